@@ -5,51 +5,23 @@ from collections.abc import Mapping
 from functools import partial
 from math import gcd, prod
 from pathlib import Path
-from typing import cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hipclaim.arrays import Values
 from hipclaim.engine import Numerics
 from hipclaim.fills import Fill
 from hipclaim.graph import Node
-from hipclaim.ops.convolution import Convolution
 from hipclaim_reference.estimate import Estimate
 from hipclaim_reference.fills import Recipe, factor_recipes
 from hipclaim_reference.gpu import DeviceSumRule, Gpu, Result, View
 from hipclaim_reference.ops import Batch, Problem, Reference
-from hipclaim_reference.ops._window import Shape, Window, gather, scatter, window_sources
+from hipclaim_reference.ops import _convolution_numpy as in_numpy
+from hipclaim_reference.ops._convolution_numpy import Geometry
+from hipclaim_reference.ops._window import Shape, Window
 from hipclaim_reference.sums import SumRule, sum_of_products, sum_rule
 
 SOURCE = Path(__file__).with_suffix(".hip")
-
-
-class Geometry:
-    """A node's shapes, under the names that the forward pass gives them."""
-
-    def __init__(self, node: Node) -> None:
-        self.op = cast(Convolution, node.op)
-        self.x, self.w, self.y = (tensor.dims for tensor in self.op.operands(node))
-        self.attrs = node.attrs
-        self.groups = self.x[1] // self.w[1]
-        self.flipped = node.attrs["conv_mode"] == "CONVOLUTION"
-
-    def sources(self) -> NDArray[np.int64]:
-        sources = window_sources(self.x[2:], self.w[2:], self.y[2:], self.attrs)
-        return sources[::-1] if self.flipped else sources
-
-    def windows(self, x: Values) -> Values:
-        """[N, group, channel and tap, output]"""
-        return gather(x, self.sources()).reshape(self.x[0], self.groups, -1, prod(self.y[2:]))
-
-    def filters(self, w: Values) -> Values:
-        """[group, filter, channel and tap]"""
-        return w.reshape(self.groups, self.w[0] // self.groups, -1)
-
-    def outputs(self, y: Values) -> Values:
-        """[N, group, filter, output]"""
-        return y.reshape(self.y[0], self.groups, self.w[0] // self.groups, -1)
 
 
 class Direction(Reference):
@@ -128,7 +100,7 @@ class Forward(Direction):
         return prod(shape.w[1:])
 
     def contract(self, shape: Geometry, first: Values, second: Values) -> Values:
-        return (shape.filters(second) @ shape.windows(first)).reshape(shape.y)
+        return in_numpy.forward(shape, first, second)
 
 
 class DataGradient(Direction):
@@ -142,8 +114,7 @@ class DataGradient(Direction):
         return shape.w[0] // shape.groups * int(prod(taps))
 
     def contract(self, shape: Geometry, first: Values, second: Values) -> Values:
-        taps = shape.filters(second).swapaxes(1, 2) @ shape.outputs(first)
-        return scatter(taps, shape.sources(), shape.x)
+        return in_numpy.data_gradient(shape, first, second)
 
 
 class WeightGradient(Direction):
@@ -154,8 +125,7 @@ class WeightGradient(Direction):
         return shape.y[0] * prod(shape.y[2:])
 
     def contract(self, shape: Geometry, first: Values, second: Values) -> Values:
-        by_image = shape.outputs(second) @ shape.windows(first).swapaxes(2, 3)
-        return np.reshape(by_image.sum(axis=0), shape.w)
+        return in_numpy.weight_gradient(shape, first, second)
 
 
 REFERENCES = {

@@ -13,6 +13,7 @@ from hipclaim_runner.checks.arena import Region, occupied
 from hipclaim_runner.checks.bench import Bench, Findings, first_place
 from hipclaim_runner.checks.conditions import Conditions
 from hipclaim_runner.checks.inputs import Source, baked_value
+from hipclaim_runner.checks.tensors import fill, find_changed
 
 # As the runtimes' own allocators give.
 WORKSPACE_ALIGNMENT = 256
@@ -49,7 +50,7 @@ class Execution:
         for uid, source in sources.items():
             if not isinstance(source.content, Recipe) and not source.generator.table:
                 source.generator.table = bench.upload(source.content)
-            bench.inspect("fill", source.tensor.size, self.merged[uid], source.generator)
+            fill(bench, self.merged[uid], source.generator)
 
     def buffers(self) -> dict[int, Buffer]:
         return {
@@ -75,8 +76,7 @@ class Execution:
         bench, regions = self._bench, list(self._named_regions())
         findings = Findings(bench, len(self._sources) + len(regions))
         for position, (uid, source) in enumerate(self._sources.items()):
-            args = (self.merged[uid], source.generator, findings.slot(position))
-            bench.inspect("find_changed", source.tensor.size, *args)
+            find_changed(bench, self.merged[uid], source.generator, findings.slot(position))
         for position, (_, region, tensor) in enumerate(regions, len(self._sources)):
             self._find_stray_writes(region, tensor, findings.slot(position))
 

@@ -13,6 +13,7 @@ from hipclaim_runner.checks.bench import Bench, Findings, first_place
 from hipclaim_runner.checks.compare import Comparison
 from hipclaim_runner.checks.execution import Execution
 from hipclaim_runner.checks.judges import Expectations, Unverifiable
+from hipclaim_runner.checks.tensors import compare
 
 # The most elements of an output that come back to the host at once.
 CHUNK = 2**23
@@ -96,6 +97,6 @@ def _compare_on_device(
     outputs = graph.outputs
     findings = Findings(bench, len(outputs))
     for position, tensor in enumerate(outputs):
-        views = (execution.merged[tensor.uid], wanted.get(tensor.uid, View()))
-        bench.inspect("compare", tensor.size, *views, findings.slot(position))
+        view = execution.merged[tensor.uid]
+        compare(bench, view, wanted.get(tensor.uid), findings.slot(position))
     return findings.read()
