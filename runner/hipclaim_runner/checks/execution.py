@@ -1,6 +1,7 @@
 """One execution's buffers: placed, poisoned and filled before it, and inspected after it."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from hipclaim_runner.checks.tensors import fill, find_changed
 
 # As the runtimes' own allocators give.
 WORKSPACE_ALIGNMENT = 256
+_SURROUNDINGS = Path(__file__).with_name("surroundings.hip")
 
 
 class Execution:
@@ -109,12 +111,13 @@ class Execution:
     def _find_stray_writes(self, region: Region, tensor: Tensor | None, finding: object) -> None:
         has_holes = tensor is not None and not tensor.packed
         if tensor and has_holes:
-            self._bench.inspect("erase", tensor.size, self.merged[tensor.uid], self._poison)
+            view = self.merged[tensor.uid]
+            self._bench.launch(_SURROUNDINGS, "erase", tensor.size, view, self._poison)
         for address, length in region.islands:
             begin, skipped = (address, 0) if has_holes else (region.address, region.nbytes)
             words = (np.uint64(address), np.int64(length // 8))
             args = (*words, np.uint64(begin), np.uint64(begin + skipped), self._poison, finding)
-            self._bench.inspect("find_stray_writes", (length - skipped) // 8 + 2, *args)
+            self._bench.launch(_SURROUNDINGS, "find_stray_writes", (length - skipped) // 8 + 2, *args)
 
     def _place(self, tensor: Tensor) -> Region:
         alignment = max(tensor.alignment, tensor.type.item_bytes)

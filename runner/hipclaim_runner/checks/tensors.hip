@@ -1,4 +1,5 @@
 // Filling, inspecting and comparing tensors where they are, so that only a finding comes back.
+#include "finding.hpp"
 #include "result.hpp"
 
 // The twin of the one in inputs.py.
@@ -13,17 +14,6 @@ struct Generator {
   bool whole;
   bool random_sign;
   bool by_offset;
-};
-
-// All zeros if nothing was found. See `FINDING` in bench.py.
-struct Finding {
-  Bits count;
-  Bits first_inverted;
-  Bits checksum;
-  unsigned worst_share;  // This and the next are the bits of floats.
-  unsigned largest_wanted;
-  unsigned any_judged;
-  unsigned any_nonzero;
 };
 
 __device__ inline Bits mixed(Bits bits) {
@@ -48,22 +38,6 @@ __device__ inline double draw(const Generator& generator, Index index, Index off
   return generator.random_sign && (bits >> 32 & 1) ? -value : value;
 }
 
-// One thread's count of what is amiss, added to the finding at its end.
-struct Tally {
-  Bits count = 0;
-  Index first = 0;
-
-  __device__ void add(Index place) {
-    if (count++ == 0) first = place;
-  }
-
-  __device__ void report(Finding* finding) const {
-    if (count == 0) return;
-    atomicAdd(&finding->count, count);
-    atomicMax(&finding->first_inverted, ~Bits(first));
-  }
-};
-
 extern "C" __global__ void fill(View tensor, Generator generator) {
   FOR_EACH_ITEM(index, tensor.size) {
     const Index offset = tensor.offset(index);
@@ -80,32 +54,6 @@ extern "C" __global__ void find_changed(View tensor, Generator generator, Findin
     if (read_bits(tensor.data, tensor.format, offset) != filled) changed.add(index);
   }
   changed.report(finding);
-}
-
-// Poisons the elements, so that all that differs from the poison afterwards is a stray write.
-extern "C" __global__ void erase(View tensor, Bits poison) {
-  FOR_EACH_ITEM(index, tensor.size) {
-    write_bits(tensor.data, tensor.format, tensor.offset(index), poison);
-  }
-}
-
-// Over the words of a mapping, less the addresses from `skip_begin` up to `skip_end`.
-extern "C" __global__ void find_stray_writes(const Bits* words, Index count, Bits skip_begin,
-                                             Bits skip_end, Bits poison, Finding* finding) {
-  const Index first_skipped = Index(skip_begin - Bits(words) + 7) / 8;
-  const Index end_of_skipped = Index(skip_end - Bits(words)) / 8;
-  const Index skipped = end_of_skipped > first_skipped ? end_of_skipped - first_skipped : 0;
-  Tally stray;
-  FOR_EACH_ITEM(item, count - skipped) {
-    const Bits* word = words + (item < first_skipped ? item : item + skipped);
-    const Bits difference = *word ^ poison;
-    for (int byte = 0; byte < 8 && difference; ++byte) {
-      const Bits address = Bits(word) + byte;
-      const bool is_skipped = address >= skip_begin && address < skip_end;
-      if ((difference >> 8 * byte & 0xFF) && !is_skipped) stray.add(address);
-    }
-  }
-  stray.report(finding);
 }
 
 // The elements at these logical indices; if there are none, `count` of them from `first` on.
