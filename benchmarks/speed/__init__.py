@@ -1,0 +1,1 @@
+"""How fast hipclaim is, each figure beside its baseline. Run `python -m benchmarks.speed`."""
