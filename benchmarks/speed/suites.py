@@ -1,0 +1,103 @@
+"""The suites that are timed. `python -m benchmarks.speed.suites NAME DIR` writes one."""
+
+import shutil
+from collections import defaultdict
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
+from functools import partial
+from itertools import cycle
+from math import ceil, isqrt
+from pathlib import Path
+
+import click
+
+from benchmarks.speed import resnet50, synthetic_claims
+from hipclaim.errors import HipclaimError
+from hipclaim_scripts._cases.form import Dice
+from hipclaim_scripts._cases.ops.pointwise import pointwise
+from hipclaim_scripts._cases.problem import Draft
+from hipclaim_scripts._cases.sweep import topology, write_sweep
+from hipclaim_scripts.add.forms import all_forms, form_named
+
+MANY = 15_000
+CASES_IN_A_SWEEP = 100
+STORAGES = ("fp32", "fp16", "bf16", "fp32", "fp16 channels_last", "bf16 padded", "fp32 unaligned")
+
+
+def write_resnet(root: Path, scale: float = 1) -> int:
+    """ResNet-50's convolutions in each direction and type. Each writer gives its count of cases."""
+    count = 0
+    for op in resnet50.DIRECTIONS:
+        problems = [layer.problem(op) for layer in resnet50.layers(scale)]
+        drafts = [problem.stored(dtype) for problem in problems for dtype in resnet50.TYPES]
+        write_sweep(root / "bundles/quick" / op / "ResNet50", drafts)
+        count += len(drafts)
+    shutil.copytree(resnet50.PROJECT / "config", root / "config", dirs_exist_ok=True)
+    return count
+
+
+def write_small(root: Path, scale: float = 1) -> int:
+    """As many cases of each op, drawn as by `add --random`. No two have the same problem."""
+    ops = [form.op for form in all_forms()]
+    total = round(MANY * scale)
+    shares = [len(range(position, total, len(ops))) for position in range(len(ops))]
+    with ProcessPoolExecutor() as pool:
+        list(pool.map(partial(_write_op, root), ops, shares))
+    return total
+
+
+def write_claims(root: Path, scale: float = 1) -> int:
+    """The small suite with sidecars and reports/. Past a scale of 1, it repeats under new names."""
+    copies = ceil(scale)
+    count = write_small(root, scale / copies)
+    synthetic_claims.write(root, copies)
+    return count * copies
+
+
+def write_huge(root: Path, scale: float = 1) -> int:
+    side = isqrt(round(2**32 * scale))
+    draft = pointwise("abs", (side + 1, side + 3)).stored("fp32")
+    write_sweep(root / "bundles/quick/Pointwise/Huge", [draft])
+    return 1
+
+
+def _write_op(root: Path, op: str, count: int) -> None:
+    by_topology = defaultdict(list)
+    for _, draft in zip(range(count), _drawn(op), strict=False):
+        by_topology[topology(draft.graph)].append(draft)
+    sweeps = (
+        drafts[start : start + CASES_IN_A_SWEEP]
+        for drafts in by_topology.values()
+        for start in range(0, len(drafts), CASES_IN_A_SWEEP)
+    )
+    for number, sweep in enumerate(sweeps):
+        write_sweep(root / "bundles/quick" / op / f"{synthetic_claims.FIRST_SET}{number}", sweep)
+
+
+def _drawn(op: str) -> Iterator[Draft]:
+    form, dice, seen = form_named(op)[0], Dice(op, {}), set()
+    for storage in cycle(STORAGES):
+        with suppress(HipclaimError):  # An invalid draw.
+            problem = form.build(**form.draw(dice))
+            if problem.label not in seen:
+                seen.add(problem.label)
+                yield problem.stored(storage)
+
+
+WRITERS = {"resnet": write_resnet, "small": write_small, "claims": write_claims, "huge": write_huge}
+
+
+@click.command()
+@click.argument("name", type=click.Choice(list(WRITERS)))
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--scale", type=click.FloatRange(0, 10, min_open=True), default=1.0)
+def main(name: str, folder: Path, scale: float) -> None:
+    """Write a suite into FOLDER. --scale multiplies its cases, or for huge its elements."""
+    if (folder / "bundles").exists():
+        raise click.ClickException(f"{folder} holds a suite already")
+    click.echo(f"{WRITERS[name](folder, scale)} cases in {folder}")
+
+
+if __name__ == "__main__":
+    main()
