@@ -3,11 +3,13 @@
 import io
 import json
 import os
-import secrets
 import shutil
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from hipclaim.errors import FileError
 
@@ -43,6 +45,13 @@ def read_json(path: Path) -> Any:
 
 
 def parse_json(text: str, path: Path) -> Any:
+    # msgspec is several times quicker, but takes no NaN, explains less, and keeps the last of a
+    # repeated key. Each key that it drops costs a colon, which only an escape could make up for.
+    if "\\u" not in text:
+        with suppress(msgspec.MsgspecError, ValueError, RecursionError):
+            value = msgspec.json.decode(text)
+            if msgspec.json.encode(value).count(b":") == text.count(":"):
+                return value
     try:
         return json.loads(text, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
@@ -93,7 +102,7 @@ def write_bytes(path: Path, data: bytes) -> None:
 
 def _replace(destination: Path, data: bytes) -> None:
     destination.parent.mkdir(parents=True, exist_ok=True)
-    temporary = destination.with_name(f".{destination.name}.{secrets.token_hex(4)}.tmp")
+    temporary = destination.with_name(f".{destination.name}.{os.urandom(4).hex()}.tmp")
     try:
         with temporary.open("xb") as file:
             file.write(data)

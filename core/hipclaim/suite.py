@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -73,10 +73,10 @@ class Suite:
     def sidecar_files(self) -> list[Path]:
         """Every sidecar on disk, orphans included, and any that lies unread beside its bundle."""
         roots = dict.fromkeys((self.sidecars_folder, self.bundles_folder))
-        return [p for root in roots if root.is_dir() for p in _files(root) if is_sidecar(p.name)]
+        return [path for root in roots if root.is_dir() for path in _files(root, is_sidecar)]
 
     def metadata_files(self) -> list[Path]:
-        return [p for p in _files(self.bundles_folder) if p.name.endswith(METADATA_SUFFIX)]
+        return _files(self.bundles_folder, lambda name: name.endswith(METADATA_SUFFIX))
 
 
 def is_sidecar(file_name: str) -> bool:
@@ -87,8 +87,9 @@ def _is_graph(name: str) -> bool:
     return name.endswith(".json") and not name.endswith(METADATA_SUFFIX) and not is_sidecar(name)
 
 
-def _files(root: Path) -> Iterator[Path]:
-    return (root / folder / name for folder, names in _walk(root) for name in names)
+def _files(root: Path, is_wanted: Callable[[str], bool]) -> list[Path]:
+    walked = _walk(root)
+    return [root / (folder + name) for folder, names in walked for name in names if is_wanted(name)]
 
 
 def _colliding(entry: Entry, namesakes: list[Entry]) -> Entry:
@@ -104,18 +105,19 @@ def _colliding(entry: Entry, namesakes: list[Entry]) -> Entry:
 
 
 def _walk(
-    folder: Path, prefix: str = "", above: frozenset[Path] = frozenset()
+    root: Path, prefix: str = "", real_paths: tuple[str, ...] = ()
 ) -> Iterator[tuple[str, list[str]]]:
     """Each folder, as a prefix for names, with its files; in order. Follows links but no loop."""
-    real = folder.resolve()
-    if real in above:
-        return
+    real_paths = real_paths or (os.path.realpath(root),)
     try:
-        with os.scandir(folder) as listing:
-            children = sorted((c.name, c.is_dir()) for c in listing if not c.name.startswith("."))
+        with os.scandir(f"{root}/{prefix}") as listing:
+            children = {c.name: c for c in listing if not c.name.startswith(".")}
+        folders = {name: child.is_symlink() for name, child in children.items() if child.is_dir()}
     except OSError as error:
-        raise FileError(folder, f"cannot be listed: {error.strerror}") from None
-    yield prefix, [name for name, is_folder in children if not is_folder]
-    for name, is_folder in children:
-        if is_folder:
-            yield from _walk(folder / name, f"{prefix}{name}/", above | {real})
+        raise FileError(root / prefix, f"cannot be listed: {error.strerror}") from None
+    yield prefix, sorted(children.keys() - folders)
+    for name, is_link in sorted(folders.items()):
+        below = f"{real_paths[-1]}/{name}"
+        real = os.path.realpath(below) if is_link else below
+        if real not in real_paths:
+            yield from _walk(root, f"{prefix}{name}/", (*real_paths, real))
