@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,7 +14,11 @@ Values = NDArray[np.float64]
 
 def numpy_type(dtype: str) -> np.dtype[Any]:
     name = DATA_TYPES[dtype].numpy_name
-    return np.dtype(getattr(ml_dtypes, name, name))
+    if hasattr(np, name):
+        return np.dtype(name)
+    import ml_dtypes  # It takes half a second, and most lanes need none of its types.
+
+    return np.dtype(getattr(ml_dtypes, name))
 
 
 def rounded(values: Values, dtype: str) -> Values:
@@ -32,7 +35,17 @@ def rounded(values: Values, dtype: str) -> Values:
     if dtype == "fp8_e8m0":
         return np.where(np.isnan(values), np.nan, np.ldexp(0.5, np.frexp(values)[1]))
     with np.errstate(over="ignore", invalid="ignore"):
-        return values.astype(np.float32).astype(numpy_type(dtype)).astype(np.float64)
+        singles = values.astype(np.float32)
+        if dtype == "bfloat16":
+            return _nearest_bfloat16(singles).astype(np.float64)
+        return singles.astype(numpy_type(dtype)).astype(np.float64)
+
+
+def _nearest_bfloat16(singles: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The upper half of each number's bits, with ties to even."""
+    bits = singles.view(np.uint32)
+    nearest = bits + np.uint32(0x7FFF) + (bits >> np.uint32(16) & np.uint32(1))
+    return np.where(np.isnan(singles), singles, (nearest & np.uint32(0xFFFF0000)).view(np.float32))
 
 
 def strided_view(memory: NDArray[np.uint8], tensor: Tensor) -> NDArray[Any]:
