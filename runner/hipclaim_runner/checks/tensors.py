@@ -1,23 +1,66 @@
 """Launching the kernels that visit each element of a tensor."""
 
 import ctypes
+from collections.abc import Callable
+from pathlib import Path
 
-from hipclaim_reference.gpu import View
+from hipclaim_reference.gpu import View, format_of
 from hipclaim_runner.checks.bench import Bench
 from hipclaim_runner.checks.inputs import Generator
+from hipclaim_runner.checks.walks import (
+    COMPARE_RUN,
+    FILL_RUN,
+    Sizes,
+    Walk,
+    in_both_orders,
+    in_memory_order,
+)
+
+LARGE_SOURCE = Path(__file__).with_name("large_tensors.hip")
+# On fewer elements the general kernels take about as long as a launch does.
+_LARGE_SIZE = 2**20
+_LARGE_KINDS = {format_of(dtype).kind for dtype in ("float", "half", "bfloat16")}
 
 
 def fill(bench: Bench, tensor: View, generator: Generator) -> None:
-    bench.inspect("fill", tensor.size, tensor, generator)
+    _launch(bench, "fill", _drawing_walk(bench, tensor, generator), tensor, generator)
 
 
 def find_changed(
     bench: Bench, tensor: View, generator: Generator, finding: ctypes.c_void_p
 ) -> None:
     """Count the elements that are no longer as `fill` left them."""
-    bench.inspect("find_changed", tensor.size, tensor, generator, finding)
+    walk = _drawing_walk(bench, tensor, generator)
+    _launch(bench, "find_changed", walk, tensor, generator, finding)
 
 
 def compare(bench: Bench, output: View, wanted: View | None, finding: ctypes.c_void_p) -> None:
     """With nothing `wanted`, this gives the checksum alone."""
-    bench.inspect("compare", output.size, output, wanted or View(), finding)
+    walk = _walk(bench, output, in_both_orders if wanted else in_memory_order, COMPARE_RUN)
+    _launch(bench, "compare", walk, output, wanted or View(), finding)
+
+
+def is_large(bench: Bench, tensor: View) -> bool:
+    """Whether it repays compiling `LARGE_SOURCE`."""
+    return tensor.size >= _LARGE_SIZE and bench.device.kind != "host"
+
+
+def _drawing_walk(bench: Bench, tensor: View, generator: Generator) -> Walk | None:
+    if generator.table or generator.by_offset:
+        return None
+    return _walk(bench, tensor, in_memory_order, FILL_RUN)
+
+
+def _walk(
+    bench: Bench, tensor: View, plan: Callable[[Sizes, Sizes, int], Walk | None], longest: int
+) -> Walk | None:
+    if not is_large(bench, tensor) or tensor.format.kind not in _LARGE_KINDS:
+        return None
+    return plan(tuple(tensor.dims[: tensor.rank]), tuple(tensor.strides[: tensor.rank]), longest)
+
+
+def _launch(bench: Bench, kernel: str, walk: Walk | None, tensor: View, *args: object) -> None:
+    if walk is None:
+        bench.inspect(kernel, tensor.size, tensor, *args)
+    else:
+        bench.launch(LARGE_SOURCE, kernel, walk.runs, walk, tensor, *args)

@@ -1,0 +1,155 @@
+// The kernels of tensors.hip again, at the speed of memory, for large tensors of the commonest
+// types. The type is a constant, and a thread finds its place once for a whole run of elements.
+#include "comparison.hpp"
+
+// The twins of those in walks.py.
+constexpr int kFillRun = 16;
+constexpr int kCompareRun = 4;
+constexpr int kWalkAxes = 4;
+
+struct Step {
+  unsigned offset;
+  unsigned index;
+};
+
+// Elements at even steps, both in memory and in logical order.
+struct Run {
+  Index offset;
+  Index index;
+  unsigned length;
+};
+
+struct Walk {
+  unsigned runs;
+  unsigned sizes[kWalkAxes];
+  Step steps[kWalkAxes];
+  Step along_run;
+  unsigned length;
+  unsigned short_length;
+  unsigned first_short;  // From this place on axis 1, runs have the short length.
+
+  __device__ Run run(unsigned number) const {
+    Run run = {0, 0, length};
+#pragma unroll
+    for (int axis = kWalkAxes - 1; axis >= 0; --axis) {
+      if (sizes[axis] == 1) continue;
+      const unsigned rest = axis == 0 ? 0 : number / sizes[axis];
+      const unsigned place = number - rest * sizes[axis];
+      run.offset += Bits(place) * steps[axis].offset;
+      run.index += Bits(place) * steps[axis].index;
+      if (axis == 1 && place >= first_short) run.length = short_length;
+      number = rest;
+    }
+    return run;
+  }
+};
+
+template <Kind kKind, typename Word>
+struct Elements {
+  Word* words;
+  Format format;
+
+  __device__ explicit Elements(const View& view)
+      : words(static_cast<Word*>(view.data)), format(view.format) {
+    format.kind = kKind;
+  }
+
+  __device__ Word& at(const Walk& walk, const Run& run, unsigned place) const {
+    return (words + run.offset)[Bits(place) * walk.along_run.offset];
+  }
+};
+
+template <typename Work>
+__device__ __forceinline__ void with_elements(const View& view, Work work) {
+  if (view.format.kind == kFloat) work(Elements<kFloat, unsigned>(view));
+  if (view.format.kind == kHalf) work(Elements<kHalf, unsigned short>(view));
+  if (view.format.kind == kBfloat16) work(Elements<kBfloat16, unsigned short>(view));
+}
+
+// Past the run's end too: that costs less than asking.
+__device__ __forceinline__ void draw_run(const Generator& generator, const Format& format,
+                                         const Walk& walk, const Run& run,
+                                         unsigned (&bits)[kFillRun]) {
+  const auto draw_all = [&](auto value_of) {
+    Bits counter = spaced(run.index) + generator.key;
+#pragma unroll
+    for (int place = 0; place < kFillRun; ++place) {
+      bits[place] = unsigned(encode(format, value_of(mixed(counter))));
+      counter += spaced(walk.along_run.index);
+    }
+  };
+  if (is_plain(generator)) {
+    draw_all([&](Bits random) { return in_range(generator, random); });
+  } else {
+    draw_all([&](Bits random) { return drawn(generator, random); });
+  }
+}
+
+extern "C" __global__ void fill(Walk walk, View tensor, Generator generator) {
+  with_elements(tensor, [&](auto elements) {
+    FOR_EACH_ITEM(number, walk.runs) {
+      const Run run = walk.run(number);
+      unsigned filled[kFillRun];
+      draw_run(generator, elements.format, walk, run, filled);
+#pragma unroll
+      for (unsigned place = 0; place < kFillRun; ++place) {
+        if (place < run.length) elements.at(walk, run, place) = filled[place];
+      }
+    }
+  });
+}
+
+extern "C" __global__ void find_changed(Walk walk, View tensor, Generator generator,
+                                        Finding* finding) {
+  with_elements(tensor, [&](auto elements) {
+    FOR_EACH_ITEM(number, walk.runs) {
+      const Run run = walk.run(number);
+      unsigned found[kFillRun] = {}, filled[kFillRun], differences = 0;
+#pragma unroll
+      for (unsigned place = 0; place < kFillRun; ++place) {
+        if (place < run.length) found[place] = elements.at(walk, run, place);
+      }
+      draw_run(generator, elements.format, walk, run, filled);
+#pragma unroll
+      for (unsigned place = 0; place < kFillRun; ++place) {
+        if (place < run.length && found[place] != filled[place]) differences |= 1 << place;
+      }
+      if (!differences) continue;
+      const Index first = run.index + Index(__ffs(differences) - 1) * walk.along_run.index;
+      Tally{Bits(__popc(differences)), first}.report(finding);
+    }
+  });
+}
+
+// With no `wanted.data`, gives the checksum alone.
+extern "C" __global__ void compare(Walk walk, View output, View wanted, Finding* finding) {
+  Comparison comparison;
+  with_elements(output, [&](auto elements) {
+    FOR_EACH_ITEM(number, walk.runs) {
+      const Run run = walk.run(number);
+      // All the loads come first, so that they are in flight together.
+      unsigned bits[kCompareRun] = {};
+      double values[kCompareRun] = {};
+      float bounds[kCompareRun] = {};
+#pragma unroll
+      for (unsigned place = 0; place < kCompareRun; ++place) {
+        const Index index = run.index + Bits(place) * walk.along_run.index;
+        if (place < run.length) bits[place] = elements.at(walk, run, place);
+        if (place < run.length && wanted.data) {
+          values[place] = static_cast<const double*>(wanted.data)[index];
+          bounds[place] = wanted.error[index];
+        }
+      }
+#pragma unroll
+      for (unsigned place = 0; place < kCompareRun; ++place) {
+        if (place >= run.length) break;
+        const Index index = run.index + Bits(place) * walk.along_run.index;
+        const double got = decode(elements.format, bits[place]);
+        comparison.add_to_checksum(index, bits[place], got);
+        if (wanted.data)
+          comparison.judge(index, got, {values[place], bounds[place]}, output.format);
+      }
+    }
+  });
+  comparison.report(finding);
+}
