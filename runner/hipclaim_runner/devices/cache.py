@@ -8,7 +8,6 @@ from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
 
-from filelock import FileLock
 from platformdirs import user_cache_path
 
 from hipclaim_runner.devices.source import Source
@@ -45,6 +44,8 @@ def cached(source: Source, context: Sequence[str], build: Callable[[], bytes]) -
     entry = cache_folder() / hashlib.sha256(repr((key, *context)).encode()).hexdigest()
     if (content := _load(entry)) is not None:
         return content
+    from filelock import FileLock  # Slow to import, and a warm cache never needs it.
+
     with ExitStack() as held:
         # The lock only saves work: the rename is what keeps entries whole.
         with suppress(OSError, NotImplementedError):

@@ -5,6 +5,7 @@ It errs towards too many: it follows includes under every `#if`, into every sear
 
 import os
 import re
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -22,18 +23,34 @@ _FILE_FLAG = re.compile(r"(?:--?include|-imacros|--pre-include)=?(.*)")
 # These can bring in further flags, or move the folders.
 _OPAQUE_FLAGS = ("@", "-Wp,", "-Xpreprocessor", "--options-file", "-iwithprefix", "--define-macro")
 _FOLDER_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH")
+# An edit this soon after another may leave a file's times as they were: FAT counts in 2 s.
+_SETTLING_NANOSECONDS = 3 * 10**9
+
+# When a file was last written and last changed in any way, and its size and identity.
+_Stamp = tuple[int, int, int, int, int]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Inputs:
     # None where there is no file: one that appeared there could shadow another.
     files: dict[str, bytes | None]
     # False if a name is put together by the preprocessor, so that a file may be missing here.
     complete: bool
+    # While these stay the same, so do the files. None until they are old enough to be trusted.
+    _stamps: dict[str, _Stamp | None] | None = None
 
     def unchanged(self) -> bool:
-        # Contents, since a quick edit can leave the size and the time stamp as they were.
-        return all(_read(path) == content for path, content in self.files.items())
+        if self._stamps and all(_stamp(path) == old for path, old in self._stamps.items()):
+            return True
+        self._stamps = None
+        settled = time.time_ns() - _SETTLING_NANOSECONDS
+        # Taken first, so that an edit during the reading is noticed next time.
+        stamps = {path: _stamp(path) for path in set(map(_witness, self.files))}
+        if any(_read(path) != content for path, content in self.files.items()):
+            return False
+        if all(stamp is None or max(stamp[:2]) < settled for stamp in stamps.values()):
+            self._stamps = stamps
+        return True
 
 
 def read_inputs(text: str, flags: Sequence[str]) -> Inputs:
@@ -95,9 +112,24 @@ def _values(flag: re.Pattern[str], flags: Sequence[str]) -> Iterator[str]:
             yield match[1] or following
 
 
+def _witness(path: str) -> str:
+    """The file; or, where there is none, the folder that would change if one appeared."""
+    while not os.path.lexists(path) and (parent := os.path.dirname(path) or ".") != path:  # noqa: PTH120
+        path = parent
+    return path
+
+
+def _stamp(path: str) -> _Stamp | None:
+    try:
+        status = os.stat(path)  # noqa: PTH116 (this runs for every case)
+    except (OSError, ValueError):
+        return None
+    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino, status.st_dev
+
+
 def _read(path: str) -> bytes | None:
     try:
-        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (this runs for every case)
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
             return file.read()
     except (OSError, ValueError):
         return None

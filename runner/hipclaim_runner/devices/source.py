@@ -96,7 +96,7 @@ class Source:
                 macros.update([_define(name, text if equals else 1)])
             else:
                 others.append(word)
-        folders = tuple(Path(folder).absolute() for folder in include_dirs)
+        folders = tuple(map(_absolute, include_dirs))
         return cls(_origin(source), tuple(sorted(macros.items())), folders, tuple(others))
 
     @property
@@ -133,11 +133,11 @@ class Source:
             known = _KEYS[self] = inputs, digest.hexdigest()
         return known[1] if known[0].complete else None
 
-    def has_own(self, header: str) -> bool:
-        """Whether this includes a file of its own by that name, such as a `math.h` beside it."""
+    def own_headers(self) -> set[str]:
+        """The names of the files of its own that this includes, such as a `math.h` beside it."""
         self.key()
         files = _KEYS[self][0].files
-        return any(path.endswith(f"/{header}") and files[path] is not None for path in files)
+        return {path.rpartition("/")[2] for path in files if files[path] is not None}
 
     def failure(self, kind: str, log: str) -> CompileError:
         """The error for a failed compile on a device of this kind, given the compiler's log."""
@@ -160,12 +160,17 @@ class Source:
 _KEYS: dict[Source, tuple[Inputs, str]] = {}
 
 
+def _absolute(path: Path | str) -> Path:
+    """The same object where it can be, since a Path keeps its hash and its text."""
+    return path if isinstance(path, Path) and path.is_absolute() else Path(path).absolute()
+
+
 def _origin(source: Path | str) -> Path | str:
     if isinstance(source, str):
         if re.fullmatch(r"[^\n;{}#]+\.(hip|cu|cpp|cc|hpp|h)", source):
             raise CompileError(f"a str is source text: to compile a file, pass Path({source!r})")
         return source
-    path = Path(source).absolute()
+    path = _absolute(source)
     if re.search(r'["\n]', str(path)):
         raise CompileError(f"{shown(path)}: #include cannot name a path with a quote or line break")
     return path

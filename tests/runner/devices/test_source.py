@@ -1,9 +1,12 @@
+import os
+import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from hipclaim.errors import CompileError
+from hipclaim_runner.devices import includes
 from hipclaim_runner.devices.source import Source
 
 
@@ -105,3 +108,39 @@ def test_advice_for_a_line_of_text_that_the_log_names_but_does_not_quote(line, a
     source = Source.of("__global__ void nothing() {}\nvoid launch() { nothing<<<1, 1>>>(); }")
     log = f"source.hip:{line}:26: error: expected primary-expression before '<' token"
     assert ("Launch from Python" in str(source.failure("host", log))) == advised
+
+
+@pytest.fixture
+def settled(tmp_path, monkeypatch):
+    """A source whose files are old enough to be known by their stamps."""
+    write(tmp_path, {"k.hip": '#include "sub/a.h"\n#include "b.h"', "far/sub/a.h": "1"})
+    (tmp_path / "b.h").symlink_to(tmp_path / "far/sub/later.h")
+    time.sleep(0.02)  # A tick of the file system's clock.
+    monkeypatch.setattr(includes, "_SETTLING_NANOSECONDS", 0)
+    source = Source.of(tmp_path / "k.hip", include_dirs=[tmp_path / "far"])
+    assert source.key() == source.key()
+    return source
+
+
+def test_settled_files_are_not_read_again(settled, monkeypatch):
+    before = settled.key()
+    monkeypatch.delattr(includes, "_read")
+    assert settled.key() == before
+
+
+@pytest.mark.parametrize("name", ["far/sub/a.h", "sub/a.h", "far/b.h", "far/sub/later.h"])
+def test_key_notices_a_change_among_settled_files(settled, tmp_path, name):
+    before, status = settled.key(), (tmp_path / "far/sub/a.h").stat()
+    write(tmp_path, {name: "2"})
+    os.utime(tmp_path / name, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert settled.key() != before
+
+
+def test_key_notices_a_quick_edit_that_leaves_the_stamp(tmp_path, monkeypatch):
+    now = time.time_ns()
+    monkeypatch.setattr(includes, "_stamp", lambda path: (now, now, 1, 1, 1))
+    write(tmp_path, {"k.hip": "1"})
+    source = Source.of(tmp_path / "k.hip")
+    before = {source.key(), source.key()}
+    write(tmp_path, {"k.hip": "2"})
+    assert source.key() not in before

@@ -1,5 +1,6 @@
 """What NVRTC and hiprtc have in common: our headers, the cache, and the shape of a result."""
 
+import hashlib
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
@@ -25,6 +26,7 @@ _STANDARD_INCLUDES = """
     initializer_list limits type_traits utility assert.h float.h inttypes.h limits.h math.h
     stdbool.h stddef.h stdint.h stdio.h stdlib.h string.h
 """
+_STUB = b"#include <hipclaim/limits.hpp>\n"
 
 
 class Program(msgspec.Struct, frozen=True):
@@ -65,7 +67,7 @@ class Compiler(ABC):
         """Compile `source`, and with it the named instances of its templates."""
         options = self._options(source)
         headers = _headers(source)
-        context = [self.version, self.prelude, repr((options, names, headers))]
+        context = [self.version, self.prelude, _our_digest(), repr((options, names, [*headers]))]
 
         def build() -> bytes:
             text = self.prelude + source.unit()
@@ -99,12 +101,17 @@ def variables_in(code: bytes, sections: Iterable[str]) -> list[str]:
 
 
 def _headers(source: Source) -> dict[bytes, bytes]:
-    standard = [name for name in _STANDARD_INCLUDES.split() if not source.has_own(name)]
-    stub = b"#include <hipclaim/limits.hpp>\n"
-    return _our_headers() | {name.encode(): stub for name in _HIP_INCLUDES.split() + standard}
+    own = source.own_headers()
+    standard = [name for name in _STANDARD_INCLUDES.split() if name not in own]
+    return _our_headers() | {name.encode(): _STUB for name in _HIP_INCLUDES.split() + standard}
 
 
 @cache
 def _our_headers() -> dict[bytes, bytes]:
     paths = sorted(_HEADERS.glob("*.hpp"))
     return {f"hipclaim/{path.name}".encode(): path.read_bytes() for path in paths}
+
+
+@cache
+def _our_digest() -> str:
+    return hashlib.sha256(repr((_our_headers(), _STUB)).encode()).hexdigest()
