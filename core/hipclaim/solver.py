@@ -96,6 +96,10 @@ class SolverEngine:
     # Names by id. Neither may be used again, as old stores and reports still hold them.
     retired_solvers: ClassVar[Mapping[int, str]] = {}
 
+    _checked_solvers: tuple[Solver, ...] | None = None
+    # The last question to `standings`, and its answer: a case is ranked, and then built.
+    _last_ranking: tuple[Graph, object, list[Standing]] | None = None
+
     def __init__(self) -> None:
         self._check_solvers()
         for variable in switches():
@@ -103,13 +107,12 @@ class SolverEngine:
 
     def standings(self, graph: Graph, target: Target) -> list[Standing]:
         """Every solver: those that apply first, from the fastest by its estimate."""
-        standings = [
-            Standing(solver, _estimate(solver, graph, target))
-            if reason is None
-            else Standing(solver, reason=reason)
-            for solver, reason in self._objections(graph, target)
-        ]
-        return sorted(standings, key=lambda s: (s.estimate is None, s.estimate or 0, s.solver.id))
+        self._check_solvers()
+        conditions = (target, self._checked_solvers, switches())
+        last = self._last_ranking
+        if last is None or last[0] is not graph or last[1] != conditions:
+            last = self._last_ranking = graph, conditions, self._ranked(graph, target)
+        return list(last[2])
 
     def solvers(self, graph: Graph, target: Target) -> list[str]:
         return [s.solver.name for s in self.standings(graph, target) if s.estimate is not None]
@@ -148,6 +151,15 @@ class SolverEngine:
             chosen.numerics,
         )
 
+    def _ranked(self, graph: Graph, target: Target) -> list[Standing]:
+        standings = [
+            Standing(solver, _estimate(solver, graph, target))
+            if reason is None
+            else Standing(solver, reason=reason)
+            for solver, reason in self._objections(graph, target)
+        ]
+        return sorted(standings, key=lambda s: (s.estimate is None, s.estimate or 0, s.solver.id))
+
     def _objections(
         self, graph: Graph, target: Target, wanted: Callable[[Solver], bool] | None = None
     ) -> Iterator[tuple[Solver, str | None]]:
@@ -166,15 +178,20 @@ class SolverEngine:
         """Of two with one name, only one would ever be verified."""
         if not isinstance(self.all_solvers, Sequence):
             raise HipclaimError("all_solvers must be a list or a tuple")
+        if tuple(self.all_solvers) == self._checked_solvers:
+            return
         taken: set[int | str] = {*self.retired_solvers, *self.retired_solvers.values()}
         for solver in self.all_solvers:
             for key in _keys(solver):
                 if key in taken:
                     raise HipclaimError(f"two solvers, in use or retired, share {key!r}")
                 taken.add(key)
+        self._checked_solvers = tuple(self.all_solvers)
 
     def _named_by(self, variable: str) -> set[str]:
         names = {name.strip() for name in os.environ.get(variable, "").split(",")} - {""}
+        if not names:
+            return names
         known = [solver.name for solver in self.all_solvers]
         for name in names - {*known, *self.retired_solvers.values()}:
             raise HipclaimError(f"{variable}: no solver is {name!r}{did_you_mean(name, known)}")

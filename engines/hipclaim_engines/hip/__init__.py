@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from hipclaim import Declined, Device, Graph, Plan, SolverEngine, Target, Tensor
 from hipclaim_engines.hip.ops import implementation_of
-from hipclaim_engines.hip.sequence import Sequence
+from hipclaim_engines.hip.sequence import sequence_of
 from hipclaim_engines.hip.solvers import RETIRED, every_solver, problem_of
 
 __all__ = ["DeterministicEngine", "Engine"]
@@ -21,7 +21,7 @@ class Engine(SolverEngine):
         if graph.contradiction():
             raise Declined("the graph contradicts itself")
         implementations = [implementation_of(node) for node in graph.nodes]
-        for node, implementation in zip(Sequence(graph).nodes, implementations, strict=True):
+        for node, implementation in zip(sequence_of(graph).nodes, implementations, strict=True):
             for tensor in node.ports.values():
                 _check_storage(tensor)
             if not all(tensor.nested for tensor in node.outputs.values()):
@@ -39,7 +39,7 @@ class Engine(SolverEngine):
     ) -> Plan:
         if solver or problem_of(graph):
             return super().build(graph, device, solver, parameters)
-        sequence = Sequence(graph)
+        sequence = sequence_of(graph)
         plans = [implementation_of(node).build(node, device) for node in sequence.nodes]
         return sequence.joined(plans, device)
 

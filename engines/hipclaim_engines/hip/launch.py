@@ -1,6 +1,7 @@
 """Compiling the engine's kernels, and sharing work among threads. See also include/work.hpp."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 
 from hipclaim import Device
@@ -22,12 +23,17 @@ MAX_PARTS = 1024
 Launch = Callable[[Sequence[object]], None]
 
 
+@cache
+def source_beside(module_file: str) -> Path:
+    return Path(module_file).with_suffix(".hip")
+
+
 class Kernels:
     """The kernels of the .hip file beside an op's module."""
 
     def __init__(self, device: Device, module_file: str, **defines: str) -> None:
         self._target = device.target
-        self._module = device.compile(Path(module_file).with_suffix(".hip"), defines, [INCLUDE])
+        self._module = device.compile(source_beside(module_file), defines, [INCLUDE])
 
     def over(self, name: str, items: int) -> Launch:
         """A launch of a kernel that loops over this many items, given its arguments."""

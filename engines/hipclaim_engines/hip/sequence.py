@@ -9,6 +9,7 @@ import numpy as np
 
 from hipclaim import Buffer, Device, Graph, Numerics, Plan, Tensor
 from hipclaim_engines.hip.launch import Kernels
+from hipclaim_engines.memo import remembering_last
 
 _ALIGNMENT = 256
 
@@ -56,6 +57,11 @@ class Sequence:
             deterministic=all(plan.deterministic for plan in plans),
             numerics=Numerics(**declared),  # type: ignore[arg-type]
         )
+
+
+@remembering_last
+def sequence_of(graph: Graph) -> Sequence:
+    return Sequence(graph)
 
 
 def _is_float_scalar(tensor: Tensor) -> bool:

@@ -15,6 +15,7 @@ __device__ inline float across_block(float value, Combine combine) {
   if (threadIdx.x % warpSize == 0) of_wave[threadIdx.x / warpSize] = value;
   __syncthreads();
   value = of_wave[0];
+#pragma unroll 1
   for (unsigned wave = 1; wave < blockDim.x / warpSize; ++wave)
     value = combine(value, of_wave[wave]);
   __syncthreads();

@@ -14,6 +14,8 @@ struct Walk {
 
   __device__ __forceinline__ Index offset(Index number) const {
     Index offset = 0;
+    // Unrolled at every use, these divisions would triple the time to compile.
+#pragma unroll 1
     for (int axis = 0; axis < rank - 1; ++axis) {
       const Index rest = number / size[axis];
       offset += (number - rest * size[axis]) * stride[axis];

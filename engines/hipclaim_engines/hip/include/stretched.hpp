@@ -12,6 +12,7 @@ struct Stretched {
   // Of the element that serves this place, counted in row-major order.
   __device__ __forceinline__ Index offset(Index place) const {
     Index offset = 0;
+#pragma unroll 1
     for (int axis = 0; axis < rank; ++axis) {
       const Index rest = place / size[axis], along = place - rest * size[axis];
       offset += (run[axis] == 1 ? along : along / run[axis]) * stride[axis];

@@ -9,7 +9,8 @@ from importlib import import_module
 from hipclaim import Declined, Device, Graph, Plan, Solver, Target
 from hipclaim_engines.hip.ops import convolution, implementation_of
 from hipclaim_engines.hip.ops.convolution import Problem, Run
-from hipclaim_engines.hip.sequence import Sequence
+from hipclaim_engines.hip.sequence import sequence_of
+from hipclaim_engines.memo import remembering_last
 
 Parameters = Mapping[str, int]
 
@@ -20,9 +21,10 @@ LAUNCH_SECONDS = 4e-6
 BYTES_PER_SECOND = 2e12
 
 
+@remembering_last
 def problem_of(graph: Graph) -> Problem | None:
     """Solvers are for a graph of one convolution and any pointwise nodes."""
-    rest = [node for node in Sequence(graph).nodes if node.type != "PointwiseAttributes"]
+    rest = [node for node in sequence_of(graph).nodes if node.type != "PointwiseAttributes"]
     if len(rest) == 1 and rest[0].type in convolution.NODE_TYPES:
         return Problem.of(rest[0])
     return None
@@ -66,7 +68,7 @@ class ConvolutionSolver(Solver):
         return self.seconds(problem) + (len(graph.nodes) - 1) * each
 
     def workspace_bytes(self, graph: Graph, target: Target, parameters: Parameters) -> int:
-        return Sequence(graph).held_bytes + self.workspace(_required(graph), parameters)
+        return sequence_of(graph).held_bytes + self.workspace(_required(graph), parameters)
 
     def default_parameters(self, graph: Graph, target: Target) -> Parameters:
         return self.default(_required(graph))
@@ -75,7 +77,7 @@ class ConvolutionSolver(Solver):
         return self.candidates(_required(graph))
 
     def build(self, graph: Graph, device: Device, parameters: Parameters) -> Run:
-        sequence, problem = Sequence(graph), _required(graph)
+        sequence, problem = sequence_of(graph), _required(graph)
         own = Plan(self.launcher(problem, device, parameters), self.workspace(problem, parameters))
         plans = [
             own if node.type == problem.node.type else implementation_of(node).build(node, device)

@@ -6,11 +6,13 @@ steps through some of the tensors, and may move the window over the gathered ope
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from math import gcd, prod
 
 from hipclaim import Tensor
 from hipclaim_engines.hip.ops.convolution import Problem
+from hipclaim_engines.memo import remembering_last
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Gemm:
     group: Step
     image: tuple[int, int]  # Of the gathered operand. Outside it are zeros.
 
-    @property
+    @cached_property
     def sizes(self) -> tuple[int, int, int]:
         rows, columns, terms = (
             prod(n for n, _ in s) for s in (self.rows, self.columns, self.terms)
@@ -179,5 +181,6 @@ def _moving(image: _Planes, axis: int, by: int, plain: int = 0, result: int = 0)
     return _placed(image, by * (axis == 0), by * (axis == 1), plain, result)
 
 
-def gemms_of(problem: Problem) -> list[Gemm]:
-    return list(getattr(Geometry(problem), problem.direction)())
+@remembering_last
+def gemms_of(problem: Problem) -> tuple[Gemm, ...]:
+    return tuple(getattr(Geometry(problem), problem.direction)())

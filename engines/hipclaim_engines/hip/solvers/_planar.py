@@ -1,11 +1,10 @@
 """Floating-point convolutions over rows and columns. The other side is include/planar.hpp."""
 
 import ctypes
-from pathlib import Path
 
 from hipclaim import Buffer, Declined, Device, Target, Tensor
 from hipclaim_engines.hip.elements import FLOATS, HIP_TYPES
-from hipclaim_engines.hip.launch import INCLUDE, Launch
+from hipclaim_engines.hip.launch import INCLUDE, Launch, source_beside
 from hipclaim_engines.hip.ops.convolution import Problem
 from hipclaim_engines.hip.spatial import view_of
 
@@ -157,7 +156,7 @@ def tiled_launch(
     device: Device, module_file: str, name: str, blocks: int, threads: int, shared_bytes: int = 0
 ) -> Launch:
     """A launch, with a block for each tile, of a kernel in the .hip file beside a module."""
-    kernel = device.compile(Path(module_file).with_suffix(".hip"), {}, [INCLUDE]).kernel(name)
+    kernel = device.compile(source_beside(module_file), {}, [INCLUDE]).kernel(name)
     return lambda args: kernel.launch((blocks,), (threads,), args, shared_bytes)
 
 

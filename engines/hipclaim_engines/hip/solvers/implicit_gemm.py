@@ -2,7 +2,6 @@
 
 import ctypes
 from collections.abc import Iterator, Mapping
-from dataclasses import astuple
 from itertools import product
 from math import prod
 from pathlib import Path
@@ -71,11 +70,10 @@ class ImplicitGemm(ConvolutionSolver):
         check_launch(target, tiles, _THREADS, _SHARED_BYTES)
 
     def seconds(self, problem: Problem) -> float:
-        return _modelled_seconds(problem, gemms_of(problem), self.default(problem))
+        return _modelled_seconds(problem, self.default(problem))
 
     def default(self, problem: Problem) -> Parameters:
-        gemms = gemms_of(problem)
-        return min(self.candidates(problem), key=lambda p: _modelled_seconds(problem, gemms, p))
+        return min(self.candidates(problem), key=lambda p: _modelled_seconds(problem, p))
 
     def candidates(self, problem: Problem) -> Iterator[Parameters]:
         largest = max(gemms_of(problem), key=lambda gemm: gemm.sizes[2])
@@ -173,12 +171,12 @@ def _table_bytes(gemm: Gemm) -> int:
     return _PLACE_BYTES * (rows + columns + -(-terms // _TILE_TERMS) * _TILE_TERMS)
 
 
-def _modelled_seconds(problem: Problem, gemms: list[Gemm], parameters: Parameters) -> float:
+def _modelled_seconds(problem: Problem, parameters: Parameters) -> float:
     tile_rows, tile_columns, splits = (parameters[n] for n in ("rows", "columns", "splits"))
     # A tile's loads grow with its sides, and its arithmetic with its area.
     tile_work = tile_rows * tile_columns + 32 * (tile_rows + tile_columns)
     seconds = 0.0
-    for gemm in gemms:
+    for gemm in gemms_of(problem):
         rows, columns, terms = gemm.sizes
         blocks = _blocks(gemm, problem.groups, tile_rows, tile_columns) * splits
         busy = -(-blocks // (_BUSY_BLOCKS // 2)) * (_BUSY_BLOCKS // 2)
@@ -211,7 +209,7 @@ class _Product(ctypes.Structure):
 
 
 def _step(step: Step) -> _Step:
-    return _Step(*(part % 2**32 for part in astuple(step)))
+    return _Step(*(part % 2**32 for part in vars(step).values()))
 
 
 def _space(space: Space) -> _Space:
