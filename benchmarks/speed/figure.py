@@ -13,7 +13,7 @@ class Options:
     small: bool  # Tiny sizes, to try the benchmark itself. Its figures then mean nothing.
     scratch: Path  # An empty folder, the part's own.
     repeats: int = 3  # Of what is cheap to repeat. The median counts.
-    workers: int = 1  # For the lanes that may have any number.
+    workers: int | None = None  # For the lanes that may have any number. None leaves it to them.
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Figure:
     at_most: float | None = None
     at_least: float | None = None
     note: str = ""
+    flaw: str = ""  # Why it does not count, such as cases that were not verified.
 
     @property
     def ratio(self) -> float | None:
@@ -42,6 +43,8 @@ class Figure:
     @property
     def met(self) -> bool | None:
         """None if there is no target."""
+        if self.flaw:
+            return False
         if not self.target:
             return None
         judged = self.value if self.ratio is None else self.ratio

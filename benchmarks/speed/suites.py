@@ -2,7 +2,7 @@
 
 import shutil
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -47,10 +47,14 @@ def write_small(root: Path, scale: float = 1) -> int:
     return total
 
 
-def write_claims(root: Path, scale: float = 1) -> int:
-    """The small suite with sidecars and reports/. Past a scale of 1, it repeats under new names."""
-    copies = ceil(scale)
-    count = write_small(root, scale / copies)
+def write_claims(root: Path, scale: float = 1, copies: int | None = None) -> int:
+    """The small suite with sidecars and reports/, in copies under different names.
+
+    Unless they are given, a scale past 1 is made of copies, which are far quicker to write.
+    """
+    if copies is None:
+        return write_claims(root, scale / ceil(scale), ceil(scale))
+    count = write_small(root, scale)
     synthetic_claims.write(root, copies)
     return count * copies
 
@@ -85,7 +89,12 @@ def _drawn(op: str) -> Iterator[Draft]:
                 yield problem.stored(storage)
 
 
-WRITERS = {"resnet": write_resnet, "small": write_small, "claims": write_claims, "huge": write_huge}
+WRITERS: dict[str, Callable[[Path, float], int]] = {
+    "resnet": write_resnet,
+    "small": write_small,
+    "claims": write_claims,
+    "huge": write_huge,
+}
 
 
 @click.command()

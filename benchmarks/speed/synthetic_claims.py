@@ -1,4 +1,4 @@
-"""Made-up sidecars and lane reports for a temporary suite. They are for timing, and prove nothing."""
+"""Made-up sidecars and lane reports for a temporary suite. They prove nothing."""
 
 import shutil
 from collections import defaultdict
@@ -36,7 +36,7 @@ class Subject:
 
 
 def write(root: Path, copies: int) -> None:
-    """Give the suite sidecars, and in reports/ a report of every case for each engine and target."""
+    """Give the suite sidecars, and reports/ with every case for each engine and target."""
     suite = Suite.find(root)
     subjects = [_subject(entry) for entry in suite.entries()]
     _write_sidecars(subjects)

@@ -1,0 +1,51 @@
+"""The commands that read a whole suite, each run as a process and checked for its work."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.speed.process import HIPCLAIM, Finished, timed
+from benchmarks.speed.suites import write_claims
+
+COMMANDS = {
+    "verify": ("verify",),
+    "render": ("render", "--output", "-"),
+    "harvest": ("harvest", "reports", "--write"),
+    "run --list": ("run", "--list", "--device", "host"),
+}
+
+
+@dataclass(frozen=True)
+class ClaimedSuite:
+    root: Path
+    cases: int
+
+    @classmethod
+    def write(cls, root: Path, scale: float, copies: int = 1) -> "ClaimedSuite":
+        cases = write_claims(root, scale, copies)
+        shutil.copytree(root / "sidecars", root / "unharvested")
+        return cls(root, cases)
+
+    def run(self, name: str, watch_memory: bool = False) -> Finished:
+        run = timed((*HIPCLAIM, *COMMANDS[name]), self.root, watch_memory=watch_memory).succeeded()
+        if name == "harvest":
+            if not self._restore_sidecars():
+                raise run.failure("added no claim")
+        elif name == "run --list":
+            if sum(line.startswith("quick_") for line in run.output.splitlines()) != self.cases:
+                raise run.failure(f"did not list {self.cases:,} cases")
+        elif f"{self.cases:,} cases" not in run.output:
+            raise run.failure(f"did not count {self.cases:,} cases")
+        return run
+
+    def _restore_sidecars(self) -> bool:
+        """Whether any had changed."""
+        sidecars, kept = self.root / "sidecars", self.root / "unharvested"
+        changed = _contents(sidecars) != _contents(kept)
+        shutil.rmtree(sidecars)
+        shutil.copytree(kept, sidecars)
+        return changed
+
+
+def _contents(folder: Path) -> dict[Path, bytes]:
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.json")}
