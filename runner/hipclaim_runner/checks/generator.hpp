@@ -37,10 +37,12 @@ __device__ inline bool is_plain(const Generator& generator) {
          !generator.random_sign;
 }
 
-__device__ inline double drawn(const Generator& generator, Bits random) {
-  if (unsigned(random >> 16) % kShareSteps < generator.nan_below) return not_a_number();
-  if (unsigned(random) % kShareSteps >= generator.kept_below) return 0;
-  double value = in_range(generator, random);
-  if (generator.whole) value = floor(value);
-  return generator.random_sign && (random >> 32 & 1) ? -value : value;
+// `Real` may be float if the value is to be stored by way of one.
+template <typename Real = double>
+__device__ inline Real drawn(const Generator& generator, Bits random) {
+  const double ranged = in_range(generator, random);
+  Real value = Real(generator.whole ? floor(ranged) : ranged);
+  if (random >> 32 & generator.random_sign) value = -value;
+  if (unsigned(random) % kShareSteps >= generator.kept_below) value = 0;
+  return unsigned(random) / kShareSteps < generator.nan_below ? Real(not_a_number()) : value;
 }

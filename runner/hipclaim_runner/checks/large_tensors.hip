@@ -54,8 +54,13 @@ struct Elements {
     format.kind = kKind;
   }
 
-  __device__ Word& at(const Walk& walk, const Run& run, unsigned place) const {
-    return (words + run.offset)[Bits(place) * walk.along_run.offset];
+  template <int kLongest, typename Visit>
+  __device__ void for_each(const Walk& walk, const Run& run, Visit visit) const {
+    Word* word = words + run.offset;
+#pragma unroll
+    for (int place = 0; place < kLongest; ++place, word += walk.along_run.offset) {
+      if (place < run.length) visit(place, *word);
+    }
   }
 };
 
@@ -81,7 +86,7 @@ __device__ __forceinline__ void draw_run(const Generator& generator, const Forma
   if (is_plain(generator)) {
     draw_all([&](Bits random) { return in_range(generator, random); });
   } else {
-    draw_all([&](Bits random) { return drawn(generator, random); });
+    draw_all([&](Bits random) { return drawn<float>(generator, random); });
   }
 }
 
@@ -91,10 +96,8 @@ extern "C" __global__ void fill(Walk walk, View tensor, Generator generator) {
       const Run run = walk.run(number);
       unsigned filled[kFillRun];
       draw_run(generator, elements.format, walk, run, filled);
-#pragma unroll
-      for (unsigned place = 0; place < kFillRun; ++place) {
-        if (place < run.length) elements.at(walk, run, place) = filled[place];
-      }
+      elements.template for_each<kFillRun>(walk, run,
+                                           [&](int place, auto& word) { word = filled[place]; });
     }
   });
 }
@@ -105,15 +108,14 @@ extern "C" __global__ void find_changed(Walk walk, View tensor, Generator genera
     FOR_EACH_ITEM(number, walk.runs) {
       const Run run = walk.run(number);
       unsigned found[kFillRun] = {}, filled[kFillRun], differences = 0;
-#pragma unroll
-      for (unsigned place = 0; place < kFillRun; ++place) {
-        if (place < run.length) found[place] = elements.at(walk, run, place);
-      }
+      elements.template for_each<kFillRun>(walk, run,
+                                           [&](int place, auto word) { found[place] = word; });
       draw_run(generator, elements.format, walk, run, filled);
 #pragma unroll
       for (unsigned place = 0; place < kFillRun; ++place) {
-        if (place < run.length && found[place] != filled[place]) differences |= 1 << place;
+        if (found[place] != filled[place]) differences |= 1 << place;
       }
+      differences &= (1 << run.length) - 1;
       if (!differences) continue;
       const Index first = run.index + Index(__ffs(differences) - 1) * walk.along_run.index;
       Tally{Bits(__popc(differences)), first}.report(finding);
@@ -131,15 +133,13 @@ extern "C" __global__ void compare(Walk walk, View output, View wanted, Finding*
       unsigned bits[kCompareRun] = {};
       double values[kCompareRun] = {};
       float bounds[kCompareRun] = {};
-#pragma unroll
-      for (unsigned place = 0; place < kCompareRun; ++place) {
+      elements.template for_each<kCompareRun>(walk, run, [&](int place, auto word) {
+        bits[place] = word;
+        if (!wanted.data) return;
         const Index index = run.index + Bits(place) * walk.along_run.index;
-        if (place < run.length) bits[place] = elements.at(walk, run, place);
-        if (place < run.length && wanted.data) {
-          values[place] = static_cast<const double*>(wanted.data)[index];
-          bounds[place] = wanted.error[index];
-        }
-      }
+        values[place] = static_cast<const double*>(wanted.data)[index];
+        bounds[place] = wanted.error[index];
+      });
 #pragma unroll
       for (unsigned place = 0; place < kCompareRun; ++place) {
         if (place >= run.length) break;
