@@ -61,7 +61,8 @@ def write_claims(root: Path, scale: float = 1, copies: int | None = None) -> int
 
 def write_huge(root: Path, scale: float = 1) -> int:
     side = isqrt(round(2**32 * scale))
-    draft = pointwise("abs", (side + 1, side + 3)).stored("fp32")
+    # With the reference, fp16 takes 64 GiB. The 80 GiB of fp32 is more than an H100 has.
+    draft = pointwise("abs", (side + 1, side + 3)).stored("fp16")
     write_sweep(root / "bundles/quick/Pointwise/Huge", [draft])
     return 1
 
