@@ -7,6 +7,7 @@ enum Fault {
   scaled,
   accumulates,
   reads_workspace,
+  uses_workspace,
   writes_past_end,
   adds_past_end,
   writes_before_start,
@@ -34,6 +35,7 @@ extern "C" __global__ void faulty_abs(float* x, float* y, float* workspace, long
   if (FAULT == wrong_for_large_values) value = sqrtf(value * value) > 1e30f ? 0 : value;
   y[at] = value;
 
+  if (FAULT == uses_workspace && index == 0) workspace[0] = value;
   if (FAULT == writes_past_end && is_last) y[at + 1] = value;
   if (FAULT == adds_past_end && is_last) y[at + 1] += value;
   if (FAULT == writes_before_start && index == 0) y[-1] = value;

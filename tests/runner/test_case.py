@@ -43,9 +43,10 @@ class Abs:
         return Plan(run, workspace_bytes=20)
 
 
-@pytest.fixture(scope="module")
-def host_bench(host):
+@pytest.fixture(scope="module", params=["one by one", "in rounds"])
+def host_bench(host, request):
     bench = Bench(host)
+    bench.waits_are_dear = request.param == "in rounds"
     yield bench
     bench.close()
 
@@ -87,6 +88,57 @@ def test_a_fault_explains_itself(run, bench, fault, words):
     assert result.outcome == "wrong"
     for word in words:
         assert word in result.reason
+
+
+class Remembering(Abs):
+    """Keeps something from its first call, as a careless cache would."""
+
+    def __init__(self, kept):
+        super().__init__("uses_workspace")
+        self.kept = kept
+
+    def build(self, graph, device):
+        plan, first, inputs = super().build(graph, device), {}, {}
+
+        def run(buffers, workspace):
+            now = {"input": buffers[0], "output": buffers[1], "workspace": workspace}
+            if self.kept in now:
+                now[self.kept] = first.setdefault(self.kept, now[self.kept])
+            else:
+                x = buffers[0]
+                device.write(x.address, inputs.setdefault(x, device.read(x.address, x.nbytes)))
+            plan.run({0: now["input"], 1: now["output"]}, now["workspace"])
+
+        return replace(plan, run=run)
+
+
+@pytest.mark.parametrize("kept", ["input", "output", "workspace", "values by their address"])
+def test_what_a_plan_keeps_from_an_earlier_call_is_caught(run, kept):
+    assert run(Abs("uses_workspace")).outcome == "verified"
+    assert run(Remembering(kept)).outcome == "wrong"
+
+
+def test_a_wrong_result_is_not_hidden_by_a_later_error(run):
+    class FailsLater(Abs):
+        def build(self, graph, device):
+            plan, calls = super().build(graph, device), iter(range(3))
+            return replace(plan, run=lambda *args: (next(calls), plan.run(*args)))
+
+    assert run(FailsLater()).outcome == "error"
+    assert "huge poison" in run(FailsLater("reads_workspace")).reason
+
+
+def test_rounds_wait_for_the_device_twelve_times(run, host_bench, monkeypatch):
+    device, calls = host_bench.device, []
+
+    def noting(method):
+        return lambda *args, **named: (calls.append(method), method(*args, **named))[1]
+
+    monkeypatch.setattr(device, "synchronize", noting(device.synchronize))
+    monkeypatch.setattr(device, "read", noting(device.read))
+    assert run(Abs()).outcome == "verified"
+    with_no_work_queued = 3  # After `check`, the choice of a solver, and `build`.
+    assert len(calls) - with_no_work_queued == (12 if host_bench.waits_are_dear else 21)
 
 
 def test_a_write_into_a_hole_is_caught(run, bench):
@@ -302,7 +354,7 @@ def test_a_failure_can_be_saved(run, tmp_path):
 def test_running_out_of_memory_never_turns_a_wrong_result_into_a_skip(run, host_bench, monkeypatch):
     def build(graph, device):
         def write_nothing(buffers, workspace):
-            monkeypatch.setattr(host_bench, "scratch", raising(OutOfMemory("full")))
+            monkeypatch.setattr(host_bench.readback, "request", raising(OutOfMemory("full")))
 
         return Plan(write_nothing)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from math import prod
 from typing import Literal
@@ -20,7 +21,7 @@ _SMALLEST_GUARD = 64 * 2**20
 # Holes are mapped, and so checked, unless they are this large.
 _LARGEST_MAPPED_HOLE = 4 * 2**20
 _MOST_ISLANDS = 4096
-_MOST_IDLE_MAPPINGS = 64
+_MOST_IDLE_MAPPINGS = 128
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Mapping:
     islands: Ranges  # The parts that are backed by memory, from the origin.
     reserved: tuple[int, int]  # Address and length, guards included.
 
-    @property
+    @cached_property
     def nbytes(self) -> int:
         return sum(length for _, length in self.islands)
 
@@ -42,7 +43,7 @@ class Region:
     nbytes: int
     mapping: Mapping
 
-    @property
+    @cached_property
     def islands(self) -> Ranges:
         """By their addresses."""
         return tuple((self.mapping.origin + at, length) for at, length in self.mapping.islands)
@@ -94,7 +95,8 @@ class Arena:
         return sum(length for _, length in islands)
 
     def release(self) -> None:
-        self._idle += self._in_use
+        """The same buffers, placed again, get the same addresses: a plan's cache goes stale."""
+        self._idle[:0] = self._in_use
         self._in_use = []
         self._trim(_MOST_IDLE_MAPPINGS)
 
@@ -103,8 +105,10 @@ class Arena:
 
     def _trim(self, most: int) -> None:
         idle = self._idle
-        while len(idle) > most or sum(mapping.nbytes for mapping in idle) > self._idle_bytes:
-            self._destroy(idle.pop(0))
+        nbytes = sum(mapping.nbytes for mapping in idle)
+        while len(idle) > most or nbytes > self._idle_bytes:
+            nbytes -= idle[-1].nbytes
+            self._destroy(idle.pop())
 
     def _islands(self, parts: Ranges, shift: int) -> Ranges:
         granule = self._granule

@@ -13,14 +13,16 @@ from hipclaim.device import Kernel
 from hipclaim_reference.gpu import INCLUDE, View
 from hipclaim_runner.checks.arena import Arena
 from hipclaim_runner.checks.inputs import Indices
+from hipclaim_runner.checks.readback import Parcel, Readback
 from hipclaim_runner.checks.scratch import Scratch
 from hipclaim_runner.devices.base import Backend
 
 TENSORS_SOURCE = Path(__file__).with_name("tensors.hip")
 SHARED_SOURCE = Path(__file__).with_name("shared.hip")
 BLOCK_THREADS = 256
+_LEAST_TILED_WORK = 2.0**26
 
-# The twin of `Finding` in tensors.hip.
+# The twin of `Finding` in finding.hpp.
 FINDING = np.dtype(
     [
         ("count", np.uint64),
@@ -35,14 +37,20 @@ FINDING = np.dtype(
 
 
 class Bench:
-    def __init__(self, device: Backend) -> None:
+    def __init__(self, device: Backend, sharers: int = 1) -> None:
+        """`sharers` is how many workers use the device's memory."""
         self.device = device
+        on_host = device.kind == "host"
         # The host's memory is shared with NumPy, with other workers and with the user.
-        self.usable_bytes = int(device.memory_bytes * (0.25 if device.kind == "host" else 0.9))
-        kept_bytes = self.usable_bytes // 32
-        self.arena = Arena(device, kept_bytes)
-        self._per_fill = Scratch(device, kept_bytes)
-        self._per_copy = Scratch(device, kept_bytes)
+        self.usable_bytes = int(device.memory_bytes * (0.25 if on_host else 0.9)) // sharers
+        self.kept_bytes = self.usable_bytes // (32 if on_host else 8)
+        # A GPU that has several processes takes 0.1 ms to turn to the one that waits for it.
+        self.waits_are_dear = not on_host
+        self.arena = Arena(device, self.kept_bytes)
+        self.readback = Readback(device)
+        self._per_fill = Scratch(device, self.kept_bytes)
+        self._spare = Scratch(device, self.kept_bytes)
+        self.least_tiled_work = np.inf if on_host else _LEAST_TILED_WORK
         self._kernels: dict[tuple[Path, str], Kernel] = {}
         self._block = min(BLOCK_THREADS, device.busy_threads)
 
@@ -76,6 +84,12 @@ class Bench:
     def scratch(self, nbytes: int) -> int:
         return self._per_fill.take(nbytes)
 
+    def spare(self, nbytes: int) -> int | None:
+        if nbytes > self.usable_bytes // 16:
+            return None
+        self._spare.reset()
+        return self._spare.take(nbytes)
+
     def borrowed_scratch(self) -> AbstractContextManager[None]:
         return self._per_fill.borrowed()
 
@@ -89,40 +103,36 @@ class Bench:
 
     def download(self, view: View, indices: Indices | range) -> Values:
         """The elements at these logical indices, flat."""
-        listed, first = 0, 0
-        if isinstance(indices, range):
-            first, count = indices.start, len(indices)
-        else:
-            listed, count = self._per_copy.take(indices.nbytes), indices.size
-            self.device.write(listed, np.ascontiguousarray(indices))
-        out = self._per_copy.take(8 * count)
-        where = (ctypes.c_void_p(listed), np.int64(first), np.int64(count))
-        self.inspect("gather", count, view, *where, ctypes.c_void_p(out))
-        values = self.device.read(out, 8 * count).view(np.float64)
-        self._per_copy.reset()
-        return values
+        return self.request(view, indices).read().view(np.float64)
+
+    def request(self, view: View, indices: Indices | range) -> Parcel:
+        """The same as the bytes of doubles, and with no wait until they are read."""
+        first = indices.start if isinstance(indices, range) else 0
+        listed = 0 if isinstance(indices, range) else self.upload(indices)
+        parcel = self.readback.request(8 * len(indices))
+        where = (ctypes.c_void_p(listed), np.int64(first), np.int64(len(indices)))
+        self.inspect("gather", len(indices), view, *where, ctypes.c_void_p(parcel.address))
+        return parcel
 
     def close(self) -> None:
         self.arena.release()
         self.arena.drop_idle()
         self._per_fill.close()
-        self._per_copy.close()
+        self.readback.close()
+        self._spare.close()
 
 
 class Findings:
-    """Several kernels' findings, brought back in one copy."""
+    """Several kernels' findings. Queue the kernels before anything else is requested."""
 
     def __init__(self, bench: Bench, count: int) -> None:
-        self._device = bench.device
-        self._nbytes = count * FINDING.itemsize
-        self._address = bench.scratch(self._nbytes)
-        self._device.set_bytes(self._address, 0, self._nbytes)
+        self._parcel = bench.readback.request(count * FINDING.itemsize)
 
     def slot(self, position: int) -> ctypes.c_void_p:
-        return ctypes.c_void_p(self._address + position * FINDING.itemsize)
+        return ctypes.c_void_p(self._parcel.address + position * FINDING.itemsize)
 
     def read(self) -> NDArray[np.void]:
-        return self._device.read(self._address, self._nbytes).view(FINDING)
+        return self._parcel.read().view(FINDING)
 
 
 def first_place(finding: np.void) -> int:

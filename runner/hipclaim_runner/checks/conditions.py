@@ -29,7 +29,7 @@ class Conditions:
         return f"{_POISONS[self.poison]} poison, {_PLACEMENTS[self.placement]}{order}"
 
 
-_REPEATS = (
+REPEATS = (
     Conditions(NAN, "start", reverse=False),
     Conditions(HUGE, "end", reverse=True),
     Conditions(HUGE, "aligned", reverse=False),
@@ -42,7 +42,16 @@ _ONCE: dict[Fill, Conditions] = {
 }
 
 
-def executions(fills: Sequence[Fill]) -> list[tuple[Fill, tuple[Conditions, ...]]]:
-    """`fills` must be in the order of `FILLS`."""
+Step = tuple[Fill, Conditions]
+
+
+def rounds(fills: Sequence[Fill], together: bool) -> list[list[Step]]:
+    """The executions, by those that are prepared at once. `fills` are in the order of `FILLS`."""
     first, *others = fills
-    return [(first, _REPEATS), *((fill, (_ONCE[fill],)) for fill in others)]
+    steps = [*((first, each) for each in REPEATS), *((fill, _ONCE[fill]) for fill in others)]
+    if not together:
+        return [[step] for step in steps]
+    # A round that begins as the first did gets its addresses again, now with other values.
+    again = (at for at in range(1, len(steps)) if steps[at][1].placement == REPEATS[0].placement)
+    split = next(again, len(steps))
+    return [part for part in (steps[:split], steps[split:]) if part]

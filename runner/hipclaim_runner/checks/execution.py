@@ -1,6 +1,7 @@
 """One execution's buffers: placed, poisoned and filled before it, and inspected after it."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -29,12 +30,16 @@ class Execution:
         sources: Mapping[int, Source],
         workspace_bytes: int,
         conditions: Conditions,
+        beside_others: bool = False,
     ) -> None:
+        """Unless it is `beside_others`, this takes over the memory of all earlier executions."""
         self.conditions = conditions
         self._bench, self._sources = bench, sources
         self._poison = np.uint64(int.from_bytes(bytes([conditions.poison]) * 8))
         self._tensors = (*graph.inputs, *graph.outputs)
-        bench.arena.release()
+        self._inspection: Findings | None = None
+        if not beside_others:
+            bench.arena.release()
         self._regions = {tensor.uid: self._place(tensor) for tensor in self._tensors}
         self._workspace = None
         if workspace_bytes:
@@ -73,16 +78,20 @@ class Execution:
                 views[uid] = View.of(table, "double", dims, (0,) * len(dims))
         return views
 
-    def memory_faults(self) -> list[str]:
-        """Each write that was not the plan's to make. Destroys the outputs: judge them first."""
-        bench, regions = self._bench, list(self._named_regions())
-        findings = Findings(bench, len(self._sources) + len(regions))
-        for position, (uid, source) in enumerate(self._sources.items()):
-            find_changed(bench, self.merged[uid], source.generator, findings.slot(position))
-        for position, (_, region, tensor) in enumerate(regions, len(self._sources)):
-            self._find_stray_writes(region, tensor, findings.slot(position))
+    @property
+    def has_holes(self) -> bool:
+        return not all(tensor.packed for tensor in self._tensors)
 
-        found = findings.read()
+    def start_inspection(self) -> None:
+        """Queue the work of `memory_faults`. It destroys tensors with holes: judge them first."""
+        self._inspection = self._inspection or self._inspect()
+
+    def memory_faults(self) -> list[str]:
+        """Each write that was not the plan's to make."""
+        findings, self._inspection = self._inspection or self._inspect(), None
+        found, regions = findings.read(), self._named_regions()
+        if not found["count"].any():
+            return []
         faults = [
             f"input {source.tensor.label} was overwritten: {finding['count']} of "
             f"{source.tensor.size} elements, from {_place(source.tensor, first_place(finding))}"
@@ -108,6 +117,28 @@ class Execution:
             return "near a null pointer, which the workspace is when the plan asks for none"
         return None
 
+    def abandon_workspace(self) -> None:
+        """Poison it again, so that `watch_workspace` shows a plan that kept its address."""
+        if region := self._workspace:
+            self._bench.device.set_bytes(region.address, self.conditions.poison, region.nbytes)
+
+    def watch_workspace(self) -> Findings | None:
+        """The writes to it since it was abandoned."""
+        if self._workspace is None:
+            return None
+        findings = Findings(self._bench, 1)
+        self._find_stray_writes(replace(self._workspace, nbytes=0), None, findings.slot(0))
+        return findings
+
+    def _inspect(self) -> Findings:
+        bench, regions = self._bench, list(self._named_regions())
+        findings = Findings(bench, len(self._sources) + len(regions))
+        for position, (uid, source) in enumerate(self._sources.items()):
+            find_changed(bench, self.merged[uid], source.generator, findings.slot(position))
+        for position, (_, region, tensor) in enumerate(regions, len(self._sources)):
+            self._find_stray_writes(region, tensor, findings.slot(position))
+        return findings
+
     def _find_stray_writes(self, region: Region, tensor: Tensor | None, finding: object) -> None:
         has_holes = tensor is not None and not tensor.packed
         if tensor and has_holes:
@@ -117,7 +148,9 @@ class Execution:
             begin, skipped = (address, 0) if has_holes else (region.address, region.nbytes)
             words = (np.uint64(address), np.int64(length // 8))
             args = (*words, np.uint64(begin), np.uint64(begin + skipped), self._poison, finding)
-            self._bench.launch(_SURROUNDINGS, "find_stray_writes", (length - skipped) // 8 + 2, *args)
+            self._bench.launch(
+                _SURROUNDINGS, "find_stray_writes", (length - skipped) // 8 + 2, *args
+            )
 
     def _place(self, tensor: Tensor) -> Region:
         alignment = max(tensor.alignment, tensor.type.item_bytes)

@@ -16,7 +16,7 @@ from hipclaim_runner.checks.bench import Bench
 from hipclaim_runner.checks.execution import Execution
 from hipclaim_runner.checks.inputs import Source
 from hipclaim_runner.checks.judges import Expectations, Unverifiable
-from hipclaim_runner.checks.outputs import Reading, read_outputs
+from hipclaim_runner.checks.outputs import Reading, RequestedReadings
 from hipclaim_runner.checks.patterns import patterns
 
 # From the one that widens a bound least.
@@ -77,7 +77,7 @@ def covering_declaration(bench: Bench, failed: Expectations, execution: Executio
         try:
             with bench.borrowed_scratch():
                 expectations.compute(execution, may_sample=False)
-                readings = read_outputs(bench, execution, expectations)
+                readings = RequestedReadings(bench, execution, expectations).read()
         except (Unverifiable, OutOfMemory, MemoryError):
             continue
         if not any(reading.mismatches for reading in readings):

@@ -90,9 +90,15 @@ class Expectations:
         return {uid: source.texture for uid, source in self.sources.items()}
 
     def compute(self, execution: Execution, may_sample: bool) -> None:
-        graph, panel = self.case.graph, self.panel
-        if panel.gpu:
+        self.queue_on_device(execution)
+        self.compute_on_host(execution, may_sample)
+
+    def queue_on_device(self, execution: Execution) -> None:
+        if self.panel.gpu:
             self.on_device = self._gpu(execution)
+
+    def compute_on_host(self, execution: Execution, may_sample: bool) -> None:
+        graph, panel = self.case.graph, self.panel
         if panel.cpu and (not panel.gpu or cost(graph) <= CHEAP):
             self.on_host += self._cpu(Sample(graph, {}))
         elif panel.cpu and may_sample:
@@ -121,7 +127,8 @@ class Expectations:
     def _downloaded(self, view: View, tensor: Tensor, indices: Indices | range) -> Expected:
         values = view.merged()
         bounds = View.of(view.error, "float", (tensor.size,), (1,))
-        wanted, bound = (self.bench.download(part, indices) for part in (values, bounds))
+        parcels = [self.bench.request(part, indices) for part in (values, bounds)]
+        wanted, bound = (parcel.read().view(np.float64) for parcel in parcels)
         return Expected("gpu", tensor, indices, wanted, bound)
 
     def _cpu_sample(self, around: tuple[int, tuple[int, ...]] | None) -> list[Expected]:

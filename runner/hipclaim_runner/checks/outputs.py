@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hipclaim.graph import Graph
 from hipclaim.tensor import Tensor
@@ -49,16 +48,30 @@ class Reading:
             self.wrong_count = self.wrong_count or int(comparison.wrong.sum())
 
 
-def read_outputs(bench: Bench, execution: Execution, expectations: Expectations) -> list[Reading]:
-    graph = expectations.case.graph
-    findings = _compare_on_device(bench, graph, execution, expectations.on_device)
-    readings = []
-    for tensor, finding in zip(graph.outputs, findings, strict=True):
-        view = execution.merged[tensor.uid]
+class RequestedReadings:
+    """Those of an execution's outputs. The device's part is queued, and `read` waits for it."""
+
+    def __init__(self, bench: Bench, execution: Execution, expectations: Expectations) -> None:
+        self._bench, self._execution, self._expectations = bench, execution, expectations
+        graph = expectations.case.graph
+        self._findings = _compare_on_device(bench, graph, execution, expectations.on_device)
+        self._parcels = [
+            (expected, bench.request(execution.merged[expected.tensor.uid], expected.indices))
+            for expected in expectations.on_host
+        ]
+
+    def read(self) -> list[Reading]:
+        outputs = zip(self._expectations.case.graph.outputs, self._findings.read(), strict=True)
+        readings = {tensor.uid: self._on_device(tensor, finding) for tensor, finding in outputs}
+        for expected, parcel in self._parcels:
+            readings[expected.tensor.uid].add(Comparison(expected, parcel.read().view(np.float64)))
+        return list(readings.values())
+
+    def _on_device(self, tensor: Tensor, finding: np.void) -> Reading:
         reading = Reading(
             tensor=tensor,
             checksum=int(finding["checksum"]),
-            judges=["gpu"] if expectations.on_device else [],
+            judges=["gpu"] if self._expectations.on_device else [],
             worst_share=float(finding["worst_share"]),
             largest_wanted=float(finding["largest_wanted"]),
             any_judged=bool(finding["any_judged"]),
@@ -66,15 +79,12 @@ def read_outputs(bench: Bench, execution: Execution, expectations: Expectations)
             wrong_count=int(finding["count"]),
         )
         if reading.wrong_count:
-            start = first_place(finding) // CHUNK * CHUNK
-            reading.mismatches.append(next(chunks(bench, tensor, view, expectations, start)))
-            if not reading.mismatches[0].wrong.any():
+            view, start = self._execution.merged[tensor.uid], first_place(finding) // CHUNK * CHUNK
+            mismatch = next(chunks(self._bench, tensor, view, self._expectations, start))
+            if not mismatch.wrong.any():
                 raise Unverifiable(f"the device's comparison and NumPy's differ on {tensor.label}")
-        for expected in expectations.on_host:
-            if expected.tensor.uid == tensor.uid:
-                reading.add(Comparison(expected, bench.download(view, expected.indices)))
-        readings.append(reading)
-    return readings
+            reading.mismatches.append(mismatch)
+        return reading
 
 
 def chunks(
@@ -87,16 +97,16 @@ def chunks(
 
 
 def checksums(bench: Bench, graph: Graph, execution: Execution) -> dict[int, int]:
-    findings = _compare_on_device(bench, graph, execution, {})
+    findings = _compare_on_device(bench, graph, execution, {}).read()
     return {t.uid: int(f["checksum"]) for t, f in zip(graph.outputs, findings, strict=True)}
 
 
 def _compare_on_device(
     bench: Bench, graph: Graph, execution: Execution, wanted: dict[int, View]
-) -> NDArray[np.void]:
+) -> Findings:
     outputs = graph.outputs
     findings = Findings(bench, len(outputs))
     for position, tensor in enumerate(outputs):
         view = execution.merged[tensor.uid]
         compare(bench, view, wanted.get(tensor.uid), findings.slot(position))
-    return findings.read()
+    return findings

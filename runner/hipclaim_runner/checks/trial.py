@@ -1,7 +1,8 @@
 """Putting a plan through every execution of a case, until one of them finds a fault."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NoReturn
 
 from hipclaim.case import Case
 from hipclaim.engine import Plan
@@ -9,20 +10,13 @@ from hipclaim.errors import DeviceFault, OutOfMemory
 from hipclaim.fills import Fill
 from hipclaim.verdict import Outcome
 from hipclaim_runner.blame import Failure, engine_at_work
+from hipclaim_runner.checks.assessment import Assessment
 from hipclaim_runner.checks.bench import Bench
-from hipclaim_runner.checks.compare import Comparison
-from hipclaim_runner.checks.conditions import Conditions, executions
+from hipclaim_runner.checks.conditions import REPEATS, Conditions, Step, rounds
 from hipclaim_runner.checks.execution import Execution
-from hipclaim_runner.checks.explain import (
-    covering_declaration,
-    described,
-    missing_scale,
-    save_failure,
-)
-from hipclaim_runner.checks.inputs import Source, sources_for
+from hipclaim_runner.checks.inputs import sources_for
 from hipclaim_runner.checks.judges import Expectations, Panel, Unverifiable
-from hipclaim_runner.checks.outputs import Reading, checksums, chunks, read_outputs
-from hipclaim_runner.checks.overrides import passes
+from hipclaim_runner.checks.outputs import RequestedReadings, checksums
 from hipclaim_runner.devices.base import Schedule
 from hipclaim_runner.progress import Progress, Stage
 from hipclaim_runner.settings import Settings
@@ -31,16 +25,22 @@ from hipclaim_runner.settings import Settings
 _REFERENCE_BYTES = 12
 # A workspace this many times its tensors, which the device cannot hold, is a slip in arithmetic.
 _ABSURD_WORKSPACE_RATIO = 100
+_MOST_IN_A_ROUND = 5
 
 
-@dataclass
-class Record:
-    """What a trial has established so far."""
+@dataclass(frozen=True)
+class _Run:
+    execution: Execution
+    expectations: Expectations
 
-    references: set[str] = field(default_factory=set)
-    bound_used: float | None = None
-    passed_by_override: bool = False
-    warnings: list[str] = field(default_factory=list)
+
+@dataclass(frozen=True)
+class _Repeat:
+    """A right result on the first fill."""
+
+    expectations: Expectations
+    conditions: Conditions
+    checksums: Mapping[int, int]
 
 
 class Trial:
@@ -49,10 +49,11 @@ class Trial:
     ) -> None:
         self._case, self._plan, self._bench = case, plan, bench
         self._settings, self._progress = settings, progress
-        self._unjudged = {tensor.uid for tensor in case.graph.outputs}
-        self._largest_wanted: dict[int, float] = {}
+        self._assessment = Assessment(case, bench, settings)
+        self._latest: Expectations | None = None
+        self._repeats: list[_Repeat] = []
         self._has_run = False
-        self.record = Record()
+        self.record = self._assessment.record
 
     def run(self) -> None:
         """Returns if the plan is right. Raises `Failure`, `Unverifiable` or `OutOfMemory`."""
@@ -60,22 +61,21 @@ class Trial:
         fills = [fill for fill in self._settings.fills if panel.can_judge(fill)]
         if not fills:
             raise Unverifiable("golden data judges only the case's own fill")
-        self._require_room(panel)
+        is_small = self._require_room(panel) * _MOST_IN_A_ROUND <= self._bench.kept_bytes
         for path in self._case.golden.missing[:1]:
             self.record.warnings.append(f"its golden data is incomplete: {path.name} is absent")
-        for position, (fill, series) in enumerate(executions(fills)):
+        for steps in rounds(fills, together=is_small and self._bench.waits_are_dear):
             try:
-                self._run_fill(panel, fill, series, is_first=position == 0)
+                self._run_round(self._prepare_round(panel, steps))
             except OutOfMemory as error:
                 # A case that was begun may have gone wrong already, so it cannot be skipped.
                 if self._has_run:
                     raise Unverifiable(f"no memory was left to judge it: {error}") from None
                 raise
-        if self._unjudged:
-            label = self._case.graph.tensors[min(self._unjudged)].label
-            raise Unverifiable(f"these inputs leave every element of {label} undefined")
+        self._assessment.require_every_output_judged()
 
-    def _require_room(self, panel: Panel) -> None:
+    def _require_room(self, panel: Panel) -> int:
+        """Returns the bytes that one execution and its references take."""
         graph, bench = self._case.graph, self._bench
         workspace = self._plan.workspace_bytes
         needed = bench.arena.mapped_bytes(graph.inputs + graph.outputs)
@@ -90,43 +90,95 @@ class Trial:
         if needed > bench.usable_bytes // 2:
             bench.arena.release()
             bench.arena.drop_idle()
+        return needed
 
-    def _run_fill(
-        self, panel: Panel, fill: Fill, series: tuple[Conditions, ...], is_first: bool
-    ) -> None:
-        case, numerics = self._case, self._plan.numerics
-        self._progress(Stage(f"computing the references for the {fill} fill", in_engine=False))
-        self._bench.next_fill()
-        sources = sources_for(case, fill, self._settings.seed, numerics)
-        expectations = Expectations(self._bench, case, panel, fill, sources, numerics)
-        results: list[tuple[Conditions, Mapping[int, int]]] = []
-        for conditions in series:
-            execution = self._prepare(sources, conditions)
-            if not results:
-                expectations.compute(execution, may_sample=is_first)
-            self._execute(execution, fill)
-            readings = read_outputs(self._bench, execution, expectations)
-            self._note(readings, fill, warn=is_first and not results)
-            faults = self._wrong_numbers(readings, expectations, execution)
-            if faults := execution.memory_faults() + faults:
-                if results:
-                    faults.append("differs between runs: the same inputs gave a right result first")
-                raise Failure(Outcome.WRONG, "\n".join([*faults, self._context(fill, conditions)]))
-            results.append((conditions, {r.tensor.uid: r.checksum for r in readings}))
-        if self._plan.deterministic:
-            for later in results[1:]:
-                self._require_same_bits(sources, fill, results[0], later)
+    def _prepare_round(self, panel: Panel, steps: Sequence[Step]) -> list[_Run]:
+        """All the device's work is queued first, so that NumPy's goes on beside it."""
+        case, bench, numerics = self._case, self._bench, self._plan.numerics
+        fills = " and the ".join(dict.fromkeys(fill for fill, _ in steps))
+        self._progress(Stage(f"computing the references for the {fills} fill", in_engine=False))
+        if self._latest is None or self._latest.fill != steps[0][0]:
+            bench.next_fill()
+        runs: list[_Run] = []
+        with_new_fill = []
+        for fill, conditions in steps:
+            if self._latest and self._latest.fill == fill:
+                runs.append(self._prepare(self._latest, conditions, beside_others=bool(runs)))
+                continue
+            sources = sources_for(case, fill, self._settings.seed, numerics)
+            self._latest = Expectations(bench, case, panel, fill, sources, numerics)
+            runs.append(self._prepare(self._latest, conditions, beside_others=bool(runs)))
+            self._latest.queue_on_device(runs[-1].execution)
+            with_new_fill.append(runs[-1])
+        for run in with_new_fill:
+            is_first = run is runs[0] and not self._has_run
+            run.expectations.compute_on_host(run.execution, may_sample=is_first)
+        bench.device.synchronize()
+        return runs
 
-    def _prepare(self, sources: Mapping[int, Source], conditions: Conditions) -> Execution:
-        graph, workspace_bytes = self._case.graph, self._plan.workspace_bytes
-        return Execution(self._bench, graph, sources, workspace_bytes, conditions)
+    def _prepare(
+        self, expectations: Expectations, conditions: Conditions, beside_others: bool = False
+    ) -> _Run:
+        graph, sources, nbytes = self._case.graph, expectations.sources, self._plan.workspace_bytes
+        execution = Execution(self._bench, graph, sources, nbytes, conditions, beside_others)
+        return _Run(execution, expectations)
+
+    def _run_round(self, runs: Sequence[_Run]) -> None:
+        had_repeats = len(self._repeats) == len(REPEATS)
+        first, *others = runs
+        if self._has_run or not others:
+            self._run_together(runs)
+        else:
+            # Most wrong plans fail at once, and a later crash must not hide how.
+            self._run_together([first])
+            first.execution.abandon_workspace()
+            self._run_together(others, abandoned=first.execution)
+        if self._plan.deterministic and not had_repeats and len(self._repeats) == len(REPEATS):
+            for later in self._repeats[1:]:
+                self._require_same_bits(self._repeats[0], later)
+
+    def _run_together(self, runs: Sequence[_Run], abandoned: Execution | None = None) -> None:
+        for done, run in enumerate(runs):
+            try:
+                self._execute(run.execution, run.expectations.fill)
+            except Failure as failure:
+                if failure.outcome is not Outcome.CRASHED:
+                    self._judge(runs[:done])
+                raise
+        stale_writes = abandoned.watch_workspace() if abandoned else None
+        self._judge(runs)
+        if stale_writes and stale_writes.read()["count"].any():
+            self._fail(runs[0], ["the workspace of an earlier call was written"])
+
+    def _judge(self, runs: Sequence[_Run]) -> None:
+        """Requests all that it can before it reads any, so as to wait as seldom as it can."""
+        requested = [RequestedReadings(self._bench, r.execution, r.expectations) for r in runs]
+        for run in (run for run in runs if not run.execution.has_holes):
+            run.execution.start_inspection()
+        all_readings = [each.read() for each in requested]
+        for run, readings in zip(runs, all_readings, strict=True):
+            if not any(reading.mismatches for reading in readings):
+                run.execution.start_inspection()
+        for run, readings in zip(runs, all_readings, strict=True):
+            faults = self._assessment.faults(readings, run.expectations, run.execution)
+            if faults := run.execution.memory_faults() + faults:
+                self._fail(run, faults)
+            if len(self._repeats) < len(REPEATS):
+                sums = {reading.tensor.uid: reading.checksum for reading in readings}
+                self._repeats.append(_Repeat(run.expectations, run.execution.conditions, sums))
+
+    def _fail(self, run: _Run, faults: list[str]) -> NoReturn:
+        if self._repeats and self._repeats[0].expectations is run.expectations:
+            faults.append("differs between runs: the same inputs gave a right result first")
+        context = self._context(run.expectations.fill, run.execution.conditions)
+        raise Failure(Outcome.WRONG, "\n".join([*faults, context]))
 
     def _execute(self, execution: Execution, fill: Fill) -> None:
+        """The device must have been waited for, so that a fault from here on is the plan's."""
         device, conditions = self._bench.device, execution.conditions
         context = self._context(fill, conditions)
         buffers, workspace = execution.buffers(), execution.workspace()
         self._bench.poison_shared_memory(conditions.poison)
-        device.synchronize()  # So that a fault from here on is the plan's.
         self._has_run = True
         device.schedule = Schedule(conditions.reverse, conditions.poison)
         try:
@@ -142,72 +194,18 @@ class Trial:
         finally:
             device.schedule = Schedule()
 
-    def _note(self, readings: list[Reading], fill: Fill, warn: bool) -> None:
-        record = self.record
-        for reading in readings:
-            record.references.update(reading.judges)
-            record.bound_used = max(record.bound_used or 0.0, reading.worst_share)
-            self._largest_wanted.setdefault(reading.tensor.uid, reading.largest_wanted)
-            if reading.any_judged:
-                self._unjudged.discard(reading.tensor.uid)
-        if warn and not any(reading.any_nonzero for reading in readings):
-            record.warnings.append(f"too weak to fail: all zeros would pass on the {fill} fill")
-
-    def _wrong_numbers(
-        self, readings: list[Reading], expectations: Expectations, execution: Execution
-    ) -> list[str]:
-        wrong = []
-        for reading in (reading for reading in readings if reading.mismatches):
-            expectations.require_agreement(reading.tensor, reading.mismatches[0].worst_place())
-            if self._passes_by_override(reading, expectations, execution):
-                self.record.passed_by_override = True
-            else:
-                wrong.append(reading)
-        if not wrong:
-            return []
-        poison = execution.conditions.poison
-        lines = [line for reading in wrong for line in described(reading, poison)]
-        lines += missing_scale(self._case, wrong[0])
-        lines += covering_declaration(self._bench, expectations, execution)
-        if folder := self._settings.save_failures:
-            lines.append(
-                f"saved to {save_failure(folder, self._case, expectations.sources, wrong)}"
-            )
-        return lines
-
-    def _passes_by_override(
-        self, reading: Reading, expectations: Expectations, execution: Execution
-    ) -> bool:
-        tensor, largest = reading.tensor, reading.largest_wanted
-        override = self._settings.config.override_for(tensor)
-        if override is None:
-            return False
-        # An absolute tolerance was chosen for results of the size that the first fill gives.
-        first = self._largest_wanted[tensor.uid]
-        scale = largest / first if first else 1.0
-        for mismatch in reading.mismatches:
-            parts: Iterable[Comparison] = [mismatch]
-            if mismatch.expected.judge == "gpu":
-                parts = chunks(self._bench, tensor, execution.merged[tensor.uid], expectations)
-            if not passes(override, parts, largest, scale):
-                return False
-        return True
-
-    def _require_same_bits(
-        self,
-        sources: Mapping[int, Source],
-        fill: Fill,
-        first: tuple[Conditions, Mapping[int, int]],
-        later: tuple[Conditions, Mapping[int, int]],
-    ) -> None:
+    def _require_same_bits(self, first: _Repeat, later: _Repeat) -> None:
         """A library may choose its kernel by a buffer's alignment, and by nothing else."""
-        if first[1] == later[1]:
+        if first.checksums == later.checksums:
             return
-        for (conditions, sums), (others, _) in ((first, later), (later, first)):
-            execution = self._prepare(sources, replace(others, placement=conditions.placement))
+        fill = first.expectations.fill
+        for repeat, other in ((first, later), (later, first)):
+            conditions = replace(other.conditions, placement=repeat.conditions.placement)
+            execution = self._prepare(repeat.expectations, conditions).execution
+            self._bench.device.synchronize()
             self._execute(execution, fill)
             again = checksums(self._bench, self._case.graph, execution)
-            for uid in (uid for uid in sums if again[uid] != sums[uid]):
+            for uid in (uid for uid in again if again[uid] != repeat.checksums[uid]):
                 raise Failure(
                     Outcome.WRONG,
                     f"{self._case.graph.tensors[uid].label} differs between runs on the same "

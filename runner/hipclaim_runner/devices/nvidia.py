@@ -21,6 +21,8 @@ from hipclaim_runner.devices.launch import Dim3
 from hipclaim_runner.devices.rtc.nvrtc import Nvrtc
 
 _OLDEST_DRIVER = 13000
+# The driver queues a copy this small without waiting for the work before it.
+_LARGEST_QUEUED_WRITE = 64 * 1024
 
 
 def open_device(arch: str | None) -> Backend:
@@ -95,6 +97,7 @@ class Nvidia(Gpu):
 
     def __init__(self, call: Driver) -> None:
         self._call = call
+        self._unwritten: list[NDArray[Any]] = []  # Kept until the driver is surely done with them.
         number = call("cuDriverGetVersion")
         self._release = f"{number // 1000}.{number % 1000 // 10}"
         if number < _OLDEST_DRIVER:
@@ -129,9 +132,13 @@ class Nvidia(Gpu):
         self._call("cuMemFree", address)
 
     def write(self, address: int, data: NDArray[Any]) -> None:
-        if data.nbytes:
+        if data.nbytes > _LARGEST_QUEUED_WRITE:
             data = np.ascontiguousarray(data)
             self._call("cuMemcpyHtoD", address, data.ctypes.data, data.nbytes)
+        elif data.nbytes:
+            data = np.array(data, order="C")
+            self._unwritten.append(data)
+            self._call("cuMemcpyHtoDAsync", address, data.ctypes.data, data.nbytes, 0)
 
     def read(self, address: int, nbytes: int) -> NDArray[np.uint8]:
         data = np.empty(nbytes, np.uint8)
@@ -183,6 +190,7 @@ class Nvidia(Gpu):
 
     def wait(self) -> None:
         self._call("cuCtxSynchronize")
+        self._unwritten.clear()
 
     @cached_property
     def _events(self) -> tuple[object, object]:
