@@ -23,6 +23,9 @@ _SMALL_FLOAT, _SMALL_FLOAT_FNUZ, _EXPONENT_ONLY = range(len(_KINDS), len(_KINDS)
 class Gpu(Protocol):
     """What a reference needs of a device."""
 
+    # The multiply-adds from which tiles repay their launches. They need blocks of 256 threads.
+    least_tiled_work: float
+
     def launch(self, source: Path, kernel: str, items: int, *args: object) -> None:
         """Run a kernel that spreads `items` over its threads, however many there are."""
 
@@ -31,6 +34,9 @@ class Gpu(Protocol):
 
     def scratch(self, nbytes: int) -> int:
         """The address of memory that lasts until the next fill."""
+
+    def spare(self, nbytes: int) -> int | None:
+        """The same until the next call, for work that can do without: None if it is too much."""
 
 
 class Format(ctypes.Structure):

@@ -1,4 +1,5 @@
 // Convolution and its gradients in fp64, one thread for each output element.
+// `after_tiles`, they compute only what the tiled kernels left as NaN.
 #include "window.hpp"
 
 // The filter element that meets tap (d, h, w) of the window. Its own inverse.
@@ -18,9 +19,10 @@ __device__ inline void add_products(Sum& sum, Index count, const View& a, Point 
 
 extern "C" __global__ void convolution_forward(View x, View filters, Result y, Shape shape,
                                                Window window, Index groups, int flipped,
-                                               SumRule rule) {
+                                               SumRule rule, int after_tiles) {
   const Index channels = filters.dims[1];
   FOR_EACH_ITEM(index, y.size) {
+    if (after_tiles && !is_nan(y.value[index])) continue;
     const Point out = shape.point(index);
     const Index group = out.c / (shape.dims[1] / groups);
     Sum sum;
@@ -37,9 +39,10 @@ extern "C" __global__ void convolution_forward(View x, View filters, Result y, S
 
 extern "C" __global__ void convolution_data_gradient(View dy, View filters, Result dx, Shape shape,
                                                      Window window, Index groups, int flipped,
-                                                     SumRule rule) {
+                                                     SumRule rule, int after_tiles) {
   const Index channels = filters.dims[1], group_filters = filters.dims[0] / groups;
   FOR_EACH_ITEM(index, dx.size) {
+    if (after_tiles && !is_nan(dx.value[index])) continue;
     const Point in = shape.point(index);
     const Index first_filter = in.c / channels * group_filters;
     Sum sum;
@@ -57,9 +60,10 @@ extern "C" __global__ void convolution_data_gradient(View dy, View filters, Resu
 
 extern "C" __global__ void convolution_weight_gradient(View x, View dy, Result dw, Shape shape,
                                                        Window window, Index groups, int flipped,
-                                                       SumRule rule) {
+                                                       SumRule rule, int after_tiles) {
   const Index outputs[3] = {dy.dims[2], dy.dims[3], dy.dims[4]};
   FOR_EACH_ITEM(index, dw.size) {
+    if (after_tiles && !is_nan(dw.value[index])) continue;
     const Point tap = oriented(shape.point(index), window, flipped);
     const Index channel = tap.n / (shape.dims[0] / groups) * shape.dims[1] + tap.c;
     Sum sum;

@@ -17,7 +17,9 @@ from hipclaim_reference.fills import Recipe, factor_recipes
 from hipclaim_reference.gpu import DeviceSumRule, Gpu, Result, View
 from hipclaim_reference.ops import Batch, Problem, Reference
 from hipclaim_reference.ops import _convolution_numpy as in_numpy
+from hipclaim_reference.ops import _convolution_tiles as in_tiles
 from hipclaim_reference.ops._convolution_numpy import Geometry
+from hipclaim_reference.ops._tiles import Tiling, is_large
 from hipclaim_reference.ops._window import Shape, Window
 from hipclaim_reference.sums import SumRule, sum_of_products, sum_rule
 
@@ -36,6 +38,9 @@ class Direction(Reference):
 
     @abstractmethod
     def contract(self, shape: Geometry, first: Values, second: Values) -> Values: ...
+
+    @abstractmethod
+    def tiling(self, sizes: in_tiles.Sizes) -> Tiling | None: ...
 
     def lacks(self, node: Node) -> str | None:
         return "more than 3 spatial dims" if len(Geometry(node).x) > 5 else None
@@ -67,17 +72,23 @@ class Direction(Reference):
     ) -> None:
         shape = Geometry(problem.node)
         [(port, out)] = problem.node.outputs.items()
+        a, b = (inputs[name] for name in shape.op.inputs)
+        rule = DeviceSumRule(*self._rule(problem, shape))
+        tiling = self.tiling(_sizes(shape)) if is_large(gpu, out.size, self.terms(shape)) else None
+        after_tiles = tiling is not None and tiling.run(gpu, a, b, outputs[port], rule)
         gpu.launch(
             SOURCE,
             self.kernel,
             out.size,
-            *(inputs[name].spatial_3d() for name in shape.op.inputs),
+            a.spatial_3d(),
+            b.spatial_3d(),
             outputs[port],
             Shape.of(out.dims),
             Window.of(shape.w[2:], shape.attrs),
             np.int64(shape.groups),
             np.int32(shape.flipped),
-            DeviceSumRule(*self._rule(problem, shape)),
+            rule,
+            np.int32(after_tiles),
         )
 
     def _rule(self, problem: Problem, shape: Geometry) -> SumRule:
@@ -85,6 +96,13 @@ class Direction(Reference):
         factors = list(problem.textures.values())
         rule = sum_rule(problem.node, out, self.terms(shape), factors, problem.numerics)
         return rule.stored_in(out)
+
+
+def _sizes(shape: Geometry) -> in_tiles.Sizes:
+    stride, dilation, padding = (
+        tuple(shape.attrs[n]) for n in ("stride", "dilation", "pre_padding")
+    )
+    return in_tiles.Sizes(shape.x, shape.w, shape.y, stride, dilation, padding, shape.flipped)
 
 
 def _whole_axis(node: Node, axes: Mapping[str, int]) -> Batch:
@@ -102,6 +120,9 @@ class Forward(Direction):
     def contract(self, shape: Geometry, first: Values, second: Values) -> Values:
         return in_numpy.forward(shape, first, second)
 
+    def tiling(self, sizes: in_tiles.Sizes) -> Tiling | None:
+        return in_tiles.forward(sizes)
+
 
 class DataGradient(Direction):
     kernel = "convolution_data_gradient"
@@ -116,6 +137,9 @@ class DataGradient(Direction):
     def contract(self, shape: Geometry, first: Values, second: Values) -> Values:
         return in_numpy.data_gradient(shape, first, second)
 
+    def tiling(self, sizes: in_tiles.Sizes) -> Tiling | None:
+        return in_tiles.data_gradient(sizes)
+
 
 class WeightGradient(Direction):
     kernel = "convolution_weight_gradient"
@@ -126,6 +150,9 @@ class WeightGradient(Direction):
 
     def contract(self, shape: Geometry, first: Values, second: Values) -> Values:
         return in_numpy.weight_gradient(shape, first, second)
+
+    def tiling(self, sizes: in_tiles.Sizes) -> Tiling | None:
+        return in_tiles.weight_gradient(sizes)
 
 
 REFERENCES = {

@@ -1,4 +1,5 @@
 // Batched products of matrices in fp64.
+// `after_tiles`, they compute only what the tiled kernels left as NaN.
 #include "block.hpp"
 
 // Of the products that make c's element at `index`: every `step`-th, from `first` on.
@@ -21,12 +22,18 @@ __device__ inline Sum sum_products(const View& a, const View& b, Index index, In
   return sum;
 }
 
-extern "C" __global__ void matmul_by_threads(View a, View b, Result c, SumRule rule) {
-  FOR_EACH_ITEM(index, c.size) { c.store(index, sum_products(a, b, index, 0, 1).result(rule)); }
+extern "C" __global__ void matmul_by_threads(View a, View b, Result c, SumRule rule,
+                                             int after_tiles) {
+  FOR_EACH_ITEM(index, c.size) {
+    if (after_tiles && !is_nan(c.value[index])) continue;
+    c.store(index, sum_products(a, b, index, 0, 1).result(rule));
+  }
 }
 
-extern "C" __global__ void matmul_by_blocks(View a, View b, Result c, SumRule rule) {
+extern "C" __global__ void matmul_by_blocks(View a, View b, Result c, SumRule rule,
+                                            int after_tiles) {
   FOR_EACH_BLOCK_ITEM(index, c.size) {
+    if (after_tiles && !is_nan(c.value[index])) continue;
     const Sum sum = block_total(sum_products(a, b, index, threadIdx.x, blockDim.x));
     if (threadIdx.x == 0) c.store(index, sum.result(rule));
   }

@@ -1,6 +1,7 @@
 """Batched products of matrices."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +10,13 @@ from hipclaim.arrays import Values
 from hipclaim.engine import Numerics
 from hipclaim.fills import Fill
 from hipclaim.graph import Node
+from hipclaim.ops import Dims
+from hipclaim.tensor import strides_for
 from hipclaim_reference.estimate import Estimate
 from hipclaim_reference.fills import Recipe, factor_recipes
 from hipclaim_reference.gpu import DeviceSumRule, Gpu, Result, View
 from hipclaim_reference.ops import Batch, Problem, Reference
+from hipclaim_reference.ops._tiles import Contraction, Loop, Padded, Tiling, is_large
 from hipclaim_reference.sums import SumRule, sum_of_products, sum_rule
 
 SOURCE = Path(__file__).with_suffix(".hip")
@@ -48,12 +52,34 @@ class Matmul(Reference):
     def on_gpu(
         self, problem: Problem, inputs: Mapping[str, View], outputs: Mapping[str, Result], gpu: Gpu
     ) -> None:
-        a, c = problem.node.ports["a"], problem.node.ports["c"]
+        a, b, c = (problem.node.ports[port] for port in "abc")
         args = (inputs["a"], inputs["b"], outputs["c"], DeviceSumRule(*_rule(problem)))
+        tiling = _tiling(a.dims, b.dims, c.dims) if is_large(gpu, c.size, a.dims[-1]) else None
+        after_tiles = np.int32(tiling is not None and tiling.run(gpu, *args))
         if a.dims[-1] >= _TERMS_FOR_A_BLOCK * c.size:
-            gpu.launch_blocks(SOURCE, "matmul_by_blocks", c.size, *args)
+            gpu.launch_blocks(SOURCE, "matmul_by_blocks", c.size, *args, after_tiles)
         else:
-            gpu.launch(SOURCE, "matmul_by_threads", c.size, *args)
+            gpu.launch(SOURCE, "matmul_by_threads", c.size, *args, after_tiles)
+
+
+@lru_cache(maxsize=64)
+def _tiling(a: Dims, b: Dims, c: Dims) -> Tiling | None:
+    in_a, in_b, in_c = map(strides_for, (a, b, c))
+    batches = []
+    for axis, size in enumerate(c[:-2]):
+        # Each entry of the operand that has fewer meets several of the other's.
+        fewer = min(a[axis], b[axis])
+        steps = in_a[axis] * (a[axis] // fewer), in_b[axis] * (b[axis] // fewer)
+        batches.append(Loop(fewer, *steps, in_c[axis] * (size // fewer)))
+        steps = in_a[axis] * (a[axis] > fewer), in_b[axis] * (b[axis] > fewer)
+        batches.append(Loop(size // fewer, *steps, in_c[axis]))
+    contraction = Contraction(
+        groups=batches,
+        rows=[Loop(c[-2], a=in_a[-2], out=in_c[-2])],
+        columns=[Loop(c[-1], b=1, out=1)],
+        terms=[Loop(a[-1], a=1, b=in_b[-2])],
+    )
+    return Tiling.of(Padded(a), Padded(b), [contraction])
 
 
 def _product(a: Values, b: Values) -> Values:
