@@ -1,0 +1,98 @@
+"""The GPU reference's convolution: tiled, against its plain kernel and the vendor's fp64."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from math import inf
+from statistics import fmean, geometric_mean, median
+from typing import Any
+
+import numpy as np
+import torch
+
+from benchmarks.speed.figure import Figure, Options
+from benchmarks.speed.resnet50 import DIRECTIONS, Layer, layers
+from hipclaim.engine import Numerics
+from hipclaim.graph import Graph
+from hipclaim.graph_json import parse_graph
+from hipclaim_reference import evaluate
+from hipclaim_reference.estimate import Texture
+from hipclaim_reference.gpu import View
+from hipclaim_runner.checks.bench import Bench
+from hipclaim_runner.devices import open_device
+
+WORK = "GPU reference, ResNet-50's convolutions"
+SMALL_SCALE = 1 / 32
+
+
+def measure(options: Options) -> Iterable[Figure]:
+    """Speeds are geometric means. Ours include packing, the bounds, and the time to launch."""
+    device = open_device(options.device)
+    bench = Bench(device)
+    try:
+        shapes = layers(SMALL_SCALE if options.small else 1)
+        graphs = [(layer, _graph(layer, direction)) for layer in shapes for direction in DIRECTIONS]
+        noise = np.random.default_rng(0).random(max(_largest(g) for _, g in graphs), np.float32)
+        address = device.allocate(noise.nbytes)
+        device.write(address, noise - np.float32(0.5))
+        tiled = [own_seconds(bench, graph, address, options.repeats) for _, graph in graphs]
+        bench.least_tiled_work = inf
+        plain = [own_seconds(bench, graph, address, 1) for _, graph in graphs]
+        device.free(address)
+        vendor = [vendor_seconds(bench, *each, options.repeats) for each in graphs]
+    finally:
+        bench.close()
+        device.close()
+
+    work = geometric_mean(2e-12 * _multiply_adds(graph) for _, graph in graphs)
+    speed, of_plain, of_vendor = (work / geometric_mean(each) for each in (tiled, plain, vendor))
+    note = f"{fmean(tiled) * 1e3:.2f} ms on average, {max(tiled) * 1e3:.2f} ms at most"
+    return [
+        Figure(WORK, speed, "TFLOP/s", "a thread for each output", of_plain, at_least=5, note=note),
+        Figure(WORK, speed, "TFLOP/s", "PyTorch in fp64, with no bound", of_vendor, at_least=0.5),
+    ]
+
+
+def own_seconds(bench: Bench, graph: Graph, address: int, repeats: int) -> float:
+    """Both inputs are read from `address`."""
+    inputs = {t.uid: View.of(address, t.dtype, t.dims, t.strides) for t in graph.inputs}
+    textures = dict.fromkeys(inputs, Texture())
+    run = partial(evaluate.on_gpu, graph, inputs, textures, Numerics(), bench)
+    return _seconds(bench, run, repeats)
+
+
+def vendor_seconds(bench: Bench, layer: Layer, graph: Graph, repeats: int) -> float:
+    """Through cuDNN or MIOpen, with the quickest algorithm that its search finds."""
+    [node], on_host = graph.nodes, bench.device.kind == "host"
+    outputs = node.ports.get("y") or node.ports["dy"]
+    x, w, dy = (
+        torch.rand(dims, dtype=torch.float64, device="cpu" if on_host else "cuda")
+        for dims in (layer.x, layer.w, outputs.dims)
+    )
+    geometry = (layer.stride, layer.pad, (1, 1), False, (0, 0), 1)
+    run: Callable[[], Any] = partial(torch.ops.aten.convolution, x, w, None, *geometry)
+    if "y" not in node.outputs:
+        wanted = ("dx" in node.outputs, "dw" in node.outputs, False)
+        run = partial(torch.ops.aten.convolution_backward, dy, x, w, None, *geometry, wanted)
+    with torch.backends.cudnn.flags(enabled=True, benchmark=True):
+        return _seconds(bench, run, repeats)
+
+
+def _seconds(bench: Bench, run: Callable[[], object], repeats: int) -> float:
+    """The first two runs compile, and grow the pools of memory."""
+    times = []
+    for _ in range(2 + repeats):
+        bench.next_fill()
+        times.append(bench.device.seconds_of(run))
+    return median(times[2:])
+
+
+def _graph(layer: Layer, direction: str) -> Graph:
+    return parse_graph(layer.problem(direction).stored("fp32").graph)
+
+
+def _largest(graph: Graph) -> int:
+    return max(tensor.size for tensor in graph.inputs)
+
+
+def _multiply_adds(graph: Graph) -> int:
+    return sum(node.op.work(node) for node in graph.nodes if node.op)
