@@ -22,6 +22,7 @@ NAMES = (
     "winograd_3x3",
     "fft",
     "fused_bias_activation",
+    "implicit_gemm_thin",
 )
 
 

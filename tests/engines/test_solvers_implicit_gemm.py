@@ -68,6 +68,30 @@ def test_edges(each_kind, force, problem, splits, solver):
 
 
 @pytest.mark.parametrize(
+    "problem",
+    [
+        # A second tile of columns; more terms than are staged at once; phases without taps.
+        convolution(FORWARD, (1, 4, 1030), 8, 3, pad=2, groups=2),
+        convolution(BACKWARD, (1, 3, 9, 8), 17, 7, stride=2, pad=3, mode="CONVOLUTION"),
+        convolution(BACKWARD, (1, 2, 5, 6), 5, 2, stride=2, dilation=2),
+        convolution(WEIGHTS, (2, 6, 6, 7), 4, 2, groups=2),
+    ],
+)
+def test_thin_tile(each_kind, monkeypatch, problem):
+    parameters = {"rows": 4, "columns": 1024, "splits": 1}
+    monkeypatch.setattr(ImplicitGemm, "candidates", lambda self, problem: iter([parameters]))
+    monkeypatch.setenv(ONLY_VARIABLE, "implicit_gemm")
+    assert_right(each_kind, randomly_stored(random.Random(1), problem, "fp32"))
+
+
+@pytest.mark.parametrize(("channels", "rows"), [(3, 4), (4, 4), (5, 64)])
+def test_thin_tile_is_the_default_where_it_holds_every_row(channels, rows):
+    problem = convolution(BACKWARD, (32, channels, 224, 224), 64, 7, stride=2, pad=3)
+    graph = graph_of(problem.stored().graph)
+    assert ImplicitGemm().default_parameters(graph, TARGET)["rows"] == rows
+
+
+@pytest.mark.parametrize(
     ("x", "attrs", "limit", "reason"),
     [
         ((2**14, 4, 129, 128), {}, {}, "32 bits"),

@@ -20,10 +20,12 @@ from hipclaim_engines.hip.solvers._gemm_spaces import Gemm, Space, Step, gemms_o
 from hipclaim_engines.hip.solvers._planar import check_launch
 
 SOURCE = Path(__file__).with_suffix(".hip")
+THIN_SOURCE = SOURCE.with_name("implicit_gemm_thin.hip")
 TABLES_SOURCE = str(SOURCE.with_name("implicit_gemm_tables"))
 
 _THREADS = 256
 _TILES = (64, 128)
+_THIN_ROWS, _THIN_COLUMNS = 4, 1024
 _TILE_TERMS = 16
 _PLACE_BYTES, _SUM_BYTES = 16, 4
 # Two padded buffers for each operand, at the largest tile: any valid parameters must launch.
@@ -89,6 +91,8 @@ class ImplicitGemm(ConvolutionSolver):
             filling = (min(most, waves * _BUSY_BLOCKS // blocks) for waves in (1, 2, 4))
             for splits in sorted({1, *filling} - {0}):
                 yield {"rows": tile_rows, "columns": tile_columns, "splits": splits}
+        if rows <= _THIN_ROWS and columns >= _THIN_COLUMNS:
+            yield {"rows": _THIN_ROWS, "columns": _THIN_COLUMNS, "splits": 1}
 
     def workspace(self, problem: Problem, parameters: Parameters) -> int:
         splits = parameters["splits"]
@@ -110,14 +114,8 @@ class ImplicitGemm(ConvolutionSolver):
     def _phase(self, problem: Problem, gemm: Gemm, device: Device, parameters: Parameters) -> Run:
         (gathered, plain), output = problem.inputs, problem.output
         tile_rows, tile_columns, splits = (parameters[n] for n in ("rows", "columns", "splits"))
-        defines = {
-            "INPUT_TYPE": HIP_TYPES[plain.dtype],
-            "TILE_ROWS": tile_rows,
-            "TILE_COLUMNS": tile_columns,
-            "PLAIN_ALONG_TERMS": gemm.runs_along_terms("plain"),
-            "GATHERED_ALONG_TERMS": gemm.runs_along_terms("gathered"),
-        }
-        multiply = device.compile(SOURCE, defines, [INCLUDE]).kernel("multiply")
+        source, defines = _variant(gemm, plain.dtype, tile_rows, tile_columns)
+        multiply = device.compile(source, defines, [INCLUDE]).kernel("multiply")
         blocks = _blocks(gemm, problem.groups, tile_rows, tile_columns) * splits
         rows, columns, terms = gemm.sizes
         helpers = Kernels(device, TABLES_SOURCE)
@@ -159,6 +157,19 @@ class AtomicImplicitGemm(ImplicitGemm):
 
     def candidates(self, problem: Problem) -> Iterator[Parameters]:
         return (each for each in super().candidates(problem) if each["splits"] > 1)
+
+
+def _variant(gemm: Gemm, dtype: str, rows: int, columns: int) -> tuple[Path, Mapping[str, object]]:
+    """The source and the defines for a tile of this size."""
+    if rows == _THIN_ROWS:
+        return THIN_SOURCE, {"INPUT_TYPE": HIP_TYPES[dtype]}
+    return SOURCE, {
+        "INPUT_TYPE": HIP_TYPES[dtype],
+        "TILE_ROWS": rows,
+        "TILE_COLUMNS": columns,
+        "PLAIN_ALONG_TERMS": gemm.runs_along_terms("plain"),
+        "GATHERED_ALONG_TERMS": gemm.runs_along_terms("gathered"),
+    }
 
 
 def _blocks(gemm: Gemm, groups: int, tile_rows: int, tile_columns: int) -> int:
