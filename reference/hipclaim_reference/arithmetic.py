@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hipclaim.arrays import Values
+from hipclaim.arrays import Values, every
 from hipclaim.engine import Numerics
 from hipclaim.graph import Node
-from hipclaim_reference.estimate import Estimate
+from hipclaim_reference.estimate import Estimate, exact, is_no_error
 from hipclaim_reference.sums import accumulator
 
 # In unit round-offs. One is what IEEE 754 promises; a second allows for a constant's own rounding.
@@ -46,8 +46,7 @@ class Precision(NamedTuple):
         """An input, the result of a sum, or an exact constant, as an operand."""
         if isinstance(known, Estimate):
             return Number(known.value, known.error, self)
-        value = np.asarray(known, np.float64)
-        return Number(value, np.zeros(value.shape), self)
+        return Number(*exact(np.asarray(known, np.float64)), self)
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ class Number:
 
     @property
     def estimate(self) -> Estimate:
-        return Estimate(*np.broadcast_arrays(self.value, self.error))
+        return Estimate(self.value, self.error).broadcast()
 
     def widened(self, more: Values | float) -> "Number":
         return Number(self.value, self.error + more, self.precision)
@@ -110,12 +109,16 @@ class Number:
         return self._result(value, carried, self.precision.operation)
 
     def _result(self, value: Values, carried: Values, relative: float) -> "Number":
-        # An exact infinity or NaN stays exact; one that an error could have caused is undefined.
-        own = relative * (np.abs(value) + carried) + self.precision.tiny
-        special = np.where(carried <= self.precision.tiny, 0.0, np.inf)
-        return Number(value, np.where(np.isfinite(value), carried + own, special), self.precision)
+        error = carried + (relative * (np.abs(value) + carried) + self.precision.tiny)
+        if not every(finite := np.isfinite(value)):
+            # An exact infinity or NaN stays exact. One that an error may have caused is undefined.
+            error = np.where(finite, error, np.where(carried <= self.precision.tiny, 0.0, np.inf))
+        return Number(value, error, self.precision)
 
 
 def _times(error: Values, size: Values) -> Values:
     """No error stays none, even beside an infinity."""
-    return np.where(error == 0, 0.0, error * np.abs(size))
+    if is_no_error(error):
+        return error
+    product: Values = error * np.abs(size)
+    return product if every(np.isfinite(product)) else np.where(error == 0, 0.0, product)

@@ -121,13 +121,16 @@ def _scaled_sums(graph: Graph) -> set[int]:
 def _problems(
     graph: Graph, textures: Mapping[int, Texture], numerics: Numerics
 ) -> Iterator[tuple[Reference, Problem]]:
-    known, scaled = dict(textures), _scaled_sums(graph)
-    for node in nodes_as_declared(graph, numerics):
+    nodes, known = nodes_as_declared(graph, numerics), dict(textures)
+    scaled = _scaled_sums(graph) if len(nodes) > 1 else set()
+    for node in nodes:
         own = {port: known[tensor.uid] for port, tensor in node.inputs.items()}
-        if any(tensor.uid in scaled for tensor in node.outputs.values()):
+        if scaled and any(tensor.uid in scaled for tensor in node.outputs.values()):
             own = {port: replace(texture, step=0.0) for port, texture in own.items()}
         reference, problem = reference_of(node), Problem(node, own, numerics)
         yield reference, problem
+        if node is nodes[-1]:
+            return  # No node reads its outputs.
         large = [own[port] for port, tensor in node.inputs.items() if tensor.size > 1]
         repeats, ordered = any(t.repeats for t in large), any(t.ordered for t in large)
         for tensor in node.outputs.values():

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hipclaim.arrays import Values
+from hipclaim.arrays import Values, every
 from hipclaim.dtypes import DATA_TYPES, DataType
 from hipclaim.engine import OPERAND_ROUNDOFF, Numerics
 from hipclaim.graph import Node
@@ -34,9 +34,12 @@ class SumRule(NamedTuple):
         return self if out.is_float else self._replace(most_total=out.largest)
 
     def error(self, total: Values, squares: Values) -> Values:
-        error = self.per_root * np.sqrt(squares) + self.per_value * np.abs(total)
+        size = np.abs(total)
+        error = self.per_root * np.sqrt(squares) + self.per_value * size
         error = np.where(squares <= self.exact_squares, 0.0, error)
-        overflows = (squares > self.most_squares) | (np.abs(total) > self.most_total)
+        if every((squares < self.most_squares) & (size < self.most_total)):
+            return error
+        overflows = (squares > self.most_squares) | (size > self.most_total)
         return np.where(np.isfinite(total), np.where(overflows, np.inf, error), 0.0)
 
 
@@ -87,7 +90,7 @@ def start_share(node: Node, operand: DataType, texture: Texture, numerics: Numer
 
 def sum_along(terms: Estimate, axes: tuple[int, ...], rule: SumRule) -> Estimate:
     """The summed axes are kept, with size 1."""
-    value, carried = np.broadcast_arrays(*terms)
+    value, carried = terms.broadcast()
     total = value.sum(axes, keepdims=True)
     error = rule.error(total, (value**2).sum(axes, keepdims=True))
     return Estimate(total, error + carried.sum(axes, keepdims=True))
@@ -99,8 +102,8 @@ def sum_of_products(
     """The result of a function that is linear in each of its operands, such as a convolution."""
     total = contract(a.value, b.value)
     error = rule.error(total, contract(a.value**2, b.value**2))
-    if a.error.any():
+    if not a.is_exact:
         error = error + contract(a.error, np.abs(b.value) + b.error)
-    if b.error.any():
+    if not b.is_exact:
         error = error + contract(np.abs(a.value), b.error)
     return Estimate(total, error)

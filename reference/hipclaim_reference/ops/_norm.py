@@ -2,7 +2,7 @@
 
 import ctypes
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import sqrt
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from hipclaim.arrays import Values
 from hipclaim.engine import OPERAND_ROUNDOFF, Numerics
 from hipclaim.fills import Fill
 from hipclaim.graph import Node
+from hipclaim.ops import Dims
 from hipclaim.ops._norm import LIKE_X, PARAMETERS, SCALARS, Norm
 from hipclaim_reference.arithmetic import Precision
 from hipclaim_reference.estimate import Estimate, Texture
@@ -76,13 +77,17 @@ class NormReference(Reference):
 
     def on_cpu(self, problem: Problem, inputs: Mapping[str, Estimate]) -> Mapping[str, Estimate]:
         node = problem.node
+        rows, shape = _op(node).row_axes(node), _op(node).matrix(node)
+        order = [*rows, *(axis for axis in range(len(node.ports["x"].dims)) if axis not in rows)]
         matrices = {
-            port: Estimate(*(self._as_matrix(node, port, part) for part in known))
+            port: Estimate(*(self._as_matrix(port, part, order, shape) for part in known))
             for port, known in inputs.items()
         }
         results = (backward if "dy" in inputs else forward)(self._rules(problem), matrices)
         return {
-            port: Estimate(*(_as_tensor(node, port, part) for part in results[port].estimate))
+            port: Estimate(
+                *(_as_tensor(node, port, part, order) for part in results[port].estimate)
+            )
             for port in node.outputs
         }
 
@@ -137,10 +142,9 @@ class NormReference(Reference):
             results = written("mean", "inv_variance", "next_running_mean", "next_running_variance")
             gpu.launch(SOURCE, "store_statistics", rows, norm, *running, *results)
 
-    def _as_matrix(self, node: Node, port: str, values: Values) -> Values:
+    def _as_matrix(self, port: str, values: Values, order: list[int], shape: Dims) -> Values:
         if port in LIKE_X:
-            axes = _op(node).row_axes(node)
-            return np.moveaxis(values, axes, range(len(axes))).reshape(_op(node).matrix(node))
+            return values.transpose(order).reshape(shape)
         by_column = port in PARAMETERS and not self.has_row_parameters
         return values.reshape((1, -1) if by_column else (-1, 1))
 
@@ -155,9 +159,9 @@ class NormReference(Reference):
 
         # A kernel may scale each term before it sums them, so only dbias need be exact.
         x, dy = (problem.textures.get(port, Texture()) for port in ("x", "dy"))
-        scaled_x, scaled_dy = replace(x, step=0.0), replace(dy, step=0.0)
+        scaled_x, scaled_dy = (Texture(0.0, of.repeats, of.ordered) for of in (x, dy))
         # Whole numbers less their mean are a few inexact values that recur.
-        deviation = replace(scaled_x, repeats=x.repeats or x.step > 0)
+        deviation = Texture(0.0, x.repeats or x.step > 0, x.ordered)
         terms = columns if self.has_row_parameters else rows
         precision = Precision.of(node, numerics)
         operand = OPERAND_ROUNDOFF[numerics.rounded_operands] if numerics.rounded_operands else 0
@@ -212,10 +216,9 @@ def _held_by(node: Node, port: str) -> str:
     return "inv_rms" if port == "inv_variance" and "inv_rms" in node.ports else port
 
 
-def _as_tensor(node: Node, port: str, matrix: Values) -> Values:
+def _as_tensor(node: Node, port: str, matrix: Values, order: list[int]) -> Values:
     dims = node.ports[port].dims
     if port not in LIKE_X:
         return matrix.reshape(dims)
-    axes = _op(node).row_axes(node)
-    order = [*axes, *(axis for axis in range(len(dims)) if axis not in axes)]
-    return matrix.reshape([dims[axis] for axis in order]).transpose(np.argsort(order))
+    back = [order.index(axis) for axis in range(len(dims))]
+    return matrix.reshape([dims[axis] for axis in order]).transpose(back)

@@ -176,13 +176,13 @@ def _widened_by_share(number: Number, share: float) -> Number:
 
 def _over_windows(values: Values, axes: Dims, before: int, after: int) -> Values:
     for axis in axes:
-        line = np.moveaxis(values, axis, 0)
+        line = values.swapaxes(0, axis)
         sums = line.copy(order="K")
         for step in range(1, min(before + 1, len(line))):
             sums[step:] += line[:-step]
         for step in range(1, min(after + 1, len(line))):
             sums[:-step] += line[step:]
-        values = np.moveaxis(sums, 0, axis)
+        values = sums.swapaxes(0, axis)
     return values
 
 

@@ -166,6 +166,8 @@ def _applied(problem: Problem, inputs: Mapping[str, Estimate]) -> Number:
 
 
 def _read(known: Estimate, reading: _Reading) -> Estimate:
+    if known.is_exact and not reading.conversion:
+        return known
     value, error = known
     size = np.where(np.isfinite(value), np.abs(value), 0.0)
     error = np.where((error > 0) & (size + error > reading.largest), np.inf, error)

@@ -105,11 +105,13 @@ def _maximum(problem: Problem, x: Estimate, sources: Sources) -> dict[str, Estim
     best = candidates.max(axis=2)
     found = best > LOWEST_FLOAT
 
-    errors = gather(x.error, sources)
-    error = errors.max(axis=2)
-    rivals = candidates + errors >= (best - error)[:, :, None]
     # Only inputs that carry an error can change the winner.
-    contested = (error > 0) & (rivals.sum(axis=2) > 1)
+    error, contested = np.zeros(best.shape), np.zeros(best.shape, bool)
+    if not x.is_exact:
+        errors = gather(x.error, sources)
+        error = errors.max(axis=2)
+        rivals = candidates + errors >= (best - error)[:, :, None]
+        contested = (error > 0) & (rivals.sum(axis=2) > 1)
     undefined = ~found & (sources != PADDING).any(axis=0)
 
     out = node.ports["y"].type
@@ -126,7 +128,7 @@ def _average(problem: Problem, x: Estimate, sources: Sources) -> dict[str, Estim
     terms = gather(x.value, sources)
     total = terms.sum(axis=2)
     error = _average_rule(problem).error(total, (terms**2).sum(axis=2))
-    if x.error.any():
+    if not x.is_exact:
         error += gather(x.error, sources).sum(axis=2)
     divisor = divisors(problem.node, sources)
     return {"y": Estimate(total / divisor, error / divisor)}

@@ -6,24 +6,28 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from hipclaim.arrays import Values
+from hipclaim.arrays import Values, every
 from hipclaim.dtypes import DataType
 from hipclaim.tensor import Tensor
 from hipclaim_runner.checks.inputs import Indices
 
 
+@np.errstate(all="ignore")
 def shares_of_bound(got: Values, wanted: Values, bound: Values, dtype: DataType) -> Values:
     """Each error as a share of its bound: more than 1 is wrong. Never NaN."""
-    with np.errstate(all="ignore"):
-        finite = np.isfinite(wanted)
-        if dtype.is_float:
-            # A result that the type may be unable to hold can overflow or saturate.
-            overflows = finite & (np.abs(wanted) + bound > dtype.largest)
-            got = np.where(overflows, np.clip(got, dtype.lowest, dtype.largest), got)
-            wanted = np.where(overflows, np.clip(wanted, dtype.lowest, dtype.largest), wanted)
-        shares = np.where(finite & ~np.isnan(got), np.abs(got - wanted) / bound, np.inf)
-        same = (got == wanted) | (np.isnan(got) & np.isnan(wanted))
-        return np.where(same | np.isinf(bound), 0.0, shares)
+    reach = np.abs(wanted) + bound
+    if every(reach <= dtype.largest) and every(np.isfinite(got)):
+        # With no special value, only an exact match under a bound of 0 is left to settle.
+        return np.where(got == wanted, 0.0, np.abs(got - wanted) / bound)
+    finite = np.isfinite(wanted)
+    if dtype.is_float:
+        # A result that the type may be unable to hold can overflow or saturate.
+        overflows = finite & (reach > dtype.largest)
+        got = np.where(overflows, np.clip(got, dtype.lowest, dtype.largest), got)
+        wanted = np.where(overflows, np.clip(wanted, dtype.lowest, dtype.largest), wanted)
+    shares = np.where(finite & ~np.isnan(got), np.abs(got - wanted) / bound, np.inf)
+    same = (got == wanted) | (np.isnan(got) & np.isnan(wanted))
+    return np.where(same | np.isinf(bound), 0.0, shares)
 
 
 @dataclass(frozen=True, eq=False)
