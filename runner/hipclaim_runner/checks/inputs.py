@@ -3,16 +3,17 @@
 import ctypes
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from math import ceil, floor, frexp, ldexp
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hipclaim.arrays import Values, read_golden, rounded
+from hipclaim.arrays import Values, every, read_golden, rounded
 from hipclaim.case import Case
+from hipclaim.dtypes import DATA_TYPES
 from hipclaim.engine import Numerics
 from hipclaim.fills import Fill
 from hipclaim.graph import Graph, Node
@@ -26,6 +27,8 @@ from hipclaim_reference.ops import reference_for
 Indices = NDArray[np.int64]
 
 _SHARE_STEPS = 2**16
+# So many are drawn at a time, since each takes a dozen passes, which should stay in the cache.
+_DRAWN_AT_ONCE = 2**15
 _FEW_VALUES = 64
 _NARROW_RANGE = 1 / 8
 _TYPE_DEFAULTS = {
@@ -71,14 +74,11 @@ class Source:
         recipe = self.content
         if not isinstance(recipe, Recipe):
             return Generator(table_size=recipe.size, by_offset=by_offset)
-        whole = recipe.whole or not self.tensor.type.is_float
-        lo, hi = rounded(np.array([recipe.lo, recipe.hi], float), self.tensor.dtype).tolist()
-        if whole:
-            lo, hi = ceil(lo), floor(hi) + 1
+        start, width, whole = _range_of(recipe.lo, recipe.hi, recipe.whole, self.tensor.dtype)
         return Generator(
             key=self.key,
-            start=lo,
-            width=_with_24_bits(hi - lo) if hi > lo else 0.0,
+            start=start,
+            width=width,
             kept_below=ceil(recipe.kept_share * _SHARE_STEPS),
             nan_below=ceil(recipe.nan_share * _SHARE_STEPS),
             whole=whole,
@@ -96,10 +96,14 @@ class Source:
             narrow = lo * hi > 0 and (whole or hi - lo < _NARROW_RANGE * abs(hi))
             repeats = (narrow and not self.content.random_sign) or self.generator.by_offset
             return Texture(float(whole), repeats)
-        distinct = np.unique(rounded(self.content, self.tensor.dtype))
-        few = distinct.size <= min(_FEW_VALUES, self.tensor.size // 2)
+        few = _has_at_most(self._listed, min(_FEW_VALUES, self.tensor.size // 2))
         cycled = self.content.size < self.tensor.size or not self.tensor.nested
-        return Texture(_step_of(distinct), repeats=few or cycled, ordered=not self.is_derived)
+        return Texture(_step_of(self._listed), repeats=few or cycled, ordered=not self.is_derived)
+
+    @cached_property
+    def _listed(self) -> Values:
+        assert not isinstance(self.content, Recipe)
+        return rounded(self.content, self.tensor.dtype)
 
     def values(self, indices: Indices | None = None) -> Values:
         """The elements at these logical indices, or all, as the tensor holds them."""
@@ -112,8 +116,8 @@ class Source:
             places = zip(np.unravel_index(indices, tensor.dims), tensor.strides, strict=True)
             indices = np.sum([place * stride for place, stride in places], axis=0)
         if isinstance(self.content, Recipe):
-            return rounded(_draw(generator, indices), tensor.dtype)
-        return rounded(self.content[indices % self.content.size], tensor.dtype)
+            return _drawn(generator, indices, tensor.dtype)
+        return self._listed[indices % self._listed.size]
 
 
 def baked_value(tensor: Tensor) -> float:
@@ -122,19 +126,54 @@ def baked_value(tensor: Tensor) -> float:
     return float(rounded(np.array([tensor.value], float), dtype)[0])
 
 
+@lru_cache(maxsize=1024)
+def _range_of(lo: float, hi: float, whole: bool, dtype: str) -> tuple[float, float, bool]:
+    """A generator's start and width, and whether it gives whole numbers."""
+    whole = whole or not DATA_TYPES[dtype].is_float
+    lo, hi = rounded(np.array([lo, hi], float), dtype).tolist()
+    if whole:
+        lo, hi = ceil(lo), floor(hi) + 1
+    return lo, _with_24_bits(hi - lo) if hi > lo else 0.0, whole
+
+
+@lru_cache(maxsize=1024)
+def _held(value: float, dtype: str) -> float:
+    return float(rounded(np.array([value]), dtype)[0])
+
+
+def _drawn(generator: Generator, indices: Indices, dtype: str) -> Values:
+    has_gaps = generator.kept_below < _SHARE_STEPS or generator.nan_below > 0
+    if not (generator.width or generator.random_sign or has_gaps):
+        return np.full(indices.shape, _held(generator.start + 0.0, dtype))
+    if indices.size <= _DRAWN_AT_ONCE:
+        return rounded(_draw(generator, indices), dtype)
+    flat, values = indices.ravel(), np.empty(indices.size)
+    for first in range(0, indices.size, _DRAWN_AT_ONCE):
+        part = slice(first, first + _DRAWN_AT_ONCE)
+        values[part] = rounded(_draw(generator, flat[part]), dtype)
+    return values.reshape(indices.shape)
+
+
 def _draw(generator: Generator, indices: Indices) -> Values:
     """SplitMix64 of the index; its bits then give the value, the sign and the gaps."""
-    bits = indices.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(generator.key)
-    bits = (bits ^ (bits >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> 27)) * np.uint64(0x94D049BB133111EB)
-    bits ^= bits >> 31
-    values: Values = generator.start + (bits >> 40) * 2.0**-24 * generator.width
+    bits = indices.view(np.uint64) * 0x9E3779B97F4A7C15
+    bits += generator.key
+    bits ^= bits >> 30
+    bits *= 0xBF58476D1CE4E5B9
+    bits ^= bits >> 27
+    bits *= 0x94D049BB133111EB
+    values = (bits >> 40).astype(np.float64)
+    values *= 2.0**-24
+    values *= generator.width
+    values += generator.start
     if generator.whole:
-        values = np.floor(values)
+        np.floor(values, out=values)
+    if generator.random_sign or generator.kept_below < _SHARE_STEPS or generator.nan_below:
+        bits ^= bits >> 31  # The hash's last step, which leaves the value's bits as they are.
     if generator.random_sign:
-        values = np.where(bits & (1 << 32), -values, values)
+        values = (values.view(np.uint64) ^ (bits >> 32 << 63)).view(np.float64)
     if generator.kept_below < _SHARE_STEPS:
-        values[(bits & 0xFFFF) >= generator.kept_below] = 0
+        values = np.where((bits & 0xFFFF) < generator.kept_below, values, 0.0)
     if generator.nan_below:
         values[(bits >> 16 & 0xFFFF) < generator.nan_below] = np.nan
     return values
@@ -147,33 +186,42 @@ def _with_24_bits(width: float) -> float:
 
 
 def _step_of(values: Values) -> float:
-    if (np.isfinite(values) & (values == np.round(values))).all():
+    first = float(values.flat[0])
+    if not every(values == first):
+        return float(every(np.isfinite(values) & (values == np.rint(values))))
+    if first.is_integer():
         return 1.0
-    magnitude = float(np.abs(values.flat[0]))
-    return magnitude if values.size == 1 and frexp(magnitude)[0] == 0.5 else 0.0
+    return abs(first) if frexp(abs(first))[0] == 0.5 else 0.0
+
+
+def _has_at_most(values: Values, distinct: int) -> bool:
+    """Its first few mostly settle it, and spare sorting the rest."""
+    return all(np.unique(part).size <= distinct for part in (values[: 4 * distinct], values))
 
 
 def sources_for(case: Case, fill: Fill, seed: int | None, numerics: Numerics) -> dict[int, Source]:
     """Every input, by uid. One that the fill does not speak of keeps the case's own values."""
     nodes = nodes_as_declared(case.graph, numerics)
-    defaults = _op_recipes(nodes, "own", numerics)
+    own = [(node, _recipes(node, "own", numerics)) for node in nodes]
+    defaults = _op_recipes(own, "own", numerics)
     # One op's extreme result would be outside the next one's domain, unless it is a norm's.
     keeps_own = fill == "own" or (fill == "extreme" and len(nodes) > 1)
-    choosing = [node for node in nodes if not keeps_own or _normalises_inputs(node, case.graph)]
+    choosing = (each for each in own if not keeps_own or _normalises_inputs(each[0], case.graph))
     chosen = {} if fill == "own" else _op_recipes(choosing, fill, numerics)
     sources = {}
     for tensor in case.graph.inputs:
         written = case.metadata.inputs.get(tensor.uid, InputRecipe())
         own_seed = case.metadata.seed if written.seed is None else written.seed
+        key = _key(own_seed, seed, tensor.uid, fill)
         if tensor.value is not None:
-            source = Source(tensor, np.array([baked_value(tensor)]))
+            source = Source(tensor, np.array([baked_value(tensor)]), key)
         elif recipe := chosen.get(tensor.uid):
-            source = Source(tensor, recipe)
+            source = Source(tensor, recipe, key)
         elif path := case.golden.inputs.get(tensor.uid):
-            source = Source(tensor, read_golden(path, tensor).ravel(), listed_whole=True)
+            source = Source(tensor, read_golden(path, tensor).ravel(), key, listed_whole=True)
         else:
-            source = Source(tensor, _own_content(tensor, written, defaults.get(tensor.uid)))
-        sources[tensor.uid] = replace(source, key=_key(own_seed, seed, tensor.uid, fill))
+            source = Source(tensor, _own_content(tensor, written, defaults.get(tensor.uid)), key)
+        sources[tensor.uid] = source
     for node in case.graph.nodes:
         if reference := reference_for(node.op) if node.op else None:
             inputs = _NodeInputs(case, node, sources, _key(case.metadata.seed, seed, fill))
@@ -219,15 +267,20 @@ def _own_content(tensor: Tensor, written: InputRecipe, default: Recipe | None) -
     return default or _TYPE_DEFAULTS.get(tensor.dtype, Recipe(max(-1, tensor.type.lowest), 1))
 
 
-def _op_recipes(nodes: Sequence[Node], fill: Fill, numerics: Numerics) -> dict[int, Recipe | None]:
+def _recipes(node: Node, fill: Fill, numerics: Numerics) -> Mapping[str, Recipe]:
+    reference = reference_for(node.op) if node.op else None
+    return reference.recipes(node, fill, numerics) if reference else {}
+
+
+def _op_recipes(
+    defaults: Iterable[tuple[Node, Mapping[str, Recipe]]], fill: Fill, numerics: Numerics
+) -> dict[int, Recipe | None]:
     """An input is filled by the earliest node that has a default range for it, since that may be
     its domain; or else by the earliest that reads it."""
     ranged: dict[int, Recipe | None] = {}
     others: dict[int, Recipe | None] = {}
-    for node in nodes:
-        reference = reference_for(node.op) if node.op else None
-        own = reference.recipes(node, "own", numerics) if reference else {}
-        by_port = reference.recipes(node, fill, numerics) if reference else {}
+    for node, own in defaults:
+        by_port = own if fill == "own" else _recipes(node, fill, numerics)
         for port, tensor in node.inputs.items():
             (ranged if port in own else others).setdefault(tensor.uid, by_port.get(port))
     return others | ranged

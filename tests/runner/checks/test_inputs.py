@@ -43,6 +43,12 @@ def test_the_device_draws_what_numpy_draws(bench, dtype):
         np.testing.assert_array_equal(on_device(bench, graph, source), source.values())
 
 
+def test_a_tensor_that_numpy_draws_in_pieces_is_the_devices(bench):
+    graph = graph_of(abs_json((3, 151, 157), "half"))
+    source = Source(graph.tensors[0], Recipe(0, 0.01, random_sign=True, kept_share=0.9), key=5)
+    np.testing.assert_array_equal(on_device(bench, graph, source), source.values())
+
+
 @pytest.mark.parametrize("strides", [(0, 1), (1, 1), (2, 3)])
 def test_elements_that_share_an_address_share_a_value(bench, strides):
     document = abs_json((6, 5))
