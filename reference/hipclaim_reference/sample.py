@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from hipclaim.graph import Graph
 from hipclaim.schema import FrozenMap
-from hipclaim.tensor import strides_for
+from hipclaim.tensor import Tensor, strides_for
 from hipclaim_reference.evaluate import reference_of
 
 # For each axis of a tensor, the indices that are kept.
@@ -30,6 +30,13 @@ _FEWEST_PICKS = 3
 class Sample:
     graph: Graph
     picks: Mapping[int, Picks]  # By uid. A tensor that is not here is whole.
+
+    def indices(self, tensor: Tensor) -> NDArray[np.int64]:
+        """For a tensor of the whole graph, the logical index of each element that is kept."""
+        picks, indices = self.picks[tensor.uid], np.zeros(1, np.int64)
+        for along, stride in zip(picks[::-1], strides_for(tensor.dims)[::-1], strict=True):
+            indices = np.add.outer(along * stride, indices).ravel()
+        return indices.reshape([len(along) for along in picks])
 
 
 @dataclass(frozen=True)

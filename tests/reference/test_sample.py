@@ -26,6 +26,8 @@ def test_a_sample_gives_what_the_whole_gives_there(name):
 
     inputs, whole = by_numpy(graph)
     part = {uid: values[np.ix_(*sample.picks[uid])] for uid, values in inputs.items()}
+    for uid, values in inputs.items():
+        np.testing.assert_array_equal(values.flat[sample.indices(graph.tensors[uid])], part[uid])
     results = evaluate.on_cpu(sample.graph, part, dict.fromkeys(part, Texture()), PLAIN)
     for uid, result in results.items():
         for sampled, full in zip(result, whole[uid], strict=True):

@@ -11,6 +11,9 @@ from hipclaim.graph import Node
 from hipclaim.ops.convolution import Convolution
 from hipclaim_reference.ops._window import gather, scatter, window_sources
 
+# About as many elements of windows as stay in the cache.
+_TAPS_AT_ONCE = 2**17
+
 
 class Geometry:
     """A node's shapes, under the names that the forward pass gives them."""
@@ -26,9 +29,19 @@ class Geometry:
         sources = window_sources(self.x[2:], self.w[2:], self.y[2:], self.attrs)
         return sources[::-1] if self.flipped else sources
 
+    def copies_input(self) -> bool:
+        """Whether each output position reads its own input position, and no other."""
+        moves = any(self.attrs["pre_padding"]) or max(self.attrs["stride"], default=1) > 1
+        return not moves and prod(self.w[2:]) == 1 and self.x[2:] == self.y[2:]
+
+    def image_runs(self) -> list[slice]:
+        step = max(1, _TAPS_AT_ONCE // (self.x[1] * prod(self.w[2:]) * prod(self.y[2:])))
+        return [slice(first, first + step) for first in range(0, self.x[0], step)]
+
     def windows(self, x: Values) -> Values:
         """[N, group, channel and tap, output]"""
-        return gather(x, self.sources()).reshape(self.x[0], self.groups, -1, prod(self.y[2:]))
+        taps = x if self.copies_input() else gather(x, self.sources())
+        return taps.reshape(len(x), self.groups, -1, prod(self.y[2:]))
 
     def filters(self, w: Values) -> Values:
         """[group, filter, channel and tap]"""
@@ -36,18 +49,40 @@ class Geometry:
 
     def outputs(self, y: Values) -> Values:
         """[N, group, filter, output]"""
-        return y.reshape(self.y[0], self.groups, self.w[0] // self.groups, -1)
+        return y.reshape(len(y), self.groups, self.w[0] // self.groups, -1)
 
 
 def forward(shape: Geometry, x: Values, w: Values) -> Values:
-    return (shape.filters(w) @ shape.windows(x)).reshape(shape.y)
+    has_few_filters = 2 * shape.w[0] * prod(shape.x[2:]) < shape.x[1] * prod(shape.y[2:])
+    if has_few_filters and len(shape.image_runs()) > 1 and not shape.copies_input():
+        return _forward_by_taps(shape, x, w)
+    runs = [shape.filters(w) @ shape.windows(x[run]) for run in shape.image_runs()]
+    return np.concatenate(runs).reshape(shape.y)
+
+
+def _forward_by_taps(shape: Geometry, x: Values, w: Values) -> Values:
+    """Summed over the channels first, which leaves less to gather, as in a sample."""
+    sources, positions = shape.sources(), prod(shape.x[2:])
+    # [group, filter and tap, channel]
+    weights = w.reshape(*shape.w[:2], -1).swapaxes(1, 2).reshape(shape.groups, -1, shape.w[1])
+    sums = np.empty((len(x), *weights.shape[:2], positions + 1))
+    sums[..., :-1] = weights @ x.reshape(len(x), shape.groups, -1, positions)
+    sums[..., -1] = weights @ np.zeros(shape.w[1])  # The padding's.
+    by_tap = sums.reshape(*shape.y[:2], len(sources), -1)
+    y = sum(by_tap[:, :, tap].take(read, axis=2) for tap, read in enumerate(sources))
+    return np.reshape(y, shape.y)
 
 
 def data_gradient(shape: Geometry, dy: Values, w: Values) -> Values:
     taps = shape.filters(w).swapaxes(1, 2) @ shape.outputs(dy)
+    if shape.copies_input():
+        return taps.reshape(shape.x)
     return scatter(taps, shape.sources(), shape.x)
 
 
 def weight_gradient(shape: Geometry, x: Values, dy: Values) -> Values:
-    by_image = shape.outputs(dy) @ shape.windows(x).swapaxes(2, 3)
-    return np.reshape(by_image.sum(axis=0), shape.w)
+    total = np.zeros(shape.w)
+    for run in shape.image_runs():
+        by_image = shape.outputs(dy[run]) @ shape.windows(x[run]).swapaxes(2, 3)
+        total += by_image.sum(axis=0).reshape(shape.w)
+    return total

@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from math import prod
 from typing import Any
 
@@ -19,14 +20,23 @@ def window_sources(
 ) -> NDArray[np.int64]:
     """[tap, output]: the input position that each reads, or `PADDING`; all three row-major."""
     dilation = attrs.get("dilation") or (1,) * len(inputs)
+    steps = attrs["stride"], dilation, attrs["pre_padding"]
+    return _sources(*map(tuple, (inputs, window, outputs, *steps)))
+
+
+@lru_cache(maxsize=2)  # Each of a case's fills asks again.
+def _sources(
+    inputs: Dims, window: Dims, outputs: Dims, stride: Dims, dilation: Dims, padding: Dims
+) -> NDArray[np.int64]:
     sources = np.zeros((1, 1), np.int64)
     for axis, size in enumerate(inputs):
-        starts = np.arange(outputs[axis]) * attrs["stride"][axis] - attrs["pre_padding"][axis]
+        starts = np.arange(outputs[axis]) * stride[axis] - padding[axis]
         along = (np.arange(window[axis])[:, None] * dilation[axis] + starts)[None, :, None, :]
         before = sources[:, None, :, None]
         inside = (before != PADDING) & (along >= 0) & (along < size)
         sources = np.where(inside, before * size + along, PADDING)
         sources = sources.reshape(len(sources) * window[axis], -1)
+    sources.flags.writeable = False
     return sources
 
 
@@ -40,7 +50,8 @@ def gather(x: Values, sources: NDArray[np.int64], padding: float = 0.0) -> Value
 def scatter(taps: Values, sources: NDArray[np.int64], dims: Dims) -> Values:
     """The adjoint of `gather`: each value is added to the position that it would read."""
     planes, positions = dims[0] * dims[1], prod(dims[2:]) + 1
-    places = np.arange(planes).reshape(*dims[:2], 1, 1) * positions + sources % positions
+    in_plane = np.where(sources == PADDING, positions - 1, sources)
+    places = np.arange(planes).reshape(*dims[:2], 1, 1) * positions + in_plane
     sums = np.bincount(places.ravel(), taps.ravel(), planes * positions)
     return sums.reshape(planes, positions)[:, :-1].reshape(dims).astype(np.float64)
 

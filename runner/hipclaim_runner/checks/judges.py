@@ -13,7 +13,7 @@ from hipclaim.tensor import Tensor
 from hipclaim_reference import evaluate
 from hipclaim_reference.estimate import Estimate, Texture, stored
 from hipclaim_reference.gpu import View
-from hipclaim_reference.sample import CHEAP, UNAFFORDABLE, Picks, Sample, cost, sample_of
+from hipclaim_reference.sample import CHEAP, UNAFFORDABLE, Sample, cost, sample_of
 from hipclaim_reference.sums import sum_rule
 from hipclaim_runner.checks.bench import Bench
 from hipclaim_runner.checks.compare import Comparison, Expected
@@ -138,7 +138,7 @@ class Expectations:
 
     def _cpu(self, sample: Sample) -> list[Expected]:
         graph = self.case.graph
-        indices = {uid: _logical(graph.tensors[uid], picks) for uid, picks in sample.picks.items()}
+        indices = {uid: sample.indices(graph.tensors[uid]) for uid in sample.picks}
         inputs = {uid: source.values(indices.get(uid)) for uid, source in self.sources.items()}
         results = evaluate.on_cpu(sample.graph, inputs, self._textures, self.numerics)
         expected = []
@@ -201,10 +201,6 @@ class Expectations:
         shaped = Estimate(golden.reshape(tensor.dims), error.reshape(tensor.dims))
         with np.errstate(all="ignore"):
             return stored(shaped, tensor).error.ravel()
-
-
-def _logical(tensor: Tensor, picks: Picks) -> Indices:
-    return np.asarray(np.ravel_multi_index(np.ix_(*picks), tensor.dims))
 
 
 def _require_same(comparison: Comparison, who: str) -> None:
