@@ -7,7 +7,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from functools import partial
 from itertools import cycle
-from math import ceil, isqrt
+from math import ceil, isqrt, prod
 from pathlib import Path
 
 import click
@@ -16,7 +16,7 @@ from benchmarks.speed import resnet50, synthetic_claims
 from hipclaim.errors import HipclaimError
 from hipclaim_scripts._cases.form import Dice
 from hipclaim_scripts._cases.ops.pointwise import pointwise
-from hipclaim_scripts._cases.problem import Draft
+from hipclaim_scripts._cases.problem import Draft, Problem
 from hipclaim_scripts._cases.sweep import topology, write_sweep
 from hipclaim_scripts.add.forms import all_forms, form_named
 
@@ -84,10 +84,16 @@ def _drawn(op: str) -> Iterator[Draft]:
     form, dice, seen = form_named(op)[0], Dice(op, {}), set()
     for storage in cycle(STORAGES):
         with suppress(HipclaimError):  # An invalid draw.
-            problem = form.build(**form.draw(dice))
-            if problem.label not in seen:
-                seen.add(problem.label)
+            # One draw alone is smaller than the project's quick cases.
+            problem = max((form.build(**form.draw(dice)) for _ in range(3)), key=_elements)
+            shape = repr((problem.steps, problem.operands))
+            if shape not in seen:
+                seen.add(shape)
                 yield problem.stored(storage)
+
+
+def _elements(problem: Problem) -> int:
+    return sum(prod(operand.dims) for operand in problem.operands.values())
 
 
 WRITERS: dict[str, Callable[[Path, float], int]] = {
