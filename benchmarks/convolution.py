@@ -1,8 +1,7 @@
 """Tuned HIP_ENGINE against the vendor's library and the naive solver, on ResNet-50 in fp32."""
 
 import subprocess
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,6 +12,8 @@ from typing import Any, cast
 import click
 import torch
 
+from benchmarks.speed.process import HIPCLAIM
+from benchmarks.speed.resnet50 import BATCH, DIRECTIONS, layers
 from hipclaim.case import Case
 from hipclaim.ops.convolution import Convolution
 from hipclaim.suite import Suite
@@ -22,24 +23,11 @@ from hipclaim_runner.case import run_case
 from hipclaim_runner.checks.bench import Bench
 from hipclaim_runner.devices import open_device
 from hipclaim_runner.settings import Settings
-from hipclaim_scripts._cases.ops.convolution import convolution
-from hipclaim_scripts._cases.problem import Draft
 from hipclaim_scripts._cases.sweep import write_sweep
 
-DIRECTIONS = ("ConvolutionFwd", "ConvolutionBwd", "ConvolutionWrw")
 SAMPLES = 15
 # Long enough for PyTorch to queue its kernels behind it.
 DELAY_CYCLES = 1_000_000
-
-
-def resnet50(direction: str, batch: int) -> Iterator[Draft]:
-    """The shapes of the standard tier, at another batch size."""
-    suite = Suite.find(Path(__file__).parent)
-    for entry in suite.bundle("standard/ConvolutionFwd/ResNet50/sweep.json").entries():
-        [node] = entry.load().graph.nodes
-        x, w = node.ports["x"].dims, node.ports["w"].dims
-        geometry = {"stride": node.attrs["stride"], "pad": node.attrs["pre_padding"]}
-        yield convolution(direction, (batch, *x[1:]), w[0], w[2:], **geometry).stored("fp32")
 
 
 def vendor_seconds(case: Case) -> float:
@@ -88,7 +76,7 @@ def compare(cases: list[Case], bench: Bench, store: Store) -> str:
 @click.command()
 @click.option("--device", type=click.Choice(["amd", "nvidia"]), default="nvidia", show_default=True)
 @click.option("--direction", "directions", type=click.Choice(DIRECTIONS), multiple=True)
-@click.option("--batch", default=32, show_default=True)
+@click.option("--batch", default=BATCH, show_default=True)
 def main(device: str, directions: tuple[str, ...], batch: int) -> None:
     """Tune, then time. Prints geometric means over the 23 distinct convolutions."""
     torch.backends.cudnn.allow_tf32 = False
@@ -96,10 +84,10 @@ def main(device: str, directions: tuple[str, ...], batch: int) -> None:
     with TemporaryDirectory() as folder:
         root, store = Path(folder), Path(folder, "tuned.txt")
         for direction in directions or DIRECTIONS:
-            drafts = {draft.id: draft for draft in resnet50(direction, batch)}
-            write_sweep(root / "bundles/quick" / direction / "ResNet50", list(drafts.values()))
+            drafts = [layer.problem(direction).stored("fp32") for layer in layers(batch=batch)]
+            write_sweep(root / "bundles/quick" / direction / "ResNet50", drafts)
         tune = ["tune", "--suite", folder, "--device", device, "--store", str(store)]
-        subprocess.run([sys.executable, "-m", "hipclaim_scripts", *tune], stdout=2, check=True)
+        subprocess.run([*HIPCLAIM, *tune], stdout=2, check=True)
         suite, bench = Suite.find(root), Bench(open_device(device))
         lines = [
             f"{bench.device.name}; PyTorch {torch.__version__}, cuDNN or MIOpen "
