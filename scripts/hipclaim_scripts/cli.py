@@ -1,5 +1,7 @@
 """The `hipclaim` command. Each module or package beside this one that has a `command` is one."""
 
+import atexit
+import gc
 import pkgutil
 from importlib import import_module
 from typing import Any
@@ -8,6 +10,7 @@ import click
 
 import hipclaim_scripts
 from hipclaim.errors import HipclaimError, did_you_mean
+from hipclaim_runner.collector import rare_collections
 from hipclaim_scripts._examples import EXAMPLES, FIRST_STEPS, epilog
 
 
@@ -47,8 +50,10 @@ class Commands(click.Group):
         return name, command, arguments
 
     def invoke(self, ctx: click.Context) -> Any:
+        atexit.register(gc.freeze)  # Python would walk every object once more as it exits.
         try:
-            return super().invoke(ctx)
+            with rare_collections():
+                return super().invoke(ctx)
         except HipclaimError as error:
             raise CouldNotWork(str(error)) from None
 

@@ -31,7 +31,6 @@ def run_lane(request: Request) -> int:
     with _termination_as_interrupt(), Worker(request.spec) as worker:
         # Selecting, and importing pytest, overlap with the worker's own start.
         from hipclaim_runner.lane.plugin import Runner
-        from hipclaim_runner.lane.remote import admit
         from hipclaim_runner.lane.session import run_session
 
         selection = select_for(request)
@@ -42,6 +41,8 @@ def run_lane(request: Request) -> int:
         to_run, excluded = _after_exclusions(selection, selection.entries, claims)
         remotes = []
         if request.remotes and to_run:
+            from hipclaim_runner.lane.remote import admit
+
             worker.rest()
             remotes = admit(request.remotes, Share.of(request, identity, to_run))
         ledger = Ledger(request, claims, config, started)

@@ -47,7 +47,8 @@ def configure(config: pytest.Config, named: Mapping[Path, Path]) -> None:
         if any(config.getoption(name, False) for name in _RUNS_NOTHING):
             return
         if hasattr(config, "workerinput"):
-            plugin.join_lane(config)
+            _, runner = plugin.join_lane(config)
+            runner.install(config)
         else:
             config.pluginmanager.register(_Lane(_request_of(config.option, suite), entries))
 

@@ -26,8 +26,8 @@ from hipclaim_runner.lane.share import Share
 from hipclaim_runner.lane.terminal import harmless
 from hipclaim_runner.worker import Worker, processes
 
+ROW_ATTRIBUTE = "hipclaim_row"
 _INPUT_KEY = "hipclaim_lane"
-_ROW_ATTRIBUTE = "hipclaim_row"
 _RUNNER = pytest.StashKey["Runner"]()
 
 
@@ -43,6 +43,10 @@ def by_node_id(entries: Iterable[Entry]) -> dict[str, Entry]:
 
 def name_in(node_id: str) -> str:
     return node_id.rpartition("::")[2]
+
+
+def encoded(row: Row) -> str:
+    return msgspec.json.encode(row).decode()
 
 
 class CaseItem(pytest.Item):
@@ -89,34 +93,8 @@ class Runner:
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:
         report = yield
         if isinstance(item, CaseItem) and item.row and report.when == "call":
-            setattr(report, _ROW_ATTRIBUTE, msgspec.json.encode(item.row).decode())
+            setattr(report, ROW_ATTRIBUTE, encoded(item.row))
         return report
-
-
-@dataclass(eq=False)
-class FixedSelection:
-    """For `hipclaim run`, which has selected before pytest starts."""
-
-    entries: dict[str, Entry]
-    runner: Runner | None = None  # None where xdist's processes run them.
-
-    def pytest_collection(self, session: pytest.Session) -> bool:
-        if self.runner:
-            self.runner.install(session.config)
-        session.items = [
-            CaseItem.from_parent(session, name=name, nodeid=name, entry=entry)
-            for name, entry in self.entries.items()
-        ]
-        session.testscollected = len(session.items)
-        session.config.hook.pytest_collection_finish(session=session)
-        return True
-
-    def pytest_runtest_protocol(self, item: CaseItem) -> bool:
-        """One report an item. There is nothing to set up, and xdist pays for each message."""
-        call = pytest.CallInfo.from_call(item.runtest, "call", reraise=KeyboardInterrupt)
-        report = item.config.hook.pytest_runtest_makereport(item=item, call=call)
-        item.config.hook.pytest_runtest_logreport(report=report)
-        return True
 
 
 class Recorder:
@@ -132,11 +110,11 @@ class Recorder:
         self._awaited.update(entries)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        name, encoded = name_in(report.nodeid), getattr(report, _ROW_ATTRIBUTE, None)
-        if name not in self._awaited or (report.passed and not encoded):
+        name, text = name_in(report.nodeid), getattr(report, ROW_ATTRIBUTE, None)
+        if name not in self._awaited or (report.passed and not text):
             return
-        if encoded:
-            row = msgspec.json.decode(encoded, type=Row)
+        if text:
+            row = msgspec.json.decode(text, type=Row)
         else:
             outcome = Outcome.SKIPPED if report.skipped else Outcome.NOT_RUN
             row = self._row(self._awaited[name], outcome, report.longreprtext)
@@ -195,7 +173,7 @@ def _node_manager(config: Any) -> Any:
     return config.pluginmanager.getplugin("dsession").nodemanager
 
 
-def join_lane(config: Any) -> Share:
+def join_lane(config: Any) -> tuple[Share, Runner]:
     """In an xdist process: get ready to run the cases that the controller sends."""
     pickled, is_local = config.workerinput[_INPUT_KEY]
     share: Share = pickle.loads(pickled)
@@ -206,11 +184,4 @@ def join_lane(config: Any) -> Share:
     worker = Worker(share.request.spec, share.identity)
     config.add_cleanup(worker.close)
     deadline = time.monotonic() + share.seconds_left
-    Runner(share.request, Claims(share.identity), worker, deadline).install(config)
-    return share
-
-
-def pytest_configure(config: pytest.Config) -> None:
-    """Only `hipclaim run` loads this module as a plug-in."""
-    if hasattr(config, "workerinput"):
-        config.pluginmanager.register(FixedSelection(by_node_id(join_lane(config).entries())))
+    return share, Runner(share.request, Claims(share.identity), worker, deadline)

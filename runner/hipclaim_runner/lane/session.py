@@ -3,16 +3,22 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import pytest
 
 from hipclaim.bundle import Entry
 from hipclaim.report import Row
-from hipclaim_runner.lane import plugin
-from hipclaim_runner.lane.remote import Remote
+from hipclaim_runner.lane import fixed, plugin
 from hipclaim_runner.lane.share import Share
 
-_UNWANTED_PLUGINS = ("cacheprovider", "faulthandler", "logging", "terminal", "tmpdir", "warnings")
+if TYPE_CHECKING:
+    from hipclaim_runner.lane.remote import Remote
+
+_UNWANTED_PLUGINS = (
+    *("cacheprovider", "faulthandler", "junitxml", "logging", "pastebin", "terminal"),
+    *("threadexception", "tmpdir", "unraisableexception", "warnings"),
+)
 # Each is one word, since xdist refuses to send a remote worker a word that names a file.
 _ISOLATION = (
     *(f"--config-file={os.devnull}", "--noconftest", "--assert=plain", "--capture=no"),
@@ -24,17 +30,17 @@ def run_session(
     runner: plugin.Runner,
     selected: Sequence[Entry],
     processes: int,
-    remotes: Sequence[Remote],
+    remotes: Sequence["Remote"],
     record: Callable[[Row], None],
 ) -> None:
     """Call `record` for each selected case, as results come."""
     entries = plugin.by_node_id(selected)
     recorder = plugin.Recorder(runner.claims, record)
     recorder.expect(entries)
-    arguments = [*_ISOLATION, f"-p{plugin.__name__}"]
+    arguments = [*_ISOLATION, f"-p{fixed.__name__}"]
     driver: object
     if processes == 1 and not remotes:
-        driver = plugin.FixedSelection(entries, runner)
+        driver = fixed.FixedSelection(entries, runner)
     else:
         runner.worker.rest()
         share = Share.of(runner.request, runner.claims.identity, selected)

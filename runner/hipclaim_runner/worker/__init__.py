@@ -207,12 +207,16 @@ class Worker:
             self._link.close()
             self._link = self._new_link()
         self._link.fork()
+        return self._introduce(spec)
+
+    def _introduce(self, spec: Spec) -> Identity:
         with self._turns.take() if self._turns else nullcontext():
             answer = self._link.ask(spec, Stage("opening the device", False), _SECONDS_TO_START)
         if isinstance(answer, Placement):
             if answer.sharers > 1:
                 self._turns = Turns(spec.device, answer.gpu)
-            identity = self._start(replace(spec, placement=answer))
+            proceed = self._start if answer.hides_others else self._introduce
+            identity = proceed(replace(spec, placement=answer))
             self._spec = replace(self._spec, placement=answer)
             return identity
         if isinstance(answer, Identity):

@@ -15,6 +15,7 @@ from hipclaim.report import Result
 from hipclaim.verdict import Outcome
 from hipclaim_runner.case import run_case
 from hipclaim_runner.checks.bench import Bench
+from hipclaim_runner.collector import lasting_objects
 from hipclaim_runner.devices import OFFLINE, open_device
 from hipclaim_runner.devices.base import Backend
 from hipclaim_runner.devices.discovery import VISIBILITY, place
@@ -27,7 +28,8 @@ from hipclaim_runner.worker.turns import SECONDS_BETWEEN_TRIES, Turns
 def serve(channel: Connection, board: StageBoard) -> None:
     """Answer a `Spec` with an `Identity` or an error, then each case with a `Result`.
 
-    If there are GPUs to choose from or to share, the answer is a `Placement` for the next worker.
+    If there are GPUs to choose from or to share, the answer is a `Placement`, for a second `Spec`
+    to bring back. That goes to the next worker if some are to be hidden, since this one saw them.
     """
     faulthandler.enable(all_threads=False)
     try:
@@ -50,6 +52,8 @@ def _serve(channel: Connection, board: StageBoard) -> None:
             placement = place(spec.device, spec.arch, spec.gpus, spec.seat)
             if placement.hides_others or placement.sharers > 1:
                 channel.send(placement)
+                if not placement.hides_others:
+                    _serve(channel, board)
                 return
         elif spec.gpus:
             raise DeviceUnavailable("--gpu was given, and it is no GPU")
@@ -65,7 +69,8 @@ def _serve(channel: Connection, board: StageBoard) -> None:
         return
     try:
         board.post(Stage(f"loading engine {spec.engine}", in_engine=True))
-        engine = load_engine(spec.engine)
+        with lasting_objects():
+            engine = load_engine(spec.engine)
         board.post(Stage(f"opening engine {spec.engine}", in_engine=True))
         _open(engine, device)
         device.synchronize()
@@ -75,8 +80,7 @@ def _serve(channel: Connection, board: StageBoard) -> None:
             arch=arch_of(engine, device.target),
             versions=versions_of(engine) | identity.versions,
         )
-        bench = Bench(device)
-        bench.usable_bytes //= placement.sharers if placement else 1
+        bench = Bench(device, placement.sharers if placement else 1)
     except HipclaimError as error:
         channel.send(WorkerError(str(error)))
         return

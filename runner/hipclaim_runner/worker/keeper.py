@@ -11,12 +11,15 @@ import threading
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
-from hipclaim_runner.worker import child, processes
+from hipclaim_runner.collector import lasting_objects
+from hipclaim_runner.worker import processes
 from hipclaim_runner.worker.messages import StageBoard
 
 
 def keep(requests: socket.socket, board: StageBoard) -> None:
     """Each request brings two sockets: the worker's channel, and a leash to hold it by."""
+    with lasting_objects():
+        from hipclaim_runner.worker import child
     processes.adopt_orphans()
     while descriptors := socket.recv_fds(requests, 1, 2)[1]:
         os.set_inheritable(descriptors[0], False)

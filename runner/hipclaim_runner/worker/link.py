@@ -1,14 +1,16 @@
 """The owner's end of a keeper and its current worker: sockets, output and deadlines."""
 
 import os
+import select
 import socket
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from multiprocessing.connection import Connection, Pipe, wait
+from multiprocessing.connection import Connection, Pipe
 from typing import Any
 
 from hipclaim_runner.progress import Stage
@@ -58,7 +60,7 @@ class Link:
     @property
     def has_worker(self) -> bool:
         """Whether a worker waits for a request. One that waits has nothing to say."""
-        return self._worker is not None and not wait(self._worker, 0)
+        return self._worker is not None and not _readable(self._worker, 0)
 
     def fork(self) -> None:
         self.kill_worker()
@@ -77,7 +79,7 @@ class Link:
                 channel.send(request)
             in_time = self._await([channel, leash], seconds)
             with suppress(EOFError, OSError):
-                if channel.poll():
+                if _readable([channel], 0):
                     return channel.recv()
             stage = self._board.read()
             if in_time:  # The channel closes a moment before the exit code is known.
@@ -129,7 +131,7 @@ class Link:
         watched = [*sources, self._output_pipe]
         while True:
             left = deadline - time.monotonic()
-            ready = wait(watched, min(max(left, 0), 3600))
+            ready = _readable(watched, min(max(left, 0), 3600))
             if self._output_pipe in ready and not self._drain():
                 watched = sources
             if any(source in ready for source in sources):
@@ -145,3 +147,12 @@ class Link:
             return True
         self._output = (self._output + data)[-_KEPT_OUTPUT_BYTES:]
         return bool(data)
+
+
+def _readable(sources: Iterable[Any], seconds: float) -> list[Any]:
+    """As `multiprocessing.connection.wait`, at a fraction of its cost for each call."""
+    by_number = {each if isinstance(each, int) else each.fileno(): each for each in sources}
+    poll = select.poll()
+    for number in by_number:
+        poll.register(number, select.POLLIN)
+    return [by_number[number] for number, _ in poll.poll(1000 * seconds)]

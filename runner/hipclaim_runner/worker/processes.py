@@ -27,10 +27,19 @@ def kill_group(leader: int) -> None:
 
 def kill_children() -> None:
     """Kill and reap every child, and then those that their deaths hand to this process."""
-    while children := _children():
+    while _has_children() and (children := _children()):
         for child in children:
             os.kill(child, signal.SIGKILL)
             os.waitpid(child, 0)
+
+
+def _has_children() -> bool:
+    """Much cheaper than finding them. It may reap one."""
+    try:
+        os.waitpid(-1, os.WNOHANG)
+    except ChildProcessError:
+        return False
+    return True
 
 
 def _children() -> list[int]:

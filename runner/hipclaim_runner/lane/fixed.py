@@ -1,0 +1,68 @@
+"""The plug-in of `hipclaim run`, which has selected before pytest starts.
+
+Only the recorder reads these test reports, so each holds its row and nothing else.
+"""
+
+import traceback
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+import pytest
+
+from hipclaim.bundle import Entry
+from hipclaim.report import Result
+from hipclaim.verdict import Outcome
+from hipclaim_runner.collector import rare_collections
+from hipclaim_runner.lane import plugin
+from hipclaim_runner.lane.rows import row_of
+
+
+@dataclass(eq=False)
+class FixedSelection:
+    entries: dict[str, Entry]
+    runner: plugin.Runner
+
+    def pytest_collection(self, session: pytest.Session) -> bool:
+        session.items = [
+            plugin.CaseItem.from_parent(session, name=name, nodeid=name, entry=entry)
+            for name, entry in self.entries.items()
+        ]
+        session.testscollected = len(session.items)
+        session.config.hook.pytest_collection_finish(session=session)
+        return True
+
+    def pytest_runtest_protocol(self, item: plugin.CaseItem) -> bool:
+        """One report an item. There is nothing to set up, and xdist pays for each message."""
+        try:
+            row = self.runner.run(item.entry)
+        except (Exception, SystemExit):
+            result = Result(outcome=Outcome.NOT_RUN, reason=traceback.format_exc())
+            row = row_of(item.entry, self.runner.claims, result)
+        item.config.hook.pytest_runtest_logreport(report=_report(item.nodeid, plugin.encoded(row)))
+        return True
+
+
+def _report(node_id: str, row: str) -> pytest.TestReport:
+    report = pytest.TestReport(node_id, ("", None, ""), {}, "passed", None, "call")
+    setattr(report, plugin.ROW_ATTRIBUTE, row)
+    return report
+
+
+def pytest_report_to_serializable(report: pytest.TestReport) -> dict[str, Any] | None:
+    row = getattr(report, plugin.ROW_ATTRIBUTE, None)
+    return {"nodeid": report.nodeid, plugin.ROW_ATTRIBUTE: row} if row else None
+
+
+def pytest_report_from_serializable(data: dict[str, Any]) -> pytest.TestReport | None:
+    row = data.get(plugin.ROW_ATTRIBUTE)
+    return _report(data["nodeid"], row) if row else None
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if hasattr(config, "workerinput"):
+        stack = ExitStack()
+        config.add_cleanup(stack.close)
+        stack.enter_context(rare_collections())
+        share, runner = plugin.join_lane(config)
+        config.pluginmanager.register(FixedSelection(plugin.by_node_id(share.entries()), runner))
