@@ -35,9 +35,10 @@ struct View {
   // Of the element at this place in logical, row-major order.
   __device__ Index offset(Index index) const {
     Index offset = 0;
-#pragma unroll
-    for (int axis = kMaxRank - 1; axis > 0; --axis) {
-      if (axis < rank) offset += take(index, dims[axis]) * strides[axis];
+    // Unrolled at every use, this loop would be a quarter of a reference's code.
+#pragma unroll 1
+    for (int axis = int(rank) - 1; axis > 0; --axis) {
+      offset += take(index, dims[axis]) * strides[axis];
     }
     return offset + index * strides[0];
   }
