@@ -1,9 +1,12 @@
 """The kernels for large tensors, here on small ones, against the general kernels."""
 
+from contextlib import closing
+
 import numpy as np
 import pytest
 
 from graphs import abs_json, graph_of
+from hipclaim.tensor import strides_for
 from hipclaim_reference.fills import Recipe
 from hipclaim_reference.gpu import View
 from hipclaim_runner.checks import tensors
@@ -30,10 +33,8 @@ RECIPES = (
     Recipe(nan_share=0.1),
 )
 
-pytestmark = [
-    pytest.mark.parametrize("dtype", ["float", "half", "bfloat16"]),
-    pytest.mark.parametrize("layout", LAYOUTS),
-]
+EACH_TYPE = pytest.mark.parametrize("dtype", ["float", "half", "bfloat16"])
+EACH_LAYOUT = pytest.mark.parametrize("layout", LAYOUTS.values(), ids=list(LAYOUTS))
 
 
 class Subject:
@@ -41,7 +42,7 @@ class Subject:
 
     def __init__(self, bench, dtype, layout):
         bench.next_fill()
-        dims, strides = LAYOUTS[layout]
+        dims, strides = layout
         self.bench = bench
         self.tensor = graph_of(abs_json(dims, dtype, strides)).tensors[0]
         item = self.tensor.type.item_bytes
@@ -68,7 +69,7 @@ class Subject:
 
 
 @pytest.fixture
-def agreed(bench, monkeypatch):
+def agreed(monkeypatch):
     """What some work gives with the general kernels, and then with the others alone."""
 
     def by_both(work, *args):
@@ -82,6 +83,8 @@ def agreed(bench, monkeypatch):
     return by_both
 
 
+@EACH_TYPE
+@EACH_LAYOUT
 def test_they_fill_the_same_bits_and_find_the_same_changes(bench, agreed, dtype, layout):
     subject, random = Subject(bench, dtype, layout), np.random.default_rng(0)
     size = subject.tensor.size
@@ -97,6 +100,8 @@ def test_they_fill_the_same_bits_and_find_the_same_changes(bench, agreed, dtype,
         assert (found["count"], first_place(found)) == (changed.size, changed.min())
 
 
+@EACH_TYPE
+@EACH_LAYOUT
 def test_they_compare_alike(bench, agreed, dtype, layout):
     subject, random = Subject(bench, dtype, layout), np.random.default_rng(0)
     size = subject.tensor.size
@@ -114,3 +119,34 @@ def test_they_compare_alike(bench, agreed, dtype, layout):
         assert found["count"] == wrong_count
         assert not wrong_count or first_place(found) == wrong.min()
         assert found["checksum"] == agreed(subject.found, tensors.compare, None)["checksum"]
+
+
+@pytest.mark.parametrize("at", [0, 255, 256, 4099, 5879])
+def test_every_thread_of_a_block_is_heard(host, agreed, monkeypatch, at):
+    """The host otherwise runs these kernels with one thread a block."""
+    monkeypatch.setattr(host, "busy_threads", 512)
+    with closing(Bench(host)) as bench:
+        subject = Subject(bench, "half", LAYOUTS["channels last"])
+        size = subject.tensor.size
+        subject.filled(Source(subject.tensor, Recipe(0, 0)).generator)
+        values, bounds = np.zeros(size), np.full(size, np.inf, np.float32)
+        values[at], bounds[at] = -6, 2
+        wanted = View.of(bench.upload(values), "double", (size,), (1,), bench.upload(bounds))
+        found = agreed(subject.found, tensors.compare, wanted)
+        assert (found["count"], first_place(found)) == (1, at)
+        assert (found["worst_share"], found["largest_wanted"]) == (3, 6)
+        assert (found["any_judged"], found["any_nonzero"]) == (1, 1)
+
+
+@EACH_TYPE
+def test_the_checksum_follows_the_values_and_not_the_layout(bench, agreed, dtype):
+    dims, checksums = LAYOUTS["channels last"][0], set()
+    for layout in ((dims, strides_for(dims)), LAYOUTS["channels last"]):
+        subject = Subject(bench, dtype, layout)
+        words = subject.filled(Source(subject.tensor, Recipe()).generator)
+        checksums.add(agreed(subject.found, tensors.compare, None)["checksum"])
+    assert len(checksums) == 1
+    swapped = subject.offsets[[3, 4000]]
+    words[swapped] = words[swapped[::-1]]
+    subject.write(words)
+    assert agreed(subject.found, tensors.compare, None)["checksum"] not in checksums
