@@ -5,7 +5,8 @@
 __device__ inline double draw(const Generator& generator, Index index, Index offset) {
   if (generator.by_offset) index = offset;
   if (generator.table) return generator.table[take(index, generator.table_size)];
-  return drawn(generator, mixed(spaced(index) + generator.key));
+  const Bits random = mixed(spaced(index) + generator.key);
+  return is_plain(generator) ? in_range(generator, random) : drawn(generator, random);
 }
 
 extern "C" __global__ void fill(View tensor, Generator generator) {
