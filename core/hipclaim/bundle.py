@@ -12,9 +12,10 @@ import msgspec
 from hipclaim.case import Case
 from hipclaim.errors import FieldError, FileError
 from hipclaim.files import is_present, read_json
-from hipclaim.golden import Golden, find_golden
+from hipclaim.golden import NO_GOLDEN, find_golden
+from hipclaim.graph import Graph
 from hipclaim.graph_json import parse_graph
-from hipclaim.metadata import parse_metadata
+from hipclaim.metadata import Metadata, parse_metadata
 from hipclaim.schema import convert
 from hipclaim.template import Template, TensorPatch
 
@@ -45,6 +46,8 @@ class _CaseJson(msgspec.Struct):
 
 def name_piece(text: str) -> str:
     """Text as a test name has it. Upstream replaces each byte of a character, not the whole."""
+    if text.isascii() and text.isidentifier():
+        return text
     return re.sub(rb"\W", b"_", text.encode(errors="replace")).decode()
 
 
@@ -54,7 +57,7 @@ class Bundle:
     name: str  # Its graph or its `sweep.json`, below the root, with forward slashes.
     sidecar: Path
 
-    @property
+    @cached_property
     def path(self) -> Path:
         return self.root / self.name
 
@@ -136,7 +139,7 @@ class Entry:
             metadata = parse_metadata(given, graph, "")
         except FieldError as error:
             raise FileError(meta_path, str(error)) from None
-        return _completed(Case(self.test, graph, metadata), path.parent, f"{path.stem}.")
+        return self._case(graph, metadata, path.parent, f"{path.stem}.")
 
     def _load_from_sweep(self) -> Case:
         listed = convert(self.document, _CaseJson)
@@ -146,9 +149,9 @@ class Entry:
         except FieldError as error:
             origin = f"it comes from {TEMPLATE_FILE} or from the case's values"
             raise FieldError(error.field, f"{error.cause}; {origin}") from None
-        case = Case(self.test, graph, parse_metadata(listed.metadata, graph, "metadata"))
+        metadata = parse_metadata(listed.metadata, graph, "metadata")
         folder = self._golden_folder(listed.golden.path) if listed.golden else None
-        return _completed(case, folder, "")
+        return self._case(graph, metadata, folder, "")
 
     def _golden_folder(self, written: str) -> Path:
         given = PureWindowsPath(written)  # Takes either kind of slash.
@@ -157,12 +160,11 @@ class Entry:
             raise FieldError("golden.path", f"{written!r} leads outside the suite's bundles")
         return path if path.is_dir() else path.parent
 
-
-def _completed(case: Case, golden_folder: Path | None, prefix: str) -> Case:
-    """The case with its golden data, once its shapes are known to make sense."""
-    if case.metadata.expected_rejection:
-        return case
-    if contradiction := case.graph.contradiction():
-        raise FieldError("", contradiction)
-    golden = find_golden(golden_folder, prefix, case.graph) if golden_folder else Golden()
-    return Case(case.test, case.graph, case.metadata, golden)
+    def _case(self, graph: Graph, metadata: Metadata, folder: Path | None, prefix: str) -> Case:
+        """The case, with the golden data in `folder` once its shapes are known to make sense."""
+        if metadata.expected_rejection:
+            return Case(self.test, graph, metadata)
+        if contradiction := graph.contradiction():
+            raise FieldError("", contradiction)
+        golden = find_golden(folder, prefix, graph) if folder else NO_GOLDEN
+        return Case(self.test, graph, metadata, golden)

@@ -34,6 +34,9 @@ class Golden:
         return {name: md5 for name, md5 in sums.items() if md5}
 
 
+NO_GOLDEN = Golden()
+
+
 def find_golden(folder: Path, prefix: str, graph: Graph) -> Golden:
     """Look for `<prefix>tensor<uid>.bin`. Baked scalars and virtual tensors need no file."""
     paths = {uid: folder / f"{prefix}tensor{uid}.bin" for uid in graph.tensors}

@@ -2,18 +2,22 @@
 
 import json
 from collections.abc import Mapping
+from functools import cached_property, lru_cache
+from math import prod
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from hipclaim.errors import FieldError
-from hipclaim.tensor import Tensor
+from hipclaim.tensor import SHAPES_KEPT, Tensor, span_of
 
 if TYPE_CHECKING:
     from hipclaim.ops import Op
 
 MAX_RANK = 8
 MAX_SPAN = 2**40
+_COMPACT = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False)
+_MSGPACK = msgspec.msgpack.Encoder(order="sorted")
 
 
 class Node(msgspec.Struct, frozen=True):
@@ -33,19 +37,38 @@ class Node(msgspec.Struct, frozen=True):
         return {port: self.ports[port] for port in self.output_ports}
 
 
-class Graph(msgspec.Struct, frozen=True):
+def compact_json(document: Any) -> bytes:
+    return _COMPACT.encode(document).encode()
+
+
+def snapshot_of(document: dict[str, Any]) -> bytes:
+    """A graph's JSON, kept as MessagePack: that is quicker, and `verify` never needs the text."""
+    try:
+        return _MSGPACK.encode(document)
+    except (OverflowError, TypeError, UnicodeEncodeError):  # Such as an integer of over 64 bits.
+        return compact_json(document)
+
+
+class Graph(msgspec.Struct, frozen=True, dict=True):
     name: str
     nodes: tuple[Node, ...]
     tensors: Mapping[int, Tensor]
-    document: bytes  # The JSON that it was read from, with sorted keys.
+    _snapshot: bytes  # From `snapshot_of` or `compact_json`.
 
-    @property
+    @cached_property
+    def document(self) -> bytes:
+        """The JSON that it was read from, with sorted keys."""
+        if self._snapshot.startswith(b"{"):
+            return self._snapshot
+        return compact_json(msgspec.msgpack.decode(self._snapshot))
+
+    @cached_property
     def outputs(self) -> tuple[Tensor, ...]:
         """The tensors with a buffer that some node writes, in order of uid."""
         written = self._written()
         return tuple(t for t in self.tensors.values() if not t.virtual and t.uid in written)
 
-    @property
+    @cached_property
     def inputs(self) -> tuple[Tensor, ...]:
         """The tensors with a buffer that no node writes, in order of uid."""
         written = self._written()
@@ -67,7 +90,7 @@ class Graph(msgspec.Struct, frozen=True):
                 _check_tensor(tensor)
             self._check_order()
             for position, node in enumerate(self.nodes):
-                _check_node(node, f"nodes[{position}]")
+                _check_node(node, position)
         except FieldError as error:
             return str(error)
         return None
@@ -98,32 +121,37 @@ class Graph(msgspec.Struct, frozen=True):
 
 
 def _check_tensor(tensor: Tensor) -> None:
-    dims, strides = tensor.dims, tensor.strides
+    fault = _shape_fault(tensor.dims, tensor.strides)
+    if not fault and (tensor.value is not None or tensor.runtime_scalar) and tensor.size != 1:
+        fault = f"dims: a scalar has one element, not {list(tensor.dims)}"
+    if fault:
+        raise FieldError(f"tensor {tensor.uid}", fault)
+
+
+@lru_cache(maxsize=SHAPES_KEPT)
+def _shape_fault(dims: tuple[int, ...], strides: tuple[int, ...]) -> str | None:
     if not 1 <= len(dims) <= MAX_RANK or min(dims) < 1:
-        field, cause = "dims", f"need 1 to {MAX_RANK} positive sizes, not {list(dims)}"
-    elif len(strides) != len(dims) or min(strides) < 0:
+        return f"dims: need 1 to {MAX_RANK} positive sizes, not {list(dims)}"
+    if len(strides) != len(dims) or min(strides) < 0:
         wanted = f"one for each of the {len(dims)} dims, none negative"
-        field, cause = "strides", f"need {wanted}, not {list(strides)}"
-    elif tensor.span > MAX_SPAN or tensor.size > MAX_SPAN:
-        field, cause = "dims", "it has, or spans, more than the limit of 2^40 elements"
-    elif (tensor.value is not None or tensor.runtime_scalar) and tensor.size != 1:
-        field, cause = "dims", f"a scalar has one element, not {list(dims)}"
-    else:
-        return
-    raise FieldError(f"tensor {tensor.uid}: {field}", cause)
+        return f"strides: need {wanted}, not {list(strides)}"
+    if span_of(dims, strides) > MAX_SPAN or prod(dims) > MAX_SPAN:
+        return "dims: it has, or spans, more than the limit of 2^40 elements"
+    return None
 
 
-def _check_node(node: Node, where: str) -> None:
+def _check_node(node: Node, position: int) -> None:
     if node.op is None:
         return
     try:
         node.op.check(node)
     except FieldError as error:
-        raise FieldError(f"{where} ({node.op.name})", str(error)) from None
+        raise FieldError(f"nodes[{position}] ({node.op.name})", str(error)) from None
     for port in node.output_ports:
         tensor = node.ports[port]
         stalled = 0 in tensor.strides and any(
             d > 1 and s == 0 for d, s in zip(tensor.dims, tensor.strides, strict=True)
         )
         if not tensor.virtual and not tensor.ragged and (stalled or tensor.span < tensor.size):
-            raise FieldError(where, f"{port}: strides {list(tensor.strides)} overlap its elements")
+            cause = f"{port}: strides {list(tensor.strides)} overlap its elements"
+            raise FieldError(f"nodes[{position}]", cause)

@@ -1,6 +1,6 @@
 """Reading and making hipDNN's graph JSON."""
 
-import json
+import pickle
 from collections.abc import Mapping, Sequence
 from math import inf, nan
 from typing import Annotated, Any
@@ -9,7 +9,7 @@ import msgspec
 
 from hipclaim.dtypes import ALIASES, DATA_TYPES, DataType
 from hipclaim.errors import FieldError, did_you_mean
-from hipclaim.graph import Graph, Node
+from hipclaim.graph import Graph, Node, compact_json, snapshot_of
 from hipclaim.ops import PORT_SUFFIX, Op, known_ops
 from hipclaim.schema import FrozenMap, convert, frozen, refuse_slips
 from hipclaim.tensor import Tensor
@@ -27,7 +27,10 @@ _VALUE_TYPES = {
     "int64": "Int64Value",
     "boolean": "BoolValue",
 }
-_COMPACT = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False)
+_ALIGNMENTS = frozenset(2**power for power in range(13))
+_NODES_KEPT = 2**10
+# Nodes that have been read, each with its ports' uids. A sweep's cases mostly repeat a few.
+_read_nodes: dict[object, tuple[Node, dict[str, int]]] = {}
 
 
 class _GraphJson(msgspec.Struct):
@@ -53,6 +56,16 @@ class _TensorJson(msgspec.Struct):
     ragged_offset_tensor_uid: int | None = None
 
 
+class _PlainTensorJson(_TensorJson, forbid_unknown_fields=True):
+    pass
+
+
+class _PlainGraphJson(_GraphJson, forbid_unknown_fields=True):
+    """A graph with no unknown key that might be a slip: one call reads it and all its tensors."""
+
+    tensors: list[_PlainTensorJson]  # type: ignore[assignment]
+
+
 class _NodeJson(msgspec.Struct):
     type: str
     name: str
@@ -65,22 +78,22 @@ class _NodeJson(msgspec.Struct):
 
 def parse_graph(document: Any) -> Graph:
     """Read a concrete graph. Whether its shapes make sense is `Graph.contradiction`'s to say."""
-    top = convert(document, _GraphJson)
+    try:
+        top: _GraphJson = msgspec.convert(document, _PlainGraphJson)
+    except (msgspec.ValidationError, UnicodeEncodeError):
+        top = convert(document, _GraphJson)
     for field in ("io_data_type", "intermediate_data_type", "compute_data_type"):
         if getattr(top, field) != "unset":
             _data_type(getattr(top, field), "unset", field)
     tensors: dict[int, Tensor] = {}
     for position, entry in enumerate(top.tensors):
-        tensor = _tensor(entry, top, f"tensors[{position}]")
+        tensor = _tensor(entry, top, position)
         if tensors.setdefault(tensor.uid, tensor) is not tensor:
             raise FieldError(f"tensors[{position}].uid", f"{tensor.uid} is used twice")
-    nodes = (_node(entry, top, tensors, f"nodes[{at}]") for at, entry in enumerate(top.nodes))
-    return Graph(
-        name=top.name,
-        nodes=tuple(nodes),
-        tensors=FrozenMap(sorted(tensors.items())),
-        document=_COMPACT.encode(document).encode(),
-    )
+    nodes = [_node(entry, top, tensors, position) for position, entry in enumerate(top.nodes)]
+    # An unknown key may be nested too deeply to encode, which must show here and not later.
+    snapshot = snapshot_of(document) if type(top) is _PlainGraphJson else compact_json(document)
+    return Graph(top.name, tuple(nodes), FrozenMap(sorted(tensors.items())), snapshot)
 
 
 def _data_type(name: str, default: str, where: str) -> str:
@@ -93,12 +106,17 @@ def _data_type(name: str, default: str, where: str) -> str:
     raise FieldError(where, f"unknown data type {name!r}{meant}")
 
 
-def _tensor(entry: dict[str, Any], top: _GraphJson, where: str) -> Tensor:
-    read = convert(entry, _TensorJson, where)
-    default = top.intermediate_data_type if read.virtual else top.io_data_type
-    dtype = _data_type(read.data_type, default, f"{where}.data_type")
-    if not 1 <= read.alignment <= 4096 or read.alignment.bit_count() != 1:
-        raise FieldError(f"{where}.alignment", f"{read.alignment} is no power of two up to 4096")
+def _tensor(entry: dict[str, Any] | _TensorJson, top: _GraphJson, at: int) -> Tensor:
+    read = convert(entry, _TensorJson, f"tensors[{at}]") if isinstance(entry, dict) else entry
+    dtype, value = read.data_type, None
+    if dtype not in DATA_TYPES:
+        default = top.intermediate_data_type if read.virtual else top.io_data_type
+        dtype = _data_type(dtype, default, f"tensors[{at}].data_type")
+    if read.alignment not in _ALIGNMENTS:
+        cause = f"{read.alignment} is no power of two up to 4096"
+        raise FieldError(f"tensors[{at}].alignment", cause)
+    if read.value is not None or read.value_type is not None:
+        value = _baked_value(read, dtype, f"tensors[{at}]")
     return Tensor(
         uid=read.uid,
         name=read.name,
@@ -107,15 +125,13 @@ def _tensor(entry: dict[str, Any], top: _GraphJson, where: str) -> Tensor:
         dtype=dtype,
         virtual=read.virtual,
         alignment=read.alignment,
-        value=_baked_value(read, dtype, where),
+        value=value,
         runtime_scalar=read.is_runtime_pass_by_value,
         ragged=read.ragged_offset_tensor_uid is not None,
     )
 
 
-def _baked_value(read: _TensorJson, dtype: str, where: str) -> float | None:
-    if read.value is None and read.value_type is None:
-        return None
+def _baked_value(read: _TensorJson, dtype: str, where: str) -> float:
     if read.is_runtime_pass_by_value:
         raise FieldError(f"{where}.value", "a run-time scalar cannot have a baked value too")
     if read.value is None:
@@ -148,9 +164,26 @@ def _decode_byte(byte: int, dtype: DataType) -> float:
     return -magnitude if negative else magnitude
 
 
-def _node(entry: dict[str, Any], top: _GraphJson, tensors: dict[int, Tensor], where: str) -> Node:
+def _node(entry: dict[str, Any], top: _GraphJson, tensors: dict[int, Tensor], at: int) -> Node:
+    op = known_ops().get(str(entry.get("type")))
+    # Unlike ==, a pickle tells 1 from 1.0 and from true.
+    key = (pickle.dumps(entry), top.compute_data_type, op)
+    if key in _read_nodes:
+        node, uids = _read_nodes[key]
+        ports = FrozenMap({port: tensors[uid] for port, uid in uids.items() if uid in tensors})
+        if len(ports) == len(uids):
+            return Node(node.type, node.name, ports, node.attrs, node.output_ports, op)
+    node = _read_node(entry, op, top, tensors, f"nodes[{at}]")
+    if len(_read_nodes) >= _NODES_KEPT:
+        _read_nodes.clear()
+    _read_nodes[key] = node, {port: tensor.uid for port, tensor in node.ports.items()}
+    return node
+
+
+def _read_node(
+    entry: dict[str, Any], op: Op | None, top: _GraphJson, tensors: dict[int, Tensor], where: str
+) -> Node:
     head = convert(entry, _NodeJson, where)
-    op = known_ops().get(head.type)
     fields = {key: value for key, value in entry.items() if key not in _SECTIONS}
     for section in _SECTIONS:
         fields.update(entry.get(section) or {})

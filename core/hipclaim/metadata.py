@@ -40,11 +40,16 @@ class Metadata(_Settings, frozen=True):
     provenance: Mapping[str, Any] = FrozenMap()  # The keys that have no effect.
 
 
+_PLAIN_KEYS = frozenset(_Settings.__struct_fields__) - {"inputs"}
+
+
 def parse_metadata(document: Any, graph: Graph, where: str) -> Metadata:
     if not isinstance(document, dict):
         raise FieldError(where, "must be an object")
     given = {key: value for key, value in document.items() if value is not None}
     settings = convert(given, _Settings, where)
+    if _PLAIN_KEYS.issuperset(given):
+        return Metadata(*msgspec.structs.astuple(settings))
     prefix = f"{where}.inputs".lstrip(".")
     inputs = dict(
         _recipe(key, entry, settings, graph, f"{prefix}.{key}")

@@ -116,7 +116,8 @@ class Report:
         end = None
         if len(lines) > 1 and lines[-1][1].lstrip("{ ").startswith('"end"'):
             end = _decode(dict[str, End], *lines.pop(), path)["end"]
-        return cls(path, run, tuple(_decode(Row, *line, path) for line in lines[1:]), end)
+        rows = [_decode(Row, number, line, path) for number, line in lines[1:]]
+        return cls(path, run, tuple(rows), end)
 
 
 def _is_json(line: str) -> bool:

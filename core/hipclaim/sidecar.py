@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -62,7 +63,9 @@ class Sidecar:
                     for case in ids:
                         if case in cases:
                             repeated.append((engine, case))
-                        cases[case] = cases[case] | support if case in cases else support
+                            cases[case] |= support
+                        else:
+                            cases[case] = support
                 claims[engine] = FrozenMap(cases)
         except FieldError as error:
             raise FileError(path, str(error)) from None
@@ -95,7 +98,15 @@ class Sidecar:
             groups = [{"cases": ids, "support": _by_arch(s)} for s, ids in by_support.items()]
             if groups:
                 listed[engine] = groups if self.path.name == SWEEP_SIDECAR else groups[0]["support"]
-        return json.dumps({"claims": listed, "version": 1}, indent=2, sort_keys=True) + "\n"
+        return _indented({"claims": listed, "version": 1}) + "\n"
+
+
+def _indented(document: Any) -> str:
+    """As `json` writes it. That is slow when it indents, and msgspec takes no lone surrogate."""
+    try:
+        return msgspec.json.format(json.dumps(document, sort_keys=True), indent=2)
+    except msgspec.DecodeError:
+        return json.dumps(document, indent=2, sort_keys=True)
 
 
 def _groups(listed: Any, path: Path, where: str) -> Iterator[tuple[list[str], Support]]:
@@ -118,6 +129,7 @@ def _support(by_arch: dict[str, list[str]], where: str) -> Support:
     return frozenset((arch, name) for arch, platforms in by_arch.items() for name in platforms)
 
 
+@lru_cache(maxsize=2**12)
 def _by_arch(support: Support) -> dict[str, list[str]]:
     by_arch = defaultdict(list)
     for arch, platform in sorted(support):

@@ -78,10 +78,14 @@ class Template:
         self._used.add(name)
         self._used_by_tensor[uid].add(name)
         path = name.split(".")
+        is_one_key = len(path) == 1
         own_entry_only = uid is not None and name in _PER_TENSOR
 
         def look_up(values: dict[str, Any], tensors: dict[int, dict[str, Any]]) -> Any:
-            found = _descend(tensors[uid], path) if uid in tensors else _MISSING
+            own = None if uid is None else tensors.get(uid)
+            if own and is_one_key and name in own:
+                return own[name]
+            found = _descend(own, path) if own else _MISSING
             if found is _MISSING and not own_entry_only:
                 found = _descend(values, path)
             if found is _MISSING:

@@ -1,13 +1,16 @@
 """A tensor's description: its shape, its place in memory and its type."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from math import prod
 from operator import mul
 
 import msgspec
 
 from hipclaim.dtypes import DATA_TYPES, DataType
+
+# A suite has far fewer shapes than tensors, so what follows from a shape is remembered.
+SHAPES_KEPT = 2**12
 
 
 class Tensor(msgspec.Struct, frozen=True):
@@ -41,8 +44,7 @@ class Tensor(msgspec.Struct, frozen=True):
         dims, strides = self.dims, self.strides
         if len(dims) != len(strides):
             raise ValueError(f"{self.label} has {len(dims)} dims, but {len(strides)} strides")
-        span: int = 1 + sum(map(mul, dims, strides)) - sum(strides)
-        return span
+        return span_of(tuple(dims), tuple(strides))
 
     @property
     def nbytes(self) -> int:
@@ -53,17 +55,12 @@ class Tensor(msgspec.Struct, frozen=True):
     @property
     def nested(self) -> bool:
         """Whether each stride steps over all the smaller ones, so that no two elements meet."""
-        extent = 1
-        for stride, dim in sorted(zip(self.strides, self.dims, strict=True)):
-            if dim > 1 and stride < extent:
-                return False
-            extent += (dim - 1) * stride
-        return True
+        return _is_nested(tuple(self.dims), tuple(self.strides))
 
     @property
     def packed(self) -> bool:
         """Whether it fills its span, in any order of the dims."""
-        return self.span == self.size and self.nested
+        return self.span == prod(self.dims) and self.nested
 
     def has_order(self, order: Sequence[int]) -> bool:
         """Whether strides shrink along `order`. That of a size-1 dim says nothing."""
@@ -74,6 +71,21 @@ class Tensor(msgspec.Struct, frozen=True):
                     return False
                 previous = strides[axis]
         return True
+
+
+@lru_cache(maxsize=SHAPES_KEPT)
+def span_of(dims: tuple[int, ...], strides: tuple[int, ...]) -> int:
+    return int(1 + sum(map(mul, dims, strides)) - sum(strides))
+
+
+@lru_cache(maxsize=SHAPES_KEPT)
+def _is_nested(dims: tuple[int, ...], strides: tuple[int, ...]) -> bool:
+    extent = 1
+    for stride, dim in sorted(zip(strides, dims, strict=True)):
+        if dim > 1 and stride < extent:
+            return False
+        extent += (dim - 1) * stride
+    return True
 
 
 @cache

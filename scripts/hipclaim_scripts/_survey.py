@@ -47,6 +47,9 @@ def collector_paused() -> Iterator[None]:
     try:
         yield
     finally:
+        # These two make every object old, or the next collection would search them after all.
+        gc.freeze()
+        gc.unfreeze()
         gc.enable()
 
 

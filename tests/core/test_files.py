@@ -1,4 +1,5 @@
 import errno
+import json
 import os
 
 import pytest
@@ -26,16 +27,24 @@ def test_json_as_windows_saves_it(path, encoding):
         (b'{\n// note\n"a": 1}', "line 2, .*no comments"),
         (b'{\n<<<<<<< ours\n"a": 1}', "merge conflict"),
         (b'{"a": 1, "a": 2}', "'a' twice"),
+        (b'[{"b": {"a": {}, "c": ":", "a": 2}}]', "'a' twice"),
+        (b'{"a": 1, "a": "\\u003a"}', "'a' twice"),
         (b'{"\xe9": 1}', "not UTF-8"),
         (b"[" * 100_000, "nested too deeply"),
         (b"", "the file is empty"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_slip_gets_its_file_and_cause(path, data, message):
     path.write_bytes(data)
     with pytest.raises(FileError, match=rf"a\.json: .*{message}"):
         read_json(path)
+
+
+@pytest.mark.parametrize("text", ["NaN", "-Infinity", "1e400", "1e-05", str(2**70), '"\\ud800"'])
+def test_values_are_those_that_python_reads(path, text):
+    path.write_text(f"[{text}]")
+    assert repr(read_json(path)) == repr([json.loads(text)])
 
 
 def test_every_line_end_reads_as_lf(path):

@@ -44,6 +44,37 @@ def test_a_graph_has_typed_ports_and_attributes():
         node.attrs["stride"] = (1, 1)
 
 
+@pytest.mark.parametrize("value", [1e-5, 1.0, -0.0, float("nan"), 2**70, "é\x7f", "\ud800", None])
+def test_the_document_is_what_json_writes_of_the_graph_as_it_was_read(value):
+    document = changed(abs_json(), "nodes.0.note", [value])
+    wanted = json.dumps(document, sort_keys=True, separators=(",", ":")).encode()
+    graph = parse_graph(document)
+    document["nodes"].clear()
+    assert graph.document == pickle.loads(pickle.dumps(graph)).document == wanted
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "message"),
+    [
+        ("nodes.0.parameters.stride.0", True, "expected `int`, got `bool`"),
+        ("nodes.0.parameters.stride.0", 1.0, "expected `int`, got `float`"),
+        ("tensors.0", ..., "no tensor has the uid"),
+    ],
+)
+def test_a_node_that_was_read_before_hides_no_fault(path, value, message):
+    parse_graph(conv_json(stride=(1, 1)))
+    with pytest.raises(FieldError, match=message):
+        parse_graph(changed(conv_json(stride=(1, 1)), path, value))
+
+
+def test_a_node_that_was_read_before_has_its_own_graphs_tensors_and_default():
+    for dtype in ("half", "double"):
+        document = changed(conv_json(dtype=dtype), "nodes.0.compute_data_type", "unset")
+        for default in ("float", "int32"):
+            [node] = parse_graph(document | {"compute_data_type": default}).nodes
+            assert (node.ports["x"].dtype, node.attrs["compute_data_type"]) == (dtype, default)
+
+
 def test_a_pooling_index_is_an_output():
     assert [tensor.name for tensor in graph_of(pool_json(index="int8")).outputs] == ["y", "index"]
 

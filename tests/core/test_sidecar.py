@@ -18,6 +18,13 @@ def test_a_missing_sidecar_has_no_claims(tmp_path):
     assert list(Sidecar.read(tmp_path / SWEEP)) == []
 
 
+@pytest.mark.parametrize("case", ["é", '"\\', "\ud800"])
+def test_any_id_is_escaped_as_json_does(case):
+    sidecar = Sidecar(SWEEP).changed(add=[Claim("E", case, "gfx942", "linux")])
+    groups = [{"cases": [case], "support": {"gfx942": ["linux"]}}]
+    assert sidecar.canonical_text() == canonical({"E": groups})
+
+
 def test_cases_are_grouped_by_support_and_ordered_by_first_id():
     claims = [Claim("E", case, "gfx942", "linux") for case in "cab"]
     sidecar = Sidecar(SWEEP).changed(add=[*claims, Claim("E", "b", "gfx942", "windows")])

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from math import prod
 from typing import ClassVar
 
+from hipclaim.errors import FieldError
 from hipclaim.graph import Node
 from hipclaim.ops import Catalogue, Dims, Op, require, require_dims
 from hipclaim.ops._options import FLOATS, MEMORY, memory_options, type_option
@@ -50,16 +51,18 @@ class Norm(Op):
 
     def check(self, node: Node) -> None:
         x = node.ports["x"].dims
-        require(len(x) >= self.least_rank, "x", f"needs {self.least_rank} dims, not {list(x)}")
+        if len(x) < self.least_rank:
+            raise FieldError("x", f"needs {self.least_rank} dims, not {list(x)}")
         self.check_axes(node)
+        parameters = kept_dims(x, self.parameter_axes(node))
+        statistics = kept_dims(x, self.row_axes(node))
         for port, tensor in node.ports.items():
             if port in SCALARS:
                 require_dims(port, tensor, (1,) * len(tensor.dims))
             elif port in LIKE_X:
                 require_dims(port, tensor, x)
             else:
-                axes = self.parameter_axes(node) if port in PARAMETERS else self.row_axes(node)
-                wanted = kept_dims(x, axes)
+                wanted = parameters if port in PARAMETERS else statistics
                 if len(tensor.dims) == len(x) or _squeezed(tensor.dims) != _squeezed(wanted):
                     require_dims(port, tensor, wanted)
 
@@ -96,7 +99,7 @@ TRAILING: Catalogue = {**COMMON, "normalized_dims": ("one", "several")}
 
 def kept_dims(x: Dims, axes: Dims) -> Dims:
     """x's dims on these axes, and 1 on the others."""
-    return tuple(size if axis in axes else 1 for axis, size in enumerate(x))
+    return tuple([size if axis in axes else 1 for axis, size in enumerate(x)])
 
 
 def require_together(node: Node, *ports: str) -> None:

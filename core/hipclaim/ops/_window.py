@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from hipclaim.ops import Catalogue, Dims, require
+from hipclaim.errors import FieldError
+from hipclaim.ops import Catalogue, Dims
 
 WINDOW_OPTIONS: Catalogue = {
     "padding": ("none", "symmetric", "asymmetric"),
@@ -14,8 +15,10 @@ WINDOW_OPTIONS: Catalogue = {
 def check_lists(attrs: Mapping[str, Any], rank: int, positive: tuple[str, ...]) -> None:
     for name in ("pre_padding", "post_padding", *positive):
         values, least = attrs[name], int(name in positive)
-        require(len(values) == rank, name, f"needs {rank} values, not {list(values)}")
-        require(min(values) >= least, name, f"must be at least {least}, not {list(values)}")
+        if len(values) != rank:
+            raise FieldError(name, f"needs {rank} values, not {list(values)}")
+        if min(values) < least:
+            raise FieldError(name, f"must be at least {least}, not {list(values)}")
 
 
 def window_positions(sizes: Dims, window: Dims, attrs: Mapping[str, Any]) -> Dims:
@@ -25,7 +28,8 @@ def window_positions(sizes: Dims, window: Dims, attrs: Mapping[str, Any]) -> Dim
     for axis, (size, width) in enumerate(zip(sizes, window, strict=True)):
         padded = size + attrs["pre_padding"][axis] + attrs["post_padding"][axis]
         reach = dilation[axis] * (width - 1) + 1
-        require(reach <= padded, "window", f"reaches over {reach}, but the input has {padded}")
+        if reach > padded:
+            raise FieldError("window", f"reaches over {reach}, but the input has {padded}")
         positions.append((padded - reach) // attrs["stride"][axis] + 1)
     return tuple(positions)
 

@@ -5,6 +5,7 @@ from typing import ClassVar, Literal, get_args
 
 import msgspec
 
+from hipclaim.errors import FieldError
 from hipclaim.graph import Node
 from hipclaim.ops import Catalogue, Dims, Op, require
 from hipclaim.ops._options import FLOATS, MEMORY, memory_options, type_option
@@ -51,11 +52,14 @@ class Pointwise(Op):
         operation, out = node.attrs["operation"], node.ports["out_0"]
         require(operation != "unset", "operation", "is unset")
         wanted = self.inputs[: ARITY[operation]]
-        cause = f"{operation} takes {', '.join(wanted)}, not {', '.join(sorted(node.inputs))}"
-        require(set(node.inputs) == set(wanted), "inputs", cause)
-        for port, tensor in node.inputs.items():
-            cause = f"dims {list(tensor.dims)} do not broadcast to {list(out.dims)}"
-            require(broadcasts(tensor.dims, out.dims), port, cause)
+        inputs = node.inputs
+        if inputs.keys() != set(wanted):
+            cause = f"{operation} takes {', '.join(wanted)}, not {', '.join(sorted(inputs))}"
+            raise FieldError("inputs", cause)
+        for port, tensor in inputs.items():
+            if not broadcasts(tensor.dims, out.dims):
+                cause = f"dims {list(tensor.dims)} do not broadcast to {list(out.dims)}"
+                raise FieldError(port, cause)
         if operation == "gen_index":
             cause = f"must be an axis of out_0, not {node.attrs['axis']}"
             require(node.attrs["axis"] in range(len(out.dims)), "axis_tensor_uid", cause)

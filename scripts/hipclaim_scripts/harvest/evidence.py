@@ -38,7 +38,7 @@ class Lane(NamedTuple):
 
 
 class Source(NamedTuple):
-    path: Path
+    name: str  # Its path, as messages give it.
     run_id: str
     can_prove: bool
     is_log: bool
@@ -119,7 +119,7 @@ def _testimony(
         # With no id, reports that have the same header count as one run.
         run_id = run.id or msgspec.json.encode(run, order="sorted").decode()
         is_log = isinstance(report, LogReport)
-        source = Source(report.path, run_id, not objection_to(run), is_log)
+        source = Source(shown(report.path), run_id, not objection_to(run), is_log)
         for row in _admitted_rows(suite, report):
             bundle, case = row.bundle, row.case
             if is_log and bundle == UNNAMED:
@@ -249,7 +249,7 @@ def _veto(digest: str, rows: list[tuple[Row, Source]]) -> Refusal | None:
             continue
         what = row.outcome if row.known_failure is None else "known failure"
         why = (row.known_failure or row.reason).partition("\n")[0]
-        detail = f"{what} in {shown(source.path)}" + (f": {why}" if why else "")
+        detail = f"{what} in {source.name}" + (f": {why}" if why else "")
         return Refusal("declined" if what is Outcome.DECLINED else "vetoed by a failure", detail)
     return None
 

@@ -46,15 +46,16 @@ class Obstacles:
             return
         ids = defaultdict(list)
         for engine, claimed in sidecar.claims.items():
+            config = self.configs.get(engine, EngineConfig())
             by_target = defaultdict(list)
-            for case_id in claimed.keys() & loaded.cases.keys():
+            for case_id in claimed.keys() & self._at_risk(loaded, config):
                 for target in claimed[case_id]:
                     by_target[target].append(case_id)
             for (arch, platform), case_ids in by_target.items():
-                config = self.configs.get(engine, EngineConfig()).for_target(arch, platform)
+                there = config.for_target(arch, platform)
                 for case_id in case_ids:
                     case = loaded.cases[case_id]
-                    if cause := self._cause(case, engine, config, arch, platform):
+                    if cause := self._cause(case, engine, there, arch, platform):
                         ids[engine, arch, platform, cause].append(case_id)
         for (engine, arch, platform, cause), case_ids in sorted(ids.items()):
             yield Finding(
@@ -64,6 +65,20 @@ class Obstacles:
                 "let the case run there, or remove the claim with `hipclaim retract`",
                 is_error=False,
             )
+
+    def _at_risk(self, loaded: LoadedBundle, config: EngineConfig) -> set[str]:
+        """The cases for which `_cause` may find one, on any target. They are usually few."""
+        patterns = tuple(pattern for skip in config.test_skips for pattern in skip.filters)
+        tiers = self.categories.tiers.values() if self.categories else ()
+        patterns += tuple(p for tier in tiers for each in tier.exclusions for p in each.patterns)
+        tiered = tuple(pattern for tier in tiers for pattern in tier.patterns)
+        return {
+            case_id
+            for case_id, case in loaded.cases.items()
+            if case.metadata.gpu_architecture
+            or (patterns and matches_any(case.test, patterns))
+            or (self.categories and not matches_any(case.test, tiered))
+        }
 
     def _cause(
         self, case: Case, engine: str, config: EngineConfig, arch: str, platform: str
