@@ -164,6 +164,7 @@ struct Tile {
 
   Panel<kRows> rows;
   Panel<kColumns> columns;
+  Offsets of_terms[kThreads];  // Dividing is slow, so threads share the work of finding these.
 
   __device__ static int top(int patch) {
     return (threadIdx.x / 32 % kTeamsDown * kDown + patch % kDown) * Patch::kRows;
@@ -195,8 +196,12 @@ struct Tile {
                       Patch (&patches)[kPatches]) {
     // Each round fetches its terms, and adds up those of the round before while they arrive.
     for (int next = first; next < end + kDepth; next += kDepth) {
-      const int term = next + rows.own_term();
-      const Offsets offsets = terms.at(term < end ? term : 0, {});
+      const int term = next + rows.own_term(), found = (next - first) % kThreads;
+      if (found == 0) {
+        if (next + int(threadIdx.x) < end) of_terms[threadIdx.x] = terms.at(next + threadIdx.x, {});
+        __syncthreads();
+      }
+      const Offsets offsets = term < end ? of_terms[found + rows.own_term()] : Offsets{};
       const auto of_a = rows.fetch(a, offsets.a, term < end);
       const auto of_b = columns.fetch(b, offsets.b, term < end);
       if (next > first) add_kept_terms(patches);
