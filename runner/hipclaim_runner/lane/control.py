@@ -29,11 +29,12 @@ def run_lane(request: Request) -> int:
     started = time.monotonic()
     reporting.refuse_unfit_paths(request)
     with _termination_as_interrupt(), Worker(request.spec) as worker:
-        # Selecting, and importing pytest, overlap with the worker's own start.
+        # Importing pytest, selecting and asking git overlap with the worker's own start.
         from hipclaim_runner.lane.plugin import Runner
         from hipclaim_runner.lane.session import run_session
 
         selection = select_for(request)
+        commit = reporting.commit_of(request.suite.root)
         identity = worker.open()
         require_solver(worker, selection.entries, request.settings)
         claims = Claims(identity)
@@ -45,7 +46,7 @@ def run_lane(request: Request) -> int:
 
             worker.rest()
             remotes = admit(request.remotes, Share.of(request, identity, to_run))
-        ledger = Ledger(request, claims, config, started)
+        ledger = Ledger(request, claims, config, commit, started)
         deadline = started + (selection.tier.time_limit or math.inf)
         runner = Runner(ledger.request, claims, worker, deadline)
         if remotes:

@@ -4,13 +4,14 @@ Only the recorder reads these test reports, so each holds its row and nothing el
 """
 
 import traceback
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any
 
 import pytest
 
 from hipclaim.bundle import Entry
+from hipclaim.errors import HipclaimError
 from hipclaim.report import Result
 from hipclaim.verdict import Outcome
 from hipclaim_runner.collector import rare_collections
@@ -30,6 +31,9 @@ class FixedSelection:
         ]
         session.testscollected = len(session.items)
         session.config.hook.pytest_collection_finish(session=session)
+        # Now, while xdist waits for its other processes. The first case reports any failure.
+        with suppress(HipclaimError):
+            self.runner.worker.open()
         return True
 
     def pytest_runtest_protocol(self, item: plugin.CaseItem) -> bool:

@@ -17,7 +17,12 @@ from hipclaim_runner.lane.tally import Conclusion, Tally
 
 class Ledger:
     def __init__(
-        self, request: Request, claims: Claims, config: Configuration, started: float
+        self,
+        request: Request,
+        claims: Claims,
+        config: Configuration,
+        commit: str | None,
+        started: float,
     ) -> None:
         """This starts the lane's files. `started` is by the monotonic clock."""
         self.request = replace(request, settings=replace(request.settings, config=config.entries))
@@ -25,7 +30,7 @@ class Ledger:
         self.tally = Tally(offline=claims.identity.kind == OFFLINE)
         self._started = started
         reporting.make_folder_for_failures(request)
-        self._header = reporting.header_of(request, claims.identity, config.path)
+        self._header = reporting.header_of(request, claims.identity, config.path, commit)
         # A lane that is killed must not leave an earlier lane's results in place.
         self.write_junit("the lane did not finish")
         self._report = request.report or reporting.default_report_path(self._header)

@@ -136,9 +136,10 @@ class _Lane:
             reporting.refuse_unfit_paths(request)
             self._worker = worker = Worker(request.spec)
             config.add_cleanup(worker.close)
+            commit = reporting.commit_of(request.suite.root)
             claims = Claims(worker.open())
             self._config = Configuration.find(request.suite, request.config_file, claims.identity)
-            self._ledger = ledger = Ledger(request, claims, self._config, started)
+            self._ledger = ledger = Ledger(request, claims, self._config, commit, started)
         self._recorder = plugin.Recorder(claims, ledger.add)
         config.pluginmanager.register(self._recorder)
         if config.pluginmanager.has_plugin("dsession"):

@@ -34,7 +34,9 @@ class Header(Run, frozen=True):
     reference: str = ""
 
 
-def header_of(request: Request, identity: Identity, config: Path | None) -> Header:
+def header_of(
+    request: Request, identity: Identity, config: Path | None, commit: str | None
+) -> Header:
     fills, store = request.settings.fills, request.settings.store
     narrowed: tuple[str, ...] = () if fills == FILLS else (f"narrowed fills ({', '.join(fills)})",)
     if request.settings.reference == "golden":
@@ -45,7 +47,7 @@ def header_of(request: Request, identity: Identity, config: Path | None) -> Head
         arch=identity.arch,
         platform=identity.target.platform,
         device=identity.device,
-        commit=_commit_of(request.suite.root),
+        commit=commit,
         started=datetime.now(UTC).isoformat(timespec="seconds"),
         id=secrets.token_hex(8),
         kind=identity.kind,
@@ -130,7 +132,7 @@ def default_report_path(run: Run) -> Path:
     return folder / f"lane-{datetime.now(UTC):%Y%m%d-%H%M%S}-{run.id[:6]}.jsonl"
 
 
-def _commit_of(folder: Path) -> str | None:
+def commit_of(folder: Path) -> str | None:
     def git(*arguments: str) -> str:
         command = ["git", "--no-optional-locks", "-C", str(folder), *arguments]
         done = subprocess.run(command, capture_output=True, check=True, timeout=30)

@@ -1,9 +1,9 @@
 """Which cases a lane runs. Selecting lists cases, and expands none unless it is to split them."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache, partial
 
 from hipclaim.bundle import UNLISTED, Bundle, Entry
 from hipclaim.categories import Categories, Tier
@@ -13,6 +13,9 @@ from hipclaim.suite import Suite
 from hipclaim_runner.lane.request import Request
 from hipclaim_runner.lane.shards import split
 from hipclaim_runner.worker import Worker
+
+# The cases of a tier that match these filters.
+_Held = Callable[[Tier, tuple[str, ...]], list[Entry]]
 
 
 @dataclass(frozen=True)
@@ -54,27 +57,32 @@ def select(
 ) -> Selection:
     categories = categories or Categories.find(suite.root)
     chosen, bundles = categories.tier(tier), suite.bundles()
-    entries = _held(suite, bundles, chosen, filters)
+    # Advice on a filter asks for the same bundles' cases once for each tier.
+    held = partial(_held, lru_cache(maxsize=2)(suite.entries), bundles)
+    entries = held(chosen, filters)
     notes = [
         f"--filter {pattern!r} matches no case of tier {tier}"
-        + _hint(suite, bundles, categories, tier, pattern)
+        + _hint(held, categories, tier, pattern)
         for pattern in filters
         if not any(_matches(entry, (pattern,)) for entry in entries)
     ]
     if not entries and not filters:
-        other = _first_tier_with(suite, bundles, categories, ())
+        other = _first_tier_with(held, categories, ())
         advice = f"; try --tier {other}" if other else ""
         notes.append(f"{shown(suite.bundles_folder)} has no case in tier {tier}{advice}")
     return Selection(tuple(entries), (*notes, *_strays(suite, bundles, categories)), chosen)
 
 
 def _held(
-    suite: Suite, bundles: Sequence[Bundle], tier: Tier, filters: tuple[str, ...]
+    entries_of: Callable[[tuple[Bundle, ...]], list[Entry]],
+    bundles: Sequence[Bundle],
+    tier: Tier,
+    filters: tuple[str, ...],
 ) -> list[Entry]:
     wanted = (tier.patterns, filters) if filters else (tier.patterns,)
     everywhere = (e for e in tier.exclusions if e.archs is None and e.platform is None)
     unwanted = tuple(pattern for exclusion in everywhere for pattern in exclusion.patterns)
-    listed = suite.entries(b for b in bundles if all(_might_match(b, each) for each in wanted))
+    listed = entries_of(tuple(b for b in bundles if all(_might_match(b, each) for each in wanted)))
     return [
         entry
         for entry in listed
@@ -109,19 +117,15 @@ def _strays(suite: Suite, bundles: Sequence[Bundle], categories: Categories) -> 
         yield f"{shown(suite.bundles_folder / stray)} is in no tier, so no lane runs it{meant}"
 
 
-def _first_tier_with(
-    suite: Suite, bundles: Sequence[Bundle], categories: Categories, filters: tuple[str, ...]
-) -> str | None:
+def _first_tier_with(held: _Held, categories: Categories, filters: tuple[str, ...]) -> str | None:
     tiers = categories.tiers.items()
-    return next((name for name, tier in tiers if _held(suite, bundles, tier, filters)), None)
+    return next((name for name, tier in tiers if held(tier, filters)), None)
 
 
-def _hint(
-    suite: Suite, bundles: Sequence[Bundle], categories: Categories, tier: str, pattern: str
-) -> str:
-    if other := _first_tier_with(suite, bundles, categories, (pattern,)):
+def _hint(held: _Held, categories: Categories, tier: str, pattern: str) -> str:
+    if other := _first_tier_with(held, categories, (pattern,)):
         return f", but does with --tier {other}"
-    names = [entry.test for entry in _held(suite, bundles, categories.tier(tier), ())]
+    names = [entry.test for entry in held(categories.tier(tier), ())]
     anywhere = f"*{pattern.strip('*')}*"
     if any(matches_any(name, (anywhere,)) for name in names):
         return f"; a filter must match the whole name, as {anywhere!r} does"
