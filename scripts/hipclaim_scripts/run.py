@@ -180,7 +180,7 @@ def _run(request: "Request") -> int:
 def _list(request: "Request") -> int:
     from hipclaim_runner.lane.selection import names_to_run, select_for
 
-    selection = select_for(request)
+    selection = select_for(request, to_load=False)
     say(names_to_run(request, selection))
     say((f"Note: {note}" for note in selection.notes), err=True)
     return 0

@@ -28,9 +28,16 @@ class Selection:
     of_other_shards: tuple[Entry, ...] = ()  # From the cheapest up.
 
 
-def select_for(request: Request) -> Selection:
+def select_for(request: Request, *, to_load: bool = True) -> Selection:
+    """Cases that are not `to_load` may come without their content, which is most of a suite."""
     categories = Categories.find(request.suite.root, request.categories)
-    whole = select(request.suite, request.tier, request.filters, categories)
+    whole = select(
+        request.suite,
+        request.tier,
+        request.filters,
+        categories,
+        to_load=to_load or bool(request.shard),
+    )
     if not whole.entries and not request.allow_empty:
         raise HipclaimError("\n  ".join(["no case is selected:", *whole.notes]))
     if request.shard is None:
@@ -53,12 +60,18 @@ def names_to_run(request: Request, selection: Selection) -> list[str]:
 
 
 def select(
-    suite: Suite, tier: str, filters: tuple[str, ...] = (), categories: Categories | None = None
+    suite: Suite,
+    tier: str,
+    filters: tuple[str, ...] = (),
+    categories: Categories | None = None,
+    *,
+    to_load: bool = True,
 ) -> Selection:
     categories = categories or Categories.find(suite.root)
     chosen, bundles = categories.tier(tier), suite.bundles()
+    entries_of = suite.entries if to_load else partial(_bare_entries, suite)
     # Advice on a filter asks for the same bundles' cases once for each tier.
-    held = partial(_held, lru_cache(maxsize=2)(suite.entries), bundles)
+    held = partial(_held, lru_cache(maxsize=2)(entries_of), bundles)
     entries = held(chosen, filters)
     notes = [
         f"--filter {pattern!r} matches no case of tier {tier}"
@@ -71,6 +84,11 @@ def select(
         advice = f"; try --tier {other}" if other else ""
         notes.append(f"{shown(suite.bundles_folder)} has no case in tier {tier}{advice}")
     return Selection(tuple(entries), (*notes, *_strays(suite, bundles, categories)), chosen)
+
+
+def _bare_entries(suite: Suite, bundles: Sequence[Bundle]) -> list[Entry]:
+    listed = (entry for bundle in bundles for entry in suite.entries([bundle]))
+    return [Entry(entry.test, entry.bundle, entry.id, problem=entry.problem) for entry in listed]
 
 
 def _held(
