@@ -19,11 +19,12 @@ _MANY_HALVES = 4096
 @cache
 def numpy_type(dtype: str) -> np.dtype[Any]:
     name = DATA_TYPES[dtype].numpy_name
-    if hasattr(np, name):
-        return np.dtype(name)
-    import ml_dtypes  # It takes half a second, and most lanes need none of its types.
+    scalar: type[np.generic] | None = getattr(np, name, None)
+    if scalar is None:
+        import ml_dtypes  # It takes half a second, and most lanes need none of its types.
 
-    return np.dtype(getattr(ml_dtypes, name))
+        scalar = getattr(ml_dtypes, name)
+    return np.dtype(scalar)
 
 
 def every(flags: NDArray[np.bool_]) -> bool:
@@ -57,7 +58,7 @@ def _shortened(singles: NDArray[np.float32], dropped: int) -> NDArray[np.float32
     """The nearest numbers whose last `dropped` bits are 0. Ties go to even."""
     bits = singles.view(np.uint32)
     nearest = bits + (2 ** (dropped - 1) - 1) + (bits >> dropped & 1)
-    return (nearest & (2**32 - 2**dropped)).view(np.float32)
+    return np.asarray(nearest & (2**32 - 2**dropped)).view(np.float32)
 
 
 def _nearest_halves(singles: NDArray[np.float32]) -> NDArray[np.float32]:
