@@ -40,7 +40,7 @@ _TYPE_DEFAULTS = {
 
 
 class Generator(ctypes.Structure):
-    """The twin of the one in tensors.hip."""
+    """The twin of the one in generator.hpp."""
 
     _fields_ = (
         ("key", ctypes.c_ulonglong),
