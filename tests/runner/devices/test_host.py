@@ -252,6 +252,13 @@ def test_a_thread_cannot_count_on_a_slot_that_another_writes(host, stride):
     assert right == [stride == 256] * 2
 
 
+def test_nor_on_one_that_another_writes_in_another_width(host):
+    needs_gcc()
+    apart, together = (textbook(host, "own_slot_in_two_widths", gap) for gap in (1, 0))
+    assert [result[:2] for result in apart] == [[1, 2], [1, 2]]
+    assert [result[:2] for result in together] == [[1, 0], [0x02000001, 2]]
+
+
 def test_a_wholly_unused_read_faults(host):
     needs_gcc()
     page = Buffer(host.allocate(PAGE), PAGE)

@@ -107,3 +107,16 @@ __global__ void own_slot(const int* in, int* out, int stride) {
   slots[slot] = in[threadIdx.x];
   out[threadIdx.x] = slots[slot];
 }
+
+// Two waves use one slot, one as a word and the other as its last byte, unless they keep `apart`.
+__global__ void own_slot_in_two_widths(const int*, int* out, int apart) {
+  __shared__ int slots[2];
+  if (threadIdx.x == 0) {
+    slots[0] = 1;
+    out[0] = slots[0];
+  } else if (threadIdx.x == threads - 1) {
+    char* byte = reinterpret_cast<char*>(slots + apart) + 3;
+    *byte = 2;
+    out[1] = *byte;
+  }
+}

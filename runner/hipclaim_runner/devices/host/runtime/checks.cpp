@@ -91,13 +91,25 @@ __attribute__((noinline)) void note_update(uintptr_t address, size_t size) {
        access, size, size_t{address - dynamic_begin}, launch.dynamic_size);
 }
 
-__attribute__((always_inline)) inline void on_read(const void* pointer, size_t size) {
-  const auto address = reinterpret_cast<uintptr_t>(pointer);
-  if (address + size - 1 - overrun_begin < overrun_size) fail_overrun("read", address, size);
-  read_slot(address) = address ^ ordering.stretch;
-  // The compiler drops a load whose value is unused, but only after it has placed this hook.
+__attribute__((always_inline)) inline void check_shared_bounds(uintptr_t address, size_t size) {
+  const uintptr_t last = address + size - 1;
+  if (last - overrun_begin < overrun_size) fail_overrun("write", address, size);
+  if (last - static_begin < launch.static_size && !launch.static_map[last - static_begin])
+    fail(Status::fault, 0, "write of %zu bytes outside a __shared__ array", size);
+}
+
+// The compiler drops a load whose value is unused, but only after it has placed the hook.
+__attribute__((always_inline)) inline void touch(const void* pointer, size_t size) {
   static_cast<void>(static_cast<const volatile char*>(pointer)[0]);
   if (size > 8) static_cast<void>(static_cast<const volatile char*>(pointer)[size - 1]);
+}
+
+__attribute__((always_inline)) inline void on_read(const void* pointer, size_t size) {
+  const auto address = reinterpret_cast<uintptr_t>(pointer);
+  if (in_stacks(address)) return touch(pointer, size);
+  if (address + size - 1 - overrun_begin < overrun_size) fail_overrun("read", address, size);
+  read_slot(address) = address ^ ordering.stretch;
+  touch(pointer, size);
   if (has_rivals && is_shared(address)) land_rival_writes(address, size);
 }
 
@@ -105,7 +117,7 @@ __attribute__((always_inline)) inline void on_write(const void* pointer, size_t 
   const auto address = reinterpret_cast<uintptr_t>(pointer);
   if (in_stacks(address)) return;
   if (has_suspect) judge_suspect();
-  check_shared_write(address, size);
+  check_shared_bounds(address, size);
   if (is_shared(address))
     note_shared_write(address, size, reinterpret_cast<uintptr_t>(__builtin_return_address(0)));
   if (read_slot(address) == (address ^ ordering.stretch)) note_update(address, size);
@@ -116,7 +128,7 @@ void on_volatile(const void* pointer, size_t size, bool writes) {
   const auto address = reinterpret_cast<uintptr_t>(pointer);
   if (in_stacks(address)) return;
   // The last-wave reduction reads past the end, and drops what it finds there.
-  if (writes) check_shared_write(address, size);
+  if (writes) check_shared_bounds(address, size);
   note_acquire(address);
   hipclaim_wave(WaveOp::volatile_access, 0, 0, active_lanes, 0);
 }
@@ -131,12 +143,7 @@ void begin_checks(char* dynamic_shared) {
   has_suspect = has_rivals = false;
 }
 
-void check_shared_write(uintptr_t address, size_t size) {
-  const uintptr_t last = address + size - 1;
-  if (last - overrun_begin < overrun_size) fail_overrun("write", address, size);
-  if (last - static_begin < launch.static_size && !launch.static_map[last - static_begin])
-    fail(Status::fault, 0, "write of %zu bytes outside a __shared__ array", size);
-}
+void check_shared_write(uintptr_t address, size_t size) { check_shared_bounds(address, size); }
 
 void note_acquire(uintptr_t address) {
   *ordering.thread_acquired |= is_shared(address) ? block_scope : block_scope | grid_scope;

@@ -43,40 +43,15 @@ bool Fiber::reset(size_t stack, void (*body)()) {
   return true;
 }
 
-void Fiber::switch_to(Fiber& other) { swapcontext(&context_, &other.context_); }
-
 #else
 
-// Unlike swapcontext it makes no system call. It ends in a jump, as `ret` would be mispredicted.
-extern "C" void hipclaim_switch_stacks(void** save, void* load);
-asm(R"(
-  .pushsection .text
-  .globl hipclaim_switch_stacks
-  .hidden hipclaim_switch_stacks
-  .type hipclaim_switch_stacks, @function
-hipclaim_switch_stacks:
-  push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15
-  mov %rsp, (%rdi)
-  mov %rsi, %rsp
-  pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp
-  pop %rax
-  jmp *%rax
-  .popsection
-)");
-
 bool Fiber::reset(size_t stack, void (*body)()) {
-  constexpr int saved_registers = 6;
   char* bottom = stack_bottom(stack);
   if (!bottom) return false;
   void** top = reinterpret_cast<void**>(bottom + usable_bytes(stack));
   *--top = nullptr;  // Where a call would have left its return address.
-  *--top = reinterpret_cast<void*>(body);
-  stack_pointer_ = top - saved_registers;
+  context_ = {top, nullptr, body};
   return true;
-}
-
-void Fiber::switch_to(Fiber& other) {
-  hipclaim_switch_stacks(&stack_pointer_, other.stack_pointer_);
 }
 
 #endif

@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#if !defined(__x86_64__) && !defined(HIPCLAIM_PORTABLE_FIBERS)
+#if (!defined(__x86_64__) || defined(__APX_F__)) && !defined(HIPCLAIM_PORTABLE_FIBERS)
 #define HIPCLAIM_PORTABLE_FIBERS
 #endif
 
@@ -35,8 +35,41 @@ class Fiber {
 #ifdef HIPCLAIM_PORTABLE_FIBERS
   ucontext_t context_;
 #else
-  void* stack_pointer_;
+  struct {
+    void *stack, *frame;
+    void (*code)();
+  } context_;
 #endif
 };
+
+#ifdef HIPCLAIM_PORTABLE_FIBERS
+
+inline void Fiber::switch_to(Fiber& other) { swapcontext(&context_, &other.context_); }
+
+#else
+
+// Unlike swapcontext it makes no system call. Nor any other call: the processor then predicts that
+// a thread returns to where the last one came from, which is mostly so.
+__attribute__((always_inline)) inline void Fiber::switch_to(Fiber& other) {
+  void *save = &context_, *load = &other.context_;
+  asm volatile(R"(
+    lea 1f(%%rip), %%rax
+    mov %%rsp, (%0); mov %%rbp, 8(%0); mov %%rax, 16(%0)
+    mov (%1), %%rsp; mov 8(%1), %%rbp; jmp *16(%1)
+  1:)"
+               : "+D"(save), "+S"(load)
+               :
+               : "memory", "cc", "rax", "rbx", "rcx", "rdx", "r8", "r9", "r10", "r11", "r12", "r13",
+                 "r14", "r15",
+#ifdef __AVX512F__
+                 "k0", "k1", "k2", "k3", "k4", "k5", "k6", "k7", "xmm16", "xmm17", "xmm18", "xmm19",
+                 "xmm20", "xmm21", "xmm22", "xmm23", "xmm24", "xmm25", "xmm26", "xmm27", "xmm28",
+                 "xmm29", "xmm30", "xmm31",
+#endif
+                 "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9",
+                 "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15");
+}
+
+#endif
 
 }  // namespace hipclaim

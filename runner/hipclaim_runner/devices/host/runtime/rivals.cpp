@@ -23,16 +23,46 @@ struct Written {
   uint8_t rival_value;
 };
 
-Written written[1 << 16];
+// Most writes are of whole words, once between barriers. Until another kind splits it, a word's
+// record stands for those of its bytes. After that only its time counts, the latest of theirs.
+struct Word {
+  uint64_t time;
+  uint16_t upper_address;
+  uint16_t site;
+  uint16_t thread;
+  bool is_split;
+};
 
-Written& last_write(uintptr_t address) { return written[static_cast<uint16_t>(address)]; }
+constexpr size_t word_bytes = 4, table_bytes = 1 << 16;
+Written written[table_bytes];
+Word words[table_bytes / word_bytes];
+
+Written& last_write(uintptr_t address) { return written[address % table_bytes]; }
+
+Word& word_of(uintptr_t address) { return words[address % table_bytes / word_bytes]; }
+
+void split_word(uintptr_t address) {
+  Word& word = word_of(address);
+  if (word.is_split) return;
+  word.is_split = true;
+  for (size_t byte = 0; byte < word_bytes; ++byte)
+    last_write(address - address % word_bytes + byte) = {word.time,   word.upper_address, word.site,
+                                                         word.thread, Rival::none,        0};
+}
 
 uint8_t& byte_at(uintptr_t address) { return *reinterpret_cast<uint8_t*>(address); }
 
-// Whether it was to this address, and neither a barrier nor what may be a lock has come since.
-bool is_open(const Written& write, uintptr_t address) {
-  return write.time >= ordering.last_barrier && write.time >= ordering.block_began &&
-         write.upper_address == static_cast<uint16_t>(address >> 16) && !*ordering.thread_acquired;
+uint16_t upper_part(uintptr_t address) { return static_cast<uint16_t>(address >> 16); }
+
+// The earliest time since which neither a barrier nor what may be a lock has come.
+uint64_t open_since() {
+  if (*ordering.thread_acquired) return UINT64_MAX;
+  return ordering.last_barrier > ordering.block_began ? ordering.last_barrier
+                                                      : ordering.block_began;
+}
+
+bool is_open(const Written& write, uintptr_t address, uint64_t since) {
+  return write.time >= since && write.upper_address == upper_part(address);
 }
 
 bool is_own_wave(const Written& write) {
@@ -43,13 +73,12 @@ bool is_since_wave_op(const Written& write) {
   return write.time >= ordering.last_wave_op[ordering.wave];
 }
 
-}  // namespace
-
-__attribute__((noinline)) void note_shared_write(uintptr_t begin, size_t size, uintptr_t code) {
-  const auto site = static_cast<uint16_t>(code);
-  for (uintptr_t address = begin; address < begin + size; ++address) {
+__attribute__((noinline)) void note_bytes(uintptr_t begin, uintptr_t end, uint16_t site) {
+  const uint64_t since = open_since();
+  for (uintptr_t address = begin; address < end; ++address) {
+    split_word(address);
     Written& last = last_write(address);
-    if (!is_open(last, address)) {
+    if (!is_open(last, address, since)) {
       last.rival = Rival::none;
     } else if (!is_own_wave(last)) {
       last.rival = Rival::wave;
@@ -63,17 +92,31 @@ __attribute__((noinline)) void note_shared_write(uintptr_t begin, size_t size, u
       last.rival_value = byte_at(address);
       has_rivals |= at_once;
     }
-    last.time = ordering.now;
-    last.upper_address = static_cast<uint16_t>(address >> 16);
+    last.time = word_of(address).time = ordering.now;
+    last.upper_address = upper_part(address);
     last.site = site;
     last.thread = static_cast<uint16_t>(ordering.thread);
   }
 }
 
+}  // namespace
+
+__attribute__((noinline)) void note_shared_write(uintptr_t begin, size_t size, uintptr_t code) {
+  const auto site = static_cast<uint16_t>(code), thread = static_cast<uint16_t>(ordering.thread);
+  const uint64_t since = open_since();
+  const uintptr_t end = begin + size;
+  if ((begin | size) % word_bytes == 0)
+    for (; begin < end && word_of(begin).time < since; begin += word_bytes)
+      word_of(begin) = {ordering.now, upper_part(begin), site, thread, false};
+  if (begin < end) note_bytes(begin, end, site);
+}
+
 __attribute__((noinline)) void land_rival_writes(uintptr_t begin, size_t size) {
+  const uint64_t since = open_since();
   for (uintptr_t address = begin; address < begin + size; ++address) {
+    if (!word_of(address).is_split) continue;
     Written& last = last_write(address);
-    if (last.rival == Rival::none || !is_open(last, address) || !is_own_wave(last)) continue;
+    if (last.rival == Rival::none || !is_open(last, address, since) || !is_own_wave(last)) continue;
     if (last.rival == Rival::lane && (last.thread != ordering.thread || !is_since_wave_op(last)))
       continue;
     byte_at(address) = last.rival_value;

@@ -74,7 +74,7 @@ void enter(int id) {
   ordering.stretch += 0x9E3779B97F4A7C15;
 }
 
-void suspend(State state) {
+__attribute__((always_inline)) inline void suspend(State state) {
   if (has_suspect) judge_suspect();
   current->state = state;
   current->fiber.switch_to(scheduler);
@@ -100,7 +100,7 @@ void start(int id, int stack) {
     fail(Status::error, 0, "there is no memory left for a thread's stack");
 }
 
-void resume(int id) {
+__attribute__((always_inline)) inline void resume(int id) {
   enter(id);
   scheduler.switch_to(current->fiber);
 }
@@ -284,14 +284,15 @@ __attribute__((always_inline)) inline void for_each_call(Visit visit) {
 }
 
 __attribute__((always_inline)) inline void note_position(int line) {
-  Position here;
+  // Written in place: to copy what has just been written stalls the processor.
+  const Position before = current->position;
+  Position& here = current->position;
   here.depth = 0;
   here.line = line;
   for_each_call([&](uintptr_t call) {
     if (here.depth < Position::max_depth) here.returns[here.depth++] = call;
   });
-  current->looped = here.compare(current->position) <= 0;
-  current->position = here;
+  current->looped = here.compare(before) <= 0;
 }
 
 }  // namespace
