@@ -16,7 +16,7 @@ from hipclaim.installation import install_command
 from hipclaim_runner.devices.base import Backend
 from hipclaim_runner.devices.host.build import Recipe, entry_error
 from hipclaim_runner.devices.host.compiler import find_clang
-from hipclaim_runner.devices.host.runtime import Launch, Library, runtime_for
+from hipclaim_runner.devices.host.runtime import Launcher, Library, runtime_for
 from hipclaim_runner.devices.includes import without_comments
 from hipclaim_runner.devices.launch import Arguments, check_launch
 
@@ -92,8 +92,9 @@ class HostModule:
 class HostKernel:
     def __init__(self, name: str, module: HostModule, library: Library) -> None:
         self._name, self._module, self._library = name, module, library
-        self._entry = library.entries[name]
-        self._sizes: list[int] = self._entry.sizes[: self._entry.count]
+        entry, recipe = library.entries[name], module.recipe
+        self._launcher = Launcher(library, name, recipe.wave_size, checked=not recipe.trusted)
+        self._sizes: list[int] = entry.sizes[: entry.count]
         self._needs = library.needs[name]
 
     def launch(
@@ -103,38 +104,18 @@ class HostKernel:
         args: Sequence[object],
         shared_bytes: int = 0,
     ) -> None:
+        module = self._module
+        target = module.device.target
         try:
-            self._launch(grid, block, args, shared_bytes)
+            grid3, block3 = check_launch(self._name, target, grid, block, shared_bytes)
+            self._check_needs(target, block3[0] * block3[1] * block3[2], shared_bytes)
+            arguments = Arguments(self._name, args, self._sizes)
+            module.hand_variables_to(self._library)
+            schedule = module.device.schedule
+            self._launcher.run(grid3, block3, arguments.address, shared_bytes, schedule)
         except DeviceError as error:
-            self._module.errors.append(error)
+            module.errors.append(error)
             raise
-
-    def _launch(
-        self, grid: Sequence[int], block: Sequence[int], args: Sequence[object], shared_bytes: int
-    ) -> None:
-        module, library = self._module, self._library
-        target, schedule = module.device.target, module.device.schedule
-        grid3, block3 = check_launch(self._name, target, grid, block, shared_bytes)
-        self._check_needs(target, block3[0] * block3[1] * block3[2], shared_bytes)
-        arguments = Arguments(self._name, args, self._sizes)
-        module.hand_variables_to(library)
-        launch = Launch(
-            self._entry.call,
-            arguments.address,
-            library.dynamic_shared,
-            library.static_map,
-            library.static_offset,
-            len(library.static_map),
-            library.dynamic_capacity,
-            shared_bytes,
-            grid3,
-            block3,
-            target.wave_size,
-            schedule.reverse,
-            schedule.shared_poison,
-            not module.recipe.trusted,
-        )
-        library.runtime.run(self._name, launch)
 
     def _check_needs(self, target: Target, threads: int, shared_bytes: int) -> None:
         static, bound = self._needs.static_shared_bytes, self._needs.launch_bound

@@ -1,37 +1,23 @@
 """Loads the runtime and libraries of kernels into this process, and runs a kernel."""
 
 import ctypes
+import struct
 from contextlib import suppress
-from ctypes import POINTER, c_char, c_char_p, c_int, c_size_t, c_uint, c_void_p
+from ctypes import POINTER, c_char, c_char_p, c_size_t, c_void_p
 from functools import cache
 from tempfile import NamedTemporaryFile
 
 from hipclaim.errors import CompileError, DeviceError, DeviceFault, DeviceUnavailable
+from hipclaim_runner.devices.base import Schedule
 from hipclaim_runner.devices.host.build import Built, build_runtime, entry_symbol
 from hipclaim_runner.devices.host.compiler import Compiler
+from hipclaim_runner.devices.launch import Dim3
 
 _DONE, _ERROR, _FAULT = range(3)
 
-
-class Launch(ctypes.Structure):
-    """See runtime/runtime.hpp."""
-
-    _fields_ = (
-        ("entry", c_void_p),
-        ("arguments", c_void_p),
-        ("dynamic_shared", c_void_p),
-        ("static_map", c_char_p),
-        ("static_offset", c_size_t),
-        ("static_size", c_size_t),
-        ("dynamic_capacity", c_size_t),
-        ("dynamic_size", c_size_t),
-        ("grid", c_uint * 3),
-        ("block", c_uint * 3),
-        ("wave_size", c_int),
-        ("reverse", c_int),
-        ("poison", c_int),
-        ("checked", c_int),
-    )
+# The two parts of `Launch` in runtime/runtime.hpp. A ctypes structure is slow to fill.
+_KERNEL_PART = struct.Struct("3PnNN2i")
+_LAUNCH_PART = struct.Struct("PN3I3I2i")
 
 
 class Report(ctypes.Structure):
@@ -51,9 +37,9 @@ class Runtime:
             with suppress(OSError):
                 ctypes.CDLL(name, ctypes.RTLD_GLOBAL)
         self._launch = _load(build_runtime(compiler)).hipclaim_launch
-        self._launch.argtypes = (POINTER(Launch), POINTER(Report))
+        self._launch.argtypes = (c_char_p, POINTER(Report))
 
-    def run(self, name: str, launch: Launch) -> None:
+    def run(self, name: str, launch: bytes) -> None:
         """Run a kernel to its end. ctypes releases the GIL meanwhile."""
         report = Report()
         status = self._launch(launch, report)
@@ -80,11 +66,37 @@ class Library:
         }
         self.dynamic_shared = ctypes.cast(library.hipclaim_dynamic_shared, c_void_p).value or 0
         self.dynamic_capacity = layout.dynamic_capacity
-        self.static_offset, self.static_map = layout.static_map()
+        self.static_offset, static_map = layout.static_map()
+        self.static_map = ctypes.create_string_buffer(static_map, len(static_map))
         self.variables = {
             name: (self.dynamic_shared + offset, size)
             for name, (offset, size) in layout.variables.items()
         }
+
+
+class Launcher:
+    """Runs one of a library's kernels."""
+
+    def __init__(self, library: Library, name: str, wave_size: int, *, checked: bool) -> None:
+        self._library, self._name = library, name
+        self._kernel = _KERNEL_PART.pack(
+            library.entries[name].call,
+            library.dynamic_shared,
+            ctypes.addressof(library.static_map),
+            library.static_offset,
+            len(library.static_map),
+            library.dynamic_capacity,
+            wave_size,
+            checked,
+        )
+
+    def run(
+        self, grid: Dim3, block: Dim3, arguments: int, shared_bytes: int, schedule: Schedule
+    ) -> None:
+        launch = _LAUNCH_PART.pack(
+            arguments, shared_bytes, *grid, *block, schedule.reverse, schedule.shared_poison
+        )
+        self._library.runtime.run(self._name, self._kernel + launch)
 
 
 def _load(content: bytes) -> ctypes.CDLL:

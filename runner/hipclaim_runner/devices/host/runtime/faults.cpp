@@ -93,9 +93,9 @@ void fail(Status status, uintptr_t address, const char* format, ...) {
 
 using namespace hipclaim;
 
-HIPCLAIM_API Status hipclaim_launch(const Launch* request, Report* failure) {
+HIPCLAIM_API Status hipclaim_launch(const void* request, Report* failure) {
   pthread_mutex_lock(&one_launch);
-  launch = *request;
+  memcpy(&launch, request, sizeof launch);
   report = failure;
   catch_signals();
   Status status = Status::done;

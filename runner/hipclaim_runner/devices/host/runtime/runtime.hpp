@@ -13,22 +13,23 @@ struct Index {
   unsigned x, y, z;
 };
 
-// Mirrored by `Launch` in runtime.py.
+// Packed by `Launcher` in runtime.py: first what is fixed for a kernel, then the rest.
 struct Launch {
   void (*entry)(void** arguments);
-  void** arguments;
   // The module's shared memory: static arrays, each followed by a gap, and the dynamic array.
   char* (*dynamic_shared)();
   const char* static_map;  // Nonzero for each static byte that belongs to an array.
   size_t static_offset;    // From the dynamic array; it wraps around.
   size_t static_size;
   size_t dynamic_capacity;
+  int wave_size;
+  int checked;
+
+  void** arguments;
   size_t dynamic_size;
   Index grid, block;
-  int wave_size;
   int reverse;
   int poison;
-  int checked;
 };
 
 enum class Status : int { done, error, fault };
