@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -53,7 +54,10 @@ def build_runtime(compiler: Compiler) -> bytes:
     context = [repr(compiler), _own_digest()]
 
     def build() -> bytes:
-        with TemporaryDirectory(prefix="hipclaim-") as name:
+        with TemporaryDirectory(prefix="hipclaim-") as name, ThreadPoolExecutor() as beside:
+            # The first case will need both. If one fails here, it is tried again then.
+            for trusted in (False, True):
+                beside.submit(_precompiled_prelude, compiler, _kernel_flags(compiler, trusted))
             folder = Path(name)
             # As one unit, so that the hooks inline what they call.
             unit = folder / "runtime.cpp"
@@ -102,7 +106,7 @@ class Recipe:
         return msgspec.msgpack.decode(content, type=Built)
 
     def _flags(self) -> list[str]:
-        return [*self.compiler.kernel_flags(self.trusted), f"-I{_INCLUDE}"]
+        return _kernel_flags(self.compiler, self.trusted)
 
     def _unit(self, names: Sequence[str]) -> str:
         entries = (f"HIPCLAIM_ENTRY({entry_symbol(i)}, {name})\n" for i, name in enumerate(names))
@@ -142,6 +146,10 @@ class Recipe:
         with suppress(Failed):
             return self.compiler.compile([*flags, "-include", _PRELUDE, *arguments])
         self.compiler.compile([*flags, "-DHIPCLAIM_LENIENT", "-include", _PRELUDE, *arguments])
+
+
+def _kernel_flags(compiler: Compiler, trusted: bool) -> list[str]:
+    return [*compiler.kernel_flags(trusted), f"-I{_INCLUDE}"]
 
 
 def _precompiled_prelude(compiler: Compiler, flags: list[str]) -> list[str | Path]:

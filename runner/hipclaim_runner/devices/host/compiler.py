@@ -30,8 +30,9 @@ _GCC_KERNEL = (
     "-fno-extern-tls-init -fno-gnu-unique -fno-ipa-reference-addressable "
     "-fno-reorder-blocks-and-partition -Wno-psabi -Wno-attributes"
 )
+# -ftree-pta spares a check on each access to a local that no other thread can reach.
 _GCC_CHECKED = (
-    "-fno-tree-dce -fno-tree-fre -fno-thread-jumps -fno-reorder-blocks "
+    "-ftree-pta -fno-tree-dce -fno-tree-fre -fno-thread-jumps -fno-reorder-blocks "
     "--param=tsan-distinguish-volatile=1 --param=tsan-instrument-func-entry-exit=0"
 )
 _CLANG_KERNEL = "-Xclang -fconvergent-functions -Xclang -fno-pch-timestamp -Wno-unknown-attributes"
@@ -74,6 +75,9 @@ class Compiler:
         if not trusted and (self.is_clang or (major and int(major[1]) >= 12)):
             # A sum that was never cleared might otherwise start from a lucky zero.
             level += " -ftrivial-auto-var-init=pattern"
+        if not self.is_clang and platform.machine() == "x86_64":
+            # Each thread copies its parameters, and `rep movs` is slow to start.
+            level += " -mstringop-strategy=libcall"
         return [*f"{_COMMON} {_KERNEL} {own} {level}".split(), *_processor_flags()]
 
     def compile(self, arguments: Sequence[str | Path]) -> None:
@@ -84,6 +88,7 @@ class Compiler:
         if self.bare_linker:
             _run([*self.bare_linker, *arguments, "-Bsymbolic", f"-soname={soname}"])
         else:
+            arguments += [] if self.is_clang else ["-fno-use-linker-plugin"]
             _run([*self.command, *arguments, f"-Wl,-Bsymbolic,-soname={soname},-z,defs"])
 
 

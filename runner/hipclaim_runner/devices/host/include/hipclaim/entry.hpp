@@ -11,7 +11,7 @@ struct Entry {
 };
 
 template <class T>
-HIPCLAIM_INLINE T argument(const void* bytes) {
+HIPCLAIM_INLINE std::conditional_t<alignof(T) <= 16, const T&, T> argument(const void* bytes) {
   struct Copy {
     alignas(T) char bytes[sizeof(T)];
   };

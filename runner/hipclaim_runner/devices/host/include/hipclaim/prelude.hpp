@@ -4,6 +4,11 @@
 // The C library's assert would end the process.
 #define __assert_fail hipclaim_assert_fail
 
+// No GPU has libstdc++'s std::riemann_zeta and its kin, whose templates every unit would
+// instantiate.
+#include <cstddef>
+#undef _GLIBCXX_USE_STD_SPEC_FUNCS
+
 // What <hip/hip_runtime.h> brings with it.
 #include <assert.h>
 #include <math.h>
@@ -16,7 +21,6 @@
 #include <cfloat>
 #include <climits>
 #include <cmath>
-#include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <limits>
