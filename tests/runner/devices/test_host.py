@@ -265,6 +265,10 @@ def test_a_wholly_unused_read_faults(host):
     faulty(host, "wholly_unused_read", page, 5)
     with pytest.raises(DeviceFault, match=r"illegal (read|access)"):
         faulty(host, "wholly_unused_read", page, PAGE // 4)
+    faulty(host, "wholly_unused_local_read", page, 3)
+    with pytest.raises(DeviceFault, match="stack overflow"):
+        # Into the guard above the stack, which has 64 KiB.
+        faulty(host, "wholly_unused_local_read", page, 8192)
     host.free(page.address)
 
 

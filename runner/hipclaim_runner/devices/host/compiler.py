@@ -30,9 +30,8 @@ _GCC_KERNEL = (
     "-fno-extern-tls-init -fno-gnu-unique -fno-ipa-reference-addressable "
     "-fno-reorder-blocks-and-partition -Wno-psabi -Wno-attributes"
 )
-# -ftree-pta spares a check on each access to a local that no other thread can reach.
 _GCC_CHECKED = (
-    "-ftree-pta -fno-tree-dce -fno-tree-fre -fno-thread-jumps -fno-reorder-blocks "
+    "-fno-tree-dce -fno-tree-fre -fno-thread-jumps -fno-reorder-blocks "
     "--param=tsan-distinguish-volatile=1 --param=tsan-instrument-func-entry-exit=0"
 )
 _CLANG_KERNEL = "-Xclang -fconvergent-functions -Xclang -fno-pch-timestamp -Wno-unknown-attributes"

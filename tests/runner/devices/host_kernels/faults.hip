@@ -72,3 +72,11 @@ template <int threads>
 __global__ void __launch_bounds__(threads, 2) bounded(int* data, int) {
   data[threadIdx.x] = 1;
 }
+
+__device__ __forceinline__ int element(const int (&locals)[4], int index) { return locals[index]; }
+
+// g++'s -ftree-pta would make checked kernels faster, and hide this.
+__global__ void wholly_unused_local_read(int* data, int index) {
+  const int locals[4] = {data[0]};
+  [[maybe_unused]] const int value = element(locals, index);
+}
