@@ -28,7 +28,7 @@ _VALUE_TYPES = {
     "boolean": "BoolValue",
 }
 _ALIGNMENTS = frozenset(2**power for power in range(13))
-_NODES_KEPT = 2**10
+_NODES_KEPT = 2**8
 # Nodes that have been read, each with its ports' uids. A sweep's cases mostly repeat a few.
 _read_nodes: dict[object, tuple[Node, dict[str, int]]] = {}
 

@@ -126,7 +126,13 @@ def _support(by_arch: dict[str, list[str]], where: str) -> Support:
             if platform not in PLATFORMS:
                 meant = did_you_mean(platform, PLATFORMS) or "; use linux or windows"
                 raise FieldError(f"{where}.{arch}", f"unknown platform {platform!r}{meant}")
-    return frozenset((arch, name) for arch, platforms in by_arch.items() for name in platforms)
+    return _shared(*[(arch, name) for arch, platforms in by_arch.items() for name in platforms])
+
+
+@lru_cache(maxsize=2**12)
+def _shared(*targets: tuple[str, str]) -> Support:
+    """One object for equal sets, so that grouping cases by them compares no members."""
+    return frozenset(targets)
 
 
 @lru_cache(maxsize=2**12)

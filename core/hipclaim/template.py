@@ -125,11 +125,13 @@ def _objects(listed: Any, where: str) -> list[dict[str, Any]]:
 
 def _tensor_entries(values: dict[str, Any]) -> dict[int, dict[str, Any]]:
     entries: dict[int, dict[str, Any]] = {}
-    listed = _objects(values.get("tensors", []), "values.tensors")
-    for position, entry in enumerate(listed):
-        uid = entry.get("uid")
+    listed = values.get("tensors", [])
+    for entry in listed if isinstance(listed, list) else _objects(listed, "values.tensors"):
+        uid = entry.get("uid") if isinstance(entry, dict) else None
         if type(uid) is not int or uid in entries:
-            raise FieldError(f"values.tensors[{position}].uid", "needs an integer of its own")
+            _objects(listed, "values.tensors")  # Says so if some entry is no object.
+            field = f"values.tensors[{len(entries)}].uid"
+            raise FieldError(field, "needs an integer of its own")
         entries[uid] = entry
     return entries
 

@@ -10,7 +10,7 @@ import msgspec
 from hipclaim.dtypes import DATA_TYPES, DataType
 
 # A suite has far fewer shapes than tensors, so what follows from a shape is remembered.
-SHAPES_KEPT = 2**12
+SHAPES_KEPT = 2**9
 
 
 class Tensor(msgspec.Struct, frozen=True):
@@ -60,7 +60,7 @@ class Tensor(msgspec.Struct, frozen=True):
     @property
     def packed(self) -> bool:
         """Whether it fills its span, in any order of the dims."""
-        return self.span == prod(self.dims) and self.nested
+        return _is_packed(tuple(self.dims), tuple(self.strides))
 
     def has_order(self, order: Sequence[int]) -> bool:
         """Whether strides shrink along `order`. That of a size-1 dim says nothing."""
@@ -76,6 +76,11 @@ class Tensor(msgspec.Struct, frozen=True):
 @lru_cache(maxsize=SHAPES_KEPT)
 def span_of(dims: tuple[int, ...], strides: tuple[int, ...]) -> int:
     return int(1 + sum(map(mul, dims, strides)) - sum(strides))
+
+
+@lru_cache(maxsize=SHAPES_KEPT)
+def _is_packed(dims: tuple[int, ...], strides: tuple[int, ...]) -> bool:
+    return _is_nested(dims, strides) and span_of(dims, strides) == prod(dims)
 
 
 @lru_cache(maxsize=SHAPES_KEPT)

@@ -1,6 +1,6 @@
 """`hipclaim render`: write the overview of what is claimed, or the HTML page."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +11,13 @@ from hipclaim.files import read_text, write_text
 from hipclaim.ops import HOW_TO_LOAD
 from hipclaim.suite import Suite
 from hipclaim_scripts._options import suite_option
-from hipclaim_scripts._survey import collector_paused, survey
+from hipclaim_scripts._survey import (
+    Finding,
+    LoadedBundle,
+    collector_paused,
+    survey,
+    survey_in_parts,
+)
 from hipclaim_scripts._wording import counted, first_few, say
 from hipclaim_scripts.render.matrix import Matrix, op_name
 from hipclaim_scripts.render.overview import overview_of
@@ -68,7 +74,14 @@ def command(
     suite = Suite.find(suite_folder)
     matrix = Matrix() if output or not html else None
     page = _page(suite, reports) if html else None
-    _fill([view for view in (matrix, page) if view], suite)
+    if page:
+        errors = _fill([view for view in (matrix, page) if view], survey(suite))
+    else:
+        matrix, errors = _matrix_of(suite)
+    if errors:
+        say((line for error in errors for line in error.lines()), err=True)
+        say([f"Nothing was rendered: {counted(len(errors), 'error')}."], err=True)
+        raise SystemExit(1)
     if matrix and (unknown := [op_name(node_type) for node_type in sorted(matrix.bundles)]):
         names = first_few([repr(name) for name in unknown], 3)
         say([f"note: no op is loaded for {names}; {HOW_TO_LOAD}"], err=True)
@@ -104,17 +117,26 @@ def _page(suite: Suite, reports: Sequence[Path]) -> "Page":
     return Page(suite.root.resolve().name, Inputs.read(reports).reports if reports else ())
 
 
-def _fill(views: Sequence["Matrix | Page"], suite: Suite) -> None:
+def _matrix_of(suite: Suite) -> tuple[Matrix, list[Finding]]:
+    def count(bundles: Iterator[LoadedBundle]) -> tuple[Matrix, list[Finding]]:
+        part = Matrix()
+        return part, _fill([part], bundles)
+
+    (matrix, errors), *others = survey_in_parts(suite, count)
+    for part, more_errors in others:
+        matrix.merge(part)
+        errors += more_errors
+    return matrix, errors
+
+
+def _fill(views: Sequence["Matrix | Page"], bundles: Iterator[LoadedBundle]) -> list[Finding]:
     errors = []
-    for loaded in survey(suite):
+    for loaded in bundles:
         errors += loaded.errors
         if not errors and loaded.sidecar is not None:
             for view in views:
                 view.add(loaded.bundle, loaded.cases, loaded.sidecar)
-    if errors:
-        say((line for error in errors for line in error.lines()), err=True)
-        say([f"Nothing was rendered: {counted(len(errors), 'error')}."], err=True)
-        raise SystemExit(1)
+    return errors
 
 
 def _write(path: Path, text: str, is_piped: bool) -> None:

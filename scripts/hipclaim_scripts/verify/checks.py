@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from functools import partial
 from pathlib import Path
 
 from hipclaim.architectures import ARCHITECTURES
@@ -16,7 +17,7 @@ from hipclaim.patterns import matches_any
 from hipclaim.sidecar import Sidecar
 from hipclaim.suite import SIDECAR_SUFFIX, SWEEP_SIDECAR, TIERS, Suite, is_sidecar
 from hipclaim_scripts._sidecars import known_engines
-from hipclaim_scripts._survey import RUN_FIX, RUN_STALE, Finding, LoadedBundle, survey
+from hipclaim_scripts._survey import RUN_FIX, RUN_STALE, Finding, LoadedBundle, survey_in_parts
 from hipclaim_scripts._wording import first_few
 from hipclaim_scripts.verify.unchecked import Obstacles
 
@@ -26,6 +27,7 @@ class Audit:
     findings: list[Finding] = field(default_factory=list)
     not_canonical: list[Path] = field(default_factory=list)
     unknown_types: set[str] = field(default_factory=set)
+    sidecars: set[Path] = field(default_factory=set)  # Where the bundles would have theirs.
     bundles: int = 0
     cases: int = 0
     claims: int = 0
@@ -34,12 +36,35 @@ class Audit:
     def errors(self) -> int:
         return sum(finding.is_error for finding in self.findings)
 
+    def merge(self, later: "Audit") -> None:
+        self.findings += later.findings
+        self.not_canonical += later.not_canonical
+        self.unknown_types |= later.unknown_types
+        self.sidecars |= later.sidecars
+        self.bundles += later.bundles
+        self.cases += later.cases
+        self.claims += later.claims
+
 
 def audit(suite: Suite) -> Audit:
-    found, expected_sidecars = Audit(), set()
     engines, obstacles = known_engines(suite), Obstacles.read(suite)
-    found.findings += obstacles.errors
-    for loaded in survey(suite):
+    found = Audit(list(obstacles.errors))
+    for part in survey_in_parts(suite, partial(_audit_bundles, engines, obstacles)):
+        found.merge(part)
+    found.findings += [
+        *(Finding(path, "is not in canonical form", RUN_FIX) for path in found.not_canonical),
+        *(_orphan(suite, path) for path in suite.sidecar_files() if path not in found.sidecars),
+        *_misnamed_sidecars(suite),
+        *_orphaned_metadata(suite),
+    ]
+    return found
+
+
+def _audit_bundles(
+    engines: set[str], obstacles: Obstacles, bundles: Iterator[LoadedBundle]
+) -> Audit:
+    found = Audit()
+    for loaded in bundles:
         found.bundles += 1
         found.cases += len(loaded.entries)
         found.findings += [
@@ -51,18 +76,12 @@ def audit(suite: Suite) -> Audit:
         for case_id, case in loaded.cases.items():
             found.unknown_types.update(node.type for node in case.graph.nodes if not node.op)
             found.findings += _golden_data(loaded.bundle.path, case_id, case)
-        expected_sidecars.add(loaded.bundle.sidecar)
+        found.sidecars.add(loaded.bundle.sidecar)
         if (sidecar := loaded.sidecar) is not None and sidecar.path.exists():
             found.claims += sum(sum(map(len, cases.values())) for cases in sidecar.claims.values())
             found.findings += _misspelt_names(sidecar, engines)
             if not _is_canonical(sidecar):
                 found.not_canonical.append(sidecar.path)
-    found.findings += [
-        *(Finding(path, "is not in canonical form", RUN_FIX) for path in found.not_canonical),
-        *(_orphan(suite, path) for path in suite.sidecar_files() if path not in expected_sidecars),
-        *_misnamed_sidecars(suite),
-        *_orphaned_metadata(suite),
-    ]
     return found
 
 
