@@ -9,8 +9,8 @@ from typing import Any
 import click
 
 import hipclaim_scripts
+from hipclaim.collector import rare_collections
 from hipclaim.errors import HipclaimError, did_you_mean
-from hipclaim_runner.collector import rare_collections
 from hipclaim_scripts._examples import EXAMPLES, FIRST_STEPS, epilog
 
 

@@ -11,10 +11,10 @@ from typing import Any
 import pytest
 
 from hipclaim.bundle import Entry
+from hipclaim.collector import rare_collections
 from hipclaim.errors import HipclaimError
 from hipclaim.report import Result
 from hipclaim.verdict import Outcome
-from hipclaim_runner.collector import rare_collections
 from hipclaim_runner.lane import plugin
 from hipclaim_runner.lane.rows import row_of
 

@@ -9,13 +9,13 @@ from typing import Any
 
 from msgspec import structs
 
+from hipclaim.collector import lasting_objects
 from hipclaim.engine import Engine
 from hipclaim.errors import DeviceUnavailable, HipclaimError
 from hipclaim.report import Result
 from hipclaim.verdict import Outcome
 from hipclaim_runner.case import run_case
 from hipclaim_runner.checks.bench import Bench
-from hipclaim_runner.collector import lasting_objects
 from hipclaim_runner.devices import OFFLINE, open_device
 from hipclaim_runner.devices.base import Backend
 from hipclaim_runner.devices.discovery import VISIBILITY, place

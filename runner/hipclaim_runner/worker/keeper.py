@@ -11,7 +11,7 @@ import threading
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
-from hipclaim_runner.collector import lasting_objects
+from hipclaim.collector import lasting_objects
 from hipclaim_runner.worker import processes
 from hipclaim_runner.worker.messages import StageBoard
 
