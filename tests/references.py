@@ -54,7 +54,7 @@ def assert_references_agree(bench, graph, fill="own", numerics=PLAIN, seed=None)
     sources = sources_for(case, fill, seed, numerics)
     execution = Execution(bench, graph, sources, 0, Conditions(NAN, "end", reverse=False))
     expectations = Expectations(bench, case, Panel.of(case, "auto"), fill, sources, numerics)
-    expectations.compute(execution, may_sample=False)
+    expectations.compute(execution)
     assert len(expectations.on_host) == len(graph.outputs)
     for cpu in expectations.on_host:
         gpu = expectations.from_device(cpu.tensor, cpu.indices)

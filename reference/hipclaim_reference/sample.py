@@ -33,6 +33,8 @@ class Sample:
 
     def indices(self, tensor: Tensor) -> NDArray[np.int64]:
         """For a tensor of the whole graph, the logical index of each element that is kept."""
+        if tensor.uid not in self.picks:
+            return np.arange(tensor.size).reshape(tensor.dims)
         picks, indices = self.picks[tensor.uid], np.zeros(1, np.int64)
         for along, stride in zip(picks[::-1], strides_for(tensor.dims)[::-1], strict=True):
             indices = np.add.outer(along * stride, indices).ravel()
@@ -75,6 +77,31 @@ def sample_of(graph: Graph, seed: int, around: tuple[int, tuple[int, ...]] | Non
         for key, width in widths.items():
             chosen[key] = (parts[:, None] * width + np.arange(width)).ravel()
     return Sample(_resized(graph, kept), _picks(graph, chosen))
+
+
+def pieces_of(graph: Graph, sample: Sample, count: int) -> list[Sample]:
+    """The same elements in about `count` samples that share little work, if there are such."""
+    whole_cost = cost(sample.graph)
+    if whole_cost <= CHEAP:
+        return [sample]
+    splits = [
+        s for s in _splits(sample.graph) if {t.uid for t in graph.outputs} <= dict(s.axes).keys()
+    ]
+    costs = {s: cost(_resized(sample.graph, {s: -(-s.count // count)})) for s in splits}
+    split = min(costs, key=costs.__getitem__, default=None)
+    if split is None or 2 * costs[split] > whole_cost:
+        return [sample]
+    kept = {(uid, axis): at for uid, picks in sample.picks.items() for axis, at in enumerate(picks)}
+    pieces = []
+    for parts in np.array_split(np.arange(split.count), min(count, split.count)):
+        cut = {}
+        for uid, axis in split.axes:
+            along = kept.get((uid, axis), np.arange(graph.tensors[uid].dims[axis]))
+            cut[uid, axis] = along.reshape(split.count, -1)[parts].ravel()
+        pieces.append(
+            Sample(_resized(sample.graph, {split: parts.size}), _picks(graph, kept | cut))
+        )
+    return pieces
 
 
 def _picks(graph: Graph, chosen: Mapping[_Axis, NDArray[np.int64]]) -> dict[int, Picks]:

@@ -4,7 +4,7 @@ import pytest
 from graphs import abs_json, conv_json, graph_of, pool_json
 from hipclaim_reference import evaluate
 from hipclaim_reference.estimate import Texture
-from hipclaim_reference.sample import cost, sample_of
+from hipclaim_reference.sample import cost, pieces_of, sample_of
 from references import PLAIN, by_numpy
 
 DIRECTIONS = ("ConvolutionFwd", "ConvolutionBwd", "ConvolutionWrw")
@@ -34,3 +34,17 @@ def test_a_sample_gives_what_the_whole_gives_there(name):
             np.testing.assert_allclose(sampled, full[np.ix_(*sample.picks[uid])], atol=1e-12)
     for picks, size, coordinate in zip(sample.picks[out.uid], out.dims, needed, strict=True):
         assert {0, coordinate, size - 1} <= set(picks.tolist())
+
+
+@pytest.mark.parametrize("op", DIRECTIONS[:2])
+def test_the_pieces_of_a_costly_sample_hold_just_its_elements(op):
+    sizes = {"x": (9, 96, 48, 48), "w": (96, 96, 1, 1)}
+    graph = graph_of(conv_json(op, **sizes))
+    sample, (out,) = sample_of(graph, seed=3), graph.outputs
+    pieces = pieces_of(graph, sample, 3)
+    assert len(pieces) == 3
+    held = np.concatenate([piece.indices(out).ravel() for piece in pieces])
+    np.testing.assert_array_equal(np.sort(held), sample.indices(out).ravel())
+    for piece in pieces:
+        for uid, tensor in piece.graph.tensors.items():
+            assert piece.indices(graph.tensors[uid]).shape == tensor.dims

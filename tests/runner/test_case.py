@@ -167,6 +167,19 @@ def test_a_large_output_is_judged_whole_on_the_device_and_sampled_by_numpy(run, 
     assert "501 of 350700" in run(Abs("last_row_unwritten"), large, on=bench).reason
 
 
+def test_the_sample_finds_a_fault_that_the_gpu_reference_shares(run, monkeypatch):
+    on_cpu = Pointwise.on_cpu
+
+    def doubled(self, problem, inputs):
+        value, error = on_cpu(self, problem, inputs)["out_0"]
+        return {"out_0": Estimate(2 * value, error)}
+
+    monkeypatch.setattr(Pointwise, "on_cpu", doubled)
+    result = run(Abs(), abs_json((700, 501)))
+    assert result.outcome == "unverifiable"
+    assert "disagree" in result.reason
+
+
 @pytest.mark.parametrize("reference", ["gpu", "cpu"])
 def test_one_reference_alone_still_judges(run, reference):
     assert run(Abs(), reference=reference).references == (reference,)

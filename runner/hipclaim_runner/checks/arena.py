@@ -24,7 +24,7 @@ _MOST_ISLANDS = 4096
 _MOST_IDLE_MAPPINGS = 128
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Mapping:
     origin: int
     islands: Ranges  # The parts that are backed by memory, from the origin.

@@ -72,10 +72,11 @@ class Bench:
         self._kernel(SHARED_SOURCE, "poison_shared").launch((blocks,), (threads,), args, nbytes)
 
     def _kernel(self, source: Path, name: str) -> Kernel:
-        if (source, name) not in self._kernels:
+        kernel = self._kernels.get((source, name))
+        if kernel is None:
             module = self.device.compile(source, include_dirs=[INCLUDE], trusted=True)
-            self._kernels[source, name] = module.kernel(name)
-        return self._kernels[source, name]
+            kernel = self._kernels[source, name] = module.kernel(name)
+        return kernel
 
     def inspect(self, kernel: str, items: int, *args: object) -> None:
         """Run one of the kernels in tensors.hip."""

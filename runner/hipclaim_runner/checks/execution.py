@@ -1,8 +1,7 @@
 """One execution's buffers: placed, poisoned and filled before it, and inspected after it."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from pathlib import Path
+from functools import lru_cache
 
 import numpy as np
 
@@ -15,11 +14,11 @@ from hipclaim_runner.checks.arena import Region, occupied
 from hipclaim_runner.checks.bench import Bench, Findings, first_place
 from hipclaim_runner.checks.conditions import Conditions
 from hipclaim_runner.checks.inputs import Source, baked_value
+from hipclaim_runner.checks.surroundings import Island, erase, find_stray_writes, islands_of
 from hipclaim_runner.checks.tensors import fill, find_changed
 
 # As the runtimes' own allocators give.
 WORKSPACE_ALIGNMENT = 256
-_SURROUNDINGS = Path(__file__).with_name("surroundings.hip")
 
 
 class Execution:
@@ -35,7 +34,6 @@ class Execution:
         """Unless it is `beside_others`, this takes over the memory of all earlier executions."""
         self.conditions = conditions
         self._bench, self._sources = bench, sources
-        self._poison = np.uint64(int.from_bytes(bytes([conditions.poison]) * 8))
         self._tensors = (*graph.inputs, *graph.outputs)
         self._inspection: Findings | None = None
         if not beside_others:
@@ -49,11 +47,7 @@ class Execution:
             for address, length in region.islands:
                 bench.device.set_bytes(address, conditions.poison, length)
 
-        self.views = {
-            t.uid: View.of(self._regions[t.uid].address, t.dtype, t.dims, t.strides)
-            for t in self._tensors
-        }
-        self.merged = {uid: view.merged() for uid, view in self.views.items()}
+        self.merged = {t.uid: self._view(t, merged=True) for t in self._tensors}
         for uid, source in sources.items():
             if not isinstance(source.content, Recipe) and not source.generator.table:
                 source.generator.table = bench.upload(source.content)
@@ -70,7 +64,7 @@ class Execution:
         return Buffer(region.address, region.nbytes) if region else Buffer(0, 0)
 
     def reference_inputs(self) -> dict[int, View]:
-        views = {uid: self.views[uid] for uid in self._sources}
+        views = {uid: self._view(s.tensor, merged=False) for uid, s in self._sources.items()}
         for uid, source in self._sources.items():
             if source.tensor.value is not None:
                 # Its buffer may hold it less exactly than the graph gives it.
@@ -127,7 +121,8 @@ class Execution:
         if self._workspace is None:
             return None
         findings = Findings(self._bench, 1)
-        self._find_stray_writes(replace(self._workspace, nbytes=0), None, findings.slot(0))
+        islands = list(islands_of(self._workspace, findings.slot(0), skip_buffer=False))
+        find_stray_writes(self._bench, islands, self.conditions.poison)
         return findings
 
     def _inspect(self) -> Findings:
@@ -135,22 +130,19 @@ class Execution:
         findings = Findings(bench, len(self._sources) + len(regions))
         for position, (uid, source) in enumerate(self._sources.items()):
             find_changed(bench, self.merged[uid], source.generator, findings.slot(position))
+        islands: list[Island] = []
         for position, (_, region, tensor) in enumerate(regions, len(self._sources)):
-            self._find_stray_writes(region, tensor, findings.slot(position))
+            has_holes = tensor is not None and not tensor.packed
+            if tensor and has_holes:
+                erase(bench, self.merged[tensor.uid], self.conditions.poison)
+            islands += islands_of(region, findings.slot(position), skip_buffer=not has_holes)
+        find_stray_writes(bench, islands, self.conditions.poison)
         return findings
 
-    def _find_stray_writes(self, region: Region, tensor: Tensor | None, finding: object) -> None:
-        has_holes = tensor is not None and not tensor.packed
-        if tensor and has_holes:
-            view = self.merged[tensor.uid]
-            self._bench.launch(_SURROUNDINGS, "erase", tensor.size, view, self._poison)
-        for address, length in region.islands:
-            begin, skipped = (address, 0) if has_holes else (region.address, region.nbytes)
-            words = (np.uint64(address), np.int64(length // 8))
-            args = (*words, np.uint64(begin), np.uint64(begin + skipped), self._poison, finding)
-            self._bench.launch(
-                _SURROUNDINGS, "find_stray_writes", (length - skipped) // 8 + 2, *args
-            )
+    def _view(self, tensor: Tensor, merged: bool) -> View:
+        view = View.from_buffer_copy(_layout(tensor.dtype, tensor.dims, tensor.strides, merged))
+        view.data = self._regions[tensor.uid].address
+        return view
 
     def _place(self, tensor: Tensor) -> Region:
         alignment = max(tensor.alignment, tensor.type.item_bytes)
@@ -169,6 +161,12 @@ class Execution:
         if tensor.runtime_scalar and tensor.uid in self._sources:
             return float(self._sources[tensor.uid].values().item())
         return None
+
+
+@lru_cache(maxsize=256)
+def _layout(dtype: str, dims: tuple[int, ...], strides: tuple[int, ...], merged: bool) -> View:
+    view = View.of(0, dtype, dims, strides)
+    return view.merged() if merged else view
 
 
 def _place(tensor: Tensor, index: int) -> list[int]:

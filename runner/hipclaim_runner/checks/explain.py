@@ -76,7 +76,7 @@ def covering_declaration(bench: Bench, failed: Expectations, execution: Executio
         expectations = replace(failed, numerics=wider)
         try:
             with bench.borrowed_scratch():
-                expectations.compute(execution, may_sample=False)
+                expectations.compute(execution)
                 readings = RequestedReadings(bench, execution, expectations).read()
         except (Unverifiable, OutOfMemory, MemoryError):
             continue

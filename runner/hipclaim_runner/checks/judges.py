@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,12 +12,14 @@ from hipclaim.engine import Numerics
 from hipclaim.fills import Fill
 from hipclaim.tensor import Tensor
 from hipclaim_reference import evaluate
-from hipclaim_reference.estimate import Estimate, Texture, stored
+from hipclaim_reference.estimate import Estimate, stored
 from hipclaim_reference.gpu import View
-from hipclaim_reference.sample import CHEAP, UNAFFORDABLE, Sample, cost, sample_of
+from hipclaim_reference.sample import CHEAP, UNAFFORDABLE, cost, sample_of
 from hipclaim_reference.sums import sum_rule
+from hipclaim_runner.checks import cpu_judge
 from hipclaim_runner.checks.bench import Bench
 from hipclaim_runner.checks.compare import Comparison, Expected
+from hipclaim_runner.checks.cpu_judge import StartedSample
 from hipclaim_runner.checks.execution import Execution
 from hipclaim_runner.checks.inputs import Indices, Source
 from hipclaim_runner.settings import ReferenceChoice
@@ -39,6 +42,7 @@ class Panel:
     cpu: bool
     has_bounds: bool  # The references may be asked for bounds, even if they do not judge.
     gpu_has_bounds: bool = True
+    is_cheap: bool = True  # NumPy can afford the whole on every fill.
 
     @classmethod
     def of(cls, case: Case, choice: ReferenceChoice) -> "Panel":
@@ -64,9 +68,9 @@ class Panel:
         if all(absent.values()):
             raise Unverifiable("; ".join(dict.fromkeys(map(str, absent.values()))))
         present = {judge for judge, reason in absent.items() if not reason}
-        return cls(
-            "golden" in present, "gpu" in present, "cpu" in present, has_bounds, gpu_has_bounds
-        )
+        judges = ("golden" in present, "gpu" in present, "cpu" in present)
+        is_cheap = "cpu" in present and cost(case.graph) <= CHEAP
+        return cls(*judges, has_bounds, gpu_has_bounds, is_cheap)
 
     def can_judge(self, fill: Fill) -> bool:
         return self.gpu or self.cpu or fill == "own"
@@ -84,26 +88,30 @@ class Expectations:
     numerics: Numerics
     on_device: dict[int, View] = field(init=False, default_factory=dict)
     on_host: list[Expected] = field(init=False, default_factory=list)
+    sample: StartedSample | None = field(init=False, default=None)
 
-    @property
-    def _textures(self) -> dict[int, Texture]:
-        return {uid: source.texture for uid, source in self.sources.items()}
-
-    def compute(self, execution: Execution, may_sample: bool) -> None:
+    def compute(self, execution: Execution) -> None:
         self.queue_on_device(execution)
-        self.compute_on_host(execution, may_sample)
+        self.compute_on_host(execution)
+
+    def start_sample(self) -> None:
+        """If NumPy is a second judge that cannot afford the whole."""
+        if self.panel.cpu and not self._is_whole_on_cpu:
+            self.sample = self._sample(None)
+
+    @cached_property
+    def sampled(self) -> list[Expected]:
+        """Waits for the sample."""
+        return self._finished(self.sample)
 
     def queue_on_device(self, execution: Execution) -> None:
         if self.panel.gpu:
             self.on_device = self._gpu(execution)
 
-    def compute_on_host(self, execution: Execution, may_sample: bool) -> None:
-        graph, panel = self.case.graph, self.panel
-        if panel.cpu and (not panel.gpu or cost(graph) <= CHEAP):
-            self.on_host += self._cpu(Sample(graph, {}))
-        elif panel.cpu and may_sample:
-            self.on_host += self._cpu_sample(None)
-        if panel.golden and self.fill == "own":
+    def compute_on_host(self, execution: Execution) -> None:
+        if self.panel.cpu and self._is_whole_on_cpu:
+            self.on_host += cpu_judge.whole(self.case.graph, self.sources, self.numerics)
+        if self.panel.golden and self.fill == "own":
             self.on_host += list(self._golden(execution))
 
     def from_device(self, tensor: Tensor, indices: Indices | range) -> Expected:
@@ -113,16 +121,21 @@ class Expectations:
         """Before the engine is blamed for the element at `place`, the references must agree."""
         if not (self.panel.gpu and self.panel.cpu):
             return
-        whole = [e for e in self.on_host if e.judge == "cpu" and e.is_whole]
-        for cpu in whole or self._cpu_sample((tensor.uid, place)):
+        whole = [expected for expected in self.on_host if expected.judge == "cpu"]
+        for cpu in whole or self._finished(self._sample((tensor.uid, place))):
             gpu = self.from_device(cpu.tensor, cpu.indices)
             # They differ by fp64's rounding alone, so either would pass as the other's output.
             _require_same(Comparison(cpu, gpu.wanted), "the GPU reference")
             _require_same(Comparison(gpu, cpu.wanted), "the CPU reference")
 
+    @property
+    def _is_whole_on_cpu(self) -> bool:
+        return not self.panel.gpu or self.panel.is_cheap
+
     def _gpu(self, execution: Execution) -> dict[int, View]:
         inputs, graph = execution.reference_inputs(), self.case.graph
-        return evaluate.on_gpu(graph, inputs, self._textures, self.numerics, self.bench)
+        textures = {uid: source.texture for uid, source in self.sources.items()}
+        return evaluate.on_gpu(graph, inputs, textures, self.numerics, self.bench)
 
     def _downloaded(self, view: View, tensor: Tensor, indices: Indices | range) -> Expected:
         values = view.merged()
@@ -131,26 +144,19 @@ class Expectations:
         wanted, bound = (parcel.read().view(np.float64) for parcel in parcels)
         return Expected("gpu", tensor, indices, wanted, bound)
 
-    def _cpu_sample(self, around: tuple[int, tuple[int, ...]] | None) -> list[Expected]:
-        seed = sum(source.key for source in self.sources.values())
-        sample = sample_of(self.case.graph, seed, around)
-        return self._cpu(sample) if cost(sample.graph) <= UNAFFORDABLE else []
+    def _sample(self, around: tuple[int, tuple[int, ...]] | None) -> StartedSample | None:
+        graph, seed = self.case.graph, sum(source.key for source in self.sources.values())
+        sample = sample_of(graph, seed, around)
+        if cost(sample.graph) > UNAFFORDABLE:
+            return None
+        return StartedSample(graph, sample, self.sources, self.numerics)
 
-    def _cpu(self, sample: Sample) -> list[Expected]:
-        graph = self.case.graph
-        indices = {uid: sample.indices(graph.tensors[uid]) for uid in sample.picks}
-        inputs = {uid: source.values(indices.get(uid)) for uid, source in self.sources.items()}
-        results = evaluate.on_cpu(sample.graph, inputs, self._textures, self.numerics)
-        expected = []
-        for uid, (wanted, bound) in results.items():
-            tensor = graph.tensors[uid]
-            where = indices[uid].ravel() if uid in indices else range(tensor.size)
-            found = Expected("cpu", tensor, where, wanted.ravel(), bound.ravel())
-            if uid in indices and self.numerics.transform:
-                # The bound is that of the whole tensor's worst element, which a sample may lack.
-                found = Expected("cpu", tensor, where, found.wanted, self._widest(found))
-            expected.append(found)
-        return expected
+    def _finished(self, sample: StartedSample | None) -> list[Expected]:
+        found = sample.wait() if sample else []
+        if not self.numerics.transform:
+            return found
+        # The bound is that of the whole tensor's worst element, which a sample may lack.
+        return [replace(expected, bound=self._widest(expected)) for expected in found]
 
     def _widest(self, cpu: Expected) -> Values:
         return np.maximum(cpu.bound, self.from_device(cpu.tensor, cpu.indices).bound)
@@ -183,7 +189,7 @@ class Expectations:
         if self.panel.gpu_has_bounds:
             views = self.on_device or self._gpu(execution)
             return {t.uid: self._downloaded(views[t.uid], t, range(t.size)) for t in graph.outputs}
-        return {expected.tensor.uid: expected for expected in self._cpu(Sample(graph, {}))}
+        return {e.tensor.uid: e for e in cpu_judge.whole(graph, self.sources, self.numerics)}
 
     def _bound_from_golden(self, tensor: Tensor, golden: Values) -> Values:
         """With no reference to say more, each element is taken for a sum of typical terms."""

@@ -9,9 +9,11 @@ from hipclaim.graph import Graph
 from hipclaim.tensor import Tensor
 from hipclaim_reference.gpu import View
 from hipclaim_runner.checks.bench import Bench, Findings, first_place
-from hipclaim_runner.checks.compare import Comparison
+from hipclaim_runner.checks.compare import Comparison, Expected
 from hipclaim_runner.checks.execution import Execution
+from hipclaim_runner.checks.inputs import Indices
 from hipclaim_runner.checks.judges import Expectations, Unverifiable
+from hipclaim_runner.checks.readback import Parcel
 from hipclaim_runner.checks.tensors import compare
 
 # The most elements of an output that come back to the host at once.
@@ -55,17 +57,35 @@ class RequestedReadings:
         self._bench, self._execution, self._expectations = bench, execution, expectations
         graph = expectations.case.graph
         self._findings = _compare_on_device(bench, graph, execution, expectations.on_device)
-        self._parcels = [
-            (expected, bench.request(execution.merged[expected.tensor.uid], expected.indices))
-            for expected in expectations.on_host
-        ]
+        self._wholes = [self._request(e.tensor.uid, e.indices) for e in expectations.on_host]
+        sampled = expectations.sample.indices.items() if expectations.sample else ()
+        self._sampled = [self._request(uid, indices) for uid, indices in sampled]
+        self._readings: dict[int, Reading] = {}
 
-    def read(self) -> list[Reading]:
-        outputs = zip(self._expectations.case.graph.outputs, self._findings.read(), strict=True)
-        readings = {tensor.uid: self._on_device(tensor, finding) for tensor, finding in outputs}
-        for expected, parcel in self._parcels:
-            readings[expected.tensor.uid].add(Comparison(expected, parcel.read().view(np.float64)))
-        return list(readings.values())
+    @property
+    def awaits_sample(self) -> bool:
+        return bool(self._sampled)
+
+    def read(self, may_leave_sample: bool = False) -> list[Reading]:
+        """The sample is left only if all else is right. A later call then adds it."""
+        expectations = self._expectations
+        if not self._readings:
+            found = zip(expectations.case.graph.outputs, self._findings.read(), strict=True)
+            self._readings = {t.uid: self._on_device(t, finding) for t, finding in found}
+            self._add(expectations.on_host, self._wholes)
+        readings = list(self._readings.values())
+        if self._sampled and (not may_leave_sample or any(r.mismatches for r in readings)):
+            self._add(expectations.sampled, self._sampled)
+            self._sampled = []
+        return readings
+
+    def _request(self, uid: int, indices: Indices | range) -> Parcel:
+        return self._bench.request(self._execution.merged[uid], indices)
+
+    def _add(self, wanted: list[Expected], parcels: list[Parcel]) -> None:
+        for expected, parcel in zip(wanted, parcels, strict=True):
+            got = parcel.read().view(np.float64)
+            self._readings[expected.tensor.uid].add(Comparison(expected, got))
 
     def _on_device(self, tensor: Tensor, finding: np.void) -> Reading:
         reading = Reading(

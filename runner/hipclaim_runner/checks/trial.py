@@ -52,6 +52,7 @@ class Trial:
         self._assessment = Assessment(case, bench, settings)
         self._latest: Expectations | None = None
         self._repeats: list[_Repeat] = []
+        self._left: tuple[_Run, RequestedReadings] | None = None  # Judged but for the sample.
         self._has_run = False
         self.record = self._assessment.record
 
@@ -107,12 +108,13 @@ class Trial:
                 continue
             sources = sources_for(case, fill, self._settings.seed, numerics)
             self._latest = Expectations(bench, case, panel, fill, sources, numerics)
+            if not runs and not self._has_run:
+                self._latest.start_sample()
             runs.append(self._prepare(self._latest, conditions, beside_others=bool(runs)))
             self._latest.queue_on_device(runs[-1].execution)
             with_new_fill.append(runs[-1])
         for run in with_new_fill:
-            is_first = run is runs[0] and not self._has_run
-            run.expectations.compute_on_host(run.execution, may_sample=is_first)
+            run.expectations.compute_on_host(run.execution)
         bench.device.synchronize()
         return runs
 
@@ -127,17 +129,26 @@ class Trial:
         had_repeats = len(self._repeats) == len(REPEATS)
         first, *others = runs
         if self._has_run or not others:
-            self._run_together(runs)
+            self._execute_all(runs)
+            self._judge(runs)
         else:
-            # Most wrong plans fail at once, and a later crash must not hide how.
-            self._run_together([first])
-            first.execution.abandon_workspace()
-            self._run_together(others, abandoned=first.execution)
+            self._run_first_round(first, others)
         if self._plan.deterministic and not had_repeats and len(self._repeats) == len(REPEATS):
             for later in self._repeats[1:]:
                 self._require_same_bits(self._repeats[0], later)
 
-    def _run_together(self, runs: Sequence[_Run], abandoned: Execution | None = None) -> None:
+    def _run_first_round(self, first: _Run, others: Sequence[_Run]) -> None:
+        # Most wrong plans fail at once, and a later crash must not hide how.
+        self._execute_all([first])
+        self._judge([first], may_leave_sample=True)
+        first.execution.abandon_workspace()
+        self._execute_all(others)
+        stale_writes = first.execution.watch_workspace()
+        self._judge(others)
+        if stale_writes and stale_writes.read()["count"].any():
+            self._fail(others[0], ["the workspace of an earlier call was written"])
+
+    def _execute_all(self, runs: Sequence[_Run]) -> None:
         for done, run in enumerate(runs):
             try:
                 self._execute(run.execution, run.expectations.fill)
@@ -145,17 +156,16 @@ class Trial:
                 if failure.outcome is not Outcome.CRASHED:
                     self._judge(runs[:done])
                 raise
-        stale_writes = abandoned.watch_workspace() if abandoned else None
-        self._judge(runs)
-        if stale_writes and stale_writes.read()["count"].any():
-            self._fail(runs[0], ["the workspace of an earlier call was written"])
 
-    def _judge(self, runs: Sequence[_Run]) -> None:
+    def _judge(self, runs: Sequence[_Run], may_leave_sample: bool = False) -> None:
         """Requests all that it can before it reads any, so as to wait as seldom as it can."""
         requested = [RequestedReadings(self._bench, r.execution, r.expectations) for r in runs]
         for run in (run for run in runs if not run.execution.has_holes):
             run.execution.start_inspection()
-        all_readings = [each.read() for each in requested]
+        self._judge_left_sample()
+        all_readings = [each.read(may_leave_sample) for each in requested]
+        if may_leave_sample and requested[0].awaits_sample:
+            self._left = runs[0], requested[0]
         for run, readings in zip(runs, all_readings, strict=True):
             if not any(reading.mismatches for reading in readings):
                 run.execution.start_inspection()
@@ -166,6 +176,13 @@ class Trial:
             if len(self._repeats) < len(REPEATS):
                 sums = {reading.tensor.uid: reading.checksum for reading in readings}
                 self._repeats.append(_Repeat(run.expectations, run.execution.conditions, sums))
+
+    def _judge_left_sample(self) -> None:
+        if self._left:
+            (run, requested), self._left = self._left, None
+            if faults := self._assessment.faults(requested.read(), run.expectations, run.execution):
+                self._repeats.clear()  # No result was right after all.
+                self._fail(run, faults)
 
     def _fail(self, run: _Run, faults: list[str]) -> NoReturn:
         if self._repeats and self._repeats[0].expectations is run.expectations:

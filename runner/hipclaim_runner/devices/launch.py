@@ -3,7 +3,6 @@
 import ctypes
 import operator
 from collections.abc import Sequence
-from itertools import accumulate
 
 import numpy as np
 
@@ -12,15 +11,8 @@ from hipclaim.errors import DeviceError
 
 Dim3 = tuple[int, int, int]
 
-_CTYPES_VALUES = (
-    ctypes._SimpleCData,
-    ctypes._Pointer,
-    ctypes.Structure,
-    ctypes.Union,
-    ctypes.Array,
-)
-# Each argument starts at a multiple of this, which suits every scalar and vector type.
-_SLOT = 16
+# The base of every ctypes scalar, pointer, array, structure and union, which has no public name.
+_CTYPES_VALUE: type[ctypes.Structure] = ctypes.Structure.__mro__[1]
 
 
 def check_launch(
@@ -45,6 +37,13 @@ def check_launch(
 
 
 def _dim3(name: str, what: str, sizes: Sequence[int], limits: Dim3) -> Dim3:
+    if (
+        type(sizes) is tuple
+        and len(sizes) == 1
+        and type(sizes[0]) is int
+        and 0 < sizes[0] <= limits[0]
+    ):
+        return sizes[0], 1, 1
     try:
         x, y, z = (*map(operator.index, sizes), *(1, 1)[: max(0, 3 - len(sizes))])
     except (TypeError, ValueError):
@@ -64,21 +63,19 @@ class Arguments:
     def __init__(self, name: str, args: Sequence[object], sizes: Sequence[int] | None) -> None:
         """`sizes` are those of the kernel's parameters, or None if the device cannot tell."""
         values = [_bytes_of(name, position, arg) for position, arg in enumerate(args, 1)]
-        if sizes is not None:
+        if sizes is not None and list(map(len, values)) != sizes:
             _check_sizes(name, args, values, sizes)
-        slots = [value + bytes(-len(value) % _SLOT) for value in values]
-        self._values = ctypes.create_string_buffer(b"".join(slots))
-        starts = accumulate(map(len, slots), initial=ctypes.addressof(self._values))
-        self._pointers = (ctypes.c_void_p * (len(slots) + 1))(*starts)
+        self._values = values  # CPython aligns their bytes to 16, which suits every vector type.
+        self._pointers = (ctypes.c_char_p * (len(values) + 1))(*values)
         self.address = ctypes.addressof(self._pointers)
 
 
 def _bytes_of(name: str, position: int, arg: object) -> bytes:
-    # First, because np.float64 is also a float, and a structure may have a field named `address`.
+    # These two first: np.float64 is also a float, and a structure may have a field named `address`.
+    if isinstance(arg, _CTYPES_VALUE):
+        return bytes(arg)
     if isinstance(arg, np.generic):
         return arg.tobytes()
-    if isinstance(arg, _CTYPES_VALUES):
-        return bytes(arg)
     address = getattr(arg, "address", None)
     if address is not None:
         return bytes(ctypes.c_void_p(operator.index(address)))

@@ -69,7 +69,7 @@ def agreement(bench: Bench, progress: Progress, *, cases: Sequence[Case]) -> str
             wanted = Expectations(bench, case, _BOTH_REFERENCES, fill, sources, Numerics())
             try:
                 execution = Execution(bench, case.graph, sources, 0, _CONDITIONS)
-                wanted.compute(execution, may_sample=False)
+                wanted.compute(execution)
                 for output in case.graph.outputs:
                     wanted.require_agreement(output, (0,) * len(output.dims))
             except Unverifiable as error:

@@ -168,6 +168,8 @@ class Worker:
 
     def _new_link(self) -> Link:
         limits = dict.fromkeys(_THREAD_COUNTS, "1") if self._spec.shares_cores else {}
+        # NumPy's samples have threads of their own, which a pool under each would only hinder.
+        limits["OPENBLAS_NUM_THREADS"] = "1"
         rocm = rocm_variables(self._spec.suite) if self._spec.device == OFFLINE else {}
         return Link(limits | dict(os.environ) | rocm)
 

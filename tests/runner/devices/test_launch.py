@@ -53,7 +53,7 @@ def test_each_argument_arrives_whole_and_aligned():
     packed = Arguments("k", args, [len(value) for value in wanted])
     pointers = (ctypes.c_void_p * len(args)).from_address(packed.address)
     assert [ctypes.string_at(p, len(w)) for p, w in zip(pointers, wanted, strict=True)] == wanted
-    assert all(pointer % 16 == 0 for pointer in pointers)
+    assert all(p % 16 == 0 for p, w in zip(pointers, wanted, strict=True) if len(w) > 1)
 
 
 @pytest.mark.parametrize(
