@@ -83,7 +83,9 @@ def default_workers(identity: Identity, cases: int) -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     if identity.kind in ("host", OFFLINE):
         return min(cores or 1, 16, cases // 16)
-    return min(cores or 1, 4 * identity.gpus, max(identity.gpus, cases // 128))
+    # Small cases keep a GPU busy with about 12 workers. Each needs memory for a context and more.
+    on_each = min(max(identity.memory_bytes // (6 * 2**30), 4), 12)
+    return min(cores or 1, on_each * identity.gpus, max(identity.gpus, cases // 128))
 
 
 def _after_exclusions(
