@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from sys import intern
 from typing import Any, Literal, TypeVar
 
 import msgspec
@@ -116,8 +117,22 @@ class Report:
         end = None
         if len(lines) > 1 and lines[-1][1].lstrip("{ ").startswith('"end"'):
             end = _decode(dict[str, End], *lines.pop(), path)["end"]
-        rows = [_decode(Row, number, line, path) for number, line in lines[1:]]
+        rows = [_sharing_names(_decode(Row, number, line, path)) for number, line in lines[1:]]
         return cls(path, run, tuple(rows), end)
+
+
+def _sharing_names(row: Row) -> Row:
+    """Every lane's report names the same cases, and copies would double the memory."""
+    return msgspec.structs.replace(
+        row,
+        test=intern(row.test),
+        bundle=intern(row.bundle),
+        case=row.case and intern(row.case),
+        digest=row.digest and intern(row.digest),
+        reason=intern(row.reason),
+        solver=row.solver and intern(row.solver),
+        references=tuple(map(intern, row.references)),
+    )
 
 
 def _is_json(line: str) -> bool:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -50,6 +51,8 @@ class Source(NamedTuple):
 
 # What the reports say of one case, by lane.
 Testimony = dict[Lane, list[tuple[Row, Source]]]
+# What one report says of one bundle.
+Excerpt = tuple[Lane, Source, list[Row]]
 
 
 class Refusal(NamedTuple):
@@ -87,9 +90,9 @@ def weigh(suite: Suite, reports: Sequence[Report], min_runs: int) -> Harvest:
     harvest = Harvest()
     # A report's paths are only ever looked up, never opened.
     bundles = {bundle.name: bundle for bundle in suite.bundles()}
-    for name, by_case in _testimony(
-        suite, reports, _failed_by_name(suite, bundles, reports)
-    ).items():
+    by_test = _failed_by_name(suite, bundles, reports)
+    for name, excerpts in _excerpts(suite, reports, by_test).items():
+        by_case = _testimony(excerpts)
         harvest.cases_named += len(by_case)
         if name in bundles:
             _weigh_bundle(harvest, suite, bundles[name], by_case, min_runs)
@@ -109,25 +112,35 @@ def _failed_by_name(
     return {entry.test: entry for entry in entries}
 
 
-def _testimony(
+def _excerpts(
     suite: Suite, reports: Iterable[Report], by_test: dict[str, Entry]
-) -> dict[str, dict[str | None, Testimony]]:
-    """By bundle and case id."""
-    by_bundle: dict[str, dict[str | None, Testimony]] = defaultdict(lambda: defaultdict(dict))
+) -> dict[str, list[Excerpt]]:
+    """By bundle."""
+    excerpts = defaultdict(list)
     for report in reports:
         run, lane = report.run, _checked_lane(report)
         # With no id, reports that have the same header count as one run.
         run_id = run.id or msgspec.json.encode(run, order="sorted").decode()
         is_log = isinstance(report, LogReport)
         source = Source(shown(report.path), run_id, not objection_to(run), is_log)
+        by_bundle = defaultdict(list)
         for row in _admitted_rows(suite, report):
-            bundle, case = row.bundle, row.case
-            if is_log and bundle == UNNAMED:
-                if row.test not in by_test:
-                    continue  # Upstream also has tests that are no bundle's.
-                bundle, case = by_test[row.test].bundle.name, by_test[row.test].id
-            by_bundle[bundle][case].setdefault(lane, []).append((row, source))
-    return by_bundle
+            if not is_log or row.bundle != UNNAMED:
+                by_bundle[row.bundle].append(row)
+            elif entry := by_test.get(row.test):  # Upstream also has tests that are no bundle's.
+                by_bundle[entry.bundle.name].append(msgspec.structs.replace(row, case=entry.id))
+        for bundle, rows in by_bundle.items():
+            excerpts[bundle].append((lane, source, rows))
+    return excerpts
+
+
+def _testimony(excerpts: Iterable[Excerpt]) -> dict[str | None, Testimony]:
+    """By case id."""
+    by_case: dict[str | None, Testimony] = defaultdict(dict)
+    for lane, source, rows in excerpts:
+        for row in rows:
+            by_case[row.case].setdefault(lane, []).append((row, source))
+    return by_case
 
 
 def _admitted_rows(suite: Suite, report: Report) -> Iterator[Row]:
@@ -247,11 +260,16 @@ def _veto(digest: str, rows: list[tuple[Row, Source]]) -> Refusal | None:
         # A failure is set aside only if it is known to be that of another form of the case.
         if row.digest != digest and (row.digest or "").startswith(f"{DIGEST_VERSION}:"):
             continue
-        what = row.outcome if row.known_failure is None else "known failure"
-        why = (row.known_failure or row.reason).partition("\n")[0]
-        detail = f"{what} in {source.name}" + (f": {why}" if why else "")
-        return Refusal("declined" if what is Outcome.DECLINED else "vetoed by a failure", detail)
+        return _vetoed(row.outcome, row.known_failure, row.reason, source.name)
     return None
+
+
+@lru_cache(maxsize=2**10)  # Thousands of cases are declined for one reason.
+def _vetoed(outcome: Outcome, known_failure: str | None, reason: str, source: str) -> Refusal:
+    what = outcome if known_failure is None else "known failure"
+    why = (known_failure or reason).partition("\n")[0]
+    detail = f"{what} in {source}" + (f": {why}" if why else "")
+    return Refusal("declined" if what is Outcome.DECLINED else "vetoed by a failure", detail)
 
 
 def _override_remark(digest: str, rows: list[tuple[Row, Source]]) -> str:

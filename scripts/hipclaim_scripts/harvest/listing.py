@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from heapq import nsmallest
 
 from hipclaim.errors import shown
 from hipclaim.report import Report
@@ -61,10 +62,11 @@ def list_tests(sign: str, tests: Sequence[str]) -> Iterator[str]:
 
 def list_refusals(heading: str, refused: Iterable[tuple[str, Refusal]]) -> Iterator[str]:
     by_reason = defaultdict(list)
-    for test, refusal in sorted(refused):
-        by_reason[refusal.reason].append(f"{test}: {refusal.detail}".removesuffix(": "))
+    for test, refusal in refused:
+        by_reason[refusal.reason].append((test, refusal.detail))
     for reason, cases in sorted(by_reason.items()):
         yield f"  {heading} for {counted(len(cases), 'case')}: {reason}"
-        yield from (f"      {case}" for case in cases[:_EXAMPLES])
-        if rest := cases[_EXAMPLES:]:
-            yield f"      and {len(rest):,} more"
+        for test, detail in nsmallest(_EXAMPLES, cases):
+            yield f"      {test}: {detail}".removesuffix(": ")
+        if len(cases) > _EXAMPLES:
+            yield f"      and {len(cases) - _EXAMPLES:,} more"
