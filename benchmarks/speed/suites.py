@@ -24,6 +24,14 @@ MANY = 15_000
 CASES_IN_A_SWEEP = 100
 STORAGES = ("fp32", "fp16", "bf16", "fp32", "fp16 channels_last", "bf16 padded", "fp32 unaligned")
 
+# The project's own suite has this layer in other types.
+_KNOWN_FAILURE = """
+[[known_failures]]
+archs = ["sm_90"]
+filters = ["*Wrw_ResNet50.32x3x224x224_*_fp16_nchw"]
+reason = "cuDNN's error on this sum of 401,408 terms is more than a few fp16 partial sums explain"
+"""
+
 
 def write_resnet(root: Path, scale: float = 1) -> int:
     """ResNet-50's convolutions in each direction and type. Each writer gives its count of cases."""
@@ -34,6 +42,8 @@ def write_resnet(root: Path, scale: float = 1) -> int:
         write_sweep(root / "bundles/quick" / op / "ResNet50", drafts)
         count += len(drafts)
     shutil.copytree(resnet50.PROJECT / "config", root / "config", dirs_exist_ok=True)
+    with (root / "config/TORCH_ENGINE.toml").open("a") as config:
+        config.write(_KNOWN_FAILURE)
     return count
 
 
