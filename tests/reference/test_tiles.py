@@ -189,3 +189,10 @@ def test_a_small_case_or_one_short_of_memory_takes_the_plain_kernel(gpu):
     gpu.least_tiled_work, gpu.usable_bytes = 0, 2**10
     computed(gpu, graph, inputs)
     assert gpu.launched == ["convolution_forward"]
+
+
+def test_packing_divides_the_largest_indices_exactly():
+    for dim in (1, 3, 7, 641, 2**15 + 1, 2**30 - 1, 2**30):
+        padding = _tiles._Padding.of((dim,), ())
+        for index in (2**30 - 1, 2**30 // dim * dim - 1, (2**30 - 1) // dim * dim):
+            assert index * padding.multipliers[0] >> padding.shifts[0] == index // dim

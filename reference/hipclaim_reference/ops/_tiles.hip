@@ -11,6 +11,9 @@ struct Padding {
   int size;
   int dims[kMaxRank];
   int before[kMaxRank];
+  // To multiply and then shift by these is to divide by `dims`, but quicker.
+  unsigned multipliers[kMaxRank];
+  int shifts[kMaxRank];
 };
 
 // Products of these, and of their squares, neither overflow nor underflow.
@@ -31,10 +34,11 @@ extern "C" __global__ void pack(View operand, Padding padding, int plane, double
     bool is_within = true;
 #pragma unroll
     for (int axis = kMaxRank - 1; axis >= 0; --axis) {
-      if (axis >= operand.rank) continue;
-      const int place = int(rest % padding.dims[axis]) - padding.before[axis];
-      rest /= padding.dims[axis];
-      is_within &= place >= 0 && place < operand.dims[axis];
+      if (axis >= int(operand.rank)) continue;
+      const unsigned quotient = Bits(rest) * padding.multipliers[axis] >> padding.shifts[axis];
+      const int place = int(rest - quotient * padding.dims[axis]) - padding.before[axis];
+      rest = quotient;
+      is_within &= Bits(place) < Bits(operand.dims[axis]);
       offset += place * operand.strides[axis];
     }
     const double value = is_within ? plane_of(operand.load(offset), plane) : 0;

@@ -29,8 +29,9 @@ _PARTIAL_BYTES = 16
 _ALIGNMENT = 256
 # A plain kernel with fewer outputs than this takes as long, since it leaves the GPU idle.
 _FEWEST_BUSY_OUTPUTS = 2**13
-# Long sums are split until there are about this many tiles. It is fixed, so the order is too.
-_ENOUGH_TILES = 1024
+# Long sums are split until there are up to this many tiles: two rounds of an H100's blocks.
+# It is the same on every device, so the order of the additions is too.
+_ENOUGH_TILES = 528
 _SHORTEST_PART = 256
 _LEAST_FILLED_SHARE = 1 / 16
 
@@ -89,7 +90,16 @@ class _Padding(ctypes.Structure):
         ("size", ctypes.c_int),
         ("dims", ctypes.c_int * MAX_RANK),
         ("before", ctypes.c_int * MAX_RANK),
+        ("multipliers", ctypes.c_uint * MAX_RANK),
+        ("shifts", ctypes.c_int * MAX_RANK),
     )
+
+    @classmethod
+    def of(cls, dims: Dims, before: Dims) -> "_Padding":
+        # A multiplier is too large by less than 1, and so no quotient by as much as 1 / dim.
+        shifts = tuple((_MOST_ELEMENTS * dim - 1).bit_length() for dim in dims)
+        multipliers = tuple(-(-(2**shift) // dim) for shift, dim in zip(shifts, dims, strict=True))
+        return cls(prod(dims), dims, before, multipliers, shifts)
 
 
 class _Walk(ctypes.Structure):
@@ -139,9 +149,9 @@ class Tiling:
             (shape.tiles(each), _DeviceContraction(each.start, tuple(map(_walk, own))))
             for each, own in zip(contractions, walks, strict=True)
         )
-        paddings = (_Padding(prod(dims), dims, before) for dims, before in (a, b))
+        paddings = (_Padding.of(*a), _Padding.of(*b))
         parts = max(1, min(_ENOUGH_TILES // tiles, terms // _SHORTEST_PART))
-        return cls(tuple(paddings), shape.kernel, tuple(launches), parts)
+        return cls(paddings, shape.kernel, tuple(launches), parts)
 
     def run(self, gpu: Gpu, a: View, b: View, result: Result, rule: DeviceSumRule) -> bool:
         """False, with nothing done, if it would take too much memory."""
