@@ -5,7 +5,7 @@
 // The twins of those in walks.py.
 constexpr int kFillRun = 16;
 constexpr int kCompareRun = 4;
-constexpr int kWalkAxes = 4;
+constexpr int kWalkAxes = 3;
 
 struct Step {
   unsigned offset;

@@ -10,11 +10,7 @@ from hipclaim.tensor import strides_for
 # The twins of those in large_tensors.hip.
 FILL_RUN = 16
 COMPARE_RUN = 4
-_WALK_AXES = 4
-
-_MOST_AXES = 3
-# Neighbouring threads that read one stretch of an output which is not in logical order.
-_ABREAST = 4
+_WALK_AXES = 3
 
 Sizes = tuple[int, ...]
 
@@ -48,14 +44,14 @@ _NO_AXIS = _Axis(1, 0, 0)
 @lru_cache(maxsize=256)
 def in_memory_order(dims: Sizes, strides: Sizes, longest: int) -> Walk | None:
     """Neighbouring threads have neighbouring elements. None if no `Walk` can hold the layout."""
-    if len(dims) > _MOST_AXES:
+    if len(dims) > _WALK_AXES:
         return None
     axes = _slowest_first(dims, strides)
     outer, cut, inner = [_NO_AXIS, *axes, _NO_AXIS] if len(axes) == 1 else [_NO_AXIS, *axes][-3:]
     parts = -(-cut.size // longest)
     length = -(-cut.size // parts)
     return _walk(
-        [outer, cut._replace(size=parts), inner, _NO_AXIS],
+        [outer, cut._replace(size=parts), inner],
         cut.step(parts),
         (length, length - 1, cut.size - (length - 1) * parts),
     )
@@ -66,18 +62,12 @@ def in_both_orders(dims: Sizes, strides: Sizes, longest: int) -> Walk | None:
     """For a tensor that is read beside one in logical order: threads follow that one, and their
     runs follow this one's memory."""
     *others, cut = _slowest_first(dims, strides)
-    if len(dims) > _MOST_AXES or cut.index_step == 1:
+    if len(dims) > _WALK_AXES or cut.index_step == 1:
         return in_memory_order(dims, strides, longest)
     outer, inner = [_NO_AXIS, *sorted(others, key=lambda axis: -axis.index_step)][-2:]
-    abreast = _ABREAST if cut.size % _ABREAST == 0 else 1
-    places = cut.size // abreast
-    length = min(longest, places)
-    tiles = _Axis(-(-places // length), *cut.step(length * abreast))
-    return _walk(
-        [outer, tiles, inner, cut._replace(size=abreast)],
-        cut.step(abreast),
-        (length, places % length, places // length),
-    )
+    length = min(longest, cut.size)
+    tiles = _Axis(-(-cut.size // length), *cut.step(length))
+    return _walk([outer, tiles, inner], cut.step(), (length, cut.size % length, cut.size // length))
 
 
 def _slowest_first(dims: Sizes, strides: Sizes) -> list[_Axis]:
