@@ -97,7 +97,11 @@ class Inputs:
         if self._unzipped > MAX_UNZIPPED_BYTES:
             raise FileError(path, f"expands past the limit of {MAX_UNZIPPED_BYTES >> 20} MiB")
         if size <= MAX_FILE_BYTES:
-            data = head + file.read(size or MAX_FILE_BYTES)  # A pipe's size is 0.
+            wanted = size or MAX_FILE_BYTES  # A pipe's size is 0.
+            if size and depth == 0 and file.seekable():  # Spares a copy of it all.
+                file.seek(0)
+                head, wanted = b"", wanted + len(head)
+            data = head + file.read(wanted)
             if len(data) <= MAX_FILE_BYTES:
                 return data
         raise FileError(path, f"is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
