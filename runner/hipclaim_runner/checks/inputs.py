@@ -27,8 +27,9 @@ from hipclaim_reference.ops import reference_for
 Indices = NDArray[np.int64]
 
 _SHARE_STEPS = 2**16
-# So many are drawn at a time, since each takes a dozen passes, which should stay in the cache.
-_DRAWN_AT_ONCE = 2**15
+# So many are drawn at a time. Each takes a dozen passes, which should stay in the cache, and each
+# pass on a sample's thread must then win back the interpreter's lock.
+_DRAWN_AT_ONCE = 2**17
 _FEW_VALUES = 64
 _NARROW_RANGE = 1 / 8
 _TYPE_DEFAULTS = {
