@@ -118,6 +118,11 @@ def test_what_a_plan_keeps_from_an_earlier_call_is_caught(run, kept):
     assert run(Remembering(kept)).outcome == "wrong"
 
 
+@pytest.mark.parametrize("kept", ["input", "output", "workspace"])
+def test_a_kept_address_is_caught_though_the_values_never_change(run, kept):
+    assert run(Remembering(kept), golden=(X, abs(X)), reference="golden").outcome == "wrong"
+
+
 def test_a_wrong_result_is_not_hidden_by_a_later_error(run):
     class FailsLater(Abs):
         def build(self, graph, device):

@@ -43,9 +43,7 @@ class Execution:
         if workspace_bytes:
             parts = ((0, workspace_bytes),)
             self._workspace = bench.arena.place(parts, WORKSPACE_ALIGNMENT, conditions.placement)
-        for _, region, _ in self._named_regions():
-            for address, length in region.islands:
-                bench.device.set_bytes(address, conditions.poison, length)
+        self.poison()
 
         self.merged = {t.uid: self._view(t, merged=True) for t in self._tensors}
         for uid, source in sources.items():
@@ -111,17 +109,19 @@ class Execution:
             return "near a null pointer, which the workspace is when the plan asks for none"
         return None
 
-    def abandon_workspace(self) -> None:
-        """Poison it again, so that `watch_workspace` shows a plan that kept its address."""
-        if region := self._workspace:
-            self._bench.device.set_bytes(region.address, self.conditions.poison, region.nbytes)
+    def poison(self) -> None:
+        """Every buffer. Once it is judged, that shows a plan which kept one of their addresses."""
+        for _, region, _ in self._named_regions():
+            for address, length in region.islands:
+                self._bench.device.set_bytes(address, self.conditions.poison, length)
 
-    def watch_workspace(self) -> Findings | None:
-        """The writes to it since it was abandoned."""
-        if self._workspace is None:
-            return None
+    def find_writes_since_poison(self) -> Findings:
         findings = Findings(self._bench, 1)
-        islands = list(islands_of(self._workspace, findings.slot(0), skip_buffer=False))
+        islands = [
+            island
+            for _, region, _ in self._named_regions()
+            for island in islands_of(region, findings.slot(0), skip_buffer=False)
+        ]
         find_stray_writes(self._bench, islands, self.conditions.poison)
         return findings
 

@@ -141,12 +141,12 @@ class Trial:
         # Most wrong plans fail at once, and a later crash must not hide how.
         self._execute_all([first])
         self._judge([first], may_leave_sample=True)
-        first.execution.abandon_workspace()
+        first.execution.poison()
         self._execute_all(others)
-        stale_writes = first.execution.watch_workspace()
+        stale_writes = first.execution.find_writes_since_poison()
         self._judge(others)
-        if stale_writes and stale_writes.read()["count"].any():
-            self._fail(others[0], ["the workspace of an earlier call was written"])
+        if stale_writes.read()["count"].any():
+            self._fail(others[0], ["a buffer of an earlier call was written"])
 
     def _execute_all(self, runs: Sequence[_Run]) -> None:
         for done, run in enumerate(runs):
