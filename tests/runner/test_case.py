@@ -1,6 +1,8 @@
 """`run_case` on engines with one thing wrong each."""
 
+import threading
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,7 @@ from hipclaim_engines.hip import Engine as HipEngine
 from hipclaim_reference.estimate import Estimate
 from hipclaim_reference.ops.pointwise import Pointwise
 from hipclaim_runner.case import run_case
+from hipclaim_runner.checks import cpu_judge, inputs
 from hipclaim_runner.checks.bench import Bench
 from hipclaim_runner.settings import Settings
 from hipclaim_scripts._cases.ops.batchnorm import batchnorm_training
@@ -170,6 +173,25 @@ def test_a_large_output_is_judged_whole_on_the_device_and_sampled_by_numpy(run, 
     large = abs_json((700, 501))
     assert run(Abs(), large, on=bench, fills=("own",)).references == ("gpu", "cpu")
     assert "501 of 350700" in run(Abs("last_row_unwritten"), large, on=bench).reason
+
+
+def test_a_samples_threads_make_no_generator_of_their_own(run, monkeypatch):
+    make, makers = inputs.Generator, set()
+
+    def noting(**fields):
+        makers.add(threading.current_thread())
+        return make(**fields)
+
+    monkeypatch.setattr(inputs, "Generator", noting)
+    monkeypatch.setattr(cpu_judge._threads, "submit", partial(_at_once, cpu_judge._threads.submit))
+    assert run(Abs(), abs_json((700, 501)), fills=("own",)).outcome == "verified"
+    assert makers == {threading.current_thread()}
+
+
+def _at_once(submit, *work):
+    future = submit(*work)
+    future.result()
+    return future
 
 
 def test_the_sample_finds_a_fault_that_the_gpu_reference_shares(run, monkeypatch):

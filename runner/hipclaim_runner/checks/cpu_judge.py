@@ -32,6 +32,9 @@ class StartedSample:
         self, graph: Graph, sample: Sample, sources: Mapping[int, Source], numerics: Numerics
     ) -> None:
         self._outputs = graph.outputs
+        # Made here: a thread that made one too could replace it after its table has been set.
+        for source in sources.values():
+            _ = source.generator
         pieces = pieces_of(graph, sample, _THREADS)
         self._futures = [_threads.submit(_evaluate, p, sources, numerics) for p in pieces]
         self.indices = {
