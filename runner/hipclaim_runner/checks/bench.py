@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from hipclaim.arrays import Values
 from hipclaim.device import Kernel
+from hipclaim.errors import OutOfMemory
 from hipclaim_reference.gpu import INCLUDE, View
 from hipclaim_runner.checks.arena import Arena
 from hipclaim_runner.checks.inputs import Indices
@@ -88,8 +89,11 @@ class Bench:
     def spare(self, nbytes: int) -> int | None:
         if nbytes > self.usable_bytes // 16:
             return None
-        self._spare.reset()
-        return self._spare.take(nbytes)
+        try:
+            self._spare.reset()
+            return self._spare.take(nbytes)
+        except OutOfMemory:
+            return None
 
     def borrowed_scratch(self) -> AbstractContextManager[None]:
         return self._per_fill.borrowed()
