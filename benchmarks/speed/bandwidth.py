@@ -10,9 +10,10 @@ from hipclaim.dtypes import DATA_TYPES
 from hipclaim.tensor import Tensor
 from hipclaim_reference.fills import Recipe
 from hipclaim_reference.gpu import View
-from hipclaim_runner.checks.bench import Bench, Findings
+from hipclaim_runner.checks.bench import Bench
 from hipclaim_runner.checks.conditions import SMALL
-from hipclaim_runner.checks.inputs import Source
+from hipclaim_runner.checks.findings import Findings
+from hipclaim_runner.checks.generator import Source
 from hipclaim_runner.checks.tensors import compare, fill, find_changed
 from hipclaim_runner.devices import open_device
 

@@ -19,6 +19,7 @@ from hipclaim_reference.gpu import View
 from hipclaim_runner.checks.arena import Ranges, occupied
 from hipclaim_runner.checks.bench import Bench
 from hipclaim_runner.checks.inputs import sources_for
+from hipclaim_runner.checks.tensors import fill
 from hipclaim_runner.devices import open_device
 from hipclaim_runner.devices.base import Backend, Schedule
 from hipclaim_runner.engines import load_engine
@@ -150,7 +151,7 @@ def _prepare(bench: Bench, case: Case) -> tuple[dict[int, Values], Placed]:
         if source := sources.get(tensor.uid):
             if isinstance(source.content, np.ndarray):
                 source.generator.table = bench.upload(source.content)
-            bench.inspect("fill", tensor.size, view, source.generator)
+            fill(bench, view, source.generator)
         else:
             unwritten = 0xFF if tensor.type.is_float else 0x7F
             for start, length in occupied(tensor):

@@ -17,7 +17,7 @@ from hipclaim_engines.hip import Engine as HipEngine
 from hipclaim_reference.estimate import Estimate
 from hipclaim_reference.ops.pointwise import Pointwise
 from hipclaim_runner.case import run_case
-from hipclaim_runner.checks import cpu_judge, inputs
+from hipclaim_runner.checks import cpu_judge, generator
 from hipclaim_runner.checks.bench import Bench
 from hipclaim_runner.settings import Settings
 from hipclaim_scripts._cases.ops.batchnorm import batchnorm_training
@@ -176,13 +176,13 @@ def test_a_large_output_is_judged_whole_on_the_device_and_sampled_by_numpy(run, 
 
 
 def test_a_samples_threads_make_no_generator_of_their_own(run, monkeypatch):
-    make, makers = inputs.Generator, set()
+    make, makers = generator.Generator, set()
 
     def noting(**fields):
         makers.add(threading.current_thread())
         return make(**fields)
 
-    monkeypatch.setattr(inputs, "Generator", noting)
+    monkeypatch.setattr(generator, "Generator", noting)
     monkeypatch.setattr(cpu_judge._threads, "submit", partial(_at_once, cpu_judge._threads.submit))
     assert run(Abs(), abs_json((700, 501)), fills=("own",)).outcome == "verified"
     assert makers == {threading.current_thread()}

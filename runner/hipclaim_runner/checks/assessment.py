@@ -1,12 +1,16 @@
-"""What the readings of a case's outputs amount to: a record, and the faults in its numbers."""
+"""Judging a case's runs once the plan has made them, and keeping the record of that."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NoReturn
 
 from hipclaim.case import Case
 from hipclaim.fills import Fill
+from hipclaim.verdict import Outcome
+from hipclaim_runner.blame import Failure
 from hipclaim_runner.checks.bench import Bench
 from hipclaim_runner.checks.compare import Comparison
+from hipclaim_runner.checks.conditions import REPEATS
 from hipclaim_runner.checks.execution import Execution
 from hipclaim_runner.checks.explain import (
     covering_declaration,
@@ -15,8 +19,9 @@ from hipclaim_runner.checks.explain import (
     save_failure,
 )
 from hipclaim_runner.checks.judges import Expectations, Unverifiable
-from hipclaim_runner.checks.outputs import Reading, chunks
+from hipclaim_runner.checks.outputs import Reading, RequestedReadings, chunks
 from hipclaim_runner.checks.overrides import passes
+from hipclaim_runner.checks.preparation import Run
 from hipclaim_runner.settings import Settings
 
 
@@ -30,39 +35,77 @@ class Record:
     warnings: list[str] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class Repeat:
+    """A right result on the first fill."""
+
+    run: Run
+    checksums: Mapping[int, int]
+
+
 class Assessment:
     def __init__(self, case: Case, bench: Bench, settings: Settings) -> None:
         self._case, self._bench, self._settings = case, bench, settings
         self._unjudged = {tensor.uid for tensor in case.graph.outputs}
         self._largest_wanted: dict[int, float] = {}
+        self._left: tuple[Run, RequestedReadings] | None = None  # Judged but for the sample.
         self.record = Record()
+        self.repeats: list[Repeat] = []
 
-    def faults(
-        self, readings: list[Reading], expectations: Expectations, execution: Execution
-    ) -> list[str]:
-        """Takes the executions in their order."""
-        self._note(readings, expectations.fill, warn=not self._largest_wanted)
-        return self._wrong_numbers(readings, expectations, execution)
+    def judge(self, runs: Sequence[Run], may_leave_sample: bool = False) -> None:
+        """Raises `Failure` for the first that is wrong. A sample that is left is judged next time.
+
+        It requests all that it can before it reads any, so as to wait as seldom as it can.
+        """
+        requested = [RequestedReadings(self._bench, r.execution, r.expectations) for r in runs]
+        for run in (run for run in runs if not run.execution.has_holes):
+            run.execution.start_inspection()
+        self._judge_left_sample()
+        all_readings = [each.read(may_leave_sample) for each in requested]
+        if may_leave_sample and requested[0].awaits_sample:
+            self._left = runs[0], requested[0]
+        for run, readings in zip(runs, all_readings, strict=True):
+            if not any(reading.mismatches for reading in readings):
+                run.execution.start_inspection()
+        for run, readings in zip(runs, all_readings, strict=True):
+            faults = self._wrong_numbers(run, readings)
+            if faults := run.execution.memory_faults() + faults:
+                self.fail(run, faults)
+            if len(self.repeats) < len(REPEATS):
+                sums = {reading.tensor.uid: reading.checksum for reading in readings}
+                self.repeats.append(Repeat(run, sums))
+
+    def fail(self, run: Run, faults: list[str]) -> NoReturn:
+        if self.repeats and self.repeats[0].run.expectations is run.expectations:
+            faults.append("differs between runs: the same inputs gave a right result first")
+        raise Failure(Outcome.WRONG, "\n".join([*faults, run.context]))
 
     def require_every_output_judged(self) -> None:
         if self._unjudged:
             label = self._case.graph.tensors[min(self._unjudged)].label
             raise Unverifiable(f"these inputs leave every element of {label} undefined")
 
-    def _note(self, readings: list[Reading], fill: Fill, warn: bool) -> None:
-        record = self.record
+    def _judge_left_sample(self) -> None:
+        if self._left:
+            (run, requested), self._left = self._left, None
+            if faults := self._wrong_numbers(run, requested.read()):
+                self.repeats.clear()  # No result was right after all.
+                self.fail(run, faults)
+
+    def _note(self, readings: list[Reading], fill: Fill) -> None:
+        record, is_first = self.record, not self._largest_wanted
         for reading in readings:
             record.references.update(reading.judges)
             record.bound_used = max(record.bound_used or 0.0, reading.worst_share)
             self._largest_wanted.setdefault(reading.tensor.uid, reading.largest_wanted)
             if reading.any_judged:
                 self._unjudged.discard(reading.tensor.uid)
-        if warn and not any(reading.any_nonzero for reading in readings):
+        if is_first and not any(reading.any_nonzero for reading in readings):
             record.warnings.append(f"too weak to fail: all zeros would pass on the {fill} fill")
 
-    def _wrong_numbers(
-        self, readings: list[Reading], expectations: Expectations, execution: Execution
-    ) -> list[str]:
+    def _wrong_numbers(self, run: Run, readings: list[Reading]) -> list[str]:
+        execution, expectations = run.execution, run.expectations
+        self._note(readings, expectations.fill)
         wrong = []
         for reading in (reading for reading in readings if reading.mismatches):
             expectations.require_agreement(reading.tensor, reading.mismatches[0].worst_place())

@@ -13,7 +13,7 @@ from hipclaim.device import Kernel
 from hipclaim.errors import OutOfMemory
 from hipclaim_reference.gpu import INCLUDE, View
 from hipclaim_runner.checks.arena import Arena
-from hipclaim_runner.checks.inputs import Indices
+from hipclaim_runner.checks.generator import Indices
 from hipclaim_runner.checks.readback import Parcel, Readback
 from hipclaim_runner.checks.scratch import Scratch
 from hipclaim_runner.devices.base import Backend
@@ -22,19 +22,6 @@ TENSORS_SOURCE = Path(__file__).with_name("tensors.hip")
 SHARED_SOURCE = Path(__file__).with_name("shared.hip")
 BLOCK_THREADS = 256
 _LEAST_TILED_WORK = 2.0**26
-
-# The twin of `Finding` in finding.hpp.
-FINDING = np.dtype(
-    [
-        ("count", np.uint64),
-        ("first_inverted", np.uint64),
-        ("checksum", np.uint64),
-        ("worst_share", np.float32),
-        ("largest_wanted", np.float32),
-        ("any_judged", np.uint32),
-        ("any_nonzero", np.uint32),
-    ]
-)
 
 
 class Bench:
@@ -79,10 +66,6 @@ class Bench:
             kernel = self._kernels[source, name] = module.kernel(name)
         return kernel
 
-    def inspect(self, kernel: str, items: int, *args: object) -> None:
-        """Run one of the kernels in tensors.hip."""
-        self.launch(TENSORS_SOURCE, kernel, items, *args)
-
     def scratch(self, nbytes: int) -> int:
         return self._per_fill.take(nbytes)
 
@@ -116,7 +99,9 @@ class Bench:
         listed = 0 if isinstance(indices, range) else self.upload(indices)
         parcel = self.readback.request(8 * len(indices))
         where = (ctypes.c_void_p(listed), np.int64(first), np.int64(len(indices)))
-        self.inspect("gather", len(indices), view, *where, ctypes.c_void_p(parcel.address))
+        self.launch(
+            TENSORS_SOURCE, "gather", len(indices), view, *where, ctypes.c_void_p(parcel.address)
+        )
         return parcel
 
     def close(self) -> None:
@@ -125,20 +110,3 @@ class Bench:
         self._per_fill.close()
         self.readback.close()
         self._spare.close()
-
-
-class Findings:
-    """Several kernels' findings. Queue the kernels before anything else is requested."""
-
-    def __init__(self, bench: Bench, count: int) -> None:
-        self._parcel = bench.readback.request(count * FINDING.itemsize)
-
-    def slot(self, position: int) -> ctypes.c_void_p:
-        return ctypes.c_void_p(self._parcel.address + position * FINDING.itemsize)
-
-    def read(self) -> NDArray[np.void]:
-        return self._parcel.read().view(FINDING)
-
-
-def first_place(finding: np.void) -> int:
-    return int(~finding["first_inverted"])

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from hipclaim.arrays import Values, every
 from hipclaim.dtypes import DataType
 from hipclaim.tensor import Tensor
-from hipclaim_runner.checks.inputs import Indices
+from hipclaim_runner.checks.generator import Indices
 
 
 @np.errstate(all="ignore")

@@ -42,6 +42,7 @@ _ONCE: dict[Fill, Conditions] = {
 }
 
 
+MOST_IN_A_ROUND = 5
 Step = tuple[Fill, Conditions]
 
 

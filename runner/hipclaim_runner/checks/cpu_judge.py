@@ -11,7 +11,7 @@ from hipclaim_reference import evaluate
 from hipclaim_reference.estimate import Estimate
 from hipclaim_reference.sample import Sample, pieces_of
 from hipclaim_runner.checks.compare import Expected
-from hipclaim_runner.checks.inputs import Source
+from hipclaim_runner.checks.generator import Source
 
 _THREADS = 3
 _threads = ThreadPoolExecutor(_THREADS, "sample")

@@ -11,9 +11,10 @@ from hipclaim.tensor import Tensor
 from hipclaim_reference.fills import Recipe
 from hipclaim_reference.gpu import View
 from hipclaim_runner.checks.arena import Region, occupied
-from hipclaim_runner.checks.bench import Bench, Findings, first_place
+from hipclaim_runner.checks.bench import Bench
 from hipclaim_runner.checks.conditions import Conditions
-from hipclaim_runner.checks.inputs import Source, baked_value
+from hipclaim_runner.checks.findings import Findings, first_place
+from hipclaim_runner.checks.generator import Source, baked_value
 from hipclaim_runner.checks.surroundings import Island, erase, find_stray_writes, islands_of
 from hipclaim_runner.checks.tensors import fill, find_changed
 

@@ -14,7 +14,7 @@ from hipclaim.files import write_bytes
 from hipclaim.own_ops.op import OwnOp
 from hipclaim_runner.checks.bench import Bench
 from hipclaim_runner.checks.execution import Execution
-from hipclaim_runner.checks.inputs import Source
+from hipclaim_runner.checks.generator import Source
 from hipclaim_runner.checks.judges import Expectations, Unverifiable
 from hipclaim_runner.checks.outputs import Reading, RequestedReadings
 from hipclaim_runner.checks.patterns import patterns

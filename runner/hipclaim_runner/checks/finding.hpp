@@ -2,7 +2,7 @@
 #pragma once
 #include "view.hpp"
 
-// All zeros if nothing was found. See `FINDING` in bench.py.
+// All zeros if nothing was found. See `FINDING` in findings.py.
 struct Finding {
   Bits count;
   Bits first_inverted;

@@ -2,7 +2,7 @@
 #pragma once
 #include "view.hpp"
 
-// The twin of the one in inputs.py.
+// The twin of the one in generator.py.
 struct Generator {
   Bits key;
   double start;

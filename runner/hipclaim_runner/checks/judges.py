@@ -21,7 +21,7 @@ from hipclaim_runner.checks.bench import Bench
 from hipclaim_runner.checks.compare import Comparison, Expected
 from hipclaim_runner.checks.cpu_judge import StartedSample
 from hipclaim_runner.checks.execution import Execution
-from hipclaim_runner.checks.inputs import Indices, Source
+from hipclaim_runner.checks.generator import Indices, Source
 from hipclaim_runner.settings import ReferenceChoice
 
 # The most that NumPy is asked for when it is the only judge.

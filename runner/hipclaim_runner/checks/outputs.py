@@ -8,10 +8,11 @@ import numpy as np
 from hipclaim.graph import Graph
 from hipclaim.tensor import Tensor
 from hipclaim_reference.gpu import View
-from hipclaim_runner.checks.bench import Bench, Findings, first_place
+from hipclaim_runner.checks.bench import Bench
 from hipclaim_runner.checks.compare import Comparison, Expected
 from hipclaim_runner.checks.execution import Execution
-from hipclaim_runner.checks.inputs import Indices
+from hipclaim_runner.checks.findings import Findings, first_place
+from hipclaim_runner.checks.generator import Indices
 from hipclaim_runner.checks.judges import Expectations, Unverifiable
 from hipclaim_runner.checks.readback import Parcel
 from hipclaim_runner.checks.tensors import compare

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from hipclaim_reference.gpu import View, format_of
-from hipclaim_runner.checks.bench import Bench
-from hipclaim_runner.checks.inputs import Generator
+from hipclaim_runner.checks.bench import TENSORS_SOURCE, Bench
+from hipclaim_runner.checks.generator import Generator
 from hipclaim_runner.checks.walks import (
     COMPARE_RUN,
     FILL_RUN,
@@ -61,6 +61,6 @@ def _walk(
 
 def _launch(bench: Bench, kernel: str, walk: Walk | None, tensor: View, *args: object) -> None:
     if walk is None:
-        bench.inspect(kernel, tensor.size, tensor, *args)
+        bench.launch(TENSORS_SOURCE, kernel, tensor.size, tensor, *args)
     else:
         bench.launch(LARGE_SOURCE, kernel, walk.runs, walk, tensor, *args)

@@ -6,8 +6,9 @@ import pytest
 from hipclaim.arrays import numpy_type
 from hipclaim.dtypes import DATA_TYPES
 from hipclaim_reference.gpu import View
-from hipclaim_runner.checks.bench import Findings
 from hipclaim_runner.checks.compare import shares_of_bound
+from hipclaim_runner.checks.findings import Findings
+from hipclaim_runner.checks.tensors import compare
 
 INF, NAN = np.inf, np.nan
 LOWEST = float(np.finfo(np.float32).min)
@@ -51,5 +52,5 @@ def test_both_comparisons_agree_on(bench, dtype, got, wanted, bound, right):
     findings = Findings(bench, 1)
     output = View.of(bench.upload(stored), dtype, (1,), (1,))
     expected = View.of(bench.upload(wanted), "double", (1,), (1,), bench.upload(np.float32(bound)))
-    bench.inspect("compare", 1, output, expected, findings.slot(0))
+    compare(bench, output, expected, findings.slot(0))
     assert findings.read()[0]["count"] == (not right)

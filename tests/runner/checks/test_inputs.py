@@ -10,7 +10,8 @@ from hipclaim.metadata import parse_metadata
 from hipclaim_reference.fills import Recipe
 from hipclaim_runner.checks.conditions import NAN, Conditions
 from hipclaim_runner.checks.execution import Execution
-from hipclaim_runner.checks.inputs import Source, sources_for
+from hipclaim_runner.checks.generator import Source
+from hipclaim_runner.checks.inputs import sources_for
 
 
 def on_device(bench, graph, source):

@@ -10,8 +10,9 @@ from hipclaim.tensor import strides_for
 from hipclaim_reference.fills import Recipe
 from hipclaim_reference.gpu import View
 from hipclaim_runner.checks import tensors
-from hipclaim_runner.checks.bench import Bench, Findings, first_place
-from hipclaim_runner.checks.inputs import Source
+from hipclaim_runner.checks.bench import Bench
+from hipclaim_runner.checks.findings import Findings, first_place
+from hipclaim_runner.checks.generator import Source
 
 LAYOUTS = {
     "one element": ((1,), (1,)),
@@ -76,7 +77,7 @@ def agreed(monkeypatch):
         general = work(*args)
         with monkeypatch.context() as patch:
             patch.setattr(tensors, "is_large", lambda *_: True)
-            patch.delattr(Bench, "inspect")
+            patch.delattr(tensors, "TENSORS_SOURCE")
             np.testing.assert_array_equal(work(*args), general)
         return general
 

@@ -1,0 +1,109 @@
+"""Making a case's executions ready, a round at a time: their buffers, and what is wanted."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from hipclaim.case import Case
+from hipclaim.engine import Plan
+from hipclaim.errors import OutOfMemory
+from hipclaim.verdict import Outcome
+from hipclaim_runner.blame import Failure
+from hipclaim_runner.checks.bench import Bench
+from hipclaim_runner.checks.conditions import MOST_IN_A_ROUND, Conditions, Step, rounds
+from hipclaim_runner.checks.execution import Execution
+from hipclaim_runner.checks.inputs import sources_for
+from hipclaim_runner.checks.judges import Expectations, Panel, Unverifiable
+from hipclaim_runner.progress import Progress, Stage
+from hipclaim_runner.settings import Settings
+
+# For each element that a node writes, the GPU reference keeps an fp64 value and an fp32 bound.
+_REFERENCE_BYTES = 12
+# A workspace this many times its tensors, which the device cannot hold, is a slip in arithmetic.
+_ABSURD_WORKSPACE_RATIO = 100
+
+
+@dataclass(frozen=True)
+class Run:
+    """One call of the plan."""
+
+    execution: Execution
+    expectations: Expectations
+    context: str  # Its fill and conditions, for a message.
+
+
+class Preparation:
+    def __init__(
+        self, case: Case, plan: Plan, bench: Bench, settings: Settings, progress: Progress
+    ) -> None:
+        self._case, self._plan, self._bench = case, plan, bench
+        self._settings, self._progress = settings, progress
+        self._panel = Panel.of(case, settings.reference)
+        self._latest: Expectations | None = None
+
+    def rounds(self) -> Iterator[list[Run]]:
+        """Each takes over the memory of the one before it, and leaves the device idle."""
+        fills = [fill for fill in self._settings.fills if self._panel.can_judge(fill)]
+        if not fills:
+            raise Unverifiable("golden data judges only the case's own fill")
+        is_small = self._require_room() * MOST_IN_A_ROUND <= self._bench.kept_bytes
+        return map(self._round, rounds(fills, together=is_small and self._bench.waits_are_dear))
+
+    def again(self, run: Run, conditions: Conditions) -> Run:
+        """A round of one, on the inputs of a run in the latest round."""
+        other = self._run(run.expectations, conditions, beside_others=False)
+        self._bench.device.synchronize()
+        return other
+
+    def _require_room(self) -> int:
+        """Returns the bytes that one execution and its references take."""
+        graph, bench = self._case.graph, self._bench
+        workspace = self._plan.workspace_bytes
+        needed = bench.arena.mapped_bytes(graph.inputs + graph.outputs)
+        if workspace > max(bench.device.memory_bytes, _ABSURD_WORKSPACE_RATIO * needed):
+            raise Failure(Outcome.ERROR, f"the plan asks for a workspace of {workspace} bytes")
+        needed += workspace
+        if self._panel.gpu:
+            written = (tensor for node in graph.nodes for tensor in node.outputs.values())
+            needed += _REFERENCE_BYTES * sum(tensor.size for tensor in written)
+        if needed > bench.usable_bytes:
+            raise OutOfMemory(f"needs {needed >> 20} MiB of {bench.usable_bytes >> 20}")
+        if needed > bench.usable_bytes // 2:
+            bench.arena.release()
+            bench.arena.drop_idle()
+        return needed
+
+    def _round(self, steps: Sequence[Step]) -> list[Run]:
+        """All the device's work is queued first, so that NumPy's goes on beside it."""
+        case, bench, numerics = self._case, self._bench, self._plan.numerics
+        fills = " and the ".join(dict.fromkeys(fill for fill, _ in steps))
+        self._progress(Stage(f"computing the references for the {fills} fill", in_engine=False))
+        if self._latest is None or self._latest.fill != steps[0][0]:
+            bench.next_fill()
+        runs: list[Run] = []
+        with_new_fill = []
+        for fill, conditions in steps:
+            if self._latest and self._latest.fill == fill:
+                runs.append(self._run(self._latest, conditions, beside_others=bool(runs)))
+                continue
+            sources = sources_for(case, fill, self._settings.seed, numerics)
+            expectations = Expectations(bench, case, self._panel, fill, sources, numerics)
+            if self._latest is None:
+                expectations.start_sample()
+            self._latest = expectations
+            runs.append(self._run(expectations, conditions, beside_others=bool(runs)))
+            expectations.queue_on_device(runs[-1].execution)
+            with_new_fill.append(runs[-1])
+        for run in with_new_fill:
+            run.expectations.compute_on_host(run.execution)
+        bench.device.synchronize()
+        return runs
+
+    def _run(self, expectations: Expectations, conditions: Conditions, beside_others: bool) -> Run:
+        graph, sources, nbytes = self._case.graph, expectations.sources, self._plan.workspace_bytes
+        execution = Execution(self._bench, graph, sources, nbytes, conditions, beside_others)
+        seed = self._settings.seed
+        seeds = f"seed {self._case.metadata.seed}" + ("" if seed is None else f", --seed {seed}")
+        how = conditions.described(controls_order=self._bench.device.kind == "host")
+        return Run(
+            execution, expectations, f"on the {expectations.fill} fill ({seeds}), with {how}"
+        )
