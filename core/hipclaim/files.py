@@ -4,28 +4,20 @@ import io
 import json
 import os
 import shutil
+import stat
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import msgspec
 
 from hipclaim.errors import FileError
+from hipclaim.limits import MAX_FILE_BYTES as MAX_FILE_BYTES
+from hipclaim.limits import MIB
 
-MAX_FILE_BYTES = 256 * 2**20
-
-
-def read_text(path: Path) -> str:
-    """A file's text with LF line ends, whether or not it was saved with a byte-order mark."""
-    try:
-        with path.open("rb") as file:
-            if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
-                raise FileError(path, f"is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
-            data = file.read()
-    except OSError as error:
-        raise FileError(path, f"cannot be read: {error.strerror}") from None
-    return decode_text(data, path)
+# Where a shell puts the pipes that it makes for a command.
+_STREAM_FOLDERS = ("/dev", "/dev/fd", "/proc/self/fd")
 
 
 def is_present(path: Path) -> bool:
@@ -33,11 +25,50 @@ def is_present(path: Path) -> bool:
     return os.path.lexists(path)
 
 
-def decode_text(data: bytes, path: Path) -> str:
+def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
+    return decode_text(read_bytes(path, limit), path)
+
+
+def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
     try:
-        return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
+        status = path.stat()
+        is_file = stat.S_ISREG(status.st_mode)
+        if not is_file and str(path.parent) not in _STREAM_FOLDERS:
+            kind = "a folder" if stat.S_ISDIR(status.st_mode) else "a pipe or a device"
+            raise FileError(path, f"cannot be read: it is {kind}, not a file")
+        check_size(status.st_size, path, limit)
+        with path.open("rb") as file:
+            return file.read() if is_file and status.st_size else read_stream(file, path, limit)
+    except OSError as error:
+        raise FileError(path, f"cannot be read: {error.strerror}") from None
+
+
+def read_stream(file: IO[bytes], path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
+    """The rest of standard input or of a zip member. `path` is for messages alone."""
+    data = io.BytesIO()
+    while piece := file.read(MIB):
+        data.write(piece)
+        check_size(data.tell(), path, limit)
+    return data.getvalue()
+
+
+def check_size(size: int, path: Path, limit: int = MAX_FILE_BYTES) -> None:
+    """For a size that is known before reading, as a zip member's or a git blob's is."""
+    if size > limit:
+        raise FileError(path, f"is larger than the limit of {limit // MIB} MiB")
+
+
+def decode_text(data: bytes, path: Path, errors: str = "strict") -> str:
+    """UTF-8 or UTF-16 as text with LF line ends and no byte-order mark.
+
+    `errors="replace"` is for logs, in which a test may print any bytes at all.
+    """
+    encoding = json.detect_encoding(data)
+    try:
+        return io.TextIOWrapper(io.BytesIO(data), encoding, errors).read()
     except UnicodeDecodeError as error:
-        raise FileError(path, f"is not UTF-8 text (byte {error.start}); save it so") from None
+        line = error.object[: error.start].count(b"\n") + 1
+        raise FileError(path, f"is not UTF-8 text (line {line}); save it so") from None
 
 
 def read_json(path: Path) -> Any:
