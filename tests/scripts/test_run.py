@@ -10,7 +10,7 @@ import pytest
 
 from graphs import abs_json, write_abs_sweep, write_single
 from hipclaim.report import Report, Run
-from hipclaim_runner.lane.reporting import default_report_path
+from hipclaim_runner.lane.output.paths import default_report_path
 from lanes import (
     EXAMPLE,
     HIPCLAIM,

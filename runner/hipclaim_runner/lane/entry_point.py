@@ -36,9 +36,9 @@ def pytest_configure(config: pytest.Config) -> None:
     given = () if config.args_source is config.ArgsSource.INVOCATION_DIR else config.args
     paths = (Path(os.path.normpath(start / text.partition("::")[0])) for text in given)
     if named := {path: root for path in paths if (root := _suite_around(path))}:
-        from hipclaim_runner.lane import plain_pytest
+        from hipclaim_runner.lane.driver import plain
 
-        plain_pytest.configure(config, named)
+        plain.configure(config, named)
     elif any(str(word).startswith("--hipclaim-") for word in config.invocation_params.args):
         # Other tests may pass, and would stand for a lane that never ran.
         raise pytest.UsageError("hipclaim: its flags need a path in a suite's bundles to test")

@@ -15,6 +15,7 @@ from hipclaim.report import Result
 from hipclaim.solver import switches
 from hipclaim.verdict import Outcome
 from hipclaim_runner.every_solver import with_every_solver
+from hipclaim_runner.lane.terminal import storable
 from hipclaim_runner.settings import ALL_SOLVERS, Settings
 from hipclaim_runner.worker import Worker
 
@@ -50,7 +51,7 @@ def require_solver(worker: Worker, entries: Iterable[Entry], settings: Settings)
 def weaknesses(settings: Settings) -> tuple[str, ...]:
     forced = [f"a forced solver ({settings.solver})"] if _is_forced(settings) else []
     found = (*forced, *(f"{name}={value}" for name, value in switches().items()))
-    return tuple(text.encode(errors="replace").decode() for text in found)
+    return tuple(map(storable, found))
 
 
 def is_partial(settings: Settings, known: KnownFailure) -> bool:

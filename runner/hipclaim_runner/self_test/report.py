@@ -7,8 +7,7 @@ from itertools import chain, product
 from hipclaim.errors import DeviceFault, HipclaimError
 from hipclaim.suite import Suite
 from hipclaim_runner.checks.arena import Placement
-from hipclaim_runner.lane.tally import counted
-from hipclaim_runner.lane.terminal import say
+from hipclaim_runner.lane.terminal import counted, say
 from hipclaim_runner.self_test import on_cases, probes
 from hipclaim_runner.worker import Spec, Worker, WorkerLost
 

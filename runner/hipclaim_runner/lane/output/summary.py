@@ -16,12 +16,13 @@ from hipclaim.report import Row, Run
 from hipclaim.suite import Suite
 from hipclaim.verdict import Outcome, Verdict
 from hipclaim_runner.devices import OFFLINE
+from hipclaim_runner.lane.claims import Claims
 from hipclaim_runner.lane.configuration import Configuration
+from hipclaim_runner.lane.output.idle_entries import idle_entries
 from hipclaim_runner.lane.request import Request
-from hipclaim_runner.lane.review import idle_entries
-from hipclaim_runner.lane.rows import Claims, fails_as_known, fails_lane, is_left_out
-from hipclaim_runner.lane.tally import Conclusion, Tally, counted
-from hipclaim_runner.lane.terminal import first_line, say
+from hipclaim_runner.lane.rows import fails_as_known, fails_lane, is_left_out
+from hipclaim_runner.lane.terminal import counted, first_line, say
+from hipclaim_runner.lane.totals import Conclusion, Totals
 from hipclaim_runner.worker import Identity
 
 _FAILURES_EXPLAINED = 10
@@ -61,13 +62,13 @@ class Summary:
     request: Request
     run: Run
     claims: Claims
-    tally: Tally
+    totals: Totals
     notes: Sequence[str]
     report: Path
     seconds: float
 
     def show(self, conclusion: Conclusion) -> None:
-        rows = sorted(self.tally.rows, key=lambda row: row.test)
+        rows = sorted(self.totals.rows, key=lambda row: row.test)
         for title, outcome in (("Declined", Outcome.DECLINED), ("Skipped", Outcome.SKIPPED)):
             harmless = (row for row in rows if row.outcome is outcome and not fails_lane(row))
             _by_reason(title, ((row.reason, row) for row in harmless))
@@ -80,7 +81,7 @@ class Summary:
 
     def show_totals(self, conclusion: Conclusion) -> None:
         shard = f" of shard {self.request.shard}" if self.request.shard else ""
-        say(f"Cases{shard}: {self.tally.describe_cases()}, in {self.seconds:.1f} s")
+        say(f"Cases{shard}: {self.totals.describe_cases()}, in {self.seconds:.1f} s")
         self._claims()
         self._unclaimed_support()
         for note in self.notes:
@@ -94,7 +95,7 @@ class Summary:
         overridden = (row for row in rows if row.passed_by_override)
         _by_reason("Passed only by an override", ((", ".join(r.overrides), r) for r in overridden))
         # Building shows no entry to be needless.
-        ran = [] if self.tally.offline else [row for row in rows if not is_left_out(row)]
+        ran = [] if self.totals.offline else [row for row in rows if not is_left_out(row)]
         if idle := idle_entries(self.request.suite, self.request.settings, ran):
             say()
             say("Configuration to review:")
@@ -102,7 +103,9 @@ class Summary:
                 say(f"  {line}")
 
     def _failures(self) -> None:
-        failures = _varied(row for row in self.tally.failures if row.outcome is not Outcome.NOT_RUN)
+        failures = _varied(
+            row for row in self.totals.failures if row.outcome is not Outcome.NOT_RUN
+        )
         for row in failures[:_FAILURES_EXPLAINED]:
             say()
             say(f"FAILED {row.test}: {_fate(row)}", "red")
@@ -134,18 +137,18 @@ class Summary:
 
     def _claims(self) -> None:
         whose = "{} on {}, {}".format
-        say(f"Claims of {whose(*self.claims.claimant)}: {self.tally.describe_claims()}")
-        if self.request.require_claims and not self.tally.claimed:
+        say(f"Claims of {whose(*self.claims.claimant)}: {self.totals.describe_claims()}")
+        if self.request.require_claims and not self.totals.claimed:
             others = self.claims.other_claimants()
             _list([f"there are claims of {whose(*other)}" for other in others])
-        unenforced = self.tally.not_enforced
+        unenforced = self.totals.not_enforced
         _list(sorted(f"not enforced: {row.test} ({row.outcome})" for row in unenforced))
 
     def _unclaimed_support(self) -> None:
         weakened = self.run.weakened
         if weakened:
             say(f"Weakened, so no evidence for a claim: {'; '.join(weakened)}", "yellow")
-        passed = self.tally.with_verdict(Verdict.UNCLAIMED_SUPPORT)
+        passed = self.totals.with_verdict(Verdict.UNCLAIMED_SUPPORT)
         if not (unclaimed := [row for row in passed if row.known_failure is None]):
             return
         found = f"Unclaimed support: {counted(len(unclaimed), 'case')}"
@@ -182,7 +185,7 @@ class Summary:
             "--engine": request.spec.engine,
             "--device": identity.kind,
             "--arch": request.spec.arch or identity.target.arch,
-            "--platform": request.spec.platform if self.tally.offline else None,
+            "--platform": request.spec.platform if self.totals.offline else None,
             "--config": request.config_file and _argument(request.config_file),
             "--reference": None if settings.reference == "auto" else settings.reference,
             "--seed": settings.seed,

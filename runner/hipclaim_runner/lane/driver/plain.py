@@ -14,15 +14,18 @@ from hipclaim.errors import HipclaimError, shown
 from hipclaim.own_ops.loading import forget_ops, use_ops
 from hipclaim.project import Project
 from hipclaim.suite import Suite
-from hipclaim_runner.lane import plugin, reporting
+from hipclaim_runner.lane.claims import Claims
 from hipclaim_runner.lane.configuration import Configuration
-from hipclaim_runner.lane.ledger import Ledger
+from hipclaim_runner.lane.driver import items, spreading
+from hipclaim_runner.lane.driver.assignment import Assignment
+from hipclaim_runner.lane.output.header import commit_of
+from hipclaim_runner.lane.output.paths import refuse_unfit_paths
+from hipclaim_runner.lane.output.summary import introduce_device
+from hipclaim_runner.lane.output.writer import LaneWriter
 from hipclaim_runner.lane.request import Request
-from hipclaim_runner.lane.rows import Claims
-from hipclaim_runner.lane.share import Share
-from hipclaim_runner.lane.summary import introduce_device
-from hipclaim_runner.lane.tally import Conclusion
+from hipclaim_runner.lane.rows import CaseRunner
 from hipclaim_runner.lane.terminal import harmless
+from hipclaim_runner.lane.totals import Conclusion
 from hipclaim_runner.settings import Settings
 from hipclaim_runner.worker import Spec, Worker
 
@@ -47,8 +50,8 @@ def configure(config: pytest.Config, named: Mapping[Path, Path]) -> None:
         if any(config.getoption(name, False) for name in _RUNS_NOTHING):
             return
         if hasattr(config, "workerinput"):
-            _, runner = plugin.join_lane(config)
-            runner.install(config)
+            _, runner = spreading.join_lane(config)
+            items.run_items_with(runner, config)
         else:
             config.pluginmanager.register(_Lane(_request_of(config.option, suite), entries))
 
@@ -58,7 +61,7 @@ def _entries_under(suite: Suite, paths: Iterable[Path]) -> dict[str, Entry]:
     named = {bundle for path in paths for bundle in bundles if bundle.path.is_relative_to(path)}
     # With their neighbours, since two cases of one name are invalid even if one alone is named.
     prefixes = {bundle.test_prefix for bundle in named}
-    listed = plugin.by_node_id(suite.entries(b for b in bundles if b.test_prefix in prefixes))
+    listed = items.by_node_id(suite.entries(b for b in bundles if b.test_prefix in prefixes))
     return {name: entry for name, entry in listed.items() if entry.bundle in named}
 
 
@@ -95,7 +98,7 @@ class BundleFile(pytest.File):
 
     def collect(self) -> Iterator[pytest.Item]:
         for name, entry in self.entries.items():
-            yield plugin.CaseItem.from_parent(self, name=name, entry=entry)
+            yield items.CaseItem.from_parent(self, name=name, entry=entry)
 
 
 class _Collecting:
@@ -133,21 +136,21 @@ class _Lane:
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         request, config, started = self._request, session.config, time.monotonic()
         with _as_usage_error():
-            reporting.refuse_unfit_paths(request)
+            refuse_unfit_paths(request)
             self._worker = worker = Worker(request.spec)
             config.add_cleanup(worker.close)
-            commit = reporting.commit_of(request.suite.root)
+            commit = commit_of(request.suite.root)
             claims = Claims(worker.open())
             self._config = Configuration.find(request.suite, request.config_file, claims.identity)
-            self._ledger = ledger = Ledger(request, claims, self._config, commit, started)
-        self._recorder = plugin.Recorder(claims, ledger.add)
+            self._writer = writer = LaneWriter(request, claims, self._config, commit, started)
+        self._recorder = items.Recorder(claims, writer.add)
         config.pluginmanager.register(self._recorder)
         if config.pluginmanager.has_plugin("dsession"):
             worker.close()
-            share = Share.of(ledger.request, claims.identity, ())
-            config.pluginmanager.register(plugin.Spreader(share))
+            assignment = Assignment.of(writer.request, claims.identity, ())
+            config.pluginmanager.register(spreading.Spreader(assignment))
         else:
-            plugin.Runner(ledger.request, claims, worker).install(config)
+            items.run_items_with(CaseRunner(writer.request, claims, worker), config)
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self._expect(item.nodeid for item in session.items)
@@ -158,7 +161,7 @@ class _Lane:
 
     def _expect(self, node_ids: Iterable[str]) -> None:
         if not self._selected:
-            names = map(plugin.name_in, node_ids)
+            names = map(items.name_in, node_ids)
             self._selected = {name: self._entries[name] for name in names if name in self._entries}
             self._recorder.expect(self._selected)
 
@@ -167,10 +170,10 @@ class _Lane:
         if self._recorder.error:
             return
         self._recorder.give_up("pytest stopped before it")
-        self._ledger.end(len(self._selected))
+        self._writer.end(len(self._selected))
         if self._entries and not self._selected and not request.require_claims:
             return  # All were deselected. pytest exits 5, unless it ran other tests.
-        self._conclusion = self._ledger.tally.conclusion(
+        self._conclusion = self._writer.totals.conclusion(
             require_claims=request.require_claims, allow_empty=request.allow_empty
         )
         if session.exitstatus == pytest.ExitCode.OK:
@@ -180,10 +183,10 @@ class _Lane:
         if conclusion := self._conclusion:
             terminalreporter.write_sep("-", "hipclaim")
             terminalreporter.flush()
-            introduce_device(self._ledger.claims.identity, self._worker.passed_over, self._config)
-            self._ledger.publish(conclusion)
+            introduce_device(self._writer.claims.identity, self._worker.passed_over, self._config)
+            self._writer.publish(conclusion)
             why = conclusion.why.replace(" --", " --hipclaim-")
-            self._ledger.summary().show_totals(conclusion._replace(why=why))
+            self._writer.summary().show_totals(conclusion._replace(why=why))
 
 
 @contextmanager

@@ -12,9 +12,9 @@ from hipclaim.files import read_text
 from hipclaim.report import Row, Run
 from hipclaim.suite import Suite
 from hipclaim.verdict import Outcome, Verdict
-from hipclaim_runner.lane.reporting import Header
-from hipclaim_runner.lane.tally import Conclusion, Tally
+from hipclaim_runner.lane.output.header import Header
 from hipclaim_runner.lane.terminal import encodable, first_line, harmless, printable, say
+from hipclaim_runner.lane.totals import Conclusion, Totals
 
 _BROKEN = (Verdict.CLAIM_BROKEN, Verdict.CLAIM_FAILED_IN_USE, Verdict.QUERY_ERRORED)
 _MOST_ANNOTATIONS = 10  # GitHub shows no more errors for one step.
@@ -23,16 +23,18 @@ _IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 
 
-def publish(suite: Suite, run: Header, tally: Tally, conclusion: Conclusion) -> None:
+def publish(suite: Suite, run: Header, totals: Totals, conclusion: Conclusion) -> None:
     if os.environ.get("GITHUB_ACTIONS") != "true":
         return
-    broken = sorted((row for row in tally.failures if row.verdict in _BROKEN), key=lambda r: r.test)
+    broken = sorted(
+        (row for row in totals.failures if row.verdict in _BROKEN), key=lambda r: r.test
+    )
     for row in broken[:_MOST_ANNOTATIONS]:
         print(encodable(_annotation(suite, run, row)), flush=True)
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
         try:
             with Path(path).open("a", encoding="utf-8") as file:
-                file.write("\n".join(["", *_summary(run, tally, conclusion), ""]))
+                file.write("\n".join(["", *_summary(run, totals, conclusion), ""]))
         except OSError as error:
             say(f"Warning: the step summary {path} cannot be written: {error.strerror}", "yellow")
 
@@ -66,18 +68,18 @@ def _quoted(name: str) -> str:
     return re.escape(json.dumps(name))
 
 
-def _summary(run: Header, tally: Tally, conclusion: Conclusion) -> Iterator[str]:
+def _summary(run: Header, totals: Totals, conclusion: Conclusion) -> Iterator[str]:
     shard = f", shard {run.shard}" if run.shard else ""
     lane = f"{run.engine} on {run.arch}, {run.platform} ({run.kind}{shard})"
     yield f"### {conclusion.headline}: {_text(lane)}\n"
     yield f"- {_text(conclusion.why)}"
-    yield f"- Cases: {_text(tally.describe_cases())}"
-    yield f"- Claims: {tally.describe_claims()}"
+    yield f"- Cases: {_text(totals.describe_cases())}"
+    yield f"- Claims: {totals.describe_claims()}"
     if run.weakened:
         yield f"- Weakened, so no evidence for a claim: {_text('; '.join(run.weakened))}"
-    failures = sorted(tally.failures, key=lambda row: (row.outcome is Outcome.NOT_RUN, row.test))
+    failures = sorted(totals.failures, key=lambda row: (row.outcome is Outcome.NOT_RUN, row.test))
     yield from _table("Failed", failures)
-    yield from _table("Claim not enforced", sorted(tally.not_enforced, key=lambda row: row.test))
+    yield from _table("Claim not enforced", sorted(totals.not_enforced, key=lambda row: row.test))
 
 
 def _table(title: str, rows: Sequence[Row]) -> Iterator[str]:

@@ -14,7 +14,7 @@ from hipclaim_runner.worker import Identity
 
 
 @dataclass(frozen=True)
-class Share:
+class Assignment:
     request: Request
     identity: Identity
     suite_folder: str
@@ -23,7 +23,7 @@ class Share:
     seconds_left: float = math.inf
 
     @classmethod
-    def of(cls, request: Request, identity: Identity, entries: Iterable[Entry]) -> "Share":
+    def of(cls, request: Request, identity: Identity, entries: Iterable[Entry]) -> "Assignment":
         root, here, listed = request.suite.root, Path.cwd(), list(entries)
         # Another machine's checkout may lie anywhere, so long as its worker starts in it.
         related = root.is_relative_to(here) or here.is_relative_to(root)
@@ -31,7 +31,7 @@ class Share:
         bundles = tuple(dict.fromkeys(entry.bundle.name for entry in listed))
         return cls(request, identity, folder, bundles, frozenset(entry.test for entry in listed))
 
-    def here(self) -> "Share":
+    def here(self) -> "Assignment":
         """With this machine's copy of the suite."""
         root = Path(os.path.normpath(Path(self.suite_folder).absolute()))
         if (suite := Suite.at(root)) is None:

@@ -1,72 +1,20 @@
-"""Where a lane's report goes, and what its header says."""
+"""Where a lane's files go, and which files they may replace."""
 
 import os
-import platform
-import secrets
-import subprocess
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
-from importlib.metadata import version
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from hipclaim.errors import FileError, shown
-from hipclaim.fills import FILLS
+from hipclaim.errors import FileError
 from hipclaim.report import Report, Run
 from hipclaim_runner.lane.request import Request
-from hipclaim_runner.lane.solvers import weaknesses
-from hipclaim_runner.worker import Identity
 
 _KEPT_REPORTS = 50
 _LONGEST_HEADER = 2**20
-
-
-class Header(Run, frozen=True):
-    """With what tells a reader how the lane was asked for, and has no bearing on claims."""
-
-    tier: str = ""
-    categories: str | None = None  # As given.
-    shard: str | None = None
-    filters: tuple[str, ...] = ()
-    reference: str = ""
-
-
-def header_of(
-    request: Request, identity: Identity, config: Path | None, commit: str | None
-) -> Header:
-    fills, store = request.settings.fills, request.settings.store
-    narrowed: tuple[str, ...] = () if fills == FILLS else (f"narrowed fills ({', '.join(fills)})",)
-    if request.settings.reference == "golden":
-        narrowed += ("golden data alone, which judges only the own fill",)
-    ours = {name: version(name) for name in ("hipclaim", "numpy")}
-    return Header(
-        engine=identity.engine,
-        arch=identity.arch,
-        platform=identity.target.platform,
-        device=identity.device,
-        commit=commit,
-        started=datetime.now(UTC).isoformat(timespec="seconds"),
-        id=secrets.token_hex(8),
-        kind=identity.kind,
-        seed=request.settings.seed,
-        config=_storable(config),
-        versions=identity.versions | ours | {"python": platform.python_version()},
-        weakened=identity.weakened + narrowed + weaknesses(request.settings),
-        solver=request.settings.solver,
-        store=f"{_storable(store.path)} ({store.digest})" if store else None,
-        tier=request.tier,
-        categories=_storable(request.categories),
-        shard=str(request.shard) if request.shard else None,
-        filters=tuple(text.encode(errors="replace").decode() for text in request.filters),
-        reference=request.settings.reference,
-    )
-
-
-def _storable(path: Path | None) -> str | None:
-    return shown(path).encode(errors="replace").decode() if path else None
 
 
 def refuse_unfit_paths(request: Request) -> None:
@@ -130,16 +78,3 @@ def default_report_path(run: Run) -> Path:
     if not os.access(folder, os.W_OK):  # Containers often have no home to write to.
         folder = Path(tempfile.gettempdir())
     return folder / f"lane-{datetime.now(UTC):%Y%m%d-%H%M%S}-{run.id[:6]}.jsonl"
-
-
-def commit_of(folder: Path) -> str | None:
-    def git(*arguments: str) -> str:
-        command = ["git", "--no-optional-locks", "-C", str(folder), *arguments]
-        done = subprocess.run(command, capture_output=True, check=True, timeout=30)
-        return done.stdout.decode(errors="replace").strip()
-
-    try:
-        commit = git("rev-parse", "HEAD")
-        return f"{commit}-dirty" if git("status", "--porcelain", "--untracked-files=no") else commit
-    except (OSError, subprocess.SubprocessError):
-        return None

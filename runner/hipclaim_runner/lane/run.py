@@ -11,30 +11,32 @@ from hipclaim.bundle import Entry
 from hipclaim.report import Result, Row
 from hipclaim.verdict import Outcome
 from hipclaim_runner.devices import OFFLINE
-from hipclaim_runner.lane import reporting, terminal
+from hipclaim_runner.lane.claims import Claims
 from hipclaim_runner.lane.configuration import Configuration
-from hipclaim_runner.lane.ledger import Ledger
+from hipclaim_runner.lane.driver.assignment import Assignment
+from hipclaim_runner.lane.output.header import commit_of
+from hipclaim_runner.lane.output.paths import refuse_unfit_paths
+from hipclaim_runner.lane.output.progress import progress
+from hipclaim_runner.lane.output.summary import introduce
+from hipclaim_runner.lane.output.writer import LaneWriter
 from hipclaim_runner.lane.request import Request
-from hipclaim_runner.lane.rows import Claims, passes_offline, row_of
+from hipclaim_runner.lane.rows import CaseRunner, passes_offline, row_of
 from hipclaim_runner.lane.selection import Selection, select_for
-from hipclaim_runner.lane.share import Share
 from hipclaim_runner.lane.solvers import require_solver
-from hipclaim_runner.lane.summary import introduce
-from hipclaim_runner.lane.tally import Conclusion
+from hipclaim_runner.lane.totals import Conclusion
 from hipclaim_runner.worker import Identity, Worker
 
 
 def run_lane(request: Request) -> int:
     """Returns the exit status. Raises `HipclaimError` if the lane cannot start."""
     started = time.monotonic()
-    reporting.refuse_unfit_paths(request)
+    refuse_unfit_paths(request)
     with _termination_as_interrupt(), Worker(request.spec) as worker:
         # Importing pytest, selecting and asking git overlap with the worker's own start.
-        from hipclaim_runner.lane.plugin import Runner
-        from hipclaim_runner.lane.session import run_session
+        from hipclaim_runner.lane.driver.isolated import run_cases
 
         selection = select_for(request)
-        commit = reporting.commit_of(request.suite.root)
+        commit = commit_of(request.suite.root)
         identity = worker.open()
         require_solver(worker, selection.entries, request.settings)
         claims = Claims(identity)
@@ -42,13 +44,13 @@ def run_lane(request: Request) -> int:
         to_run, excluded = _after_exclusions(selection, selection.entries, claims)
         remotes = []
         if request.remotes and to_run:
-            from hipclaim_runner.lane.remote import admit
+            from hipclaim_runner.lane.driver.remote import admit
 
             worker.rest()
-            remotes = admit(request.remotes, Share.of(request, identity, to_run))
-        ledger = Ledger(request, claims, config, commit, started)
+            remotes = admit(request.remotes, Assignment.of(request, identity, to_run))
+        writer = LaneWriter(request, claims, config, commit, started)
         deadline = started + (selection.tier.time_limit or math.inf)
-        runner = Runner(ledger.request, claims, worker, deadline)
+        runner = CaseRunner(writer.request, claims, worker, deadline)
         if remotes:
             local = min(len(to_run), request.workers or 0)
         else:
@@ -58,23 +60,23 @@ def run_lane(request: Request) -> int:
         introduce(identity, worker.passed_over, config, len(to_run), local + len(remotes))
 
         try:
-            with terminal.progress(ledger.tally, len(selection.entries)) as advance:
+            with progress(writer.totals, len(selection.entries)) as advance:
 
                 def record(row: Row) -> None:
-                    ledger.add(row)
+                    writer.add(row)
                     advance(row)
 
                 for row in excluded:
                     record(row)
-                run_session(runner, to_run, local, remotes, record)
-            ledger.end(len(selection.entries))
+                run_cases(runner, to_run, local, remotes, record)
+            writer.end(len(selection.entries))
         except BaseException:
-            ledger.write_junit("the lane did not finish")
+            writer.write_junit("the lane did not finish")
             raise
-        conclusion = _conclude(ledger, selection, runner.run)
+        conclusion = _conclude(writer, selection, runner.run)
 
-    ledger.publish(conclusion)
-    ledger.summary(selection.notes).show(conclusion)
+    writer.publish(conclusion)
+    writer.summary(selection.notes).show(conclusion)
     return conclusion.status
 
 
@@ -104,9 +106,9 @@ def _after_exclusions(
     return kept, rows
 
 
-def _conclude(ledger: Ledger, selection: Selection, run: Callable[[Entry], Row]) -> Conclusion:
+def _conclude(writer: LaneWriter, selection: Selection, run: Callable[[Entry], Row]) -> Conclusion:
     """A shard may prove nothing and hold no claim, so long as the whole selection does."""
-    request, claims, tally = ledger.request, ledger.claims, ledger.tally
+    request, claims, totals = writer.request, writer.claims, writer.totals
     others, _ = _after_exclusions(selection, selection.of_other_shards, claims)
     claimed_elsewhere = any(claims.holds(entry) or claims.problem(entry) for entry in others)
 
@@ -114,11 +116,11 @@ def _conclude(ledger: Ledger, selection: Selection, run: Callable[[Entry], Row])
         """A case of another shard that passes here. Its row is that shard's to report."""
         with suppress(KeyboardInterrupt):
             for entry in sorted(others, key=lambda entry: not claims.holds(entry)):
-                if (row := run(entry)).outcome is tally.goal or passes_offline(row):
+                if (row := run(entry)).outcome is totals.goal or passes_offline(row):
                     return row.test
         return None
 
-    return tally.conclusion(
+    return totals.conclusion(
         require_claims=request.require_claims,
         allow_empty=request.allow_empty,
         claimed_elsewhere=claimed_elsewhere,

@@ -15,18 +15,18 @@ from hipclaim.collector import rare_collections
 from hipclaim.errors import HipclaimError
 from hipclaim.report import Result
 from hipclaim.verdict import Outcome
-from hipclaim_runner.lane import plugin
-from hipclaim_runner.lane.rows import row_of
+from hipclaim_runner.lane.driver import items, spreading
+from hipclaim_runner.lane.rows import CaseRunner, row_of
 
 
 @dataclass(eq=False)
-class FixedSelection:
+class Preselected:
     entries: dict[str, Entry]
-    runner: plugin.Runner
+    runner: CaseRunner
 
     def pytest_collection(self, session: pytest.Session) -> bool:
         session.items = [
-            plugin.CaseItem.from_parent(session, name=name, nodeid=name, entry=entry)
+            items.CaseItem.from_parent(session, name=name, nodeid=name, entry=entry)
             for name, entry in self.entries.items()
         ]
         session.testscollected = len(session.items)
@@ -36,30 +36,30 @@ class FixedSelection:
             self.runner.worker.open()
         return True
 
-    def pytest_runtest_protocol(self, item: plugin.CaseItem) -> bool:
+    def pytest_runtest_protocol(self, item: items.CaseItem) -> bool:
         """One report an item. There is nothing to set up, and xdist pays for each message."""
         try:
             row = self.runner.run(item.entry)
         except (Exception, SystemExit):
             result = Result(outcome=Outcome.NOT_RUN, reason=traceback.format_exc())
             row = row_of(item.entry, self.runner.claims, result)
-        item.config.hook.pytest_runtest_logreport(report=_report(item.nodeid, plugin.encoded(row)))
+        item.config.hook.pytest_runtest_logreport(report=_report(item.nodeid, items.encoded(row)))
         return True
 
 
 def _report(node_id: str, row: str) -> pytest.TestReport:
     report = pytest.TestReport(node_id, ("", None, ""), {}, "passed", None, "call")
-    setattr(report, plugin.ROW_ATTRIBUTE, row)
+    setattr(report, items.ROW_ATTRIBUTE, row)
     return report
 
 
 def pytest_report_to_serializable(report: pytest.TestReport) -> dict[str, Any] | None:
-    row = getattr(report, plugin.ROW_ATTRIBUTE, None)
-    return {"nodeid": report.nodeid, plugin.ROW_ATTRIBUTE: row} if row else None
+    row = getattr(report, items.ROW_ATTRIBUTE, None)
+    return {"nodeid": report.nodeid, items.ROW_ATTRIBUTE: row} if row else None
 
 
 def pytest_report_from_serializable(data: dict[str, Any]) -> pytest.TestReport | None:
-    row = data.get(plugin.ROW_ATTRIBUTE)
+    row = data.get(items.ROW_ATTRIBUTE)
     return _report(data["nodeid"], row) if row else None
 
 
@@ -68,5 +68,5 @@ def pytest_configure(config: pytest.Config) -> None:
         stack = ExitStack()
         config.add_cleanup(stack.close)
         stack.enter_context(rare_collections())
-        share, runner = plugin.join_lane(config)
-        config.pluginmanager.register(FixedSelection(plugin.by_node_id(share.entries()), runner))
+        assignment, runner = spreading.join_lane(config)
+        config.pluginmanager.register(Preselected(items.by_node_id(assignment.entries()), runner))

@@ -12,9 +12,10 @@ from itertools import zip_longest
 import execnet
 
 from hipclaim.errors import FileError, HipclaimError
-from hipclaim_runner.lane.reporting import make_folder_for_failures
-from hipclaim_runner.lane.rows import Claims
-from hipclaim_runner.lane.share import Share
+from hipclaim_runner.lane.claims import Claims
+from hipclaim_runner.lane.driver.assignment import Assignment
+from hipclaim_runner.lane.output.paths import make_folder_for_failures
+from hipclaim_runner.lane.terminal import storable
 from hipclaim_runner.worker import Worker, difference
 
 _SECONDS_TO_CONNECT = 60
@@ -33,13 +34,13 @@ class Remote:
     machine: str
 
 
-def admit(given: Sequence[str], share: Share) -> list[Remote]:
+def admit(given: Sequence[str], assignment: Assignment) -> list[Remote]:
     """A worker for each `--tx`, or `HipclaimError` for the first that cannot be one."""
     specs = [(text, spec) for text in given for spec in _expanded(text)]
     sockets = [address for _, spec in specs if (address := execnet.XSpec(spec).socket)]
     if len(set(sockets)) < len(sockets):
         raise HipclaimError("--tx names a socket twice, but its server takes one worker at a time")
-    question = (version("hipclaim"), pickle.dumps(share), _contents(share))
+    question = (version("hipclaim"), pickle.dumps(assignment), _contents(assignment))
     group = execnet.Group()
     try:
         return [Remote(spec, _ask(group, text, spec, question)) for text, spec in specs]
@@ -52,17 +53,17 @@ def examine(release: str, pickled: bytes, contents: list[tuple[str, ...]]) -> tu
     try:
         if (ours := version("hipclaim")) != release:
             raise HipclaimError(f"it has hipclaim {ours}, not {release}")
-        share: Share = pickle.loads(pickled).here()
-        with Worker(share.request.spec) as worker:
-            if cause := difference(share.identity, worker.open()):
+        assignment: Assignment = pickle.loads(pickled).here()
+        with Worker(assignment.request.spec) as worker:
+            if cause := difference(assignment.identity, worker.open()):
                 raise HipclaimError(cause)
-        for theirs, found in zip_longest(contents, _contents(share)):
+        for theirs, found in zip_longest(contents, _contents(assignment)):
             if theirs != found:
                 test = (theirs or found)[0]
                 raise HipclaimError(f"its suite differs, in the content or the claim of {test}")
-        make_folder_for_failures(share.request)
+        make_folder_for_failures(assignment.request)
     except HipclaimError as error:
-        return "", str(error).encode(errors="backslashreplace").decode()
+        return "", storable(str(error))
     return socket.gethostname(), ""
 
 
@@ -107,11 +108,11 @@ def _connect(group: execnet.Group, spec: str) -> execnet.Gateway:
     return gateway.result(_SECONDS_TO_CONNECT)
 
 
-def _contents(share: Share) -> list[tuple[str, ...]]:
+def _contents(assignment: Assignment) -> list[tuple[str, ...]]:
     """For each case, all that the suite contributes to its row."""
-    claims = Claims(share.identity)
+    claims = Claims(assignment.identity)
     contents: list[tuple[str, ...]] = []
-    for entry in share.entries():
+    for entry in assignment.entries():
         try:
             case = entry.load()
             meta = case.metadata

@@ -9,11 +9,12 @@ import pytest
 
 from hipclaim.bundle import Entry
 from hipclaim.report import Row
-from hipclaim_runner.lane import fixed, plugin
-from hipclaim_runner.lane.share import Share
+from hipclaim_runner.lane.driver import items, preselected, spreading
+from hipclaim_runner.lane.driver.assignment import Assignment
+from hipclaim_runner.lane.rows import CaseRunner
 
 if TYPE_CHECKING:
-    from hipclaim_runner.lane.remote import Remote
+    from hipclaim_runner.lane.driver.remote import Remote
 
 _UNWANTED_PLUGINS = (
     *("cacheprovider", "faulthandler", "junitxml", "logging", "pastebin", "terminal"),
@@ -26,25 +27,27 @@ _ISOLATION = (
 )
 
 
-def run_session(
-    runner: plugin.Runner,
+def run_cases(
+    runner: CaseRunner,
     selected: Sequence[Entry],
     processes: int,
     remotes: Sequence["Remote"],
     record: Callable[[Row], None],
 ) -> None:
     """Call `record` for each selected case, as results come."""
-    entries = plugin.by_node_id(selected)
-    recorder = plugin.Recorder(runner.claims, record)
+    entries = items.by_node_id(selected)
+    recorder = items.Recorder(runner.claims, record)
     recorder.expect(entries)
-    arguments = [*_ISOLATION, f"-p{fixed.__name__}"]
+    arguments = [*_ISOLATION, f"-p{preselected.__name__}"]
     driver: object
     if processes == 1 and not remotes:
-        driver = fixed.FixedSelection(entries, runner)
+        driver = preselected.Preselected(entries, runner)
     else:
         runner.worker.rest()
-        share = Share.of(runner.request, runner.claims.identity, selected)
-        driver = plugin.Spreader(share, (remote.machine for remote in remotes), runner.deadline)
+        assignment = Assignment.of(runner.request, runner.claims.identity, selected)
+        driver = spreading.Spreader(
+            assignment, (remote.machine for remote in remotes), runner.deadline
+        )
         # Each process starts on a run of neighbours, which tend to share their compiled kernels.
         arguments += ["-pxdist.plugin", "--dist=worksteal", *["--tx=popen"] * processes]
         arguments += [f"--tx={remote.spec}" for remote in remotes]

@@ -14,6 +14,7 @@ from hipclaim_runner.lane.rows import (
     is_skipped_by_configuration,
     passes_offline,
 )
+from hipclaim_runner.lane.terminal import counted
 
 
 class Conclusion(NamedTuple):
@@ -26,7 +27,7 @@ class Conclusion(NamedTuple):
 
 
 @dataclass
-class Tally:
+class Totals:
     offline: bool = False
     rows: list[Row] = field(default_factory=list)
     failures: list[Row] = field(default_factory=list)
@@ -105,7 +106,3 @@ class Tally:
         if test := witness():
             return Conclusion(0, f"{what} in this shard, but {test} of another passes here")
         return Conclusion(2, f"{what}; pass --allow-empty if that is expected")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"

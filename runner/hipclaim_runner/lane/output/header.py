@@ -1,0 +1,74 @@
+"""The first line of a report: what ran, where, and how it was asked for."""
+
+import platform
+import secrets
+import subprocess
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+
+from hipclaim.errors import shown
+from hipclaim.fills import FILLS
+from hipclaim.report import Run
+from hipclaim_runner.lane.request import Request
+from hipclaim_runner.lane.solvers import weaknesses
+from hipclaim_runner.lane.terminal import storable
+from hipclaim_runner.worker import Identity
+
+
+class Header(Run, frozen=True):
+    """With what tells a reader how the lane was asked for, and has no bearing on claims."""
+
+    tier: str = ""
+    categories: str | None = None  # As given.
+    shard: str | None = None
+    filters: tuple[str, ...] = ()
+    reference: str = ""
+
+
+def header_of(
+    request: Request, identity: Identity, config: Path | None, commit: str | None
+) -> Header:
+    fills, store = request.settings.fills, request.settings.store
+    narrowed: tuple[str, ...] = () if fills == FILLS else (f"narrowed fills ({', '.join(fills)})",)
+    if request.settings.reference == "golden":
+        narrowed += ("golden data alone, which judges only the own fill",)
+    ours = {name: version(name) for name in ("hipclaim", "numpy")}
+    return Header(
+        engine=identity.engine,
+        arch=identity.arch,
+        platform=identity.target.platform,
+        device=identity.device,
+        commit=commit,
+        started=datetime.now(UTC).isoformat(timespec="seconds"),
+        id=secrets.token_hex(8),
+        kind=identity.kind,
+        seed=request.settings.seed,
+        config=_path_text(config),
+        versions=identity.versions | ours | {"python": platform.python_version()},
+        weakened=identity.weakened + narrowed + weaknesses(request.settings),
+        solver=request.settings.solver,
+        store=f"{_path_text(store.path)} ({store.digest})" if store else None,
+        tier=request.tier,
+        categories=_path_text(request.categories),
+        shard=str(request.shard) if request.shard else None,
+        filters=tuple(map(storable, request.filters)),
+        reference=request.settings.reference,
+    )
+
+
+def _path_text(path: Path | None) -> str | None:
+    return storable(shown(path)) if path else None
+
+
+def commit_of(folder: Path) -> str | None:
+    def git(*arguments: str) -> str:
+        command = ["git", "--no-optional-locks", "-C", str(folder), *arguments]
+        done = subprocess.run(command, capture_output=True, check=True, timeout=30)
+        return done.stdout.decode(errors="replace").strip()
+
+    try:
+        commit = git("rev-parse", "HEAD")
+        return f"{commit}-dirty" if git("status", "--porcelain", "--untracked-files=no") else commit
+    except (OSError, subprocess.SubprocessError):
+        return None
