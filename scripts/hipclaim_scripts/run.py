@@ -172,7 +172,7 @@ def _request(
 
 
 def _run(request: "Request") -> int:
-    from hipclaim_runner.lane.control import run_lane
+    from hipclaim_runner.lane.run import run_lane
 
     return run_lane(request)
 
