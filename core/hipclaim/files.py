@@ -1,11 +1,13 @@
 """Reading and writing files, with errors that name them."""
 
+import gc
 import io
 import json
 import os
 import shutil
 import stat
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
@@ -14,10 +16,12 @@ import msgspec
 
 from hipclaim.errors import FileError
 from hipclaim.limits import MAX_FILE_BYTES as MAX_FILE_BYTES
-from hipclaim.limits import MIB
+from hipclaim.limits import MAX_NESTING, MIB
+from hipclaim.syntax import json_slip, toml_slip
 
 # Where a shell puts the pipes that it makes for a command.
 _STREAM_FOLDERS = ("/dev", "/dev/fd", "/proc/self/fd")
+_TOO_DEEP = f"is nested too deeply: the limit is {MAX_NESTING} levels"
 
 
 def is_present(path: Path) -> bool:
@@ -33,7 +37,7 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
     try:
         status = path.stat()
         is_file = stat.S_ISREG(status.st_mode)
-        if not is_file and str(path.parent) not in _STREAM_FOLDERS:
+        if not is_file and not _is_shell_stream(path):
             kind = "a folder" if stat.S_ISDIR(status.st_mode) else "a pipe or a device"
             raise FileError(path, f"cannot be read: it is {kind}, not a file")
         check_size(status.st_size, path, limit)
@@ -41,6 +45,10 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
             return file.read() if is_file and status.st_size else read_stream(file, path, limit)
     except OSError as error:
         raise FileError(path, f"cannot be read: {error.strerror}") from None
+
+
+def _is_shell_stream(path: Path) -> bool:
+    return str(path.parent) in _STREAM_FOLDERS
 
 
 def read_stream(file: IO[bytes], path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
@@ -71,27 +79,57 @@ def decode_text(data: bytes, path: Path, errors: str = "strict") -> str:
         raise FileError(path, f"is not UTF-8 text (line {line}); save it so") from None
 
 
+def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Those that are not blank. One at a time, since a list would double a report's memory."""
+    number = start = 0
+    while start < len(text):
+        end = text.find("\n", start)
+        end = len(text) if end < 0 else end
+        line, number, start = text[start:end], number + 1, end + 1
+        if line.strip():
+            yield number, line
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    import tomllib  # Many suites have no such file.
+
+    text = read_text(path)
+    try:
+        document = tomllib.loads(text)
+    except ValueError as error:
+        raise FileError(path, toml_slip(error, text)) from None
+    except RecursionError:
+        raise FileError(path, _TOO_DEEP) from None
+    _check_nesting(document, path)
+    return document
+
+
 def read_json(path: Path) -> Any:
     return parse_json(read_text(path), path)
 
 
-def parse_json(text: str, path: Path) -> Any:
-    # msgspec is several times quicker, but takes no NaN, explains less, and keeps the last of a
-    # repeated key. Each key that it drops costs a colon, which only an escape could make up for.
-    if "\\u" not in text:
-        with suppress(msgspec.MsgspecError, ValueError, RecursionError):
-            value = msgspec.json.decode(text)
-            if msgspec.json.encode(value).count(b":") == text.count(":"):
-                return value
+def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
     try:
-        return json.loads(text, object_pairs_hook=_without_repeats)
+        document = _decode_json(text)
     except json.JSONDecodeError as error:
-        place = f"line {error.lineno}, column {error.colno}"
-        raise FileError(path, f"is not JSON at {place}: {_syntax_slip(error)}") from None
+        raise FileError(path, json_slip(error, first_line)) from None
     except ValueError as error:
         raise FileError(path, str(error)) from None
     except RecursionError:
-        raise FileError(path, "is nested too deeply") from None
+        raise FileError(path, _TOO_DEEP) from None
+    _check_nesting(document, path)
+    return document
+
+
+def _decode_json(text: str) -> Any:
+    # msgspec is several times quicker, but takes no NaN, explains less, and keeps the last of a
+    # repeated key. Each key that it drops costs a colon, which only an escape could make up for.
+    if "\\u" not in text:
+        with suppress(msgspec.MsgspecError, ValueError):
+            value = msgspec.json.decode(text)
+            if msgspec.json.encode(value).count(b":") == text.count(":"):
+                return value
+    return json.loads(text, object_pairs_hook=_without_repeats)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -103,37 +141,55 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return value
 
 
-def _syntax_slip(error: json.JSONDecodeError) -> str:
-    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
-    if not before and not after:
-        return "the file is empty"
-    if before.endswith(",") and after.startswith(("]", "}")):
-        return "remove the trailing comma before it"
-    if after.startswith(("<<<<<<<", "=======", ">>>>>>>")):
-        return "a merge conflict is unresolved"
-    if after.startswith(("//", "/*", "#")):
-        return "JSON has no comments"
-    return error.msg
+def _check_nesting(document: Any, path: Path) -> None:
+    level = [document]
+    for _ in range(MAX_NESTING + 1):
+        # The members of every list and dict of a level, many times quicker than a loop finds them.
+        if not (level := gc.get_referents(*level)):
+            return
+    raise FileError(path, _TOO_DEEP)
+
+
+def saved_like(model: bytes, text: str) -> bytes:
+    """The text with the encoding and the line ends of a file's earlier bytes."""
+    encoding = json.detect_encoding(model)
+    is_crlf = model.decode(encoding, "replace").partition("\n")[0].endswith("\r")
+    return (text.replace("\n", "\r\n") if is_crlf else text).encode(encoding)
 
 
 def write_text(path: Path, text: str) -> None:
-    write_bytes(path, text.encode())
+    """As UTF-8. A file that has CRLF keeps it, so that only what changed shows as changed."""
+    write_bytes(path, (text.replace("\n", "\r\n") if _has_crlf(path) else text).encode())
+
+
+def _has_crlf(path: Path) -> bool:
+    with suppress(OSError):
+        if is_replaceable(path):
+            with path.open("rb") as file:
+                return b"\r" in file.readline(MIB)
+    return False
+
+
+def is_replaceable(path: Path) -> bool:
+    """A pipe or a device must stay what it is."""
+    return not _is_shell_stream(path) and (path.is_file() or not path.exists())
 
 
 def write_bytes(path: Path, data: bytes) -> None:
     """Replace a file whole or not at all. A link is followed, and permissions are kept."""
     try:
-        if path.exists() and not path.is_file():
-            path.write_bytes(data)  # A pipe or a device must stay what it is.
-        else:
+        if is_replaceable(path):
             _replace(Path(os.path.realpath(path)), data)
+        else:
+            path.write_bytes(data)
     except OSError as error:
         raise FileError(path, f"cannot be written: {error.strerror}") from None
 
 
 def _replace(destination: Path, data: bytes) -> None:
     destination.parent.mkdir(parents=True, exist_ok=True)
-    temporary = destination.with_name(f".{destination.name}.{os.urandom(4).hex()}.tmp")
+    # Suites ignore a name that begins with a dot, so what a kill leaves behind does no harm.
+    temporary = destination.with_name(f".hipclaim-{os.urandom(6).hex()}.tmp")
     try:
         with temporary.open("xb") as file:
             file.write(data)

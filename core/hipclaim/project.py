@@ -1,14 +1,13 @@
 """A suite's defaults for the command line: `hipclaim.toml`."""
 
 import re
-import tomllib
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 
 from hipclaim.errors import FieldError, FileError, did_you_mean, shown
-from hipclaim.files import is_present, read_text
+from hipclaim.files import is_present, read_toml
 from hipclaim.schema import convert
 
 PROJECT_FILE = "hipclaim.toml"
@@ -56,11 +55,7 @@ class Project:
 
 def _read(path: Path) -> _Document:
     try:
-        return _parse(tomllib.loads(read_text(path)))
-    except tomllib.TOMLDecodeError as error:
-        raise FileError(path, f"is not TOML: {error}") from None
-    except RecursionError:
-        raise FileError(path, "is nested too deeply") from None
+        return _parse(read_toml(path))
     except FieldError as error:
         raise FileError(path, str(error)) from None
 
