@@ -1,5 +1,6 @@
 """What references pass from node to node: values, each with a bound on a correct kernel's error."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -36,6 +37,11 @@ class Texture:
     repeats: bool = False  # The same few values recur, so roundings need not cancel.
     ordered: bool = False  # Signs may come in runs, so a partial sum can dwarf the whole.
     terms: int = 1  # Of the sum that made each value, to which a fused kernel may add its own.
+
+    @classmethod
+    def mixed(cls, parts: Collection["Texture"]) -> "Texture":
+        """Of values computed from these in a way that keeps no step."""
+        return cls(0.0, any(part.repeats for part in parts), any(part.ordered for part in parts))
 
 
 def exact(value: Values) -> Estimate:

@@ -132,7 +132,7 @@ def _problems(
         if node is nodes[-1]:
             return  # No node reads its outputs.
         large = [own[port] for port, tensor in node.inputs.items() if tensor.size > 1]
-        repeats, ordered = any(t.repeats for t in large), any(t.ordered for t in large)
         for tensor in node.outputs.values():
             terms = max(1, node.op.work(node) // tensor.size) if node.op else 1
-            known[tensor.uid] = reference.texture(problem, Texture(0.0, repeats, ordered, terms))
+            usual = replace(Texture.mixed(large), terms=terms)
+            known[tensor.uid] = reference.texture(problem, usual)

@@ -14,6 +14,7 @@ from hipclaim_reference.arithmetic import Precision
 from hipclaim_reference.sums import SumRule
 
 INCLUDE = Path(__file__).with_name("include")
+ESTIMATE_BYTES = 16  # The size of `Estimate` in a kernel.
 
 # In the order of `Kind` in element.hpp.
 _KINDS = ("double", "float", "half", "bfloat16", "int8", "uint8", "int32", "int64", "boolean")

@@ -48,6 +48,11 @@ def accumulator(node: Node) -> DataType:
     return DATA_TYPES["double" if node.attrs["compute_data_type"] == "double" else "float"]
 
 
+def operand_roundoff(numerics: Numerics) -> float:
+    """The relative error to which a plan declares that it rounds its operands."""
+    return OPERAND_ROUNDOFF[numerics.rounded_operands] if numerics.rounded_operands else 0.0
+
+
 def sum_rule(
     node: Node, out: DataType, terms: int, factors: Sequence[Texture], numerics: Numerics
 ) -> SumRule:
@@ -67,7 +72,7 @@ def sum_rule(
         per_value += NARROW_MARGIN * out.roundoff
         exact_bits = min(exact_bits, out.precision)
     if numerics.rounded_operands:
-        per_term = len(factors) * OPERAND_ROUNDOFF[numerics.rounded_operands]
+        per_term = len(factors) * operand_roundoff(numerics)
         per_root += OPERAND_MARGIN * per_term
         per_value += per_term
         exact_bits = min(exact_bits, 16)  # Then no single factor has more than 8 bits.

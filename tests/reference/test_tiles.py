@@ -5,10 +5,9 @@ import pytest
 
 from graphs import conv_json, graph_of
 from hipclaim import Numerics
-from hipclaim_reference import evaluate
+from hipclaim_reference import evaluate, tiles
 from hipclaim_reference.estimate import Texture
 from hipclaim_reference.gpu import View
-from hipclaim_reference.ops import _tiles
 from hipclaim_runner.checks.bench import Bench
 from hipclaim_scripts._cases.ops.convolution import DIRECTIONS, convolution
 from hipclaim_scripts._cases.ops.matmul import matmul
@@ -41,7 +40,7 @@ class Watched(Bench):
 
     def launch_blocks(self, source, kernel, items, *args):
         self.launched.append(kernel)
-        if source == _tiles.SOURCE or not (self.tiles_alone and source.parent.name == "ops"):
+        if not (self.tiles_alone and source.name == "kernels.hip"):
             super().launch_blocks(source, kernel, items, *args)
 
 
@@ -193,6 +192,6 @@ def test_a_small_case_or_one_short_of_memory_takes_the_plain_kernel(gpu):
 
 def test_packing_divides_the_largest_indices_exactly():
     for dim in (1, 3, 7, 641, 2**15 + 1, 2**30 - 1, 2**30):
-        padding = _tiles._Padding.of((dim,), ())
+        padding = tiles._Padding.of((dim,), ())
         for index in (2**30 - 1, 2**30 // dim * dim - 1, (2**30 - 1) // dim * dim):
             assert index * padding.multipliers[0] >> padding.shifts[0] == index // dim

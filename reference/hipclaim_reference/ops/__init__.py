@@ -1,4 +1,17 @@
-"""Each op's references. A module here lists its own in `REFERENCES`, by the op's name."""
+"""Each op's references, in a package with the name of the op's module in `hipclaim.ops`.
+
+    __init__.py  The `Reference`s, in `REFERENCES` by the op's name.
+    kernels.hip  The GPU reference.
+
+What outgrows `__init__.py` has the same name in every package:
+
+    fills.py     What the inputs hold.
+    rules.py     The figures that decide the bounds, which both references take.
+    in_numpy.py  The CPU reference.
+    in_hip.py    The launches of kernels.hip.
+
+The three norms are thin modules over `norm`. `own` serves every op that a user defines.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -102,9 +115,9 @@ class Reference(ABC):
 
 @cache
 def reference_for(op: Op) -> Reference | None:
-    """From the module here that has the name of the op's own module."""
+    """From the package or module here that has the name of the op's own module."""
     if isinstance(op, OwnOp):
-        from hipclaim_reference.ops._own import Own
+        from hipclaim_reference.ops.own import Own
 
         return Own(op)
     module = f"{__name__}.{type(op).__module__.rpartition('.')[2]}"

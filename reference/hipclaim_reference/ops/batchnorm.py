@@ -2,7 +2,7 @@
 
 from hipclaim.ops.batchnorm import OPS
 from hipclaim_reference.fills import Recipe
-from hipclaim_reference.ops._norm import NormReference
+from hipclaim_reference.ops.norm import NormReference
 
 _OWN = {
     **dict.fromkeys(("mean", "prev_running_mean"), Recipe(-0.1, 0.1)),

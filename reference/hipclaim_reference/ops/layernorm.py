@@ -2,7 +2,7 @@
 
 from hipclaim.ops.layernorm import OPS
 from hipclaim_reference.fills import Recipe
-from hipclaim_reference.ops._norm import NormReference
+from hipclaim_reference.ops.norm import NormReference
 
 _OWN = dict.fromkeys(("mean", "inv_variance"), Recipe(0, 1))
 

@@ -1,0 +1,50 @@
+"""Local response normalisation. docs/ops/lrn.md derives the bound."""
+
+from collections.abc import Mapping
+
+from hipclaim.engine import Numerics
+from hipclaim.fills import Fill
+from hipclaim.graph import Node
+from hipclaim.ops.lrn import window_axes
+from hipclaim_reference.estimate import Estimate
+from hipclaim_reference.fills import Recipe
+from hipclaim_reference.gpu import Gpu, Result, View
+from hipclaim_reference.ops import Batch, Problem, Reference
+from hipclaim_reference.ops.lrn import fills, in_hip, in_numpy
+
+_COST_OF_AN_ELEMENT = 128
+
+
+class Lrn(Reference):
+    def lacks(self, node: Node) -> str | None:
+        if not all(tensor.type.is_float for tensor in node.ports.values()):
+            return "integer tensors"
+        if node.attrs["k"] <= 0 or node.attrs["alpha"] < 0:
+            return "a scale that need not be positive"
+        return None
+
+    def recipes(self, node: Node, fill: Fill, numerics: Numerics) -> Mapping[str, Recipe]:
+        return {} if self.lacks(node) else fills.recipes(node, fill, numerics)
+
+    def cpu_cost(self, node: Node) -> int:
+        return super().cpu_cost(node) + _COST_OF_AN_ELEMENT * sum(
+            tensor.size for tensor in node.inputs.values()
+        )
+
+    def batches(self, node: Node) -> list[Batch]:
+        return [
+            Batch(size, dict.fromkeys(node.ports, axis))
+            for axis, size in enumerate(node.ports["x"].dims)
+            if axis not in window_axes(node)
+        ]
+
+    def on_cpu(self, problem: Problem, inputs: Mapping[str, Estimate]) -> Mapping[str, Estimate]:
+        return in_numpy.evaluate(problem, inputs)
+
+    def on_gpu(
+        self, problem: Problem, inputs: Mapping[str, View], outputs: Mapping[str, Result], gpu: Gpu
+    ) -> None:
+        in_hip.launch(problem, inputs, outputs, gpu)
+
+
+REFERENCES = dict.fromkeys(("LrnFwd", "LrnBwd"), Lrn())

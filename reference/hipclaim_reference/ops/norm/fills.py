@@ -1,0 +1,96 @@
+"""The norms' inputs on each fill. docs/ops/norms.md says what each is meant to find."""
+
+from math import sqrt
+
+from hipclaim.engine import Numerics
+from hipclaim.fills import Fill
+from hipclaim.graph import Node
+from hipclaim.ops._norm import STATISTICS
+from hipclaim_reference.fills import (
+    Recipe,
+    constant,
+    exact_integers,
+    largest_in,
+    power_of_two_below,
+)
+
+# The cube of its inverse, which gradients use, is still a normal fp32 number.
+_LARGEST_X = 2.0**30
+_LARGEST_DY = 2.0**20
+# The allowance for a row's mean grows with its length times its values, so these cap that product.
+_SAME_SIGN_ROW_SUM = 2.0**15
+_CONSTANT_ROW_SUM = 2.0**12
+# The errors of its square are far below the usual epsilon.
+_ONE_PASS_CONSTANT = 2.0**-6
+_POSITIVE = Recipe(0.5, 1)
+
+
+def recipes(
+    node: Node, fill: Fill, numerics: Numerics, length: int, is_centred: bool
+) -> dict[str, Recipe]:
+    """For every fill but the own, with rows of this length."""
+    by_port = _for_rows(node, fill, numerics, length, is_centred)
+    if "dy" in node.ports:
+        by_port["dy"] = _gradient(node, fill, numerics)
+    return by_port
+
+
+def _for_rows(
+    node: Node, fill: Fill, numerics: Numerics, length: int, is_centred: bool
+) -> dict[str, Recipe]:
+    if fill == "integers":
+        small = Recipe(1, 3, whole=True, random_sign=True)
+        # New scalars too, for a plan that keeps the first that it was given.
+        scalars = {"epsilon": constant(0.25), "momentum": constant(0.75)}
+        return dict.fromkeys(("x", "mean", "scale", "bias"), small) | scalars
+    room = _room_for_x(node, numerics, length)
+    if fill == "extreme":
+        inverse = Recipe(0.5 / room, 1.5 / room)
+        return {
+            "x": Recipe(-room, room),
+            "mean": Recipe(-room / 2, room / 2),
+            "variance": Recipe(room**2 / 2, room**2),
+            "inv_variance": inverse,
+            "inv_rms": inverse,
+        }
+    takes_mean = is_centred and "mean" not in node.inputs
+    if fill == "constant":
+        level = min(32, power_of_two_below(_CONSTANT_ROW_SUM / length)) if takes_mean else 0.5
+        if takes_mean and numerics.one_pass_variance:
+            level = _ONE_PASS_CONSTANT
+        return {"x": constant(min(level, room)), "mean": constant(0.25), "variance": constant(0)}
+    top = min(1, room)
+    is_far = takes_mean and not numerics.one_pass_variance
+    x = _far_from_zero(node, length, room) if is_far else Recipe(top / 2, top)
+    return {"x": x, "mean": Recipe(top / 8, top / 4), "scale": _POSITIVE, "bias": _POSITIVE}
+
+
+def _room_for_x(node: Node, numerics: Numerics, length: int) -> float:
+    statistics = [tensor for port, tensor in node.ports.items() if port in STATISTICS]
+    limits = [_LARGEST_X, largest_in(numerics, node.ports["x"])]
+    limits.append(sqrt(largest_in(Numerics(), *statistics)) / 2)
+    if numerics.narrow_partial_sums:
+        limits.append(sqrt(largest_in(Numerics(), *node.outputs.values()) / (4 * length)))
+    return power_of_two_below(min(limits))
+
+
+def _far_from_zero(node: Node, length: int, room: float) -> Recipe:
+    """A range of width 1, as far out as x's type resolves it and a correct mean stays accurate."""
+    resolved = 2.0 ** (node.ports["x"].type.precision - 2)
+    top = power_of_two_below(min(_SAME_SIGN_ROW_SUM / length, resolved, room, 1024))
+    return Recipe(top - 1, top) if top >= 16 else Recipe(min(8, room) / 2, min(8, room))
+
+
+def _gradient(node: Node, fill: Fill, numerics: Numerics) -> Recipe:
+    dy, dscale = node.ports["dy"], node.ports["dscale"]
+    terms = dy.size // dscale.size
+    if fill == "integers":
+        return exact_integers(terms, node.ports.get("dbias", dscale).type, numerics, thinned=True)
+    largest = largest_in(numerics, dy, *node.outputs.values())
+    if fill == "extreme":
+        top = power_of_two_below(min(_LARGEST_DY, largest / (32 * sqrt(terms))))
+        return Recipe(-top, top)
+    summed = [tensor for port, tensor in node.outputs.items() if port != "dx"]
+    limit = largest if numerics.narrow_partial_sums else largest_in(Numerics(), *summed)
+    top = power_of_two_below(min(1, limit / (4 * terms)))
+    return constant(top) if fill == "constant" else Recipe(top / 2, top)

@@ -1,0 +1,82 @@
+"""Pointwise functions."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from math import inf
+
+from hipclaim.engine import Numerics
+from hipclaim.fills import Fill
+from hipclaim.graph import Node
+from hipclaim_reference.estimate import Estimate, Texture
+from hipclaim_reference.fills import Recipe
+from hipclaim_reference.gpu import Gpu, Result, View
+from hipclaim_reference.ops import Batch, Problem, Reference
+from hipclaim_reference.ops.pointwise import fills, in_hip, in_numpy
+from hipclaim_reference.ops.pointwise.rules import (
+    GIVES_INTEGERS,
+    KEEPS_INTEGERS,
+    LINEAR,
+    Parameters,
+)
+
+
+class Pointwise(Reference):
+    is_elementwise = True
+
+    def lacks(self, node: Node) -> str | None:
+        mode, parameters = node.attrs["operation"], Parameters.of(node.attrs)
+        if mode.startswith("softplus") and parameters.beta == 0:
+            return "a softplus_beta of 0"
+        return None
+
+    def recipes(self, node: Node, fill: Fill, numerics: Numerics) -> Mapping[str, Recipe]:
+        return fills.recipes(node, fill, numerics)
+
+    def scales(self, node: Node) -> bool:
+        return node.attrs["operation"] in ("mul", "div")
+
+    def texture(self, problem: Problem, usual: Texture) -> Texture:
+        node, textures = problem.node, problem.textures
+        mode = node.attrs["operation"]
+        terms = max(texture.terms for texture in textures.values()) if mode in LINEAR else 1
+        others = [node.ports[port] for port, texture in textures.items() if texture.step < 1]
+        if mode.startswith(GIVES_INTEGERS) or (mode in KEEPS_INTEGERS and not others):
+            return replace(usual, step=1.0, terms=terms)
+        # A few small integers have a few images, whose sums are not exact.
+        is_few = all(tensor.size == 1 for tensor in others)
+        return replace(usual, repeats=usual.repeats or is_few or _copies(node), terms=terms)
+
+    def batches(self, node: Node) -> list[Batch]:
+        dims = node.ports["out_0"].dims
+        counted = node.attrs["axis"] if node.attrs["operation"] == "gen_index" else None
+        batches = []
+        for from_end in range(1, len(dims) + 1):
+            axes = {
+                port: len(tensor.dims) - from_end
+                for port, tensor in node.ports.items()
+                if len(tensor.dims) >= from_end and tensor.dims[-from_end] == dims[-from_end]
+            }
+            if axes["out_0"] != counted:
+                batches.append(Batch(dims[-from_end], axes))
+        return batches
+
+    def on_cpu(self, problem: Problem, inputs: Mapping[str, Estimate]) -> Mapping[str, Estimate]:
+        return in_numpy.evaluate(problem, inputs)
+
+    def on_gpu(
+        self, problem: Problem, inputs: Mapping[str, View], outputs: Mapping[str, Result], gpu: Gpu
+    ) -> None:
+        in_hip.launch(problem, inputs, outputs, gpu)
+
+
+def _copies(node: Node) -> bool:
+    """Whether many results may be one number other than 0: a clip, or a broadcast input's."""
+    mode, parameters = node.attrs["operation"], Parameters.of(node.attrs)
+    size = node.ports["out_0"].size
+    stretched = [tensor.size < size for port, tensor in node.inputs.items() if port != "in_2"]
+    if mode == "relu_fwd" and (parameters.lo != 0 or parameters.hi < inf):
+        return True
+    return any(stretched) if mode in ("max_op", "min_op", "binary_select") else all(stretched)
+
+
+REFERENCES = {"Pointwise": Pointwise()}

@@ -1,0 +1,41 @@
+"""Reductions. docs/ops/reduction.md derives their bounds."""
+
+from collections.abc import Mapping
+
+from hipclaim.arrays import Values
+from hipclaim.engine import Numerics
+from hipclaim.fills import Fill
+from hipclaim.graph import Node
+from hipclaim_reference.estimate import Estimate
+from hipclaim_reference.fills import Recipe
+from hipclaim_reference.gpu import Gpu, Result, View
+from hipclaim_reference.ops import Batch, Inputs, Problem, Reference
+from hipclaim_reference.ops.reduction import fills, in_hip, in_numpy
+
+
+class Reduction(Reference):
+    def lacks(self, node: Node) -> str | None:
+        return "the mode not_set" if node.attrs["mode"] == "not_set" else None
+
+    def recipes(self, node: Node, fill: Fill, numerics: Numerics) -> Mapping[str, Recipe]:
+        recipe = fills.recipe_for(node, fill, numerics)
+        return {"in": recipe} if recipe else {}
+
+    def derived(self, node: Node, fill: Fill, inputs: Inputs) -> Mapping[str, Values]:
+        values = fills.planted(node, fill, inputs)
+        return {} if values is None else {"in": values}
+
+    def batches(self, node: Node) -> list[Batch]:
+        sizes = enumerate(node.ports["out"].dims)
+        return [Batch(size, dict.fromkeys(node.ports, axis)) for axis, size in sizes if size > 1]
+
+    def on_cpu(self, problem: Problem, inputs: Mapping[str, Estimate]) -> Mapping[str, Estimate]:
+        return in_numpy.evaluate(problem, inputs)
+
+    def on_gpu(
+        self, problem: Problem, inputs: Mapping[str, View], outputs: Mapping[str, Result], gpu: Gpu
+    ) -> None:
+        in_hip.launch(problem, inputs, outputs, gpu)
+
+
+REFERENCES = {"Reduction": Reduction()}

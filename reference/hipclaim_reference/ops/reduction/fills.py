@@ -1,0 +1,127 @@
+"""What reductions are filled with. docs/ops/reduction.md says what each fill finds."""
+
+from math import floor, frexp, ldexp, log, log2, sqrt
+
+import numpy as np
+
+from hipclaim.arrays import Values
+from hipclaim.dtypes import DATA_TYPES
+from hipclaim.engine import Numerics
+from hipclaim.fills import Fill
+from hipclaim.graph import Node
+from hipclaim.ops.reduction import reduced_axes
+from hipclaim_reference.fills import (
+    Recipe,
+    constant,
+    exact_integers,
+    largest_in,
+    power_of_two_below,
+)
+from hipclaim_reference.ops import Inputs
+from hipclaim_reference.ops.reduction.rules import EXTREMA, PRODUCTS, partial_type, terms_of
+
+# NumPy makes the whole of a planted input, which would be slow for a larger one.
+_MOST_PLANTED = 2**20
+_FLOAT = DATA_TYPES["float"]
+
+
+def recipe_for(node: Node, fill: Fill, numerics: Numerics) -> Recipe | None:
+    if node.attrs["mode"] in PRODUCTS:
+        return _product_recipe(node, fill, numerics)
+    if fill == "own":
+        return None
+    for_mode = _extremum_recipe if node.attrs["mode"] in EXTREMA else _sum_recipe
+    return for_mode(node, fill, numerics)
+
+
+def _sum_recipe(node: Node, fill: Fill, numerics: Numerics) -> Recipe:
+    mode, terms, x, out = node.attrs["mode"], terms_of(node), node.ports["in"], node.ports["out"]
+    if fill == "integers" and mode in ("add", "avg"):
+        return exact_integers(terms, out.type, numerics, thinned=True)
+    if fill == "integers":
+        # Nothing cancels, so few enough must be kept for one more to show in the output.
+        most = 2.0 ** min(out.type.precision or out.type.bits - 1, _FLOAT.precision) / 8
+        return Recipe(1, 1, whole=True, random_sign=True, kept_share=min(1.0, most / terms))
+    partial_room = partial_type(node, numerics, _FLOAT).largest / (4 * terms)
+    gain = {"avg": 1.0, "norm2": sqrt(terms)}.get(mode, terms)
+    limit = min(
+        largest_in(numerics, x),
+        largest_in(Numerics(), out) / (2 * gain),
+        sqrt(partial_room) if mode == "norm2" else partial_room,
+    )
+    if fill != "extreme":
+        limit = min(limit, 1 if x.type.is_float else 64)
+    scale = power_of_two_below(limit if x.type.is_float else max(1, min(limit, 2**20)))
+    if fill == "constant":
+        return constant(scale)
+    return Recipe(-scale, -scale / 2) if fill == "extreme" else Recipe(scale / 2, scale)
+
+
+def _extremum_recipe(node: Node, fill: Fill, numerics: Numerics) -> Recipe:
+    """Each loses to a wrong start: 0, a constant of any moderate size, or an epsilon."""
+    mode, x, out = node.attrs["mode"], node.ports["in"], node.ports["out"]
+    if fill == "integers":
+        return Recipe(2, 3, whole=True, random_sign=mode == "amax")
+    if fill == "constant":
+        return constant(2)
+    if fill == "same-sign":
+        return Recipe(1, 4) if mode == "min" else Recipe(-4, -1)
+    if mode == "amax" and x.type.is_float and out.type.is_float:
+        types = (x.type, out.type, DATA_TYPES.get(numerics.rounded_operands or "", _FLOAT))
+        small = min(1.0, 2**8 * max(dtype.smallest_normal for dtype in types))
+        return Recipe(-small, small)
+    largest = min(largest_in(numerics, x, out), np.inf if x.type.is_float else 2**20)
+    lo, hi = 0.5 * largest, 0.99 * largest
+    return Recipe(lo, hi) if mode == "min" else Recipe(-hi, -lo)
+
+
+def _product_recipe(node: Node, fill: Fill, numerics: Numerics) -> Recipe | None:
+    terms, x, out = terms_of(node), node.ports["in"], node.ports["out"]
+    skips_zeros = node.attrs["mode"] == "mul_no_zeros"
+    kept_share = 0.75 if skips_zeros else 1.0
+    if fill == "constant":
+        return constant(0 if skips_zeros else -1)
+    largest = largest_in(numerics, x, out)
+    if fill == "integers" or not (x.type.is_float and out.type.is_float):
+        top = 2 if terms < log2(largest) else 1
+        return Recipe(1, top, whole=True, random_sign=True, kept_share=kept_share)
+    if fill == "extreme":
+        fraction, exponent = frexp(max(1.0, largest / 16) ** (1 / terms))
+        top_factor = ldexp(floor(ldexp(fraction, x.type.precision)), exponent - x.type.precision)
+        kept_share = kept_share if skips_zeros else 1 - 1 / (4 * terms)
+        return Recipe(sqrt(top_factor), top_factor, random_sign=True, kept_share=kept_share)
+    tiny = max(out.type.smallest_normal, _FLOAT.smallest_normal)
+    # The logarithm of a factor from -1 to 1 has a mean of -1 and a deviation of 1.
+    if fill == "own" and terms + 2 * sqrt(terms) <= -log(tiny):
+        return None
+    # The product stays near 1, and that of all the factors above 1 stays in range.
+    exponents = log2(partial_type(node, numerics, _FLOAT).largest) + 1
+    spread = power_of_two_below(min(1 / 4, 1 / sqrt(terms), exponents / terms))
+    if spread < 2 * x.type.roundoff:
+        spread = 0.0
+    return Recipe(1 - spread, 1 + spread, random_sign=fill == "own", kept_share=kept_share)
+
+
+def planted(node: Node, fill: Fill, inputs: Inputs) -> Values | None:
+    """An input in which the first and last terms count, as chance would seldom have them."""
+    mode, x, out = node.attrs["mode"], node.ports["in"], node.ports["out"]
+    has_winner = mode in EXTREMA and fill in ("integers", "constant")
+    is_thinned = mode in ("norm1", "norm2") and fill == "integers"
+    if not (has_winner or is_thinned) or x.size > _MOST_PLANTED or not x.nested:
+        return None
+    values = inputs.values("in")
+    if values is None:
+        return None
+    axes, terms = reduced_axes(node), terms_of(node)
+    last_axes = range(-len(axes), 0)
+    moved = np.moveaxis(values, axes, last_axes)
+    rows = moved.reshape(out.size, terms).copy()
+    if is_thinned:
+        rows[:, [0, -1]] = 1
+    else:
+        # The outputs take turns: the last term wins, the first, and two others.
+        numbers = np.arange(out.size)
+        turns = (numbers + (fill == "constant")) % 4
+        winners = np.select([turns == 0, turns == 1], [terms - 1, 0], numbers * 7919 % terms)
+        rows[numbers, winners] = {"min": 1, "max": 4, "amax": -4}[mode]
+    return np.moveaxis(rows.reshape(moved.shape), last_axes, axes)
