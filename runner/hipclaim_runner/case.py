@@ -1,10 +1,10 @@
 """The one function that runs a case. It records an outcome, and knows nothing of claims."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -45,119 +45,188 @@ def run_case(
             settings,
             outlives_crash=False,
         )
-    started = time.perf_counter()
-    details: dict[str, Any] = {}
-    try:
-        outcome, reason = _outcome(case, engine, bench, settings, progress, details), ""
-    except Failure as failure:
-        outcome, reason = failure.outcome, failure.reason
-    except (Unverifiable, OpError) as error:
-        outcome, reason = Outcome.UNVERIFIABLE, str(error)
-    except OutOfMemory as error:
-        outcome, reason = Outcome.SKIPPED, f"too large for the device\n{error}"
-    if isinstance(engine, CompiledEngine) and outcome is not Outcome.CRASHED:
+    return _Attempt(case, engine, bench, settings, progress).result()
+
+
+class _Attempt:
+    """One case with one solver. A step that ends it short of its goal raises `Failure`."""
+
+    def __init__(
+        self, case: Case, engine: Engine, bench: Bench, settings: Settings, progress: Progress
+    ) -> None:
+        self._case, self._engine, self._settings = case, engine, settings
+        self._bench, self._device, self._progress = bench, bench.device, progress
+        self._details: dict[str, Any] = {}  # Fields of the result, as the steps learn them.
+
+    def result(self) -> Result:
+        started = time.perf_counter()
         try:
-            with engine_at_work("releasing the plan", bench.device, progress):
-                engine.release_plans()
+            outcome, reason = self._outcome(), ""
         except Failure as failure:
-            outcome, reason = failure.outcome, f"while releasing the plan: {failure.reason}"
-    seconds = round(time.perf_counter() - started, 4)
-    return Result(outcome=outcome, reason=reason, seconds=seconds, **details)
+            outcome, reason = failure.outcome, failure.reason
+        except (Unverifiable, OpError) as error:
+            outcome, reason = Outcome.UNVERIFIABLE, str(error)
+        except OutOfMemory as error:
+            outcome, reason = Outcome.SKIPPED, f"too large for the device\n{error}"
+        if isinstance(self._engine, CompiledEngine) and outcome is not Outcome.CRASHED:
+            try:
+                with engine_at_work("releasing the plan", self._device, self._progress):
+                    self._engine.release_plans()
+            except Failure as failure:
+                outcome, reason = failure.outcome, f"while releasing the plan: {failure.reason}"
+        seconds = round(time.perf_counter() - started, 4)
+        return Result(outcome=outcome, reason=reason, seconds=seconds, **self._details)
 
+    def _outcome(self) -> Outcome:
+        case, settings, device = self._case, self._settings, self._device
+        level, config = case.metadata.enforcement_level, settings.config.for_test(case.test)
+        if settings.solver is not None and (reason := why_unknown(self._engine, settings.solver)):
+            raise Failure(Outcome.NOT_RUN, reason)
+        if reason := _reason_to_skip(case, device):
+            raise Failure(Outcome.SKIPPED, reason)
+        self._skip_as_configured(config.for_solver(None))
+        if case.metadata.expected_rejection:
+            self._expect_rejection()
 
-def _outcome(
-    case: Case,
-    engine: Engine,
-    bench: Bench,
-    settings: Settings,
-    progress: Progress,
-    details: dict[str, Any],
-) -> Outcome:
-    device, level = bench.device, case.metadata.enforcement_level
-    config = settings.config.for_test(case.test)
-    if settings.solver is not None and (reason := why_unknown(engine, settings.solver)):
-        raise Failure(Outcome.NOT_RUN, reason)
-    if reason := _reason_to_skip(case, device):
-        raise Failure(Outcome.SKIPPED, reason)
-    _skip_as_configured(config.for_solver(None), details)
-    if case.metadata.expected_rejection:
-        if settings.solver:
+        choice = self._choose()
+        if level == "applicability":
+            return Outcome.ACCEPTED
+        if settings.task in ("list_solvers", "list_candidates"):
+            return self._list_solvers()
+        with self._asking_for_solvers():
+            solver = choice.solver or foreseen(self._engine, case.graph, device.target)
+        self._details.update(solver=solver, parameters=parameters_text(choice.parameters or {}))
+        self._skip_as_configured(config.for_solver(solver))
+
+        if isinstance(device, Offline):
+            device.take_kernels()  # Those of `open`, or of a build that failed.
+        plan = self._build(choice, self._progress_of(solver))
+        config = config.for_solver(plan.solver)
+        plan = replace(plan, numerics=config.declared_over(plan.numerics))
+        self._details.update(solver=plan.solver, numerics=plan.numerics.declared())
+        self._skip_as_configured(config)
+        if isinstance(device, Offline):
+            # The plan is never run, not even on placeholders: it may call a library that uses them.
+            return self._offline_outcome(device.take_kernels())
+        return Outcome.BUILT if level == "buildable" else self._run(plan, config)
+
+    def _skip_as_configured(self, config: EngineConfig) -> None:
+        for skip in config.test_skips[:1]:
+            self._details["overrides"] = (skip.label,)
+            raise Failure(Outcome.SKIPPED, skip.reason)
+
+    def _expect_rejection(self) -> NoReturn:
+        """A graph that is invalid on purpose must be declined, or fail to build. It never runs."""
+        if self._settings.solver:
             raise Failure(Outcome.SKIPPED, "no solver applies to a graph that is to be rejected")
-        return _rejection(case, engine, device, progress)
-    choice = _choose(case, engine, device, settings, progress, details)
-    if level == "applicability":
+        try:
+            self._check()
+            with engine_at_work("building the plan", self._device, self._progress):
+                self._engine.build(self._case.graph, self._device)
+        except Failure as failure:
+            if failure.outcome in (Outcome.DECLINED, Outcome.ERROR):
+                raise Failure(Outcome.REJECTED, failure.reason) from None
+            raise
+        why = self._case.graph.contradiction() or "its metadata says so"
+        raise Failure(Outcome.NOT_REJECTED, f"the engine built a plan for an invalid graph: {why}")
+
+    def _check(self) -> None:
+        graph, target = self._case.graph, self._device.target
+        try:
+            with engine_at_work("asking the engine's check", self._device, self._progress):
+                if self._engine.check(graph, target) is False:  # type: ignore[func-returns-value]
+                    raise TypeError("check returned False; it declines by raising Declined(reason)")
+        except Failure as failure:
+            if isinstance(cause := failure.__cause__, Declined):
+                raise Failure(Outcome.DECLINED, str(cause) or "no reason given") from None
+            if failure.outcome is Outcome.ERROR:
+                raise Failure(Outcome.QUERY_ERROR, failure.reason) from None
+            raise
+
+    def _choose(self) -> Choice:
+        """Raises `Failure` unless the engine, and any solver that is forced, take the case."""
+        settings, forced = self._settings, self._settings.solver
+        try:
+            self._check()
+        except Failure as failure:
+            if forced and failure.outcome is Outcome.DECLINED:
+                why = f"the solver {forced} does not apply\nthe engine declines: {failure.reason}"
+                raise Failure(Outcome.SKIPPED, why) from None
+            raise
+        if not forced and not settings.store:
+            return Choice()
+        with self._asking_for_solvers():
+            choice, warnings = choose(self._engine, self._case.graph, self._device.target, settings)
+            self._warn(warnings)
+        if isinstance(choice, str):
+            raise Failure(Outcome.SKIPPED, choice)
+        return choice
+
+    def _list_solvers(self) -> Outcome:
+        engine, graph, target = self._engine, self._case.graph, self._device.target
+        forced = self._settings.solver
+        with self._asking_for_solvers():
+            names = [forced] if forced else applicable(engine, graph, target)
+            self._details["solvers"] = tuple(names)
+            if self._settings.task == "list_candidates":
+                found = (each for name in names for each in candidates(engine, name, graph, target))
+                self._details["candidates"] = tuple(found)
         return Outcome.ACCEPTED
-    if settings.task in ("list_solvers", "list_candidates"):
-        return _list(case, engine, device, settings, progress, details)
-    with _asking_for_solvers(device, progress):
-        solver = choice.solver or foreseen(engine, case.graph, device.target)
-    details.update(solver=solver, parameters=parameters_text(choice.parameters or {}))
-    _skip_as_configured(config.for_solver(solver), details)
-    if isinstance(device, Offline):
-        device.take_kernels()  # Those of `open`, or of a build that failed.
-    plan = _build(case, engine, device, choice, _naming(solver, progress))
-    config = config.for_solver(plan.solver)
-    plan = replace(plan, numerics=config.declared_over(plan.numerics))
-    details.update(solver=plan.solver, numerics=plan.numerics.declared())
-    _skip_as_configured(config, details)
-    if isinstance(device, Offline):
-        # The plan is never run, not even on placeholders: it may call a library that uses them.
-        return _offline_outcome(device.take_kernels(), details)
-    if level == "buildable":
+
+    @contextmanager
+    def _asking_for_solvers(self) -> Iterator[None]:
+        try:
+            with engine_at_work("asking for the engine's solvers", self._device, self._progress):
+                yield
+        except Failure as failure:
+            if failure.outcome is Outcome.ERROR:
+                raise Failure(Outcome.QUERY_ERROR, failure.reason) from None
+            raise
+
+    def _build(self, choice: Choice, progress: Progress) -> Plan:
+        with engine_at_work("building the plan", self._device, progress):
+            plan = self._engine.build(self._case.graph, self._device, **choice.arguments())
+        return _validated(plan, choice)
+
+    def _offline_outcome(self, kernels: tuple[KernelUse, ...] | None) -> Outcome:
+        if kernels is None:
+            return Outcome.ACCEPTED
+        self._details["kernels"] = kernels
+        self._warn(warnings_about(kernels))
         return Outcome.BUILT
-    overrides = [*filter(None, map(config.override_for, case.graph.outputs)), *config.numerics]
-    details["overrides"] = tuple(dict.fromkeys(entry.label for entry in overrides))
-    settings = replace(settings, config=config)
-    return _run(case, plan, bench, settings, _naming(plan.solver, progress), details)
 
+    def _run(self, plan: Plan, config: EngineConfig) -> Outcome:
+        case, bench, progress = self._case, self._bench, self._progress_of(plan.solver)
+        settings = replace(self._settings, config=config)
+        overrides = [*filter(None, map(config.override_for, case.graph.outputs)), *config.numerics]
+        self._details["overrides"] = tuple(dict.fromkeys(entry.label for entry in overrides))
+        if settings.task == "time_unverified":
+            self._details["times"] = take_samples(case, plan, bench, settings, progress)
+            return Outcome.BUILT
+        if settings.task != "resample" or not was_verified(case, plan, bench, settings):
+            self._verify(Trial(case, plan, bench, settings, progress))
+        if settings.samples:
+            note_verified(case, plan, bench, settings)
+            self._details["times"] = take_samples(case, plan, bench, settings, progress)
+        return Outcome.VERIFIED
 
-def _naming(solver: str | None, progress: Progress) -> Progress:
-    return lambda stage: progress(replace(stage, solver=solver))
+    def _verify(self, trial: Trial) -> None:
+        details = self._details
+        try:
+            trial.run()
+        finally:
+            record = trial.record
+            details["references"] = tuple(judge for judge in _JUDGES if judge in record.references)
+            self._warn(record.warnings)
+            if record.bound_used is not None:
+                details["bound_used"] = float(f"{min(record.bound_used, _LARGEST_SHARE):.4g}")
+        details["passed_by_override"] = trial.record.passed_by_override
 
+    def _warn(self, warnings: Iterable[str]) -> None:
+        self._details["warnings"] = (*self._details.get("warnings", ()), *warnings)
 
-def _run(
-    case: Case,
-    plan: Plan,
-    bench: Bench,
-    settings: Settings,
-    progress: Progress,
-    details: dict[str, Any],
-) -> Outcome:
-    if settings.task == "time_unverified":
-        details["times"] = take_samples(case, plan, bench, settings, progress)
-        return Outcome.BUILT
-    if settings.task != "resample" or not was_verified(case, plan, bench, settings):
-        _verify(Trial(case, plan, bench, settings, progress), details)
-    if settings.samples:
-        note_verified(case, plan, bench, settings)
-        details["times"] = take_samples(case, plan, bench, settings, progress)
-    return Outcome.VERIFIED
-
-
-def _verify(trial: Trial, details: dict[str, Any]) -> None:
-    try:
-        trial.run()
-    finally:
-        record = trial.record
-        details["references"] = tuple(judge for judge in _JUDGES if judge in record.references)
-        details["warnings"] = (*details.get("warnings", ()), *record.warnings)
-        if record.bound_used is not None:
-            details["bound_used"] = float(f"{min(record.bound_used, _LARGEST_SHARE):.4g}")
-    details["passed_by_override"] = trial.record.passed_by_override
-
-
-def _offline_outcome(kernels: tuple[KernelUse, ...] | None, details: dict[str, Any]) -> Outcome:
-    if kernels is None:
-        return Outcome.ACCEPTED
-    details["kernels"] = kernels
-    details["warnings"] = (*details.get("warnings", ()), *warnings_about(kernels))
-    return Outcome.BUILT
-
-
-def _skip_as_configured(config: EngineConfig, details: dict[str, Any]) -> None:
-    for skip in config.test_skips[:1]:
-        details["overrides"] = (skip.label,)
-        raise Failure(Outcome.SKIPPED, skip.reason)
+    def _progress_of(self, solver: str | None) -> Progress:
+        return lambda stage: self._progress(replace(stage, solver=solver))
 
 
 def _reason_to_skip(case: Case, device: Backend) -> str | None:
@@ -175,77 +244,7 @@ def _reason_to_skip(case: Case, device: Backend) -> str | None:
     return None
 
 
-def _check(case: Case, engine: Engine, device: Backend, progress: Progress) -> None:
-    try:
-        with engine_at_work("asking the engine's check", device, progress):
-            if engine.check(case.graph, device.target) is False:  # type: ignore[func-returns-value]
-                raise TypeError("check returned False; it declines by raising Declined(reason)")
-    except Failure as failure:
-        if isinstance(failure.__cause__, Declined):
-            raise Failure(Outcome.DECLINED, str(failure.__cause__) or "no reason given") from None
-        if failure.outcome is Outcome.ERROR:
-            raise Failure(Outcome.QUERY_ERROR, failure.reason) from None
-        raise
-
-
-def _choose(
-    case: Case,
-    engine: Engine,
-    device: Backend,
-    settings: Settings,
-    progress: Progress,
-    details: dict[str, Any],
-) -> Choice:
-    """Raises `Failure` unless the engine, and any solver that is forced, take the case."""
-    graph, target, forced = case.graph, device.target, settings.solver
-    try:
-        _check(case, engine, device, progress)
-    except Failure as failure:
-        if forced and failure.outcome is Outcome.DECLINED:
-            reason = f"the solver {forced} does not apply\nthe engine declines: {failure.reason}"
-            raise Failure(Outcome.SKIPPED, reason) from None
-        raise
-    if not forced and not settings.store:
-        return Choice()
-    with _asking_for_solvers(device, progress):
-        choice, details["warnings"] = choose(engine, graph, target, settings)
-    if isinstance(choice, str):
-        raise Failure(Outcome.SKIPPED, choice)
-    return choice
-
-
-def _list(
-    case: Case,
-    engine: Engine,
-    device: Backend,
-    settings: Settings,
-    progress: Progress,
-    details: dict[str, Any],
-) -> Outcome:
-    graph, target = case.graph, device.target
-    with _asking_for_solvers(device, progress):
-        names = [settings.solver] if settings.solver else applicable(engine, graph, target)
-        details["solvers"] = tuple(names)
-        if settings.task == "list_candidates":
-            found = (each for name in names for each in candidates(engine, name, graph, target))
-            details["candidates"] = tuple(found)
-    return Outcome.ACCEPTED
-
-
-@contextmanager
-def _asking_for_solvers(device: Backend, progress: Progress) -> Iterator[None]:
-    try:
-        with engine_at_work("asking for the engine's solvers", device, progress):
-            yield
-    except Failure as failure:
-        if failure.outcome is Outcome.ERROR:
-            raise Failure(Outcome.QUERY_ERROR, failure.reason) from None
-        raise
-
-
-def _build(case: Case, engine: Engine, device: Backend, choice: Choice, progress: Progress) -> Plan:
-    with engine_at_work("building the plan", device, progress):
-        plan = engine.build(case.graph, device, **choice.arguments())
+def _validated(plan: object, choice: Choice) -> Plan:
     if not isinstance(plan, Plan) or not callable(plan.run):
         raise Failure(Outcome.ERROR, f"build must return a Plan of a function, not {plan!r}")
     if not isinstance(plan.workspace_bytes, int | np.integer) or plan.workspace_bytes < 0:
@@ -256,17 +255,3 @@ def _build(case: Case, engine: Engine, device: Backend, choice: Choice, progress
     if plan.solver not in (None, solver):
         raise Failure(Outcome.ERROR, f"asked for the solver {solver}, build gave {plan.solver}")
     return Plan(plan.run, int(plan.workspace_bytes), solver, plan.deterministic, plan.numerics)
-
-
-def _rejection(case: Case, engine: Engine, device: Backend, progress: Progress) -> Outcome:
-    """A graph that is invalid on purpose must be declined, or fail to build. It is never run."""
-    try:
-        _check(case, engine, device, progress)
-        with engine_at_work("building the plan", device, progress):
-            engine.build(case.graph, device)
-    except Failure as failure:
-        if failure.outcome in (Outcome.DECLINED, Outcome.ERROR):
-            raise Failure(Outcome.REJECTED, failure.reason) from None
-        raise
-    why = case.graph.contradiction() or "its metadata says so"
-    raise Failure(Outcome.NOT_REJECTED, f"the engine built a plan for an invalid graph: {why}")
