@@ -106,15 +106,20 @@ def _find(given: str) -> Any:
         with _blamed(given, f"importing {match['module']}"):
             module = import_module(match["module"])
         return _member(module, match["name"], given)
-    files = [
-        str(path) for path in (Path(f"{given}.py"), Path(given, "engine.py")) if path.is_file()
-    ]
-    meant = f" (did you mean {files[0]!r}?)" if files else did_you_mean(given, registered.names)
+    meant = _likely_engine(given, registered.names)
     raise EngineError(
         given,
         f"no such engine{meant}. Give a registered name ({', '.join(sorted(registered.names))}), "
         "module:Class, a .py file that defines Engine, or a .so library.",
     )
+
+
+def _likely_engine(given: str, names: set[str]) -> str:
+    for path in (Path(f"{given}.py"), Path(given, "engine.py")):
+        if path.is_file():
+            return f" (did you mean {str(path)!r}?)"
+    longer = (name for name in sorted(names) if name.startswith(f"{given.upper()}_"))
+    return did_you_mean(next(longer, given), names)
 
 
 def _run_file(path: Path, given: str) -> ModuleType:

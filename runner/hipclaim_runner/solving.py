@@ -11,7 +11,7 @@ from hipclaim.graph import Graph
 from hipclaim.report import Candidate
 from hipclaim.solver import Parameters, SolverEngine, parameters_text, parse_parameters
 from hipclaim.tuning import Tuned
-from hipclaim_runner.settings import Settings
+from hipclaim_runner.settings import ALL_SOLVERS, Settings
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def why_unknown(engine: Engine, name: str) -> str | None:
         return None
     if name in engine.retired_solvers.values():
         return f"the solver {name} of {engine.name} is retired"
-    meant = did_you_mean(name, known)
+    meant = did_you_mean(name, [*known, ALL_SOLVERS])
     return f"{engine.name} has no solver {name!r}{meant}; it has {', '.join(known)}"
 
 
@@ -49,8 +49,8 @@ def applicable(engine: Any, graph: Graph, target: Target) -> list[str]:
     names = [listed] if listed is None or isinstance(listed, str) else list(listed)
     if isinstance(listed, str) or not all(isinstance(name, str) and name for name in names):
         raise TypeError(f"solvers(graph, target) must return a list of names, not {listed!r}")
-    if "all" in names:
-        raise ValueError("no solver may be called 'all'")
+    if ALL_SOLVERS in names:
+        raise ValueError(f"no solver may be called {ALL_SOLVERS!r}")
     return list(dict.fromkeys(map(str, names)))
 
 

@@ -1,18 +1,37 @@
 """The options of the commands that run kernels."""
 
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import Any, get_args
 
 import click
 
 from hipclaim.errors import did_you_mean
 from hipclaim.fills import FILLS, Fill
-from hipclaim.suite import Suite
 from hipclaim_runner.devices import KINDS, OFFLINE
-from hipclaim_runner.settings import ReferenceChoice, Settings
+from hipclaim_runner.settings import ReferenceChoice
+from hipclaim_scripts._options import Command
 
-if TYPE_CHECKING:
-    from hipclaim_runner.worker import Identity
+# What other tools call a device.
+_DEVICES_ELSEWHERE = {"cpu": "host", "cuda": "nvidia", "hip": "amd", "rocm": "amd", "gpu": "auto"}
+
+
+class _Choice(click.Choice[str]):
+    """A choice that says what a wrong word is likely to mean."""
+
+    def __init__(self, choices: Iterable[str], elsewhere: Mapping[str, str] = {}) -> None:
+        super().__init__(choices)
+        self._elsewhere = elsewhere
+
+    def get_invalid_choice_message(self, value: Any, ctx: click.Context | None) -> str:
+        meant = did_you_mean(self._elsewhere.get(value.lower(), value), self.choices)
+        return f"{value!r} is none of {', '.join(self.choices)}{meant}"
+
+
+def _not_empty(ctx: click.Context, param: click.Parameter, value: str | None) -> str | None:
+    if value is not None and not value.strip():
+        raise click.BadParameter("it is empty, as if from a variable that is not set")
+    return value
 
 
 def _seconds(ctx: click.Context, param: click.Parameter, value: float | None) -> float | None:
@@ -48,30 +67,34 @@ def _gpus(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -
 engine_option = click.option(
     "--engine",
     default="HIP_ENGINE",
+    callback=_not_empty,
     metavar="ENGINE",
     show_default=True,
     help="A registered name, module:Class, a .py file that defines Engine, or a .so library.",
 )
 device_option = click.option(
     "--device",
-    type=click.Choice(["auto", *KINDS]),
+    type=_Choice(["auto", *KINDS], _DEVICES_ELSEWHERE),
     default="auto",
     help="Default: auto, the first of the others that opens. A named one never falls back.",
 )
 device_or_offline_option = click.option(
     "--device",
-    type=click.Choice(["auto", *KINDS, OFFLINE]),
+    type=_Choice(["auto", *KINDS, OFFLINE], _DEVICES_ELSEWHERE),
     default="auto",
     help=f"Default: auto, the first of {', '.join(KINDS)} that opens. A named one never falls "
     "back. offline compiles for the AMD target in --arch, and runs nothing.",
 )
 platform_option = click.option(
     "--platform",
-    type=click.Choice(["linux", "windows"]),
+    type=_Choice(["linux", "windows"]),
     help="Whose claims an offline lane enforces (default: linux). Another device must be on it.",
 )
 arch_option = click.option(
-    "--arch", metavar="ARCH", help="What the device must be, such as gfx942 or host-wave32."
+    "--arch",
+    callback=_not_empty,
+    metavar="ARCH",
+    help="What the device must be, such as gfx942 or host-wave32.",
 )
 gpu_option = click.option(
     "--gpu",
@@ -83,7 +106,7 @@ gpu_option = click.option(
 )
 reference_option = click.option(
     "--reference",
-    type=click.Choice(get_args(ReferenceChoice)),
+    type=_Choice(get_args(ReferenceChoice)),
     default="auto",
     help="What judges the results. Default: auto, every reference that a case has.",
 )
@@ -103,7 +126,7 @@ solver_option = click.option(
     metavar="NAME|all",
     help="Force this solver, or take each one that applies. Default: the engine's choice.",
 )
-filter_option = click.option(
+_filter_option = click.option(
     "--filter",
     "filters",
     multiple=True,
@@ -124,19 +147,21 @@ config_option = click.option(
     metavar="FILE",
     help="The engine's configuration. Default: the suite's config/ENGINE.toml, if there is one.",
 )
+_tier_option = click.option(
+    "--tier",
+    default="quick",
+    metavar="TIER",
+    help="One of the categories file's. With no file: quick (the default), standard, "
+    "comprehensive or full, each of which holds those before it.",
+)
+_categories_option = click.option(
+    "--categories",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="What defines the tiers. Default: the suite's test_categories.yaml, if there is one.",
+)
 
 
-def settings_for(
-    suite: Suite,
-    identity: "Identity",
-    *,
-    reference: ReferenceChoice,
-    seed: int | None,
-    fills: tuple[Fill, ...],
-    config_file: Path | None,
-) -> Settings:
-    """What these options ask of each case, on the engine and the device that a worker opened."""
-    from hipclaim_runner.lane.configuration import Configuration
-
-    config = Configuration.find(suite, config_file, identity).entries
-    return Settings(reference=reference, seed=seed, fills=fills, config=config)
+def selection_options(command: Command) -> Command:
+    """`--tier`, `--categories` and `--filter`."""
+    return _tier_option(_categories_option(_filter_option(command)))

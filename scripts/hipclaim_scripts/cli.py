@@ -2,9 +2,12 @@
 
 import atexit
 import gc
+import os
 import pkgutil
+import sys
+from contextlib import suppress
 from importlib import import_module
-from typing import Any
+from typing import IO, Any
 
 import click
 
@@ -16,6 +19,15 @@ from hipclaim_scripts._examples import EXAMPLES, FIRST_STEPS, epilog
 
 class CouldNotWork(click.ClickException):
     exit_code = 2
+
+    def show(self, file: IO[Any] | None = None) -> None:
+        with suppress(OSError):
+            super().show(file)
+        for stream in (sys.stdout, sys.stderr):
+            try:
+                stream.flush()
+            except OSError:  # Python would try again as it exits, and change the status to 120.
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 class Commands(click.Group):
@@ -45,7 +57,9 @@ class Commands(click.Group):
 
         name, *arguments = args
         if not (command := self.get_command(ctx, name)):
-            ctx.fail(f"No such command {name!r}{did_you_mean(name, self.list_commands(ctx))}.")
+            known = self.list_commands(ctx)
+            meant = did_you_mean(name, known) or f"; there are {', '.join(known)}"
+            ctx.fail(f"No such command {name!r}{meant}.")
         ctx.default_map = {name: defaults_for(command, arguments, ctx)}
         return name, command, arguments
 
@@ -56,6 +70,11 @@ class Commands(click.Group):
                 return super().invoke(ctx)
         except HipclaimError as error:
             raise CouldNotWork(str(error)) from None
+        except BrokenPipeError:
+            raise CouldNotWork("the output was closed before the command had finished") from None
+        except OSError as error:  # Such as a full disk under the output, or under a scratch file.
+            where = f"{error.filename}: " if error.filename else ""
+            raise CouldNotWork(f"{where}{error.strerror or error}") from None
 
 
 @click.group(

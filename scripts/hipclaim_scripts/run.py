@@ -47,20 +47,7 @@ def _shard(ctx: click.Context, param: click.Parameter, value: str | None) -> Sha
 @lane.platform_option
 @lane.gpu_option
 @lane.config_option
-@click.option(
-    "--tier",
-    default="quick",
-    metavar="TIER",
-    help="One of the categories file's. With no file: quick (the default), standard, "
-    "comprehensive or full, each of which holds those before it.",
-)
-@click.option(
-    "--categories",
-    type=click.Path(path_type=Path),
-    metavar="FILE",
-    help="What defines the tiers. Default: the suite's test_categories.yaml, if there is one.",
-)
-@lane.filter_option
+@lane.selection_options
 @click.option(
     "--shard",
     callback=_shard,

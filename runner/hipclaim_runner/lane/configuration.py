@@ -1,10 +1,11 @@
 """Which configuration a lane has."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hipclaim.config import EngineConfig, config_path, near_misses
 from hipclaim.suite import Suite
+from hipclaim_runner.lane.request import Request
 from hipclaim_runner.worker import Identity
 
 
@@ -23,3 +24,6 @@ class Configuration:
         target = identity.target
         names = "\n".join((identity.arch, target.arch, identity.device))
         return cls(path, EngineConfig.read(path).for_target(names, target.platform))
+
+    def applied_to(self, request: Request) -> Request:
+        return replace(request, settings=replace(request.settings, config=self.entries))

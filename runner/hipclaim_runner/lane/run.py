@@ -2,15 +2,17 @@
 
 import math
 import os
-import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
 
 from hipclaim.bundle import Entry
+from hipclaim.errors import FileError
 from hipclaim.report import Result, Row
 from hipclaim.verdict import Outcome
 from hipclaim_runner.devices import OFFLINE
+from hipclaim_runner.interruption import signals_as_interrupt
 from hipclaim_runner.lane.claims import Claims
 from hipclaim_runner.lane.configuration import Configuration
 from hipclaim_runner.lane.driver.assignment import Assignment
@@ -18,20 +20,24 @@ from hipclaim_runner.lane.output.header import commit_of
 from hipclaim_runner.lane.output.paths import refuse_unfit_paths
 from hipclaim_runner.lane.output.progress import progress
 from hipclaim_runner.lane.output.summary import introduce
-from hipclaim_runner.lane.output.writer import LaneWriter
+from hipclaim_runner.lane.output.writer import UNFINISHED, LaneWriter
 from hipclaim_runner.lane.request import Request
 from hipclaim_runner.lane.rows import CaseRunner, passes_offline, row_of
 from hipclaim_runner.lane.selection import Selection, select_for
 from hipclaim_runner.lane.solvers import require_solver
-from hipclaim_runner.lane.totals import Conclusion
+from hipclaim_runner.lane.totals import Conclusion, Totals
 from hipclaim_runner.worker import Identity, Worker
 
+if TYPE_CHECKING:
+    from hipclaim_runner.lane.driver.remote import Remote
 
+
+@signals_as_interrupt()
 def run_lane(request: Request) -> int:
-    """Returns the exit status. Raises `HipclaimError` if the lane cannot start."""
+    """Returns the exit status. Raises `HipclaimError` if the lane cannot start, or not write."""
     started = time.monotonic()
     refuse_unfit_paths(request)
-    with _termination_as_interrupt(), Worker(request.spec) as worker:
+    with Worker(request.spec) as worker:
         # Importing pytest, selecting and asking git overlap with the worker's own start.
         from hipclaim_runner.lane.driver.isolated import run_cases
 
@@ -42,45 +48,61 @@ def run_lane(request: Request) -> int:
         claims = Claims(identity)
         config = Configuration.find(request.suite, request.config_file, identity)
         to_run, excluded = _after_exclusions(selection, selection.entries, claims)
-        remotes = []
-        if request.remotes and to_run:
-            from hipclaim_runner.lane.driver.remote import admit
+        remotes = _remote_workers(request, worker, to_run)
+        local = _local_workers(request, identity, len(to_run), has_remotes=bool(remotes))
 
-            worker.rest()
-            remotes = admit(request.remotes, Assignment.of(request, identity, to_run))
-        writer = LaneWriter(request, claims, config, commit, started)
+        request = config.applied_to(request)
         deadline = started + (selection.tier.time_limit or math.inf)
-        runner = CaseRunner(writer.request, claims, worker, deadline)
-        if remotes:
-            local = min(len(to_run), request.workers or 0)
-        else:
-            wanted = request.workers
-            wanted = default_workers(identity, len(to_run)) if wanted is None else wanted
-            local = max(1, min(len(to_run), wanted))
+        runner = CaseRunner(request, claims, worker, deadline)
+        writer = LaneWriter(request, claims, config.path, commit, started)
         introduce(identity, worker.passed_over, config, len(to_run), local + len(remotes))
-
-        try:
-            with progress(writer.totals, len(selection.entries)) as advance:
-
-                def record(row: Row) -> None:
-                    writer.add(row)
-                    advance(row)
-
-                for row in excluded:
-                    record(row)
-                run_cases(runner, to_run, local, remotes, record)
-            writer.end(len(selection.entries))
-        except BaseException:
-            writer.write_junit("the lane did not finish")
-            raise
-        conclusion = _conclude(writer, selection, runner.run)
+        with _recording(writer, len(selection.entries)) as record:
+            for row in excluded:
+                record(row)
+            run_cases(runner, to_run, local, remotes, record)
+        conclusion = _conclude(writer.totals, selection, runner)
 
     writer.publish(conclusion)
     writer.summary(selection.notes).show(conclusion)
     return conclusion.status
 
 
-def default_workers(identity: Identity, cases: int) -> int:
+@contextmanager
+def _recording(writer: LaneWriter, selected: int) -> Iterator[Callable[[Row], None]]:
+    """Gives the function to call with each row, and ends the report."""
+    try:
+        with progress(writer.totals, selected) as advance:
+
+            def record(row: Row) -> None:
+                writer.add(row)
+                advance(row)
+
+            yield record
+            writer.end(selected)  # Before the bar is cleared, on a terminal that may be gone.
+    except BaseException:
+        with suppress(FileError):  # The first error says more, and the file is red already.
+            writer.write_junit(UNFINISHED)
+        raise
+
+
+def _remote_workers(request: Request, worker: Worker, to_run: Sequence[Entry]) -> list["Remote"]:
+    if not request.remotes or not to_run:
+        return []
+    from hipclaim_runner.lane.driver.remote import admit
+
+    assignment = Assignment.of(request, worker.open(), to_run)
+    worker.rest()
+    return admit(request.remotes, assignment)
+
+
+def _local_workers(request: Request, identity: Identity, cases: int, *, has_remotes: bool) -> int:
+    if has_remotes:
+        return min(cases, request.workers or 0)
+    wanted = _default_workers(identity, cases) if request.workers is None else request.workers
+    return max(1, min(cases, wanted))
+
+
+def _default_workers(identity: Identity, cases: int) -> int:
     """As many as have enough cases each to repay their start, and one for every GPU."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     if identity.kind in ("host", OFFLINE):
@@ -106,9 +128,9 @@ def _after_exclusions(
     return kept, rows
 
 
-def _conclude(writer: LaneWriter, selection: Selection, run: Callable[[Entry], Row]) -> Conclusion:
+def _conclude(totals: Totals, selection: Selection, runner: CaseRunner) -> Conclusion:
     """A shard may prove nothing and hold no claim, so long as the whole selection does."""
-    request, claims, totals = writer.request, writer.claims, writer.totals
+    request, claims = runner.request, runner.claims
     others, _ = _after_exclusions(selection, selection.of_other_shards, claims)
     claimed_elsewhere = any(claims.holds(entry) or claims.problem(entry) for entry in others)
 
@@ -116,7 +138,7 @@ def _conclude(writer: LaneWriter, selection: Selection, run: Callable[[Entry], R
         """A case of another shard that passes here. Its row is that shard's to report."""
         with suppress(KeyboardInterrupt):
             for entry in sorted(others, key=lambda entry: not claims.holds(entry)):
-                if (row := run(entry)).outcome is totals.goal or passes_offline(row):
+                if (row := runner.run(entry)).outcome is totals.goal or passes_offline(row):
                     return row.test
         return None
 
@@ -126,13 +148,3 @@ def _conclude(writer: LaneWriter, selection: Selection, run: Callable[[Entry], R
         claimed_elsewhere=claimed_elsewhere,
         witness=witness,
     )
-
-
-@contextmanager
-def _termination_as_interrupt() -> Iterator[None]:
-    """A cancelled CI job then leaves a whole report, as Ctrl-C does."""
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, before)

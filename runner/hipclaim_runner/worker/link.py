@@ -35,7 +35,8 @@ class Link:
         self._output_pipe, writing_end = os.pipe()
         os.set_blocking(self._output_pipe, False)
         with tempfile.TemporaryFile() as board, theirs:
-            board.truncate(BOARD_BYTES)
+            board.write(bytes(BOARD_BYTES))  # With a hole, a full disk would be a SIGBUS later.
+            board.flush()
             self._board = StageBoard(board.fileno())
             passed = (theirs.fileno(), board.fileno())
             # A session of its own keeps Ctrl-C from it: it must outlive the worker.

@@ -40,9 +40,7 @@ def _one_solver(ctx: click.Context, param: click.Parameter, name: str | None) ->
 @lane.arch_option
 @lane.gpu_option
 @lane.config_option
-@click.option("--tier", default="quick", show_default=True, metavar="TIER", help="As for run.")
-@click.option("--categories", type=_FILE, metavar="FILE", help="As for run.")
-@lane.filter_option
+@lane.selection_options
 @click.option("--solver", callback=_one_solver, metavar="NAME", help="Force this solver.")
 @click.option("--store", type=_FILE, metavar="FILE", help="A tuning store, for both sides.")
 @click.option("--baseline-engine", metavar="ENGINE", help="Compare with this engine.")

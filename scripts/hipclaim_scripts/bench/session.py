@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hipclaim.case import Case
-from hipclaim.categories import Categories
 from hipclaim.errors import FileError, HipclaimError, shown
 from hipclaim.solver import DISABLED_VARIABLE, ONLY_VARIABLE
-from hipclaim.suite import Suite
+from hipclaim.verdict import Outcome
+from hipclaim_runner.interruption import signals_as_interrupt
 from hipclaim_runner.lane.configuration import Configuration
-from hipclaim_runner.lane.selection import Selection, select
 from hipclaim_runner.settings import Settings
-from hipclaim_runner.worker import Identity, Spec, Worker
+from hipclaim_runner.worker import Worker
 from hipclaim_scripts._solver_words import read_store
+from hipclaim_scripts._timed_cases import TimingRequest, cases_to_time
 from hipclaim_scripts._wording import counted, say
 from hipclaim_scripts.bench.comparison import Comparison
 from hipclaim_scripts.bench.saved import Run
@@ -23,13 +23,7 @@ from hipclaim_scripts.bench.table import times_line
 
 
 @dataclass(frozen=True)
-class Request:
-    suite: Suite
-    spec: Spec
-    tier: str
-    categories: Path | None
-    filters: tuple[str, ...]
-    config_file: Path | None
+class Request(TimingRequest):
     solver: str | None
     store: Path | None
     baseline_engine: str | None
@@ -39,21 +33,23 @@ class Request:
     threshold: float
     drift: float
     rounds: int
-    samples: int
-    timeout: float | None
 
     @property
     def has_live_baseline(self) -> bool:
         return self.baseline_engine is not None or self.baseline_solver is not None
 
 
+@signals_as_interrupt()
 def bench(request: Request) -> int:
     """Returns the exit status."""
-    categories = Categories.find(request.suite.root, request.categories)
-    selection = select(request.suite, request.tier, request.filters, categories)
-    if not selection.entries:
-        raise HipclaimError("\n  ".join(["no case is selected:", *selection.notes]))
-    say((f"Note: {note}" for note in selection.notes), err=True)
+    try:
+        return _bench(request)
+    except KeyboardInterrupt:
+        raise HipclaimError("interrupted") from None
+
+
+def _bench(request: Request) -> int:
+    selection = request.select()
     saved = Run.read(request.baseline_run) if request.baseline_run else None
     if request.save:
         _check_destination(request.save, request.baseline_run)
@@ -61,13 +57,11 @@ def bench(request: Request) -> int:
         sides = _open_sides(request, workers)
         candidate = sides[0]
         _introduce(request, candidate.as_run(), saved or _live_baseline(sides))
-        cases, left_out = _load(selection, candidate.identity)
-        try:
-            measure(cases, sides, request.rounds)
-        except KeyboardInterrupt:
-            raise HipclaimError("interrupted, with nothing saved") from None
+        left_out: Counter[str] = Counter()
+        cases = list(cases_to_time(selection, candidate.identity, left_out))
+        measure(cases, sides, request.rounds)
     left_out.update(candidate.untimed.values())
-    failures = left_out["invalid"] + sum(side.failures for side in sides)
+    failures = left_out[Outcome.INVALID] + sum(side.failures for side in sides)
     baseline = saved or _live_baseline(sides)
     return _conclude(request, cases, candidate, baseline, left_out, failures)
 
@@ -123,27 +117,6 @@ def _introduce(request: Request, ours: Run, theirs: Run | None) -> None:
             if (then := (unset | theirs.versions).get(name, now)) != now:
                 say([f"Warning: the baseline's {name} is {then}, not {now}"], err=True)
     say([f"Timing {ours.label}{against} on {ours.place}, in {request.rounds} rounds."])
-
-
-def _load(selection: Selection, identity: Identity) -> tuple[list[Case], Counter[str]]:
-    """The cases to time, and how many are left out for each reason."""
-    cases: list[Case] = []
-    left_out: Counter[str] = Counter()
-    for entry in selection.entries:
-        if selection.tier.excluding(entry.test, identity.arch, identity.target.platform):
-            left_out["not in the tier on this target"] += 1
-            continue
-        try:
-            case = entry.load()
-        except FileError as error:
-            say([f"FAILED {entry.test}: invalid", f"    {error}"])
-            left_out["invalid"] += 1
-            continue
-        if case.metadata.expected_rejection or case.metadata.enforcement_level != "full":
-            left_out["not to be run"] += 1
-        else:
-            cases.append(case)
-    return cases, left_out
 
 
 def _conclude(

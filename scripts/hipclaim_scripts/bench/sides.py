@@ -10,6 +10,7 @@ from hipclaim.report import Result
 from hipclaim.verdict import FAILED_IN_USE, Outcome
 from hipclaim_runner.settings import Settings
 from hipclaim_runner.worker import Worker
+from hipclaim_scripts._timed_cases import show_failure
 from hipclaim_scripts._wording import say
 from hipclaim_scripts.bench.saved import SHORTEST_SECONDS, Run, Timed
 
@@ -69,8 +70,7 @@ class Side:
         if known and result.outcome in FAILED_IN_USE:
             return "known to fail"
         self.failures += 1
-        reason = (f"    {line}" for line in result.reason.splitlines())
-        say([f"FAILED {case.test} on the {self._role}: {result.outcome}", *reason])
+        show_failure(f"{case.test} on the {self._role}", result)
         return "failed"
 
 

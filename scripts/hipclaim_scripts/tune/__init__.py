@@ -23,9 +23,7 @@ def _budget(ctx: click.Context, param: click.Parameter, value: float) -> float:
 @lane.arch_option
 @lane.gpu_option
 @lane.config_option
-@click.option("--tier", default="quick", show_default=True, metavar="TIER", help="As for run.")
-@click.option("--categories", type=click.Path(path_type=Path), metavar="FILE", help="As for run.")
-@lane.filter_option
+@lane.selection_options
 @click.option("--solver", default="all", metavar="NAME", help="Only this one. Default: all.")
 @click.option(
     "--store",

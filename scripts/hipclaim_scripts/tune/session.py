@@ -5,60 +5,46 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from hipclaim.bundle import Entry
 from hipclaim.case import Case
-from hipclaim.categories import Categories, Tier
-from hipclaim.errors import FileError, HipclaimError, shown
+from hipclaim.errors import HipclaimError, shown
 from hipclaim.report import Candidate, Result
 from hipclaim.solver import switches
-from hipclaim.suite import Suite
 from hipclaim.tuning import Store, Tuned, problem_text, update
 from hipclaim.verdict import FAILED_IN_USE, Outcome
+from hipclaim_runner.interruption import signals_as_interrupt
 from hipclaim_runner.lane.configuration import Configuration
-from hipclaim_runner.lane.selection import select
+from hipclaim_runner.lane.selection import Selection
 from hipclaim_runner.settings import ALL_SOLVERS, Settings
-from hipclaim_runner.worker import Spec, Worker
+from hipclaim_runner.worker import Worker
 from hipclaim_scripts._solver_words import duration, read_store, with_parameters
+from hipclaim_scripts._timed_cases import TimingRequest, cases_to_time, show_failure
 from hipclaim_scripts._wording import counted, say
 from hipclaim_scripts.tune.search import Search
 
 
 @dataclass(frozen=True)
-class Request:
-    suite: Suite
-    spec: Spec
-    tier: str
-    categories: Path | None
-    filters: tuple[str, ...]
-    config_file: Path | None
+class Request(TimingRequest):
     solver: str
     store: Path
     budget: float
-    samples: int
-    timeout: float | None
 
 
+@signals_as_interrupt()
 def tune(request: Request) -> int:
     """Returns the exit status."""
-    categories = Categories.find(request.suite.root, request.categories)
-    selection = select(request.suite, request.tier, request.filters, categories)
-    if not selection.entries:
-        raise HipclaimError("\n  ".join(["no case is selected:", *selection.notes]))
-    say((f"Note: {note}" for note in selection.notes), err=True)
-    store = read_store(request.store, may_be_absent=True)
-    with Worker(request.spec) as worker:
-        session = _Session(request, worker, store)
-        try:
-            for entry in selection.entries:
-                session.tune(entry, selection.tier)
-        except KeyboardInterrupt:
-            kept = counted(len(session.tuned), "problem")
-            raise HipclaimError(f"interrupted, with {kept} stored") from None
-    return session.conclude()
+    tuned: set[str] = set()
+    try:
+        selection = request.select()
+        store = read_store(request.store, may_be_absent=True)
+        with Worker(request.spec) as worker:
+            return _Session(request, worker, store, tuned).tune(selection)
+    except KeyboardInterrupt:
+        raise HipclaimError(f"interrupted, with {counted(len(tuned), 'problem')} stored") from None
 
 
 class _Session:
-    def __init__(self, request: Request, worker: Worker, store: Store) -> None:
+    def __init__(self, request: Request, worker: Worker, store: Store, tuned: set[str]) -> None:
+        """`tuned` gets each problem as it is stored."""
         self._request, self._worker, self._store = request, worker, store
         self._identity = identity = worker.open()
         config = Configuration.find(request.suite, request.config_file, identity).entries
@@ -67,32 +53,22 @@ class _Session:
         self._searched: set[str] = set()
         self._left_out: Counter[str] = Counter()
         self._faults = 0
-        self.tuned: set[str] = set()
+        self._tuned = tuned
         say([f"Tuning {identity.engine} on {identity.target.arch} ({identity.device})."])
         doubts = (*identity.weakened, *(f"{name}={value}" for name, value in switches().items()))
         say((f"Warning: the search is weakened: {why}" for why in doubts), err=True)
 
-    def tune(self, entry: Entry, tier: Tier) -> None:
-        if tier.excluding(entry.test, self._identity.arch, self._identity.target.platform):
-            self._left_out["not in the tier on this target"] += 1
-            return
-        try:
-            case = entry.load()
-        except FileError as error:
-            self._fault(entry.test, Result(outcome=Outcome.INVALID, reason=str(error)))
-            return
-        if case.metadata.expected_rejection or case.metadata.enforcement_level != "full":
-            self._left_out["not to be run"] += 1
-        elif problem_text(case.graph) in self._searched:
-            self._left_out["the same problem as another"] += 1
-        else:
-            self._search(case)
-
-    def conclude(self) -> int:
+    def tune(self, selection: Selection) -> int:
+        for case in cases_to_time(selection, self._identity, self._left_out):
+            if problem_text(case.graph) in self._searched:
+                self._left_out["the same problem as another"] += 1
+            else:
+                self._search(case)
+        self._faults += self._left_out.pop(Outcome.INVALID, 0)
         left_out = [f"{counted(n, 'case')} left out: {why}" for why, n in self._left_out.items()]
-        if not self.tuned and not self._faults:
+        if not self._tuned and not self._faults:
             raise HipclaimError("\n  ".join(["there is nothing to tune:", *left_out]))
-        stored = f"Stored {counted(len(self.tuned), 'problem')} in {shown(self._request.store)}"
+        stored = f"Stored {counted(len(self._tuned), 'problem')} in {shown(self._request.store)}"
         faults = f"; {counted(self._faults, 'failure')}" if self._faults else ""
         say([*left_out, f"{stored}{faults}."])
         return int(bool(self._faults))
@@ -132,7 +108,7 @@ class _Session:
         update(self._request.store, is_superseded, found)
         self._searched.add(problem)
         if found:
-            self.tuned.add(problem)
+            self._tuned.add(problem)
 
     def _show(self, case: Case, search: Search) -> None:
         untried = f", {search.untried:,} beyond the budget" if search.untried else ""
@@ -148,8 +124,7 @@ class _Session:
 
     def _fault(self, what: str, result: Result) -> None:
         self._faults += 1
-        reason = (f"    {line}" for line in result.reason.splitlines())
-        say([f"FAILED {what}: {result.outcome}", *reason])
+        show_failure(what, result)
 
 
 def _named(candidate: Candidate) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 import pytest
 
 from hipclaim.bundle import Entry
-from hipclaim.errors import HipclaimError, shown
+from hipclaim.errors import FileError, HipclaimError, shown
 from hipclaim.own_ops.loading import forget_ops, use_ops
 from hipclaim.project import Project
 from hipclaim.suite import Suite
@@ -142,15 +142,17 @@ class _Lane:
             commit = commit_of(request.suite.root)
             claims = Claims(worker.open())
             self._config = Configuration.find(request.suite, request.config_file, claims.identity)
-            self._writer = writer = LaneWriter(request, claims, self._config, commit, started)
-        self._recorder = items.Recorder(claims, writer.add)
+            request = self._config.applied_to(request)
+            self._writer = LaneWriter(request, claims, self._config.path, commit, started)
+        self._identity = claims.identity
+        self._recorder = items.Recorder(claims, self._writer.add)
         config.pluginmanager.register(self._recorder)
         if config.pluginmanager.has_plugin("dsession"):
             worker.close()
-            assignment = Assignment.of(writer.request, claims.identity, ())
+            assignment = Assignment.of(request, claims.identity, ())
             config.pluginmanager.register(spreading.Spreader(assignment))
         else:
-            items.run_items_with(CaseRunner(writer.request, claims, worker), config)
+            items.run_items_with(CaseRunner(request, claims, worker), config)
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self._expect(item.nodeid for item in session.items)
@@ -169,8 +171,11 @@ class _Lane:
         request = self._request
         if self._recorder.error:
             return
-        self._recorder.give_up("pytest stopped before it")
-        self._writer.end(len(self._selected))
+        try:
+            self._recorder.give_up("pytest stopped before it")
+            self._writer.end(len(self._selected))
+        except FileError as error:
+            pytest.exit(f"results cannot be recorded: {error}", pytest.ExitCode.INTERRUPTED)
         if self._entries and not self._selected and not request.require_claims:
             return  # All were deselected. pytest exits 5, unless it ran other tests.
         self._conclusion = self._writer.totals.conclusion(
@@ -183,7 +188,7 @@ class _Lane:
         if conclusion := self._conclusion:
             terminalreporter.write_sep("-", "hipclaim")
             terminalreporter.flush()
-            introduce_device(self._writer.claims.identity, self._worker.passed_over, self._config)
+            introduce_device(self._identity, self._worker.passed_over, self._config)
             self._writer.publish(conclusion)
             why = conclusion.why.replace(" --", " --hipclaim-")
             self._writer.summary().show_totals(conclusion._replace(why=why))

@@ -2,12 +2,11 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import replace
+from pathlib import Path
 
 from hipclaim.report import ReportWriter, Row
 from hipclaim_runner.devices import OFFLINE
 from hipclaim_runner.lane.claims import Claims
-from hipclaim_runner.lane.configuration import Configuration
 from hipclaim_runner.lane.output import github
 from hipclaim_runner.lane.output.header import header_of
 from hipclaim_runner.lane.output.junit import write_junit
@@ -16,25 +15,27 @@ from hipclaim_runner.lane.output.summary import Summary
 from hipclaim_runner.lane.request import Request
 from hipclaim_runner.lane.totals import Conclusion, Totals
 
+UNFINISHED = "the lane did not finish"
+
 
 class LaneWriter:
     def __init__(
         self,
         request: Request,
         claims: Claims,
-        config: Configuration,
+        config_file: Path | None,
         commit: str | None,
         started: float,
     ) -> None:
         """This starts the lane's files. `started` is by the monotonic clock."""
-        self.request = replace(request, settings=replace(request.settings, config=config.entries))
-        self.claims = claims
+        self._request = request
+        self._claims = claims
         self.totals = Totals(offline=claims.identity.kind == OFFLINE)
         self._started = started
         make_folder_for_failures(request)
-        self._header = header_of(request, claims.identity, config.path, commit)
+        self._header = header_of(request, claims.identity, config_file, commit)
         # A lane that is killed must not leave an earlier lane's results in place.
-        self.write_junit("the lane did not finish")
+        self.write_junit(UNFINISHED)
         self._report = request.report or default_report_path(self._header)
         self._rows = ReportWriter(self._report, self._header)
 
@@ -46,15 +47,15 @@ class LaneWriter:
         self._rows.end(selected)
 
     def write_junit(self, problem: str | None) -> None:
-        if self.request.junit:
-            write_junit(self.request.junit, self._header, self.totals.rows, problem)
+        if self._request.junit:
+            write_junit(self._request.junit, self._header, self.totals.rows, problem)
 
     def publish(self, conclusion: Conclusion) -> None:
         self.write_junit(conclusion.why if conclusion.status else None)
-        github.publish(self.request.suite, self._header, self.totals, conclusion)
+        github.publish(self._request.suite, self._header, self.totals, conclusion)
 
     def summary(self, notes: Sequence[str] = ()) -> Summary:
         seconds = time.monotonic() - self._started
         return Summary(
-            self.request, self._header, self.claims, self.totals, notes, self._report, seconds
+            self._request, self._header, self._claims, self.totals, notes, self._report, seconds
         )

@@ -1,0 +1,61 @@
+"""What `tune` and `bench` have in common: which cases they take, and how they show a failure."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from hipclaim.case import Case
+from hipclaim.categories import Categories
+from hipclaim.errors import FileError, HipclaimError
+from hipclaim.report import Result
+from hipclaim.suite import Suite
+from hipclaim.verdict import Outcome
+from hipclaim_runner.lane.selection import Selection, select
+from hipclaim_runner.worker import Identity, Spec
+from hipclaim_scripts._wording import say
+
+
+@dataclass(frozen=True)
+class TimingRequest:
+    suite: Suite
+    spec: Spec
+    tier: str
+    categories: Path | None
+    filters: tuple[str, ...]
+    config_file: Path | None
+    samples: int
+    timeout: float | None
+
+    def select(self) -> Selection:
+        categories = Categories.find(self.suite.root, self.categories)
+        selection = select(self.suite, self.tier, self.filters, categories)
+        if not selection.entries:
+            raise HipclaimError("\n  ".join(["no case is selected:", *selection.notes]))
+        say((f"Note: {note}" for note in selection.notes), err=True)
+        return selection
+
+
+def cases_to_time(
+    selection: Selection, identity: Identity, left_out: Counter[str]
+) -> Iterator[Case]:
+    """Counts the others in `left_out`, by reason. Those that do not load are `Outcome.INVALID`."""
+    for entry in selection.entries:
+        if selection.tier.excluding(entry.test, identity.arch, identity.target.platform):
+            left_out["not in the tier on this target"] += 1
+            continue
+        try:
+            case = entry.load()
+        except FileError as error:
+            show_failure(entry.test, Result(outcome=Outcome.INVALID, reason=str(error)))
+            left_out[Outcome.INVALID] += 1
+            continue
+        if case.metadata.expected_rejection or case.metadata.enforcement_level != "full":
+            left_out["not to be run"] += 1
+        else:
+            yield case
+
+
+def show_failure(what: str, result: Result) -> None:
+    reason = (f"    {line}" for line in result.reason.splitlines())
+    say([f"FAILED {what}: {result.outcome}", *reason])
