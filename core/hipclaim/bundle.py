@@ -2,8 +2,10 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import count
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Annotated, Any, Literal
 
@@ -11,10 +13,11 @@ import msgspec
 
 from hipclaim.case import Case
 from hipclaim.errors import FieldError, FileError
-from hipclaim.files import is_present, read_json
+from hipclaim.files import is_present, parse_json, read_json, read_text
 from hipclaim.golden import NO_GOLDEN, find_golden
 from hipclaim.graph import Graph
 from hipclaim.graph_json import parse_graph
+from hipclaim.limits import MAX_SWEEP_CASES
 from hipclaim.metadata import Metadata, parse_metadata
 from hipclaim.schema import convert
 from hipclaim.template import Template, TensorPatch
@@ -22,7 +25,6 @@ from hipclaim.template import Template, TensorPatch
 SWEEP_FILE = "sweep.json"
 TEMPLATE_FILE = "graph.template.json"
 METADATA_SUFFIX = ".meta.json"
-MAX_SWEEP_CASES = 200_000
 # In place of a case's id in the test name of a sweep whose cases cannot be listed.
 UNLISTED = "*"
 
@@ -30,6 +32,14 @@ UNLISTED = "*"
 class _SweepJson(msgspec.Struct):
     version: Literal[1]
     cases: Annotated[list[Any], msgspec.Meta(max_length=MAX_SWEEP_CASES)]
+
+
+class _Unread:
+    """In place of a case that is only counted."""
+
+
+class _UnreadSweep(msgspec.Struct):
+    cases: list[_Unread]
 
 
 class _GoldenJson(msgspec.Struct):
@@ -78,7 +88,7 @@ class Bundle:
         if not self.is_sweep:
             return [self._entry(self.path.stem, None)]
         try:
-            cases = convert(read_json(self.path), _SweepJson).cases
+            cases = _read_cases(self.path)
         except (FieldError, FileError) as error:
             problem = error if isinstance(error, FileError) else FileError(self.path, str(error))
             return [Entry(f"{self.test_prefix}.{UNLISTED}", self, UNLISTED, problem=problem)]
@@ -94,6 +104,26 @@ class Bundle:
 
     def _entry(self, case_id: str, document: Any) -> "Entry":
         return Entry(f"{self.test_prefix}.{name_piece(case_id)}", self, case_id, document)
+
+
+def _read_cases(path: Path) -> list[Any]:
+    text = read_text(path)
+    if text.count(",") >= MAX_SWEEP_CASES:  # Else it cannot have too many.
+        _count_cases(text, path)
+    return convert(parse_json(text, path), _SweepJson).cases
+
+
+def _count_cases(text: str, path: Path) -> None:
+    """Keeping none, since too many would take gigabytes to parse."""
+    numbers = count(1)
+
+    def count_one(*_: object) -> _Unread:
+        if next(numbers) > MAX_SWEEP_CASES:
+            raise FileError(path, f"has more than the limit of {MAX_SWEEP_CASES} cases; split it")
+        return _Unread()
+
+    with suppress(msgspec.MsgspecError, RecursionError):  # Parsing it will say what is wrong.
+        msgspec.json.decode(text, type=_UnreadSweep, dec_hook=count_one)
 
 
 def _id_of(case: Any, position: int) -> str:
@@ -123,8 +153,6 @@ class Entry:
         except OSError as error:  # While looking for golden files.
             cause = f"case {self.id!r}: golden data cannot be read: {error.strerror}"
             raise FileError(self.bundle.path, cause) from None
-        except RecursionError:
-            raise FileError(self.bundle.path, f"case {self.id!r} is nested too deeply") from None
 
     def unused_values(self) -> list[str]:
         """The values that the template never reads, of a case that loads."""
@@ -158,7 +186,11 @@ class Entry:
         path = Path(os.path.normpath(self.bundle.path.parent.joinpath(*given.parts)))
         if given.anchor or "\0" in written or not path.parent.is_relative_to(self.bundle.root):
             raise FieldError("golden.path", f"{written!r} leads outside the suite's bundles")
-        return path if path.is_dir() else path.parent
+        folder = path if path.is_dir() else path.parent
+        # A suite ignores such a folder, so its links are not checked.
+        if any(name.startswith(".") for name in folder.relative_to(self.bundle.root).parts):
+            raise FieldError("golden.path", f"{written!r} has a folder that begins with a dot")
+        return folder
 
     def _case(self, graph: Graph, metadata: Metadata, folder: Path | None, prefix: str) -> Case:
         """The case, with the golden data in `folder` once its shapes are known to make sense."""

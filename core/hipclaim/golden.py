@@ -1,13 +1,15 @@
 """A case's stored tensors: raw files on disk, or only a DVC pointer to them."""
 
 import hashlib
+import stat
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from hipclaim.errors import FileError
-from hipclaim.files import read_text
+from hipclaim.files import is_present, read_text
 from hipclaim.graph import Graph
+from hipclaim.limits import MAX_YAML_CHARACTERS
 from hipclaim.schema import FrozenMap
 from hipclaim.tensor import Tensor
 
@@ -25,7 +27,7 @@ class Golden:
 
     def recorded(self) -> dict[str, str]:
         """The MD5 that the DVC pointer gives for each file, by name."""
-        return _pointed_at(self.pointer) if self.pointer and self.pointer.is_file() else {}
+        return _pointed_at(self.pointer) if self.pointer and is_present(self.pointer) else {}
 
     def checksums(self) -> dict[str, str]:
         """Each file's MD5, from DVC if need be: the same with or without the data on disk."""
@@ -56,9 +58,13 @@ def find_golden(folder: Path, prefix: str, graph: Graph) -> Golden:
 
 
 def _is_there(path: Path, tensor: Tensor) -> bool:
-    if not path.is_file():
+    try:
+        status = path.stat()
+    except (FileNotFoundError, NotADirectoryError):
         return False
-    size, wanted = path.stat().st_size, tensor.span * tensor.type.item_bytes
+    if not stat.S_ISREG(status.st_mode):
+        raise FileError(path, "is a folder, a pipe or a device, not a file")
+    size, wanted = status.st_size, tensor.span * tensor.type.item_bytes
     if size != wanted and not tensor.ragged:
         cause = f"has {size} bytes, but {tensor.label}'s dims and strides need {wanted}"
         raise FileError(path, cause)
@@ -79,7 +85,7 @@ def _pointed_at(pointer: Path) -> dict[str, str]:
     import yaml  # Few suites have pointers.
 
     try:
-        outs = yaml.load(read_text(pointer), yaml.BaseLoader)["outs"]
+        outs = yaml.load(read_text(pointer, MAX_YAML_CHARACTERS), yaml.BaseLoader)["outs"]
         return {Path(out["path"]).name: out["md5"].lower() for out in outs}
     except (yaml.YAMLError, LookupError, TypeError, AttributeError, RecursionError):
         raise FileError(pointer, "is no DVC pointer: it needs `outs` with path and md5") from None

@@ -8,6 +8,10 @@ MAX_REPORT_BYTES = GIB  # Also a test log: both grow with the suite.
 MAX_REPORT_LINE_CHARACTERS = 4 * MIB
 MAX_NESTING = 64
 MAX_SWEEP_CASES = 200_000
+MAX_FOLDER_LINKS = 1000  # Followed in one walk: a few links can lead to a folder in many ways.
+MAX_ADDED_PROBLEMS = 20_000  # By one `add --op`.
+MAX_DRIVER_COMMANDS = 100_000  # Distinct ones, in one text.
+MAX_STORED_INPUT_BYTES = GIB
 
 MAX_RANK = 8
 MAX_SPAN = 2**40  # Elements from a tensor's first to its last in memory.
@@ -15,5 +19,9 @@ MAX_SPAN = 2**40  # Elements from a tensor's first to its last in memory.
 MAX_YAML_CHARACTERS = MIB
 MAX_YAML_VALUES = 100_000  # With every alias expanded.
 
-MAX_UNZIPPED_BYTES = 2 * GIB  # What is read from one input's zip files may expand to.
+MAX_UNZIPPED_BYTES = 2 * GIB  # What is read from one zip file, and from those within it.
+MAX_ZIP_RATIO = 200  # Times its own size, once past `ANY_RATIO_BYTES`.
+ANY_RATIO_BYTES = 16 * MIB
+MAX_ZIP_MEMBERS = 20_000
+MAX_ZIP_INDEX_BYTES = 4 * MIB
 MAX_ZIP_DEPTH = 3  # A CI service zips its artifacts, even those that are zip files.

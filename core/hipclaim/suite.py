@@ -8,11 +8,16 @@ from pathlib import Path
 
 from hipclaim.bundle import METADATA_SUFFIX, SWEEP_FILE, TEMPLATE_FILE, Bundle, Entry
 from hipclaim.errors import FileError, HipclaimError, shown
+from hipclaim.files import is_present
+from hipclaim.folders import link_target, walk
 
 UPSTREAM_BUNDLES = "integration-test-bundles"
 SWEEP_SIDECAR = "support.json"
 SIDECAR_SUFFIX = ".support.json"
 TIERS = ("quick", "standard", "comprehensive", "full")
+# What commands read or write in a suite, unasked, beside its bundles and sidecars.
+_OTHER_FILES = ("hipclaim.toml", "test_categories.yaml", "SUPPORT_MATRIX_OVERVIEW.md")
+_OTHER_FOLDERS = ("config", ".hipclaim")
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,7 @@ class Suite:
         for path in (Path(os.path.normpath(start.absolute())), start.resolve()):
             for folder in (path, *path.parents):
                 if suite := cls.at(folder):
+                    suite._check_top_folder()
                     return suite
         raise HipclaimError(
             f"{start.absolute()} is not in a suite: a folder with bundles/ or {UPSTREAM_BUNDLES}/. "
@@ -46,9 +52,11 @@ class Suite:
         )
 
     def bundles(self) -> list[Bundle]:
+        """Raises `FileError` if a link among them or their sidecars leads outside the suite."""
+        self._sidecars_apart()
         found = []
         golden_folders: tuple[str, ...] = ()
-        for folder, files in _walk(self.bundles_folder):
+        for folder, files in self._walk(self.bundles_folder):
             if SWEEP_FILE in files or TEMPLATE_FILE in files:
                 found.append(self.bundle(folder + SWEEP_FILE))
                 golden_folders = (*golden_folders, f"{folder}golden/")
@@ -72,11 +80,34 @@ class Suite:
 
     def sidecar_files(self) -> list[Path]:
         """Every sidecar on disk, orphans included, and any that lies unread beside its bundle."""
-        roots = dict.fromkeys((self.sidecars_folder, self.bundles_folder))
-        return [path for root in roots if root.is_dir() for path in _files(root, is_sidecar)]
+        return self._sidecars_apart() + self._files(self.bundles_folder, is_sidecar)
 
     def metadata_files(self) -> list[Path]:
-        return _files(self.bundles_folder, lambda name: name.endswith(METADATA_SUFFIX))
+        return self._files(self.bundles_folder, lambda name: name.endswith(METADATA_SUFFIX))
+
+    def _sidecars_apart(self) -> list[Path]:
+        is_apart = self.sidecars_folder != self.bundles_folder and self.sidecars_folder.is_dir()
+        return self._files(self.sidecars_folder, is_sidecar) if is_apart else []
+
+    def _files(self, top: Path, is_wanted: Callable[[str], bool]) -> list[Path]:
+        return [
+            top / (folder + name)
+            for folder, names in self._walk(top)
+            for name in names
+            if is_wanted(name)
+        ]
+
+    def _walk(self, top: Path) -> Iterator[tuple[str, list[str]]]:
+        return walk(top, inside=(self.root, self.bundles_folder, self.sidecars_folder))
+
+    def _check_top_folder(self) -> None:
+        # A broken link, or the text file that git makes of a link on Windows.
+        if is_present(self.sidecars_folder) and not self.sidecars_folder.is_dir():
+            raise FileError(self.sidecars_folder, "is no folder, so no claim could be read")
+        others = [self.root / name for name in _OTHER_FILES + _OTHER_FOLDERS]
+        others += (path for name in _OTHER_FOLDERS for path in self.root.glob(f"{name}/*"))
+        for link in filter(Path.is_symlink, others):
+            link_target(link, inside=[self.root])
 
 
 def is_sidecar(file_name: str) -> bool:
@@ -85,11 +116,6 @@ def is_sidecar(file_name: str) -> bool:
 
 def _is_graph(name: str) -> bool:
     return name.endswith(".json") and not name.endswith(METADATA_SUFFIX) and not is_sidecar(name)
-
-
-def _files(root: Path, is_wanted: Callable[[str], bool]) -> list[Path]:
-    walked = _walk(root)
-    return [root / (folder + name) for folder, names in walked for name in names if is_wanted(name)]
 
 
 def _colliding(entry: Entry, namesakes: list[Entry]) -> Entry:
@@ -102,22 +128,3 @@ def _colliding(entry: Entry, namesakes: list[Entry]) -> Entry:
             f"{other.id!r} in {shown(other.bundle.path)}; rename one"
         )
     return replace(entry, problem=FileError(entry.bundle.path, cause))
-
-
-def _walk(
-    root: Path, prefix: str = "", real_paths: tuple[str, ...] = ()
-) -> Iterator[tuple[str, list[str]]]:
-    """Each folder, as a prefix for names, with its files; in order. Follows links but no loop."""
-    real_paths = real_paths or (os.path.realpath(root),)
-    try:
-        with os.scandir(f"{root}/{prefix}") as listing:
-            children = {c.name: c for c in listing if not c.name.startswith(".")}
-        folders = {name: child.is_symlink() for name, child in children.items() if child.is_dir()}
-    except OSError as error:
-        raise FileError(root / prefix, f"cannot be listed: {error.strerror}") from None
-    yield prefix, sorted(children.keys() - folders)
-    for name, is_link in sorted(folders.items()):
-        below = f"{real_paths[-1]}/{name}"
-        real = os.path.realpath(below) if is_link else below
-        if real not in real_paths:
-            yield from _walk(root, f"{prefix}{name}/", (*real_paths, real))
