@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 from pathlib import Path
 from sys import intern
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import msgspec
 
-from hipclaim.errors import FileError
-from hipclaim.files import read_text
+from hipclaim.errors import FieldError, FileError
+from hipclaim.files import is_replaceable, numbered_lines, parse_json, read_text, write_bytes
+from hipclaim.limits import MAX_REPORT_BYTES, MAX_REPORT_LINE_CHARACTERS
 from hipclaim.metadata import EnforcementLevel
+from hipclaim.schema import convert
 from hipclaim.verdict import Outcome, Verdict
-
-T = TypeVar("T")
 
 SCHEMA_VERSION = 1
 
@@ -74,7 +74,7 @@ class Result(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     seconds: float = 0.0
 
 
-class Row(Result, frozen=True, kw_only=True, omit_defaults=True):
+class Row(Result, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     test: str
     bundle: str
     case: str | None
@@ -86,13 +86,17 @@ class Row(Result, frozen=True, kw_only=True, omit_defaults=True):
     offline: bool = False  # Its lane runs nothing, so `built` is as far as a case can get.
 
 
+class _LaterRow(Row, frozen=True, forbid_unknown_fields=False):
+    """A later version may add keys."""
+
+
 class End(msgspec.Struct, frozen=True):
     selected: int
 
 
 class _Header(msgspec.Struct):
     schema_version: Literal[1]
-    run: Run
+    run: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -104,21 +108,67 @@ class Report:
 
     @classmethod
     def read(cls, path: Path) -> "Report":
-        return cls.parse(read_text(path), path)
+        return cls.parse(read_text(path, MAX_REPORT_BYTES), path)
 
     @classmethod
     def parse(cls, text: str, path: Path) -> "Report":
-        lines = [(at, line) for at, line in enumerate(text.split("\n"), 1) if line.strip()]
-        if not lines:
+        lines = numbered_lines(_without_cut_line(text))
+        if (first := next(lines, None)) is None:
             raise FileError(path, "is empty, so it is no lane report")
-        if len(lines) > 1 and not text.endswith("\n") and not _is_json(lines[-1][1]):
-            lines.pop()  # The lane was killed in the middle of a write.
-        run = _decode(_Header, *lines[0], path).run
-        end = None
-        if len(lines) > 1 and lines[-1][1].lstrip("{ ").startswith('"end"'):
-            end = _decode(dict[str, End], *lines.pop(), path)["end"]
-        rows = [_sharing_names(_decode(Row, number, line, path)) for number, line in lines[1:]]
+        run, rows, end = _header(*first, path), [], None
+        for number, line in lines:
+            if end:
+                raise FileError(path, f"line {number} follows the end: give each report a file")
+            if isinstance(read := _row_or_end(number, line, path), End):
+                end = read
+            else:
+                rows.append(_sharing_names(read))
         return cls(path, run, tuple(rows), end)
+
+
+_decode_row = msgspec.json.Decoder(Row).decode
+
+
+def _without_cut_line(text: str) -> str:
+    """A lane may be killed in the middle of a write."""
+    end = text.rfind("\n") + 1
+    if end in (0, len(text)):
+        return text
+    try:
+        msgspec.json.decode(text[end:], type=msgspec.Raw)
+    except (msgspec.DecodeError, RecursionError):
+        return text[:end]
+    return text
+
+
+def _header(number: int, line: str, path: Path) -> Run:
+    try:
+        return convert(convert(_parse_line(number, line, path), _Header).run, Run, "run")
+    except FieldError as error:
+        cause = f"line {number} is not the header of a version {SCHEMA_VERSION} report: {error}"
+        raise FileError(path, cause) from None
+
+
+def _row_or_end(number: int, line: str, path: Path) -> Row | End:
+    if len(line) <= MAX_REPORT_LINE_CHARACTERS:
+        try:
+            return _decode_row(line)
+        except (msgspec.DecodeError, RecursionError):
+            pass  # The slow way tells a later version's key from a slip, and explains more.
+    document = _parse_line(number, line, path)
+    try:
+        if isinstance(document, dict) and "end" in document and "test" not in document:
+            return convert(document["end"], End, "end")
+        return Row(**msgspec.structs.asdict(convert(document, _LaterRow)))
+    except FieldError as error:
+        raise FileError(path, f"line {number} is not a row: {error}") from None
+
+
+def _parse_line(number: int, line: str, path: Path) -> Any:
+    if len(line) > MAX_REPORT_LINE_CHARACTERS:
+        cause = f"line {number} is longer than the limit of {MAX_REPORT_LINE_CHARACTERS} characters"
+        raise FileError(path, cause)
+    return parse_json(line, path, first_line=number)
 
 
 def _sharing_names(row: Row) -> Row:
@@ -135,31 +185,19 @@ def _sharing_names(row: Row) -> Row:
     )
 
 
-def _is_json(line: str) -> bool:
-    try:
-        msgspec.json.decode(line)
-    except (msgspec.DecodeError, RecursionError):
-        return False
-    return True
-
-
-def _decode(into: type[T], number: int, line: str, path: Path) -> T:
-    try:
-        return msgspec.json.decode(line, type=into)
-    except (msgspec.DecodeError, RecursionError) as error:
-        what = f"the header of a version {SCHEMA_VERSION} report" if into is _Header else "a row"
-        raise FileError(path, f"line {number} is not {what}: {error}") from None
-
-
 class ReportWriter:
     def __init__(self, path: Path, run: Run) -> None:
         self._path = path
+        header = {"schema_version": SCHEMA_VERSION, "run": run}
+        # An earlier report stays whole until there is a new one to take its place.
+        if is_file := is_replaceable(path):
+            write_bytes(path, _line(header))
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            self._file = path.open("wb")
+            self._file = path.open("ab")
         except OSError as error:
             raise FileError(path, f"cannot be written: {error.strerror}") from None
-        self._write({"schema_version": SCHEMA_VERSION, "run": run})
+        if not is_file:
+            self._write(header)
 
     def add(self, row: Row) -> None:
         self._write({"test": row.test} | msgspec.to_builtins(row))
@@ -168,9 +206,13 @@ class ReportWriter:
         self._write({"end": End(selected)})
         self._file.close()
 
-    def _write(self, line: dict[str, Any]) -> None:
+    def _write(self, document: dict[str, Any]) -> None:
         try:
-            self._file.write(msgspec.json.encode(line) + b"\n")
+            self._file.write(_line(document))
             self._file.flush()
         except OSError as error:
             raise FileError(self._path, f"cannot be written: {error.strerror}") from None
+
+
+def _line(document: dict[str, Any]) -> bytes:
+    return msgspec.json.encode(document) + b"\n"

@@ -5,6 +5,7 @@ import json
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
@@ -12,14 +13,18 @@ from typing import Annotated
 import msgspec
 
 from hipclaim.device import Target
-from hipclaim.errors import FileError, shown
-from hipclaim.files import is_present, read_text, write_text
+from hipclaim.errors import FieldError, FileError, shown
+from hipclaim.files import is_present, numbered_lines, parse_json, read_text, write_text
 from hipclaim.graph import Graph, Node
+from hipclaim.schema import convert
 from hipclaim.tensor import Tensor
 
 VERSION = 1
-_VERSION_KEY = "tuning_store_version"
 _SECONDS_FOR_LOCK = 120
+
+
+class _Header(msgspec.Struct):
+    tuning_store_version: int
 
 
 class Tuned(msgspec.Struct, frozen=True, order=True, forbid_unknown_fields=True):
@@ -51,17 +56,17 @@ class Store:
     @classmethod
     def read(cls, path: Path) -> "Store":
         text = read_text(path)
-        lines = [(at, line) for at, line in enumerate(text.split("\n"), 1) if line.strip()]
-        if lines:
-            _check_header(lines[0][1], path)
+        lines = numbered_lines(text)
+        if header := next(lines, None):
+            _check_header(*header, path)
         found, unreadable, warnings = defaultdict(list), [], []
-        for at, line in lines[1:]:
+        for number, line in lines:
             try:
-                entry = msgspec.json.decode(line, type=Tuned)
+                entry = _entry(number, line, path)
                 found[entry.problem].append(entry)
-            except (msgspec.DecodeError, RecursionError) as error:
+            except FileError as error:
                 unreadable.append(line)
-                warnings.append(f"{shown(path)}: line {at} is passed over: {error}")
+                warnings.append(f"{shown(path)}: line {number} is passed over: {error.cause}")
         by_problem = {
             problem: tuple(sorted(entries, key=lambda entry: (entry.seconds, entry.solver)))
             for problem, entries in found.items()
@@ -99,7 +104,7 @@ def update(path: Path, drop: Callable[[Tuned], bool], add: Iterable[Tuned] = ())
             store = Store.read_or_empty(path)
             kept = [entry for entry in store.entries() if not drop(entry)]
             rows = sorted(json.dumps(msgspec.structs.asdict(entry)) for entry in {*kept, *add})
-            lines = [json.dumps({_VERSION_KEY: VERSION}), *rows, *store.unreadable]
+            lines = [json.dumps(msgspec.structs.asdict(_Header(VERSION))), *rows, *store.unreadable]
             write_text(path, "".join(f"{line}\n" for line in lines))
     except Timeout:
         raise FileError(path, f"another writer has held it for {_SECONDS_FOR_LOCK} s") from None
@@ -108,11 +113,20 @@ def update(path: Path, drop: Callable[[Tuned], bool], add: Iterable[Tuned] = ())
     return len(store.entries()) - len(kept)
 
 
-def _check_header(line: str, path: Path) -> None:
+def _entry(number: int, line: str, path: Path) -> Tuned:
+    with suppress(msgspec.DecodeError, RecursionError):
+        return msgspec.json.decode(line, type=Tuned)
+    try:  # The slow way, which explains more.
+        return convert(parse_json(line, path, first_line=number), Tuned)
+    except FieldError as error:
+        raise FileError(path, str(error)) from None
+
+
+def _check_header(number: int, line: str, path: Path) -> None:
     try:
-        version = msgspec.json.decode(line, type=dict[str, int])[_VERSION_KEY]
-    except (msgspec.DecodeError, RecursionError, KeyError):
-        raise FileError(path, f"is no tuning store: its first line lacks {_VERSION_KEY}") from None
+        version = convert(parse_json(line, path, first_line=number), _Header).tuning_store_version
+    except (FieldError, FileError) as error:
+        raise FileError(path, f"is no tuning store: {error.cause}") from None
     if version != VERSION:
         raise FileError(path, f"is a tuning store of version {version}, and {VERSION} is known")
 

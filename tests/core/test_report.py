@@ -51,7 +51,10 @@ def test_keys_that_a_later_version_adds_are_ignored(path):
     [
         ('"schema_version":1', '"schema_version":2', "line 1 is not the header"),
         ('"wrong"', '"fine"', "line 2 is not a row"),
-        ('"digest"', '"dige', "line 2 is not a row"),
+        ('"digest"', '"dige', "not JSON at line 2, column"),
+        ('"weakened"', '"weakend"', "line 1 .*did you mean 'weakened'"),
+        ('"bound_used"', '"bound_usd"', "line 2 .*did you mean 'bound_used'"),
+        ('{"end"', '=======\n{"end"', "line 4, .*merge conflict"),
     ],
 )
 def test_damage_is_named_by_line(path, old, new, message):
@@ -60,5 +63,5 @@ def test_damage_is_named_by_line(path, old, new, message):
 
 
 def test_two_reports_in_one_file_are_refused(path):
-    with pytest.raises(FileError, match="line 4"):
+    with pytest.raises(FileError, match="line 5 follows the end"):
         Report.parse(path.read_text(encoding="utf-8") * 2, path)
