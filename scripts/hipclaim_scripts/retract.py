@@ -15,14 +15,15 @@ from hipclaim.report import Report, Row
 from hipclaim.sidecar import PLATFORMS, Claim, Sidecar
 from hipclaim.suite import Suite
 from hipclaim.verdict import Verdict
+from hipclaim_scripts._lane import Lane
 from hipclaim_scripts._options import suite_option
 from hipclaim_scripts._sidecars import known_engines, orphaned_sidecars, remove_claims
 from hipclaim_scripts._survey import collector_paused
 from hipclaim_scripts._wording import counted, first_few, say
-from hipclaim_scripts.harvest.evidence import Lane, Refusal
+from hipclaim_scripts.harvest.evidence import Refusal
 from hipclaim_scripts.harvest.inputs import Inputs
 from hipclaim_scripts.harvest.listing import caveats, describe_report, list_refusals, list_tests
-from hipclaim_scripts.harvest.logs import LogReport
+from hipclaim_scripts.harvest.summaries import LogReport
 
 Names = tuple[str, ...]
 

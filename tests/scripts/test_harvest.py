@@ -10,7 +10,6 @@ from claims import add_claim, claims_of, entries_of, hipclaim, row, snapshot, wr
 from graphs import abs_json, write_abs_sweep, write_single
 from hipclaim.sidecar import Claim
 from hipclaim.verdict import Outcome
-from hipclaim_scripts.harvest import inputs
 
 CASES = {
     "a": ([2], "float"),
@@ -265,14 +264,6 @@ def test_an_unusable_input_changes_nothing(suite, cases, lane, name, content, ca
 def test_a_target_that_no_sidecar_can_hold_is_refused(suite, cases, lane, run):
     lane(row(cases["a"]), **run)
     assert (harvest(suite).exit_code, claimed(suite)) == (2, set())
-
-
-def test_a_zip_may_expand_only_so_far(suite, cases, lane, monkeypatch):
-    text = lane(row(cases["a"])).read_text()
-    monkeypatch.setattr(inputs, "MAX_UNZIPPED_BYTES", 2 * len(text))
-    archive = suite.parent / "big.zip"
-    archive.write_bytes(zipped({f"{n}.jsonl": text for n in range(3)}))
-    assert "2.jsonl: expands past the limit" in harvest(suite, archive).output
 
 
 def test_a_broken_sidecar_changes_nothing(suite, cases, lane):

@@ -9,7 +9,7 @@ from graphs import abs_json, write_abs_sweep, write_single
 from hipclaim.errors import FileError
 from hipclaim.sidecar import Claim
 from hipclaim.suite import Suite
-from hipclaim_scripts.harvest.evidence import weigh
+from hipclaim_scripts.harvest.crops import weigh
 from hipclaim_scripts.harvest.logs import Log
 from logs import SINGLE, SWEEP, output, support, write_log
 

@@ -11,7 +11,8 @@ from hipclaim_scripts._options import suite_option
 from hipclaim_scripts._sidecars import rewrite_sidecars
 from hipclaim_scripts._survey import collector_paused
 from hipclaim_scripts._wording import counted, say
-from hipclaim_scripts.harvest.evidence import Harvest, objection_to, weigh
+from hipclaim_scripts.harvest.crops import Harvest, weigh
+from hipclaim_scripts.harvest.evidence import objection_to
 from hipclaim_scripts.harvest.inputs import Inputs
 from hipclaim_scripts.harvest.listing import caveats, describe_report, list_refusals, list_tests
 

@@ -6,10 +6,11 @@ from heapq import nsmallest
 
 from hipclaim.errors import shown
 from hipclaim.report import Report
+from hipclaim_scripts._lane import Lane
 from hipclaim_scripts._wording import counted, first_few
-from hipclaim_scripts.harvest.evidence import Lane, Refusal
+from hipclaim_scripts.harvest.evidence import Refusal
 from hipclaim_scripts.harvest.inputs import Inputs
-from hipclaim_scripts.harvest.logs import LogReport
+from hipclaim_scripts.harvest.summaries import LogReport
 
 _EXAMPLES = 10
 _LONGEST_FULL_LIST = 20

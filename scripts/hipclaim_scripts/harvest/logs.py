@@ -1,116 +1,33 @@
-"""Reading upstream's CI logs: GoogleTest's results, and the support claim summary after them."""
+"""Reading upstream's CI logs: undoing what CI services, shells and CTest add to the output."""
 
-import hashlib
-import json
+import io
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple, get_args
 
-import msgspec
-
-from hipclaim.bundle import SWEEP_FILE, name_piece
 from hipclaim.errors import FieldError, FileError
-from hipclaim.report import Report, Row, Run
-from hipclaim.schema import convert
-from hipclaim.suite import UPSTREAM_BUNDLES
-from hipclaim.verdict import Outcome, Verdict
+from hipclaim.files import decode_text
+from hipclaim_scripts._lane import Lane
+from hipclaim_scripts.harvest.gtest import GtestResults
+from hipclaim_scripts.harvest.summaries import LogReport, failure_of, reports_of
 
-UNNAMED = ""  # The bundle of a row that is known by its test's name alone.
-
-# `gh run view --log` puts the job and the step before the time.
-_TIMESTAMP = re.compile(r"(?:([^\t]*)\t[^\t]*\t)?\d{4}-\d\d-\d\dT[\d:.]+Z ?")
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
-_CTEST_NUMBER = re.compile(r"(\d+):(?: |$)")
-_HEADER = re.compile(r"==== SUPPORT CLAIM SUMMARY \([^()]*\) ====$")
-_RESULT = re.compile(r"\[ +(OK|FAILED|SKIPPED) +\] ([^\s,.]+\.[^\s,]+)( \(\d+ ms\))?")
-_STARTED = re.compile(r"\[ RUN +\] ([^\s,.]+\.[^\s,]+)")
-_CLOSING = re.compile(r"\[=+\] \d+ tests? from \d+ test (?:suite|case)s? ran\..*")
+_COLOUR = re.compile(r"(?:\x1b|\^\[)\[[0-9;?]*[A-Za-z]")  # `gh` spells the escape out, as ^[.
+_TIME = r"(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?"
+# `gh run view --log` puts the job and the step before the time, and GitLab a stream after it.
+_LINE = re.compile(
+    rf"""
+    ^(?: (?: (?P<job>[^\t\n]*) \t [^\t\n]* \t )? \[? {_TIME} \]? (?:[ ][0-9a-f]{{2}}[OE])? [ ]* )?
+    (?: (?P<ctest_number>\d+) : (?:[ ]|$) )?
+    (?P<text>.*) \n?
+    """,
+    re.MULTILINE | re.VERBOSE,
+)
+_GITLAB_CONTINUATION = re.compile(rf"\n{_TIME} [0-9a-f]{{2}}[OE]\+")
+_HEADING = re.compile(r"==== SUPPORT CLAIM SUMMARY \([^()]*\) ====$")
 _SIGN_OF_TESTS = re.compile(r"\[ RUN      \]|\[       OK \]|\[={10}\]|% tests passed|Test +#\d")
-
-_Depth = Literal["not-reached", "applicable", "buildable", "executed", "verified"]
-_DEPTHS = get_args(_Depth)
-_PASS_AT = {
-    "applicable": Outcome.ACCEPTED,
-    "buildable": Outcome.BUILT,
-    "executed": Outcome.BUILT,
-    "verified": Outcome.VERIFIED,
-}
-_Engine = Annotated[str, msgspec.Meta(pattern=r"\S")]
-_Arch = Annotated[str, msgspec.Meta(pattern=r"^gfx[0-9a-f]+\Z")]
-_Platform = Literal["linux", "windows"]
-
-
-class _RunJson(msgspec.Struct):
-    engine: _Engine
-    arch: _Arch
-    platform: _Platform
-
-
-class _EntryJson(msgspec.Struct, kw_only=True):
-    bundle: str
-    case: str | None = None
-    cases: Annotated[list[str], msgspec.Meta(min_length=1)] | None = None
-    engine: _Engine | None = None
-    arch: _Arch | None = None
-    platform: _Platform | None = None
-    reached: _Depth | None = None
-    required: _Depth | None = None
-    reason: str = ""
-    verdict: str = ""
-
-
-class _SummaryJson(msgspec.Struct):
-    schema_version: Literal[1]
-    mode: Literal["enforcing", "warning_only"]
-    run: _RunJson
-    counters_consistent: bool
-    harness_defects: dict[str, int]
-    claim_failures: list[_EntryJson]
-    failed_in_use: list[_EntryJson]
-    unclaimed_support: list[_EntryJson]
-
-
-class _DocumentJson(msgspec.Struct):
-    support_claim_summary: _SummaryJson
-
-
-class _Line(NamedTuple):
-    number: int
-    text: str
-
-
-@dataclass
-class _Results:
-    """GoogleTest's lines in one stream, since the last summary."""
-
-    statuses: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
-    times: dict[str, str] = field(default_factory=dict)
-    closing: str = ""
-    unfinished: Counter[str] = field(default_factory=Counter)  # Starts, less results.
-
-    def note(self, line: str) -> None:
-        if result := _RESULT.search(line):
-            status, test, time = result.groups()
-            self.statuses[test].add(status)
-            if time:
-                self.times[test] = time
-            self.unfinished[test] = max(self.unfinished[test] - 1, 0)
-        elif started := _STARTED.search(line):
-            self.unfinished[started[1]] += 1
-        elif closing := _CLOSING.search(line):
-            self.closing = closing[0]
-
-    def failed(self) -> set[str]:
-        """A test that crashes or hangs prints no result."""
-        failed = {test for test, statuses in self.statuses.items() if "FAILED" in statuses}
-        return failed | {test for test, count in self.unfinished.items() if count}
-
-
-class LogReport(Report):
-    """What one summary says of one engine on one target. Its rows have no digest."""
+_STARTED = "[ RUN      ]"
 
 
 @dataclass(frozen=True)
@@ -119,171 +36,76 @@ class Log:
     stray_failures: list[str]  # Tests that failed with no summary to name their engine.
 
     @classmethod
+    def decode(cls, data: bytes, path: Path) -> "Log | None":
+        # The part in the other encoding would go unread, and its failures with it.
+        if _STARTED.encode() in data and _STARTED.encode("utf-16-le")[:-1] in data:
+            cause = "mixes UTF-8 and UTF-16, as PowerShell's >> can: save each run's output apart"
+            raise FileError(path, cause)
+        return cls.parse(decode_text(data, path, errors="replace"), path)
+
+    @classmethod
     def parse(cls, text: str, path: Path) -> "Log | None":
         """None if this is no test log. Raises `FileError` if any summary cannot be trusted."""
-        text = _COLOUR.sub("", text).replace("\xa0", " ")  # As copied from a browser.
+        # A browser copies spaces as no-break ones, and logs that were joined keep their marks.
+        text = _COLOUR.sub("", text).replace("\xa0", " ").replace("\ufeff", "")
         if "SUPPORT CLAIM SUMMARY" not in text and not _SIGN_OF_TESTS.search(text):
             return None
-        reports, stray = [], set()
-        for lines in _streams(text):
-            results = _Results()
-            starts = [at for at, line in enumerate(lines) if _HEADER.search(line.text)]
-            ends = dict(zip(starts, [*starts[1:], len(lines)], strict=False))
-            for at, line in enumerate(lines):
-                if at in ends:
-                    reports += _block(lines[at : ends[at]], results, path)
-                    results = _Results()
-                else:
-                    results.note(line.text)
-            stray |= results.failed()
-        # CTest prints a failed test's output a second time.
-        distinct = {
-            (
-                report.run.id,
-                _lane(report.run),
-                *(f"{r.test} {r.outcome}" for r in report.rows),
-            ): report
-            for report in reports
-        }
-        ordered = sorted(distinct.values(), key=lambda report: (_lane(report.run), report.run.id))
+        streams = _streams(_GITLAB_CONTINUATION.sub("", text))
+        reports = [report for stream in streams for report in stream.reports(path)]
+        stray = sorted({test for stream in streams for test in stream.results.failed()})
         # Any of this log's lanes may be the one in which they failed.
-        vetoes = tuple(
-            _failure(test, "its test failed, in a run with no summary") for test in sorted(stray)
-        )
-        return cls(
-            [replace(report, rows=report.rows + vetoes) for report in ordered], sorted(stray)
-        )
+        vetoes = tuple(failure_of(t, "its test failed, in a run with no summary") for t in stray)
+        return cls([replace(r, rows=r.rows + vetoes) for r in _distinct(reports)], stray)
 
 
-def _lane(run: Run) -> tuple[str, str, str]:
-    return run.engine, run.arch, run.platform
+@dataclass
+class _Summary:
+    line_number: int
+    results: GtestResults  # Those before it.
+    text: io.StringIO = field(default_factory=io.StringIO)  # Up to the next summary.
 
 
-def _streams(text: str) -> Iterator[list[_Line]]:
-    """The lines of each CTest test, unwrapped. Those with no number make one more stream."""
-    streams = defaultdict(list)
-    for number, line in enumerate(text.replace("\ufeff", "").split("\n"), 1):
-        job = test = None
-        if stamp := _TIMESTAMP.match(line):
-            job, line = stamp[1], line[stamp.end() :]
-        if prefix := _CTEST_NUMBER.match(line):
-            test, line = prefix[1], line[prefix.end() :]
-        streams[job, test].append(_Line(number, line.rstrip()))
-    return iter(streams.values())
+@dataclass
+class _Stream:
+    """The output of one CTest test in one job."""
+
+    results: GtestResults = field(default_factory=GtestResults)
+    summaries: list[_Summary] = field(default_factory=list)
+
+    def note(self, line_number: int, line: str) -> None:
+        if _HEADING.search(line):
+            self.summaries.append(_Summary(line_number, self.results))
+            self.results = GtestResults()
+        else:
+            self.results.note(line)
+            if self.summaries:
+                self.summaries[-1].text.write(f"{line}\n")
+
+    def reports(self, path: Path) -> Iterator[LogReport]:
+        for summary in self.summaries:
+            try:
+                yield from reports_of(summary.text.getvalue(), summary.results, path)
+            except FieldError as error:
+                cause = f"the summary at line {summary.line_number} cannot be trusted: {error}"
+                raise FileError(path, f"{cause}; leave this log out, or get it whole") from None
 
 
-def _block(lines: list[_Line], results: _Results, path: Path) -> list[LogReport]:
-    header, *body = lines
-    try:
-        summary = _summary(body)
-        if not results.closing:
-            raise FieldError("", "GoogleTest's closing line, `N tests ... ran.`, is not before it")
-    except FieldError as error:
-        cause = f"the summary at line {header.number} cannot be trusted: {error}"
-        raise FileError(path, f"{cause}; leave this log out, or get it whole") from None
-    run = summary.run
-    by_lane: dict[tuple[str, str, str], list[Row]] = {(run.engine, run.arch, run.platform): []}
-    for entry, row in _rows(summary, results):
-        lane = entry.engine or run.engine, entry.arch or run.arch, entry.platform or run.platform
-        by_lane.setdefault(lane, []).append(row)
-    # A path outside the root finds no case, so such an entry cannot carry its test's failure.
-    vetoed = {
-        row.test
-        for rows in by_lane.values()
-        for row in rows
-        if row.outcome not in _PASS_AT.values() and not row.bundle.startswith("/")
+def _streams(text: str) -> list[_Stream]:
+    """Lines with no CTest number make one more stream."""
+    streams: dict[tuple[str | None, str | None], _Stream] = defaultdict(_Stream)
+    for number, line in enumerate(_LINE.finditer(text), 1):
+        streams[line["job"], line["ctest_number"]].note(number, line["text"].rstrip())
+    return list(streams.values())
+
+
+def _distinct(reports: list[LogReport]) -> list[LogReport]:
+    """CTest prints a failed test's output a second time."""
+    by_content = {
+        (
+            report.run.id,
+            Lane.of(report.run),
+            *(f"{r.test} {r.outcome}" for r in report.rows),
+        ): report
+        for report in reports
     }
-    by_lane[run.engine, run.arch, run.platform] += [
-        _failure(test, "its test failed") for test in sorted(results.failed() - vetoed)
-    ]
-    # A run is known by what it printed, times included, so a repeat or a copy is the same run.
-    tests = sorted(row.test for rows in by_lane.values() for row in rows if row.bundle != UNNAMED)
-    printed = repr((summary, results.closing, [results.times.get(test) for test in tests]))
-    run_id = hashlib.sha256(printed.encode()).hexdigest()
-    return [
-        LogReport(path, Run(*lane, id=run_id), tuple(rows), None) for lane, rows in by_lane.items()
-    ]
-
-
-def _summary(body: list[_Line]) -> _SummaryJson:
-    try:
-        document, _ = json.JSONDecoder().raw_decode("\n".join(line.text for line in body).lstrip())
-        summary = convert(document, _DocumentJson).support_claim_summary
-    except json.JSONDecodeError as error:
-        raise FieldError("", f"its JSON is cut short or damaged ({error.msg})") from None
-    except (ValueError, RecursionError):
-        raise FieldError("", "its JSON is damaged") from None
-    if not summary.counters_consistent:
-        raise FieldError("counters_consistent", "is false")
-    if summary.harness_defects.get("missed_query") != 0:
-        raise FieldError("harness_defects.missed_query", "is not 0")
-    return summary
-
-
-def _rows(summary: _SummaryJson, results: _Results) -> Iterator[tuple[_EntryJson, Row]]:
-    for entry in summary.claim_failures:
-        is_broken = entry.verdict == Verdict.CLAIM_BROKEN
-        outcome = Outcome.DECLINED if is_broken else Outcome.QUERY_ERROR
-        verdict = Verdict.CLAIM_BROKEN if is_broken else Verdict.QUERY_ERRORED
-        yield from ((entry, _row(entry, case, outcome, verdict)) for case in _cases(entry))
-    for entry in summary.failed_in_use:
-        outcome = Outcome.WRONG if entry.reached == "verified" else Outcome.ERROR
-        verdict = Verdict.CLAIM_FAILED_IN_USE
-        yield from ((entry, _row(entry, case, outcome, verdict)) for case in _cases(entry))
-    for entry in summary.unclaimed_support:
-        for case in _cases(entry):
-            outcome, reason = _judged(entry, results.statuses.get(_test_name(entry, case), set()))
-            yield entry, _row(entry, case, outcome, None, reason)
-
-
-def _failure(test: str, reason: str) -> Row:
-    return Row(
-        test=test,
-        bundle=UNNAMED,
-        case=None,
-        digest=None,
-        claimed=False,
-        verdict=None,
-        outcome=Outcome.ERROR,
-        reason=reason,
-    )
-
-
-def _judged(entry: _EntryJson, statuses: set[str]) -> tuple[Outcome, str]:
-    """The depth `verified` says that outputs were compared. Only the test says if they matched."""
-    if "FAILED" in statuses:
-        return Outcome.WRONG if entry.reached == "verified" else Outcome.ERROR, "its test failed"
-    if statuses != {"OK"}:
-        return Outcome.UNVERIFIABLE, f"its test {'was skipped' if statuses else 'has no result'}"
-    if not entry.reached or not entry.required:
-        return Outcome.UNVERIFIABLE, "the summary does not say how far it got"
-    if _DEPTHS.index(entry.reached) < max(_DEPTHS.index(entry.required), 1):
-        return Outcome.UNVERIFIABLE, f"it reached {entry.reached}, short of {entry.required}"
-    return _PASS_AT[entry.reached], ""
-
-
-def _cases(entry: _EntryJson) -> list[str | None]:
-    return [*entry.cases] if entry.cases else [entry.case]
-
-
-def _test_name(entry: _EntryJson, case: str | None) -> str:
-    *folders, file = entry.bundle.split("/")
-    name = case if case is not None and file == SWEEP_FILE else file.removesuffix(".json")
-    return f"{'_'.join(map(name_piece, folders[1:]))}.{name_piece(name)}"
-
-
-def _row(
-    entry: _EntryJson, case: str | None, outcome: Outcome, verdict: Verdict | None, reason: str = ""
-) -> Row:
-    root, _, below = entry.bundle.partition("/")
-    return Row(
-        test=_test_name(entry, case),
-        # No bundle's name starts with a slash, so a path outside the root is never found.
-        bundle=below if root == UPSTREAM_BUNDLES and below else f"/{entry.bundle}",
-        case=case,
-        digest=None,
-        claimed=verdict is not None,
-        verdict=verdict,
-        outcome=outcome,
-        reason=reason or entry.reason,
-    )
+    return sorted(by_content.values(), key=lambda report: (Lane.of(report.run), report.run.id))

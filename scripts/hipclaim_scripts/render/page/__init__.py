@@ -11,7 +11,7 @@ from hipclaim.bundle import Bundle
 from hipclaim.case import Case
 from hipclaim.report import Report
 from hipclaim.sidecar import Sidecar
-from hipclaim_scripts.harvest.logs import LogReport
+from hipclaim_scripts.harvest.summaries import LogReport
 from hipclaim_scripts.render.matrix import Profile, in_order, op_name
 from hipclaim_scripts.render.results import CaseKey, Lane, Reading, Results
 

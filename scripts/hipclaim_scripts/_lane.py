@@ -1,0 +1,19 @@
+"""What tells one lane's claims and results from another's."""
+
+from typing import NamedTuple
+
+from hipclaim.report import Run
+from hipclaim.sidecar import Claim
+
+
+class Lane(NamedTuple):
+    engine: str
+    arch: str
+    platform: str
+
+    @classmethod
+    def of(cls, source: Run | Claim) -> "Lane":
+        return cls(source.engine, source.arch, source.platform)
+
+    def __str__(self) -> str:
+        return f"{self.engine} on {self.arch} {self.platform}"
