@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-import hipclaim_engines.hip
+import hipclaim_engines
 from hipclaim import Declined, Target
 from hipclaim.graph_json import parse_graph
 from hipclaim.suite import Suite
@@ -99,8 +99,8 @@ def test_the_projects_cases_are_declined_only_on_purpose():
         assert (reason_for(entry.load().graph) is not None) == meant, entry.test
 
 
-def test_the_engine_imports_only_public_names():
-    for path in Path(hipclaim_engines.hip.__file__).parent.rglob("*.py"):
+def test_the_engines_import_only_public_names():
+    for path in Path(hipclaim_engines.__file__).parent.rglob("*.py"):
         for statement in ast.walk(ast.parse(path.read_text())):
             if isinstance(statement, ast.Import | ast.ImportFrom):
                 assert "hipclaim." not in ast.unparse(statement), path

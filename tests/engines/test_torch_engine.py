@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -91,6 +92,56 @@ def test_what_pytorch_defines_differently_is_declined_by_name(engine, document, 
             engine.check(graph_of(document), target)
 
 
+def plan_on(engine, arch, draft):
+    device = SimpleNamespace(
+        kind="amd" if "gfx" in arch else "nvidia", target=Target(arch, "linux", 32)
+    )
+    return engine.build(graph_of(draft.graph), device)
+
+
+def with_statistics(head, dtype):
+    return attention("Sdpa", (1, 2, 5, head), stats=True).stored(dtype)
+
+
+@pytest.mark.parametrize(
+    ("arch", "head", "kernel"),
+    [
+        ("sm_90", 256, "flash_attention"),
+        ("sm_89", 192, "flash_attention"),
+        ("sm_89", 200, "efficient_attention"),
+        ("sm_75", 8, "efficient_attention"),
+        ("gfx942", 256, "flash_attention"),
+    ],
+)
+def test_attention_takes_a_kernel_that_the_gpu_has(engine, arch, head, kernel):
+    assert plan_on(engine, arch, with_statistics(head, "fp16")).solver == kernel
+
+
+@pytest.mark.parametrize(
+    ("arch", "head", "reason"),
+    [("sm_75", 8, "before sm_80"), ("gfx1030", 8, "no fused kernel"), ("gfx942", 264, "over 256")],
+)
+def test_attention_with_no_such_kernel_is_declined(engine, arch, head, reason):
+    with pytest.raises(Declined, match=reason):
+        engine.check(graph_of(with_statistics(head, "bf16").graph), Target(arch, "linux", 32))
+
+
+@pytest.mark.parametrize(("arch", "is_miopen"), [("gfx942", True), ("sm_90", False)])
+def test_miopens_ways_are_declared_on_amd_alone(engine, arch, is_miopen):
+    assert plan_on(engine, arch, CONVOLVED.stored()).deterministic != is_miopen
+    for draft in (batchnorm_training(X), batchnorm_backward(X, saved=False)):
+        assert plan_on(engine, arch, draft.stored()).numerics.one_pass_variance == is_miopen
+
+
+@pytest.mark.parametrize(("reserved", "releases"), [(2**20, 0), (2**33, 1)])
+def test_a_large_cache_is_given_back_between_cases(engine, torch, monkeypatch, reserved, releases):
+    calls = []
+    monkeypatch.setattr(torch.cuda, "memory_reserved", lambda: reserved)
+    monkeypatch.setattr(torch.cuda, "empty_cache", lambda: calls.append(True))
+    plan_on(engine, "sm_90", CONVOLVED.stored())
+    assert len(calls) == releases
+
+
 def test_sixteen_bit_data_reach_pytorch_as_they_are(engine, host, torch, monkeypatch):
     seen, convolve = [], torch.convolution
     monkeypatch.setattr(torch, "convolution", lambda *a: seen.append(a[0]) or convolve(*a))
@@ -109,7 +160,7 @@ def test_it_names_its_architecture_and_its_libraries(engine, host, torch):
 
 def test_without_pytorch_it_says_how_to_install_it(monkeypatch):
     monkeypatch.setattr(pytorch, "find_spec", lambda name: None)
-    with pytest.raises(ModuleNotFoundError, match=r"pip install .*'torch>="):
+    with pytest.raises(ModuleNotFoundError, match="pip install torch"):
         pytorch.Engine()
 
 

@@ -3,7 +3,6 @@
 from importlib.util import find_spec
 
 from hipclaim import Device, Graph, Plan, Target
-from hipclaim.installation import install_command
 
 __all__ = ["Engine"]
 
@@ -14,7 +13,10 @@ class Engine:
     def __init__(self) -> None:
         # Every other module here imports PyTorch, which is optional and slow to load.
         if find_spec("torch") is None:
-            raise ModuleNotFoundError(f"PyTorch is not installed: {install_command('torch')}")
+            raise ModuleNotFoundError(
+                "PyTorch is not installed: pip install torch, "
+                "or for an AMD GPU its ROCm build (see pytorch.org/get-started)"
+            )
         from hipclaim_engines.pytorch import backend, sequence
 
         self._backend, self._sequence = backend, sequence
@@ -28,10 +30,10 @@ class Engine:
 
     def arch(self, target: Target) -> str:
         """PyTorch runs no HIP on the host, so the width of a wavefront means nothing there."""
-        return "cpu" if self._backend.kind_of(target) == "host" else target.arch
+        return "cpu" if self._backend.is_cpu(target) else target.arch
 
     def check(self, graph: Graph, target: Target) -> None:
-        self._sequence.steps_of(graph, self._backend.kind_of(target))
+        self._sequence.steps_of(graph, target)
 
     def build(self, graph: Graph, device: Device) -> Plan:
         return self._sequence.plan_of(graph, device)

@@ -1,6 +1,7 @@
 """PyTorch on each kind of device: its settings, its versions, and its view of the lane's memory."""
 
 import ctypes
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,15 +10,21 @@ from types import SimpleNamespace
 import torch
 
 from hipclaim import Buffer, Device, Target, Tensor
-from hipclaim_engines.pytorch.dtypes import held_as, is_scalar
+from hipclaim_engines.node_by_node import is_scalar
+from hipclaim_engines.pytorch.dtypes import held_as
 
 _GPU_BUILDS = {"amd": ("ROCm", torch.version.hip), "nvidia": ("CUDA", torch.version.cuda)}
+# On gfx90a these have fp16 gradients computed from operands rounded to bf16, unless they are 0.
+_BF16_FOR_FP16 = ("MIOPEN_DEBUG_CONVOLUTION_ATTRIB_FP16_ALT_IMPL", "ROCBLAS_INTERNAL_FP16_ALT_IMPL")
+_MOST_CACHED_BYTES = 2**30
 
 
-def kind_of(target: Target) -> str:
-    if target.arch.startswith("host"):
-        return "host"
-    return "amd" if target.arch.startswith("gfx") else "nvidia"
+def is_cpu(target: Target) -> bool:
+    return target.arch.startswith("host")
+
+
+def is_amd(target: Target) -> bool:
+    return target.arch.startswith("gfx")
 
 
 def prepare(kind: str) -> None:
@@ -33,6 +40,9 @@ def prepare(kind: str) -> None:
             f"PyTorch {torch.__version__} cannot use this GPU: install its {platform} build "
             "(see pytorch.org/get-started), or give --device host"
         )
+    if kind == "amd":
+        os.environ.update(dict.fromkeys(_BF16_FOR_FP16, "0"))
+    # These set `fp32_precision` too. Setting only that makes any later read of them raise.
     torch.backends.cudnn.allow_tf32 = False
     matmul = torch.backends.cuda.matmul
     matmul.allow_tf32 = False
@@ -52,6 +62,12 @@ def versions(kind: str) -> dict[str, str]:
         name, base = ("MIOpen", 1000) if kind == "amd" else ("cuDNN", 100)
         found[name] = f"{number // base**2}.{number // base % base}.{number % base}"
     return found
+
+
+def release_cache(kind: str) -> None:
+    """PyTorch keeps what a large case freed, out of reach of the lane and its other workers."""
+    if kind != "host" and torch.cuda.memory_reserved() > _MOST_CACHED_BYTES:
+        torch.cuda.empty_cache()
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from functools import reduce
 import torch
 
 from hipclaim import Declined, Node, Tensor
+from hipclaim_engines.node_by_node import is_scalar
 
 FLOATS = {
     "double": torch.float64,
@@ -26,10 +27,6 @@ _ALL = {
     "int64": torch.int64,
     "boolean": torch.bool,
 }
-
-
-def is_scalar(tensor: Tensor) -> bool:
-    return tensor.value is not None or tensor.runtime_scalar
 
 
 def held_as(tensor: Tensor) -> torch.dtype:

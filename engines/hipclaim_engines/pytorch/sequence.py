@@ -2,17 +2,18 @@
 
 from collections.abc import Mapping
 
-from hipclaim import Buffer, Declined, Device, Graph, Numerics, Plan, Tensor
-from hipclaim_engines.pytorch.backend import on_stream, wrapped
+from hipclaim import Buffer, Declined, Device, Graph, Plan, Target, Tensor
+from hipclaim_engines.node_by_node import joined_numerics
+from hipclaim_engines.pytorch.backend import on_stream, release_cache, wrapped
 from hipclaim_engines.pytorch.dtypes import held_as
 from hipclaim_engines.pytorch.ops import Step, step_for
 
 
-def steps_of(graph: Graph, kind: str) -> list[Step]:
+def steps_of(graph: Graph, target: Target) -> list[Step]:
     """One for each node. Raises `Declined`."""
     if graph.contradiction():
         raise Declined("the graph contradicts itself")
-    steps = [step_for(node, kind) for node in graph.nodes]
+    steps = [step_for(node, target) for node in graph.nodes]
     for tensor in graph.tensors.values():
         _check_storage(tensor)
     if not all(tensor.nested for tensor in graph.outputs):
@@ -21,7 +22,8 @@ def steps_of(graph: Graph, kind: str) -> list[Step]:
 
 
 def plan_of(graph: Graph, device: Device) -> Plan:
-    steps, stored = steps_of(graph, device.kind), (*graph.inputs, *graph.outputs)
+    release_cache(device.kind)
+    steps, stored = steps_of(graph, device.target), (*graph.inputs, *graph.outputs)
 
     def run(buffers: Mapping[int, Buffer], workspace: Buffer) -> None:
         with on_stream(device):
@@ -36,12 +38,11 @@ def plan_of(graph: Graph, device: Device) -> Plan:
                     elif result is not given[port]:
                         given[port].copy_(result.reshape(tensor.dims))
 
-    declared = {name: how for step in steps for name, how in step.numerics.declared().items()}
     return Plan(
         run,
         solver="+".join(step.function for step in steps),
         deterministic=all(step.deterministic for step in steps),
-        numerics=Numerics(**declared),  # type: ignore[arg-type]
+        numerics=joined_numerics(step.numerics for step in steps),
     )
 
 

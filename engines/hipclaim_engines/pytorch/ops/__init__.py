@@ -8,7 +8,7 @@ from importlib import import_module
 
 import torch
 
-from hipclaim import Declined, Node, Numerics
+from hipclaim import Declined, Node, Numerics, Target
 
 Tensors = Mapping[str, torch.Tensor]
 
@@ -24,14 +24,14 @@ class Step:
     deterministic: bool = True
 
 
-def step_for(node: Node, kind: str) -> Step:
+def step_for(node: Node, target: Target) -> Step:
     """Raises `Declined`. It touches no device, and sees only nodes whose shapes are consistent."""
     if node.type not in _by_node_type():
         raise Declined(f"PyTorch has no {node.type.removesuffix('Attributes')}")
-    return _by_node_type()[node.type](node, kind)
+    return _by_node_type()[node.type](node, target)
 
 
 @cache
-def _by_node_type() -> dict[str, Callable[[Node, str], Step]]:
+def _by_node_type() -> dict[str, Callable[[Node, Target], Step]]:
     modules = [import_module(f"{__name__}.{info.name}") for info in pkgutil.iter_modules(__path__)]
     return {name: step for module in modules for name, step in getattr(module, "STEPS", {}).items()}

@@ -5,25 +5,28 @@ from math import inf
 
 import torch
 
-from hipclaim import Declined, Node, Numerics
+from hipclaim import Declined, Node, Numerics, Target
+from hipclaim_engines.pytorch.backend import is_cpu
 from hipclaim_engines.pytorch.dtypes import NARROW, at_least_fp32, working_type
 from hipclaim_engines.pytorch.ops import Step, Tensors
-from hipclaim_engines.pytorch.ops._attention_kernels import Call, kernel_for
+from hipclaim_engines.pytorch.ops.attention_kernels import Call, kernel_for
 
 _DATA = ("q", "k", "v", "o", "attn_mask", "do", "dq", "dk", "dv", "dbias")
 _OTHERS = ("scale", "seq_len_q", "seq_len_kv", "stats", "seed", "offset")
 
 
 class Attention:
-    def __init__(self, node: Node, kind: str) -> None:
+    def __init__(self, node: Node, target: Target) -> None:
         attrs = self._attrs = node.attrs
         for port in sorted(node.ports.keys() - {*_DATA, *_OTHERS}):
             raise Declined(f"attention with {port}")
         if attrs["dropout_probability"] or attrs["alibi_mask"]:
             raise Declined("attention with dropout or ALiBi")
         # The CPU's kernels take an fp32 mask beside 16-bit data. A GPU's take one type for all.
-        self.dtype = working_type(node, *(p for p in _DATA if kind != "host" or p != "attn_mask"))
-        self._mask_type = at_least_fp32(self.dtype) if kind == "host" else self.dtype
+        self.dtype = working_type(
+            node, *(p for p in _DATA if not is_cpu(target) or p != "attn_mask")
+        )
+        self._mask_type = at_least_fp32(self.dtype) if is_cpu(target) else self.dtype
         self._left, self._right = (
             None if attrs[key] in (None, -1) else attrs[key]
             for key in ("left_bound", "right_bound")
@@ -66,17 +69,17 @@ class Attention:
         return torch.where(kept, added, -inf).contiguous()
 
 
-def forward(node: Node, kind: str) -> Step:
-    attention = Attention(node, kind)
+def forward(node: Node, target: Target) -> Step:
+    attention = Attention(node, target)
     kernel = None
     if "stats" in node.ports:
-        kernel = kernel_for(node, kind, attention.dtype, attention.has_mask)
+        kernel = kernel_for(node, target, attention.dtype, attention.has_mask)
 
     def compute(given: Tensors) -> Tensors:
         call = attention.call(given)
         if kernel is None:
             o = torch.nn.functional.scaled_dot_product_attention(
-                *call[:4], is_causal=call.is_causal, scale=call.scale, enable_gqa=True
+                *call.qkv, call.mask, is_causal=call.is_causal, scale=call.scale, enable_gqa=True
             )
             return {"o": o}
         o, stats = kernel.forward(call)
@@ -86,13 +89,13 @@ def forward(node: Node, kind: str) -> Step:
 
     function = kernel.name if kernel else "scaled_dot_product_attention"
     # For 16-bit data the CPU's kernel takes a fast exponential.
-    numerics = Numerics(approximate_functions=kind == "host" and attention.dtype in NARROW)
+    numerics = Numerics(approximate_functions=is_cpu(target) and attention.dtype in NARROW)
     return Step(function, compute, numerics)
 
 
-def backward(node: Node, kind: str) -> Step:
-    attention = Attention(node, kind)
-    kernel = kernel_for(node, kind, attention.dtype, attention.has_mask)
+def backward(node: Node, target: Target) -> Step:
+    attention = Attention(node, target)
+    kernel = kernel_for(node, target, attention.dtype, attention.has_mask)
     if "dbias" in node.ports:
         raise Declined("attention with dbias")
 
@@ -105,9 +108,9 @@ def backward(node: Node, kind: str) -> Step:
 
     # The CPU adds blocks of keys and queries in the output, and a GPU the heads that share a key.
     is_grouped = node.ports["q"].dims[1] != node.ports["k"].dims[1]
-    is_split = is_grouped or kind == "host"
+    is_split = is_grouped or is_cpu(target)
     numerics = Numerics(narrow_partial_sums=is_split and attention.dtype in NARROW)
-    return Step(f"{kernel.name}_backward", compute, numerics, deterministic=kind == "host")
+    return Step(f"{kernel.name}_backward", compute, numerics, deterministic=is_cpu(target))
 
 
 STEPS = {"SdpaAttributes": forward, "SdpaBackwardAttributes": backward}

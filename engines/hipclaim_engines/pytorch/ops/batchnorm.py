@@ -4,7 +4,8 @@ from typing import Any
 
 import torch
 
-from hipclaim import Declined, Node
+from hipclaim import Declined, Node, Numerics, Target
+from hipclaim_engines.pytorch.backend import is_amd, is_cpu
 from hipclaim_engines.pytorch.dtypes import at_least_fp32, working_type
 from hipclaim_engines.pytorch.ops import Step, Tensors
 
@@ -24,14 +25,18 @@ class Operands:
         is_wide = working_type(node, *others) == torch.float64
         self.dtype = torch.float64 if is_wide else working_type(node, *data)
 
+    def measuring(self, target: Target) -> Numerics:
+        """Of a pass that takes its own statistics. MIOpen, which has no fp64, needs one pass."""
+        return Numerics(one_pass_variance=is_amd(target) and self.dtype != torch.float64)
+
     def per_channel(self, given: Tensors, *ports: str) -> list[Any]:
         """Flat, and None for a port that is not given."""
         dtype = at_least_fp32(self.dtype)
         return [given[p].to(dtype).flatten().contiguous() if p in given else None for p in ports]
 
 
-def inference(node: Node, kind: str) -> Step:
-    if kind == "host":
+def inference(node: Node, target: Target) -> Step:
+    if is_cpu(target):
         raise Declined("batchnorm from an inverse variance on the CPU")
     operands = Operands(node)
 
@@ -42,7 +47,7 @@ def inference(node: Node, kind: str) -> Step:
     return Step("batch_norm_elemt", compute)
 
 
-def inference_from_variance(node: Node, kind: str) -> Step:
+def inference_from_variance(node: Node, target: Target) -> Step:
     operands = Operands(node)
 
     def compute(given: Tensors) -> Tensors:
@@ -53,7 +58,7 @@ def inference_from_variance(node: Node, kind: str) -> Step:
     return Step("batch_norm", compute)
 
 
-def training(node: Node, kind: str) -> Step:
+def training(node: Node, target: Target) -> Step:
     operands = Operands(node)
     _require_several_values(node)
 
@@ -70,10 +75,10 @@ def training(node: Node, kind: str) -> Step:
         updated = zip(("next_running_mean", "next_running_variance"), running, strict=True)
         return {"y": y, "mean": mean, "inv_variance": inv_variance, **dict(updated)}
 
-    return Step("batch_norm", compute)
+    return Step("batch_norm", compute, operands.measuring(target))
 
 
-def backward(node: Node, kind: str) -> Step:
+def backward(node: Node, target: Target) -> Step:
     operands, is_saved = Operands(node), "mean" in node.ports
     if not is_saved:
         _require_several_values(node)
@@ -91,7 +96,9 @@ def backward(node: Node, kind: str) -> Step:
             gradients = torch.autograd.grad(y, leaves, dy)
         return dict(zip(("dx", "dscale", "dbias"), gradients, strict=True))
 
-    return Step("native_batch_norm_backward" if is_saved else "batch_norm_backward", compute)
+    if is_saved:
+        return Step("native_batch_norm_backward", compute)
+    return Step("batch_norm_backward", compute, operands.measuring(target))
 
 
 def _require_several_values(node: Node) -> None:

@@ -2,12 +2,12 @@
 
 import torch
 
-from hipclaim import Node
+from hipclaim import Node, Target
 from hipclaim_engines.pytorch.dtypes import at_least_fp32, working_type
 from hipclaim_engines.pytorch.ops import Step, Tensors
 
 
-def dequantize(node: Node, kind: str) -> Step:
+def dequantize(node: Node, target: Target) -> Step:
     # A scale may lie outside the range of a 16-bit result.
     dtype = at_least_fp32(working_type(node, "y"))
     blocks = node.attrs["block_size"] or ()

@@ -2,7 +2,8 @@
 
 import torch
 
-from hipclaim import Declined, Node, Numerics
+from hipclaim import Declined, Node, Numerics, Target
+from hipclaim_engines.pytorch.backend import is_amd, is_cpu
 from hipclaim_engines.pytorch.dtypes import NARROW, working_type
 from hipclaim_engines.pytorch.ops import Step, Tensors
 
@@ -42,40 +43,45 @@ class Geometry:
         return w.flip(list(range(2, w.ndim))) if self._is_flipped else w
 
 
-def forward(node: Node, kind: str) -> Step:
-    shape = Geometry(node)
+def forward(node: Node, target: Target) -> Step:
+    geometry = Geometry(node)
 
     def compute(given: Tensors) -> Tensors:
-        x, w = given["x"].to(shape.dtype), given["w"].to(shape.dtype)
-        return {"y": torch.convolution(shape.padded(x), shape.oriented(w), None, *shape.arguments)}
+        x, w = given["x"].to(geometry.dtype), given["w"].to(geometry.dtype)
+        y = torch.convolution(geometry.padded(x), geometry.oriented(w), None, *geometry.arguments)
+        return {"y": y}
 
-    return Step("convolution", compute, Numerics(transform=_may_transform(shape, kind)))
+    numerics = Numerics(transform=_may_transform(geometry, target))
+    # MIOpen may split a forward sum too, and add its parts atomically.
+    return Step("convolution", compute, numerics, deterministic=not is_amd(target))
 
 
-def gradient(node: Node, kind: str) -> Step:
-    shape = Geometry(node)
+def gradient(node: Node, target: Target) -> Step:
+    geometry = Geometry(node)
     wanted = ["dx" in node.ports, "dw" in node.ports, False]
 
     def compute(given: Tensors) -> Tensors:
-        dy = given["dy"].to(shape.dtype)
+        dy = given["dy"].to(geometry.dtype)
         # PyTorch wants both operands, though it reads only the shape of the one it differentiates.
         x, w = (
-            given[port].to(shape.dtype) if port in given else dy.new_empty(tensor.dims)
-            for port, tensor in (("x", shape.x), ("w", shape.w))
+            given[port].to(geometry.dtype) if port in given else dy.new_empty(tensor.dims)
+            for port, tensor in (("x", geometry.x), ("w", geometry.w))
         )
         dx, dw, _ = torch.ops.aten.convolution_backward(
-            dy, shape.padded(x), shape.oriented(w), None, *shape.arguments, wanted
+            dy, geometry.padded(x), geometry.oriented(w), None, *geometry.arguments, wanted
         )
-        return {"dx": shape.cropped(dx)} if wanted[0] else {"dw": shape.oriented(dw)}
+        return {"dx": geometry.cropped(dx)} if wanted[0] else {"dw": geometry.oriented(dw)}
 
     # Gradients may be split, and their parts added to the output: on a GPU, atomically.
-    numerics = Numerics(shape.dtype in NARROW, transform=_may_transform(shape, kind))
-    return Step("convolution_backward", compute, numerics, deterministic=kind == "host")
+    numerics = Numerics(
+        narrow_partial_sums=geometry.dtype in NARROW, transform=_may_transform(geometry, target)
+    )
+    return Step("convolution_backward", compute, numerics, deterministic=is_cpu(target))
 
 
-def _may_transform(shape: Geometry, kind: str) -> bool:
+def _may_transform(geometry: Geometry, target: Target) -> bool:
     """MIOpen has Winograd kernels for 16-bit types too. cuDNN takes those to its tensor cores."""
-    return kind == "amd" or (kind == "nvidia" and shape.dtype not in NARROW)
+    return is_amd(target) or (not is_cpu(target) and geometry.dtype not in NARROW)
 
 
 STEPS = {

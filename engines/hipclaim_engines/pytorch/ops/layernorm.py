@@ -2,7 +2,8 @@
 
 import torch
 
-from hipclaim import Node
+from hipclaim import Node, Target
+from hipclaim_engines.pytorch.backend import is_cpu
 from hipclaim_engines.pytorch.dtypes import at_least_fp32, working_type
 from hipclaim_engines.pytorch.ops import Step, Tensors
 
@@ -10,7 +11,7 @@ _DEFAULT_EPSILON = 1e-5
 
 
 class Operands:
-    def __init__(self, node: Node, kind: str) -> None:
+    def __init__(self, node: Node, target: Target) -> None:
         x = node.ports["x"].dims
         self.shape = x[-node.attrs["normalized_dim_count"] :]
         self.statistics_shape = (*x[: -len(self.shape)], *[1] * len(self.shape))
@@ -18,7 +19,7 @@ class Operands:
         self._parameter_type = self.dtype
         if working_type(node, "mean", "inv_variance") == torch.float64:
             self.dtype = self._parameter_type = torch.float64
-        elif kind == "host" and self.dtype != torch.float64:
+        elif is_cpu(target) and self.dtype != torch.float64:
             # Only beside fp32 parameters does the CPU keep the statistics of 16-bit data in fp32.
             self.dtype = working_type(node, "x", "y", "dy", "dx")
             self._parameter_type = torch.float32
@@ -30,8 +31,8 @@ class Operands:
         return tensor.to(at_least_fp32(self.dtype)).reshape(self.statistics_shape).contiguous()
 
 
-def forward(node: Node, kind: str) -> Step:
-    operands = Operands(node, kind)
+def forward(node: Node, target: Target) -> Step:
+    operands = Operands(node, target)
 
     def compute(given: Tensors) -> Tensors:
         x, epsilon = given["x"].to(operands.dtype), given["epsilon"].item()
@@ -42,8 +43,8 @@ def forward(node: Node, kind: str) -> Step:
     return Step("native_layer_norm", compute)
 
 
-def backward(node: Node, kind: str) -> Step:
-    operands = Operands(node, kind)
+def backward(node: Node, target: Target) -> Step:
+    operands = Operands(node, target)
 
     def compute(given: Tensors) -> Tensors:
         dy, x = given["dy"].to(operands.dtype), given["x"].to(operands.dtype)

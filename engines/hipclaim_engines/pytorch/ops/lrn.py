@@ -2,12 +2,13 @@
 
 import torch
 
-from hipclaim import Declined, Node
+from hipclaim import Declined, Node, Target
+from hipclaim_engines.pytorch.backend import is_cpu
 from hipclaim_engines.pytorch.dtypes import NARROW, working_type
 from hipclaim_engines.pytorch.ops import Step, Tensors
 
 
-def lrn(node: Node, kind: str) -> Step:
+def lrn(node: Node, target: Target) -> Step:
     dtype, is_backward = working_type(node, *node.ports), "dx" in node.ports
     size, *constants = (node.attrs[name] for name in ("window_size", "alpha", "beta", "k"))
     if node.attrs["lrn_mode"] != "across_channels":
@@ -25,7 +26,7 @@ def lrn(node: Node, kind: str) -> Step:
         return {"dx": torch.autograd.grad(y, x, given["dy"].to(dtype))[0]}
 
     # The gradient of the average pooling inside it adds atomically on a GPU.
-    return Step("local_response_norm", compute, deterministic=kind == "host" or not is_backward)
+    return Step("local_response_norm", compute, deterministic=is_cpu(target) or not is_backward)
 
 
 STEPS = {"LrnFwdAttributes": lrn, "LrnBwdAttributes": lrn}

@@ -2,12 +2,12 @@
 
 import torch
 
-from hipclaim import Node
+from hipclaim import Node, Target
 from hipclaim_engines.pytorch.dtypes import working_type
 from hipclaim_engines.pytorch.ops import Step, Tensors
 
 
-def matmul(node: Node, kind: str) -> Step:
+def matmul(node: Node, target: Target) -> Step:
     dtype, batches = working_type(node, *node.ports), node.ports["c"].dims[:-2]
 
     def compute(given: Tensors) -> Tensors:

@@ -5,7 +5,7 @@ from functools import partial
 
 import torch
 
-from hipclaim import Declined, Node
+from hipclaim import Declined, Node, Target
 from hipclaim_engines.pytorch.dtypes import NARROW, working_type
 from hipclaim_engines.pytorch.ops import Step, Tensors
 
@@ -42,7 +42,7 @@ _PLAIN: dict[str, Function] = {
 _SOFTPLUS_THRESHOLD = 40
 
 
-def pointwise(node: Node, kind: str) -> Step:
+def pointwise(node: Node, target: Target) -> Step:
     operation, dims = node.attrs["operation"], node.ports["out_0"].dims
     if operation == "gen_index":
         return _index(node)

@@ -5,7 +5,7 @@ from math import inf
 
 import torch
 
-from hipclaim import Declined, Node
+from hipclaim import Declined, Node, Target
 from hipclaim_engines.pytorch.dtypes import working_type
 from hipclaim_engines.pytorch.ops import Step, Tensors
 
@@ -27,7 +27,7 @@ _MODES: dict[str, tuple[str, Callable[[torch.Tensor, list[int]], torch.Tensor]]]
 }
 
 
-def reduction(node: Node, kind: str) -> Step:
+def reduction(node: Node, target: Target) -> Step:
     mode, dtype = node.attrs["mode"], working_type(node, *node.ports)
     if mode not in _MODES:
         raise Declined(f"PyTorch has no reduction {mode}")

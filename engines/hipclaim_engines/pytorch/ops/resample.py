@@ -4,18 +4,19 @@ from math import prod
 
 import torch
 
-from hipclaim import Declined, Node, Numerics
+from hipclaim import Declined, Node, Numerics, Target
+from hipclaim_engines.pytorch.backend import is_cpu
 from hipclaim_engines.pytorch.dtypes import NARROW, working_type
 from hipclaim_engines.pytorch.ops import Step, Tensors
 
 _LARGEST_EXACT_DIVISOR = 256  # In bf16.
 
 
-def forward(node: Node, kind: str) -> Step:
+def forward(node: Node, target: Target) -> Step:
     if node.attrs["resample_mode"] == "maxpool":
         raise Declined("max pooling: in PyTorch's a NaN wins, and padding never does")
     dtype = working_type(node, "x", "y")
-    function, window = f"avg_pool{len(node.attrs['window'])}d", _window(node, dtype, kind)
+    function, window = f"avg_pool{len(node.attrs['window'])}d", _window(node, dtype, target)
 
     def compute(given: Tensors) -> Tensors:
         pool = getattr(torch.ops.aten, function)
@@ -24,9 +25,9 @@ def forward(node: Node, kind: str) -> Step:
     return Step(function, compute)
 
 
-def backward(node: Node, kind: str) -> Step:
+def backward(node: Node, target: Target) -> Step:
     dtype, rank = working_type(node, "dy", "dx"), len(node.attrs["window"])
-    is_max, window = node.attrs["resample_mode"] == "maxpool", _window(node, dtype, kind)
+    is_max, window = node.attrs["resample_mode"] == "maxpool", _window(node, dtype, target)
     function = f"{'max' if is_max else 'avg'}_pool{rank}d{'_with_indices' * is_max}_backward"
 
     def compute(given: Tensors) -> Tensors:
@@ -39,11 +40,11 @@ def backward(node: Node, kind: str) -> Step:
         index = index.where((index >= 0) & (index < x[0, 0].numel()), -1)
         return {"dx": gradient(dy.contiguous(), x, *window, [1] * rank, False, index)}
 
-    numerics = Numerics(narrow_partial_sums=dtype in NARROW and _rounds_shares(node, kind))
-    return Step(function, compute, numerics, deterministic=kind == "host" or rank == 2)
+    numerics = Numerics(narrow_partial_sums=dtype in NARROW and _rounds_shares(node, target))
+    return Step(function, compute, numerics, deterministic=is_cpu(target) or rank == 2)
 
 
-def _rounds_shares(node: Node, kind: str) -> bool:
+def _rounds_shares(node: Node, target: Target) -> bool:
     """Whether a gradient rounds to dx's type more than once. In 3D it adds to dx itself."""
     size, stride = node.attrs["window"], node.attrs["stride"]
     steps = zip(size, stride, node.ports["dy"].dims[2:], strict=True)
@@ -51,7 +52,7 @@ def _rounds_shares(node: Node, kind: str) -> bool:
     if len(size) == 3:
         return True
     if node.attrs["resample_mode"] == "maxpool":
-        return overlaps and kind == "host"
+        return overlaps and is_cpu(target)
     return overlaps or prod(size) > _LARGEST_EXACT_DIVISOR
 
 
@@ -59,7 +60,7 @@ def _counts_padding(node: Node) -> bool:
     return bool(node.attrs["resample_mode"] == "avgpool_include_padding")
 
 
-def _window(node: Node, dtype: torch.dtype, kind: str) -> tuple[tuple[int, ...], ...]:
+def _window(node: Node, dtype: torch.dtype, target: Target) -> tuple[tuple[int, ...], ...]:
     """Its size, stride and padding."""
     size, padding = node.attrs["window"], node.attrs["pre_padding"]
     if len(size) not in (2, 3):
@@ -72,7 +73,7 @@ def _window(node: Node, dtype: torch.dtype, kind: str) -> tuple[tuple[int, ...],
         x = node.ports.get("x") or node.ports["dx"]
         if any(width > length for width, length in zip(size, x.dims[2:], strict=True)):
             raise Declined("3D average pooling with a window larger than the input")
-        if kind == "host" and dtype in NARROW:
+        if is_cpu(target) and dtype in NARROW:
             raise Declined("3D average pooling in 16 bits on the CPU")
     return size, node.attrs["stride"], padding
 

@@ -2,14 +2,15 @@
 
 import torch
 
-from hipclaim import Declined, Node
+from hipclaim import Declined, Node, Target
+from hipclaim_engines.pytorch.backend import is_cpu
 from hipclaim_engines.pytorch.dtypes import at_least_fp32, working_type
 from hipclaim_engines.pytorch.ops import Step, Tensors
 
 aten = torch.ops.aten
 
 
-def forward(node: Node, kind: str) -> Step:
+def forward(node: Node, target: Target) -> Step:
     dtype, shape = _type(node), _normalized_shape(node)
 
     def compute(given: Tensors) -> Tensors:
@@ -20,9 +21,9 @@ def forward(node: Node, kind: str) -> Step:
     return Step("rms_norm", compute)
 
 
-def backward(node: Node, kind: str) -> Step:
+def backward(node: Node, target: Target) -> Step:
     dtype, shape = _type(node), _normalized_shape(node)
-    if kind == "host":
+    if is_cpu(target):
         raise Declined("RMSNormBackward on the CPU, where PyTorch cannot take saved statistics")
     if "inv_rms" not in node.ports:
         raise Declined("RMSNormBackward without inv_rms")

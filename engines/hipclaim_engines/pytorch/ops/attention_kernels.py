@@ -1,11 +1,13 @@
 """PyTorch's fused attention kernels, prepared for as `scaled_dot_product_attention` does."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
 
-from hipclaim import Declined, Node
+from hipclaim import Declined, Node, Target
+from hipclaim_engines.pytorch.backend import is_amd, is_cpu
 from hipclaim_engines.pytorch.dtypes import NARROW
 
 aten = torch.ops.aten
@@ -13,6 +15,11 @@ aten = torch.ops.aten
 _VECTOR = 8  # A GPU's kernels load rows in whole vectors of this many elements.
 _QUERY_TILE = 32
 _LARGEST_FLASH_HEAD = 256
+# These lack the shared memory for some gradients of larger heads.
+_SMALL_NVIDIA, _LARGEST_FLASH_HEAD_ON_SMALL = ("sm_86", "sm_89", "sm_120", "sm_121"), 192
+_FIRST_WITH_FLASH_AND_BF16 = 80
+# On ROCm both kernels are AOTriton's, which is built for these families.
+_AMD_FAMILIES = ("gfx90a", "gfx942", "gfx950", "gfx11", "gfx12")
 
 
 class Call(NamedTuple):
@@ -23,6 +30,10 @@ class Call(NamedTuple):
     is_causal: bool
     scale: float
 
+    @property
+    def qkv(self) -> tuple[torch.Tensor, ...]:
+        return self.q, self.k, self.v
+
 
 class Kernel(NamedTuple):
     name: str
@@ -30,24 +41,42 @@ class Kernel(NamedTuple):
     backward: Callable[..., Sequence[torch.Tensor]]  # Takes do, o and stats too.
 
 
-def kernel_for(node: Node, kind: str, dtype: torch.dtype, has_mask: bool) -> Kernel:
+def kernel_for(node: Node, target: Target, dtype: torch.dtype, has_mask: bool) -> Kernel:
     q, k, v = (node.ports[port].dims for port in "qkv")
     if k[1] != v[1]:
         raise Declined("attention with statistics, and other heads for k than for v")
-    if kind == "host":
+    if is_cpu(target):
         if q[3] != v[3]:
             raise Declined("attention with statistics and two head sizes on the CPU")
         return Kernel("flash_attention_for_cpu", _cpu_forward, _cpu_backward)
     if dtype == torch.float64:
         raise Declined("attention with statistics in double on a GPU")
-    if dtype in NARROW and not has_mask and q[3] == v[3] <= _LARGEST_FLASH_HEAD:
+    if is_amd(target):
+        if not target.arch.startswith(_AMD_FAMILIES):
+            raise Declined(f"attention with statistics on {target.arch}, which has no fused kernel")
+        if q[3] != v[3] or q[3] > _LARGEST_FLASH_HEAD:
+            raise Declined("attention with statistics, and two head sizes or one over 256, on ROCm")
+    elif dtype == torch.bfloat16 and _is_old_nvidia(target):
+        raise Declined("attention with statistics in bf16 before sm_80")
+    if dtype in NARROW and not has_mask and q[3] == v[3] <= _largest_flash_head(target):
         return Kernel("flash_attention", _flash_forward, _flash_backward)
     return Kernel("efficient_attention", _efficient_forward, _efficient_backward)
 
 
+def _is_old_nvidia(target: Target) -> bool:
+    number = re.match(r"sm_(\d+)", target.arch)
+    return number is not None and int(number[1]) < _FIRST_WITH_FLASH_AND_BF16
+
+
+def _largest_flash_head(target: Target) -> int:
+    if _is_old_nvidia(target):
+        return 0
+    return _LARGEST_FLASH_HEAD_ON_SMALL if target.arch in _SMALL_NVIDIA else _LARGEST_FLASH_HEAD
+
+
 def _cpu_forward(call: Call) -> Sequence[torch.Tensor]:
     results: Sequence[torch.Tensor] = aten._scaled_dot_product_flash_attention_for_cpu(
-        *map(_with_rows, call[:3]), 0.0, call.is_causal, attn_mask=call.mask, scale=call.scale
+        *map(_with_rows, call.qkv), 0.0, call.is_causal, attn_mask=call.mask, scale=call.scale
     )
     return results
 
@@ -55,7 +84,7 @@ def _cpu_forward(call: Call) -> Sequence[torch.Tensor]:
 def _cpu_backward(
     call: Call, do: torch.Tensor, o: torch.Tensor, stats: torch.Tensor
 ) -> Sequence[torch.Tensor]:
-    operands = map(_with_rows, (do, *call[:3], o))
+    operands = map(_with_rows, (do, *call.qkv, o))
     results: Sequence[torch.Tensor] = aten._scaled_dot_product_flash_attention_for_cpu_backward(
         *operands, stats, 0.0, call.is_causal, attn_mask=call.mask, scale=call.scale
     )
@@ -64,7 +93,7 @@ def _cpu_backward(
 
 def _flash_forward(call: Call) -> Sequence[torch.Tensor]:
     o, stats, *_ = aten._scaled_dot_product_flash_attention(
-        *map(_in_vectors, call[:3]), 0.0, call.is_causal, scale=call.scale
+        *map(_in_vectors, call.qkv), 0.0, call.is_causal, scale=call.scale
     )
     return o[..., : call.v.shape[3]], stats
 
@@ -75,7 +104,7 @@ def _flash_backward(
     lengths = (None, None, call.q.shape[2], call.k.shape[2])
     unused_seed = do.new_zeros(2, dtype=torch.int64).view(torch.uint64)
     gradients = aten._scaled_dot_product_flash_attention_backward(
-        *map(_in_vectors, (do, *call[:3], o)),
+        *map(_in_vectors, (do, *call.qkv, o)),
         *(stats, *lengths, 0.0, call.is_causal, unused_seed, unused_seed),
         scale=call.scale,
     )
@@ -104,7 +133,7 @@ def _efficient_backward(
     )
     return [
         gradient[..., : like.shape[3]].unflatten(1, (like.shape[1], -1)).sum(2)
-        for gradient, like in zip(gradients, call[:3], strict=True)
+        for gradient, like in zip(gradients, call.qkv, strict=True)
     ]
 
 
