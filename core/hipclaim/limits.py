@@ -11,8 +11,11 @@ MAX_SWEEP_CASES = 200_000
 MAX_FOLDER_LINKS = 1000  # Followed in one walk: a few links can lead to a folder in many ways.
 MAX_ADDED_PROBLEMS = 20_000  # By one `add --op`.
 MAX_DRIVER_COMMANDS = 100_000  # Distinct ones, in one text.
-MAX_STORED_INPUT_BYTES = GIB
+MAX_STORED_TENSOR_BYTES = GIB  # That `add` copies into a suite.
 
+MAX_EXPANDED_BYTES = 16 * MIB  # Of JSON, that one case puts in a template's placeholders.
+MAX_GRAPH_NODES = 4096
+MAX_GRAPH_TENSORS = 16_384
 MAX_RANK = 8
 MAX_SPAN = 2**40  # Elements from a tensor's first to its last in memory.
 
