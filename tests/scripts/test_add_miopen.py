@@ -1,11 +1,13 @@
 """`hipclaim add --from-miopen`."""
 
 import io
+import json
 from random import Random
 
 import pytest
 from click.testing import CliRunner
 
+from hipclaim.errors import FileError
 from hipclaim.graph_json import parse_graph
 from hipclaim.suite import Suite
 from hipclaim_scripts.add.miopen import from_miopen
@@ -140,6 +142,7 @@ def test_pooling_with_strides_and_in_the_older_form():
     [older] = nodes("pool -d 3 -n 2 -c 3 -D 4 -H 5 -W 6 -Z 2 -s 2 -m avg_in -F 1")
     assert [older] == nodes("pool -W 2x3x4x5x6 -Z 2 -s 2 -m avg_in -F 1")
     assert older.ports["y"].dims == (2, 3, 2, 3, 4)
+    assert nodes("pool -H 7 -W 8 -F 1")[0].ports["x"].dims == (100, 3, 7, 8)
 
 
 @pytest.mark.parametrize(
@@ -161,6 +164,15 @@ def test_batchnorms_types(command, halves):
         ("conv -d x.bin", "reads data from a file"),
         ("conv --in_layout NDHWC", "-I (--in_layout) NDHWC"),
         ("conv --batchsiz 2", "did you mean '--batchsize'"),
+        ("conv --batchsize=2", "did you mean '--batchsize 2'"),
+        ("conv -n2", "did you mean '-n 2'"),
+        ("conv -K 2", "did you mean '-k'"),
+        ("conv -n 2 F 1", "did you mean '-F'"),
+        ("conv -n 2 in_layout NHWC", "did you mean '--in_layout'"),
+        ("conv -n 2 %SIZES%", "does not show"),
+        ("conv${TYPE} -n 2", "not a command that can be converted"),
+        ("-n 2 -c 3", "not a command that can be converted"),
+        ("pool -d 3 -n 2", "give the depth too"),
         ("conv -n two", "no whole number"),
         ("conv -n 2 -c", "-c has no value"),
         ("conv -n 2 3", "stands where a flag should"),
@@ -208,6 +220,11 @@ def test_what_no_case_can_express_is_refused(command, reason):
         LINE.removeprefix("MIOpenDriver "),
         LINE.replace(" 6", "\n6"),
         LINE.replace(" -k", "\n-! 5 -k"),
+        LINE.replace(" -k", "`\n>> -k").replace(" -x", "^\nMore? -x"),
+        LINE.replace(" -k", " \\ # sizes\n  # -g 2 \\\n  -k"),
+        LINE.replace("-F", "\N{NON-BREAKING HYPHEN}F").replace("6", "\u201c6\u201d"),
+        LINE.replace("MIOpenDriver", r'& "C:\Program Files\Zoë\MIOpenDriver.exe"'),
+        json.dumps(LINE.split()),
     ],
 )
 def test_a_line_as_people_paste_it(text):
@@ -231,6 +248,45 @@ def test_any_convolution_in_any_spelling_has_the_shapes_that_its_flags_say():
         )
         x, w = (tuple(v[short] for short in shorts) for shorts in ("ncHW", "kcyx"))
         assert of_ports(node) == {"x": x, "w": w, "y": (v["n"], v["k"], *out)}
+
+
+def saved(random, commands):
+    """Lines of words as a script or a log may hold them, and the line on which each starts."""
+    prefix = random.choice(["", "", "# ", "> ", "[rank{}]: ", "2024-05-01T10:00:{:02}.5Z "])
+    mark = random.choice([" \\", "\\", " `", "`", " ^", "^", "", " \\  # why"])
+    program = random.choice(["{}", "./bin/{}", '"/opt/my rocm/é/{}"', r"& 'C:\\a b\\{}.exe'"])
+    lines, starts = [], []
+    for base, *words in commands:
+        lines += random.sample(["MIOpen(HIP): Info [Find] done", "", "echo 3 -k"], 2)
+        starts.append(len(lines) + 1)
+        lines.append(f"{program.format('MIOpenDriver')} {base}")
+        for flag, value in zip(words[::2], words[1::2], strict=True):
+            if random.random() < 0.3:
+                lines[-1] += mark
+                lines.append(" ")
+            lines[-1] += f" {flag} " + random.choice(["{}", '"{}"', "'{}'"]).format(value)
+        lines[-1] += random.choice(["", "", " # -n 9", " 2>&1 | tee -a log", ";"])
+    end = random.choice(["\n", "\r\n"])
+    text = "".join(prefix.format(random.randrange(60)) + line + end for line in lines)
+    return text.encode(random.choice(["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])), starts
+
+
+def test_commands_saved_in_any_way_give_the_cases_of_their_clean_lines():
+    random = Random(3)
+    clean = {line: [r.draft for r in requests(f"MIOpenDriver {line}")] for line in REPORTED}
+    for _ in range(100):
+        chosen = random.sample(REPORTED, 3)
+        data, starts = saved(random, map(str.split, chosen))
+        pairs = zip(chosen, starts, strict=True)
+        wanted = [Wanted(draft, f"line {start}") for line, start in pairs for draft in clean[line]]
+        assert requests(data) == wanted, data
+
+
+def test_too_many_commands_are_refused_before_any_is_converted(monkeypatch):
+    monkeypatch.setattr("hipclaim_scripts.add.miopen.MAX_DRIVER_COMMANDS", 2)
+    assert len(requests(f"{LINE}\n" * 3)) == 1
+    with pytest.raises(FileError, match="more than the limit of 2 commands"):
+        next(from_miopen(io.BytesIO(f"{LINE} -n 1\n{LINE} -n 2\n{LINE} -n 3".encode())))
 
 
 def test_a_damaged_line_gives_valid_cases_or_a_reason():

@@ -1,7 +1,7 @@
 """Reading a command's flags as MIOpenDriver does, but ignoring nothing that matters."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 from hipclaim.errors import HipclaimError, did_you_mean
@@ -11,7 +11,7 @@ from hipclaim_scripts._cases.form import integer, number, one_of
 T = TypeVar("T")
 
 _FLAG = re.compile(r"--?[^\d\s.-].*")
-_OMISSION = re.compile(r"[\[(]?\N{HORIZONTAL ELLIPSIS}|\$[\w{(@*]")
+_OMISSION = re.compile(r"[\[(]?\N{HORIZONTAL ELLIPSIS}|\$[\w{(@*]|%[\w*]")
 
 
 class Flag(NamedTuple):
@@ -59,12 +59,14 @@ class Flags:
             if _OMISSION.match(word):
                 raise HipclaimError(f"{word!r} stands for flags that the line does not show")
             if not _FLAG.fullmatch(word):
+                if word in names and _lost_its_dash(word, words[at + 1 :]):
+                    meant = f"did you mean {_spelt(word)!r}?"
+                    raise HipclaimError(f"{word!r} stands where a flag should ({meant})")
                 if any(map(_FLAG.fullmatch, words[at:])) or word[0].isdigit():
                     raise HipclaimError(f"{word!r} stands where a flag should")
                 break  # The sentence around the command goes on.
             if (name := names.get(word.lstrip("-"))) is None:
-                meant = did_you_mean(word, [f"--{name}" for name in known])
-                raise HipclaimError(f"{word} is an unknown flag{meant}")
+                raise HipclaimError(f"{word} is an unknown flag{_likely_flag(word, names)}")
             if at + 1 == len(words) or _FLAG.fullmatch(words[at + 1]):
                 raise HipclaimError(f"{word} has no value")
             self._values[name] = words[at + 1]
@@ -97,12 +99,32 @@ class Flags:
         return self.choice(name, layouts(axes)) if self.text(name) else "channels_first"
 
     def refusal(self, name: str, reason: str) -> HipclaimError:
-        return HipclaimError(f"-{self._known[name].short} (--{name}) {self.text(name)}: {reason}")
+        flag = f"-{self._known[name].short} (--{name}) {self.text(name)}"
+        return HipclaimError(f"{flag.rstrip()}: {reason}")
 
 
 def layouts(axes: int) -> dict[str, str]:
     spatial = "DHW"[-axes:]
     return {f"NC{spatial}": "channels_first", f"N{spatial}C": "channels_last"}
+
+
+def _spelt(name: str) -> str:
+    return f"-{name}" if len(name) == 1 else f"--{name}"
+
+
+def _lost_its_dash(name: str, following: Sequence[str]) -> bool:
+    """Some names are also words, with which the sentence around a command may go on."""
+    return bool(following) and ("_" in name or following[0].isdigit())
+
+
+def _likely_flag(word: str, names: Collection[str]) -> str:
+    bare = word.lstrip("-")
+    joined = re.fullmatch(r"(\w+)=(.+)", bare) or re.fullmatch(r"(.)(\d+)", bare)
+    if joined and joined[1] in names:
+        return f" (did you mean '{_spelt(joined[1])} {joined[2]}'?)"
+    if len(bare) == 1:
+        return f" (did you mean '-{bare.swapcase()}'?)" if bare.swapcase() in names else ""
+    return did_you_mean(word, [_spelt(name) for name in names if len(name) > 1])
 
 
 def _is_same(text: str, default: str) -> bool:

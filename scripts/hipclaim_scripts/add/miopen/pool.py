@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from hipclaim.errors import HipclaimError
 from hipclaim.ops import Dims
@@ -46,18 +47,22 @@ _BY_TENSORS = _SHARED | {
     "output": Flag("O"),
     "doutput": Flag("H"),
 }
-# Older versions give each size a flag.
+# Older versions give each size a flag. The oldest had -u for the height, and no line shows that.
 _BY_SIZES = _SHARED | input_sizes(batch=100) | {"spatial_dim": Flag("d", "2"), "in_d": Flag("D")}
+_SIZE_FLAGS = ("-n", "-c", "-H", "-W", "--batchsize", "--in_channels", "--in_h", "--in_w")
 
 # A layout's name, or strides.
 _Memory = str | Dims
 
 
 def drafts(suffix: str, words: Sequence[str]) -> Iterator[Draft]:
-    has_sizes = bool({"-n", "-c", "--batchsize", "--in_channels", "--in_h"} & set(words))
+    has_sizes = any(flag in _SIZE_FLAGS and value.isdigit() for flag, value in pairwise(words))
     flags = Flags(words, _BY_SIZES if has_sizes else _BY_TENSORS)
     if has_sizes:
-        x = flags.input_dims(flags.choice("spatial_dim", {"2": 2, "3": 3}))
+        axes = flags.choice("spatial_dim", {"2": 2, "3": 3})
+        if axes == 3 and not flags.text("in_d"):
+            raise flags.refusal("spatial_dim", "give the depth too, with -D")
+        x = flags.input_dims(axes)
     else:
         x = flags.read("input", lambda text: dims(text.partition(",")[0]))
     if (axes := len(x) - 2) not in (2, 3):
