@@ -1,6 +1,12 @@
 """The examples at the end of a command's help, for those with no `epilog` of their own."""
 
 EXAMPLES = {
+    "add": [
+        "hipclaim add --op conv x=2x3x7x5 filters=4 window=3x2 stride=1,2 --dtype fp32,fp16",
+        "hipclaim add --op relu --random 10 --strides packed,padded",
+        "hipclaim add --from-miopen miopen.log --dry-run",
+        "hipclaim add --from-graph bug.json --inputs bug.npz",
+    ],
     "devices": ["hipclaim devices", "hipclaim devices --self-test --device host"],
     "diff": ["hipclaim diff HEAD", "hipclaim diff origin/main --fail-on-loss"],
     "harvest": ["hipclaim harvest lane.jsonl", "hipclaim harvest reports --min-runs 2 --write"],

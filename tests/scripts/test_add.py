@@ -10,6 +10,7 @@ from sys import executable
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 from claims import add_claim, entries_of, hipclaim, snapshot
 from hipclaim.arrays import numpy_type, read_golden
@@ -23,9 +24,12 @@ from hipclaim_scripts._cases.problem import scalar
 from hipclaim_scripts._cases.sweep import write_sweep
 from hipclaim_scripts.add import writing
 from hipclaim_scripts.add.forms import all_forms
+from hipclaim_scripts.cli import main
+from interruptions import interruptions
 
 ROOT = Path(__file__).parents[2]
 CONV = "--op conv x=2x3x7x5 filters=4 window=3x2"
+MANY = ",".join(map(str, range(1, 1001)))
 
 
 @pytest.fixture
@@ -140,11 +144,20 @@ def test_random_cases_follow_the_seed_and_keep_what_is_given(suite):
         ("--op abs x=2*3", "joined by x"),
         ("--op abs x=2x0", "1 or more"),
         ("--op abs 2x3", "is not NAME=VALUE"),
+        ("--op abs x = 2", "no space around ="),
+        ("--op abs x=2, 3", "no space after = or after a comma"),
+        ("--op conv x=1x1x5 kernel=2", "did you mean 'window'"),
         ("--op abs x=2 x=3", "given twice"),
         ("--op abs x=2 --dtype fp17", "--dtype: 'fp17' is unknown"),
         ("--op abs x=2 --strides paded", "did you mean 'padded'"),
         ("--op abs x=2 --seed 1", "--seed needs --random"),
         ("--op abs --random 30000", "the limit is 20,000"),
+        pytest.param(
+            "--op conv x=1x1x9 "
+            + " ".join(f"{name}={MANY}" for name in ("filters", "window", "pad")),
+            "makes 1,000,000,000 cases",
+            id="a billion",
+        ),
         ("--from-miopen - --dtype fp16", "need --op"),
         ("", "Give one of"),
     ],
@@ -285,6 +298,52 @@ def test_a_graph_of_unknown_nodes_with_the_metadata_beside_it(suite):
     plain, fixed = cases(suite).values()
     assert plain.test.startswith("quick_Rope_Default.abs_3_fp32_")
     assert (plain.graph.to_dict(), fixed.metadata.inputs[0].value) == (document, 2)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_graph_as_people_save_it_or_pipe_it(suite, encoding):
+    document = pointwise("abs", (3,)).stored().graph
+    saved = json.dumps(document, indent=2).replace("\n", "\r\n").encode(encoding)
+    words = ["add", "--suite", str(suite), "--from-graph", "-"]
+    assert "Added 1 case" in CliRunner().invoke(main, words, input=saved).output
+    (path := suite.parent / "Zoë's graph.json").write_bytes(saved)
+    assert "Added 0 cases; 1 there" in add(suite, "--from-graph", path)
+    assert [case.graph.to_dict() for case in cases(suite).values()] == [document]
+    refused = CliRunner().invoke(main, words, input='{"nodes": [],}')
+    assert refused.exit_code == 1 and "<stdin>" in refused.output and "comma" in refused.output
+
+
+def test_no_name_in_a_graph_leads_out_of_the_suite(suite):
+    document = pointwise("abs", (3,)).stored().graph
+    document["nodes"][0]["type"] = "../../../OutAttributes"
+    document["nodes"][0]["inputs"]["operation"] = "../" * 200
+    np.savez(npz := suite.parent / "bug.npz", in_0=np.zeros(3))
+    path = graph_file(suite, document)
+    add(suite, "--from-graph", path, "--inputs", npz)
+    assert set(suite.parent.iterdir()) == {suite, npz, path}
+    [case] = cases(suite).values()
+    assert case.golden.inputs[0].resolve().is_relative_to(suite / "bundles/quick")
+
+
+def test_a_full_sweep_gets_no_more_cases(suite, monkeypatch):
+    monkeypatch.setattr("hipclaim_scripts.add.placing.MAX_SWEEP_CASES", 2)
+    add(suite, "--op abs x=1,2,3")
+    add(suite, "--op abs x=4,5")
+    assert [len(bundle.entries()) for bundle in Suite.find(suite).bundles()] == [2, 2, 1]
+
+
+@pytest.mark.parametrize("sweep_exists", [False, True])
+def test_ctrl_c_at_any_write_loses_nothing(suite, monkeypatch, sweep_exists):
+    if sweep_exists:
+        add(suite, "--op abs x=2")
+    before = set(cases(suite))
+    np.savez(npz := suite.parent / "bug.npz", in_0=np.zeros(3))
+    words = ("add", "--suite", suite, "--op", "abs", "x=3", "--inputs", npz)
+    for _ in interruptions(monkeypatch, lambda: hipclaim(*words)):
+        assert set(cases(suite)) == before
+    [added] = (case for test, case in cases(suite).items() if test not in before)
+    assert added.golden.inputs
+    assert_verifies(suite)
 
 
 def test_a_graph_that_contradicts_itself_is_refused(suite):

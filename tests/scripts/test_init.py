@@ -1,6 +1,7 @@
 """`hipclaim init`. The tutorial's test takes a new suite further."""
 
 import os
+import shutil
 import sysconfig
 
 import pytest
@@ -8,6 +9,7 @@ import yaml
 
 from claims import hipclaim
 from hipclaim.suite import Suite
+from interruptions import interruptions
 from repositories import Repository
 from workflows import actionlint, read_workflow, run_script
 
@@ -116,6 +118,27 @@ def test_a_second_init_changes_nothing(tmp_path):
     output = init(tmp_path)
     assert contents(tmp_path) == before
     assert "Wrote" not in output and "Add " not in output
+
+
+def test_a_path_with_spaces_and_accents_through_a_link(repository, tmp_path):
+    (repository.root / "Zoë's kernels").mkdir()
+    (link := tmp_path / "link").symlink_to(repository.root / "Zoë's kernels")
+    init(link / "côté hôte")
+    [path] = (repository.root / ".github" / "workflows").iterdir()
+    assert read_workflow(path)["defaults"]["run"]["working-directory"] == "Zoë's kernels/côté hôte"
+    assert len(Suite.find(link / "côté hôte").entries()) == 7
+    assert hipclaim("verify", "--suite", link / "côté hôte").exit_code == 0
+
+
+def test_a_second_try_finishes_what_ctrl_c_left(tmp_path, monkeypatch):
+    def relative(root):
+        return {path.relative_to(root): content for path, content in contents(root).items()}
+
+    init(tmp_path / "whole")
+    for _ in interruptions(monkeypatch, lambda: hipclaim("init", tmp_path / "cut")):
+        init(tmp_path / "cut")
+        assert relative(tmp_path / "cut") == relative(tmp_path / "whole")
+        shutil.rmtree(tmp_path / "cut")
 
 
 def test_a_suite_in_upstreams_layout_is_not_hidden_by_samples(tmp_path):

@@ -1,5 +1,6 @@
 """`hipclaim add`: make cases from an op's sizes, from MIOpenDriver lines or from a graph."""
 
+import sys
 from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -8,7 +9,6 @@ import click
 
 from hipclaim.errors import FileError, HipclaimError, shown
 from hipclaim.suite import TIERS, Suite
-from hipclaim_scripts._examples import epilog
 from hipclaim_scripts._git import run_git
 from hipclaim_scripts._options import suite_option
 from hipclaim_scripts._sidecars import locked
@@ -22,16 +22,8 @@ from hipclaim_scripts.add.placing import Placement, golden_files
 from hipclaim_scripts.add.wanted import Refusal, Request, Wanted
 from hipclaim_scripts.add.writing import write_cases
 
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-_EXAMPLES = [
-    "hipclaim add --op conv x=2x3x7x5 filters=4 window=3x2 stride=1,2 --dtype fp32,fp16",
-    "hipclaim add --op relu --random 10 --strides packed,padded",
-    "hipclaim add --from-miopen miopen.log --dry-run",
-    "hipclaim add --from-graph bug.json --inputs bug.npz",
-]
 
-
-@click.command("add", epilog=epilog(_EXAMPLES))
+@click.command("add")
 @click.argument("settings", metavar="[NAME=VALUE]...", nargs=-1)
 @click.option("--op", metavar="NAME", help="Make cases of this op. Alone, it lists its settings.")
 @click.option(
@@ -65,8 +57,17 @@ _EXAMPLES = [
     metavar="FILE",
     help="Make cases of the MIOpenDriver lines in any text; - is standard input.",
 )
-@click.option("--from-graph", "graph", type=_FILE, help="Make a case of a hipDNN graph's JSON.")
-@click.option("--inputs", type=_FILE, help="A .npz file with the inputs of the one case.")
+@click.option(
+    "--from-graph",
+    "graph",
+    type=click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path),
+    help="Make a case of a hipDNN graph's JSON; - is standard input.",
+)
+@click.option(
+    "--inputs",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A .npz file with the inputs of the one case.",
+)
 @click.option("--tier", type=click.Choice(TIERS), default="quick", help="Default: quick.")
 @click.option("--dry-run", is_flag=True, help="Write nothing; say where each problem is claimed.")
 @suite_option
@@ -103,7 +104,7 @@ def command(
     if log:
         requests += from_miopen(log)
     if graph:
-        requests.append(from_graph(graph))
+        requests.append(from_graph(sys.stdin.buffer if graph == Path("-") else graph))
     if inputs:
         requests = _with_inputs(requests, inputs)
     wanted = [request for request in requests if isinstance(request, Wanted)]

@@ -8,18 +8,26 @@ from math import prod
 from typing import Any
 
 from hipclaim.errors import HipclaimError, did_you_mean
+from hipclaim.limits import MAX_ADDED_PROBLEMS
 from hipclaim_scripts._cases.form import Arguments, Dice, Form, data_type, one_of
 from hipclaim_scripts._cases.problem import Draft, Problem, sizes
 from hipclaim_scripts._cases.storage import ELEMENT_ALIGNED, LAYOUTS, STRIDE_PATTERNS
 from hipclaim_scripts.add.forms import form_named, usage
 from hipclaim_scripts.add.wanted import Refusal, Request, Wanted
 
-MAX_CASES = 20_000
 _TRIES = 300  # For each random problem.
 _MIXED = "mixed"
 _LAYOUT_ALIASES = dict.fromkeys(("ncw", "nchw", "ncdhw", "bhsd"), "channels_first") | dict.fromkeys(
     ("nwc", "nhwc", "ndhwc"), "channels_last"
 )
+_OTHER_LIBRARIES_NAMES = {
+    "kernel": "window",
+    "kernel_size": "window",
+    "padding": "pad",
+    "out_channels": "filters",
+    "shape": "x",
+    "input": "x",
+}
 _STRIDES = (*STRIDE_PATTERNS, _MIXED, ELEMENT_ALIGNED, "far23", "far24", "far31", "far32")
 
 
@@ -55,8 +63,9 @@ def from_op(
     except HipclaimError as error:
         raise HipclaimError("\n".join([str(error), "", *usage(form)])) from None
     total = prod(map(len, choices.values())) * len(storages.each()) * (count or 1)
-    if total > MAX_CASES:
-        raise HipclaimError(f"that makes {total:,} cases; the limit is {MAX_CASES:,} at a time")
+    if total > MAX_ADDED_PROBLEMS:
+        limit = f"the limit is {MAX_ADDED_PROBLEMS:,} at a time"
+        raise HipclaimError(f"that makes {total:,} cases; {limit}")
     for values in product(*choices.values()):
         given = dict(zip(choices, values, strict=True))
         if count:
@@ -70,9 +79,11 @@ def _choices(form: Form, words: Sequence[str]) -> dict[str, list[Any]]:
     for word in words:
         name, equals, text = word.partition("=")
         if not equals:
-            raise HipclaimError(f"{word!r} is not NAME=VALUE")
+            meant = "; put no space around =" if word in form.settings else ""
+            raise HipclaimError(f"{word!r} is not NAME=VALUE{meant}")
         if name not in form.settings:
-            meant = did_you_mean(name, [*form.settings, "--dtype", "--layout", "--strides"])
+            known = [*form.settings, "--dtype", "--layout", "--strides"]
+            meant = did_you_mean(_OTHER_LIBRARIES_NAMES.get(name, name), known)
             raise HipclaimError(f"{form.op} has no setting {name!r}{meant}")
         if name in choices:
             raise HipclaimError(f"{name} is given twice; join alternatives by commas")
@@ -88,7 +99,9 @@ def _check_complete(form: Form, given: set[str]) -> None:
 
 def _alternatives(name: str, text: str, read: Callable[[str], Any]) -> list[Any]:
     try:
-        return [read(part.strip()) for part in text.split(",")]
+        if not all(parts := [part.strip() for part in text.split(",")]):
+            raise HipclaimError(f"{text!r} lacks a value; put no space after = or after a comma")
+        return list(dict.fromkeys(map(read, parts)))
     except HipclaimError as error:
         raise HipclaimError(f"{name}: {error}") from None
 

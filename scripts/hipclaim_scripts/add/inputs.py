@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 from hipclaim.arrays import numpy_type, strided_view
 from hipclaim.errors import FileError, HipclaimError
 from hipclaim.graph_json import parse_graph
+from hipclaim.limits import GIB, MAX_STORED_TENSOR_BYTES
 from hipclaim.tensor import Tensor
 from hipclaim_scripts._cases.problem import Draft
 
-MAX_FILE_BYTES = 2**30
 _MAX_HEADER_BYTES = 2**16
+# What zipfile and NumPy raise for a file that is damaged, encrypted or of another kind.
+_DAMAGE = (OSError, BadZipFile, ValueError, EOFError, RuntimeError, MemoryError, zlib.error)
 
 
 def with_inputs(draft: Draft, path: Path) -> Draft:
@@ -31,15 +33,7 @@ def with_inputs(draft: Draft, path: Path) -> Draft:
                 data[tensor.uid] = _memory_image(tensor, array)
     except HipclaimError as error:
         raise FileError(path, str(error)) from None
-    except (
-        OSError,
-        BadZipFile,
-        ValueError,
-        EOFError,
-        RuntimeError,
-        MemoryError,
-        zlib.error,
-    ) as error:
+    except _DAMAGE as error:
         raise FileError(path, f"is no .npz file of plain arrays: {error}") from None
     return replace(draft, data=data)
 
@@ -57,10 +51,11 @@ def _array_for(tensor: Tensor, archive: ZipFile, by_name: bool) -> NDArray[Any]:
             f"{tensor.label} needs one array, called {' or '.join(keys)}; "
             f"the file has {', '.join(members) or 'none'}"
         )
-    if tensor.ragged or tensor.span * tensor.type.item_bytes > MAX_FILE_BYTES:
-        raise HipclaimError(
-            f"{tensor.label} is ragged, or spans more than 1 GiB: it takes no array"
-        )
+    if tensor.ragged:
+        raise HipclaimError(f"{tensor.label} is ragged, so it takes no array")
+    if tensor.span * tensor.type.item_bytes > MAX_STORED_TENSOR_BYTES:
+        limit = f"{MAX_STORED_TENSOR_BYTES // GIB} GiB"
+        raise HipclaimError(f"{tensor.label} spans more than the limit of {limit} for an array")
     if members[found[0]].file_size > 8 * tensor.size + _MAX_HEADER_BYTES:
         raise HipclaimError(f"{found[0]} is larger than {tensor.label}, {list(tensor.dims)}")
     with archive.open(members[found[0]]) as file:

@@ -12,6 +12,7 @@ from hipclaim.case import Case
 from hipclaim.files import is_present, read_json
 from hipclaim.graph import Graph
 from hipclaim.graph_json import parse_graph
+from hipclaim.limits import MAX_SWEEP_CASES
 from hipclaim.metadata import InputRecipe
 from hipclaim.schema import convert
 from hipclaim.sidecar import Support
@@ -38,6 +39,10 @@ class Destination:
     template: Json | None = None  # None for a sweep that has yet to be made.
     names: set[str] = field(default_factory=set)  # Its ids, as test names spell them.
     drafts: list[Draft] = field(default_factory=list)  # The cases to add.
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.names) >= MAX_SWEEP_CASES
 
 
 @dataclass(frozen=True)
@@ -119,12 +124,14 @@ class Placement:
 
         for candidate in sorted(self._candidates[wiring(graph)], key=likeness, reverse=True):
             template = candidate.destination.template
-            if template and (restyled := fitted(draft, template, candidate.sample)):
+            if template is None or candidate.destination.is_full:
+                continue
+            if restyled := fitted(draft, template, candidate.sample):
                 return candidate.destination, restyled
         return None
 
     def _new_sweep(self, draft: Draft, graph: Graph) -> Destination:
-        if (shape := topology(draft.graph)) not in self._new:
+        if (shape := topology(draft.graph)) not in self._new or self._new[shape].is_full:
             names = ("Default" if number == 1 else f"Variant{number}" for number in count(1))
             folder = f"{self._tier}/{_op_names(graph)}"
             bundles = (self._suite.bundle(f"{folder}/{name}/{SWEEP_FILE}") for name in names)

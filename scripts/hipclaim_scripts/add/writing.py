@@ -2,14 +2,12 @@
 
 import json
 import re
-import secrets
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from hipclaim.errors import FileError
-from hipclaim.files import parse_json, read_text, write_bytes
+from hipclaim.files import decode_text, parse_json, read_bytes, write_bytes
+from hipclaim_scripts._cases.folders import new_folder
 from hipclaim_scripts._cases.sweep import Json, case_entry, write_sweep
 from hipclaim_scripts.add.placing import Destination, golden_files
 from hipclaim_scripts.merge_driver.sweeps import merge_sweeps
@@ -20,27 +18,14 @@ _FIRST_CASE = re.compile(r'"cases"\s*:\s*\[(\s*)\{(\s*)"[^"]*"\s*:( ?)')
 
 def write_cases(destination: Destination) -> None:
     path = destination.bundle.path
-    try:
-        if destination.template is None:
-            _start_sweep(destination)
-        else:
-            _write_golden(destination, path.parent)
-            drafts = sorted(destination.drafts, key=lambda draft: draft.id)
-            _extend_sweep(path, [case_entry(destination.template, draft) for draft in drafts])
-    except OSError as error:
-        raise FileError(path, f"cannot be written: {error.strerror}") from None
-
-
-def _start_sweep(destination: Destination) -> None:
-    """In a folder that suites ignore, until it is whole."""
-    folder = destination.bundle.path.parent
-    hidden = folder.with_name(f".{folder.name}.{secrets.token_hex(4)}.tmp")
-    try:
-        write_sweep(hidden, destination.drafts, open_ended=True)
-        _write_golden(destination, hidden)
-        hidden.rename(folder)
-    finally:
-        shutil.rmtree(hidden, ignore_errors=True)
+    if destination.template is None:
+        with new_folder(path.parent) as folder:
+            write_sweep(folder, destination.drafts, open_ended=True)
+            _write_golden(destination, folder)
+    else:
+        _write_golden(destination, path.parent)
+        drafts = sorted(destination.drafts, key=lambda draft: draft.id)
+        _extend_sweep(path, [case_entry(destination.template, draft) for draft in drafts])
 
 
 def _write_golden(destination: Destination, folder: Path) -> None:
@@ -51,11 +36,12 @@ def _write_golden(destination: Destination, folder: Path) -> None:
 
 def _extend_sweep(path: Path, cases: Sequence[Json]) -> None:
     """A merge with a sweep of the new cases alone keeps the text of all the others."""
-    text = read_text(path)
+    saved = read_bytes(path)
+    text = decode_text(saved, path)
     frame = json.dumps(parse_json(text, path) | {"cases": "\0"})
     listed = ",".join(_styled_like(text, case) for case in cases)
     merged, _ = merge_sweeps(path, "", text, frame.replace(json.dumps("\0"), f"[{listed}]"), 0)
-    saved = path.read_bytes()
+    # The file keeps its encoding and its line ends, so that a diff shows the new cases alone.
     encoding = json.detect_encoding(saved)
     line_end = "\r\n" if "\r\n" in saved.decode(encoding) else "\n"
     write_bytes(path, merged.replace("\n", line_end).encode(encoding))

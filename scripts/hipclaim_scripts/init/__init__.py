@@ -4,17 +4,15 @@ import os
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from hipclaim import installation
 from hipclaim.errors import FileError
 from hipclaim.files import is_present, read_text, write_text
 from hipclaim.suite import Suite
 from hipclaim_scripts._wording import say
-
-if TYPE_CHECKING:
-    from hipclaim_scripts.init.files import Place
+from hipclaim_scripts.init import files
 
 
 @click.command("init")
@@ -25,13 +23,10 @@ def command(folder: Path) -> None:
     No file is overwritten. Inside a git repository, the hooks and the workflow go to its top. A
     suite that has cases already gets no sample cases or engine.
     """
-    from hipclaim.installation import public_source
-    from hipclaim_scripts._cases.sweep import write_sweep
-    from hipclaim_scripts.init import files
-
-    place, source = files.Place.of(folder), public_source()
+    place, source = files.Place.of(folder), installation.public_source()
     root, suite = place.root, Suite.at(place.root)
-    is_new = not suite or (suite.bundles_folder.name == "bundles" and not suite.bundles())
+    is_empty = not suite or (suite.bundles_folder.name == "bundles" and not suite.bundles())
+    is_new = is_empty and not is_present(root / files.SAMPLES)
     has_engine = is_new or is_present(root / files.ENGINE_FILE)
     shared = files.git_files(place)
     texts = {
@@ -47,14 +42,13 @@ def command(folder: Path) -> None:
         else:
             write_text(path, text)
             say([f"Wrote {_near(path)}"])
-    # Last, since they make it a suite: a second try then finishes what a failed one began.
-    for name, drafts in files.sample_sweeps().items() if is_new else ():
-        write_sweep(root / "bundles" / name, drafts)
-        say([f"Wrote {_near(root / 'bundles' / name)}/"])
-    if suite and not is_new:
+    if is_new:
+        # Last, since they make it a suite: a second try then finishes what a failed one began.
+        say(f"Wrote {_near(folder)}/" for folder in files.write_sample_sweeps(root))
+        if own := [path.name for path in files.sample_engine(root) if path in kept]:
+            say(["", f"The sample cases may not suit your own {' and '.join(own)}."])
+    elif suite:
         say([f"Kept  {_near(suite.bundles_folder)}/, and added no sample cases or engine"])
-    if is_new and (own := [p.name for p in files.sample_engine(root) if p in kept]):
-        say(["", f"The sample cases may not suit your own {' and '.join(own)}."])
     if not source and place.workflow not in kept:
         say(_source_advice(place))
     say(_next_steps(place))
@@ -76,13 +70,13 @@ def _lacking(path: Path, wanted: str) -> Iterator[str]:
         yield from missing
 
 
-def _source_advice(place: "Place") -> Iterator[str]:
+def _source_advice(place: files.Place) -> Iterator[str]:
     yield ""
     yield "This hipclaim has no address that CI could reach. Before you push, set HIPCLAIM_SOURCE"
     yield f"in {_near(place.workflow)} to a git URL or a wheel of it."
 
 
-def _next_steps(place: "Place") -> Iterator[str]:
+def _next_steps(place: files.Place) -> Iterator[str]:
     steps = {
         "hipclaim run --report lane.jsonl": "run the kernels, and judge their results",
         "hipclaim harvest lane.jsonl --write": "claim what passed",

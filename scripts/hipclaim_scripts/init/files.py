@@ -8,12 +8,14 @@ from pathlib import Path
 from hipclaim.errors import FileError, HipclaimError
 from hipclaim.project import PROJECT_FILE
 from hipclaim.suite import Suite
+from hipclaim_scripts._cases.folders import new_folder
 from hipclaim_scripts._cases.ops.pointwise import pointwise
-from hipclaim_scripts._cases.problem import Draft
+from hipclaim_scripts._cases.sweep import write_sweep
 from hipclaim_scripts._git import run_git, top_of
 
 TEMPLATES = Path(__file__).with_name("templates")
 ENGINE_FILE, KERNEL_FILE = "engine.py", "kernels.hip"
+SAMPLES = "bundles/quick/Pointwise"
 # One element, a part of a block, and several blocks with a tail.
 _SHAPES = ((1,), (4, 6), (3, 5, 37))
 
@@ -52,14 +54,17 @@ class Place:
         return self.top / ".github" / "workflows" / f"{name}.yml"
 
 
-def sample_sweeps() -> dict[str, list[Draft]]:
-    """By folder. The engine declines the one in fp16, to show what that looks like."""
+def write_sample_sweeps(root: Path) -> list[Path]:
+    """Returns their folders. The engine declines the fp16 case, to show what that looks like."""
     unary = [pointwise("abs", dims).stored("fp32") for dims in _SHAPES]
-    binary = [pointwise("add", dims, dims).stored("fp32") for dims in _SHAPES]
-    return {
-        "quick/Pointwise/Unary": [*unary, pointwise("abs", (4, 6)).stored("fp16")],
-        "quick/Pointwise/Binary": binary,
+    sweeps = {
+        "Unary": [*unary, pointwise("abs", (4, 6)).stored("fp16")],
+        "Binary": [pointwise("add", dims, dims).stored("fp32") for dims in _SHAPES],
     }
+    with new_folder(root / SAMPLES) as folder:
+        for name, drafts in sweeps.items():
+            write_sweep(folder / name, drafts)
+    return [root / SAMPLES / name for name in sweeps]
 
 
 def sample_engine(root: Path) -> dict[Path, str]:
