@@ -1,12 +1,12 @@
 """hipclaim's public interface: all that an engine or an op needs. Other modules are private."""
 
 from hipclaim.device import Buffer, Device, Target
-from hipclaim.engine import Numerics, Plan
+from hipclaim.engine import Numerics, Plan, Run
 from hipclaim.errors import Declined
 from hipclaim.graph import Graph, Node
 from hipclaim.own_ops.bound import Bound
 from hipclaim.own_ops.define import define_op
-from hipclaim.solver import Solver, SolverEngine
+from hipclaim.solver import Parameters, Solver, SolverEngine
 from hipclaim.tensor import Tensor
 
 __all__ = [
@@ -17,7 +17,9 @@ __all__ = [
     "Graph",
     "Node",
     "Numerics",
+    "Parameters",
     "Plan",
+    "Run",
     "Solver",
     "SolverEngine",
     "Target",

@@ -7,6 +7,9 @@ from typing import Literal, Protocol
 from hipclaim.device import Buffer, Device, Target
 from hipclaim.graph import Graph
 
+# It gets the buffers by uid, and the workspace.
+Run = Callable[[Mapping[int, Buffer], Buffer], object]
+
 # The unit round-off of each type to which a plan may round its operands. TF32 may truncate.
 OPERAND_ROUNDOFF = {"tf32": 2.0**-10, "half": 2.0**-11, "bfloat16": 2.0**-8}
 
@@ -32,9 +35,9 @@ class Numerics:
 
 @dataclass(frozen=True)
 class Plan:
-    """How an engine computes one graph. `run` gets the buffers by uid, and the workspace."""
+    """How an engine computes one graph."""
 
-    run: Callable[[Mapping[int, Buffer], Buffer], object]
+    run: Run
     workspace_bytes: int = 0
     solver: str | None = None
     deterministic: bool = True

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import ClassVar
 
-from hipclaim.device import Buffer, Device, Target
-from hipclaim.engine import Numerics, Plan
+from hipclaim.device import Device, Target
+from hipclaim.engine import Numerics, Plan, Run
 from hipclaim.errors import Declined, HipclaimError, did_you_mean
 from hipclaim.graph import Graph
 
@@ -18,7 +18,6 @@ DISABLED_VARIABLE = "HIPCLAIM_DISABLE_SOLVERS"
 ONLY_VARIABLE = "HIPCLAIM_ONLY_SOLVER"
 
 Parameters = Mapping[str, int]
-Run = Callable[[Mapping[int, Buffer], Buffer], object]
 
 
 class Solver(ABC):

@@ -1,8 +1,6 @@
 """HIP_ENGINE: hipclaim's own kernels. It uses nothing that a user's engine cannot."""
 
-from collections.abc import Mapping
-
-from hipclaim import Declined, Device, Graph, Plan, SolverEngine, Target, Tensor
+from hipclaim import Declined, Device, Graph, Parameters, Plan, SolverEngine, Target, Tensor
 from hipclaim_engines.hip.ops import implementation_of
 from hipclaim_engines.hip.sequence import sequence_of
 from hipclaim_engines.hip.solvers import RETIRED, every_solver, problem_of
@@ -35,7 +33,7 @@ class Engine(SolverEngine):
         graph: Graph,
         device: Device,
         solver: str | None = None,
-        parameters: Mapping[str, int] | None = None,
+        parameters: Parameters | None = None,
     ) -> Plan:
         if solver or problem_of(graph):
             return super().build(graph, device, solver, parameters)

@@ -6,6 +6,9 @@ from hipclaim import Declined, Node, Tensor
 
 FLOATS = frozenset({"float", "half", "bfloat16"})
 INT32_MAX = 2**31 - 1
+FLOAT_BYTES = 4
+SUM_BYTES = 4  # Of either `sum_type`.
+LARGEST_INT8 = 128  # In magnitude.
 
 # In the order of `enum ElementType`.
 HIP_TYPES = {
@@ -25,6 +28,11 @@ def type_code(tensor: Tensor) -> int:
 def sum_type(operand: Tensor) -> str:
     """The HIP type in which this tensor's elements, or their products, are added up."""
     return "float" if operand.dtype in FLOATS else "int"
+
+
+def check_int8_sum(operand: Tensor, terms: int, largest_term: int) -> None:
+    if operand.dtype == "int8" and terms * largest_term > INT32_MAX:
+        raise Declined("an int8 sum so long that it could overflow int32")
 
 
 def check_floats(node: Node, but: Sequence[str] = ()) -> None:

@@ -24,14 +24,19 @@ Launch = Callable[[Sequence[object]], None]
 
 
 @cache
-def source_beside(module_file: str) -> Path:
+def source_beside(module_file: str | Path) -> Path:
     return Path(module_file).with_suffix(".hip")
 
 
-class Kernels:
-    """The kernels of the .hip file beside an op's module."""
+def tiles_in(size: int, tile: int) -> int:
+    """The last may be partial."""
+    return -(-size // tile)
 
-    def __init__(self, device: Device, module_file: str, **defines: str) -> None:
+
+class Kernels:
+    """The kernels of a .hip file, or of the one beside a module."""
+
+    def __init__(self, device: Device, module_file: str | Path, **defines: str) -> None:
         self._target = device.target
         self._module = device.compile(source_beside(module_file), defines, [INCLUDE])
 
@@ -39,7 +44,7 @@ class Kernels:
         """A launch of a kernel that loops over this many items, given its arguments."""
         kernel = self._module.kernel(name)
         threads = min(BLOCK_THREADS, self._target.max_block_threads, self._target.max_block[0])
-        blocks = min(-(-items // threads), MAX_BLOCKS, self._target.max_grid[0])
+        blocks = min(tiles_in(items, threads), MAX_BLOCKS, self._target.max_grid[0])
         return lambda args: kernel.launch((blocks,), (threads,), args)
 
     def over_rows(self, name: str, rows: int, columns: int) -> Launch:

@@ -4,9 +4,10 @@ import ctypes
 from collections.abc import Mapping, Sequence
 
 from hipclaim import Buffer, Tensor
+from hipclaim_engines.hip.axes import MAX_RANK, strides_at_rank
 from hipclaim_engines.hip.elements import type_code
 
-_PerAxis = ctypes.c_int64 * 8
+_PerAxis = ctypes.c_int64 * MAX_RANK
 
 
 class _Walk(ctypes.Structure):
@@ -29,12 +30,9 @@ class Operand:
         self._tensor = tensor
         self._matrix = Matrix()
         if tensor:
-            own = zip(tensor.dims, tensor.strides, strict=True)
-            strides = [0] * (len(dims) - len(tensor.dims)) + [s if d > 1 else 0 for d, s in own]
-            others = [axis for axis in range(len(dims)) if axis not in row_axes]
-            rows, columns = (
-                _walk([(dims[a], strides[a]) for a in of]) for of in (row_axes, others)
-            )
+            axes = list(zip(dims, strides_at_rank(tensor, len(dims)), strict=True))
+            rows = _walk([axes[axis] for axis in row_axes])
+            columns = _walk([pair for axis, pair in enumerate(axes) if axis not in row_axes])
             self._matrix = Matrix(None, rows, columns, type_code(tensor))
 
     def within(self, buffers: Mapping[int, Buffer]) -> Matrix:

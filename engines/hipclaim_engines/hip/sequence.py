@@ -7,22 +7,23 @@ from math import prod
 import msgspec
 import numpy as np
 
-from hipclaim import Buffer, Device, Graph, Numerics, Plan, Tensor
-from hipclaim_engines.hip.launch import Kernels
+from hipclaim import Buffer, Device, Graph, Plan, Tensor
+from hipclaim_engines.hip.launch import Kernels, tiles_in
 from hipclaim_engines.memo import remembering_last
+from hipclaim_engines.node_by_node import is_scalar, joined_numerics
 
 _ALIGNMENT = 256
 
 
 class Sequence:
     def __init__(self, graph: Graph) -> None:
-        self._scalars = [tensor for tensor in graph.inputs if _is_float_scalar(tensor)]
+        self._scalars = [t for t in graph.inputs if t.type.is_float and is_scalar(t)]
         virtual = [tensor for tensor in graph.tensors.values() if tensor.virtual]
         self._held = {tensor.uid: _as_held(tensor) for tensor in (*self._scalars, *virtual)}
         self._offsets, self.held_bytes = {}, 0
         for uid, tensor in self._held.items():
             self._offsets[uid] = self.held_bytes
-            self.held_bytes += -(-tensor.nbytes // _ALIGNMENT) * _ALIGNMENT
+            self.held_bytes += tiles_in(tensor.nbytes, _ALIGNMENT) * _ALIGNMENT
         self.nodes = [
             msgspec.structs.replace(
                 node, ports={port: self._held.get(t.uid, t) for port, t in node.ports.items()}
@@ -49,23 +50,18 @@ class Sequence:
                 rest = Buffer(workspace.address + held_bytes, plan.workspace_bytes)
                 plan.run({**buffers, **own}, rest)
 
-        declared = {name: how for plan in plans for name, how in plan.numerics.declared().items()}
         return Plan(
             run,
             workspace_bytes=held_bytes + max(plan.workspace_bytes for plan in plans),
             solver=next((plan.solver for plan in plans if plan.solver), None),
             deterministic=all(plan.deterministic for plan in plans),
-            numerics=Numerics(**declared),  # type: ignore[arg-type]
+            numerics=joined_numerics(plan.numerics for plan in plans),
         )
 
 
 @remembering_last
 def sequence_of(graph: Graph) -> Sequence:
     return Sequence(graph)
-
-
-def _is_float_scalar(tensor: Tensor) -> bool:
-    return tensor.type.is_float and (tensor.value is not None or tensor.runtime_scalar)
 
 
 def _as_held(tensor: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ import ctypes
 from collections.abc import Sequence
 
 from hipclaim import Declined, Node, Tensor
+from hipclaim_engines.hip.axes import axes_of
 from hipclaim_engines.hip.elements import INT32_MAX, type_code
 
 SPATIAL_DIMS = 3
@@ -29,8 +30,7 @@ class View(ctypes.Structure):
 def view_of(tensor: Tensor, *, flipped: bool = False) -> View:
     """A flipped view runs backwards along each spatial dim."""
     lacking = 2 + SPATIAL_DIMS - len(tensor.dims)
-    # The stride of a size-1 dim is arbitrary, and might not even fit in 64 bits.
-    used = [step if size > 1 else 0 for size, step in zip(tensor.dims, tensor.strides, strict=True)]
+    used = [stride for _, stride in axes_of(tensor)]
     sizes = [*tensor.dims[:2], *[1] * lacking, *tensor.dims[2:]]
     strides = [*used[:2], *[0] * lacking, *used[2:]]
     channels_last = 0 < strides[1] < strides[-1]

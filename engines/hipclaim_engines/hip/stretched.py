@@ -3,9 +3,9 @@
 import ctypes
 from collections.abc import Sequence
 
-from hipclaim import Tensor
+from hipclaim_engines.hip.axes import MAX_RANK
 
-_PerAxis = ctypes.c_int64 * 8
+_PerAxis = ctypes.c_int64 * MAX_RANK
 
 
 class Stretched(ctypes.Structure):
@@ -23,10 +23,3 @@ class Stretched(ctypes.Structure):
         """Along each axis, one entry of the tensor serves `runs` places; by default, one."""
         per_axis = (dims, runs or [1] * len(dims), strides)
         return cls(*(_PerAxis(*reversed(values)) for values in per_axis), len(dims))
-
-
-def strides_at_rank(tensor: Tensor, rank: int) -> list[int]:
-    """Its stride along each axis of a shape that it is broadcast over."""
-    axes = zip(tensor.dims, tensor.strides, strict=True)
-    own = [stride if size > 1 else 0 for size, stride in axes]
-    return [0] * (rank - len(own)) + own

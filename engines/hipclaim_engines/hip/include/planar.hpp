@@ -1,4 +1,4 @@
-// A forward convolution over rows and columns. The other side is solvers/_planar.py.
+// A forward convolution over rows and columns. The other side is solvers/planar.py.
 // Counts and places fit in an int, and offsets have 64 bits. Types are run-time values.
 #pragma once
 

@@ -6,26 +6,26 @@ from itertools import accumulate
 from math import prod
 
 from hipclaim import Buffer, Declined, Device, Node, Plan, Target, Tensor
-from hipclaim_engines.hip.elements import check_floats, type_code
-from hipclaim_engines.hip.launch import Kernels
+from hipclaim_engines.hip.axes import axes_of
+from hipclaim_engines.hip.elements import FLOAT_BYTES, check_floats, type_code
+from hipclaim_engines.hip.launch import Kernels, tiles_in
+from hipclaim_engines.node_by_node import is_scalar
 
 NODE_TYPES = ("SdpaAttributes", "SdpaBackwardAttributes")
 
 _COLUMNS = 128  # `kColumns`
-_FLOAT_BYTES = 4
 _PACKED = ("q", "k", "v", "do")
 _LENGTHS = ("seq_len_q", "seq_len_kv")
 # With no dropout, these mean nothing.
 _UNREAD = ("seed", "offset", "dropout_scale", "dropout_scale_inv")
+_EXTRA_OUTPUTS = ("max", "sum_exp", "rng_dump", "amax_s", "amax_o")
 _DECLINED_PORTS = {
     "paged keys or values": ("page_table_k", "page_table_v"),
     "dropout": ("dropout_mask",),
     "fp8 scaling": ("descale_q", "descale_k", "descale_v", "descale_s", "scale_s", "scale_o"),
     "sinks": ("sink_token",),
     "a block mask": ("block_mask",),
-    "the extra outputs max, sum_exp, rng_dump, amax_s and amax_o": (
-        *("max", "sum_exp", "rng_dump", "amax_s", "amax_o"),
-    ),
+    "the extra outputs max, sum_exp, rng_dump, amax_s and amax_o": _EXTRA_OUTPUTS,
 }
 
 
@@ -40,7 +40,7 @@ def check(node: Node, target: Target) -> None:
         raise Declined("attention with ALiBi")
     check_floats(node, but=(*_LENGTHS, *_UNREAD))
     for lengths in filter(None, map(node.ports.get, _LENGTHS)):
-        if lengths.dtype != "int32" or lengths.value is not None or lengths.runtime_scalar:
+        if lengths.dtype != "int32" or is_scalar(lengths):
             raise Declined("sequence lengths that are not an int32 tensor")
 
 
@@ -55,7 +55,7 @@ def build(node: Node, device: Device) -> Plan:
     for port, tensor in node.outputs.items():
         if port != "stats":
             steps.append((kernels.over(f"attend_{port}", _items(port, tensor)), tensor))
-    *starts, total = accumulate((_FLOAT_BYTES * size for size in sizes.values()), initial=0)
+    *starts, total = accumulate((FLOAT_BYTES * size for size in sizes.values()), initial=0)
 
     def run(buffers: Mapping[int, Buffer], workspace: Buffer) -> None:
         held = {name: workspace.address + start for name, start in zip(sizes, starts, strict=True)}
@@ -69,7 +69,7 @@ def build(node: Node, device: Device) -> Plan:
 
 
 def _items(port: str, out: Tensor) -> int:
-    return out.size if port == "dbias" else prod(out.dims[:3]) * -(-out.dims[3] // _COLUMNS)
+    return out.size if port == "dbias" else prod(out.dims[:3]) * tiles_in(out.dims[3], _COLUMNS)
 
 
 class _Strided(ctypes.Structure):
@@ -100,7 +100,7 @@ class _Attention(ctypes.Structure):
 
 def _strided(tensor: Tensor, buffers: Mapping[int, Buffer], new_last: bool = False) -> _Strided:
     """Made up to four dims with new ones of size 1: the first ones, or else the last."""
-    axes = [(d, s if d > 1 else 0) for d, s in zip(tensor.dims, tensor.strides, strict=True)][-4:]
+    axes = axes_of(tensor)[-4:]
     new = [(1, 0)] * (4 - len(axes))
     dims, strides = zip(*(axes + new if new_last else new + axes), strict=True)
     return _Strided(buffers[tensor.uid].address, dims, strides, type_code(tensor))

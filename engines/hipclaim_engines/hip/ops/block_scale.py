@@ -52,12 +52,13 @@ def build(node: Node, device: Device) -> Plan:
     x, scale, y = (node.ports[port] for port in ("x", "scale", "y"))
     given = node.attrs["block_size"] or ()
     blocks = [min(size, x.size) for size in (*[1] * (len(x.dims) - len(given)), *given)]
-    x_is, scale_is, out = _source(x, y, None), _source(scale, y, blocks), Operand(y, y.dims, [])
+    x_source, scale_source = _source(x, y, None), _source(scale, y, blocks)
+    out = Operand(y, y.dims, [])
     is_negative, count = ctypes.c_int32(bool(node.attrs["is_negative_scale"])), y.size
     dequantize = Kernels(device, __file__).over("dequantize", count)
 
     def run(buffers: Mapping[int, Buffer], workspace: Buffer) -> None:
-        inputs = [x_is, buffers[x.uid], scale_is, buffers[scale.uid], is_negative]
+        inputs = [x_source, buffers[x.uid], scale_source, buffers[scale.uid], is_negative]
         dequantize([*inputs, out.within(buffers), ctypes.c_int64(count)])
 
     return Plan(run)

@@ -1,12 +1,19 @@
 """Direct convolution, and its gradients for the data and for the weights."""
 
 import ctypes
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from math import gcd, prod
 
 from hipclaim import Buffer, Declined, Device, Node, Plan, Target, Tensor
-from hipclaim_engines.hip.elements import HIP_TYPES, INT32_MAX, check_types, sum_type
+from hipclaim_engines.hip.elements import (
+    HIP_TYPES,
+    LARGEST_INT8,
+    SUM_BYTES,
+    check_int8_sum,
+    check_types,
+    sum_type,
+)
 from hipclaim_engines.hip.launch import Kernels, parts_for
 from hipclaim_engines.hip.spatial import (
     SPATIAL_DIMS,
@@ -24,11 +31,6 @@ _DIRECTIONS = {
     "ConvolutionWrwAttributes": ("weight_gradient", "x", "dw", "dy"),
 }
 NODE_TYPES = tuple(_DIRECTIONS)
-
-Run = Callable[[Mapping[int, Buffer], Buffer], object]
-
-_SUM_BYTES = 4
-_LARGEST_INT8_PRODUCT = 128 * 128
 
 
 @dataclass(frozen=True)
@@ -85,8 +87,7 @@ def check(node: Node, target: Target) -> None:
     if node.attrs["conv_mode"] == "UNSET":
         raise Declined("conv_mode is UNSET")
     check_window(node)
-    if problem.inputs[0].dtype == "int8" and problem.terms * _LARGEST_INT8_PRODUCT > INT32_MAX:
-        raise Declined("an int8 sum so long that it could overflow int32")
+    check_int8_sum(problem.inputs[0], problem.terms, LARGEST_INT8**2)
 
 
 def build(node: Node, device: Device) -> Plan:
@@ -116,7 +117,7 @@ def build(node: Node, device: Device) -> Plan:
 
 def workspace_bytes(problem: Problem) -> int:
     parts = parts_for(problem.output.size, problem.terms)
-    return problem.output.size * parts * _SUM_BYTES if parts > 1 else 0
+    return problem.output.size * parts * SUM_BYTES if parts > 1 else 0
 
 
 class _Geometry(ctypes.Structure):

@@ -2,7 +2,7 @@
 
 from hipclaim import Device, Node, Plan, Target
 from hipclaim_engines.hip.elements import check_floats
-from hipclaim_engines.hip.ops._norm import norm_plan
+from hipclaim_engines.hip.ops.norm import norm_plan
 
 NODE_TYPES = ("LayernormAttributes", "LayernormBackwardAttributes")
 

@@ -3,15 +3,19 @@
 import ctypes
 from collections.abc import Mapping
 
-from hipclaim import Buffer, Declined, Device, Node, Plan, Target, Tensor
-from hipclaim_engines.hip.elements import INT32_MAX, check_types, sum_type, type_code
+from hipclaim import Buffer, Device, Node, Plan, Target, Tensor
+from hipclaim_engines.hip.elements import (
+    LARGEST_INT8,
+    SUM_BYTES,
+    check_int8_sum,
+    check_types,
+    sum_type,
+    type_code,
+)
 from hipclaim_engines.hip.launch import Kernels, parts_for
 from hipclaim_engines.hip.stretched import Stretched
 
 NODE_TYPES = ("MatmulAttributes",)
-
-_SUM_BYTES = 4
-_LARGEST_INT8_PRODUCT = 128 * 128
 
 
 class _Factor(ctypes.Structure):
@@ -33,8 +37,7 @@ class _Product(ctypes.Structure):
 def check(node: Node, target: Target) -> None:
     a, b, c = (node.ports[port] for port in "abc")
     check_types(node, (a, b), c, int8_outputs=("int32", "float"))
-    if a.dtype == "int8" and a.dims[-1] * _LARGEST_INT8_PRODUCT > INT32_MAX:
-        raise Declined("an int8 sum so long that it could overflow int32")
+    check_int8_sum(a, a.dims[-1], LARGEST_INT8**2)
 
 
 def build(node: Node, device: Device) -> Plan:
@@ -58,7 +61,7 @@ def build(node: Node, device: Device) -> Plan:
         if parts > 1:
             add_parts([product, workspace, buffers[c.uid]])
 
-    return Plan(run, workspace_bytes=c.size * parts * _SUM_BYTES if parts > 1 else 0)
+    return Plan(run, workspace_bytes=c.size * parts * SUM_BYTES if parts > 1 else 0)
 
 
 def _factor(tensor: Tensor, c: Tensor, summed_axis: int) -> _Factor:

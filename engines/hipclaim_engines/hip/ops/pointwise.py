@@ -4,17 +4,17 @@ import ctypes
 from collections.abc import Mapping, Sequence
 
 from hipclaim import Buffer, Declined, Device, Node, Plan, Target, Tensor
+from hipclaim_engines.hip.axes import MAX_RANK, strides_at_rank
 from hipclaim_engines.hip.elements import HIP_TYPES, type_code
 from hipclaim_engines.hip.functions import FOR_ANY_NUMBERS, Function
 from hipclaim_engines.hip.launch import Kernels
-from hipclaim_engines.hip.stretched import strides_at_rank
+from hipclaim_engines.node_by_node import is_scalar
 
 NODE_TYPES = ("PointwiseAttributes",)
 
 _PORTS = ("in_0", "in_1", "in_2", "out_0")
-_MAX_RANK = 8
 
-_PerAxis = ctypes.c_int64 * _MAX_RANK
+_PerAxis = ctypes.c_int64 * MAX_RANK
 
 
 class _Operand(ctypes.Structure):
@@ -85,7 +85,7 @@ def _operand(
     if tensor is None:
         return _Operand()
     buffer = buffers[tensor.uid]
-    if tensor.value is not None or tensor.runtime_scalar:
+    if is_scalar(tensor):
         # An integer or a boolean: `Sequence` has made tensors of the others.
         return _Operand(None, int(buffer.value or 0), tuple(strides))
     return _Operand(buffer.address, 0, tuple(strides), type_code(tensor))

@@ -7,7 +7,7 @@ from itertools import accumulate
 
 from hipclaim import Buffer, Declined, Device, Node, Plan, Target, Tensor
 from hipclaim_engines.hip.elements import check_floats
-from hipclaim_engines.hip.launch import BUSY_THREADS, Kernels
+from hipclaim_engines.hip.launch import BUSY_THREADS, Kernels, tiles_in
 from hipclaim_engines.hip.matrix import Operand
 
 NODE_TYPES = ("ReductionAttributes",)
@@ -80,7 +80,7 @@ def _passes(mode: str, rows: int, terms: int) -> list[_Pass]:
     prepare, combine, finish = _MODES[mode]
     passes, columns = [], terms
     while columns > 1:
-        parts = max(1, min(-(-columns // _THREAD_TERMS), BUSY_THREADS // rows))
+        parts = max(1, min(tiles_in(columns, _THREAD_TERMS), BUSY_THREADS // rows))
         ending = finish if parts == 1 else _Finish.KEEP
         passes.append(_Pass(rows, columns, parts, prepare, combine, ending, terms))
         columns, prepare = parts, _Prepare.AS_IT_IS

@@ -4,8 +4,15 @@ import ctypes
 from collections.abc import Mapping
 from math import prod
 
-from hipclaim import Buffer, Declined, Device, Node, Plan, Target
-from hipclaim_engines.hip.elements import HIP_TYPES, INT32_MAX, check_types, sum_type
+from hipclaim import Buffer, Declined, Device, Node, Plan, Target, Tensor
+from hipclaim_engines.hip.elements import (
+    HIP_TYPES,
+    INT32_MAX,
+    LARGEST_INT8,
+    check_int8_sum,
+    check_types,
+    sum_type,
+)
 from hipclaim_engines.hip.launch import Kernels, parts_for
 from hipclaim_engines.hip.spatial import PerAxis, View, check_window, per_axis, view_of
 
@@ -13,21 +20,24 @@ NODE_TYPES = ("ResampleFwdAttributes",)
 
 # The sizes of `Max::Partial` and `Average::Partial`.
 _PARTIAL_BYTES = {"max": 8, "average": 4}
-_LARGEST_INT8 = 128
 
 
 def check(node: Node, target: Target) -> None:
     x, y, index = node.ports["x"], node.ports["y"], node.ports.get("index")
     check_types(node, [x], y, int8_outputs=("int8",))
+    check_pooling(node, x)
+    if index and prod(x.dims[2:]) - 1 > index.type.largest:
+        raise Declined(f"more spatial positions than an {index.dtype} index can name")
+    if _kind(node) == "average":
+        check_int8_sum(x, _terms(node), LARGEST_INT8)
+
+
+def check_pooling(node: Node, x: Tensor) -> None:
     if len(x.dims) not in (4, 5):
         raise Declined("pooling over other than 2 or 3 spatial dims")
     check_window(node)
     if prod(node.attrs["window"]) > INT32_MAX:
         raise Declined("a window of 2^31 elements or more")
-    if index and prod(x.dims[2:]) - 1 > index.type.largest:
-        raise Declined(f"more spatial positions than an {index.dtype} index can name")
-    if x.dtype == "int8" and _kind(node) == "average" and _terms(node) * _LARGEST_INT8 > INT32_MAX:
-        raise Declined("an int8 sum so long that it could overflow int32")
 
 
 def build(node: Node, device: Device) -> Plan:

@@ -4,10 +4,11 @@ import ctypes
 from collections.abc import Mapping
 from math import prod
 
-from hipclaim import Buffer, Declined, Device, Node, Plan, Target
-from hipclaim_engines.hip.elements import INT32_MAX, check_floats
+from hipclaim import Buffer, Device, Node, Plan, Target
+from hipclaim_engines.hip.elements import check_floats
 from hipclaim_engines.hip.launch import Kernels
-from hipclaim_engines.hip.spatial import PerAxis, View, check_window, per_axis, view_of
+from hipclaim_engines.hip.ops.resample import check_pooling
+from hipclaim_engines.hip.spatial import PerAxis, View, per_axis, view_of
 
 NODE_TYPES = ("ResampleBwdAttributes",)
 
@@ -16,11 +17,7 @@ _FLAG_BYTES = 4
 
 def check(node: Node, target: Target) -> None:
     check_floats(node, but=["index"])
-    if len(node.ports["dx"].dims) not in (4, 5):
-        raise Declined("pooling over other than 2 or 3 spatial dims")
-    check_window(node)
-    if prod(node.attrs["window"]) > INT32_MAX:
-        raise Declined("a window of 2^31 elements or more")
+    check_pooling(node, node.ports["dx"])
 
 
 def build(node: Node, device: Device) -> Plan:

@@ -4,7 +4,7 @@ from math import prod
 
 from hipclaim import Declined, Device, Node, Plan, Target
 from hipclaim_engines.hip.elements import check_floats
-from hipclaim_engines.hip.ops._norm import norm_plan
+from hipclaim_engines.hip.ops.norm import norm_plan
 
 NODE_TYPES = ("RMSNormAttributes", "RMSNormBackwardAttributes")
 

@@ -6,13 +6,11 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib import import_module
 
-from hipclaim import Declined, Device, Graph, Plan, Solver, Target
+from hipclaim import Declined, Device, Graph, Parameters, Plan, Run, Solver, Target
 from hipclaim_engines.hip.ops import convolution, implementation_of
-from hipclaim_engines.hip.ops.convolution import Problem, Run
+from hipclaim_engines.hip.ops.convolution import Problem
 from hipclaim_engines.hip.sequence import sequence_of
 from hipclaim_engines.memo import remembering_last
-
-Parameters = Mapping[str, int]
 
 # Names by id, reserved for ever.
 RETIRED: Mapping[int, str] = {}

@@ -2,16 +2,11 @@
 
 import ctypes
 
-from hipclaim import Declined, Device, Target
-from hipclaim_engines.hip.launch import Kernels
-from hipclaim_engines.hip.ops.convolution import Problem, Run
-from hipclaim_engines.hip.solvers import (
-    BYTES_PER_SECOND,
-    LAUNCH_SECONDS,
-    ConvolutionSolver,
-    Parameters,
-)
-from hipclaim_engines.hip.solvers._planar import Planar, as_forward, tiles_in
+from hipclaim import Declined, Device, Parameters, Run, Target
+from hipclaim_engines.hip.launch import Kernels, tiles_in
+from hipclaim_engines.hip.ops.convolution import Problem
+from hipclaim_engines.hip.solvers import BYTES_PER_SECOND, LAUNCH_SECONDS, ConvolutionSolver
+from hipclaim_engines.hip.solvers.planar import Planar, as_forward
 
 _STRIP = 4
 _MULTIPLY_ADDS_PER_SECOND = 2e12

@@ -3,19 +3,13 @@
 import ctypes
 from math import prod
 
-from hipclaim import Device, Target
-from hipclaim_engines.hip.launch import Launch
-from hipclaim_engines.hip.ops.convolution import Problem, Run
-from hipclaim_engines.hip.solvers import LAUNCH_SECONDS, ConvolutionSolver, Parameters
-from hipclaim_engines.hip.solvers._planar import (
-    FLOAT_BYTES,
-    Planar,
-    check_launch,
-    forward,
-    shared_limit,
-    tiled_launch,
-    tiles_in,
-)
+from hipclaim import Device, Parameters, Run, Target
+from hipclaim_engines.hip.elements import FLOAT_BYTES
+from hipclaim_engines.hip.launch import Launch, tiles_in
+from hipclaim_engines.hip.ops.convolution import Problem
+from hipclaim_engines.hip.solvers import LAUNCH_SECONDS, ConvolutionSolver
+from hipclaim_engines.hip.solvers.planar import Planar, forward
+from hipclaim_engines.hip.solvers.resources import check_launch, shared_limit, tiled_launch
 
 _SIDE, _FILTERS, _FILTER_PITCH, _THREADS = 8, 32, 36, 64
 # More would leave room for too few blocks at once.

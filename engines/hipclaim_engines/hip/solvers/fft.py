@@ -3,24 +3,16 @@
 import ctypes
 from collections.abc import Mapping
 
-from hipclaim import Buffer, Declined, Device, Numerics, Target
-from hipclaim_engines.hip.ops.convolution import Problem, Run
-from hipclaim_engines.hip.solvers import (
-    BYTES_PER_SECOND,
-    LAUNCH_SECONDS,
-    ConvolutionSolver,
-    Parameters,
-)
-from hipclaim_engines.hip.solvers._planar import (
-    Axis,
-    Planar,
+from hipclaim import Buffer, Declined, Device, Numerics, Parameters, Run, Target
+from hipclaim_engines.hip.launch import tiles_in
+from hipclaim_engines.hip.ops.convolution import Problem
+from hipclaim_engines.hip.solvers import BYTES_PER_SECOND, LAUNCH_SECONDS, ConvolutionSolver
+from hipclaim_engines.hip.solvers.planar import Axis, Planar, check_transformable, forward
+from hipclaim_engines.hip.solvers.resources import (
     check_launch,
-    check_transformable,
     check_workspace,
-    forward,
     parts_of,
     tiled_launch,
-    tiles_in,
 )
 
 _SHORTEST_FILTER, _LONGEST_SIDE, _THREADS = 5, 32, 64

@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
-from hipclaim import Declined, Device, Graph, Node, Solver, Target, Tensor
+from hipclaim import Declined, Device, Graph, Node, Parameters, Run, Solver, Target, Tensor
+from hipclaim_engines.hip.axes import strides_at_rank
 from hipclaim_engines.hip.elements import FLOATS
 from hipclaim_engines.hip.functions import Function
-from hipclaim_engines.hip.ops.convolution import Problem, Run
-from hipclaim_engines.hip.solvers import Parameters
-from hipclaim_engines.hip.solvers._planar import Layout, forward
+from hipclaim_engines.hip.ops.convolution import Problem
 from hipclaim_engines.hip.solvers.direct_tiled import Tiling
-from hipclaim_engines.hip.stretched import strides_at_rank
+from hipclaim_engines.hip.solvers.planar import Layout, forward
+from hipclaim_engines.node_by_node import is_scalar
 
 _BIASED = ["ConvolutionFwdAttributes", "PointwiseAttributes"]
 # A thread finishes its 32 outputs in turn.
@@ -43,7 +43,7 @@ class _Fusion:
         for tensor in graph.tensors.values():
             if tensor.dtype not in FLOATS:
                 raise Declined(f"{tensor.dtype} tensors")
-            if tensor.value is not None or tensor.runtime_scalar:
+            if is_scalar(tensor):
                 raise Declined("a scalar that is baked or passed by value")
         return cls(replace(problem, y=output), others[0], activation)
 

@@ -1,10 +1,10 @@
 """A convolution with a 1x1 filter is a matrix product, on the tensors as they lie."""
 
-from hipclaim import Declined, Device, Target
-from hipclaim_engines.hip.ops.convolution import Problem, Run
-from hipclaim_engines.hip.solvers import ConvolutionSolver, Parameters
-from hipclaim_engines.hip.solvers._gemm import Gemm
-from hipclaim_engines.hip.solvers._planar import as_forward
+from hipclaim import Declined, Device, Parameters, Run, Target
+from hipclaim_engines.hip.ops.convolution import Problem
+from hipclaim_engines.hip.solvers import ConvolutionSolver
+from hipclaim_engines.hip.solvers.gemm import Gemm
+from hipclaim_engines.hip.solvers.planar import as_forward
 
 
 class Gemm1x1(ConvolutionSolver):

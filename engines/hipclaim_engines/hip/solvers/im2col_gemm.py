@@ -2,25 +2,14 @@
 
 from collections.abc import Mapping
 
-from hipclaim import Buffer, Declined, Device, Target
+from hipclaim import Buffer, Declined, Device, Parameters, Run, Target
+from hipclaim_engines.hip.elements import FLOAT_BYTES
 from hipclaim_engines.hip.launch import Kernels
-from hipclaim_engines.hip.ops.convolution import Problem, Run
-from hipclaim_engines.hip.solvers import (
-    BYTES_PER_SECOND,
-    LAUNCH_SECONDS,
-    ConvolutionSolver,
-    Parameters,
-)
-from hipclaim_engines.hip.solvers._gemm import Gemm
-from hipclaim_engines.hip.solvers._planar import (
-    FLOAT_BYTES,
-    Axis,
-    Layout,
-    Planar,
-    check_workspace,
-    forward,
-    parts_of,
-)
+from hipclaim_engines.hip.ops.convolution import Problem
+from hipclaim_engines.hip.solvers import BYTES_PER_SECOND, LAUNCH_SECONDS, ConvolutionSolver
+from hipclaim_engines.hip.solvers.gemm import Gemm
+from hipclaim_engines.hip.solvers.planar import Axis, Layout, Planar, forward
+from hipclaim_engines.hip.solvers.resources import check_workspace, parts_of
 
 
 class Im2colGemm(ConvolutionSolver):

@@ -1,9 +1,9 @@
 """The last resort: one thread for each output, for every convolution that the engine takes."""
 
-from hipclaim import Device, Target
+from hipclaim import Device, Parameters, Run, Target
 from hipclaim_engines.hip.ops import convolution
-from hipclaim_engines.hip.ops.convolution import Problem, Run
-from hipclaim_engines.hip.solvers import LAUNCH_SECONDS, ConvolutionSolver, Parameters
+from hipclaim_engines.hip.ops.convolution import Problem
+from hipclaim_engines.hip.solvers import LAUNCH_SECONDS, ConvolutionSolver
 
 _MULTIPLY_ADDS_PER_SECOND = 1e12
 

@@ -3,27 +3,20 @@
 from collections.abc import Mapping
 from math import prod
 
-from hipclaim import Buffer, Declined, Device, Numerics, Target
-from hipclaim_engines.hip.launch import Kernels
-from hipclaim_engines.hip.ops.convolution import Problem, Run
-from hipclaim_engines.hip.solvers import (
-    BYTES_PER_SECOND,
-    LAUNCH_SECONDS,
-    ConvolutionSolver,
-    Parameters,
-)
-from hipclaim_engines.hip.solvers._gemm import Gemm
-from hipclaim_engines.hip.solvers._planar import (
-    FLOAT_BYTES,
+from hipclaim import Buffer, Declined, Device, Numerics, Parameters, Run, Target
+from hipclaim_engines.hip.elements import FLOAT_BYTES
+from hipclaim_engines.hip.launch import Kernels, tiles_in
+from hipclaim_engines.hip.ops.convolution import Problem
+from hipclaim_engines.hip.solvers import BYTES_PER_SECOND, LAUNCH_SECONDS, ConvolutionSolver
+from hipclaim_engines.hip.solvers.gemm import Gemm
+from hipclaim_engines.hip.solvers.planar import (
     Axis,
     Layout,
     Planar,
     as_forward,
     check_transformable,
-    check_workspace,
-    parts_of,
-    tiles_in,
 )
+from hipclaim_engines.hip.solvers.resources import check_workspace, parts_of
 
 _TILE_SIDE, _POINTS = 2, 16
 

@@ -1,5 +1,5 @@
-// What comes before and after implicit_gemm.hip's product.
-#include "gathered_product.hpp"
+// What comes before and after the product.
+#include "spaces.hpp"
 #include "work.hpp"
 
 struct Space {

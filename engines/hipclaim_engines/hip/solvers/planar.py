@@ -2,19 +2,15 @@
 
 import ctypes
 
-from hipclaim import Buffer, Declined, Device, Target, Tensor
+from hipclaim import Declined, Tensor
 from hipclaim_engines.hip.elements import FLOATS, HIP_TYPES
-from hipclaim_engines.hip.launch import INCLUDE, Launch, source_beside
+from hipclaim_engines.hip.launch import tiles_in
 from hipclaim_engines.hip.ops.convolution import Problem
 from hipclaim_engines.hip.spatial import view_of
 
-FLOAT_BYTES = 4
 # Kernels count in an int, and may step a tile past the end.
 _MOST_PLACES = 2**30
 _LONGEST_TILE = 32
-_MOST_WORKSPACE_BYTES = 2**30
-# What CUDA gives a kernel that does not ask for more.
-_MOST_SHARED_BYTES = 48 * 1024
 
 
 class Axis(ctypes.Structure):
@@ -120,28 +116,6 @@ def _axis(problem: Problem, dim: int) -> Axis:
     return Axis(inputs, taps, outputs, stride, dilation, padding)
 
 
-def tiles_in(size: int, tile: int) -> int:
-    return -(-size // tile)
-
-
-def shared_limit(target: Target) -> int:
-    return min(target.max_shared_bytes, _MOST_SHARED_BYTES)
-
-
-def check_launch(target: Target, blocks: int, threads: int, shared_bytes: int) -> None:
-    if threads > min(target.max_block_threads, target.max_block[0]):
-        raise Declined(f"the target has no blocks of {threads} threads")
-    if blocks > target.max_grid[0] or blocks * threads >= 2**32:
-        raise Declined(f"{blocks} blocks are too many for one launch")
-    if shared_bytes > shared_limit(target):
-        raise Declined(f"a tile needs {shared_bytes} bytes of shared memory")
-
-
-def check_workspace(nbytes: int) -> None:
-    if nbytes > _MOST_WORKSPACE_BYTES:
-        raise Declined("a workspace of more than 1 GiB")
-
-
 def check_transformable(p: Planar) -> None:
     """A transform's error comes from every tap, so the result has to as well."""
     for axis in p.axes:
@@ -150,15 +124,3 @@ def check_transformable(p: Planar) -> None:
         first = tiles_in(max(axis.padding, 0), axis.stride)
         if first >= axis.outputs or first * axis.stride - axis.padding + axis.taps > axis.inputs:
             raise Declined("no window lies wholly inside the input")
-
-
-def tiled_launch(
-    device: Device, module_file: str, name: str, blocks: int, threads: int, shared_bytes: int = 0
-) -> Launch:
-    """A launch, with a block for each tile, of a kernel in the .hip file beside a module."""
-    kernel = device.compile(source_beside(module_file), {}, [INCLUDE]).kernel(name)
-    return lambda args: kernel.launch((blocks,), (threads,), args, shared_bytes)
-
-
-def parts_of(workspace: Buffer, sizes: tuple[int, ...]) -> list[Buffer]:
-    return [Buffer(workspace.address + sum(sizes[:at]), size) for at, size in enumerate(sizes)]

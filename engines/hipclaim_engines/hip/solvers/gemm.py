@@ -1,15 +1,11 @@
 """The tiled matrix product that solvers share. It is given as a convolution with a 1x1 filter."""
 
 from hipclaim import Device, Target
-from hipclaim_engines.hip.launch import Launch
+from hipclaim_engines.hip.elements import FLOAT_BYTES
+from hipclaim_engines.hip.launch import Launch, tiles_in
 from hipclaim_engines.hip.solvers import LAUNCH_SECONDS
-from hipclaim_engines.hip.solvers._planar import (
-    FLOAT_BYTES,
-    Planar,
-    check_launch,
-    tiled_launch,
-    tiles_in,
-)
+from hipclaim_engines.hip.solvers.planar import Planar
+from hipclaim_engines.hip.solvers.resources import check_launch, tiled_launch
 
 _SIDE, _DEPTH, _PITCH, _THREADS = 64, 16, 68, 256
 

@@ -14,7 +14,7 @@ from hipclaim_engines.hip.matrix import Matrix, Operand
 _SHORT_ROW = 48
 _PAIR_BYTES = 8
 
-# The ports in the order of the structures in _norm.hip.
+# The ports in the order of the structures in norm.hip.
 _SOURCE = ("x", "mean", "variance", "inv_variance", "epsilon")
 _RUNNING = (
     "momentum",

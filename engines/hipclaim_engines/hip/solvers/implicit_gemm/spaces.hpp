@@ -1,5 +1,5 @@
 // A product of matrices whose elements are found through tables in the workspace.
-// See solvers/_gemm_spaces.py. Offsets and coordinates wrap, since a part of one may be negative.
+// See spaces.py. Offsets and coordinates wrap, since a part of one may be negative.
 #pragma once
 
 #include "elements.hpp"

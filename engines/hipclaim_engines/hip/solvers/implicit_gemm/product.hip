@@ -2,7 +2,7 @@
 // keeps up to 8 x 8 sums in registers while the next terms are on their way to shared memory.
 // Defines: INPUT_TYPE; TILE_ROWS and TILE_COLUMNS, 64 or 128; and for each operand, whether
 // neighbouring threads read neighbouring terms: PLAIN_ALONG_TERMS, GATHERED_ALONG_TERMS.
-#include "gathered_product.hpp"
+#include "spaces.hpp"
 
 using Input = INPUT_TYPE;
 

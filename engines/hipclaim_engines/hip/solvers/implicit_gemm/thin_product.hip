@@ -1,6 +1,6 @@
-// implicit_gemm.hip's product for at most four rows, which would leave its tiles nearly empty.
+// The product for at most four rows, which would leave product.hip's tiles nearly empty.
 // No two threads share a column, so only the plain operand goes through shared memory.
-#include "gathered_product.hpp"
+#include "spaces.hpp"
 
 #ifndef INPUT_TYPE
 #define INPUT_TYPE float

@@ -2,6 +2,7 @@
 
 The result's rows, its columns and the summed terms are each counted by three digits. A digit
 steps through some of the tensors, and may move the window over the gathered operand's image.
+The other side is spaces.hpp.
 """
 
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from itertools import product
 from math import gcd, prod
 
 from hipclaim import Tensor
+from hipclaim_engines.hip.axes import axes_of
 from hipclaim_engines.hip.ops.convolution import Problem
 from hipclaim_engines.memo import remembering_last
 
@@ -43,10 +45,7 @@ class Gemm:
 
     @cached_property
     def sizes(self) -> tuple[int, int, int]:
-        rows, columns, terms = (
-            prod(n for n, _ in s) for s in (self.rows, self.columns, self.terms)
-        )
-        return rows, columns, terms
+        return _count(self.rows), _count(self.columns), _count(self.terms)
 
     def runs_along_terms(self, operand: str) -> bool:
         """Whether this operand's memory is closer together along the terms than across them."""
@@ -55,6 +54,10 @@ class Gemm:
 
     def result_runs_along_rows(self) -> bool:
         return _fastest_step(self.rows, "result") < _fastest_step(self.columns, "result")
+
+
+def _count(space: Space) -> int:
+    return prod(size for size, _ in space)
 
 
 def _fastest_step(space: Space, tensor: str) -> float:
@@ -72,7 +75,7 @@ class _Planes:
 
     @classmethod
     def of(cls, tensor: Tensor, flipped: bool = False) -> "_Planes":
-        axes = [(d, s if d > 1 else 0) for d, s in zip(tensor.dims, tensor.strides, strict=True)]
+        axes = axes_of(tensor)
         axes[2:2] = [(1, 0)] * (4 - len(axes))
         origin = sum((d - 1) * s for d, s in axes[2:]) if flipped else 0
         strides = [-s if flipped and axis >= 2 else s for axis, (_, s) in enumerate(axes)]
@@ -84,7 +87,7 @@ class _Planes:
         return (*taps, channels) if channels_last else (channels, *taps)
 
 
-class Geometry:
+class _Geometry:
     def __init__(self, problem: Problem) -> None:
         self.x, self.y = _Planes.of(problem.x), _Planes.of(problem.y)
         self.w = _Planes.of(problem.w, problem.flips)
@@ -143,11 +146,8 @@ class Geometry:
         for phase in product(*(range(min(self.stride[a], x.dims[2 + a])) for a in (0, 1))):
             pixels, taps, first_taps, first_outputs = [], [], [], []
             for a in (0, 1):
-                stride, dilation, reach = (
-                    self.stride[a],
-                    self.dilation[a],
-                    phase[a] + self.padding[a],
-                )
+                stride, dilation = self.stride[a], self.dilation[a]
+                reach = phase[a] + self.padding[a]
                 period = stride // gcd(stride, dilation)
                 landing = [t for t in range(period) if (reach - t * dilation) % stride == 0]
                 met = range(landing[0], w.dims[2 + a], period) if landing else range(0)
@@ -183,4 +183,4 @@ def _moving(image: _Planes, axis: int, by: int, plain: int = 0, result: int = 0)
 
 @remembering_last
 def gemms_of(problem: Problem) -> tuple[Gemm, ...]:
-    return tuple(getattr(Geometry(problem), problem.direction)())
+    return tuple(getattr(_Geometry(problem), problem.direction)())
