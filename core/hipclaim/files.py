@@ -15,12 +15,12 @@ from typing import IO, Any
 import msgspec
 
 from hipclaim.errors import FileError
-from hipclaim.limits import MAX_FILE_BYTES as MAX_FILE_BYTES
-from hipclaim.limits import MAX_NESTING, MIB
+from hipclaim.limits import MAX_FILE_BYTES, MAX_NESTING, MIB
 from hipclaim.syntax import json_slip, toml_slip
 
 # Where a shell puts the pipes that it makes for a command.
 _STREAM_FOLDERS = ("/dev", "/dev/fd", "/proc/self/fd")
+_FIRST_LINE_BYTES = 2**16
 _TOO_DEEP = f"is nested too deeply: the limit is {MAX_NESTING} levels"
 
 
@@ -152,22 +152,21 @@ def _check_nesting(document: Any, path: Path) -> None:
 
 def saved_like(model: bytes, text: str) -> bytes:
     """The text with the encoding and the line ends of a file's earlier bytes."""
-    encoding = json.detect_encoding(model)
-    is_crlf = model.decode(encoding, "replace").partition("\n")[0].endswith("\r")
-    return (text.replace("\n", "\r\n") if is_crlf else text).encode(encoding)
+    return _with_line_ends_of(model, text).encode(json.detect_encoding(model))
 
 
 def write_text(path: Path, text: str) -> None:
     """As UTF-8. A file that has CRLF keeps it, so that only what changed shows as changed."""
-    write_bytes(path, (text.replace("\n", "\r\n") if _has_crlf(path) else text).encode())
-
-
-def _has_crlf(path: Path) -> bool:
     with suppress(OSError):
         if is_replaceable(path):
-            with path.open("rb") as file:
-                return b"\r" in file.readline(MIB)
-    return False
+            with path.open("rb") as old:
+                text = _with_line_ends_of(old.read(_FIRST_LINE_BYTES), text)
+    write_bytes(path, text.encode())
+
+
+def _with_line_ends_of(model: bytes, text: str) -> str:
+    start = model[:_FIRST_LINE_BYTES].decode(json.detect_encoding(model), "replace")
+    return text.replace("\n", "\r\n") if start.partition("\n")[0].endswith("\r") else text
 
 
 def is_replaceable(path: Path) -> bool:

@@ -53,16 +53,8 @@ class Suite:
 
     def bundles(self) -> list[Bundle]:
         """Raises `FileError` if a link among them or their sidecars leads outside the suite."""
-        self._sidecars_apart()
-        found = []
-        golden_folders: tuple[str, ...] = ()
-        for folder, files in self._walk(self.bundles_folder):
-            if SWEEP_FILE in files or TEMPLATE_FILE in files:
-                found.append(self.bundle(folder + SWEEP_FILE))
-                golden_folders = (*golden_folders, f"{folder}golden/")
-            elif not folder.startswith(golden_folders):
-                found += [self.bundle(folder + name) for name in files if _is_graph(name)]
-        return found
+        self._sidecars_apart()  # For the walk's checks alone.
+        return [self.bundle(name) for name in bundle_names(self.walk(self.bundles_folder))]
 
     def bundle(self, name: str) -> Bundle:
         """The bundle whose graph or sweep is at this path below the bundles' folder."""
@@ -92,12 +84,12 @@ class Suite:
     def _files(self, top: Path, is_wanted: Callable[[str], bool]) -> list[Path]:
         return [
             top / (folder + name)
-            for folder, names in self._walk(top)
+            for folder, names in self.walk(top)
             for name in names
             if is_wanted(name)
         ]
 
-    def _walk(self, top: Path) -> Iterator[tuple[str, list[str]]]:
+    def walk(self, top: Path) -> Iterator[tuple[str, list[str]]]:
         return walk(top, inside=(self.root, self.bundles_folder, self.sidecars_folder))
 
     def _check_top_folder(self) -> None:
@@ -108,6 +100,17 @@ class Suite:
         others += (path for name in _OTHER_FOLDERS for path in self.root.glob(f"{name}/*"))
         for link in filter(Path.is_symlink, others):
             link_target(link, inside=[self.root])
+
+
+def bundle_names(listing: Iterable[tuple[str, list[str]]]) -> Iterator[str]:
+    """From each folder, as a prefix for names, with its files; a folder before those in it."""
+    golden_folders: tuple[str, ...] = ()
+    for folder, files in listing:
+        if SWEEP_FILE in files or TEMPLATE_FILE in files:
+            yield folder + SWEEP_FILE
+            golden_folders = (*golden_folders, f"{folder}golden/")
+        elif not folder.startswith(golden_folders):
+            yield from (folder + name for name in files if _is_graph(name))
 
 
 def is_sidecar(file_name: str) -> bool:

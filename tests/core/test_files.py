@@ -1,12 +1,18 @@
 import errno
 import json
 import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
 from hipclaim import files
 from hipclaim.errors import FileError
-from hipclaim.files import read_json, write_text
+from hipclaim.files import read_json, read_toml, write_text
+from hipclaim.limits import MAX_FILE_BYTES, MAX_NESTING
+from hipclaim.suite import Suite
 
 
 @pytest.fixture
@@ -32,13 +38,89 @@ def test_json_as_windows_saves_it(path, encoding):
         (b'{"\xe9": 1}', "not UTF-8"),
         (b"[" * 100_000, "nested too deeply"),
         (b"", "the file is empty"),
+        (b"{'a': 1}", "line 1, column 2: JSON takes double quotes"),
+        ('{"a": \u201cb\u201d}'.encode(), "column 7: replace the curly quotes"),
+        ('{"a": "b\u201d,\n"c": 1}'.encode(), "line 1, .*closing quote"),
+        ('{"a":\u00a01}'.encode(), "invisible character"),
+        (b'{"a": 1\n "b": 2}', "line 2, column 2: a comma"),
+        (b'{"a": [1, 2', "cut short"),
+        (b'{"a": "b', "cut short"),
+        (b'{"a": True}', "write true"),
+        (b"{a: 1}", "double quotes"),
+        (b'{"a": "golden\\x"}', "backslash twice"),
+        (b"{}}", "a bracket too many"),
     ],
-    ids=range(9),
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_slip_gets_its_file_and_cause(path, data, message):
     path.write_bytes(data)
     with pytest.raises(FileError, match=rf"a\.json: .*{message}"):
         read_json(path)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a = 1\nb = quick\n", "line 2, column 5: put the text in double quotes"),
+        ("a = \u201cb\u201d\n", "curly quotes"),
+        ('a = "b\n', "closing quote"),
+        ("a = 1,\n", "trailing comma"),
+        ("a = {b = 1,,}\n", "line 1, column 12"),
+        ('a = ["b" "c"]\n', "column 10: a comma"),
+        ("// note\n", "a comment starts with #"),
+        ("a: 1\n", "write ="),
+        ("a = True\n", "write true"),
+        ('a = "kernels\\my.py"\n', "backslash twice"),
+        ("a = 1\na = 2\n", "line 2, .*given twice"),
+        ("a = [1,", "cut short"),
+        ("<<<<<<< ours\na = 1\n", "merge conflict"),
+        ("a = " + "[" * 5000, "nested too deeply"),
+        ("a." * 100 + "b = 1", "nested too deeply"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_slip_in_toml_gets_its_place_and_meaning(path, text, message):
+    path.write_text(text, encoding="utf-8")
+    with pytest.raises(FileError, match=message):
+        read_toml(path)
+
+
+@pytest.mark.parametrize(("opening", "closing"), [("[0, ", "]"), ('{"a": ', "}")])
+def test_nesting_has_an_exact_limit(path, opening, closing):
+    def nested(depth):
+        return f"{opening * depth}1{closing * depth}"
+
+    assert files.parse_json(nested(MAX_NESTING), path) == json.loads(nested(MAX_NESTING))
+    with pytest.raises(FileError, match="nested too deeply"):
+        files.parse_json(nested(MAX_NESTING + 1), path)
+
+
+def test_a_pipe_or_a_device_in_a_files_place_is_not_waited_for(path):
+    os.mkfifo(path)
+    link = path.with_name("link")
+    link.symlink_to("/dev/zero")
+    for odd in (path, link):
+        with pytest.raises(FileError, match="a pipe or a device"):
+            files.read_text(odd)
+
+
+def test_a_shells_stream_is_read_up_to_the_limit():
+    reading, writing = os.pipe()
+    os.write(writing, b"[1]")
+    os.close(writing)
+    with os.fdopen(reading):
+        assert read_json(Path(f"/dev/fd/{reading}")) == [1]
+    with pytest.raises(FileError, match="larger than the limit"):
+        files.read_bytes(Path("/dev/zero"), limit=2**20)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_rewrite_keeps_the_line_ends(path, encoding, end):
+    path.write_text("\u010d\n", encoding, newline=end)  # In UTF-16 it has a CR's byte.
+    assert files.saved_like(path.read_bytes(), "b\n") == f"b{end}".encode(encoding)
+    write_text(path, "b\n")
+    assert path.read_bytes() == f"b{end}".encode()
 
 
 @pytest.mark.parametrize("text", ["NaN", "-Infinity", "1e400", "1e-05", str(2**70), '"\\ud800"'])
@@ -54,7 +136,7 @@ def test_every_line_end_reads_as_lf(path):
 
 def test_size_has_a_limit(path):
     path.touch()
-    os.truncate(path, files.MAX_FILE_BYTES + 1)
+    os.truncate(path, MAX_FILE_BYTES + 1)
     with pytest.raises(FileError, match="larger than the limit"):
         read_json(path)
 
@@ -87,3 +169,23 @@ def test_a_pipe_is_written_and_not_replaced(path):
     with os.fdopen(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
         write_text(path, "text")
         assert (path.is_fifo(), reader.read()) == (True, b"text")
+
+
+def test_a_file_may_have_the_longest_name(tmp_path):
+    write_text(path := tmp_path / ("a" * 255), "text")
+    assert path.read_text() == "text"
+
+
+@pytest.mark.parametrize(("stop", "leftovers"), [(signal.SIGINT, 0), (signal.SIGKILL, 1)])
+def test_a_write_that_is_stopped_leaves_the_suite_as_it_was(tmp_path, stop, leftovers):
+    write_text(path := tmp_path / "bundles/quick/A.json", "old")
+    script = f"""
+import os, pathlib, signal, hipclaim.files
+signal.signal(signal.SIGINT, signal.default_int_handler)
+os.fsync = lambda _: signal.raise_signal({int(stop)})
+hipclaim.files.write_text(pathlib.Path({str(path)!r}), "new")
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=False)
+    assert (done.returncode, path.read_text()) == (-stop, "old")
+    assert len(list(path.parent.iterdir())) == 1 + leftovers
+    assert [bundle.path for bundle in Suite.find(tmp_path).bundles()] == [path]

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 
 import pytest
 
@@ -66,6 +67,18 @@ def test_a_sweeps_case_names_its_folder(tmp_path, written):
 def test_a_golden_path_stays_in_the_suite(tmp_path, written):
     sweep_with(tmp_path, written)
     with pytest.raises(FileError, match=r"case 'a': golden\.path: .* leads outside"):
+        load(tmp_path)
+
+
+def test_a_golden_path_stays_out_of_folders_whose_links_go_unchecked(tmp_path):
+    sweep_with(tmp_path, ".hidden/tensors.dvc")
+    with pytest.raises(FileError, match="begins with a dot"):
+        load(tmp_path)
+
+
+def test_a_pipe_is_not_taken_for_absent_data(tmp_path):
+    os.mkfifo(sweep_with(tmp_path, "tensors.dvc") / "tensor0.bin")
+    with pytest.raises(FileError, match=r"tensor0\.bin: is a folder, a pipe"):
         load(tmp_path)
 
 

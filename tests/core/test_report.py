@@ -1,6 +1,9 @@
+import resource
+
 import pytest
 
 from hipclaim.errors import FileError
+from hipclaim.limits import MAX_REPORT_LINE_CHARACTERS
 from hipclaim.report import End, Report, ReportWriter, Row, Run
 from hipclaim.verdict import Outcome, Verdict
 
@@ -65,3 +68,27 @@ def test_damage_is_named_by_line(path, old, new, message):
 def test_two_reports_in_one_file_are_refused(path):
     with pytest.raises(FileError, match="line 5 follows the end"):
         Report.parse(path.read_text(encoding="utf-8") * 2, path)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_report_as_windows_saves_it(path, encoding):
+    clean = Report.read(path)
+    path.write_text(path.read_text(encoding="utf-8"), encoding, newline="\r\n")
+    assert Report.read(path) == clean
+
+
+def test_a_line_has_a_limit(path):
+    text = path.read_text(encoding="utf-8").replace("two", "o" * MAX_REPORT_LINE_CHARACTERS, 1)
+    with pytest.raises(FileError, match="line 2 is longer than the limit"):
+        Report.parse(text, path)
+
+
+def test_a_full_disk_leaves_the_earlier_report(path):
+    before, limits = path.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10, limits[1]))
+    try:
+        with pytest.raises(FileError, match="cannot be written"):
+            ReportWriter(path, RUN)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert [file.read_bytes() for file in path.parent.iterdir()] == [before]

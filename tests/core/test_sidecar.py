@@ -1,10 +1,12 @@
 import json
 import random
+from itertools import product
 from pathlib import Path
 
 import pytest
 
 from hipclaim.errors import FileError
+from hipclaim.files import write_text
 from hipclaim.sidecar import PLATFORMS, Claim, Sidecar
 
 SWEEP, SINGLE = Path("support.json"), Path("v1.2.support.json")
@@ -58,6 +60,7 @@ def test_a_single_graphs_claim_goes_by_its_stem_and_matches_exactly():
         (SINGLE, {"version": 1, "claims": {"E": []}}, "claims.E: expected `object`"),
         (SWEEP, {"version": 1, "claims": {"E": {}}}, "claims.E: expected `array`"),
         (SWEEP, {"version": 1, "claims": {"E": [{"cases": []}]}}, "`support`"),
+        (SWEEP, {"version": 1, "claims": {"E": [{"case": []}]}}, "did you mean 'cases'"),
     ],
 )
 def test_a_bad_sidecar_names_its_field(path, document, message):
@@ -78,3 +81,21 @@ def test_any_set_of_claims_has_one_text_that_reads_back():
         assert text == canonical(json.loads(text)["claims"])
         read = Sidecar.parse(json.loads(text), SWEEP)
         assert (set(read), read.repeated) == (set(claims), ())
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("name", [SWEEP, SINGLE])
+def test_a_file_holds_what_a_set_would_after_any_changes(tmp_path, name, seed):
+    generator, path, held = random.Random(seed), tmp_path / name, set()
+    cases = ["a", "B", "é", "10", "9"] if name == SWEEP else ["v1.2"]
+    possible = list(map(Claim._make, product(["E", "f:g"], cases, ["gfx942", "sm_90"], PLATFORMS)))
+    for _ in range(25):
+        add, remove = (generator.sample(possible, generator.randrange(6)) for _ in range(2))
+        held = (held | set(add)) - set(remove)
+        text = Sidecar.read(path).changed(add, remove).canonical_text()
+        write_text(path, text)
+        encoding = generator.choice(["utf-8", "utf-8-sig", "utf-16"])
+        saved = json.dumps(json.loads(path.read_bytes()), indent=generator.choice([None, 1]))
+        path.write_text(saved, encoding, newline=generator.choice(["\n", "\r\n"]))
+        read = Sidecar.read(path)
+        assert (set(read), read.canonical_text()) == (held, text)

@@ -1,9 +1,12 @@
 import json
+import unicodedata
 
 import pytest
 
+from claims import add_claim
 from graphs import abs_json, write_abs_sweep, write_json, write_single
 from hipclaim.errors import FileError, HipclaimError
+from hipclaim.limits import MAX_SWEEP_CASES
 from hipclaim.patterns import matches_any
 from hipclaim.sidecar import Sidecar
 from hipclaim.suite import Suite
@@ -65,6 +68,85 @@ def test_a_broken_link_is_not_a_file_that_may_be_absent(tmp_path):
         Suite.find(tmp_path).entries()[0].load()
     with pytest.raises(FileError, match="cannot be read"):
         Sidecar.read(tmp_path / "A.support.json")
+
+
+@pytest.mark.parametrize(("encoding", "form"), [("utf-8-sig", "NFC"), ("utf-16", "NFD")])
+def test_a_suite_is_the_same_however_it_is_saved_and_reached(tmp_path, encoding, form):
+    def contents(root):
+        entries = Suite.find(root).entries()
+        return [(e.test, e.load().digest(), set(Sidecar.read(e.bundle.sidecar))) for e in entries]
+
+    root = tmp_path / unicodedata.normalize(form, "my suité")
+    write_abs_sweep(root, "quick/Abs/S", {"é": CASE})
+    write_single(root, "quick/Abs/A", abs_json(), {"seed": 7})
+    for entry in Suite.find(root).entries():
+        add_claim(entry)
+    clean = contents(root)
+    for path in root.rglob("*.json"):
+        text = json.dumps(json.loads(path.read_bytes()), indent=1, ensure_ascii=False)
+        path.write_text(text, encoding, newline="\r\n")
+    for name in ("bundles", "sidecars"):
+        (root / name).symlink_to((root / name).rename(tmp_path / f"far {name}"))
+    (tmp_path / "link").symlink_to(root)
+    assert contents(tmp_path / "link") == clean
+    assert all(claims for _, _, claims in clean)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "bundles/quick/B.json",
+        "bundles/quick/Abs/A.tensor0.bin",
+        "bundles/full",
+        "sidecars/quick",
+        "sidecars/quick/Abs/A.support.json",
+        "config/E.toml",
+        "hipclaim.toml",
+        "SUPPORT_MATRIX_OVERVIEW.md",
+        ".hipclaim",
+    ],
+)
+def test_a_link_may_not_lead_outside(tmp_path, name):
+    root = tmp_path / "suite"
+    write_single(root, "quick/Abs/A", abs_json())
+    (root / name).parent.mkdir(parents=True, exist_ok=True)
+    (root / name).symlink_to(tmp_path / "suite-like")
+    with pytest.raises(FileError, match=f"{name}: is a link that leads outside"):
+        names(root)
+
+
+@pytest.mark.parametrize("target", ["gone", "quick", "sidecars"])
+@pytest.mark.parametrize("name", ["sidecars", "sidecars/quick", "bundles/full"])
+def test_a_folder_that_is_gone_does_not_pass_for_an_empty_one(tmp_path, name, target):
+    write_single(tmp_path, "standard/Abs/A", abs_json())
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).symlink_to(target)
+    with pytest.raises(FileError, match=f"{name}: is (no folder|a link that leads nowhere)"):
+        names(tmp_path)
+
+
+def test_links_that_multiply_have_a_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr("hipclaim.folders.MAX_FOLDER_LINKS", 50)
+    for level in range(10):
+        (folder := tmp_path / f"bundles/{level}").mkdir(parents=True)
+        for name in "ab" if level else "":
+            (folder / name).symlink_to(f"../{level - 1}")
+    with pytest.raises(FileError, match="limit of 50 links"):
+        names(tmp_path)
+
+
+def test_too_many_cases_are_refused_before_the_rest_is_parsed(tmp_path):
+    path = write_abs_sweep(tmp_path, "quick/Abs/S", {})
+    path.write_text('{"version": 1, "cases": [' + "{}," * (MAX_SWEEP_CASES + 1) + "never read")
+    [entry] = Suite.find(tmp_path).entries()
+    with pytest.raises(FileError, match=f"limit of {MAX_SWEEP_CASES} cases"):
+        entry.load()
+
+
+def test_a_sweep_may_have_as_many_cases_as_the_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr("hipclaim.bundle.MAX_SWEEP_CASES", 2)
+    write_abs_sweep(tmp_path, "quick/Abs/S", {"a": CASE, "b": CASE})
+    assert names(tmp_path) == ["quick_Abs_S.a", "quick_Abs_S.b"]
 
 
 def test_a_test_name_replaces_each_odd_byte(tmp_path):
