@@ -391,6 +391,12 @@ def test_a_failure_can_be_saved(run, tmp_path):
     assert saved["bound_1"].shape == (5, 7)
 
 
+def test_a_failure_that_cannot_be_saved_is_still_a_failure(run, tmp_path):
+    (tmp_path / "file").touch()
+    result = run(Abs("scaled"), save_failures=tmp_path / "file")
+    assert (result.outcome, "not saved: " in result.reason) == ("wrong", True)
+
+
 def test_running_out_of_memory_never_turns_a_wrong_result_into_a_skip(run, host_bench, monkeypatch):
     def build(graph, device):
         def write_nothing(buffers, workspace):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NoReturn
 
 from hipclaim.case import Case
+from hipclaim.errors import FileError
 from hipclaim.fills import Fill
 from hipclaim.verdict import Outcome
 from hipclaim_runner.blame import Failure
@@ -120,9 +121,11 @@ class Assessment:
         lines += missing_scale(self._case, wrong[0])
         lines += covering_declaration(self._bench, expectations, execution)
         if folder := self._settings.save_failures:
-            lines.append(
-                f"saved to {save_failure(folder, self._case, expectations.sources, wrong)}"
-            )
+            try:
+                path = save_failure(folder, self._case, expectations.sources, wrong)
+                lines.append(f"saved to {path}")
+            except FileError as error:  # A full disk must not hide that the output is wrong.
+                lines.append(f"not saved: {error}")
         return lines
 
     def _passes_by_override(

@@ -1,6 +1,7 @@
 """Turning a wrong output into a bug report."""
 
 import io
+import zlib
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -29,6 +30,7 @@ _DECLARATIONS: tuple[dict[str, Any], ...] = (
     {"rounded_operands": "bfloat16"},
 )
 _LARGEST_SAVED_INPUT = 2**27
+_LONGEST_FILE_NAME = 240
 # Of the largest result, or of 1: a few of fp32's roundings.
 _CANCELLED_SHARE = 2.0**-20
 
@@ -105,6 +107,9 @@ def save_failure(
             arrays[f"indices_{uid}"] = np.asarray(expected.indices)
     content = io.BytesIO()
     np.savez_compressed(content, **arrays)
-    path = folder / f"{case.test}.npz"
+    # The checksum tells apart two names that are cut alike.
+    is_long = len(case.test) > _LONGEST_FILE_NAME
+    ending = f"_{zlib.crc32(case.test.encode()):08x}" if is_long else ""
+    path = folder / f"{case.test[:_LONGEST_FILE_NAME]}{ending}.npz"
     write_bytes(path, content.getvalue())
     return path
