@@ -1,8 +1,14 @@
 """The architectures that hipclaim knows by name. A lane or a claim may name any other."""
 
+import re
 from dataclasses import dataclass
 
 from hipclaim.device import Target
+from hipclaim.spelling import letters, mistyped
+
+# How the vendors name their targets, those to come included; and how such a name may start.
+_NAME = re.compile(r"gfx([6-9]|1\d)\d[0-9a-f]|sm_\d{2,3}[af]?")
+_START = re.compile(r"gfx(([6-9]|1\d?)\d?)?|sm_\d?")
 
 
 @dataclass(frozen=True)
@@ -52,3 +58,41 @@ ARCHITECTURES = {
         Architecture("host-wave32", "Host", "A CPU that runs HIP source, 32 lanes wide", 32, 64),
     )
 }
+
+
+def architecture_meant(word: str) -> str | None:
+    """What a word is a slip for, such as `gfx94O`, `sm90` or `MI300X`. None if it may be new."""
+    if word in ARCHITECTURES or _NAME.fullmatch(word):
+        return None
+    tidied = _tidied(word)
+    if _NAME.fullmatch(tidied):
+        return tidied
+    return _by_product(word) or mistyped(word, ARCHITECTURES)
+
+
+def part_meant(word: str) -> str | None:
+    """The same for a part of an architecture's or a device's name, such as `gfx11` or `MI300X`."""
+    name, colon, features = word.partition(":")
+    is_product = _by_product(name) and not name.islower()  # A device's name has its model.
+    if is_product or _START.fullmatch(name) or any(name in known for known in ARCHITECTURES):
+        return None
+    start = _tidied(name).rstrip("x")  # Tiers have wildcards, such as gfx11X; a part needs none.
+    meant = start if _START.fullmatch(start) else architecture_meant(name)
+    return meant + colon + features if meant else None
+
+
+def _tidied(word: str) -> str:
+    """With the case, the punctuation and the digits that the vendors use."""
+    if not (match := re.fullmatch(r"(gfx|sm|compute)(\w{1,5})", letters(word))):
+        return word
+    return ("gfx" if match[1] == "gfx" else "sm_") + match[2].translate(str.maketrans("oil", "011"))
+
+
+def _by_product(word: str) -> str | None:
+    """A model, such as H100, may stand alone or in a device's whole name."""
+    models = re.findall(r"\b[A-Z]+\d+[A-Z]?\b", word.upper())
+    for known in ARCHITECTURES.values():
+        products = known.products.upper().replace(",", "").split()
+        if any(model in products for model in models):
+            return known.name
+    return None

@@ -4,23 +4,20 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import msgspec
 
+from hipclaim.architectures import architecture_meant
 from hipclaim.errors import FieldError, FileError, HipclaimError, did_you_mean, shown
 from hipclaim.files import is_present, read_text
 from hipclaim.patterns import matches_any
 from hipclaim.schema import FrozenMap, convert
 from hipclaim.sidecar import PLATFORMS
 from hipclaim.suite import TIERS
-
-if TYPE_CHECKING:
-    import yaml
+from hipclaim.yaml_text import parse_yaml
 
 CATEGORIES_FILE = "test_categories.yaml"
-MAX_CHARACTERS = 2**20
-MAX_VALUES = 100_000  # With every alias expanded.
 
 _GPU_KEY = re.compile(
     rf"exclude_gpu_(gfx[0-9a-fXx]+|sm_[0-9Xx]+|(?!gfx|sm_)[a-z0-9-]+)(?:_({'|'.join(PLATFORMS)}))?"
@@ -105,11 +102,11 @@ class Categories:
     @classmethod
     def read(cls, path: Path) -> "Categories":
         try:
-            return cls(FrozenMap(_tiers(convert(_load_yaml(read_text(path)), _FileYaml))), path)
+            if (document := parse_yaml(read_text(path))) is None:
+                raise FieldError("", "is empty; it needs test_categories")
+            return cls(FrozenMap(_tiers(convert(document, _FileYaml))), path)
         except FieldError as error:
             raise FileError(path, str(error)) from None
-        except RecursionError:
-            raise FileError(path, "is nested too deeply, or an alias holds itself") from None
 
     def tier(self, name: str) -> Tier:
         if name not in self.tiers:
@@ -156,6 +153,7 @@ def _gpu_exclusions(
         where, named = f"exclude_gpu.{key}", _GPU_KEY.fullmatch(key)
         if not named and isinstance(value, list):
             continue  # It only gives an anchor a place.
+        _refuse_misspelt_arch(key, where)
         if not named:
             meant = did_you_mean(key.rpartition("_")[2], PLATFORMS)
             raise FieldError(where, f"is not named exclude_gpu_ARCH[_linux|_windows]{meant}")
@@ -166,6 +164,15 @@ def _gpu_exclusions(
             raise FieldError(f"{where}.labels", f"name none of the tiers {', '.join(tiers)}")
         patterns = _patterns(entry.test_patterns, f"{where}.test_patterns")
         yield Exclusion(where, patterns, named[2], _archs(named[1])), labels
+
+
+def _refuse_misspelt_arch(key: str, where: str) -> None:
+    arch = key.removeprefix("exclude_gpu_")
+    for platform in PLATFORMS:
+        arch = arch.removesuffix(f"_{platform}")
+    has_wildcard = re.fullmatch(r"(gfx|sm_)[0-9a-fXx]+", arch) and "x" in arch[3:].lower()
+    if not has_wildcard and (meant := architecture_meant(arch)):
+        raise FieldError(where, f"unknown architecture {arch!r} (did you mean {meant!r}?)")
 
 
 def _archs(written: str) -> re.Pattern[str]:
@@ -204,49 +211,3 @@ def _strings(listed: _List, where: str) -> Iterator[str]:
             yield from _strings(item, f"{where}[{position}]")
         else:
             yield convert(item, str, f"{where}[{position}]")
-
-
-def _load_yaml(text: str) -> Any:
-    import yaml  # Slow to import, and many suites have no such file.
-
-    if len(text) > MAX_CHARACTERS:
-        raise FieldError("", f"is larger than the limit of {MAX_CHARACTERS >> 20} MiB")
-    try:
-        loader = yaml.SafeLoader(text)
-        if (root := loader.get_single_node()) is None:
-            raise FieldError("", "is empty; it needs test_categories")
-        _count_values(root, {})
-        return loader.construct_document(root)
-    except yaml.MarkedYAMLError as error:
-        mark = error.problem_mark
-        place = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
-        hint = ""
-        if "alias" in f"{error.context} {error.problem}":
-            hint = "; a pattern that starts with * needs quotes"
-        elif "\xa0" in text or "\t" in text:
-            hint = "; look for a tab or a no-break space where YAML needs a plain space"
-        raise FieldError("", f"is not YAML{place}: {error.problem}{hint}") from None
-    except (yaml.YAMLError, ValueError) as error:
-        raise FieldError("", f"is not YAML: {str(error).splitlines()[0]}") from None
-
-
-def _count_values(node: "yaml.Node", counts: dict[int, int]) -> int:
-    """What a node expands to, found without expanding it. Also refuses a repeated key."""
-    if id(node) not in counts:
-        children = [] if isinstance(node.value, str) else node.value
-        if children and isinstance(children[0], tuple):
-            _refuse_repeats(key for key, _ in children)
-            children = [part for pair in children for part in pair]
-        counts[id(node)] = 1 + sum(_count_values(child, counts) for child in children)
-        if counts[id(node)] > MAX_VALUES:
-            raise FieldError("", f"expands past the limit of {MAX_VALUES:,} values")
-    return counts[id(node)]
-
-
-def _refuse_repeats(keys: Iterable["yaml.Node"]) -> None:
-    seen = set()
-    for key in keys:
-        if isinstance(key.value, str) and key.value != "<<":
-            if key.value in seen:
-                raise FieldError(f"line {key.start_mark.line + 1}", f"repeats key {key.value!r}")
-            seen.add(key.value)

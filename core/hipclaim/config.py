@@ -1,7 +1,5 @@
 """An engine's configuration: `config/<ENGINE>.toml`."""
 
-import re
-import tomllib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
 from difflib import SequenceMatcher
@@ -10,11 +8,13 @@ from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 
+from hipclaim.architectures import part_meant
 from hipclaim.engine import Numerics
 from hipclaim.errors import FieldError, FileError, did_you_mean
-from hipclaim.files import read_text
+from hipclaim.files import read_toml
 from hipclaim.patterns import matches_any
 from hipclaim.schema import convert
+from hipclaim.spelling import letters
 from hipclaim.tensor import Tensor
 
 Patterns = Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
@@ -88,11 +88,7 @@ class EngineConfig:
     @classmethod
     def read(cls, path: Path) -> "EngineConfig":
         try:
-            return cls._parse(tomllib.loads(read_text(path)))
-        except tomllib.TOMLDecodeError as error:
-            raise FileError(path, f"is not TOML: {error}") from None
-        except RecursionError:
-            raise FileError(path, "is nested too deeply") from None
+            return cls._parse(read_toml(path))
         except FieldError as error:
             raise FileError(path, str(error)) from None
 
@@ -160,9 +156,6 @@ def config_path(suite_root: Path, engine: str) -> Path | None:
 def near_misses(suite_root: Path, engine: str) -> list[Path]:
     """The files in `config/` that may have been meant for an engine that has none."""
 
-    def letters(name: str) -> str:
-        return re.sub(r"[\W_]", "", name.lower())
-
     def is_near(name: str, wanted: str) -> bool:
         # Most names end in ENGINE, so a looser likeness would take in other engines' files.
         same_stem = name.removesuffix("engine") == wanted.removesuffix("engine")
@@ -181,6 +174,12 @@ def _entries(listed: Any, table: str, into: Any) -> tuple[Any, ...]:
 
 def _entry(given: Any, into: type[Entry], label: str) -> Entry:
     entry = convert(given, into, label)
+    if entry.label:
+        raise FieldError(label, "unknown key 'label' (did you mean 'reason'?)")
+    for position, arch in enumerate(entry.archs):
+        if meant := part_meant(arch):
+            cause = f"{arch!r} is part of no architecture's name (did you mean {meant!r}?)"
+            raise FieldError(f"{label}.archs[{position}]", cause)
     # A blank architecture is part of every name, so it would silently apply everywhere.
     texts = {f"archs[{position}]": arch for position, arch in enumerate(entry.archs)}
     if isinstance(entry, Skip | KnownFailure):

@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass
+from math import inf, nan
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,23 @@ class DataType:
     def roundoff(self) -> float:
         """The largest relative error of rounding to nearest."""
         return 2.0**-self.precision if self.is_float else 0.0
+
+    def decode_byte(self, byte: int) -> float:
+        """The number that a raw byte stands for. By hand, so that a graph loads without NumPy."""
+        negative, code = divmod(byte % 2**self.bits, 2 ** (self.bits - 1))
+        if self.name == "fp8_e8m0":
+            return nan if byte == 255 else self.smallest_normal * 2.0**byte
+        if not self.is_float:
+            return float(code + negative * self.lowest if self.lowest else byte)
+        if self.name.endswith("_fnuz") and byte == 0x80:
+            return nan
+        steps = 2 ** (self.precision - 1)
+        exponent, fraction = divmod(code, steps)
+        scale = (1 + fraction / steps) * 2.0 ** (exponent - 1) if exponent else fraction / steps
+        magnitude: float = self.smallest_normal * scale
+        if magnitude > self.largest:
+            magnitude = nan if fraction else inf
+        return -magnitude if negative else magnitude
 
 
 def _float(

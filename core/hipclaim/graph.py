@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from hipclaim.errors import FieldError
+from hipclaim.limits import MAX_RANK, MAX_SPAN
 from hipclaim.tensor import SHAPES_KEPT, Tensor, span_of
 
 if TYPE_CHECKING:
     from hipclaim.ops import Op
 
-MAX_RANK = 8
-MAX_SPAN = 2**40
 _COMPACT = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False)
 _MSGPACK = msgspec.msgpack.Encoder(order="sorted")
 
@@ -54,6 +53,7 @@ class Graph(msgspec.Struct, frozen=True, dict=True):
     nodes: tuple[Node, ...]
     tensors: Mapping[int, Tensor]
     _snapshot: bytes  # From `snapshot_of` or `compact_json`.
+    unknown_keys: tuple[str, ...] = ()  # The places of those that mean nothing to hipclaim.
 
     @cached_property
     def document(self) -> bytes:
@@ -130,7 +130,9 @@ def _check_tensor(tensor: Tensor) -> None:
 
 @lru_cache(maxsize=SHAPES_KEPT)
 def _shape_fault(dims: tuple[int, ...], strides: tuple[int, ...]) -> str | None:
-    if not 1 <= len(dims) <= MAX_RANK or min(dims) < 1:
+    if (rank := max(len(dims), len(strides))) > MAX_RANK:
+        return f"has {rank} dims or strides; the limit is {MAX_RANK}"
+    if not dims or min(dims) < 1:
         return f"dims: need 1 to {MAX_RANK} positive sizes, not {list(dims)}"
     if len(strides) != len(dims) or min(strides) < 0:
         wanted = f"one for each of the {len(dims)} dims, none negative"

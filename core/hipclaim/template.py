@@ -3,17 +3,22 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate
 from typing import Any
 
 import msgspec
 
 from hipclaim.errors import FieldError, did_you_mean
-from hipclaim.schema import convert
+from hipclaim.limits import MAX_EXPANDED_BYTES, MAX_NESTING, MIB
+from hipclaim.schema import convert, keys_of, refuse_slips
+from hipclaim.spelling import mistyped
+from hipclaim.tensor_json import TensorJson
 
 _PLACEHOLDER = re.compile(r"\$\{case\.([^{}]+)\}")
+# What only a placeholder would start with.
+_MEANT_AS_PLACEHOLDER = re.compile(r"\s?\s?(\$ ?[{(]|[${(]{1,2} ?case\.)", re.IGNORECASE)
 _PER_TENSOR = ("dims", "strides", "data_type")
 _MISSING = object()
-MAX_DEPTH = 64
 
 # Takes a case's values, and its entries of `values.tensors` by uid.
 _Expander = Callable[[dict[str, Any], dict[int, dict[str, Any]]], Any]
@@ -25,17 +30,24 @@ class TensorPatch(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     remove: tuple[str, ...] = ()
 
 
+class _WithUid(msgspec.Struct):
+    uid: int
+
+
 class Template:
     """A template, analysed once, so that each of thousands of cases expands quickly."""
 
     def __init__(self, document: Any) -> None:
         self._used: set[str] = set()
         self._used_by_tensor: dict[int | None, set[str]] = defaultdict(lambda: {"uid"})
+        self._placeholders: list[_Expander] = []
         self._expand = self._compile(document, None, 0) or (lambda values, tensors: document)
 
     def expand(self, values: dict[str, Any], patches: Sequence[TensorPatch] = ()) -> Any:
         """The case's graph. Parts that hold no placeholder are shared: do not change them."""
-        graph = self._expand(values, _tensor_entries(values))
+        tensors = _tensor_entries(values)
+        self._check_size(values, tensors)
+        graph = self._expand(values, tensors)
         return _patched(graph, patches) if patches else graph
 
     def unused(self, values: dict[str, Any]) -> list[str]:
@@ -47,20 +59,29 @@ class Template:
                     names += [f"tensors[uid={uid}].{name}" for name in _unread(entry, used)]
         return names
 
+    def _check_size(self, values: dict[str, Any], tensors: dict[int, dict[str, Any]]) -> None:
+        """Many placeholders may each take one large value."""
+        if _size(values) * len(self._placeholders) > MAX_EXPANDED_BYTES:
+            sizes = (_size(fill(values, tensors)) for fill in self._placeholders)
+            if any(total > MAX_EXPANDED_BYTES for total in accumulate(sizes)):
+                raise FieldError(
+                    "values", f"expand past the limit of {MAX_EXPANDED_BYTES // MIB} MiB"
+                )
+
     def _compile(self, part: Any, uid: int | None, depth: int) -> _Expander | None:
         """A function that expands `part`, or None if it holds no placeholder."""
-        if depth > MAX_DEPTH:
-            raise FieldError("", f"is nested more than {MAX_DEPTH} deep")
+        if depth > MAX_NESTING:
+            raise FieldError("", f"is nested more than {MAX_NESTING} deep")
         if isinstance(part, str):
-            match = _PLACEHOLDER.fullmatch(part)
-            return self._placeholder(match[1], uid) if match else None
+            name = _placeholder_name(part)
+            return self._placeholder(name, uid) if name else None
         if not isinstance(part, dict | list):
             return None
-        if isinstance(part, dict) and "uid" in part:
-            if type(part["uid"]) is int:
+        if isinstance(part, dict):
+            if type(part.get("uid")) is int:
                 uid = part["uid"]
-            elif "dims" in part and not _PLACEHOLDER.fullmatch(str(part["uid"])):
-                raise FieldError("tensors", f"a uid must be an integer, not {part['uid']!r}")
+            elif _is_tensor(part) and not _placeholder_name(str(part.get("uid"))):
+                convert(part, _WithUid, "tensors")  # Says what is wrong with its uid.
         items = part.items() if isinstance(part, dict) else enumerate(part)
         holes = [
             (key, fill) for key, item in items if (fill := self._compile(item, uid, depth + 1))
@@ -90,12 +111,40 @@ class Template:
                 found = _descend(values, path)
             if found is _MISSING:
                 where = f"values.tensors[uid={uid}]" if own_entry_only else "values"
-                unread = (other.split("].")[-1] for other in self.unused(values))
-                meant = did_you_mean(name, unread).replace("did you mean", "a slip in")
-                raise FieldError(f"{where}.{name}", f"the template needs this value{meant}")
+                raise self._missing(name, where, values)
             return found
 
+        self._placeholders.append(look_up)
         return look_up
+
+    def _missing(self, name: str, where: str, values: dict[str, Any]) -> FieldError:
+        if where != "values":
+            refuse_slips(values, frozenset({"tensors"}), "values")
+        unread = (other.split("].")[-1] for other in self.unused(values))
+        meant = did_you_mean(name, unread).replace("did you mean", "a slip in")
+        return FieldError(f"{where}.{name}", f"the template needs this value{meant}")
+
+
+def _is_tensor(part: dict[str, Any]) -> bool:
+    return "dims" in part and ("uid" in part or "strides" in part)
+
+
+def _placeholder_name(text: str) -> str | None:
+    if match := _PLACEHOLDER.fullmatch(text):
+        return match[1]
+    inner = text.strip("${}() ")
+    if _MEANT_AS_PLACEHOLDER.match(text) and re.fullmatch(r"[\w.-]+", inner):
+        first, _, rest = inner.partition(".")
+        name = rest if rest and mistyped(first, ["case"]) else inner
+        raise FieldError("", f"{text!r} is no placeholder (did you mean '${{case.{name}}}'?)")
+    return None
+
+
+def _size(value: Any) -> int:
+    try:
+        return len(msgspec.json.encode(value))
+    except UnicodeEncodeError:
+        return len(repr(value))
 
 
 def _descend(value: Any, path: list[str]) -> Any:
@@ -117,33 +166,32 @@ def _unread(values: dict[str, Any], used: set[str], prefix: str = "") -> Iterato
             yield name
 
 
-def _objects(listed: Any, where: str) -> list[dict[str, Any]]:
-    if isinstance(listed, list) and set(map(type, listed)) <= {dict}:
-        return listed  # Checked by hand first, since `convert` is slow to read such a type.
-    return convert(listed, list[dict[str, Any]], where)
-
-
 def _tensor_entries(values: dict[str, Any]) -> dict[int, dict[str, Any]]:
+    return _by_uid(values.get("tensors", []), "values.tensors")
+
+
+def _by_uid(listed: Any, where: str) -> dict[int, dict[str, Any]]:
+    """Checked by hand, which is quicker. `convert` only puts a fault into words."""
     entries: dict[int, dict[str, Any]] = {}
-    listed = values.get("tensors", [])
-    for entry in listed if isinstance(listed, list) else _objects(listed, "values.tensors"):
+    for entry in listed if isinstance(listed, list) else convert(listed, list[Any], where):
         uid = entry.get("uid") if isinstance(entry, dict) else None
         if type(uid) is not int or uid in entries:
-            _objects(listed, "values.tensors")  # Says so if some entry is no object.
-            field = f"values.tensors[{len(entries)}].uid"
-            raise FieldError(field, "needs an integer of its own")
+            place = f"{where}[{len(entries)}]"
+            convert(entry, _WithUid, place)
+            raise FieldError(f"{place}.uid", f"{uid} is used twice")
         entries[uid] = entry
     return entries
 
 
 def _patched(graph: Any, patches: Sequence[TensorPatch]) -> Any:
-    listed = graph.get("tensors") if isinstance(graph, dict) else None
-    tensors = [dict(entry) for entry in _objects(listed, "tensors")]
+    tensors = _by_uid(graph.get("tensors") if isinstance(graph, dict) else None, "tensors")
     for position, patch in enumerate(patches):
-        tensor = next((entry for entry in tensors if entry.get("uid") == patch.uid), None)
-        if tensor is None:
-            raise FieldError(f"tensor_patches[{position}].uid", f"no tensor has uid {patch.uid}")
-        tensor.update(patch.set)
+        where = f"tensor_patches[{position}]"
+        if patch.uid not in tensors:
+            raise FieldError(f"{where}.uid", f"no tensor has uid {patch.uid}")
+        refuse_slips(patch.set, keys_of(TensorJson), f"{where}.set")
+        refuse_slips(dict.fromkeys(patch.remove), keys_of(TensorJson), f"{where}.remove")
+        tensors[patch.uid] = tensor = tensors[patch.uid] | patch.set
         for key in patch.remove:
             tensor.pop(key, None)
-    return graph | {"tensors": tensors}
+    return graph | {"tensors": list(tensors.values())}

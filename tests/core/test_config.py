@@ -21,7 +21,11 @@ VALIDATOR = META + '[[validator_overrides]]\nfilters = ["*"]\ntensors = ["y"]\n'
         (SKIP + 'reason = "x"\narch = ["gfx9"]', "did you mean 'archs'"),
         (SKIP + 'reason = "x"\narchs = "gfx9"', "test_skips #1.archs: expected `array`"),
         (SKIP + 'reason = "x"\narchs = [""]', "test_skips #1.archs[0]: may not be blank"),
-        (SKIP + 'reason = "x"\nplatforms = ["Linux"]', "test_skips #1.platforms[0]"),
+        (SKIP + 'reason = "x"\nplatforms = ["Linux"]', "did you mean 'linux'"),
+        (SKIP + 'reason = "x"\narchs = ["gfx94O"]', "archs[0]: 'gfx94O' is part of no"),
+        (SKIP + 'reason = "x"\nwhy = "y"', "unknown key 'why'; use one of filters"),
+        (TOLERANCE + 'atol = "1e-3"\nrtol = 0', "remove the quotes"),
+        (META + '[[numerics]]\nfilters = ["*"]\nrounded_operands = "fp16"', "did you mean 'half'"),
         (TOLERANCE + "atol = 1", "missing required field `rtol`"),
         (TOLERANCE + "atol = -1\nrtol = 0", "tolerance_overrides #1.atol"),
         (TOLERANCE + "atol = nan\nrtol = 0", "tolerance_overrides #1.atol"),
@@ -41,6 +45,13 @@ def test_a_bad_file_is_refused_with_its_cause(tmp_path, text, cause):
 def test_a_file_saved_on_windows(tmp_path, encoding):
     (path := tmp_path / "E.toml").write_text(SKIP + 'reason = "é"', encoding, newline="\r\n")
     assert [skip.reason for skip in EngineConfig.read(path).test_skips] == ["é"]
+
+
+def test_a_pattern_of_many_stars_is_matched_without_trying_every_split(tmp_path):
+    (path := tmp_path / "E.toml").write_text(SKIP.replace("*", "*a" * 40 + "*b") + 'reason = "x"')
+    config = EngineConfig.read(path)
+    assert not config.for_test("a" * 200).test_skips
+    assert config.for_test("a" * 200 + "b").test_skips
 
 
 def test_near_misses_leave_other_engines_files_alone(tmp_path):

@@ -9,6 +9,7 @@ from hipclaim.arrays import numpy_type
 from hipclaim.dtypes import DATA_TYPES
 from hipclaim.errors import FieldError
 from hipclaim.graph_json import parse_graph
+from hipclaim.limits import MAX_GRAPH_NODES, MAX_GRAPH_TENSORS
 
 
 def changed(document, path, value):
@@ -86,6 +87,43 @@ def test_an_unknown_node_type_loads():
     assert node.attrs["extra"]["sizes"] == (1, 2)
 
 
+@pytest.mark.parametrize("name", ["BlockScaleQuantize", "Softmax", "Pointwise2", "Rope"])
+def test_a_new_node_type_is_no_slip(name):
+    assert graph_of(changed(abs_json(), "nodes.0.type", f"{name}Attributes")).nodes[0].op is None
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "message"),
+    [
+        ("operation", "relu", "did you mean 'relu_bwd' or 'relu_fwd'"),
+        ("relu_lower_clip", float("nan"), "not NaN"),
+        ("swish_beta", float("inf"), "must be finite"),
+    ],
+)
+def test_a_bad_attribute_is_named(key, value, message):
+    with pytest.raises(FieldError, match=f"{key}: .*{message}"):
+        parse_graph(changed(abs_json(), f"nodes.0.inputs.{key}", value))
+
+
+def test_every_misspelt_key_is_refused_with_its_meaning():
+    document = with_scalar(data_type="float", value=1.0, value_type="Float32Value", alignment=4)
+    node = document["nodes"][0]
+    for holder in (document, document["tensors"][2], node, node["inputs"], node["outputs"]):
+        for key in list(holder):
+            swapped = key[0] + key[2] + key[1] + key[3:]
+            for slip in {swapped, key.upper(), key.replace("_", "-"), key[:-1], f"{key}s"} - {key}:
+                holder[slip] = holder.pop(key)
+                with pytest.raises(FieldError, match=f"{slip}'.*did you mean '{key}'"):
+                    parse_graph(document)
+                holder[key] = holder.pop(slip)
+
+
+def test_other_unknown_keys_load_and_are_listed():
+    document = changed(abs_json(), "nodes.0.inputs.leak", 0.1) | {"author": "x", "id": 7}
+    graph = graph_of(changed(document, "tensors.1.layout", "nhwc"))
+    assert graph.unknown_keys == ("author", "tensors[1].layout", "nodes[0].leak")
+
+
 def test_an_unset_type_takes_the_graphs_default():
     document = changed(abs_json(dtype="half"), "tensors.0.data_type", "unset")
     assert parse_graph(document | {"io_data_type": "bfloat16"}).tensors[0].dtype == "bfloat16"
@@ -103,10 +141,21 @@ def test_an_unset_type_takes_the_graphs_default():
         ("tensors.1.uid", 0, "used twice"),
         ("nodes", [], "nodes: "),
         ("nodes.0.inputs.x_tensor_uid", 7, "no tensor has the uid 7"),
-        ("nodes.0.inputs.x_tensor_uid", True, "no tensor has the uid True"),
+        ("nodes.0.inputs.x_tensor_uid", True, "x_tensor_uid: expected `int`, got `bool`"),
         ("nodes.0.inputs.w_tensor_uid", None, "w_tensor_uid: is missing"),
         ("nodes.0.inputs.bias_tensor_uid", 0, "no such port"),
         ("nodes.0.parameters.conv_mode", "convolution", "did you mean 'CONVOLUTION'"),
+        ("tensors.0.data_type", "float32", "did you mean 'float'"),
+        ("tensors.0.dims.0", "2", "'2'; remove the quotes"),
+        ("tensors.0.virtual", "false", "remove the quotes"),
+        ("tensors.0.strides.0", 2**63, r"strides\[0\]: does not fit in 64 bits"),
+        ("nodes.0.inputs.x_tensor_uid", "0", "remove the quotes"),
+        ("nodes.0.parameters.dilation.0", 2**63, "dilation: does not fit in 64 bits"),
+        ("nodes.0.stride", [2, 2], "parameters.stride: the node gives it two values"),
+        ("nodes.0.type", "ConvolutionFwd", "did you mean 'ConvolutionFwdAttributes'"),
+        ("nodes.0.type", "ConvolutoinFwdAttributes", "did you mean 'ConvolutionFwdAttributes'"),
+        ("nodes", [{}] * (MAX_GRAPH_NODES + 1), f"nodes: .* <= {MAX_GRAPH_NODES}"),
+        ("tensors", [{}] * (MAX_GRAPH_TENSORS + 1), f"tensors: .* <= {MAX_GRAPH_TENSORS}"),
     ],
 )
 def test_a_bad_field_is_named(path, value, message):
@@ -137,12 +186,14 @@ def test_shapes_that_contradict_the_op_parse_and_say_why(path, value, message):
     [
         ({"value": 1.0, "value_type": "Float64Value"}, "needs Float32Value"),
         ({"value_type": "Float32Value"}, "is missing"),
+        ({"value": 10**400, "value_type": "Float32Value"}, "64 bits"),
+        ({"value": 1.5, "value_type": "Int32Value", "data_type": "int32"}, "cannot hold 1.5"),
         ({"value": 1.0, "is_runtime_pass_by_value": True}, "run-time scalar"),
     ],
 )
 def test_a_scalar_has_one_form(fields, message):
     with pytest.raises(FieldError, match=message):
-        parse_graph(with_scalar(data_type="float", **fields))
+        parse_graph(with_scalar(**{"data_type": "float"} | fields))
 
 
 @pytest.mark.parametrize("dtype", [n for n, t in DATA_TYPES.items() if t.bits <= 8 and n[0] != "b"])

@@ -60,13 +60,68 @@ def test_a_patch_sets_then_removes_and_touches_no_other_case():
 
 @pytest.mark.parametrize("uid", ["0", 0.0, None])
 def test_a_tensor_whose_uid_is_no_integer_is_named(uid):
-    with pytest.raises(FieldError, match="a uid must be an integer"):
+    with pytest.raises(FieldError, match=r"tensors\.uid: expected `int`"):
         Template({"tensors": [{"uid": uid, "dims": "${case.dims}"}]})
+
+
+@pytest.mark.parametrize(
+    "text", ["{case.a.b}", "${case.a.b", "$case.a.b", "${a.b}", "${cases.a.b}", "${ case.a.b }"]
+)
+def test_a_broken_placeholder_is_not_taken_for_text(text):
+    with pytest.raises(FieldError, match=r"did you mean '\$\{case.a.b\}'"):
+        Template({"name": text})
+
+
+@pytest.mark.parametrize("patch", [{"set": {"alignmnet": 4}}, {"remove": ("alignmnet",)}])
+def test_a_slip_in_a_patch_does_not_leave_the_templates_value(patch):
+    template = Template({"tensors": [{"uid": 4, "alignment": 16}]})
+    with pytest.raises(FieldError, match=r"tensor_patches\[0\].*did you mean 'alignment'"):
+        template.expand({}, [TensorPatch(4, **patch)])
+
+
+def test_expansion_has_a_limit_that_counts_only_what_is_placed():
+    values = {"large": "x" * 2**20, "small": 1}
+    assert Template(["${case.large}", *["${case.small}"] * 99]).expand(values)[1:] == [1] * 99
+    with pytest.raises(FieldError, match="expand past the limit"):
+        Template(["${case.large}"] * 99).expand(values)
 
 
 def test_nesting_has_a_limit():
     with pytest.raises(FieldError, match="nested more than"):
         Template(json.loads("[" * 100 + "]" * 100))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_graph_comes_back_from_any_split_into_template_values_and_patches(seed):
+    generator = random.Random(seed)
+    for _ in range(100):
+        wanted, holed, entries, patches, values = [], [], [], [], {}
+        for uid in generator.sample(range(-3, 40), generator.randint(1, 6)):
+            tensor = {key: generator.random() for key in ("dims", "strides", "virtual", "name")}
+            in_template, entry, patch = {"uid": uid}, {"uid": uid}, {}
+            for key, value in tensor.items():
+                way = generator.choice(["literal", "own", "shared", "patch"])
+                in_template[key] = f"${{case.{key}}}"
+                if way == "literal":
+                    in_template[key] = value
+                elif way == "patch":
+                    in_template[key], patch[key] = "replaced", value
+                elif way == "shared" and key in ("virtual", "name"):
+                    tensor[key] = values.setdefault(key, value)
+                else:
+                    entry[key] = value
+            if removed := generator.choice([(), ("alignment",)]):
+                in_template["alignment"] = 4
+            wanted.append({"uid": uid} | tensor)
+            holed.append(in_template)
+            entries.append(entry)
+            patches.append(TensorPatch(uid, patch, removed))
+        values["tensors"] = generator.sample(entries, len(entries))
+        before = copy.deepcopy((holed, values))
+        template = Template({"tensors": holed})
+        assert template.expand(values, patches) == {"tensors": wanted}
+        assert template.unused(values) == []
+        assert (holed, values) == before
 
 
 def test_expansion_undoes_the_cutting_of_holes_in_any_document():

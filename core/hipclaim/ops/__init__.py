@@ -4,7 +4,7 @@ import os
 import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from functools import cache, cached_property
+from functools import cache
 from importlib import import_module
 from typing import Any, ClassVar
 
@@ -44,10 +44,6 @@ class Op(ABC):
     @property
     def type(self) -> str:
         return f"{self.name}Attributes"
-
-    @cached_property
-    def port_keys(self) -> frozenset[str]:
-        return frozenset(port + PORT_SUFFIX for port in (*self.inputs, *self.outputs))
 
     @abstractmethod
     def check(self, node: Node) -> None:

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Mapping
 from math import prod
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import msgspec
 
+from hipclaim.dtypes import DATA_TYPES
 from hipclaim.graph import Node
 from hipclaim.ops import Catalogue, Dims, Op, require, require_dims
 from hipclaim.ops._options import FLOATS, STRIDES, stride_options
+from hipclaim.schema import Finite, likely_choice
 
 _NO_LIMIT = (None, -1)
 _LENGTHS = ("seq_len_q", "seq_len_kv")
@@ -78,8 +80,8 @@ class AttentionAttributes(msgspec.Struct):
     padding_mask: bool = False
     causal_mask: bool = False
     causal_mask_bottom_right: bool = False
-    dropout_probability: float | None = None
-    attn_scale_value: float | None = None
+    dropout_probability: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
+    attn_scale_value: Finite | None = None
     left_bound: int | None = None
     right_bound: int | None = None
     diagonal_alignment: Literal["TOP_LEFT", "BOTTOM_RIGHT"] = "TOP_LEFT"
@@ -189,7 +191,14 @@ class Sdpa(Attention):
         generate_stats: bool | None = None
         max_seq_len_kv: int | None = None
         mma_core_mode: str = "unset"
-        implementation: str = "AUTO"
+        implementation: Literal["AUTO", "COMPOSITE", "UNIFIED"] = "AUTO"
+
+        def __post_init__(self) -> None:
+            choices = [*DATA_TYPES, "unset"]
+            if (mode := self.mma_core_mode) not in choices:
+                raise ValueError(
+                    f"mma_core_mode: {mode!r} is no data type{likely_choice(mode, choices)}"
+                )
 
     name = "Sdpa"
     inputs = (

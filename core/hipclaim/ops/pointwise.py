@@ -9,6 +9,7 @@ from hipclaim.errors import FieldError
 from hipclaim.graph import Node
 from hipclaim.ops import Catalogue, Dims, Op, require
 from hipclaim.ops._options import FLOATS, MEMORY, memory_options, type_option
+from hipclaim.schema import Finite
 
 # fmt: off
 Unary = Literal[
@@ -31,10 +32,10 @@ class Pointwise(Op):
         operation: Literal[Unary, Binary, "binary_select", "unset"]
         relu_lower_clip: float | None = None
         relu_upper_clip: float | None = None
-        relu_lower_clip_slope: float | None = None
-        swish_beta: float | None = None
-        elu_alpha: float | None = None
-        softplus_beta: float | None = None
+        relu_lower_clip_slope: Finite | None = None
+        swish_beta: Finite | None = None
+        elu_alpha: Finite | None = None
+        softplus_beta: Finite | None = None
         axis: int | None = None
 
     name = group = "Pointwise"
