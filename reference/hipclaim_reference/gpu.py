@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Protocol
 
 from hipclaim.dtypes import DATA_TYPES
-from hipclaim.graph import MAX_RANK
+from hipclaim.limits import MAX_RANK
 from hipclaim.tensor import strides_for
 from hipclaim_reference.arithmetic import Precision
 from hipclaim_reference.sums import SumRule

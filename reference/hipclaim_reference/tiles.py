@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hipclaim.graph import MAX_RANK
+from hipclaim.limits import MAX_RANK
 from hipclaim.ops import Dims
 from hipclaim_reference.gpu import DeviceSumRule, Gpu, Result, View
 

@@ -10,7 +10,8 @@ import numpy as np
 from hipclaim.arrays import Values
 from hipclaim.engine import Numerics
 from hipclaim.fills import Fill
-from hipclaim.graph import MAX_RANK, Node
+from hipclaim.graph import Node
+from hipclaim.limits import MAX_RANK
 from hipclaim.ops import Dims
 from hipclaim.ops.block_scale import block_dims
 from hipclaim_reference.arithmetic import Precision
