@@ -5,9 +5,10 @@ from pathlib import Path
 import pytest
 
 from hipclaim.errors import DeviceUnavailable
-from hipclaim_runner.devices import open_device
+from hipclaim_runner.devices import KINDS, open_device
 
 CORPUS = Path(__file__).parents[2] / "shared" / "corpus" / "hipdnn"
+BESIDE_THE_HOST = [kind for kind in KINDS if kind != "host"]
 UNAVOIDABLE_SKIPS = ("no GPU:", "the upstream corpus is absent")
 
 
@@ -49,13 +50,13 @@ def corpus():
     return CORPUS
 
 
-@pytest.fixture(scope="session", params=["host-wave64", "host-wave32", "nvidia", "amd"])
+@pytest.fixture(scope="session", params=["host-wave64", "host-wave32", *BESIDE_THE_HOST])
 def device(request):
     """Every device in turn."""
     yield from opened(request.param)
 
 
-@pytest.fixture(scope="session", params=["host-wave64", "nvidia", "amd"])
+@pytest.fixture(scope="session", params=["host-wave64", *BESIDE_THE_HOST])
 def each_kind(request):
     """One device of each kind, for tests that the wavefront's width cannot affect."""
     yield from opened(request.param)

@@ -81,6 +81,6 @@ def _warm_up(bench: Bench, run: Callable[[], object]) -> float:
 
 def _delay(bench: Bench, seconds: float) -> None:
     """Without it, a GPU would wait between the events for each of Python's launches."""
-    if bench.device.kind != "host":
+    if not bench.device.on_cpu:
         steps = np.int64(seconds / _SECONDS_PER_DELAY_STEP)
         bench.launch(DELAY_SOURCE, "delay", 1, steps, np.float32(1), ctypes.c_void_p())

@@ -5,6 +5,7 @@ import inspect
 import os
 import re
 import struct
+import time
 import traceback
 from ctypes import c_char_p, c_int, c_size_t, c_uint, string_at
 from functools import cache
@@ -27,7 +28,10 @@ objects = {}
 handles = count(0x1000)
 # For tests: the status with which a function, by name, is to fail.
 failures = {}
-state = SimpleNamespace(last_error=0, faulted=False)
+# `forgets_errors` is as before ROCm 7. `queued` is set while work may be unfinished.
+state = SimpleNamespace(last_error=0, forgets_errors=False, faulted=False, queued=False)
+# By address: each reserved range's size, and each mapped part's size and time.
+reserved, mapped = {}, {}
 
 
 def put(address, value, kind=c_size_t):
@@ -50,7 +54,7 @@ def visible():
     installed = os.environ.get("HIPCLAIM_TEST_GPUS", "gfx942").split(",")
     listed = os.environ.get("HIP_VISIBLE_DEVICES") or os.environ.get("CUDA_VISIBLE_DEVICES")
     if listed and len(installed) > 1:
-        return [installed[int(number)] for number in listed.split(",")]
+        return [installed[int(number)] for number in dict.fromkeys(listed.split(","))]
     return installed
 
 
@@ -99,7 +103,7 @@ def hipGetErrorString():
 
 
 def hipDeviceSynchronize():
-    return ILLEGAL_ADDRESS if state.faulted else 0
+    state.queued = False
 
 
 def hipEventCreate(out):
@@ -124,6 +128,7 @@ def hipFree(address):
 
 
 def hipMemcpyHtoD(target, source, size):
+    hipDeviceSynchronize()
     ctypes.memmove(target, source, size)
 
 
@@ -131,6 +136,7 @@ hipMemcpyDtoH = hipMemcpyHtoD
 
 
 def hipMemsetD8(address, byte: ctypes.c_ubyte, size):
+    state.queued = True
     host.set_bytes(address, byte, size)
 
 
@@ -146,33 +152,50 @@ def hipMemGetAllocationGranularity(out, properties):
 
 def hipMemAddressReserve(out, size, alignment, wanted, flags):
     assert (wanted, flags) == (0, 0)
-    put(out, host.pages.reserve(size))
+    assert size % host.pages.granule == 0
+    address = host.pages.reserve(size)
+    reserved[address] = size
+    put(out, address)
+
+
+def parts_in(start):
+    return [size for at, (size, _) in mapped.items() if start <= at < start + reserved[start]]
 
 
 def hipMemAddressFree(address, size):
+    assert not parts_in(address)
+    assert reserved.pop(address) == size
     host.pages.release(address, size)
 
 
 def hipMemCreate(out, size, properties):
     check_properties(properties)
-    new_handle(out, size=size)
+    new_handle(out, size=size, place=None)
 
 
 def hipMemRelease(handle):
-    del objects[handle]
+    assert objects.pop(handle).place not in mapped  # Some releases would never free its range.
 
 
 def hipMemMap(address, size, offset, handle):
     assert (size, offset) == (objects[handle].size, 0)
+    objects[handle].place = address
+    mapped[address] = size, time.monotonic()
 
 
 def hipMemSetAccess(address, size, access, number):
     on_device, device, read_write = struct.unpack("3i", string_at(access, 12))
     assert (on_device, device, read_write, number) == (1, 0, 3, 1)
+    # ROCm 7.0 to 7.2 add up the range's parts in any order, and want to arrive at `size`.
+    (start,) = (start for start, length in reserved.items() if start <= address < start + length)
+    if set(parts_in(start)) != {size}:
+        return INVALID_VALUE
     host.pages.map(address, size)
 
 
 def hipMemUnmap(address, size):
+    assert not state.queued
+    assert mapped.pop(address)[0] == size
     host.pages.unmap(address, size)
 
 
@@ -260,6 +283,7 @@ def hipModuleLoadData(out, image):
 
 
 def hipModuleUnload(handle):
+    assert not state.queued
     del objects[handle]
 
 
@@ -291,13 +315,19 @@ def hipModuleLaunchKernel(
     extra,
 ):
     assert (stream, extra) == (0, 0)
+    if max(gx * bx, gy * by, gz * bz) >= 2**32:
+        return INVALID_VALUE
+    state.queued = True
+    recent = any(time.monotonic() < at + 0.002 for _, at in mapped.values())
+    if recent and full_name(0).startswith("gfx12"):
+        return 0  # Its writes are lost.
     function = objects[handle]
     addresses = (c_size_t * len(function.sizes)).from_address(parameters)
     args = [np.void(string_at(*place)) for place in zip(addresses, function.sizes, strict=True)]
     try:
         function.kernel.launch((gx, gy, gz), (bx, by, bz), args, shared_bytes)
     except DeviceFault:
-        state.faulted = True  # As on a GPU, it shows only later.
+        state.faulted = True  # As on a GPU, it shows only later, and then in every call.
 
 
 def call(name, words):
@@ -308,6 +338,8 @@ def call(name, words):
             inspect.signature(function).parameters.values(), words, strict=False
         )
     ]
+    if state.faulted and not name.startswith(("hiprtc", "hipGetErrorString")):
+        return ILLEGAL_ADDRESS
     try:
         return failures.get(name) or function(*args) or 0
     except OutOfMemory:
@@ -322,7 +354,8 @@ def call(name, words):
 @ctypes.CFUNCTYPE(c_size_t, c_char_p, ctypes.POINTER(c_size_t))
 def handle_call(name, words):
     status = call(name.decode(), words[:11])
-    if status and not name.startswith((b"hiprtc", b"hipGetErrorString", b"hipGetLastError")):
+    leaves_no_trace = name.startswith((b"hiprtc", b"hipGetErrorString", b"hipGetLastError"))
+    if (status or state.forgets_errors) and not leaves_no_trace:
         state.last_error = status
     return status
 

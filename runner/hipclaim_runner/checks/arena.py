@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
+from itertools import pairwise, product
 from math import prod
 from typing import Literal
 
@@ -65,6 +65,16 @@ def occupied(tensor: Tensor) -> Ranges:
     return tuple((start, length) for start in sorted(starts))
 
 
+def _of_one_size(islands: list[tuple[int, int]]) -> Ranges:
+    """Each grown into a hole, so that both ends stay where they are; or one, if they would meet."""
+    first, end = islands[0][0], sum(islands[-1])
+    size = max(length for _, length in islands)
+    starts = [*(start for start, _ in islands[:-1]), end - size]
+    if any(after - before < size for before, after in pairwise(starts)):
+        return ((first, end - first),)
+    return tuple((start, size) for start in starts)
+
+
 class Arena:
     """Mappings are kept for reuse, since making one costs more than a small case does."""
 
@@ -121,7 +131,7 @@ class Arena:
             islands.append((begin, end - begin))
         if not self._device.pages:
             return ((-granule, sum(islands[0]) + 2 * granule),)
-        return tuple(islands)
+        return _of_one_size(islands) if self._device.pages.one_size_a_range else tuple(islands)
 
     def _create(self, islands: Ranges) -> Mapping:
         try:

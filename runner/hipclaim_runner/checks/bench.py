@@ -28,7 +28,7 @@ class Bench:
     def __init__(self, device: Backend, sharers: int = 1) -> None:
         """`sharers` is how many workers use the device's memory."""
         self.device = device
-        on_host = device.kind == "host"
+        on_host = device.on_cpu
         # The host's memory is shared with NumPy, with other workers and with the user.
         self.usable_bytes = int(device.memory_bytes * (0.25 if on_host else 0.9)) // sharers
         self.kept_bytes = self.usable_bytes // (32 if on_host else 8)
@@ -51,7 +51,7 @@ class Bench:
 
     def poison_shared_memory(self, byte: int) -> None:
         """On a GPU, for the first blocks of the next kernel. The host does so for every block."""
-        if self.device.kind == "host":
+        if self.device.on_cpu:
             return
         target = self.device.target
         threads, nbytes = target.max_block_threads, target.max_shared_bytes

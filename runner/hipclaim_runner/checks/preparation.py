@@ -103,7 +103,7 @@ class Preparation:
         execution = Execution(self._bench, graph, sources, nbytes, conditions, beside_others)
         seed = self._settings.seed
         seeds = f"seed {self._case.metadata.seed}" + ("" if seed is None else f", --seed {seed}")
-        how = conditions.described(controls_order=self._bench.device.kind == "host")
+        how = conditions.described(controls_order=self._bench.device.on_cpu)
         return Run(
             execution, expectations, f"on the {expectations.fill} fill ({seeds}), with {how}"
         )

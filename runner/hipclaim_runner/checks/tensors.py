@@ -42,7 +42,7 @@ def compare(bench: Bench, output: View, wanted: View | None, finding: ctypes.c_v
 
 def is_large(bench: Bench, tensor: View) -> bool:
     """Whether it repays compiling `LARGE_SOURCE`."""
-    return tensor.size >= _LARGE_SIZE and bench.device.kind != "host"
+    return tensor.size >= _LARGE_SIZE and not bench.device.on_cpu
 
 
 def _drawing_walk(bench: Bench, tensor: View, generator: Generator) -> Walk | None:

@@ -3,8 +3,9 @@
 import ctypes
 import os
 import sys
+import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from importlib.metadata import version
 from typing import Any
@@ -22,10 +23,14 @@ from hipclaim_runner.devices.rtc.hiprtc import (
     INSTALL,
     Hiprtc,
     kernel_notes,
+    needs_of,
     parameter_sizes,
     text_of,
     unloadable,
 )
+
+# On RDNA 4 a kernel is reported to read zeros, and lose its writes, this soon after a mapping.
+_SECONDS_TO_SETTLE = {"gfx1200": 0.002, "gfx1201": 0.002}
 
 
 def open_device(arch: str | None) -> Backend:
@@ -66,6 +71,7 @@ class Driver:
             raise DeviceUnavailable(f"hip-python is not installed: {INSTALL}") from error
         self.api = hip
         self.has_context = False
+        self._stray_error: Any = None
         try:
             status, devices = hip.hipGetDeviceCount()
         except RuntimeError as error:
@@ -76,14 +82,19 @@ class Driver:
                 "(in a container: docker run --device /dev/kfd --device /dev/dri)"
             )
         self.check("hipGetDeviceCount", status)
+        self.forget_error()
 
     def __call__(self, name: str, *args: object) -> Any:
-        try:
-            status, *results = getattr(self.api, name)(*args)
-        except RuntimeError as error:  # The library lacks the function.
-            raise DeviceError(f"{name} failed: {error}") from error
+        status, *results = self.unchecked(name, *args)
         self.check(name, status)
         return results[0] if len(results) == 1 else results
+
+    def unchecked(self, name: str, *args: object) -> Any:
+        self._keep_stray_error()  # Before ROCm 7, any call that succeeds clears it.
+        try:
+            return getattr(self.api, name)(*args)
+        except RuntimeError as error:  # The library lacks the function.
+            raise DeviceError(f"{name} failed: {error}") from error
 
     def check(self, name: str, status: Any) -> None:
         if not status:
@@ -102,6 +113,16 @@ class Driver:
     def forget_error(self) -> None:
         """Clear an error that we have dealt with, lest it be blamed on the next launch."""
         self.api.hipGetLastError()
+
+    def check_stray_error(self) -> None:
+        """Raise the first error of another's call, such as a compiled library's launch."""
+        status, self._stray_error = self._stray_error, None
+        self.check("an earlier call or launch", status)
+
+    def _keep_stray_error(self) -> None:
+        (status,) = self.api.hipGetLastError()
+        if not self._stray_error and status != self.api.hipError_t.hipErrorNotReady:
+            self._stray_error = status
 
 
 class Amd(Gpu):
@@ -134,7 +155,7 @@ class Amd(Gpu):
         super().__init__(compiler)
         # Virtual memory is in beta, and absent from some systems: only a trial tells.
         with suppress(DeviceError):
-            self.pages = AmdPages(call).tried()
+            self.pages = AmdPages(call, _SECONDS_TO_SETTLE.get(self.target.arch, 0)).tried()
 
     def allocate(self, nbytes: int) -> int:
         return int(self._call("hipMalloc", max(nbytes, 1)))
@@ -161,19 +182,18 @@ class Amd(Gpu):
         return self._call("hipModuleLoadData", code)
 
     def unload(self, image: Image) -> None:
+        self._call("hipDeviceSynchronize")  # Its kernels may still be queued.
         self._call("hipModuleUnload", image.handle)
 
     def function(self, image: Image, symbol: str) -> Function:
         note = kernel_notes(image.program.code)[symbol]
-        return Function(
-            self._call("hipModuleGetFunction", image.handle, symbol.encode()),
-            parameter_sizes(note),
-            note[".max_flat_workgroup_size"],
-            note[".group_segment_fixed_size"],
-        )
+        handle = self._call("hipModuleGetFunction", image.handle, symbol.encode())
+        return Function(handle, parameter_sizes(note), needs_of(note))
 
     def variable(self, image: Image, symbol: str) -> tuple[int, int] | None:
-        status, address, size = self._call.api.hipModuleGetGlobal(image.handle, symbol.encode())
+        status, address, size = self._call.unchecked(
+            "hipModuleGetGlobal", image.handle, symbol.encode()
+        )
         if status == self._call.api.hipError_t.hipErrorNotFound:
             self._call.forget_error()
             return None
@@ -183,20 +203,13 @@ class Amd(Gpu):
     def enqueue(
         self, function: Function, grid: Dim3, block: Dim3, shared_bytes: int, arguments: int
     ) -> None:
-        self._check_error_state()  # Before ROCm 7, a call that succeeds clears it.
         shape = (*grid, *block, shared_bytes)
         pointers = ctypes.c_void_p(arguments)
         self._call("hipModuleLaunchKernel", function.handle, *shape, None, pointers, None)
 
     def wait(self) -> None:
-        self._check_error_state()
         self._call("hipDeviceSynchronize")
-
-    def _check_error_state(self) -> None:
-        """A compiled library's failed launch shows nowhere else."""
-        (status,) = self._call.api.hipGetLastError()
-        if status != self._call.api.hipError_t.hipErrorNotReady:
-            self._call.check("an earlier call or launch", status)
+        self._call.check_stray_error()
 
     @cached_property
     def _events(self) -> tuple[object, object]:
@@ -206,7 +219,6 @@ class Amd(Gpu):
         start, stop = self._events
         self._call("hipEventRecord", start, None)
         work()
-        self._check_error_state()  # Before ROCm 7, a call that succeeds clears it.
         self._call("hipEventRecord", stop, None)
         self.synchronize()
         return float(self._call("hipEventElapsedTime", start, stop)) / 1000
@@ -220,8 +232,12 @@ class Amd(Gpu):
 
 
 class AmdPages:
-    def __init__(self, call: Driver) -> None:
+    # In ROCm 7.0 to 7.2, hipMemSetAccess checks a part's size against those of its neighbours.
+    one_size_a_range = True
+
+    def __init__(self, call: Driver, seconds_to_settle: float) -> None:
         self._call, api = call, call.api
+        self._seconds_to_settle = seconds_to_settle
         self._kind = api.hipMemAllocationProp()
         self._kind.type = api.hipMemAllocationType.hipMemAllocationTypePinned
         self._access = api.hipMemAccessDesc()
@@ -234,12 +250,16 @@ class AmdPages:
         self._memory: dict[int, object] = {}
 
     def tried(self) -> "AmdPages":
-        address = self.reserve(self.granule)
-        try:
+        """Raise unless a mapping holds data: in old releases the calls succeed and do nothing."""
+        with ExitStack() as undo:
+            address, word = self.reserve(self.granule), ctypes.c_uint32()
+            undo.callback(self.release, address, self.granule)
             self.map(address, self.granule)
-            self.unmap(address, self.granule)
-        finally:
-            self.release(address, self.granule)
+            undo.callback(self.unmap, address, self.granule)
+            self._call("hipMemsetD8", address, 0xA5, self.granule)
+            self._call("hipMemcpyDtoH", ctypes.addressof(word), address, ctypes.sizeof(word))
+        if word.value != 0xA5A5A5A5:
+            raise DeviceError("mapped memory does not keep what is written to it")
         return self
 
     def reserve(self, nbytes: int) -> int:
@@ -258,6 +278,7 @@ class AmdPages:
         except DeviceError:
             self.unmap(address, nbytes)
             raise
+        time.sleep(self._seconds_to_settle)
 
     def unmap(self, address: int, nbytes: int) -> None:
         self._call("hipDeviceSynchronize")  # Unmapping does not wait for queued work.

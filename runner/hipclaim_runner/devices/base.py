@@ -11,12 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hipclaim.device import Module, Target
+from hipclaim_runner.devices import runs_on_cpu
 
 
 class Pages(Protocol):
     """Virtual memory. Addresses and sizes are multiples of `granule`."""
 
     granule: int
+    # Whether all the parts that are mapped in one reserved range must have the same size.
+    one_size_a_range: bool
 
     def reserve(self, nbytes: int) -> int:
         """A range of addresses in which every access faults."""
@@ -54,6 +57,12 @@ class Backend(ABC):
     # Why results from this device are no evidence for a claim, if they are not.
     weakened: tuple[str, ...] = ()
     schedule: Schedule = Schedule()
+    # Along one axis of a launch, blocks times their threads. AMD's GPUs count them in 32 bits.
+    max_axis_threads = 2**32 - 1
+
+    @property
+    def on_cpu(self) -> bool:
+        return runs_on_cpu(self.kind)
 
     @abstractmethod
     def compile(

@@ -9,12 +9,7 @@ from dataclasses import dataclass
 from importlib import import_module
 
 from hipclaim.errors import DeviceUnavailable
-
-# By the kind of device. Its runtime obeys the first that is set.
-VISIBILITY = {
-    "amd": ("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"),
-    "nvidia": ("CUDA_VISIBLE_DEVICES",),
-}
+from hipclaim_runner.devices import KINDS
 
 
 @dataclass(frozen=True)
@@ -34,7 +29,7 @@ class Seat:
 
 @dataclass(frozen=True)
 class Placement:
-    gpu: str  # As a variable of `VISIBILITY` names it.
+    gpu: str  # As a variable of `Kind.visibility` names it.
     hides_others: bool
     sharers: int  # At most this many workers use it.
     gpus: int  # How many the lane may use on this machine.
@@ -42,7 +37,7 @@ class Placement:
     def apply(self, kind: str) -> None:
         """Call this before the process loads the runtime."""
         if self.hides_others:
-            os.environ[VISIBILITY[kind][0]] = self.gpu
+            os.environ[KINDS[kind].visibility[0]] = self.gpu
 
 
 def place(kind: str, arch: str | None, picked: Sequence[int], seat: Seat) -> Placement:
@@ -50,8 +45,9 @@ def place(kind: str, arch: str | None, picked: Sequence[int], seat: Seat) -> Pla
     visible = import_module(f"{__package__}.{kind}").visible_gpus()
     chosen = choose(visible, arch, picked)
     number = chosen[seat.number % len(chosen)].number
-    listed = next(filter(None, map(os.environ.get, VISIBILITY[kind])), None)
-    name = listed.split(",")[number].strip() if listed else str(number)
+    listed = next(filter(None, map(os.environ.get, KINDS[kind].visibility)), None)
+    # HIP passes over a GPU that is listed again.
+    name = [*dict.fromkeys(map(str.strip, listed.split(",")))][number] if listed else str(number)
     return Placement(name, len(visible) > 1, -(-seat.count // len(chosen)), len(chosen))
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hipclaim.errors import CompileError, DeviceError, did_you_mean
 from hipclaim_runner.devices.base import Backend
-from hipclaim_runner.devices.launch import Arguments, Dim3, check_launch
+from hipclaim_runner.devices.launch import Arguments, Dim3, Needs, check_launch
 from hipclaim_runner.devices.rtc.compiler import Compiler, Program
 from hipclaim_runner.devices.source import Source
 
@@ -28,8 +28,7 @@ class Function:
 
     handle: object
     parameter_sizes: Sequence[int]
-    max_threads: int
-    static_shared_bytes: int
+    needs: Needs
 
 
 class Gpu(Backend):
@@ -109,26 +108,14 @@ class GpuKernel:
     ) -> None:
         device, function = self._device, self.function
         try:
-            grid, block = check_launch(self._name, device.target, grid, block, shared_bytes)
-            self._check_fit(block[0] * block[1] * block[2], shared_bytes)
+            grid, block = check_launch(
+                self._name, function.needs, device, grid, block, shared_bytes
+            )
             arguments = Arguments(self._name, args, function.parameter_sizes)
             device.enqueue(function, grid, block, int(shared_bytes), arguments.address)
         except DeviceError as error:
             device.launch_error = device.launch_error or error
             raise
-
-    def _check_fit(self, threads: int, shared_bytes: int) -> None:
-        if threads > self.function.max_threads:
-            raise DeviceError(
-                f"{self._name}: the block has {threads} threads, but the kernel's "
-                f"__launch_bounds__ or registers allow {self.function.max_threads}"
-            )
-        static, limit = self.function.static_shared_bytes, self._device.target.max_shared_bytes
-        if static + shared_bytes > limit:
-            raise DeviceError(
-                f"{self._name}: asks for {shared_bytes} bytes of shared memory beside "
-                f"its static {static}; the limit is {limit}"
-            )
 
 
 class GpuModule:

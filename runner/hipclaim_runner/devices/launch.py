@@ -3,11 +3,12 @@
 import ctypes
 import operator
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from hipclaim.device import Target
 from hipclaim.errors import DeviceError
+from hipclaim_runner.devices.base import Backend
 
 Dim3 = tuple[int, int, int]
 
@@ -15,23 +16,47 @@ Dim3 = tuple[int, int, int]
 _CTYPES_VALUE: type[ctypes.Structure] = ctypes.Structure.__mro__[1]
 
 
+@dataclass(frozen=True)
+class Needs:
+    """What a kernel's code says about its launches."""
+
+    static_shared_bytes: int
+    launch_bound: int | None
+
+
 def check_launch(
-    name: str, target: Target, grid: Sequence[int], block: Sequence[int], shared_bytes: int
+    name: str,
+    needs: Needs,
+    device: Backend,
+    grid: Sequence[int],
+    block: Sequence[int],
+    shared_bytes: int,
 ) -> tuple[Dim3, Dim3]:
     """The grid and the block in three dimensions, or a `DeviceError` if a GPU would refuse them."""
-    grid3 = _dim3(name, "grid", grid, target.max_grid)
-    block3 = _dim3(name, "block", block, target.max_block)
-    threads = block3[0] * block3[1] * block3[2]
+    target = device.target
+    gx, gy, gz = grid3 = _dim3(name, "grid", grid, target.max_grid)
+    bx, by, bz = block3 = _dim3(name, "block", block, target.max_block)
+    threads = bx * by * bz
     if threads > target.max_block_threads:
         raise DeviceError(
             f"{name}: block {block3} has {threads} threads; the limit is {target.max_block_threads}"
         )
+    if needs.launch_bound is not None and threads > needs.launch_bound:
+        raise DeviceError(
+            f"{name}: the block has {threads} threads, but the kernel's "
+            f"__launch_bounds__ or registers allow {needs.launch_bound}"
+        )
+    if max(gx * bx, gy * by, gz * bz) > device.max_axis_threads:
+        raise DeviceError(
+            f"{name}: grid {grid3} of blocks {block3} has over {device.max_axis_threads} threads "
+            "along one axis, which is HIP's limit; give each thread a loop"
+        )
     if not isinstance(shared_bytes, int | np.integer) or shared_bytes < 0:
         raise DeviceError(f"{name}: shared_bytes must be a count of bytes, not {shared_bytes!r}")
-    if shared_bytes > target.max_shared_bytes:
+    if shared_bytes > target.max_shared_bytes - needs.static_shared_bytes:
         raise DeviceError(
-            f"{name}: asks for {shared_bytes} bytes of shared memory; "
-            f"the limit is {target.max_shared_bytes}"
+            f"{name}: asks for {shared_bytes} bytes of shared memory beside its static "
+            f"{needs.static_shared_bytes}; the limit is {target.max_shared_bytes} in all"
         )
     return grid3, block3
 

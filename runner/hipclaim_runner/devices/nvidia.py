@@ -17,7 +17,7 @@ from hipclaim.installation import install_command
 from hipclaim_runner.devices.base import Backend
 from hipclaim_runner.devices.discovery import VisibleGpu
 from hipclaim_runner.devices.gpu import Function, Gpu, Image
-from hipclaim_runner.devices.launch import Dim3
+from hipclaim_runner.devices.launch import Dim3, Needs
 from hipclaim_runner.devices.rtc.nvrtc import Nvrtc
 
 _OLDEST_DRIVER = 13000
@@ -94,6 +94,7 @@ class Driver:
 
 class Nvidia(Gpu):
     kind = "nvidia"
+    max_axis_threads = sys.maxsize
 
     def __init__(self, call: Driver) -> None:
         self._call = call
@@ -164,7 +165,7 @@ class Nvidia(Gpu):
         # A kernel has to opt in to more than 48 KiB.
         opt_in = ask.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
         call("cuFuncSetAttribute", handle, opt_in, self.target.max_shared_bytes - static)
-        return Function(handle, self._parameter_sizes(handle), threads, static)
+        return Function(handle, self._parameter_sizes(handle), Needs(static, threads))
 
     def _parameter_sizes(self, handle: object) -> list[int]:
         api, sizes = self._call.api, []
@@ -220,6 +221,8 @@ class Nvidia(Gpu):
 
 
 class NvidiaPages:
+    one_size_a_range = False
+
     def __init__(self, call: Driver, device: int) -> None:
         self._call, api = call, call.api
         self._kind = api.CUmemAllocationProp()

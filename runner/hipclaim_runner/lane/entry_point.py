@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from hipclaim_runner.devices import KINDS, OFFLINE
+
 # hipclaim.suite has these names too, but importing it would slow everyone's tests.
 _OWN_BUNDLES, _UPSTREAM_BUNDLES = "bundles", "integration-test-bundles"
 _SIGNS_OF_A_SUITE = (
@@ -20,7 +22,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         group.addoption(f"--hipclaim-{flag}", help=f"as hipclaim run --{flag}", **declaration)
 
     add("engine", metavar="ENGINE")
-    add("device", default="auto", choices=("auto", "amd", "nvidia", "host", "offline"))
+    add("device", default="auto", choices=("auto", *KINDS, OFFLINE))
     add("arch", metavar="ARCH")
     add("platform", choices=("linux", "windows"))
     add("config", type=Path, metavar="FILE")

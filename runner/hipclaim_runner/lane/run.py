@@ -11,7 +11,7 @@ from hipclaim.bundle import Entry
 from hipclaim.errors import FileError
 from hipclaim.report import Result, Row
 from hipclaim.verdict import Outcome
-from hipclaim_runner.devices import OFFLINE
+from hipclaim_runner.devices import has_gpus
 from hipclaim_runner.interruption import signals_as_interrupt
 from hipclaim_runner.lane.claims import Claims
 from hipclaim_runner.lane.configuration import Configuration
@@ -105,7 +105,7 @@ def _local_workers(request: Request, identity: Identity, cases: int, *, has_remo
 def _default_workers(identity: Identity, cases: int) -> int:
     """As many as have enough cases each to repay their start, and one for every GPU."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    if identity.kind in ("host", OFFLINE):
+    if not has_gpus(identity.kind):
         return min(cores or 1, 16, cases // 16)
     # Small cases keep a GPU busy with about 12 workers. Each needs memory for a context and more.
     on_each = min(max(identity.memory_bytes // (6 * 2**30), 4), 12)

@@ -12,15 +12,17 @@ from typing import Self, TypeVar
 
 from msgspec import structs
 
+from hipclaim.architectures import ARCHITECTURES
 from hipclaim.case import Case
-from hipclaim.errors import DeviceUnavailable, HipclaimError
+from hipclaim.errors import DeviceUnavailable, HipclaimError, did_you_mean
 from hipclaim.report import Result
 from hipclaim.verdict import FAILED_IN_USE, Outcome
-from hipclaim_runner.devices import KINDS, OFFLINE
+from hipclaim_runner.devices import KINDS, OFFLINE, runs_on_cpu
 from hipclaim_runner.devices.discovery import Placement
 from hipclaim_runner.devices.rocm import rocm_variables
 from hipclaim_runner.progress import Stage
 from hipclaim_runner.settings import Settings
+from hipclaim_runner.worker.choice import arch_hint, named_kind
 from hipclaim_runner.worker.link import Link, Silence
 from hipclaim_runner.worker.messages import Identity, Spec, WorkerError, WorkerLost, difference
 from hipclaim_runner.worker.turns import OutOfTime, Turns, lacked_memory
@@ -41,7 +43,6 @@ T = TypeVar("T")
 OUT_OF_TIME = Result(outcome=Outcome.NOT_RUN, reason="the lane reached its tier's time limit")
 _SECONDS_TO_START = 600
 _ATTEMPTS_TO_RESTART = 3
-_KIND_BY_ARCH_PREFIX = {"gfx": "amd", "sm_": "nvidia", "host": "host"}
 _THREAD_COUNTS = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
@@ -57,7 +58,7 @@ _DUMP_NOISE = re.compile(
 
 def default_timeout(case: Case, kind: str) -> float:
     """Seconds enough for cold compiles, and for every execution on a slow, busy machine."""
-    work_per_second = 1e6 if kind == "host" else 1e9
+    work_per_second = 1e6 if runs_on_cpu(kind) else 1e9
     return 120 + round(case.work() / work_per_second)
 
 
@@ -174,11 +175,11 @@ class Worker:
         return Link(limits | dict(os.environ) | rocm)
 
     def _start_first(self) -> Identity:
-        if kind := _named_kind(self._spec):
+        if kind := named_kind(self._spec):
             try:
                 return self._start(replace(self._spec, device=kind))
             except DeviceUnavailable as error:
-                cause = f"the {kind} device does not open: {error}{_offline_hint(self._spec)}"
+                cause = f"the {kind} device does not open: {error}{arch_hint(self._spec, error)}"
                 raise DeviceUnavailable(cause) from error
         for kind in KINDS:
             try:
@@ -235,27 +236,6 @@ class Worker:
         lines = [line for line in printed if line.strip() and not _DUMP_NOISE.match(line)]
         tail = "".join(f"\n  {line[:300]}" for line in lines[-_SHOWN_OUTPUT_LINES:])
         return f"\nThe worker's last output:{tail}" if tail else ""
-
-
-def _named_kind(spec: Spec) -> str | None:
-    """The device that is asked for by name, or by an architecture that only it can have."""
-    if spec.device != "auto":
-        return spec.device
-    if spec.arch is None:
-        return None
-    for prefix, kind in _KIND_BY_ARCH_PREFIX.items():
-        if spec.arch.startswith(prefix):
-            return kind
-    raise DeviceUnavailable(
-        f"no device has the architecture {spec.arch!r}: "
-        "give one like gfx942, sm_90, host-wave64 or host-wave32"
-    )
-
-
-def _offline_hint(spec: Spec) -> str:
-    if spec.engine and spec.device != OFFLINE and (spec.arch or "").startswith("gfx"):
-        return f"\nWith no such GPU, hipclaim run --device offline --arch {spec.arch} only builds."
-    return ""
 
 
 def _result_of(silence: Silence, limit: float, seconds: float) -> Result:

@@ -16,9 +16,9 @@ from hipclaim.report import Result
 from hipclaim.verdict import Outcome
 from hipclaim_runner.case import run_case
 from hipclaim_runner.checks.bench import Bench
-from hipclaim_runner.devices import OFFLINE, open_device
+from hipclaim_runner.devices import OFFLINE, has_gpus, open_device
 from hipclaim_runner.devices.base import Backend
-from hipclaim_runner.devices.discovery import VISIBILITY, place
+from hipclaim_runner.devices.discovery import place
 from hipclaim_runner.engines import arch_of, load_engine, open_engine, versions_of
 from hipclaim_runner.progress import Stage
 from hipclaim_runner.worker.messages import Identity, Spec, StageBoard, WorkerError
@@ -48,7 +48,7 @@ def _serve(channel: Connection, board: StageBoard) -> None:
             if placement.sharers > 1:
                 turns = Turns(spec.device, placement.gpu)
                 turns.move_in()
-        elif spec.device in VISIBILITY:
+        elif has_gpus(spec.device):
             placement = place(spec.device, spec.arch, spec.gpus, spec.seat)
             if placement.hides_others or placement.sharers > 1:
                 channel.send(placement)
@@ -59,7 +59,7 @@ def _serve(channel: Connection, board: StageBoard) -> None:
             raise DeviceUnavailable("--gpu was given, and it is no GPU")
         device = open_device(spec.device, spec.arch, spec.platform)
         identity = replace(_identity_of(device), gpus=placement.gpus if placement else 1)
-    except HipclaimError as error:
+    except (HipclaimError, OSError) as error:
         channel.send(DeviceUnavailable(str(error)))
         return
     if spec.engine is None:

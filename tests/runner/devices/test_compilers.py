@@ -118,6 +118,10 @@ def test_nvrtc_refuses_what_only_amd_has(compiler, text, advice):
 
 if IN_ROCM_PROCESS:
 
+    def test_the_contract_does_without_a_constant_wave_size_as_rocm_7_must(compiler):
+        defines = {"T": "float", "N": 4, "warpSize": "int(__builtin_amdgcn_wavefrontsize())"}
+        assert compiler.compile(Source.of(CONTRACT.origin, defines)).symbol("positions")
+
     @pytest.mark.parametrize(("target", "wave"), [("gfx942:sramecc+:xnack-", 64), ("gfx1100", 32)])
     def test_reads_the_amdgpu_note(target, wave):
         program = Hiprtc(target).compile(CONTRACT)

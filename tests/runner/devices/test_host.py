@@ -144,7 +144,7 @@ def test_an_uncleared_local_is_not_zero(cpu):
 
 def test_launch_bounds(cpu, page):
     faulty(cpu, "bounded<128>", page, 0, block=(128,))
-    with pytest.raises(DeviceError, match="__launch_bounds__ allows 128"):
+    with pytest.raises(DeviceError, match="__launch_bounds__ or registers allow 128"):
         faulty(cpu, "bounded<128>", page, 0, block=(129,))
 
 

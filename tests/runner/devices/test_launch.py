@@ -1,4 +1,5 @@
 import ctypes
+from types import SimpleNamespace
 
 import ml_dtypes
 import numpy as np
@@ -6,17 +7,27 @@ import pytest
 
 from hipclaim.device import Buffer, Target
 from hipclaim.errors import DeviceError
-from hipclaim_runner.devices.launch import Arguments, check_launch
+from hipclaim_runner.devices.base import Backend
+from hipclaim_runner.devices.launch import Arguments, Needs, check_launch
 
 TARGET = Target("host-wave64", "linux", 64)
+DEVICE = SimpleNamespace(target=TARGET, max_axis_threads=Backend.max_axis_threads)
 
 
 class Span(ctypes.Structure):
     _fields_ = (("address", ctypes.c_uint32), ("sizes", ctypes.c_uint32 * 4))
 
 
+def checked(grid, block, shared_bytes=0):
+    return check_launch("k", Needs(0, None), DEVICE, grid, block, shared_bytes)
+
+
+def test_an_axis_may_have_one_thread_short_of_32_bits():
+    assert checked((2**32 // 255, 65535), (255, 4)) == ((16843009, 65535, 1), (255, 4, 1))
+
+
 def test_sizes_are_padded_to_three_dimensions():
-    assert check_launch("k", TARGET, [np.int64(5)], (4, 2), 65536) == ((5, 1, 1), (4, 2, 1))
+    assert checked([np.int64(5)], (4, 2), 65536) == ((5, 1, 1), (4, 2, 1))
 
 
 @pytest.mark.parametrize(
@@ -26,6 +37,7 @@ def test_sizes_are_padded_to_three_dimensions():
         ((1, 65536), (1,), 0, r"grid \(1, 65536, 1\)"),
         ((1,), (1, 1, 65), 0, r"block \(1, 1, 65\)"),
         ((1,), (64, 32), 0, "2048 threads"),
+        ((2**24,), (256,), 0, "over 4294967295 threads along one axis"),
         (4, (1,), 0, "one to three integers"),
         ((), (1,), 0, "one to three integers"),
         ((1, 1, 1, 1), (1,), 0, "one to three integers"),
@@ -37,7 +49,7 @@ def test_sizes_are_padded_to_three_dimensions():
 )
 def test_refused_shapes(grid, block, shared_bytes, message):
     with pytest.raises(DeviceError, match=f"^k: .*{message}"):
-        check_launch("k", TARGET, grid, block, shared_bytes)
+        checked(grid, block, shared_bytes)
 
 
 def test_each_argument_arrives_whole_and_aligned():

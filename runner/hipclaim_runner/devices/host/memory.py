@@ -18,6 +18,7 @@ def physical_bytes() -> int:
 
 class HostPages:
     granule = mmap.PAGESIZE
+    one_size_a_range = False
 
     def __init__(self) -> None:
         self._libc = ctypes.CDLL(None, use_errno=True)

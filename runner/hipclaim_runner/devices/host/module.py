@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from hipclaim.device import Target
 from hipclaim.errors import CompileError, DeviceError, did_you_mean
 from hipclaim.installation import install_command
 from hipclaim_runner.devices.base import Backend
@@ -105,30 +104,15 @@ class HostKernel:
         shared_bytes: int = 0,
     ) -> None:
         module = self._module
-        target = module.device.target
+        device = module.device
         try:
-            grid3, block3 = check_launch(self._name, target, grid, block, shared_bytes)
-            self._check_needs(target, block3[0] * block3[1] * block3[2], shared_bytes)
+            grid3, block3 = check_launch(self._name, self._needs, device, grid, block, shared_bytes)
             arguments = Arguments(self._name, args, self._sizes)
             module.hand_variables_to(self._library)
-            schedule = module.device.schedule
-            self._launcher.run(grid3, block3, arguments.address, shared_bytes, schedule)
+            self._launcher.run(grid3, block3, arguments.address, shared_bytes, device.schedule)
         except DeviceError as error:
             module.errors.append(error)
             raise
-
-    def _check_needs(self, target: Target, threads: int, shared_bytes: int) -> None:
-        static, bound = self._needs.static_shared_bytes, self._needs.launch_bound
-        if static + shared_bytes > target.max_shared_bytes:
-            raise DeviceError(
-                f"{self._name}: needs {static} bytes of static and {shared_bytes} of dynamic "
-                f"shared memory; the limit is {target.max_shared_bytes} in all"
-            )
-        if bound is not None and threads > bound:
-            raise DeviceError(
-                f"{self._name}: the block has {threads} threads, "
-                f"but the kernel's __launch_bounds__ allows {bound}"
-            )
 
 
 def _text(recipe: Recipe) -> str:

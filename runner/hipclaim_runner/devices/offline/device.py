@@ -13,7 +13,13 @@ from hipclaim_runner.devices import OFFLINE, rocm
 from hipclaim_runner.devices.gpu import Function, Gpu, GpuKernel, GpuModule, Image
 from hipclaim_runner.devices.launch import Dim3
 from hipclaim_runner.devices.offline.probe import probed_target
-from hipclaim_runner.devices.rtc.hiprtc import Hiprtc, kernel_notes, kernel_use, parameter_sizes
+from hipclaim_runner.devices.rtc.hiprtc import (
+    Hiprtc,
+    kernel_notes,
+    kernel_use,
+    needs_of,
+    parameter_sizes,
+)
 from hipclaim_runner.devices.source import Source
 
 
@@ -71,8 +77,7 @@ class Offline(Gpu):
 
     def function(self, image: Image, symbol: str) -> Function:
         note = kernel_notes(image.program.code)[symbol]
-        limits = note[".max_flat_workgroup_size"], note[".group_segment_fixed_size"]
-        return Function(note, parameter_sizes(note), *limits)
+        return Function(note, parameter_sizes(note), needs_of(note))
 
     def versions(self) -> dict[str, str]:
         return {"compiler": self.compiler.version, "hip-python": version("hip-python")}

@@ -10,6 +10,7 @@ import msgspec
 
 from hipclaim.errors import CompileError, DeviceUnavailable
 from hipclaim.report import KernelUse
+from hipclaim_runner.devices.launch import Needs
 from hipclaim_runner.devices.rtc import elf
 from hipclaim_runner.devices.rtc.compiler import Compiler, Program, variables_in
 from hipclaim_runner.devices.source import Source
@@ -20,6 +21,8 @@ _METADATA_NOTE = 32
 # hiprtc adds a variable of this name for each name that it is asked to lower.
 _NAME_HOLDER = "__amdgcn_name_expr_"
 _OPTIONS = ("-O3", "-std=c++17", "-DHIP_ENABLE_WARP_SYNC_BUILTINS")
+# Variables that change the code, and so belong in the report and in the cache's key.
+_SETTINGS = ("HIPRTC_LINK_OPTIONS_APPEND", "AMD_COMGR_DRIVER_OPTIONS_APPEND", "GPU_ENABLE_WGP_MODE")
 
 
 class Hiprtc(Compiler):
@@ -43,7 +46,8 @@ class Hiprtc(Compiler):
             raise DeviceUnavailable(f"hipRuntimeGetVersion failed with {status.name}")
         self.release = f"{number // 10**7}.{number // 10**5 % 100}.{number % 10**5}"
         appended = os.environ.get("HIPRTC_COMPILE_OPTIONS_APPEND", "")
-        self.version = f"hiprtc {self.release} {appended}".strip()
+        settings = [f"{name}={os.environ[name]}" for name in _SETTINGS if name in os.environ]
+        self.version = " ".join(filter(None, ["hiprtc", self.release, appended, *settings]))
 
     def _options(self, source: Source) -> list[str]:
         return [f"--offload-arch={self._target}", *_OPTIONS, *source.flags()]
@@ -129,6 +133,10 @@ def kernel_use(name: str, note: dict[str, Any]) -> KernelUse:
 def parameter_sizes(note: dict[str, Any]) -> list[int]:
     arguments = note.get(".args", ())
     return [arg[".size"] for arg in arguments if not arg[".value_kind"].startswith("hidden_")]
+
+
+def needs_of(note: dict[str, Any]) -> Needs:
+    return Needs(note[".group_segment_fixed_size"], note[".max_flat_workgroup_size"])
 
 
 def text_of(value: object) -> str:

@@ -116,7 +116,7 @@ __global__ void shared_memory(int* data, int count) {
 }
 
 __global__ void shuffles(int64_t* out) {
-  __shared__ int by_lane[warpSize];
+  __shared__ int by_lane[64];  // From ROCm 7 on, warpSize is no constant.
   int self = threadIdx.x;
   if (self < warpSize) by_lane[self] = self;
   __syncthreads();
