@@ -3,7 +3,7 @@
 import math
 import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 _REQUESTS_TO_END = ("SIGINT", "SIGTERM", "SIGHUP")
@@ -22,11 +22,31 @@ def signals_as_interrupt() -> Iterator[None]:
             last = time.monotonic()
             raise KeyboardInterrupt
 
-    known = (each for each in signal.Signals if each.name in _REQUESTS_TO_END)
-    heeded = (each for each in known if signal.getsignal(each) is not signal.SIG_IGN)
-    before = {each: signal.signal(each, interrupt) for each in heeded}
-    try:
+    with _handled_by(interrupt):
         yield
+
+
+@contextmanager
+def signals_held_back() -> Iterator[None]:
+    """Until the end. A process that starts meanwhile has them blocked, and must be killed."""
+    caught: list[int] = []
+    with _handled_by(lambda number, _: caught.append(number)) as heeded:
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, heeded)
+        try:
+            yield
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    if caught:
+        signal.raise_signal(caught[0])
+
+
+@contextmanager
+def _handled_by(handler: Callable[[int, object], None]) -> Iterator[list[signal.Signals]]:
+    known = (each for each in signal.Signals if each.name in _REQUESTS_TO_END)
+    heeded = [each for each in known if signal.getsignal(each) is not signal.SIG_IGN]
+    before = {each: signal.signal(each, handler) for each in heeded}
+    try:
+        yield heeded
     finally:
-        for each, handler in before.items():
-            signal.signal(each, handler)
+        for each, earlier in before.items():
+            signal.signal(each, earlier)

@@ -1,6 +1,7 @@
 """The `hipclaim` command. Each module or package beside this one that has a `command` is one."""
 
 import atexit
+import errno
 import gc
 import os
 import pkgutil
@@ -70,11 +71,17 @@ class Commands(click.Group):
                 return super().invoke(ctx)
         except HipclaimError as error:
             raise CouldNotWork(str(error)) from None
-        except BrokenPipeError:
-            raise CouldNotWork("the output was closed before the command had finished") from None
-        except OSError as error:  # Such as a full disk under the output, or under a scratch file.
-            where = f"{error.filename}: " if error.filename else ""
-            raise CouldNotWork(f"{where}{error.strerror or error}") from None
+        except OSError as error:
+            raise CouldNotWork(_described(error)) from None
+
+
+def _described(error: OSError) -> str:
+    """Files that users name have errors of their own, so this is mostly about the output."""
+    if isinstance(error, BrokenPipeError):
+        return "the output was closed before the command had finished"
+    if error.filename is None and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return f"the output or a temporary file cannot be written: {error.strerror}"
+    return str(error)
 
 
 @click.group(

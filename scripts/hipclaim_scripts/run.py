@@ -166,10 +166,14 @@ def _run(request: "Request") -> int:
 
 def _list(request: "Request") -> int:
     from hipclaim_runner.lane.selection import names_to_run, select_for
+    from hipclaim_runner.worker.choice import likely_arch
 
     selection = select_for(request, to_load=False)
     say(names_to_run(request, selection))
-    say((f"Note: {note}" for note in selection.notes), err=True)
+    notes = list(selection.notes)
+    if (arch := request.spec.arch) and (meant := likely_arch(arch)):  # No device will refuse it.
+        notes.append(f"hipclaim does not know {arch} by name{meant}")
+    say((f"Note: {note}" for note in notes), err=True)
     return 0
 
 

@@ -12,9 +12,8 @@ from typing import Self, TypeVar
 
 from msgspec import structs
 
-from hipclaim.architectures import ARCHITECTURES
 from hipclaim.case import Case
-from hipclaim.errors import DeviceUnavailable, HipclaimError, did_you_mean
+from hipclaim.errors import DeviceUnavailable, HipclaimError
 from hipclaim.report import Result
 from hipclaim.verdict import FAILED_IN_USE, Outcome
 from hipclaim_runner.devices import KINDS, OFFLINE, runs_on_cpu

@@ -5,6 +5,7 @@ of an engine's code, so it can still kill a worker that is stuck when their owne
 """
 
 import os
+import signal
 import socket
 import sys
 import threading
@@ -18,6 +19,7 @@ from hipclaim_runner.worker.messages import StageBoard
 
 def keep(requests: socket.socket, board: StageBoard) -> None:
     """Each request brings two sockets: the worker's channel, and a leash to hold it by."""
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())  # Engines must not inherit the owner's.
     with lasting_objects():
         from hipclaim_runner.worker import child
     processes.adopt_orphans()

@@ -38,30 +38,40 @@ def run_cases(
     entries = items.by_node_id(selected)
     recorder = items.Recorder(runner.claims, record)
     recorder.expect(entries)
-    arguments = [*_ISOLATION, f"-p{preselected.__name__}"]
-    driver: object
-    if processes == 1 and not remotes:
-        driver = preselected.Preselected(entries, runner)
-    else:
-        runner.worker.rest()
-        assignment = Assignment.of(runner.request, runner.claims.identity, selected)
-        driver = spreading.Spreader(
-            assignment, (remote.machine for remote in remotes), runner.deadline
-        )
-        # Each process starts on a run of neighbours, which tend to share their compiled kernels.
-        arguments += ["-pxdist.plugin", "--dist=worksteal", *["--tx=popen"] * processes]
-        arguments += [f"--tx={remote.spec}" for remote in remotes]
-        if remotes:
-            arguments.append("--max-worker-restart=0")  # Nobody has examined a replacement.
     try:
-        with _no_pytest_variables():
-            status = pytest.main(arguments, [driver, recorder])
+        if processes == 1 and not remotes:
+            status = _pytest([], [preselected.Preselected(entries, runner), recorder])
+        else:
+            arguments, plugins = _for_xdist(runner, selected, processes, remotes)
+            status = _pytest(arguments, [*plugins, recorder])
     except KeyboardInterrupt:
         status = pytest.ExitCode.INTERRUPTED
     if recorder.error:
         raise recorder.error
     interrupted = status == pytest.ExitCode.INTERRUPTED
     recorder.give_up("the lane was interrupted" if interrupted else "no result came")
+
+
+def _for_xdist(
+    runner: CaseRunner, selected: Sequence[Entry], processes: int, remotes: Sequence["Remote"]
+) -> tuple[list[str], list[object]]:
+    """pytest's arguments and plug-ins. Each process will have a worker of its own."""
+    runner.worker.rest()
+    assignment = Assignment.of(runner.request, runner.claims.identity, selected)
+    machines = (remote.machine for remote in remotes)
+    spreader = spreading.Spreader(assignment, machines, runner.deadline)
+    # Each process starts on a run of neighbours, which tend to share their compiled kernels.
+    arguments = ["-pxdist.plugin", "--dist=worksteal", *["--tx=popen"] * processes]
+    if not remotes:
+        return arguments, [spreader, spreading.UndisturbedStart()]
+    arguments += [f"--tx={remote.spec}" for remote in remotes]
+    # Nobody has examined a replacement.
+    return [*arguments, "--max-worker-restart=0"], [spreader]
+
+
+def _pytest(arguments: list[str], plugins: list[object]) -> int:
+    with _no_pytest_variables():
+        return pytest.main([*_ISOLATION, f"-p{preselected.__name__}", *arguments], plugins)
 
 
 @contextmanager

@@ -5,12 +5,14 @@ import pickle
 import socket
 import time
 from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
 import pytest
 
 from hipclaim_runner.devices.discovery import Seat
+from hipclaim_runner.interruption import signals_held_back
 from hipclaim_runner.lane.claims import Claims
 from hipclaim_runner.lane.driver.assignment import Assignment
 from hipclaim_runner.lane.rows import CaseRunner
@@ -56,6 +58,23 @@ class Spreader:
         cut_short = session.exitstatus not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
         if cut_short and (manager := _node_manager(session.config)):
             manager.EXIT_TIMEOUT = 0.5
+
+
+class UndisturbedStart:
+    """A process that is signalled, or abandoned, while xdist starts it prints a traceback.
+
+    Not for remote workers, whose start may hang.
+    """
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        self._starting = ExitStack()
+        session.config.add_cleanup(self._starting.close)
+        self._starting.enter_context(signals_held_back())
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection(self) -> None:
+        self._starting.close()  # From here on, pytest lets xdist end its processes.
 
 
 def _node_manager(config: Any) -> Any:

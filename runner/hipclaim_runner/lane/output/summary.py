@@ -168,17 +168,13 @@ class Summary:
             tier += ["--categories", _argument(self.request.categories)]
         suite = ["--starter"] if self.request.starter else self._suite_words()
         selection = [*suite, *tier, "--filter", row.test]
-        if store := self.request.settings.store:
-            selection += ["--store", _argument(store.path)]
         return shlex.join(["hipclaim", "run", *selection, *self._shaping_words()])
 
     def _shrink_command(self, row: Row) -> str:
-        # A store has no entry for a smaller case, so its choice goes by name.
-        stored = row.solver if self.request.settings.store and row.parameters else None
-        words = [row.test, *self._suite_words(), *self._shaping_words(stored)]
+        words = [row.test, *self._suite_words(), *self._shaping_words()]
         return shlex.join(["hipclaim", "shrink", *words])
 
-    def _shaping_words(self, solver: str | None = None) -> list[str]:
+    def _shaping_words(self) -> list[str]:
         """Every flag that has a bearing on a case's result."""
         request, settings, identity = self.request, self.request.settings, self.claims.identity
         flags = {
@@ -189,7 +185,8 @@ class Summary:
             "--config": request.config_file and _argument(request.config_file),
             "--reference": None if settings.reference == "auto" else settings.reference,
             "--seed": settings.seed,
-            "--solver": solver or settings.solver,
+            "--solver": settings.solver,
+            "--store": settings.store and _argument(settings.store.path),
             "--fills": None if settings.fills == FILLS else ",".join(settings.fills),
             "--timeout": None if request.timeout is None else f"{request.timeout:g}",
         }
