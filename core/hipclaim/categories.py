@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -49,6 +49,7 @@ class _FileYaml(msgspec.Struct):
     test_categories: Annotated[dict[str, Any], msgspec.Meta(min_length=1)]
     exclude_gpu: dict[str, Any] | None = None
     execution_settings: dict[str, Any] | None = None
+    version: Literal[1] = 1  # Upstream's files state none.
 
 
 @dataclass(frozen=True)

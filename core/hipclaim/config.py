@@ -95,12 +95,13 @@ class EngineConfig:
     @classmethod
     def _parse(cls, document: dict[str, Any]) -> "EngineConfig":
         types = {table.name: get_args(table.type)[0] for table in fields(cls)}
+        if "meta" in document:  # First, since a later version may have other tables.
+            convert(document["meta"], _Meta, "meta")
         for name in document:
             if name not in (*types, "meta"):
                 raise FieldError(name, f"no such table{did_you_mean(name, [*types, 'meta'])}")
         if "meta" not in document:
             raise FieldError("", "needs a table [meta] with version = 1")
-        convert(document["meta"], _Meta, "meta")
         return cls(**{name: _entries(document.get(name, []), name, types[name]) for name in types})
 
     def __iter__(self) -> Iterator[Entry]:

@@ -70,6 +70,8 @@ def convert(value: Any, into: type[T], where: str = "") -> T:
         path = place.partition("$")[2].removesuffix("`")
         if place.startswith("key`"):
             cause = "has a key that is not text; put it in quotes"
+        elif path.endswith("version") and cause.startswith("Invalid enum"):
+            cause = _other_version(*_found_at(path, value, into))
         else:
             cause = _explained(cause[0].lower() + cause[1:], *_found_at(path, value, into))
         raise FieldError((where + path).lstrip("."), cause) from None
@@ -106,6 +108,11 @@ def _found_at(path: str, value: Any, into: Any) -> tuple[Any, list[Any]]:
 
 def _members(kind: Any) -> list[Any]:
     return list(getattr(kind, "types", [kind]))
+
+
+def _other_version(found: int, allowed: list[Any]) -> str:
+    known = " or ".join(str(version) for kind in allowed for version in kind.values)
+    return f"is {found}, and this hipclaim reads only version {known}"
 
 
 def _explained(cause: str, found: Any, allowed: list[Any]) -> str:
