@@ -27,3 +27,16 @@ def rare_collections() -> Iterator[None]:
         yield
     finally:
         gc.set_threshold(*before)
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """For a short command: a suite and its reports are millions of objects, and no cycles."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        # These two make every object old, or the next collection would search them after all.
+        gc.freeze()
+        gc.unfreeze()
+        gc.enable()

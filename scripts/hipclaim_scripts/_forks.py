@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import select
 import signal
 import sys
 import threading
@@ -36,6 +37,7 @@ def _started(work: Callable[[], T], stack: ExitStack) -> Callable[[], T]:
             if (pid := os.fork()) == 0:
                 try:
                     receiver.close()
+                    threading.Thread(target=_exit_when_unheard, args=(writing,)).start()
                     pickle.dump(work(), sender)
                     sender.flush()
                 finally:
@@ -52,6 +54,14 @@ def _started(work: Callable[[], T], stack: ExitStack) -> Callable[[], T]:
         return sent
 
     return result
+
+
+def _exit_when_unheard(pipe: int) -> None:
+    """A parent that is killed cannot end its forks, but its end of the pipe closes."""
+    watch = select.poll()
+    watch.register(pipe, select.POLLERR)
+    watch.poll()
+    os._exit(1)
 
 
 def _end(pid: int) -> None:

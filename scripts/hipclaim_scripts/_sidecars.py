@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from importlib.metadata import entry_points
 from pathlib import Path
 
 from hipclaim.bundle import Bundle
@@ -15,11 +14,6 @@ from hipclaim.suite import Suite
 LOCK_FILE = ".hipclaim/sidecars.lock"
 
 ClaimsByFile = Mapping[Path, Iterable[Claim]]
-
-
-def known_engines(suite: Suite) -> set[str]:
-    configured = {path.stem for path in suite.root.glob("config/*.toml")}
-    return configured | entry_points(group="hipclaim.engines").names
 
 
 def orphaned_sidecars(suite: Suite, bundles: Iterable[Bundle]) -> list[Path]:

@@ -1,9 +1,7 @@
 """Loading a whole suite, bundle by bundle, past whatever is wrong in it."""
 
-import gc
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
@@ -47,19 +45,6 @@ class LoadedBundle:
     cases: dict[str, Case]  # By id: those that load.
     sidecar: Sidecar | None  # None if it does not load.
     errors: list[Finding]  # Each leaves in doubt what is tested, or what is claimed.
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """A suite is millions of objects and no cycles. Searching it for some doubles the time."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        # These two make every object old, or the next collection would search them after all.
-        gc.freeze()
-        gc.unfreeze()
-        gc.enable()
 
 
 def survey(suite: Suite) -> Iterator[LoadedBundle]:

@@ -13,7 +13,7 @@ from claims import add_claim, entries_of, hipclaim, snapshot
 from graphs import abs_json, conv_json, write_abs_sweep, write_single
 from hipclaim.architectures import ARCHITECTURES
 from hipclaim.ops import op_named
-from hipclaim_scripts.render import overview
+from hipclaim_scripts.render import options, overview
 from hipclaim_scripts.render.matrix import Matrix, Profile
 
 OVERVIEW = "SUPPORT_MATRIX_OVERVIEW.md"
@@ -169,7 +169,7 @@ def twenty_ops(monkeypatch):
         type("Op", (type(op_named("Pointwise")),), {"name": f"BatchnormInference{n}"})()
         for n in range(20)
     ]
-    monkeypatch.setattr(overview, "known_ops", lambda: {op.type: op for op in ops})
+    monkeypatch.setattr(options, "known_ops", lambda: {op.type: op for op in ops})
     return ops
 
 

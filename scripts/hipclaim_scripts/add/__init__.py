@@ -7,12 +7,12 @@ from typing import BinaryIO
 
 import click
 
+from hipclaim.collector import collector_paused
 from hipclaim.errors import FileError, HipclaimError, shown
 from hipclaim.suite import TIERS, Suite
 from hipclaim_scripts._git import run_git
 from hipclaim_scripts._options import suite_option
 from hipclaim_scripts._sidecars import locked
-from hipclaim_scripts._survey import collector_paused
 from hipclaim_scripts._wording import first_few, say
 from hipclaim_scripts.add.from_graph import from_graph
 from hipclaim_scripts.add.from_op import Storages, from_op

@@ -9,18 +9,18 @@ from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
-from hipclaim.bundle import SWEEP_FILE, TEMPLATE_FILE, UNLISTED, Entry
+from hipclaim.bundle import SWEEP_FILE, UNLISTED, Entry
 from hipclaim.case import Case
 from hipclaim.errors import FileError, shown
 from hipclaim.schema import FrozenMap
 from hipclaim.sidecar import Claim, Sidecar
 from hipclaim.suite import Suite, is_sidecar
+from hipclaim_scripts._lane import Lane
 from hipclaim_scripts.diff.traits import Traits, traits_of
 from hipclaim_scripts.diff.trees import Commit
-from hipclaim_scripts.diff.versions import BUNDLES, SIDECARS, Files, Versions
+from hipclaim_scripts.diff.versions import BUNDLES, SIDECARS, Files, Versions, bundles_among
 
 Cases = dict[str, Traits]  # By test name.
-Lane = tuple[str, str, str]  # Engine, architecture and platform.
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,10 @@ def changes_since(commit: Commit, suite: Suite) -> Changes:
         cause = "is gone or changed, and the suite may have moved: move it in a change of its own"
         changes.doubts += [Doubt(path, cause, at_commit=True) for path in gone]
     before, now = versions.by_bundle(versions.before), versions.by_bundle(versions.now)
-    names = sorted(name for name in before | now if before.get(name) != now.get(name))
+    were, are = bundles_among(versions.before), bundles_among(versions.now)
+    names = sorted(
+        {name for name in before | now if before.get(name) != now.get(name)} | (were ^ are)
+    )
     # Both sides load from copies, so that both see the same kinds of file.
     with TemporaryDirectory(prefix="hipclaim-diff-") as scratch:
         old_suite, new_suite = (
@@ -63,9 +66,10 @@ def changes_since(commit: Commit, suite: Suite) -> Changes:
             for label, side in (("before", before), ("now", now))
         )
         for name in names:
-            old = _Side(old_suite, name, before.get(name, {}), changes.doubts, at_commit=True)
-            new = _Side(new_suite, name, now.get(name, {}), changes.doubts, at_commit=False)
-            _compare(old, new, changes)
+            old = _Side(old_suite, name, name in were, changes.doubts, at_commit=True)
+            new = _Side(new_suite, name, name in are, changes.doubts, at_commit=False)
+            same_files = _shared(before.get(name, {})) == _shared(now.get(name, {}))
+            _compare(old, new, same_files, changes)
     return changes
 
 
@@ -81,23 +85,24 @@ def _vanished_sidecars(versions: Versions) -> list[str]:
     return vanished
 
 
+def _shared(files: Files) -> Files:
+    """Those that every case of a bundle depends on: all but the claims and a sweep's own list."""
+    return {
+        file: blob
+        for file, blob in files.items()
+        if not file.startswith(f"{SIDECARS}/") and not file.endswith(f"/{SWEEP_FILE}")
+    }
+
+
 class _Side:
     """One version of a bundle. A case is loaded only when it is asked for."""
 
     def __init__(
-        self, suite: Suite, name: str, files: Files, doubts: list[Doubt], at_commit: bool
+        self, suite: Suite, name: str, exists: bool, doubts: list[Doubt], at_commit: bool
     ) -> None:
         self._root, self._doubts, self._at_commit = suite.root, doubts, at_commit
         self._loaded: dict[str, Case | None] = {}
         bundle = suite.bundle(name)
-        # The files that every case depends on: all but the claims and a sweep's own list.
-        self.shared = {
-            file: blob
-            for file, blob in files.items()
-            if not file.startswith(f"{SIDECARS}/") and not file.endswith(f"/{SWEEP_FILE}")
-        }
-        graphs = (name, name.removesuffix(SWEEP_FILE) + TEMPLATE_FILE)
-        exists = any(f"{BUNDLES}/{graph}" in files for graph in graphs)
         self.entries = {entry.id: entry for entry in suite.entries([bundle] if exists else [])}
         self.is_listed = not (UNLISTED in self.entries and self.entries[UNLISTED].problem)
         self.claims: set[Claim] | None = None
@@ -148,7 +153,7 @@ class _Side:
         self._doubts.append(Doubt(path, cause, self._at_commit))
 
 
-def _compare(old: _Side, new: _Side, changes: Changes) -> None:
+def _compare(old: _Side, new: _Side, same_files: bool, changes: Changes) -> None:
     # A claim that has outlived its case is checked by no lane, so it is lost with the case.
     new.keep_claims_on(new.entries)
     old.keep_claims_on(old.entries | new.entries)
@@ -167,7 +172,6 @@ def _compare(old: _Side, new: _Side, changes: Changes) -> None:
         changes.removed |= case
     for case in new.described(new.entries.keys() - old.entries.keys()).values():
         changes.added |= case
-    same_files = old.shared == new.shared
     for case_id in sorted(standing & old.entries.keys() & new.entries.keys()):
         entry = new.entries[case_id]
         if same_files and _reads_the_same(old.entries[case_id], entry):
@@ -181,8 +185,8 @@ def _compare(old: _Side, new: _Side, changes: Changes) -> None:
 
 def _note_claims(claims: set[Claim], side: _Side, by_lane: dict[Lane, Cases]) -> None:
     described = side.described({claim.case for claim in claims})
-    for engine, case_id, arch, platform in claims:
-        by_lane[engine, arch, platform] |= described[case_id]
+    for claim in claims:
+        by_lane[Lane.of(claim)] |= described[claim.case]
 
 
 def _reads_the_same(old: Entry, new: Entry) -> bool:

@@ -3,8 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+from hipclaim_scripts._lane import Lane
 from hipclaim_scripts._wording import counted, first_few
-from hipclaim_scripts.diff.changes import Cases, Changes, Doubt, Lane
+from hipclaim_scripts.diff.changes import Cases, Changes, Doubt
 from hipclaim_scripts.diff.traits import in_common
 from hipclaim_scripts.render.markdown import literal
 
@@ -68,15 +69,19 @@ def _claim_items(by_lane: Mapping[Lane, Cases], verb: str) -> list[_Item]:
     """An engine's targets share an item if the same cases changed on each."""
     alike: dict[tuple[str, frozenset[str]], list[Lane]] = defaultdict(list)
     for lane in sorted(by_lane):
-        alike[lane[0], frozenset(by_lane[lane])].append(lane)
+        alike[lane.engine, frozenset(by_lane[lane])].append(lane)
     items = []
     for (engine, _), lanes in alike.items():
         cases = by_lane[lanes[0]]
-        targets = [_text(a) + ("" if p == "linux" else f" ({p})") for _, a, p in lanes]
+        targets = [_target(lane) for lane in lanes]
         where = f"{'each of ' * (len(lanes) > 1)}{first_few(targets, _MAX_ITEMS)}"
         text = f"{_text(engine)}: {len(cases):,} {verb} on {where}: {_described(cases)}"
         items.append((len(cases) * len(lanes), text))
     return items
+
+
+def _target(lane: Lane) -> str:
+    return _text(lane.arch) + ("" if lane.platform == "linux" else f" ({lane.platform})")
 
 
 def _case_items(cases: Cases, verb: str) -> list[_Item]:

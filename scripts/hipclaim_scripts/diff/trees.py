@@ -6,31 +6,21 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from hipclaim.errors import FileError, HipclaimError
+from hipclaim.errors import HipclaimError
+from hipclaim.suite import Suite
 from hipclaim_scripts._git import git, git_records, run_git, top_of
 
 _LINK, _SUBMODULE = "120000", "160000"
 _MAX_LINKS = 40
 
 
-def files_on_disk(
-    folder: str, prefix: str = "", above: frozenset[str] = frozenset()
-) -> Iterator[tuple[str, str]]:
-    """Each file's name below the folder, and its real path."""
-    folder = os.path.realpath(folder)
-    if folder in above:
-        return
-    try:
-        with os.scandir(folder) as listing:
-            children = [child for child in listing if not child.name.startswith(".")]
-        for child in children:
-            if child.is_dir():
-                yield from files_on_disk(child.path, f"{prefix}{child.name}/", above | {folder})
-            else:
-                real = os.path.realpath(child.path) if child.is_symlink() else child.path
-                yield prefix + child.name, real
-    except OSError as error:
-        raise FileError(Path(folder), f"cannot be listed: {error.strerror}") from None
+def files_on_disk(suite: Suite, top: Path) -> Iterator[tuple[str, str]]:
+    """Each file's name below one of the suite's folders, and its real path."""
+    for folder, names in suite.walk(top):
+        real_folder = os.path.realpath(top / folder)
+        for name in names:
+            path = f"{real_folder}{os.sep}{name}"
+            yield folder + name, os.path.realpath(path) if Path(path).is_symlink() else path
 
 
 def blob_ids(top: Path, paths: Iterable[str]) -> dict[str, str]:

@@ -4,14 +4,24 @@ Whatever the suite's layout, files are named here as hipclaim's own layout would
 """
 
 import re
+import shutil
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 
 from hipclaim.bundle import METADATA_SUFFIX, SWEEP_FILE, TEMPLATE_FILE
 from hipclaim.errors import HipclaimError
-from hipclaim.suite import SIDECAR_SUFFIX, SWEEP_SIDECAR, UPSTREAM_BUNDLES, Suite, is_sidecar
+from hipclaim.files import read_bytes
+from hipclaim.suite import (
+    SIDECAR_SUFFIX,
+    SWEEP_SIDECAR,
+    UPSTREAM_BUNDLES,
+    Suite,
+    bundle_names,
+    is_sidecar,
+)
 from hipclaim_scripts.diff.trees import Commit, blob_ids, files_on_disk, tracked_paths
 
 BUNDLES, SIDECARS = "bundles", "sidecars"
@@ -64,7 +74,7 @@ class Versions:
                 golden[name] = blob
         if golden:
             names = (f"{BUNDLES}/{folder}{SWEEP_FILE}" for folder in sweeps)
-            texts = self._contents(files[name] for name in names if name in files)
+            texts = self._texts(files[name] for name in names if name in files)
             for folder in sweeps:
                 # A case's golden data may lie outside its sweep's folder.
                 if b".." in texts.get(files.get(f"{BUNDLES}/{folder}{SWEEP_FILE}", ""), b""):
@@ -73,20 +83,22 @@ class Versions:
 
     def copy(self, files: Files, root: Path) -> Suite:
         """A suite of these files alone."""
-        contents = self._contents(files.values())
+        stored = self.commit.read(set(files.values()) - {_UNREADABLE} - self.on_disk.keys())
         try:
             for name, blob in files.items():
                 (root / name).parent.mkdir(parents=True, exist_ok=True)
-                (root / name).write_bytes(contents[blob])
+                if blob in self.on_disk:
+                    shutil.copyfile(self.on_disk[blob], root / name)
+                else:
+                    (root / name).write_bytes(stored.get(blob, b""))
         except OSError as error:
             raise HipclaimError(f"cannot copy bundles to {root}: {error.strerror}") from None
         return Suite(root, root / BUNDLES, root / SIDECARS)
 
-    def _contents(self, blobs: Iterable[str]) -> dict[str, bytes]:
+    def _texts(self, blobs: Iterable[str]) -> dict[str, bytes]:
         wanted = set(blobs) - {_UNREADABLE}
-        contents = self.commit.read(wanted - self.on_disk.keys())
-        contents |= {b: Path(self.on_disk[b]).read_bytes() for b in wanted & self.on_disk.keys()}
-        return contents | {_UNREADABLE: b""}
+        on_disk = {b: read_bytes(Path(self.on_disk[b])) for b in wanted & self.on_disk.keys()}
+        return on_disk | self.commit.read(wanted - on_disk.keys())
 
 
 def _working_files(suite: Suite, top: Path) -> dict[str, str]:
@@ -94,7 +106,7 @@ def _working_files(suite: Suite, top: Path) -> dict[str, str]:
         key: path
         for kind, folder in ((BUNDLES, suite.bundles_folder), (SIDECARS, suite.sidecars_folder))
         if folder.is_dir()
-        for name, path in files_on_disk(str(folder))
+        for name, path in files_on_disk(suite, folder)
         if (key := _key(kind, name))
     }
     # No commit has the tensors that git does not track, so their DVC pointers speak for them.
@@ -127,19 +139,28 @@ def _key(kind: str, name: str) -> str | None:
     )
 
 
+def bundles_among(files: Files) -> set[str]:
+    by_folder = defaultdict(list)
+    for name in files:
+        if name.startswith(f"{BUNDLES}/"):
+            by_folder[_folder(name)].append(_leaf(name))
+    return set(bundle_names(sorted(by_folder.items())))
+
+
 def _owners(name: str, sweeps: set[str]) -> Iterator[str]:
     """The bundles that would read this file, whether or not they exist."""
     folder, leaf = _folder(name), _leaf(name)
     golden = _GOLDEN.fullmatch(leaf)
-    parents = [folder[:end] for end in range(len(folder) + 1) if folder[end - 1 : end] in ("", "/")]
-    sweeps_above = [parent for parent in parents if parent in sweeps]
     if leaf in (SWEEP_FILE, TEMPLATE_FILE, SWEEP_SIDECAR):
         yield folder + SWEEP_FILE
-    elif golden and golden["stem"] is None:
-        yield from (parent + SWEEP_FILE for parent in sweeps_above)
-    elif not any(folder == s or folder.startswith(f"{s}golden/") for s in sweeps_above):
+    elif not golden:
         suffix = next((s for s in (METADATA_SUFFIX, SIDECAR_SUFFIX) if leaf.endswith(s)), ".json")
-        yield f"{folder}{golden['stem'] if golden else leaf.removesuffix(suffix)}.json"
+        yield f"{folder}{leaf.removesuffix(suffix)}.json"
+    elif golden["stem"] is not None:
+        yield f"{folder}{golden['stem']}.json"
+    else:
+        above = accumulate((f"{part}/" for part in folder.split("/")[:-1]), initial="")
+        yield from (parent + SWEEP_FILE for parent in above if parent in sweeps)
 
 
 def _leaf(name: str) -> str:

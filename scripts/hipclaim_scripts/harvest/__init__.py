@@ -5,11 +5,11 @@ from pathlib import Path
 
 import click
 
+from hipclaim.collector import collector_paused
 from hipclaim.errors import HipclaimError
 from hipclaim.suite import Suite
 from hipclaim_scripts._options import suite_option
 from hipclaim_scripts._sidecars import rewrite_sidecars
-from hipclaim_scripts._survey import collector_paused
 from hipclaim_scripts._wording import counted, say
 from hipclaim_scripts.harvest.crops import Harvest, weigh
 from hipclaim_scripts.harvest.evidence import objection_to

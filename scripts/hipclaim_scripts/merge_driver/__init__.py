@@ -1,17 +1,16 @@
 """`hipclaim merge-driver`: merge sidecars and sweeps as sets, for git."""
 
-from json import detect_encoding
 from pathlib import Path
 
 import click
 
 from hipclaim.bundle import SWEEP_FILE
+from hipclaim.collector import collector_paused
 from hipclaim.errors import FileError
-from hipclaim.files import parse_json, read_text, write_bytes
+from hipclaim.files import parse_json, read_text, saved_like, write_bytes
 from hipclaim.sidecar import Claim, Sidecar
 from hipclaim.suite import is_sidecar
 from hipclaim_scripts._git import run_git
-from hipclaim_scripts._survey import collector_paused
 from hipclaim_scripts._wording import first_few, say
 from hipclaim_scripts.merge_driver.install import TEXT_MERGE, install_driver
 from hipclaim_scripts.merge_driver.sweeps import merge_sweeps
@@ -54,7 +53,7 @@ def _merge(base: Path, ours: Path, theirs: Path, path: Path, marker_size: int) -
             merged, conflicts = _merge_sidecars(path, *texts).encode(), list[str]()
         elif path.name == SWEEP_FILE:
             text, conflicts = merge_sweeps(path, texts[0], texts[1], texts[2], marker_size)
-            merged = _saved_like(ours.read_bytes(), text)
+            merged = saved_like(ours.read_bytes(), text)
         else:
             raise FileError(path, "is neither a sidecar nor a sweep")
     except FileError as error:
@@ -74,11 +73,6 @@ def _merge_sidecars(path: Path, base: str, ours: str, theirs: str) -> str:
     before = claims(base) if base else set()  # Empty if both sides added the file.
     one, other = claims(ours), claims(theirs)
     return Sidecar(path).changed(add=(one & other) | ((one | other) - before)).canonical_text()
-
-
-def _saved_like(model: bytes, text: str) -> bytes:
-    """With the line ends and the encoding that the file had."""
-    return (text.replace("\n", "\r\n") if b"\r" in model else text).encode(detect_encoding(model))
 
 
 def _merge_as_text(base: Path, ours: Path, theirs: Path, marker_size: int) -> bool:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from hipclaim.collector import collector_paused
 from hipclaim.errors import shown
 from hipclaim.files import read_text, write_text
 from hipclaim.ops import HOW_TO_LOAD
@@ -14,7 +15,6 @@ from hipclaim_scripts._options import suite_option
 from hipclaim_scripts._survey import (
     Finding,
     LoadedBundle,
-    collector_paused,
     survey,
     survey_in_parts,
 )

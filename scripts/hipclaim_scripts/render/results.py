@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from hipclaim.report import Report, Row, Run
 from hipclaim.verdict import FAILED_IN_USE, Outcome
+from hipclaim_scripts._lane import Lane
 
-Lane = tuple[str, str, str]  # Engine, architecture and platform.
 CaseKey = tuple[str, str | None]  # A bundle's name and a case's id.
 
 _FAILURES = FAILED_IN_USE | {
@@ -37,7 +37,7 @@ class Reading(NamedTuple):
 class Results:
     def __init__(self, reports: Sequence[Report]) -> None:
         self.reports = sorted(reports, key=lambda report: _start(report.run), reverse=True)
-        self.lanes = [(r.run.engine, r.run.arch, r.run.platform) for r in self.reports]
+        self.lanes = [Lane.of(report.run) for report in self.reports]
         self._starts = [_start(report.run).timestamp() for report in self.reports]
         self._rows: dict[CaseKey, list[tuple[int, Row]]] = defaultdict(list)
         for position, report in enumerate(self.reports):

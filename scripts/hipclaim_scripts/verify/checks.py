@@ -3,11 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 
-from hipclaim.architectures import ARCHITECTURES
 from hipclaim.bundle import METADATA_SUFFIX
 from hipclaim.case import Case
 from hipclaim.categories import Categories
@@ -16,9 +14,10 @@ from hipclaim.files import read_text
 from hipclaim.patterns import matches_any
 from hipclaim.sidecar import Sidecar
 from hipclaim.suite import SIDECAR_SUFFIX, SWEEP_SIDECAR, TIERS, Suite, is_sidecar
-from hipclaim_scripts._sidecars import known_engines
+from hipclaim_scripts._names import known_engines
 from hipclaim_scripts._survey import RUN_FIX, RUN_STALE, Finding, LoadedBundle, survey_in_parts
 from hipclaim_scripts._wording import first_few
+from hipclaim_scripts.verify.misspelt import Listing, listings_in, misspelt_archs, misspelt_engines
 from hipclaim_scripts.verify.unchecked import Obstacles
 
 
@@ -30,7 +29,11 @@ class Audit:
     sidecars: set[Path] = field(default_factory=set)  # Where the bundles would have theirs.
     bundles: int = 0
     cases: int = 0
-    claims: int = 0
+    listings: list[Listing] = field(default_factory=list)
+
+    @property
+    def claims(self) -> int:
+        return sum(listing.claims for listing in self.listings)
 
     @property
     def errors(self) -> int:
@@ -43,15 +46,17 @@ class Audit:
         self.sidecars |= later.sidecars
         self.bundles += later.bundles
         self.cases += later.cases
-        self.claims += later.claims
+        self.listings += later.listings
 
 
 def audit(suite: Suite) -> Audit:
-    engines, obstacles = known_engines(suite), Obstacles.read(suite)
+    obstacles = Obstacles.read(suite)
     found = Audit(list(obstacles.errors))
-    for part in survey_in_parts(suite, partial(_audit_bundles, engines, obstacles)):
+    for part in survey_in_parts(suite, partial(_audit_bundles, obstacles)):
         found.merge(part)
     found.findings += [
+        *misspelt_engines(found.listings, known_engines(suite)),
+        *misspelt_archs(found.listings),
         *(Finding(path, "is not in canonical form", RUN_FIX) for path in found.not_canonical),
         *(_orphan(suite, path) for path in suite.sidecar_files() if path not in found.sidecars),
         *_misnamed_sidecars(suite),
@@ -60,9 +65,7 @@ def audit(suite: Suite) -> Audit:
     return found
 
 
-def _audit_bundles(
-    engines: set[str], obstacles: Obstacles, bundles: Iterator[LoadedBundle]
-) -> Audit:
+def _audit_bundles(obstacles: Obstacles, bundles: Iterator[LoadedBundle]) -> Audit:
     found = Audit()
     for loaded in bundles:
         found.bundles += 1
@@ -78,8 +81,7 @@ def _audit_bundles(
             found.findings += _golden_data(loaded.bundle.path, case_id, case)
         found.sidecars.add(loaded.bundle.sidecar)
         if (sidecar := loaded.sidecar) is not None and sidecar.path.exists():
-            found.claims += sum(sum(map(len, cases.values())) for cases in sidecar.claims.values())
-            found.findings += _misspelt_names(sidecar, engines)
+            found.listings += listings_in(sidecar)
             if not _is_canonical(sidecar):
                 found.not_canonical.append(sidecar.path)
     return found
@@ -135,22 +137,6 @@ def _golden_data(bundle: Path, case_id: str, case: Case) -> Iterator[Finding]:
         if must_run and not (golden.outputs or recorded):
             cause = f"case {case_id!r} refuses both references, and has no golden data"
             yield _warning(bundle, cause, "add golden data, or allow a reference")
-
-
-def _misspelt_names(sidecar: Sidecar, engines: set[str]) -> Iterator[Finding]:
-    """No lane would ever check such a claim. Only warnings, since any name may be a new one."""
-    remedy = "remove those claims with `hipclaim retract`, if the name is a slip"
-    for engine, cases in sidecar.claims.items():
-        # Most engines' names end alike, so only a miss by a letter or two counts.
-        cutoff = 1 - 1.5 / max(len(engine), 2)
-        if engine not in engines and get_close_matches(engine.upper(), engines, cutoff=cutoff):
-            cause = f"claims: unknown engine {engine!r}{did_you_mean(engine, engines)}"
-            yield _warning(sidecar.path, cause, remedy)
-        archs = {arch for support in set(cases.values()) for arch, _ in support}
-        for arch in sorted(archs - ARCHITECTURES.keys()):
-            if meant := did_you_mean(arch, ARCHITECTURES):
-                cause = f"claims.{engine}: unknown architecture {arch!r}{meant}"
-                yield _warning(sidecar.path, cause, remedy)
 
 
 def _orphan(suite: Suite, path: Path) -> Finding:

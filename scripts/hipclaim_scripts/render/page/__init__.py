@@ -11,9 +11,10 @@ from hipclaim.bundle import Bundle
 from hipclaim.case import Case
 from hipclaim.report import Report
 from hipclaim.sidecar import Sidecar
+from hipclaim_scripts._lane import Lane
 from hipclaim_scripts.harvest.summaries import LogReport
 from hipclaim_scripts.render.matrix import Profile, in_order, op_name
-from hipclaim_scripts.render.results import CaseKey, Lane, Reading, Results
+from hipclaim_scripts.render.results import CaseKey, Reading, Results
 
 T = TypeVar("T")
 
@@ -62,7 +63,7 @@ class Page:
         for engine, supports in sidecar.claims.items():
             for case_id, support in supports.items():
                 for arch, platform in support:
-                    self._claimed[engine, arch, platform].add(positions[case_id])
+                    self._claimed[Lane(engine, arch, platform)].add(positions[case_id])
         prefix = self._prefixes[f"{bundle.test_prefix}."]
         for case_id, case in cases.items():
             name = case.test.removeprefix(f"{bundle.test_prefix}.")
@@ -95,13 +96,14 @@ class Page:
 
     def _data(self) -> dict[str, Any]:
         lanes = sorted({*self._claimed, *self._results.lanes})
+        targets = {(lane.arch, lane.platform) for lane in lanes}
         reports = zip(self._results.reports, self._results.strays(), strict=True)
         return {
             "title": self._title,
             "prefixes": list(self._prefixes),
             "traits": [traits._asdict() for traits in self._traits],
             "cases": self._cases,
-            "targets": [_target(*target) for target in in_order({lane[1:] for lane in lanes})],
+            "targets": [_target(*target) for target in in_order(targets)],
             "lanes": [self._lane(lane) for lane in lanes],
             "readings": [reading._asdict() for reading in self._readings],
             "reports": [_report(report, strays) for report, strays in reports],
@@ -112,8 +114,8 @@ class Page:
         # The first layer has each case's leading reading, the second its next, and so on.
         layers = zip_longest(*(latest.get(at, ()) for at in range(positions)), fillvalue=(-1, None))
         return {
-            "engine": lane[0],
-            "target": " ".join(lane[1:]),
+            "engine": lane.engine,
+            "target": f"{lane.arch} {lane.platform}",
             "claimed": "".join("1" if at in claimed else "0" for at in range(positions)),
             "layers": [
                 {"readings": [r for r, _ in layer], "bounds": [bound for _, bound in layer]}
@@ -143,8 +145,8 @@ def _report(report: Report, strays: int) -> dict[str, Any]:
         "commit": run.commit or "",
         "offline": run.kind == "offline",
         "weakened": run.weakened,
-        "finished": report.end is not None
-        or isinstance(report, LogReport),  # A log has no end row.
+        # A log has no end row.
+        "finished": report.end is not None or isinstance(report, LogReport),
         "rows": len(report.rows),
         "strays": strays,
     }

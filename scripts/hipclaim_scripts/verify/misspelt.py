@@ -1,0 +1,77 @@
+"""Engines and architectures in sidecars that look like slips. No lane checks such a claim."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+
+from hipclaim.architectures import ARCHITECTURES
+from hipclaim.sidecar import Sidecar
+from hipclaim_scripts._names import likely_architecture
+from hipclaim_scripts._survey import Finding
+
+_RETRACT = "remove those claims with `hipclaim retract`, if the name is a slip"
+
+
+@dataclass(frozen=True)
+class Listing:
+    """One engine's claims in one sidecar."""
+
+    path: Path
+    engine: str
+    archs: frozenset[str]
+    claims: int
+
+
+def listings_in(sidecar: Sidecar) -> Iterator[Listing]:
+    for engine, cases in sidecar.claims.items():
+        archs = frozenset(arch for support in set(cases.values()) for arch, _ in support)
+        yield Listing(sidecar.path, engine, archs, sum(map(len, cases.values())))
+
+
+def misspelt_engines(listings: list[Listing], known: set[str]) -> Iterator[Finding]:
+    """An engine that a lane loads from a file is known only by its other claims."""
+    claims = Counter[str]()
+    for listing in listings:
+        claims[listing.engine] += listing.claims
+    meant = {}
+    for engine in claims.keys() - known:
+        more_claimed = (
+            other
+            for other in claims
+            if claims[other] > claims[engine] and not _differ_by_number(engine, other)
+        )
+        meant[engine] = _near_engine(engine, known) or _near_engine(engine, more_claimed)
+    for listing in listings:
+        if likely := meant.get(listing.engine):
+            cause = f"claims: unknown engine {listing.engine!r} (did you mean {likely!r}?)"
+            remedy = f"{_RETRACT}; if not, give the engine a file in config/"
+            yield Finding(listing.path, cause, remedy, is_error=False)
+
+
+def misspelt_archs(listings: list[Listing]) -> Iterator[Finding]:
+    meant = {arch: likely_architecture(arch, ARCHITECTURES) for arch in unknown_archs(listings)}
+    for listing in listings:
+        for arch in sorted(listing.archs):
+            if likely := meant.get(arch):
+                unknown = f"unknown architecture {arch!r} (did you mean {likely!r}?)"
+                cause = f"claims.{listing.engine}: {unknown}"
+                yield Finding(listing.path, cause, _RETRACT, is_error=False)
+
+
+def unknown_archs(listings: list[Listing]) -> set[str]:
+    return {arch for listing in listings for arch in listing.archs} - ARCHITECTURES.keys()
+
+
+def _near_engine(engine: str, choices: Iterable[str]) -> str | None:
+    """Most engines' names end alike, so only a miss by a letter or two counts."""
+    by_upper_case = {choice.upper(): choice for choice in sorted(choices)}
+    cutoff = 1 - 1.5 / max(len(engine), 2)
+    close = get_close_matches(engine.upper(), by_upper_case, n=1, cutoff=cutoff)
+    return by_upper_case[close[0]] if close else None
+
+
+def _differ_by_number(one: str, other: str) -> bool:
+    return re.sub(r"\d", "", one) == re.sub(r"\d", "", other)
