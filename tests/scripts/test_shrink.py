@@ -1,6 +1,7 @@
 import json
 import mmap
 import os
+import runpy
 import signal
 import subprocess
 from pathlib import Path
@@ -9,14 +10,19 @@ import numpy as np
 import pytest
 
 from graphs import abs_json, conv_json, graph_of, pool_json, single, tensor, write_single
+from hipclaim.case import Case
 from hipclaim.graph_json import graph_json
 from hipclaim.ops import op_named
-from hipclaim.report import Result
 from hipclaim.suite import Suite
 from hipclaim.verdict import Outcome
+from hipclaim_runner.case import run_case
+from hipclaim_runner.checks.bench import Bench
+from hipclaim_runner.settings import Settings
+from hipclaim_scripts.shrink.saving import save, suite_at
 from hipclaim_scripts.shrink.search import Search
 from hipclaim_scripts.shrink.sketch import Sketch
 from hipclaim_scripts.shrink.symptom import Symptom
+from interruptions import interruptions
 from lanes import HIPCLAIM, hipclaim, printed_arguments
 
 ENGINE = Path(__file__).parent / "flawed" / "engine.py"
@@ -156,13 +162,20 @@ def test_the_budget_ends_the_search(tmp_path):
     assert "The budget is spent" in output
 
 
-def test_ctrl_c_saves_the_best_so_far(tmp_path):
+@pytest.mark.parametrize("while_confirming", [False, True])
+def test_a_signal_saves_the_best_so_far(tmp_path, while_confirming):
     write_single(tmp_path, "standard/Big/case", abs_json((4, 900, 7)))
     options = {"cwd": tmp_path, "env": os.environ | {"FLAW": "crash"}, "text": True}
-    with subprocess.Popen([*HIPCLAIM, *SHRINK], stdout=subprocess.PIPE, **options) as process:
-        next(line for line in process.stdout if "Ctrl-C" in line)
-        process.send_signal(signal.SIGINT)
-        assert "Interrupted" in process.stdout.read()
+    command = [*HIPCLAIM, *SHRINK, "--budget", "0.001" if while_confirming else "300"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, **options) as process:
+        if while_confirming:
+            next(line for line in process.stdout if "The budget is spent" in line)
+            process.send_signal(signal.SIGTERM)
+            assert "Saved" in process.stdout.read()
+        else:
+            next(line for line in process.stdout if "Ctrl-C" in line)
+            process.send_signal(signal.SIGINT)
+            assert "Interrupted" in process.stdout.read()
     assert process.returncode == 0
     assert len(Suite.find(tmp_path / "shrunk").entries()) == 1
 
@@ -232,11 +245,69 @@ def test_any_strides_are_described_exactly(strides):
     assert Sketch.of(graph).graph.document == graph.document
 
 
-def test_exceptions_are_told_apart_by_type_and_place():
-    def error(reason):
-        return Result(outcome=Outcome.ERROR, reason=reason)
+class Raising:
+    name = "RAISING"
 
-    symptom, graph = Symptom.of(error("KeyError: 'wide' (e.py, line 7)")), graph_of(abs_json())
-    assert symptom.shows_in(error("KeyError: 'narrow' (e.py, line 7)"), graph)
-    assert not symptom.shows_in(error("TypeError: 'wide' (e.py, line 7)"), graph)
-    assert not symptom.shows_in(error("KeyError: 'wide' (e.py, line 9)"), graph)
+    def __init__(self, error, in_check=False):
+        self.error, self.in_check = error, in_check
+
+    def check(self, graph, target):
+        if self.in_check:
+            raise self.error
+
+    def build(self, graph, device):
+        raise self.error
+
+
+@pytest.fixture
+def result_of(host):
+    """Symptoms are read from reasons, so these tests take the reasons that the checks write."""
+    bench = Bench(host)
+
+    def run(engine, document):
+        return run_case(Case("test", graph_of(document)), engine, bench, Settings(), lambda _: None)
+
+    yield run
+    bench.close()
+
+
+@pytest.mark.parametrize(
+    ("kernel", "finding", "label"),
+    [
+        ("scaled", "wrong numbers", "y"),
+        ("last_unwritten", "wrong numbers", "y"),
+        ("overwrites_input", "overwritten input", "x"),
+        ("writes_past_end", "stray write", "y"),
+    ],
+)
+def test_each_finding_is_read_from_its_real_reason(result_of, kernel, finding, label):
+    engine = runpy.run_path(str(FAULTY))["Engine"]()
+    for dims in ((3, 5), (7,)):
+        result = result_of(engine, abs_json(dims) | {"name": kernel})
+        assert Symptom.of(result) == Symptom(Outcome.WRONG, finding, label), result.reason
+
+
+def test_exceptions_are_told_apart_by_type_and_place(result_of):
+    def shows(engine):
+        return symptom.shows_in(result_of(engine, abs_json()), graph_of(abs_json()))
+
+    class Elsewhere(Raising):
+        def build(self, graph, device):
+            raise self.error
+
+    symptom = Symptom.of(result_of(Raising(KeyError("wide")), abs_json()))
+    assert shows(Raising(KeyError("narrow")))
+    assert not shows(Raising(TypeError("wide")))
+    assert not shows(Elsewhere(KeyError("wide")))
+    assert not shows(Raising(KeyError("wide"), in_check=True))
+
+
+def test_a_save_that_was_cut_short_is_finished_under_the_same_name(tmp_path, monkeypatch):
+    document = abs_json((3,))
+    document["tensors"][0]["name"] = "../../x"
+    case, suite = Case(NAME, graph_of(document)), suite_at(tmp_path / "out")
+    for _ in interruptions(monkeypatch, lambda: save(case, suite)):
+        assert not list(tmp_path.rglob("*fp32.json"))
+    [entry] = Suite.find(tmp_path / "out").entries()
+    assert entry.bundle.name == "quick/Pointwise/Shrunk/______x_3_fp32.json"
+    assert len([path for path in tmp_path.rglob("*") if path.is_file()]) == 2

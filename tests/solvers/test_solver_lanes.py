@@ -37,6 +37,25 @@ def test_every_solver_and_a_store_leave_the_lane_strong(toys):
     assert (rows["n13"].outcome, rows["n13"].solver) == ("crashed", "dying")
     assert {"--solver", "--store"} <= set(printed_arguments(done.stdout, "run"))
 
+    assert "--store" in printed_arguments(done.stdout, "shrink")
     shrunk = hipclaim(Path(), *printed_arguments(done.stdout, "shrink"))
     assert shrunk.returncode == 0, shrunk.stdout
     assert "--solver doubling" in shrunk.stdout
+
+
+def shrunk_with_blocks_of(toys, block, *flags):
+    toys.remember(8, "blocked", 2, f"block={block}", 1e-6)
+    words = ("quick_Pointwise_Abs.n8", "--store", toys.store, "--device", "host", *flags)
+    return toys.hipclaim("shrink", *words, engine="WithBadParameters").output
+
+
+def test_shrinking_keeps_the_tuned_parameters(toys):
+    output = shrunk_with_blocks_of(toys, 64)
+    assert "float [3]" in output
+    again = hipclaim(Path(), *printed_arguments(output, "run"))
+    assert again.returncode == 1 and ": wrong" in again.stdout, again.stdout
+
+
+def test_shrinking_keeps_the_parameters_of_a_worker_that_was_lost(toys):
+    output = shrunk_with_blocks_of(toys, 16, "--budget", 0.001)
+    assert output.count("crashed: ") == 2 and "--store" in printed_arguments(output, "run")

@@ -9,6 +9,7 @@ from hipclaim.suite import Suite
 from hipclaim_runner.settings import ReferenceChoice, Settings
 from hipclaim_scripts import _lane_options as lane
 from hipclaim_scripts._options import suite_option
+from hipclaim_scripts._solver_words import read_store
 
 _LONGEST_BUDGET = 1e8  # Within what every system's timer takes.
 
@@ -29,6 +30,12 @@ def _budget(ctx: click.Context, param: click.Parameter, value: float) -> float:
 @lane.seed_option
 @lane.fills_option
 @lane.solver_option
+@click.option(
+    "--store",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Keep to the solver and parameters that this tuning store gives the case.",
+)
 @lane.config_option
 @lane.timeout_option
 @click.option(
@@ -58,6 +65,7 @@ def command(
     seed: int | None,
     fills: tuple[Fill, ...],
     solver: str | None,
+    store: Path | None,
     config_file: Path | None,
     timeout: float | None,
     output: Path,
@@ -74,7 +82,13 @@ def command(
         test=test_name,
         suite=Suite.find(suite_folder),
         spec=Spec(engine, device, arch),
-        settings=Settings(reference=reference, seed=seed, fills=fills, solver=solver),
+        settings=Settings(
+            reference=reference,
+            seed=seed,
+            fills=fills,
+            solver=solver,
+            store=read_store(store) if store else None,
+        ),
         config_file=config_file,
         timeout=timeout,
         output=output,

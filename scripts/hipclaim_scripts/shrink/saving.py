@@ -1,6 +1,7 @@
 """A shrunken case as an ordinary bundle."""
 
 import json
+import os
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -42,6 +43,8 @@ def suite_at(root: Path) -> Suite:
     nearest = next(filter(is_present, (root, *root.parents)))
     if not nearest.is_dir():
         raise FileError(nearest, "is not a folder, so --output cannot hold a suite")
+    if not os.access(nearest, os.W_OK):  # Said before the search, whose result would be lost.
+        raise FileError(nearest, "cannot be written; choose another --output")
     return Suite.at(root) or Suite(root, root / "bundles", root / "sidecars")
 
 
@@ -64,10 +67,9 @@ def save(case: Case, suite: Suite) -> Entry:
 
 def _has_room(folder: Path, name: str, files: dict[str, bytes]) -> bool:
     there = {path.name.removeprefix(name): path for path in folder.glob(f"{name}.*")}
-    return not there or (
-        there.keys() == files.keys()
-        and all(path.read_bytes() == files[suffix] for suffix, path in there.items())
-    )
+    # A graph that is there has all its files. Without one, they are from a save that was cut short.
+    is_whole = there.keys() == files.keys() or ".json" not in there
+    return is_whole and all(path.read_bytes() == files.get(end) for end, path in there.items())
 
 
 def _name(graph: Graph) -> str:

@@ -3,32 +3,37 @@
 import shlex
 import signal
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from msgspec import structs
 
+from hipclaim.bundle import Entry
 from hipclaim.case import Case
-from hipclaim.errors import HipclaimError, did_you_mean, shown
+from hipclaim.errors import HipclaimError, shown
 from hipclaim.fills import FILLS
 from hipclaim.graph import Graph
 from hipclaim.ops import HOW_TO_LOAD
 from hipclaim.own_ops.loading import ops_arguments
 from hipclaim.report import Result
 from hipclaim.suite import Suite
+from hipclaim_runner.interruption import signals_as_interrupt
 from hipclaim_runner.lane.configuration import Configuration
-from hipclaim_runner.lane.solvers import run_as_asked
-from hipclaim_runner.settings import ALL_SOLVERS, Settings
+from hipclaim_runner.settings import Settings
 from hipclaim_runner.worker import Spec, Worker, WorkerError
 from hipclaim_scripts._wording import counted, say
+from hipclaim_scripts.shrink.finding import find_case
+from hipclaim_scripts.shrink.interrupts import OutOfTime, handled, time_limit
 from hipclaim_scripts.shrink.saving import resized, save, suite_at
 from hipclaim_scripts.shrink.search import Search
 from hipclaim_scripts.shrink.sketch import whole_numbers
+from hipclaim_scripts.shrink.solver_choice import SolverChoice, store_for
 from hipclaim_scripts.shrink.symptom import SHRINKABLE, Symptom
 
 _SEEDS_TO_TRY = 8
+_STORE_FILE = "shrunk.tuning.jsonl"
 
 
 @dataclass(frozen=True)
@@ -51,12 +56,17 @@ class Reproducer:
 
 
 def shrink(request: Request) -> None:
-    case, output = _find(request.suite, request.test), suite_at(request.output)
-    with Worker(request.spec) as worker:
+    case, output = find_case(request.suite, request.test), suite_at(request.output)
+    with Worker(request.spec) as worker, signals_as_interrupt():
         session = _Session(request, case, output, worker)
-        steps = session.reduce(worker)
-    reproducer = session.confirm(steps)
-    entry = save(reproducer.case, output)
+        reproducer = None
+        with suppress(KeyboardInterrupt, WorkerError):
+            session.reduce(worker)
+            worker.close()
+            reproducer = session.confirm()
+        reproducer = reproducer or Reproducer(session.steps[-1], needs_flags=True)
+        with handled(signal.SIGINT, signal.SIG_IGN), handled(signal.SIGTERM, signal.SIG_IGN):
+            entry = session.save(reproducer)
     say(["After:", *_described(entry.load().graph)])
     if reproducer.result:
         say(_indented(reproducer.result))
@@ -73,12 +83,13 @@ class _Session:
         self._request, self._case, self._output = request, case, output
         self._identity = identity = worker.open()
         self._configuration = Configuration.find(request.suite, request.config_file, identity)
-        self._settings = replace(request.settings, config=self._configuration.entries)
-        if request.settings.solver == ALL_SOLVERS:
-            self._settings = replace(self._settings, solver=self._failing_solver(worker))
+        asked = replace(request.settings, config=self._configuration.entries)
+        self._choice = SolverChoice.of(worker, case, asked, request.timeout)
+        self._settings = self._choice.applied_to(asked)
         plain_config = Configuration.find(output, None, identity).entries
         self._plain = Settings(config=plain_config, solver=self._settings.solver)
         self._runs = 0
+        self.steps = [case]  # Ever simpler cases that failed the same way.
         result = worker.run(case, self._settings, request.timeout)
         where = f"{case.test} is {result.outcome} for {identity.engine} on {identity.arch}"
         if result.outcome not in SHRINKABLE:
@@ -87,12 +98,11 @@ class _Session:
         self._symptom = Symptom.of(result)
         say([f"Before: {case.test}", *_described(case.graph), *_indented(result)])
 
-    def reduce(self, worker: Worker) -> list[Case]:
-        """Ever simpler cases that failed the same way, from the original on."""
+    def reduce(self, worker: Worker) -> None:
         case, budget = self._case, self._request.budget
         if reason := _reason_to_keep_whole(case):
             say([f"Kept whole: {reason}."])
-            return [case]
+            return
 
         def fails(graph: Graph) -> bool:
             return self._failure(worker, resized(case, graph), self._settings) is not None
@@ -100,33 +110,36 @@ class _Session:
         search = Search(case.graph, fails)
         try:
             say([f"Shrinking for up to {budget:g} s. Ctrl-C saves the best so far."])
-            with _interrupted_after(budget):
+            with time_limit(budget):
                 if case.golden.inputs and not fails(case.graph):
                     say(["Kept whole: it fails only with its golden data, which has one size."])
-                    return [case]
+                    return
                 search.run()
             ending = "No simpler case that was tried fails the same way"
-        except _OutOfTime:
+        except OutOfTime:
             ending = "The budget is spent; shrink the saved case to go on"
         except KeyboardInterrupt:
             ending = "Interrupted"
         except WorkerError as error:
             ending = f"Stopped, as {error}"
-        say([f"{ending} ({counted(len(search.steps) - 1, 'step')}, {counted(self._runs, 'run')})."])
-        return [case, *(resized(case, graph) for graph in search.steps[1:])]
+        self.steps += [resized(case, graph) for graph in search.steps[1:]]
+        say([f"{ending} ({counted(len(self.steps) - 1, 'step')}, {counted(self._runs, 'run')})."])
 
-    def confirm(self, steps: list[Case]) -> Reproducer:
+    def confirm(self) -> Reproducer | None:
         """The simplest that fails as `run` will meet it: from disk, and in a new process."""
-        with suppress(KeyboardInterrupt, WorkerError):
-            for position in dict.fromkeys((len(steps) - 1, len(steps) // 2, 0)):
-                for reproducer in self._variants(steps[position]):
-                    if result := self._failure_from_disk(reproducer):
-                        if position < len(steps) - 1:
-                            say(
-                                ["The simplest case did not fail again, so this is an earlier one."]
-                            )
-                        return replace(reproducer, result=result)
-        return Reproducer(steps[-1], needs_flags=True)
+        last = len(self.steps) - 1
+        for position in dict.fromkeys((last, len(self.steps) // 2, 0)):
+            for reproducer in self._variants(self.steps[position]):
+                if result := self._failure_from_disk(reproducer):
+                    if position < last:
+                        say(["The simplest case did not fail again, so this is an earlier one."])
+                    return replace(reproducer, result=result)
+        return None
+
+    def save(self, reproducer: Reproducer) -> Entry:
+        if reproducer.needs_flags and self._choice.tuned:
+            store_for(reproducer.case.graph, self._choice.tuned, self._output.root / _STORE_FILE)
+        return save(reproducer.case, self._output)
 
     def command(self, test: str, needs_flags: bool) -> str:
         request, settings, config = self._request, self._settings, self._configuration.path
@@ -143,6 +156,7 @@ class _Session:
             flags["--reference"] = None if settings.reference == "auto" else settings.reference
             flags["--seed"] = None if settings.seed is None else str(settings.seed)
             flags["--fills"] = None if settings.fills == FILLS else ",".join(settings.fills)
+            flags["--store"] = self._choice.tuned and shown(self._output.root / _STORE_FILE)
             flags["--config"] = shown(config) if config else None
         words = (word for flag, value in flags.items() if value for word in (flag, value))
         return shlex.join(["hipclaim", "run", *words, *ops_arguments()])
@@ -158,12 +172,6 @@ class _Session:
                     f"Note: {entry.label} of the configuration judged the original, but not the "
                     f"saved case. To judge both alike, give its suite that entry for {test}."
                 )
-
-    def _failing_solver(self, worker: Worker) -> str | None:
-        """The one to keep to, since a smaller case may fail with another, for another cause."""
-        result = run_as_asked(worker, self._case, self._settings, self._request.timeout)
-        listing = worker.run(self._case, Settings(task="list_solvers"), self._request.timeout)
-        return result.solver if result.solver in listing.solvers else None
 
     def _variants(self, case: Case) -> Iterator[Reproducer]:
         yield Reproducer(case, needs_flags=False)
@@ -188,19 +196,6 @@ class _Session:
         return result if self._symptom.shows_in(result, self._case.graph) else None
 
 
-def _find(suite: Suite, test: str) -> Case:
-    bundles = suite.bundles()
-    prefix = test.partition(".")[0]
-    near = suite.entries(bundle for bundle in bundles if bundle.test_prefix == prefix)
-    for entry in near:
-        if entry.test == test or (entry.problem and entry.test.endswith(".*")):
-            return entry.load()
-    names = [entry.test for entry in near or suite.entries(bundles)]
-    holding = [name for name in names if test in name]
-    meant = f" (did you mean {min(holding, key=len)!r}?)" if holding else did_you_mean(test, names)
-    raise HipclaimError(f"{shown(suite.bundles_folder)} has no case called {test!r}{meant}")
-
-
 def _reason_to_keep_whole(case: Case) -> str | None:
     if case.metadata.expected_rejection:
         return "it is invalid on purpose"
@@ -209,28 +204,6 @@ def _reason_to_keep_whole(case: Case) -> str | None:
     if any(tensor.ragged for tensor in case.graph.tensors.values()):
         return "the offsets of a ragged tensor cannot follow a resize"
     return None
-
-
-class _OutOfTime(BaseException):
-    """Like Ctrl-C, it must pass through code that catches `Exception`."""
-
-
-@contextmanager
-def _interrupted_after(seconds: float) -> Iterator[None]:
-    """In the middle of a case too. `SIGTERM` counts as Ctrl-C."""
-
-    def expire(*_: object) -> None:
-        raise _OutOfTime
-
-    on_alarm = signal.signal(signal.SIGALRM, expire)
-    on_termination = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        signal.setitimer(signal.ITIMER_REAL, seconds)
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, on_alarm)
-        signal.signal(signal.SIGTERM, on_termination)
 
 
 def _described(graph: Graph) -> Iterator[str]:

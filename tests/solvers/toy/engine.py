@@ -83,6 +83,22 @@ class PreferringDying(Engine):
     all_solvers = (Wrong(), Dying())
 
 
+class BadlyTuned(Blocked):
+    """With blocks of 64, it is wrong from 3 elements on; with blocks of 16, it dies."""
+
+    lengths = range(200)
+
+    def build(self, graph, device, parameters):
+        block = parameters["block"] if graph.inputs[0].size >= 3 else 32
+        if block == 16:
+            os._exit(3)
+        return launcher(graph, device, scale=2 if block == 64 else 1)
+
+
+class WithBadParameters(Engine):
+    all_solvers = (BadlyTuned(),)
+
+
 class OneName(Engine):
     def arch(self, target):
         return "any"

@@ -1,0 +1,50 @@
+"""The solver and parameters to keep to: a smaller case may get others, with other faults."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from msgspec import structs
+
+from hipclaim.case import Case
+from hipclaim.graph import Graph
+from hipclaim.solver import parse_parameters
+from hipclaim.tuning import Tuned, problem_text, update
+from hipclaim_runner.lane.solvers import run_as_asked
+from hipclaim_runner.settings import ALL_SOLVERS, Settings
+from hipclaim_runner.worker import Worker
+
+
+@dataclass(frozen=True)
+class SolverChoice:
+    solver: str | None  # None leaves it to the engine.
+    tuned: Tuned | None = None  # The store's entry, if that gave it parameters.
+
+    @classmethod
+    def of(
+        cls, worker: Worker, case: Case, settings: Settings, timeout: float | None
+    ) -> "SolverChoice":
+        """That with which a lane of these settings reports the case."""
+        identity, store = worker.open(), settings.store
+        stored = store.find(identity.engine, identity.target, case.graph) if store else []
+        if settings.solver != ALL_SOLVERS and not stored:
+            return cls(settings.solver)
+        result = run_as_asked(worker, case, settings, timeout)
+        listing = worker.run(case, Settings(task="list_solvers"), timeout)
+        if result.solver not in listing.solvers:
+            return cls(None if settings.solver == ALL_SOLVERS else settings.solver)
+        entries = [entry for entry in stored if entry.solver == result.solver and entry.parameters]
+        usable = {result.parameters}
+        if entries and not result.parameters:  # A worker that is lost reports none.
+            asked = Settings(solver=result.solver, task="list_candidates")
+            usable = {found.parameters for found in worker.run(case, asked, timeout).candidates}
+        return cls(result.solver, next((e for e in entries if e.parameters in usable), None))
+
+    def applied_to(self, settings: Settings) -> Settings:
+        parameters = parse_parameters(self.tuned.parameters) if self.tuned else None
+        return replace(settings, solver=self.solver, parameters=parameters, store=None)
+
+
+def store_for(graph: Graph, tuned: Tuned, path: Path) -> None:
+    """`run` takes parameters from a store alone, so give another graph a copy of this entry."""
+    entry = structs.replace(tuned, problem=problem_text(graph))
+    update(path, lambda old: old.place == entry.place, [entry])
