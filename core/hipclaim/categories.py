@@ -12,10 +12,9 @@ from hipclaim.architectures import architecture_meant
 from hipclaim.errors import FieldError, FileError, HipclaimError, did_you_mean, shown
 from hipclaim.files import is_present, read_text
 from hipclaim.patterns import matches_any
-from hipclaim.schema import FrozenMap, convert
+from hipclaim.schema import FrozenMap, convert, keys_of
 from hipclaim.sidecar import PLATFORMS
 from hipclaim.suite import TIERS
-from hipclaim.yaml_text import parse_yaml
 
 CATEGORIES_FILE = "test_categories.yaml"
 
@@ -102,6 +101,8 @@ class Categories:
 
     @classmethod
     def read(cls, path: Path) -> "Categories":
+        from hipclaim.yaml_text import parse_yaml  # Slow to import, and many suites need none.
+
         try:
             if (document := parse_yaml(read_text(path))) is None:
                 raise FieldError("", "is empty; it needs test_categories")
@@ -120,10 +121,7 @@ class Categories:
 
 
 def _tiers(file: _FileYaml) -> Iterator[tuple[str, Tier]]:
-    listed = {
-        name: convert(tier, _TierYaml, f"test_categories.{name}")
-        for name, tier in file.test_categories.items()
-    }
+    listed = {name: _tier_yaml(name, tier) for name, tier in file.test_categories.items()}
     by_gpu = list(_gpu_exclusions(file.exclude_gpu or {}, listed))
     time_limits = _time_limits(file.execution_settings or {}, listed)
     for name, tier in listed.items():
@@ -142,6 +140,16 @@ def _tiers(file: _FileYaml) -> Iterator[tuple[str, Tier]]:
         yield name, Tier(patterns_held, tuple(exclusions), time_limits.get(name))
 
 
+def _tier_yaml(name: str, given: Any) -> _TierYaml:
+    where = f"test_categories.{name}"
+    tier = convert(given, _TierYaml, where)
+    for key in given.keys() - keys_of(_TierYaml):
+        if str(key).lower().startswith("exclu"):
+            cause = "use exclude, exclude_linux or exclude_windows; exclude_gpu goes at the top"
+            raise FieldError(f"{where}.{key}", cause)
+    return tier
+
+
 def _gpu_exclusions(
     entries: dict[str, Any], tiers: dict[str, _TierYaml]
 ) -> Iterator[tuple[Exclusion, set[str]]]:
@@ -152,9 +160,9 @@ def _gpu_exclusions(
     }
     for key, value in entries.items():
         where, named = f"exclude_gpu.{key}", _GPU_KEY.fullmatch(key)
+        _refuse_misspelt_arch(key, where)
         if not named and isinstance(value, list):
             continue  # It only gives an anchor a place.
-        _refuse_misspelt_arch(key, where)
         if not named:
             meant = did_you_mean(key.rpartition("_")[2], PLATFORMS)
             raise FieldError(where, f"is not named exclude_gpu_ARCH[_linux|_windows]{meant}")

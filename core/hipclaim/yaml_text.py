@@ -1,13 +1,12 @@
 """Parsing YAML as plain data, within limits that are checked before any alias is expanded."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
+
+import yaml
 
 from hipclaim.errors import FieldError
 from hipclaim.limits import MAX_NESTING, MAX_YAML_CHARACTERS, MAX_YAML_VALUES
-
-if TYPE_CHECKING:
-    import yaml
 
 
 class _Extent(NamedTuple):
@@ -16,14 +15,24 @@ class _Extent(NamedTuple):
     depth: int
 
 
+class _CountingLoader(yaml.SafeLoader):
+    """Stops early in a long file: each value takes PyYAML most of a kilobyte."""
+
+    values = 0
+
+    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+        self.values += 1
+        if self.values > MAX_YAML_VALUES:
+            raise FieldError("", f"has more than the limit of {MAX_YAML_VALUES:,} values")
+        return super().compose_node(parent, index)
+
+
 def parse_yaml(text: str) -> Any:
     """None if the text holds nothing. Raises `FieldError`."""
-    import yaml  # Slow to import, and many suites have no such file.
-
     if len(text) > MAX_YAML_CHARACTERS:
         raise FieldError("", f"is larger than the limit of {MAX_YAML_CHARACTERS:,} characters")
     try:
-        loader = yaml.SafeLoader(text)
+        loader = _CountingLoader(text)
         if (root := loader.get_single_node()) is None:
             return None
         _extent(root, {})
@@ -45,7 +54,7 @@ def parse_yaml(text: str) -> Any:
         raise FieldError("", f"is not YAML: {str(error).splitlines()[0]}") from None
 
 
-def _extent(node: "yaml.Node", known: dict[int, _Extent]) -> _Extent:
+def _extent(node: yaml.Node, known: dict[int, _Extent]) -> _Extent:
     """What a node expands to, found without expanding it. Also refuses a repeated key."""
     if isinstance(node.value, str):
         return _Extent(1, len(node.value), 0)
@@ -71,7 +80,7 @@ def _extent(node: "yaml.Node", known: dict[int, _Extent]) -> _Extent:
     return known[id(node)]
 
 
-def _refuse_repeats(keys: Iterable["yaml.Node"]) -> None:
+def _refuse_repeats(keys: Iterable[yaml.Node]) -> None:
     seen = set()
     for key in keys:
         if isinstance(key.value, str) and key.value != "<<":

@@ -91,12 +91,13 @@ def test_with_no_file_a_tier_is_its_folder_and_those_before(tmp_path):
         (FILE, "", "is empty"),
         ("gpu_sm_90", "gpu_sm90", "did you mean 'sm_90'"),
         ("gpu_sm_90", "gpu_MI300X_linux", "did you mean 'gfx942'"),
+        ("exclude_windows", "exclude_tests", "quick.exclude_tests: use exclude, "),
         ("nightly run:", "2024:", "test_categories: has a key that is not text"),
         ("300", "!!bool maybe", "is not YAML"),
         ('["*DISABLED*"]', "[" * 70 + "]" * 70, "64 levels of nesting"),
         ('["*DISABLED*"]', f"[&long {'a' * 2000}{', *long' * 600}]", "limit of .* characters"),
     ],
-    ids=range(23),
+    ids=range(24),
 )
 def test_a_slip_is_named(tmp_path, old, new, cause):
     with pytest.raises(FileError, match=f"test_categories.yaml: .*{cause}"):

@@ -40,7 +40,7 @@ def reason_for(graph):
         (CONV.with_wrong_dims("y", (2, 4, 5, 5)).stored(), "contradicts itself"),
         (convolution(FORWARD, (1, 1, 2, 2, 2, 2), 1, 1).stored(), "more than 3 spatial dims"),
         (convolution(FORWARD, (1, 1, 2), 1, 1, mode="UNSET").stored(), "UNSET"),
-        (convolution(FORWARD, (1, 1, 2), 1, 1, stride=2**64).stored(), "stride of 2^31"),
+        (convolution(FORWARD, (1, 1, 2), 1, 1, stride=2**62).stored(), "stride of 2^31"),
         (convolution(FORWARD, (1, 2**17, 1), 1, 1).stored("int8"), "overflow int32"),
         (pooling("avgexcl", (1, 1, 4096, 4096), 4096).stored("int8"), "overflow int32"),
         (pooling("max", (1, 1, 1, 1), 2**16, pad=2**15).stored(), "window of 2^31 elements"),
