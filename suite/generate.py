@@ -1,6 +1,7 @@
 """Writes the project's own bundles, from the lists of cases in families/.
 
-Each public module there has `cases()`, which gives pairs of a bundle's folder and a draft.
+Each public module there has `cases()`, which gives pairs of a bundle's folder and a draft. An op
+that is in none of them gets drawn cases.
 """
 
 import pkgutil
@@ -10,6 +11,8 @@ from pathlib import Path
 
 import click
 
+from families._drawn import drawn_cases
+from hipclaim.ops import built_in_ops
 from hipclaim_scripts._cases.problem import Draft
 from hipclaim_scripts._cases.sweep import write_sweep
 
@@ -27,6 +30,11 @@ def generate(bundles: Path) -> None:
         if family.name.startswith("_"):
             continue
         for folder, draft in import_module(f"families.{family.name}").cases():
+            sweeps[folder].append(draft)
+    graphs = (draft.graph for drafts in sweeps.values() for draft in drafts)
+    covered = {node["type"] for graph in graphs for node in graph["nodes"]}
+    for op in (op for op in built_in_ops() if op.type not in covered):
+        for folder, draft in drawn_cases(op.name):
             sweeps[folder].append(draft)
     for folder, drafts in sorted(sweeps.items()):
         write_sweep(bundles / folder, drafts)

@@ -64,7 +64,7 @@ def not_ok(lines):
 def test_the_self_test_passes_and_covers_every_op_with_references(tmp_path, each_kind):
     status, lines = self_test(tmp_path, "--device", each_kind.kind, every_op=True)
     assert (status, not_ok(lines)) == (0, {})
-    ops = filter(reference_for, known_ops().values())
+    ops = [op for op in known_ops().values() if (both := reference_for(op)) and both.has_kernels]
     assert {f"references for {op.name}" for op in ops} <= set(lines)
 
 

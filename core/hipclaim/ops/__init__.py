@@ -31,6 +31,7 @@ class Op(ABC):
     inputs: ClassVar[tuple[str, ...]]
     outputs: ClassVar[tuple[str, ...]]
     optional: ClassVar[tuple[str, ...]] = ()
+    types: ClassVar[Mapping[str, str]] = {}  # Of the ports that keep one type in all new cases.
     Attributes: ClassVar[type[Any]] = msgspec.defstruct("NoAttributes", [])
     # Every choice that the op offers, by axis, whether or not a case uses it.
     catalogue: ClassVar[Catalogue]
@@ -52,6 +53,10 @@ class Op(ABC):
     @abstractmethod
     def options(self, node: Node) -> Iterator[tuple[str, str]]:
         """The choices from the catalogue that a valid node makes, as (axis, value)."""
+
+    def output_dims(self, inputs: Mapping[str, Dims], attrs: Mapping[str, Any]) -> dict[str, Dims]:
+        """By port, for `add` to use if the op has no form there. By default, the first input's."""
+        return dict.fromkeys(self.outputs, inputs[self.inputs[0]])
 
     def work(self, node: Node) -> int:
         """About how many multiply-adds a valid node takes."""
@@ -86,9 +91,13 @@ def known_ops() -> dict[str, Op]:
 def _known_with(_files: str | None) -> dict[str, Op]:
     from hipclaim.own_ops.loading import own_ops
 
-    modules = [import_module(f"{__name__}.{info.name}") for info in pkgutil.iter_modules(__path__)]
-    built_in: list[Op] = [op for module in modules for op in getattr(module, "OPS", ())]
+    built_in = built_in_ops()
     return {op.type: op for op in (*built_in, *own_ops(built_in))}
+
+
+def built_in_ops() -> list[Op]:
+    modules = [import_module(f"{__name__}.{info.name}") for info in pkgutil.iter_modules(__path__)]
+    return [op for module in modules for op in getattr(module, "OPS", ())]
 
 
 def op_named(name: str) -> Op:

@@ -22,7 +22,6 @@ class OwnOp(Op):
     unused_are_null = True
     has_false_ports = False
     catalogue: ClassVar[Catalogue] = {"dtype": FLOATS, **MEMORY}
-    types: ClassVar[Mapping[str, str]]  # Of the ports that keep one type in all new cases.
 
     def __init__(
         self,

@@ -67,7 +67,11 @@ class Reference(ABC):
     # Whether a declared transform may move error from one element to another.
     may_be_transformed = False
     is_elementwise = False  # Then it has no sums, and their declarations pass it by.
-    has_kernels = True  # Whether `on_gpu` may be called.
+
+    @property
+    def has_kernels(self) -> bool:
+        """Whether it has an `on_gpu`. With none, NumPy alone judges, and only small cases."""
+        return type(self).on_gpu is not Reference.on_gpu
 
     def lacks(self, node: Node) -> str | None:
         """What keeps these references from computing a valid node, if anything does."""
@@ -98,19 +102,19 @@ class Reference(ABC):
         """The time and memory that `on_cpu` takes, in multiply-adds of a product of matrices."""
         return node.op.work(node) if node.op else 0
 
-    @abstractmethod
     def batches(self, node: Node) -> list[Batch]:
         """The ways in which a part of the node can be computed alone."""
+        return []
 
     @abstractmethod
     def on_cpu(self, problem: Problem, inputs: Mapping[str, Estimate]) -> Mapping[str, Estimate]:
         """Each output in fp64, with its error before it is rounded to its type."""
 
-    @abstractmethod
     def on_gpu(
         self, problem: Problem, inputs: Mapping[str, View], outputs: Mapping[str, Result], gpu: Gpu
     ) -> None:
         """The same from HIP kernels, which share no code with `on_cpu`."""
+        raise LookupError(f"{problem.node.type} has no GPU reference")
 
 
 @cache

@@ -9,7 +9,7 @@ from hipclaim.case import Case
 from hipclaim.engine import Numerics
 from hipclaim.fills import FILLS
 from hipclaim.suite import Suite
-from hipclaim_reference.evaluate import missing_reference
+from hipclaim_reference.evaluate import missing_kernels, missing_reference
 from hipclaim_reference.sample import CHEAP, cost
 from hipclaim_runner.checks.bench import Bench
 from hipclaim_runner.checks.conditions import NAN, Conditions
@@ -41,6 +41,7 @@ def _is_fit(case: Case) -> bool:
         return False
     return (
         missing_reference(graph) is None
+        and missing_kernels(graph) is None
         and all(t.nbytes <= _LARGEST_TENSOR_BYTES for t in graph.tensors.values())
         and cost(graph) <= CHEAP
     )

@@ -8,8 +8,7 @@ from hipclaim.graph import Node
 from hipclaim.own_ops.op import OwnOp
 from hipclaim_reference.estimate import Estimate
 from hipclaim_reference.fills import Recipe
-from hipclaim_reference.gpu import Gpu, Result, View
-from hipclaim_reference.ops import Batch, Problem, Reference
+from hipclaim_reference.ops import Problem, Reference
 from hipclaim_reference.ops.own import fills, in_numpy
 from hipclaim_reference.ops.own.function import Function
 
@@ -18,8 +17,6 @@ _ELEMENT_COST = 448
 
 
 class Own(Reference):
-    has_kernels = False
-
     def __init__(self, op: OwnOp) -> None:
         sums = [bound.kind == "sum" for bound in op.bounds.values()]
         self.may_be_transformed, self.is_elementwise = all(sums), not any(sums)
@@ -30,13 +27,5 @@ class Own(Reference):
     def cpu_cost(self, node: Node) -> int:
         return _ELEMENT_COST * sum(tensor.size for tensor in node.ports.values())
 
-    def batches(self, node: Node) -> list[Batch]:
-        return []
-
     def on_cpu(self, problem: Problem, inputs: Mapping[str, Estimate]) -> Mapping[str, Estimate]:
         return in_numpy.evaluate(problem, inputs)
-
-    def on_gpu(
-        self, problem: Problem, inputs: Mapping[str, View], outputs: Mapping[str, Result], gpu: Gpu
-    ) -> None:
-        raise LookupError(f"{problem.node.type} has no GPU reference")
