@@ -1,6 +1,8 @@
 """Reports, sidecars and commands for the tests of `verify`, `harvest` and `render`."""
 
+import io
 import itertools
+import zipfile
 
 from click.testing import CliRunner
 
@@ -40,6 +42,14 @@ def write_report(path, rows, **run):
         writer.add(each)
     writer.end(len(rows))
     return path
+
+
+def zipped(members, method=zipfile.ZIP_DEFLATED):
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w", method) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return data.getvalue()
 
 
 def add_claim(entry, engine="E", arch="gfx942", platform="linux"):

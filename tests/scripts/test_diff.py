@@ -111,6 +111,11 @@ def test_a_deleted_bundle_loses_its_claims_once(root, repository):
     assert NOTHING in diff()
 
 
+def test_a_graph_in_a_sweeps_folder_is_no_case(root):
+    write_sweep(root, {"d": 4}, "quick/Abs")
+    assert "**1 claim lost**; 0 gained. Cases: 1 added, 1 removed" in diff(status=1)
+
+
 def test_moving_a_suite_hides_no_loss(repository):
     fill(repository.root / "old")
     repository.commit()

@@ -1,4 +1,3 @@
-import io
 import shutil
 import subprocess
 import sys
@@ -6,7 +5,7 @@ import zipfile
 
 import pytest
 
-from claims import add_claim, claims_of, entries_of, hipclaim, row, snapshot, write_report
+from claims import add_claim, claims_of, entries_of, hipclaim, row, snapshot, write_report, zipped
 from graphs import abs_json, write_abs_sweep, write_single
 from hipclaim.sidecar import Claim
 from hipclaim.verdict import Outcome
@@ -52,14 +51,6 @@ def harvest(suite, *arguments):
 
 def claimed(suite):
     return {claim.case for claim in claims_of(suite)}
-
-
-def zipped(members, method=zipfile.ZIP_DEFLATED):
-    data = io.BytesIO()
-    with zipfile.ZipFile(data, "w", method) as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
-    return data.getvalue()
 
 
 def test_it_prints_and_only_write_applies(suite, cases, lane):

@@ -16,6 +16,18 @@ from logs import SINGLE, SWEEP, output, support, write_log
 IDS = ("a", "b", "c", "é-1")
 NAMES = ("a", "b", "c", "___1")
 PASS_A = output({"a": "OK"}, [support("a")])
+GITLAB = "2026-03-02T09:15:04.123456Z 01O "
+STAMPS = (
+    "",
+    "2026-03-02T09:15:04.1234567Z ",
+    "Test (gfx942)\tRun tests\t2026-03-02T09:15:04.1234567Z ",
+    GITLAB,
+    "[2026-03-02T09:15:04.123Z] ",
+    "2026-03-02 09:15:04,123+01:00 ",
+    "[09:15:04] ",
+    "09:15:04  ",
+)
+COLOURS = ("", "\x1b[0;32m", "\x1b[m", "\x1b[?25l", "^[[0;31m")
 
 
 @pytest.fixture
@@ -189,17 +201,19 @@ def test_a_long_listing_is_grouped_but_names_each_override(suite):
     ]
 
 
-def ci_log(rng, streams):
+def ci_log(rng, streams, stamp):
     """The streams as CTest interleaves and repeats them, and as a CI service stores that."""
     turns = [number for number, lines in enumerate(streams) for _ in lines]
     rng.shuffle(turns)
     rests = [iter(lines) for lines in streams]
     lines = [f"{number + 7}: {next(rests[number])}" for number in turns]
     lines += [line for stream in streams if rng.random() < 0.5 for line in stream]
-    stamp, wrapped = rng.choice(["", "2026-03-02T09:15:04.1234567Z "]), []
+    wrapped = []
     for line in lines:
         at = rng.randint(0, len(line))
-        colour, mark = rng.choice(["", "\x1b[0;32m", "\x1b[m"]), rng.choice(["", "", "\ufeff"])
+        colour, mark = rng.choice(COLOURS), rng.choice(["", "", "\ufeff"])
+        if stamp == GITLAB and rng.random() < 0.2:
+            colour += f"\n{GITLAB[:-1]}+"
         wrapped.append(f"{mark}{stamp}{line[:at]}{colour}{line[at:]}{rng.choice(['', ' '])}")
     return "\n".join(wrapped)
 
@@ -217,7 +231,8 @@ def test_wrapping_changes_nothing_and_truncation_adds_nothing(suite, seed):
         listed = rng.sample(IDS, 3)
         streams.append(output(dict(zip(NAMES, statuses, strict=True)), [support(*listed)], engine))
         wanted |= {(engine, case) for case in listed if statuses[IDS.index(case)] == "OK"}
-    plain, text = "\n".join(line for lines in streams for line in lines), ci_log(rng, streams)
+    plain = "\n".join(line for lines in streams for line in lines)
+    text = ci_log(rng, streams, STAMPS[seed % len(STAMPS)])
     assert claims_in(plain) == claims_in(text) == wanted
     assert Log.parse(text, Path("ci.log")) == Log.parse(plain, Path("ci.log"))
     for whole in (plain, text):
@@ -227,3 +242,23 @@ def test_wrapping_changes_nothing_and_truncation_adds_nothing(suite, seed):
                     assert claims_in(part) <= wanted
                 except FileError as error:
                     assert "cannot be trusted" in error.cause
+
+
+def test_a_log_with_lines_lost_or_garbled_is_refused_or_claims_no_failed_test(suite):
+    rng, found, refused = random.Random(0), Suite.find(suite), 0
+    whole = output({"a": "OK", "b": "FAILED", "c": "SKIPPED"}, [support("a", "b", "c")])
+    for _ in range(300):
+        lines = [*whole]
+        for _ in range(rng.randint(1, 3)):
+            line = lines.pop(at := rng.randrange(len(lines)))
+            cut = rng.randint(0, len(line))
+            garbled = line[:cut] + rng.choice('\0"{}[]9:,\ufffd') + line[cut + 1 :]
+            lines[at:at] = rng.choice([[], [line, line], [line[:cut]], [garbled]])
+        try:
+            log = Log.parse("\n".join(lines), Path("ci.log"))
+        except FileError:
+            refused += 1
+            continue
+        additions = weigh(found, log.reports, 1).additions
+        assert {claim.case for claims in additions.values() for claim in claims} <= {"a"}
+    assert 30 < refused < 270

@@ -252,6 +252,30 @@ def test_sidecars_merge_as_a_model_does(merge, path, cases):
         assert merged == (True, sidecar_text(path, expected_claims(base, ours, theirs)))
 
 
+def test_sweeps_merge_alike_in_either_direction_however_they_were_saved(tmp_path):
+    rng, files = random.Random(4), [tmp_path / name for name in ("base", "ours", "theirs")]
+
+    def merged(*versions):
+        for file, cases in zip(files, versions, strict=True):
+            listed = [{"id": f'{case}é"],', "n": n} for case, n in cases.items()]
+            layout = {"indent": rng.choice([None, 2, "\t"]), "ensure_ascii": rng.random() < 0.5}
+            text = json.dumps({"cases": listed, "version": 1}, **layout)
+            encoding = rng.choice(["utf-8", "utf-8-sig", "utf-16"])
+            file.write_text(text, encoding=encoding, newline=rng.choice(["\n", "\r\n"]))
+        if hipclaim("merge-driver", *files, SWEEP).exit_code:
+            return None
+        return [(case["id"][0], case["n"]) for case in json.loads(files[1].read_bytes())["cases"]]
+
+    for _ in range(25):
+        base = changed_cases(rng, {}, 0.6)
+        ours, theirs = changed_cases(rng, base), changed_cases(rng, base)
+        outcomes = sorted(expected_cases(base, ours, theirs).items())
+        is_clean = all(len(outcome) == 1 for _, outcome in outcomes)
+        wanted = [(case, n) for case, [n] in outcomes if n] if is_clean else None
+        assert merged(base, ours, theirs) == merged(base, theirs, ours) == wanted
+        assert merged(base, base, theirs) == list(theirs.items())
+
+
 def text_merge(folder, base, ours, theirs):
     """git's own result, or None for a conflict."""
     for name, text in (("base", base), ("ours", ours), ("theirs", theirs)):

@@ -76,6 +76,11 @@ def test_selectors_narrow_each_other_and_sidecars_stay(suite, flags, goes):
         ("--engine", "my_engin", "'MY_ENGINE'", 2),
         ("--arch", "gfx924", "'gfx942'", 2),
         ("--arch", "gfx942:sramecc+:xnack-", "'gfx942'", 2),
+        ("--arch", "942", "'gfx942'", 2),
+        ("--arch", "MI300X", "'gfx942'", 2),
+        ("--arch", "sm90", "'sm_90'", 0),
+        ("--arch", "cpu", "there are gfx1100, gfx942", 0),
+        ("--engine", "TORCH", "there are E, MY_ENGINE", 0),
         ("--filter", "Abs_S", "'*Abs_S*'", 0),
     ],
 )

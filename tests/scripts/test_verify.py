@@ -149,6 +149,26 @@ def test_likely_slips_are_warnings(suite):
         assert cause in result.output
 
 
+@pytest.mark.parametrize(
+    ("slip", "said"),
+    [
+        ({"engine": "MY_ENIGNE"}, "did you mean 'MY_ENGINE'"),
+        ({"engine": "my-engine"}, "did you mean 'MY_ENGINE'"),
+        ({"engine": "MY_ENGINE2"}, "0 warnings"),
+        ({"arch": "942"}, "did you mean 'gfx942'"),
+        ({"arch": "MI300"}, "did you mean 'gfx942'"),
+        ({"arch": "H100"}, "did you mean 'sm_90'"),
+        ({"arch": "navi"}, "architectures unknown to hipclaim: navi"),
+    ],
+)
+def test_a_misspelt_name_gets_its_likely_meaning(suite, slip, said):
+    cases = entries_of(suite)
+    for case in ("alpha", "beta"):
+        add_claim(cases[case], engine="MY_ENGINE")
+    add_claim(cases["One"], **slip)
+    assert said in verify(suite).output
+
+
 def test_claims_that_no_lane_checks_are_warnings(suite):
     add_claim(entries_of(suite)["alpha"], arch="gfx90a")
     add_claim(entries_of(suite)["alpha"], engine="F")
