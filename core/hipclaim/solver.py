@@ -192,7 +192,8 @@ class SolverEngine:
         if not names:
             return names
         known = [solver.name for solver in self.all_solvers]
-        for name in names - {*known, *self.retired_solvers.values()}:
+        if unknown := names - {*known, *self.retired_solvers.values()}:
+            name = min(unknown)
             raise HipclaimError(f"{variable}: no solver is {name!r}{did_you_mean(name, known)}")
         return names
 

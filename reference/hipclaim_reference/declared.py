@@ -10,7 +10,7 @@ from hipclaim.engine import Numerics
 from hipclaim.graph import Graph, Node
 from hipclaim.tensor import Tensor, strides_for
 from hipclaim_reference.estimate import Estimate
-from hipclaim_reference.gpu import Gpu, View
+from hipclaim_reference.gpu import ERROR_BYTES, VALUE_BYTES, Gpu, View
 from hipclaim_reference.ops import reference_for
 
 SOURCE = Path(__file__).with_suffix(".hip")
@@ -52,7 +52,7 @@ def operand_on_cpu(node: Node, tensor: Tensor, known: Estimate, numerics: Numeri
 def operand_on_gpu(node: Node, tensor: Tensor, known: View, numerics: Numerics, gpu: Gpu) -> View:
     if not _may_underflow(node, tensor, numerics):
         return known
-    values, errors = gpu.scratch(8 * tensor.size), gpu.scratch(4 * tensor.size)
+    values, errors = gpu.scratch(VALUE_BYTES * tensor.size), gpu.scratch(ERROR_BYTES * tensor.size)
     limits = np.float64(_HALF.smallest_normal), np.float64(_SUBNORMAL_ERROR)
     arrays = np.uint64(values), np.uint64(errors)
     gpu.launch(SOURCE, "allow_underflow", tensor.size, known.merged(), *limits, *arrays)

@@ -13,7 +13,7 @@ from hipclaim.ops import HOW_TO_LOAD
 from hipclaim.tensor import strides_for
 from hipclaim_reference.declared import nodes_as_declared, operand_on_cpu, operand_on_gpu
 from hipclaim_reference.estimate import Estimate, Texture, exact, stored
-from hipclaim_reference.gpu import Gpu, Result, View, format_of
+from hipclaim_reference.gpu import ERROR_BYTES, VALUE_BYTES, Gpu, Result, View, format_of
 from hipclaim_reference.ops import Problem, Reference, reference_for
 
 SPREAD_SOURCE = Path(__file__).with_name("spread.hip")
@@ -82,8 +82,9 @@ def on_gpu(
         node, spreads = problem.node, _spreads(reference, numerics)
         results = {}
         for port, tensor in node.outputs.items():
-            value, bound = gpu.scratch(8 * tensor.size), gpu.scratch(4 * tensor.size)
-            largest_error = gpu.scratch(4) if spreads else 0
+            value = gpu.scratch(VALUE_BYTES * tensor.size)
+            bound = gpu.scratch(ERROR_BYTES * tensor.size)
+            largest_error = gpu.scratch(ERROR_BYTES) if spreads else 0
             results[port] = Result(
                 value, bound, largest_error, format_of(tensor.dtype), tensor.size, tensor.virtual
             )

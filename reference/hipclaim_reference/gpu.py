@@ -15,6 +15,7 @@ from hipclaim_reference.sums import SumRule
 
 INCLUDE = Path(__file__).with_name("include")
 ESTIMATE_BYTES = 16  # The size of `Estimate` in a kernel.
+VALUE_BYTES, ERROR_BYTES = 8, 4  # Of an element of a tensor that a reference makes.
 
 # In the order of `Kind` in element.hpp.
 _KINDS = ("double", "float", "half", "bfloat16", "int8", "uint8", "int32", "int64", "boolean")

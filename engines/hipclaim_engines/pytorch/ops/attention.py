@@ -18,8 +18,8 @@ _OTHERS = ("scale", "seq_len_q", "seq_len_kv", "stats", "seed", "offset")
 class Attention:
     def __init__(self, node: Node, target: Target) -> None:
         attrs = self._attrs = node.attrs
-        for port in sorted(node.ports.keys() - {*_DATA, *_OTHERS}):
-            raise Declined(f"attention with {port}")
+        if unknown := node.ports.keys() - {*_DATA, *_OTHERS}:
+            raise Declined(f"attention with {min(unknown)}")
         if attrs["dropout_probability"] or attrs["alibi_mask"]:
             raise Declined("attention with dropout or ALiBi")
         # The CPU's kernels take an fp32 mask beside 16-bit data. A GPU's take one type for all.

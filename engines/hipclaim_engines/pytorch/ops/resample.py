@@ -28,7 +28,7 @@ def forward(node: Node, target: Target) -> Step:
 def backward(node: Node, target: Target) -> Step:
     dtype, rank = working_type(node, "dy", "dx"), len(node.attrs["window"])
     is_max, window = node.attrs["resample_mode"] == "maxpool", _window(node, dtype, target)
-    function = f"{'max' if is_max else 'avg'}_pool{rank}d{'_with_indices' * is_max}_backward"
+    function = f"max_pool{rank}d_with_indices_backward" if is_max else f"avg_pool{rank}d_backward"
 
     def compute(given: Tensors) -> Tensors:
         gradient, dy = getattr(torch.ops.aten, function), given["dy"].to(dtype)

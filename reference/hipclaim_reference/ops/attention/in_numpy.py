@@ -15,7 +15,7 @@ from hipclaim_reference.ops.attention.rules import Rules, attribute_scale, outpu
 from hipclaim_reference.sums import SumRule, sum_of_products
 
 # Independent errors may add up to this many times the root of their summed squares.
-SCATTER_MARGIN = 4
+_SCATTER_MARGIN = 4
 
 
 def kept_keys(node: Node, values: Mapping[str, Values], rows: slice) -> NDArray[np.bool_]:
@@ -68,13 +68,13 @@ def forward(problem: Problem, inputs: Mapping[str, Estimate]) -> dict[str, Estim
     o, error = _weighted(weights, v, output_rule(problem, "o"))
 
     # An error in a score moves the divisor too, so it counts only as far as v differs from o.
-    shared = np.where(p.value == 0, 0, p.carried / np.sqrt(p.value) + SCATTER_MARGIN * p.scatter)
+    shared = np.where(p.value == 0, 0, p.carried / np.sqrt(p.value) + _SCATTER_MARGIN * p.scatter)
     shared **= 2
     spread = shared @ v.value**2 - 2 * o * (shared @ v.value) + o**2 * _row_sums(shared)
     divisor = operation * _row_sums(1.0 * (scores.value != -np.inf)) + 2 * function
     error = error + np.sqrt(np.maximum(spread, 0)) + divisor * np.abs(o)
 
-    moved = _row_sums(p.carried + p.bias) + SCATTER_MARGIN * np.sqrt(_row_sums(p.scatter**2))
+    moved = _row_sums(p.carried + p.bias) + _SCATTER_MARGIN * np.sqrt(_row_sums(p.scatter**2))
     logarithm = function * np.log(scores.value.shape[3]) + function_floor
     stats_error = moved + divisor + rules.operand + logarithm + 2 * operation * np.abs(stats)
     results = {"o": Estimate(o, error)}
@@ -188,7 +188,7 @@ def _narrowed(x: Inexact, roundoff: float, floor: Values | float) -> Inexact:
 
 def _weighted(weights: Inexact, x: Estimate, rule: SumRule) -> Estimate:
     value, error = sum_of_products(np.matmul, Estimate(weights.value, weights.carried), x, rule)
-    scatter = SCATTER_MARGIN * np.sqrt(weights.scatter**2 @ x.value**2)
+    scatter = _SCATTER_MARGIN * np.sqrt(weights.scatter**2 @ x.value**2)
     return Estimate(value, error + scatter + np.abs(weights.bias @ x.value))
 
 
@@ -209,4 +209,4 @@ def _summed_to(x: Inexact, dims: tuple[int, ...], rule: SumRule) -> Estimate:
         for part in (x.value, x.value**2, x.carried, x.scatter**2, x.bias)
     )
     error = rule.error(value, squares) + carried
-    return Estimate(value, error + SCATTER_MARGIN * np.sqrt(scatter) + np.abs(bias))
+    return Estimate(value, error + _SCATTER_MARGIN * np.sqrt(scatter) + np.abs(bias))

@@ -27,9 +27,8 @@ class Lrn(Reference):
         return {} if self.lacks(node) else fills.recipes(node, fill, numerics)
 
     def cpu_cost(self, node: Node) -> int:
-        return super().cpu_cost(node) + _COST_OF_AN_ELEMENT * sum(
-            tensor.size for tensor in node.inputs.values()
-        )
+        elements = sum(tensor.size for tensor in node.inputs.values())
+        return super().cpu_cost(node) + _COST_OF_AN_ELEMENT * elements
 
     def batches(self, node: Node) -> list[Batch]:
         return [

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from hipclaim.engine import Numerics
 from hipclaim.fills import Fill
 from hipclaim.graph import Node
+from hipclaim.ops import Dims
 from hipclaim.ops._norm import LIKE_X, PARAMETERS, SCALARS
 from hipclaim_reference.estimate import Estimate
 from hipclaim_reference.fills import Recipe, constant
@@ -55,8 +56,9 @@ class NormReference(Reference):
         split = {port: t.dims for port, t in node.ports.items() if port not in shared}
         long_axes = [axis for axis in norm_of(node).row_axes(node) if x[axis] > 1]
         for place, axis in enumerate(long_axes):
+            # The other tensors may have dims of 1 anywhere, so only their long axes count.
             axes = {
-                port: axis if port in LIKE_X else [a for a, n in enumerate(dims) if n > 1][place]
+                port: axis if port in LIKE_X else _long_axes(dims)[place]
                 for port, dims in split.items()
             }
             batches.append(Batch(x[axis], axes))
@@ -71,3 +73,7 @@ class NormReference(Reference):
     ) -> None:
         rules = rules_for(problem, self.is_centred, self.has_row_parameters)
         in_hip.launch(problem.node, rules, inputs, outputs, gpu)
+
+
+def _long_axes(dims: Dims) -> list[int]:
+    return [axis for axis, size in enumerate(dims) if size > 1]

@@ -52,7 +52,8 @@ def _recipe(node: Node, port: str, fill: Fill, numerics: Numerics) -> Recipe | N
 
 
 def _past_the_steps(node: Node) -> int:
-    clips = Parameters.of(node.attrs)[:2] if node.attrs["operation"].startswith("relu") else ()
+    parameters = Parameters.of(node.attrs)
+    clips = (parameters.lo, parameters.hi) if node.attrs["operation"].startswith("relu") else ()
     sizes = (ceil(abs(clip)) + 1 for clip in clips if isfinite(clip))
     return max([3, *(size for size in sizes if size <= _FARTHEST_CLIP)])
 

@@ -22,6 +22,7 @@ from hipclaim_reference.ops.reduction.rules import EXTREMA, PRODUCTS, partial_ty
 
 # NumPy makes the whole of a planted input, which would be slow for a larger one.
 _MOST_PLANTED = 2**20
+_PRIME = 7919  # Its multiples scatter over a row of any length.
 _FLOAT = DATA_TYPES["float"]
 
 
@@ -122,6 +123,6 @@ def planted(node: Node, fill: Fill, inputs: Inputs) -> Values | None:
         # The outputs take turns: the last term wins, the first, and two others.
         numbers = np.arange(out.size)
         turns = (numbers + (fill == "constant")) % 4
-        winners = np.select([turns == 0, turns == 1], [terms - 1, 0], numbers * 7919 % terms)
+        winners = np.select([turns == 0, turns == 1], [terms - 1, 0], numbers * _PRIME % terms)
         rows[numbers, winners] = {"min": 1, "max": 4, "amax": -4}[mode]
     return np.moveaxis(rows.reshape(moved.shape), last_axes, axes)
