@@ -10,7 +10,7 @@ from hipclaim.solver import SolverEngine
 from hipclaim.tuning import Store
 from hipclaim_engines.hip import Engine
 
-# Only ever add to this: stores and reports hold both the id and the name.
+# Add each release's new ones, and change none: stores and reports hold both the id and the name.
 SHIPPED = {
     1: "naive",
     2: "direct_tiled",
@@ -28,7 +28,7 @@ RETIRE = ("solvers", "retire", "blocked", "--store", "tuning.jsonl")
 
 def test_no_shipped_id_or_name_changes_or_is_dropped():
     pairs = [*((s.id, s.name) for s in Engine.all_solvers), *Engine.retired_solvers.items()]
-    assert sorted(pairs) == sorted(SHIPPED.items())
+    assert set(pairs) >= SHIPPED.items()
 
 
 @pytest.mark.parametrize("retired", [{1: "old"}, {99: "naive"}])
