@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,8 @@ from lanes import (
     rows_of,
     wait_until,
 )
+
+TO_THE_GROUP = {"ctrl-c": signal.SIGINT, "hang-up": signal.SIGHUP}
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -86,7 +89,7 @@ def stuck_lane(tmp_path):
             stderr=subprocess.STDOUT,
             text=True,
             start_new_session=True,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            preexec_fn=lambda: [signal.signal(s, signal.SIG_DFL) for s in TO_THE_GROUP.values()],
         )
         started.append(lane)
         wait_until(lambda: len(noted(tmp_path, "spawned")) == 2)
@@ -98,12 +101,13 @@ def stuck_lane(tmp_path):
         lane.wait()
 
 
-@pytest.mark.parametrize("workers", [1, 2])
-@pytest.mark.parametrize("ending", ["ctrl-c", "terminate", "kill"])
+@pytest.mark.parametrize(
+    ("workers", "ending"), [*product([1, 2], ["ctrl-c", "terminate", "kill"]), (2, "hang-up")]
+)
 def test_an_ended_lane_leaves_a_report_and_no_process(tmp_path, stuck_lane, workers, ending):
     lane, family = stuck_lane(workers)
-    if ending == "ctrl-c":
-        os.killpg(lane.pid, signal.SIGINT)
+    if ending in TO_THE_GROUP:
+        os.killpg(lane.pid, TO_THE_GROUP[ending])
     else:
         getattr(lane, ending)()
     output, _ = lane.communicate(timeout=60)

@@ -201,3 +201,14 @@ def test_a_lane_judged_by_golden_data_alone_is_weakened(tmp_path):
     hipclaim(tmp_path, "run", "--engine", engine, "--reference", "golden", "--report", "r.jsonl")
     report = Report.read(tmp_path / "r.jsonl")
     assert (report.rows[0].outcome, len(report.run.weakened)) == ("verified", 1)
+
+
+def test_a_lane_in_an_accented_suite_through_a_link_with_no_locale(tmp_path):
+    moody_suite(tmp_path / "süite é", "fine1", "fine2", claimed=["fine1"])
+    (link := tmp_path / "lïnk to it").symlink_to("süite é")
+    flags = ("--suite", link, "--engine", link / "moody/engine.py", "--device", "host", "-n", 2)
+    flags += ("--require-claims", "--report", "lane.jsonl")
+    done = hipclaim(tmp_path, "run", *flags, LC_ALL="C", PYTHONUTF8="0")
+    assert done.returncode == 0, done.stdout
+    verdicts = {case: row.verdict for case, row in rows_of(tmp_path).items()}
+    assert verdicts == {"fine1": "CLAIM_CONFIRMED", "fine2": "UNCLAIMED_SUPPORT"}

@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hipclaim.bundle import Entry
@@ -25,6 +26,7 @@ from hipclaim_runner.lane.request import Request
 from hipclaim_runner.lane.rows import CaseRunner, passes_offline, row_of
 from hipclaim_runner.lane.selection import Selection, select_for
 from hipclaim_runner.lane.solvers import require_solver
+from hipclaim_runner.lane.terminal import storable
 from hipclaim_runner.lane.totals import Conclusion, Totals
 from hipclaim_runner.worker import Identity, Worker
 
@@ -98,6 +100,8 @@ def _remote_workers(request: Request, worker: Worker, to_run: Sequence[Entry]) -
 def _local_workers(request: Request, identity: Identity, cases: int, *, has_remotes: bool) -> int:
     if has_remotes:
         return min(cases, request.workers or 0)
+    if storable(str(Path.cwd())) != str(Path.cwd()):
+        return 1  # xdist's processes do not start in a folder whose name is not UTF-8.
     wanted = _default_workers(identity, cases) if request.workers is None else request.workers
     return max(1, min(cases, wanted))
 

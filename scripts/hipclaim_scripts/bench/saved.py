@@ -5,8 +5,9 @@ from typing import Annotated
 
 import msgspec
 
-from hipclaim.errors import FileError
+from hipclaim.errors import FieldError, FileError
 from hipclaim.files import read_json, write_bytes
+from hipclaim.schema import convert
 
 VERSION = 1
 SHORTEST_SECONDS = 1e-9
@@ -49,8 +50,8 @@ class Run(msgspec.Struct, frozen=True):
         if (version := document[_VERSION_KEY]) != VERSION:
             raise FileError(path, f"is a saved run of version {version!r}, and {VERSION} is known")
         try:
-            run = msgspec.convert(document, cls)
-        except msgspec.ValidationError as error:
+            run = convert(document, cls)
+        except FieldError as error:
             raise FileError(path, f"is a damaged saved run: {error}") from None
         if len({len(case.seconds) for case in run.cases}) > 1:
             raise FileError(path, "is a damaged saved run: its cases differ in their rounds")

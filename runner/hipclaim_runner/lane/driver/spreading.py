@@ -16,6 +16,7 @@ from hipclaim_runner.interruption import signals_held_back
 from hipclaim_runner.lane.claims import Claims
 from hipclaim_runner.lane.driver.assignment import Assignment
 from hipclaim_runner.lane.rows import CaseRunner
+from hipclaim_runner.lane.terminal import storable
 from hipclaim_runner.worker import Worker, processes
 
 _INPUT_KEY = "hipclaim_lane"
@@ -51,6 +52,8 @@ class Spreader:
         left = self._deadline - time.monotonic()
         assignment = replace(self._assignment, request=request, seconds_left=left)
         node.workerinput[_INPUT_KEY] = (pickle.dumps(assignment), position < self._local)
+        # xdist sends the command line too, and only as UTF-8, which a path need not be.
+        node.workerinput["mainargv"] = list(map(storable, node.workerinput["mainargv"]))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
