@@ -95,13 +95,17 @@ def dead_links(page):
             yield address
 
 
-def test_every_command_parses():
+@pytest.mark.parametrize("needs_torch", [False, True])
+def test_every_command_parses(needs_torch, request):
+    if needs_torch:
+        request.getfixturevalue("torch")
     lines = [(page, line) for page in PAGES for line in commands_in(page)]
     assert len(lines) > 50
     faults = []
     for page, line in lines:
         try:
-            parse(line)
+            if needs_torch == ("benchmarks.convolution" in line):
+                parse(line)
         except click.UsageError as error:
             faults.append(f"{page.relative_to(ROOT)}: {line}: {error.format_message()}")
     assert not faults, "\n".join(faults)
