@@ -36,7 +36,9 @@ def shell(tmp_path):
             "PIP_IGNORE_INSTALLED": "1",
             "PIP_NO_BUILD_ISOLATION": "0",  # pip reads this one inverted.
         }
-    (tmp_path / "gitconfig").write_text("[user]\nname = test\nemail = test@example.com\n")
+    (tmp_path / "gitconfig").write_text(
+        "[user]\nname = test\nemail = test@example.com\n[core]\nautocrlf = true\n"
+    )
 
     def run(folder, *command, check=True):
         done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
@@ -65,6 +67,7 @@ def walk_through_commits(shell, repository, suite):
 
     hipclaim("render", "--suite", suite)
     sidecar = add_claim(entries_of(suite)["One"])
+    sidecar.write_text(sidecar.read_text(), newline="\r\n")
     assert commit(shell, repository) == set()
     assert hipclaim("render", "--suite", suite, "--check").exit_code == 1
 
@@ -105,7 +108,7 @@ def test_the_published_hooks_serve_a_suite_in_a_subfolder(shell, tmp_path):
 
     repository = tmp_path / "kernels"
     repository.mkdir()
-    hooks = ", ".join(f"{{id: {hook}, args: [--suite, qa/my suite]}}" for hook in (VERIFY, RENDER))
+    hooks = ", ".join(f"{{id: {hook}, args: [--suite, qa/my süite]}}" for hook in (VERIFY, RENDER))
     config = f"repos:\n- repo: {published}\n  rev: '{revision}'\n  hooks: [{hooks}]\n"
     (repository / ".pre-commit-config.yaml").write_text(config)
-    walk_through_commits(shell, repository, repository / "qa/my suite")
+    walk_through_commits(shell, repository, repository / "qa/my süite")
