@@ -19,13 +19,13 @@ from hipclaim_runner.devices.base import Backend
 from hipclaim_runner.devices.discovery import VisibleGpu
 from hipclaim_runner.devices.gpu import Function, Gpu, Image
 from hipclaim_runner.devices.launch import Dim3
+from hipclaim_runner.devices.rtc.compiler import text_of
 from hipclaim_runner.devices.rtc.hiprtc import (
     INSTALL,
     Hiprtc,
     kernel_notes,
     needs_of,
     parameter_sizes,
-    text_of,
     unloadable,
 )
 

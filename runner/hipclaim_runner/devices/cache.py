@@ -2,14 +2,18 @@
 
 import hashlib
 import os
+import shutil
 import time
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from hipclaim.errors import FileError
+from hipclaim.files import write_bytes
 from hipclaim_runner.devices.source import Source
 
 _FORMAT = "compiled-v1"
@@ -20,6 +24,9 @@ _MAX_BYTES = 2**30
 _MAX_IDLE_SECONDS = 30 * 24 * 3600
 # A file used more lately than this may be in another worker's hands, and stays whatever the size.
 _MIN_IDLE_SECONDS = 3600
+
+# The path, inode and size of each file that this process has found whole.
+_checked: set[tuple[Path, int, int]] = set()
 
 
 def cache_folder() -> Path:
@@ -44,13 +51,7 @@ def cached(source: Source, context: Sequence[str], build: Callable[[], bytes]) -
     entry = cache_folder() / hashlib.sha256(repr((key, *context)).encode()).hexdigest()
     if (content := _load(entry)) is not None:
         return content
-    from filelock import FileLock  # Slow to import, and a warm cache never needs it.
-
-    with ExitStack() as held:
-        # The lock only saves work: the rename is what keeps entries whole.
-        with suppress(OSError, NotImplementedError):
-            entry.parent.mkdir(parents=True, exist_ok=True)
-            held.enter_context(FileLock(entry.with_suffix(".lock"), timeout=_LOCK_SECONDS))
+    with _turn_to_build(entry):
         if (content := _load(entry)) is None:
             content = build()
             if source.key() == key:  # Else a file was edited during the compile.
@@ -59,7 +60,61 @@ def cached(source: Source, context: Sequence[str], build: Callable[[], bytes]) -
     return content
 
 
-def mark_used(path: Path) -> None:
+def cached_file(name: str, build: Callable[[Path], None]) -> Path:
+    """A file that a compiler reads for itself, or an `OSError` if it has nowhere to go."""
+    path = cache_folder() / name
+    if _is_whole(path):
+        return path
+    with _turn_to_build(path):
+        if not _is_whole(path):
+            for leftover in (path, *path.parent.glob(f"{path.stem}.partial-*")):
+                _discard(leftover)
+            partial = path.with_suffix(f".partial-{os.urandom(4).hex()}{path.suffix}")
+            partial.touch()  # Fail before the work, where nothing can be written.
+            try:
+                build(partial)
+                _store(path.with_suffix(".sum"), _checksum(partial))
+                partial.replace(path)
+            finally:
+                _discard(partial)
+    return path
+
+
+@contextmanager
+def _turn_to_build(entry: Path) -> Iterator[None]:
+    """The lock only saves work: the rename is what keeps entries whole."""
+    from filelock import FileLock  # Slow to import, and a warm cache never needs it.
+
+    with ExitStack() as held:
+        with suppress(OSError, NotImplementedError):
+            entry.parent.mkdir(parents=True, exist_ok=True)
+            held.enter_context(FileLock(entry.with_suffix(".lock"), timeout=_LOCK_SECONDS))
+        yield
+
+
+def _is_whole(path: Path) -> bool:
+    recorded = _load(path.with_suffix(".sum"))
+    try:
+        status = path.stat()
+        identity = path, status.st_ino, status.st_size
+        if identity not in _checked and recorded != _checksum(path):
+            return False
+    except OSError:
+        return False
+    _checked.add(identity)
+    _mark_used(path)
+    return True
+
+
+def _checksum(path: Path) -> bytes:
+    checksum = 0
+    with path.open("rb") as file:
+        while piece := file.read(2**18):
+            checksum = zlib.crc32(piece, checksum)
+    return checksum.to_bytes(4)
+
+
+def _mark_used(path: Path) -> None:
     """Put off the pruning of a file in the cache."""
     with suppress(OSError):
         os.utime(path)
@@ -91,16 +146,19 @@ def _load(entry: Path) -> bytes | None:
         stored = entry.read_bytes()
     except OSError:
         return None
-    mark_used(entry)
+    _mark_used(entry)
     content = stored[_DIGEST_BYTES:]
     return content if stored[:_DIGEST_BYTES] == _seal(entry, content) else None
 
 
 def _store(entry: Path, content: bytes) -> None:
-    partial = entry.with_suffix(f".{os.urandom(8).hex()}.partial")
-    try:
-        partial.write_bytes(_seal(entry, content) + content)
-        partial.replace(entry)
-    except OSError:
-        with suppress(OSError):
-            partial.unlink()
+    _discard(entry)
+    with suppress(FileError):
+        write_bytes(entry, _seal(entry, content) + content)
+
+
+def _discard(path: Path) -> None:
+    """Remove whatever is there, if that is possible."""
+    shutil.rmtree(path, ignore_errors=True)
+    with suppress(OSError):
+        path.unlink()

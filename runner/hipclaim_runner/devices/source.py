@@ -1,69 +1,25 @@
 """What to compile, what that depends on, and what to say when it does not compile."""
 
+import codecs
 import hashlib
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from hipclaim.errors import CompileError, shown
-from hipclaim_runner.devices.includes import Inputs, read_inputs, without_comments
+from hipclaim_runner.devices.advice import advice_on
+from hipclaim_runner.devices.includes import Inputs, read_inputs
 
 TEXT_NAME = "source.hip"
+# The headers that every device puts before a source.
+COMMON_INCLUDE = Path(__file__).with_name("include")
 
 _MACRO_NAME = re.compile(r"[A-Za-z_]\w*(\([\w\s,.]*\))?")
 _LOG_LINES = 60
-
-# What the compiler's log shows, the devices that cannot take it, and what to do.
-_ADVICE = (
-    (
-        r"<<<|hipLaunchKernelGGL|hipLaunchKernel\b|hipConfigureCall|hipPushCallConfiguration",
-        ("amd", "nvidia", "host"),
-        "compiles kernels only, not host code that launches them (<<<>>>, hipLaunchKernelGGL). "
-        "Launch from Python with kernel.launch(), and move the launcher to another file "
-        "or put it under #ifndef __HIPCC_RTC__.",
-    ),
-    (
-        r"__builtin_amdgcn_(mfma|smfmac|wmma|swmmac)|\brocwmma\b",
-        ("nvidia", "host"),
-        "cannot take AMD's matrix instructions. Run this kernel with --device amd, "
-        "or add a portable path under #ifndef __AMDGCN__.",
-    ),
-    (
-        r"__builtin_amdgcn_(?!mfma|smfmac|wmma|swmmac)",
-        ("nvidia", "host"),
-        "cannot take this builtin of AMD's. Run this kernel with --device amd, "
-        "or add a portable path under #ifndef __AMDGCN__.",
-    ),
-    (
-        r"\bnvcuda\b|\bmma\.h\b|\b__[hdib]mma_",
-        ("amd", "host"),
-        "cannot take NVIDIA's matrix instructions. Run this kernel with --device nvidia, "
-        "or add a portable path under #ifndef __CUDA_ARCH__.",
-    ),
-    (
-        r'unknown attribute "_*(ext_vector_type|vector_size)',
-        ("nvidia",),
-        "cannot take Clang's vector attributes. Use HIP's vector types, such as float4, "
-        "or put the typedef under #ifndef __CUDA_ARCH__.",
-    ),
-    (
-        r"uses too much shared data",
-        ("nvidia",),
-        "has 48 KiB of static shared memory. For more, declare it extern __shared__ "
-        "and pass shared_bytes to the launch.",
-    ),
-    (
-        r"\b(asm|__asm|__asm__)\b|ptx input|no such instruction|Assembler messages",
-        ("amd", "nvidia", "host"),
-        "cannot take inline assembly written for another processor. Run this kernel on the GPU "
-        "that it was written for, or put the assembly under #ifdef __AMDGCN__ (AMD) or "
-        "#ifdef __CUDA_ARCH__ (NVIDIA) beside a portable path.",
-    ),
-)
 
 
 @dataclass(frozen=True)
@@ -112,6 +68,12 @@ class Source:
             return f'{defines}#include "{self.origin}"\n'
         return f'{defines}#line 1 "{TEXT_NAME}"\n{self.origin}\n'
 
+    def text(self) -> str:
+        """For a search. A compiler reads the file itself, and takes any bytes in a comment."""
+        if isinstance(self.origin, Path):
+            return self.origin.read_text("utf-8-sig", errors="replace")
+        return self.origin
+
     def flags(self) -> list[str]:
         """The include folders and options, for the compiler's command line."""
         return [*(f"-I{folder}" for folder in self.include_dirs), *self.options]
@@ -135,9 +97,7 @@ class Source:
 
     def own_headers(self) -> set[str]:
         """The names of the files of its own that this includes, such as a `math.h` beside it."""
-        self.key()
-        files = _KEYS[self][0].files
-        return {path.rpartition("/")[2] for path in files if files[path] is not None}
+        return {path.rpartition("/")[2] for path in self.files()}
 
     def failure(self, kind: str, log: str) -> CompileError:
         """The error for a failed compile on a device of this kind, given the compiler's log."""
@@ -145,8 +105,20 @@ class Source:
         if len(lines) > _LOG_LINES:
             lines[_LOG_LINES:] = [f"... and {len(lines) - _LOG_LINES} more lines"]
         heading = f"{self.name} does not compile for the {kind} device:"
-        advice = _advice(kind, "\n".join([log, *self._lines_in_error(log)]))
-        return CompileError("\n".join([heading, *advice, *lines]))
+        advice = advice_on(kind, "\n".join([log, *self._lines_in_error(log)]))
+        return CompileError("\n".join([heading, *self._files_in_utf16(), *advice, *lines]))
+
+    def _files_in_utf16(self) -> list[str]:
+        return [
+            f"{shown(Path(path))} is UTF-16, which no compiler reads: save it as UTF-8."
+            for path, content in self.files().items()
+            if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        ]
+
+    def files(self) -> dict[str, bytes]:
+        """The content of each file that this may include, by path."""
+        self.key()
+        return {path: held for path, held in _KEYS[self][0].files.items() if held is not None}
 
     def _lines_in_error(self, log: str) -> list[str]:
         """The lines of source text that a log blames: g++ quotes only what it finds in a file."""
@@ -169,7 +141,7 @@ def _origin(source: Path | str) -> Path | str:
     if isinstance(source, str):
         if re.fullmatch(r"[^\n;{}#]+\.(hip|cu|cpp|cc|hpp|h)", source):
             raise CompileError(f"a str is source text: to compile a file, pass Path({source!r})")
-        return source
+        return source.removeprefix("\ufeff")
     path = _absolute(source)
     if re.search(r'["\n]', str(path)):
         raise CompileError(f"{shown(path)}: #include cannot name a path with a quote or line break")
@@ -185,12 +157,3 @@ def _define(name: str, value: object) -> tuple[str, str]:
     if "\n" in text or text.endswith("\\"):
         raise CompileError(f"define {name}: its value must be one line, not {text!r}")
     return name, text
-
-
-def _advice(kind: str, log: str) -> Iterator[str]:
-    # A log quotes only code that was compiled, but with the comments on those lines.
-    code = "\n".join(without_comments(line) for line in log.splitlines())
-    code = re.sub(r"\S*/", "", code)  # Nor does a folder's name say anything.
-    for pattern, kinds, advice in _ADVICE:
-        if kind in kinds and re.search(pattern, code):
-            yield f"The {kind} device {advice}"

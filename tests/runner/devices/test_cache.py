@@ -1,10 +1,12 @@
+import errno
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from hipclaim_runner.devices.cache import cache_folder, cached
+from hipclaim_runner.devices import cache
+from hipclaim_runner.devices.cache import cache_folder, cached, cached_file
 from hipclaim_runner.devices.source import Source
 
 SOURCE = Source.of("int x;")
@@ -22,13 +24,60 @@ def test_an_entry_belongs_to_one_source_and_context():
     assert cached(Source.of("int y;"), ["a"], lambda: b"4") == b"4"
 
 
-@pytest.mark.parametrize("keep", [0, 10, -1])
-def test_a_damaged_entry_is_rebuilt(keep):
+def cut_to(size):
+    return lambda path: path.write_bytes(path.read_bytes()[:size])
+
+
+def flip_a_bit(path):
+    content = bytearray(path.read_bytes())
+    content[-2] ^= 1
+    path.write_bytes(content)
+
+
+def make_a_folder(path):
+    path.unlink()
+    (path / "inner").mkdir(parents=True)
+
+
+def make_unreadable(path):
+    path.unlink()
+    path.symlink_to(path)  # Permissions would not stop root.
+
+
+DAMAGES = [cut_to(0), cut_to(3), cut_to(-1), flip_a_bit, make_a_folder, make_unreadable]
+
+
+@pytest.mark.parametrize("damage", DAMAGES)
+def test_a_damaged_entry_is_rebuilt(damage):
     cached(SOURCE, [], lambda: b"first")
     (entry,) = (path for path in cache_folder().iterdir() if not path.suffix)
-    entry.write_bytes(entry.read_bytes()[:keep])
+    damage(entry)
     assert cached(SOURCE, [], lambda: b"second") == b"second"
     assert cached(SOURCE, [], lambda: b"third") == b"second"
+
+
+@pytest.mark.parametrize("damage", DAMAGES)
+@pytest.mark.parametrize("name", ["prelude.gch", "prelude.sum"])
+def test_a_damaged_file_is_rebuilt(damage, name):
+    def in_a_new_process(content):
+        cache._checked.clear()
+        return cached_file("prelude.gch", lambda path: path.write_bytes(content)).read_bytes()
+
+    in_a_new_process(b"first")
+    damage(cache_folder() / name)
+    assert [in_a_new_process(b"second"), in_a_new_process(b"third")] == [b"second"] * 2
+
+
+def test_a_file_that_was_cut_short_is_not_kept():
+    def fill_the_disk(path):
+        path.write_bytes(b"half")
+        raise OSError(errno.ENOSPC, "full")
+
+    cache_folder().mkdir(parents=True)
+    (cache_folder() / "prelude.partial-of-a-killed-worker.gch").touch()
+    with pytest.raises(OSError, match="full"):
+        cached_file("prelude.gch", fill_the_disk)
+    assert not list(cache_folder().glob("*.gch"))
 
 
 def test_an_unwritable_cache_stops_nothing(tmp_path):

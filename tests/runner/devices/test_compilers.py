@@ -11,6 +11,7 @@ from hipclaim.errors import CompileError, DeviceUnavailable
 from hipclaim_runner.devices.rtc.hiprtc import Hiprtc, kernel_notes, parameter_sizes
 from hipclaim_runner.devices.rtc.nvrtc import Nvrtc
 from hipclaim_runner.devices.source import Source
+from saved_sources import saved
 
 KERNELS = Path(__file__).with_name("kernels")
 ROCM = Path(os.environ.get("ROCM_PATH") or Path(__file__).parents[3] / ".rocm")
@@ -96,6 +97,27 @@ def test_a_header_of_the_source_beats_a_standard_one_of_its_name(compiler, tmp_p
 def test_says_what_it_cannot_take(compiler, file, defines, advice):
     with pytest.raises(CompileError, match=advice):
         compiler.compile(Source.of(KERNELS / file, defines))
+
+
+def test_files_with_a_mark_and_crlf_in_a_folder_with_spaces_and_accents(compiler, tmp_path):
+    path, _, folders = saved(tmp_path)
+    text = '\ufeff#include "k.hip"\nstatic_assert(A * B == 42);'
+    assert compiler.compile(Source.of(path, None, folders)).symbol("k")
+    assert compiler.compile(Source.of(text, None, [path.parent, *folders])).symbol("k")
+    with pytest.raises(CompileError) as error:
+        compiler.compile(Source.of(path, {"o": "1"}, folders))
+    assert f"\n{path}" in str(error.value)
+
+
+def test_nvrtc_says_which_marks_it_cannot_take(compiler, tmp_path):
+    path, _, folders = saved(tmp_path)
+    with pytest.raises(CompileError, match="cannot take the byte-order mark"):
+        compiler.compile(Source.of(f'#include "{path}"', None, folders))
+
+
+def test_a_file_in_utf_16_is_named(compiler, tmp_path):
+    with pytest.raises(CompileError, match=r"k\.hip is UTF-16.*save it as UTF-8"):
+        compiler.compile(Source.of(*saved(tmp_path, "utf-16")))
 
 
 def test_an_unknown_option_is_named(compiler):

@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from hipclaim.device import Buffer
 from hipclaim.errors import CompileError, DeviceError, DeviceFault, OutOfMemory
+from saved_sources import saved
 
 KERNELS = Path(__file__).with_name("kernels")
 DEFINES = {"T": "float", "N": 4}
@@ -347,6 +348,10 @@ def test_an_ordinary_error_names_its_line_and_blames_nothing_else(each_kind):
         each_kind.compile("\n__global__ void k() { oops; }  // k<<<1, 1>>>() or asm")
     assert "Launch from Python" not in str(error.value)
     assert "cannot take" not in str(error.value)
+
+
+def test_files_with_a_mark_and_crlf_in_a_folder_with_spaces_and_accents(each_kind, tmp_path):
+    assert result(each_kind, each_kind.compile(*saved(tmp_path)).kernel("k")) == 42
 
 
 def test_compiles_again_exactly_when_an_included_file_changes(each_kind, tmp_path):

@@ -4,6 +4,7 @@ import math
 import os
 import shlex
 import threading
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from hipclaim.errors import CompileError, DeviceError, DeviceFault, DeviceUnavai
 from hipclaim_runner.devices import open_device
 from hipclaim_runner.devices.base import Schedule
 from hipclaim_runner.devices.host import compiler
+from hipclaim_runner.devices.host.build import Recipe
+from hipclaim_runner.devices.source import Source
 
 KERNELS = Path(__file__).with_name("host_kernels")
 DIALECT = {"T": 3, "N": 4, "WIDTH": 7, "BLOCK": 64}
@@ -329,8 +332,31 @@ def test_a_damaged_or_unwritable_cache_loses_no_check(host, tmp_path, monkeypatc
     (header,) = tmp_path.rglob("*.[gp]ch")
     header.write_bytes(header.read_bytes()[:100_000])
     overruns_its_bound(2)
+    assert header.stat().st_size > 100_000
     monkeypatch.setenv("HIPCLAIM_CACHE", str(header))
     overruns_its_bound(3)
+
+
+@pytest.mark.parametrize(
+    ("mishap", "cause"),
+    [
+        ("kill -KILL $$", "was killed"),
+        ("echo 'g++: fatal error: Killed signal terminated program cc1plus'; exit 1", "Killed"),
+        ("echo 'unit.cpp:1:1: fatal error: No space left on device'; exit 1", "No space left"),
+    ],
+)
+def test_a_compile_that_is_cut_short_is_not_tried_again_with_fewer_checks(
+    host, tmp_path, monkeypatch, mishap, cause
+):
+    script, real = tmp_path / "c++", compiler.find_compiler()
+    script.write_text(
+        f'case "$*" in *LENIENT*) exec {shlex.join(real.command)} "$@";; esac\n{mishap}'
+    )
+    monkeypatch.setenv("HIPCLAIM_CACHE", str(tmp_path / "cache"))
+    flaky = replace(real, command=("sh", str(script)))
+    with pytest.raises(DeviceUnavailable, match=f"TMPDIR.*{cause}"):
+        Recipe(Source.of("__global__ void k() {}"), flaky, 64, trusted=False).build(["k"])
+    assert not any(path.stat().st_size for path in (tmp_path / "cache").glob("*/*"))
 
 
 def test_trusted_kernels_are_not_checked(host):

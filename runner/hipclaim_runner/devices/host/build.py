@@ -1,7 +1,6 @@
 """Builds the runtime, and libraries of kernels, through the disk cache."""
 
 import hashlib
-import os
 import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,17 +8,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import msgspec
-from filelock import FileLock
 
 from hipclaim.errors import DeviceUnavailable
-from hipclaim_runner.devices.cache import cache_folder, cached, folder_digest, mark_used
+from hipclaim_runner.devices.cache import cached, cached_file, folder_digest
 from hipclaim_runner.devices.host import objects
-from hipclaim_runner.devices.host.compiler import Compiler, Failed, host_options
+from hipclaim_runner.devices.host.compiler import Compiler, Failed, host_options, scratch_folder
 from hipclaim_runner.devices.host.elf import Elf
-from hipclaim_runner.devices.source import Source
+from hipclaim_runner.devices.launch import Needs
+from hipclaim_runner.devices.source import COMMON_INCLUDE, Source
 
 _HERE = Path(__file__).parent
 _INCLUDE = _HERE / "include"
@@ -33,7 +31,7 @@ class Built:
     """A shared library, and the needs of each kernel in it, in the order of its entries."""
 
     library: bytes
-    kernels: dict[str, objects.Needs]
+    kernels: dict[str, Needs]
     layout: objects.Layout
 
 
@@ -54,15 +52,15 @@ def build_runtime(compiler: Compiler) -> bytes:
     context = [repr(compiler), _own_digest()]
 
     def build() -> bytes:
-        with TemporaryDirectory(prefix="hipclaim-") as name, ThreadPoolExecutor() as beside:
+        with scratch_folder() as folder, ThreadPoolExecutor() as beside:
             # The first case will need both. If one fails here, it is tried again then.
             for trusted in (False, True):
                 beside.submit(_precompiled_prelude, compiler, _kernel_flags(compiler, trusted))
-            folder = Path(name)
             # As one unit, so that the hooks inline what they call.
             unit = folder / "runtime.cpp"
-            unit.write_text("".join(f'#include "{p}"\n' for p in sorted(_RUNTIME.glob("*.cpp"))))
-            flags = [*compiler.runtime_flags(), f"-I{_INCLUDE}"]
+            parts = sorted(_RUNTIME.glob("*.cpp"))
+            unit.write_text("".join(f'#include "{part.name}"\n' for part in parts))
+            flags = [*compiler.runtime_flags(), f"-I{_INCLUDE}", f"-I{_RUNTIME}"]
             compiler.compile([*flags, "-c", unit, "-o", folder / "runtime.o"])
             # Libraries find the loaded runtime by this name, which no other build of it has.
             soname = f"libhipclaim-{_digest(context)}.so"
@@ -116,8 +114,7 @@ class Recipe:
         )
 
     def _build(self, names: Sequence[str]) -> Built:
-        with TemporaryDirectory(prefix="hipclaim-") as name:
-            folder = Path(name)
+        with scratch_folder() as folder:
             unit, object_file = folder / "unit.cpp", folder / "unit.o"
             runtime, library = folder / "runtime.so", folder / "kernels.so"
             unit.write_text(self._unit(names), encoding="utf-8", errors="surrogateescape")
@@ -142,35 +139,32 @@ class Recipe:
         except (Failed, OSError) as error:
             if entry_error(str(error)):
                 raise
-        # The precompiled prelude may be damaged, or have nowhere to go, or not suit the options.
+        # The precompiled prelude may have nowhere to go, or not suit the options.
         with suppress(Failed):
             return self.compiler.compile([*flags, "-include", _PRELUDE, *arguments])
         self.compiler.compile([*flags, "-DHIPCLAIM_LENIENT", "-include", _PRELUDE, *arguments])
 
 
 def _kernel_flags(compiler: Compiler, trusted: bool) -> list[str]:
-    return [*compiler.kernel_flags(trusted), f"-I{_INCLUDE}"]
+    return [*compiler.kernel_flags(trusted), f"-I{_INCLUDE}", f"-I{COMMON_INCLUDE}"]
 
 
 def _precompiled_prelude(compiler: Compiler, flags: list[str]) -> list[str | Path]:
     """The arguments that include the prelude, which would otherwise be most of each compile."""
-    stem = cache_folder() / f"prelude-{_digest([repr(compiler), *flags, _own_digest()])}"
-    header = stem.with_suffix(".pch" if compiler.is_clang else ".gch")
-    mark_used(header)
-    if not header.exists():
-        header.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(stem.with_suffix(".lock"), timeout=30):
-            if not header.exists():
-                partial = stem.with_suffix(f".{os.getpid()}{header.suffix}")
-                compiler.compile([*flags, "-x", "c++-header", _PRELUDE, "-o", partial])
-                partial.replace(header)
-    return ["-include-pch", header] if compiler.is_clang else ["-include", stem]
+
+    def build(output: Path) -> None:
+        compiler.compile([*flags, "-x", "c++-header", _PRELUDE, "-o", output])
+
+    stem = f"prelude-{_digest([repr(compiler), *flags, _own_digest()])}"
+    if compiler.is_clang:
+        return ["-include-pch", cached_file(f"{stem}.pch", build)]
+    return ["-include", cached_file(f"{stem}.gch", build).with_suffix("")]
 
 
 @cache
 def _own_digest() -> str:
     code = [(_HERE / name).read_text() for name in ("build.py", "compiler.py", "objects.py")]
-    return _digest([folder_digest(_INCLUDE), folder_digest(_RUNTIME), *code])
+    return _digest([*map(folder_digest, (COMMON_INCLUDE, _INCLUDE, _RUNTIME)), *code])
 
 
 def _digest(parts: Sequence[str]) -> str:

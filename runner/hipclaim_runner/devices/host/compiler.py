@@ -5,12 +5,15 @@ import platform
 import re
 import shlex
 import shutil
+import signal
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from hipclaim.errors import CompileError, DeviceUnavailable
 from hipclaim.installation import install_command
@@ -47,6 +50,12 @@ _NO_EFFECT = re.compile(
     r"|-m(no-)?(unsafe-fp-atomics|cumode|wavefrontsize64)|-f(no-)?(gpu|hip|cuda)-.*"
     r"|-f(no-)?(fast-math|finite-math-only|unsafe-math-optimizations)|-ffp-contract=.*"
     r"|--?use_fast_math|-Werror.*|-Wall|-Wextra|--?std=(c|gnu)\+\+1[147]"
+)
+# Taken for a fault of the source, these would send it to the lenient try, and so lose checks.
+_CUT_SHORT = re.compile(
+    r"No space left on device|Disk quota exceeded|File size limit exceeded|File too large"
+    r"|(Killed|Terminated) signal|unable to execute command: (Killed|Terminated)"
+    r"|out of memory|virtual memory exhausted"
 )
 
 
@@ -89,6 +98,17 @@ class Compiler:
         else:
             arguments += [] if self.is_clang else ["-fno-use-linker-plugin"]
             _run([*self.command, *arguments, f"-Wl,-Bsymbolic,-soname={soname},-z,defs"])
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    try:
+        with TemporaryDirectory(prefix="hipclaim-") as name:
+            yield Path(name)
+    except OSError as error:
+        raise DeviceUnavailable(
+            f"the host's compiler needs memory, and room in the temporary folder (TMPDIR): {error}"
+        ) from None
 
 
 def host_options(options: Sequence[str]) -> list[str]:
@@ -175,6 +195,15 @@ def _run(command: Sequence[str | Path]) -> str:
         )
     except OSError as error:
         raise Failed(f"{command[0]}: {error.strerror}") from None
+    if done.returncode in (-signal.SIGKILL, -signal.SIGTERM):
+        raise OSError(f"{command[0]} was killed")
+    if done.returncode and (cause := _CUT_SHORT.search(_without_quotations(done.stdout))):
+        raise OSError(f"{command[0]}: {cause[0]}")
     if done.returncode:
         raise Failed(done.stdout.strip() or f"{command[0]} ended with status {done.returncode}")
     return done.stdout
+
+
+def _without_quotations(log: str) -> str:
+    """A log indents the lines of source that it shows."""
+    return re.sub(r"(?m)^ .*", "", log)

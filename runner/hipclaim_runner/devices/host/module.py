@@ -8,7 +8,6 @@ import ctypes
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from hipclaim.errors import CompileError, DeviceError, did_you_mean
 from hipclaim.installation import install_command
@@ -35,7 +34,7 @@ class HostModule:
         self.recipe, self.device, self.errors = recipe, device, errors
         self._kernels: dict[str, HostKernel] = {}
         self._holders: dict[str, Library] = {}
-        declared = list(_DECLARATION.finditer(without_comments(_text(recipe))))
+        declared = list(_DECLARATION.finditer(without_comments(recipe.source.text())))
         self._declared = [found["name"] for found in declared]
         plain = sorted({found["name"] for found in declared if not found["template"]})
         # A source with templates alone is first compiled when an instance is asked for.
@@ -113,8 +112,3 @@ class HostKernel:
         except DeviceError as error:
             module.errors.append(error)
             raise
-
-
-def _text(recipe: Recipe) -> str:
-    origin = recipe.source.origin
-    return origin.read_text(errors="replace") if isinstance(origin, Path) else origin

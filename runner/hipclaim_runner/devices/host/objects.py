@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hipclaim_runner.devices.host.elf import FUNCTION, THREAD_LOCAL, VARIABLE, Elf
+from hipclaim_runner.devices.launch import Needs
 
 _DYNAMIC_ARRAY = "hipclaim_dynamic_array"
 # Well past the most that a launch may ask for, so that an overrun lands where the checks see it.
@@ -16,14 +17,6 @@ _GAP_BYTES = 256
 # Kernels cast shared arrays to vectors without declaring that, and GPUs' compilers oblige.
 _ALIGNMENT = 16
 _HIDDEN = 2
-
-
-@dataclass(frozen=True)
-class Needs:
-    """What a kernel's code says about its launches."""
-
-    static_shared_bytes: int
-    launch_bound: int | None
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,11 @@ import struct
 from contextlib import suppress
 from ctypes import POINTER, c_char, c_char_p, c_size_t, c_void_p
 from functools import cache
-from tempfile import NamedTemporaryFile
 
 from hipclaim.errors import CompileError, DeviceError, DeviceFault, DeviceUnavailable
 from hipclaim_runner.devices.base import Schedule
 from hipclaim_runner.devices.host.build import Built, build_runtime, entry_symbol
-from hipclaim_runner.devices.host.compiler import Compiler
+from hipclaim_runner.devices.host.compiler import Compiler, scratch_folder
 from hipclaim_runner.devices.launch import Dim3
 
 _DONE, _ERROR, _FAULT = range(3)
@@ -100,11 +99,11 @@ class Launcher:
 
 
 def _load(content: bytes) -> ctypes.CDLL:
-    with NamedTemporaryFile(prefix="hipclaim-", suffix=".so") as file:
-        file.write(content)
-        file.flush()
+    with scratch_folder() as folder:
+        path = folder / "library.so"
+        path.write_bytes(content)
         try:
-            return ctypes.CDLL(file.name)
+            return ctypes.CDLL(path)
         except OSError as error:
             if symbol := str(error).partition("undefined symbol: ")[2]:
                 raise CompileError(f"a kernel uses {symbol}, which is never defined") from None

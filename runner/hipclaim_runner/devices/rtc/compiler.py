@@ -1,17 +1,21 @@
 """What NVRTC and hiprtc have in common: our headers, the cache, and the shape of a result."""
 
 import hashlib
+import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
+from hipclaim.errors import CompileError
 from hipclaim_runner.devices.cache import cached
 from hipclaim_runner.devices.rtc import elf
-from hipclaim_runner.devices.source import Source
+from hipclaim_runner.devices.source import COMMON_INCLUDE, Source
 
 _HEADERS = Path(__file__).with_name("headers")
 
@@ -59,34 +63,83 @@ class Program(msgspec.Struct, frozen=True):
 class Compiler(ABC):
     """Compiles HIP source for one architecture."""
 
+    kind: str  # Of the device that it compiles for.
     version: str
     # The text that precedes every source.
     prelude: str
+    # The bindings, and how the names of their functions begin: they differ in little else.
+    _api: Any
+    _prefix: str
 
     def compile(self, source: Source, names: Sequence[str] = ()) -> Program:
         """Compile `source`, and with it the named instances of its templates."""
-        options = self._options(source)
-        headers = _headers(source)
+        options, headers = self._options(source), _headers(source)
         context = [self.version, self.prelude, _our_digest(), repr((options, names, [*headers]))]
 
         def build() -> bytes:
-            text = self.prelude + source.unit()
-            return msgspec.msgpack.encode(self._build(source, text, headers, options, names))
+            return msgspec.msgpack.encode(self._build(source, names))
 
         return msgspec.msgpack.decode(cached(source, context, build), type=Program)
+
+    def _build(self, source: Source, names: Sequence[str]) -> Program:
+        with self._program(self.prelude + source.unit(), _headers(source), names) as program:
+            flags = list(map(os.fsencode, self._options(source)))
+            (status,) = self._function("CompileProgram")(program, len(flags), flags)
+            log = self._fetch("GetProgramLog", program).rstrip(b"\0").decode(errors="replace")
+            if status or self._is_fatal(log):
+                raise source.failure(self.kind, log or status.name)
+            lowered = {
+                name: text_of(self._call("GetLoweredName", program, name.encode())[0])
+                for name in names
+            }
+            return self._result(program, lowered)
 
     @abstractmethod
     def _options(self, source: Source) -> list[str]: ...
 
     @abstractmethod
-    def _build(
-        self,
-        source: Source,
-        text: str,
-        headers: dict[bytes, bytes],
-        options: Sequence[str],
-        names: Sequence[str],
-    ) -> Program: ...
+    def _result(self, program: Any, lowered: dict[str, str]) -> Program: ...
+
+    @abstractmethod
+    def _destroy(self, program: Any) -> None: ...
+
+    def _is_fatal(self, warnings: str) -> bool:
+        return False
+
+    @contextmanager
+    def _program(
+        self, text: str, headers: dict[bytes, bytes], names: Sequence[str]
+    ) -> Iterator[Any]:
+        unit = text.encode(errors="surrogateescape")
+        (program,) = self._call(
+            "CreateProgram", unit, b"unit.hip", len(headers), list(headers.values()), list(headers)
+        )
+        try:
+            for name in names:
+                self._call("AddNameExpression", program, name.encode())
+            yield program
+        finally:
+            self._destroy(program)
+
+    def _fetch(self, getter: str, program: Any) -> bytes:
+        content = bytearray(self._call(f"{getter}Size", program)[0])
+        if content:
+            self._call(getter, program, content)
+        return bytes(content)
+
+    def _call(self, name: str, *args: object) -> list[Any]:
+        status, *results = self._function(name)(*args)
+        if status:
+            raise CompileError(f"{self._prefix}{name} failed with {status.name}")
+        return list(results)
+
+    def _function(self, name: str) -> Any:
+        return getattr(self._api, self._prefix + name)
+
+
+def text_of(value: object) -> str:
+    """A C string, which bindings give as bytes, str or their own CStr, by version and call."""
+    return value.partition(b"\0")[0].decode() if isinstance(value, bytes) else str(value)
 
 
 def variables_in(code: bytes, sections: Iterable[str]) -> list[str]:
@@ -108,7 +161,7 @@ def _headers(source: Source) -> dict[bytes, bytes]:
 
 @cache
 def _our_headers() -> dict[bytes, bytes]:
-    paths = sorted(_HEADERS.glob("*.hpp"))
+    paths = sorted([*_HEADERS.glob("*.hpp"), *COMMON_INCLUDE.glob("hipclaim/*.hpp")])
     return {f"hipclaim/{path.name}".encode(): path.read_bytes() for path in paths}
 
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Sequence
 from shlex import quote
 from typing import Any
 
@@ -26,6 +25,7 @@ _SETTINGS = ("HIPRTC_LINK_OPTIONS_APPEND", "AMD_COMGR_DRIVER_OPTIONS_APPEND", "G
 
 
 class Hiprtc(Compiler):
+    kind, _prefix = "amd", "hiprtc"
     prelude = "#include <hipclaim/hiprtc.hpp>\n"
 
     def __init__(self, target: str) -> None:
@@ -37,7 +37,7 @@ class Hiprtc(Compiler):
         self._api = hiprtc
         self._target = target
         try:
-            self._call("hiprtcVersion")
+            self._call("Version")
             # hiprtc's own version does not change between releases.
             status, number = hip.hipRuntimeGetVersion()
         except RuntimeError as error:
@@ -52,51 +52,13 @@ class Hiprtc(Compiler):
     def _options(self, source: Source) -> list[str]:
         return [f"--offload-arch={self._target}", *_OPTIONS, *source.flags()]
 
-    def _build(
-        self,
-        source: Source,
-        text: str,
-        headers: dict[bytes, bytes],
-        options: Sequence[str],
-        names: Sequence[str],
-    ) -> Program:
-        (program,) = self._call(
-            "hiprtcCreateProgram",
-            text.encode(),
-            b"unit.hip",
-            len(headers),
-            list(headers.values()),
-            list(headers),
-        )
-        try:
-            for name in names:
-                self._call("hiprtcAddNameExpression", program, name.encode())
-            flags = [option.encode() for option in options]
-            (status,) = self._api.hiprtcCompileProgram(program, len(flags), flags)
-            if status:
-                log = self._fetch("hiprtcGetProgramLog", program).rstrip(b"\0")
-                raise source.failure("amd", log.decode(errors="replace") or status.name)
-            code = self._fetch("hiprtcGetCode", program)
-            lowered = {
-                name: text_of(self._call("hiprtcGetLoweredName", program, name.encode())[0])
-                for name in names
-            }
-        finally:
-            self._call("hiprtcDestroyProgram", program.createRef())
+    def _result(self, program: Any, lowered: dict[str, str]) -> Program:
+        code = self._fetch("GetCode", program)
         variables = [v for v in variables_in(code, (".data", ".bss")) if _NAME_HOLDER not in v]
         return Program(code, list(kernel_notes(code)), variables, lowered)
 
-    def _fetch(self, getter: str, program: object) -> bytes:
-        content = bytearray(self._call(f"{getter}Size", program)[0])
-        if content:
-            self._call(getter, program, content)
-        return bytes(content)
-
-    def _call(self, name: str, *args: object) -> list[Any]:
-        status, *results = getattr(self._api, name)(*args)
-        if status:
-            raise CompileError(f"{name} failed with {status.name}")
-        return list(results)
+    def _destroy(self, program: Any) -> None:
+        self._call("DestroyProgram", program.createRef())
 
 
 def unloadable(library: str, error: RuntimeError) -> DeviceUnavailable:
@@ -137,8 +99,3 @@ def parameter_sizes(note: dict[str, Any]) -> list[int]:
 
 def needs_of(note: dict[str, Any]) -> Needs:
     return Needs(note[".group_segment_fixed_size"], note[".max_flat_workgroup_size"])
-
-
-def text_of(value: object) -> str:
-    """A C string, which hip-python gives as bytes, str or its own CStr, by version and call."""
-    return value.partition(b"\0")[0].decode() if isinstance(value, bytes) else str(value)

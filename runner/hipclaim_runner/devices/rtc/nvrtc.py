@@ -1,8 +1,12 @@
 """HIP source to NVIDIA code, through NVRTC."""
 
 import re
+from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from hipclaim.errors import CompileError, DeviceUnavailable
@@ -38,6 +42,7 @@ _RENAMES = "".join(
 
 
 class Nvrtc(Compiler):
+    kind, _prefix = "nvidia", "nvrtc"
     prelude = f"#include <hipclaim/nvrtc.hpp>\n{_RENAMES}"
 
     def __init__(self, arch: str) -> None:
@@ -45,13 +50,13 @@ class Nvrtc(Compiler):
             from cuda.bindings import nvrtc
 
             self._api = nvrtc
-            major, minor = self._call("nvrtcVersion")
+            major, minor = self._call("Version")
         except (ImportError, RuntimeError, OSError) as error:
             remedy = install_command("nvidia")
             raise DeviceUnavailable(f"the NVRTC library was not found: {remedy}") from error
         self.version = f"NVRTC {major}.{minor}"
         self._arch = arch
-        known = [f"sm_{number}" for number in self._call("nvrtcGetSupportedArchs")[0]]
+        known = [f"sm_{number}" for number in self._call("GetSupportedArchs")[0]]
         if arch not in known:
             raise DeviceUnavailable(f"{self.version} compiles for {', '.join(known)}, not {arch}")
 
@@ -61,51 +66,48 @@ class Nvrtc(Compiler):
         defaults = [f"-{name}={value}" for name, value in _DEFAULTS.items() if name not in given]
         return [f"-arch={self._arch}", *_OPTIONS, *defaults, *own]
 
-    def _build(
-        self,
-        source: Source,
-        text: str,
-        headers: dict[bytes, bytes],
-        options: Sequence[str],
-        names: Sequence[str],
-    ) -> Program:
-        (program,) = self._call(
-            "nvrtcCreateProgram",
-            text.encode(),
-            b"unit.hip",
-            len(headers),
-            list(headers.values()),
-            list(headers),
-        )
-        try:
-            for name in names:
-                self._call("nvrtcAddNameExpression", program, name.encode())
-            flags = [option.encode() for option in options]
-            (status,) = self._api.nvrtcCompileProgram(program, len(flags), flags)
-            log = self._fetch("nvrtcGetProgramLog", program).rstrip(b"\0").decode(errors="replace")
-            if status or _IGNORED_VECTOR.search(log):
-                raise source.failure("nvidia", log or status.name)
-            code = self._fetch("nvrtcGetCUBIN", program)
-            words = Counter(re.findall(rb"\w+", self._fetch("nvrtcGetPTX", program)))
-            lowered = {
-                name: self._call("nvrtcGetLoweredName", program, name.encode())[0].decode()
-                for name in names
-            }
-        finally:
-            self._call("nvrtcDestroyProgram", program)
+    def _build(self, source: Source, names: Sequence[str]) -> Program:
+        if not any(content.startswith(BOM_UTF8) for content in source.files().values()):
+            return super()._build(source, names)
+        with TemporaryDirectory(prefix="hipclaim-") as root:
+            try:
+                return super()._build(_without_marks(source, root), names)
+            except CompileError as error:
+                raise CompileError(str(error).replace(root, "")) from None
+
+    def _is_fatal(self, warnings: str) -> bool:
+        return bool(_IGNORED_VECTOR.search(warnings))
+
+    def _result(self, program: Any, lowered: dict[str, str]) -> Program:
+        code = self._fetch("GetCUBIN", program)
+        words = Counter(re.findall(rb"\w+", self._fetch("GetPTX", program)))
         kernels = [symbol.name for symbol in elf.symbols(code) if symbol.other & _KERNEL_SYMBOL]
         # Every constexpr is among them too, but is named only where it is declared.
         declared = variables_in(code, (".nv.global", ".nv.global.init"))
         variables = [name for name in declared if words[name.encode()] > 1]
         return Program(code, kernels, variables, lowered)
 
-    def _fetch(self, getter: str, program: object) -> bytes:
-        content = bytearray(self._call(f"{getter}Size", program)[0])
-        self._call(getter, program, content)
-        return bytes(content)
+    def _destroy(self, program: Any) -> None:
+        self._call("DestroyProgram", program)
 
-    def _call(self, name: str, *args: object) -> list[Any]:
-        status, *results = getattr(self._api, name)(*args)
-        if status:
-            raise CompileError(f"{name} failed with {status.name}")
-        return list(results)
+
+def _without_marks(source: Source, root: str) -> Source:
+    """A copy of the source's files under `root`: NVRTC takes a byte-order mark for a token."""
+
+    def copied_folder(folder: Path) -> Path:
+        return Path(f"{root}{folder.resolve()}")
+
+    def copied(path: Path) -> Path:
+        return copied_folder(path.parent) / path.name
+
+    for name, content in source.files().items():
+        copied(Path(name)).parent.mkdir(parents=True, exist_ok=True)
+        copied(Path(name)).write_bytes(content.removeprefix(BOM_UTF8))
+    origin, folders = source.origin, source.include_dirs
+    # The originals come last, for a file that is reached by way of a link.
+    originals = (origin.parent, *folders) if isinstance(origin, Path) else folders
+    return replace(
+        source,
+        origin=copied(origin) if isinstance(origin, Path) else origin,
+        include_dirs=(*map(copied_folder, folders), *originals),
+    )

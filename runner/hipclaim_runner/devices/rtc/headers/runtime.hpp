@@ -1,6 +1,8 @@
 // The types and macros of C's headers, and the smaller ones of <hip/hip_runtime.h>.
 #pragma once
 
+#include <hipclaim/coordinates.hpp>
+
 #ifdef __CUDACC_RTC__
 typedef long int64_t;
 typedef unsigned long uint64_t;
@@ -128,18 +130,3 @@ inline __device__ void __hipclaim_trap() {
   __builtin_trap();
 #endif
 }
-
-#ifndef hipThreadIdx_x
-#define hipThreadIdx_x threadIdx.x
-#define hipThreadIdx_y threadIdx.y
-#define hipThreadIdx_z threadIdx.z
-#define hipBlockIdx_x blockIdx.x
-#define hipBlockIdx_y blockIdx.y
-#define hipBlockIdx_z blockIdx.z
-#define hipBlockDim_x blockDim.x
-#define hipBlockDim_y blockDim.y
-#define hipBlockDim_z blockDim.z
-#define hipGridDim_x gridDim.x
-#define hipGridDim_y gridDim.y
-#define hipGridDim_z gridDim.z
-#endif

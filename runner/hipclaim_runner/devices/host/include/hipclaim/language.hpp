@@ -1,6 +1,8 @@
 // HIP's keywords and built-in variables.
 #pragma once
 
+#include <hipclaim/coordinates.hpp>
+
 #include "abi.hpp"
 
 #define __HIPCC__ 1
@@ -98,19 +100,6 @@ struct dim3 {
   uint32_t x, y, z;
   constexpr dim3(uint32_t x = 1, uint32_t y = 1, uint32_t z = 1) : x(x), y(y), z(z) {}
 };
-
-#define hipThreadIdx_x threadIdx.x
-#define hipThreadIdx_y threadIdx.y
-#define hipThreadIdx_z threadIdx.z
-#define hipBlockIdx_x blockIdx.x
-#define hipBlockIdx_y blockIdx.y
-#define hipBlockIdx_z blockIdx.z
-#define hipBlockDim_x blockDim.x
-#define hipBlockDim_y blockDim.y
-#define hipBlockDim_z blockDim.z
-#define hipGridDim_x gridDim.x
-#define hipGridDim_y gridDim.y
-#define hipGridDim_z gridDim.z
 
 using uchar = unsigned char;
 using ushort = unsigned short;
