@@ -114,8 +114,8 @@ def test_every_op_has_an_example_that_works_and_random_cases(suite, form):
         for line in add(suite, f"--op {form.op}", status=2).splitlines()
         if "hipclaim add" in line
     )
-    add(suite, example.partition("hipclaim add")[2])
     assert "Added 12 cases" in add(suite, f"--op {form.op} --random 12 --seed 3")
+    add(suite, example.partition("hipclaim add")[2])
     for case in cases(suite).values():
         assert [node.op.name for node in case.graph.nodes] == [form.op]
         assert case.work() < 3_000_000
