@@ -121,6 +121,15 @@ def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
     return document
 
 
+def parse_json_line(number: int, line: str, path: Path) -> Any:
+    """A line of a JSON Lines file. hipclaim writes no NaN there, and takes none."""
+    parse_json(line, path, first_line=number)
+    try:
+        return msgspec.json.decode(line)
+    except msgspec.DecodeError as error:
+        raise FileError(path, f"is not JSON at line {number}: {error}") from None
+
+
 def _decode_json(text: str) -> Any:
     # msgspec is several times quicker, but takes no NaN, explains less, and keeps the last of a
     # repeated key. Each key that it drops costs a colon, which only an escape could make up for.

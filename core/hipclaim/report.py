@@ -8,7 +8,7 @@ from typing import Any, Literal
 import msgspec
 
 from hipclaim.errors import FieldError, FileError
-from hipclaim.files import is_replaceable, numbered_lines, parse_json, read_text, write_bytes
+from hipclaim.files import is_replaceable, numbered_lines, parse_json_line, read_text, write_bytes
 from hipclaim.limits import MAX_REPORT_BYTES, MAX_REPORT_LINE_CHARACTERS
 from hipclaim.metadata import EnforcementLevel
 from hipclaim.schema import convert
@@ -168,7 +168,7 @@ def _parse_line(number: int, line: str, path: Path) -> Any:
     if len(line) > MAX_REPORT_LINE_CHARACTERS:
         cause = f"line {number} is longer than the limit of {MAX_REPORT_LINE_CHARACTERS} characters"
         raise FileError(path, cause)
-    return parse_json(line, path, first_line=number)
+    return parse_json_line(number, line, path)
 
 
 def _sharing_names(row: Row) -> Row:

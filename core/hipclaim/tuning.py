@@ -14,7 +14,7 @@ import msgspec
 
 from hipclaim.device import Target
 from hipclaim.errors import FieldError, FileError, shown
-from hipclaim.files import is_present, numbered_lines, parse_json, read_text, write_text
+from hipclaim.files import is_present, numbered_lines, parse_json_line, read_text, write_text
 from hipclaim.graph import Graph, Node
 from hipclaim.schema import convert
 from hipclaim.tensor import Tensor
@@ -117,14 +117,14 @@ def _entry(number: int, line: str, path: Path) -> Tuned:
     with suppress(msgspec.DecodeError, RecursionError):
         return msgspec.json.decode(line, type=Tuned)
     try:  # The slow way, which explains more.
-        return convert(parse_json(line, path, first_line=number), Tuned)
+        return convert(parse_json_line(number, line, path), Tuned)
     except FieldError as error:
         raise FileError(path, str(error)) from None
 
 
 def _check_header(number: int, line: str, path: Path) -> None:
     try:
-        version = convert(parse_json(line, path, first_line=number), _Header).tuning_store_version
+        version = convert(parse_json_line(number, line, path), _Header).tuning_store_version
     except (FieldError, FileError) as error:
         raise FileError(path, f"is no tuning store: {error.cause}") from None
     if version != VERSION:

@@ -55,6 +55,7 @@ def test_keys_that_a_later_version_adds_are_ignored(path):
         ('"schema_version":1', '"schema_version":2', "line 1 is not the header"),
         ('"wrong"', '"fine"', "line 2 is not a row"),
         ('"digest"', '"dige', "not JSON at line 2, column"),
+        ("41.5", "NaN", "not JSON at line 2"),
         ('"weakened"', '"weakend"', "line 1 .*did you mean 'weakened'"),
         ('"bound_used"', '"bound_usd"', "line 2 .*did you mean 'bound_used'"),
         ('{"end"', '=======\n{"end"', "line 4, .*merge conflict"),
