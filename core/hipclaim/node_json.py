@@ -12,7 +12,7 @@ import msgspec
 from hipclaim.errors import FieldError, did_you_mean
 from hipclaim.graph import Node
 from hipclaim.ops import HOW_TO_LOAD, PORT_SUFFIX, Op, known_ops
-from hipclaim.schema import FrozenMap, convert, frozen, keys_of, refuse_slips
+from hipclaim.schema import FrozenMap, convert, frozen, refuse_slips
 from hipclaim.spelling import letters, mistyped
 from hipclaim.tensor import Tensor
 from hipclaim.tensor_json import data_type
@@ -108,7 +108,7 @@ def _fields(entry: dict[str, Any], where: str) -> dict[str, Any]:
 @cache
 def _keys(op: Op) -> frozenset[str]:
     ports = (port + PORT_SUFFIX for port in (*op.inputs, *op.outputs))
-    attributes = keys_of(op.Attributes)
+    attributes = op.Attributes.__struct_fields__
     false_ports = (key for key, name in _FALSE_PORTS.items() if name in attributes)
     return frozenset((*ports, *attributes, *false_ports, "compute_data_type"))
 

@@ -20,7 +20,7 @@ class _CountingLoader(yaml.SafeLoader):
 
     values = 0
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+    def compose_node(self, parent: Any, index: Any) -> Any:
         self.values += 1
         if self.values > MAX_YAML_VALUES:
             raise FieldError("", f"has more than the limit of {MAX_YAML_VALUES:,} values")

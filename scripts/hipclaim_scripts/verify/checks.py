@@ -74,6 +74,7 @@ def _audit_bundles(obstacles: Obstacles, bundles: Iterator[LoadedBundle]) -> Aud
             *loaded.errors,
             *_outside_tiers(loaded, obstacles.categories),
             *_unused_values(loaded),
+            *_unknown_keys(loaded),
             *obstacles.unchecked_claims(loaded),
         ]
         for case_id, case in loaded.cases.items():
@@ -119,6 +120,12 @@ def _unused_values(loaded: LoadedBundle) -> Iterator[Finding]:
     for name, ids in cases_by_value.items():
         cause = f"the template never reads values.{name} (in {first_few(ids, 3)})"
         yield _warning(loaded.bundle.path, cause, "remove the value, or give it a placeholder")
+
+
+def _unknown_keys(loaded: LoadedBundle) -> Iterator[Finding]:
+    for place in dict.fromkeys(key for c in loaded.cases.values() for key in c.graph.unknown_keys):
+        cause = f"{place}: is an unknown key, so the references ignore it"
+        yield _warning(loaded.bundle.path, cause, "correct its spelling, or remove it")
 
 
 def _golden_data(bundle: Path, case_id: str, case: Case) -> Iterator[Finding]:
