@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from hipclaim.device import Module, Target
 from hipclaim_runner.devices import runs_on_cpu
+from hipclaim_runner.devices.source import Source
 
 
 class Pages(Protocol):
@@ -64,7 +65,6 @@ class Backend(ABC):
     def on_cpu(self) -> bool:
         return runs_on_cpu(self.kind)
 
-    @abstractmethod
     def compile(
         self,
         source: Path | str,
@@ -75,6 +75,11 @@ class Backend(ABC):
         trusted: bool = False,
     ) -> Module:
         """See `hipclaim.Device`. The runner's own, `trusted` kernels are built for speed alone."""
+        return self.module_of(Source.of(source, defines, include_dirs, options), trusted)
+
+    @abstractmethod
+    def module_of(self, source: Source, trusted: bool) -> Module:
+        """The same module as before, while the source's key is the same."""
 
     @abstractmethod
     def allocate(self, nbytes: int) -> int:

@@ -2,10 +2,9 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 from hipclaim.errors import CompileError, DeviceError, did_you_mean
 from hipclaim_runner.devices.base import Backend
@@ -40,20 +39,10 @@ class Gpu(Backend):
         self.launch_error: DeviceError | None = None
         self._modules: dict[Source, tuple[str | None, GpuModule]] = {}
 
-    def compile(
-        self,
-        source: Path | str,
-        defines: Mapping[str, object] | None = None,
-        include_dirs: Sequence[Path | str] = (),
-        options: Sequence[str] = (),
-        *,
-        trusted: bool = False,
-    ) -> "GpuModule":
-        described = Source.of(source, defines, include_dirs, options)
-        key = described.key()
-        known = self._modules.get(described)
+    def module_of(self, source: Source, trusted: bool) -> "GpuModule":
+        key, known = source.key(), self._modules.get(source)
         if key is None or known is None or known[0] != key:
-            known = self._modules[described] = key, self.new_module(described)
+            known = self._modules[source] = key, self.new_module(source)
         return known[1]
 
     def new_module(self, source: Source) -> "GpuModule":

@@ -3,8 +3,6 @@
 import ctypes
 import platform
 import sys
-from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -50,20 +48,11 @@ class HostDevice(Backend):
         self._modules: dict[tuple[str, bool], HostModule] = {}
         self._errors: list[DeviceError] = []
 
-    def compile(
-        self,
-        source: Path | str,
-        defines: Mapping[str, object] | None = None,
-        include_dirs: Sequence[Path | str] = (),
-        options: Sequence[str] = (),
-        *,
-        trusted: bool = False,
-    ) -> Module:
-        request = Source.of(source, defines, include_dirs, options)
-        key = request.key()
+    def module_of(self, source: Source, trusted: bool) -> Module:
+        key = source.key()
         if key is not None and (known := self._modules.get((key, trusted))):
             return known
-        recipe = Recipe(request, self._compiler, self.target.wave_size, trusted)
+        recipe = Recipe(source, self._compiler, self.target.wave_size, trusted)
         module = HostModule(recipe, self, self._errors)
         if key is not None:
             self._modules[key, trusted] = module

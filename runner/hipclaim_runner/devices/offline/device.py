@@ -1,8 +1,7 @@
 """A GPU with a compiler and nothing else, which keeps a record of the kernels asked of it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any, NoReturn
 
 from numpy.typing import NDArray
@@ -59,16 +58,8 @@ class Offline(Gpu):
             uses += [kernel_use(name, note) for name, note in notes]
         return tuple(uses) if used else None
 
-    def compile(
-        self,
-        source: Path | str,
-        defines: Mapping[str, object] | None = None,
-        include_dirs: Sequence[Path | str] = (),
-        options: Sequence[str] = (),
-        *,
-        trusted: bool = False,
-    ) -> GpuModule:
-        module = super().compile(source, defines, include_dirs, options)
+    def module_of(self, source: Source, trusted: bool) -> GpuModule:
+        module = super().module_of(source, trusted)
         self.used.setdefault(module, {})
         return module
 
