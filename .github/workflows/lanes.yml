@@ -22,8 +22,10 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
+        engine: [HIP_ENGINE, HIP_ENGINE_DETERMINISTIC]
         arch: [host-wave64, host-wave32]
     env:
+      ENGINE: ${{ matrix.engine }}
       ARCH: ${{ matrix.arch }}
       SEED: ${{ inputs.seed }}
     steps:
@@ -33,13 +35,41 @@ jobs:
       - uses: ./.github/actions/install
       - name: Lane
         run: |
-          hipclaim run --device host --arch "$ARCH" --solver all --require-claims \
+          hipclaim run --engine "$ENGINE" --device host --arch "$ARCH" --solver all --require-claims \
             ${SEED:+--seed "$SEED"} \
-            --report "reports/$ARCH.jsonl" --junit "reports/$ARCH.xml"
+            --report "reports/$ENGINE-$ARCH.jsonl" --junit "reports/$ENGINE-$ARCH.xml"
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v7
         with:
-          name: report-${{ matrix.arch }}-seed${{ inputs.seed }}
+          name: report-${{ matrix.engine }}-${{ matrix.arch }}-seed${{ inputs.seed }}
+          path: reports
+
+  torch:
+    if: ${{ !inputs.seed }} # Its known failures need not fail on every seed.
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    env:
+      # PyTorch's faults vary with the CPU. Hosted runners' CPUs vary too, but all have AVX2.
+      ATEN_CPU_CAPABILITY: avx2
+      ONEDNN_MAX_CPU_ISA: AVX2
+      MKL_ENABLE_INSTRUCTIONS: AVX2
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/install
+        with:
+          packages: . torch==2.13.0
+      - name: Lane
+        # Without --require-claims, which would refuse the one claimed case that is skipped.
+        run: |
+          cat config/TORCH_ENGINE.toml .github/torch-avx2.toml > "$RUNNER_TEMP/torch.toml"
+          hipclaim run --engine TORCH_ENGINE --device host --arch host-wave64 \
+            --config "$RUNNER_TEMP/torch.toml" --report reports/torch.jsonl --junit reports/torch.xml
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v7
+        with:
+          name: report-torch
           path: reports
 
   offline:

@@ -19,7 +19,8 @@ import sys
 
 def test_little_is_imported():
     loaded = {name for name in sys.modules if name.startswith(("hipclaim", "numpy", "msgspec"))}
-    assert loaded == {"hipclaim_runner", "hipclaim_runner.lane", "hipclaim_runner.lane.entry_point"}
+    parts = ("", ".devices", ".lane", ".lane.entry_point")
+    assert loaded == {f"hipclaim_runner{part}" for part in parts}
 """
 
 

@@ -2,6 +2,7 @@
 
 import re
 from functools import cache
+from itertools import product
 
 import pytest
 
@@ -25,29 +26,34 @@ def commands(tmp_path_factory):
     """Each command that a workflow runs, with its parameters."""
     found = []
     for _, job in JOBS:
-        archs = job.get("strategy", {}).get("matrix", {}).get("arch", [""])
+        matrix = job.get("strategy", {}).get("matrix", {})
+        archs = GPUS if isinstance(matrix.get("arch"), str) else matrix.get("arch", [""])
         for step in job.get("steps", ()):
-            for arch in GPUS if isinstance(archs, str) else archs:
-                for given in GIVEN if "hipclaim " in step.get("run", "") else ():
-                    known = job.get("env", {}) | step.get("env", {})
-                    variables = {k: v for k, v in {**given, "ARCH": arch}.items() if k in known}
-                    found += noted(step["run"], tmp_path_factory.mktemp("job"), variables)
+            if "hipclaim " not in step.get("run", ""):
+                continue
+            known = job.get("env", {}) | step.get("env", {})
+            for arch, engine, given in product(archs, matrix.get("engine", [""]), GIVEN):
+                values = given | {"ARCH": arch, "ENGINE": engine}
+                variables = {name: value for name, value in values.items() if name in known}
+                found += noted(step["run"], tmp_path_factory.mktemp("job"), variables)
     return [(name, parsed(name, *arguments)) for name, *arguments in found]
 
 
 def noted(script, folder, variables):
-    (folder / "sidecars").symlink_to(PROJECT / "sidecars")
+    for name in ("sidecars", "config", ".github"):
+        (folder / name).symlink_to(PROJECT / name)
     files = {"NOTES": folder / "notes", "GITHUB_STEP_SUMMARY": folder / "summary"}
-    done = run_script(f"set -u\n{NOTING}{script}", folder, **files, **variables)
+    done = run_script(f"set -u\n{NOTING}{script}", folder, RUNNER_TEMP=folder, **files, **variables)
     assert done.returncode == 0, done.stdout
     return [line.split("\t") for line in files["NOTES"].read_text().splitlines()]
 
 
 @cache
-def claimed_archs():
-    sidecars = map(read_json, (PROJECT / "sidecars").rglob("*support.json"))
-    claims = (sidecar["claims"].get("HIP_ENGINE", []) for sidecar in sidecars)
-    return {arch for groups in claims for group in groups for arch in group["support"]}
+def claimants():
+    """Each engine and architecture that a sweep has claims for."""
+    sidecars = map(read_json, (PROJECT / "sidecars").rglob("support.json"))
+    claims = (item for sidecar in sidecars for item in sidecar["claims"].items())
+    return {(name, arch) for name, groups in claims for each in groups for arch in each["support"]}
 
 
 def test_actionlint_finds_nothing():
@@ -65,7 +71,14 @@ def test_each_lane_names_its_target_and_requires_the_claims_that_there_are(comma
     assert {lane["seed"] for lane in lanes} == {None, 71}
     for lane in lanes:
         assert lane["arch"] and lane["report"]
-        assert lane["require_claims"] == (lane["arch"] in claimed_archs()), lane["arch"]
+        assert lane["require_claims"] == ((lane["engine"], lane["arch"]) in claimants()), lane
+
+
+def test_every_claimant_that_needs_no_gpu_has_a_lane(commands):
+    lanes = (given for name, given in commands if name == "run" and given["device"] == "host")
+    run = {(lane["engine"], lane["arch"]) for lane in lanes}
+    enforced = {(name, "cpu" if name == "TORCH_ENGINE" else arch) for name, arch in run}
+    assert enforced == {(name, arch) for name, arch in claimants() if arch not in GPUS}
 
 
 def test_the_matrix_has_every_shard():
