@@ -41,7 +41,7 @@ def main(
     keep: Path | None,
 ) -> None:
     """Measure these parts, or all. Exits 1 if work went wrong, but not for a missed target."""
-    kinds = (device,) if device else ("host",) if small else KINDS
+    kinds = (device,) if device else ("host",) if small else tuple(KINDS)
     try:
         with ProcessPoolExecutor(1) as pool:  # This process stays off the GPU.
             machine = pool.submit(describe, kinds).result()

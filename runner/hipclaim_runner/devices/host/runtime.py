@@ -103,7 +103,7 @@ def _load(content: bytes) -> ctypes.CDLL:
         path = folder / "library.so"
         path.write_bytes(content)
         try:
-            return ctypes.CDLL(path)
+            return ctypes.CDLL(str(path))
         except OSError as error:
             if symbol := str(error).partition("undefined symbol: ")[2]:
                 raise CompileError(f"a kernel uses {symbol}, which is never defined") from None
