@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from hipclaim.files import decode_text, parse_json, read_bytes, write_bytes
+from hipclaim.files import decode_text, parse_json, read_bytes, saved_like, write_bytes
 from hipclaim_scripts._cases.folders import new_folder
 from hipclaim_scripts._cases.sweep import Json, case_entry, write_sweep
 from hipclaim_scripts.add.placing import Destination, golden_files
@@ -42,9 +42,7 @@ def _extend_sweep(path: Path, cases: Sequence[Json]) -> None:
     listed = ",".join(_styled_like(text, case) for case in cases)
     merged, _ = merge_sweeps(path, "", text, frame.replace(json.dumps("\0"), f"[{listed}]"), 0)
     # The file keeps its encoding and its line ends, so that a diff shows the new cases alone.
-    encoding = json.detect_encoding(saved)
-    line_end = "\r\n" if "\r\n" in saved.decode(encoding) else "\n"
-    write_bytes(path, merged.replace("\n", line_end).encode(encoding))
+    write_bytes(path, saved_like(saved, merged))
 
 
 def _styled_like(sweep: str, case: Any) -> str:

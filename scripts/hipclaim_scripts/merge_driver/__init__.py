@@ -50,16 +50,15 @@ def _merge(base: Path, ours: Path, theirs: Path, path: Path, marker_size: int) -
     try:
         texts = [read_text(version) for version in (base, ours, theirs)]
         if is_sidecar(path.name):
-            merged, conflicts = _merge_sidecars(path, *texts).encode(), list[str]()
+            merged, conflicts = _merge_sidecars(path, *texts), list[str]()
         elif path.name == SWEEP_FILE:
-            text, conflicts = merge_sweeps(path, texts[0], texts[1], texts[2], marker_size)
-            merged = saved_like(ours.read_bytes(), text)
+            merged, conflicts = merge_sweeps(path, texts[0], texts[1], texts[2], marker_size)
         else:
             raise FileError(path, "is neither a sidecar nor a sweep")
     except FileError as error:
         say([f"hipclaim: {path}: merged as text ({error.cause})"], err=True)
         return _merge_as_text(base, ours, theirs, marker_size)
-    write_bytes(ours, merged)
+    write_bytes(ours, saved_like(ours.read_bytes(), merged))
     if conflicts:
         names = first_few([repr(case) for case in conflicts])
         say([f"hipclaim: {path}: the two sides disagree on {names}; the rest is merged"], err=True)
