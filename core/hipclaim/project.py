@@ -16,8 +16,8 @@ _ENGINE_FILE = re.compile(r"(?P<path>.+\.(py|so(\.\d+)*|dylib))(?P<member>:\w+)?
 Word = Annotated[str, msgspec.Meta(min_length=1)]
 
 
-class _Document(msgspec.Struct, frozen=True):
-    version: int
+class _Document(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    version: int | None = None
     engine: Word | None = None
     tier: Word | None = None
     ops: tuple[Word, ...] = ()
@@ -64,13 +64,9 @@ def _parse(document: dict[str, Any]) -> _Document:
     version = document.get("version", 1)
     if version != 1:
         raise FieldError("version", f"is {version!r}, and this hipclaim reads only version 1")
-    keys = _Document.__struct_fields__
-    for key in document:
-        if key not in keys:
-            meant = did_you_mean(key, keys) or f"; the keys are {', '.join(keys)}"
-            raise FieldError("", f"unknown key {key!r}{meant}")
-    if "version" not in document:
-        raise FieldError("", "needs the line version = 1")
     if isinstance(ops := document.get("ops"), str):
         raise FieldError("ops", f"is a list: write ops = [{ops!r}]")
-    return convert(document, _Document)
+    parsed = convert(document, _Document)
+    if parsed.version is None:
+        raise FieldError("", "needs the line version = 1")
+    return parsed

@@ -149,7 +149,7 @@ def test_commands_and_plain_pytest_load_what_the_file_names(suite, broken):
     ("text", "cause"),
     [
         ('version = 1\nengin = "a"', "unknown key 'engin' (did you mean 'engine'?)"),
-        ('version = 1\ncolour = "a"', "the keys are version, engine, tier, ops"),
+        ('version = 1\ncolour = "a"', "use one of version, engine, tier, ops"),
         ('version = 1\nengine = "engin.py"', "no file 'engin.py' (did you mean 'engine.py'?)"),
         ('version = 1\nengine = "a\\u0000/b.so"', "engine: there is no file"),
         ('version = 1\nops = ["gone/ops.py"]', "ops: there is no file 'gone/ops.py'"),
