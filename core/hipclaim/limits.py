@@ -1,4 +1,4 @@
-"""How much hipclaim takes from a file. `docs/limits.md` says how far each is from real use."""
+"""How much hipclaim takes from a file. Each has a row in `docs/limits.md`."""
 
 MIB = 2**20
 GIB = 2**30
