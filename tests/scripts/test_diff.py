@@ -212,8 +212,10 @@ def test_a_file_that_was_broken_at_the_revision(root, repository, file, status):
     assert ", at that revision: " in diff(status=status)
 
 
-@pytest.mark.parametrize("folder", ["golden/a", "../../data"])
-def test_golden_data_outside_git_counts_by_its_pointer(root, repository, folder):
+@pytest.mark.parametrize(
+    ("folder", "encoding"), [("golden/a", "utf-8"), ("../../data", "utf-8"), ("../x", "utf-16")]
+)
+def test_golden_data_outside_git_counts_by_its_pointer(root, repository, folder, encoding):
     def store(data):
         golden.mkdir(parents=True, exist_ok=True)
         for uid in (0, 1):
@@ -222,6 +224,7 @@ def test_golden_data_outside_git_counts_by_its_pointer(root, repository, folder)
 
     golden = (root / SWEEP).parent / folder
     edit(root / SWEEP, '"id": "a",', f'"id": "a", "golden": {{"path": "{folder}/tensors.dvc"}},')
+    (root / SWEEP).write_text((root / SWEEP).read_text(), encoding=encoding)
     repository.commit()
     md5 = store(b"1234")
     edit(root / SWEEP.replace("sweep", "graph.template"), "\n", "\n ")

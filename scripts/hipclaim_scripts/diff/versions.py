@@ -6,14 +6,14 @@ Whatever the suite's layout, files are named here as hipclaim's own layout would
 import re
 import shutil
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
 
 from hipclaim.bundle import METADATA_SUFFIX, SWEEP_FILE, TEMPLATE_FILE
 from hipclaim.errors import HipclaimError
-from hipclaim.files import read_bytes
+from hipclaim.files import decode_text, read_bytes
 from hipclaim.suite import (
     SIDECAR_SUFFIX,
     SWEEP_SIDECAR,
@@ -73,17 +73,13 @@ class Versions:
             if _GOLDEN.fullmatch(_leaf(name)):
                 golden[name] = blob
         if golden:
-            names = (f"{BUNDLES}/{folder}{SWEEP_FILE}" for folder in sweeps)
-            texts = self._texts(files[name] for name in names if name in files)
-            for folder in sweeps:
-                # A case's golden data may lie outside its sweep's folder.
-                if b".." in texts.get(files.get(f"{BUNDLES}/{folder}{SWEEP_FILE}", ""), b""):
-                    owned[folder + SWEEP_FILE] |= golden
+            for name in self._sweeps_that_reach_out(files):
+                owned[name] |= golden
         return dict(owned)
 
     def copy(self, files: Files, root: Path) -> Suite:
         """A suite of these files alone."""
-        stored = self.commit.read(set(files.values()) - {_UNREADABLE} - self.on_disk.keys())
+        stored = self._stored(files)
         try:
             for name, blob in files.items():
                 (root / name).parent.mkdir(parents=True, exist_ok=True)
@@ -95,10 +91,19 @@ class Versions:
             raise HipclaimError(f"cannot copy bundles to {root}: {error.strerror}") from None
         return Suite(root, root / BUNDLES, root / SIDECARS)
 
-    def _texts(self, blobs: Iterable[str]) -> dict[str, bytes]:
-        wanted = set(blobs) - {_UNREADABLE}
-        on_disk = {b: read_bytes(Path(self.on_disk[b])) for b in wanted & self.on_disk.keys()}
-        return on_disk | self.commit.read(wanted - on_disk.keys())
+    def _sweeps_that_reach_out(self, files: Files) -> Iterator[str]:
+        """Those whose golden data may lie outside their own folder."""
+        sweeps = {name: blob for name, blob in files.items() if _leaf(name) == SWEEP_FILE}
+        stored = self._stored(sweeps)
+        for name, blob in sweeps.items():
+            path = self.on_disk.get(blob)
+            data = read_bytes(Path(path)) if path else stored.get(blob, b"")
+            if ".." in decode_text(data, Path(name), errors="replace"):
+                yield _folder(name) + SWEEP_FILE
+
+    def _stored(self, files: Files) -> dict[str, bytes]:
+        """The blobs that only the commit has."""
+        return self.commit.read(set(files.values()) - {_UNREADABLE} - self.on_disk.keys())
 
 
 def _working_files(suite: Suite, top: Path) -> dict[str, str]:
