@@ -19,6 +19,8 @@ class GtestResults:
     unfinished: Counter[str] = field(default_factory=Counter)  # Starts, less results.
 
     def note(self, line: str) -> None:
+        if "[" not in line:  # Most lines, and much quicker than the patterns.
+            return
         if result := _RESULT.search(line):
             status, test, time = result.groups()
             self.statuses[test].add(status)
