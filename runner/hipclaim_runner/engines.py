@@ -192,6 +192,8 @@ def _blamed(engine: str, doing: str) -> Iterator[None]:
     except EngineError:
         raise
     except (Exception, SystemExit) as error:
+        if type(error) is HipclaimError:  # A slip that hipclaim found, not a fault in that code.
+            raise EngineError(engine, str(error)) from None
         cause = f"{doing} raised {type(error).__name__}: {error}"
         places = [
             f"\n  at {frame.filename}:{frame.lineno}, in {frame.name}"

@@ -9,6 +9,7 @@ from hipclaim.errors import HipclaimError
 from hipclaim.solver import SolverEngine
 from hipclaim.tuning import Store
 from hipclaim_engines.hip import Engine
+from hipclaim_runner.engines import load_engine
 
 # Add each release's new ones, and change none: stores and reports hold both the id and the name.
 SHIPPED = {
@@ -36,6 +37,12 @@ def test_a_retired_id_or_name_cannot_be_used_again(retired):
     members = {"all_solvers": Engine.all_solvers, "retired_solvers": retired}
     with pytest.raises(HipclaimError, match="share"):
         type("Reusing", (SolverEngine,), members)()
+
+
+def test_a_misspelt_switch_gets_its_likely_meaning_and_no_traceback(monkeypatch):
+    monkeypatch.setenv("HIPCLAIM_ONLY_SOLVER", "niave")
+    with pytest.raises(HipclaimError, match=r"^engine \w+: HIPCLAIM_ONLY_SOLVER: .*'naive'\?\)$"):
+        load_engine("HIP_ENGINE")
 
 
 def rows(done):
