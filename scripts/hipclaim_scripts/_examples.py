@@ -1,4 +1,4 @@
-"""The examples at the end of a command's help, for those with no `epilog` of their own."""
+"""The examples at the end of each command's help."""
 
 EXAMPLES = {
     "add": [
@@ -7,9 +7,19 @@ EXAMPLES = {
         "hipclaim add --from-miopen miopen.log --dry-run",
         "hipclaim add --from-graph bug.json --inputs bug.npz",
     ],
+    "bench": [
+        "hipclaim bench --filter '*Lrn*' --save before.json",
+        "hipclaim bench --filter '*Lrn*' --baseline-run before.json",
+        "hipclaim bench --engine after.py --baseline-engine before.py",
+        "hipclaim bench --filter '*ConvolutionFwd*' --baseline-solver naive",
+    ],
     "devices": ["hipclaim devices", "hipclaim devices --self-test --device host"],
     "diff": ["hipclaim diff HEAD", "hipclaim diff origin/main --fail-on-loss"],
     "harvest": ["hipclaim harvest lane.jsonl", "hipclaim harvest reports --min-runs 2 --write"],
+    "include-dir": [
+        'hipcc -shared -fPIC -I"$(hipclaim include-dir)" engine.cpp -o libfoo.so',
+        "hipclaim include-dir",
+    ],
     "init": ["hipclaim init my-kernels", "hipclaim init tests/kernels"],
     "merge-driver": ["hipclaim merge-driver --install"],
     "render": ["hipclaim render", "hipclaim render --html matrix.html --reports lane.jsonl"],

@@ -126,6 +126,12 @@ solver_option = click.option(
     metavar="NAME|all",
     help="Force this solver, or take each one that applies. Default: the engine's choice.",
 )
+store_option = click.option(
+    "--store",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Take solvers and their parameters from this tuning store. Default: none is used.",
+)
 _filter_option = click.option(
     "--filter",
     "filters",

@@ -45,7 +45,7 @@ class Commands(click.Group):
             return None
         command: click.Command | None
         command = getattr(import_module(f"hipclaim_scripts.{name}"), "command", None)
-        if command and not command.epilog and command.name in EXAMPLES:
+        if command and command.name in EXAMPLES:
             command.epilog = epilog(EXAMPLES[command.name])
         return command
 

@@ -59,12 +59,7 @@ def _shard(ctx: click.Context, param: click.Parameter, value: str | None) -> Sha
 @lane.seed_option
 @lane.fills_option
 @lane.solver_option
-@click.option(
-    "--store",
-    type=click.Path(path_type=Path),
-    metavar="FILE",
-    help="Take solvers and their parameters from this tuning store. Default: none is used.",
-)
+@lane.store_option
 @lane.timeout_option
 @click.option(
     "-n",

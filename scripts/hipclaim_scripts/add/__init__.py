@@ -9,6 +9,7 @@ import click
 
 from hipclaim.collector import collector_paused
 from hipclaim.errors import FileError, HipclaimError, shown
+from hipclaim.graph_json import parse_graph
 from hipclaim.suite import TIERS, Suite
 from hipclaim_scripts._git import run_git
 from hipclaim_scripts._options import suite_option
@@ -105,6 +106,7 @@ def command(
         requests += from_miopen(log)
     if graph:
         requests.append(from_graph(sys.stdin.buffer if graph == Path("-") else graph))
+        _warn_of_unknown_keys(requests[-1])
     if inputs:
         requests = _with_inputs(requests, inputs)
     wanted = [request for request in requests if isinstance(request, Wanted)]
@@ -112,6 +114,11 @@ def command(
     if refusals := [request for request in requests if isinstance(request, Refusal)]:
         say(list_refusals(refusals))
         raise SystemExit(1)
+
+
+def _warn_of_unknown_keys(request: Request) -> None:
+    if isinstance(request, Wanted) and (keys := parse_graph(request.draft.graph).unknown_keys):
+        say([f"warning: hipclaim gives no meaning to {first_few(list(keys), 5)}"], err=True)
 
 
 def _with_inputs(requests: list[Request], path: Path) -> list[Request]:

@@ -9,15 +9,8 @@ import click
 from hipclaim.suite import Suite
 from hipclaim_runner.settings import ALL_SOLVERS
 from hipclaim_scripts import _lane_options as lane
-from hipclaim_scripts._examples import epilog
 from hipclaim_scripts._options import suite_option
 
-_EXAMPLES = [
-    "hipclaim bench --filter '*Lrn*' --save before.json",
-    "hipclaim bench --filter '*Lrn*' --baseline-run before.json",
-    "hipclaim bench --engine after.py --baseline-engine before.py",
-    "hipclaim bench --filter '*ConvolutionFwd*' --baseline-solver naive",
-]
 _FILE = click.Path(path_type=Path)
 
 
@@ -33,7 +26,7 @@ def _one_solver(ctx: click.Context, param: click.Parameter, name: str | None) ->
     return name
 
 
-@click.command("bench", epilog=epilog(_EXAMPLES))
+@click.command("bench")
 @suite_option
 @lane.engine_option
 @lane.device_option

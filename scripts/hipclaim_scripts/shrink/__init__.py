@@ -30,12 +30,7 @@ def _budget(ctx: click.Context, param: click.Parameter, value: float) -> float:
 @lane.seed_option
 @lane.fills_option
 @lane.solver_option
-@click.option(
-    "--store",
-    type=click.Path(path_type=Path),
-    metavar="FILE",
-    help="Keep to the solver and parameters that this tuning store gives the case.",
-)
+@lane.store_option
 @lane.config_option
 @lane.timeout_option
 @click.option(

@@ -23,8 +23,8 @@ from hipclaim_runner.interruption import signals_as_interrupt
 from hipclaim_runner.lane.configuration import Configuration
 from hipclaim_runner.settings import Settings
 from hipclaim_runner.worker import Spec, Worker, WorkerError
+from hipclaim_scripts._finding import find_case
 from hipclaim_scripts._wording import counted, say
-from hipclaim_scripts.shrink.finding import find_case
 from hipclaim_scripts.shrink.interrupts import OutOfTime, handled, time_limit
 from hipclaim_scripts.shrink.saving import resized, save, suite_at
 from hipclaim_scripts.shrink.search import Search
@@ -88,6 +88,7 @@ class _Session:
         self._settings = self._choice.applied_to(asked)
         plain_config = Configuration.find(output, None, identity).entries
         self._plain = Settings(config=plain_config, solver=self._settings.solver)
+        self._store = output.root / _STORE_FILE
         self._runs = 0
         self.steps = [case]  # Ever simpler cases that failed the same way.
         result = worker.run(case, self._settings, request.timeout)
@@ -138,7 +139,7 @@ class _Session:
 
     def save(self, reproducer: Reproducer) -> Entry:
         if reproducer.needs_flags and self._choice.tuned:
-            store_for(reproducer.case.graph, self._choice.tuned, self._output.root / _STORE_FILE)
+            store_for(reproducer.case.graph, self._choice.tuned, self._store)
         return save(reproducer.case, self._output)
 
     def command(self, test: str, needs_flags: bool) -> str:
@@ -156,7 +157,7 @@ class _Session:
             flags["--reference"] = None if settings.reference == "auto" else settings.reference
             flags["--seed"] = None if settings.seed is None else str(settings.seed)
             flags["--fills"] = None if settings.fills == FILLS else ",".join(settings.fills)
-            flags["--store"] = self._choice.tuned and shown(self._output.root / _STORE_FILE)
+            flags["--store"] = shown(self._store) if self._choice.tuned else None
             flags["--config"] = shown(config) if config else None
         words = (word for flag, value in flags.items() if value for word in (flag, value))
         return shlex.join(["hipclaim", "run", *words, *ops_arguments()])

@@ -8,6 +8,7 @@ from click.core import ParameterSource
 
 from hipclaim.suite import Suite
 from hipclaim_scripts import _lane_options as lane
+from hipclaim_scripts._finding import find_case
 from hipclaim_scripts._options import suite_option
 
 if TYPE_CHECKING:
@@ -70,7 +71,7 @@ def command(
     if action == "retire":
         ctx.exit(retire(loaded, name, Suite.find(suite_folder), tuned, write))
     if action == "explain":
-        case = describe.find_case(Suite.find(suite_folder), name)
+        case = find_case(Suite.find(suite_folder), name)
         say(describe.explanation(loaded, case, _target(device, arch), tuned))
     elif isinstance(loaded, SolverEngine):
         say(describe.catalogue(loaded))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from hipclaim.case import Case
 from hipclaim.device import Target
 from hipclaim.engine import Engine
-from hipclaim.errors import Declined, HipclaimError, did_you_mean, shown
+from hipclaim.errors import Declined, HipclaimError
 from hipclaim.graph import Graph
 from hipclaim.solver import SolverEngine, parameters_text
 from hipclaim.suite import Suite
@@ -57,18 +57,6 @@ def met_in(suite: Suite, engine: Engine, target: Target) -> Iterator[str]:
     counts = Counter(name for case in cases for name in asked(engine, case.graph, target)[0])
     rows = ([name, str(count)] for name, count in sorted(counts.items()))
     return _table([["Solver", f"Cases on {target.arch}"], *rows])
-
-
-def find_case(suite: Suite, test: str) -> Case:
-    bundles = suite.bundles()
-    near = suite.entries(b for b in bundles if b.test_prefix == test.partition(".")[0])
-    for entry in near:
-        if entry.test == test or (entry.problem and entry.test.endswith(".*")):
-            return entry.load()
-    names = [entry.test for entry in near or suite.entries(bundles)]
-    holding = [name for name in names if test in name]
-    meant = f" (did you mean {min(holding, key=len)!r}?)" if holding else did_you_mean(test, names)
-    raise HipclaimError(f"{shown(suite.bundles_folder)} has no case called {test!r}{meant}")
 
 
 def explanation(engine: Engine, case: Case, target: Target, store: Store | None) -> list[str]:
