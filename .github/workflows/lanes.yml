@@ -61,11 +61,9 @@ jobs:
         with:
           packages: . torch==2.13.0
       - name: Lane
-        # Without --require-claims, which would refuse the one claimed case that is skipped.
-        run: |
-          cat config/TORCH_ENGINE.toml .github/torch-avx2.toml > "$RUNNER_TEMP/torch.toml"
-          hipclaim run --engine TORCH_ENGINE --device host --arch host-wave64 \
-            --config "$RUNNER_TEMP/torch.toml" --report reports/torch.jsonl --junit reports/torch.xml
+        run: >-
+          hipclaim run --engine TORCH_ENGINE --device host --arch host-wave64 --require-claims
+          --report reports/torch.jsonl --junit reports/torch.xml
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v7
         with:
