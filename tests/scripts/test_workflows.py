@@ -65,19 +65,22 @@ def test_every_command_parses(commands):
     assert {given["fail_on_loss"] for name, given in commands if name == "diff"} == {True, False}
 
 
+def claimant_of(lane):
+    return lane["engine"], "cpu" if lane["engine"] == "TORCH_ENGINE" else lane["arch"]
+
+
 def test_each_lane_names_its_target_and_requires_the_claims_that_there_are(commands):
     lanes = [given for name, given in commands if name == "run"]
     assert {lane["device"] for lane in lanes} == {"host", "offline", "amd", "nvidia"}
     assert {lane["seed"] for lane in lanes} == {None, 71}
     for lane in lanes:
         assert lane["arch"] and lane["report"]
-        assert lane["require_claims"] == ((lane["engine"], lane["arch"]) in claimants()), lane
+        assert lane["require_claims"] == (claimant_of(lane) in claimants()), lane
 
 
 def test_every_claimant_that_needs_no_gpu_has_a_lane(commands):
     lanes = (given for name, given in commands if name == "run" and given["device"] == "host")
-    run = {(lane["engine"], lane["arch"]) for lane in lanes}
-    enforced = {(name, "cpu" if name == "TORCH_ENGINE" else arch) for name, arch in run}
+    enforced = set(map(claimant_of, lanes))
     assert enforced == {(name, arch) for name, arch in claimants() if arch not in GPUS}
 
 
