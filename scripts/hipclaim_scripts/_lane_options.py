@@ -10,7 +10,7 @@ from hipclaim.errors import did_you_mean
 from hipclaim.fills import FILLS, Fill
 from hipclaim_runner.devices import KINDS, OFFLINE
 from hipclaim_runner.settings import ReferenceChoice
-from hipclaim_scripts._options import Command
+from hipclaim_scripts._options import Command, suite_option
 
 # What other tools call a device.
 _DEVICES_ELSEWHERE = {"cpu": "host", "cuda": "nvidia", "hip": "amd", "rocm": "amd", "gpu": "auto"}
@@ -28,6 +28,11 @@ class _Choice(click.Choice[str]):
         return f"{value!r} is none of {', '.join(self.choices)}{meant}"
 
 
+def _words(values: tuple[str, ...]) -> list[str]:
+    """Those of a flag that may be repeated, and may list several with commas."""
+    return [word.strip() for value in values for word in value.split(",")]
+
+
 def _not_empty(ctx: click.Context, param: click.Parameter, value: str | None) -> str | None:
     if value is not None and not value.strip():
         raise click.BadParameter("it is empty, as if from a variable that is not set")
@@ -41,7 +46,7 @@ def _seconds(ctx: click.Context, param: click.Parameter, value: float | None) ->
 
 
 def _fills(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> tuple[Fill, ...]:
-    names = [name.strip() for value in values for name in value.split(",")]
+    names = _words(values)
     for name in names:
         if name not in FILLS:
             raise click.BadParameter(
@@ -57,7 +62,7 @@ def _solver(ctx: click.Context, param: click.Parameter, value: str | None) -> st
 
 
 def _gpus(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> tuple[int, ...]:
-    words = [word.strip() for value in values for word in value.split(",")]
+    words = _words(values)
     for word in words:
         if not word.isdecimal():
             raise click.BadParameter(f"{word!r} is not the number of a GPU, from 0")
@@ -171,3 +176,9 @@ _categories_option = click.option(
 def selection_options(command: Command) -> Command:
     """`--tier`, `--categories` and `--filter`."""
     return _tier_option(_categories_option(_filter_option(command)))
+
+
+def timing_options(command: Command) -> Command:
+    """What `tune` and `bench` time, and where."""
+    command = config_option(selection_options(command))
+    return suite_option(engine_option(device_option(arch_option(gpu_option(command)))))

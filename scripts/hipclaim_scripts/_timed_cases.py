@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Self
 
 from hipclaim.case import Case
 from hipclaim.categories import Categories
@@ -26,6 +27,19 @@ class TimingRequest:
     config_file: Path | None
     samples: int
     timeout: float | None
+
+    @classmethod
+    def of(
+        cls,
+        suite_folder: Path,
+        engine: str,
+        device: str,
+        arch: str | None,
+        gpus: tuple[int, ...],
+        **fields: Any,
+    ) -> Self:
+        """From a command's options. Any other option goes to the field of its name."""
+        return cls(Suite.find(suite_folder), Spec(engine, device, arch, gpus=gpus), **fields)
 
     def select(self) -> Selection:
         categories = Categories.find(self.suite.root, self.categories)

@@ -6,10 +6,8 @@ from typing import Any
 
 import click
 
-from hipclaim.suite import Suite
 from hipclaim_runner.settings import ALL_SOLVERS
 from hipclaim_scripts import _lane_options as lane
-from hipclaim_scripts._options import suite_option
 
 _FILE = click.Path(path_type=Path)
 
@@ -27,13 +25,7 @@ def _one_solver(ctx: click.Context, param: click.Parameter, name: str | None) ->
 
 
 @click.command("bench")
-@suite_option
-@lane.engine_option
-@lane.device_option
-@lane.arch_option
-@lane.gpu_option
-@lane.config_option
-@lane.selection_options
+@lane.timing_options
 @click.option("--solver", callback=_one_solver, metavar="NAME", help="Force this solver.")
 @click.option("--store", type=_FILE, metavar="FILE", help="A tuning store, for both sides.")
 @click.option("--baseline-engine", metavar="ENGINE", help="Compare with this engine.")
@@ -81,25 +73,15 @@ def _one_solver(ctx: click.Context, param: click.Parameter, name: str | None) ->
 )
 @lane.timeout_option
 @click.pass_context
-def command(
-    ctx: click.Context,
-    /,
-    suite_folder: Path,
-    engine: str,
-    device: str,
-    arch: str | None,
-    gpus: tuple[int, ...],
-    **fields: Any,
-) -> None:
+def command(ctx: click.Context, /, **options: Any) -> None:
     """Time verified cases, and compare them with another engine, solver or saved run.
 
     Exits 1 if a case fails, is slower than the baseline beyond doubt, or is no longer run, and 2
     if nothing could be timed or compared.
     """
-    from hipclaim_runner.worker import Spec
     from hipclaim_scripts.bench.session import Request, bench
 
-    request = Request(Suite.find(suite_folder), Spec(engine, device, arch, gpus=gpus), **fields)
+    request = Request.of(**options)
     if request.baseline_run and request.has_live_baseline:
         ctx.fail("--baseline-run goes with neither --baseline-engine nor --baseline-solver.")
     ctx.exit(bench(request))

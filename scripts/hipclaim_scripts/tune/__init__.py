@@ -5,9 +5,7 @@ from typing import Any
 
 import click
 
-from hipclaim.suite import Suite
 from hipclaim_scripts import _lane_options as lane
-from hipclaim_scripts._options import suite_option
 
 
 def _budget(ctx: click.Context, param: click.Parameter, value: float) -> float:
@@ -17,13 +15,7 @@ def _budget(ctx: click.Context, param: click.Parameter, value: float) -> float:
 
 
 @click.command("tune")
-@suite_option
-@lane.engine_option
-@lane.device_option
-@lane.arch_option
-@lane.gpu_option
-@lane.config_option
-@lane.selection_options
+@lane.timing_options
 @click.option("--solver", default="all", metavar="NAME", help="Only this one. Default: all.")
 @click.option(
     "--store",
@@ -51,22 +43,11 @@ def _budget(ctx: click.Context, param: click.Parameter, value: float) -> float:
 )
 @lane.timeout_option
 @click.pass_context
-def command(
-    ctx: click.Context,
-    /,
-    suite_folder: Path,
-    engine: str,
-    device: str,
-    arch: str | None,
-    gpus: tuple[int, ...],
-    **fields: Any,
-) -> None:
+def command(ctx: click.Context, /, **options: Any) -> None:
     """Search solvers and their parameters, and store the fastest that are verified.
 
     Exits 1 if a candidate is wrong, and 2 if there is nothing to tune.
     """
-    from hipclaim_runner.worker import Spec
     from hipclaim_scripts.tune.session import Request, tune
 
-    spec = Spec(engine, device, arch, gpus=gpus)
-    ctx.exit(tune(Request(Suite.find(suite_folder), spec, **fields)))
+    ctx.exit(tune(Request.of(**options)))
