@@ -9,7 +9,7 @@ only plain problems should not have to know about them.
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from hipclaim_scripts._cases.problem import Draft
+from hipclaim_scripts._cases.problem import Draft, between
 
 Cases = Iterator[tuple[str, Draft]]
 
@@ -22,5 +22,5 @@ def into(folder: str, drafts: Iterable[Draft]) -> Cases:
 
 def tiny(draft: Draft) -> Draft:
     """With a first tensor of values below any epsilon that a kernel might add or compare with."""
-    values = {"kind": "free", "lo": -1e-20, "hi": 1e-20}
+    values = between(-1e-20, 1e-20)
     return replace(draft, id=f"{draft.id}_tiny", metadata={"inputs": {"0": values}})

@@ -27,21 +27,21 @@ NEG_INF = "neg_inf_pad"
 
 def cases() -> Cases:
     yield from into("quick/ResampleFwd/SymmetricPadding", symmetric_padding())
-    yield from _by_index("Plain", plain())
-    yield from _by_index("Plain", indexed())
-    yield from _by_index("Variants", variants())
-    yield from _by_index("Memory", memory())
-    yield from _by_index("FarOffsets", far_offsets())
-    yield from _by_index("Unsupported", unsupported())
+    yield from by_index("quick/ResampleFwd/Plain", plain())
+    yield from by_index("quick/ResampleFwd/Plain", indexed())
+    yield from by_index("quick/ResampleFwd/Variants", variants())
+    yield from by_index("quick/ResampleFwd/Memory", memory())
+    yield from by_index("quick/ResampleFwd/FarOffsets", far_offsets())
+    yield from by_index("quick/ResampleFwd/Unsupported", unsupported())
     wrong = volume("avgexcl").with_wrong_dims("y", (2, 3, 3, 9, 6))
     yield "quick/ResampleFwd/Invalid", wrong.stored("bf16 spread", x="fp16")
 
 
-def _by_index(name: str, drafts: Iterable[Draft]) -> Cases:
+def by_index(folder: str, drafts: Iterable[Draft]) -> Cases:
     """An index is one more tensor, so those cases need a template of their own."""
     for draft in drafts:
         suffix = "Indexed" if "index_tensor_uid" in draft.graph["nodes"][0] else ""
-        yield f"quick/ResampleFwd/{name}{suffix}", draft
+        yield folder + suffix, draft
 
 
 def symmetric_padding() -> Iterator[Draft]:
@@ -71,9 +71,8 @@ def plain() -> Iterator[Draft]:
     yield all_padding("max", padding_mode=NEG_INF).stored()
     yield uneven("max", padding_mode=NEG_INF).stored()
     yield uneven("max", padding_mode="padding_not_set").stored()
-    yield uneven(
-        "avgincl", padding_mode=NEG_INF
-    ).stored()  # The padding mode is nothing to an average.
+    # The padding mode is nothing to an average.
+    yield uneven("avgincl", padding_mode=NEG_INF).stored()
     yield from (uneven(mode, index="int32").stored() for mode in ("avgexcl", "avgincl"))
 
 

@@ -1,11 +1,20 @@
 """The gradients of pooling, mostly on the forward pass's shapes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from itertools import product
 
 from families import FLOATS, Cases, tiny
-from families.resample import NEG_INF, all_padding, lopsided, round_sizes, sparse, uneven, volume
+from families.resample import (
+    NEG_INF,
+    all_padding,
+    by_index,
+    lopsided,
+    round_sizes,
+    sparse,
+    uneven,
+    volume,
+)
 from hipclaim_scripts._cases.ops.resample import MODES, pooling
 from hipclaim_scripts._cases.ops.resample import pooling_gradient as gradient
 from hipclaim_scripts._cases.problem import Draft, between
@@ -14,25 +23,17 @@ AVERAGES = ("avgexcl", "avgincl")
 
 
 def cases() -> Cases:
-    yield from _by_index("quick", "Plain", plain())
-    yield from _by_index("quick", "Variants", variants())
-    yield from _by_index("quick", "Given", given_indices())
-    yield from _by_index("quick", "Memory", memory())
-    yield from _by_index("quick", "FarOffsets", far_offsets())
+    yield from by_index("quick/ResampleBwd/Plain", plain())
+    yield from by_index("quick/ResampleBwd/Variants", variants())
+    yield from by_index("quick/ResampleBwd/Given", given_indices())
+    yield from by_index("quick/ResampleBwd/Memory", memory())
+    yield from by_index("quick/ResampleBwd/FarOffsets", far_offsets())
     yield "quick/ResampleBwd/Unsupported", gradient(uneven("avgexcl")).stored("fp64")
     wrong = gradient(volume("avgexcl")).with_wrong_dims("dy", (2, 3, 3, 9, 6))
     yield "quick/ResampleBwd/Invalid", wrong.stored("bf16 spread", dx="fp16")
     forward = lopsided("max", index="int32")
     both = forward.then(gradient(forward), index="index")
     yield "quick/ResampleFwdResampleBwd/VirtualIndex", both.stored("fp16")
-    yield from _by_index("standard", "ResNet50", resnet50())
-
-
-def _by_index(tier: str, name: str, drafts: Iterable[Draft]) -> Cases:
-    """An index is one more tensor, so those cases need a template of their own."""
-    for draft in drafts:
-        suffix = "Indexed" if "index_tensor_uid" in draft.graph["nodes"][0] else ""
-        yield f"{tier}/ResampleBwd/{name}{suffix}", draft
 
 
 def plain() -> Iterator[Draft]:
@@ -93,10 +94,3 @@ def far_offsets() -> Iterator[Draft]:
     for port, far in (("dy", "far32"), ("dx", "far32dim2"), ("index", "far31")):
         yield gradient(small("max")).stored(**{port: far})
     yield from (gradient(small(mode)).stored("fp16 far24") for mode in ("max", "avgexcl"))
-
-
-def resnet50() -> Iterator[Draft]:
-    first = pooling("max", (2, 64, 112, 112), 3, stride=2, pad=1, padding_mode=NEG_INF)
-    last = pooling("avgincl", (2, 2048, 7, 7), 7)
-    for forward, dtype, layout in product((first, last), FLOATS, ("first", "last")):
-        yield gradient(forward).stored(f"{dtype} channels_{layout}")

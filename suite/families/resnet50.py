@@ -3,8 +3,9 @@
 from itertools import product
 
 from families import FLOATS, Cases
+from families.resample import by_index
 from hipclaim_scripts._cases.ops.convolution import DIRECTIONS, convolution
-from hipclaim_scripts._cases.ops.resample import pooling
+from hipclaim_scripts._cases.ops.resample import pooling, pooling_gradient
 
 BATCH = 2
 STORAGES = [f"{t} {layout}" for layout, t in product(("channels_first", "channels_last"), FLOATS)]
@@ -37,3 +38,5 @@ def cases() -> Cases:
     last = pooling("avgincl", (BATCH, 2048, 7, 7), 7)
     for problem, storage in product((first, last), STORAGES):
         yield "standard/ResampleFwd/ResNet50", problem.stored(storage)
+        gradient = pooling_gradient(problem).stored(storage)
+        yield from by_index("standard/ResampleBwd/ResNet50", [gradient])

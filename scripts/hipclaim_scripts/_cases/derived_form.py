@@ -10,7 +10,7 @@ from hipclaim.errors import HipclaimError
 from hipclaim.ops import Op
 from hipclaim.schema import convert
 from hipclaim_scripts._cases.form import Arguments, Dice, Form, Setting, dims, yes_or_no
-from hipclaim_scripts._cases.problem import Operand, Problem, Step, sizes
+from hipclaim_scripts._cases.problem import Operand, Problem, sizes
 
 
 def derived_form(op: Op) -> Form:
@@ -44,7 +44,7 @@ def _problem(op: Op, /, **arguments: Any) -> Problem:
     words = [sizes(shape) for shape in inputs.values()]
     defaults = {field.name: field.default for field in msgspec.structs.fields(op.Attributes)}
     words += [name + _spelt(value) for name, value in attrs.items() if value != defaults[name]]
-    return Problem("_".join(words), (Step(op.name, {p: p for p in operands}, attrs),), operands)
+    return Problem.of_op(op.name, "_".join(words), operands, attrs)
 
 
 def _spelt(value: Any) -> str:

@@ -70,6 +70,13 @@ class Problem:
     operands: Mapping[str, Operand]  # In order of uid.
     invalid: bool = False
 
+    @classmethod
+    def of_op(
+        cls, op: str, label: str, operands: Mapping[str, Operand], attrs: Mapping[str, Any]
+    ) -> "Problem":
+        """One node, with each operand named for its port."""
+        return cls(label, (Step(op, {port: port for port in operands}, attrs),), operands)
+
     def then(self, following: "Problem", **links: str) -> "Problem":
         """Both in one graph. `in_0="y"` makes this one's y the other's in_0: virtual, if a step
         writes it. An operand whose name is taken gets the number of earlier steps: `out_0_1`."""
@@ -127,9 +134,7 @@ class Problem:
         common = Storage().changed(words)
         rank = max(len(operand.dims) for operand in self.operands.values())
         parts = [self.label, *common.id_words(rank)[:2]]
-        parts += _differences(
-            common, replace(common, strides="packed", element_aligned=False), rank
-        )
+        parts += _differences(common, Storage(common.dtype, common.layout), rank)
         tensors = {}
         for uid, (name, operand) in enumerate(self.operands.items()):
             usual = _usual_storage(operand, common)
@@ -153,16 +158,11 @@ class Problem:
             )
 
     def _draft(self, case_id: str, tensors: Mapping[str, Tensor]) -> Draft:
-        document = graph_json(
-            [
-                (
-                    op_named(step.op),
-                    {p: tensors[name] for p, name in step.ports.items()},
-                    step.attrs,
-                )
-                for step in self.steps
-            ]
-        )
+        nodes = []
+        for step in self.steps:
+            ports = {port: tensors[name] for port, name in step.ports.items()}
+            nodes.append((op_named(step.op), ports, step.attrs))
+        document = graph_json(nodes)
         graph = parse_graph(document)
         contradiction = graph.contradiction()
         if bool(contradiction) != self.invalid:

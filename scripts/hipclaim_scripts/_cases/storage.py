@@ -65,10 +65,10 @@ class Storage:
 
     def tensor(self, uid: int, name: str, dims: Dims) -> Tensor:
         strides = _strides(dims, LAYOUTS[self.layout](len(dims)), self.strides)
-        tensor = Tensor(uid, name, dims, strides, self.dtype)
         if self.element_aligned:
-            return Tensor(uid, name, dims, strides, self.dtype, alignment=tensor.type.item_bytes)
-        return tensor
+            alignment = DATA_TYPES[self.dtype].item_bytes
+            return Tensor(uid, name, dims, strides, self.dtype, alignment=alignment)
+        return Tensor(uid, name, dims, strides, self.dtype)
 
     def id_words(self, rank: int) -> tuple[str, str, str, str]:
         """The type, layout, strides and alignment, as a case's id spells them."""

@@ -15,7 +15,7 @@ from hipclaim_scripts._cases.form import (
     positive,
     yes_or_no,
 )
-from hipclaim_scripts._cases.problem import Operand, Problem, Step, scalar, sizes
+from hipclaim_scripts._cases.problem import Operand, Problem, scalar, sizes
 
 EPSILON = scalar(1e-5)
 MOMENTUM = scalar(0.1)
@@ -36,8 +36,7 @@ def norm(
         for port in ports
     } | scalars
     scalar_words = [word for item in scalars.items() for word in _scalar_words(*item)]
-    step = Step(op, {port: port for port in operands}, attrs)
-    return Problem("_".join([*words, *scalar_words]), (step,), operands)
+    return Problem.of_op(op, "_".join([*words, *scalar_words]), operands, attrs)
 
 
 def trailing_shapes(x: Dims, count: int, parameters: str | None) -> tuple[Dims, Operand, Operand]:

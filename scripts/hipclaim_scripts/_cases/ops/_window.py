@@ -5,13 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from hipclaim.errors import HipclaimError
 from hipclaim.ops import Dims
 from hipclaim.ops._window import check_lists
-from hipclaim_scripts._cases.form import (
-    Arguments,
-    Dice,
-    Setting,
-    dims,
-    per_axis,
-)
+from hipclaim_scripts._cases.form import Arguments, Dice, Setting, dims, per_axis
 from hipclaim_scripts._cases.problem import sizes
 
 # One value for every spatial dim, or one for each.

@@ -17,7 +17,7 @@ from hipclaim_scripts._cases.form import (
     positive,
     yes_or_no,
 )
-from hipclaim_scripts._cases.problem import Operand, Passing, Problem, Step, scalar, sizes
+from hipclaim_scripts._cases.problem import Operand, Passing, Problem, scalar, sizes
 
 
 def attention(
@@ -95,7 +95,7 @@ def attention(
         "dbias": dbias,
     }
     label = "_".join(word for word, applies in words.items() if applies)
-    return Problem(label, (Step(op, {port: port for port in operands}, attrs),), operands)
+    return Problem.of_op(op, label, operands, attrs)
 
 
 def _lengths(batches: int, listed: Sequence[Sequence[int] | None]) -> Mapping[str, Operand]:

@@ -5,15 +5,7 @@ from math import prod
 from hipclaim.errors import HipclaimError
 from hipclaim.ops import Dims
 from hipclaim.ops._norm import RUNNING, kept_dims
-from hipclaim_scripts._cases.form import (
-    Arguments,
-    Dice,
-    Form,
-    Setting,
-    dims,
-    number,
-    yes_or_no,
-)
+from hipclaim_scripts._cases.form import Arguments, Dice, Form, Setting, dims, number, yes_or_no
 from hipclaim_scripts._cases.ops._norm import (
     EPSILON,
     EPSILON_SETTING,

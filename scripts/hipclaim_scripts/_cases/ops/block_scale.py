@@ -5,17 +5,9 @@ from dataclasses import replace
 from hipclaim.errors import HipclaimError
 from hipclaim.ops import Dims
 from hipclaim.ops.block_scale import NARROW_FLOATS, scale_dims
-from hipclaim_scripts._cases.form import (
-    Arguments,
-    Dice,
-    Form,
-    Setting,
-    data_type,
-    dims,
-    yes_or_no,
-)
+from hipclaim_scripts._cases.form import Arguments, Dice, Form, Setting, data_type, dims, yes_or_no
 from hipclaim_scripts._cases.ops.matmul import matmul
-from hipclaim_scripts._cases.problem import Operand, Problem, Step, sizes
+from hipclaim_scripts._cases.problem import Operand, Problem, sizes
 
 
 def dequantize(
@@ -34,9 +26,8 @@ def dequantize(
         "y": Operand(x),
     }
     attrs = {"block_size": block, "is_negative_scale": negative}
-    step = Step("BlockScaleDequantize", {port: port for port in operands}, attrs)
     words = [sizes(x), data, f"b{sizes(block)}", scale, *["negative"] * negative]
-    return Problem("_".join(words), (step,), operands)
+    return Problem.of_op("BlockScaleDequantize", "_".join(words), operands, attrs)
 
 
 def scaled_matmul(

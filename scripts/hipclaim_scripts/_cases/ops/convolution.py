@@ -5,15 +5,7 @@ from functools import partial
 from hipclaim.errors import HipclaimError
 from hipclaim.ops import Dims
 from hipclaim.ops.convolution import OPS, convolved_dims
-from hipclaim_scripts._cases.form import (
-    Arguments,
-    Dice,
-    Form,
-    Setting,
-    one_of,
-    per_axis,
-    positive,
-)
+from hipclaim_scripts._cases.form import Arguments, Dice, Form, Setting, one_of, per_axis, positive
 from hipclaim_scripts._cases.ops._window import (
     WINDOW_SETTINGS,
     Spatial,
@@ -21,7 +13,7 @@ from hipclaim_scripts._cases.ops._window import (
     window_attrs,
     window_words,
 )
-from hipclaim_scripts._cases.problem import Operand, Problem, Step, sizes
+from hipclaim_scripts._cases.problem import Operand, Problem, sizes
 
 DIRECTIONS = {op.name: op for op in OPS}
 _MODE_WORDS = {"CONVOLUTION": "flipped", "UNSET": "mode_unset"}
@@ -55,8 +47,7 @@ def convolution(
     direction = DIRECTIONS[op]
     shapes = zip(direction.roles, (x, w, convolved_dims(x, w, geometry)), strict=True)
     operands = {port: Operand(dims, holds_sums=port in direction.outputs) for port, dims in shapes}
-    step = Step(op, {port: port for port in operands}, {**geometry, "conv_mode": mode})
-    return Problem("_".join(words), (step,), operands)
+    return Problem.of_op(op, "_".join(words), operands, {**geometry, "conv_mode": mode})
 
 
 def _draw(dice: Dice) -> Arguments:

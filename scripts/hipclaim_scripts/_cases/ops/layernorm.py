@@ -4,9 +4,7 @@
 """
 
 from hipclaim.ops import Dims
-from hipclaim_scripts._cases.form import (
-    Form,
-)
+from hipclaim_scripts._cases.form import Form
 from hipclaim_scripts._cases.ops._norm import (
     EPSILON,
     EPSILON_SETTING,

@@ -13,7 +13,7 @@ from hipclaim_scripts._cases.form import (
     one_of,
     positive,
 )
-from hipclaim_scripts._cases.problem import Operand, Problem, Step, sizes
+from hipclaim_scripts._cases.problem import Operand, Problem, sizes
 
 DIRECTIONS = ("LrnFwd", "LrnBwd")
 # By the word that an id has for each: `lrn_mode`.
@@ -35,9 +35,8 @@ def lrn(
     words = [f"{name[0]}{_spelt(value)}" for name, value in constants.items()]
     ports = (*op_named(op).inputs, *op_named(op).outputs)
     attrs = {"lrn_mode": MODES[mode], "window_size": window, **constants}
-    step = Step(op, {port: port for port in ports}, attrs)
     label = "_".join([mode, sizes(x), f"w{window}", *words])
-    return Problem(label, (step,), dict.fromkeys(ports, Operand(x)))
+    return Problem.of_op(op, label, dict.fromkeys(ports, Operand(x)), attrs)
 
 
 def _spelt(value: float) -> str:

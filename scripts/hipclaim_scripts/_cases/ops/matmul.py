@@ -3,14 +3,8 @@
 from hipclaim.errors import HipclaimError
 from hipclaim.ops import Dims
 from hipclaim.ops.matmul import product_dims
-from hipclaim_scripts._cases.form import (
-    Arguments,
-    Dice,
-    Form,
-    Setting,
-    dims,
-)
-from hipclaim_scripts._cases.problem import Operand, Problem, Step, sizes
+from hipclaim_scripts._cases.form import Arguments, Dice, Form, Setting, dims
+from hipclaim_scripts._cases.problem import Operand, Problem, sizes
 
 
 def matmul(a: Dims, b: Dims) -> Problem:
@@ -18,8 +12,7 @@ def matmul(a: Dims, b: Dims) -> Problem:
         raise HipclaimError(f"{list(a)} and {list(b)} need one rank, of 2 or more")
     c = Operand(product_dims(a, b), holds_sums=True)
     operands = {"a": Operand(a), "b": Operand(b), "c": c}
-    step = Step("Matmul", {port: port for port in operands}, {})
-    return Problem(f"{sizes(a)}_by_{sizes(b)}", (step,), operands)
+    return Problem.of_op("Matmul", f"{sizes(a)}_by_{sizes(b)}", operands, {})
 
 
 def _draw(dice: Dice) -> Arguments:

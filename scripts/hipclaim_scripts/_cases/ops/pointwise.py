@@ -15,7 +15,7 @@ from hipclaim_scripts._cases.form import (
     number,
     one_of,
 )
-from hipclaim_scripts._cases.problem import Operand, Passing, Problem, Step, scalar, sizes
+from hipclaim_scripts._cases.problem import Operand, Passing, Problem, scalar, sizes
 
 # Each parameter, as a case's id spells it.
 _WORDS = {
@@ -41,10 +41,9 @@ def pointwise(operation: str, *inputs: Dims, **parameters: float) -> Problem:
     columns = zip_longest(*(reversed(dims) for dims in inputs), fillvalue=1)
     out_type = "boolean" if is_logical or operation.startswith("cmp_") else None
     operands["out_0"] = Operand(tuple(map(max, columns))[::-1], out_type)
-    attrs = {"operation": operation, **parameters}
-    step = Step("Pointwise", {port: port for port in operands}, attrs)
     words = [_WORDS[name] + _spelled(value) for name, value in parameters.items()]
-    return Problem("_".join([operation, *words, *map(sizes, inputs)]), (step,), operands)
+    label = "_".join([operation, *words, *map(sizes, inputs)])
+    return Problem.of_op("Pointwise", label, operands, {"operation": operation, **parameters})
 
 
 def with_scalar(operation: str, dims: Dims, value: float, how: Passing = "baked") -> Problem:

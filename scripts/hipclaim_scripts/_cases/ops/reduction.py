@@ -3,15 +3,7 @@
 from hipclaim.errors import HipclaimError
 from hipclaim.ops import Dims
 from hipclaim.ops.reduction import MODES
-from hipclaim_scripts._cases.form import (
-    Arguments,
-    Dice,
-    Form,
-    Setting,
-    dims,
-    integers,
-    one_of,
-)
+from hipclaim_scripts._cases.form import Arguments, Dice, Form, Setting, dims, integers, one_of
 from hipclaim_scripts._cases.problem import Operand, Problem, Step, sizes
 
 

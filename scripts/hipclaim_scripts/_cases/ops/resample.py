@@ -5,13 +5,7 @@ from typing import Any
 
 from hipclaim.ops import Dims
 from hipclaim.ops.resample import pooled_dims
-from hipclaim_scripts._cases.form import (
-    Arguments,
-    Dice,
-    Form,
-    Setting,
-    one_of,
-)
+from hipclaim_scripts._cases.form import Arguments, Dice, Form, Setting, one_of
 from hipclaim_scripts._cases.ops._window import (
     WINDOW_SETTINGS,
     Spatial,
@@ -19,7 +13,7 @@ from hipclaim_scripts._cases.ops._window import (
     window_attrs,
     window_words,
 )
-from hipclaim_scripts._cases.problem import Operand, Problem, Step, sizes
+from hipclaim_scripts._cases.problem import Operand, Problem, sizes
 
 # By the word that an id has for each: `resample_mode`.
 MODES = {
@@ -59,8 +53,7 @@ def pooling(
         "padding_mode": padding_mode,
         "generate_index": index is not None,
     }
-    step = Step("ResampleFwd", {port: port for port in operands}, attrs)
-    return Problem("_".join(words), (step,), operands)
+    return Problem.of_op("ResampleFwd", "_".join(words), operands, attrs)
 
 
 def pooling_gradient(forward: Problem) -> Problem:
@@ -71,8 +64,7 @@ def pooling_gradient(forward: Problem) -> Problem:
         index = forward.operands.get("index", replace(operands["dy"], dtype="int32"))
         operands["index"] = replace(index, is_index=True)
     attrs = {name: value for name, value in step.attrs.items() if name != "generate_index"}
-    backward = Step("ResampleBwd", {port: port for port in operands}, attrs)
-    return Problem(forward.label, (backward,), operands)
+    return Problem.of_op("ResampleBwd", forward.label, operands, attrs)
 
 
 def _backward(**arguments: Any) -> Problem:
