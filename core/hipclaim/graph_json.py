@@ -77,12 +77,12 @@ def _unknown_keys(document: dict[str, Any]) -> Iterator[str]:
 
 
 def graph_json(
-    nodes: Sequence[tuple[Op, Mapping[str, Tensor], Mapping[str, Any]]], name: str = ""
+    nodes: Sequence[tuple[Op, Mapping[str, Tensor], Mapping[str, Any]]],
 ) -> dict[str, Any]:
     """The JSON of a graph, from each node's op, ports and attributes."""
     tensors = {tensor.uid: tensor for _, ports, _ in nodes for tensor in ports.values()}
     return {
-        "name": name,
+        "name": "",
         "io_data_type": "unset",
         "intermediate_data_type": "float",
         "compute_data_type": "float",

@@ -60,7 +60,7 @@ def operand_on_gpu(node: Node, tensor: Tensor, known: View, numerics: Numerics, 
 
 
 def _sums(node: Node) -> bool:
-    reference = reference_for(node.op) if node.op else None
+    reference = reference_for(node.op)
     return reference is not None and not reference.is_elementwise
 
 

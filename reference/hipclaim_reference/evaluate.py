@@ -24,7 +24,7 @@ def missing_reference(graph: Graph) -> str | None:
     if any(tensor.ragged for tensor in graph.tensors.values()):
         return "no reference for ragged tensors"
     for node in graph.nodes:
-        reference = reference_for(node.op) if node.op else None
+        reference = reference_for(node.op)
         if reference is None:
             return f"no reference for {node.type}" + ("" if node.op else f"; {HOW_TO_LOAD}")
         if lacking := reference.lacks(node):
@@ -40,7 +40,7 @@ def missing_kernels(graph: Graph) -> str | None:
 
 def reference_of(node: Node) -> Reference:
     """For a graph with no `missing_reference`."""
-    reference = reference_for(node.op) if node.op else None
+    reference = reference_for(node.op)
     if reference is None:
         raise LookupError(f"no reference for {node.type}")
     return reference

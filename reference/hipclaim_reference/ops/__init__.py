@@ -118,8 +118,10 @@ class Reference(ABC):
 
 
 @cache
-def reference_for(op: Op) -> Reference | None:
+def reference_for(op: Op | None) -> Reference | None:
     """From the package or module here that has the name of the op's own module."""
+    if op is None:
+        return None
     if isinstance(op, OwnOp):
         from hipclaim_reference.ops.own import Own
 

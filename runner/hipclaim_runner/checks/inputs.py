@@ -51,16 +51,14 @@ def sources_for(case: Case, fill: Fill, seed: int | None, numerics: Numerics) ->
             source = Source(tensor, _own_content(tensor, written, defaults.get(tensor.uid)), key)
         sources[tensor.uid] = source
     for node in case.graph.nodes:
-        if reference := reference_for(node.op) if node.op else None:
+        if reference := reference_for(node.op):
             inputs = _NodeInputs(case, node, sources, _key(case.metadata.seed, seed, fill))
-            for port, values in reference.derived(
-                node, "own" if keeps_own else fill, inputs
-            ).items():
+            derived = reference.derived(node, "own" if keeps_own else fill, inputs)
+            for port, values in derived.items():
                 tensor = node.ports[port]
                 if tensor.uid in sources and not (keeps_own and inputs.is_given(port)):
-                    sources[tensor.uid] = Source(
-                        tensor, values.ravel(), listed_whole=True, is_derived=True
-                    )
+                    source = Source(tensor, values.ravel(), listed_whole=True, is_derived=True)
+                    sources[tensor.uid] = source
     return sources
 
 
@@ -96,7 +94,7 @@ def _own_content(tensor: Tensor, written: InputRecipe, default: Recipe | None) -
 
 
 def _recipes(node: Node, fill: Fill, numerics: Numerics) -> Mapping[str, Recipe]:
-    reference = reference_for(node.op) if node.op else None
+    reference = reference_for(node.op)
     return reference.recipes(node, fill, numerics) if reference else {}
 
 
@@ -116,7 +114,7 @@ def _op_recipes(
 
 def _normalises_inputs(node: Node, graph: Graph) -> bool:
     """Whether it is a norm of tensors that no other node reads or writes."""
-    reference = reference_for(node.op) if node.op else None
+    reference = reference_for(node.op)
     users = Counter(tensor.uid for each in graph.nodes for tensor in each.ports.values())
     is_alone = all(users[tensor.uid] == 1 for tensor in node.inputs.values())
     return is_alone and reference is not None and reference.normalises(node)
