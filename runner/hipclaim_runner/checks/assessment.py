@@ -53,6 +53,10 @@ class Assessment:
         self.record = Record()
         self.repeats: list[Repeat] = []
 
+    @property
+    def has_all_repeats(self) -> bool:
+        return len(self.repeats) == len(REPEATS)
+
     def judge(self, runs: Sequence[Run], may_leave_sample: bool = False) -> None:
         """Raises `Failure` for the first that is wrong. A sample that is left is judged next time.
 
@@ -72,7 +76,7 @@ class Assessment:
             faults = self._wrong_numbers(run, readings)
             if faults := run.execution.memory_faults() + faults:
                 self.fail(run, faults)
-            if len(self.repeats) < len(REPEATS):
+            if not self.has_all_repeats:
                 sums = {reading.tensor.uid: reading.checksum for reading in readings}
                 self.repeats.append(Repeat(run, sums))
 

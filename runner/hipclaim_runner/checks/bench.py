@@ -19,8 +19,8 @@ from hipclaim_runner.checks.scratch import Scratch
 from hipclaim_runner.devices.base import Backend
 
 TENSORS_SOURCE = Path(__file__).with_name("tensors.hip")
-SHARED_SOURCE = Path(__file__).with_name("shared.hip")
-BLOCK_THREADS = 256
+_SHARED_SOURCE = Path(__file__).with_name("shared.hip")
+_BLOCK_THREADS = 256
 _LEAST_TILED_WORK = 2.0**26
 
 
@@ -40,7 +40,7 @@ class Bench:
         self._spare = Scratch(device, self.kept_bytes)
         self.least_tiled_work = np.inf if on_host else _LEAST_TILED_WORK
         self._kernels: dict[tuple[Path, str], Kernel] = {}
-        self._block = min(BLOCK_THREADS, device.busy_threads)
+        self._block = min(_BLOCK_THREADS, device.busy_threads)
 
     def launch(self, source: Path, kernel: str, items: int, *args: object) -> None:
         self.launch_blocks(source, kernel, -(-items // self._block), *args)
@@ -57,7 +57,7 @@ class Bench:
         threads, nbytes = target.max_block_threads, target.max_shared_bytes
         args = (np.uint32(byte * 0x01010101), np.uint32(nbytes // 4))
         blocks = max(1, self.device.busy_threads // threads)
-        self._kernel(SHARED_SOURCE, "poison_shared").launch((blocks,), (threads,), args, nbytes)
+        self._kernel(_SHARED_SOURCE, "poison_shared").launch((blocks,), (threads,), args, nbytes)
 
     def _kernel(self, source: Path, name: str) -> Kernel:
         kernel = self._kernels.get((source, name))
@@ -91,10 +91,10 @@ class Bench:
 
     def download(self, view: View, indices: Indices | range) -> Values:
         """The elements at these logical indices, flat."""
-        return self.request(view, indices).read().view(np.float64)
+        return self.request(view, indices).doubles()
 
     def request(self, view: View, indices: Indices | range) -> Parcel:
-        """The same as the bytes of doubles, and with no wait until they are read."""
+        """The same as a parcel of doubles, with no wait until they are read."""
         first = indices.start if isinstance(indices, range) else 0
         listed = 0 if isinstance(indices, range) else self.upload(indices)
         parcel = self.readback.request(8 * len(indices))

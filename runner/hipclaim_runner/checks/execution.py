@@ -87,7 +87,7 @@ class Execution:
             return []
         faults = [
             f"input {source.tensor.label} was overwritten: {finding['count']} of "
-            f"{source.tensor.size} elements, from {_place(source.tensor, first_place(finding))}"
+            f"{source.tensor.size} elements, from {_first_index(source.tensor, finding)}"
             for source, finding in zip(self._sources.values(), found, strict=False)
             if finding["count"]
         ]
@@ -170,8 +170,8 @@ def _layout(dtype: str, dims: tuple[int, ...], strides: tuple[int, ...], merged:
     return view.merged() if merged else view
 
 
-def _place(tensor: Tensor, index: int) -> list[int]:
-    return [int(coordinate) for coordinate in np.unravel_index(index, tensor.dims)]
+def _first_index(tensor: Tensor, finding: np.void) -> list[int]:
+    return [int(coordinate) for coordinate in np.unravel_index(first_place(finding), tensor.dims)]
 
 
 def _relative(address: int, name: str, region: Region, inside: str) -> str:

@@ -68,9 +68,14 @@ class Panel:
         if all(absent.values()):
             raise Unverifiable("; ".join(dict.fromkeys(map(str, absent.values()))))
         present = {judge for judge, reason in absent.items() if not reason}
-        judges = ("golden" in present, "gpu" in present, "cpu" in present)
-        is_cheap = "cpu" in present and cost(case.graph) <= CHEAP
-        return cls(*judges, has_bounds, gpu_has_bounds, is_cheap)
+        return cls(
+            golden="golden" in present,
+            gpu="gpu" in present,
+            cpu="cpu" in present,
+            has_bounds=has_bounds,
+            gpu_has_bounds=gpu_has_bounds,
+            is_cheap="cpu" in present and cost(case.graph) <= CHEAP,
+        )
 
     def can_judge(self, fill: Fill) -> bool:
         return self.gpu or self.cpu or fill == "own"
@@ -141,7 +146,7 @@ class Expectations:
         values = view.merged()
         bounds = View.of(view.error, "float", (tensor.size,), (1,))
         parcels = [self.bench.request(part, indices) for part in (values, bounds)]
-        wanted, bound = (parcel.read().view(np.float64) for parcel in parcels)
+        wanted, bound = (parcel.doubles() for parcel in parcels)
         return Expected("gpu", tensor, indices, wanted, bound)
 
     def _sample(self, around: tuple[int, tuple[int, ...]] | None) -> StartedSample | None:

@@ -85,8 +85,7 @@ class RequestedReadings:
 
     def _add(self, wanted: list[Expected], parcels: list[Parcel]) -> None:
         for expected, parcel in zip(wanted, parcels, strict=True):
-            got = parcel.read().view(np.float64)
-            self._readings[expected.tensor.uid].add(Comparison(expected, got))
+            self._readings[expected.tensor.uid].add(Comparison(expected, parcel.doubles()))
 
     def _on_device(self, tensor: Tensor, finding: np.void) -> Reading:
         reading = Reading(

@@ -26,6 +26,9 @@ class Parcel:
         assert self.content is not None
         return self.content
 
+    def doubles(self) -> NDArray[np.float64]:
+        return self.read().view(np.float64)
+
 
 class Readback:
     def __init__(self, device: Backend) -> None:

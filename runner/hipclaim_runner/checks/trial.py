@@ -10,7 +10,6 @@ from hipclaim.verdict import Outcome
 from hipclaim_runner.blame import Failure, engine_at_work
 from hipclaim_runner.checks.assessment import Assessment, Repeat
 from hipclaim_runner.checks.bench import Bench
-from hipclaim_runner.checks.conditions import REPEATS
 from hipclaim_runner.checks.judges import Unverifiable
 from hipclaim_runner.checks.outputs import checksums
 from hipclaim_runner.checks.preparation import Preparation, Run
@@ -31,28 +30,25 @@ class Trial:
 
     def run(self) -> None:
         """Returns if the plan is right. Raises `Failure`, `Unverifiable` or `OutOfMemory`."""
-        case, repeats = self._case, self._assessment.repeats
+        case, assessment = self._case, self._assessment
         preparation = Preparation(case, self._plan, self._bench, self._settings, self._progress)
         rounds = preparation.rounds()
         for path in case.golden.missing[:1]:
             self.record.warnings.append(f"its golden data is incomplete: {path.name} is absent")
         try:
             for runs in rounds:
-                had_all_repeats = len(repeats) == len(REPEATS)
+                had_all_repeats = assessment.has_all_repeats
                 self._run_round(runs)
-                if (
-                    self._plan.deterministic
-                    and not had_all_repeats
-                    and len(repeats) == len(REPEATS)
-                ):
-                    for later in repeats[1:]:
-                        self._require_same_bits(preparation, repeats[0], later)
+                if self._plan.deterministic and assessment.has_all_repeats and not had_all_repeats:
+                    first, *others = assessment.repeats
+                    for later in others:
+                        self._require_same_bits(preparation, first, later)
         except OutOfMemory as error:
             # A case that was begun may have gone wrong already, so it cannot be skipped.
             if self._has_run:
                 raise Unverifiable(f"no memory was left to judge it: {error}") from None
             raise
-        self._assessment.require_every_output_judged()
+        assessment.require_every_output_judged()
 
     def _run_round(self, runs: Sequence[Run]) -> None:
         first, *others = runs

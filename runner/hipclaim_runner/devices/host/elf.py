@@ -50,9 +50,9 @@ class Elf:
 
     def named(self, kind: int) -> dict[str, np.void]:
         """The symbols of one kind, by name."""
-        found = self.symbols[self.symbols["info"] & 0xF == kind]
         places = np.flatnonzero(self.symbols["info"] & 0xF == kind)
-        names = (self._text(self._symbol_names, start) for start in found["name"].tolist())
+        starts = self.symbols["name"][places].tolist()
+        names = (self._text(self._symbol_names, start) for start in starts)
         return {name: self.symbols[place] for name, place in zip(names, places, strict=True)}
 
     def section_name(self, section: int) -> str:
