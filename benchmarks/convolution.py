@@ -1,21 +1,18 @@
 """Tuned HIP_ENGINE against the vendor's library and the naive solver, on ResNet-50 in fp32."""
 
 import subprocess
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from statistics import geometric_mean, median
 from tempfile import TemporaryDirectory
-from typing import Any, cast
 
 import click
 import torch
 
 from benchmarks.speed.process import HIPCLAIM
 from benchmarks.speed.resnet50 import BATCH, DIRECTIONS, layers
+from benchmarks.vendor import vendor_convolution
 from hipclaim.case import Case
-from hipclaim.ops.convolution import Convolution
 from hipclaim.suite import Suite
 from hipclaim.tuning import Store
 from hipclaim_engines.hip import Engine
@@ -32,13 +29,7 @@ DELAY_CYCLES = 1_000_000
 
 def vendor_seconds(case: Case) -> float:
     [node] = case.graph.nodes
-    op = cast(Convolution, node.op)
-    x, w, dy = (torch.rand(tensor.dims, device="cuda") - 0.5 for tensor in op.operands(node))
-    geometry = (node.attrs["stride"], node.attrs["pre_padding"], (1, 1), False, (0, 0), 1)
-    run: Callable[[], Any] = partial(torch.ops.aten.convolution, x, w, None, *geometry)
-    if op.name != "ConvolutionFwd":
-        wanted = (op.name == "ConvolutionBwd", op.name == "ConvolutionWrw", False)
-        run = partial(torch.ops.aten.convolution_backward, dy, x, w, None, *geometry, wanted)
+    run = vendor_convolution(node, lambda dims: torch.rand(dims, device="cuda") - 0.5)
     start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
     times = []
     for _ in range(3 + SAMPLES):

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from math import inf
 from statistics import fmean, geometric_mean, median
-from typing import Any
 
 import numpy as np
 import torch
 
 from benchmarks.speed.figure import Figure, Options
 from benchmarks.speed.resnet50 import DIRECTIONS, Layer, layers
+from benchmarks.vendor import vendor_convolution
 from hipclaim.engine import Numerics
 from hipclaim.graph import Graph
 from hipclaim.graph_json import parse_graph
@@ -30,20 +30,20 @@ def measure(options: Options) -> Iterable[Figure]:
     bench = Bench(device)
     try:
         shapes = layers(SMALL_SCALE if options.small else 1)
-        graphs = [(layer, _graph(layer, direction)) for layer in shapes for direction in DIRECTIONS]
-        noise = np.random.default_rng(0).random(max(_largest(g) for _, g in graphs), np.float32)
+        graphs = [_graph(layer, direction) for layer in shapes for direction in DIRECTIONS]
+        noise = np.random.default_rng(0).random(max(_largest(g) for g in graphs), np.float32)
         address = device.allocate(noise.nbytes)
         device.write(address, noise - np.float32(0.5))
-        tiled = [own_seconds(bench, graph, address, options.repeats) for _, graph in graphs]
+        tiled = [own_seconds(bench, graph, address, options.repeats) for graph in graphs]
         bench.least_tiled_work = inf
-        plain = [own_seconds(bench, graph, address, 1) for _, graph in graphs]
+        plain = [own_seconds(bench, graph, address, 1) for graph in graphs]
         device.free(address)
-        vendor = [vendor_seconds(bench, *each, options.repeats) for each in graphs]
+        vendor = [vendor_seconds(bench, graph, options.repeats) for graph in graphs]
     finally:
         bench.close()
         device.close()
 
-    work = geometric_mean(2e-12 * _multiply_adds(graph) for _, graph in graphs)
+    work = geometric_mean(2e-12 * _multiply_adds(graph) for graph in graphs)
     speed, of_plain, of_vendor = (work / geometric_mean(each) for each in (tiled, plain, vendor))
     note = f"{fmean(tiled) * 1e3:.2f} ms on average, {max(tiled) * 1e3:.2f} ms at most"
     return [
@@ -60,19 +60,10 @@ def own_seconds(bench: Bench, graph: Graph, address: int, repeats: int) -> float
     return _seconds(bench, run, repeats)
 
 
-def vendor_seconds(bench: Bench, layer: Layer, graph: Graph, repeats: int) -> float:
+def vendor_seconds(bench: Bench, graph: Graph, repeats: int) -> float:
     """Through cuDNN or MIOpen, with the quickest algorithm that its search finds."""
-    [node], on_host = graph.nodes, bench.device.kind == "host"
-    outputs = node.ports.get("y") or node.ports["dy"]
-    x, w, dy = (
-        torch.rand(dims, dtype=torch.float64, device="cpu" if on_host else "cuda")
-        for dims in (layer.x, layer.w, outputs.dims)
-    )
-    geometry = (layer.stride, layer.pad, (1, 1), False, (0, 0), 1)
-    run: Callable[[], Any] = partial(torch.ops.aten.convolution, x, w, None, *geometry)
-    if "y" not in node.outputs:
-        wanted = ("dx" in node.outputs, "dw" in node.outputs, False)
-        run = partial(torch.ops.aten.convolution_backward, dy, x, w, None, *geometry, wanted)
+    [node], place = graph.nodes, "cpu" if bench.device.kind == "host" else "cuda"
+    run = vendor_convolution(node, partial(torch.rand, dtype=torch.float64, device=place))
     with torch.backends.cudnn.flags(enabled=True, benchmark=True):
         return _seconds(bench, run, repeats)
 
