@@ -3,16 +3,14 @@
 import numpy as np
 
 from hipclaim.arrays import rounded
-from hipclaim_reference import evaluate
-from hipclaim_reference.estimate import Texture
 from hipclaim_reference.sample import cost, sample_of
 from hipclaim_runner.checks.compare import shares_of_bound
-from references import PLAIN, by_numpy
+from references import PLAIN, by_numpy, on_inputs
 
 
-def passes(graph, fill, kernel, numerics=PLAIN, seed=None):
+def passes(graph, fill, kernel, numerics=PLAIN):
     """`kernel` takes the inputs in fp32, in order of uid. Every element must be defined."""
-    inputs, outputs = by_numpy(graph, fill, numerics, seed)
+    inputs, outputs = by_numpy(graph, fill, numerics)
     [out] = graph.outputs
     wanted = outputs[out.uid]
     assert np.isfinite(wanted.error).all()
@@ -25,12 +23,11 @@ def assert_a_sample_equals_the_whole(graph):
     sample = sample_of(graph, seed=3)
     assert cost(sample.graph) < cost(graph) / 3
     inputs, _ = by_numpy(graph)
-    textures = dict.fromkeys(inputs, Texture())
     part = {
         uid: values[np.ix_(*sample.picks[uid])] if uid in sample.picks else values
         for uid, values in inputs.items()
     }
-    whole = evaluate.on_cpu(graph, inputs, textures, PLAIN)
-    for uid, result in evaluate.on_cpu(sample.graph, part, textures, PLAIN).items():
+    whole = on_inputs(graph, inputs)
+    for uid, result in on_inputs(sample.graph, part).items():
         for sampled, full in zip(result, whole[uid], strict=True):
             np.testing.assert_allclose(sampled, full[np.ix_(*sample.picks[uid])], atol=1e-12)

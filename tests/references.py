@@ -5,7 +5,9 @@ import numpy as np
 from graphs import tensor
 from hipclaim import Numerics
 from hipclaim.case import Case
+from hipclaim.fills import FILLS
 from hipclaim_reference import evaluate
+from hipclaim_reference.estimate import Texture
 from hipclaim_runner.checks.conditions import NAN, Conditions
 from hipclaim_runner.checks.execution import Execution
 from hipclaim_runner.checks.inputs import sources_for
@@ -45,6 +47,16 @@ def by_numpy(graph, fill="own", numerics=PLAIN, seed=None):
     inputs = {uid: source.values() for uid, source in sources.items()}
     textures = {uid: source.texture for uid, source in sources.items()}
     return inputs, evaluate.on_cpu(graph, inputs, textures, numerics)
+
+
+def on_inputs(graph, inputs):
+    """The outputs' estimates by uid, for inputs of your own."""
+    return evaluate.on_cpu(graph, inputs, dict.fromkeys(inputs, Texture()), PLAIN)
+
+
+def assert_they_agree_on_any_fill(bench, graph, random, seed):
+    """On a fill and under a declaration that are drawn."""
+    assert_references_agree(bench, graph, pick(random, FILLS), pick(random, DECLARATIONS), seed)
 
 
 def assert_references_agree(bench, graph, fill="own", numerics=PLAIN, seed=None):

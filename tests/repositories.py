@@ -43,8 +43,8 @@ class Repository:
         self.git("add", "-A")
         return self.git("commit", "--allow-empty", "-m", "A change")
 
-    def branch(self, name, start="main"):
-        self.git("switch", "-c", name, start)
+    def branch(self, name):
+        self.git("switch", "-c", name, "main")
 
 
 def write_sweep(suite, lengths, name="quick/Pointwise/Abs", compact=False):

@@ -11,11 +11,17 @@ from hipclaim import Numerics
 from hipclaim.arrays import rounded
 from hipclaim.fills import FILLS
 from hipclaim.suite import Suite
-from hipclaim_reference import evaluate
-from hipclaim_reference.estimate import Texture
 from hipclaim_reference.sample import cost, sample_of
 from hipclaim_scripts._cases.ops.attention import attention
-from references import DECLARATIONS, FLOATS, PLAIN, assert_references_agree, by_numpy, pick
+from references import (
+    FLOATS,
+    PLAIN,
+    assert_references_agree,
+    assert_they_agree_on_any_fill,
+    by_numpy,
+    on_inputs,
+    pick,
+)
 
 LOG2_E = np.float32(np.log2(np.e))
 TILE = 32
@@ -118,7 +124,7 @@ def test_the_two_references_agree(bench, op):
     random = np.random.default_rng(OPS.index(op))
     for seed in range(100):
         graph = random_attention(random, op)
-        assert_references_agree(bench, graph, pick(random, FILLS), pick(random, DECLARATIONS), seed)
+        assert_they_agree_on_any_fill(bench, graph, random, seed)
 
 
 @pytest.mark.parametrize("op", OPS)
@@ -160,7 +166,7 @@ def test_gradients_agree_with_finite_differences():
 
     def loss(**changed):
         inputs = {t.uid: (x | changed)[port] for port, t in forward.nodes[0].inputs.items()}
-        [o] = evaluate.on_cpu(forward, inputs, dict.fromkeys(inputs, Texture()), PLAIN).values()
+        [o] = on_inputs(forward, inputs).values()
         return (o.value * x["do"]).sum()
 
     for port, name in (("q", "dq"), ("k", "dk"), ("v", "dv"), ("attn_mask", "dbias")):
@@ -247,7 +253,7 @@ def test_backward_uses_o_and_stats_as_given():
     x, usual = by_port(graph)
     x |= {"stats": x["stats"] + np.log(2), "o": np.zeros(x["o"].shape)}
     inputs = {tensor.uid: x[port] for port, tensor in node.inputs.items()}
-    results = evaluate.on_cpu(graph, inputs, dict.fromkeys(inputs, Texture()), PLAIN)
+    results = on_inputs(graph, inputs)
     np.testing.assert_allclose(results[node.ports["dv"].uid].value, usual["dv"].value / 2)
     scale = scale_of(node, x)
     ds = np.exp(scale * x["q"] @ x["k"].mT - x["stats"]) * (x["do"] @ x["v"].mT)
@@ -291,7 +297,7 @@ def test_a_sample_gives_what_the_whole_gives_there(op, options):
         return values[np.ix_(*sample.picks[uid])] if uid in sample.picks else values
 
     part = {uid: picked(uid, values) for uid, values in inputs.items()}
-    results = evaluate.on_cpu(sample.graph, part, dict.fromkeys(part, Texture()), PLAIN)
+    results = on_inputs(sample.graph, part)
     for uid, result in results.items():
         for sampled, full in zip(result, whole[uid], strict=True):
             np.testing.assert_allclose(sampled, picked(uid, full), atol=1e-12)

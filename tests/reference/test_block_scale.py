@@ -17,7 +17,14 @@ from hipclaim_runner.checks.inputs import sources_for
 from hipclaim_runner.settings import Settings
 from hipclaim_scripts._cases.ops.block_scale import dequantize, scaled_matmul
 from hipclaim_scripts._cases.problem import between
-from references import DECLARATIONS, FLOATS, PLAIN, assert_references_agree, by_numpy, pick, sizes
+from references import (
+    FLOATS,
+    PLAIN,
+    assert_they_agree_on_any_fill,
+    by_numpy,
+    pick,
+    sizes,
+)
 
 SCALES = ("fp8_e8m0", "fp8_e8m0", "fp8_e4m3", "int8", *FLOATS)
 
@@ -40,7 +47,7 @@ def test_the_two_references_agree(bench):
         if seed % 5 == 0:
             types = (pick(random, NARROW_FLOATS), pick(random, NARROW_FLOATS))
             graph = graph_of(scaled_matmul((3, 70), (70, 5), *types).stored("fp16").graph)
-        assert_references_agree(bench, graph, pick(random, FILLS), pick(random, DECLARATIONS), seed)
+        assert_they_agree_on_any_fill(bench, graph, random, seed)
 
 
 def test_numpy_agrees_with_pytorch(torch):

@@ -6,10 +6,10 @@ from hipclaim.fills import FILLS
 from hipclaim.ops import op_named
 from hipclaim.ops.convolution import convolved_dims
 from references import (
-    DECLARATIONS,
     FLOATS,
     any_strides,
     assert_references_agree,
+    assert_they_agree_on_any_fill,
     by_numpy,
     pick,
     sizes,
@@ -50,7 +50,7 @@ def test_the_two_references_agree(bench, direction):
     random = np.random.default_rng(DIRECTIONS.index(direction))
     for seed in range(350):
         graph = random_convolution(random, direction)
-        assert_references_agree(bench, graph, pick(random, FILLS), pick(random, DECLARATIONS), seed)
+        assert_they_agree_on_any_fill(bench, graph, random, seed)
 
 
 @pytest.mark.parametrize("direction", DIRECTIONS)

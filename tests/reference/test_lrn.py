@@ -8,15 +8,15 @@ from hipclaim.fills import FILLS
 from hipclaim.graph_json import graph_json, parse_graph
 from hipclaim.ops import op_named
 from hipclaim_reference import evaluate
-from hipclaim_reference.estimate import Texture
 from hipclaim_reference.sample import cost, sample_of
 from references import (
-    DECLARATIONS,
     FLOATS,
     PLAIN,
     any_strides,
     assert_references_agree,
+    assert_they_agree_on_any_fill,
     by_numpy,
+    on_inputs,
     pick,
     sizes,
 )
@@ -51,7 +51,7 @@ def random_lrn(random, op, dims=None):
 
 
 def computed(graph, inputs):
-    return evaluate.on_cpu(graph, inputs, dict.fromkeys(inputs, Texture()), PLAIN)[OUT]
+    return on_inputs(graph, inputs)[OUT]
 
 
 def passes(got, graph, wanted):
@@ -64,7 +64,7 @@ def test_the_two_references_agree(bench, op):
     random = np.random.default_rng(OPS.index(op))
     for seed in range(100):
         graph = random_lrn(random, op)
-        assert_references_agree(bench, graph, pick(random, FILLS), pick(random, DECLARATIONS), seed)
+        assert_they_agree_on_any_fill(bench, graph, random, seed)
 
 
 def chain():

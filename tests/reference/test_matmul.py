@@ -10,10 +10,9 @@ from hipclaim.graph_json import parse_graph
 from hipclaim.ops.matmul import product_dims
 from hipclaim_scripts._cases.ops.matmul import matmul
 from references import (
-    DECLARATIONS,
     FLOATS,
     any_strides,
-    assert_references_agree,
+    assert_they_agree_on_any_fill,
     by_numpy,
     pick,
     sizes,
@@ -37,7 +36,7 @@ def test_the_two_references_agree(bench):
     random = np.random.default_rng(0)
     for seed in range(200):
         graph = random_matmul(random)
-        assert_references_agree(bench, graph, pick(random, FILLS), pick(random, DECLARATIONS), seed)
+        assert_they_agree_on_any_fill(bench, graph, random, seed)
 
 
 def test_numpy_agrees_with_pytorch(torch):

@@ -12,7 +12,6 @@ from hipclaim import Numerics
 from hipclaim.arrays import rounded
 from hipclaim.fills import FILLS
 from hipclaim_reference import evaluate
-from hipclaim_reference.estimate import Texture
 from hipclaim_scripts._cases.ops.batchnorm import (
     batchnorm_backward,
     batchnorm_from_variance,
@@ -30,6 +29,7 @@ from references import (
     any_strides,
     assert_references_agree,
     by_numpy,
+    on_inputs,
     pick,
     sizes,
 )
@@ -83,7 +83,7 @@ def worst_share(graph, fill, kernel):
 
 
 def exactly(graph, inputs):
-    results = evaluate.on_cpu(graph, inputs, dict.fromkeys(inputs, Texture()), PLAIN)
+    results = on_inputs(graph, inputs)
     return {graph.tensors[uid].name: result for uid, result in results.items()}
 
 

@@ -13,11 +13,10 @@ from hipclaim_reference.estimate import Texture
 from hipclaim_scripts._cases.ops.matmul import matmul
 from hipclaim_scripts._cases.ops.reduction import reduction
 from references import (
-    DECLARATIONS,
     FLOATS,
     PLAIN,
     any_strides,
-    assert_references_agree,
+    assert_they_agree_on_any_fill,
     by_numpy,
     pick,
     sizes,
@@ -47,7 +46,7 @@ def test_the_two_references_agree(bench, mode):
     fused = matmul((5, 3), (3, 9)).then(reduction(mode, (5, 9), (1,)), x="c")
     graphs = [random_reduction(random, mode) for _ in range(50)]
     for seed, graph in enumerate(graphs + [graph_of(fused.stored().graph)] * 8):
-        assert_references_agree(bench, graph, pick(random, FILLS), pick(random, DECLARATIONS), seed)
+        assert_they_agree_on_any_fill(bench, graph, random, seed)
 
 
 @pytest.mark.parametrize("mode", MODES)

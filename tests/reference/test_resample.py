@@ -8,10 +8,9 @@ from hipclaim.ops.resample import pooled_dims
 from hipclaim_reference import evaluate
 from hipclaim_reference.estimate import Texture
 from references import (
-    DECLARATIONS,
     FLOATS,
     any_strides,
-    assert_references_agree,
+    assert_they_agree_on_any_fill,
     by_numpy,
     pick,
     sizes,
@@ -46,7 +45,7 @@ def test_the_two_references_agree(bench, mode):
     random = np.random.default_rng(MODES.index(mode))
     for seed in range(150):
         graph = random_pooling(random, mode)
-        assert_references_agree(bench, graph, pick(random, FILLS), pick(random, DECLARATIONS), seed)
+        assert_they_agree_on_any_fill(bench, graph, random, seed)
 
 
 @pytest.mark.parametrize("mode", MODES)

@@ -8,17 +8,16 @@ from hipclaim.fills import FILLS
 from hipclaim.graph_json import graph_json, parse_graph
 from hipclaim.ops import op_named
 from hipclaim.ops.resample import pooled_dims
-from hipclaim_reference import evaluate
-from hipclaim_reference.estimate import Texture
 from hipclaim_reference.sample import cost, sample_of
 from hipclaim_runner.checks.inputs import sources_for
 from references import (
-    DECLARATIONS,
     FLOATS,
     PLAIN,
     any_strides,
     assert_references_agree,
+    assert_they_agree_on_any_fill,
     by_numpy,
+    on_inputs,
     pick,
     sizes,
 )
@@ -46,7 +45,7 @@ def gradient_json(x, attrs, dtype="float", index="int32", make=tensor):
     return single("ResampleBwd", ports, attrs)
 
 
-def random_gradient(random, mode, dtypes=FLOATS):
+def random_gradient(random, mode):
     rank = int(random.integers(2, 4))
     attrs = attrs_of(mode, sizes(random, rank, 1, 4), sizes(random, rank, 1, 3)) | {
         "pre_padding": sizes(random, rank, 0, 2),
@@ -56,12 +55,8 @@ def random_gradient(random, mode, dtypes=FLOATS):
     least = np.array(attrs["window"]) - attrs["pre_padding"] - attrs["post_padding"]
     x = (*sizes(random, 2, 1, 3), *(np.maximum(least, 1) + sizes(random, rank, 0, 4)).tolist())
     index = pick(random, ("int8", "int32")) if mode == "maxpool" else None
-    dtype = pick(random, dtypes)
+    dtype = pick(random, FLOATS)
     return graph_of(gradient_json(x, attrs, dtype, index, lambda *t: any_strides(random, *t)))
-
-
-def computed(graph, inputs):
-    return evaluate.on_cpu(graph, inputs, dict.fromkeys(inputs, Texture()), PLAIN)
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -69,7 +64,7 @@ def test_the_two_references_agree(bench, mode):
     random = np.random.default_rng(MODES.index(mode))
     for seed in range(80):
         graph = random_gradient(random, mode)
-        assert_references_agree(bench, graph, pick(random, FILLS), pick(random, DECLARATIONS), seed)
+        assert_they_agree_on_any_fill(bench, graph, random, seed)
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -80,9 +75,9 @@ def test_backward_is_the_adjoint_of_forward(mode):
         attrs = {name: node.attrs[name] for name in attrs_of()} | {"padding_mode": "zero_pad"}
         dims, index = node.ports["dx"].dims, "int32" if mode == "maxpool" else None
         x, dy = (random.normal(size=node.ports[port].dims) for port in ("dx", "dy"))
-        forward = computed(graph_of(pool_json(dims, index=index, **attrs)), {DX: x})
+        forward = on_inputs(graph_of(pool_json(dims, index=index, **attrs)), {DX: x})
         saved = {INDEX: forward[INDEX].value} if index else {}
-        dx = computed(graph_of(gradient_json(dims, attrs, index=index)), {DY: dy, **saved})[DX]
+        dx = on_inputs(graph_of(gradient_json(dims, attrs, index=index)), {DY: dy, **saved})[DX]
         assert (dx.value * x).sum() == pytest.approx((forward[DY].value * dy).sum(), abs=1e-10)
 
 
@@ -118,7 +113,7 @@ def test_pytorch_agrees_in_fp64_and_passes_in_fp32_but_not_3_percent_higher(torc
 def test_any_index_in_range_is_honoured_and_a_lone_term_is_exact():
     graph = graph_of(gradient_json((1, 1, 1, 6), attrs_of(window=(1, 2))))
     dy, index = np.array([[1.0, 2, 4, 8, 16], [5, -1, 0, 5, 6]]).reshape(2, 1, 1, 1, 5)
-    dx = computed(graph, {DY: dy, INDEX: index})[DX]
+    dx = on_inputs(graph, {DY: dy, INDEX: index})[DX]
     assert dx.value.ravel().tolist() == [4, 0, 0, 0, 0, 9]
     assert not dx.error[..., :5].any()
 
@@ -160,7 +155,7 @@ def test_a_sample_gives_what_the_whole_gives_there(mode):
     assert cost(sample.graph) < cost(graph) / 3
     inputs, whole = by_numpy(graph)
     part = {uid: values[np.ix_(*sample.picks[uid])] for uid, values in inputs.items()}
-    for sampled, full in zip(computed(sample.graph, part)[DX], whole[DX], strict=True):
+    for sampled, full in zip(on_inputs(sample.graph, part)[DX], whole[DX], strict=True):
         np.testing.assert_allclose(sampled, full[np.ix_(*sample.picks[DX])], rtol=1e-12)
 
 

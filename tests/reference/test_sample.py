@@ -2,10 +2,8 @@ import numpy as np
 import pytest
 
 from graphs import abs_json, conv_json, graph_of, pool_json
-from hipclaim_reference import evaluate
-from hipclaim_reference.estimate import Texture
 from hipclaim_reference.sample import cost, pieces_of, sample_of
-from references import PLAIN, by_numpy
+from references import by_numpy, on_inputs
 
 DIRECTIONS = ("ConvolutionFwd", "ConvolutionBwd", "ConvolutionWrw")
 LARGE = {
@@ -28,7 +26,7 @@ def test_a_sample_gives_what_the_whole_gives_there(name):
     part = {uid: values[np.ix_(*sample.picks[uid])] for uid, values in inputs.items()}
     for uid, values in inputs.items():
         np.testing.assert_array_equal(values.flat[sample.indices(graph.tensors[uid])], part[uid])
-    results = evaluate.on_cpu(sample.graph, part, dict.fromkeys(part, Texture()), PLAIN)
+    results = on_inputs(sample.graph, part)
     for uid, result in results.items():
         for sampled, full in zip(result, whole[uid], strict=True):
             np.testing.assert_allclose(sampled, full[np.ix_(*sample.picks[uid])], atol=1e-12)
