@@ -1,9 +1,11 @@
 """The architectures that hipclaim knows by name. A lane or a claim may name any other."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from hipclaim.device import Target
+from hipclaim.errors import closest
 from hipclaim.spelling import letters, mistyped
 
 # How the vendors name their targets, those to come included; and how such a name may start.
@@ -68,6 +70,19 @@ def architecture_meant(word: str) -> str | None:
     if _NAME.fullmatch(tidied):
         return tidied
     return _by_product(word) or mistyped(word, ARCHITECTURES)
+
+
+def nearest_architecture(word: str, choices: Collection[str] = ARCHITECTURES) -> str | None:
+    """A freer guess, for a name that has been of no use: `942`, `MI300` or `gfx924` too."""
+    name = word.partition(":")[0].strip()
+    guesses = (name, architecture_meant(name), f"gfx{name}", f"sm_{name}", _by_product(f"{name}X"))
+    return next((guess for guess in guesses if guess in choices), closest(name, sorted(choices)))
+
+
+def likely_arch(word: str, choices: Collection[str] = ARCHITECTURES) -> str:
+    """That guess as the tail of a message. Nothing for a known name, with or without features."""
+    meant = nearest_architecture(word, choices)
+    return f" (did you mean {meant!r}?)" if meant not in (None, word.partition(":")[0]) else ""
 
 
 def part_meant(word: str) -> str | None:

@@ -69,8 +69,13 @@ def shown(path: Path) -> str:
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """The tail of a message about an unknown word: its likely meaning, or nothing."""
+    meant = closest(word, choices)
+    return "" if meant is None else f" (did you mean {meant!r}?)"
+
+
+def closest(word: str, choices: Iterable[str]) -> str | None:
     by_lower_case = {choice.lower(): choice for choice in choices}
     close = get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0.7)
     # Two swapped letters are too large a part of a short word for that.
     close += [choice for choice in by_lower_case if sorted(choice) == sorted(word.lower())]
-    return f" (did you mean {by_lower_case[close[0]]!r}?)" if close else ""
+    return by_lower_case[close[0]] if close else None

@@ -160,8 +160,8 @@ def _run(request: "Request") -> int:
 
 
 def _list(request: "Request") -> int:
+    from hipclaim.architectures import likely_arch
     from hipclaim_runner.lane.selection import names_to_run, select_for
-    from hipclaim_runner.worker.choice import likely_arch
 
     selection = select_for(request, to_load=False)
     say(names_to_run(request, selection))

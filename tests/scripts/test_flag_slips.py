@@ -3,10 +3,11 @@
 import pytest
 from click.testing import CliRunner
 
+from hipclaim.architectures import likely_arch
 from hipclaim.errors import HipclaimError
 from hipclaim_runner.engines import load_engine
 from hipclaim_runner.worker import Spec
-from hipclaim_runner.worker.choice import likely_arch, named_kind
+from hipclaim_runner.worker.choice import named_kind
 from hipclaim_scripts.cli import main
 from lanes import EXAMPLE
 
@@ -33,7 +34,13 @@ def test_a_slip_is_refused(words, said):
 
 @pytest.mark.parametrize(
     ("arch", "meant"),
-    [("sm90", "sm_90"), ("GFX942", "gfx942"), ("wave32", "host-wave32"), ("mi300x", "gfx942")],
+    [
+        ("942", "gfx942"),
+        ("sm90", "sm_90"),
+        ("GFX942", "gfx942"),
+        ("wave32", "host-wave32"),
+        ("mi300x", "gfx942"),
+    ],
 )
 def test_an_architecture_of_no_device(arch, meant):
     with pytest.raises(HipclaimError, match=f"did you mean '{meant}'"):

@@ -1,9 +1,7 @@
 """Which device `--device` and `--arch` ask for, and what to try when there is none."""
 
-import re
-
-from hipclaim.architectures import ARCHITECTURES
-from hipclaim.errors import DeviceUnavailable, did_you_mean
+from hipclaim.architectures import likely_arch
+from hipclaim.errors import DeviceUnavailable
 from hipclaim_runner.devices import KINDS, OFFLINE
 from hipclaim_runner.worker.messages import Spec
 
@@ -21,17 +19,6 @@ def named_kind(spec: Spec) -> str | None:
         f"no device has the architecture {spec.arch!r}{likely_arch(spec.arch)}: "
         "give one like gfx942, sm_90, host-wave64 or host-wave32"
     )
-
-
-def likely_arch(arch: str) -> str:
-    """What an architecture that is not known by name may stand for: a slip, or a product."""
-    name = arch.partition(":")[0]
-    if name in ARCHITECTURES:
-        return ""
-    for known in ARCHITECTURES.values():
-        if name.upper() in re.findall(r"\b[A-Z]+\d+[A-Z]?\b", known.products):
-            return did_you_mean(known.name, ARCHITECTURES)
-    return did_you_mean(name, ARCHITECTURES)
 
 
 def arch_hint(spec: Spec, error: DeviceUnavailable) -> str:

@@ -2,10 +2,9 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from hipclaim.architectures import ARCHITECTURES
+from hipclaim.architectures import ARCHITECTURES, nearest_architecture
 from hipclaim.errors import HipclaimError, did_you_mean
 from hipclaim.patterns import matches_any
-from hipclaim_scripts._names import likely_architecture
 from hipclaim_scripts._wording import first_few
 
 
@@ -21,7 +20,7 @@ def idle_engines(given: Sequence[str], claimed: set[str], known: set[str]) -> It
 def idle_archs(given: Sequence[str], claimed: set[str]) -> Iterator[str]:
     for name in given:
         if name not in claimed:
-            likely = likely_architecture(name, claimed | ARCHITECTURES.keys())
+            likely = nearest_architecture(name, claimed | ARCHITECTURES.keys())
             meant = f" (did you mean {likely!r}?)" if likely not in (None, name) else ""
             if likely in claimed:
                 raise HipclaimError(f"no claim has --arch {name!r}{meant}")

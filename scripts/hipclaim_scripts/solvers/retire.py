@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
-from hipclaim.architectures import ARCHITECTURES
+from hipclaim.architectures import ARCHITECTURES, likely_arch
 from hipclaim.case import Case
 from hipclaim.engine import Engine
-from hipclaim.errors import FileError, HipclaimError, did_you_mean, shown
+from hipclaim.errors import FileError, HipclaimError, shown
 from hipclaim.solver import SolverEngine, switches
 from hipclaim.suite import Suite
 from hipclaim.tuning import Store, Tuned, problem_text, update
@@ -93,7 +93,7 @@ def _covers(
         if not (engine := engines.get(owner)):
             continue
         if not (targets := targets_for(engine, arch, platform)):
-            meant = did_you_mean(arch, ARCHITECTURES)
+            meant = likely_arch(arch)
             doubts.append(f"{owner} has claims on {arch}, whose limits are not known{meant}")
             continue
         cases |= {entry.test: entry.load() for entry in entries if entry.test not in cases}

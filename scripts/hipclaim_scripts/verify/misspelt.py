@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 
-from hipclaim.architectures import ARCHITECTURES
+from hipclaim.architectures import ARCHITECTURES, nearest_architecture
 from hipclaim.sidecar import Sidecar
-from hipclaim_scripts._names import likely_architecture
 from hipclaim_scripts._survey import Finding
 
 _RETRACT = "remove those claims with `hipclaim retract`, if the name is a slip"
@@ -52,7 +51,7 @@ def misspelt_engines(listings: list[Listing], known: set[str]) -> Iterator[Findi
 
 
 def misspelt_archs(listings: list[Listing]) -> Iterator[Finding]:
-    meant = {arch: likely_architecture(arch, ARCHITECTURES) for arch in unknown_archs(listings)}
+    meant = {arch: nearest_architecture(arch) for arch in unknown_archs(listings)}
     for listing in listings:
         for arch in sorted(listing.archs):
             if likely := meant.get(arch):

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import msgspec
 
-from hipclaim.architectures import ARCHITECTURES
+from hipclaim.architectures import ARCHITECTURES, likely_arch
 from hipclaim.device import Target
-from hipclaim.errors import CompileError, DeviceUnavailable, did_you_mean
+from hipclaim.errors import CompileError, DeviceUnavailable
 from hipclaim_runner.devices.cache import cached
 from hipclaim_runner.devices.rtc.hiprtc import Hiprtc, kernel_notes
 from hipclaim_runner.devices.source import Source
@@ -75,7 +75,7 @@ def _refusal(name: str, compiler: Hiprtc, said: list[str]) -> DeviceUnavailable:
     known = [known for known in ARCHITECTURES if known.startswith("gfx")]
     if arch not in known:
         how = "cannot compile for" if said else "knows no target"
-        cause = f"{how} {name!r}{_likely_meaning(arch, known)}"
+        cause = f"{how} {name!r}{likely_arch(arch, known)}"
         advice = f"Give an AMD target, such as {', '.join(known)}."
     elif features:
         cause = f"cannot compile for {name}"
@@ -84,10 +84,3 @@ def _refusal(name: str, compiler: Hiprtc, said: list[str]) -> DeviceUnavailable:
         cause = f"cannot compile for {name} ({ARCHITECTURES[arch].products})"
         advice = "Set ROCM_PATH to a ROCm that is new enough for it."
     return DeviceUnavailable("\n  ".join([f"{compiler.version} {cause}", advice, *said]))
-
-
-def _likely_meaning(word: str, known: list[str]) -> str:
-    for name in known:
-        if word.upper() in re.findall(r"\w*\d\w*", ARCHITECTURES[name].products):
-            return f" (did you mean {name!r}?)"
-    return did_you_mean(word, known)
