@@ -52,6 +52,7 @@ class _CaseJson(msgspec.Struct):
     metadata: dict[str, Any] = {}
     golden: _GoldenJson | None = None
     tensor_patches: tuple[TensorPatch, ...] | None = None
+    absent_tensors: Any = None  # Passing over it would test another graph under this case's name.
 
 
 def name_piece(text: str) -> str:
@@ -171,6 +172,9 @@ class Entry:
 
     def _load_from_sweep(self) -> Case:
         listed = convert(self.document, _CaseJson)
+        if listed.absent_tensors:
+            cause = "needs sweep version 2, which hipclaim does not read"
+            raise FieldError("absent_tensors", f"{cause}; give the case a template without them")
         expanded = self.bundle.template.expand(listed.values, listed.tensor_patches or ())
         try:
             graph = parse_graph(expanded)

@@ -181,6 +181,16 @@ def test_a_sweep_that_cannot_be_listed_is_one_invalid_case(tmp_path, text):
         entry.load()
 
 
+@pytest.mark.parametrize(("version", "cause"), [(1, "absent_tensors: needs"), (2, "version: is 2")])
+def test_a_case_with_absent_tensors_is_not_taken_for_its_whole_template(tmp_path, version, cause):
+    path = write_abs_sweep(tmp_path, "quick/Abs/S", {"a": CASE})
+    [case] = json.loads(path.read_text())["cases"]
+    write_json(path, {"version": version, "cases": [case | {"absent_tensors": [1]}]})
+    [entry] = Suite.find(tmp_path).entries()
+    with pytest.raises(FileError, match=cause):
+        entry.load()
+
+
 def test_only_an_expected_rejection_may_contradict_its_op(tmp_path):
     cases = {"meant": ([0], "float", {"expected_rejection": True}), "slip": ([0], "float")}
     write_abs_sweep(tmp_path, "quick/Abs/S", cases)
