@@ -12,11 +12,13 @@ from typing import Annotated
 
 import msgspec
 
+from hipclaim.architectures import architecture_meant
 from hipclaim.device import Target
-from hipclaim.errors import FieldError, FileError, shown
+from hipclaim.errors import FieldError, FileError, did_you_mean, shown
 from hipclaim.files import is_present, numbered_lines, parse_json_line, read_text, write_text
 from hipclaim.graph import Graph, Node
 from hipclaim.schema import convert
+from hipclaim.sidecar import PLATFORMS
 from hipclaim.tensor import Tensor
 
 VERSION = 1
@@ -63,6 +65,7 @@ class Store:
         for number, line in lines:
             try:
                 entry = _entry(number, line, path)
+                _check_target(entry, path)
                 found[entry.problem].append(entry)
             except FileError as error:
                 unreadable.append(line)
@@ -120,6 +123,17 @@ def _entry(number: int, line: str, path: Path) -> Tuned:
         return convert(parse_json_line(number, line, path), Tuned)
     except FieldError as error:
         raise FileError(path, str(error)) from None
+
+
+def _check_target(entry: Tuned, path: Path) -> None:
+    """No lane would ever match a misspelt one."""
+    if entry.platform not in PLATFORMS:
+        hint = did_you_mean(entry.platform, PLATFORMS) or f"; use {' or '.join(PLATFORMS)}"
+        raise FileError(path, f"platform: unknown platform {entry.platform!r}{hint}")
+    name = entry.arch.partition(":")[0]
+    if (meant := architecture_meant(name) or name) != entry.arch:
+        cause = f"unknown architecture {entry.arch!r} (did you mean {meant!r}?)"
+        raise FileError(path, f"arch: {cause}")
 
 
 def _check_header(number: int, line: str, path: Path) -> None:

@@ -42,6 +42,19 @@ def test_writers_at_once_lose_nothing_and_keep_a_bad_line(toys):
     assert "tuning.jsonl: line 14 is passed over" in store.warnings[0]
 
 
+@pytest.mark.parametrize(
+    ("right", "slip"), [("linux", "Linux"), ("gfx942", "MI300X"), ("gfx942", "gfx942:xnack-")]
+)
+def test_a_misspelt_target_is_named_and_its_line_kept(toys, right, slip):
+    toys.remember(8, "general", 1, "", 1.0, arch="gfx942")
+    toys.store.write_text(toys.store.read_text().replace(right, slip))
+    toys.remember(8, "general", 1, "", 1.0, arch="gfx1250")
+    store = Store.read(toys.store)
+    [warning] = store.warnings
+    assert f"{slip!r} (did you mean {right!r}?)" in warning
+    assert [entry.arch for entry in store.entries()] == ["gfx1250"]
+
+
 @pytest.mark.parametrize("text", ["notes\n", '{"tuning_store_version": 2}\n', "[]"])
 def test_another_file_is_refused_and_left_alone(toys, text):
     toys.store.write_text(text)
