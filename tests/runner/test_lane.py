@@ -30,6 +30,14 @@ def _kernels_compiled(tmp_path_factory):
     assert hipclaim(folder, *ON_MOODY).returncode == 0
 
 
+def test_a_lane_warns_of_a_graphs_unknown_key(tmp_path):
+    [template] = moody_suite(tmp_path, "fine").rglob("graph.template.json")
+    template.write_text(template.read_text().replace('"operation"', '"leak": 0.1, "operation"'))
+    done = hipclaim(tmp_path, *ON_MOODY)
+    assert done.returncode == 0
+    assert "the references ignore the unknown key nodes[0].leak" in done.stdout
+
+
 def meddle_with_pytest(folder):
     """Returns the variables that complete the meddling."""
     (folder / "pytest.ini").write_text("[pytest]\naddopts = -k fine --no-such-flag")

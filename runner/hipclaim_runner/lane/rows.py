@@ -45,6 +45,9 @@ class CaseRunner:
             result = run_as_asked(self.worker, case, settings, self.request.timeout, self.deadline)
         except HipclaimError as error:
             result = Result(outcome=Outcome.NOT_RUN, reason=str(error))
+        if places := case.graph.unknown_keys:
+            warnings = (f"the references ignore the unknown key {storable(p)}" for p in places)
+            result = structs.replace(result, warnings=(*result.warnings, *warnings))
         row = row_of(entry, claims, result, case, digest)
         known = settings.config.known_failure(entry.test, result.solver)
         if known is None or (result.outcome is Outcome.VERIFIED and is_partial(settings, known)):
