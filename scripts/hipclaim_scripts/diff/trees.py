@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from hipclaim.errors import HipclaimError
+from hipclaim.files import check_size
+from hipclaim.limits import MAX_FILE_BYTES, MAX_STORED_TENSOR_BYTES
 from hipclaim.suite import Suite
 from hipclaim_scripts._git import git, git_records, run_git, top_of
 
@@ -68,16 +70,28 @@ class Commit:
 
     def read(self, blobs: Iterable[str]) -> dict[str, bytes]:
         wanted = list(dict.fromkeys(blobs))
+        if not wanted:
+            return {}
         lines = "".join(f"{blob}\n" for blob in wanted).encode()
-        stream = io.BytesIO(git(self.top, "cat-file", "--batch", given=lines))
-        contents = {}
-        for blob in wanted:
-            size = stream.readline().split()[-1]
+        sizes = git(self.top, "cat-file", "--batch-check=%(objectsize)", given=lines).splitlines()
+        for blob, size in zip(wanted, sizes, strict=True):
             if not size.isdigit():
                 raise HipclaimError(f"git lacks the object {blob} of commit {self.id}: fetch it")
+            if int(size) > MAX_FILE_BYTES:
+                self._check_large(blob, int(size))
+        stream = io.BytesIO(git(self.top, "cat-file", "--batch", given=lines))
+        contents = {}
+        for blob, size in zip(wanted, sizes, strict=True):
+            stream.readline()
             contents[blob] = stream.read(int(size))
             stream.readline()
         return contents
+
+    def _check_large(self, blob: str, size: int) -> None:
+        for path, (_, object_id) in self._entries.items():
+            if object_id == blob:
+                limit = MAX_STORED_TENSOR_BYTES if path.endswith(".bin") else MAX_FILE_BYTES
+                check_size(size, Path(f"{self.id[:12]}:{path}"), limit)
 
     def has(self, path: str) -> bool:
         """Whether there is, or might be, something at this path."""
