@@ -6,8 +6,10 @@ import gc
 import os
 import pkgutil
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
+from pathlib import Path
 from typing import IO, Any
 
 import click
@@ -49,6 +51,11 @@ class Commands(click.Group):
             command.epilog = epilog(EXAMPLES[command.name])
         return command
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        _open_closed_streams()
+        with _errors_as_messages():  # --help and --version print from here.
+            return super().parse_args(ctx, args)
+
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
@@ -66,13 +73,27 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         atexit.register(gc.freeze)  # Python would walk every object once more as it exits.
-        try:
-            with rare_collections():
-                return super().invoke(ctx)
-        except HipclaimError as error:
-            raise CouldNotWork(str(error)) from None
-        except OSError as error:
-            raise CouldNotWork(_described(error)) from None
+        with _errors_as_messages(), rare_collections():
+            return super().invoke(ctx)
+
+
+@contextmanager
+def _errors_as_messages() -> Iterator[None]:
+    try:
+        yield
+    except HipclaimError as error:
+        raise CouldNotWork(str(error)) from None
+    except OSError as error:
+        raise CouldNotWork(_described(error)) from None
+
+
+def _open_closed_streams() -> None:
+    """After a shell's `>&-`, the next file to be opened would take what an engine prints."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            stream = Path(os.devnull).open(mode, errors="replace")  # noqa: SIM115
+            os.set_inheritable(stream.fileno(), True)
+            setattr(sys, name, stream)
 
 
 def _described(error: OSError) -> str:

@@ -47,6 +47,28 @@ def test_outside_a_suite_the_ways_in_are_named(tmp_path):
     assert "hipclaim init" in result.output and "hipclaim run --starter" in result.output
 
 
+@pytest.mark.parametrize(
+    ("line", "status", "said"),
+    [
+        ("--help >/dev/full", 2, "cannot be written"),
+        ("run --engine engine.py --device host --filter '*.half' >&-", 2, ""),
+        ("add --from-miopen - --dry-run <&-", 2, "has no MIOpenDriver line"),
+    ],
+)
+def test_a_closed_or_full_stream_gives_no_traceback(line, status, said):
+    command = f"{shlex.join(HIPCLAIM)} {line}"
+    done = subprocess.run(command, shell=True, cwd=EXAMPLE, capture_output=True, text=True)
+    assert done.returncode == status
+    assert said in done.stderr and "Traceback" not in done.stderr
+
+
+def test_ctrl_c_during_the_first_imports_gives_no_traceback(tmp_path):
+    (tmp_path / "click.py").write_text("raise KeyboardInterrupt")
+    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    done = subprocess.run([*HIPCLAIM, "verify"], env=environment, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (1, "\nAborted!\n")
+
+
 def test_bash_completes_commands_flags_and_choices(tmp_path):
     (tmp_path / "bundles").mkdir()
     (tmp_path / "hipclaim.toml").write_text("broken")
