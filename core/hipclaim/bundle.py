@@ -19,7 +19,7 @@ from hipclaim.graph import Graph
 from hipclaim.graph_json import parse_graph
 from hipclaim.limits import MAX_SWEEP_CASES
 from hipclaim.metadata import Metadata, parse_metadata
-from hipclaim.schema import convert
+from hipclaim.schema import convert, keys_of
 from hipclaim.template import Template, TensorPatch
 
 SWEEP_FILE = "sweep.json"
@@ -181,6 +181,10 @@ class Entry:
         except FieldError as error:
             origin = f"it comes from {TEMPLATE_FILE} or from the case's values"
             raise FieldError(error.field, f"{error.cause}; {origin}") from None
+        # Such as a `seed` beside the metadata that should hold it.
+        if strays := sorted(self.document.keys() - keys_of(_CaseJson)):
+            places = (*graph.unknown_keys, *(f"cases[].{key}" for key in strays))
+            graph = msgspec.structs.replace(graph, unknown_keys=places)
         metadata = parse_metadata(listed.metadata, graph, "metadata")
         folder = self._golden_folder(listed.golden.path) if listed.golden else None
         return self._case(graph, metadata, folder, "")

@@ -35,7 +35,7 @@ def test_a_lane_warns_of_a_graphs_unknown_key(tmp_path):
     template.write_text(template.read_text().replace('"operation"', '"leak": 0.1, "operation"'))
     done = hipclaim(tmp_path, *ON_MOODY)
     assert done.returncode == 0
-    assert "the references ignore the unknown key nodes[0].leak" in done.stdout
+    assert "hipclaim ignores the unknown key nodes[0].leak" in done.stdout
 
 
 def meddle_with_pytest(folder):

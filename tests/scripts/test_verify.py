@@ -41,6 +41,12 @@ def test_a_sound_suite_passes(suite):
     assert result.output == "3 cases in 2 bundles, 3 claims: 0 errors, 0 warnings.\n"
 
 
+def test_a_key_beside_a_cases_metadata_is_a_warning(suite):
+    edit(suite / SWEEP, lambda sweep: sweep["cases"][0].update(seed=3))
+    result = verify(suite)
+    assert (result.exit_code, result.output.count("cases[].seed: is an unknown key")) == (0, 1)
+
+
 def test_a_graphs_unknown_key_is_a_warning_for_the_whole_sweep(suite):
     template = (suite / SWEEP).with_name("graph.template.json")
     edit(template, lambda graph: graph["nodes"][0].update(leak=0.1))

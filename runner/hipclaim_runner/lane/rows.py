@@ -46,7 +46,7 @@ class CaseRunner:
         except HipclaimError as error:
             result = Result(outcome=Outcome.NOT_RUN, reason=str(error))
         if places := case.graph.unknown_keys:
-            warnings = (f"the references ignore the unknown key {storable(p)}" for p in places)
+            warnings = (f"hipclaim ignores the unknown key {storable(p)}" for p in places)
             result = structs.replace(result, warnings=(*result.warnings, *warnings))
         row = row_of(entry, claims, result, case, digest)
         known = settings.config.known_failure(entry.test, result.solver)

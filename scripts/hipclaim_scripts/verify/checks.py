@@ -124,8 +124,8 @@ def _unused_values(loaded: LoadedBundle) -> Iterator[Finding]:
 
 def _unknown_keys(loaded: LoadedBundle) -> Iterator[Finding]:
     for place in dict.fromkeys(key for c in loaded.cases.values() for key in c.graph.unknown_keys):
-        cause = f"{place}: is an unknown key, so the references ignore it"
-        yield _warning(loaded.bundle.path, cause, "correct its spelling, or remove it")
+        cause = f"{place}: is an unknown key, so hipclaim ignores it"
+        yield _warning(loaded.bundle.path, cause, "correct its spelling or its place, or remove it")
 
 
 def _golden_data(bundle: Path, case_id: str, case: Case) -> Iterator[Finding]:
