@@ -19,6 +19,7 @@ from hipclaim.files import is_present, numbered_lines, parse_json_line, read_tex
 from hipclaim.graph import Graph, Node
 from hipclaim.schema import convert
 from hipclaim.sidecar import PLATFORMS
+from hipclaim.spelling import mistyped
 from hipclaim.tensor import Tensor
 
 VERSION = 1
@@ -88,6 +89,11 @@ class Store:
         """From the fastest. They may be outdated: only the engine can tell."""
         place = (engine, target.arch, target.platform, problem_text(graph))
         return [entry for entry in self.by_problem.get(place[-1], ()) if entry.place == place]
+
+    def engines_like(self, engine: str, graph: Graph) -> list[str]:
+        """The names in this problem's entries that look like slips for the engine's."""
+        others = {entry.engine for entry in self.by_problem.get(problem_text(graph), ())} - {engine}
+        return sorted(other for other in others if mistyped(other, [engine]))
 
     def about(self, graph: Graph) -> "Store":
         """The part that is worth sending to a worker."""

@@ -95,6 +95,8 @@ def choose(
     entries = [e for e in store.find(engine.name, target, graph) if forced in (None, e.solver)]
     kept, warnings = usable(engine, entries, graph, target)
     if not kept:
+        for other in store.engines_like(engine.name, graph):
+            warnings.append(f"the store names the engine {other!r} (did you mean {engine.name!r}?)")
         return Choice(forced), tuple(warnings)
     parameters = parse_parameters(kept[0].parameters) if isinstance(engine, SolverEngine) else None
     return Choice(kept[0].solver, parameters), tuple(warnings)

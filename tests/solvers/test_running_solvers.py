@@ -116,6 +116,13 @@ def test_only_a_verified_plan_is_timed(toy):
         assert run(toy, 11, solver="doubling", samples=1, task="time_unverified").outcome == "built"
 
 
+def test_a_misspelt_engine_in_a_store_is_named(toy, toys):
+    toys.remember(8, "general", 1, "", 1.0)
+    toys.store.write_text(toys.store.read_text().replace('"TOY"', '"toy"'))
+    [warning] = run(toy, 8, store=Store.read(toys.store)).warnings
+    assert "'toy' (did you mean 'TOY'?)" in warning
+
+
 def test_a_store_chooses_and_outdated_entries_are_passed_over(toy, toys):
     for outdated in [
         ("ancient", 5, ""),
