@@ -3,6 +3,7 @@
 import atexit
 import errno
 import gc
+import io
 import os
 import pkgutil
 import sys
@@ -53,6 +54,9 @@ class Commands(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         _open_closed_streams()
+        # On Windows a pipe has a code page, which lacks most of what a name may hold.
+        if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+            sys.stdout.reconfigure(errors="backslashreplace")
         with _errors_as_messages():  # --help and --version print from here.
             return super().parse_args(ctx, args)
 

@@ -62,6 +62,14 @@ def test_a_closed_or_full_stream_gives_no_traceback(line, status, said):
     assert said in done.stderr and "Traceback" not in done.stderr
 
 
+def test_a_name_that_the_outputs_encoding_lacks_is_escaped(tmp_path):
+    (tmp_path / "bundles").mkdir()
+    (tmp_path / "bundles" / "Zoë.json").write_text("{")
+    environment = os.environ | {"PYTHONIOENCODING": "cp1251"}
+    done = subprocess.run([*HIPCLAIM, "verify"], cwd=tmp_path, env=environment, capture_output=True)
+    assert rb"Zo\xeb.json" in done.stdout
+
+
 def test_ctrl_c_during_the_first_imports_gives_no_traceback(tmp_path):
     (tmp_path / "click.py").write_text("raise KeyboardInterrupt")
     environment = os.environ | {"PYTHONPATH": str(tmp_path)}
