@@ -172,6 +172,7 @@ def test_likely_slips_are_warnings(suite):
         ({"arch": "MI300"}, "did you mean 'gfx942'"),
         ({"arch": "H100"}, "did you mean 'sm_90'"),
         ({"arch": "navi"}, "architectures unknown to hipclaim: navi"),
+        ({"engine": "MY_ENGINE", "arch": "cpu"}, "architectures unknown to hipclaim: cpu"),
     ],
 )
 def test_a_misspelt_name_gets_its_likely_meaning(suite, slip, said):
@@ -180,6 +181,11 @@ def test_a_misspelt_name_gets_its_likely_meaning(suite, slip, said):
         add_claim(cases[case], engine="MY_ENGINE")
     add_claim(cases["One"], **slip)
     assert said in verify(suite).output
+
+
+def test_pytorchs_own_name_for_the_host_is_known(suite):
+    add_claim(entries_of(suite)["One"], engine="TORCH_ENGINE", arch="cpu")
+    assert "unknown" not in verify(suite).output
 
 
 def test_claims_that_no_lane_checks_are_warnings(suite):

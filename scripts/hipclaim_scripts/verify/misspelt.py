@@ -12,6 +12,7 @@ from hipclaim.sidecar import Sidecar
 from hipclaim_scripts._survey import Finding
 
 _RETRACT = "remove those claims with `hipclaim retract`, if the name is a slip"
+_PYTORCH_ON_A_CPU = ("TORCH_ENGINE", "cpu")  # It runs no HIP there, so it names its own target.
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,8 @@ def misspelt_archs(listings: list[Listing]) -> Iterator[Finding]:
 
 
 def unknown_archs(listings: list[Listing]) -> set[str]:
-    return {arch for listing in listings for arch in listing.archs} - ARCHITECTURES.keys()
+    claimed = {(listing.engine, arch) for listing in listings for arch in listing.archs}
+    return {arch for _, arch in claimed - {_PYTORCH_ON_A_CPU}} - ARCHITECTURES.keys()
 
 
 def _near_engine(engine: str, choices: Iterable[str]) -> str | None:
