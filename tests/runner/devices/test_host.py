@@ -343,6 +343,7 @@ def test_a_damaged_or_unwritable_cache_loses_no_check(host, tmp_path, monkeypatc
         ("kill -KILL $$", "was killed"),
         ("echo 'g++: fatal error: Killed signal terminated program cc1plus'; exit 1", "Killed"),
         ("echo 'unit.cpp:1:1: fatal error: No space left on device'; exit 1", "No space left"),
+        ("echo 'cc1plus: out of memory allocating 65536 bytes'; exit 1", "out of memory"),
     ],
 )
 def test_a_compile_that_is_cut_short_is_not_tried_again_with_fewer_checks(
@@ -357,6 +358,13 @@ def test_a_compile_that_is_cut_short_is_not_tried_again_with_fewer_checks(
     with pytest.raises(DeviceUnavailable, match=f"TMPDIR.*{cause}"):
         Recipe(Source.of("__global__ void k() {}"), flaky, 64, trusted=False).build(["k"])
     assert not any(path.stat().st_size for path in (tmp_path / "cache").glob("*/*"))
+
+
+@pytest.mark.parametrize("line", ['static_assert(false, "{}");', '#warning "{}"\nint broken = ;'])
+def test_a_source_that_speaks_of_memory_gets_its_own_error(host, line):
+    source = line.format("this tile would run out of memory") + "\n__global__ void k() {}"
+    with pytest.raises(CompileError, match="this tile would run out of memory"):
+        host.compile(source).kernel("k")
 
 
 def test_trusted_kernels_are_not_checked(host):

@@ -205,5 +205,5 @@ def _run(command: Sequence[str | Path]) -> str:
 
 
 def _without_quotations(log: str) -> str:
-    """A log indents the lines of source that it shows."""
-    return re.sub(r"(?m)^ .*", "", log)
+    """A log indents the source that it shows, and a diagnostic may repeat the source's words."""
+    return re.sub(r"(?m)^( |.*:\d+:\d+: (error|warning|note): ).*", "", log)
