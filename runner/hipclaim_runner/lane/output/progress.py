@@ -16,7 +16,7 @@ _SECONDS_BETWEEN_LINES = 10
 
 @contextmanager
 def progress(totals: Totals, total: int) -> Iterator[Callable[[Row], None]]:
-    """Gives the function to call with each row, once the totals has it."""
+    """Gives the function to call with each row, once `totals` has it."""
     with (_bar if on_terminal() else _lines)(total) as show:
 
         def advance(row: Row) -> None:
