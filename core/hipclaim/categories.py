@@ -21,6 +21,11 @@ CATEGORIES_FILE = "test_categories.yaml"
 _GPU_KEY = re.compile(
     rf"exclude_gpu_(gfx[0-9a-fXx]+|sm_[0-9Xx]+|(?!gfx|sm_)[a-z0-9-]+)(?:_({'|'.join(PLATFORMS)}))?"
 )
+# No test name has these, so a pattern with one would match nothing, unseen.
+_SLIPS_IN_PATTERNS = {
+    "[\u201c\u201d\u2018\u2019]": 'replace the curly quotes by straight ones (")',
+    r"[\s,]": "make each pattern an item of its own",
+}
 _Positive = Annotated[float, msgspec.Meta(gt=0, le=1e9)]
 _List = list[Any] | None  # A key whose items are all commented out has no value.
 
@@ -88,7 +93,11 @@ class Categories:
     def find(cls, suite_root: Path, given: Path | None = None) -> "Categories":
         """The file that was given, or the suite's, or else the default."""
         path = given or suite_root / CATEGORIES_FILE
-        return cls.read(path) if given or is_present(path) else cls.default()
+        if given or is_present(path):
+            return cls.read(path)
+        if is_present(misnamed := path.with_suffix(".yml")):
+            raise FileError(misnamed, f"is not read under this name: call it {CATEGORIES_FILE}")
+        return cls.default()
 
     @classmethod
     def default(cls) -> "Categories":
@@ -106,6 +115,7 @@ class Categories:
         try:
             if (document := parse_yaml(read_text(path))) is None:
                 raise FieldError("", "is empty; it needs test_categories")
+            _refuse_misplaced(document, _FileYaml, "")
             return cls(FrozenMap(_tiers(convert(document, _FileYaml))), path)
         except FieldError as error:
             raise FileError(path, str(error)) from None
@@ -147,7 +157,32 @@ def _tier_yaml(name: str, given: Any) -> _TierYaml:
         if str(key).lower().startswith("exclu"):
             cause = "use exclude, exclude_linux or exclude_windows; exclude_gpu goes at the top"
             raise FieldError(f"{where}.{key}", cause)
+    _refuse_misplaced(given, _TierYaml, where)
     return tier
+
+
+def _refuse_misplaced(given: Any, struct: type, where: str) -> None:
+    """Unknown keys may hold anchors, so one that is wrongly indented would pass for such a key."""
+    if not isinstance(given, dict):
+        return
+    for key, value in given.items():
+        if key in keys_of(struct):
+            continue
+        if key in keys_of(_FileYaml) - {"version"}:
+            home = "at the top"
+        elif key in keys_of(_SettingsYaml):
+            home = "under execution_settings"
+        elif key in keys_of(_TierYaml) and struct is not _FileYaml:
+            home = "under a tier"
+        elif not isinstance(value, dict) or "test_patterns" not in value:
+            continue
+        elif _GPU_KEY.fullmatch(str(key)):
+            home = "under exclude_gpu"
+        elif struct is not _FileYaml:
+            home = "directly under test_categories"
+        else:
+            continue  # Tiers may merge it in.
+        raise FieldError(f"{where}.{key}".lstrip("."), f"belongs {home}; check its indentation")
 
 
 def _gpu_exclusions(
@@ -167,6 +202,7 @@ def _gpu_exclusions(
             meant = did_you_mean(key.rpartition("_")[2], PLATFORMS)
             raise FieldError(where, f"is not named exclude_gpu_ARCH[_linux|_windows]{meant}")
         entry = convert(value, _GpuYaml, where)
+        _refuse_misplaced(value, _GpuYaml, where)
         labels = set(_strings(entry.labels, f"{where}.labels"))
         _refuse_misspelt(labels - tier_labels - tiers.keys(), tiers.keys() - labels, where)
         if labels.isdisjoint(tiers):
@@ -192,11 +228,16 @@ def _archs(written: str) -> re.Pattern[str]:
 
 def _time_limits(document: dict[str, Any], tiers: dict[str, _TierYaml]) -> dict[str, float]:
     settings = convert(document, _SettingsYaml, "execution_settings")
+    _refuse_misplaced(document, _SettingsYaml, "execution_settings")
+    for name in tiers.keys() & document.keys() - keys_of(_SettingsYaml):
+        cause = "belongs under category_timeouts; check its indentation"
+        raise FieldError(f"execution_settings.{name}", cause)
     where, given = "execution_settings.category_timeouts", settings.category_timeouts or {}
     _refuse_misspelt(given.keys() - tiers.keys(), tiers.keys() - given.keys(), where)
     limits = {}
     for name in tiers:
-        if (seconds := given.get(name, settings.default_timeout)) is not None:
+        seconds = settings.default_timeout if given.get(name) is None else given[name]
+        if seconds is not None:
             checked: float = convert(seconds, _Positive, f"{where}.{name}")
             limits[name] = checked * settings.timeout_multiplier
     return limits
@@ -210,7 +251,12 @@ def _refuse_misspelt(words: Iterable[str], tiers: set[str], where: str) -> None:
 
 def _patterns(listed: _List, where: str) -> tuple[str, ...]:
     # Upstream joins them into one GoogleTest filter, so a colon parts two patterns.
-    return tuple(part.strip() for text in _strings(listed, where) for part in text.split(":"))
+    patterns = tuple(part.strip() for text in _strings(listed, where) for part in text.split(":"))
+    for pattern in patterns:
+        for slip, remedy in _SLIPS_IN_PATTERNS.items():
+            if re.search(slip, pattern):
+                raise FieldError(where, f"{pattern!r} can match no test; {remedy}")
+    return patterns
 
 
 def _strings(listed: _List, where: str) -> Iterator[str]:

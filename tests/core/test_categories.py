@@ -104,6 +104,42 @@ def test_a_slip_is_named(tmp_path, old, new, cause):
         read(tmp_path, FILE.replace(old, new))
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("  category_timeouts", "category_timeouts", "category_timeouts: belongs under execution_"),
+        (" {quick: 60}", "\n  quick: 60", "execution_settings.quick: belongs under category_"),
+        ("  exclude_gpu_sm", "exclude_gpu_sm", "exclude_gpu_sm_90: belongs under exclude_gpu"),
+        ("    labels: [quick, pre-commit]", "    b: {test_patterns: []}", "quick.b: belongs dir"),
+        ("    labels: [quick, pre-commit]", "    default_timeout: 9", "timeout: belongs under"),
+        ("labels: [quick]}", "labels: [quick], exclude: [a]}", "exclude: belongs under a tier"),
+        ('"quick_*"', "\u201cquick_*\u201d", "quick.test_patterns: .* curly quotes"),
+        ('"quick_*"', '"quick_*, big_*"', "quick.test_patterns: .* an item of its own"),
+        ('["quick_*"]', "\n      - quick_*\n        big_*", "an item of its own"),
+    ],
+    ids=range(9),
+)
+def test_what_would_have_no_effect_is_named(tmp_path, old, new, cause):
+    with pytest.raises(FileError, match=f"test_categories.yaml: .*{cause}"):
+        read(tmp_path, FILE.replace(old, new))
+
+
+def test_a_key_at_the_top_may_hold_what_tiers_share(tmp_path):
+    text = "base: &base {test_patterns: [a]}\ntest_categories: {quick: {<<: *base}}"
+    assert read(tmp_path, text).tier("quick").patterns == ("a",)
+
+
+def test_a_tier_whose_time_is_left_blank_has_the_default(tmp_path):
+    assert read(tmp_path, FILE.replace("quick: 60", "quick: ")).tier("quick").time_limit == 450
+
+
+def test_a_file_that_ends_in_yml_does_not_give_way_to_the_default(tmp_path):
+    (misnamed := tmp_path / "test_categories.yml").write_text(FILE)
+    with pytest.raises(FileError, match=r"yml: .*call it test_categories\.yaml"):
+        Categories.find(tmp_path)
+    assert "nightly run" in Categories.find(tmp_path, misnamed).tiers
+
+
 def test_aliases_expand_only_so_far(tmp_path):
     levels = [f"l{n + 1}: &l{n + 1} [{f'*l{n}, ' * 9}]" for n in range(12)]
     with pytest.raises(FileError, match="past the limit"):
