@@ -6,9 +6,12 @@ from typing import Annotated, Any
 
 import msgspec
 
+from hipclaim.categories import Categories
 from hipclaim.errors import FieldError, FileError, did_you_mean, shown
 from hipclaim.files import is_present, read_toml
 from hipclaim.schema import convert
+from hipclaim.spelling import mistyped
+from hipclaim.suite import TIERS
 
 PROJECT_FILE = "hipclaim.toml"
 _ENGINE_FILE = re.compile(r"(?P<path>.+\.(py|so(\.\d+)*|dylib))(?P<member>:\w+)?", re.DOTALL)
@@ -32,6 +35,15 @@ class Project:
 
     def tier(self) -> str | None:
         return self._document.tier
+
+    def refuse_misspelt_tier(self) -> None:
+        """One that resembles none of the suite's may be of a file that `--categories` gives."""
+        if (tier := self.tier()) is None or tier in TIERS:
+            return
+        tiers = Categories.find(self._path.parent).tiers
+        if tier not in tiers and (meant := mistyped(tier, tiers)):
+            cause = f"tier: no tier is called {tier!r} (did you mean {meant!r}?)"
+            raise FileError(self._path, cause)
 
     def engine(self) -> str | None:
         """As `--engine` would give it from the current folder."""
@@ -62,7 +74,7 @@ def _read(path: Path) -> _Document:
 
 def _parse(document: dict[str, Any]) -> _Document:
     version = document.get("version", 1)
-    if version != 1:
+    if isinstance(version, int) and version != 1:
         raise FieldError("version", f"is {version!r}, and this hipclaim reads only version 1")
     if isinstance(ops := document.get("ops"), str):
         raise FieldError("ops", f"is a list: write ops = [{ops!r}]")

@@ -26,6 +26,8 @@ def defaults_for(
     except HipclaimError:
         return {}  # The command says so, after any complaint about its flags.
     project = Project(suite.root)
+    if "--tier" in names and given.keys().isdisjoint(("--tier", "--categories")):
+        project.refuse_misspelt_tier()
     values = {"--engine": project.engine, "--tier": project.tier, "--ops": project.ops}
     if command.name == "retract":
         del values["--engine"]  # There it chooses claims to remove, which is never implied.

@@ -150,6 +150,16 @@ def test_add_takes_only_a_tier_that_is_a_folder(suite):
     assert (defaults("run"), defaults("add")) == ({"tier": "smoke"}, {})
 
 
+def test_add_does_not_take_a_misspelt_tier_for_quick(suite):
+    (suite / "hipclaim.toml").write_text('version = 1\ntier = "standrad"')
+    result = hipclaim("add", "--op", "abs", "x=3")
+    assert result.exit_code == 2 and "did you mean 'standard'" in result.output
+    assert defaults("add", "--tier", "full") == {}
+    assert defaults("run", "--categories", "other.yaml") == {"tier": "standrad"}
+    (suite / "test_categories.yaml").write_text("test_categories: {standrad: {test_patterns: []}}")
+    assert defaults("run") == {"tier": "standrad"}
+
+
 def test_retract_takes_no_engine_from_the_file(suite):
     assert defaults("retract") == {"ops": ["ops.py"]}
     assert hipclaim("retract", "--write").exit_code == 2
@@ -189,6 +199,8 @@ def test_commands_and_plain_pytest_load_what_the_file_names(suite, broken):
         ('version = 2\nnewer = "a"', "reads only version 1"),
         ('tier = "quick"', "needs the line version = 1"),
         ("tier = quick", "is not TOML"),
+        ('version = "1"', "remove the quotes"),
+        ('version = 1\ntier = "quik"', "tier: no tier is called 'quik' (did you mean 'quick'?)"),
     ],
 )
 def test_a_slip_in_the_file_is_named(suite, text, cause):
