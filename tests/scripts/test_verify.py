@@ -41,6 +41,21 @@ def test_a_sound_suite_passes(suite):
     assert result.output == "3 cases in 2 bundles, 3 claims: 0 errors, 0 warnings.\n"
 
 
+@pytest.mark.parametrize(
+    ("name", "meant"),
+    [
+        ("bundles/quick/Abs/Two.JSON", "Two.json"),
+        ("sidecars/quick/Abs/Two.support.json.txt", "Two.support.json"),
+        ("test_categories.yml", "test_categories.yaml"),
+    ],
+)
+def test_a_file_that_its_ending_hides_is_a_warning(suite, name, meant):
+    (suite / name).write_text("{}")
+    output = verify(suite).output
+    assert f"{name}: " in output and f"call it {meant}" in output
+    assert "0 errors, 1 warning" in output
+
+
 def test_a_key_beside_a_cases_metadata_is_a_warning(suite):
     edit(suite / SWEEP, lambda sweep: sweep["cases"][0].update(seed=3))
     result = verify(suite)

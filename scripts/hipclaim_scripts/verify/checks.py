@@ -1,5 +1,6 @@
 """What `verify` looks for, beyond the faults that keep a bundle or a sidecar from loading."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -8,9 +9,9 @@ from pathlib import Path
 
 from hipclaim.bundle import METADATA_SUFFIX
 from hipclaim.case import Case
-from hipclaim.categories import Categories
+from hipclaim.categories import CATEGORIES_FILE, Categories
 from hipclaim.errors import FileError, did_you_mean, shown
-from hipclaim.files import read_text
+from hipclaim.files import is_present, read_text
 from hipclaim.patterns import matches_any
 from hipclaim.sidecar import Sidecar
 from hipclaim.suite import SIDECAR_SUFFIX, SWEEP_SIDECAR, TIERS, Suite, is_sidecar
@@ -19,6 +20,8 @@ from hipclaim_scripts._survey import RUN_FIX, RUN_STALE, Finding, LoadedBundle, 
 from hipclaim_scripts._wording import first_few
 from hipclaim_scripts.verify.misspelt import Listing, listings_in, misspelt_archs, misspelt_engines
 from hipclaim_scripts.verify.unchecked import Obstacles
+
+_ALMOST_JSON = re.compile(r"(.+)\.json(\.txt)?", re.IGNORECASE)  # Notepad adds the .txt.
 
 
 @dataclass
@@ -61,6 +64,7 @@ def audit(suite: Suite) -> Audit:
         *(_orphan(suite, path) for path in suite.sidecar_files() if path not in found.sidecars),
         *_misnamed_sidecars(suite),
         *_orphaned_metadata(suite),
+        *_unread_files(suite),
     ]
     return found
 
@@ -171,3 +175,17 @@ def _orphaned_metadata(suite: Suite) -> Iterator[Finding]:
         if not graph.exists():
             cause = f"has no effect, since there is no {graph.name} beside it"
             yield _warning(path, cause, "name it after its graph, or delete it")
+
+
+def _unread_files(suite: Suite) -> Iterator[Finding]:
+    for top in filter(Path.is_dir, dict.fromkeys((suite.bundles_folder, suite.sidecars_folder))):
+        for folder, names in suite.walk(top):
+            for name in names:
+                if not name.endswith(".json") and (near := _ALMOST_JSON.fullmatch(name)):
+                    cause = "is never read, since its name does not end in .json"
+                    yield _warning(top / (folder + name), cause, f"call it {near[1]}.json")
+    if not is_present(suite.root / CATEGORIES_FILE):
+        try:
+            Categories.find(suite.root)
+        except FileError as error:
+            yield _warning(error.path, error.cause, "rename it, or give each lane --categories")
