@@ -179,6 +179,8 @@ def test_batchnorms_types(command, halves):
         ("conv -n 2 -k 3 and -y 2", "stands where a flag should"),
         ("conv -n 2 -k 30\n8 -y 2", "stands where a flag should"),
         ("conv -n 2\n-F\n1", "-F has no value"),
+        ("conv -n 2 - c 8", "parts '-' from its flag"),
+        ("conv -n 2 --\nin_layout NHWC", "parts '--' from its flag"),
         ("conv -n 2 ... -F 1", "does not show"),
         ("conv -n 2 [...]", "does not show"),
         ("conv -n 2 \N{HORIZONTAL ELLIPSIS}", "does not show"),
@@ -197,6 +199,21 @@ def test_batchnorms_types(command, halves):
 def test_what_no_case_can_express_is_refused(command, reason):
     [refusal] = requests(f"\nMIOpenDriver {command}")
     assert refusal.origin.startswith("line 2: MIOpenDriver") and reason in refusal.reason
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "MIOpenDriver conv -F 1 -m \nconv --in_layout \nNHWC -c 8",
+        'run("MIOpenDriver conv -F 1 -m conv "\n    "--in_layout NHWC -c 8")',
+        '["MIOpenDriver", "conv", "-F", "1", "-m", "conv",\n "--in_layout", "NHWC",\n "-c", "8"]',
+        "MIOpenDriver conv -F 1 -m conv --in_layout NHWC -c 8 - time is up\nls -l",
+    ],
+)
+def test_no_flag_is_lost_at_the_end_of_a_line(text):
+    [wanted] = requests(text)
+    whole = "MIOpenDriver conv -F 1 -m conv --in_layout NHWC -c 8"
+    assert wanted.draft.metadata["miopen_driver"].removesuffix(" - time is up") == whole
 
 
 @pytest.mark.parametrize(

@@ -62,6 +62,8 @@ class Flags:
                 if word in names and _lost_its_dash(word, words[at + 1 :]):
                     meant = f"did you mean {_spelt(word)!r}?"
                     raise HipclaimError(f"{word!r} stands where a flag should ({meant})")
+                if word in ("-", "--") and _is_parted_from_its_name(words[at + 1 :], names):
+                    raise HipclaimError(f"a space or a line's end parts {word!r} from its flag")
                 if any(map(_FLAG.fullmatch, words[at:])) or word[0].isdigit():
                     raise HipclaimError(f"{word!r} stands where a flag should")
                 break  # The sentence around the command goes on.
@@ -115,6 +117,11 @@ def _spelt(name: str) -> str:
 def _lost_its_dash(name: str, following: Sequence[str]) -> bool:
     """Some names are also words, with which the sentence around a command may go on."""
     return bool(following) and ("_" in name or following[0].isdigit())
+
+
+def _is_parted_from_its_name(following: Sequence[str], names: Collection[str]) -> bool:
+    """A dash may also start a remark."""
+    return not following or (following[0] in names and _lost_its_dash(following[0], following[1:]))
 
 
 def _likely_flag(word: str, names: Collection[str]) -> str:

@@ -29,8 +29,13 @@ _PROMPT = re.compile(r"[\s>]*(?:More\?\s*)?")
 _COMMENT = re.compile(r"(?:^|\s)#.*")
 # The ways in which sh, cmd and PowerShell go on to another line. `-^` is a flag.
 _CONTINUED = re.compile(r"(?:\\|(?<!-)\^|(?P<backtick>`))$")
+_FLAG = r"(?:--?[A-Za-z_]\w*|-[!@#$%^])"
 # A line that starts with a flag, or a number and a flag, was wrapped by a terminal or by mail.
-_WRAPPED = re.compile(r"(?:\d+\s+)?(?:--?[A-Za-z_]\w*|-[!@#$%^])(?![^\s=])")
+# In quotes, it is the next of a script's strings.
+_WRAPPED = re.compile(rf"(?:\d+\s+|[\"'])?{_FLAG}(?![^\s=\"'])")
+# So was one that starts with a word and a flag, if the line before it lacks its last value.
+_LACKS_VALUE = re.compile(rf"(?<!\S){_FLAG}$")
+_WORD_AND_FLAG = re.compile(rf"\w+\s+{_FLAG}(?!\S)")
 # Dots alone stand for what was left out, and must outlast the stripping of a sentence's end.
 _DOTS = re.compile(r"(?<!\S)[\[(]?\.{3,}[\])]?(?!\S)")
 # Shell syntax, a comment, the end of inline code, or that of a JSON log's message.
@@ -74,7 +79,8 @@ class _Passage:
         own = self._without_prefix(line)
         if self.is_continued and own.startswith("#") and _PROGRAM not in own:
             return True
-        if not (self.is_continued or _WRAPPED.match(own)):
+        has_last_value = _WORD_AND_FLAG.match(own) and _LACKS_VALUE.search(self.parts[-1])
+        if not (self.is_continued or _WRAPPED.match(own) or has_last_value):
             return False
         self.add(own)
         return True
