@@ -1,5 +1,6 @@
 """Reading and writing files, with errors that name them."""
 
+import errno
 import gc
 import io
 import json
@@ -20,6 +21,8 @@ from hipclaim.syntax import json_slip, toml_slip
 
 # Where a shell puts the pipes that it makes for a command.
 _STREAM_FOLDERS = ("/dev", "/dev/fd", "/proc/self/fd")
+# What replacing a file gives if its folder is closed, or if it alone is mounted in a container.
+_FIXED_IN_PLACE = (errno.EACCES, errno.EPERM, errno.EROFS, errno.EBUSY)
 _FIRST_LINE_BYTES = 2**16
 _TOO_DEEP = f"is nested too deeply: the limit is {MAX_NESTING} levels"
 
@@ -190,6 +193,24 @@ def write_bytes(path: Path, data: bytes) -> None:
             _replace(Path(os.path.realpath(path)), data)
         else:
             path.write_bytes(data)
+    except OSError as error:
+        raise FileError(path, f"cannot be written: {error.strerror}") from None
+
+
+def open_to_grow(path: Path, start: bytes) -> IO[bytes]:
+    """An earlier file stays whole until `start` is stored, unless it cannot be replaced."""
+    try:
+        if is_file := is_replaceable(path):
+            try:
+                _replace(Path(os.path.realpath(path)), start)
+                return path.open("ab")
+            except OSError as error:
+                if error.errno not in _FIXED_IN_PLACE:
+                    raise
+        file = path.open("wb" if is_file else "ab")
+        file.write(start)
+        file.flush()
+        return file
     except OSError as error:
         raise FileError(path, f"cannot be written: {error.strerror}") from None
 

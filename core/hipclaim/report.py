@@ -8,7 +8,7 @@ from typing import Any, Literal
 import msgspec
 
 from hipclaim.errors import FieldError, FileError
-from hipclaim.files import is_replaceable, numbered_lines, parse_json_line, read_text, write_bytes
+from hipclaim.files import numbered_lines, open_to_grow, parse_json_line, read_text
 from hipclaim.limits import MAX_REPORT_BYTES, MAX_REPORT_LINE_CHARACTERS
 from hipclaim.metadata import EnforcementLevel
 from hipclaim.schema import convert
@@ -188,16 +188,7 @@ def _sharing_names(row: Row) -> Row:
 class ReportWriter:
     def __init__(self, path: Path, run: Run) -> None:
         self._path = path
-        header = {"schema_version": SCHEMA_VERSION, "run": run}
-        # An earlier report stays whole until there is a new one to take its place.
-        if is_file := is_replaceable(path):
-            write_bytes(path, _line(header))
-        try:
-            self._file = path.open("ab")
-        except OSError as error:
-            raise FileError(path, f"cannot be written: {error.strerror}") from None
-        if not is_file:
-            self._write(header)
+        self._file = open_to_grow(path, _line({"schema_version": SCHEMA_VERSION, "run": run}))
 
     def add(self, row: Row) -> None:
         self._write({"test": row.test} | msgspec.to_builtins(row))

@@ -1,4 +1,6 @@
+import os
 import resource
+from pathlib import Path
 
 import pytest
 
@@ -93,3 +95,17 @@ def test_a_full_disk_leaves_the_earlier_report(path):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert [file.read_bytes() for file in path.parent.iterdir()] == [before]
+
+
+def test_a_report_is_written_where_only_the_file_is_open_to_the_user(path, monkeypatch):
+    monkeypatch.chdir(path.parent)  # So that the folders above need not be open.
+    path.chmod(0o666)
+    path.parent.chmod(0o555)
+    user = os.geteuid()
+    os.seteuid(user or 65534)  # Nothing is closed to root.
+    try:
+        ReportWriter(Path(path.name), RUN).end(0)
+    finally:
+        os.seteuid(user)
+        path.parent.chmod(0o755)
+    assert Report.read(path) == Report(path, RUN, (), End(0))
