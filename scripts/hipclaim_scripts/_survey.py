@@ -22,7 +22,7 @@ RUN_STALE = "run `hipclaim retract --stale --write`"
 # Finding a likely meaning takes a pass over the sweep's ids, so only the first few get one.
 _MAX_SUGGESTIONS = 10
 # Of bundles. Less would not repay a process of its own.
-_LEAST_PART_BYTES = 2**19
+_LEAST_PART_BYTES = 2**17
 _MOST_PARTS = 8
 
 
