@@ -67,6 +67,7 @@ class Result(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     times: tuple[float, ...] = ()  # The seconds that each timed run took.
     numerics: dict[str, bool | str] = {}
     bound_used: float | None = None  # The largest error, as a share of its bound.
+    not_judged: int = 0  # The most output elements that any one fill left unjudged.
     overrides: tuple[str, ...] = ()  # The entries of the configuration that judged the case.
     passed_by_override: bool = False  # The derived bound alone would have failed it.
     warnings: tuple[str, ...] = ()

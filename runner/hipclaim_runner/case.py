@@ -212,11 +212,14 @@ class _Attempt:
 
     def _verify(self, trial: Trial) -> None:
         details = self._details
+        for path in self._case.golden.missing[:1]:
+            self._warn([f"its golden data is incomplete: {path.name} is absent"])
         try:
             trial.run()
         finally:
             record = trial.record
             details["references"] = tuple(judge for judge in _JUDGES if judge in record.references)
+            details["not_judged"] = record.not_judged
             self._warn(record.warnings)
             if record.bound_used is not None:
                 details["bound_used"] = float(f"{min(record.bound_used, _LARGEST_SHARE):.4g}")

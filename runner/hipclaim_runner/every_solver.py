@@ -60,6 +60,7 @@ def _merged(results: list[Result], test: str, config: EngineConfig) -> Result:
         reason="\n".join(f"{_label(r)}: {r.reason}" for r in failures) or lead.reason,
         solvers=_distinct(result.solver for result in ran if result.solver),
         bound_used=max(shares, default=None),
+        not_judged=max(result.not_judged for result in results),
         overrides=_distinct(label for result in (lead, *ran) for label in result.overrides),
         passed_by_override=any(result.passed_by_override for result in results),
         warnings=_distinct(_warnings(results, lead)),

@@ -5,7 +5,9 @@ from xml.etree import ElementTree
 
 import pytest
 
+from claims import entries_of, row
 from hipclaim_runner.lane.terminal import harmless
+from hipclaim_runner.lane.totals import Totals
 from lanes import ON_MOODY, SWEEP, hipclaim, moody_suite
 
 REASON = (
@@ -67,3 +69,13 @@ def test_junit_is_red_when_the_lane_is_and_replaces_only_junit(tmp_path):
 @pytest.mark.parametrize("text", ["std::vector<int> a::b", "x: :y\n\tz", "# [é]"])
 def test_ordinary_text_is_left_as_it_is(text):
     assert harmless(text) == text
+
+
+def test_elements_that_were_not_judged_are_added_up(tmp_path):
+    [entry] = entries_of(moody_suite(tmp_path, "fine")).values()
+    totals = Totals()
+    totals.add(row(entry))
+    assert totals.describe_not_judged() is None
+    for count in (3, 4):
+        totals.add(row(entry, not_judged=count))
+    assert totals.describe_not_judged() == "7 output elements in 2 cases"

@@ -21,7 +21,7 @@ from hipclaim_runner.checks.explain import (
 )
 from hipclaim_runner.checks.judges import Expectations, Unverifiable
 from hipclaim_runner.checks.outputs import Reading, RequestedReadings, chunks
-from hipclaim_runner.checks.overrides import passes
+from hipclaim_runner.checks.overrides import passes, zeros_for
 from hipclaim_runner.checks.preparation import Run
 from hipclaim_runner.settings import Settings
 
@@ -32,7 +32,11 @@ class Record:
 
     references: set[str] = field(default_factory=set)
     bound_used: float | None = None
+    not_judged: int = 0
     passed_by_override: bool = False
+    lax_override: str | None = None  # One that an output needed, and that zeros would pass too.
+    # By uid, each output that is not all zeros: whether zeros would have failed it on any fill.
+    zeros_fail: dict[int, bool] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
 
@@ -105,6 +109,9 @@ class Assessment:
             self._largest_wanted.setdefault(reading.tensor.uid, reading.largest_wanted)
             if reading.any_judged:
                 self._unjudged.discard(reading.tensor.uid)
+            if reading.largest_wanted:
+                uid = reading.tensor.uid
+                record.zeros_fail[uid] = reading.any_nonzero or record.zeros_fail.get(uid, False)
         if is_first and not any(reading.any_nonzero for reading in readings):
             record.warnings.append(f"too weak to fail: all zeros would pass on the {fill} fill")
 
@@ -142,10 +149,15 @@ class Assessment:
         # An absolute tolerance was chosen for results of the size that the first fill gives.
         first = self._largest_wanted[tensor.uid]
         scale = largest / first if first else 1.0
-        for mismatch in reading.mismatches:
-            parts: Iterable[Comparison] = [mismatch]
-            if mismatch.expected.judge == "gpu":
-                parts = chunks(self._bench, tensor, execution.merged[tensor.uid], expectations)
-            if not passes(override, parts, largest, scale):
-                return False
+
+        def parts(mismatch: Comparison) -> Iterable[Comparison]:
+            if mismatch.expected.judge != "gpu":
+                return [mismatch]
+            return chunks(self._bench, tensor, execution.merged[tensor.uid], expectations)
+
+        if not all(passes(override, parts(each), largest, scale) for each in reading.mismatches):
+            return False
+        zeros = (zeros_for(part.expected) for part in parts(reading.mismatches[0]))
+        if not self.record.lax_override and passes(override, zeros, largest, scale):
+            self.record.lax_override = override.label
         return True

@@ -6,7 +6,13 @@ from math import sqrt
 import numpy as np
 
 from hipclaim.config import ToleranceOverride, ValidatorOverride
-from hipclaim_runner.checks.compare import Comparison
+from hipclaim_runner.checks.compare import Comparison, Expected
+
+
+def zeros_for(expected: Expected) -> Comparison:
+    """An output of zeros. It keeps NaNs and overflows, which no override would excuse."""
+    is_number = np.abs(expected.wanted) <= expected.tensor.type.largest
+    return Comparison(expected, np.where(is_number, 0.0, expected.wanted))
 
 
 def passes(

@@ -33,8 +33,6 @@ class Trial:
         case, assessment = self._case, self._assessment
         preparation = Preparation(case, self._plan, self._bench, self._settings, self._progress)
         rounds = preparation.rounds()
-        for path in case.golden.missing[:1]:
-            self.record.warnings.append(f"its golden data is incomplete: {path.name} is absent")
         try:
             for runs in rounds:
                 had_all_repeats = assessment.has_all_repeats

@@ -60,6 +60,11 @@ class Totals:
     def describe_cases(self) -> str:
         return ", ".join(f"{self.outcomes[o]} {o}" for o in Outcome if self.outcomes[o]) or "none"
 
+    def describe_not_judged(self) -> str | None:
+        if counts := [row.not_judged for row in self.rows if row.not_judged]:
+            return f"{counted(sum(counts), 'output element')} in {counted(len(counts), 'case')}"
+        return None
+
     def describe_claims(self) -> str:
         claimed, unenforced = len(self.claimed), len(self.not_enforced)
         if not claimed:

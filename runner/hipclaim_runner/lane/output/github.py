@@ -74,6 +74,8 @@ def _summary(run: Header, totals: Totals, conclusion: Conclusion) -> Iterator[st
     yield f"### {conclusion.headline}: {_text(lane)}\n"
     yield f"- {_text(conclusion.why)}"
     yield f"- Cases: {_text(totals.describe_cases())}"
+    if not_judged := totals.describe_not_judged():
+        yield f"- Not judged: {not_judged}"
     yield f"- Claims: {totals.describe_claims()}"
     if run.weakened:
         yield f"- Weakened, so no evidence for a claim: {_text('; '.join(run.weakened))}"

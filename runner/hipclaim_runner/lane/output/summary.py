@@ -82,6 +82,8 @@ class Summary:
     def show_totals(self, conclusion: Conclusion) -> None:
         shard = f" of shard {self.request.shard}" if self.request.shard else ""
         say(f"Cases{shard}: {self.totals.describe_cases()}, in {self.seconds:.1f} s")
+        if not_judged := self.totals.describe_not_judged():
+            say(f"Not judged: {not_judged}")
         self._claims()
         self._unclaimed_support()
         for note in self.notes:
