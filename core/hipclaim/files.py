@@ -192,7 +192,8 @@ def write_bytes(path: Path, data: bytes) -> None:
         if is_replaceable(path):
             _replace(Path(os.path.realpath(path)), data)
         else:
-            path.write_bytes(data)
+            with path.open("ab") as stream:  # It may stand for a file, as after a shell's >>.
+                stream.write(data)
     except OSError as error:
         raise FileError(path, f"cannot be written: {error.strerror}") from None
 

@@ -17,6 +17,7 @@ from hipclaim.device import Target
 from hipclaim.errors import FieldError, FileError, did_you_mean, shown
 from hipclaim.files import is_present, numbered_lines, parse_json_line, read_text, write_text
 from hipclaim.graph import Graph, Node
+from hipclaim.outputs import OutputKind
 from hipclaim.schema import convert
 from hipclaim.sidecar import PLATFORMS
 from hipclaim.spelling import mistyped
@@ -100,6 +101,9 @@ class Store:
         problem = problem_text(graph)
         part = {problem: self.by_problem.get(problem, ())}
         return replace(self, by_problem=part, unreadable=(), warnings=())
+
+
+TUNING_STORE = OutputKind("tuning store", Store.read)
 
 
 def update(path: Path, drop: Callable[[Tuned], bool], add: Iterable[Tuned] = ()) -> int:

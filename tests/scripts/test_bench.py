@@ -110,7 +110,7 @@ def test_two_solvers_and_then_their_saved_run(suite):
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        (("--save", "engine.py"), "replaces only a saved run"),
+        (("--save", "engine.py"), "is no saved run, so --save leaves it"),
         (("--baseline-run", "absent.json"), "cannot be read"),
         (("--baseline-run", "a.json", "--baseline-solver", "slow"), "goes with neither"),
         (("--threshold", "nan"), "not a percentage"),

@@ -146,7 +146,7 @@ def test_hundreds_of_failures_make_a_short_summary(tmp_path):
         (("--fills", "own,integer"), "did you mean 'integers'"),
         (("--config", "absent.toml"), "absent.toml: cannot be read"),
         (("--config", "moody/engine.py"), "engine.py: is not TOML"),
-        (("--save-failures", "moody/engine.py"), "takes a folder"),
+        (("--save-failures", "moody/engine.py"), "is not a folder"),
         (("-n", "-1"), "neither a count nor auto"),
         (("--starter", "--suite", "."), "give one of them"),
         (("--report", "moody"), "is a folder"),
@@ -167,12 +167,13 @@ def test_old_reports_make_way(tmp_path, monkeypatch):
     monkeypatch.setenv("HIPCLAIM_CACHE", str(tmp_path))
     folder = tmp_path / "reports"
     folder.mkdir()
-    for name in ("mine.jsonl", *(f"lane-2000{number:04}.jsonl" for number in range(60))):
+    mine = {"mine.jsonl", "lane-1-good.jsonl", "lane-20000101-000000-abcdef.kept.jsonl"}
+    for name in (*mine, *(f"lane-20000101-{number:06}-abcdef.jsonl" for number in range(60))):
         (folder / name).touch()
-    default_report_path(Run("E", "a", "linux", id="abc")).touch()
+    default_report_path(Run("E", "a", "linux", id="abcdef01")).touch()
     kept = {path.name for path in folder.iterdir()}
-    assert len(kept) == 51
-    assert {"mine.jsonl", "lane-20000059.jsonl"} <= kept
+    assert len(kept) == 53
+    assert {*mine, "lane-20000101-000059-abcdef.jsonl"} <= kept
 
 
 @pytest.mark.parametrize("no_color", ["", "1"])

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 import time
 import zlib
@@ -24,6 +25,11 @@ _MAX_BYTES = 2**30
 _MAX_IDLE_SECONDS = 30 * 24 * 3600
 # A file used more lately than this may be in another worker's hands, and stays whatever the size.
 _MIN_IDLE_SECONDS = 3600
+# Entries, files that a compiler reads, their sums and locks, and what a kill leaves of any.
+_OUR_NAME = re.compile(
+    r"([0-9a-f]{64}|prelude-[0-9a-f]{32})(\.partial-[0-9a-f]{8})?(\.(lock|sum|gch|pch))?"
+    r"|\.hipclaim-[0-9a-f]{12}\.tmp"
+)
 
 # The path, inode and size of each file that this process has found whole.
 _checked: set[tuple[Path, int, int]] = set()
@@ -125,7 +131,7 @@ def _prune(folder: Path) -> None:
     """Once in a process, delete what has long been idle, and the idlest of what does not fit."""
     files = []
     with suppress(OSError):
-        for path in folder.iterdir():
+        for path in (path for path in folder.iterdir() if _OUR_NAME.fullmatch(path.name)):
             with suppress(OSError):  # Other workers prune too.
                 status = path.stat()
                 files.append((time.time() - status.st_mtime, status.st_size, path))

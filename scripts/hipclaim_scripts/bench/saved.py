@@ -7,6 +7,7 @@ import msgspec
 
 from hipclaim.errors import FieldError, FileError
 from hipclaim.files import read_json, write_bytes
+from hipclaim.outputs import OutputKind
 from hipclaim.schema import convert
 
 VERSION = 1
@@ -60,3 +61,6 @@ class Run(msgspec.Struct, frozen=True):
     def write(self, path: Path) -> None:
         document = msgspec.json.encode({_VERSION_KEY: VERSION, **msgspec.structs.asdict(self)})
         write_bytes(path, msgspec.json.format(document) + b"\n")
+
+
+SAVED_RUN = OutputKind("saved run", Run.read)

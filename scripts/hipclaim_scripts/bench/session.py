@@ -17,7 +17,7 @@ from hipclaim_scripts._solver_words import read_store
 from hipclaim_scripts._timed_cases import TimingRequest, cases_to_time
 from hipclaim_scripts._wording import counted, say
 from hipclaim_scripts.bench.comparison import Comparison
-from hipclaim_scripts.bench.saved import Run
+from hipclaim_scripts.bench.saved import SAVED_RUN, Run
 from hipclaim_scripts.bench.sides import Side, measure
 from hipclaim_scripts.bench.table import times_line
 
@@ -67,16 +67,9 @@ def _bench(request: Request) -> int:
 
 
 def _check_destination(path: Path, baseline: Path | None) -> None:
-    if path.is_dir():
-        raise FileError(path, "is a folder")
-    if not path.is_file() or not path.stat().st_size:
-        return
-    if baseline and path.samefile(baseline):
+    SAVED_RUN.check(path, "--save")
+    if baseline and path.exists() and path.samefile(baseline):
         raise FileError(path, "is the baseline, which a slower run must not replace")
-    try:
-        Run.read(path)
-    except FileError as error:
-        raise HipclaimError(f"--save replaces only a saved run: {error}") from None
 
 
 def _open_sides(request: Request, workers: ExitStack) -> list[Side]:

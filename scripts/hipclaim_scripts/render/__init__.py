@@ -10,6 +10,7 @@ from hipclaim.collector import collector_paused
 from hipclaim.errors import shown
 from hipclaim.files import read_text, write_text
 from hipclaim.ops import HOW_TO_LOAD
+from hipclaim.outputs import OutputKind, starting_with
 from hipclaim.suite import Suite
 from hipclaim_scripts._options import suite_option
 from hipclaim_scripts._survey import (
@@ -28,6 +29,14 @@ if TYPE_CHECKING:
 OVERVIEW_FILE = "SUPPORT_MATRIX_OVERVIEW.md"
 _STANDARD_OUTPUT = Path("-")
 _DESTINATION = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
+# By what every release has written.
+_OVERVIEW = OutputKind(
+    "overview", starting_with(r"# Support matrix overview\s+> Written by `hipclaim render`")
+)
+_PAGE = OutputKind(
+    "page that render wrote",
+    starting_with(rf"<!doctype html>.*<noscript>This page needs JavaScript. {OVERVIEW_FILE} "),
+)
 
 
 @click.command("render")
@@ -72,7 +81,10 @@ def command(
     reports += more_reports
     _check_flags(output, check, html, reports)
     suite = Suite.find(suite_folder)
-    matrix = Matrix() if output or not html else None
+    overview = output or (None if html else suite.root / OVERVIEW_FILE)
+    if not check:
+        _check_destinations(suite, overview, html)
+    matrix = Matrix() if overview else None
     page = _page(suite, reports) if html else None
     if page:
         errors = _fill([view for view in (matrix, page) if view], survey(suite))
@@ -88,10 +100,10 @@ def command(
     is_piped = _STANDARD_OUTPUT in (output, html)
     if page and html:
         _write(html, page.html(), is_piped)
-    if matrix and check:
-        _check(output or suite.root / OVERVIEW_FILE, overview_of(matrix))
-    elif matrix:
-        _write(output or suite.root / OVERVIEW_FILE, overview_of(matrix), is_piped)
+    if matrix and overview and check:
+        _check(overview, overview_of(matrix))
+    elif matrix and overview:
+        _write(overview, overview_of(matrix), is_piped)
 
 
 def _check_flags(
@@ -108,6 +120,15 @@ def _check_flags(
         if path.resolve() in taken:
             raise click.UsageError(f"{shown(path)} is given twice, and would be overwritten")
         taken.add(path.resolve())
+
+
+def _check_destinations(suite: Suite, overview: Path | None, html: Path | None) -> None:
+    # The suite's own is replaced whatever it holds, unless it is a link to some other file.
+    own = suite.root.resolve() / OVERVIEW_FILE
+    if overview and overview != _STANDARD_OUTPUT and overview.resolve() != own:
+        _OVERVIEW.check(overview, "--output")
+    if html and html != _STANDARD_OUTPUT:
+        _PAGE.check(html, "--html")
 
 
 def _page(suite: Suite, reports: Sequence[Path]) -> "Page":

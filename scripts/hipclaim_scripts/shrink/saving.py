@@ -1,7 +1,6 @@
 """A shrunken case as an ordinary bundle."""
 
 import json
-import os
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -12,13 +11,15 @@ from msgspec import structs
 from hipclaim.bundle import METADATA_SUFFIX, Entry, name_piece
 from hipclaim.case import Case
 from hipclaim.errors import FileError
-from hipclaim.files import is_present, write_bytes
+from hipclaim.files import write_bytes
 from hipclaim.golden import Golden
 from hipclaim.graph import Graph
 from hipclaim.metadata import InputRecipe, Metadata
+from hipclaim.outputs import check_folder
 from hipclaim.schema import FrozenMap
 from hipclaim.suite import Suite
 
+_TIER = "quick"
 _FOLDER = "Shrunk"
 _LONGEST_NAME = 100
 
@@ -40,19 +41,16 @@ def _fitted(recipe: InputRecipe, size: int) -> InputRecipe:
 def suite_at(root: Path) -> Suite:
     """The suite that is there, or the one that saving a case will make."""
     root = root.absolute()
-    nearest = next(filter(is_present, (root, *root.parents)))
-    if not nearest.is_dir():
-        raise FileError(nearest, "is not a folder, so --output cannot hold a suite")
-    if not os.access(nearest, os.W_OK):  # Said before the search, whose result would be lost.
-        raise FileError(nearest, "cannot be written; choose another --output")
-    return Suite.at(root) or Suite(root, root / "bundles", root / "sidecars")
+    suite = Suite.at(root) or Suite(root, root / "bundles", root / "sidecars")
+    check_folder(suite.bundles_folder / _TIER, "--output")  # Before the search, not after it.
+    return suite
 
 
 def save(case: Case, suite: Suite) -> Entry:
     """Under the first name that is free, or that already holds this very case."""
     files = _files(case)
     ops = "_".join(node.op.name if node.op else node.type for node in case.graph.nodes)
-    folder = f"quick/{name_piece(ops)[:_LONGEST_NAME]}/{_FOLDER}"
+    folder = f"{_TIER}/{name_piece(ops)[:_LONGEST_NAME]}/{_FOLDER}"
     names = (_name(case.graph) + (f"_{number}" if number > 1 else "") for number in count(1))
     try:
         name = next(n for n in names if _has_room(suite.bundles_folder / folder, n, files))

@@ -19,6 +19,7 @@ from hipclaim.ops import HOW_TO_LOAD
 from hipclaim.own_ops.loading import ops_arguments
 from hipclaim.report import Result
 from hipclaim.suite import Suite
+from hipclaim.tuning import TUNING_STORE
 from hipclaim_runner.interruption import signals_as_interrupt
 from hipclaim_runner.lane.configuration import Configuration
 from hipclaim_runner.settings import Settings
@@ -89,6 +90,8 @@ class _Session:
         plain_config = Configuration.find(output, None, identity).entries
         self._plain = Settings(config=plain_config, solver=self._settings.solver)
         self._store = output.root / _STORE_FILE
+        if self._choice.tuned:
+            TUNING_STORE.check(self._store, "--output")
         self._runs = 0
         self.steps = [case]  # Ever simpler cases that failed the same way.
         result = worker.run(case, self._settings, request.timeout)

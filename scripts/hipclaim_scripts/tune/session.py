@@ -9,7 +9,7 @@ from hipclaim.case import Case
 from hipclaim.errors import HipclaimError, shown
 from hipclaim.report import Candidate, Result
 from hipclaim.solver import switches
-from hipclaim.tuning import Store, Tuned, problem_text, update
+from hipclaim.tuning import TUNING_STORE, Store, Tuned, problem_text, update
 from hipclaim.verdict import FAILED_IN_USE, Outcome
 from hipclaim_runner.interruption import signals_as_interrupt
 from hipclaim_runner.lane.configuration import Configuration
@@ -36,6 +36,7 @@ def tune(request: Request) -> int:
     try:
         selection = request.select()
         store = read_store(request.store, may_be_absent=True)
+        TUNING_STORE.check(request.store, "--store")
         with Worker(request.spec) as worker:
             return _Session(request, worker, store, tuned).tune(selection)
     except KeyboardInterrupt:

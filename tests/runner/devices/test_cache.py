@@ -1,5 +1,6 @@
 import errno
 import os
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -112,20 +113,29 @@ def test_what_was_edited_during_its_compile_is_not_kept(tmp_path):
 
 
 def left_by_pruning(files):
-    """Of files given as name: (hours idle, MiB), those that outlast a compile."""
+    """Of files given as name: (hours idle, MiB), those that outlast a compile.
+
+    A name of one letter stands for that of an entry.
+    """
     cache_folder().mkdir(parents=True)
+    paths = {name: cache_folder() / re.sub(r"^[a-f]\b", r"\g<0>" * 64, name) for name in files}
     for name, (hours, size) in files.items():
-        path = cache_folder() / name
+        path = paths[name]
         path.touch()
         os.truncate(path, size << 20)  # Sparse.
         os.utime(path, (time.time() - hours * 3600,) * 2)
     cached(SOURCE, [], lambda: b"built")
-    return {name for name in files if (cache_folder() / name).exists()}
+    return {name for name in files if paths[name].exists()}
 
 
 def test_what_was_idle_for_a_month_is_pruned():
-    files = {"kept": (29 * 24, 1), "old": (31 * 24, 1), "old.lock": (31 * 24, 0)}
-    assert left_by_pruning(files) == {"kept"}
+    old = ("b", "b.lock", f"prelude-{'0' * 32}.gch", f"prelude-{'0' * 32}.partial-01234567.pch")
+    assert left_by_pruning({"a": (29 * 24, 1), **dict.fromkeys(old, (31 * 24, 1))}) == {"a"}
+
+
+def test_files_that_hipclaim_did_not_name_are_neither_pruned_nor_counted():
+    files = dict.fromkeys(("notes.txt", "b.keep", "prelude-mine.gch", "cafe"), (31 * 24, 600))
+    assert left_by_pruning({"a": (2, 1), **files}) == {"a", *files}
 
 
 def test_the_idlest_go_when_the_cache_is_full():
