@@ -16,6 +16,7 @@ from hipclaim.device import Device, Target
 from hipclaim.engine import Engine
 from hipclaim.errors import HipclaimError, did_you_mean
 from hipclaim.solver import switches
+from hipclaim.time_limits import limited_stage
 from hipclaim_runner.compiled.abi import LibraryError
 from hipclaim_runner.compiled.engine import CompiledEngine
 from hipclaim_runner.devices import OFFLINE
@@ -81,10 +82,11 @@ def arch_of(engine: Engine, target: Target) -> str:
 
 
 def _load_library(given: str) -> Engine:
-    try:
-        engine = CompiledEngine(Path(given))
-    except LibraryError as error:
-        raise EngineError(given, str(error)) from None
+    with _blamed(given, "loading it"):
+        try:
+            engine = CompiledEngine(Path(given))
+        except LibraryError as error:
+            raise EngineError(given, str(error)) from None
     if not _is_name(engine.name):
         cause = f"hipclaim_engine_name must return a name for its claims, not {engine.name!r}"
         raise EngineError(given, cause)
@@ -188,7 +190,8 @@ def _is_name(name: object) -> bool:
 def _blamed(engine: str, doing: str) -> Iterator[None]:
     """Turn what the engine's code raises into a message, with the line of its own that did."""
     try:
-        yield
+        with limited_stage():
+            yield
     except EngineError:
         raise
     except (Exception, SystemExit) as error:
@@ -198,7 +201,7 @@ def _blamed(engine: str, doing: str) -> Iterator[None]:
         places = [
             f"\n  at {frame.filename}:{frame.lineno}, in {frame.name}"
             for frame in traceback.extract_tb(error.__traceback__)
-            if not re.search(r"hipclaim_runner|importlib|contextlib", frame.filename)
+            if not re.search(r"hipclaim_runner|time_limits|importlib|contextlib", frame.filename)
         ]
         raise EngineError(engine, cause + "".join(places[-3:])) from None
 

@@ -6,7 +6,13 @@ def main() -> None:
         from hipclaim_scripts import cli
     except KeyboardInterrupt:  # From here on, click ends the command in the same way.
         raise SystemExit("\nAborted!") from None
-    cli.main(prog_name="hipclaim")
+    from hipclaim.time_limits import end_process_in, stage_seconds
+
+    try:
+        cli.main(prog_name="hipclaim")
+    finally:
+        # An ops file or an engine may have left a thread, or an exit handler, that never ends.
+        end_process_in(stage_seconds())
 
 
 if __name__ == "__main__":

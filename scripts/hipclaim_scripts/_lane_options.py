@@ -8,6 +8,7 @@ import click
 
 from hipclaim.errors import did_you_mean
 from hipclaim.fills import FILLS, Fill
+from hipclaim.time_limits import stages_within
 from hipclaim_runner.devices import KINDS, OFFLINE
 from hipclaim_runner.settings import ReferenceChoice
 from hipclaim_scripts._options import Command, suite_option
@@ -42,6 +43,8 @@ def _not_empty(ctx: click.Context, param: click.Parameter, value: str | None) ->
 def _seconds(ctx: click.Context, param: click.Parameter, value: float | None) -> float | None:
     if value is not None and not value > 0:
         raise click.BadParameter(f"{value:g} is not a positive number of seconds")
+    if not ctx.resilient_parsing:
+        ctx.with_resource(stages_within(value))
     return value
 
 
@@ -148,8 +151,19 @@ timeout_option = click.option(
     "--timeout",
     type=float,
     callback=_seconds,
+    is_eager=True,  # Before --ops runs any file.
     metavar="SECONDS",
-    help="The limit for one case. Default: 120, and more for a large case.",
+    help="The limit for one case; and, if over 60, for each stage of starting the engine. "
+    "Default: 120, and more for a large case.",
+)
+stage_timeout_option = click.option(
+    "--timeout",
+    type=float,
+    callback=_seconds,
+    is_eager=True,
+    expose_value=False,
+    metavar="SECONDS",
+    help="The limit for loading the engine, and for each question to it. Default: 120; least: 60.",
 )
 config_option = click.option(
     "--config",

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from hipclaim.errors import HipclaimError, shown
+from hipclaim.time_limits import limited_stage
 
 _NOT_THE_USERS = ("<frozen ", str(Path(__file__).parent))
-_LIBRARIES = {"importlib", "contextlib.py", "numpy"}
+_LIBRARIES = {"importlib", "contextlib.py", "time_limits.py", "numpy"}
 
 
 class OpError(HipclaimError):
@@ -29,7 +30,8 @@ class OpError(HipclaimError):
 def blamed(who: str, doing: str) -> Iterator[None]:
     """Turn what the user's code raises into a message, with the line of its own that did."""
     try:
-        yield
+        with limited_stage():
+            yield
     except (Exception, SystemExit) as error:
         places = [
             f" ({shown(Path(frame.filename))}, line {frame.lineno})"

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from hipclaim.device import Module, Target
 from hipclaim_runner.devices import runs_on_cpu
 from hipclaim_runner.devices.source import Source
+from hipclaim_runner.devices.suspicions import Suspicions
 
 
 class Pages(Protocol):
@@ -102,6 +103,9 @@ class Backend(ABC):
     @abstractmethod
     def synchronize(self) -> None:
         """Wait for all work. Raise any launch's error since the last call, even one caught."""
+
+    def watch(self, suspicions: Suspicions) -> None:  # noqa: B027
+        """A case begins. A device that can see into its kernels notes there what may explain it."""
 
     def seconds_of(self, work: Callable[[], object]) -> float:
         """How long the device takes over what `work` queues: on a GPU, between two events."""

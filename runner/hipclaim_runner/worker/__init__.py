@@ -15,6 +15,7 @@ from msgspec import structs
 from hipclaim.case import Case
 from hipclaim.errors import DeviceUnavailable, HipclaimError
 from hipclaim.report import Result
+from hipclaim.time_limits import DEFAULT_SECONDS, HOW_TO_RAISE, stage_seconds
 from hipclaim.verdict import FAILED_IN_USE, Outcome
 from hipclaim_runner.devices import KINDS, OFFLINE, runs_on_cpu
 from hipclaim_runner.devices.discovery import Placement
@@ -23,7 +24,14 @@ from hipclaim_runner.progress import Stage
 from hipclaim_runner.settings import Settings
 from hipclaim_runner.worker.choice import arch_hint, named_kind
 from hipclaim_runner.worker.link import Link, Silence
-from hipclaim_runner.worker.messages import Identity, Spec, WorkerError, WorkerLost, difference
+from hipclaim_runner.worker.messages import (
+    Identity,
+    Last,
+    Spec,
+    WorkerError,
+    WorkerLost,
+    difference,
+)
 from hipclaim_runner.worker.turns import OutOfTime, Turns, lacked_memory
 
 __all__ = [
@@ -40,7 +48,6 @@ __all__ = [
 T = TypeVar("T")
 
 OUT_OF_TIME = Result(outcome=Outcome.NOT_RUN, reason="the lane reached its tier's time limit")
-_SECONDS_TO_START = 600
 _ATTEMPTS_TO_RESTART = 3
 _THREAD_COUNTS = (
     "OMP_NUM_THREADS",
@@ -58,7 +65,7 @@ _DUMP_NOISE = re.compile(
 def default_timeout(case: Case, kind: str) -> float:
     """Seconds enough for cold compiles, and for every execution on a slow, busy machine."""
     work_per_second = 1e6 if runs_on_cpu(kind) else 1e9
-    return 120 + round(case.work() / work_per_second)
+    return DEFAULT_SECONDS + round(case.work() / work_per_second)
 
 
 class Worker:
@@ -73,6 +80,7 @@ class Worker:
         self._identity = expected
         self._failed_restarts: list[HipclaimError] = []
         self._turns: Turns | None = None  # Set if other workers share the GPU.
+        self._is_used = False  # Whether the present process has had a case.
         self._link = self._new_link()
 
     def __enter__(self) -> Self:
@@ -100,6 +108,10 @@ class Worker:
         kind = self.open().kind
         seconds = default_timeout(case, kind) if timeout is None else timeout
         if self._turns is None:
+            was_used, result = self._is_used, self._run(case, settings, seconds, deadline)
+            if not (was_used and lacked_memory(result)):
+                return result
+            self.rest()  # The engine may have kept the memory of earlier cases.
             return self._run(case, settings, seconds, deadline)
         try:
             with self._turns.take(deadline=deadline):
@@ -132,14 +144,18 @@ class Worker:
         self._link.take_output()
         started, allowed = time.perf_counter(), min(seconds, deadline - time.monotonic())
         answer = self._link.ask((case, settings), Stage("reading the case", False), allowed)
-        if isinstance(answer, Silence) and answer.timed_out and allowed < seconds:
-            return OUT_OF_TIME
+        self._is_used = True
         if isinstance(answer, Silence):
+            if answer.timed_out and allowed < seconds and not answer.gave_up:
+                return OUT_OF_TIME
             result = _result_of(answer, seconds, time.perf_counter() - started)
+        elif isinstance(answer, Last):
+            result = answer.result
+            self._link.kill_worker()
         else:
             result = answer
-        if result.outcome is Outcome.CRASHED:
-            self._link.kill_worker()
+        if result.outcome in FAILED_IN_USE:
+            result = structs.replace(result, reason="\n".join([result.reason, *self._link.hints()]))
         if result.outcome in (*FAILED_IN_USE, Outcome.QUERY_ERROR, Outcome.UNVERIFIABLE):
             return structs.replace(result, reason=result.reason + self._output_tail())
         return result
@@ -209,11 +225,13 @@ class Worker:
             self._link.close()
             self._link = self._new_link()
         self._link.fork()
+        self._is_used = False
         return self._introduce(spec)
 
     def _introduce(self, spec: Spec) -> Identity:
+        first, seconds = Stage("opening the device", False), stage_seconds()
         with self._turns.take() if self._turns else nullcontext():
-            answer = self._link.ask(spec, Stage("opening the device", False), _SECONDS_TO_START)
+            answer = self._link.ask(spec, first, seconds, each_stage=True)
         if isinstance(answer, Placement):
             if answer.sharers > 1:
                 self._turns = Turns(spec.device, answer.gpu)
@@ -225,7 +243,8 @@ class Worker:
             return answer
         self._link.kill_worker()
         if isinstance(answer, Silence):
-            cause = _ending(answer, _SECONDS_TO_START) + self._output_tail()
+            advice = f" ({HOW_TO_RAISE})" if answer.timed_out else ""
+            cause = _ending(answer, seconds) + advice + self._output_tail()
             raise WorkerError(cause) if answer.stage.in_engine else DeviceUnavailable(cause)
         self._link.take_output()
         raise answer
@@ -251,7 +270,9 @@ def _result_of(silence: Silence, limit: float, seconds: float) -> Result:
 
 def _ending(silence: Silence, limit: float) -> str:
     code = silence.exit_code
-    if silence.timed_out:
+    if silence.timed_out and silence.gave_up:
+        how = "was stopped before its time limit, since a kernel made no progress"
+    elif silence.timed_out:
         how = f"reached the time limit of {limit:g} s"
     elif code is None:
         how = "was lost"

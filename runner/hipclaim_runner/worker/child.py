@@ -3,6 +3,7 @@
 import faulthandler
 import os
 import traceback
+from contextlib import suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection
 from typing import Any
@@ -12,7 +13,9 @@ from msgspec import structs
 from hipclaim.collector import lasting_objects
 from hipclaim.engine import Engine
 from hipclaim.errors import DeviceUnavailable, HipclaimError
+from hipclaim.ops import known_ops
 from hipclaim.report import Result
+from hipclaim.time_limits import leave_limits_to_owner
 from hipclaim.verdict import Outcome
 from hipclaim_runner.case import run_case
 from hipclaim_runner.checks.bench import Bench
@@ -21,8 +24,11 @@ from hipclaim_runner.devices.base import Backend
 from hipclaim_runner.devices.discovery import place
 from hipclaim_runner.engines import arch_of, load_engine, open_engine, versions_of
 from hipclaim_runner.progress import Stage
-from hipclaim_runner.worker.messages import Identity, Spec, StageBoard, WorkerError
+from hipclaim_runner.worker.leaks import Leaks
+from hipclaim_runner.worker.messages import Identity, Last, Spec, StageBoard, WorkerError
 from hipclaim_runner.worker.turns import SECONDS_BETWEEN_TRIES, Turns
+
+_MAY_BE_FOR_WANT = (Outcome.ERROR, Outcome.QUERY_ERROR, Outcome.UNVERIFIABLE, Outcome.SKIPPED)
 
 
 def serve(channel: Connection, board: StageBoard) -> None:
@@ -32,6 +38,7 @@ def serve(channel: Connection, board: StageBoard) -> None:
     to bring back. That goes to the next worker if some are to be hidden, since this one saw them.
     """
     faulthandler.enable(all_threads=False)
+    leave_limits_to_owner()
     try:
         _serve(channel, board)
     except BaseException:
@@ -74,25 +81,60 @@ def _serve(channel: Connection, board: StageBoard) -> None:
         board.post(Stage(f"opening engine {spec.engine}", in_engine=True))
         _open(engine, device)
         device.synchronize()
-        identity = replace(
-            identity,
-            engine=str(engine.name),
-            arch=arch_of(engine, device.target),
-            versions=versions_of(engine) | identity.versions,
-        )
+        board.post(Stage(f"asking engine {spec.engine} for its arch", in_engine=True))
+        identity = replace(identity, engine=str(engine.name), arch=arch_of(engine, device.target))
+        board.post(Stage(f"asking engine {spec.engine} for its versions", in_engine=True))
+        identity = replace(identity, versions=versions_of(engine) | identity.versions)
+        # Now, since a slow import must not count against a case.
+        board.post(Stage("loading the suite's own ops", in_engine=True))
+        with lasting_objects():
+            known_ops()
         bench = Bench(device, placement.sharers if placement else 1)
     except HipclaimError as error:
         channel.send(WorkerError(str(error)))
         return
+    leaks = Leaks(spec.seat.count)
     channel.send(identity)
+    _serve_cases(channel, board, turns, engine, bench, leaks)
+
+
+def _serve_cases(
+    channel: Connection,
+    board: StageBoard,
+    turns: Turns | None,
+    engine: Engine,
+    bench: Bench,
+    leaks: Leaks,
+) -> None:
+    folder, suspicions = os.open(os.curdir, getattr(os, "O_PATH", 0)), board.place_for_suspicions()
     while request := _next_request(channel, turns):
         case, settings = request
-        result = run_case(case, engine, bench, settings, board.post)
-        channel.send(_with_plain_values(result))
-        if result.outcome is Outcome.CRASHED:
+        bench.device.watch(suspicions)
+        try:
+            result = _with_plain_values(run_case(case, engine, bench, settings, board.post))
+        except Exception as error:
+            error.add_note(leaks.explanation())
+            raise
+        if result.outcome in _MAY_BE_FOR_WANT:
+            result = structs.replace(result, reason=result.reason + leaks.explanation())
+        if (
+            result.outcome is Outcome.CRASHED
+            or not _goes_back_to(folder)
+            or leaks.wear_out_worker()
+        ):
+            channel.send(Last(result))
             return
+        channel.send(result)
     bench.close()
-    device.close()
+    bench.device.close()
+
+
+def _goes_back_to(folder: int) -> bool:
+    """An engine may change the current folder, and even close our descriptor."""
+    with suppress(OSError):
+        os.fchdir(folder)
+        return True
+    return False
 
 
 def _next_request(channel: Connection, turns: Turns | None) -> Any:

@@ -1,8 +1,10 @@
 """The owner's end of a keeper and its current worker: sockets, output and deadlines."""
 
+import math
 import os
 import select
 import socket
+import struct
 import subprocess
 import sys
 import tempfile
@@ -10,14 +12,18 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from multiprocessing.connection import Connection, Pipe
+from multiprocessing.connection import Connection
 from typing import Any
 
+from hipclaim.time_limits import stage_seconds
 from hipclaim_runner.progress import Stage
 from hipclaim_runner.worker.messages import BOARD_BYTES, StageBoard
 
 _KEPT_OUTPUT_BYTES = 16 * 1024
 _SECONDS_TO_DIE = 30  # A driver may take this long to give up a kernel that never ends.
+_SECONDS_BETWEEN_LOOKS = 0.5
+# A block that has polled in vain for so long is not left to reach its case's time limit.
+_SECONDS_OF_WAITING = 10
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,7 @@ class Silence:
 
     stage: Stage
     timed_out: bool
+    gave_up: bool  # It was killed sooner, since its kernel could never end.
     exit_code: int | None  # Minus the number of a signal. None if it is not known.
 
 
@@ -65,20 +72,27 @@ class Link:
 
     def fork(self) -> None:
         self.kill_worker()
-        (channel, their_channel), (leash, their_leash) = Pipe(), socket.socketpair()
+        (channel, their_channel), (leash, their_leash) = socket.socketpair(), socket.socketpair()
         with their_channel, their_leash, suppress(ConnectionError):
             socket.send_fds(self._requests, [b"w"], [their_channel.fileno(), their_leash.fileno()])
-        self._worker = channel, leash
+        # A worker that has frozen would otherwise hold us in the middle of a long message.
+        for option in (socket.SO_SNDTIMEO, socket.SO_RCVTIMEO):
+            limit = struct.pack("2l", math.ceil(min(stage_seconds(), 3600)), 0)
+            channel.setsockopt(socket.SOL_SOCKET, option, limit)
+        self._worker = Connection(channel.detach()), leash
 
-    def ask(self, request: object, stage: Stage, seconds: float) -> Any:
+    def ask(
+        self, request: object, stage: Stage, seconds: float, *, each_stage: bool = False
+    ) -> Any:
         """The worker's answer, or `Silence`. `stage` holds until the worker posts another."""
         assert self._worker
         channel, leash = self._worker
+        self._board.clear()
         self._board.post(stage)
         try:
-            with suppress(ConnectionError):
+            with suppress(ConnectionError, BlockingIOError):
                 channel.send(request)
-            in_time = self._await([channel, leash], seconds)
+            in_time = self._await_answer([channel, leash], seconds, each_stage)
             with suppress(EOFError, OSError):
                 if _readable([channel], 0):
                     return channel.recv()
@@ -88,7 +102,11 @@ class Link:
         except BaseException:
             self.kill_worker()  # Its answer would be taken for that of the next request.
             raise
-        return Silence(stage, not in_time, self.kill_worker())
+        return Silence(stage, not in_time, self._waits_in_vain(), self.kill_worker())
+
+    def hints(self) -> list[str]:
+        """What the device saw during the last request that may explain a failure."""
+        return self._board.suspicions().hints()
 
     def take_output(self) -> str:
         """The end of what was printed, on either stream, since the last call."""
@@ -111,7 +129,7 @@ class Link:
     def dismiss_worker(self) -> None:
         if self._worker:
             channel, leash = self._worker
-            with suppress(ConnectionError):
+            with suppress(ConnectionError, BlockingIOError):
                 channel.send(None)
                 self._await([leash], 2)  # Time for a library's exit handlers.
         self.kill_worker()
@@ -125,6 +143,19 @@ class Link:
         self._requests.close()
         self._board.close()
         os.close(self._output_pipe)
+
+    def _await_answer(self, sources: list[Any], seconds: float, each_stage: bool) -> bool:
+        stage, deadline = self._board.read(), time.monotonic() + seconds
+        while not self._await(sources, min(deadline - time.monotonic(), _SECONDS_BETWEEN_LOOKS)):
+            if each_stage and (now := self._board.read()) != stage:
+                stage, deadline = now, time.monotonic() + seconds
+            if time.monotonic() >= deadline or self._waits_in_vain():
+                return False
+        return True
+
+    def _waits_in_vain(self) -> bool:
+        since = self._board.suspicions().waiting_since
+        return bool(since) and time.monotonic() - since > _SECONDS_OF_WAITING
 
     def _await(self, sources: list[Any], seconds: float) -> bool:
         """Whether a source became readable in time. Reads output meanwhile, so none blocks."""

@@ -1,5 +1,6 @@
 """What passes between a worker and the process that owns it."""
 
+import ctypes
 import mmap
 import struct
 from dataclasses import dataclass, field
@@ -7,11 +8,13 @@ from pathlib import Path
 
 from hipclaim.device import Target
 from hipclaim.errors import HipclaimError
+from hipclaim.report import Result
 from hipclaim_runner.devices.discovery import Placement, Seat
+from hipclaim_runner.devices.suspicions import Suspicions
 from hipclaim_runner.progress import Stage
 
-_STAGE = struct.Struct("?256p2048s")
-BOARD_BYTES = _STAGE.size
+_STAGE = struct.Struct("?256p2048s0d")  # Padded for what follows it.
+BOARD_BYTES = _STAGE.size + ctypes.sizeof(Suspicions)
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,13 @@ class Identity:
     versions: dict[str, str] = field(default_factory=dict)
     memory_bytes: int = field(default=0, compare=False)
     gpus: int = field(default=1, compare=False)  # How many the lane may use on this machine.
+
+
+@dataclass(frozen=True)
+class Last:
+    """A worker's answer, after which it is unfit for another case."""
+
+    result: Result
 
 
 def difference(wanted: Identity, found: Identity) -> str | None:
@@ -86,12 +96,23 @@ class StageBoard:
 
     def post(self, stage: Stage) -> None:
         texts = (text.encode(errors="replace") for text in (stage.doing, stage.solver or ""))
-        self._memory[:] = _STAGE.pack(stage.in_engine, *texts)
+        self._memory[: _STAGE.size] = _STAGE.pack(stage.in_engine, *texts)
 
     def read(self) -> Stage:
-        in_engine, *texts = _STAGE.unpack(self._memory[:])
+        in_engine, *texts = _STAGE.unpack_from(self._memory)
         doing, solver = (text.rstrip(b"\0").decode(errors="replace") for text in texts)
         return Stage(doing, in_engine, solver or None)
+
+    def suspicions(self) -> Suspicions:
+        """A copy of those of the case in hand."""
+        return Suspicions.from_buffer_copy(self._memory, _STAGE.size)
+
+    def place_for_suspicions(self) -> Suspicions:
+        """For the worker's device to write in."""
+        return Suspicions.from_buffer(self._memory, _STAGE.size)
+
+    def clear(self) -> None:
+        self._memory[:] = bytes(BOARD_BYTES)
 
     def close(self) -> None:
         self._memory.close()

@@ -23,6 +23,7 @@ if sys.platform != "win32":  # There a lane must get far enough to say that it c
     import fcntl
 
 SECONDS_BETWEEN_TRIES = 0.05
+_SECONDS_FOR_A_TURN = 3600
 _WANT_OF_MEMORY = re.compile(
     r"too large for the device|no memory was left|out.?of.?memory|alloc.?failed|bad_alloc", re.I
 )
@@ -42,6 +43,7 @@ class Turns:
         stem = re.sub(r"\W", "-", f"hipclaim-{os.getuid()}-{kind}-{gpu}")
         self._busy, self._resident = _open(f"{stem}.busy"), _open(f"{stem}.resident")
         self._has_turn = False
+        self._patience = _SECONDS_FOR_A_TURN
 
     @contextmanager
     def take(self, *, alone: bool = False, deadline: float = math.inf) -> Iterator[None]:
@@ -49,11 +51,11 @@ class Turns:
         if self._has_turn:
             yield
             return
-        _lock(self._busy, fcntl.LOCK_EX if alone else fcntl.LOCK_SH, deadline)
+        self._wait(self._busy, fcntl.LOCK_EX if alone else fcntl.LOCK_SH, deadline)
         self._has_turn = True
         try:
             if alone:
-                _lock(self._resident, fcntl.LOCK_EX, deadline)
+                self._wait(self._resident, fcntl.LOCK_EX, deadline)
                 fcntl.flock(self._resident, fcntl.LOCK_UN)
             yield
         finally:
@@ -76,6 +78,18 @@ class Turns:
     def close(self) -> None:
         os.close(self._busy)
         os.close(self._resident)
+
+    def _wait(self, descriptor: int, how: int, deadline: float) -> None:
+        """A lane that was suspended keeps its locks for ever."""
+        limit = time.monotonic() + self._patience
+        try:
+            _lock(descriptor, how, min(deadline, limit))
+        except OutOfTime:
+            if deadline < limit:
+                raise
+            self._patience = 0  # Later cases do not wait as long again.
+            cause = f"another lane has held the GPU for {_SECONDS_FOR_A_TURN} s; is it suspended?"
+            raise WorkerError(cause) from None
 
 
 def _open(name: str) -> int:

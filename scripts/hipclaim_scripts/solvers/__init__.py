@@ -35,6 +35,7 @@ _ACTIONS_BY_FLAG = {
 @click.option("--arch", metavar="ARCH", help="The target, such as gfx942. It needs no device.")
 @click.option("--store", type=click.Path(path_type=Path), metavar="FILE", help="A tuning store.")
 @click.option("--write", is_flag=True, help="With retire: purge the solver from the store.")
+@lane.stage_timeout_option
 @click.pass_context
 def command(
     ctx: click.Context,

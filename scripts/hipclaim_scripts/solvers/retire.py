@@ -11,6 +11,7 @@ from hipclaim.errors import FileError, HipclaimError, shown
 from hipclaim.solver import SolverEngine, switches
 from hipclaim.suite import Suite
 from hipclaim.tuning import Store, Tuned, problem_text, update
+from hipclaim_runner.engines import asking_without_device
 from hipclaim_runner.solving import usable, why_unknown
 from hipclaim_scripts._solver_words import duration
 from hipclaim_scripts._wording import counted, first_few, say
@@ -139,7 +140,8 @@ def _successor(engine: Engine, best: Tuned, others: list[Tuned], case: Case | No
     if case and (known := ARCHITECTURES.get(best.arch)):
         target = known.target(best.platform)
         names = [name for name in asked(engine, case.graph, target)[0] if name != best.solver]
-        others = usable(engine, others, case.graph, target)[0] if names else []
+        with asking_without_device(engine):
+            others = usable(engine, others, case.graph, target)[0] if names else []
     for other in (other for other in others if other.solver != best.solver):
         ratio = other.seconds / best.seconds
         return f"then {other.solver}, {duration(other.seconds)}, {ratio:.2f} times as long"
