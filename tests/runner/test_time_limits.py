@@ -96,8 +96,10 @@ def test_one_that_hangs_in_the_worker_alone(tmp_path):
 def test_a_shapes_function_that_hangs(tmp_path):
     add_ops(moody_suite(tmp_path, "fine"), "", shapes=HANG)
     document = abs_json()
-    ports = {"inputs": {"x_tensor_uid": 0}, "outputs": {"y_tensor_uid": 1}}
-    document["nodes"] = [{"name": "n", "type": "SameAttributes", **ports}]
+    ports = {"x_tensor_uid": 0, "y_tensor_uid": 1}
+    document["nodes"] = [
+        {"name": "", "type": "SameAttributes", "compute_data_type": "float", **ports}
+    ]
     write_single(tmp_path, "quick/Same", document)
     done = hipclaim(tmp_path, "verify", **{SECONDS_VARIABLE: "0.5"})
     assert (done.returncode, "time limit of 0.5 s" in done.stdout) == (1, True), done.stdout
