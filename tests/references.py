@@ -4,6 +4,7 @@ import numpy as np
 
 from graphs import tensor
 from hipclaim import Numerics
+from hipclaim.arrays import rounded
 from hipclaim.case import Case
 from hipclaim.fills import FILLS
 from hipclaim_reference import evaluate
@@ -22,6 +23,12 @@ DECLARATIONS = (
     Numerics(rounded_operands="tf32"),
     Numerics(approximate_functions=True),
 )
+
+
+def short_errors(errors):
+    """As the device holds them."""
+    words = np.ascontiguousarray(errors, float).view(np.uint64)
+    return ((words + 0xFFFFFFFF) >> 32).astype(np.uint32)
 
 
 def pick(random, choices):
@@ -54,14 +61,25 @@ def on_inputs(graph, inputs):
     return evaluate.on_cpu(graph, inputs, dict.fromkeys(inputs, Texture()), PLAIN)
 
 
+def assert_unrounded_or_nearest(result, exact, tensor, **tolerances):
+    """A result with no bound has been rounded to its type."""
+    exact = exact.reshape(tensor.dims)
+    wanted = np.where(result.error == 0, rounded(exact, tensor.dtype), exact)
+    np.testing.assert_allclose(result.value, wanted, **tolerances)
+
+
 def assert_they_agree_on_any_fill(bench, graph, random, seed):
     """On a fill and under a declaration that are drawn."""
     assert_references_agree(bench, graph, pick(random, FILLS), pick(random, DECLARATIONS), seed)
 
 
 def assert_references_agree(bench, graph, fill="own", numerics=PLAIN, seed=None):
+    assert_expectations_agree(bench, Case("test", graph), fill, numerics, seed)
+
+
+def assert_expectations_agree(bench, case, fill="own", numerics=PLAIN, seed=None):
     """In values, to far within the bound; and in the bounds themselves."""
-    case = Case("test", graph)
+    graph = case.graph
     bench.next_fill()
     sources = sources_for(case, fill, seed, numerics)
     execution = Execution(bench, graph, sources, 0, Conditions(NAN, "end", reverse=False))

@@ -14,6 +14,7 @@ Values = NDArray[np.float64]
 
 # From this size on, a few passes over the bits are quicker than NumPy's conversion to fp16.
 _MANY_HALVES = 4096
+_QUIET_NAN = 0x7FF8 << 48
 
 
 @cache
@@ -43,7 +44,8 @@ def rounded(values: Values, dtype: str) -> Values:
     if not target.is_float:
         return np.trunc(values).clip(target.lowest, target.largest)
     if target.bits <= 8:
-        values = np.clip(values, target.lowest, target.largest)
+        clipped = np.clip(values, target.lowest, target.largest)
+        values = np.where(np.isinf(values) & target.has_infinity, values, clipped)
     if dtype == "fp8_e8m0":
         return np.where(np.isnan(values), np.nan, np.ldexp(0.5, np.frexp(values)[1]))
     singles = values.astype(np.float32)
@@ -80,6 +82,21 @@ def strided_view(memory: NDArray[np.uint8], tensor: Tensor) -> NDArray[Any]:
     return codes.view(flat.dtype)
 
 
+@cache
+def every_code(dtype: str) -> Values:
+    """What each code of a float type of up to 8 bits stands for. A NaN keeps its code in its last
+    byte, from which `encode_small_float` in element.hpp restores it."""
+    of = DATA_TYPES[dtype]
+    values = np.array([of.decode_byte(code) for code in range(2**of.bits)])
+    nans = np.flatnonzero(np.isnan(values))
+    values.view(np.int64)[nans] = _QUIET_NAN | nans
+    values.flags.writeable = False
+    return values
+
+
 def read_golden(path: Path, tensor: Tensor) -> Values:
+    elements = strided_view(np.fromfile(path, np.uint8), tensor)
+    if tensor.type.is_small_float:
+        return every_code(tensor.dtype).take(elements.view(np.uint8), mode="wrap")
     with np.errstate(invalid="ignore"):
-        return strided_view(np.fromfile(path, np.uint8), tensor).astype(np.float64, order="C")
+        return elements.astype(np.float64, order="C")

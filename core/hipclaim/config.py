@@ -62,6 +62,7 @@ class DeclaredNumerics(Entry, frozen=True, kw_only=True):
     rounded_operands: Literal["tf32", "half", "bfloat16"] | None = None
     approximate_functions: bool = False
     one_pass_variance: bool = False
+    rounding: Literal["nearest", "truncate"] | None = None
 
     def __post_init__(self) -> None:
         if not self.declared():

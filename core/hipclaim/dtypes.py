@@ -21,6 +21,14 @@ class DataType:
         return self.precision > 0
 
     @property
+    def is_small_float(self) -> bool:
+        return self.is_float and self.bits <= 8
+
+    @property
+    def has_infinity(self) -> bool:
+        return self.is_float and (self.bits > 8 or self.name == "fp8_e5m2")
+
+    @property
     def item_bytes(self) -> int:
         """Bytes for one element in a golden file, where narrower types take a whole byte."""
         return max(1, self.bits // 8)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, Protocol, get_args
 
 from hipclaim.device import Buffer, Device, Target
 from hipclaim.graph import Graph
@@ -12,6 +12,8 @@ Run = Callable[[Mapping[int, Buffer], Buffer], object]
 
 # The unit round-off of each type to which a plan may round its operands. TF32 may truncate.
 OPERAND_ROUNDOFF = {"tf32": 2.0**-10, "half": 2.0**-11, "bfloat16": 2.0**-8}
+# "nearest" lets a tie go either way, and "truncate" lets any value go to either neighbour.
+Rounding = Literal["nearest", "truncate"]
 
 
 @dataclass(frozen=True)
@@ -23,11 +25,13 @@ class Numerics:
     rounded_operands: Literal["tf32", "half", "bfloat16"] | None = None
     approximate_functions: bool = False  # Fast exp, tanh, division and the like.
     one_pass_variance: bool = False  # A norm takes its variance as E[x^2] - mean^2.
+    rounding: Rounding | None = None  # How results are narrowed, if not to the nearest even.
 
     def __post_init__(self) -> None:
-        if self.rounded_operands not in (None, *OPERAND_ROUNDOFF):
-            choices = ", ".join(OPERAND_ROUNDOFF)
-            raise ValueError(f"rounded_operands is one of {choices}, not {self.rounded_operands!r}")
+        allowed = {"rounded_operands": OPERAND_ROUNDOFF, "rounding": get_args(Rounding)}
+        for name, choices in allowed.items():
+            if (value := getattr(self, name)) not in (None, *choices):
+                raise ValueError(f"{name} is one of {', '.join(choices)}, not {value!r}")
 
     def declared(self) -> dict[str, bool | str]:
         return {name: value for name, value in vars(self).items() if value}

@@ -2,5 +2,5 @@
 
 from typing import Literal, get_args
 
-Fill = Literal["own", "integers", "same-sign", "constant", "extreme"]
+Fill = Literal["own", "integers", "same-sign", "constant", "extreme", "edges"]
 FILLS: tuple[Fill, ...] = get_args(Fill)

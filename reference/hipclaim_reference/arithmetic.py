@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from hipclaim.arrays import Values, every
 from hipclaim.engine import Numerics
@@ -24,6 +24,8 @@ _OPERATION_ROUNDOFFS = 2
 _FUNCTION_ROUNDOFFS = 8
 # The hardware's fast forms. The least exact, tanh, is good to about 11 bits.
 _APPROXIMATE_RELATIVE, _APPROXIMATE_ABSOLUTE = 2.0**-10, 2.0**-20
+# An error of no more than this many underflows leaves a 0 as it is.
+_FLUSHES = 16
 
 
 class Precision(NamedTuple):
@@ -45,7 +47,7 @@ class Precision(NamedTuple):
     def __call__(self, known: Estimate | ArrayLike) -> "Number":
         """An input, the result of a sum, or an exact constant, as an operand."""
         if isinstance(known, Estimate):
-            return Number(known.value, known.error, self)
+            return Number(*known.settled(), self)
         return Number(*exact(np.asarray(known, np.float64)), self)
 
 
@@ -60,7 +62,10 @@ class Number:
         return Estimate(self.value, self.error).broadcast()
 
     def widened(self, more: Values | float) -> "Number":
-        return Number(self.value, self.error + more, self.precision)
+        return self.precision(Estimate(self.value, self.error + more))
+
+    def undefined_where(self, condition: NDArray[np.bool_]) -> "Number":
+        return Number(*Estimate(self.value, self.error).undefined_where(condition), self.precision)
 
     def __neg__(self) -> "Number":
         return Number(-self.value, self.error, self.precision)
@@ -73,13 +78,24 @@ class Number:
 
     def __mul__(self, other: "Number") -> "Number":
         carried = _times(self.error, np.abs(other.value) + other.error)
-        return self._rounded(self.value * other.value, carried + _times(other.error, self.value))
+        product = self._rounded(self.value * other.value, carried + _times(other.error, self.value))
+        if every(np.isfinite(product.value)):
+            return product
+        # An infinity times what may be on either side of 0 has any sign.
+        flushed = _FLUSHES * self.precision.tiny
+        in_doubt = (
+            np.isinf(a.value) & (b.error > flushed) & (np.abs(b.value) <= b.error)
+            for a, b in ((self, other), (other, self))
+        )
+        return product.undefined_where(np.logical_or(*in_doubt))
 
     def __truediv__(self, other: "Number") -> "Number":
         value = self.value / other.value
         nearest_zero = np.maximum(np.abs(other.value) - other.error, 0)
         spread = self.error + _times(other.error, value)
-        return self.function_result(value, _times(spread, 1 / nearest_zero))
+        return self.function_result(value, _times(spread, 1 / nearest_zero))._unless_strayed(
+            self, other
+        )
 
     def sqrt(self) -> "Number":
         return self._monotonic(np.sqrt, np.maximum(self.value - self.error, 0))
@@ -103,7 +119,18 @@ class Number:
     def _monotonic(self, function: Callable[[Values], Values], lowest: Values) -> "Number":
         value = function(self.value)
         reach = np.maximum(*(abs(function(x) - value) for x in (lowest, self.value + self.error)))
-        return self.function_result(value, np.where(self.error == 0, 0.0, reach))
+        return self.function_result(value, np.where(self.error == 0, 0.0, reach))._unless_strayed(
+            self
+        )
+
+    def _unless_strayed(self, *operands: "Number") -> "Number":
+        """At a pole or outside the domain, finite operands with errors define no result."""
+        if every(finite := np.isfinite(self.value)):
+            return self
+        strayed = ~finite & (self.error > 0)
+        for operand in operands:
+            strayed = strayed & np.isfinite(operand.value)
+        return self.undefined_where(strayed)
 
     def _rounded(self, value: Values, carried: Values) -> "Number":
         return self._result(value, carried, self.precision.operation)
@@ -111,8 +138,7 @@ class Number:
     def _result(self, value: Values, carried: Values, relative: float) -> "Number":
         error = carried + (relative * (np.abs(value) + carried) + self.precision.tiny)
         if not every(finite := np.isfinite(value)):
-            # An exact infinity or NaN stays exact. One that an error may have caused is undefined.
-            error = np.where(finite, error, np.where(carried <= self.precision.tiny, 0.0, np.inf))
+            error = np.where(finite, error, ~(carried <= self.precision.tiny))
         return Number(value, error, self.precision)
 
 

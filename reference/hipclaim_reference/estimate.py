@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hipclaim.arrays import Values, every, rounded
+from hipclaim.dtypes import DataType
+from hipclaim.engine import Numerics
 from hipclaim.tensor import Tensor
 
 _ZERO = np.zeros(1)
@@ -14,7 +17,11 @@ _ZERO.flags.writeable = False
 
 
 class Estimate(NamedTuple):
-    """An infinite error means that the op leaves the element undefined."""
+    """A finite value with an infinite error is an element that the op leaves undefined.
+
+    NaN and the infinities are always judged, whatever arithmetic on them has made of their errors.
+    An infinity with any error but 0 is one for which some correct kernels give NaN.
+    """
 
     value: Values
     error: Values
@@ -22,6 +29,24 @@ class Estimate(NamedTuple):
     @property
     def is_exact(self) -> bool:
         return is_no_error(self.error) or not self.error.any()
+
+    @property
+    def is_undefined(self) -> NDArray[np.bool_]:
+        return np.asarray(np.isfinite(self.value) & ~np.isfinite(self.error))
+
+    def undefined_where(self, condition: NDArray[np.bool_]) -> "Estimate":
+        if not np.count_nonzero(condition):
+            return self
+        value = np.where(condition & ~np.isfinite(self.value), 0.0, self.value)
+        return Estimate(value, np.where(condition, np.inf, self.error))
+
+    def settled(self) -> "Estimate":
+        """With no NaN for an error, and 0 for that of a NaN, and 0 or 1 for that of an infinity."""
+        if is_no_error(self.error) or every(np.isfinite(self.value + self.error)):
+            return self
+        of_finite = np.where(np.isnan(self.error), np.inf, self.error)
+        of_others = np.isinf(self.value) & (self.error != 0)
+        return Estimate(self.value, np.where(np.isfinite(self.value), of_finite, of_others))
 
     def broadcast(self) -> "Estimate":
         """With values and errors of one shape."""
@@ -37,11 +62,16 @@ class Texture:
     repeats: bool = False  # The same few values recur, so roundings need not cancel.
     ordered: bool = False  # Signs may come in runs, so a partial sum can dwarf the whole.
     terms: int = 1  # Of the sum that made each value, to which a fused kernel may add its own.
+    special: bool = False  # It may hold NaN or an infinity.
 
     @classmethod
     def mixed(cls, parts: Collection["Texture"]) -> "Texture":
         """Of values computed from these in a way that keeps no step."""
-        return cls(0.0, any(part.repeats for part in parts), any(part.ordered for part in parts))
+        return cls(
+            repeats=any(part.repeats for part in parts),
+            ordered=any(part.ordered for part in parts),
+            special=any(part.special for part in parts),
+        )
 
 
 def exact(value: Values) -> Estimate:
@@ -54,30 +84,48 @@ def is_no_error(error: Values) -> bool:
     return error.base is _ZERO
 
 
-def stored(result: Estimate, tensor: Tensor) -> Estimate:
-    """Add the error of storing a result in its tensor's type. `store` in result.hpp is its twin."""
+class Storing(NamedTuple):
+    """How a plan may round a result to its tensor's type."""
+
+    roundoff: float
+    to_even: bool  # A result that is exact before this rounding has one right value.
+
+    @classmethod
+    def of(cls, tensor: Tensor, numerics: Numerics, is_final: bool = True) -> "Storing":
+        """A result is final if nothing else is made from it, or moved into it."""
+        to_even = is_final and not numerics.rounding and tensor.type.precision > 1
+        return cls(narrowing_roundoff(tensor.type, numerics), to_even)
+
+
+def narrowing_roundoff(dtype: DataType, numerics: Numerics) -> float:
+    return dtype.roundoff * (2 if numerics.rounding == "truncate" else 1)
+
+
+def stored(result: Estimate, tensor: Tensor, storing: Storing) -> Estimate:
+    """Add the error of storing a result in its tensor's type. result.hpp has its twin."""
     dtype = tensor.type
     value, error = (
-        a if a.shape == tensor.dims else np.broadcast_to(a, tensor.dims) for a in result
+        a if a.shape == tensor.dims else np.broadcast_to(a, tensor.dims) for a in result.settled()
     )
-    if not every(np.isfinite(error)):
-        error = np.where(np.isnan(error), np.inf, error)
     if not dtype.is_float:
         whole = np.trunc(value)
         reach = np.maximum(np.trunc(value + error) - whole, whole - np.trunc(value - error))
-        return Estimate(whole, np.where(np.isinf(error), np.inf, reach))
+        return Estimate(whole, reach).undefined_where(~np.isfinite(value + error))
     size = np.abs(value)
-    fits = every(size <= dtype.largest)
-    held = size if fits else np.minimum(size, dtype.largest)
-    bound = error + dtype.roundoff * (held + error) + dtype.smallest_normal
+    fits = size <= dtype.largest
+    held = np.minimum(size, dtype.largest)
+    bound = error + storing.roundoff * (held + error) + dtype.smallest_normal
     is_exact = error == 0
     if np.count_nonzero(is_exact):
-        is_normal = (size == 0) | (size >= dtype.smallest_normal)
-        bound = np.where(is_exact & is_normal & (rounded(value, tensor.dtype) == value), 0.0, bound)
-    if not fits:
+        nearest = rounded(value, tensor.dtype)
+        is_certain = nearest == value
+        if storing.to_even:
+            is_certain |= rounded(value, "float") == value
+        is_certain &= is_exact & fits & ((size == 0) | (size >= dtype.smallest_normal))
+        value, bound = np.where(is_certain, nearest, value), np.where(is_certain, 0.0, bound)
+    if not every(fits):
         if tensor.virtual:
             # It may overflow, or be kept in a wider type: neither is wrong.
-            bound[size > dtype.largest] = np.inf
-        special = ~np.isfinite(value)
-        bound[special] = np.where(np.isinf(error[special]), np.inf, 0)
+            bound = np.where(fits, bound, np.inf)
+        bound = np.where(np.isfinite(value), bound, error)
     return Estimate(value, bound)

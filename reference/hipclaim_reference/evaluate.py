@@ -10,9 +10,9 @@ from hipclaim.arrays import Values
 from hipclaim.engine import Numerics
 from hipclaim.graph import Graph, Node
 from hipclaim.ops import HOW_TO_LOAD
-from hipclaim.tensor import strides_for
+from hipclaim.tensor import Tensor, strides_for
 from hipclaim_reference.declared import nodes_as_declared, operand_on_cpu, operand_on_gpu
-from hipclaim_reference.estimate import Estimate, Texture, exact, stored
+from hipclaim_reference.estimate import Estimate, Storing, Texture, exact, stored
 from hipclaim_reference.gpu import ERROR_BYTES, VALUE_BYTES, Gpu, Result, View, format_of
 from hipclaim_reference.ops import Problem, Reference, reference_for
 
@@ -63,9 +63,11 @@ def on_cpu(
             results = reference.on_cpu(problem, operands)
             for port, tensor in node.outputs.items():
                 value, error = results[port]
-                if _spreads(reference, numerics):
-                    error = np.maximum(error, error.max(initial=0, where=np.isfinite(error)))
-                known[tensor.uid] = stored(Estimate(value, error), tensor)
+                if spreads := _spreads(reference, numerics):
+                    largest = error.max(initial=0, where=np.isfinite(value + error))
+                    error = np.maximum(error, largest)
+                storing = _storing(graph, tensor, numerics, spreads)
+                known[tensor.uid] = stored(Estimate(value, error), tensor, storing)
     return {tensor.uid: known[tensor.uid] for tensor in graph.outputs}
 
 
@@ -85,9 +87,10 @@ def on_gpu(
             value = gpu.scratch(VALUE_BYTES * tensor.size)
             bound = gpu.scratch(ERROR_BYTES * tensor.size)
             largest_error = gpu.scratch(ERROR_BYTES) if spreads else 0
-            results[port] = Result(
-                value, bound, largest_error, format_of(tensor.dtype), tensor.size, tensor.virtual
-            )
+            roundoff, to_even = _storing(graph, tensor, numerics, spreads)
+            kept_as = format_of(tensor.dtype), tensor.size, tensor.virtual, to_even
+            results[port] = Result(value, bound, largest_error, *kept_as)
+            results[port].format.roundoff = roundoff
             strides = strides_for(tensor.dims)
             known[tensor.uid] = View.of(value, "double", tensor.dims, strides, bound)
             if spreads:
@@ -103,6 +106,11 @@ def on_gpu(
 
 def _spreads(reference: Reference, numerics: Numerics) -> bool:
     return numerics.transform and reference.may_be_transformed
+
+
+def _storing(graph: Graph, tensor: Tensor, numerics: Numerics, spreads: bool) -> Storing:
+    is_read = any(t.uid == tensor.uid for node in graph.nodes for t in node.inputs.values())
+    return Storing.of(tensor, numerics, is_final=not (is_read or spreads))
 
 
 def _scaled_sums(graph: Graph) -> set[int]:
@@ -135,5 +143,6 @@ def _problems(
         large = [own[port] for port, tensor in node.inputs.items() if tensor.size > 1]
         for tensor in node.outputs.values():
             terms = max(1, node.op.work(node) // tensor.size) if node.op else 1
-            usual = replace(Texture.mixed(large), terms=terms)
+            special = any(texture.special for texture in own.values())
+            usual = replace(Texture.mixed(large), terms=terms, special=special)
             known[tensor.uid] = reference.texture(problem, usual)

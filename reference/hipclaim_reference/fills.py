@@ -1,6 +1,7 @@
 """The ways to fill a case's inputs. No one of them finds every fault."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from math import floor, log2, sqrt
 
 from hipclaim.dtypes import DATA_TYPES, DataType
@@ -10,6 +11,8 @@ from hipclaim.tensor import Tensor
 
 # Room for the intermediate values of a transform, and for a square, in a 32-bit float.
 _LARGE_IN_FLOAT = 2.0**50
+# Listed values repeat after this many, so that a large tensor's cost NumPy little. A prime.
+PERIOD = 16381
 
 
 @dataclass(frozen=True)
@@ -34,10 +37,41 @@ def power_of_two_below(limit: float) -> float:
 
 def largest_in(numerics: Numerics, *tensors: Tensor) -> float:
     """The largest magnitude that all these tensors hold, as does the plan's type for operands."""
-    names = ["float", *(tensor.dtype for tensor in tensors)]
-    if numerics.rounded_operands in DATA_TYPES:
-        names.append(numerics.rounded_operands)
-    return min(DATA_TYPES[name].largest for name in names)
+    return min(dtype.largest for dtype in _types(numerics, tensors))
+
+
+def smallest_in(numerics: Numerics, *tensors: Tensor) -> float:
+    """The least magnitude that is a normal number in all the types that `largest_in` looks at."""
+    return max(dtype.smallest_normal for dtype in _types(numerics, tensors))
+
+
+def _types(numerics: Numerics, tensors: Sequence[Tensor]) -> list[DataType]:
+    operands = DATA_TYPES.get(numerics.rounded_operands or "", DATA_TYPES["float"])
+    return [DATA_TYPES["float"], operands, *(tensor.type for tensor in tensors)]
+
+
+def tiny_in(numerics: Numerics, *tensors: Tensor) -> float:
+    """A power of two whose square is normal in fp32, and an eighth of which is in these tensors."""
+    if not all(tensor.type.is_float for tensor in tensors):
+        return 1.0
+    return min(1.0, max(1 / _LARGE_IN_FLOAT, 8 * smallest_in(numerics, *tensors)))
+
+
+def around(size: float) -> Recipe:
+    """Either sign, from an eighth of the size up to it."""
+    return Recipe(size / 8, size, random_sign=True)
+
+
+def may_overflow(out: Tensor, numerics: Numerics) -> bool:
+    """Whether a result can pass the output's range while all that leads to it stays in range."""
+    keeps_wide = not (numerics.narrow_partial_sums or numerics.transform)
+    return out.dtype == "half" and not out.virtual and keeps_wide
+
+
+def has_ties(out: Tensor, numerics: Numerics) -> bool:
+    """Whether whole numbers can sum exactly to a result that the output must round."""
+    is_exact = not (numerics.narrow_partial_sums or numerics.transform or numerics.rounded_operands)
+    return out.dtype in ("half", "bfloat16") and not out.virtual and is_exact
 
 
 def exact_integers(terms: int, out: DataType, numerics: Numerics, thinned: bool) -> Recipe:
@@ -54,12 +88,20 @@ def factor_recipes(
     fill: Fill, terms: int, a: Tensor, b: Tensor, out: Tensor, numerics: Numerics
 ) -> tuple[Recipe, Recipe]:
     """For a sum of `terms` products of `a` and `b`, whose result must fit in `out`."""
+    if fill == "integers" and has_ties(out, numerics):
+        return _reaching_ties(terms, out.type)
     if fill == "integers":
         return (
             exact_integers(terms, out.type, numerics, thinned=True),
             exact_integers(terms, out.type, numerics, thinned=False),
         )
     room = largest_in(Numerics(), out) / (4 * terms)
+    if fill == "extreme" and may_overflow(out, numerics) and a.type.is_float and b.type.is_float:
+        # The sums' deviation is then a third of `room`: half to all of the output's range.
+        room = 3 * out.type.largest / sqrt(terms)
+        large = _operand_scale(a, numerics, sqrt(room) * 2**8)
+        other = power_of_two_below(min(room / large, largest_in(numerics, b)))
+        return _signed_up_to(large, a), _signed_up_to(other, b)
     if fill == "extreme":
         large = _operand_scale(a, numerics, sqrt(room) * 2**8 if a.type.is_float else sqrt(room))
         other = _operand_scale(b, numerics, room / large)
@@ -68,9 +110,36 @@ def factor_recipes(
         _operand_scale(factor, numerics, min(sqrt(room), 1 if factor.type.is_float else 256))
         for factor in (a, b)
     )
+    # Scaling by powers of two changes no rounding, so these two fills also try tiny operands.
     if fill == "constant":
+        second, first = _unbalanced((second, b), (first, a), numerics)
         return constant(first), constant(second)
+    first, second = _unbalanced((first, a), (second, b), numerics)
     return Recipe(first / 2, first), Recipe(second / 2, second)
+
+
+def _reaching_ties(terms: int, out: DataType) -> tuple[Recipe, Recipe]:
+    """Integers whose sums are exact in fp32. About a sixth pass the last odd one of the output."""
+    squares = (0.7 * 2**out.precision) ** 2 / terms
+    both = Recipe(1, max(1, floor(sqrt(3) * squares**0.25 - 0.5)), whole=True, random_sign=True)
+    return replace(both, kept_share=min(1.0, squares)), both
+
+
+def _unbalanced(
+    small: tuple[float, Tensor], large: tuple[float, Tensor], numerics: Numerics
+) -> tuple[float, float]:
+    """Two operands' scales, with the first made tiny and their product kept."""
+    tensors = small[1], large[1]
+    if small[1] == large[1] or any(
+        t.virtual or not t.type.has_infinity or t.type.bits < 16 for t in tensors
+    ):
+        return small[0], large[0]
+    # A transform sums an operand's values, and may keep them in its type.
+    headroom = 2.0**10 if numerics.transform else 2.0
+    down = small[0] / tiny_in(numerics, small[1])
+    shift = min(down, largest_in(numerics, large[1]) / large[0]) / headroom
+    shift = power_of_two_below(max(1.0, shift))
+    return small[0] / shift, large[0] * shift
 
 
 def _operand_scale(tensor: Tensor, numerics: Numerics, limit: float) -> float:

@@ -7,6 +7,9 @@ from math import log2, prod
 from pathlib import Path
 from typing import Protocol
 
+import numpy as np
+
+from hipclaim.arrays import Values
 from hipclaim.dtypes import DATA_TYPES
 from hipclaim.limits import MAX_RANK
 from hipclaim.tensor import strides_for
@@ -139,8 +142,14 @@ class Result(ctypes.Structure):
         ("largest_error", ctypes.c_void_p),
         ("format", Format),
         ("size", ctypes.c_longlong),
-        ("is_virtual", ctypes.c_longlong),
+        ("is_virtual", ctypes.c_int),
+        ("rounds_to_even", ctypes.c_int),
     )
+
+
+def errors_from(words: Values) -> Values:
+    """A view's errors, from their `ShortError`s read as int32."""
+    return (words.astype(np.int64) << 32).view(np.float64)
 
 
 class DeviceSumRule(ctypes.Structure):

@@ -5,6 +5,7 @@ from math import prod, sqrt
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hipclaim.arrays import Values, every
 from hipclaim.dtypes import DATA_TYPES, DataType
@@ -112,3 +113,30 @@ def sum_of_products(
     if not b.is_exact:
         error = error + contract(np.abs(a.value), b.error)
     return Estimate(total, error)
+
+
+def sum_of_present_products(
+    contract: Callable[[Values, Values], Values],
+    a: Estimate,
+    b: Estimate,
+    rule: SumRule,
+    present: NDArray[np.bool_],
+    specials: Values,
+) -> Estimate:
+    """The same where b holds NaN or an infinity, and only the elements of a that are `present` make
+    terms. A kernel may skip the others or take them for 0, so a result is undefined unless it meets
+    all the `specials` that it could."""
+
+    def meet(of_a: NDArray[np.bool_], of_b: NDArray[np.bool_]) -> Values:
+        return contract((of_a & present).astype(float), of_b.astype(float))
+
+    ordinary = Estimate(np.nan_to_num(b.value, nan=1, posinf=1, neginf=-1), b.error)
+    total, error = sum_of_products(contract, a, ordinary, rule)
+    for infinity in (np.inf, -np.inf):
+        count = meet(a.value > 0, b.value == infinity) + meet(a.value < 0, b.value == -infinity)
+        total = np.where(count > 0, total + infinity, total)
+    nans = meet(present, np.isnan(b.value)) + meet(a.value == 0, np.isinf(b.value))
+    total = np.where(nans > 0, np.nan, total)
+    error = np.where(np.isfinite(total), error, contract(a.error, np.ones(b.value.shape)))
+    error = error + np.where(np.isfinite(total), 0.0, meet(present, b.error > 0))
+    return Estimate(total, np.where(meet(present, ~np.isfinite(b.value)) < specials, np.inf, error))

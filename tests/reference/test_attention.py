@@ -54,6 +54,7 @@ def band_of(node, x):
     for batch in range(batches):
         rows = int(x["seq_len_q"].flat[batch]) if "seq_len_q" in x else queries
         columns = int(x["seq_len_kv"].flat[batch]) if "seq_len_kv" in x else keys
+        rows, columns = min(max(rows, 0), queries), min(max(columns, 0), keys)
         for row in range(rows):
             diagonal = row + columns - rows if shifted else row
             first = 0 if left is None else max(0, diagonal - left + 1)

@@ -21,6 +21,7 @@ from references import (
     FLOATS,
     PLAIN,
     assert_they_agree_on_any_fill,
+    assert_unrounded_or_nearest,
     by_numpy,
     pick,
     sizes,
@@ -60,7 +61,7 @@ def test_numpy_agrees_with_pytorch(torch):
         for axis, block in enumerate(attrs["block_size"], -len(attrs["block_size"])):
             scale = scale.repeat_interleave(block, axis).narrow(axis, 0, x.shape[axis])
         wanted = x * (2**-scale if attrs["is_negative_scale"] else scale)
-        np.testing.assert_allclose(outputs[2].value, wanted.numpy(), rtol=1e-13)
+        assert_unrounded_or_nearest(outputs[2], wanted.numpy(), graph.tensors[2], rtol=1e-13)
 
 
 def scaled(x, scale):
@@ -95,7 +96,7 @@ def test_every_fill_of_a_scaled_product_is_in_range_and_can_fail(data, dtype):
     graph = graph_of(scaled_matmul((9, 1031), (1031, 7), data, "fp4_e2m1").stored(dtype).graph)
     for fill in FILLS:
         [wanted] = by_numpy(graph, fill)[1].values()
-        assert 1 < np.abs(wanted.value).max() < 65504
+        assert 1 < np.abs(wanted.value[np.isfinite(wanted.value)]).max() < 65504
         assert passes(graph, fill, block_by_block)
         assert not passes(graph, fill, lambda *inputs: 1.03 * block_by_block(*inputs))
 

@@ -163,7 +163,8 @@ def test_running_sums_pass_and_3_percent_more_does_not(op):
         assert np.abs(outputs[OUT].value).max() <= graph.tensors[OUT].type.largest, context
         assert passes(got, graph, outputs[OUT]), context
         # A gradient's two parts may all but cancel, where x and dy have one sign.
-        if op == "LrnFwd" or fill in ("own", "integers"):
+        may_be_flushed = np.abs(got).max() < 64 * graph.tensors[OUT].type.smallest_normal
+        if fill in ("own", "integers") or (op == "LrnFwd" and not may_be_flushed):
             assert not passes(1.03 * got, graph, outputs[OUT]), context
 
 

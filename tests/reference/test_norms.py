@@ -12,6 +12,7 @@ from hipclaim import Numerics
 from hipclaim.arrays import rounded
 from hipclaim.fills import FILLS
 from hipclaim_reference import evaluate
+from hipclaim_runner.checks.compare import shares_of_bound
 from hipclaim_scripts._cases.ops.batchnorm import (
     batchnorm_backward,
     batchnorm_from_variance,
@@ -71,8 +72,7 @@ def shares(graph, estimates, results):
     for port, tensor in graph.nodes[0].outputs.items():
         value, bound = estimates[tensor.uid]
         assert np.isfinite(bound).all()
-        error = np.nan_to_num(np.abs(results[port] - value), nan=np.inf)
-        found[port] = (error / np.maximum(bound, 1e-300)).max()
+        found[port] = shares_of_bound(results[port], value, bound, tensor.type).max()
     return found
 
 

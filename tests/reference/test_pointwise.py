@@ -42,7 +42,7 @@ def worst_share(graph, compute, fill="own", numerics=PLAIN):
     (out,) = graph.outputs
     with np.errstate(all="ignore"):
         got = rounded(np.asarray(compute(*inputs.values()), float), out.dtype)
-    assert np.isfinite(outputs[out.uid]).mean() > 0.999  # All but the poles of tan.
+    assert np.isfinite(outputs[out.uid].error).mean() > 0.999  # All but the poles of tan.
     return shares_of_bound(got, *outputs[out.uid], out.type).max()
 
 
@@ -149,7 +149,7 @@ def cubic(x):
         ("softplus_fwd", lambda a: np.where(a > 20, a, np.log(1 + np.exp(a)))),
         ("exp", lambda a: np.exp2(a * 1.44269504)),
         ("log", lambda a: np.log2(a) * 0.69314718),
-        ("sqrt", lambda a: a * (1 / np.sqrt(a))),
+        ("sqrt", lambda a: np.where(a == 0, 0, a * (1 / np.sqrt(a)))),
         ("tan", lambda a: np.sin(a) / np.cos(a)),
         ("div", lambda a, b: a * (1 / b)),
     ],
@@ -214,7 +214,8 @@ def test_a_bound_covers_every_input_within_its_error(mode):
     for _ in range(8):
         moved = values + errors * random.uniform(-1.5, 1.5, values.shape).clip(-1, 1)
         other = applied(mode, *map(Estimate, moved, 0 * errors), **PARAMETERS).value
-        assert (abs(other - result.value) <= result.error * (1 + 1e-9))[judged].all()
+        is_near = abs(other - result.value) <= result.error * (1 + 1e-9)
+        assert np.where(np.isnan(result.value), np.isnan(other), is_near)[judged].all()
 
 
 @pytest.mark.parametrize("mode", ["relu_bwd", "cmp_gt", "cmp_eq", "ceil", "floor"])

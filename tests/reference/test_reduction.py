@@ -17,6 +17,7 @@ from references import (
     PLAIN,
     any_strides,
     assert_they_agree_on_any_fill,
+    assert_unrounded_or_nearest,
     by_numpy,
     pick,
     sizes,
@@ -71,7 +72,7 @@ def test_numpy_agrees_with_pytorch(torch, mode):
         x = torch.tensor(inputs[0]).movedim(axes, tuple(range(-len(axes), 0)))
         wanted = reduce(x.reshape(out.size, -1), dim=1).numpy()
         wanted = wanted if out.type.is_float else np.trunc(wanted)
-        np.testing.assert_allclose(outputs[1].value.ravel(), wanted, rtol=1e-11, atol=1e-13)
+        assert_unrounded_or_nearest(outputs[1], wanted, out, rtol=1e-11, atol=1e-13)
 
 
 def one_by_one(function, x, **options):
@@ -108,7 +109,8 @@ def test_the_bound_passes_correct_kernels_alone(mode, dtype):
         for fill in FILLS:
             for fold in folds:
                 assert passes(graph, fill, partial(emulated, mode, fold=fold)), (terms, fill, fold)
-            assert not passes(graph, fill, lambda x: 1.03 * emulated(mode, x)), (terms, fill)
+            if fill != "edges":  # Its results may all overflow, or be flushed.
+                assert not passes(graph, fill, lambda x: 1.03 * emulated(mode, x)), (terms, fill)
         for kept in (np.s_[:, 1:], np.s_[:, :-1]):
             lossy = partial(lambda kept, x: emulated(mode, x[kept]), kept)
             assert not all(passes(graph, fill, lossy) for fill in FILLS), (terms, kept)

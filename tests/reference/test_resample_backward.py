@@ -16,6 +16,7 @@ from references import (
     any_strides,
     assert_references_agree,
     assert_they_agree_on_any_fill,
+    assert_unrounded_or_nearest,
     by_numpy,
     on_inputs,
     pick,
@@ -102,12 +103,14 @@ def test_pytorch_agrees_in_fp64_and_passes_in_fp32_but_not_3_percent_higher(torc
         pad = tuple(int(random.integers(size // 2 + 1)) for size in window)
         attrs = attrs_of(mode, window, sizes(random, 2, 1, 3), pad)
         graph = graph_of(gradient_json((2, 3, *sizes(random, 2, 7, 14)), attrs, dtype))
-        inputs, outputs = by_numpy(graph, pick(random, FILLS), seed=seed)
+        fill = pick(random, FILLS)
+        inputs, outputs = by_numpy(graph, fill, seed=seed)
         wanted, bound = outputs[DX]
         exact, got = (by_pytorch(torch, graph, inputs, t) for t in (torch.float64, torch.float32))
-        assert (np.abs(exact - wanted) <= 1e-6 * bound).all()
+        assert_unrounded_or_nearest(outputs[DX], exact, graph.tensors[DX], atol=1e-6 * bound.max())
         assert (np.abs(rounded(got, dtype) - wanted) <= bound).all()
-        assert (np.abs(rounded(1.03 * got, dtype) - wanted) > bound).any()
+        may_be_flushed = (fill, dtype) == ("edges", "half")
+        assert may_be_flushed or (np.abs(rounded(1.03 * got, dtype) - wanted) > bound).any()
 
 
 def test_any_index_in_range_is_honoured_and_a_lone_term_is_exact():

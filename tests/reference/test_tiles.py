@@ -7,11 +7,11 @@ from graphs import conv_json, graph_of
 from hipclaim import Numerics
 from hipclaim_reference import evaluate, tiles
 from hipclaim_reference.estimate import Texture
-from hipclaim_reference.gpu import View
+from hipclaim_reference.gpu import View, errors_from
 from hipclaim_runner.checks.bench import Bench
 from hipclaim_scripts._cases.ops.convolution import DIRECTIONS, convolution
 from hipclaim_scripts._cases.ops.matmul import matmul
-from references import PLAIN, pick, sizes
+from references import PLAIN, pick, short_errors, sizes
 
 STORED = {"double": np.float64, "float": np.float32, "half": np.float16, "int8": np.int8}
 AWKWARD = [
@@ -64,7 +64,7 @@ def computed(gpu, graph, inputs, errors=None, numerics=PLAIN, step=0.0):
     for uid, values in inputs.items():
         [dtype] = (name for name, stored in STORED.items() if stored == values.dtype)
         strides = np.cumprod((1, *values.shape[:-1])).tolist()
-        error = gpu.upload(errors[uid].T.astype(np.float32)) if uid in (errors or {}) else 0
+        error = gpu.upload(short_errors(errors[uid].T)) if uid in (errors or {}) else 0
         views[uid] = View.of(gpu.upload(values.T), dtype, values.shape, strides, error)
     textures = dict.fromkeys(inputs, Texture(step))
     [out] = evaluate.on_gpu(graph, views, textures, numerics, gpu).values()
@@ -72,7 +72,7 @@ def computed(gpu, graph, inputs, errors=None, numerics=PLAIN, step=0.0):
         gpu.device.read(out.data, 8 * out.size),
         gpu.device.read(out.error, 4 * out.size),
     )
-    return values.view(np.float64), bounds.view(np.float32)
+    return values.view(np.float64), errors_from(bounds.view(np.int32))
 
 
 def took_tiles(gpu):
@@ -91,7 +91,7 @@ def assert_same_as_plain(gpu, *problem, alone=True, **more):
     values, bounds = computed(gpu, *problem, **more)
     assert took_tiles(gpu)
     np.testing.assert_allclose(values, wanted, rtol=1e-12, atol=1e-10)
-    np.testing.assert_allclose(bounds, wanted_bounds, rtol=2e-7)
+    np.testing.assert_allclose(bounds, wanted_bounds, rtol=2e-6)
     return values, bounds
 
 

@@ -11,6 +11,7 @@ import pytest
 from graphs import abs_json, conv_json, pool_json, write_single
 from hipclaim import Declined, Numerics, Plan
 from hipclaim.errors import FileError, OutOfMemory
+from hipclaim.fills import FILLS
 from hipclaim.graph_json import parse_graph
 from hipclaim.suite import Suite
 from hipclaim_engines.hip import Engine as HipEngine
@@ -144,7 +145,7 @@ def test_rounds_wait_for_the_device_twelve_times(run, host_bench, monkeypatch):
 
     monkeypatch.setattr(device, "synchronize", noting(device.synchronize))
     monkeypatch.setattr(device, "read", noting(device.read))
-    assert run(Abs()).outcome == "verified"
+    assert run(Abs(), fills=FILLS[:-1]).outcome == "verified"
     with_no_work_queued = 3  # After `check`, the choice of a solver, and `build`.
     assert len(calls) - with_no_work_queued == (12 if host_bench.waits_are_dear else 21)
 

@@ -3,6 +3,8 @@
 
 #include "result.hpp"
 
+constexpr double kFlushes = 16;
+
 struct Precision {
   double operation;
   double function;
@@ -24,7 +26,7 @@ struct Number {
   const Precision* precision;
 
   __device__ Number(const Precision& of, Estimate known)
-      : value(known.value), error(known.error), precision(&of) {}
+      : value(known.value), error(settled(known).error), precision(&of) {}
   __device__ Number(const Precision& of, double exact) : value(exact), error(0), precision(&of) {}
 
   __device__ operator Estimate() const { return {value, error}; }
@@ -39,14 +41,18 @@ struct Number {
 
   __device__ Number operator*(Number other) const {
     const double carried = error_times(error, fabs(other.value) + other.error);
-    return rounded(value * other.value, carried + error_times(other.error, value));
+    const Number product = rounded(value * other.value, carried + error_times(other.error, value));
+    const bool in_doubt =
+        (is_infinite() && other.may_be_zero()) || (other.is_infinite() && may_be_zero());
+    return {*precision, undefined_if(in_doubt, product)};
   }
 
   __device__ Number operator/(Number other) const {
     const double quotient = value / other.value;
     const double nearest_zero = larger(fabs(other.value) - other.error, 0);
     const double spread = error + error_times(other.error, quotient);
-    return function_result(quotient, error_times(spread, 1 / nearest_zero));
+    return function_result(quotient, error_times(spread, 1 / nearest_zero))
+        .unless_strayed(is_finite(value) && is_finite(other.value));
   }
 
   __device__ Number sqrt() const {
@@ -78,7 +84,16 @@ struct Number {
     const double exact = function(value);
     if (error == 0) return function_result(exact, 0);
     const double down = fabs(function(lowest) - exact), up = fabs(function(value + error) - exact);
-    return function_result(exact, larger(down, up));
+    return function_result(exact, larger(down, up)).unless_strayed(is_finite(value));
+  }
+
+  __device__ bool is_infinite() const { return fabs(value) == infinity(); }
+  __device__ bool may_be_zero() const {
+    return error > kFlushes * precision->tiny && fabs(value) <= error;
+  }
+
+  __device__ Number unless_strayed(bool had_finite_operands) const {
+    return {*precision, undefined_if(had_finite_operands && !is_finite(value) && error > 0, *this)};
   }
 
   __device__ Number rounded(double exact, double carried) const {
@@ -86,8 +101,7 @@ struct Number {
   }
 
   __device__ Number result(double exact, double carried, double relative) const {
-    if (!is_finite(exact))
-      return {*precision, {exact, carried <= precision->tiny ? 0 : infinity()}};
+    if (!is_finite(exact)) return {*precision, {exact, carried <= precision->tiny ? 0.0 : 1.0}};
     return {*precision, {exact, carried + relative * (fabs(exact) + carried) + precision->tiny}};
   }
 };

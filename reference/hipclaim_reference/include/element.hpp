@@ -58,18 +58,28 @@ __device__ inline double decode_small_float(const Format& format, unsigned code)
   return code & sign ? -size : size;
 }
 
-// Rounds to nearest even, and saturates.
+__device__ inline bool has_infinity(const Format& format) {
+  return format.kind <= kBfloat16 || (format.kind == kSmallFloat && format.bias == 15);
+}
+
+// Rounds to nearest even, and saturates what is finite.
 __device__ inline unsigned encode_small_float(const Format& format, double value) {
   const unsigned sign = 1u << (format.bits - 1);
-  if (is_nan(value)) return format.kind == kSmallFloatFnuz ? sign : 2 * sign - 1;
+  const Bits bits = __double_as_longlong(value);
+  if (is_nan(value)) {
+    // See `every_code` in hipclaim.arrays.
+    if (is_nan(decode_small_float(format, bits & 0xFF))) return bits & 0xFF;
+    return format.kind == kSmallFloatFnuz ? sign : 2 * sign - 1;
+  }
   const double held = clamped(value, format.lowest, format.largest);
   if (format.kind == kExponentOnly) return int(__double_as_longlong(held) >> 52) - 1023 + 127;
   const double size = fabs(double(float(held)));
   const int fraction_bits = format.precision - 1;
   const int exponent = int(__double_as_longlong(fmax(size, format.smallest_normal)) >> 52) - 1023;
   const unsigned digits = unsigned(rint(ldexp(size, fraction_bits - exponent)));
-  const unsigned code = (unsigned(exponent + format.bias - 1) << fraction_bits) + digits;
-  return value < 0 && (code || format.kind != kSmallFloatFnuz) ? code | sign : code;
+  unsigned code = (unsigned(exponent + format.bias - 1) << fraction_bits) + digits;
+  if (!is_finite(value) && has_infinity(format)) ++code;
+  return bits >> 63 && (code || format.kind != kSmallFloatFnuz) ? code | sign : code;
 }
 
 __device__ inline double decode(const Format& format, Bits bits) {

@@ -3,43 +3,42 @@
 
 #include "view.hpp"
 
-// A bound must not shrink as it is narrowed.
-__device__ inline float at_least(double bound) {
-  const float narrow = float(bound);
-  return narrow < bound ? __uint_as_float(__float_as_uint(narrow) + 1) : narrow;
-}
-
-// The bits of floats that are not negative have the same order as their values.
-__device__ inline void raise_to(unsigned* largest, float candidate) {
-  if (__float_as_uint(candidate) > *largest) atomicMax(largest, __float_as_uint(candidate));
-}
-
 struct Result {
   double* value;
-  float* bound;
-  unsigned* largest_error;  // Null unless the plan declares a transform.
-  Format format;            // Of the tensor in which the engine stores it.
+  ShortError* bound;
+  ShortError* largest_error;  // Null unless the plan declares a transform.
+  Format format;              // Of the tensor in which the engine stores it.
   Index size;
-  Index is_virtual;
+  int is_virtual;
+  int rounds_to_even;
 
-  // The twin of `stored` in estimate.py.
   __device__ void store(Index index, Estimate result) const {
-    const double error = is_nan(result.error) ? infinity() : result.error;
-    if (largest_error && is_finite(error)) raise_to(largest_error, at_least(error));
-    value[index] = format.precision ? result.value : trunc(result.value);
-    bound[index] = is_finite(error) ? at_least(stored_error(result.value, error)) : infinity();
+    if (largest_error && is_finite(result.value) && is_finite(result.error)) {
+      const unsigned word = ShortError::of(result.error).word;
+      if (word > largest_error->word) atomicMax(&largest_error->word, word);
+    }
+    const Estimate kept = stored(result);
+    value[index] = kept.value;
+    bound[index] = ShortError::of(kept.error);
   }
 
-  __device__ double stored_error(double exact, double error) const {
+  // The twin of the one in estimate.py.
+  __device__ Estimate stored(Estimate result) const {
+    const auto [exact, error] = settled(result);
     if (!format.precision) {
-      return fmax(trunc(exact + error) - trunc(exact), trunc(exact) - trunc(exact - error));
+      const double whole = trunc(exact);
+      const double reach = fmax(trunc(exact + error) - whole, whole - trunc(exact - error));
+      return undefined_if(!is_finite(exact + error), {whole, reach});
     }
-    if (!is_finite(exact)) return 0;
-    if (is_virtual && fabs(exact) > format.largest) return infinity();
-    const double size = fmin(fabs(exact), format.largest);
-    const bool is_normal = size == 0 || size >= format.smallest_normal;
-    if (error == 0 && is_normal && decode(format, encode(format, exact)) == exact) return 0;
-    return error + format.roundoff * (size + error) + format.smallest_normal;
+    if (!is_finite(exact)) return {exact, error};
+    const double size = fabs(exact);
+    if (is_virtual && size > format.largest) return {exact, infinity()};
+    if (error == 0 && size <= format.largest && (size == 0 || size >= format.smallest_normal)) {
+      const double nearest = decode(format, encode(format, exact));
+      if (nearest == exact || (rounds_to_even && float(exact) == exact)) return {nearest, 0};
+    }
+    const double held = fmin(size, format.largest);
+    return {exact, error + format.roundoff * (held + error) + format.smallest_normal};
   }
 };
 
@@ -67,6 +66,11 @@ struct Sum {
     const bool is_exact = a.error == 0 && b.error == 0;
     add({a.value * b.value,
          is_exact ? 0 : a.error * (fabs(b.value) + b.error) + fabs(a.value) * b.error});
+  }
+
+  // A term that kernels may leave out, or multiply by 0.
+  __device__ void skip(double factor) {
+    if (!is_finite(factor)) carried = infinity();
   }
 
   __device__ Estimate result(const SumRule& rule) const {

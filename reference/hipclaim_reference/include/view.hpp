@@ -9,10 +9,35 @@
 
 constexpr int kMaxRank = 8;
 
-// A value, and how far from it a correct kernel may be.
+// A value, and how far from it a correct kernel may be. See estimate.py.
 struct Estimate {
   double value;
   double error;
+};
+
+__device__ inline bool is_undefined(Estimate a) {
+  return is_finite(a.value) && !is_finite(a.error);
+}
+
+__device__ inline Estimate undefined_if(bool condition, Estimate a) {
+  return condition ? Estimate{is_finite(a.value) ? a.value : 0, infinity()} : a;
+}
+
+__device__ inline Estimate settled(Estimate a) {
+  if (!is_finite(a.value)) return {a.value, a.error == 0 || is_nan(a.value) ? 0.0 : 1.0};
+  return {a.value, is_nan(a.error) ? infinity() : a.error};
+}
+
+// An error as the upper half of its double, rounded up. A float would overflow where doubles do
+// not. Words have the same order as their errors.
+struct ShortError {
+  unsigned word;
+
+  __device__ static ShortError of(double error) {
+    return {unsigned((Bits(__double_as_longlong(fabs(error))) + 0xFFFFFFFFull) >> 32)};
+  }
+
+  __device__ operator double() const { return __longlong_as_double(Bits(word) << 32); }
 };
 
 // Divides `rest` by `size`, and returns the remainder. 64-bit division is slow on a GPU.
@@ -25,7 +50,7 @@ __device__ inline Index take(Index& rest, Index size) {
 
 struct View {
   void* data;
-  const float* error;  // Null for an input, which is exact.
+  const ShortError* error;  // Null for an input, which is exact.
   Format format;
   Index size;
   Index rank;

@@ -53,6 +53,9 @@ class Batch:
 class Inputs(Protocol):
     """A node's inputs on one fill, for an op that derives some of them from the others."""
 
+    @property
+    def numerics(self) -> Numerics: ...
+
     def values(self, port: str) -> Values | None:
         """None if another node computes it."""
 
@@ -67,6 +70,7 @@ class Reference(ABC):
     # Whether a declared transform may move error from one element to another.
     may_be_transformed = False
     is_elementwise = False  # Then it has no sums, and their declarations pass it by.
+    has_inner_operands = False  # It multiplies values that it has computed, and may round them.
 
     @property
     def has_kernels(self) -> bool:
@@ -79,7 +83,21 @@ class Reference(ABC):
 
     @abstractmethod
     def recipes(self, node: Node, fill: Fill, numerics: Numerics) -> Mapping[str, Recipe]:
-        """By port. For the own fill, the op's defaults; a port left out keeps the own fill."""
+        """By port, for any fill but `edges`. For the own fill, the op's defaults; a port left out
+        keeps the own fill."""
+
+    def edges(self, node: Node, numerics: Numerics, seed: int) -> Mapping[str, Recipe | Values]:
+        """By port, for the `edges` fill, if the node has values at which kernels break and which
+        `recipes` do not reach. Listed values are cycled."""
+        return {}
+
+    def fused_edges(self, node: Node, numerics: Numerics) -> Mapping[str, Recipe]:
+        """The same beside other nodes, whose inputs are then those of the `integers` fill."""
+        return {}
+
+    def special_ports(self, node: Node) -> tuple[str, ...]:
+        """The inputs in which NaN and the infinities have one right result."""
+        return ()
 
     def derived(self, node: Node, fill: Fill, inputs: Inputs) -> Mapping[str, Values]:
         """Inputs that no range can give, such as a forward pass's results. They replace those of

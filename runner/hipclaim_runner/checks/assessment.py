@@ -7,18 +7,12 @@ from typing import NoReturn
 from hipclaim.case import Case
 from hipclaim.errors import FileError
 from hipclaim.fills import Fill
-from hipclaim.verdict import Outcome
-from hipclaim_runner.blame import Failure
 from hipclaim_runner.checks.bench import Bench
 from hipclaim_runner.checks.compare import Comparison
 from hipclaim_runner.checks.conditions import REPEATS
+from hipclaim_runner.checks.declarations import Declaration, covering
 from hipclaim_runner.checks.execution import Execution
-from hipclaim_runner.checks.explain import (
-    covering_declaration,
-    described,
-    missing_scale,
-    save_failure,
-)
+from hipclaim_runner.checks.explain import missing_scale, save_failure
 from hipclaim_runner.checks.judges import Expectations, Unverifiable
 from hipclaim_runner.checks.outputs import Reading, RequestedReadings, chunks
 from hipclaim_runner.checks.overrides import passes, zeros_for
@@ -48,9 +42,21 @@ class Repeat:
     checksums: Mapping[int, int]
 
 
+@dataclass
+class Wrong(Exception):
+    """What one run got wrong. Explaining it may take further runs."""
+
+    run: Run
+    faults: list[str] = field(default_factory=list)  # Other than wrong numbers.
+    outputs: list[Reading] = field(default_factory=list)
+    declarations: list[Declaration] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
 class Assessment:
-    def __init__(self, case: Case, bench: Bench, settings: Settings) -> None:
+    def __init__(self, case: Case, bench: Bench, settings: Settings, explains: bool) -> None:
         self._case, self._bench, self._settings = case, bench, settings
+        self._explains = explains
         self._unjudged = {tensor.uid for tensor in case.graph.outputs}
         self._largest_wanted: dict[int, float] = {}
         self._left: tuple[Run, RequestedReadings] | None = None  # Judged but for the sample.
@@ -62,7 +68,7 @@ class Assessment:
         return len(self.repeats) == len(REPEATS)
 
     def judge(self, runs: Sequence[Run], may_leave_sample: bool = False) -> None:
-        """Raises `Failure` for the first that is wrong. A sample that is left is judged next time.
+        """Raises `Wrong` for the first that is wrong. A sample that is left is judged next time.
 
         It requests all that it can before it reads any, so as to wait as seldom as it can.
         """
@@ -77,17 +83,18 @@ class Assessment:
             if not any(reading.mismatches for reading in readings):
                 run.execution.start_inspection()
         for run, readings in zip(runs, all_readings, strict=True):
-            faults = self._wrong_numbers(run, readings)
-            if faults := run.execution.memory_faults() + faults:
-                self.fail(run, faults)
+            wrong = self._wrong_numbers(run, readings)
+            wrong.faults = run.execution.memory_faults()
+            if wrong.faults or wrong.outputs:
+                self.fail(wrong)
             if not self.has_all_repeats:
                 sums = {reading.tensor.uid: reading.checksum for reading in readings}
                 self.repeats.append(Repeat(run, sums))
 
-    def fail(self, run: Run, faults: list[str]) -> NoReturn:
-        if self.repeats and self.repeats[0].run.expectations is run.expectations:
-            faults.append("differs between runs: the same inputs gave a right result first")
-        raise Failure(Outcome.WRONG, "\n".join([*faults, run.context]))
+    def fail(self, wrong: Wrong) -> NoReturn:
+        if self.repeats and self.repeats[0].run.expectations is wrong.run.expectations:
+            wrong.notes.append("differs between runs: the same inputs gave a right result first")
+        raise wrong
 
     def require_every_output_judged(self) -> None:
         if self._unjudged:
@@ -97,17 +104,18 @@ class Assessment:
     def _judge_left_sample(self) -> None:
         if self._left:
             (run, requested), self._left = self._left, None
-            if faults := self._wrong_numbers(run, requested.read()):
+            if (wrong := self._wrong_numbers(run, requested.read())).outputs:
                 self.repeats.clear()  # No result was right after all.
-                self.fail(run, faults)
+                self.fail(wrong)
 
     def _note(self, readings: list[Reading], fill: Fill) -> None:
         record, is_first = self.record, not self._largest_wanted
+        record.not_judged = max(record.not_judged, sum(reading.not_judged for reading in readings))
         for reading in readings:
             record.references.update(reading.judges)
             record.bound_used = max(record.bound_used or 0.0, reading.worst_share)
             self._largest_wanted.setdefault(reading.tensor.uid, reading.largest_wanted)
-            if reading.any_judged:
+            if reading.not_judged < reading.tensor.size:
                 self._unjudged.discard(reading.tensor.uid)
             if reading.largest_wanted:
                 uid = reading.tensor.uid
@@ -115,29 +123,29 @@ class Assessment:
         if is_first and not any(reading.any_nonzero for reading in readings):
             record.warnings.append(f"too weak to fail: all zeros would pass on the {fill} fill")
 
-    def _wrong_numbers(self, run: Run, readings: list[Reading]) -> list[str]:
-        execution, expectations = run.execution, run.expectations
+    def _wrong_numbers(self, run: Run, readings: list[Reading]) -> Wrong:
+        execution, expectations, wrong = run.execution, run.expectations, Wrong(run)
         self._note(readings, expectations.fill)
-        wrong = []
+        if any(reading.not_judged for reading in readings):
+            expectations.require_room_for_bounds()
         for reading in (reading for reading in readings if reading.mismatches):
             expectations.require_agreement(reading.tensor, reading.mismatches[0].worst_place())
             if self._passes_by_override(reading, expectations, execution):
                 self.record.passed_by_override = True
             else:
-                wrong.append(reading)
-        if not wrong:
-            return []
-        poison = execution.conditions.poison
-        lines = [line for reading in wrong for line in described(reading, poison)]
-        lines += missing_scale(self._case, wrong[0])
-        lines += covering_declaration(self._bench, expectations, execution)
+                wrong.outputs.append(reading)
+        if not (wrong.outputs and self._explains):
+            return wrong
+        first = wrong.outputs[0]
+        wrong.declarations = covering(self._bench, expectations, execution, first.mismatches[0])
+        wrong.notes = missing_scale(self._case, first)
         if folder := self._settings.save_failures:
             try:
-                path = save_failure(folder, self._case, expectations.sources, wrong)
-                lines.append(f"saved to {path}")
+                path = save_failure(folder, self._case, expectations.sources, wrong.outputs)
+                wrong.notes.append(f"saved to {path}")
             except FileError as error:  # A full disk must not hide that the output is wrong.
-                lines.append(f"not saved: {error}")
-        return lines
+                wrong.notes.append(f"not saved: {error}")
+        return wrong
 
     def _passes_by_override(
         self, reading: Reading, expectations: Expectations, execution: Execution

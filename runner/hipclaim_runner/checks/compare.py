@@ -19,15 +19,29 @@ def shares_of_bound(got: Values, wanted: Values, bound: Values, dtype: DataType)
     if every(reach <= dtype.largest) and every(np.isfinite(got)):
         # With no special value, only an exact match under a bound of 0 is left to settle.
         return np.where(got == wanted, 0.0, np.abs(got - wanted) / bound)
-    finite = np.isfinite(wanted)
+    distance = np.abs(got - wanted)
     if dtype.is_float:
         # A result that the type may be unable to hold can overflow or saturate.
-        overflows = finite & (reach > dtype.largest)
-        got = np.where(overflows, np.clip(got, dtype.lowest, dtype.largest), got)
-        wanted = np.where(overflows, np.clip(wanted, dtype.lowest, dtype.largest), wanted)
-    shares = np.where(finite & ~np.isnan(got), np.abs(got - wanted) / bound, np.inf)
-    same = (got == wanted) | (np.isnan(got) & np.isnan(wanted))
-    return np.where(same | np.isinf(bound), 0.0, shares)
+        for sign in (1, -1):
+            short = np.maximum(dtype.largest - sign * wanted, 0)
+            overflowed = (sign * got >= dtype.largest) | (np.isnan(got) & (not dtype.has_infinity))
+            distance = np.where(
+                overflowed & (reach > dtype.largest), np.fmin(distance, short), distance
+            )
+    shares = np.where(
+        distance == 0, 0.0, np.nan_to_num(distance / bound, nan=np.inf, posinf=np.inf)
+    )
+    shares = np.where(np.isinf(bound), 0.0, shares)
+    as_infinity = (got == wanted) | (np.isnan(got) & (bound > 0))
+    if not dtype.has_infinity:
+        as_infinity |= np.isnan(got) | (got == np.copysign(dtype.largest, wanted))
+    is_right = np.where(np.isnan(wanted), np.isnan(got), as_infinity)
+    return np.where(np.isfinite(wanted), shares, np.where(is_right, 0.0, np.inf))
+
+
+def is_judged(wanted: Values, bound: Values, dtype: DataType) -> NDArray[np.bool_]:
+    """Whether some value of the type would be wrong."""
+    return ~np.isfinite(wanted) | (bound - np.abs(wanted) < max(dtype.largest, 2))
 
 
 @dataclass(frozen=True, eq=False)

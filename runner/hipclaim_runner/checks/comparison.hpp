@@ -6,14 +6,29 @@
 
 // An error as a share of its bound.
 __device__ inline double share_of_bound(double got, Estimate wanted, const Format& format) {
-  if (!is_finite(wanted.error) || got == wanted.value) return 0;
+  if (got == wanted.value) return 0;
+  const double overflow = copysign(format.largest, wanted.value);
+  const bool lacks_infinity = format.precision && !has_infinity(format);
   if (is_nan(wanted.value)) return is_nan(got) ? 0 : infinity();
-  if (is_nan(got) || !is_finite(wanted.value)) return infinity();
-  if (format.precision && fabs(wanted.value) + wanted.error > format.largest) {
-    got = clamped(got, format.lowest, format.largest);
-    wanted.value = clamped(wanted.value, format.lowest, format.largest);
+  if (!is_finite(wanted.value)) {
+    const bool is_right =
+        is_nan(got) ? wanted.error > 0 || lacks_infinity : got == overflow && lacks_infinity;
+    return is_right ? 0 : infinity();
   }
-  return got == wanted.value ? 0 : fabs(got - wanted.value) / wanted.error;
+  if (!is_finite(wanted.error)) return 0;
+  double distance = fabs(got - wanted.value);
+  const bool may_overflow = format.precision && fabs(wanted.value) + wanted.error > format.largest;
+  if (is_nan(got) && !(may_overflow && lacks_infinity)) return infinity();
+  if (may_overflow && !(fabs(got) < format.largest)) {
+    const bool is_negative = is_nan(got) ? wanted.value < 0 : got < 0;
+    distance =
+        fmin(distance, fmax(format.largest - (is_negative ? -wanted.value : wanted.value), 0.0));
+  }
+  return distance == 0 ? 0 : distance / wanted.error;
+}
+
+__device__ inline bool is_judged(Estimate wanted, const Format& format) {
+  return !is_finite(wanted.value) || wanted.error - fabs(wanted.value) < fmax(format.largest, 2.0);
 }
 
 __device__ inline void merge(Finding& all, const Finding& part) {
@@ -22,7 +37,7 @@ __device__ inline void merge(Finding& all, const Finding& part) {
   if (part.first_inverted > all.first_inverted) all.first_inverted = part.first_inverted;
   if (part.worst_share > all.worst_share) all.worst_share = part.worst_share;
   if (part.largest_wanted > all.largest_wanted) all.largest_wanted = part.largest_wanted;
-  all.any_judged |= part.any_judged;
+  all.not_judged += part.not_judged;
   all.any_nonzero |= part.any_nonzero;
 }
 
@@ -41,9 +56,11 @@ struct Comparison {
       if (~Bits(index) > own.first_inverted) own.first_inverted = ~Bits(index);
     }
     raise(own.worst_share, share);
-    if (!is_finite(wanted.error)) return;
-    if (is_finite(wanted.value)) raise(own.largest_wanted, fabs(wanted.value));
-    own.any_judged = 1;
+    if (!is_judged(wanted, format)) {
+      ++own.not_judged;
+      return;
+    }
+    if (fabs(wanted.value) <= format.largest) raise(own.largest_wanted, fabs(wanted.value));
     own.any_nonzero |= !(fabs(wanted.value) <= wanted.error);
   }
 
@@ -61,7 +78,7 @@ struct Comparison {
     atomicAdd(&finding->checksum, all.checksum);
     atomicMax(&finding->worst_share, all.worst_share);
     atomicMax(&finding->largest_wanted, all.largest_wanted);
-    if (all.any_judged) finding->any_judged = 1;
+    if (all.not_judged) atomicAdd(&finding->not_judged, all.not_judged);
     if (all.any_nonzero) finding->any_nonzero = 1;
   }
 

@@ -39,6 +39,7 @@ _ONCE: dict[Fill, Conditions] = {
     "same-sign": Conditions(SMALL, "aligned", reverse=True),
     "constant": Conditions(HUGE_NEGATIVE, "start", reverse=True),
     "extreme": Conditions(NAN, "end", reverse=False),
+    "edges": Conditions(SMALL, "aligned", reverse=False),
 }
 
 

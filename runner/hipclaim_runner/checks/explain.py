@@ -3,39 +3,25 @@
 import io
 import zlib
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from hipclaim.case import Case
-from hipclaim.errors import OutOfMemory
 from hipclaim.files import write_bytes
 from hipclaim.own_ops.op import OwnOp
-from hipclaim_runner.checks.bench import Bench
-from hipclaim_runner.checks.execution import Execution
 from hipclaim_runner.checks.generator import Source
-from hipclaim_runner.checks.judges import Expectations, Unverifiable
-from hipclaim_runner.checks.outputs import Reading, RequestedReadings
+from hipclaim_runner.checks.outputs import Reading
 from hipclaim_runner.checks.patterns import patterns
 
-# From the one that widens a bound least.
-_DECLARATIONS: tuple[dict[str, Any], ...] = (
-    {"one_pass_variance": True},
-    {"approximate_functions": True},
-    {"transform": True},
-    {"narrow_partial_sums": True},
-    {"rounded_operands": "tf32"},
-    {"rounded_operands": "bfloat16"},
-)
 _LARGEST_SAVED_INPUT = 2**27
 _LONGEST_FILE_NAME = 240
 # Of the largest result, or of 1: a few of fp32's roundings.
 _CANCELLED_SHARE = 2.0**-20
 
 
-def described(reading: Reading, poison: int) -> list[str]:
+def described(reading: Reading, poison: int, origin_of_nans: str) -> list[str]:
     tensor, mismatch = reading.tensor, reading.mismatches[0]
     judge = mismatch.expected.judge
     by = "golden data" if judge == "golden" else f"the {judge.upper()} reference"
@@ -43,7 +29,7 @@ def described(reading: Reading, poison: int) -> list[str]:
         f"{tensor.label}: {reading.wrong_count} of {tensor.size} elements are wrong, by {by}",
         mismatch.worst_described(),
     ]
-    if found := patterns(mismatch, poison):
+    if found := patterns(mismatch, poison, origin_of_nans):
         lines.append(f"pattern: {'; '.join(found)}")
     return lines
 
@@ -67,25 +53,6 @@ def missing_scale(case: Case, reading: Reading) -> list[str]:
         "the errors are tiny: if values cancel in the op, as in a GELU or a log-softmax, "
         "its Bound needs their size, such as scale=lambda x: 1 + abs(x)"
     ]
-
-
-def covering_declaration(bench: Bench, failed: Expectations, execution: Execution) -> list[str]:
-    """The first further declaration under which the outputs would pass. Only ever a hint."""
-    for declaration in _DECLARATIONS:
-        wider = replace(failed.numerics, **declaration)
-        if wider == failed.numerics:
-            continue
-        expectations = replace(failed, numerics=wider)
-        try:
-            with bench.borrowed_scratch():
-                expectations.compute(execution)
-                readings = RequestedReadings(bench, execution, expectations).read()
-        except (Unverifiable, OutOfMemory, MemoryError):
-            continue
-        if not any(reading.mismatches for reading in readings):
-            [(name, value)] = declaration.items()
-            return [f"Numerics({name}={value!r}) would cover it, if that is what the kernel does"]
-    return []
 
 
 def save_failure(

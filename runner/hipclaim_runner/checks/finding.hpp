@@ -7,10 +7,10 @@ struct Finding {
   Bits count;
   Bits first_inverted;
   Bits checksum;
+  Bits not_judged;
   unsigned worst_share;  // This and the next are the bits of floats.
   unsigned largest_wanted;
-  unsigned any_judged;
-  unsigned any_nonzero;
+  Bits any_nonzero;
 };
 
 // One thread's count of what is amiss, added to the finding at its end.

@@ -13,10 +13,10 @@ FINDING = np.dtype(
         ("count", np.uint64),
         ("first_inverted", np.uint64),
         ("checksum", np.uint64),
+        ("not_judged", np.uint64),
         ("worst_share", np.float32),
         ("largest_wanted", np.float32),
-        ("any_judged", np.uint32),
-        ("any_nonzero", np.uint32),
+        ("any_nonzero", np.uint64),
     ]
 )
 

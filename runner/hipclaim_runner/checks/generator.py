@@ -83,7 +83,15 @@ class Source:
             return Texture(float(whole), repeats)
         few = _has_at_most(self._listed, min(_FEW_VALUES, self.tensor.size // 2))
         cycled = self.content.size < self.tensor.size or not self.tensor.nested
-        return Texture(_step_of(self._listed), repeats=few or cycled, ordered=not self.is_derived)
+        special = not every(np.isfinite(self._listed))
+        return Texture(_step_of(self._listed), few or cycled, not self.is_derived, special=special)
+
+    @property
+    def largest(self) -> float:
+        """Of its finite magnitudes."""
+        content = self.content
+        sizes = np.abs([content.lo, content.hi] if isinstance(content, Recipe) else content)
+        return float(sizes.max(initial=0, where=np.isfinite(sizes)))
 
     @cached_property
     def _listed(self) -> Values:

@@ -1,7 +1,6 @@
 """Choosing each input's values for a fill: from the bundle, or by its ops' recipes."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -11,12 +10,13 @@ from hipclaim.arrays import Values, read_golden
 from hipclaim.case import Case
 from hipclaim.engine import Numerics
 from hipclaim.fills import Fill
-from hipclaim.graph import Graph, Node
+from hipclaim.graph import Node
 from hipclaim.metadata import InputRecipe
 from hipclaim.tensor import Tensor
 from hipclaim_reference.declared import nodes_as_declared
 from hipclaim_reference.fills import Recipe, constant
 from hipclaim_reference.ops import reference_for
+from hipclaim_runner.checks.edges import edges_of, normalises_inputs
 from hipclaim_runner.checks.generator import Source, baked_value
 
 _TYPE_DEFAULTS = {
@@ -27,15 +27,25 @@ _TYPE_DEFAULTS = {
 }
 
 
+def has_edges(case: Case, seed: int | None, numerics: Numerics) -> bool:
+    return bool(_edges(case, seed, numerics))
+
+
 def sources_for(case: Case, fill: Fill, seed: int | None, numerics: Numerics) -> dict[int, Source]:
     """Every input, by uid. One that the fill does not speak of keeps the case's own values."""
     nodes = nodes_as_declared(case.graph, numerics)
     own = [(node, _recipes(node, "own", numerics)) for node in nodes]
     defaults = _op_recipes(own, "own", numerics)
+    chosen: Mapping[int, Recipe | Values | None] = {}
     # One op's extreme result would be outside the next one's domain, unless it is a norm's.
     keeps_own = fill == "own" or (fill == "extreme" and len(nodes) > 1)
-    choosing = (each for each in own if not keeps_own or _normalises_inputs(each[0], case.graph))
-    chosen = {} if fill == "own" else _op_recipes(choosing, fill, numerics)
+    if fill == "edges":
+        # Whole numbers keep a fused graph exact as far as its last rounding.
+        chosen = _op_recipes(own, "integers", numerics) if len(nodes) > 1 else {}
+        chosen = {**chosen, **_edges(case, seed, numerics)}
+    elif fill != "own":
+        choosing = (each for each in own if not keeps_own or normalises_inputs(each[0], case.graph))
+        chosen = _op_recipes(choosing, fill, numerics)
     sources = {}
     for tensor in case.graph.inputs:
         written = case.metadata.inputs.get(tensor.uid, InputRecipe())
@@ -43,8 +53,8 @@ def sources_for(case: Case, fill: Fill, seed: int | None, numerics: Numerics) ->
         key = _key(own_seed, seed, tensor.uid, fill)
         if tensor.value is not None:
             source = Source(tensor, np.array([baked_value(tensor)]), key)
-        elif recipe := chosen.get(tensor.uid):
-            source = Source(tensor, recipe, key)
+        elif (content := chosen.get(tensor.uid)) is not None:
+            source = Source(tensor, content, key, is_derived=True)
         elif path := case.golden.inputs.get(tensor.uid):
             source = Source(tensor, read_golden(path, tensor).ravel(), key, listed_whole=True)
         else:
@@ -52,7 +62,9 @@ def sources_for(case: Case, fill: Fill, seed: int | None, numerics: Numerics) ->
         sources[tensor.uid] = source
     for node in case.graph.nodes:
         if reference := reference_for(node.op):
-            inputs = _NodeInputs(case, node, sources, _key(case.metadata.seed, seed, fill))
+            inputs = _NodeInputs(
+                case, node, sources, _key(case.metadata.seed, seed, fill), numerics
+            )
             derived = reference.derived(node, "own" if keeps_own else fill, inputs)
             for port, values in derived.items():
                 tensor = node.ports[port]
@@ -62,12 +74,17 @@ def sources_for(case: Case, fill: Fill, seed: int | None, numerics: Numerics) ->
     return sources
 
 
+def _edges(case: Case, seed: int | None, numerics: Numerics) -> dict[int, Recipe | Values]:
+    return edges_of(case.graph, numerics, _key(case.metadata.seed, seed, "edges"))
+
+
 @dataclass(frozen=True)
 class _NodeInputs:
     case: Case
     node: Node
     sources: dict[int, Source]
     key: int
+    numerics: Numerics
 
     def values(self, port: str) -> Values | None:
         source = self.sources.get(self.node.ports[port].uid)
@@ -110,14 +127,6 @@ def _op_recipes(
         for port, tensor in node.inputs.items():
             (ranged if port in own else others).setdefault(tensor.uid, by_port.get(port))
     return others | ranged
-
-
-def _normalises_inputs(node: Node, graph: Graph) -> bool:
-    """Whether it is a norm of tensors that no other node reads or writes."""
-    reference = reference_for(node.op)
-    users = Counter(tensor.uid for each in graph.nodes for tensor in each.ports.values())
-    is_alone = all(users[tensor.uid] == 1 for tensor in node.inputs.values())
-    return is_alone and reference is not None and reference.normalises(node)
 
 
 def _key(*parts: object) -> int:

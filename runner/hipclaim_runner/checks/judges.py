@@ -6,14 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from hipclaim.arrays import Values, read_golden
+from hipclaim.arrays import Values, every, read_golden
 from hipclaim.case import Case
 from hipclaim.engine import Numerics
 from hipclaim.fills import Fill
 from hipclaim.tensor import Tensor
 from hipclaim_reference import evaluate
-from hipclaim_reference.estimate import Estimate, stored
-from hipclaim_reference.gpu import View
+from hipclaim_reference.estimate import Estimate, Storing, stored
+from hipclaim_reference.gpu import View, errors_from
 from hipclaim_reference.sample import CHEAP, UNAFFORDABLE, cost, sample_of
 from hipclaim_reference.sums import sum_rule
 from hipclaim_runner.checks import cpu_judge
@@ -27,6 +27,8 @@ from hipclaim_runner.settings import ReferenceChoice
 # The most that NumPy is asked for when it is the only judge.
 _LAST_RESORT_COST = 2**33
 _LONGEST_GUESSED_SUM = 2**12
+# fp64 holds the square of a product of three of these.
+_LARGEST_BOUNDED = 2.0**160
 
 
 class Unverifiable(Exception):
@@ -133,6 +135,15 @@ class Expectations:
             _require_same(Comparison(cpu, gpu.wanted), "the GPU reference")
             _require_same(Comparison(gpu, cpu.wanted), "the CPU reference")
 
+    def require_room_for_bounds(self) -> None:
+        """An element must not count as undefined because its bound overflowed fp64."""
+        for source in self.sources.values():
+            if source.tensor.dtype == "double" and source.largest > _LARGEST_BOUNDED:
+                raise Unverifiable(
+                    f"{source.tensor.label} holds {source.largest:.3g}, which is too large for the "
+                    "references to bound every result"
+                )
+
     @property
     def _is_whole_on_cpu(self) -> bool:
         return not self.panel.gpu or self.panel.is_cheap
@@ -144,10 +155,10 @@ class Expectations:
 
     def _downloaded(self, view: View, tensor: Tensor, indices: Indices | range) -> Expected:
         values = view.merged()
-        bounds = View.of(view.error, "float", (tensor.size,), (1,))
+        bounds = View.of(view.error, "int32", (tensor.size,), (1,))
         parcels = [self.bench.request(part, indices) for part in (values, bounds)]
-        wanted, bound = (parcel.doubles() for parcel in parcels)
-        return Expected("gpu", tensor, indices, wanted, bound)
+        wanted, words = (parcel.doubles() for parcel in parcels)
+        return Expected("gpu", tensor, indices, wanted, errors_from(words))
 
     def _sample(self, around: tuple[int, tuple[int, ...]] | None) -> StartedSample | None:
         graph, seed = self.case.graph, sum(source.key for source in self.sources.values())
@@ -173,6 +184,11 @@ class Expectations:
             golden = read_golden(path, tensor).ravel()
             if reference := references.get(uid):
                 bound = reference.bound + self._error_of_golden(reference, golden, execution)
+                # Where correct kernels differ in kind, golden data shows only one of their answers.
+                is_plain = np.abs(golden) + np.abs(reference.wanted) < tensor.type.largest
+                if (self.panel.gpu or self.panel.cpu) and not every(is_plain):
+                    golden = np.where(is_plain, golden, reference.wanted)
+                    bound = np.where(is_plain, bound, reference.bound)
             else:
                 bound = 2 * self._bound_from_golden(tensor, golden)
             yield Expected("golden", tensor, range(tensor.size), golden, bound)
@@ -182,7 +198,9 @@ class Expectations:
         judges_too = self.panel.gpu or self.panel.cpu
         if judges_too and Comparison(reference, golden).wrong.any():
             # Upstream's reference, which makes most golden data, takes a variance in one pass.
-            lenient = replace(self, numerics=replace(self.numerics, one_pass_variance=True))
+            rounding = self.numerics.rounding or "nearest"
+            numerics = replace(self.numerics, one_pass_variance=True, rounding=rounding)
+            lenient = replace(self, numerics=numerics)
             reference = lenient._whole_references(execution)[reference.tensor.uid]
             _require_same(Comparison(reference, golden), "the golden data")
         return reference.bound
@@ -208,10 +226,11 @@ class Expectations:
         # The median, since one huge element must not excuse the rest.
         sizes = np.abs(golden[np.isfinite(golden) & (golden != 0)])
         typical = float(np.median(sizes)) if sizes.size else 0.0
-        error = rule.per_root * typical + rule.per_value * np.abs(np.nan_to_num(golden))
+        error = rule.per_root * typical + rule.per_value * np.abs(golden)
+        error[~np.isfinite(golden)] = 0
         shaped = Estimate(golden.reshape(tensor.dims), error.reshape(tensor.dims))
         with np.errstate(all="ignore"):
-            return stored(shaped, tensor).error.ravel()
+            return stored(shaped, tensor, Storing.of(tensor, self.numerics)).error.ravel()
 
 
 def _require_same(comparison: Comparison, who: str) -> None:

@@ -132,7 +132,7 @@ extern "C" __global__ void compare(Walk walk, View output, View wanted, Finding*
       // All the loads come first, so that they are in flight together.
       unsigned bits[kCompareRun] = {};
       double values[kCompareRun] = {};
-      float bounds[kCompareRun] = {};
+      ShortError bounds[kCompareRun] = {};
       elements.template for_each<kCompareRun>(walk, run, [&](int place, auto word) {
         bits[place] = word;
         if (!wanted.data) return;

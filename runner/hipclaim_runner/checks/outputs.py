@@ -9,7 +9,7 @@ from hipclaim.graph import Graph
 from hipclaim.tensor import Tensor
 from hipclaim_reference.gpu import View
 from hipclaim_runner.checks.bench import Bench
-from hipclaim_runner.checks.compare import Comparison, Expected
+from hipclaim_runner.checks.compare import Comparison, Expected, is_judged
 from hipclaim_runner.checks.execution import Execution
 from hipclaim_runner.checks.findings import Findings, first_place
 from hipclaim_runner.checks.generator import Indices
@@ -30,7 +30,7 @@ class Reading:
     judges: list[str]
     worst_share: float
     largest_wanted: float
-    any_judged: bool
+    not_judged: int  # Elements, by the judge that leaves the fewest.
     any_nonzero: bool  # Zero would be wrong for some element.
     wrong_count: int
     # For each judge that finds it wrong: the whole output, or a part of it that is wrong.
@@ -38,13 +38,13 @@ class Reading:
 
     def add(self, comparison: Comparison) -> None:
         expected = comparison.expected
-        judged = np.isfinite(expected.bound)
+        judged = is_judged(expected.wanted, expected.bound, self.tensor.type)
         sizes = np.abs(expected.wanted[judged])
         self.judges.append(expected.judge)
         self.worst_share = max(self.worst_share, float(comparison.shares.max()))
-        largest = float(sizes.max(initial=0, where=np.isfinite(sizes)))
+        largest = float(sizes.max(initial=0, where=sizes <= self.tensor.type.largest))
         self.largest_wanted = max(self.largest_wanted, largest)
-        self.any_judged |= bool(sizes.size)
+        self.not_judged = min(self.not_judged, self.tensor.size - sizes.size)
         self.any_nonzero |= not (sizes <= expected.bound[judged]).all()
         if comparison.wrong.any():
             self.mismatches.append(comparison)
@@ -88,13 +88,14 @@ class RequestedReadings:
             self._readings[expected.tensor.uid].add(Comparison(expected, parcel.doubles()))
 
     def _on_device(self, tensor: Tensor, finding: np.void) -> Reading:
+        on_device = bool(self._expectations.on_device)
         reading = Reading(
             tensor=tensor,
             checksum=int(finding["checksum"]),
-            judges=["gpu"] if self._expectations.on_device else [],
+            judges=["gpu"] if on_device else [],
             worst_share=float(finding["worst_share"]),
             largest_wanted=float(finding["largest_wanted"]),
-            any_judged=bool(finding["any_judged"]),
+            not_judged=int(finding["not_judged"]) if on_device else tensor.size,
             any_nonzero=bool(finding["any_nonzero"]),
             wrong_count=int(finding["count"]),
         )

@@ -4,27 +4,38 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hipclaim.arrays import numpy_type
+from hipclaim.arrays import Values, numpy_type
+from hipclaim.tensor import Tensor
 from hipclaim_runner.checks.compare import Comparison, shares_of_bound
 
 # Fewer wrong elements than this have too much in common by chance.
 _ENOUGH = 3
+_FEW_ROUNDINGS = 2.0**-6  # Four of bf16's.
 
 
-def patterns(comparison: Comparison, poison: int) -> list[str]:
-    return [*_of_values(comparison, poison), *_of_places(comparison)]
+def patterns(comparison: Comparison, poison: int, origin_of_nans: str) -> list[str]:
+    return [*_of_values(comparison, poison, origin_of_nans), *_of_places(comparison)]
 
 
-def _of_values(comparison: Comparison, poison: int) -> Iterator[str]:
-    expected = comparison.expected
-    got, wanted = comparison.got[comparison.wrong], expected.wanted[comparison.wrong]
-    dtype = numpy_type(expected.tensor.dtype)
+def is_systematic(comparison: Comparison) -> bool:
+    """Whether the wrong elements share a place or a factor, as roundings do not."""
+    is_enough = np.count_nonzero(comparison.wrong) >= _ENOUGH
+    return any(_of_places(comparison)) or bool(is_enough and _common_factor(comparison))
+
+
+def holds_poison(got: Values, tensor: Tensor, poison: int) -> bool:
+    dtype = numpy_type(tensor.dtype)
     with np.errstate(invalid="ignore"):
-        poisoned = np.full(dtype.itemsize, poison, np.uint8).view(dtype).astype(np.float64)
+        return bool(
+            (got == np.full(dtype.itemsize, poison, np.uint8).view(dtype).astype(float)).all()
+        )
+
+
+def _of_values(comparison: Comparison, poison: int, origin_of_nans: str) -> Iterator[str]:
+    got = comparison.got[comparison.wrong]
     if np.isnan(got).all():
-        from_poison = ", like the poison: unwritten, or made from memory that nothing wrote"
-        yield "NaN" + (from_poison if np.isnan(poisoned) else "")
-    elif (got == poisoned).all():
+        yield "NaN" + origin_of_nans
+    elif holds_poison(got, comparison.expected.tensor, poison):
         yield "unwritten: they still hold the poison"
     elif np.isinf(got).all():
         yield "infinite"
@@ -32,8 +43,17 @@ def _of_values(comparison: Comparison, poison: int) -> Iterator[str]:
         yield "zero"
     elif got.size >= _ENOUGH and (factor := _common_factor(comparison)):
         yield f"all scaled alike, by {factor:.4g}"
-    elif got.size >= _ENOUGH and np.isfinite(wanted).all() and comparison.shares.max() < 100:
-        yield "errors of the size of rounding, in a narrower type than the graph asks for"
+    elif got.size >= _ENOUGH and _is_like_rounding(comparison):
+        yield "errors of the size of rounding to a 16-bit type"
+
+
+@np.errstate(all="ignore")
+def _is_like_rounding(comparison: Comparison) -> bool:
+    """A sum that cancels keeps the errors of a usual one, so those are measured against that."""
+    sizes, wrong = np.abs(comparison.expected.wanted), comparison.wrong
+    errors = np.abs(comparison.got - comparison.expected.wanted)[wrong]
+    is_small = (errors <= _FEW_ROUNDINGS * np.maximum(sizes[wrong], np.nanmedian(sizes))).all()
+    return bool(is_small and np.median(errors / sizes[wrong]) <= _FEW_ROUNDINGS)
 
 
 def _common_factor(comparison: Comparison) -> float | None:
@@ -43,7 +63,9 @@ def _common_factor(comparison: Comparison) -> float | None:
         factor = float(got @ expected.wanted / (expected.wanted @ expected.wanted))
         bound = 2 * abs(factor) * expected.bound + 2 * expected.tensor.type.roundoff * np.abs(got)
         shares = shares_of_bound(got, factor * expected.wanted, bound, expected.tensor.type)
-    return factor if np.isfinite(factor) and shares.max() <= 1 else None
+        # With a factor so near 1, it is the doubled bound that has made them right.
+        is_far = (abs(factor - 1) * np.abs(expected.wanted) > expected.bound / 2).any()
+    return factor if np.isfinite(factor) and is_far and shares.max() <= 1 else None
 
 
 def _of_places(comparison: Comparison) -> Iterator[str]:

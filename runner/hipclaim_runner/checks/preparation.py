@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from hipclaim.case import Case
 from hipclaim.engine import Plan
 from hipclaim.errors import OutOfMemory
+from hipclaim.fills import Fill
 from hipclaim.verdict import Outcome
 from hipclaim_runner.blame import Failure
 from hipclaim_runner.checks.bench import Bench
 from hipclaim_runner.checks.conditions import MOST_IN_A_ROUND, Conditions, Step, rounds
 from hipclaim_runner.checks.execution import Execution
-from hipclaim_runner.checks.inputs import sources_for
+from hipclaim_runner.checks.inputs import has_edges, sources_for
 from hipclaim_runner.checks.judges import Expectations, Panel, Unverifiable
 from hipclaim_runner.progress import Progress, Stage
 from hipclaim_runner.settings import Settings
@@ -45,6 +46,10 @@ class Preparation:
         fills = [fill for fill in self._settings.fills if self._panel.can_judge(fill)]
         if not fills:
             raise Unverifiable("golden data judges only the case's own fill")
+        if "edges" in fills[1:] and not has_edges(
+            self._case, self._settings.seed, self._plan.numerics
+        ):
+            fills.remove("edges")
         is_small = self._require_room() * MOST_IN_A_ROUND <= self._bench.kept_bytes
         return map(self._round, rounds(fills, together=is_small and self._bench.waits_are_dear))
 
@@ -53,6 +58,11 @@ class Preparation:
         other = self._run(run.expectations, conditions, beside_others=False)
         self._bench.device.synchronize()
         return other
+
+    def alone(self, fill: Fill, conditions: Conditions) -> Run:
+        """A round of one, on any fill."""
+        self._latest = None
+        return self._round([(fill, conditions)])[0]
 
     def _require_room(self) -> int:
         """Returns the bytes that one execution and its references take."""

@@ -1,17 +1,23 @@
 """Putting a plan through every execution of a case, until one of them finds a fault."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+
+import numpy as np
 
 from hipclaim.case import Case
 from hipclaim.engine import Plan
 from hipclaim.errors import DeviceFault, OutOfMemory
 from hipclaim.verdict import Outcome
 from hipclaim_runner.blame import Failure, engine_at_work
-from hipclaim_runner.checks.assessment import Assessment, Repeat
+from hipclaim_runner.checks.assessment import Assessment, Repeat, Wrong
 from hipclaim_runner.checks.bench import Bench
+from hipclaim_runner.checks.conditions import NAN, SMALL
+from hipclaim_runner.checks.declarations import Declaration
+from hipclaim_runner.checks.explain import described
 from hipclaim_runner.checks.judges import Unverifiable
-from hipclaim_runner.checks.outputs import checksums
+from hipclaim_runner.checks.outputs import Reading, checksums
+from hipclaim_runner.checks.patterns import holds_poison
 from hipclaim_runner.checks.preparation import Preparation, Run
 from hipclaim_runner.devices.base import Schedule
 from hipclaim_runner.progress import Progress
@@ -20,18 +26,32 @@ from hipclaim_runner.settings import Settings
 
 class Trial:
     def __init__(
-        self, case: Case, plan: Plan, bench: Bench, settings: Settings, progress: Progress
+        self,
+        case: Case,
+        plan: Plan,
+        bench: Bench,
+        settings: Settings,
+        progress: Progress,
+        explains: bool = True,
     ) -> None:
         self._case, self._plan, self._bench = case, plan, bench
         self._settings, self._progress = settings, progress
-        self._assessment = Assessment(case, bench, settings)
+        self._assessment = Assessment(case, bench, settings, explains)
         self._has_run = False
         self.record = self._assessment.record
 
     def run(self) -> None:
         """Returns if the plan is right. Raises `Failure`, `Unverifiable` or `OutOfMemory`."""
-        case, assessment = self._case, self._assessment
-        preparation = Preparation(case, self._plan, self._bench, self._settings, self._progress)
+        try:
+            self._run_all()
+        except Wrong as wrong:
+            raise Failure(Outcome.WRONG, "\n".join(self._explained(wrong))) from None
+
+    def _preparation(self) -> Preparation:
+        return Preparation(self._case, self._plan, self._bench, self._settings, self._progress)
+
+    def _run_all(self) -> None:
+        assessment, preparation = self._assessment, self._preparation()
         rounds = preparation.rounds()
         try:
             for runs in rounds:
@@ -62,7 +82,7 @@ class Trial:
         stale_writes = first.execution.find_writes_since_poison()
         self._assessment.judge(others)
         if stale_writes.read()["count"].any():
-            self._assessment.fail(others[0], ["a buffer of an earlier call was written"])
+            self._assessment.fail(Wrong(others[0], ["a buffer of an earlier call was written"]))
 
     def _execute_all(self, runs: Sequence[Run]) -> None:
         for done, run in enumerate(runs):
@@ -94,6 +114,48 @@ class Trial:
         finally:
             device.schedule = Schedule()
 
+    def _explained(self, wrong: Wrong) -> Iterator[str]:
+        yield from wrong.faults
+        poison = wrong.run.execution.conditions.poison
+        for reading in wrong.outputs:
+            yield from described(reading, poison, self._origin_of_nans(wrong.run, reading))
+        passing = () if wrong.faults else filter(self._passes_under, wrong.declarations)
+        for name, value in next(iter(passing), {}).items():
+            yield f"Numerics({name}={value!r}) would cover it, if that is what the kernel does"
+        yield from wrong.notes
+        yield wrong.run.context
+
+    def _origin_of_nans(self, run: Run, reading: Reading) -> str:
+        """Where the poison is NaN too, a run under another poison tells the two apart."""
+        mismatch, conditions = reading.mismatches[0], run.execution.conditions
+        if conditions.poison != NAN or not np.isnan(mismatch.got[mismatch.wrong]).all():
+            return ""
+        try:
+            again = self._preparation().alone(
+                run.expectations.fill, replace(conditions, poison=SMALL)
+            )
+            self._execute(again)
+        except (Failure, Unverifiable, OutOfMemory) as error:
+            _raise_if_crashed(error)
+            return ""
+        view = again.execution.merged[reading.tensor.uid]
+        got = self._bench.download(view, mismatch.expected.indices)[mismatch.wrong]
+        if np.isnan(got).all():
+            return ", which the kernel computed: it stays under another poison"
+        if holds_poison(got, reading.tensor, SMALL):
+            return ", like the poison: unwritten"
+        return ", like the poison: made from memory that nothing wrote"
+
+    def _passes_under(self, declaration: Declaration) -> bool:
+        """The whole case, since a declaration changes the fills, and another may still fail."""
+        plan = replace(self._plan, numerics=replace(self._plan.numerics, **declaration))
+        try:
+            Trial(self._case, plan, self._bench, self._settings, self._progress, False)._run_all()
+        except (Wrong, Failure, Unverifiable, OutOfMemory) as error:
+            _raise_if_crashed(error)
+            return False
+        return True
+
     def _require_same_bits(self, preparation: Preparation, first: Repeat, later: Repeat) -> None:
         """A library may choose its kernel by a buffer's alignment, and by nothing else."""
         if first.checksums == later.checksums:
@@ -112,3 +174,9 @@ class Trial:
                     "is the order of atomic sums, declare Plan(deterministic=False)\n"
                     + run.context,
                 )
+
+
+def _raise_if_crashed(error: Exception) -> None:
+    """The device is then unfit for another case, which only that outcome says."""
+    if isinstance(error, Failure) and error.outcome is Outcome.CRASHED:
+        raise error

@@ -9,6 +9,7 @@ from hipclaim_reference.gpu import View
 from hipclaim_runner.checks.compare import shares_of_bound
 from hipclaim_runner.checks.findings import Findings
 from hipclaim_runner.checks.tensors import compare
+from references import short_errors
 
 INF, NAN = np.inf, np.nan
 LOWEST = float(np.finfo(np.float32).min)
@@ -37,6 +38,21 @@ LOWEST = float(np.finfo(np.float32).min)
         ("half", INF, LOWEST, 32, False),
         ("half", NAN, LOWEST, 32, False),
         ("half", INF, 65400, 32, False),
+        ("float", -7, 1e48, 1e42, False),
+        ("float", 3e38, 1e48, 1e42, False),
+        ("float", INF, 1e48, 1e42, True),
+        ("float", -LOWEST, 1e48, 1e42, True),
+        ("double", 1.001e300, 1e300, 1e285, False),
+        ("double", 2e-300, 1e-300, 1e-305, False),
+        ("float", 3, NAN, INF, False),
+        ("float", 3, INF, INF, False),
+        ("float", NAN, INF, 1, True),
+        ("float", -INF, INF, 1, False),
+        ("fp8_e5m2", 57344, INF, 0, False),
+        ("fp8_e4m3", 448, INF, 0, True),
+        ("fp8_e4m3", NAN, 1000, 32, True),
+        ("fp8_e4m3", NAN, 1, 0.1, False),
+        ("fp8_e4m3", -448, 1000, 32, False),
         ("int8", -128, 128, 0, False),
         ("int8", 127, 128, 0, False),
         ("int32", 2**30 + 1, 2**30, 0, False),
@@ -51,6 +67,8 @@ def test_both_comparisons_agree_on(bench, dtype, got, wanted, bound, right):
     bench.next_fill()
     findings = Findings(bench, 1)
     output = View.of(bench.upload(stored), dtype, (1,), (1,))
-    expected = View.of(bench.upload(wanted), "double", (1,), (1,), bench.upload(np.float32(bound)))
+    expected = View.of(
+        bench.upload(wanted), "double", (1,), (1,), bench.upload(short_errors(bound))
+    )
     compare(bench, output, expected, findings.slot(0))
     assert findings.read()[0]["count"] == (not right)

@@ -13,6 +13,7 @@ from hipclaim_runner.checks import tensors
 from hipclaim_runner.checks.bench import Bench
 from hipclaim_runner.checks.findings import Findings, first_place
 from hipclaim_runner.checks.generator import Source
+from references import short_errors
 
 LAYOUTS = {
     "one element": ((1,), (1,)),
@@ -114,7 +115,9 @@ def test_they_compare_alike(bench, agreed, dtype, layout):
         wrong = random.choice(size, wrong_count, replace=False)
         bounds[random.random(size) < 0.1] = np.inf
         values[wrong], bounds[wrong] = random.uniform(2, 3, wrong_count), 0.01
-        wanted = View.of(bench.upload(values), "double", (size,), (1,), bench.upload(bounds))
+        wanted = View.of(
+            bench.upload(values), "double", (size,), (1,), bench.upload(short_errors(bounds))
+        )
 
         found = agreed(subject.found, tensors.compare, wanted)
         assert found["count"] == wrong_count
@@ -132,11 +135,13 @@ def test_every_thread_of_a_block_is_heard(host, agreed, monkeypatch, at):
         subject.filled(Source(subject.tensor, Recipe(0, 0)).generator)
         values, bounds = np.zeros(size), np.full(size, np.inf, np.float32)
         values[at], bounds[at] = -6, 2
-        wanted = View.of(bench.upload(values), "double", (size,), (1,), bench.upload(bounds))
+        wanted = View.of(
+            bench.upload(values), "double", (size,), (1,), bench.upload(short_errors(bounds))
+        )
         found = agreed(subject.found, tensors.compare, wanted)
         assert (found["count"], first_place(found)) == (1, at)
         assert (found["worst_share"], found["largest_wanted"]) == (3, 6)
-        assert (found["any_judged"], found["any_nonzero"]) == (1, 1)
+        assert (found["not_judged"], found["any_nonzero"]) == (size - 1, 1)
 
 
 @EACH_TYPE

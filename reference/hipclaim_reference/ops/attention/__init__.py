@@ -22,6 +22,8 @@ _COST_OF_A_SCORE = 128
 
 
 class Attention(Reference):
+    has_inner_operands = True
+
     def lacks(self, node: Node) -> str | None:
         if used := features(node):
             return ", ".join(used).replace("_", " ")
@@ -33,6 +35,9 @@ class Attention(Reference):
 
     def recipes(self, node: Node, fill: Fill, numerics: Numerics) -> Mapping[str, Recipe]:
         return {} if self.lacks(node) else fills.recipes(node, fill, numerics)
+
+    def edges(self, node: Node, numerics: Numerics, seed: int) -> Mapping[str, Recipe]:
+        return fills.edges(node, numerics)
 
     def derived(self, node: Node, fill: Fill, inputs: Inputs) -> Mapping[str, Values]:
         return {} if self.lacks(node) else fills.derived(node, fill, inputs)

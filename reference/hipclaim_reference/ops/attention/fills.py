@@ -11,13 +11,22 @@ from hipclaim.engine import Numerics
 from hipclaim.fills import Fill
 from hipclaim.graph import Node
 from hipclaim.ops.attention import score_dims
-from hipclaim_reference.fills import Recipe, constant, largest_in, power_of_two_below
+from hipclaim_reference.fills import (
+    Recipe,
+    around,
+    constant,
+    largest_in,
+    power_of_two_below,
+    tiny_in,
+)
 from hipclaim_reference.ops import Inputs
 from hipclaim_reference.ops.attention.in_numpy import kept_keys, log_sum_exp, probabilities
 from hipclaim_reference.ops.attention.rules import attribute_scale
 
 # Its exponential is 0 in fp32, so a score of 0 that does not belong takes all the weight.
 _EXTREME_SCORE = -120
+_DEEPEST_SCORE = -(2.0**17)
+_FAR_PAST_THE_END = 2**20
 _FILLED_SCALE = 0.25
 _LARGEST_FACTOR = 64.0
 _LARGEST_VALUE = 2.0**40
@@ -28,9 +37,7 @@ _SCORES_AT_ONCE = 2**18
 def recipes(node: Node, fill: Fill, numerics: Numerics) -> dict[str, Recipe]:
     if fill == "own":
         return {"scale": Recipe(0.1, 1), "o": Recipe(0, 1), "stats": Recipe(0, 1)}
-    scale, size = _known_scale(node), node.ports["q"].dims[3]
-    # With q and k all of this size, every score is 1.
-    unit = min(1 / sqrt(size * (abs(scale) or 1)), _LARGEST_FACTOR)
+    size, unit = node.ports["q"].dims[3], _unit(node)
     if fill == "integers":
         k, v = (Recipe(1, most, whole=True, random_sign=True) for most in (1, 3))
         # Few enough terms that no one key takes all the weight.
@@ -42,10 +49,39 @@ def recipes(node: Node, fill: Fill, numerics: Numerics) -> dict[str, Recipe]:
         q = k = constant(power_of_two_below(unit))
         v = constant(1)
     else:
-        factor = unit * sqrt(-_EXTREME_SCORE)
-        q, k, v = _near(factor), _near(-copysign(factor, scale)), _extreme_values(node, numerics)
+        (q, k), v = _scoring(node, _EXTREME_SCORE), _extreme_values(node, numerics)
     do = _same_sign_gradients(node) if fill == "same-sign" else v
     return {"q": q, "k": k, "v": v, "do": do, "scale": constant(_FILLED_SCALE)}
+
+
+def edges(node: Node, numerics: Numerics) -> dict[str, Recipe]:
+    """Scores below where a running maximum might start. `derived` adds masks and lengths."""
+    ports = node.ports
+    if "do" in ports:
+        return {"do": Recipe()} if {"attn_mask", "seq_len_q"} & ports.keys() else {}
+    tiny = 2**8 * tiny_in(numerics, ports["v"], ports["o"])
+    by_port = {"v": around(tiny), "scale": constant(_FILLED_SCALE)}
+    # Rounded operands would leave such scores no digit.
+    if not numerics.rounded_operands and ports["q"] != ports["k"]:
+        by_port["q"], by_port["k"] = _scoring(node, _depth(node))
+    return {port: recipe for port, recipe in by_port.items() if port in ports}
+
+
+def _unit(node: Node) -> float:
+    """With q and k all of this size, every score is 1."""
+    return min(1 / sqrt(node.ports["q"].dims[3] * (abs(_known_scale(node)) or 1)), _LARGEST_FACTOR)
+
+
+def _scoring(node: Node, score: float) -> tuple[Recipe, Recipe]:
+    """Of q and k, for scores near this negative one."""
+    factor = _unit(node) * sqrt(-score)
+    return _near(factor), _near(-copysign(factor, _known_scale(node)))
+
+
+def _depth(node: Node) -> float:
+    """Of a score, and of a mask: the stats must hold both together."""
+    stats = node.ports.get("stats")
+    return max(_DEEPEST_SCORE, stats.type.lowest / 3) if stats else _DEEPEST_SCORE
 
 
 def _same_sign_gradients(node: Node) -> Recipe:
@@ -78,6 +114,8 @@ def derived(node: Node, fill: Fill, inputs: Inputs) -> dict[str, Values]:
     made = _lengths(node, fill, inputs)
     if fill == "extreme":
         made |= _mask_with_holes(node, inputs)
+    if fill == "edges":
+        made |= _mask_with_lone_keys(node, inputs)
     if fill == "same-sign" and "do" in node.ports:
         made |= _alternating_keys(node, inputs)
     if "do" in node.ports and not (fill == "own" and all(map(inputs.is_given, ("o", "stats")))):
@@ -107,6 +145,24 @@ def _mask_with_holes(node: Node, inputs: Inputs) -> dict[str, Values]:
     return {"attn_mask": rows.reshape(mask.shape)}
 
 
+def _mask_with_lone_keys(node: Node, inputs: Inputs) -> dict[str, Values]:
+    """Rows take turns to keep only their last key, every key, none, and only the first."""
+    mask = _changeable(node, "attn_mask", inputs)
+    if mask is None or inputs.is_given("attn_mask"):
+        return {}
+    keys, queries = mask.shape[-1], score_dims(node)[2]
+    rows, key = mask.reshape(-1, keys), np.arange(keys)
+    last = np.full((len(rows), 1), keys - 1)
+    if keys > 1 and mask.shape[-2:-1] == (queries,):
+        in_band = kept_keys(node, {}, slice(None))[0, 0]
+        last = np.resize((in_band * key).max(axis=1), last.shape)
+    turns = np.arange(len(rows))[:, None] % 4
+    is_kept = np.select([turns == 0, turns == 1, turns == 3], [key == last, True, key == 0], False)
+    if "do" not in node.ports and not inputs.numerics.rounded_operands:
+        rows = rows + (turns < 2) * max(_depth(node), node.ports["attn_mask"].type.lowest / 2)
+    return {"attn_mask": np.where(is_kept, rows, -np.inf).reshape(mask.shape)}
+
+
 def _alternating_keys(node: Node, inputs: Inputs) -> dict[str, Values]:
     """A row of dS sums to 0, so the terms of dq have one sign only if k's signs follow dS's."""
     k, v = (_changeable(node, port, inputs) for port in "kv")
@@ -127,7 +183,24 @@ def _lengths(node: Node, fill: Fill, inputs: Inputs) -> dict[str, Values]:
         if not inputs.is_given(port) and inputs.values(port) is not None:
             least = {"integers": 1, "constant": most}.get(fill, (most + 1) // 2)
             made[port] = inputs.draw(node.ports[port], Recipe(least, most, whole=True))
+            if node.ports[port].nested:
+                _plant_lengths(made[port].reshape(-1)[: score_dims(node)[0]], port, most, fill)
     return made
+
+
+def _plant_lengths(lengths: Values, port: str, most: int, fill: Fill) -> None:
+    """Lengths are clamped, so each of these has a meaning. NaN keeps the one that was drawn."""
+    if fill == "edges":
+        keep = np.nan
+        edges = (0, keep, -3, keep, 1) if port == "seq_len_kv" else (keep, 0, keep, -3, 1)
+        planted = np.resize(edges, lengths.size)
+        lengths[:] = np.where(np.isnan(planted), lengths, planted)
+    elif fill == "integers" and lengths.size > 1:
+        lengths[-1] = -1
+    elif fill == "same-sign":
+        lengths[-1] = most + 3
+    elif fill == "constant":
+        lengths[0] = most + _FAR_PAST_THE_END
 
 
 def _forward_pass(node: Node, values: Mapping[str, Values]) -> dict[str, Values]:

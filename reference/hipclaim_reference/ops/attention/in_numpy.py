@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hipclaim.arrays import Values
+from hipclaim.arrays import Values, every
 from hipclaim.graph import Node
 from hipclaim.ops.attention import Band, score_dims
 from hipclaim_reference.estimate import Estimate, exact
 from hipclaim_reference.ops import Problem
 from hipclaim_reference.ops.attention.rules import Rules, attribute_scale, output_rule
-from hipclaim_reference.sums import SumRule, sum_of_products
+from hipclaim_reference.sums import SumRule, sum_of_present_products, sum_of_products
 
 # Independent errors may add up to this many times the root of their summed squares.
 _SCATTER_MARGIN = 4
@@ -38,13 +38,13 @@ def kept_keys(node: Node, values: Mapping[str, Values], rows: slice) -> NDArray[
 
 def log_sum_exp(scores: Values) -> Values:
     top = scores.max(axis=-1, keepdims=True)
-    top[top == -np.inf] = 0
+    top[np.isinf(top)] = 0
     result: Values = top + np.log(np.exp(scores - top).sum(axis=-1, keepdims=True))
     return result
 
 
 def probabilities(scores: Values, stats: Values) -> Values:
-    return np.exp(scores - np.where(stats == -np.inf, np.inf, stats))
+    return np.where((scores == -np.inf) | (stats == -np.inf), 0.0, np.exp(scores - stats))
 
 
 class Inexact(NamedTuple):
@@ -61,7 +61,7 @@ def forward(problem: Problem, inputs: Mapping[str, Estimate]) -> dict[str, Estim
     operation, function, function_floor, _ = rules.precision
     scores = _scores(node, inputs, rules)
     stats = log_sum_exp(scores.value)
-    p = _probabilities(scores, exact(stats), rules)
+    p = _probabilities(scores, exact(stats), rules, is_normalised=True)
     v = _for_each_head(inputs["v"], node)
     none = np.zeros(p.value.shape)
     weights = _narrowed(Inexact(p.value, none, none, none), rules.weight, rules.weight_floor)
@@ -69,10 +69,12 @@ def forward(problem: Problem, inputs: Mapping[str, Estimate]) -> dict[str, Estim
 
     # An error in a score moves the divisor too, so it counts only as far as v differs from o.
     shared = np.where(p.value == 0, 0, p.carried / np.sqrt(p.value) + _SCATTER_MARGIN * p.scatter)
-    shared **= 2
-    spread = shared @ v.value**2 - 2 * o * (shared @ v.value) + o**2 * _row_sums(shared)
+    shared = np.minimum(shared**2, 1 / p.value)
+    spread = _weighted_squares(shared, v.value, o)
     divisor = operation * _row_sums(1.0 * (scores.value != -np.inf)) + 2 * function
-    error = error + np.sqrt(np.maximum(spread, 0)) + divisor * np.abs(o)
+    # However wrong the scores are, o is an average of v.
+    reach = np.fmax(v.value.max(2, keepdims=True) - o, o - v.value.min(2, keepdims=True))
+    error = error + np.minimum(np.sqrt(np.maximum(spread, 0)), reach) + divisor * np.abs(o)
 
     moved = _row_sums(p.carried + p.bias) + _SCATTER_MARGIN * np.sqrt(_row_sums(p.scatter**2))
     logarithm = function * np.log(scores.value.shape[3]) + function_floor
@@ -88,7 +90,7 @@ def backward(problem: Problem, inputs: Mapping[str, Estimate]) -> dict[str, Esti
     node, rules = problem.node, Rules.of(problem)
     q, do, scale = inputs["q"], inputs["do"], _scale(node, inputs)
     stats = Estimate(*(part.reshape(*q.value.shape[:3], 1) for part in inputs["stats"]))
-    p = _probabilities(_scores(node, inputs, rules), stats, rules)
+    p = _probabilities(_scores(node, inputs, rules), stats, rules, is_normalised=False)
     p = _narrowed(p, rules.weight, rules.weight_floor)
     # dS may be scaled before it is rounded.
     floor = rules.weight_floor / np.clip(np.abs(scale.value), rules.precision.tiny, 1)
@@ -128,6 +130,14 @@ def _row_sums(x: Values) -> Values:
     return sums
 
 
+def _weighted_squares(weights: Values, v: Values, o: Values) -> Values:
+    """The sum over keys of weight * (v - o)^2. The heaviest key is apart, or it would cancel."""
+    heaviest = weights.argmax(axis=3, keepdims=True)
+    apart = np.take_along_axis(weights, heaviest, 3) * (np.take_along_axis(v, heaviest, 2) - o) ** 2
+    rest = np.where(np.arange(weights.shape[3]) == heaviest, 0, weights)
+    return np.asarray(apart + rest @ v**2 - 2 * o * (rest @ v) + o**2 * _row_sums(rest))
+
+
 def _all_pairs(a: Values, b: Values) -> Values:
     return a @ b.swapaxes(-1, -2)
 
@@ -151,12 +161,20 @@ def _scores(node: Node, inputs: Mapping[str, Estimate], rules: Rules) -> Inexact
     return Inexact(np.where(kept, value + mask.value, -np.inf), carried, scatter, scatter)
 
 
-def _probabilities(scores: Inexact, stats: Estimate, rules: Rules) -> Inexact:
+def _probabilities(scores: Inexact, stats: Estimate, rules: Rules, is_normalised: bool) -> Inexact:
     operation, function, _, tiny = rules.precision
     p = probabilities(scores.value, stats.value)
     shift = stats.error + 3 * operation * np.abs(stats.value)
-    carried = np.where(p == 0, 0, p * np.expm1(scores.carried + shift) + np.minimum(p, tiny))
-    scatter = np.where(p == 0, 0, p * np.expm1(scores.scatter + 2 * function))
+
+    def moved(error: Values) -> Values:
+        """Weights that sum to 1 cannot grow without limit, as an exponential would."""
+        growth = p * np.expm1(error)
+        return np.where(p == 0, 0, np.minimum(growth, 1 + p * error) if is_normalised else growth)
+
+    carried = moved(scores.carried + shift) + np.minimum(p, tiny)
+    # A kernel that does not skip a masked key gives it the row's NaN.
+    carried = np.where(np.isnan(stats.value), np.inf, carried)
+    scatter = moved(scores.scatter + 2 * function)
     return Inexact(p, carried, scatter, scatter)
 
 
@@ -178,7 +196,8 @@ def _score_gradients(
         np.hypot(p.scatter * gap, most * dp_scatter),
         p.bias * gap,
     )
-    return Inexact(*(np.where(p.value == 0, 0, part) for part in parts))
+    value, carried, scatter, bias = (np.where(p.value == 0, 0, part) for part in parts)
+    return Inexact(value, np.where(np.isinf(p.carried), np.inf, carried), scatter, bias)
 
 
 def _narrowed(x: Inexact, roundoff: float, floor: Values | float) -> Inexact:
@@ -187,7 +206,13 @@ def _narrowed(x: Inexact, roundoff: float, floor: Values | float) -> Inexact:
 
 
 def _weighted(weights: Inexact, x: Estimate, rule: SumRule) -> Estimate:
-    value, error = sum_of_products(np.matmul, Estimate(weights.value, weights.carried), x, rule)
+    known = Estimate(weights.value, weights.carried)
+    if every(finite := np.isfinite(x.value)):
+        value, error = sum_of_products(np.matmul, known, x, rule)
+    else:
+        specials = np.sum(~finite, axis=-2, keepdims=True, dtype=float)
+        present = weights.value != 0
+        value, error = sum_of_present_products(np.matmul, known, x, rule, present, specials)
     scatter = _SCATTER_MARGIN * np.sqrt(weights.scatter**2 @ x.value**2)
     return Estimate(value, error + scatter + np.abs(weights.bias @ x.value))
 

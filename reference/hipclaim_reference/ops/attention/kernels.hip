@@ -27,6 +27,8 @@ struct WeightedSum {
   double bias = 0;
 
   __device__ void add(const Inexact& weight, Estimate x) {
+    if (weight.value == 0) sum.skip(x.value);
+    if (weight.value == 0 && (weight.carried == 0 || !is_finite(x.value))) return;
     sum.add_product({weight.value, weight.carried}, x);
     scatter_squares += (weight.scatter * x.value) * (weight.scatter * x.value);
     bias += weight.bias * x.value;
@@ -116,21 +118,25 @@ struct Attention {
             raw.scatter * fabs(factor.value) + operand * fabs(added.value), 0};
   }
 
-  __device__ Inexact probability(const Inexact& of, Estimate row_stats) const {
-    const double p = row_stats.value == -infinity() ? 0 : exp(of.value - row_stats.value);
-    if (p == 0) return {};
+  __device__ Inexact probability(const Inexact& of, Estimate row_stats, bool is_normalised) const {
+    const bool is_masked = of.value == -infinity() || row_stats.value == -infinity();
+    const double p = is_masked ? 0 : exp(of.value - row_stats.value);
+    if (p == 0) return {0, is_nan(row_stats.value) ? infinity() : 0, 0, 0};
+    const auto moved = [&](double error) {
+      return is_normalised ? fmin(p * expm1(error), 1 + p * error) : p * expm1(error);
+    };
     const double shift = row_stats.error + 3 * precision.operation * fabs(row_stats.value);
-    const double scatter = p * expm1(of.scatter + 2 * precision.function);
-    return {p, p * expm1(of.carried + shift) + fmin(p, precision.tiny), scatter, scatter};
+    const double scatter = moved(of.scatter + 2 * precision.function);
+    return {p, moved(of.carried + shift) + fmin(p, precision.tiny), scatter, scatter};
   }
 
   __device__ Inexact saved_probability(Query at, Index key) const {
-    return probability(score(at, key), stats.at(at.row)).narrowed(weight, weight_floor);
+    return probability(score(at, key), stats.at(at.row), false).narrowed(weight, weight_floor);
   }
 
   __device__ Inexact score_gradient(Query at, Index key) const {
     const Inexact p = saved_probability(at, key);
-    if (p.value == 0) return {};
+    if (p.value == 0) return {0, p.carried, 0, 0};
     const Inexact dp =
         dot(d_o.data + at.row * v.size, head_for(at, v) + key * v.size, v.size, over_v);
     const double gap = dp.value - deltas[at.row].value;
@@ -152,10 +158,7 @@ struct Attention {
 __device__ inline Estimate weighted(const Inexact* weights, Index terms, const Estimate* column,
                                     Index size, const SumRule& rule) {
   WeightedSum sum;
-  for (Index term = 0; term < terms; ++term) {
-    const Inexact& weight = weights[term];
-    if (weight.value != 0 || weight.carried != 0) sum.add(weight, column[term * size]);
-  }
+  for (Index term = 0; term < terms; ++term) sum.add(weights[term], column[term * size]);
   return sum.result(rule);
 }
 
@@ -167,7 +170,7 @@ __device__ inline double log_sum_exp(const Inexact* scores, Index keys) {
   double top = -infinity(), total = 0;
   FOR_EACH_IN_BLOCK(key, keys) top = fmax(top, scores[key].value);
   top = across_block(top, [](double a, double b) { return fmax(a, b); });
-  if (top == -infinity()) top = 0;
+  if (!is_finite(top)) top = 0;
   FOR_EACH_IN_BLOCK(key, keys) total += exp(scores[key].value - top);
   return top + log(block_total(total));
 }
@@ -185,13 +188,13 @@ extern "C" __global__ void attend(Attention a, SumRule rule, Inexact* lines, Res
 
     double kept = 0, moved = 0, scatter_squares = 0;
     FOR_EACH_IN_BLOCK(key, a.keys) {
-      const Inexact p = a.probability(weights[key], {lse, 0});
+      const Inexact p = a.probability(weights[key], {lse, 0}, true);
       kept += weights[key].value != -infinity();
       moved += p.carried + p.bias;
       scatter_squares += p.scatter * p.scatter;
       const double shared =
           p.value == 0 ? 0 : p.carried / sqrt(p.value) + kScatterMargin * p.scatter;
-      shared_squares[key] = shared * shared;
+      shared_squares[key] = fmin(shared * shared, 1 / p.value);
       weights[key] = Inexact{p.value, 0, 0, 0}.narrowed(a.weight, a.weight_floor);
     }
     const double divisor = precision.operation * block_total(kept) + 2 * precision.function;
@@ -202,13 +205,14 @@ extern "C" __global__ void attend(Attention a, SumRule rule, Inexact* lines, Res
       const Estimate* v = a.head_for(at, a.v) + column;
       const Estimate mean = weighted(weights, a.keys, v, a.v.size, rule);
       // An error in a score moves the divisor too, so it counts only as far as v differs from o.
-      double spread = 0;
+      double spread = 0, reach = 0;
       for (Index key = 0; key < a.keys; ++key) {
         const double apart = v[key * a.v.size].value - mean.value;
         spread += shared_squares[key] * apart * apart;
+        reach = fmax(reach, fabs(apart));
       }
       o.store(row * a.v.size + column,
-              {mean.value, mean.error + sqrt(spread) + divisor * fabs(mean.value)});
+              {mean.value, mean.error + fmin(sqrt(spread), reach) + divisor * fabs(mean.value)});
     }
     if (stats.value && threadIdx.x == 0) {
       const double logarithm = precision.function * log(double(a.keys)) + precision.function_floor;

@@ -9,7 +9,7 @@ from hipclaim.engine import Numerics
 from hipclaim.graph import Node
 from hipclaim.ops.attention import score_dims
 from hipclaim_reference.arithmetic import Precision
-from hipclaim_reference.estimate import Texture
+from hipclaim_reference.estimate import Texture, narrowing_roundoff
 from hipclaim_reference.ops import Problem
 from hipclaim_reference.sums import SumRule, operand_roundoff, sum_rule
 
@@ -31,7 +31,10 @@ class Rules(NamedTuple):
     def of(cls, problem: Problem) -> "Rules":
         node, declared = problem.node, problem.numerics.rounded_operands
         types = {node.ports[port].dtype for port in _FACTORS if port in node.ports} | {declared}
-        narrow = [DATA_TYPES[name] for name in ("half", "bfloat16") if name in types]
+        narrow = {
+            DATA_TYPES[name]: narrowing_roundoff(DATA_TYPES[name], problem.numerics)
+            for name in {"half", "bfloat16"} & types
+        }
         operand = operand_roundoff(problem.numerics)
         plain = replace(problem, numerics=Numerics())
         return cls(
@@ -39,8 +42,8 @@ class Rules(NamedTuple):
             over_v=_rule_for(plain, "v", node.ports["v"].dims[3]),
             precision=Precision.of(node, problem.numerics),
             operand=operand,
-            weight=max([operand, *(dtype.roundoff for dtype in narrow)]),
-            weight_floor=max([0.0, *(dtype.roundoff * dtype.smallest_normal for dtype in narrow)]),
+            weight=max([operand, *narrow.values()]),
+            weight_floor=max([0.0, *(u * dtype.smallest_normal for dtype, u in narrow.items())]),
         )
 
 

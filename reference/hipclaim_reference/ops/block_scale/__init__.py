@@ -39,6 +39,12 @@ class Dequantize(Reference):
     def recipes(self, node: Node, fill: Fill, numerics: Numerics) -> Mapping[str, Recipe]:
         return fills.recipes(node, fill, numerics)
 
+    def edges(self, node: Node, numerics: Numerics, seed: int) -> Mapping[str, Values]:
+        return fills.edges(node, numerics, seed)
+
+    def special_ports(self, node: Node) -> tuple[str, ...]:
+        return ("x",) if node.attrs["is_negative_scale"] else ("x", "scale")
+
     def derived(self, node: Node, fill: Fill, inputs: Inputs) -> Mapping[str, Values]:
         return fills.derived(node, fill, inputs)
 

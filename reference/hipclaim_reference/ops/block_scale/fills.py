@@ -5,18 +5,23 @@ from math import log2
 
 import numpy as np
 
-from hipclaim.arrays import Values, numpy_type
+from hipclaim.arrays import Values, every_code
 from hipclaim.dtypes import DATA_TYPES
 from hipclaim.engine import Numerics
 from hipclaim.fills import Fill
 from hipclaim.graph import Node
 from hipclaim.ops.block_scale import NARROW_FLOATS
 from hipclaim.tensor import Tensor
-from hipclaim_reference.fills import Recipe, constant, largest_in, power_of_two_below
+from hipclaim_reference.fills import (
+    PERIOD,
+    Recipe,
+    constant,
+    largest_in,
+    power_of_two_below,
+    smallest_in,
+)
 from hipclaim_reference.ops import Inputs
 
-# Derived values repeat after this many, so that a large tensor's cost NumPy little. A prime.
-_PERIOD = 16381
 _LARGE_IF_NOT_NARROW = 256.0
 _LARGEST_NEGATIVE_EXPONENT = 20
 
@@ -50,6 +55,17 @@ def derived(node: Node, fill: Fill, inputs: Inputs) -> Mapping[str, Values]:
     return {}
 
 
+def edges(node: Node, numerics: Numerics, seed: int) -> Mapping[str, Values]:
+    """The largest and the least scales, whose products overflow and underflow."""
+    x, scale, y = (node.ports[port] for port in ("x", "scale", "y"))
+    if node.attrs["is_negative_scale"] or not (scale.type.is_float and y.type.is_float):
+        return {}
+    random, most = np.random.default_rng(seed), largest_in(numerics, scale)
+    data = random.uniform(-1, 1, min(x.size, PERIOD)) * min(_largest_data(x), largest_in(numerics))
+    least = smallest_in(numerics, scale)
+    return {"x": data, "scale": np.array([most, least, most / 2, 1, 2 * least])}
+
+
 def _own_scale(node: Node, largest_data: float) -> Recipe:
     if not node.ports["scale"].type.is_float:
         return Recipe(1, 2)
@@ -62,20 +78,21 @@ def _largest_data(x: Tensor) -> float:
 
 
 def _one_period(tensor: Tensor, inputs: Inputs, recipe: Recipe) -> Values:
-    return inputs.draw(Tensor(tensor.uid, "", (min(tensor.size, _PERIOD),), (1,), "float"), recipe)
+    return inputs.draw(Tensor(tensor.uid, "", (min(tensor.size, PERIOD),), (1,), "float"), recipe)
 
 
 def _every_code(node: Node, inputs: Inputs) -> Values:
-    """Subnormals and NaNs are as likely as any other code."""
+    """The infinities and NaNs, and then any code with equal chance."""
     x, y = node.ports["x"], node.ports["y"]
     if x.dtype not in NARROW_FLOATS:
         return _one_period(x, inputs, Recipe(-_largest_data(x), _largest_data(x)))
-    with np.errstate(invalid="ignore"):
-        codes = np.arange(2**x.type.bits, dtype=np.uint8).view(numpy_type(x.dtype)).astype(float)
-    if not y.type.is_float or y.type.bits < 16:
-        codes = codes[np.isfinite(codes)]
-    picks = _one_period(x, inputs, Recipe(0, codes.size - 1, whole=True))
-    return np.asarray(codes[picks.astype(int)], np.float64)
+    codes = every_code(x.dtype)
+    special = codes[~np.isfinite(codes)] if y.type.is_float and y.type.bits >= 16 else codes[:0]
+    codes = np.concatenate([special, codes[np.isfinite(codes)]])
+    picks = _one_period(x, inputs, Recipe(0, codes.size - 1, whole=True)).astype(int)
+    first = picks[: min(special.size, picks.size // 2)]
+    first[:] = np.argsort(np.isnan(special), kind="stable")[: first.size]
+    return np.asarray(codes[picks])
 
 
 def _every_exponent(node: Node, inputs: Inputs) -> Values:

@@ -18,7 +18,7 @@ from hipclaim_reference.gpu import DeviceSumRule, Gpu, Result, View
 from hipclaim_reference.ops import Batch, Problem, Reference
 from hipclaim_reference.ops.convolution import in_numpy, in_tiles
 from hipclaim_reference.ops.convolution.in_numpy import Geometry
-from hipclaim_reference.sums import SumRule, sum_of_products, sum_rule
+from hipclaim_reference.sums import SumRule, sum_of_present_products, sum_of_products, sum_rule
 from hipclaim_reference.tiles import Tiling, is_large
 from hipclaim_reference.windows import Shape, Window
 
@@ -39,6 +39,10 @@ class Direction(Reference):
     def contract(self, geometry: Geometry, first: Values, second: Values) -> Values: ...
 
     @abstractmethod
+    def by_output(self, geometry: Geometry, second: Values) -> Values:
+        """The sum of the second operand's elements that an output would meet with no padding."""
+
+    @abstractmethod
     def tiling(self, sizes: in_tiles.Sizes) -> Tiling | None: ...
 
     def lacks(self, node: Node) -> str | None:
@@ -52,6 +56,9 @@ class Direction(Reference):
         recipes = factor_recipes(fill, self.terms(geometry), a, b, out, numerics)
         return dict(zip(geometry.op.inputs, recipes, strict=True))
 
+    def special_ports(self, node: Node) -> tuple[str, ...]:
+        return Geometry(node).op.inputs[:1]
+
     def batches(self, node: Node) -> list[Batch]:
         geometry = Geometry(node)
         x, w, y = geometry.op.roles
@@ -63,9 +70,13 @@ class Direction(Reference):
     def on_cpu(self, problem: Problem, inputs: Mapping[str, Estimate]) -> Mapping[str, Estimate]:
         geometry = Geometry(problem.node)
         a, b = (inputs[port] for port in geometry.op.inputs)
-        result = sum_of_products(
-            partial(self.contract, geometry), a, b, self._rule(problem, geometry)
-        )
+        contract, rule = partial(self.contract, geometry), self._rule(problem, geometry)
+        if problem.textures[geometry.op.inputs[1]].special:
+            present, specials = np.ones(a.value.shape, bool), 1.0 * ~np.isfinite(b.value)
+            counts = self.by_output(geometry, specials)
+            result = sum_of_present_products(contract, a, b, rule, present, counts)
+        else:
+            result = sum_of_products(contract, a, b, rule)
         return {geometry.op.outputs[0]: result}
 
     def on_gpu(
@@ -75,9 +86,9 @@ class Direction(Reference):
         [(port, out)] = problem.node.outputs.items()
         a, b = (inputs[name] for name in geometry.op.inputs)
         rule = DeviceSumRule(*self._rule(problem, geometry))
-        tiling = (
-            self.tiling(_sizes(geometry)) if is_large(gpu, out.size, self.terms(geometry)) else None
-        )
+        special = problem.textures[geometry.op.inputs[1]].special
+        is_tiled = not special and is_large(gpu, out.size, self.terms(geometry))
+        tiling = self.tiling(_sizes(geometry)) if is_tiled else None
         after_tiles = tiling is not None and tiling.run(gpu, a, b, outputs[port], rule)
         gpu.launch(
             SOURCE,
@@ -92,6 +103,7 @@ class Direction(Reference):
             np.int32(geometry.flipped),
             rule,
             np.int32(after_tiles),
+            np.int32(special),
         )
 
     def _rule(self, problem: Problem, geometry: Geometry) -> SumRule:
@@ -110,6 +122,10 @@ def _sizes(geometry: Geometry) -> in_tiles.Sizes:
     )
 
 
+def _along(values: Values, axis: int, geometry: Geometry) -> Values:
+    return values.reshape([-1 if each == axis else 1 for each in range(len(geometry.x))])
+
+
 def _whole_axis(node: Node, axes: Mapping[str, int]) -> Batch:
     port, axis = next(iter(axes.items()))
     return Batch(node.ports[port].dims[axis], axes)
@@ -124,6 +140,9 @@ class Forward(Direction):
 
     def contract(self, geometry: Geometry, first: Values, second: Values) -> Values:
         return in_numpy.forward(geometry, first, second)
+
+    def by_output(self, geometry: Geometry, second: Values) -> Values:
+        return _along(second.reshape(len(second), -1).sum(axis=1), 1, geometry)
 
     def tiling(self, sizes: in_tiles.Sizes) -> Tiling | None:
         return in_tiles.forward(sizes)
@@ -144,6 +163,10 @@ class DataGradient(Direction):
     def contract(self, geometry: Geometry, first: Values, second: Values) -> Values:
         return in_numpy.data_gradient(geometry, first, second)
 
+    def by_output(self, geometry: Geometry, second: Values) -> Values:
+        grouped = second.reshape(geometry.groups, -1, geometry.w[1], prod(geometry.w[2:]))
+        return _along(grouped.sum(axis=(1, 3)), 1, geometry)
+
     def tiling(self, sizes: in_tiles.Sizes) -> Tiling | None:
         return in_tiles.data_gradient(sizes)
 
@@ -157,6 +180,9 @@ class WeightGradient(Direction):
 
     def contract(self, geometry: Geometry, first: Values, second: Values) -> Values:
         return in_numpy.weight_gradient(geometry, first, second)
+
+    def by_output(self, geometry: Geometry, second: Values) -> Values:
+        return _along(second.reshape(*geometry.y[:2], -1).sum(axis=(0, 2)), 0, geometry)
 
     def tiling(self, sizes: in_tiles.Sizes) -> Tiling | None:
         return in_tiles.weight_gradient(sizes)

@@ -1,5 +1,6 @@
 // Convolution and its gradients in fp64, one thread for each output element.
-// `after_tiles`, they compute only what the tiled kernels left as NaN.
+// `after_tiles`, they compute only what the tiled kernels left as NaN. If the second operand may be
+// `special`, NaN or infinite, they also look at its elements that meet the padding.
 #include "window.hpp"
 
 // The filter element that meets tap (d, h, w) of the window. Its own inverse.
@@ -17,9 +18,14 @@ __device__ inline void add_products(Sum& sum, Index count, const View& a, Point 
   }
 }
 
+__device__ inline void skip_products(Sum& sum, Index count, const View& b, Point first,
+                                     Index step) {
+  for (Index i = 0; i < count; ++i) sum.skip(b.value(first.offset_in(b) + i * step));
+}
+
 extern "C" __global__ void convolution_forward(View x, View filters, Result y, Shape shape,
                                                Window window, Index groups, int flipped,
-                                               SumRule rule, int after_tiles) {
+                                               SumRule rule, int after_tiles, int special) {
   const Index channels = filters.dims[1];
   FOR_EACH_ITEM(index, y.size) {
     if (after_tiles && !is_nan(y.value[index])) continue;
@@ -29,9 +35,12 @@ extern "C" __global__ void convolution_forward(View x, View filters, Result y, S
     FOR_EACH_3D(d, h, w, window.size) {
       const Point in = {out.n, group * channels, window.source(0, out.d, d),
                         window.source(1, out.h, h), window.source(2, out.w, w)};
-      if (!in.is_within(x)) continue;
       const Point tap = oriented({out.c, 0, d, h, w}, window, flipped);
-      add_products(sum, channels, x, in, x.strides[1], filters, tap, filters.strides[1]);
+      if (in.is_within(x)) {
+        add_products(sum, channels, x, in, x.strides[1], filters, tap, filters.strides[1]);
+      } else if (special) {
+        skip_products(sum, channels, filters, tap, filters.strides[1]);
+      }
     }
     y.store(index, sum.result(rule));
   }
@@ -39,7 +48,7 @@ extern "C" __global__ void convolution_forward(View x, View filters, Result y, S
 
 extern "C" __global__ void convolution_data_gradient(View dy, View filters, Result dx, Shape shape,
                                                      Window window, Index groups, int flipped,
-                                                     SumRule rule, int after_tiles) {
+                                                     SumRule rule, int after_tiles, int special) {
   const Index channels = filters.dims[1], group_filters = filters.dims[0] / groups;
   FOR_EACH_ITEM(index, dx.size) {
     if (after_tiles && !is_nan(dx.value[index])) continue;
@@ -50,9 +59,12 @@ extern "C" __global__ void convolution_data_gradient(View dy, View filters, Resu
       const Point out = {in.n, first_filter, window.reader(0, in.d, d, dy.dims[2]),
                          window.reader(1, in.h, h, dy.dims[3]),
                          window.reader(2, in.w, w, dy.dims[4])};
-      if (!out.is_within(dy)) continue;
       const Point tap = oriented({first_filter, in.c % channels, d, h, w}, window, flipped);
-      add_products(sum, group_filters, dy, out, dy.strides[1], filters, tap, filters.strides[0]);
+      if (out.is_within(dy)) {
+        add_products(sum, group_filters, dy, out, dy.strides[1], filters, tap, filters.strides[0]);
+      } else if (special) {
+        skip_products(sum, group_filters, filters, tap, filters.strides[0]);
+      }
     }
     dx.store(index, sum.result(rule));
   }
@@ -60,7 +72,7 @@ extern "C" __global__ void convolution_data_gradient(View dy, View filters, Resu
 
 extern "C" __global__ void convolution_weight_gradient(View x, View dy, Result dw, Shape shape,
                                                        Window window, Index groups, int flipped,
-                                                       SumRule rule, int after_tiles) {
+                                                       SumRule rule, int after_tiles, int special) {
   const Index outputs[3] = {dy.dims[2], dy.dims[3], dy.dims[4]};
   FOR_EACH_ITEM(index, dw.size) {
     if (after_tiles && !is_nan(dw.value[index])) continue;
@@ -70,8 +82,12 @@ extern "C" __global__ void convolution_weight_gradient(View x, View dy, Result d
     FOR_EACH_3D(d, h, w, outputs) {
       const Point in = {0, channel, window.source(0, d, tap.d), window.source(1, h, tap.h),
                         window.source(2, w, tap.w)};
-      if (!in.is_within(x)) continue;
-      add_products(sum, x.dims[0], x, in, x.strides[0], dy, {0, tap.n, d, h, w}, dy.strides[0]);
+      const Point out = {0, tap.n, d, h, w};
+      if (in.is_within(x)) {
+        add_products(sum, x.dims[0], x, in, x.strides[0], dy, out, dy.strides[0]);
+      } else if (special) {
+        skip_products(sum, x.dims[0], dy, out, dy.strides[0]);
+      }
     }
     dw.store(index, sum.result(rule));
   }

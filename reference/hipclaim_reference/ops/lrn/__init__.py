@@ -7,12 +7,13 @@ from hipclaim.fills import Fill
 from hipclaim.graph import Node
 from hipclaim.ops.lrn import window_axes
 from hipclaim_reference.estimate import Estimate
-from hipclaim_reference.fills import Recipe
+from hipclaim_reference.fills import Recipe, around, tiny_in
 from hipclaim_reference.gpu import Gpu, Result, View
 from hipclaim_reference.ops import Batch, Problem, Reference
 from hipclaim_reference.ops.lrn import fills, in_hip, in_numpy
 
 _COST_OF_AN_ELEMENT = 128
+_TINY = 2.0**-30
 
 
 class Lrn(Reference):
@@ -25,6 +26,9 @@ class Lrn(Reference):
 
     def recipes(self, node: Node, fill: Fill, numerics: Numerics) -> Mapping[str, Recipe]:
         return {} if self.lacks(node) else fills.recipes(node, fill, numerics)
+
+    def edges(self, node: Node, numerics: Numerics, seed: int) -> Mapping[str, Recipe]:
+        return {"x": around(max(tiny_in(numerics, *node.ports.values()), _TINY))}
 
     def cpu_cost(self, node: Node) -> int:
         elements = sum(tensor.size for tensor in node.inputs.values())

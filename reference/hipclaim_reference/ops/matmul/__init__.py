@@ -33,6 +33,9 @@ class Matmul(Reference):
         a, b, c = (node.ports[port] for port in "abc")
         return dict(zip("ab", factor_recipes(fill, a.dims[-1], a, b, c, numerics), strict=True))
 
+    def special_ports(self, node: Node) -> tuple[str, ...]:
+        return "a", "b"
+
     def batches(self, node: Node) -> list[Batch]:
         dims = node.ports["c"].dims
         rows, columns = len(dims) - 2, len(dims) - 1

@@ -24,6 +24,7 @@ class NormReference(Reference):
     own: Mapping[str, Recipe]  # Upstream's default ranges, but for epsilon.
     is_centred: bool = True
     has_row_parameters: bool = False
+    has_inner_operands = True
 
     def lacks(self, node: Node) -> str | None:
         if node.attrs.get("peer_stats"):
@@ -38,6 +39,9 @@ class NormReference(Reference):
         if fill == "own":
             return {**self.own, "epsilon": constant(DEFAULT_EPSILON)}
         return fills.recipes(node, fill, numerics, norm_of(node).matrix(node)[1], self.is_centred)
+
+    def edges(self, node: Node, numerics: Numerics, seed: int) -> Mapping[str, Recipe]:
+        return fills.edges(node, numerics)
 
     def normalises(self, node: Node) -> bool:
         return "dy" not in node.ports

@@ -8,11 +8,16 @@ from hipclaim.graph import Node
 from hipclaim.ops._norm import STATISTICS
 from hipclaim_reference.fills import (
     Recipe,
+    around,
     constant,
     exact_integers,
     largest_in,
+    may_overflow,
     power_of_two_below,
+    smallest_in,
+    tiny_in,
 )
+from hipclaim_reference.ops.norm.rules import DEFAULT_EPSILON
 
 # The cube of its inverse, which gradients use, is still a normal fp32 number.
 _LARGEST_X = 2.0**30
@@ -33,6 +38,37 @@ def recipes(
     if "dy" in node.ports:
         by_port["dy"] = _gradient(node, fill, numerics)
     return by_port
+
+
+def edges(node: Node, numerics: Numerics) -> dict[str, Recipe]:
+    """A variance as small as epsilon, and both as small as the graph lets them be."""
+    ports, size = node.ports, _tiny_deviation(node, numerics)
+    inverse, variance = Recipe(0.5 / size, 1.5 / size), Recipe(size**2 / 4, size**2)
+    by_port = {
+        **dict.fromkeys(("x", "mean", "prev_running_mean"), around(size)),
+        **dict.fromkeys(("variance", "prev_running_variance"), variance),
+        **dict.fromkeys(("inv_variance", "inv_rms"), inverse),
+        "epsilon": constant(size**2 / 4),
+    }
+    if "dy" in ports:
+        by_port["dy"] = around(max(size, tiny_in(numerics, ports["dy"])))
+    elif may_overflow(ports["y"], numerics) and not numerics.rounded_operands:
+        by_port["scale"] = around(min(ports["y"].type.largest, ports["scale"].type.largest))
+    return {port: recipe for port, recipe in by_port.items() if port in node.inputs}
+
+
+def _tiny_deviation(node: Node, numerics: Numerics) -> float:
+    ports, epsilon = node.ports, node.ports.get("epsilon")
+    squared = [t for port, t in ports.items() if port in STATISTICS or port == "epsilon"]
+    if numerics.narrow_partial_sums:
+        squared += node.outputs.values()
+    least = smallest_in(Numerics(), *(t for t in squared if t.value is None))
+    sizes = [1 / _LARGEST_X, tiny_in(numerics, ports["x"]), 4 * sqrt(least)]
+    if epsilon and epsilon.value is not None:
+        sizes.append(sqrt(abs(epsilon.value)))
+    elif not epsilon and not {"inv_variance", "inv_rms"} & node.inputs.keys():
+        sizes.append(sqrt(DEFAULT_EPSILON))
+    return power_of_two_below(min(1.0, max(sizes)))
 
 
 def _for_rows(

@@ -138,7 +138,10 @@ def _moments(rules: Rules, x: Estimate) -> tuple[Number, Number]:
         error = error + _rounding(x.value**2, _ALONG_ROW, rules.variance) / count
         error = error + np.abs(mean) * (2 * rounding + rules.folding * np.abs(mean))
     number = rules.precision
-    return number(Estimate(mean, rounding + carried)), number(Estimate(variance, error))
+    # A running mean is NaN after an infinity.
+    return number(Estimate(mean, rounding + carried + np.isinf(mean))), number(
+        Estimate(variance, error)
+    )
 
 
 def _inverse_root(total: Number) -> Number:
@@ -148,13 +151,15 @@ def _inverse_root(total: Number) -> Number:
 
 
 def _centred_sum(weight: Number, x: Number, mean: Values, axis: int, rule: SumRule) -> Number:
-    """The sum of weight * (x - mean): as it stands, or as the difference of two sums."""
+    """The sum of weight * (x - mean): as it stands, or as the difference of two sums, which
+    may be NaN where the first is infinite."""
     deviation = x.value - mean
     terms = weight.value * deviation
     expanded = sum(_rounding(weight.value * part, axis, rule) for part in (x.value, mean))
     carried = weight.error * (np.abs(deviation) + x.error) + np.abs(weight.value) * x.error
     error = np.maximum(_rounding(terms, axis, rule), expanded) + _total(carried, axis)
-    return x.precision(Estimate(_total(terms, axis), error))
+    total = _total(terms, axis)
+    return x.precision(Estimate(total, error + np.isinf(total)))
 
 
 def _rounding(terms: Values, axis: int, rule: SumRule) -> Values:

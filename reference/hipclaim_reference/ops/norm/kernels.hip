@@ -64,7 +64,8 @@ struct CentredSum {
     const Sum all = block_total(direct);
     const double first = rounding(block_total(of_x), rule);
     const double expanded = first + rounding(block_total(of_mean), rule);
-    return {all.total, larger(rounding(all, rule), expanded) + all.carried};
+    return {all.total,
+            is_finite(all.total) ? larger(rounding(all, rule), expanded) + all.carried : 1};
   }
 };
 
@@ -105,15 +106,16 @@ extern "C" __global__ void measure_rows(Norm norm, View x, View epsilon, double 
     if (threadIdx.x != 0) continue;
 
     const double variance = sum.value / norm.columns;
-    const double error = sum.error / norm.columns + slip * (slip + norm.drift * sqrt(variance)) +
+    const double reach = sum.error / norm.columns + slip * (slip + norm.drift * sqrt(variance)) +
                          norm.precision.tiny + (norm.is_one_pass ? cancelled : 0);
+    const double error = settled({variance, reach}).error;
     // No sum of squares is negative, so the error beyond its size can only lower the result.
     const double both_ways = norm.is_one_pass ? error : fmin(error, variance);
     const Number total =
         norm(Estimate{variance, both_ways}) + norm.read(epsilon, 0, default_epsilon);
     const Number root = inverse_root(total);
     const double lowered = -larger((both_ways - error) / (2 * total.value), -1);
-    norm.statistics[row] = {{mean, slip + values.carried / norm.columns},
+    norm.statistics[row] = {{mean, is_finite(mean) ? slip + values.carried / norm.columns : 1},
                             {variance, error},
                             root.widened(lowered * root.value)};
   }

@@ -17,12 +17,17 @@ _ELEMENT_COST = 448
 
 
 class Own(Reference):
+    has_inner_operands = True
+
     def __init__(self, op: OwnOp) -> None:
         sums = [bound.kind == "sum" for bound in op.bounds.values()]
         self.may_be_transformed, self.is_elementwise = all(sums), not any(sums)
 
     def recipes(self, node: Node, fill: Fill, numerics: Numerics) -> Mapping[str, Recipe]:
         return fills.recipes(Function.of(node), fill, numerics)
+
+    def edges(self, node: Node, numerics: Numerics, seed: int) -> Mapping[str, Recipe]:
+        return fills.edges(Function.of(node), numerics)
 
     def cpu_cost(self, node: Node) -> int:
         return _ELEMENT_COST * sum(tensor.size for tensor in node.ports.values())

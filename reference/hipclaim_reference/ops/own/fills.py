@@ -10,7 +10,7 @@ from hipclaim.engine import Numerics
 from hipclaim.fills import Fill
 from hipclaim.own_ops.op import Range
 from hipclaim.tensor import Tensor
-from hipclaim_reference.fills import Recipe, constant, exact_integers, largest_in
+from hipclaim_reference.fills import Recipe, constant, exact_integers, largest_in, tiny_in
 from hipclaim_reference.ops.own.function import Function
 
 # Each fill's range as shares of a scale, and the scales to try. 1024 overflows an exponential, and
@@ -25,6 +25,10 @@ _RANGES: Mapping[Fill, tuple[Range, tuple[float, ...]]] = {
 _OWN_INTEGERS = 8
 # The result is kept this far below the largest, for data that the trial did not draw.
 _HEADROOM = 4
+# The fourth power of the first is still a normal fp32 number.
+_TINY_SCALES = (2.0**-24, 2.0**-12)
+_AMPLIFIED = 16
+_FLOAT_NOISE = 2.0**-18
 
 
 def recipes(function: Function, fill: Fill, numerics: Numerics) -> dict[str, Recipe]:
@@ -44,6 +48,44 @@ def recipes(function: Function, fill: Fill, numerics: Numerics) -> dict[str, Rec
     # Some results may be infinite on purpose, as a mask's are: those are so at any scale.
     unavoidable = _misfits(function, own | candidates[-1])
     return next(c for c in candidates if _misfits(function, own | c) <= unavoidable)
+
+
+def edges(function: Function, numerics: Numerics) -> dict[str, Recipe]:
+    """Tiny inputs, which show a constant that guards a root, a quotient or a logarithm."""
+    own, ports = recipes(function, "own", numerics), function.node.ports
+    varied = [port for port in own if _may_vary(function, port) and ports[port].type.is_float]
+    unavoidable = _misfits(function, own)
+    for scale in _TINY_SCALES:
+        tiny = {}
+        for port in varied:
+            size = max(scale, tiny_in(numerics, ports[port]))
+            lowest, highest = _limits(function, port, numerics)
+            if lowest <= size / 8 and size <= highest:
+                tiny[port] = Recipe(size / 8, size, random_sign=lowest <= -size)
+        fits = tiny and _misfits(function, own | tiny) <= unavoidable
+        if fits and _is_well_posed(function, own, tiny):
+            return tiny
+    return {}
+
+
+def _is_well_posed(
+    function: Function, own: Mapping[str, Recipe], tiny: Mapping[str, Recipe]
+) -> bool:
+    """Whether no constant cancels, in this formula or in another that a correct kernel may use."""
+    random, ports = np.random.default_rng(0), function.node.ports
+    inputs = {port: _drawn(ports[port], r, random) for port, r in {**own, **tiny}.items()}
+    results, size = function(inputs), max(recipe.hi for recipe in tiny.values())
+    usual = function(inputs | {port: inputs[port] / size for port in tiny})
+    narrow = function.in_float32(inputs)
+    for port, result in results.items():
+        largest = np.abs(result).max(initial=0, where=np.isfinite(result))
+        # A result as small as its input is often a difference of two larger ones, as in tanh.
+        if largest < _AMPLIFIED * size and not np.array_equal(usual[port] * size, result):
+            return False
+        allowed = _FLOAT_NOISE * (largest + function.scale(port, inputs))
+        if not np.isclose(narrow[port], result, rtol=0, atol=allowed).all():
+            return False
+    return True
 
 
 def _may_vary(function: Function, port: str) -> bool:
@@ -123,4 +165,5 @@ def _misfits(function: Function, by_port: Mapping[str, Recipe]) -> int:
 def _drawn(tensor: Tensor, recipe: Recipe, random: np.random.Generator) -> Values:
     if tensor.value is not None:
         return np.full(tensor.dims, float(tensor.value))
-    return rounded(random.uniform(recipe.lo, recipe.hi, tensor.dims), tensor.dtype)
+    signs = random.choice((-1, 1), tensor.dims) if recipe.random_sign else 1
+    return rounded(signs * random.uniform(recipe.lo, recipe.hi, tensor.dims), tensor.dtype)

@@ -28,7 +28,18 @@ class Function:
         return cls(node.op, node)
 
     def __call__(self, inputs: ByPort) -> dict[str, Values]:
-        arguments = self._arguments(inputs)
+        returned = self._returned(self._arguments(inputs))
+        return {port: self._checked(port, returned[port]) for port in self.op.outputs}
+
+    def in_float32(self, inputs: ByPort) -> dict[str, Values]:
+        """What the formula gives in a kernel's precision, or NaN if it cannot run in that."""
+        try:
+            returned = self._returned(self._arguments(inputs, np.float32))
+        except OpError:
+            return dict.fromkeys(self.op.outputs, np.array(np.nan))
+        return {port: np.asarray(result, np.float64) for port, result in returned.items()}
+
+    def _returned(self, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
         with blamed(self.op.label, "its function"), np.errstate(all="ignore"):
             returned = self.op.function(**arguments)
         ports = self.op.outputs
@@ -39,7 +50,7 @@ class Function:
         if not isinstance(returned, Mapping) or set(returned) != set(ports):
             cause = f"its function must return an array for each of {', '.join(ports)}, in a tuple"
             raise OpError(self.op.label, cause)
-        return {port: self._checked(port, returned[port]) for port in ports}
+        return returned
 
     def scale(self, port: str, inputs: ByPort) -> Values:
         given, dims = self.op.bounds[port].scale, self.node.ports[port].dims
@@ -66,12 +77,12 @@ class Function:
         moved = np.clip(values + step, np.minimum(lo, values), np.maximum(hi, values))
         return np.where(np.isfinite(values), moved, values)
 
-    def _arguments(self, inputs: ByPort) -> dict[str, Any]:
+    def _arguments(self, inputs: ByPort, real: type = np.float64) -> dict[str, Any]:
         """Copies, which the function may change; of a type that can index or mask."""
-        arrays = {}
+        arrays: dict[str, Any] = {}
         for port, values in inputs.items():
             dtype = self.node.ports[port].type
-            kind = np.float64 if dtype.is_float else bool if dtype.name == "boolean" else np.int64
+            kind = real if dtype.is_float else bool if dtype.name == "boolean" else np.int64
             arrays[port] = np.array(values, kind)
         return self.op.arguments(arrays, self.node.attrs)
 

@@ -42,8 +42,8 @@ def evaluate(problem: Problem, inputs: Mapping[str, Estimate]) -> Mapping[str, E
             error = _rounding(problem, port, values, result, response[port] / _NUDGE)
         else:
             error = _tipping(problem, port, values, results, sizes)
-        error = np.where(np.isnan(result) & all_finite, np.inf, error + carried[port])
-        estimates[port] = Estimate(result, error)
+        undefined = (np.isnan(result) & all_finite) | np.isinf(carried[port])
+        estimates[port] = Estimate(result, error + carried[port]).undefined_where(undefined)
     return estimates
 
 
@@ -55,13 +55,13 @@ def _rounding(problem: Problem, port: str, values: ByPort, result: Values, root:
         return np.where(np.isfinite(result), rule.per_value * size, 0.0)
     # No sum has smaller terms than this, even if no input's size shows them.
     root = np.maximum(root, size / sqrt(function.op.terms(node, port)))
-    scale = function.scale(port, values)
+    scale = np.nan_to_num(function.scale(port, values), posinf=0)
     error = rule.per_root * root + rule.per_value * (size + scale)
     error += Precision.of(node, numerics).function_floor + _UNDERFLOW
     largest = max(
         np.abs(v).max(initial=0, where=np.isfinite(v)) for v in (result, *values.values())
     )
-    undefined = (root > _JUMP * largest) | (size + scale > accumulator(node).largest)
+    undefined = (root > _JUMP * largest) | (scale > np.maximum(size, accumulator(node).largest))
     return np.where(np.isfinite(result), np.where(undefined, np.inf, error), 0.0)
 
 

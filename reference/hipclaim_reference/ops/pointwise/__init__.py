@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from math import inf
 
+from hipclaim.arrays import Values
 from hipclaim.engine import Numerics
 from hipclaim.fills import Fill
 from hipclaim.graph import Node
@@ -11,7 +12,7 @@ from hipclaim_reference.estimate import Estimate, Texture
 from hipclaim_reference.fills import Recipe
 from hipclaim_reference.gpu import Gpu, Result, View
 from hipclaim_reference.ops import Batch, Problem, Reference
-from hipclaim_reference.ops.pointwise import fills, in_hip, in_numpy
+from hipclaim_reference.ops.pointwise import edges, fills, in_hip, in_numpy
 from hipclaim_reference.ops.pointwise.rules import (
     GIVES_INTEGERS,
     KEEPS_INTEGERS,
@@ -31,6 +32,15 @@ class Pointwise(Reference):
 
     def recipes(self, node: Node, fill: Fill, numerics: Numerics) -> Mapping[str, Recipe]:
         return fills.recipes(node, fill, numerics)
+
+    def edges(self, node: Node, numerics: Numerics, seed: int) -> Mapping[str, Values]:
+        return edges.tables(node, numerics, seed)
+
+    def fused_edges(self, node: Node, numerics: Numerics) -> Mapping[str, Recipe]:
+        return edges.beside_a_sum(node, numerics)
+
+    def special_ports(self, node: Node) -> tuple[str, ...]:
+        return tuple(node.inputs) if node.attrs["operation"] in (*LINEAR, "abs") else ()
 
     def scales(self, node: Node) -> bool:
         return node.attrs["operation"] in ("mul", "div")

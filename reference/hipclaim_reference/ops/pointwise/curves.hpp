@@ -65,6 +65,7 @@ constexpr double kFunctions = 2;
 constexpr double kSoftplusThreshold = 20;
 constexpr double kGeluSaturates = 8, kSigmoidSaturates = 40;
 constexpr double kRootOfTwo = 1.4142135623730951, kRootOfTwoOverPi = 0.7978845608028654;
+constexpr double kLastExponent = 200;
 constexpr double kGeluCubic = 0.044715;
 
 // How far a function moves as its argument moves within its error. It is monotonic but for `turn`
@@ -186,11 +187,18 @@ __device__ inline Shape shape_of(const Function& f, double size) {
 
 __device__ inline Estimate smooth(const Function& f, Estimate x) {
   const Precision& precision = f.precision;
-  const auto curve = [&](double at) { return curve_at(f.mode, f.alpha, f.beta, at); };
+  const bool is_capped = f.mode == kExp && precision.tiny >= exp(-kLastExponent);
+  const auto curve = [&](double at) {
+    if (is_capped && at < infinity()) at = fmin(at, kLastExponent);
+    return curve_at(f.mode, f.alpha, f.beta, at);
+  };
   const double value = curve(x.value);
   if (!is_finite(value)) {
-    const bool has_a_limit = is_nan(value) && fabs(x.value) == infinity();
-    return {value, x.error == 0 && !has_a_limit ? 0 : infinity()};
+    if (is_finite(x.value)) return undefined_if(is_finite(curve(x.value + x.error)), {value, 0});
+    if (is_nan(x.value)) return {value, 0};
+    const bool is_gelu = f.mode >= kGeluApproxTanhBwd && f.mode <= kGeluFwd;
+    const bool has_limit = is_gelu || f.mode == kSwishFwd || f.mode == kSwishBwd;
+    return undefined_if(is_nan(value) && has_limit, {value, x.error});
   }
   const double size = is_finite(x.value) ? fabs(x.value) : 0;
   double spread = x.error + kArgumentOperations * precision.operation * size;

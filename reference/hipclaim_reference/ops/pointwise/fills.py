@@ -9,17 +9,17 @@ from hipclaim.graph import Node
 from hipclaim_reference.fills import Recipe, constant, largest_in
 from hipclaim_reference.ops.pointwise.rules import Parameters
 
-_POSITIVE = {("log", "in_0"), ("sqrt", "in_0"), ("rsqrt", "in_0")}
-_NONZERO = {("reciprocal", "in_0"), ("div", "in_1")}
+POSITIVE = {("log", "in_0"), ("sqrt", "in_0"), ("rsqrt", "in_0")}
+NONZERO = {("reciprocal", "in_0"), ("div", "in_1")}
 # Their negative side is the one that can go wrong.
 _OF_NEGATIVES = ("abs", "neg", "max_op", "elu_fwd", "elu_bwd", "ceil", "floor")
-_SATURATING = ("elu", "erf", "gelu", "sigmoid", "softplus", "swish", "tanh")
+SATURATING = ("elu", "erf", "gelu", "sigmoid", "softplus", "swish", "tanh")
 # exp overflows fp32 from 89.
 _PAST_OVERFLOW = 200.0
-_MANY_PERIODS = 100.0
+MANY_PERIODS = 100.0
 _LARGEST_INTEGER = 2.0**31 - 1
 # Its reciprocal is far from fp32's subnormals.
-_LARGEST_DIVIDED = 2.0**100
+LARGEST_DIVIDED = 2.0**100
 _FARTHEST_CLIP = 8
 
 
@@ -32,8 +32,8 @@ def _recipe(node: Node, port: str, fill: Fill, numerics: Numerics) -> Recipe | N
     mode, tensor = node.attrs["operation"], node.ports[port]
     if tensor.dtype == "boolean" or mode.startswith("logical") or port == "in_2":
         return constant(1) if fill == "constant" else Recipe(0, 1, whole=True)
-    signed = (mode, port) in _NONZERO
-    avoids_zero = signed or (mode, port) in _POSITIVE
+    signed = (mode, port) in NONZERO
+    avoids_zero = signed or (mode, port) in POSITIVE
     if avoids_zero and (fill == "integers" or not tensor.type.is_float):
         return Recipe(1, 3, whole=True, random_sign=signed and tensor.type.lowest < 0)
     sign = -1 if mode in _OF_NEGATIVES else 1
@@ -66,13 +66,13 @@ def _extreme(node: Node, port: str, numerics: Numerics) -> Recipe | None:
         largest = min(largest, _LARGEST_INTEGER)
     if mode.endswith("_bwd") and port == "in_0":
         return None
-    if mode.startswith(_SATURATING):
+    if mode.startswith(SATURATING):
         gentleness = min(1.0, abs(parameters.beta)) or 1.0
         return _up_to(min(_PAST_OVERFLOW / gentleness, largest / 2))
-    small = 8 / min(largest, _LARGEST_DIVIDED)
+    small = 8 / min(largest, LARGEST_DIVIDED)
     match mode, port:
         case ("sin" | "tan", _):
-            return _up_to(min(_MANY_PERIODS, largest))
+            return _up_to(min(MANY_PERIODS, largest))
         case ("exp", _):
             return _up_to(log(largest) - 0.5)
         case ("log" | "rsqrt" | "reciprocal", _):

@@ -6,9 +6,9 @@ import numpy as np
 
 from hipclaim.arrays import rounded
 from hipclaim_reference.arithmetic import Number
-from hipclaim_reference.estimate import Estimate
+from hipclaim_reference.estimate import Estimate, is_no_error
 from hipclaim_reference.ops import Problem
-from hipclaim_reference.ops.pointwise.modes import binary, select, truth, unary, undefined
+from hipclaim_reference.ops.pointwise.modes import binary, select, truth, unary
 from hipclaim_reference.ops.pointwise.rules import (
     Parameters,
     Reading,
@@ -27,7 +27,7 @@ def evaluate(problem: Problem, inputs: Mapping[str, Estimate]) -> Mapping[str, E
         # An integer that does not fit may wrap or saturate.
         fits = result.value - result.error > out.type.lowest - 1
         fits &= result.value + result.error < out.type.largest + 1
-        result = undefined(result, ~fits)
+        result = result.undefined_where(~fits)
     return {"out_0": result.estimate}
 
 
@@ -40,10 +40,18 @@ def _applied(problem: Problem, inputs: Mapping[str, Estimate]) -> Number:
     if mode == "binary_select":
         return select(a, *others)
     if not others:
-        return undefined(unary(mode, a, parameters), np.isinf(a.error))
+        return _given(unary(mode, a, parameters), a)
     sums = [accumulation_of(problem, port) for port in sorted(inputs)]
-    result = binary(mode, a, others[0], parameters, sums)
-    return undefined(result, np.isinf(a.error + others[0].error))
+    return _given(binary(mode, a, others[0], parameters, sums), a, others[0])
+
+
+def _given(result: Number, *operands: Number) -> Number:
+    """Undefined with any operand; and where it is made finite from an infinity that may be NaN."""
+    for operand in operands:
+        if not is_no_error(operand.error):
+            may_be_nan = np.isinf(operand.value) & (operand.error > 0) & np.isfinite(result.value)
+            result = result.undefined_where(np.isinf(operand.error) | may_be_nan)
+    return result
 
 
 def _read(known: Estimate, reading: Reading) -> Estimate:

@@ -23,14 +23,15 @@ struct Operand {
   }
 };
 
-__device__ inline Estimate undefined_if(bool condition, Estimate a) {
-  return {a.value, condition ? infinity() : a.error};
+__device__ inline Estimate given(Estimate operand, Estimate result) {
+  const bool may_be_nan = fabs(operand.value) == infinity() && operand.error > 0;
+  return undefined_if(is_undefined(operand) || (may_be_nan && is_finite(result.value)), result);
 }
 
 __device__ inline Estimate negated(Estimate a) { return {-a.value, a.error}; }
 
 __device__ inline Estimate decision(bool holds, double distance, double error) {
-  return {double(holds), double(error > 0 && !(fabs(distance) > error))};
+  return {double(holds), double(error > 0 && fabs(distance) <= error)};
 }
 
 __device__ inline Estimate truth(Estimate a) { return decision(a.value != 0, a.value, a.error); }
@@ -52,7 +53,9 @@ __device__ inline Estimate quotient(const Function& f, Estimate a, Estimate b) {
 __device__ inline Estimate sum(const Function& f, Estimate a, Estimate b, const Operand& first,
                                const Operand& second) {
   const Number result = Number(f.precision, a) + Number(f.precision, b);
-  if (!is_finite(result.value)) return {result.value, 0};
+  if (!is_finite(result.value)) {
+    return {result.value, fmax(is_finite(a.value) ? 0 : a.error, is_finite(b.value) ? 0 : b.error)};
+  }
   const bool exact = is_exact(f, result.value, a, b);
   double error = (exact ? 0 : result.error) + first.begun_at(b.value, a, exact);
   if (f.mode != kAddSquare) error += second.begun_at(a.value, b, exact);
@@ -158,7 +161,8 @@ __device__ inline Estimate selected(Estimate a, Estimate b, Estimate condition) 
   const Estimate holds = truth(condition);
   const Estimate chosen = holds.value != 0 ? a : b, other = holds.value != 0 ? b : a;
   if (holds.error == 0) return chosen;
-  return {chosen.value, larger(chosen.error, fabs(a.value - b.value) + other.error)};
+  const double apart = fabs(a.value - b.value) + other.error;
+  return undefined_if(!is_finite(apart), {chosen.value, larger(chosen.error, apart)});
 }
 
 __device__ inline Estimate converted(Estimate result, const Format& format) {
@@ -176,9 +180,9 @@ extern "C" __global__ void pointwise(Function f, Operand first, Operand second, 
       // The view has no data, and steps along the counted axis alone.
       result = {double(first.view.offset(index)), 0};
     } else if (const Estimate a = first.at(index); f.arity == 1) {
-      result = undefined_if(!is_finite(a.error), unary(f, a));
+      result = given(a, unary(f, a));
     } else if (const Estimate b = second.at(index); f.arity == 2) {
-      result = undefined_if(!is_finite(a.error + b.error), binary(f, a, b, first, second));
+      result = given(b, given(a, binary(f, a, b, first, second)));
     } else {
       result = selected(a, b, third.at(index));
     }

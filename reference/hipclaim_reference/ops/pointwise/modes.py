@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hipclaim.arrays import Values, rounded
+from hipclaim.arrays import Values, every, rounded
 from hipclaim_reference.arithmetic import Number
 from hipclaim_reference.ops.pointwise.curves import reach, smooth
 from hipclaim_reference.ops.pointwise.rules import Accumulation, Parameters
@@ -38,7 +38,7 @@ def unary(mode: str, a: Number, parameters: Parameters) -> Number:
         case "reciprocal":
             return _quotient(a.precision(1.0), a)
         case "rsqrt":
-            return undefined(smooth(mode, a, parameters), a.value == 0)
+            return smooth(mode, a, parameters).undefined_where(a.value == 0)
     return smooth(mode, a, parameters)
 
 
@@ -66,7 +66,7 @@ def binary(
             return _larger(truth(a), truth(b))
         case "relu_bwd":
             passed = _product(a, _relu_slope(b, parameters))
-            return undefined(passed, ~np.isfinite(a.value) | np.isnan(b.value))
+            return passed.undefined_where(~np.isfinite(a.value) | np.isnan(b.value))
     if compare := _COMPARISONS.get(mode):
         return _like(a, compare(a.value, b.value), _overlap(a.value - b.value, a.error + b.error))
     return _product(a, smooth(mode, b, parameters))
@@ -77,15 +77,12 @@ def select(a: Number, b: Number, condition: Number) -> Number:
     value = np.where(holds.value, a.value, b.value)
     error = np.where(holds.value, a.error, b.error)
     other = np.abs(a.value - b.value) + np.where(holds.value, b.error, a.error)
-    return _like(a, value, np.where(holds.error, np.maximum(error, other), error))
+    chosen = _like(a, value, np.where(holds.error, np.maximum(error, other), error))
+    return chosen.undefined_where((holds.error > 0) & ~np.isfinite(other))
 
 
 def truth(a: Number) -> Number:
     return _like(a, a.value != 0, _overlap(a.value, a.error))
-
-
-def undefined(a: Number, where: NDArray[np.bool_]) -> Number:
-    return _like(a, a.value, np.where(where, np.inf, a.error))
 
 
 def _like(a: Number, value: ArrayLike, error: ArrayLike) -> Number:
@@ -93,7 +90,7 @@ def _like(a: Number, value: ArrayLike, error: ArrayLike) -> Number:
 
 
 def _overlap(distance: Values, error: Values) -> NDArray[np.bool_]:
-    return (error > 0) & ~(np.abs(distance) > error)
+    return (error > 0) & (np.abs(distance) <= error)
 
 
 def _is_exact(result: Number, a: Number, b: Number) -> NDArray[np.bool_]:
@@ -110,7 +107,7 @@ def _product(a: Number, b: Number) -> Number:
 
 def _quotient(a: Number, b: Number) -> Number:
     # Nothing fixes the sign of a zero that another node computed.
-    return undefined(a / b, b.value == 0)
+    return (a / b).undefined_where(b.value == 0)
 
 
 def _sum(a: Number, b: Number, sums: Sequence[Accumulation]) -> Number:
@@ -123,8 +120,11 @@ def _sum(a: Number, b: Number, sums: Sequence[Accumulation]) -> Number:
             size = np.abs(start.value) + np.where(total.error, 0, np.abs(total.value) + partial)
             stays_exact = is_exact & (start.value == np.floor(start.value))
             error = error + np.where(stays_exact, 0.0, share * size)
-    # An infinite term swallows the other's error.
-    return _like(a, result.value, np.where(np.isfinite(result.value), error, 0.0))
+    if not every(finite := np.isfinite(result.value)):
+        # An infinite term swallows the other's error.
+        own = (np.where(np.isfinite(term.value), 0.0, term.error) for term in (a, b))
+        error = np.where(finite, error, np.maximum(*own))
+    return _like(a, result.value, error)
 
 
 def _larger(a: Number, b: Number) -> Number:
@@ -133,7 +133,7 @@ def _larger(a: Number, b: Number) -> Number:
     error = np.fmax(np.where(a_wins, a.error, b.error), rival)
     result = _like(a, np.where(a_wins, a.value, b.value), error)
     # fmax drops a NaN, and a comparison may keep it.
-    return undefined(result, np.isnan(a.value) | np.isnan(b.value))
+    return result.undefined_where(np.isnan(a.value) | np.isnan(b.value))
 
 
 def _relu(a: Number, parameters: Parameters) -> Number:
@@ -147,7 +147,7 @@ def _relu(a: Number, parameters: Parameters) -> Number:
         terms = abs(slope) * (np.abs(a.value) + a.error + abs(lo)) + abs(lo)
         leak = 2 * a.precision.operation * terms + a.precision.tiny
         error = error + np.where(a.value - a.error < lo, leak, 0.0)
-    return undefined(_like(a, relu(a.value), error), ~np.isfinite(a.value))
+    return _like(a, relu(a.value), error).undefined_where(~np.isfinite(a.value))
 
 
 def _relu_slope(b: Number, parameters: Parameters) -> Number:

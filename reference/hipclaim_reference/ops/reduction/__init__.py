@@ -21,6 +21,13 @@ class Reduction(Reference):
         recipe = fills.recipe_for(node, fill, numerics)
         return {"in": recipe} if recipe else {}
 
+    def edges(self, node: Node, numerics: Numerics, seed: int) -> Mapping[str, Recipe]:
+        recipe = fills.edge_recipe(node, numerics)
+        return {"in": recipe} if recipe else {}
+
+    def special_ports(self, node: Node) -> tuple[str, ...]:
+        return ("in",) if node.attrs["mode"] in ("add", "avg", "norm1") else ()
+
     def derived(self, node: Node, fill: Fill, inputs: Inputs) -> Mapping[str, Values]:
         values = fills.planted(node, fill, inputs)
         return {} if values is None else {"in": values}

@@ -5,17 +5,21 @@ from math import floor, frexp, ldexp, log, log2, sqrt
 import numpy as np
 
 from hipclaim.arrays import Values
-from hipclaim.dtypes import DATA_TYPES
+from hipclaim.dtypes import DATA_TYPES, DataType
 from hipclaim.engine import Numerics
 from hipclaim.fills import Fill
 from hipclaim.graph import Node
 from hipclaim.ops.reduction import reduced_axes
 from hipclaim_reference.fills import (
     Recipe,
+    around,
     constant,
     exact_integers,
+    has_ties,
     largest_in,
+    may_overflow,
     power_of_two_below,
+    tiny_in,
 )
 from hipclaim_reference.ops import Inputs
 from hipclaim_reference.ops.reduction.rules import EXTREMA, PRODUCTS, partial_type, terms_of
@@ -33,6 +37,29 @@ def recipe_for(node: Node, fill: Fill, numerics: Numerics) -> Recipe | None:
         return None
     for_mode = _extremum_recipe if node.attrs["mode"] in EXTREMA else _sum_recipe
     return for_mode(node, fill, numerics)
+
+
+def edge_recipe(node: Node, numerics: Numerics) -> Recipe | None:
+    mode, terms, x, out = node.attrs["mode"], terms_of(node), node.ports["in"], node.ports["out"]
+    if not (x.type.is_float and out.type.is_float):
+        return None
+    if mode in PRODUCTS:
+        if not (may_overflow(out, numerics) and x.type.bits >= 16):
+            return None
+        factor = (4 * out.type.largest) ** (1 / terms)
+        return Recipe(factor, factor, random_sign=True) if factor > 1 + 2**-4 else None
+    if _can_tie(node, numerics):
+        return Recipe(1, 3, whole=True)  # `planted` then makes each row a tie, or an overflow.
+    size = tiny_in(numerics, x, out)
+    if mode == "norm2":
+        size = max(size, 8 * sqrt(partial_type(node, numerics, _FLOAT).smallest_normal))
+    return around(size)
+
+
+def _can_tie(node: Node, numerics: Numerics) -> bool:
+    is_wide = node.ports["in"].type.has_infinity and node.ports["in"].type.bits >= 16
+    is_plain_sum = node.attrs["mode"] in ("add", "norm1")
+    return is_plain_sum and is_wide and has_ties(node.ports["out"], numerics)
 
 
 def _sum_recipe(node: Node, fill: Fill, numerics: Numerics) -> Recipe:
@@ -108,7 +135,8 @@ def planted(node: Node, fill: Fill, inputs: Inputs) -> Values | None:
     mode, x, out = node.attrs["mode"], node.ports["in"], node.ports["out"]
     has_winner = mode in EXTREMA and fill in ("integers", "constant")
     is_thinned = mode in ("norm1", "norm2") and fill == "integers"
-    if not (has_winner or is_thinned) or x.size > _MOST_PLANTED or not x.nested:
+    is_rounded = fill == "edges" and _can_tie(node, inputs.numerics)
+    if not (has_winner or is_thinned or is_rounded) or x.size > _MOST_PLANTED or not x.nested:
         return None
     values = inputs.values("in")
     if values is None:
@@ -117,7 +145,9 @@ def planted(node: Node, fill: Fill, inputs: Inputs) -> Values | None:
     last_axes = range(-len(axes), 0)
     moved = np.moveaxis(values, axes, last_axes)
     rows = moved.reshape(out.size, terms).copy()
-    if is_thinned:
+    if is_rounded:
+        _make_ties(rows, x.type, out.type)
+    elif is_thinned:
         rows[:, [0, -1]] = 1
     else:
         # The outputs take turns: the last term wins, the first, and two others.
@@ -126,3 +156,12 @@ def planted(node: Node, fill: Fill, inputs: Inputs) -> Values | None:
         winners = np.select([turns == 0, turns == 1], [terms - 1, 0], numbers * _PRIME % terms)
         rows[numbers, winners] = {"min": 1, "max": 4, "amax": -4}[mode]
     return np.moveaxis(rows.reshape(moved.shape), last_axes, axes)
+
+
+def _make_ties(rows: Values, x: DataType, out: DataType) -> None:
+    """Rows take turns: a tie that goes down to even, an overflow, and a tie that goes up."""
+    turns = (np.arange(len(rows)) + (rows[0, 0] == 3)) % 3
+    rows[:] = 0
+    rows[:, 0], rows[:, -1] = 2**out.precision, np.where(turns == 2, 3, 1)
+    if out.name == "half" and x.largest >= out.largest:
+        rows[turns == 1, 0] = rows[turns == 1, -1] = 0.75 * 2**16

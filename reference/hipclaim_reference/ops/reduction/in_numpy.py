@@ -42,7 +42,7 @@ def _extremum(problem: Problem, x: Estimate, axes: Dims) -> Estimate:
     best = (np.abs(x.value) if mode == "amax" else sign * x.value).max(axes, keepdims=True)
     rounding = np.where(np.isfinite(best), limits_of(problem).relative * np.abs(best), 0.0)
     error = x.error.max(axes, keepdims=True) + rounding
-    return Estimate(sign * best, np.where(best > -np.inf, error, np.inf))
+    return Estimate(sign * best, error).undefined_where(~(best > -np.inf))
 
 
 def _product(problem: Problem, x: Estimate, axes: Dims) -> Estimate:
@@ -61,4 +61,8 @@ def _product(problem: Problem, x: Estimate, axes: Dims) -> Estimate:
     error = np.where((reach == 0) | (grown < limits.exact_below), 0.0, error)
     may_overflow = grown * (1 + limits.relative) > limits.largest
     undefined = may_overflow | (np.abs(value) > limits.most_result)
-    return Estimate(value, np.where(undefined, np.inf, error))
+    # An infinite factor may meet a partial product that was flushed to zero.
+    has_special = ~np.isfinite(factors).all(axes, keepdims=True)
+    return Estimate(value, np.where(has_special, 1.0, error)).undefined_where(
+        undefined & ~has_special
+    )

@@ -26,9 +26,9 @@ struct Rules {
 struct Part {
   Sum sum;
   double product = 1;
-  double reach = 1;  // The product of the factors' largest possible magnitudes.
-  double grown = 1;  // That of those above 1.
-  double best = -infinity();
+  double reach = 1;           // The product of the factors' largest possible magnitudes.
+  double grown = 1;           // That of those above 1.
+  double best = -infinity();  // Of a product, infinity once a factor is not finite.
   double worst_error = 0;
 
   __device__ void add_factor(Estimate factor, const Rules& rules) {
@@ -37,6 +37,7 @@ struct Part {
       if (fabs(factor.value) <= factor.error + rules.precision.tiny) factor.error = infinity();
     }
     const double size = fmax(fabs(factor.value), 0.0) + factor.error;
+    if (!is_finite(factor.value)) best = infinity();
     product *= factor.value;
     reach *= size;
     grown *= fmax(size, 1.0);
@@ -80,7 +81,8 @@ struct Part {
 
   __device__ Estimate as_product(const Limits& limits) const {
     const bool may_overflow = grown * (1 + limits.relative) > limits.largest;
-    if (may_overflow || fabs(product) > limits.most_result) return {product, infinity()};
+    if (best == infinity()) return {product, 1};
+    if (may_overflow || fabs(product) > limits.most_result) return undefined_if(true, {product, 0});
     if (reach == 0 || grown < limits.exact_below) return {product, 0};
     const double carried = worst_error > 0 ? fmax(reach - fabs(product), 0.0) : 0;
     return {product, carried + limits.relative * reach + limits.tiny * grown};
@@ -88,8 +90,8 @@ struct Part {
 
   __device__ Estimate as_extremum(const Rules& rules) const {
     const double rounding = is_finite(best) ? rules.limits.relative * fabs(best) : 0;
-    return {rules.mode == kMin ? -best : best,
-            best == -infinity() ? infinity() : worst_error + rounding};
+    return undefined_if(best == -infinity() || !is_finite(worst_error),
+                        {rules.mode == kMin ? -best : best, worst_error + rounding});
   }
 
   __device__ Estimate result(const Rules& rules) const {

@@ -7,7 +7,7 @@ from hipclaim.engine import Numerics
 from hipclaim.fills import Fill
 from hipclaim.graph import Node
 from hipclaim_reference.estimate import Estimate
-from hipclaim_reference.fills import Recipe
+from hipclaim_reference.fills import Recipe, around, tiny_in
 from hipclaim_reference.gpu import Gpu, Result, View
 from hipclaim_reference.ops import Batch, Inputs, Problem, Reference
 from hipclaim_reference.ops.resample import fills, in_hip, in_numpy
@@ -32,6 +32,10 @@ class Forward(Pooling):
     def recipes(self, node: Node, fill: Fill, numerics: Numerics) -> Mapping[str, Recipe]:
         return fills.forward_recipes(node, fill, numerics)
 
+    def edges(self, node: Node, numerics: Numerics, seed: int) -> Mapping[str, Recipe]:
+        size = tiny_in(numerics, node.ports["x"], node.ports["y"])
+        return {"x": around(size)} if size < 1 else {}
+
     def on_cpu(self, problem: Problem, inputs: Mapping[str, Estimate]) -> Mapping[str, Estimate]:
         return in_numpy.forward(problem, inputs)
 
@@ -49,6 +53,9 @@ class Backward(Pooling):
 
     def recipes(self, node: Node, fill: Fill, numerics: Numerics) -> Mapping[str, Recipe]:
         return fills.backward_recipes(node, fill, numerics)
+
+    def edges(self, node: Node, numerics: Numerics, seed: int) -> Mapping[str, Recipe]:
+        return {"dy": fills.backward_edge(node, numerics)}
 
     def derived(self, node: Node, fill: Fill, inputs: Inputs) -> Mapping[str, Values]:
         return fills.derived_index(node, inputs)

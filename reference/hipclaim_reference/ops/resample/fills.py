@@ -11,7 +11,15 @@ from hipclaim.engine import Numerics
 from hipclaim.fills import Fill
 from hipclaim.graph import Node
 from hipclaim.tensor import Tensor, strides_for
-from hipclaim_reference.fills import Recipe, constant, exact_integers, largest_in
+from hipclaim_reference.fills import (
+    Recipe,
+    around,
+    constant,
+    exact_integers,
+    has_ties,
+    largest_in,
+    tiny_in,
+)
 from hipclaim_reference.ops import Inputs
 from hipclaim_reference.ops.resample.in_numpy import candidates_of, sources_of, winning_positions
 from hipclaim_reference.ops.resample.rules import is_max, overlap
@@ -72,6 +80,13 @@ def backward_recipes(node: Node, fill: Fill, numerics: Numerics) -> Mapping[str,
         "extreme": Recipe(large / 2, large, random_sign=True),
     }
     return {"dy": by_fill[fill]}
+
+
+def backward_edge(node: Node, numerics: Numerics) -> Recipe:
+    dy, dx = node.ports["dy"], node.ports["dx"]
+    if is_max(node) and overlap(node) > 1 and has_ties(dx, numerics):
+        return Recipe(2 ** (dx.type.precision - 1), 2**dx.type.precision, whole=True)
+    return around(tiny_in(numerics, dy, dx))
 
 
 def derived_index(node: Node, inputs: Inputs) -> Mapping[str, Values]:

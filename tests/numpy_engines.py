@@ -1,0 +1,48 @@
+"""Engines whose one output is a NumPy function of their inputs, in fp32."""
+
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphs import graph_of
+from hipclaim import Numerics, Plan
+from hipclaim.arrays import strided_view
+from hipclaim.case import Case
+from hipclaim_runner.case import run_case
+from hipclaim_runner.checks.bench import Bench
+from hipclaim_runner.settings import Settings
+from references import PLAIN
+
+
+@dataclass
+class InNumpy:
+    function: object  # Of the inputs, in order of uid.
+    numerics: Numerics = PLAIN
+    reads_output: bool = False  # Then that is its last argument.
+    name = "IN_NUMPY"
+
+    def check(self, graph, target):
+        pass
+
+    def build(self, graph, device):
+        [out] = graph.outputs
+
+        @np.errstate(all="ignore")
+        def run(buffers, workspace):
+            memory = {uid: device.read(b.address, b.nbytes).copy() for uid, b in buffers.items()}
+            read = (*graph.inputs, out) if self.reads_output else graph.inputs
+            arrays = [strided_view(memory[t.uid], t).astype(np.float32) for t in read]
+            result = strided_view(memory[out.uid], out)
+            result[...] = np.float32(self.function(*arrays)).astype(result.dtype)
+            device.write(buffers[out.uid].address, memory[out.uid])
+
+        return Plan(run, numerics=self.numerics)
+
+
+def run(device, stored, engine, **settings):
+    graph = graph_of(stored.graph) if hasattr(stored, "graph") else stored
+    with closing(Bench(device)) as bench:
+        return run_case(
+            Case("test", graph), engine, bench, Settings(**settings), lambda stage: None
+        )

@@ -1,0 +1,170 @@
+"""No NaN, infinity or overflow makes a bound mean that anything is right."""
+
+import zlib
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+
+from benchmarks.zoo.cases import quick_cases
+from hipclaim import Declined
+from hipclaim.arrays import every_code, numpy_type, strided_view
+from hipclaim.case import Case
+from hipclaim.golden import Golden
+from hipclaim_engines.hip import Engine
+from hipclaim_reference import evaluate
+from hipclaim_runner.case import run_case
+from hipclaim_runner.checks.compare import is_judged, shares_of_bound
+from hipclaim_runner.checks.inputs import sources_for
+from hipclaim_runner.settings import Settings
+from references import PLAIN, assert_expectations_agree
+
+MOST_ELEMENTS = 20_000
+
+
+@cache
+def examples():
+    """The smallest case of each op in each mode, with each input in each of its types."""
+    found = {}
+    for case in quick_cases():
+        graph = case.graph
+        if case.metadata.expected_rejection or evaluate.missing_reference(graph):
+            continue
+        is_small = all(t.span <= MOST_ELEMENTS and t.nested for t in graph.tensors.values())
+        if len(graph.nodes) > 1 or not is_small or graph.inputs[0].size < 8:
+            continue
+        [node] = graph.nodes
+        for port, tensor in node.inputs.items():
+            if tensor.type.is_float and tensor.value is None:
+                found.setdefault(f"{kind_of(node)}-{port}-{tensor.dtype}", (graph, port))
+    return found
+
+
+def kind_of(node):
+    modes = (node.attrs.get(name) for name in ("operation", "mode", "resample_mode"))
+    return " ".join([node.op.name, *filter(None, modes)])
+
+
+def specials_of(dtype):
+    if dtype.is_small_float:
+        codes = every_code(dtype.name)
+        return [*codes[np.isinf(codes)], *codes[np.isnan(codes)][:1], dtype.largest]
+    return [np.nan, np.inf, -np.inf, min(dtype.largest, 2.0**40), min(dtype.largest, 2.0**127)]
+
+
+def may_be_undefined(node, port, value):
+    """As the op's page says."""
+    op, mode = node.op.name, kind_of(node).partition(" ")[2]
+    if not next(iter(node.outputs.values())).type.is_float and not mode.startswith(("cmp", "log")):
+        return True  # An integer that does not fit.
+    if np.isfinite(value):
+        overflows_a_sum = value > 2.0**100 and op not in (
+            "Pointwise",
+            "BlockScaleDequantize",
+            "Sdpa",
+        )
+        return overflows_a_sum or op == "SdpaBackward" or mode == "tan"
+    if mode in ("max_op", "min_op", "max", "min", "amax"):
+        return np.isnan(value)
+    if mode.startswith(("gelu", "swish")):
+        return np.isinf(value)
+    meets_padding = op.startswith("Convolution") and port == node.op.inputs[1]
+    return mode.startswith("relu") or meets_padding or meets_masked_keys(node)
+
+
+def meets_masked_keys(node):
+    if not node.op.name.startswith("Sdpa"):
+        return False
+    bands = ("causal_mask", "causal_mask_bottom_right", "left_bound", "right_bound")
+    has_band = any(node.attrs.get(name) not in (None, False, -1) for name in bands)
+    return has_band or node.op.name == "SdpaBackward" or len(node.inputs) > 3
+
+
+def stored_case(folder, graph, inputs):
+    paths = {}
+    for tensor in (t for t in graph.inputs if t.value is None):
+        memory = np.zeros(tensor.span * tensor.type.item_bytes, np.uint8)
+        with np.errstate(all="ignore"):
+            strided_view(memory, tensor)[...] = inputs[tensor.uid].astype(numpy_type(tensor.dtype))
+        paths[tensor.uid] = folder / f"{tensor.uid}.bin"
+        memory.tofile(paths[tensor.uid])
+    return Case("test", graph, golden=Golden(paths))
+
+
+def wanted_of(case):
+    sources = sources_for(case, "own", None, PLAIN)
+    inputs = {uid: source.values() for uid, source in sources.items()}
+    textures = {uid: source.texture for uid, source in sources.items()}
+    return inputs, evaluate.on_cpu(case.graph, inputs, textures, PLAIN)
+
+
+class Spoiling(Engine):
+    """Writes one element of one output anew."""
+
+    def __init__(self, tensor, place, value):
+        super().__init__()
+        offset = int(np.dot(place, tensor.strides)) * tensor.type.item_bytes
+        self.spoilt = tensor.uid, offset, np.array([value]).astype(numpy_type(tensor.dtype))
+
+    def build(self, graph, device):
+        plan, (uid, offset, value) = super().build(graph, device), self.spoilt
+
+        def run(buffers, workspace):
+            plan.run(buffers, workspace)
+            device.synchronize()
+            device.write(buffers[uid].address + offset, value.view(np.uint8))
+
+        return replace(plan, run=run)
+
+
+def far_from(wanted, bound, dtype):
+    """For each element, 3 or a value of the type that is further off, and whether that is wrong."""
+    choices = np.array([3, -dtype.largest, dtype.largest] if dtype.is_float else [0, 1], float)
+    with np.errstate(all="ignore"):
+        wrong = [
+            shares_of_bound(np.full(wanted.shape, c), wanted, bound, dtype) > 1 for c in choices
+        ]
+    return choices[np.argmax(wrong, axis=0)], np.any(wrong, axis=0)
+
+
+@pytest.mark.parametrize("name", examples())
+def test_what_it_reaches_is_judged(name, bench, tmp_path):
+    graph, port = examples()[name]
+    [node] = graph.nodes
+    tensor, random = node.ports[port], np.random.default_rng(zlib.crc32(name.encode()))
+    inputs, before = wanted_of(Case("test", graph))
+    for value in specials_of(tensor.type):
+        planted = inputs[tensor.uid].copy()
+        planted.flat[random.integers(tensor.size)] = value
+        case = stored_case(tmp_path, graph, inputs | {tensor.uid: planted})
+        if not np.isfinite(value):
+            assert_expectations_agree(bench, case)
+        for uid, (wanted, bound) in wanted_of(case)[1].items():
+            out = graph.tensors[uid]
+            judged = is_judged(wanted, bound, out.type)
+            if not may_be_undefined(node, port, value):
+                assert judged[is_judged(*before[uid], out.type)].all(), (value, out.label)
+            spoilt, is_wrong = far_from(wanted, bound, out.type)
+            assert is_wrong[judged].all(), (value, out.label)
+            reached = np.argwhere(judged & (wanted != before[uid].value))
+            if len(reached) and takes(graph, bench):
+                place = tuple(random.choice(reached))
+                result = run(case, Spoiling(out, place, spoilt[place]), bench)
+                assert result.outcome == "wrong", (value, out.label, result.reason)
+        if takes(graph, bench) and not np.isfinite(value):
+            result = run(case, Engine(), bench)
+            is_undefined = "leave every element" in result.reason
+            assert result.outcome == "verified" or is_undefined, (value, result.reason)
+
+
+def takes(graph, bench):
+    try:
+        Engine().check(graph, bench.device.target)
+    except Declined:
+        return False
+    return True
+
+
+def run(case, engine, bench):
+    return run_case(case, engine, bench, Settings(fills=("own",)), lambda stage: None)
