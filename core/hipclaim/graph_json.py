@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import msgspec
 
+from hipclaim.enum_names import respelt
 from hipclaim.errors import FieldError
 from hipclaim.graph import Graph, compact_json, snapshot_of
 from hipclaim.limits import MAX_GRAPH_NODES, MAX_GRAPH_TENSORS
@@ -43,6 +44,14 @@ class _PlainGraphJson(_GraphJson, forbid_unknown_fields=True):
 
 def parse_graph(document: Any) -> Graph:
     """Read a concrete graph. Whether its shapes make sense is `Graph.contradiction`'s to say."""
+    try:
+        return _parse_as_written(document)
+    except FieldError:
+        # The graph keeps the new spelling: hipDNN would take any other for the enum's first member.
+        return _parse_as_written(respelt(document))
+
+
+def _parse_as_written(document: Any) -> Graph:
     try:
         top: _GraphJson = msgspec.convert(document, _PlainGraphJson)
         unknown = []

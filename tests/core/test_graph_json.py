@@ -10,6 +10,7 @@ from hipclaim.dtypes import DATA_TYPES
 from hipclaim.errors import FieldError
 from hipclaim.graph_json import parse_graph
 from hipclaim.limits import MAX_GRAPH_NODES, MAX_GRAPH_TENSORS
+from hipclaim_scripts.add.from_op import Storages, from_op
 
 
 def changed(document, path, value):
@@ -118,6 +119,44 @@ def test_every_misspelt_key_is_refused_with_its_meaning():
                 holder[key] = holder.pop(slip)
 
 
+def with_enums(op, *words):
+    [wanted] = from_op(op, words, Storages.read(["fp16"], [], []), None, 0)
+    return wanted.draft.graph
+
+
+@pytest.mark.parametrize(
+    ("case", "path", "written", "means"),
+    [
+        ("attention q=1x1x2x4", "nodes.0.attributes.mma_core_mode", "UNSET", "unset"),
+        ("attention q=1x1x2x4", "nodes.0.attributes.mma_core_mode", "FLOAT", "float"),
+        ("attention q=1x1x2x4", "nodes.0.attributes.implementation", "auto", "AUTO"),
+        ("sum x=2x3 axes=1", "nodes.0.mode", "ADD", "add"),
+        ("sum x=2x3 axes=1", "nodes.0.mode", "MAX_OP", "max"),
+        ("maxpool x=1x1x4x4 window=2", "nodes.0.resample_mode", "MAXPOOL", "maxpool"),
+        ("maxpool x=1x1x4x4 window=2", "nodes.0.padding_mode", "NEG_INF_PAD", "neg_inf_pad"),
+        ("layernorm x=2x3", "nodes.0.forward_phase", "TRAINING", 2),
+        ("layernorm x=2x3", "nodes.0.forward_phase", "INFERENCE", 1),
+        ("add x=3", "nodes.0.inputs.operation", "MAX_OP", "max_op"),
+        ("abs x=3", "tensors.0.data_type", "BFLOAT16", "bfloat16"),
+        ("abs x=3", "io_data_type", "UNSET", "unset"),
+        ("abs x=3", "nodes.0.compute_data_type", "HALF", "half"),
+    ],
+)
+def test_an_enum_as_amds_graphs_spell_it_is_kept_as_hipdnn_reads_it(case, path, written, means):
+    def graph(value):
+        document = changed(with_enums(*case.split()), path, value)
+        return parse_graph(changed(document, "nodes.0.name", "FLOAT"))
+
+    assert graph(written).nodes[0].attrs == graph(means).nodes[0].attrs
+    assert graph(written).document == graph(means).document
+    assert graph(written).nodes[0].name == "FLOAT"
+
+
+def test_a_graph_that_loads_as_written_keeps_its_spelling():
+    document = changed(abs_json(), "nodes.0.data_type", "FLOAT")
+    assert parse_graph(document).to_dict() == document
+
+
 def test_other_unknown_keys_load_and_are_listed():
     document = changed(abs_json(), "nodes.0.inputs.leak", 0.1) | {"author": "x", "id": 7}
     graph = graph_of(changed(document, "tensors.1.layout", "nhwc"))
@@ -144,7 +183,7 @@ def test_an_unset_type_takes_the_graphs_default():
         ("nodes.0.inputs.x_tensor_uid", True, "x_tensor_uid: expected `int`, got `bool`"),
         ("nodes.0.inputs.w_tensor_uid", None, "w_tensor_uid: is missing"),
         ("nodes.0.inputs.bias_tensor_uid", 0, "no such port"),
-        ("nodes.0.parameters.conv_mode", "convolution", "did you mean 'CONVOLUTION'"),
+        ("nodes.0.parameters.conv_mode", "convolutoin", "did you mean 'CONVOLUTION'"),
         ("tensors.0.data_type", "float32", "did you mean 'float'"),
         ("tensors.0.dims.0", "2", "'2'; remove the quotes"),
         ("tensors.0.virtual", "false", "remove the quotes"),
