@@ -1,6 +1,7 @@
 """`hipclaim add`: ops, graphs, and where their cases go."""
 
 import json
+import re
 import shlex
 import shutil
 import subprocess
@@ -14,6 +15,7 @@ from click.testing import CliRunner
 
 from claims import add_claim, entries_of, hipclaim, snapshot
 from hipclaim.arrays import numpy_type, read_golden
+from hipclaim.dtypes import DATA_TYPES
 from hipclaim.errors import FileError
 from hipclaim.suite import Suite
 from hipclaim_scripts._cases.identity import problem_key
@@ -389,12 +391,129 @@ def test_inputs_by_name_or_uid_become_golden_files(suite):
         ({"in_0": np.full((2, 3), 0.1)}, "cannot hold its float64 array's values exactly"),
         ({"in_0": np.full((2, 3), "a")}, "but its array is <U1"),
         ({"in_0": np.full((2, 3), None)}, "is no .npz file of plain arrays"),
+        ({"in_0": np.zeros((2, 3)), "bias": np.zeros(3)}, "no tensor of the case takes bias"),
+        ({"in_0": np.zeros((2, 3), "V1")}, "raw bytes of another type"),
     ],
 )
 def test_inputs_that_do_not_suit_are_refused(suite, arrays, message):
     np.savez(npz := suite.parent / "bug.npz", **arrays)
     assert message in add(suite, "--op abs x=2x3 --inputs", npz, status=1)
     assert snapshot(suite) == {}
+
+
+def stored_bytes(suite, dtype, array):
+    np.savez(npz := suite.parent / "bug.npz", in_0=array)
+    graph = graph_file(suite, pointwise("identity", array.shape).stored(dtype).graph)
+    result = hipclaim("add", "--suite", suite, "--from-graph", graph, "--inputs", npz)
+    if result.exit_code:
+        assert result.exit_code == 1 and snapshot(suite) == {}
+        return result.output
+    [case] = cases(suite).values()
+    return case.golden.inputs[0].read_bytes()
+
+
+def codes_of(dtype):
+    """Every code of a narrow type. Of a wide one, each sign and exponent with a few fractions."""
+    bits = DATA_TYPES[dtype].bits
+    codes = np.arange(2 ** min(bits, 16), dtype=f"u{max(bits // 8, 1)}")
+    if bits > 16:
+        codes = np.concatenate([codes << (bits - 16), codes << (bits - 16) | 1])
+    return codes.view(numpy_type(dtype))
+
+
+@pytest.mark.parametrize("dtype", sorted(DATA_TYPES.keys() - {"boolean"}))
+def test_inputs_keep_every_bit_of_their_own_type(suite, dtype):
+    array = codes_of(dtype)
+    assert stored_bytes(suite, dtype, array) == array.tobytes()
+
+
+@pytest.mark.parametrize("dtype", [name for name, kind in DATA_TYPES.items() if kind.is_float])
+def test_special_values_in_float64_become_their_codes(suite, dtype):
+    with np.errstate(invalid="ignore"):
+        array = codes_of(dtype).astype(np.float64)
+        stored = np.frombuffer(stored_bytes(suite, dtype, array), numpy_type(dtype))
+        is_nan = np.isnan(array)
+        assert stored[~is_nan].tobytes() == codes_of(dtype)[~is_nan].tobytes()
+        assert np.isnan(stored[is_nan].astype(np.float64)).all()
+
+
+@pytest.mark.parametrize(
+    ("dtype", "value", "given"),
+    [
+        ("fp16", 65536, "double"),
+        ("fp16", 2.0**-25, "float"),
+        ("fp16", 2.0**20, "bfloat16"),
+        ("fp8_e5m2", 65536, "float"),
+        ("fp8_e4m3", np.inf, "float"),
+        ("fp8_e4m3", 512, "fp8_e5m2"),
+        ("fp8_e4m3_fnuz", -0.0, "float"),
+        ("fp8_e8m0", 0, "float"),
+        ("fp4_e2m1", np.nan, "float"),
+        ("fp4_e2m1", 8, "int32"),
+        ("fp64", 2**53 + 1, "int64"),
+        ("int64", 2.0**63, "double"),
+        ("int8", 128, "uint8"),
+        ("uint8", -1, "int8"),
+        ("int32", np.nan, "float"),
+        ("bool", 2, "int32"),
+    ],
+)
+def test_a_value_that_the_type_cannot_hold_is_named(suite, dtype, value, given):
+    array = np.array([1, value], numpy_type(given))
+    assert re.search(r"cannot hold .* such as \S+ at \[1\]", stored_bytes(suite, dtype, array))
+
+
+def test_an_array_of_bfloat16_is_read_by_its_values(suite):
+    array = np.array([1.5, -np.inf, -0.0])
+    stored = stored_bytes(suite, "fp16", array.astype(numpy_type("bfloat16")))
+    assert stored == array.astype(np.float16).tobytes()
+
+
+def test_an_array_for_a_baked_scalar_must_agree_with_it(suite):
+    arrays = {"x": np.ones((2, 3)), "scale": np.ones((1, 3)), "y": np.ones((2, 3))}
+    np.savez(npz := suite.parent / "bug.npz", **arrays, epsilon=np.float32(1e-3))
+    assert "baked into the graph" in add(suite, "--op rmsnorm x=2x3 --inputs", npz, status=1)
+    assert "Added 1" in add(suite, "--op rmsnorm x=2x3 epsilon=1e-3 --inputs", npz)
+
+
+def test_elements_that_share_memory_take_one_value(suite):
+    document = pointwise("abs", (3,)).stored().graph
+    document["tensors"][0]["strides"] = [0]
+    np.savez(npz := suite.parent / "bug.npz", in_0=np.array([0.0, -0.0, 0.0]))
+    output = add(suite, "--from-graph", graph_file(suite, document), "--inputs", npz, status=1)
+    assert "share their memory" in output
+
+
+def test_a_graph_is_not_added_without_the_data_beside_it(suite):
+    path = graph_file(suite, pointwise("add", (3,), (3,)).stored().graph)
+    first, second = (path.with_suffix(f".tensor{uid}.bin") for uid in (0, 1))
+    first.write_bytes(bytes(12))
+    assert "lacks graph.tensor1.bin" in add(suite, "--from-graph", path, status=1)
+    first.unlink()
+    outs = "".join(f"- md5: {'0' * 32}\n  path: {file.name}\n" for file in (first, second))
+    path.with_suffix(".tensors.dvc").write_text(f"outs:\n{outs}")
+    assert "run `dvc pull`" in add(suite, "--from-graph", path, status=1)
+    assert snapshot(suite) == {}
+    np.savez(npz := suite.parent / "bug.npz", in_0=np.ones(3), in_1=np.ones(3))
+    assert "Added 1" in add(suite, "--from-graph", path, "--inputs", npz)
+    first.write_bytes(bytes(12))
+    second.write_bytes(bytes(12))
+    assert "Added 1" in add(suite, "--from-graph", path)
+
+
+def test_another_seed_is_another_case(suite):
+    path = graph_file(suite, pointwise("abs", (3,)).stored().graph)
+    add(suite, "--from-graph", path)
+    graph_file(suite, {"seed": 7}, "graph.meta.json")
+    add(suite, "--from-graph", path)
+    assert "Added 0" in add(suite, "--from-graph", path)
+    assert sorted(case.metadata.seed for case in cases(suite).values()) == [7, 42]
+
+
+@pytest.mark.parametrize("flag", ["--op", "--from-miopen", "--from-graph", "--inputs"])
+def test_a_second_source_does_not_replace_the_first(suite, flag):
+    path = graph_file(suite, pointwise("abs", (3,)).stored().graph)
+    assert f"{flag} is given twice" in add(suite, flag, path, f"{flag}={path}", status=2)
 
 
 def test_a_dry_run_says_where_each_problem_is_claimed(suite):

@@ -24,7 +24,19 @@ from hipclaim_scripts.add.wanted import Refusal, Request, Wanted
 from hipclaim_scripts.add.writing import write_cases
 
 
-@click.command("add")
+class _EachSourceOnce(click.Command):
+    """Of a repeated flag click keeps the last, which would lose the others' problems."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        flags = [parameter.opts[0] for parameter in given]
+        for flag in ("--op", "--from-miopen", "--from-graph", "--inputs"):
+            if flags.count(flag) > 1 and not ctx.resilient_parsing:
+                ctx.fail(f"{flag} is given twice; run `add` once for each.")
+        return super().parse_args(ctx, args)
+
+
+@click.command("add", cls=_EachSourceOnce)
 @click.argument("settings", metavar="[NAME=VALUE]...", nargs=-1)
 @click.option("--op", metavar="NAME", help="Make cases of this op. Alone, it lists its settings.")
 @click.option(
@@ -105,7 +117,8 @@ def command(
     if log:
         requests += from_miopen(log)
     if graph:
-        requests.append(from_graph(sys.stdin.buffer if graph == Path("-") else graph))
+        source = sys.stdin.buffer if graph == Path("-") else graph
+        requests.append(from_graph(source, with_data=not inputs))
         _warn_of_unknown_keys(requests[-1])
     if inputs:
         requests = _with_inputs(requests, inputs)

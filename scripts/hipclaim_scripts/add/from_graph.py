@@ -6,25 +6,29 @@ from typing import BinaryIO
 from hipclaim.bundle import METADATA_SUFFIX, SWEEP_FILE, TEMPLATE_FILE, Bundle
 from hipclaim.errors import FieldError, FileError, shown
 from hipclaim.files import decode_text, is_present, parse_json, read_bytes, read_json, read_stream
+from hipclaim.golden import Golden
 from hipclaim.graph import Graph
 from hipclaim.graph_json import parse_graph
 from hipclaim.limits import MAX_STORED_TENSOR_BYTES
 from hipclaim_scripts._cases.identity import problem_key
 from hipclaim_scripts._cases.problem import Draft, sizes
+from hipclaim_scripts._wording import first_few
 from hipclaim_scripts.add.wanted import Refusal, Request, Wanted
 
 _STANDARD_INPUT = Path("<stdin>")
 _LONGEST_WORD = 32  # An id also names a folder.
 
 
-def from_graph(source: Path | BinaryIO) -> Request:
+def from_graph(source: Path | BinaryIO, *, with_data: bool) -> Request:
     try:
-        return Wanted(_from_file(source) if isinstance(source, Path) else _from_stream(source))
+        if isinstance(source, Path):
+            return Wanted(_from_file(source, with_data))
+        return Wanted(_from_stream(source))
     except FileError as error:
         return Refusal(shown(error.path), error.cause)
 
 
-def _from_file(path: Path) -> Draft:
+def _from_file(path: Path, with_data: bool) -> Draft:
     if path.name in (SWEEP_FILE, TEMPLATE_FILE):
         raise FileError(path, "is part of a sweep, not one graph; copy its folder into the suite")
     [entry] = Bundle(path.parent, path.name, sidecar=path).entries()
@@ -32,9 +36,22 @@ def _from_file(path: Path) -> Draft:
     _require_valid(case.graph, path)
     beside = path.with_name(path.stem + METADATA_SUFFIX)
     metadata = read_json(beside) if is_present(beside) else {}
-    files = {**case.golden.inputs, **case.golden.outputs}
-    data = {uid: read_bytes(file, MAX_STORED_TENSOR_BYTES) for uid, file in files.items()}
+    data = _data(case.golden, path) if with_data else {}
     return Draft(_case_id(case.graph), case.graph.to_dict(), metadata, data)
+
+
+def _data(golden: Golden, path: Path) -> dict[int, bytes]:
+    """All of it, since with less the case would run on other values than the report's."""
+    files = {**golden.inputs, **golden.outputs}
+    in_dvc = golden.recorded().keys() & {file.name for file in golden.named if not file.exists()}
+    if absent := sorted(in_dvc | {file.name for file in golden.missing}):
+        step = "run `dvc pull`" if in_dvc else "put the rest beside it"
+        raise FileError(
+            path,
+            f"its data lacks {first_few(absent, 3)}; {step}, or give the graph alone, on "
+            "standard input",
+        )
+    return {uid: read_bytes(file, MAX_STORED_TENSOR_BYTES) for uid, file in files.items()}
 
 
 def _from_stream(file: BinaryIO) -> Draft:

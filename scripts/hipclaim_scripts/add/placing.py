@@ -167,6 +167,8 @@ def _op_names(graph: Graph) -> str:
 
 def _has_inputs(case: Case, draft: Draft, graph: Graph) -> bool:
     """Whether a case of the same problem also has any values that the draft insists on."""
+    if draft.metadata.get("seed") not in (None, case.metadata.seed) and not draft.data:
+        return False
     recipes = draft.metadata.get("inputs") or {}
     files = {**case.golden.inputs, **case.golden.outputs}
     for uid, its_uid in zip(uids_by_role(graph), uids_by_role(case.graph), strict=True):
