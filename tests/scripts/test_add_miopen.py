@@ -86,12 +86,52 @@ def test_reported_pooling_batchnorm_and_lrn():
         ("bnorm -m 1", "Batchnorm"),
         ("bnorm -m 1 -F 1 -b 1", "Batchnorm"),
         ("bnorm -m 1 --forw 0 -b 1 -s 1", "BatchnormBackward"),
+        ("bnorm -m 1 --forw 2 -b 0 -s 1", "BatchnormInferenceVarianceExt"),
         ("bnorm -m 1 --forw 2 -r 1", "BatchnormInferenceVarianceExt"),
         ("bnorm -m 1 --forw 2 -r 1 -I 1", "BatchnormInference"),
     ],
 )
 def test_a_case_for_each_direction(command, ops):
     assert [node.op.name for node in nodes(command)] == ops.split()
+
+
+@pytest.mark.parametrize(
+    ("logged", "typed"),
+    [
+        ("lrn -A 0.001 -B 0.75 -F 2 -H 6 -K 1 -N 5 -W 3 -c 8 -m 1 -n 1", "-m cross"),
+        ("lrn -A 0.001 -B 0.75 -F 1 -H 6 -K 1 -N 5 -W 3 -c 8 -m 0 -n 1", "-m within"),
+        ("bnorm -n 4 -c 3 -H 9 -W 2 -M 1 --forw 0 -b 1", "-m 1"),
+        ("bnorm -n 4 -c 3 -H 9 -W 1 -m 1 --forw 2 -b 0 -s 1", "-s 0 -r 1"),
+        ("bnorm -n 4 -c 3 -H 9 -W 1 -m 1 --forw 0 -b 1 -r 1", "-s 1 -r 0"),
+        ("bnorm -n 4 -c 3 -H 9 -W 1 -M 1 --forw 1 -b 0 -r 1", "-s 1 -r 0"),
+    ],
+)
+def test_a_form_that_only_the_logger_prints(logged, typed):
+    assert nodes(logged) == nodes(f"{logged} {typed}")
+
+
+@pytest.mark.parametrize(
+    ("flags", "typed"),
+    [
+        ("bnorm -m 1 --forw 1 -b 0 -s 1", "-s 0 -r 1"),
+        ("bnorm -m 1 --forw 1 -b 0 -r 1", "-s 1 -r 0"),
+        ("bnorm -m 1 --forw 1 -b 0 -r 1 -s 1 --layout NHWC", ""),
+        ("bnorm -m 1 -I 0 --forw 1 -b 0 -s 1 --layout NCHW", "-s 1 -r 0"),
+        ("bnorm -m 1 --forw 2 -b 0 -r 1 --layout NCHW", ""),
+        ("conv -n 1 -c 4 -k 3 -m trans -g 2 -F 1", "-k 6"),
+        ("conv -n 1 -c 4 -k 6 -m conv -g 2 -F 1", ""),
+    ],
+)
+def test_a_logged_line_means_the_call_that_was_logged(flags, typed):
+    logger = "LogCmdBNorm" if flags.startswith("bnorm") else "LogCmdConvolution"
+    logged = graphs(f"MIOpen(HIP): Command [{logger}] ./bin/MIOpenDriver {flags}")
+    assert logged == graphs(f"MIOpenDriver {flags} {typed}")
+
+
+def test_a_logged_line_with_two_meanings_is_refused():
+    line = "[LogCmdBNorm] ./bin/MIOpenDriver bnorm -m 1 --forw 1 -b 0 -s 1 --layout NCHW"
+    [refusal] = requests(line)
+    assert "both for saved and for running statistics" in refusal.reason
 
 
 def test_the_drivers_defaults():
@@ -177,10 +217,7 @@ def test_batchnorms_types(command, halves):
         ("conv -n 2 -c", "-c has no value"),
         ("conv -n 2 3", "stands where a flag should"),
         ("conv -n 2 -k 3 and -y 2", "stands where a flag should"),
-        ("conv -n 2 -k 30\n8 -y 2", "stands where a flag should"),
-        ("conv -n 2\n-F\n1", "-F has no value"),
         ("conv -n 2 - c 8", "parts '-' from its flag"),
-        ("conv -n 2 --\nin_layout NHWC", "parts '--' from its flag"),
         ("conv -n 2 ... -F 1", "does not show"),
         ("conv -n 2 [...]", "does not show"),
         ("conv -n 2 \N{HORIZONTAL ELLIPSIS}", "does not show"),

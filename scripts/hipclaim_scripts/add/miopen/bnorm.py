@@ -19,7 +19,7 @@ _MIXED = "fp32"
 SUFFIXES = (*TYPES, f"fp16{_MIXED}", f"bfp16{_MIXED}")
 _SWITCH = {"0": False, "1": True}
 _BLENDS = "a graph cannot blend its result with the output's old values"
-_FLAGS = {
+FLAGS = {
     **COMMON,
     **RUNNING,
     **input_sizes(batch=32),
@@ -28,7 +28,7 @@ _FLAGS = {
     "back": Flag("b", "0"),
     "in_d": Flag("D", "0"),
     "layout": Flag("L"),
-    "mode": Flag("m", "0"),
+    "mode": Flag("mM", "0"),  # The logger of ROCm 6.0 to 6.2 prints -M.
     "save": Flag("s", "0"),
     "run": Flag("r", "0"),
     "inverse_variance": Flag("I", "0"),
@@ -38,8 +38,8 @@ _FLAGS = {
 }
 
 
-def drafts(suffix: str, words: Sequence[str]) -> Iterator[Draft]:
-    flags = Flags(words, _FLAGS)
+def drafts(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[Draft]:
+    flags = Flags(words, FLAGS)
     axes = 3 if flags.integer("in_d") else 2
     x = flags.input_dims(axes)
     if not flags.choice("mode", _SWITCH) and prod(x[2:]) > 1:
@@ -49,6 +49,8 @@ def drafts(suffix: str, words: Sequence[str]) -> Iterator[Draft]:
     back, saved, running, inverse = (
         flags.choice(name, _SWITCH) for name in ("back", "save", "run", "inverse_variance")
     )
+    if _is_swapped(flags, words, is_logged):
+        saved, running = running, saved
     dtype = TYPES[suffix.removesuffix(_MIXED)]
     mixed = {"scale": dtype, "bias": dtype}
     # Asked for both passes, the driver runs the forward one alone.
@@ -65,3 +67,27 @@ def drafts(suffix: str, words: Sequence[str]) -> Iterator[Draft]:
         problem = batchnorm.batchnorm_from_variance(x)
     own_types = mixed if suffix.endswith(_MIXED) else {}
     yield problem.stored(f"{dtype} {flags.layout('layout', axes)}", **own_types)
+
+
+def _is_swapped(flags: Flags, words: Sequence[str], is_logged: bool) -> bool:
+    """Up to ROCm 6.2 at least, the logger printed -s for running statistics and -r for saved ones.
+
+    It prints each as 1 or not at all. Lines with --layout come in both forms, and those with -I
+    only in the mended one.
+    """
+    printed = [name for name in ("save", "run") if name in flags.given]
+    if len(printed) != 1 or flags.text(printed[0]) != "1":
+        return False
+    if flags.text("forw") == "2":  # Inference saves nothing.
+        return printed == ["save"]
+    if flags.text("forw") == "0" and flags.text("back") == "1":  # It has no running statistics.
+        return printed == ["run"]
+    if not (is_logged or "-M" in words) or "inverse_variance" in flags.given:
+        return False
+    if "layout" in flags.given:
+        raise flags.refusal(
+            printed[0],
+            "MIOpen has logged this both for saved and for running statistics; write -s 1 -r 0 "
+            "for saved ones, or -s 0 -r 1 for running ones",
+        )
+    return True

@@ -30,7 +30,7 @@ _PER_AXIS = {
     "dilation": ("^lj", "1"),
     "trans_output_pad": ("%YX", "0"),
 }
-_FLAGS = {
+FLAGS = {
     **COMMON,
     **RUNNING,
     **PAD_VALUE,
@@ -63,8 +63,8 @@ _FLAGS = {
 }
 
 
-def drafts(suffix: str, words: Sequence[str]) -> Iterator[Draft]:
-    flags = Flags(words, _FLAGS)
+def drafts(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[Draft]:
+    flags = Flags(words, FLAGS)
     axes = flags.choice("spatial_dim", {"2": 2, "3": 3})
     mask = flags.choice("forw", {str(mask): mask or 7 for mask in range(8)})
     is_transposed = flags.choice("mode", {"conv": False, "trans": True})
@@ -76,14 +76,16 @@ def drafts(suffix: str, words: Sequence[str]) -> Iterator[Draft]:
     )
     layouts = [flags.layout(f"{tensor}_layout", axes) for tensor in ("in", "fil", "out")]
     ops = ["ConvolutionFwd", "ConvolutionBwd", "ConvolutionWrw"]
+    groups = max(flags.integer("group_count"), 1)
     if is_transposed:
+        if is_logged:  # The logger prints the filters of one group, and the driver takes them all.
+            filters *= groups
         # Its forward pass is the data gradient of the convolution from its output to its input.
         spatial = _transposed_sizes(flags, x[2:], window, stride, pad, dilation)
         x, filters = (x[0], filters, *spatial), x[1]
         ops[:2], layouts = ops[1::-1], layouts[::-1]
     elif set(dilation) == {1} or set(window) == {1}:
         pad = _padding(flags, x[2:], window, stride, pad)
-    groups = max(flags.integer("group_count"), 1)
     for bit, op in enumerate(ops):
         if mask >> bit & 1:
             problem = convolution(

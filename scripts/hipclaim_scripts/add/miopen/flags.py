@@ -7,15 +7,25 @@ from typing import NamedTuple, TypeVar
 from hipclaim.errors import HipclaimError, did_you_mean
 from hipclaim.ops import Dims
 from hipclaim_scripts._cases.form import integer, number, one_of
+from hipclaim_scripts.add.miopen.words import OMISSION, Setting, is_link, joined, settings, spelt
 
 T = TypeVar("T")
 
 _FLAG = re.compile(r"--?[^\d\s.-].*")
-_OMISSION = re.compile(r"[\[(]?\N{HORIZONTAL ELLIPSIS}|\$[\w{(@*]|%[\w*]")
+_STORAGE = re.compile(r"NCD?HW|ND?HWC|b?fp?(?:16|32)|int8|trans", re.IGNORECASE)
+_OTHER_NAMES = ("batch", "channel", "filter", "kernel", "padding", "window")
+NAMED_VALUES = {
+    *("NCHW", "NHWC", "NCDHW", "NDHWC", "conv", "trans", "default", "same", "valid"),
+    *("max", "avg", "avg_in", "within", "cross"),
+}
+
+
+class NoSuchSetting(HipclaimError):
+    """The driver itself has no such flag, or no such value for it."""
 
 
 class Flag(NamedTuple):
-    short: str
+    short: str  # Its letter, and any other that has been printed for it.
     default: str = ""
     refusal: str = ""  # Why no case can stand for a value other than the default.
 
@@ -52,38 +62,49 @@ class Flags:
 
     def __init__(self, words: Sequence[str], known: Mapping[str, Flag]) -> None:
         self._known = known
-        self._values = {name: flag.default for name, flag in known.items()}
-        names = {flag.short: name for name, flag in known.items()} | {name: name for name in known}
+        self.given: dict[str, str] = {}
+        names = {short: name for name, flag in known.items() for short in flag.short}
+        names |= {name: name for name in known}
         for at in range(0, len(words), 2):
             word = words[at]
-            if _OMISSION.match(word):
-                raise HipclaimError(f"{word!r} stands for flags that the line does not show")
             if not _FLAG.fullmatch(word):
-                if word in names and _lost_its_dash(word, words[at + 1 :]):
-                    meant = f"did you mean {_spelt(word)!r}?"
-                    raise HipclaimError(f"{word!r} stands where a flag should ({meant})")
-                if word in ("-", "--") and _is_parted_from_its_name(words[at + 1 :], names):
-                    raise HipclaimError(f"a space or a line's end parts {word!r} from its flag")
-                if any(map(_FLAG.fullmatch, words[at:])) or word[0].isdigit():
-                    raise HipclaimError(f"{word!r} stands where a flag should")
-                break  # The sentence around the command goes on.
+                self._require_prose(words[at:], names)
+                break
             if (name := names.get(word.lstrip("-"))) is None:
-                raise HipclaimError(f"{word} is an unknown flag{_likely_flag(word, names)}")
+                raise NoSuchSetting(f"{word} is an unknown flag{_likely_flag(word, names)}")
             if at + 1 == len(words) or _FLAG.fullmatch(words[at + 1]):
                 raise HipclaimError(f"{word} has no value")
-            self._values[name] = words[at + 1]
+            self.given[name] = words[at + 1]
         for name, flag in known.items():
             if flag.refusal and not _is_same(self.text(name), flag.default):
                 raise self.refusal(name, flag.refusal)
 
+    def _require_prose(self, words: Sequence[str], names: Mapping[str, str]) -> None:
+        """After the flags, only the sentence around the command may go on."""
+        word = words[0]
+        at = next((at for at, one in enumerate(words) if not is_link(one)), 0)
+        if omission := next(filter(OMISSION.match, words[: at + 1]), None):
+            raise HipclaimError(f"{omission!r} stands for flags that the line does not show")
+        meant = _setting_meant(words[at:], names)
+        if word in ("-", "--") and (meant or len(words) == 1):
+            raise HipclaimError(f"a space or a line's end parts {word!r} from its flag")
+        if meant:
+            raise HipclaimError(f"{words[at]!r} stands where a flag should ({meant})")
+        if any(map(_FLAG.fullmatch, words)) or word[0].isdigit() or not self.given:
+            raise HipclaimError(f"{word!r} stands where a flag should")
+        for word in words:
+            name, value = joined(word) or ("", "")
+            if "=" in word and value and name in names and names[name] not in self.given:
+                raise HipclaimError(f"{word!r} is no flag (did you mean '{spelt(name)} {value}'?)")
+
     def text(self, name: str) -> str:
-        return self._values[name]
+        return self.given.get(name, self._known[name].default)
 
     def read(self, name: str, reader: Callable[[str], T]) -> T:
         try:
             return reader(self.text(name))
         except HipclaimError as error:
-            raise self.refusal(name, str(error)) from None
+            raise NoSuchSetting(str(self.refusal(name, str(error)))) from None
 
     def integer(self, name: str) -> int:
         return self.read(name, integer)
@@ -101,7 +122,7 @@ class Flags:
         return self.choice(name, layouts(axes)) if self.text(name) else "channels_first"
 
     def refusal(self, name: str, reason: str) -> HipclaimError:
-        flag = f"-{self._known[name].short} (--{name}) {self.text(name)}"
+        flag = f"-{self._known[name].short[0]} (--{name}) {self.text(name)}"
         return HipclaimError(f"{flag.rstrip()}: {reason}")
 
 
@@ -110,28 +131,27 @@ def layouts(axes: int) -> dict[str, str]:
     return {f"NC{spatial}": "channels_first", f"N{spatial}C": "channels_last"}
 
 
-def _spelt(name: str) -> str:
-    return f"-{name}" if len(name) == 1 else f"--{name}"
-
-
-def _lost_its_dash(name: str, following: Sequence[str]) -> bool:
-    """Some names are also words, with which the sentence around a command may go on."""
-    return bool(following) and ("_" in name or following[0].isdigit())
-
-
-def _is_parted_from_its_name(following: Sequence[str], names: Collection[str]) -> bool:
-    """A dash may also start a remark."""
-    return not following or (following[0] in names and _lost_its_dash(following[0], following[1:]))
+def _setting_meant(words: Sequence[str], names: Collection[str]) -> str:
+    """What was meant, if the words start with a setting that is written as no flag is."""
+    first = next(settings(words, {*map(spelt, names), *NAMED_VALUES}), None)
+    if isinstance(first, Setting):
+        return f"did you mean {first.flag!r}?"
+    name, value = joined(words[0]) or ("", "")
+    parts = {part for known in (*names, *_OTHER_NAMES) for part in known.lower().split("_")}
+    if "=" in words[0] and (name.lower().rstrip("s") in parts or value in NAMED_VALUES):
+        return "write a flag and its value"
+    if _STORAGE.fullmatch(words[0].rpartition("=")[2]):
+        return "write a type in the base, as in convfp16, and anything else after its flag"
+    return ""
 
 
 def _likely_flag(word: str, names: Collection[str]) -> str:
     bare = word.lstrip("-")
-    joined = re.fullmatch(r"(\w+)=(.+)", bare) or re.fullmatch(r"(.)(\d+)", bare)
-    if joined and joined[1] in names:
-        return f" (did you mean '{_spelt(joined[1])} {joined[2]}'?)"
+    if (both := joined(bare)) and both[0] in names:
+        return f" (did you mean '{spelt(both[0])} {both[1]}'?)"
     if len(bare) == 1:
         return f" (did you mean '-{bare.swapcase()}'?)" if bare.swapcase() in names else ""
-    return did_you_mean(word, [_spelt(name) for name in names if len(name) > 1])
+    return did_you_mean(word, [spelt(name) for name in names if len(name) > 1])
 
 
 def _is_same(text: str, default: str) -> bool:

@@ -1,119 +1,156 @@
-"""Finding MIOpenDriver's commands in a log, a script or a bug report."""
+"""Finding the commands in a log, a script or a bug report."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
-_PROGRAM = "MIOpenDriver"
-# Colours, the zeros that a crash leaves in a log, and the unseen characters of web pages.
-_NOISE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00\u200b\u2060\ufeff]")
-# What an editor or a web page makes of dashes and quotes.
-_TYPOGRAPHY = str.maketrans(
-    dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2212", "-")
-    | dict.fromkeys("\u2018\u2019\u201c\u201d", '"')
+from hipclaim_scripts.add.miopen.passage import Doubt, Passage
+from hipclaim_scripts.add.miopen.text import lines, without_prefix
+from hipclaim_scripts.add.miopen.tools import LOGGERS, MIOPEN, OTHER_PROGRAMS, TOOLS, Tool
+from hipclaim_scripts.add.miopen.words import FLAG, NUMERIC, OMISSION, cleaned, joined, split
+
+_BY_PROGRAM = {tool.program.lower(): tool for tool in TOOLS}
+_NAMES = re.compile("|".join([*_BY_PROGRAM, OTHER_PROGRAMS]))
+_PROGRAM = re.compile(
+    rf"(?P<program>(?a:{_NAMES.pattern}))(?:\.exe)?(?:[\"'`]?[:,]?(?!\S)|(?=\\$))", re.IGNORECASE
 )
-_KNOWN_BASE = r"(?:conv|pool|bnorm|lrn)(?:b?fp\d+|int8)*"
 # Lists of problems often leave the program's name out.
-_BASE_ALONE = rf"(?<!\S)(?<!-m )(?<!--mode )(?P<alone>{_KNOWN_BASE})"
-_MENTION = re.compile(f"{_PROGRAM}|{_BASE_ALONE}(?!\\S)")
-_START = re.compile(
-    rf"{_PROGRAM}(?:\.exe)?[\"']?,?\s+[\"']?"
-    r"(?:(?P<before_flags>[\w?${}%]+)[\"']?,?(?=\s+[\"']?-)"
-    rf"|(?P<last>{_KNOWN_BASE})\s*$"
-    r"|(?=-\w+\s+\d))"  # The base was forgotten.
-    rf"|{_BASE_ALONE}(?=\s+(?:-n|-M|--batchsize|--input)\s+\d)"
+_BASE_ALONE = re.compile(r"(?<![-\w/.=])\w++(?=[\"',]*\s+[\"']?-|\s*\\?$)")
+# What the libraries' trace and profile logs write of a call, where that computes something.
+_CALL = re.compile(
+    r"roc(?:blas|solver|sparse)_(?!create|destroy|[gs]et_|query|start|stop|is_|log_)\w+"
+    r"(?=,\w,|,(?:[^\s,]*,)*-?\d| \(\w+: |\"?, \w+: )"
+    r"|rocfft_plan_create(?=,\S)|rocblaslt_matmul(?=\])|function: matmul(?=, )"
 )
-# A mail's quotation, or the prompt with which sh, PowerShell or cmd asks for more.
-_PROMPT = re.compile(r"[\s>]*(?:More\?\s*)?")
-_COMMENT = re.compile(r"(?:^|\s)#.*")
-# The ways in which sh, cmd and PowerShell go on to another line. `-^` is a flag.
-_CONTINUED = re.compile(r"(?:\\|(?<!-)\^|(?P<backtick>`))$")
-_FLAG = r"(?:--?[A-Za-z_]\w*|-[!@#$%^])"
-# A line that starts with a flag, or a number and a flag, was wrapped by a terminal or by mail.
-# In quotes, it is the next of a script's strings.
-_WRAPPED = re.compile(rf"(?:\d+\s+|[\"'])?{_FLAG}(?![^\s=\"'])")
-# So was one that starts with a word and a flag, if the line before it lacks its last value.
-_LACKS_VALUE = re.compile(rf"(?<!\S){_FLAG}$")
-_WORD_AND_FLAG = re.compile(rf"\w+\s+{_FLAG}(?!\S)")
-# Dots alone stand for what was left out, and must outlast the stripping of a sentence's end.
-_DOTS = re.compile(r"(?<!\S)[\[(]?\.{3,}[\])]?(?!\S)")
-# Shell syntax, a comment, the end of inline code, or that of a JSON log's message.
-_END = re.compile(r"(?<!-)(?<!-\\)[|;&<>`]|\s#|\s\d>|\\[rn](?=[\"\\])")
+_SENTENCE = re.compile(r"(?:^|\s)[A-Za-z']+,? [a-z]+,? \S*$")
+_SIZE_FLAGS = ({"-H", "-W"}, {"--in_h", "--in_w"}, {"--input", "-y"}, {"--input", "--weights"})
+_SIZE_FLAG = re.compile("-H|--in")
+_NUMBERED_FLAG = re.compile(r"(?<![-\w])(--?[A-Za-z_][-\w]*)[\"',\s]+\d")
+_NEARBY = 200  # How many characters before a command can tell something of it.
+_NO_PROBLEM = ("-h", "--help", "--version", "-j")  # The last is `make`'s.
+_ARGUMENTS = re.compile(r"--?[A-Za-z]\S*[= ]\S|(?:\w+ ){1,3}\d+ ?\d")
 
 
 class Command(NamedTuple):
-    line: int
-    base: str  # Such as `convfp16`.
-    words: tuple[str, ...]
+    tool: Tool
+    words: tuple[str, ...]  # From its base, such as `convfp16`.
+    is_logged: bool = False  # So the library wrote it of a call, and no one typed it.
 
     def __str__(self) -> str:
-        return " ".join(filter(None, [_PROGRAM, self.base, *self.words]))
+        return " ".join([self.tool.program, *self.words])
 
 
-def find_commands(text: str) -> Iterator[Command]:
-    for passage in _passages(text):
-        line = " ".join(passage.parts)
-        starts = list(_START.finditer(line))
+class Found(NamedTuple):
+    line: int
+    command: Command
+    doubts: Mapping[Doubt, int]
+
+
+class _Start(NamedTuple):
+    tool: Tool
+    at: int
+    words_at: int  # The same, if the program is not named.
+
+
+def find_commands(text: str) -> Iterator[Found]:
+    """All that states a problem, whether or not it can be converted."""
+    passage, recent = None, ""
+    for number, line in lines(text):
+        starts = _starts(line, passage)
+        before = line[: starts[0].at] if starts else line
+        # The program's name shows that the line goes on after the words before it.
+        shown = f"{before} {MIOPEN.program}" if starts else line
+        is_taken = passage is not None and passage.read(number, shown)
+        if not is_taken and _has_sizes(before):
+            yield Found(number, Command(Tool(""), tuple(before.split())), {})
+        if call := _CALL.search(line):
+            yield Found(number, Command(Tool(call[0]), ()), {})
+        recent = (recent + before)[-_NEARBY:]
         for start, following in zip(starts, [*starts[1:], None], strict=False):
-            rest = line[start.end() : following.start() if following else None]
-            rest = _DOTS.sub("\N{HORIZONTAL ELLIPSIS}", rest)
-            words = _END.split(rest, maxsplit=1)[0].replace("-\\", "-").split()
-            cleaned = (word.lstrip("\"'").rstrip("\"'.,)]*") for word in words)
-            base = start["before_flags"] or start["last"] or start["alone"] or ""
-            yield Command(passage.number, base, tuple(filter(None, cleaned)))
+            yield from _commands_of(passage)
+            nearby = line[max(start.at - _NEARBY, 0) : start.at]
+            passage = Passage(
+                start.tool,
+                number,
+                prefix=before[:_NEARBY].split(),
+                is_inline_code=nearby.count("`") % 2 == 1 or "`" in nearby.rpartition(" ")[2],
+                is_in_sentence=bool(_SENTENCE.search(nearby)),
+                is_named=start.at < start.words_at,
+                is_logged=any(name in recent for name in LOGGERS),
+            )
+            recent = line[start.words_at : following.at if following else None]
+            passage.add(number, recent)
+    yield from _commands_of(passage)
 
 
-@dataclass
-class _Passage:
-    """A line from where it mentions a command, and the lines that go on from it."""
+def _commands_of(passage: Passage | None) -> Iterator[Found]:
+    if passage and _is_command(passage, words := cleaned(passage.words)):
+        command = Command(passage.tool, tuple(words), passage.is_logged)
+        yield Found(passage.number, command, passage.doubts)
 
-    number: int
-    prefix: list[str]  # The words before that: a time, a rank, a comment's mark.
-    is_inline_code: bool  # So a backtick ends it.
-    parts: list[str] = field(default_factory=list)
-    is_continued: bool = False
 
-    def takes(self, line: str) -> bool:
-        """Add the next line of the text, if it belongs."""
-        own = self._without_prefix(line)
-        if self.is_continued and own.startswith("#") and _PROGRAM not in own:
-            return True
-        has_last_value = _WORD_AND_FLAG.match(own) and _LACKS_VALUE.search(self.parts[-1])
-        if not (self.is_continued or _WRAPPED.match(own) or has_last_value):
-            return False
-        self.add(own)
+def _starts(line: str, passage: Passage | None) -> list[_Start]:
+    programs = _PROGRAM.finditer(line) if _NAMES.search(line.lower()) else ()  # For speed.
+    named = [
+        _Start(_BY_PROGRAM.get(found["program"].lower()) or Tool(found["program"]), *found.span())
+        for found in programs
+    ]
+    alone = [
+        _Start(MIOPEN, found.start(), found.start())
+        for found in _BASE_ALONE.finditer(line)
+        if found[0] in MIOPEN.bases and not _is_within_command(line, found.start(), passage)
+    ]
+    return sorted(named + alone, key=lambda start: start.at)
+
+
+def _is_within_command(line: str, at: int, passage: Passage | None) -> bool:
+    """Whether a word such as `conv` follows the program's name, or is a value as in `-m conv`."""
+    nearby = line[max(at - _NEARBY, 0) : at].rstrip("\"' \t")
+    if passage and not without_prefix(nearby, passage.prefix):
+        return passage.lacks_value or (passage.tool is MIOPEN and passage.is_bare)
+    words = split(nearby.replace('",', " ").replace("',", " "))[-2:]
+    if not words or words[-1].endswith(tuple(",;|&`")):
+        return False
+    last = words[-1]
+    return any(map(FLAG.fullmatch, words)) or last in MIOPEN.bases or bool(_PROGRAM.search(last))
+
+
+def _is_command(passage: Passage, words: Sequence[str]) -> bool:
+    """Whether it gives a problem, and is no mere mention of a program or of an op."""
+    flags = [word for word in words if FLAG.fullmatch(word)]
+    has_base = bool(words) and words[0] in passage.tool.bases
+    if flags and flags[0] in _NO_PROBLEM and not (has_base and flags[0] == "-j"):
+        return False
+    if not passage.tool.drafts:
+        return bool(_ARGUMENTS.match(" ".join(words)))
+    if passage.is_named and has_base:
+        return bool(flags) or _is_command_without_flags(passage, words)
+    if _has_sizes(" ".join(words)):
         return True
-
-    def add(self, part: str) -> None:
-        if (comment := _COMMENT.search(part)) and _PROGRAM not in comment[0]:
-            part = part[: comment.start()]
-        mark = _CONTINUED.search(part := part.rstrip())
-        self.is_continued = mark is not None and not (mark["backtick"] and self.is_inline_code)
-        self.parts.append(part[:-1] if self.is_continued else part)
-
-    def _without_prefix(self, line: str) -> str:
-        words, shared = line.split(), 0
-        for word, first in zip(words, self.prefix, strict=False):
-            if re.sub(r"\d+", "0", word) != re.sub(r"\d+", "0", first):
-                break
-            shared += 1
-        return _PROMPT.sub("", " ".join(words[shared:]), count=1)
+    if not flags or flags[0] not in words[:2]:
+        return False
+    if passage.is_named:
+        return len(flags) > 1 or (len(words) <= 3 and not passage.is_in_sentence)
+    numbered = {
+        flag for flag, value in pairwise(words) if FLAG.match(flag) and NUMERIC.fullmatch(value)
+    }
+    has_size = not numbered.isdisjoint(("-n", "--batchsize", "--input"))
+    return has_size or len(numbered) > 1 + passage.is_in_sentence or bool(passage.doubts)
 
 
-def _passages(text: str) -> Iterator[_Passage]:
-    passage = None
-    for number, line in enumerate(_NOISE.sub("", text).split("\n"), start=1):
-        if not line.isascii():
-            line = line.translate(_TYPOGRAPHY)
-        if passage:
-            if passage.takes(line):
-                continue
-            yield passage
-            passage = None
-        if mention := _MENTION.search(line):
-            is_inline_code = re.search(r"`[^\s`]", line) is not None
-            passage = _Passage(number, line[: mention.start()].split(), is_inline_code)
-            passage.add(line[mention.start() :])
-    if passage:
-        yield passage
+def _is_command_without_flags(passage: Passage, words: Sequence[str]) -> bool:
+    """`MIOpenDriver conv` runs the default problem, and is also what prose calls the driver."""
+    if len(words) > 1:
+        is_omission = OMISSION.match(words[1]) and not passage.is_in_sentence
+        return bool(is_omission or joined(words[1]) or NUMERIC.fullmatch(words[1]))
+    is_in_prose = passage.is_in_sentence or any(map(str.istitle, passage.prefix[-1:]))
+    return not (is_in_prose or passage.is_inline_code or passage.words[0].endswith("."))
+
+
+def _has_sizes(text: str) -> bool:
+    """Whether it has the flags of a whole problem, as MIOpen's driver or its tests take them."""
+    if not _SIZE_FLAG.search(text):
+        return False
+    flags = set(_NUMBERED_FLAG.findall(text))
+    return len(flags) >= 4 and any(flags >= sizes for sizes in _SIZE_FLAGS)

@@ -9,7 +9,7 @@ from hipclaim_scripts._cases.problem import Draft
 from hipclaim_scripts.add.miopen.flags import COMMON, PASSES, TYPES, Flag, Flags, input_sizes
 
 SUFFIXES = ("", "fp16")
-_FLAGS = {
+FLAGS = {
     **COMMON,
     **input_sizes(batch=100),
     "forw": Flag("F", "0"),
@@ -21,9 +21,12 @@ _FLAGS = {
 }
 
 
-def drafts(suffix: str, words: Sequence[str]) -> Iterator[Draft]:
-    flags = Flags(words, _FLAGS)
-    mode = flags.choice("mode", {"within": "within", "cross": "across"})
+def drafts(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[Draft]:
+    flags = Flags(words, FLAGS)
+    # The driver takes the mode's name, and the logger prints its number.
+    mode = flags.choice(
+        "mode", {"within": "within", "cross": "across", "0": "within", "1": "across"}
+    )
     x, window = flags.input_dims(axes=2), flags.integer("lrnN")
     alpha, beta, k = (flags.read(name, number) for name in ("alpha", "beta", "lrnK"))
     for op in compress(DIRECTIONS, flags.choice("forw", PASSES)):

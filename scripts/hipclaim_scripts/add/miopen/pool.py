@@ -49,13 +49,14 @@ _BY_TENSORS = _SHARED | {
 }
 # Older versions give each size a flag. The oldest had -u for the height, and no line shows that.
 _BY_SIZES = _SHARED | input_sizes(batch=100) | {"spatial_dim": Flag("d", "2"), "in_d": Flag("D")}
+FLAGS = _BY_TENSORS | _BY_SIZES
 _SIZE_FLAGS = ("-n", "-c", "-H", "-W", "--batchsize", "--in_channels", "--in_h", "--in_w")
 
 # A layout's name, or strides.
 _Memory = str | Dims
 
 
-def drafts(suffix: str, words: Sequence[str]) -> Iterator[Draft]:
+def drafts(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[Draft]:
     has_sizes = any(flag in _SIZE_FLAGS and value.isdigit() for flag, value in pairwise(words))
     flags = Flags(words, _BY_SIZES if has_sizes else _BY_TENSORS)
     if has_sizes:

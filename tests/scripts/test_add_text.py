@@ -1,0 +1,244 @@
+"""`hipclaim add --from-miopen` reads a damaged text as the clean one, or refuses it."""
+
+import io
+import json
+from functools import cache
+from random import Random
+
+import pytest
+
+from hipclaim.errors import FileError
+from hipclaim_scripts.add.miopen import from_miopen
+from hipclaim_scripts.add.wanted import Refusal
+
+LOGGED = "MIOpen(HIP): Command [LogCmdBNorm] ./bin/"
+# In each, the last flag matters.
+COMMANDS = [
+    "MIOpenDriver convbfp16 -n 3 -c 2 -H 16 -W 5 -F 1 -k 128",
+    "MIOpenDriver conv -n 2 -c 4 -H 5 -W 6 -F 2 -C /tmp/cache --in_layout NHWC -m trans",
+    "MIOpenDriver convfp16 -_ 3 -! 4 -H 5 -W 6 -n 1 --forw 4 --out_channels 10 --fil_d 2",
+    "MIOpenDriver poolfp16 -M 0 --input 1x3x12x8,288x96x8x1 -y 2 -x 2 -F 1 -m avg_in",
+    "MIOpenDriver pool -F 1 -y 2 --input 2x3x10x12,NHWC",
+    "MIOpenDriver bnormbfp16fp32 -n 4 -c 3 -H 9 -W 2 -m 1 --forw 1 -b 0 -s 1",
+    "MIOpenDriver lrnfp16 -H 6 -W 3 -c 8 -m cross -n 1 -F 2 -B 0.75 -A 1.5e-05",
+    "convfp16 -n 3 -c 2 -H 6 -W 5 -F 1 -k 12",
+]
+NOT_CONVERTED = [
+    "MIOpenDriver softmaxfp16 -n 1 -c 8 -F 1",
+    "MIOpenDriver kthvalue --dims 4x5 -k 2 -d 1",
+    "MIOpenDriver conv -n 3 -c 2 -F 1 -g 10",
+    "hipblaslt-bench --api_method c -m 32 -n 8 -k 4",
+    "rocblas-bench -f gemm -r f32_r --transposeA N -m 8",
+    "ckProfiler gemm 1 1 1 1 0 5 3840 4096",
+]
+OTHER = "MIOpenDriver lrn -n 1 -c 2 -H 3 -W 4 -F 1"
+SETTINGS = [
+    "{}",
+    f"{OTHER}\n{{}}\n{OTHER}\n",
+    f"{LOGGED}{{}}\nMIOpen(HIP): Info [Find] 3 solvers\n",
+    "It fails with {} on my card. Please help.\n",
+    "Run `{}`, and see.\n",
+    "$ {} 2>&1 | tee log\n",
+    "{}  # slow\n",
+]
+ROUNDS = 1500
+
+
+@cache
+def read(text):
+    """The set of cases, or None for a status other than 0."""
+    try:
+        made = list(from_miopen(io.BytesIO(text.encode())))
+    except FileError:
+        return None
+    if any(isinstance(request, Refusal) for request in made):
+        return None
+    return {json.dumps(request.draft.graph) for request in made}
+
+
+def placed(setting, command):
+    return setting.replace("./bin/", "./bin/" * command.startswith("MIOpen")).format(command)
+
+
+def assert_same_or_refused(clean, damaged):
+    assert read(damaged) in (None, read(clean)), damaged
+
+
+@pytest.mark.parametrize("command", COMMANDS + NOT_CONVERTED)
+def test_a_wrap_at_any_place(command):
+    for setting in SETTINGS:
+        text = f"{OTHER}\n{placed(setting, command)}"
+        assert (read(text) is None) == (command in NOT_CONVERTED)
+        for at in range(len(OTHER) + 1, text.index(command) + len(command)):
+            assert_same_or_refused(text, f"{text[:at]}\n{text[at:]}")
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_wrap_before_the_last_value_is_mended(command):
+    for at in range(len(command.rpartition(" ")[0]) + 1):
+        assert read(f"{command[:at]}\n{command[at:]}") == read(command), command[:at]
+
+
+def test_a_text_wrapped_at_any_width_and_quoted():
+    random = Random(5)
+    for _ in range(ROUNDS):
+        line = placed(random.choice(SETTINGS), random.choice(COMMANDS + NOT_CONVERTED))
+        width, end = random.randint(8, 100), random.choice(["\n", "\r\n", "\n\n", " \n"])
+        pieces = (
+            whole[at : at + width]
+            for whole in line.splitlines()
+            for at in range(0, len(whole), width)
+        )
+        prefix = random.choice(["", "", "    ", "> ", "[rank{}]: ", "2024-05-01T10:00:{}Z "])
+        wrapped = "".join(prefix.format(random.randrange(60)) + piece + end for piece in pieces)
+        assert_same_or_refused(f"{OTHER}\n{line}", f"{OTHER}\n{wrapped}")
+
+
+@pytest.mark.parametrize(
+    "stray",
+    [
+        *("\n\n", "\n \n\n", " \\\n\n", " and ", " with ", "\nwith ", "\n\nand ", " foo\n"),
+        *("\nMIOpen(HIP): Info [Find] done\n", "\n7\n", "\n```\n```\n", "\n# sizes\n", " ... "),
+        *(" conv ", " > log ", " 2>&1 ", " # sizes\n", ";\n", "\n-----\n", "\n* ", "<br>"),
+    ],
+)
+def test_something_stray_between_any_two_words(stray):
+    for command in COMMANDS + NOT_CONVERTED[:3]:
+        words = command.split()
+        for at in range(1, len(words)):
+            damaged = " ".join(words[:at]) + stray + " ".join(words[at:])
+            assert_same_or_refused(f"{OTHER}\n{command}", f"{OTHER}\n{damaged}")
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("{name}={value}", "{name}{value}", "{name} {value}", "{name}: {value}", "{flag}={value}"),
+        *("{name} = {value}", "{flag}{value}", "({flag} {value})", "- {name} {value}"),
+        *("/{name} {value}", "and {name}={value}", "[{flag} {value}]"),
+    ],
+)
+def test_any_flag_in_another_form(form):
+    for command in COMMANDS:
+        words = command.split()
+        for at in (at for at, word in enumerate(words) if word.startswith("-")):
+            flag, value = words[at : at + 2]
+            if form == "{name}{value}" and not value[0].isdigit():
+                continue  # Two words joined are a third.
+            written = form.format(flag=flag, name=flag.lstrip("-"), value=value)
+            for gap in " \n":
+                damaged = f"{' '.join(words[:at])}{gap}{written} {' '.join(words[at + 2 :])}"
+                assert_same_or_refused(f"{OTHER}\n{command}", f"{OTHER}\n{damaged}")
+
+
+@pytest.mark.parametrize(
+    "around",
+    [
+        "{} fails on H100, W7900 and x86_64",
+        "{} - time is up",
+        "{} -> wrong result",
+        "{} <- this one",
+        "{} rc=0 elapsed=0.3",
+        "{} | head -n 5",
+        "{}\n3 tests failed",
+        "{}\n2024-05-01 10:00:00 INFO done",
+        "{}\n0.25 ms",
+        "{}\n100%|#####| 3/3",
+        "1. Run {}\n2. See it fail\n3. Try again",
+        "1. Then we run {}\n2) See it fail",
+        "Steps:\n- {}\n- and then a list\n- n 4 times\n---\n-- \nBob",
+        "{}\n\n-u 2 makes it pass.",
+        "{}\n-F 1 is the forward pass",
+        "{}\nIt passes with -k 8 or -u 2.",
+        "{}\nChanging to -n 8 works",
+        "{}\nmake -j 8\nls -l\ntail -n 20 log\nping -c 3 -W 2 host",
+        "make MIOpenDriver -j 8\nMIOpenDriver --version\nMIOpenDriver conv --help\n{}",
+        "{}\npython train.py \\\n  -u 2 \\\n  -v 3",
+        "{}\n-rw-r--r-- 1 me me 12 May 1 log\n-- Configuring done",
+        "{}\nN=4\nfor i in 1 2; do :; done",
+        "{}\nPRNG seed: 12345678\nstats: name, n, c\nstats: fwd-conv3x3u1, 3, 2\nn = 7",
+        "I built MIOpenDriver\nand MIOpenDriver conv is slow, as is the conv -u 2 -v 2 kind:\n{}",
+        "Unlike rocblas-bench and ckProfiler, it takes no file.\nhipblaslt-bench --help\n{}",
+        "rocblas_create_handle,atomics_allowed\nrocblas_set_stream,0,atomics_allowed\n{}",
+        "Use rocblas_gemm_ex, rocblas_sgemm or rocblas_status_success,rocblas_handle.\n{}",
+        "      7 {0}\n     12 {0}",
+    ],
+)
+def test_what_surrounds_a_command_is_ignored(around):
+    command = "MIOpenDriver conv -n 3 -c 2 -H 6 -W 5 -F 1 -k 4"
+    assert read(around.format(command)) == read(command) is not None
+
+
+@pytest.mark.parametrize("end", ["-t 1", "-F 1"])
+def test_a_number_that_could_change_no_case_is_ignored(end):
+    command = f"MIOpenDriver conv -n 3 -c 2 -H 6 -W 5 {end}"
+    assert read(f"{command}\n134\n0.6931\n") == read(command) is not None
+
+
+def refusals(text):
+    made = from_miopen(io.BytesIO(f"{OTHER}\n{text}".encode()))
+    return [f"{one.origin}: {one.reason}" for one in made if isinstance(one, Refusal)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "MIOpenDriver conv\nbfp16 -n 3 -c 2 -H 6 -W 5 -F 1 -k 14",
+        "MIOpenDriver convbfp16 -n 3 -c 2 -H 6 -W 5\n\n-F 1 -k 14",
+        "MIOpenDriver convbfp16 -n 3 -c 2 -H 6 -W 5 -k 1\n4 -F\n1",
+        "MIOpenDriver: convbfp16 -n 3 -c 2 -H 6 -W 5 -F 1 -k 14",
+        "$DRIVER convbfp16 -W 5 -H 6 -c 2 -n 3 -F 1 -k 14",
+        'for line in "convbfp16 -n 3 -c 2 -H 6 -W 5 -F 1 -k 14"; do',
+        json.dumps(["!MIOpenDriver convbfp16 -n 3 -c 2 \\\n", " -H 6 -W 5 -F 1 -k 14\n"], indent=1),
+    ],
+)
+def test_what_has_one_reading_is_read(text):
+    assert read(text) == read("MIOpenDriver convbfp16 -n 3 -c 2 -H 6 -W 5 -F 1 -k 14") is not None
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("MIOpenDriver conv -F 1 k=4", "'k=4' stands where a flag should (did you mean '-k'?)"),
+        ("MIOpenDriver conv -F 1 c8", "did you mean '-c'"),
+        ("MIOpenDriver conv -F 1 stride=2", "write a flag and its value"),
+        ("MIOpenDriver conv -F 1 NHWC", "after its flag"),
+        ("MIOpenDriver conv fp16 -F 1", "as in convfp16"),
+        ("MIOpenDriver conv n=3 c=2", "did you mean '-n'"),
+        ("MIOpenDriver conv $SIZES", "does not show"),
+        ("MIOpenDriver conv -F 1 {sizes}", "does not show"),
+        ("MIOpenDriver conv -F 1 -k 1\n6", "line 3 may give it '-k 16'"),
+        ("MIOpenDriver conv -F 1 -k 1\n6 on my card", "line 3 may give it '-k 16'"),
+        ("MIOpenDriver conv -F 1\ndone\n-k 4", "line 4 may give it '-k 4'"),
+        ("MIOpenDriver conv -n 1 -k 2\n-n 3 -k 4", "line 3 may give it '-n 3'"),
+        ("$DRIVER $BASE -n 1 -c 2 -H 3 -W 4", "follow no command"),
+    ],
+)
+def test_what_has_none_or_two_is_refused(text, reason):
+    [refusal] = refusals(text)
+    assert refusal.startswith("line 2: ") and reason in refusal
+
+
+@pytest.mark.parametrize(
+    ("line", "name"),
+    [
+        ("hipblaslt-bench -m 32 -n 8 -k 4", "hipblaslt-bench -m 32 -n 8 -k 4"),
+        ("[0] ./rocblas-bench -f gemm -r f32_r -m 8", "rocblas-bench -f gemm -r f32_r -m 8"),
+        ("hipblas-bench.exe -f axpy -n 8", "hipblas-bench -f axpy"),
+        ("rocsolver-bench -f getrf -r d -m 5", "rocsolver-bench -f getrf"),
+        ("./rocsparse-bench -f csrmv -r s --mtx a.mtx", "rocsparse-bench -f csrmv"),
+        ("rocfft-bench --length 64 -t 0", "rocfft-bench --length 64"),
+        ("hiptensor-bench --yaml a.yaml", "hiptensor-bench --yaml"),
+        ("./bin/ckProfiler grouped_conv_fwd 1 1 0", "ckProfiler grouped_conv_fwd 1 1 0"),
+        ("tile_example_fmha_fwd -b=1 -h=8", "tile_example_fmha_fwd -b=1"),
+        ("rocblas_sgemm,N,N,8,8,8,1,0x7f,8\nrocblas_sgemm,N,T,4,4,4,1,0x7e,4", "rocblas_sgemm"),
+        ('- { rocblas_function: "rocblas_gemm_ex", M: 8, call_count: 2 }', "rocblas_gemm_ex"),
+        ("- { function: matmul, M: 128, N: 128, K: 128 }", "function: matmul"),
+        ("[HIPBLASLT][600][Trace][rocblaslt_matmul] A=0x7f4d", "rocblaslt_matmul"),
+        ("activfp16 -n 1 -c 8 -m 3", "MIOpenDriver activfp16 -n 1"),
+        ("test_conv2d --group-count 1 --input 1 2 7 7 --weights 4 2 1 1 --pads 0", "test_conv2d"),
+    ],
+)
+def test_a_problem_of_another_library_is_named(line, name):
+    [refusal] = refusals(line)
+    assert refusal.startswith(f"line 2: {name}")
