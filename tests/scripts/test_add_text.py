@@ -98,6 +98,7 @@ def test_a_text_wrapped_at_any_width_and_quoted():
     "stray",
     [
         *("\n\n", "\n \n\n", " \\\n\n", " and ", " with ", "\nwith ", "\n\nand ", " foo\n"),
+        *("\nfoo ", " foo ", "\nsome stray words "),
         *("\nMIOpen(HIP): Info [Find] done\n", "\n7\n", "\n```\n```\n", "\n# sizes\n", " ... "),
         *(" conv ", " > log ", " 2>&1 ", " # sizes\n", ";\n", "\n-----\n", "\n* ", "<br>"),
     ],
@@ -161,6 +162,8 @@ def test_any_flag_in_another_form(form):
         "Unlike rocblas-bench and ckProfiler, it takes no file.\nhipblaslt-bench --help\n{}",
         "rocblas_create_handle,atomics_allowed\nrocblas_set_stream,0,atomics_allowed\n{}",
         "Use rocblas_gemm_ex, rocblas_sgemm or rocblas_status_success,rocblas_handle.\n{}",
+        "We ran this {}\n1. first\n2. second",
+        "{}\n\n## Step\n1\nv2 is out",
         "      7 {0}\n     12 {0}",
     ],
 )
@@ -202,6 +205,7 @@ def test_what_has_one_reading_is_read(text):
         ("MIOpenDriver conv -F 1 k=4", "'k=4' stands where a flag should (did you mean '-k'?)"),
         ("MIOpenDriver conv -F 1 c8", "did you mean '-c'"),
         ("MIOpenDriver conv -F 1 stride=2", "write a flag and its value"),
+        ("MIOpenDriver conv -F 1 filters 4", "write a flag and its value"),
         ("MIOpenDriver conv -F 1 NHWC", "after its flag"),
         ("MIOpenDriver conv fp16 -F 1", "as in convfp16"),
         ("MIOpenDriver conv n=3 c=2", "did you mean '-n'"),

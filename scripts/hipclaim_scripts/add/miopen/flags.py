@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 _FLAG = re.compile(r"--?[^\d\s.-].*")
 _STORAGE = re.compile(r"NCD?HW|ND?HWC|b?fp?(?:16|32)|int8|trans", re.IGNORECASE)
-_OTHER_NAMES = ("batch", "channel", "filter", "kernel", "padding", "window")
+_OTHER_NAMES = ("batch", "channel", "filter", "group", "kernel", "padding", "stride", "window")
 NAMED_VALUES = {
     *("NCHW", "NHWC", "NCDHW", "NDHWC", "conv", "trans", "default", "same", "valid"),
     *("max", "avg", "avg_in", "within", "cross"),
@@ -139,6 +139,8 @@ def _setting_meant(words: Sequence[str], names: Collection[str]) -> str:
     name, value = joined(words[0]) or ("", "")
     parts = {part for known in (*names, *_OTHER_NAMES) for part in known.lower().split("_")}
     if "=" in words[0] and (name.lower().rstrip("s") in parts or value in NAMED_VALUES):
+        return "write a flag and its value"
+    if words[0].rstrip("s") in _OTHER_NAMES and words[1:] and words[1].isdigit():
         return "write a flag and its value"
     if _STORAGE.fullmatch(words[0].rpartition("=")[2]):
         return "write a type in the base, as in convfp16, and anything else after its flag"

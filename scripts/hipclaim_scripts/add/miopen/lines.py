@@ -20,7 +20,7 @@ _BASE_ALONE = re.compile(r"(?<![-\w/.=])\w++(?=[\"',]*\s+[\"']?-|\s*\\?$)")
 # What the libraries' trace and profile logs write of a call, where that computes something.
 _CALL = re.compile(
     r"roc(?:blas|solver|sparse)_(?!create|destroy|[gs]et_|query|start|stop|is_|log_)\w+"
-    r"(?=,\w,|,(?:[^\s,]*,)*-?\d| \(\w+: |\"?, \w+: )"
+    r"(?=,\w,|,(?:[^\s,]*,){0,9}-?\d| \(\w+: |\"?, \w+: )"
     r"|rocfft_plan_create(?=,\S)|rocblaslt_matmul(?=\])|function: matmul(?=, )"
 )
 _SENTENCE = re.compile(r"(?:^|\s)[A-Za-z']+,? [a-z]+,? \S*$")

@@ -29,6 +29,13 @@ _CONTINUED = re.compile(r"(?:\\\\?|(?<!-)\^|(?P<backtick>`))$")
 # The shell's next command; or a redirection, an arrow or the end of inline code.
 _END = re.compile(r"(?<!-)(?<!-\\)(?:(?P<next>[|;]|&(?!>))|[&<>`]+|\s\d>|-+>)&?")
 _MAY_HAVE_FLAG = re.compile(r"-(?<![\w=,]-)(?:-\w+|\S)(?![^\s\"'])")
+_ITEM = re.compile(r"\d+[.)]")
+# They often follow a command, with flags like its own. Another plain word there may be a stray one.
+_PROGRAMS = {
+    *("make", "ninja", "cmake", "ctest", "pytest", "python", "mpirun", "srun", "docker", "git"),
+    *("head", "tail", "grep", "cut", "sort", "ls", "tar", "xargs", "ping", "ssh", "watch", "sudo"),
+    *("ulimit", "kill", "echo", "export", "taskset", "numactl", "nice", "timeout", "dmesg"),
+}
 _LONGEST_VALUE = 100
 _WORDS_TO_NAME = 5  # Enough to tell a command that is not converted from a mention of its tool.
 # A number before one of these ends a phrase. Before other words it starts one: `3 tests fail`.
@@ -109,10 +116,9 @@ class Passage:
             if mid_word or self._goes_on(cleaned(words)):
                 self.add(number, own, mid_word=mid_word)
                 return True
-        if self.tool.drafts and words:
-            self._doubt_cut(number, words)
-            if not self._is_continued:  # Else the line is another program's.
-                self._doubt_line(number, cleaned(words), is_sentence=code.endswith("."))
+        self._doubt_cut(number, words)
+        if not self._is_continued:  # Else the line is another program's.
+            self._doubt_line(number, cleaned(words), is_sentence=code.endswith("."))
         self._is_open, self._is_continued = False, code.endswith("\\")
         return False
 
@@ -159,14 +165,18 @@ class Passage:
 
     def _doubt_cut(self, number: int, words: Sequence[str]) -> None:
         """A number that starts the line may be the rest of the last value."""
-        whole, self._cut = self._cut and self._cut + words[0], ""
+        cut, self._cut = self._cut, ""
+        whole = cut + words[0] if cut and words else ""
         if not NUMERIC.fullmatch("".join(cleaned([whole]))) or len(whole) > _LONGEST_VALUE:
             return
-        is_item = words[0].endswith((".", ")")) and any(map(_is_item_mark, self.prefix[:2]))
         if not (following := cleaned(words[1:])):
             self._cut = whole
-        elif is_item or not (self.is_in_sentence or _AFTER_A_COMMAND.match(following[0])):
+        elif not (self.is_in_sentence or _AFTER_A_COMMAND.match(following[0])):
             return
+        elif _ITEM.fullmatch(words[0]) and (
+            words[0][:-1] == "1" or any(map(_ITEM.fullmatch, self.prefix[:2]))
+        ):
+            return  # A list starts or goes on.
         self._doubt_value(number, whole)
 
     def _doubt_value(self, number: int, value: str) -> None:
@@ -182,10 +192,12 @@ class Passage:
         leading = words[: found.index(given[0])]
         strays = len(found) - len(given) - len(leading)
         if leading:
-            # It may be another program, as in `make -j 8`.
-            is_program = not all(map(is_link, leading))
-            is_own = not is_program or (self._is_open and len(given) > 1)
-            is_possible = is_own and not is_sentence and len(leading) <= 3 and strays < len(given)
+            is_stray = all(word.isalpha() and word.islower() for word in leading)
+            is_near = self._is_open and (is_stray or len(given) > 1)
+            is_own = all(map(is_link, leading)) or (is_near and _PROGRAMS.isdisjoint(leading))
+            is_possible = is_own and not is_sentence and len(leading) <= 4 and strays < len(given)
+        elif not any(one.is_proper for one in given):
+            is_possible = not strays
         else:
             is_near = self._is_open and (self.is_in_sentence or not self._is_after_blank)
             is_at_end = strays <= 1 or bool(_AFTER_A_COMMAND.match(str(found[1])))
@@ -216,7 +228,3 @@ class Passage:
 def _before_end(text: str, kind: str | int = 0) -> str:
     ends = (end.start() for end in _END.finditer(text) if end[kind])
     return text[: next(ends, None)]
-
-
-def _is_item_mark(word: str) -> bool:
-    return word[:-1].isdigit() and word[-1] in ".)"

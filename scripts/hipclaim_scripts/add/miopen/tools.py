@@ -68,4 +68,4 @@ TOOLS = (
     *map(Tool, ("rocfft-rider", "hipfft-rider", "ckProfiler", "rocmlir-gen")),
 )
 # Other programs of the same kinds, which are refused under their own names.
-OTHER_PROGRAMS = r"roc\w+-bench|hip\w+-bench|tile_example_\w+"
+OTHER_PROGRAMS = r"roc\w{1,20}-bench|hip\w{1,20}-bench|tile_example_\w+"
