@@ -162,6 +162,7 @@ def test_any_flag_in_another_form(form):
         "Unlike rocblas-bench and ckProfiler, it takes no file.\nhipblaslt-bench --help\n{}",
         "rocblas_create_handle,atomics_allowed\nrocblas_set_stream,0,atomics_allowed\n{}",
         "Use rocblas_gemm_ex, rocblas_sgemm or rocblas_status_success,rocblas_handle.\n{}",
+        "{}\nfilter sizes x=5 y=5",
         "We ran this {}\n1. first\n2. second",
         "{}\n\n## Step\n1\nv2 is out",
         "      7 {0}\n     12 {0}",

@@ -187,16 +187,17 @@ class Passage:
         """A line that is mostly flags may be the command's, even after lines that are not."""
         found = list(settings(words, self.tool.vocabulary))
         given = [one for one in found if isinstance(one, Setting)]
-        if not given or not (self._is_open or any(one.is_proper for one in given)):
+        has_flag = any(one.is_proper for one in given)
+        if not (has_flag or (given and self._is_open)):
             return
         leading = words[: found.index(given[0])]
         strays = len(found) - len(given) - len(leading)
         if leading:
             is_stray = all(word.isalpha() and word.islower() for word in leading)
-            is_near = self._is_open and (is_stray or len(given) > 1)
+            is_near = self._is_open and has_flag and (is_stray or len(given) > 1)
             is_own = all(map(is_link, leading)) or (is_near and _PROGRAMS.isdisjoint(leading))
             is_possible = is_own and not is_sentence and len(leading) <= 4 and strays < len(given)
-        elif not any(one.is_proper for one in given):
+        elif not has_flag:
             is_possible = not strays
         else:
             is_near = self._is_open and (self.is_in_sentence or not self._is_after_blank)
