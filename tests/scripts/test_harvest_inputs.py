@@ -1,13 +1,19 @@
 """harvest's inputs as people save them, and zip files that are not what they say."""
 
+import bz2
+import gzip
+import io
+import lzma
 import os
 import random
 import re
 import struct
 import subprocess
 import sys
+import tarfile
 import tracemalloc
 import zipfile
+import zlib
 from contextlib import suppress
 
 import pytest
@@ -98,6 +104,71 @@ def test_a_log_in_two_encodings_is_refused(suite, tmp_path, encodings):
     assert "ci.log: mixes UTF-8 and UTF-16" in result.output
 
 
+def tarred(members):
+    data = io.BytesIO()
+    with tarfile.open(fileobj=data, mode="w") as archive:
+        for name, content in members.items():
+            info = tarfile.TarInfo(name)
+            info.size = len(content)
+            archive.addfile(info, io.BytesIO(content))
+    return data.getvalue()
+
+
+PICTURE = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
+PACKERS = {
+    "gz": gzip.compress,
+    "bz2": bz2.compress,
+    "xz": lzma.compress,
+    "lzma": lambda data: lzma.compress(data, lzma.FORMAT_ALONE),
+    "tar": lambda data: tarred({"a.png": PICTURE, "in/lane": data}),
+    "tgz": lambda data: gzip.compress(tarred({"lane.jsonl": data})),
+    "zip": lambda data: zipped({"lane.gz": gzip.compress(data)}),
+}
+
+
+@pytest.fixture
+def folder(suite, tmp_path):
+    """Its report passes a, which the fixture `report` vetoes."""
+    write_report(tmp_path / "ci/a.jsonl", [row(entries_of(suite)["a"])])
+    (tmp_path / "ci/a.jsonl.png").write_bytes(PICTURE)
+    (tmp_path / "ci/picture.gz").write_bytes(gzip.compress(PICTURE))
+    (tmp_path / "ci/a.jsonl.md5").write_text("0123  a.jsonl\n")
+    return tmp_path / "ci"
+
+
+@pytest.mark.parametrize("packer", PACKERS)
+@pytest.mark.parametrize("name", ["b.jsonl.{}", "artifact", "b.jsonl", "b.png"])
+def test_a_packed_report_still_vetoes(suite, report, folder, packer, name):
+    (folder / name.format(packer)).write_bytes(PACKERS[packer](report.encode()))
+    assert harvested(suite, folder) == {"b", "c"}
+
+
+@pytest.mark.parametrize("in_zip", [False, True])
+@pytest.mark.parametrize(
+    ("name", "pack"),
+    [
+        ("b", lambda data: b"\x28\xb5\x2f\xfd" + data[::-1]),
+        ("b", lambda data: b"7z\xbc\xaf\x27\x1c" + data[::-1]),
+        ("b", zlib.compress),
+        ("b.jsonl.new", lambda data: zlib.compress(data)[2:]),
+        ("b", lambda data: gzip.compress(data)[:-20]),
+        ("b", lambda data: tarred({"a": b"", "b": data})[:512]),
+        ("b", lambda data: tarred({"a": b""}) + tarred({"b": data})),
+        ("b.jsonl.2", lambda data: data.partition(b"\n")[2]),
+    ],
+    ids=["zstd", "7z", "zlib", "unknown", "cut gzip", "cut tar", "joined tars", "piece"],
+)
+def test_one_that_cannot_be_read_stops_every_command(suite, report, folder, name, pack, in_zip):
+    data = pack(report.encode())
+    (folder / "x.zip" if in_zip else folder / name).write_bytes(
+        zipped({name: data}) if in_zip else data
+    )
+    for command in ("harvest --write", "retract --from", "render --html - --reports"):
+        result = hipclaim(*command.split(), folder, "--suite", suite)
+        assert (result.exit_code, f"/{name}" in result.output) == (2, True), result.output
+    assert not claims_of(suite)
+
+
 def blank(mebibytes):
     return zipped({"a.log": b" " * mebibytes * MIB})
 
@@ -130,6 +201,13 @@ def test_a_bomb_is_refused_in_little_memory(tmp_path, make, cause):
         assert tracemalloc.get_traced_memory()[1] < 4 * MIB
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("packer", ["gz", "tgz"])
+def test_other_packings_have_the_same_limit(tmp_path, packer):
+    (tmp_path / "x").write_bytes(PACKERS[packer](b" " * 20 * MIB))
+    with pytest.raises(FileError, match="expands past 16 MiB"):
+        Inputs.read([tmp_path / "x"])
 
 
 @pytest.mark.parametrize(

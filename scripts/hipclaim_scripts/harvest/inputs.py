@@ -1,4 +1,4 @@
-"""Finding reports and logs in files, folders and zip files."""
+"""Finding reports and logs in files, folders and packed files."""
 
 import io
 from collections.abc import Iterable, Iterator
@@ -64,8 +64,8 @@ def _files_at(path: Path, seen: set[Path], named: bool = False) -> Iterator[Memb
 def _files_in(path: Path, named: bool) -> Iterator[Member]:
     with path.open("rb") as file:
         kind = kind_of(path, file.read(HEAD_BYTES), named)
-        if kind is Kind.ZIP:
-            yield from members_of(file, path)
+        if kind.is_packed:
+            yield from members_of(file, path, kind)
         else:
             yield path, kind, b"" if kind is Kind.OTHER else read_bytes(path, MAX_REPORT_BYTES)
 
@@ -74,4 +74,4 @@ def _files_piped(path: Path) -> Iterable[Member]:
     with path.open("rb") as pipe:
         data = read_stream(pipe, path, MAX_REPORT_BYTES)
     kind = kind_of(path, data[:HEAD_BYTES], named=True)
-    return members_of(io.BytesIO(data), path) if kind is Kind.ZIP else [(path, kind, data)]
+    return members_of(io.BytesIO(data), path, kind) if kind.is_packed else [(path, kind, data)]
