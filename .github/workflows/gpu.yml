@@ -48,7 +48,8 @@ jobs:
           case "$ARCH" in sm_*) device=nvidia ;; *) device=amd ;; esac
           if grep -rqsF "\"$ARCH\"" sidecars; then set -- --require-claims; fi
           hipclaim devices --self-test --device "$device" --arch "$ARCH"
-          hipclaim run --device "$device" --arch "$ARCH" --tier "$TIER" --shard "$SHARD/2" --solver all "$@" \
+          hipclaim run --engine HIP_ENGINE --device "$device" --arch "$ARCH" --tier "$TIER" \
+            --shard "$SHARD/2" --solver all "$@" \
             ${SEED:+--seed "$SEED"} --report "reports/$ARCH-$SHARD.jsonl" --junit "reports/$ARCH-$SHARD.xml"
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v7

@@ -90,7 +90,7 @@ jobs:
       - name: Lane
         run: |
           if grep -rqsF "\"$ARCH\"" sidecars; then set -- --require-claims; fi
-          hipclaim run --device offline --arch "$ARCH" --solver all "$@" \
+          hipclaim run --engine HIP_ENGINE --device offline --arch "$ARCH" --solver all "$@" \
             --report "reports/offline-$ARCH.jsonl" --junit "reports/offline-$ARCH.xml"
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v7

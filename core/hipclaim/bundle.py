@@ -42,6 +42,14 @@ class _UnreadSweep(msgspec.Struct):
     cases: list[_Unread]
 
 
+class _IdJson(msgspec.Struct):
+    id: str
+
+
+class _IdsJson(msgspec.Struct):
+    cases: Annotated[list[_IdJson], msgspec.Meta(max_length=MAX_SWEEP_CASES)]
+
+
 class _GoldenJson(msgspec.Struct):
     path: str
 
@@ -94,6 +102,16 @@ class Bundle:
             problem = error if isinstance(error, FileError) else FileError(self.path, str(error))
             return [Entry(f"{self.test_prefix}.{UNLISTED}", self, UNLISTED, problem=problem)]
         return [self._entry(_id_of(case, position), case) for position, case in enumerate(cases)]
+
+    def case_ids(self) -> frozenset[str] | None:
+        """Much quicker than `entries`. None if the sweep is too broken to tell."""
+        if not self.is_sweep:
+            return frozenset({self.path.stem})
+        try:
+            listed = msgspec.json.decode(read_text(self.path), type=_IdsJson)
+        except (FileError, msgspec.MsgspecError, RecursionError):
+            return None
+        return frozenset(case.id for case in listed.cases)
 
     @cached_property
     def template(self) -> Template:
@@ -168,7 +186,7 @@ class Entry:
             metadata = parse_metadata(given, graph, "")
         except FieldError as error:
             raise FileError(meta_path, str(error)) from None
-        return self._case(graph, metadata, path.parent, f"{path.stem}.")
+        return self._case(graph, metadata, path.parent, f"{path.stem}.", None)
 
     def _load_from_sweep(self) -> Case:
         listed = convert(self.document, _CaseJson)
@@ -186,8 +204,9 @@ class Entry:
             places = (*graph.unknown_keys, *(f"cases[].{key}" for key in strays))
             graph = msgspec.structs.replace(graph, unknown_keys=places)
         metadata = parse_metadata(listed.metadata, graph, "metadata")
-        folder = self._golden_folder(listed.golden.path) if listed.golden else None
-        return self._case(graph, metadata, folder, "")
+        written = listed.golden.path if listed.golden else None
+        folder = None if written is None else self._golden_folder(written)
+        return self._case(graph, metadata, folder, "", written)
 
     def _golden_folder(self, written: str) -> Path:
         given = PureWindowsPath(written)  # Takes either kind of slash.
@@ -200,11 +219,13 @@ class Entry:
             raise FieldError("golden.path", f"{written!r} has a folder that begins with a dot")
         return folder
 
-    def _case(self, graph: Graph, metadata: Metadata, folder: Path | None, prefix: str) -> Case:
+    def _case(
+        self, graph: Graph, metadata: Metadata, folder: Path | None, prefix: str, path: str | None
+    ) -> Case:
         """The case, with the golden data in `folder` once its shapes are known to make sense."""
         if metadata.expected_rejection:
             return Case(self.test, graph, metadata)
         if contradiction := graph.contradiction():
             raise FieldError("", contradiction)
-        golden = find_golden(folder, prefix, graph) if folder else NO_GOLDEN
+        golden = find_golden(folder, prefix, graph, path) if folder else NO_GOLDEN
         return Case(self.test, graph, metadata, golden)

@@ -35,6 +35,11 @@ class Case:
         content = self.graph.document + json.dumps(rest, sort_keys=True).encode()
         return f"{DIGEST_VERSION}:{hashlib.sha256(content).hexdigest()[:24]}"
 
+    def formula(self) -> str | None:
+        """Changes when one of the user's own ops in the case does. None if it has no such op."""
+        formulas = (getattr(node.op, "formula", None) for node in self.graph.nodes)
+        return "+".join(dict.fromkeys(filter(None, formulas))) or None
+
     def work(self) -> int:
         """About how many multiply-adds one execution takes."""
         if self.metadata.expected_rejection:

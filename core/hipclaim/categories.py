@@ -120,6 +120,14 @@ class Categories:
         except FieldError as error:
             raise FileError(path, str(error)) from None
 
+    def holds_everywhere(self, test: str) -> bool:
+        """Whether some tier holds it with no exclusion, on any target."""
+        return any(
+            matches_any(test, tier.patterns)
+            and not any(matches_any(test, each.patterns) for each in tier.exclusions)
+            for tier in self.tiers.values()
+        )
+
     def tier(self, name: str) -> Tier:
         if name not in self.tiers:
             where = f" in {shown(self.path)}" if self.path else ""

@@ -110,7 +110,7 @@ class EngineConfig:
 
     def for_target(self, device_name: str, platform: str) -> "EngineConfig":
         """`device_name` is the architecture, and whatever more the device says of itself."""
-        return self._keeping(
+        return self.keeping(
             lambda entry: (
                 (not entry.archs or any(arch in device_name for arch in entry.archs))
                 and (not entry.platforms or platform in entry.platforms)
@@ -118,11 +118,11 @@ class EngineConfig:
         )
 
     def for_test(self, test: str) -> "EngineConfig":
-        return self._keeping(lambda entry: matches_any(test, entry.filters))
+        return self.keeping(lambda entry: matches_any(test, entry.filters))
 
     def for_solver(self, solver: str | None) -> "EngineConfig":
         """With None, as before a plan is built, the entries that are for any solver."""
-        return self._keeping(
+        return self.keeping(
             lambda entry: (
                 not entry.solvers or (solver is not None and matches_any(solver, entry.solvers))
             )
@@ -145,7 +145,7 @@ class EngineConfig:
         known = EngineConfig(known_failures=self.known_failures).for_test(test).for_solver(solver)
         return next(iter(known.known_failures), None)
 
-    def _keeping(self, applies: Callable[[Entry], bool]) -> "EngineConfig":
+    def keeping(self, applies: Callable[[Entry], bool]) -> "EngineConfig":
         return EngineConfig(*(tuple(filter(applies, table)) for table in vars(self).values()))
 
 

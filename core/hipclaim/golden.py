@@ -4,7 +4,9 @@ import hashlib
 import stat
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
+from enum import IntEnum
+from functools import cached_property
+from pathlib import Path, PureWindowsPath
 
 from hipclaim.errors import FileError
 from hipclaim.files import is_present, read_text
@@ -12,6 +14,14 @@ from hipclaim.graph import Graph
 from hipclaim.limits import MAX_YAML_CHARACTERS
 from hipclaim.schema import FrozenMap
 from hipclaim.tensor import Tensor
+
+
+class Absence(IntEnum):
+    """How stored data is absent, from the most easily mended up."""
+
+    NOT_FETCHED = 1
+    UNLISTED = 2  # The case names it, and there is neither a file nor a pointer to one.
+    INCOMPLETE = 3  # Even with all that the pointers list, it is no whole set.
 
 
 @dataclass(frozen=True)
@@ -23,7 +33,9 @@ class Golden:
     # Where the case's files would be, whether or not they are; and the pointer to them.
     named: tuple[Path, ...] = ()
     pointer: Path | None = None
-    missing: tuple[Path, ...] = ()  # The files that are needed and absent, if others are there.
+    input_files: tuple[Path, ...] = ()  # Those of `named` that make a whole set.
+    output_files: tuple[Path, ...] = ()
+    written: str | None = None  # A sweep case's `golden.path`.
 
     def recorded(self) -> dict[str, str]:
         """The MD5 that the DVC pointer gives for each file, by name."""
@@ -32,28 +44,76 @@ class Golden:
     def checksums(self) -> dict[str, str]:
         """Each file's MD5, from DVC if need be: the same with or without the data on disk."""
         recorded = self.recorded()
-        sums = {path.name: _md5(path) or recorded.get(path.name) for path in self.named}
+        sums = {path.name: self._sums[path] or recorded.get(path.name) for path in self.named}
         return {name: md5 for name, md5 in sums.items() if md5}
+
+    def is_named(self) -> bool:
+        """Whether the case has stored data, on disk or not."""
+        return self.written is not None or bool(self._pointers or self._known)
+
+    def may_have_outputs(self) -> bool:
+        """Once its data is fetched."""
+        return not self._known.isdisjoint(self.output_files) if self._known else self.is_named()
+
+    def absence(self) -> tuple[Absence, Path] | None:
+        """With a file that is absent. None if all that the case has is on disk, and can be used."""
+        if not self.is_named():
+            return None
+        # Inputs alone are a whole set: a reference then supplies the outputs.
+        whole = self.input_files + (self.output_files if self.may_have_outputs() else ())
+        for path in (path for path in whole if path not in self._known):
+            return Absence.INCOMPLETE if self._known else Absence.UNLISTED, path
+        return next(((Absence.NOT_FETCHED, path) for path in whole if not path.is_file()), None)
+
+    def altered_file(self) -> Path | None:
+        """One on disk that is not what its pointer says."""
+        listed = (p for p in (*self.inputs.values(), *self.outputs.values()) if p in self._listed)
+        return next((path for path in listed if self._sums[path] != self._listed[path]), None)
+
+    @cached_property
+    def _sums(self) -> dict[Path, str | None]:
+        return {path: _md5(path) for path in self.named}
+
+    @cached_property
+    def _pointers(self) -> list[Path]:
+        """Besides the usual one: any that the case names, and those that `dvc add FILE` makes."""
+        if self.pointer is None:
+            return []
+        others = [path.with_name(f"{path.name}.dvc") for path in self.named]
+        if self.written and self.written.endswith(".dvc"):
+            others.append(self.pointer.with_name(PureWindowsPath(self.written).name))
+        return list(filter(is_present, dict.fromkeys([self.pointer, *others])))
+
+    @cached_property
+    def _listed(self) -> dict[Path, str]:
+        sums = {name: md5 for each in self._pointers for name, md5 in _pointed_at(each).items()}
+        return {path: sums[path.name] for path in self.named if path.name in sums}
+
+    @cached_property
+    def _known(self) -> set[Path]:
+        """The files of use that are on disk, or that a pointer lists."""
+        files = self.input_files + self.output_files
+        return {path for path in files if path in self._listed or path.is_file()}
 
 
 NO_GOLDEN = Golden()
 
 
-def find_golden(folder: Path, prefix: str, graph: Graph) -> Golden:
+def find_golden(folder: Path, prefix: str, graph: Graph, written: str | None) -> Golden:
     """Look for `<prefix>tensor<uid>.bin`. Baked scalars and virtual tensors need no file."""
     paths = {uid: folder / f"{prefix}tensor{uid}.bin" for uid in graph.tensors}
     inputs = {t.uid: paths[t.uid] for t in graph.inputs if t.value is None}
     outputs = {t.uid: paths[t.uid] for t in graph.outputs}
     needed = inputs | outputs
-    absent = {uid: path for uid, path in needed.items() if not _is_there(path, graph.tensors[uid])}
-    # Inputs alone are a whole set: a reference then supplies the outputs.
-    is_partial = 0 < len(absent) < len(needed) and absent != outputs
+    absent = {uid for uid, path in needed.items() if not _is_there(path, graph.tensors[uid])}
     return Golden(
-        inputs=FrozenMap({} if absent.keys() & inputs else inputs),
+        inputs=FrozenMap({} if absent & inputs.keys() else inputs),
         outputs=FrozenMap({} if absent else outputs),
         named=tuple(paths.values()),
         pointer=folder / f"{prefix}tensors.dvc",
-        missing=tuple(absent.values()) if is_partial else (),
+        input_files=tuple(inputs.values()),
+        output_files=tuple(outputs.values()),
+        written=written,
     )
 
 

@@ -14,7 +14,7 @@ from hipclaim.spelling import mistyped
 from hipclaim.suite import TIERS
 
 PROJECT_FILE = "hipclaim.toml"
-_ENGINE_FILE = re.compile(r"(?P<path>.+\.(py|so(\.\d+)*|dylib))(?P<member>:\w+)?", re.DOTALL)
+_ENGINE_FILE = re.compile(r"(?P<path>.+\.(py|so(\.\d+)*|dylib))(:(?P<member>\w+))?", re.DOTALL)
 
 Word = Annotated[str, msgspec.Meta(min_length=1)]
 
@@ -47,10 +47,18 @@ class Project:
 
     def engine(self) -> str | None:
         """As `--engine` would give it from the current folder."""
-        engine = self._document.engine
-        if match := _ENGINE_FILE.fullmatch(engine or ""):
-            return self._file("engine", match["path"]) + (match["member"] or "")
-        return engine
+        if (file := self.engine_file()) is None:
+            return self._document.engine
+        name, member = file
+        return self._file("engine", name) + (f":{member}" if member else "")
+
+    def engine_file(self) -> tuple[str, str | None] | None:
+        """If the engine is a file: its path from the suite, and the member that is named."""
+        match = _ENGINE_FILE.fullmatch(self._document.engine or "")
+        return (match["path"], match["member"]) if match else None
+
+    def ops_as_written(self) -> tuple[str, ...]:
+        return self._document.ops
 
     def ops(self) -> list[str]:
         return [self._file("ops", name) for name in self._document.ops]

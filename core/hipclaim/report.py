@@ -12,7 +12,7 @@ from hipclaim.files import numbered_lines, open_to_grow, parse_json_line, read_t
 from hipclaim.limits import MAX_REPORT_BYTES, MAX_REPORT_LINE_CHARACTERS
 from hipclaim.metadata import EnforcementLevel
 from hipclaim.schema import convert
-from hipclaim.verdict import Outcome, Verdict
+from hipclaim.verdict import Gap, Outcome, Verdict
 
 SCHEMA_VERSION = 1
 
@@ -59,7 +59,9 @@ class Result(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     outcome: Outcome
     reason: str = ""
+    gap: Gap | None = None  # Why it was skipped, or why its pass is no evidence for a claim.
     references: tuple[str, ...] = ()
+    used_stored_data: bool = False  # The case has some, and all of it was used.
     solver: str | None = None
     solvers: tuple[str, ...] = ()  # Those that ran, under `--solver all`.
     parameters: str = ""  # The solver's, if they were not left to it.
@@ -80,6 +82,7 @@ class Row(Result, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_
     bundle: str
     case: str | None
     digest: str | None
+    formula: str | None = None  # A fingerprint of the user's own ops in the case.
     claimed: bool
     verdict: Verdict | None
     enforcement_level: EnforcementLevel = "full"

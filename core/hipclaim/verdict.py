@@ -33,6 +33,29 @@ class Verdict(StrEnum):
     UNCLAIMED_SUPPORT = "UNCLAIMED_SUPPORT"
 
 
+class Gap(StrEnum):
+    """Why a case was skipped, or why a claim on it is not enforced."""
+
+    ARCHITECTURE = "architecture"
+    MEMORY = "memory"
+    RECIPE = "recipe"
+    CONFIGURATION = "configuration"
+    SOLVER = "solver"
+    TIER = "tier"
+    # These cases pass, but not by the check that a claim stands for.
+    STORED_DATA = "stored_data"
+    OVERRIDE = "override"
+    WEAKENED = "weakened"
+    # No row has these.
+    CASE = "case"
+    JUDGE = "judge"
+    REJECTION = "rejection"
+    RESULT = "result"
+    LEVEL = "level"
+    PROJECT = "project"
+
+
+FAULTS = frozenset({Verdict.CLAIM_BROKEN, Verdict.CLAIM_FAILED_IN_USE, Verdict.QUERY_ERRORED})
 # The engine accepted the graph, and then broke that promise.
 FAILED_IN_USE = frozenset({Outcome.WRONG, Outcome.ERROR, Outcome.CRASHED, Outcome.TIMED_OUT})
 _DEPTH = {Outcome.ACCEPTED: 1, Outcome.BUILT: 2, Outcome.VERIFIED: 3}
@@ -57,6 +80,7 @@ def judge(
     *,
     known_failure: bool = False,
     offline: bool = False,
+    gap: Gap | None = None,
 ) -> Judgement:
     def if_claimed(verdict: Verdict) -> Verdict | None:
         return verdict if claimed else None
@@ -64,6 +88,8 @@ def judge(
     if outcome in _DEPTH:
         if offline or not is_deep_enough(outcome, level):
             return Judgement(if_claimed(Verdict.CLAIM_ACCEPTED), not offline)
+        if gap:  # Nor does such a pass show that a known failure is gone.
+            return Judgement(if_claimed(Verdict.CLAIM_ACCEPTED), False)
         verdict = Verdict.CLAIM_CONFIRMED if claimed else Verdict.UNCLAIMED_SUPPORT
         return Judgement(verdict, known_failure)
     if outcome in FAILED_IN_USE:

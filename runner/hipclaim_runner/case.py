@@ -11,12 +11,14 @@ import numpy as np
 from hipclaim.case import Case
 from hipclaim.config import EngineConfig
 from hipclaim.engine import Engine, Numerics, Plan
-from hipclaim.errors import Declined, OutOfMemory
+from hipclaim.errors import Declined, FileError, OutOfMemory, shown
+from hipclaim.obstacles import absent_data, no_recipe, other_architecture
 from hipclaim.own_ops.calls import OpError
 from hipclaim.report import KernelUse, Result
 from hipclaim.solver import parameters_text
-from hipclaim.verdict import Outcome
+from hipclaim.verdict import Gap, Outcome
 from hipclaim_runner.blame import Failure, engine_at_work
+from hipclaim_runner.checks.assessment import Record
 from hipclaim_runner.checks.bench import Bench
 from hipclaim_runner.checks.judges import Unverifiable
 from hipclaim_runner.checks.trial import Trial
@@ -32,6 +34,12 @@ from hipclaim_runner.timing import note_verified, take_samples, was_verified
 _JUDGES = ("golden", "gpu", "cpu")
 # JSON has no infinity.
 _LARGEST_SHARE = 1e30
+
+
+class _Skip(Failure):
+    def __init__(self, gap: Gap, reason: str) -> None:
+        super().__init__(Outcome.SKIPPED, reason)
+        self.gap = gap
 
 
 def run_case(
@@ -61,12 +69,17 @@ class _Attempt:
     def result(self) -> Result:
         started = time.perf_counter()
         try:
-            outcome, reason = self._outcome(), ""
+            outcome, reason = self._outcome(), self._details.pop("reason", "")
+        except _Skip as skip:
+            outcome, reason, self._details["gap"] = skip.outcome, skip.reason, skip.gap
         except Failure as failure:
             outcome, reason = failure.outcome, failure.reason
         except (Unverifiable, OpError) as error:
             outcome, reason = Outcome.UNVERIFIABLE, str(error)
+        except FileError as error:  # A DVC pointer, or stored data.
+            outcome, reason = Outcome.INVALID, str(error)
         except OutOfMemory as error:
+            self._details["gap"] = Gap.MEMORY
             outcome, reason = Outcome.SKIPPED, f"too large for the device\n{error}"
         if isinstance(self._engine, CompiledEngine) and outcome is not Outcome.CRASHED:
             try:
@@ -82,8 +95,7 @@ class _Attempt:
         level, config = case.metadata.enforcement_level, settings.config.for_test(case.test)
         if settings.solver is not None and (reason := why_unknown(self._engine, settings.solver)):
             raise Failure(Outcome.NOT_RUN, reason)
-        if reason := _reason_to_skip(case, device):
-            raise Failure(Outcome.SKIPPED, reason)
+        _skip_by_metadata(case, device)
         self._skip_as_configured(config.for_solver(None))
         if case.metadata.expected_rejection:
             self._expect_rejection()
@@ -102,23 +114,24 @@ class _Attempt:
             device.take_kernels()  # Those of `open`, or of a build that failed.
         plan = self._build(choice, self._progress_of(solver))
         config = config.for_solver(plan.solver)
-        plan = replace(plan, numerics=config.declared_over(plan.numerics))
+        own_numerics = plan.numerics
+        plan = replace(plan, numerics=config.declared_over(own_numerics))
         self._details.update(solver=plan.solver, numerics=plan.numerics.declared())
         self._skip_as_configured(config)
         if isinstance(device, Offline):
             # The plan is never run, not even on placeholders: it may call a library that uses them.
             return self._offline_outcome(device.take_kernels())
-        return Outcome.BUILT if level == "buildable" else self._run(plan, config)
+        return Outcome.BUILT if level == "buildable" else self._run(plan, own_numerics, config)
 
     def _skip_as_configured(self, config: EngineConfig) -> None:
         for skip in config.test_skips[:1]:
             self._details["overrides"] = (skip.label,)
-            raise Failure(Outcome.SKIPPED, skip.reason)
+            raise _Skip(Gap.CONFIGURATION, skip.reason)
 
     def _expect_rejection(self) -> NoReturn:
         """A graph that is invalid on purpose must be declined, or fail to build. It never runs."""
         if self._settings.solver:
-            raise Failure(Outcome.SKIPPED, "no solver applies to a graph that is to be rejected")
+            raise _Skip(Gap.SOLVER, "no solver applies to a graph that is to be rejected")
         try:
             self._check()
             with engine_at_work("building the plan", self._device, self._progress):
@@ -151,7 +164,7 @@ class _Attempt:
         except Failure as failure:
             if forced and failure.outcome is Outcome.DECLINED:
                 why = f"the solver {forced} does not apply\nthe engine declines: {failure.reason}"
-                raise Failure(Outcome.SKIPPED, why) from None
+                raise _Skip(Gap.SOLVER, why) from None
             raise
         if not forced and not settings.store:
             return Choice()
@@ -159,7 +172,7 @@ class _Attempt:
             choice, warnings = choose(self._engine, self._case.graph, self._device.target, settings)
             self._warn(warnings)
         if isinstance(choice, str):
-            raise Failure(Outcome.SKIPPED, choice)
+            raise _Skip(Gap.SOLVER, choice)
         return choice
 
     def _list_solvers(self) -> Outcome:
@@ -195,7 +208,7 @@ class _Attempt:
         self._warn(warnings_about(kernels))
         return Outcome.BUILT
 
-    def _run(self, plan: Plan, config: EngineConfig) -> Outcome:
+    def _run(self, plan: Plan, own_numerics: Numerics, config: EngineConfig) -> Outcome:
         case, bench, progress = self._case, self._bench, self._progress_of(plan.solver)
         settings = replace(self._settings, config=config)
         overrides = [*filter(None, map(config.override_for, case.graph.outputs)), *config.numerics]
@@ -204,18 +217,21 @@ class _Attempt:
             self._details["times"] = take_samples(case, plan, bench, settings, progress)
             return Outcome.BUILT
         if settings.task != "resample" or not was_verified(case, plan, bench, settings):
-            self._verify(Trial(case, plan, bench, settings, progress))
+            record = self._verify(Trial(case, plan, bench, settings, progress))
+            if not settings.samples:
+                self._note_gap(record, replace(plan, numerics=own_numerics), settings)
         if settings.samples:
             note_verified(case, plan, bench, settings)
             self._details["times"] = take_samples(case, plan, bench, settings, progress)
         return Outcome.VERIFIED
 
-    def _verify(self, trial: Trial) -> None:
+    def _verify(self, trial: Trial) -> Record:
         details = self._details
-        for path in self._case.golden.missing[:1]:
-            self._warn([f"its golden data is incomplete: {path.name} is absent"])
         try:
             trial.run()
+        except (Failure, Unverifiable):
+            self._warn(absent.reason for absent in [absent_data(self._case)] if absent)
+            raise
         finally:
             record = trial.record
             details["references"] = tuple(judge for judge in _JUDGES if judge in record.references)
@@ -224,6 +240,31 @@ class _Attempt:
             if record.bound_used is not None:
                 details["bound_used"] = float(f"{min(record.bound_used, _LARGEST_SHARE):.4g}")
         details["passed_by_override"] = trial.record.passed_by_override
+        return trial.record
+
+    def _note_gap(self, record: Record, own_plan: Plan, settings: Settings) -> None:
+        """Whether a pass falls short of the check that a claim on the case stands for."""
+        if reason := _unused_data(self._case, record, settings):
+            self._details.update(gap=Gap.STORED_DATA, reason=reason)
+            return
+        self._details["used_stored_data"] = self._case.golden.is_named()
+        if label := record.lax_override or self._lax_numerics(record, own_plan, settings):
+            reason = f"it needed {label}, which would let an output of zeros pass"
+            self._details.update(gap=Gap.OVERRIDE, reason=reason)
+
+    def _lax_numerics(self, record: Record, own_plan: Plan, settings: Settings) -> str | None:
+        config, progress = settings.config, self._progress_of(own_plan.solver)
+        declares_more = config.declared_over(own_plan.numerics) != own_plan.numerics
+        if not declares_more or all(record.zeros_fail.values()):
+            return None
+        strict = replace(settings, save_failures=None)
+        try:
+            Trial(self._case, own_plan, self._bench, strict, progress).run()
+        except Failure as failure:
+            if failure.outcome is not Outcome.WRONG:
+                raise
+            return config.numerics[-1].label
+        return None
 
     def _warn(self, warnings: Iterable[str]) -> None:
         self._details["warnings"] = (*self._details.get("warnings", ()), *warnings)
@@ -232,18 +273,25 @@ class _Attempt:
         return lambda stage: self._progress(replace(stage, solver=solver))
 
 
-def _reason_to_skip(case: Case, device: Backend) -> str | None:
-    metadata = case.metadata
-    wanted_arch = (metadata.gpu_architecture or "").partition(":")[0]
-    if wanted_arch and wanted_arch != device.target.arch:
-        return f"its metadata is for {wanted_arch} alone"
-    if not isinstance(device, Offline) and metadata.minimum_vram_mb * 2**20 > device.memory_bytes:
-        return f"its metadata asks for {metadata.minimum_vram_mb:g} MB of device memory"
-    kinds = {recipe.kind for recipe in metadata.inputs.values()} & {"structured", "derived"}
-    if kinds and not case.golden.inputs:
-        return (
-            f"its metadata has an input of the kind {min(map(str, kinds))!r}, which has no recipe"
-        )
+def _skip_by_metadata(case: Case, device: Backend) -> None:
+    if obstacle := other_architecture(case, device.target.arch) or no_recipe(case):
+        raise _Skip(obstacle.gap, obstacle.reason)
+    wanted = case.metadata.minimum_vram_mb
+    if not isinstance(device, Offline) and wanted * 2**20 > device.memory_bytes:
+        raise _Skip(Gap.MEMORY, f"its metadata asks for {wanted:.10g} MB of device memory")
+
+
+def _unused_data(case: Case, record: Record, settings: Settings) -> str | None:
+    golden = case.golden
+    if absent := absent_data(case):
+        return absent.reason
+    if path := golden.altered_file():
+        remedy = "run `dvc pull --force`, or `dvc commit` to keep the change"
+        return f"its stored data is not what its pointer lists: {remedy}\n{shown(path)} differs"
+    if (golden.inputs or golden.outputs) and "own" not in settings.fills:
+        return "its stored data serves the own fill, which --fills leaves out"
+    if golden.outputs and "golden" not in record.references:
+        return f"--reference {settings.reference} leaves its stored outputs unused"
     return None
 
 

@@ -50,8 +50,8 @@ def _merged(results: list[Result], test: str, config: EngineConfig) -> Result:
             r.solver is None,
         ),
     )
-    mended = [r for r in results if r.outcome is Outcome.VERIFIED and is_known(r)]
-    unproven = results[:1] if results[0].outcome is Outcome.SKIPPED else []
+    mended = [r for r in results if r.outcome is Outcome.VERIFIED and not r.gap and is_known(r)]
+    unproven = results[:1] if results[0].gap else []
     lead = (failures or unproven or mended or results)[0]
     ran = [result for result in results if result.outcome is not Outcome.SKIPPED]
     shares = [result.bound_used for result in results if result.bound_used is not None]
@@ -74,6 +74,8 @@ def _warnings(results: list[Result], lead: Result) -> Iterator[str]:
         yield from result.warnings
         if result.outcome is Outcome.SKIPPED and result is not lead:
             yield f"{_label(result)} was skipped: {result.reason.splitlines()[0]}"
+        elif result.gap and result.gap is not lead.gap:
+            yield f"{_label(result)} was not checked in full: {result.reason.splitlines()[0]}"
 
 
 def _label(result: Result) -> str:

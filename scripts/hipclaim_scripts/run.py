@@ -79,7 +79,7 @@ def _shard(ctx: click.Context, param: click.Parameter, value: str | None) -> Sha
 @click.option(
     "--require-claims",
     is_flag=True,
-    help="Exit 2 if no claim applies to the lane, and 1 if the configuration skips one.",
+    help="Exit 2 if no claim applies to the lane, and 1 if one is not enforced.",
 )
 @click.option("--allow-empty", is_flag=True, help="Let a lane that verifies nothing exit 0.")
 @click.option(
@@ -109,7 +109,8 @@ def command(ctx: click.Context, /, only_list: bool, **options: Any) -> None:
     if options["starter"] and named_suite:
         raise click.UsageError("--starter and --suite each name a suite; give one of them")
     try:
-        request = _request(**options)
+        is_named = ctx.get_parameter_source("engine") is not ParameterSource.DEFAULT
+        request = _request(**options, engine_is_named=is_named)
         ctx.exit(_list(request) if only_list else _run(request))
     except HipclaimError as error:
         raise HipclaimError(harmless(str(error))) from None  # It may quote the engine.

@@ -423,10 +423,10 @@ def test_one_huge_golden_element_excuses_no_other(run):
     )
 
 
-def test_partial_golden_data_is_warned_of(run):
-    graph = conv_json()
-    [warning] = run(HipEngine(), graph, golden=(np.ones(210),)).warnings
-    assert "Case.tensor1.bin is absent" in warning
+def test_partial_golden_data_is_no_evidence(run):
+    result = run(HipEngine(), conv_json(), golden=(np.ones(210),))
+    assert (result.outcome, result.gap) == ("verified", "stored_data")
+    assert "Case.tensor1.bin is absent" in result.reason
 
 
 class SequentialAverage(Abs):

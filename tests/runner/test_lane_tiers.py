@@ -51,12 +51,12 @@ def test_a_shard_that_cannot_be(shard):
     assert (done.exit_code, "such as 1/4" in done.output) == (2, True)
 
 
-def test_a_claim_that_the_tier_leaves_out_is_not_enforced(suite):
+def test_a_claim_that_is_kept_to_another_tier_is_outside_the_selection(suite):
     (suite / "tiers.yaml").rename(suite / "test_categories.yaml")
     done = hipclaim(suite, *ON_MOODY, "--tier", "smoke", "--require-claims")
     outcomes = {case: row.outcome for case, row in rows_of(suite).items()}
     assert outcomes == {"fine1": "verified", "fine2": "skipped", "fine3": "verified"}
-    assert "not enforced: quick_Pointwise_Abs.fine2 (skipped)" in done.stdout
+    assert "none applies; 1 outside this selection" in done.stdout
     assert "exclude_gpu_host-wave64_linux" in done.stdout
     assert done.returncode == 2  # It was the only claim.
 

@@ -205,7 +205,7 @@ def test_required_claims_may_not_be_skipped(tmp_path):
     write_config(tmp_path / "config" / "MOODY.toml", entry("test_skips", "doubled", reason="x"))
     assert hipclaim(tmp_path, *ON_MOODY).returncode == 0
     done = hipclaim(tmp_path, *ON_MOODY, "--require-claims")
-    assert (done.returncode, "skips 1 claimed case" in done.stdout) == (1, True), done.stdout
+    assert (done.returncode, "1 claim not enforced" in done.stdout) == (1, True), done.stdout
 
 
 def test_a_misnamed_file_is_warned_of_and_not_used(tmp_path):

@@ -99,7 +99,7 @@ def test_what_alters_a_case(root, file, old, new, altered):
 
 
 def test_a_metadata_file_alters_its_graph(root):
-    write_json(root / "bundles/quick/Abs/One.meta.json", {"enforcement_level": "buildable"})
+    write_json(root / "bundles/quick/Abs/One.meta.json", {"seed": 1})
     assert ONE_ALTERED in diff()
 
 

@@ -145,7 +145,7 @@ def test_a_suite_in_upstreams_layout_is_not_hidden_by_samples(tmp_path):
     (tmp_path / "integration-test-bundles").mkdir()
     init(tmp_path)
     assert Suite.find(tmp_path).bundles_folder.name == "integration-test-bundles"
-    assert 'engine = "HIP_ENGINE"' in (tmp_path / "hipclaim.toml").read_text()
+    assert '\n# engine = "HIP_ENGINE"' in (tmp_path / "hipclaim.toml").read_text()
     assert '"integration-test-bundles"' in (tmp_path / ".github/workflows/hipclaim.yml").read_text()
 
 

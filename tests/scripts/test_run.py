@@ -103,7 +103,7 @@ def test_claims_are_required_and_accounted_for(tmp_path):
     fine = (dims_for("fine"), "float")
     write_abs_sweep(tmp_path, SWEEP, {"fine": fine, "vast": (*fine, {"minimum_vram_mb": 1e12})})
     done = hipclaim(tmp_path, *ON_MOODY, "--require-claims")
-    assert done.returncode == 0
+    assert done.returncode == 1
     assert "2 apply, 1 confirmed, 0 failed, 1 not enforced" in done.stdout
     assert "not enforced: quick_Pointwise_Abs.vast (skipped)" in done.stdout
     done = hipclaim(tmp_path, *ON_MOODY, "--require-claims", "--arch", "host-wave32")

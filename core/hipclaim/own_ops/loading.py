@@ -54,6 +54,7 @@ def own_ops(built_in: Iterable[Op]) -> Iterator[OwnOp]:
             raise OpError(source, f"the name {op.name} is taken by {owner}; choose another")
         seen.add(identity)
         owners[op.name.lower()] = source
+        _ = op.formula  # Now, before its file can change or a call can fill a cache of its own.
         yield op
 
 

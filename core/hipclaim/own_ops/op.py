@@ -1,6 +1,7 @@
 """A user's op, as the rest of hipclaim sees it."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
 from itertools import zip_longest
 from numbers import Integral, Real
 from typing import Any, ClassVar
@@ -42,6 +43,14 @@ class OwnOp(Op):
     @property
     def label(self) -> str:
         return f"op {self.name}"
+
+    @cached_property
+    def formula(self) -> str:
+        """A fingerprint of all that decides which outputs are right."""
+        from hipclaim.own_ops.formula import fingerprint  # Most suites have no op of their own.
+
+        bounds = {port: vars(self.bounds[port]) for port in self.outputs}
+        return fingerprint(self.function, bounds, sorted(self._domains.items()))
 
     def output_dims(self, inputs: Mapping[str, Dims], attrs: Mapping[str, Any]) -> dict[str, Dims]:
         """By port. Attributes that are left out take their defaults. Raises `FieldError`."""

@@ -1,28 +1,33 @@
 """The claims that apply to a lane."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 from hipclaim.bundle import UNLISTED, Entry
-from hipclaim.errors import FileError
-from hipclaim.sidecar import Claim, Sidecar
+from hipclaim.errors import FileError, HipclaimError, shown
+from hipclaim.files import is_present
+from hipclaim.ledger import Claimant, Ledger
+from hipclaim.project import PROJECT_FILE
+from hipclaim.sidecar import Claim
+from hipclaim_runner.devices import KINDS, runs_on_cpu
+from hipclaim_runner.lane.request import Request
+from hipclaim_runner.lane.terminal import first_line
 from hipclaim_runner.worker import Identity
 
 
 @dataclass
 class Claims:
-    """The claims of one engine on one target. Each sidecar is read once, when first needed."""
+    """The claims of one engine on one target."""
 
     identity: Identity
-    _sidecars: dict[Path, Sidecar | FileError] = field(default_factory=dict)
+    ledger: Ledger
 
     def problem(self, entry: Entry) -> FileError | None:
-        sidecar = self._sidecar(entry)
+        sidecar = self.ledger.sidecar(entry.bundle)
         return sidecar if isinstance(sidecar, FileError) else None
 
     def holds(self, entry: Entry) -> bool:
-        sidecar = self._sidecar(entry)
+        sidecar = self.ledger.sidecar(entry.bundle)
         if isinstance(sidecar, FileError):
             return False
         engine, arch, platform = self.claimant
@@ -30,20 +35,42 @@ class Claims:
         return any(Claim(engine, case, arch, platform) in sidecar for case in ids)
 
     @cached_property
-    def claimant(self) -> tuple[str, str, str]:
-        return self.identity.engine, self.identity.arch, self.identity.target.platform
+    def claimant(self) -> Claimant:
+        return Claimant(self.identity.engine, self.identity.arch, self.identity.target.platform)
 
-    def other_claimants(self) -> list[tuple[str, str, str]]:
-        """Whose claims the sidecars that were read do hold."""
-        sidecars = (s for s in self._sidecars.values() if isinstance(s, Sidecar))
-        found = {(c.engine, c.arch, c.platform) for sidecar in sidecars for c in sidecar}
-        return sorted(found - {self.claimant})
+    def of_other_engines(self) -> dict[str, int]:
+        """How many claims each has on this target."""
+        ours, counts = self.claimant, sorted(self.ledger.claimants.items())
+        return {c.engine: n for c, n in counts if c[1:] == ours[1:] and c != ours}
 
-    def _sidecar(self, entry: Entry) -> Sidecar | FileError:
-        path = entry.bundle.sidecar
-        if path not in self._sidecars:
-            try:
-                self._sidecars[path] = Sidecar.read(path)
-            except FileError as error:
-                self._sidecars[path] = error
-        return self._sidecars[path]
+    def refuse_wrong_lane(self, request: Request, passed_over: dict[str, str]) -> None:
+        """A default must not stand in for the engine or the device that the claims are about."""
+        others = self.of_other_engines()
+        if others and not request.engine_is_named and self.claimant not in self.ledger.claimants:
+            project = request.suite.root / PROJECT_FILE
+            unnamed = f"{shown(project)} names none"
+            if not is_present(project):
+                unnamed = f"no {PROJECT_FILE} was found in {request.suite.root}"
+            raise HipclaimError(
+                f"no engine was named ({unnamed}), and the claims on {self.claimant.arch} are all "
+                f"of {', '.join(others)}, not of {self.claimant.engine}: give --engine"
+            )
+        if request.require_claims and (missed := self._on_devices(passed_over)):
+            causes = (f"\n  not {kind}: {first_line(why)}" for kind, why in passed_over.items())
+            raise HipclaimError(
+                f"{self.claimant.engine} has claims on {', '.join(missed)}, but the device that "
+                f"opened is {self.identity.kind}: with --require-claims, say which is meant by "
+                f"--device or --arch{''.join(causes)}"
+            )
+
+    def _on_devices(self, passed_over: dict[str, str]) -> list[str]:
+        """The architectures with claims of this engine that these kinds of device may have."""
+
+        def is_missed(arch: str) -> bool:
+            kinds = [name for name, kind in KINDS.items() if arch.startswith(kind.arch_prefix)]
+            # An engine may give a GPU a name of its own.
+            return kinds[0] in passed_over if kinds else runs_on_cpu(self.identity.kind)
+
+        engine, arch, platform = self.claimant
+        ours = (c for c in self.ledger.claimants if (c.engine, c.platform) == (engine, platform))
+        return sorted(c.arch for c in ours if passed_over and c.arch != arch and is_missed(c.arch))

@@ -13,8 +13,9 @@ from hipclaim_runner.worker import Spec
 class Request:
     suite: Suite
     spec: Spec
+    engine_is_named: bool = True  # By a flag, or by the suite's defaults.
     starter: bool = False  # The suite is hipclaim's own, and not the user's to change.
-    tier: str = "quick"
+    tier: str = "quick"  # Empty under plain pytest, which selects by path.
     categories: Path | None = None  # None takes the suite's tiers, or the default ones.
     shard: Shard | None = None
     filters: tuple[str, ...] = ()

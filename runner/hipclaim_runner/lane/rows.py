@@ -10,11 +10,11 @@ from hipclaim.bundle import Entry
 from hipclaim.case import Case
 from hipclaim.errors import FileError, HipclaimError
 from hipclaim.report import Result, Row
-from hipclaim.verdict import FAILED_IN_USE, Outcome, judge
+from hipclaim.verdict import FAILED_IN_USE, Gap, Outcome, is_deep_enough, judge
 from hipclaim_runner.devices import OFFLINE
 from hipclaim_runner.lane.claims import Claims
 from hipclaim_runner.lane.request import Request
-from hipclaim_runner.lane.solvers import is_partial, run_as_asked
+from hipclaim_runner.lane.solvers import is_partial, run_as_asked, weaknesses
 from hipclaim_runner.lane.terminal import storable
 from hipclaim_runner.worker import OUT_OF_TIME, Worker
 
@@ -48,11 +48,22 @@ class CaseRunner:
         if places := case.graph.unknown_keys:
             warnings = (f"hipclaim ignores the unknown key {storable(p)}" for p in places)
             result = structs.replace(result, warnings=(*result.warnings, *warnings))
-        row = row_of(entry, claims, result, case, digest)
+        row = row_of(entry, claims, self._as_evidence(entry, case, result), case, digest)
         known = settings.config.known_failure(entry.test, result.solver)
         if known is None or (result.outcome is Outcome.VERIFIED and is_partial(settings, known)):
             return row
         return structs.replace(row, known_failure=known.reason)
+
+    def _as_evidence(self, entry: Entry, case: Case, result: Result) -> Result:
+        """A weakened lane confirms no claim. Its header is enough to keep it from creating one."""
+        identity = self.claims.identity
+        if result.gap or identity.kind == OFFLINE or not self.claims.holds(entry):
+            return result
+        why = weaknesses(identity, self.request.settings)
+        if not why or not is_deep_enough(result.outcome, case.metadata.enforcement_level):
+            return result
+        reason = f"the lane is weakened: {'; '.join(why)}"
+        return structs.replace(result, gap=Gap.WEAKENED, reason=reason)
 
 
 def row_of(
@@ -73,8 +84,9 @@ def row_of(
         bundle=storable(entry.bundle.name),
         case=storable(entry.id) if entry.bundle.is_sweep else None,
         digest=digest,
+        formula=case.formula() if case else None,
         claimed=claimed,
-        verdict=judge(result.outcome, claimed, level, offline=offline).verdict,
+        verdict=judge(result.outcome, claimed, level, offline=offline, gap=result.gap).verdict,
         enforcement_level=level,
         offline=offline,
     )
@@ -82,7 +94,9 @@ def row_of(
 
 def fails_lane(row: Row) -> bool:
     known, level = row.known_failure is not None, row.enforcement_level
-    judged = judge(row.outcome, row.claimed, level, known_failure=known, offline=row.offline)
+    judged = judge(
+        row.outcome, row.claimed, level, known_failure=known, offline=row.offline, gap=row.gap
+    )
     return judged.fails_lane
 
 
@@ -92,12 +106,3 @@ def passes_offline(row: Row) -> bool:
 
 def fails_as_known(row: Row) -> bool:
     return row.known_failure is not None and row.outcome in FAILED_IN_USE
-
-
-def is_skipped_by_configuration(row: Row) -> bool:
-    return any(label.startswith("test_skips") for label in row.overrides)
-
-
-def is_left_out(row: Row) -> bool:
-    """Whether it was skipped before it was even loaded, as by its tier."""
-    return row.outcome is Outcome.SKIPPED and row.digest is None

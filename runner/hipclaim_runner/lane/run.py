@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 
 from hipclaim.bundle import Entry
 from hipclaim.errors import FileError
+from hipclaim.ledger import Ledger
 from hipclaim.report import Result, Row
-from hipclaim.verdict import Outcome
+from hipclaim.verdict import Gap, Outcome
 from hipclaim_runner.devices import has_gpus
 from hipclaim_runner.interruption import signals_as_interrupt
 from hipclaim_runner.lane.claims import Claims
@@ -27,7 +28,7 @@ from hipclaim_runner.lane.rows import CaseRunner, passes_offline, row_of
 from hipclaim_runner.lane.selection import Selection, select_for
 from hipclaim_runner.lane.solvers import require_solver
 from hipclaim_runner.lane.terminal import storable
-from hipclaim_runner.lane.totals import Conclusion, Totals
+from hipclaim_runner.lane.totals import Conclusion
 from hipclaim_runner.worker import Identity, Worker
 
 if TYPE_CHECKING:
@@ -45,9 +46,11 @@ def run_lane(request: Request) -> int:
 
         selection = select_for(request)
         commit = commit_of(request.suite.root)
+        ledger = Ledger(request.suite).read_whole()
         identity = worker.open()
+        claims = Claims(identity, ledger)
+        claims.refuse_wrong_lane(request, worker.passed_over)
         require_solver(worker, selection.entries, request.settings)
-        claims = Claims(identity)
         config = Configuration.find(request.suite, request.config_file, identity)
         to_run, excluded = _after_exclusions(selection, selection.entries, claims)
         remotes = _remote_workers(request, worker, to_run)
@@ -56,13 +59,13 @@ def run_lane(request: Request) -> int:
         request = config.applied_to(request)
         deadline = started + (selection.tier.time_limit or math.inf)
         runner = CaseRunner(request, claims, worker, deadline)
-        writer = LaneWriter(request, claims, config.path, commit, started)
+        writer = LaneWriter(request, claims, config.path, commit, started, selection.tiers)
         introduce(identity, worker.passed_over, config, len(to_run), local + len(remotes))
         with _recording(writer, len(selection.entries)) as record:
             for row in excluded:
                 record(row)
             run_cases(runner, to_run, local, remotes, record)
-        conclusion = _conclude(writer.totals, selection, runner)
+        conclusion = _conclude(writer, selection, runner)
 
     writer.publish(conclusion)
     writer.summary(selection.notes).show(conclusion)
@@ -126,15 +129,16 @@ def _after_exclusions(
         exclusion = selection.tier.excluding(entry.test, arch, platform)
         if exclusion and not claims.problem(entry):
             reason = f"left out of the tier by {exclusion.label}"
-            rows.append(row_of(entry, claims, Result(outcome=Outcome.SKIPPED, reason=reason)))
+            result = Result(outcome=Outcome.SKIPPED, reason=reason, gap=Gap.TIER)
+            rows.append(row_of(entry, claims, result))
         else:
             kept.append(entry)
     return kept, rows
 
 
-def _conclude(totals: Totals, selection: Selection, runner: CaseRunner) -> Conclusion:
+def _conclude(writer: LaneWriter, selection: Selection, runner: CaseRunner) -> Conclusion:
     """A shard may prove nothing and hold no claim, so long as the whole selection does."""
-    request, claims = runner.request, runner.claims
+    request, claims, totals = runner.request, runner.claims, writer.totals
     others, _ = _after_exclusions(selection, selection.of_other_shards, claims)
     claimed_elsewhere = any(claims.holds(entry) or claims.problem(entry) for entry in others)
 
@@ -147,6 +151,7 @@ def _conclude(totals: Totals, selection: Selection, runner: CaseRunner) -> Concl
         return None
 
     return totals.conclusion(
+        writer.account,
         require_claims=request.require_claims,
         allow_empty=request.allow_empty,
         claimed_elsewhere=claimed_elsewhere,

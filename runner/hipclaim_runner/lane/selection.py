@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial
 
 from hipclaim.bundle import UNLISTED, Bundle, Entry
-from hipclaim.categories import Categories, Tier
+from hipclaim.categories import CATEGORIES_FILE, Categories, Tier
 from hipclaim.errors import HipclaimError, did_you_mean, shown
 from hipclaim.patterns import matches_any
 from hipclaim.suite import Suite
@@ -25,6 +25,7 @@ class Selection:
     entries: tuple[Entry, ...]
     notes: tuple[str, ...]  # What the user may have meant to select, and did not.
     tier: Tier
+    tiers: tuple[Categories, ...] = ()  # All by which another lane could select a case.
     of_other_shards: tuple[Entry, ...] = ()  # From the cheapest up.
 
 
@@ -40,6 +41,9 @@ def select_for(request: Request, *, to_load: bool = True) -> Selection:
     )
     if not whole.entries and not request.allow_empty:
         raise HipclaimError("\n  ".join(["no case is selected:", *whole.notes]))
+    own = request.suite.root / CATEGORIES_FILE
+    has_both = request.categories and own.exists() and not own.samefile(request.categories)
+    whole = replace(whole, tiers=(categories, Categories.read(own)) if has_both else (categories,))
     if request.shard is None:
         return whole
     ours, others = split(whole.entries, request.shard)

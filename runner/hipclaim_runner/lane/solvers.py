@@ -17,7 +17,7 @@ from hipclaim.verdict import Outcome
 from hipclaim_runner.every_solver import with_every_solver
 from hipclaim_runner.lane.terminal import storable
 from hipclaim_runner.settings import ALL_SOLVERS, Settings
-from hipclaim_runner.worker import Worker
+from hipclaim_runner.worker import Identity, Worker
 
 
 def run_as_asked(
@@ -48,7 +48,15 @@ def require_solver(worker: Worker, entries: Iterable[Entry], settings: Settings)
             return
 
 
-def weaknesses(settings: Settings) -> tuple[str, ...]:
+def weaknesses(identity: Identity, settings: Settings) -> tuple[str, ...]:
+    """Why a lane checks less than a claim stands for."""
+    narrowed = [] if settings.fills == FILLS else [f"narrowed fills ({', '.join(settings.fills)})"]
+    if settings.reference == "golden":
+        narrowed.append("golden data alone, which judges only the own fill")
+    return (*identity.weakened, *narrowed, *_limits_on_solvers(settings))
+
+
+def _limits_on_solvers(settings: Settings) -> tuple[str, ...]:
     forced = [f"a forced solver ({settings.solver})"] if _is_forced(settings) else []
     found = (*forced, *(f"{name}={value}" for name, value in switches().items()))
     return tuple(map(storable, found))
@@ -56,7 +64,7 @@ def weaknesses(settings: Settings) -> tuple[str, ...]:
 
 def is_partial(settings: Settings, known: KnownFailure) -> bool:
     """Whether a pass is too narrow to show that this failure is gone."""
-    return settings.fills != FILLS or (not known.solvers and bool(weaknesses(settings)))
+    return settings.fills != FILLS or (not known.solvers and bool(_limits_on_solvers(settings)))
 
 
 def _is_forced(settings: Settings) -> bool:

@@ -5,15 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from hipclaim.account import Account, Fate
 from hipclaim.report import Row
 from hipclaim.verdict import Outcome, Verdict
-from hipclaim_runner.lane.rows import (
-    fails_as_known,
-    fails_lane,
-    is_left_out,
-    is_skipped_by_configuration,
-    passes_offline,
-)
+from hipclaim_runner.lane.rows import fails_as_known, fails_lane, passes_offline
 from hipclaim_runner.lane.terminal import counted
 
 
@@ -40,16 +35,6 @@ class Totals:
             self.failures.append(row)
 
     @property
-    def claimed(self) -> list[Row]:
-        return [row for row in self.rows if row.claimed]
-
-    @property
-    def not_enforced(self) -> list[Row]:
-        """Claims that this lane neither confirmed nor refuted, as far as its device can."""
-        unsettled = (row for row in self.claimed if row.verdict in (None, Verdict.CLAIM_ACCEPTED))
-        return [row for row in unsettled if not passes_offline(row)]
-
-    @property
     def goal(self) -> Outcome:
         """As far as this lane can take a case."""
         return Outcome.BUILT if self.offline else Outcome.VERIFIED
@@ -65,20 +50,9 @@ class Totals:
             return f"{counted(sum(counts), 'output element')} in {counted(len(counts), 'case')}"
         return None
 
-    def describe_claims(self) -> str:
-        claimed, unenforced = len(self.claimed), len(self.not_enforced)
-        if not claimed:
-            return "none applies"
-        held, how = len(self.with_verdict(Verdict.CLAIM_CONFIRMED)), "confirmed"
-        if self.offline:
-            held, how = sum(map(passes_offline, self.claimed)), "accepted"
-        return (
-            f"{claimed} {'applies' if claimed == 1 else 'apply'}, {held} {how}, "
-            f"{claimed - held - unenforced} failed, {unenforced} not enforced"
-        )
-
     def conclusion(
         self,
+        account: Account,
         *,
         require_claims: bool,
         allow_empty: bool,
@@ -86,14 +60,12 @@ class Totals:
         witness: Callable[[], str | None] = lambda: None,
     ) -> Conclusion:
         """The last two speak of the other shards: a claim applies there; a case that passes."""
-        claimed = claimed_elsewhere or not all(map(is_left_out, self.claimed))
-        # A sidecar that does not load may be the very one that holds the claims.
-        if require_claims and not claimed and not self.outcomes[Outcome.INVALID]:
+        # A sidecar that is not read may be the very one that holds the claims.
+        if require_claims and not (account.applying or claimed_elsewhere or account.unread):
             return Conclusion(2, "no claim applies to this lane, and --require-claims was given")
         if self.failures:
             return Conclusion(1, f"{len(self.failures)} of {counted(len(self.rows), 'case')}")
-        if require_claims and (skipped := sum(map(is_skipped_by_configuration, self.claimed))):
-            what = f"the configuration skips {counted(skipped, 'claimed case')}"
+        if require_claims and (what := _unchecked(account)):
             return Conclusion(1, f"{what}, and --require-claims was given")
         known = sum(map(fails_as_known, self.rows))
         beside = f", with {counted(known, 'known failure')}" if known else ""
@@ -111,3 +83,9 @@ class Totals:
         if test := witness():
             return Conclusion(0, f"{what} in this shard, but {test} of another passes here")
         return Conclusion(2, f"{what}; pass --allow-empty if that is expected")
+
+
+def _unchecked(account: Account) -> str:
+    claims, sidecars = len(account.having(Fate.NOT_ENFORCED)), len(account.unread)
+    parts = [f"{counted(claims, 'claim')} not enforced"] if claims else []
+    return " and ".join(parts + ([f"{counted(sidecars, 'sidecar')} not read"] if sidecars else []))

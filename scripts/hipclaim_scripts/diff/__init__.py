@@ -17,7 +17,9 @@ from hipclaim_scripts.diff.trees import Commit
 @click.command("diff")
 @click.argument("ref")
 @suite_option
-@click.option("--fail-on-loss", is_flag=True, help="Exit 1 if a claim is lost.")
+@click.option(
+    "--fail-on-loss", is_flag=True, help="Exit 1 if a claim is lost, or no lane checks it any more."
+)
 @collector_paused()
 def command(ref: str, suite_folder: Path, fail_on_loss: bool) -> None:
     """Show the claims and cases gained and lost since a git revision, as Markdown.
@@ -29,7 +31,7 @@ def command(ref: str, suite_folder: Path, fail_on_loss: bool) -> None:
     commit = Commit(suite.root, ref)
     changes = changes_since(commit, suite)
     say(summary(changes, ref, commit.id))
-    if fail_on_loss and changes.lost:
+    if fail_on_loss and changes.count_lost():
         raise SystemExit(1)
     if changes.may_hide_loss:
         raise HipclaimError("could not tell whether every claim was kept: see 'Not compared'")

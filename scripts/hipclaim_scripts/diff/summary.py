@@ -1,8 +1,12 @@
 """The changes as Markdown for a pull request. However many they are, it stays short."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+from msgspec import structs
+
+from hipclaim.config import Entry
 from hipclaim_scripts._lane import Lane
 from hipclaim_scripts._wording import counted, first_few
 from hipclaim_scripts.diff.changes import Cases, Changes, Doubt
@@ -25,6 +29,11 @@ def summary(changes: Changes, ref: str, commit: str) -> Iterator[str]:
     sections = {
         "Not compared": _doubt_items(changes.doubts),
         "Claims lost": _claim_items(changes.lost, "lost"),
+        "Claims lost, as no lane checks them now": [
+            (count, f"{text}. Why: {_code(reason)}")
+            for reason, by_lane in changes.unchecked.items()
+            for count, text in _claim_items(by_lane, "lost")
+        ],
         "Cases altered under a claim": _case_items(changes.altered, "altered"),
         "Claims gained": _claim_items(changes.gained, "gained"),
         "Cases removed": _case_items(changes.removed, "removed"),
@@ -37,10 +46,24 @@ def summary(changes: Changes, ref: str, commit: str) -> Iterator[str]:
             yield from (f"- {text}" for _, text in items[:_MAX_ITEMS])
             if rest := items[_MAX_ITEMS:]:
                 yield f"- and {sum(n for n, _ in rest):,} more, in {counted(len(rest), 'group')}"
+    if changes.new_entries:  # However many there are: a reviewer has to weigh each.
+        yield from ("", "#### Configuration added or changed", "")
+        yield from (f"- {_text(engine)}: {_entry(entry)}" for engine, entry in changes.new_entries)
+
+
+def _entry(entry: Entry) -> str:
+    given = {key: value for key, value in structs.asdict(entry).items() if value and key != "label"}
+    keys = (f"{key} {_value(value)}" for key, value in given.items())
+    return f"{_code(entry.label)}: {'; '.join(keys)}"
+
+
+def _value(value: object) -> str:
+    values = value if isinstance(value, tuple) else (value,)
+    return first_few([_code(f"{v:g}" if isinstance(v, float) else str(v)) for v in values])
 
 
 def _headline(changes: Changes) -> str:
-    lost, gained = (sum(map(len, claims.values())) for claims in (changes.lost, changes.gained))
+    lost, gained = changes.count_lost(), sum(map(len, changes.gained.values()))
     if lost:
         loss = f"**{'At least ' * changes.may_hide_loss}{counted(lost, 'claim')} lost**"
     elif changes.may_hide_loss:
@@ -108,6 +131,13 @@ def _described(cases: Cases) -> str:
 def _ops(names: Sequence[str]) -> str:
     shown = " + ".join(map(_text, names[:_MAX_NAMES])) + " + ..." * (len(names) > _MAX_NAMES)
     return shown or "cases that do not load"
+
+
+def _code(text: str) -> str:
+    """A sentence or a pattern, which stays readable in a terminal if it safely can."""
+    text = text.replace("`", "'")
+    is_safe = len(text) <= _MAX_CHARACTERS and re.fullmatch(r"[\w:;./^+,#'*?= -]+", text)
+    return f"`{text}`" if is_safe else _text(text)
 
 
 def _text(name: str) -> str:

@@ -98,6 +98,14 @@ class Commit:
         real = self._real(path)
         return real is None or real in self._entries
 
+    def blob(self, path: str) -> str | None:
+        """Of the file at this path, if git holds one there."""
+        mode, object_id = self._entries.get(self._real(path) or "", ("", ""))
+        return object_id if mode.startswith("100") else None
+
+    def names_in(self, folder: str) -> list[str]:
+        return self._folders.get(real, []) if (real := self._real(folder)) is not None else []
+
     def files(
         self, path: str, name: str = "", above: frozenset[str] = frozenset()
     ) -> Iterator[tuple[str, str | None]]:

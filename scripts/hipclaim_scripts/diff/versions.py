@@ -25,7 +25,7 @@ from hipclaim.suite import (
 from hipclaim_scripts.diff.trees import Commit, blob_ids, files_on_disk, tracked_paths
 
 BUNDLES, SIDECARS = "bundles", "sidecars"
-_GOLDEN = re.compile(r"(?:(?P<stem>.*)\.)?(?:tensor-?\d+\.bin|tensors\.dvc)", re.DOTALL)
+_GOLDEN = re.compile(r"(?:(?P<stem>.*)\.)?(?:tensor-?\d+\.bin(?:\.dvc)?|tensors\.dvc)", re.DOTALL)
 # For a broken link. It stands for an empty file, which does not load either.
 _UNREADABLE = ""
 

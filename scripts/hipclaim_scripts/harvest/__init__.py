@@ -34,8 +34,8 @@ from hipclaim_scripts.harvest.listing import caveats, describe_report, list_refu
 def command(paths: tuple[Path, ...], suite_folder: Path, write: bool, min_runs: int) -> None:
     """Add the claims that lane reports and upstream's CI logs prove.
 
-    Each INPUT is a report, a log, or a folder or zip file of them. Prints the claims; only --write
-    changes a sidecar. No claim is ever removed, and the overview is left alone.
+    Each INPUT is a report, a log, or a folder or packed file of them. Prints the claims; only
+    --write changes a sidecar. No claim is ever removed, and the overview is left alone.
     """
     suite = Suite.find(suite_folder)
     inputs = Inputs.read(paths)

@@ -11,7 +11,7 @@ from hipclaim.report import Report
 from hipclaim.sidecar import Claim, Sidecar
 from hipclaim.suite import Suite
 from hipclaim_scripts._lane import Lane
-from hipclaim_scripts.harvest.evidence import Refusal, override_remark, refusal_of, veto_in
+from hipclaim_scripts.harvest.evidence import Form, Refusal, override_remark, refusal_of, veto_in
 from hipclaim_scripts.harvest.testimony import Testimony, testimony_by_bundle
 
 
@@ -72,23 +72,22 @@ def _weigh_case(
     harvest: Harvest, entry: Entry, sidecar: Sidecar, testimony: Testimony, min_runs: int
 ) -> None:
     try:
-        case = entry.load()
-        digest = case.digest()
+        form = Form.of(entry.load())
     except FileError as error:
         _refuse(harvest, testimony, Refusal("does not load", str(error)))
         return
     for lane, rows in testimony.items():
         crop, claim = harvest.crops[lane], Claim(lane.engine, entry.id, lane.arch, lane.platform)
-        refusal = refusal_of(case, digest, rows, min_runs)
+        refusal = refusal_of(form, rows, min_runs)
         if claim in sidecar:
             crop.standing += 1
-            if refusal and (veto := veto_in(digest, rows)):
+            if refusal and (veto := veto_in(form, rows)):
                 reason = "claimed already, and the claim stays, but it did not hold: see `retract`"
                 crop.refused.append((entry.test, Refusal(reason, veto.detail)))
         elif refusal:
             crop.refused.append((entry.test, refusal))
         else:
-            crop.new.append((entry.test, override_remark(digest, rows)))
+            crop.new.append((entry.test, override_remark(form.digest, rows)))
             harvest.additions.setdefault(sidecar.path, []).append(claim)
 
 

@@ -4,8 +4,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from hipclaim.case import DIGEST_VERSION, Case
+from hipclaim.config import EngineConfig
+from hipclaim.ops import HOW_TO_LOAD
 from hipclaim.report import Row, Run
 from hipclaim.verdict import Outcome, is_deep_enough
+from hipclaim_scripts._overrides import laxness
 from hipclaim_scripts._wording import counted
 
 PASSES = frozenset({Outcome.VERIFIED, Outcome.BUILT, Outcome.ACCEPTED})
@@ -13,11 +16,30 @@ PASSES = frozenset({Outcome.VERIFIED, Outcome.BUILT, Outcome.ACCEPTED})
 _HARMLESS = PASSES | {Outcome.SKIPPED, Outcome.NOT_RUN}
 
 
+class Form(NamedTuple):
+    """A case as it is now."""
+
+    case: Case
+    digest: str
+    formula: str | None
+
+    @classmethod
+    def of(cls, case: Case) -> "Form":
+        return cls(case, case.digest(), case.formula())
+
+    def is_later_than(self, row: Row) -> bool:
+        """Whether the row is known to be of another form."""
+        if row.formula and self.formula and row.formula != self.formula:
+            return True
+        return row.digest != self.digest and (row.digest or "").startswith(f"{DIGEST_VERSION}:")
+
+
 class Source(NamedTuple):
     name: str  # Its path, as messages give it.
     run_id: str
     can_prove: bool
     is_log: bool
+    config: EngineConfig  # The suite's, for the lane's target.
 
     def speaks_of(self, row: Row, digest: str) -> bool:
         """Whether its row is of the case as it is now. A log has no digest, and is trusted."""
@@ -38,24 +60,26 @@ def objection_to(run: Run) -> str | None:
     return None
 
 
-def refusal_of(
-    case: Case, digest: str, rows: list[tuple[Row, Source]], min_runs: int
-) -> Refusal | None:
+def refusal_of(form: Form, rows: list[tuple[Row, Source]], min_runs: int) -> Refusal | None:
     """Why these rows, all of one lane, do not prove a claim on the case; None if they do."""
+    case, digest = form.case, form.digest
     if case.metadata.expected_rejection:
         return Refusal("an expected_rejection is never claimed")
-    if veto := veto_in(digest, rows):
+    if veto := veto_in(form, rows):
         return veto
     level = case.metadata.enforcement_level  # The suite's, whatever a row says.
-    runs = {
-        source.run_id
+    passes = [
+        (source.run_id, _shortfall(form, row, source))
         for row, source in rows
         if source.can_prove and source.speaks_of(row, digest) and is_deep_enough(row.outcome, level)
-    }
+    ]
+    runs = {run_id for run_id, shortfall in passes if shortfall is None}
     if len(runs) >= min_runs:
         return None
     if runs:
         return Refusal(f"passed in {counted(len(runs), 'run')}, and --min-runs is {min_runs}")
+    if passes:
+        return passes[0][1]
     row, source = next(((r, s) for r, s in rows if s.speaks_of(r, digest)), rows[0])
     if row.outcome in (Outcome.SKIPPED, Outcome.NOT_RUN):
         return Refusal(row.outcome.replace("_", " "), row.reason)
@@ -67,12 +91,47 @@ def refusal_of(
     return Refusal(f"only {row.outcome}, and its enforcement_level is {level}")
 
 
-def veto_in(digest: str, rows: list[tuple[Row, Source]]) -> Refusal | None:
+def _shortfall(form: Form, row: Row, source: Source) -> Refusal | None:
+    """Why a pass is not the check that a claim stands for.
+
+    A report of the first release has no `gap`, `formula` or `used_stored_data`, so each doubt is
+    settled from what a row does say, and never from its silence.
+    """
+    case = form.case
+    if source.is_log:  # Upstream's overrides replace its tolerance, so each is always needed.
+        return _lax_override(case, row, source)
+    if row.gap:
+        reason, _, detail = row.reason.partition("\n")
+        return Refusal(reason, detail)
+    by_formula = row.formula != form.formula or {"cpu", "gpu"}.intersection(row.references)
+    if by_formula and not all(node.op for node in case.graph.nodes):
+        return Refusal(f"its op is not loaded; {HOW_TO_LOAD}")
+    if row.formula != form.formula:
+        if not row.formula:
+            return Refusal("the report has no fingerprint of its op's formula: run the lane again")
+        return Refusal("its op's formula has changed since the lane ran")
+    if row.outcome is not Outcome.VERIFIED:
+        return None
+    if case.golden.is_named() and not (row.used_stored_data or "golden" in row.references):
+        unsaid = "the report does not show that its stored data was used"
+        return Refusal(f"{unsaid}: run `dvc pull`, then the lane again")
+    return _lax_override(case, row, source) if row.passed_by_override else None
+
+
+def _lax_override(case: Case, row: Row, source: Source) -> Refusal | None:
+    config = source.config.for_test(case.test).for_solver(row.solver)
+    if row.outcome is not Outcome.VERIFIED or not any(map(config.override_for, case.graph.outputs)):
+        return None
+    lax = laxness(case, config)
+    return Refusal(f"it rests on an override, and {lax.reason}") if lax and lax.certain else None
+
+
+def veto_in(form: Form, rows: list[tuple[Row, Source]]) -> Refusal | None:
     for row, source in rows:
         if row.outcome in _HARMLESS and row.known_failure is None:
             continue
         # A failure is set aside only if it is known to be that of another form of the case.
-        if row.digest != digest and (row.digest or "").startswith(f"{DIGEST_VERSION}:"):
+        if form.is_later_than(row):
             continue
         return _vetoed(row.outcome, row.known_failure, row.reason, source.name)
     return None

@@ -32,7 +32,7 @@ def describe_report(report: Report) -> str:
 def caveats(inputs: Inputs) -> Iterator[str]:
     if any(isinstance(report, LogReport) for report in inputs.reports):
         yield "Logs have no digest: check that their cases have not changed since they ran."
-        yield "Nor do they say which results rest on an override."
+        yield "Nor do they say which results rest on an override, or used their stored data."
     for path, log in inputs.logs:
         if not log.reports:
             yield f"{shown(path)}: passed over, as this log has no support claim summary in JSON"

@@ -51,9 +51,12 @@ def _excerpts(
         # With no id, reports that have the same header count as one run.
         run_id = run.id or msgspec.json.encode(run, order="sorted").decode()
         is_log = isinstance(report, LogReport)
-        source = Source(shown(report.path), run_id, not objection_to(run), is_log)
+        path = config_path(suite.root, run.engine)
+        config = EngineConfig.read(path) if path else EngineConfig()
+        config = config.for_target(f"{run.arch}\n{run.device}", run.platform)
+        source = Source(shown(report.path), run_id, not objection_to(run), is_log, config)
         by_bundle = defaultdict(list)
-        for row in _admitted_rows(suite, report):
+        for row in _admitted_rows(report, config):
             if not is_log or row.bundle != UNNAMED:
                 by_bundle[row.bundle].append(row)
             elif entry := by_test.get(row.test):  # Upstream also has tests that are no bundle's.
@@ -72,15 +75,11 @@ def _testimony(excerpts: Iterable[_Excerpt]) -> dict[str | None, Testimony]:
     return by_case
 
 
-def _admitted_rows(suite: Suite, report: Report) -> Iterator[Row]:
+def _admitted_rows(report: Report, config: EngineConfig) -> Iterator[Row]:
     """With the known failures that the suite has now, which the lane may not have read."""
-    run = report.run
-    path = config_path(suite.root, run.engine)
-    config = EngineConfig.read(path) if path else EngineConfig()
-    config = config.for_target(f"{run.arch}\n{run.device}", run.platform)
     for row in report.rows:
         # A weakened lane's passes and declines are not those of the engine as it is.
-        if run.weakened and row.outcome not in FAILED_IN_USE:
+        if report.run.weakened and row.outcome not in FAILED_IN_USE:
             continue
         known = config.known_failures and config.known_failure(row.test, row.solver)
         if known and row.known_failure is None and row.outcome in PASSES:

@@ -31,7 +31,7 @@ def command(folder: Path) -> None:
     shared = files.git_files(place)
     texts = {
         **(files.sample_engine(root) if is_new else {}),
-        **files.project_file(root, files.ENGINE_FILE if has_engine else "HIP_ENGINE"),
+        **files.project_file(root, has_engine),
         **shared,
         **files.workflow(place, source),
     }

@@ -71,8 +71,10 @@ def sample_engine(root: Path) -> dict[Path, str]:
     return {root / name: _filled(name) for name in (ENGINE_FILE, KERNEL_FILE)}
 
 
-def project_file(root: Path, engine: str) -> dict[Path, str]:
-    return {root / PROJECT_FILE: _filled(PROJECT_FILE, ENGINE=engine)}
+def project_file(root: Path, has_engine: bool) -> dict[Path, str]:
+    text = _filled(PROJECT_FILE, ENGINE=ENGINE_FILE if has_engine else "HIP_ENGINE")
+    # Only the user can say that the built-in engine is the one to test.
+    return {root / PROJECT_FILE: text if has_engine else text.replace("\nengine", "\n# engine")}
 
 
 def git_files(place: Place) -> dict[Path, str]:

@@ -39,7 +39,7 @@ Names = tuple[str, ...]
     multiple=True,
     type=click.Path(path_type=Path),
     metavar="REPORT",
-    help="Claims that this report or log, or a folder or zip file of them, shows to be broken.",
+    help="Claims that this report or log, or a folder or archive of them, shows to be broken.",
 )
 @click.option("--stale", is_flag=True, help="Claims whose case or bundle no longer exists.")
 @click.option("--write", is_flag=True, help="Remove the claims from the sidecars.")

@@ -6,7 +6,7 @@ from pathlib import Path
 from hipclaim.errors import FileError
 from hipclaim.report import Report, Row
 from hipclaim.suite import Suite
-from hipclaim.verdict import Verdict
+from hipclaim.verdict import FAULTS, Verdict
 from hipclaim_scripts._lane import Lane
 from hipclaim_scripts.harvest.evidence import Refusal
 from hipclaim_scripts.harvest.summaries import LogReport
@@ -14,7 +14,6 @@ from hipclaim_scripts.retract.held import Held
 
 Kept = dict[Lane, list[tuple[str, Refusal]]]  # Each test's name, with why its claim stays.
 
-_FAULTS = (Verdict.CLAIM_BROKEN, Verdict.CLAIM_FAILED_IN_USE, Verdict.QUERY_ERRORED)
 _NOT_LISTED = Refusal("its sweep does not list it: see `hipclaim verify`")
 
 
@@ -25,7 +24,7 @@ def broken_among(
     faults = defaultdict(list)
     for report in reports:
         for row in report.rows:
-            if row.verdict in _FAULTS:
+            if row.verdict in FAULTS:
                 case = row.case or Path(row.bundle).stem
                 faults[Lane.of(report.run), row.bundle, case].append((row, report))
     faulted = [

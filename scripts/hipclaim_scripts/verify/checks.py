@@ -12,14 +12,17 @@ from hipclaim.case import Case
 from hipclaim.categories import CATEGORIES_FILE, Categories
 from hipclaim.errors import FileError, did_you_mean, shown
 from hipclaim.files import is_present, read_text
+from hipclaim.golden import Absence
+from hipclaim.ledger import is_hidden, strays_in
 from hipclaim.patterns import matches_any
 from hipclaim.sidecar import Sidecar
 from hipclaim.suite import SIDECAR_SUFFIX, SWEEP_SIDECAR, TIERS, Suite, is_sidecar
 from hipclaim_scripts._names import known_engines
+from hipclaim_scripts._rules import Rules
 from hipclaim_scripts._survey import RUN_FIX, RUN_STALE, Finding, LoadedBundle, survey_in_parts
 from hipclaim_scripts._wording import first_few
 from hipclaim_scripts.verify.misspelt import Listing, listings_in, misspelt_archs, misspelt_engines
-from hipclaim_scripts.verify.unchecked import Obstacles
+from hipclaim_scripts.verify.unchecked import unchecked_claims
 
 _ALMOST_JSON = re.compile(r"(.+)\.json(\.txt)?", re.IGNORECASE)  # Notepad adds the .txt.
 
@@ -53,33 +56,35 @@ class Audit:
 
 
 def audit(suite: Suite) -> Audit:
-    obstacles = Obstacles.read(suite)
-    found = Audit(list(obstacles.errors))
-    for part in survey_in_parts(suite, partial(_audit_bundles, obstacles)):
+    rules = Rules.read(suite.root)
+    remedy = "correct what is named here; until then no lane that reads it starts"
+    found = Audit([Finding(error.path, error.cause, remedy) for error in rules.errors])
+    for part in survey_in_parts(suite, partial(_audit_bundles, rules)):
         found.merge(part)
+    unread = {finding.path: finding for finding in _unread_files(suite)}
+    strays = (stray.path for stray in strays_in(suite, found.sidecars))
     found.findings += [
         *misspelt_engines(found.listings, known_engines(suite)),
         *misspelt_archs(found.listings),
         *(Finding(path, "is not in canonical form", RUN_FIX) for path in found.not_canonical),
-        *(_orphan(suite, path) for path in suite.sidecar_files() if path not in found.sidecars),
-        *_misnamed_sidecars(suite),
+        *(_stray(suite, path) for path in strays if path not in unread),
         *_orphaned_metadata(suite),
-        *_unread_files(suite),
+        *unread.values(),
     ]
     return found
 
 
-def _audit_bundles(obstacles: Obstacles, bundles: Iterator[LoadedBundle]) -> Audit:
+def _audit_bundles(rules: Rules, bundles: Iterator[LoadedBundle]) -> Audit:
     found = Audit()
     for loaded in bundles:
         found.bundles += 1
         found.cases += len(loaded.entries)
         found.findings += [
             *loaded.errors,
-            *_outside_tiers(loaded, obstacles.categories),
+            *_outside_tiers(loaded, rules.categories),
             *_unused_values(loaded),
             *_unknown_keys(loaded),
-            *obstacles.unchecked_claims(loaded),
+            *unchecked_claims(rules, loaded),
         ]
         for case_id, case in loaded.cases.items():
             found.unknown_types.update(node.type for node in case.graph.nodes if not node.op)
@@ -102,9 +107,9 @@ def _warning(path: Path, cause: str, remedy: str) -> Finding:
     return Finding(path, cause, remedy, is_error=False)
 
 
-def _outside_tiers(loaded: LoadedBundle, categories: Categories | None) -> Iterator[Finding]:
+def _outside_tiers(loaded: LoadedBundle, categories: Categories) -> Iterator[Finding]:
     tier = loaded.bundle.tier
-    if categories:
+    if categories.path:
         patterns = tuple(pattern for each in categories.tiers.values() for pattern in each.patterns)
         tests = [case.test for case in loaded.cases.values()]
         if tests and not any(matches_any(test, patterns) for test in tests):
@@ -135,38 +140,34 @@ def _unknown_keys(loaded: LoadedBundle) -> Iterator[Finding]:
 def _golden_data(bundle: Path, case_id: str, case: Case) -> Iterator[Finding]:
     golden, metadata = case.golden, case.metadata
     try:
-        recorded = golden.recorded()
+        absence = golden.absence()
     except FileError as error:
         yield Finding(error.path, error.cause, "write it again with `dvc add`")
         return
-    if golden.missing:
-        names = first_few([shown(path) for path in golden.missing])
-        cause = f"case {case_id!r}: its golden outputs are not used without {names}"
+    if absence and absence[0] is Absence.INCOMPLETE:
+        cause = f"case {case_id!r}: its golden outputs are not used without {shown(absence[1])}"
         yield _warning(bundle, cause, "fetch or add the missing files")
     elif metadata.no_cpu_reference and metadata.no_gpu_reference:
         must_run = metadata.enforcement_level == "full" and not metadata.expected_rejection
-        if must_run and not (golden.outputs or recorded):
+        if must_run and not golden.may_have_outputs():
             cause = f"case {case_id!r} refuses both references, and has no golden data"
             yield _warning(bundle, cause, "add golden data, or allow a reference")
 
 
-def _orphan(suite: Suite, path: Path) -> Finding:
+def _stray(suite: Suite, path: Path) -> Finding:
+    if is_hidden(suite, path):
+        cause = "has claims that are never checked, since a name that begins with a dot is ignored"
+        return _warning(path, cause, "remove the dot, or delete it")
+    if not is_sidecar(path.name):
+        cause = "is not named as a sidecar is, so any claims in it are never checked"
+        remedy = f"call it {SWEEP_SIDECAR} for a sweep, or NAME{SIDECAR_SUFFIX} for NAME.json"
+        return Finding(path, cause, remedy, is_error=path.suffix == ".json")
     if path.is_relative_to(suite.sidecars_folder):
         cause = "is the sidecar of no bundle, so its claims are never checked"
         return Finding(path, cause, f"move it to follow its bundle, or {RUN_STALE}")
     place = suite.sidecars_folder / path.relative_to(suite.bundles_folder)
     cause = "lies among the bundles, where this suite's layout does not read it"
     return Finding(path, cause, f"move it to {shown(place)}")
-
-
-def _misnamed_sidecars(suite: Suite) -> Iterator[Finding]:
-    if suite.sidecars_folder.resolve() == suite.bundles_folder.resolve():
-        return  # There it is taken for a graph.
-    for path in sorted(suite.sidecars_folder.rglob("[!.]*.json")):
-        if not is_sidecar(path.name):
-            cause = "is not named as a sidecar is, so any claims in it are never checked"
-            remedy = f"call it {SWEEP_SIDECAR} for a sweep, or NAME{SIDECAR_SUFFIX} for NAME.json"
-            yield Finding(path, cause, remedy)
 
 
 def _orphaned_metadata(suite: Suite) -> Iterator[Finding]:

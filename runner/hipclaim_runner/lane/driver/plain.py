@@ -1,5 +1,6 @@
 """`pytest bundles/`: pytest selects and drives, and the lane keeps its usual record and rules."""
 
+import re
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,6 +12,7 @@ import pytest
 
 from hipclaim.bundle import Entry
 from hipclaim.errors import FileError, HipclaimError, shown
+from hipclaim.ledger import Ledger
 from hipclaim.own_ops.loading import forget_ops, use_ops
 from hipclaim.project import Project
 from hipclaim.suite import Suite
@@ -74,10 +76,12 @@ def _request_of(option: Any, suite: Suite) -> Request:
         raise HipclaimError("remote workers need `hipclaim run --tx`, which examines them first")
     if getattr(option, "dist", None) == "each":
         raise HipclaimError("a lane has one result for each case, so it cannot take --dist each")
+    engine = option.hipclaim_engine or Project(suite.root).engine()
     return Request(
         suite=suite,
+        engine_is_named=engine is not None,
         spec=Spec(
-            option.hipclaim_engine or Project(suite.root).engine() or "HIP_ENGINE",
+            engine or "HIP_ENGINE",
             option.hipclaim_device,
             option.hipclaim_arch,
             platform=option.hipclaim_platform,
@@ -140,7 +144,12 @@ class _Lane:
             self._worker = worker = Worker(request.spec)
             config.add_cleanup(worker.close)
             commit = commit_of(request.suite.root)
-            claims = Claims(worker.open())
+            ledger = Ledger(request.suite).read_whole()
+            claims = Claims(worker.open(), ledger)
+            try:
+                claims.refuse_wrong_lane(request, worker.passed_over)
+            except HipclaimError as error:
+                raise HipclaimError(_with_our_flags(str(error))) from None
             self._config = Configuration.find(request.suite, request.config_file, claims.identity)
             request = self._config.applied_to(request)
             self._writer = LaneWriter(request, claims, self._config.path, commit, started)
@@ -179,7 +188,9 @@ class _Lane:
         if self._entries and not self._selected and not request.require_claims:
             return  # All were deselected. pytest exits 5, unless it ran other tests.
         self._conclusion = self._writer.totals.conclusion(
-            require_claims=request.require_claims, allow_empty=request.allow_empty
+            self._writer.account,
+            require_claims=request.require_claims,
+            allow_empty=request.allow_empty,
         )
         if session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = self._conclusion.status
@@ -190,8 +201,12 @@ class _Lane:
             terminalreporter.flush()
             introduce_device(self._identity, self._worker.passed_over, self._config)
             self._writer.publish(conclusion)
-            why = conclusion.why.replace(" --", " --hipclaim-")
+            why = _with_our_flags(conclusion.why)
             self._writer.summary().show_totals(conclusion._replace(why=why))
+
+
+def _with_our_flags(text: str) -> str:
+    return re.sub(r" --(?=engine|device|arch|require-claims|allow-empty)", " --hipclaim-", text)
 
 
 @contextmanager

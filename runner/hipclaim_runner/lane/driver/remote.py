@@ -12,6 +12,7 @@ from itertools import zip_longest
 import execnet
 
 from hipclaim.errors import FileError, HipclaimError
+from hipclaim.ledger import Ledger
 from hipclaim_runner.lane.claims import Claims
 from hipclaim_runner.lane.driver.assignment import Assignment
 from hipclaim_runner.lane.output.paths import make_folder_for_failures
@@ -110,14 +111,14 @@ def _connect(group: execnet.Group, spec: str) -> execnet.Gateway:
 
 def _contents(assignment: Assignment) -> list[tuple[str, ...]]:
     """For each case, all that the suite contributes to its row."""
-    claims = Claims(assignment.identity)
+    claims = Claims(assignment.identity, Ledger(assignment.request.suite))
     contents: list[tuple[str, ...]] = []
     for entry in assignment.entries():
         try:
             case = entry.load()
             meta = case.metadata
             rules = (meta.expected_rejection, meta.minimum_vram_mb, meta.gpu_architecture)
-            content = f"{case.digest()} {rules!a}"
+            content = f"{case.digest()} {case.formula()} {rules!a}"
         except FileError:
             content = "invalid"
         claim = "invalid" if claims.problem(entry) else str(claims.holds(entry))

@@ -11,6 +11,7 @@ from typing import Any
 
 import pytest
 
+from hipclaim.ledger import Ledger
 from hipclaim_runner.devices.discovery import Seat
 from hipclaim_runner.interruption import signals_held_back
 from hipclaim_runner.lane.claims import Claims
@@ -95,4 +96,5 @@ def join_lane(config: Any) -> tuple[Assignment, CaseRunner]:
     worker = Worker(assignment.request.spec, assignment.identity)
     config.add_cleanup(worker.close)
     deadline = time.monotonic() + assignment.seconds_left
-    return assignment, CaseRunner(assignment.request, Claims(assignment.identity), worker, deadline)
+    claims = Claims(assignment.identity, Ledger(assignment.request.suite))
+    return assignment, CaseRunner(assignment.request, claims, worker, deadline)

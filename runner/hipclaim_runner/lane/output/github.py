@@ -7,34 +7,35 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from hipclaim.errors import FileError
+from hipclaim.account import Account, Fate
+from hipclaim.errors import FileError, shown
 from hipclaim.files import read_text
 from hipclaim.report import Row, Run
 from hipclaim.suite import Suite
-from hipclaim.verdict import Outcome, Verdict
+from hipclaim.verdict import FAULTS, Outcome
+from hipclaim_runner.lane.output.account import label_of
 from hipclaim_runner.lane.output.header import Header
 from hipclaim_runner.lane.terminal import encodable, first_line, harmless, printable, say
 from hipclaim_runner.lane.totals import Conclusion, Totals
 
-_BROKEN = (Verdict.CLAIM_BROKEN, Verdict.CLAIM_FAILED_IN_USE, Verdict.QUERY_ERRORED)
 _MOST_ANNOTATIONS = 10  # GitHub shows no more errors for one step.
 _MOST_ROWS = 50
 _IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 
 
-def publish(suite: Suite, run: Header, totals: Totals, conclusion: Conclusion) -> None:
+def publish(
+    suite: Suite, run: Header, totals: Totals, account: Account, conclusion: Conclusion
+) -> None:
     if os.environ.get("GITHUB_ACTIONS") != "true":
         return
-    broken = sorted(
-        (row for row in totals.failures if row.verdict in _BROKEN), key=lambda r: r.test
-    )
+    broken = sorted((row for row in totals.failures if row.verdict in FAULTS), key=lambda r: r.test)
     for row in broken[:_MOST_ANNOTATIONS]:
         print(encodable(_annotation(suite, run, row)), flush=True)
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
         try:
             with Path(path).open("a", encoding="utf-8") as file:
-                file.write("\n".join(["", *_summary(run, totals, conclusion), ""]))
+                file.write("\n".join(["", *_summary(run, totals, account, conclusion), ""]))
         except OSError as error:
             say(f"Warning: the step summary {path} cannot be written: {error.strerror}", "yellow")
 
@@ -68,7 +69,9 @@ def _quoted(name: str) -> str:
     return re.escape(json.dumps(name))
 
 
-def _summary(run: Header, totals: Totals, conclusion: Conclusion) -> Iterator[str]:
+def _summary(
+    run: Header, totals: Totals, account: Account, conclusion: Conclusion
+) -> Iterator[str]:
     shard = f", shard {run.shard}" if run.shard else ""
     lane = f"{run.engine} on {run.arch}, {run.platform} ({run.kind}{shard})"
     yield f"### {conclusion.headline}: {_text(lane)}\n"
@@ -76,23 +79,28 @@ def _summary(run: Header, totals: Totals, conclusion: Conclusion) -> Iterator[st
     yield f"- Cases: {_text(totals.describe_cases())}"
     if not_judged := totals.describe_not_judged():
         yield f"- Not judged: {not_judged}"
-    yield f"- Claims: {totals.describe_claims()}"
+    yield f"- Claims: {account.describe(offline=totals.offline)}"
+    for path, why in account.unread[:_MOST_ROWS]:
+        yield f"- Not read: {_text(f'{shown(path)}: {first_line(why)}')}"
     if run.weakened:
         yield f"- Weakened, so no evidence for a claim: {_text('; '.join(run.weakened))}"
     failures = sorted(totals.failures, key=lambda row: (row.outcome is Outcome.NOT_RUN, row.test))
-    yield from _table("Failed", failures)
-    yield from _table("Claim not enforced", sorted(totals.not_enforced, key=lambda row: row.test))
+    yield from _table("Failed", [(r.test, r.outcome, r.verdict, r.reason) for r in failures])
+    unenforced = (
+        (each.test, label_of(each), each.row.verdict if each.row else None, each.reason)
+        for each in account.having(Fate.NOT_ENFORCED)
+    )
+    yield from _table("Claim not enforced", list(unenforced))
 
 
-def _table(title: str, rows: Sequence[Row]) -> Iterator[str]:
+def _table(title: str, rows: Sequence[tuple[str, str, str | None, str]]) -> Iterator[str]:
     if not rows:
         return
     yield f"\n| {title} | Outcome | Verdict | Reason |\n| --- | --- | --- | --- |"
-    for row in rows[:_MOST_ROWS]:
-        cells = (row.test, row.outcome, row.verdict or "", first_line(row.reason))
-        yield f"| {' | '.join(map(_text, cells))} |"
+    for test, outcome, verdict, reason in rows[:_MOST_ROWS]:
+        yield f"| {' | '.join(map(_text, (test, outcome, verdict or '', first_line(reason))))} |"
     if rest := rows[_MOST_ROWS:]:
-        yield f"\nThe report has {len(rest)} more."
+        yield f"\nThere are {len(rest)} more."
 
 
 def _text(text: str) -> str:

@@ -8,7 +8,6 @@ from importlib.metadata import version
 from pathlib import Path
 
 from hipclaim.errors import shown
-from hipclaim.fills import FILLS
 from hipclaim.report import Run
 from hipclaim_runner.lane.request import Request
 from hipclaim_runner.lane.solvers import weaknesses
@@ -29,10 +28,7 @@ class Header(Run, frozen=True):
 def header_of(
     request: Request, identity: Identity, config: Path | None, commit: str | None
 ) -> Header:
-    fills, store = request.settings.fills, request.settings.store
-    narrowed: tuple[str, ...] = () if fills == FILLS else (f"narrowed fills ({', '.join(fills)})",)
-    if request.settings.reference == "golden":
-        narrowed += ("golden data alone, which judges only the own fill",)
+    store = request.settings.store
     ours = {name: version(name) for name in ("hipclaim", "numpy")}
     return Header(
         engine=identity.engine,
@@ -46,7 +42,7 @@ def header_of(
         seed=request.settings.seed,
         config=_path_text(config),
         versions=identity.versions | ours | {"python": platform.python_version()},
-        weakened=identity.weakened + narrowed + weaknesses(request.settings),
+        weakened=weaknesses(identity, request.settings),
         solver=request.settings.solver,
         store=f"{_path_text(store.path)} ({store.digest})" if store else None,
         tier=request.tier,

@@ -13,15 +13,18 @@ from hipclaim_runner.lane.terminal import first_line, printable
 _NOT_JUDGED = (Outcome.INVALID, Outcome.NOT_RUN, Outcome.UNVERIFIABLE)
 
 
-def write_junit(path: Path, run: Run, rows: Sequence[Row], problem: str | None) -> None:
-    """`problem` is why the lane is red. It gets a test of its own if no row shows one."""
+def write_junit(
+    path: Path, run: Run, rows: Sequence[Row], problem: str | None, unchecked: Sequence[str]
+) -> None:
+    """`problem` is why the lane is red. It gets a test of its own if no row shows one, or if it
+    has to name what `--require-claims` found `unchecked`."""
     root = Element("testsuites")
     name = printable(f"{run.engine} on {run.arch}, {run.platform}")
     suite = SubElement(root, "testsuite", name=name, timestamp=run.started)
     suite.extend(map(_test_case, sorted(rows, key=lambda row: row.test)))
-    if problem and not any(map(fails_lane, rows)):
+    if problem and (unchecked or not any(map(fails_lane, rows))):
         lane = SubElement(suite, "testcase", classname="hipclaim", name="lane", time="0")
-        SubElement(lane, "error", message=printable(problem))
+        SubElement(lane, "error", message=printable(problem)).text = printable("\n".join(unchecked))
     counted = {"failures": "*/failure", "errors": "*/error", "skipped": "*/skipped", "tests": "*"}
     for attribute, found in counted.items():
         suite.set(attribute, str(len(suite.findall(found))))

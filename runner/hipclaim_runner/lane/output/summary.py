@@ -8,19 +8,21 @@ from dataclasses import dataclass
 from itertools import chain, zip_longest
 from pathlib import Path
 
+from hipclaim.account import Account, Fate
 from hipclaim.errors import HipclaimError, shown
 from hipclaim.fills import FILLS
 from hipclaim.own_ops.loading import ops_arguments
 from hipclaim.project import PROJECT_FILE
 from hipclaim.report import Row, Run
 from hipclaim.suite import Suite
-from hipclaim.verdict import Outcome, Verdict
+from hipclaim.verdict import Gap, Outcome, Verdict
 from hipclaim_runner.devices import OFFLINE
 from hipclaim_runner.lane.claims import Claims
 from hipclaim_runner.lane.configuration import Configuration
+from hipclaim_runner.lane.output.account import unchecked_lines, ways_out
 from hipclaim_runner.lane.output.idle_entries import idle_entries
 from hipclaim_runner.lane.request import Request
-from hipclaim_runner.lane.rows import fails_as_known, fails_lane, is_left_out
+from hipclaim_runner.lane.rows import fails_as_known, fails_lane
 from hipclaim_runner.lane.terminal import counted, first_line, say
 from hipclaim_runner.lane.totals import Conclusion, Totals
 from hipclaim_runner.worker import Identity
@@ -63,6 +65,7 @@ class Summary:
     run: Run
     claims: Claims
     totals: Totals
+    account: Account
     notes: Sequence[str]
     report: Path
     seconds: float
@@ -97,7 +100,7 @@ class Summary:
         overridden = (row for row in rows if row.passed_by_override)
         _by_reason("Passed only by an override", ((", ".join(r.overrides), r) for r in overridden))
         # Building shows no entry to be needless.
-        ran = [] if self.totals.offline else [row for row in rows if not is_left_out(row)]
+        ran = [] if self.totals.offline else [row for row in rows if row.gap is not Gap.TIER]
         if idle := idle_entries(self.request.suite, self.request.settings, ran):
             say()
             say("Configuration to review:")
@@ -138,18 +141,31 @@ class Summary:
         return f"{entry} does not excuse the outcome {row.outcome}"
 
     def _claims(self) -> None:
-        whose = "{} on {}, {}".format
-        say(f"Claims of {whose(*self.claims.claimant)}: {self.totals.describe_claims()}")
-        if self.request.require_claims and not self.totals.claimed:
-            others = self.claims.other_claimants()
-            _list([f"there are claims of {whose(*other)}" for other in others])
-        unenforced = self.totals.not_enforced
-        _list(sorted(f"not enforced: {row.test} ({row.outcome})" for row in unenforced))
+        account, ours = self.account, self.claims.claimant
+        say(f"Claims of {ours}: {account.describe(offline=self.totals.offline)}")
+        shallow = (each.row for each in account.having(Fate.TO_LEVEL) if each.row)
+        _list(
+            [f"not run: {row.test} (enforcement_level {row.enforcement_level})" for row in shallow]
+        )
+        _list(unchecked_lines(account), rest="in the report or named by `hipclaim verify`")
+        if self.request.require_claims:
+            _list(list(ways_out(account, self._suite_words())))
+            if not account.applying:
+                others = sorted(self.claims.ledger.claimants.keys() - {ours})
+                _list([f"there are claims of {other}" for other in others], rest="in the sidecars")
+        if engines := self.claims.of_other_engines():
+            listed = ", ".join(f"{engine} ({count})" for engine, count in engines.items())
+            colour = None if account.standings else "yellow"
+            say(f"Claims of other engines on this target, not enforced here: {listed}", colour)
 
     def _unclaimed_support(self) -> None:
         weakened = self.run.weakened
         if weakened:
             say(f"Weakened, so no evidence for a claim: {'; '.join(weakened)}", "yellow")
+        short = (r for r in self.totals.rows if r.outcome is Outcome.VERIFIED and r.gap)
+        if unproved := _grouped((row.reason, row) for row in short if not row.claimed):
+            say("Passed, but no evidence for a claim:", "yellow")
+            _list(unproved)
         passed = self.totals.with_verdict(Verdict.UNCLAIMED_SUPPORT)
         if not (unclaimed := [row for row in passed if row.known_failure is None]):
             return
@@ -218,31 +234,32 @@ def _interleaved(groups: Iterable[list[Row]]) -> list[Row]:
 
 
 def _by_reason(title: str, pairs: Iterable[tuple[str, Row]]) -> None:
+    if lines := _grouped(pairs):
+        say()
+        say(f"{title}:")
+        _list(lines)
+
+
+def _grouped(pairs: Iterable[tuple[str, Row]]) -> list[str]:
     """Count cases by the first line of a reason. Later lines tend to be about the one case."""
     groups = defaultdict(list)
     for reason, row in pairs:
         groups[first_line(reason)].append(row.test)
-    if groups:
-        say()
-        say(f"{title}:")
-        by_count = sorted(groups.items(), key=lambda group: -len(group[1]))
-        _list(
-            [
-                f"{len(tests):5}  {reason} ({tests[0]}{', ...' if tests[1:] else ''})"
-                for reason, tests in by_count
-            ]
-        )
+    return [
+        f"{len(tests):5}  {reason} ({min(tests)}{', ...' if tests[1:] else ''})"
+        for reason, tests in sorted(groups.items(), key=lambda group: -len(group[1]))
+    ]
 
 
-def _list(lines: Sequence[str]) -> None:
-    for line in _capped(lines, _LISTED):
+def _list(lines: Sequence[str], rest: str = "in the report") -> None:
+    for line in _capped(lines, _LISTED, rest):
         say(f"  {line}")
 
 
-def _capped(lines: Sequence[str], most: int) -> Sequence[str]:
+def _capped(lines: Sequence[str], most: int, rest: str = "in the report") -> Sequence[str]:
     if len(lines) <= most + 1:
         return lines
-    return [*lines[:most], f"... and {len(lines) - most} more, in the report"]
+    return [*lines[:most], f"... and {len(lines) - most} more, {rest}"]
 
 
 def _fate(row: Row) -> str:

@@ -2,12 +2,16 @@
 
 import time
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
+from hipclaim.account import Account
+from hipclaim.categories import Categories
 from hipclaim.report import ReportWriter, Row
 from hipclaim_runner.devices import OFFLINE
 from hipclaim_runner.lane.claims import Claims
 from hipclaim_runner.lane.output import github
+from hipclaim_runner.lane.output.account import unchecked_lines
 from hipclaim_runner.lane.output.header import header_of
 from hipclaim_runner.lane.output.junit import write_junit
 from hipclaim_runner.lane.output.paths import default_report_path, make_folder_for_failures
@@ -26,10 +30,12 @@ class LaneWriter:
         config_file: Path | None,
         commit: str | None,
         started: float,
+        tiers: Sequence[Categories] = (),
     ) -> None:
         """This starts the lane's files. `started` is by the monotonic clock."""
         self._request = request
         self._claims = claims
+        self._tiers = tiers
         self.totals = Totals(offline=claims.identity.kind == OFFLINE)
         self._started = started
         make_folder_for_failures(request)
@@ -46,16 +52,29 @@ class LaneWriter:
     def end(self, selected: int) -> None:
         self._rows.end(selected)
 
-    def write_junit(self, problem: str | None) -> None:
+    @cached_property
+    def account(self) -> Account:
+        """Once every row is in."""
+        return Account.of(self._claims.ledger, self._claims.claimant, self.totals.rows, self._tiers)
+
+    def write_junit(self, problem: str | None, unchecked: Sequence[str] = ()) -> None:
         if self._request.junit:
-            write_junit(self._request.junit, self._header, self.totals.rows, problem)
+            write_junit(self._request.junit, self._header, self.totals.rows, problem, unchecked)
 
     def publish(self, conclusion: Conclusion) -> None:
-        self.write_junit(conclusion.why if conclusion.status else None)
-        github.publish(self._request.suite, self._header, self.totals, conclusion)
+        unchecked = unchecked_lines(self.account) if self._request.require_claims else []
+        self.write_junit(conclusion.why if conclusion.status else None, unchecked)
+        github.publish(self._request.suite, self._header, self.totals, self.account, conclusion)
 
     def summary(self, notes: Sequence[str] = ()) -> Summary:
         seconds = time.monotonic() - self._started
         return Summary(
-            self._request, self._header, self._claims, self.totals, notes, self._report, seconds
+            self._request,
+            self._header,
+            self._claims,
+            self.totals,
+            self.account,
+            notes,
+            self._report,
+            seconds,
         )

@@ -52,7 +52,7 @@ jobs:
       - name: Lane
         run: |
           # Once this target has claims, a lane to which none applies must not pass.
-          if grep -rqsF --include='*support.json' "\"$ARCH\"" @SIDECARS@; then set -- --require-claims; fi
+          if grep -rqsF --include='*support*' "\"$ARCH\"" @SIDECARS@; then set -- --require-claims; fi
           hipclaim run --device host --arch "$ARCH" "$@" --report "$RUNNER_TEMP/$ARCH.jsonl"
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v7

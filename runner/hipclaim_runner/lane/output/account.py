@@ -1,0 +1,38 @@
+"""A lane's account of its claims, in words."""
+
+import shlex
+from collections.abc import Iterator
+
+from hipclaim.account import Account, Fate, Standing
+from hipclaim.errors import shown
+from hipclaim.verdict import Gap, Outcome
+from hipclaim_runner.lane.terminal import first_line
+
+
+def unchecked_lines(account: Account) -> list[str]:
+    """One for each sidecar that was not read, and each claim that was not enforced."""
+    unread = [f"not read: {shown(path)}: {first_line(why)}" for path, why in account.unread]
+    return unread + [
+        f"not enforced: {each.test} ({label_of(each)}): {first_line(each.reason)}"
+        for each in account.having(Fate.NOT_ENFORCED)
+    ]
+
+
+def label_of(standing: Standing) -> str:
+    """The case's outcome, unless it has none or passed."""
+    row, has_passed = standing.row, (Outcome.VERIFIED, Outcome.BUILT, Outcome.ACCEPTED)
+    return row.outcome if row and row.outcome not in has_passed else str(standing.gap)
+
+
+def ways_out(account: Account, suite_words: list[str]) -> Iterator[str]:
+    """For a lane that `--require-claims` fails."""
+    unenforced = account.having(Fate.NOT_ENFORCED)
+    if account.unread:
+        yield "Mend each such sidecar, give it the name that its bundle reads, or delete it."
+    if any(each.gap is Gap.CASE for each in unenforced):
+        yield "Restore each claim's case, or retract the claim with `hipclaim retract --stale`."
+    if tests := [each.test for each in unenforced if each.gap not in (Gap.CASE, Gap.WEAKENED)]:
+        engine, arch, platform = account.claimant
+        words = ["--engine", engine, "--arch", arch, "--platform", platform, "--filter", tests[0]]
+        yield "If a claim cannot be checked, keep the case to another tier, or retract the claim:"
+        yield f"  {shlex.join(['hipclaim', 'retract', *suite_words, *words, '--write'])}"
