@@ -45,6 +45,24 @@ _ADVICE = (
         "a link. Save it without one, or put its folder in include_dirs.",
     ),
     (
+        r"inlining failed in call to .always_inline",
+        ("amd", "nvidia", "offline"),
+        "cannot take __forceinline__ on a recursive function. That limit is the host's, not HIP's. "
+        "Write inline instead.",
+    ),
+    (
+        r"attributes are not allowed on a function-definition",
+        ("amd", "nvidia", "offline"),
+        "cannot take __launch_bounds__ after the parameters. That limit is the host's, not HIP's. "
+        "Put it before the kernel's name.",
+    ),
+    (
+        r"variant field .* has a non-trivial copy",
+        ("amd", "nvidia", "offline"),
+        "cannot copy a union of HIP's vectors under clang. That limit is the host's, not HIP's. "
+        "Pass the union by reference and copy a member, or compile with g++.",
+    ),
+    (
         r"uses too much shared data",
         ("amd", "host"),
         "has 48 KiB of static shared memory. For more, declare it extern __shared__ "

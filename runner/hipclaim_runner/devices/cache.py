@@ -46,19 +46,25 @@ def folder_digest(folder: Path) -> str:
     return hashlib.sha256(repr(contents).encode()).hexdigest()
 
 
-def cached(source: Source, context: Sequence[str], build: Callable[[], bytes]) -> bytes:
+def cached(
+    source: Source,
+    context: Sequence[str],
+    build: Callable[[], bytes],
+    is_current: Callable[[bytes], bool] = lambda _: True,
+) -> bytes:
     """What `build` makes of `source`, from the cache if it is there.
 
     `context` is all else that the result depends on: compiler, version, target, flags, headers.
+    What is known only after a compile is kept in the result, for `is_current` to judge.
     """
     key = source.key()
     if key is None:
         return build()
     entry = cache_folder() / hashlib.sha256(repr((key, *context)).encode()).hexdigest()
-    if (content := _load(entry)) is not None:
+    if (content := _load(entry)) is not None and is_current(content):
         return content
     with _turn_to_build(entry):
-        if (content := _load(entry)) is None:
+        if (content := _load(entry)) is None or not is_current(content):
             content = build()
             if source.key() == key:  # Else a file was edited during the compile.
                 _store(entry, content)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from hipclaim.errors import CompileError, DeviceError, did_you_mean
 from hipclaim_runner.devices.base import Backend
+from hipclaim_runner.devices.dependencies import to_watch
 from hipclaim_runner.devices.launch import Arguments, Dim3, Needs, check_launch
 from hipclaim_runner.devices.rtc.compiler import Compiler, Program
 from hipclaim_runner.devices.source import Source
@@ -41,7 +42,7 @@ class Gpu(Backend):
 
     def module_of(self, source: Source, trusted: bool) -> "GpuModule":
         key, known = source.key(), self._modules.get(source)
-        if key is None or known is None or known[0] != key:
+        if key is None or known is None or known[0] != key or not known[1].inputs.unchanged():
             known = self._modules[source] = key, self.new_module(source)
         return known[1]
 
@@ -119,6 +120,7 @@ class GpuModule:
         self._kernels: dict[str, GpuKernel] = {}
         self._common = self._load(device.compiler.compile(source))
         self._in_common: list[str] = []
+        self.inputs = to_watch(self.program.dependencies)
 
     @property
     def program(self) -> Program:

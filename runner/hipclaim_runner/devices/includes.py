@@ -1,6 +1,7 @@
 """Finds the files that a compile may read, without a compiler.
 
-It errs towards too many: it follows includes under every `#if`, into every search folder.
+It errs towards too many: it follows includes under every `#if`, into every folder that it is told
+of. What only the compiler knows of is left to `dependencies.py`.
 """
 
 import os
@@ -14,7 +15,9 @@ _STRING_OR_COMMENT = re.compile(
     r"""(R"(\w*)\(.*?\)\2"|"(?:\\.|[^"\\\n])*"|(?<!\w)'(?:\\.|[^'\\\n])*')|//[^\n]*|/\*.*?\*/""",
     re.DOTALL,
 )
-_INCLUDE = re.compile(r"^[ \t]*#[ \t]*(?:include_next|include|import|embed)\b(.*)", re.MULTILINE)
+_INCLUDE = re.compile(
+    r"^[ \t\f\v]*(?:#|%:)[ \t]*(?:include_next|include|import|embed)\b(.*)", re.MULTILINE
+)
 _HAS_INCLUDE = re.compile(r"__has_include(?:_next)?\s*\(([^)\n]*)")
 _DEFINE = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)(.*)", re.MULTILINE)
 _FILE_NAME = re.compile(r'"([^"]+)"|<([^>]+)>')
@@ -22,7 +25,9 @@ _FOLDER_FLAG = re.compile(r"(?:-I|-isystem|-iquote|-idirafter|--include-(?:path|
 _FILE_FLAG = re.compile(r"(?:--?include|-imacros|--pre-include)=?(.*)")
 # These can bring in further flags, or move the folders.
 _OPAQUE_FLAGS = ("@", "-Wp,", "-Xpreprocessor", "--options-file", "-iwithprefix", "--define-macro")
+_OPAQUE_CONFIGURATIONS = ("-specs", "--specs", "--config")
 _FOLDER_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH")
+_FLAG_VARIABLES = ("HIPRTC_COMPILE_OPTIONS_APPEND", "AMD_COMGR_DRIVER_OPTIONS_APPEND")
 # An edit this soon after another may leave a file's times as they were: FAT counts in 2 s.
 _SETTLING_NANOSECONDS = 3 * 10**9
 
@@ -46,7 +51,7 @@ class Inputs:
         settled = time.time_ns() - _SETTLING_NANOSECONDS
         # Taken first, so that an edit during the reading is noticed next time.
         stamps = {path: _stamp(path) for path in set(map(_witness, self.files))}
-        if any(_read(path) != content for path, content in self.files.items()):
+        if any(content_of(path) != content for path, content in self.files.items()):
             return False
         if all(stamp is None or max(stamp[:2]) < settled for stamp in stamps.values()):
             self._stamps = stamps
@@ -55,9 +60,7 @@ class Inputs:
 
 def read_inputs(text: str, flags: Sequence[str]) -> Inputs:
     """All that compiling `text` may read, apart from the compiler's own headers."""
-    folders = list(_values(_FOLDER_FLAG, flags))
-    for variable in _FOLDER_VARIABLES:
-        folders += filter(None, os.environ.get(variable, "").split(os.pathsep))
+    flags, folders = _with_appended(flags), search_folders(flags)
     files: dict[str, bytes | None] = {}
     macros: defaultdict[str, set[str]] = defaultdict(set)
     includes = {(".", f'"{name}"') for name in _values(_FILE_FLAG, flags)}
@@ -79,13 +82,33 @@ def read_inputs(text: str, flags: Sequence[str]) -> Inputs:
                     complete = False
                     continue
                 for path in {os.path.join(base, name) for base in (folder, *folders)} - set(files):  # noqa: PTH118
-                    found = files[path] = _read(path)
+                    found = files[path] = content_of(path)
                     parent, leaf = os.path.split(path)
                     parent = os.path.realpath(parent)
                     if found is not None and f"{parent}/{leaf}" not in scanned:
                         scanned.add(f"{parent}/{leaf}")
                         unread.append((parent, found.decode("utf-8-sig", "replace")))
-    return Inputs(files, complete and not any(flag.startswith(_OPAQUE_FLAGS) for flag in flags))
+    is_opaque = any(flag.startswith(_OPAQUE_FLAGS + _OPAQUE_CONFIGURATIONS) for flag in flags)
+    return Inputs(files, complete and not is_opaque)
+
+
+def search_folders(flags: Sequence[str]) -> list[str]:
+    """Those that the flags and the environment add to the compiler's own."""
+    folders = list(_values(_FOLDER_FLAG, _with_appended(flags)))
+    for variable in _FOLDER_VARIABLES:
+        folders += filter(None, os.environ.get(variable, "").split(os.pathsep))
+    return folders
+
+
+def names_included(content: bytes) -> set[str]:
+    """Those that a file spells out."""
+    code = os.fsdecode(content)
+    operands = map(str.strip, _INCLUDE.findall(code) + _HAS_INCLUDE.findall(code))
+    return {name[1] or name[2] for name in map(_FILE_NAME.match, operands) if name}
+
+
+def _with_appended(flags: Sequence[str]) -> list[str]:
+    return [*flags, *(word for name in _FLAG_VARIABLES for word in os.getenv(name, "").split())]
 
 
 def without_comments(code: str) -> str:
@@ -127,7 +150,7 @@ def _stamp(path: str) -> _Stamp | None:
     return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino, status.st_dev
 
 
-def _read(path: str) -> bytes | None:
+def content_of(path: str) -> bytes | None:
     try:
         with open(path, "rb", buffering=0) as file:  # noqa: PTH123
             return file.read()

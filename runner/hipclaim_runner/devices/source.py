@@ -95,6 +95,11 @@ class Source:
             known = _KEYS[self] = inputs, digest.hexdigest()
         return known[1] if known[0].complete else None
 
+    def covered_paths(self) -> set[Path]:
+        """All that the key looks at, present or not."""
+        self.key()
+        return {Path(path).absolute() for path in _KEYS[self][0].files}
+
     def own_headers(self) -> set[str]:
         """The names of the files of its own that this includes, such as a `math.h` beside it."""
         return {path.rpartition("/")[2] for path in self.files()}

@@ -153,3 +153,15 @@ if IN_ROCM_PROCESS:
         assert notes[program.symbol("scale")][".max_flat_workgroup_size"] == 64
         assert notes[program.symbol("shared_memory")][".group_segment_fixed_size"] >= 512
         assert notes["positions"][".wavefront_size"] == wave
+
+
+@pytest.mark.parametrize("directive", ["#include", "%:include", "/**/ # include"])
+def test_compiles_again_when_a_header_changes(compiler, directive, tmp_path, monkeypatch):
+    if IN_ROCM_PROCESS:  # Only the compiler knows of it.
+        monkeypatch.setenv("HIPRTC_COMPILE_OPTIONS_APPEND", f"--sysroot={tmp_path}")
+    (folder := tmp_path / "usr/include").mkdir(parents=True)
+    text = f'// {tmp_path}\n{directive} <name.h>\nextern "C" __global__ void NAME() {{}}'
+    source = Source.of(text, include_dirs=[] if IN_ROCM_PROCESS else [folder])
+    for name in ("one", "two"):
+        (folder / "name.h").write_text(f"#define NAME {name}")
+        assert compiler.compile(source).kernels == [name]

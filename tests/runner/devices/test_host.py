@@ -315,10 +315,75 @@ def test_a_source_with_clangs_vectors_goes_to_clang(host):
     assert list(host.read(address, 16).view(np.float32)) == [3, 2, 1, 0]
 
 
-def test_a_source_that_only_the_lenient_prelude_takes(cpu):
+def test_volatile_halves_and_a_dot_product(cpu):
     data = np.ones(3, np.float16)
-    run(cpu, cpu.compile(KERNELS / "lenient.hip").kernel("scale"), data)
+    run(cpu, cpu.compile(KERNELS / "halves.hip").kernel("scale"), data)
     assert list(data) == [7, 1, 3]
+
+
+BOUNDED = "__global__ void __launch_bounds__(64) k(int* x) { *x = f(*x); }"
+
+
+@pytest.mark.parametrize(
+    ("source", "rewrite"),
+    [
+        (
+            "__device__ __forceinline__ int f(int n) { return n ? n * f(n - 1) : 1; }" + BOUNDED,
+            "Write inline instead",
+        ),
+        ("__global__ void k(int* x) __launch_bounds__(64) {}", "before the kernel's name"),
+        (
+            "union U { int4 all; int each[4]; };\n"
+            "__device__ int f(int n) { U a{}; U b = a; return b.each[n]; }" + BOUNDED,
+            "copy a member",
+        ),
+    ],
+    ids=["recursive", "bound last", "union"],
+)
+def test_what_only_hip_takes_is_refused_and_never_loses_its_bound(cpu, source, rewrite):
+    with pytest.raises((CompileError, DeviceError)) as error:
+        run(cpu, cpu.compile(source).kernel("k"), np.zeros(1, np.int32), block=(256,))
+    if isinstance(error.value, CompileError):
+        assert "That limit is the host's" in str(error.value)
+        assert rewrite in str(error.value)
+    else:
+        assert "allow 64" in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("attribute", "options"),
+    [
+        ("__attribute__((amdgpu_flat_work_group_size(1, 64)))", []),
+        ("", ["--gpu-max-threads-per-block=64"]),
+        ("__launch_bounds__(64)", ["-fno-function-sections", "--gpu-max-threads-per-block=512"]),
+    ],
+)
+def test_other_ways_to_bound_a_launch(cpu, attribute, options):
+    source = f"__global__ void other() {{}} __global__ void {attribute} k() {{}}"
+    kernel = cpu.compile(source, options=options).kernel("k")
+    run(cpu, kernel, block=(64,))
+    with pytest.raises(DeviceError, match="allow 64"):
+        run(cpu, kernel, block=(65,))
+
+
+def test_forceinline_beside_inline_keeps_the_bound(cpu):
+    source = "__device__ inline __forceinline__ int f(int n) { return n + 1; }" + BOUNDED
+    kernel, data = cpu.compile(source).kernel("k"), np.zeros(1, np.int32)
+    run(cpu, kernel, data)
+    assert data[0] == 1
+    with pytest.raises(DeviceError, match="allow 64"):
+        run(cpu, kernel, data, block=(65,))
+
+
+def test_no_option_switches_a_check_off(cpu):
+    options = ["-ftrivial-auto-var-init=uninitialized", "-fno-data-sections", "-fno-wrapv"]
+    module, data = cpu.compile(KERNELS / "faults.hip", options=options), np.ones(4, np.float32)
+    run(cpu, module.kernel("uncleared_sum"), data, np.int32(4))
+    assert not abs(data[0]) < 1e30
+    with pytest.raises(DeviceFault, match="outside a __shared__ array"):
+        run(cpu, module.kernel("static_write"), data, np.int32(8), block=(2,))
+    with pytest.raises(CompileError, match="its own checks"):
+        cpu.compile(KERNELS / "faults.hip", options=["-fno-sanitize=all"])
 
 
 def test_a_damaged_or_unwritable_cache_loses_no_check(host, tmp_path, monkeypatch):
@@ -346,13 +411,11 @@ def test_a_damaged_or_unwritable_cache_loses_no_check(host, tmp_path, monkeypatc
         ("echo 'cc1plus: out of memory allocating 65536 bytes'; exit 1", "out of memory"),
     ],
 )
-def test_a_compile_that_is_cut_short_is_not_tried_again_with_fewer_checks(
+def test_a_compile_that_is_cut_short_is_no_fault_of_the_source(
     host, tmp_path, monkeypatch, mishap, cause
 ):
     script, real = tmp_path / "c++", compiler.find_compiler()
-    script.write_text(
-        f'case "$*" in *LENIENT*) exec {shlex.join(real.command)} "$@";; esac\n{mishap}'
-    )
+    script.write_text(mishap)
     monkeypatch.setenv("HIPCLAIM_CACHE", str(tmp_path / "cache"))
     flaky = replace(real, command=("sh", str(script)))
     with pytest.raises(DeviceUnavailable, match=f"TMPDIR.*{cause}"):

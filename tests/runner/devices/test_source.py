@@ -58,6 +58,7 @@ def test_key_notices_a_new_file_that_shadows_another(tmp_path):
         ("#define QUOTE(x) #x\n#define NAME QUOTE(a.h)\n#include NAME", []),
         ("", ["@flags.txt"]),
         ("", ["-Wp,-Ifolder"]),
+        ("", ["-specs=flags"]),
     ],
 )
 def test_no_key_where_the_files_cannot_be_known(text, options):
@@ -124,7 +125,7 @@ def settled(tmp_path, monkeypatch):
 
 def test_settled_files_are_not_read_again(settled, monkeypatch):
     before = settled.key()
-    monkeypatch.delattr(includes, "_read")
+    monkeypatch.delattr(includes, "content_of")
     assert settled.key() == before
 
 

@@ -1,21 +1,36 @@
 """Builds the runtime, and libraries of kernels, through the disk cache."""
 
 import hashlib
+import os
 import re
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
 import msgspec
 
 from hipclaim.errors import DeviceUnavailable
-from hipclaim_runner.devices.cache import cached, cached_file, folder_digest
+from hipclaim_runner.devices.cache import cache_folder, cached, cached_file, folder_digest
+from hipclaim_runner.devices.dependencies import (
+    Dependencies,
+    are_current,
+    dependencies,
+    listed_in,
+    listing_flags,
+)
 from hipclaim_runner.devices.host import objects
-from hipclaim_runner.devices.host.compiler import Compiler, Failed, host_options, scratch_folder
+from hipclaim_runner.devices.host.compiler import (
+    Compiler,
+    Failed,
+    default_bound,
+    host_options,
+    scratch_folder,
+)
 from hipclaim_runner.devices.host.elf import Elf
+from hipclaim_runner.devices.includes import search_folders
 from hipclaim_runner.devices.launch import Needs
 from hipclaim_runner.devices.source import COMMON_INCLUDE, Source
 
@@ -33,6 +48,7 @@ class Built:
     library: bytes
     kernels: dict[str, Needs]
     layout: objects.Layout
+    dependencies: Dependencies
 
 
 def entry_symbol(position: int) -> str:
@@ -45,6 +61,38 @@ def entry_error(log: str) -> str | None:
     # g++ places some in the macro that makes an entry.
     places = (_ENTRIES, str(_PRELUDE.with_name("entry.hpp")))
     return first[2] if first and first[1].startswith(places) else None
+
+
+def surveyed(compiler: Compiler) -> Compiler:
+    """With all that `$CXX`, a wrapper or the system's headers bring to every compile."""
+    decode = msgspec.msgpack.Decoder(Dependencies).decode
+
+    def build() -> bytes:
+        with scratch_folder() as folder:
+            began, listing = time.time_ns(), folder / "prelude.d"
+            only_read: list[str | Path] = ["-E", "-x", "c++", _PRELUDE, "-o", folder / "prelude.ii"]
+            compiler.compile([*flags, *listing_flags(listing), *only_read])
+            found = dependencies(listed_in(listing), folders, lambda _: False, began)
+        return msgspec.msgpack.encode(found)
+
+    try:
+        added, folders = compiler.own_setup()
+        flags = _kernel_flags(compiler, trusted=False)
+        context = [repr((compiler, added, folders, flags)), _own_digest()]
+        kept = cached(Source("// The prelude"), context, build, lambda c: are_current(decode(c)))
+    except Failed as log:
+        raise _unfit(compiler, log) from None
+    headers = {path: content for path, content in decode(kept).items() if content is not None}
+    setup = hashlib.sha256(b"\0".join([added.encode(), *headers.values()])).hexdigest()
+    files = frozenset(Path(os.fsdecode(path)) for path in headers)
+    return replace(compiler, setup=setup, folders=folders, prelude_files=files)
+
+
+def _unfit(compiler: Compiler, log: Failed) -> DeviceUnavailable:
+    return DeviceUnavailable(
+        f"{compiler.version} cannot build the host device's runtime "
+        f"(it needs g++ 11 or clang 14, or later):\n{log}"
+    )
 
 
 @cache
@@ -70,10 +118,7 @@ def build_runtime(compiler: Compiler) -> bytes:
     try:
         return cached(Source("// The host's runtime"), context, build)
     except Failed as log:
-        raise DeviceUnavailable(
-            f"{compiler.version} cannot build the host device's runtime "
-            f"(it needs g++ 11 or clang 14, or later):\n{log}"
-        ) from None
+        raise _unfit(compiler, log) from None
 
 
 @dataclass(frozen=True)
@@ -97,11 +142,15 @@ class Recipe:
                 return msgspec.msgpack.encode(self._build(()))
 
         context = [repr((self.compiler, self._flags(), self.wave_size, names, guessed))]
+        decode = msgspec.msgpack.Decoder(Built).decode
+
+        def is_current(content: bytes) -> bool:
+            return are_current(decode(content).dependencies)
+
         try:
-            content = cached(self.source, [*context, _own_digest()], build)
+            return decode(cached(self.source, [*context, _own_digest()], build, is_current))
         except Failed as log:
             raise self.source.failure("host", str(log)) from None
-        return msgspec.msgpack.decode(content, type=Built)
 
     def _flags(self) -> list[str]:
         return _kernel_flags(self.compiler, self.trusted)
@@ -118,7 +167,9 @@ class Recipe:
             unit, object_file = folder / "unit.cpp", folder / "unit.o"
             runtime, library = folder / "runtime.so", folder / "kernels.so"
             unit.write_text(self._unit(names), encoding="utf-8", errors="surrogateescape")
-            self._compile(["-c", unit, "-o", object_file])
+            began, listing = time.time_ns(), folder / "unit.d"
+            self._compile([*listing_flags(listing), "-c", unit, "-o", object_file])
+            read = self._dependencies(listing, began)
 
             compiled = Elf(object_file.read_bytes())
             needs = objects.kernel_needs(compiled, [entry_symbol(i) for i in range(len(names))])
@@ -129,20 +180,35 @@ class Recipe:
             self.compiler.link([object_file, runtime], library, library.name)
             linked = library.read_bytes()
         layout = objects.layout(compiled, Elf(linked), capacity)
-        return Built(linked, dict(zip(names, needs, strict=True)), layout)
+        default = default_bound(self.source.options)
+        needs = [replace(each, launch_bound=each.launch_bound or default) for each in needs]
+        return Built(linked, dict(zip(names, needs, strict=True)), layout, read)
+
+    def _dependencies(self, listing: Path, began: int) -> Dependencies:
+        prelude, keyed = self.compiler.prelude_files, self.source.covered_paths()
+        ours = (cache_folder().absolute(), listing.parent, _INCLUDE, COMMON_INCLUDE)
+
+        def is_covered(path: Path) -> bool:
+            return path in keyed or path in prelude or any(map(path.is_relative_to, ours))
+
+        read = [p for p in listed_in(listing) if p not in prelude and p.parent != ours[0]]
+        folders = [*search_folders(self.source.flags()), *self.compiler.folders]
+        return dependencies(read, folders, is_covered, began)
 
     def _compile(self, arguments: Sequence[str | Path]) -> None:
         flags = [*self._flags(), *host_options(self.source.flags())]
+        if self.source.options:
+            flags += self.compiler.flags_to_repeat(self.trusted)
         try:
             precompiled = _precompiled_prelude(self.compiler, self._flags())
             return self.compiler.compile([*flags, *precompiled, *arguments])
         except (Failed, OSError) as error:
             if entry_error(str(error)):
                 raise
+            if "error: duplicate 'inline'" in str(error):
+                flags.append("-DHIPCLAIM_SOURCE_SAYS_INLINE")
         # The precompiled prelude may have nowhere to go, or not suit the options.
-        with suppress(Failed):
-            return self.compiler.compile([*flags, "-include", _PRELUDE, *arguments])
-        self.compiler.compile([*flags, "-DHIPCLAIM_LENIENT", "-include", _PRELUDE, *arguments])
+        self.compiler.compile([*flags, "-include", _PRELUDE, *arguments])
 
 
 def _kernel_flags(compiler: Compiler, trusted: bool) -> list[str]:

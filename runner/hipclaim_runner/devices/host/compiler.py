@@ -9,14 +9,16 @@ import signal
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.util import find_spec
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from hipclaim.errors import CompileError, DeviceUnavailable
 from hipclaim.installation import install_command
+from hipclaim_runner.devices.dependencies import whole_path
 
 # A GPU fuses a multiply and an add where it likes; never fusing keeps all machines alike.
 _COMMON = (
@@ -51,12 +53,18 @@ _NO_EFFECT = re.compile(
     r"|-f(no-)?(fast-math|finite-math-only|unsafe-math-optimizations)|-ffp-contract=.*"
     r"|--?use_fast_math|-Werror.*|-Wall|-Wextra|--?std=(c|gnu)\+\+1[147]"
 )
-# Taken for a fault of the source, these would send it to the lenient try, and so lose checks.
+# These are no fault of the source.
 _CUT_SHORT = re.compile(
     r"No space left on device|Disk quota exceeded|File size limit exceeded|File too large"
     r"|(Killed|Terminated) signal|unable to execute command: (Killed|Terminated)"
     r"|out of memory|virtual memory exhausted"
 )
+# What a compiler's command has anew at each call or in each folder; and what its search list says.
+_INCIDENTAL = re.compile(
+    r' "-f\w+-compilation-dir=[^"]*"| (@|-f\w+-compilation-dir=)\S*'
+    r'| -(dependency-file|isystem) ("[^"]*"|\S+)'
+)
+_DEFAULT_BOUND = "--gpu-max-threads-per-block="
 
 
 class Failed(Exception):
@@ -70,6 +78,12 @@ class Compiler:
     is_clang: bool
     # zig's driver would spend minutes building C libraries, so its bare linker is used instead.
     bare_linker: tuple[str, ...] | None
+    # These are known once `build.surveyed` has asked.
+    setup: str = (
+        ""  # A digest of the flags that it adds, and of the headers that the prelude takes.
+    )
+    folders: tuple[str, ...] = ()
+    prelude_files: frozenset[Path] = field(default=frozenset(), repr=False, compare=False)
 
     def runtime_flags(self) -> list[str]:
         return [*_COMMON.split(), "-O2", "-fno-rtti", "-fcf-protection=none"]
@@ -87,6 +101,24 @@ class Compiler:
             # Each thread copies its parameters, and `rep movs` is slow to start.
             level += " -mstringop-strategy=libcall"
         return [*f"{_COMMON} {_KERNEL} {own} {level}".split(), *_processor_flags()]
+
+    def flags_to_repeat(self, trusted: bool) -> list[str]:
+        """After a source's options, which must not undo what the checks rest on."""
+        return [
+            flag
+            for before, flag in pairwise(self.kernel_flags(trusted))
+            if flag.startswith(("-f", "--param"))
+            and before != "-Xclang"
+            and flag not in ("-fsigned-char", "-fno-exceptions")
+        ]
+
+    def own_setup(self) -> tuple[str, tuple[str, ...]]:
+        """The flags that it really runs with, whatever wraps it; and its search folders."""
+        said = _run([*self.command, "-v", "-E", "-x", "c++", os.devnull])
+        commands = re.findall(r'(?m)^(?:COLLECT_GCC_OPTIONS=| .*(?:cc1plus|-cc1)"? ).*', said)
+        search = said.partition("search starts here:")[2].partition("End of search list")[0]
+        folders = (str(whole_path(line)) for line in re.findall(r"(?m)^ (.+)", search))
+        return _INCIDENTAL.sub("", "\n".join(commands)), tuple(folders)
 
     def compile(self, arguments: Sequence[str | Path]) -> None:
         _run([*self.command, *arguments])
@@ -118,11 +150,17 @@ def host_options(options: Sequence[str]) -> list[str]:
     for word in words:
         if word == "-mllvm":
             next(words, None)
-        elif word.startswith(("-fsanitize", "-flto")):
+        elif word.startswith(("-fsanitize", "-fno-sanitize", "-flto")):
             raise CompileError(f"option {word}: the host device builds kernels with its own checks")
         elif not _NO_EFFECT.fullmatch(word):
             kept.append(word.replace("--std=", "-std="))
     return kept
+
+
+def default_bound(options: Sequence[str]) -> int | None:
+    """The launch bound that hipcc's options give to kernels with none of their own."""
+    given = [word.removeprefix(_DEFAULT_BOUND) for word in options if _DEFAULT_BOUND in word]
+    return int(given[-1]) if given and given[-1].isdecimal() else None
 
 
 def find_compiler() -> Compiler:

@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 from hipclaim.device import Module, Target
 from hipclaim.errors import DeviceError, DeviceFault, DeviceUnavailable, did_you_mean
 from hipclaim_runner.devices.base import Backend
-from hipclaim_runner.devices.host.build import Recipe
+from hipclaim_runner.devices.host.build import Recipe, surveyed
 from hipclaim_runner.devices.host.compiler import Compiler, find_compiler
 from hipclaim_runner.devices.host.memory import Heap, HostPages, physical_bytes
 from hipclaim_runner.devices.host.module import HostModule
-from hipclaim_runner.devices.host.runtime import runtime_for
+from hipclaim_runner.devices.host.runtime import Watch, runtime_for
 from hipclaim_runner.devices.source import Source
+from hipclaim_runner.devices.suspicions import Suspicions
 
 _WAVE_SIZES = {"host-wave64": 64, "host-wave32": 32}
 
@@ -29,7 +30,8 @@ def open_device(arch: str | None) -> Backend:
         )
     if platform.system() != "Linux" or sys.maxsize < 2**32 or sys.byteorder != "little":
         raise DeviceUnavailable("it needs 64-bit Linux; use a container, or WSL on Windows")
-    return HostDevice(Target(arch, platform.system().lower(), _WAVE_SIZES[arch]), find_compiler())
+    target = Target(arch, platform.system().lower(), _WAVE_SIZES[arch])
+    return HostDevice(target, surveyed(find_compiler()))
 
 
 class HostDevice(Backend):
@@ -47,16 +49,20 @@ class HostDevice(Backend):
         self._compiler = compiler
         self._modules: dict[tuple[str, bool], HostModule] = {}
         self._errors: list[DeviceError] = []
+        self._watch = Watch()
 
     def module_of(self, source: Source, trusted: bool) -> Module:
         key = source.key()
-        if key is not None and (known := self._modules.get((key, trusted))):
+        if key is not None and (known := self._modules.get((key, trusted))) and known.is_current():
             return known
         recipe = Recipe(source, self._compiler, self.target.wave_size, trusted)
-        module = HostModule(recipe, self, self._errors)
+        module = HostModule(recipe, self, self._errors, self._watch)
         if key is not None:
             self._modules[key, trusted] = module
         return module
+
+    def watch(self, suspicions: Suspicions) -> None:
+        self._watch.begin(suspicions)
 
     def allocate(self, nbytes: int) -> int:
         return self._heap.allocate(nbytes)

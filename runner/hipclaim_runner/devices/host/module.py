@@ -12,10 +12,11 @@ from dataclasses import replace
 from hipclaim.errors import CompileError, DeviceError, did_you_mean
 from hipclaim.installation import install_command
 from hipclaim_runner.devices.base import Backend
-from hipclaim_runner.devices.host.build import Recipe, entry_error
+from hipclaim_runner.devices.dependencies import to_watch
+from hipclaim_runner.devices.host.build import Recipe, entry_error, surveyed
 from hipclaim_runner.devices.host.compiler import find_clang
-from hipclaim_runner.devices.host.runtime import Launcher, Library, runtime_for
-from hipclaim_runner.devices.includes import without_comments
+from hipclaim_runner.devices.host.runtime import Launcher, Library, Watch, runtime_for
+from hipclaim_runner.devices.includes import Inputs, without_comments
 from hipclaim_runner.devices.launch import Arguments, check_launch
 
 _KERNEL_NAME = re.compile(r"(::)?[A-Za-z_][\w:]*\s*(<[^;{}#\n]*>)?")
@@ -29,9 +30,12 @@ _NEEDS_CLANG = "This source needs clang: install clang++, or run:"
 
 
 class HostModule:
-    def __init__(self, recipe: Recipe, device: Backend, errors: list[DeviceError]) -> None:
+    def __init__(
+        self, recipe: Recipe, device: Backend, errors: list[DeviceError], watch: Watch
+    ) -> None:
         """Launches follow `device`'s schedule, and add what they raise to `errors`."""
-        self.recipe, self.device, self.errors = recipe, device, errors
+        self.recipe, self.device, self.errors, self.watch = recipe, device, errors, watch
+        self._inputs: list[Inputs] = []
         self._kernels: dict[str, HostKernel] = {}
         self._holders: dict[str, Library] = {}
         declared = list(_DECLARATION.finditer(without_comments(recipe.source.text())))
@@ -51,6 +55,10 @@ class HostModule:
                 raise self._explained(name, error) from None
         return self._kernels[name]
 
+    def is_current(self) -> bool:
+        """As to the headers that the source's key does not cover."""
+        return all(inputs.unchanged() for inputs in self._inputs)
+
     def hand_variables_to(self, library: Library) -> None:
         """Each library has its own copy of the `__device__` variables; bring these up to date."""
         for name, (address, size) in library.variables.items():
@@ -69,8 +77,9 @@ class HostModule:
             if (clang := find_clang()) is None:
                 advice = f"{_NEEDS_CLANG} {install_command('compiler')}"
                 raise CompileError(f"{error}\n{advice}") from None
-            self.recipe = replace(self.recipe, compiler=clang)
+            self.recipe = replace(self.recipe, compiler=surveyed(clang))
             built = self.recipe.build(names, guessed=guessed)
+        self._inputs.append(to_watch(built.dependencies))
         library = Library(built, runtime_for(self.recipe.compiler))
         for name in library.entries:
             self._kernels[name] = HostKernel(name, self, library)
@@ -91,7 +100,9 @@ class HostKernel:
     def __init__(self, name: str, module: HostModule, library: Library) -> None:
         self._name, self._module, self._library = name, module, library
         entry, recipe = library.entries[name], module.recipe
-        self._launcher = Launcher(library, name, recipe.wave_size, checked=not recipe.trusted)
+        self._launcher = Launcher(
+            library, name, recipe.wave_size, None if recipe.trusted else module.watch
+        )
         self._sizes: list[int] = entry.sizes[: entry.count]
         self._needs = library.needs[name]
 

@@ -11,12 +11,13 @@ from hipclaim_runner.devices.base import Schedule
 from hipclaim_runner.devices.host.build import Built, build_runtime, entry_symbol
 from hipclaim_runner.devices.host.compiler import Compiler, scratch_folder
 from hipclaim_runner.devices.launch import Dim3
+from hipclaim_runner.devices.suspicions import Suspicions
 
 _DONE, _ERROR, _FAULT = range(3)
 
 # The two parts of `Launch` in runtime/runtime.hpp. A ctypes structure is slow to fill.
-_KERNEL_PART = struct.Struct("3PnNN2i")
-_LAUNCH_PART = struct.Struct("PN3I3I2i")
+_KERNEL_PART = struct.Struct("4PnNN2i")
+_LAUNCH_PART = struct.Struct("2PN3I3I3i")
 
 
 class Report(ctypes.Structure):
@@ -73,12 +74,35 @@ class Library:
         }
 
 
+class Watch:
+    """Where a case's launches note their suspicions. With no case, none does."""
+
+    def __init__(self) -> None:
+        self.address = 0
+        self._suspicions: Suspicions | None = None
+        self._searched: set[object] = set()
+
+    def begin(self, suspicions: Suspicions) -> None:
+        self._suspicions, self.address = suspicions, ctypes.addressof(suspicions)
+        self._searched.clear()
+
+    def seeks_races(self, launch: object) -> bool:
+        """That is slow, and a race shows in either order, so it is only done the first time."""
+        if self._suspicions is None or launch in self._searched:
+            return False
+        self._searched.add(launch)
+        return True
+
+
 class Launcher:
     """Runs one of a library's kernels."""
 
-    def __init__(self, library: Library, name: str, wave_size: int, *, checked: bool) -> None:
-        self._library, self._name = library, name
+    def __init__(self, library: Library, name: str, wave_size: int, watch: Watch | None) -> None:
+        """A trusted kernel has no `watch`."""
+        self._library, self._name, self._watch = library, name, watch or Watch()
+        self._c_name = ctypes.create_string_buffer(name.encode())
         self._kernel = _KERNEL_PART.pack(
+            ctypes.addressof(self._c_name),
             library.entries[name].call,
             library.dynamic_shared,
             ctypes.addressof(library.static_map),
@@ -86,14 +110,21 @@ class Launcher:
             len(library.static_map),
             library.dynamic_capacity,
             wave_size,
-            checked,
+            watch is not None,
         )
 
     def run(
         self, grid: Dim3, block: Dim3, arguments: int, shared_bytes: int, schedule: Schedule
     ) -> None:
         launch = _LAUNCH_PART.pack(
-            arguments, shared_bytes, *grid, *block, schedule.reverse, schedule.shared_poison
+            self._watch.address,
+            arguments,
+            shared_bytes,
+            *grid,
+            *block,
+            schedule.reverse,
+            schedule.shared_poison,
+            self._watch.seeks_races((self, grid, block)),
         )
         self._library.runtime.run(self._name, self._kernel + launch)
 

@@ -14,6 +14,7 @@ import msgspec
 
 from hipclaim.errors import CompileError
 from hipclaim_runner.devices.cache import cached
+from hipclaim_runner.devices.dependencies import Dependencies, are_current
 from hipclaim_runner.devices.rtc import elf
 from hipclaim_runner.devices.source import COMMON_INCLUDE, Source
 
@@ -42,6 +43,7 @@ class Program(msgspec.Struct, frozen=True):
     variables: list[str]
     # The symbol of each name that the compile was asked for.
     lowered: dict[str, str]
+    dependencies: Dependencies = {}
 
     def symbol(self, name: str) -> str | None:
         """The kernel of this name, if that can be told without asking the compiler."""
@@ -79,7 +81,8 @@ class Compiler(ABC):
         def build() -> bytes:
             return msgspec.msgpack.encode(self._build(source, names))
 
-        return msgspec.msgpack.decode(cached(source, context, build), type=Program)
+        decode = msgspec.msgpack.Decoder(Program).decode
+        return decode(cached(source, context, build, lambda c: are_current(decode(c).dependencies)))
 
     def _build(self, source: Source, names: Sequence[str]) -> Program:
         with self._program(self.prelude + source.unit(), _headers(source), names) as program:
@@ -167,4 +170,6 @@ def _our_headers() -> dict[bytes, bytes]:
 
 @cache
 def _our_digest() -> str:
-    return hashlib.sha256(repr((_our_headers(), _STUB)).encode()).hexdigest()
+    return hashlib.sha256(
+        repr((_our_headers(), _STUB, Program.__struct_fields__)).encode()
+    ).hexdigest()

@@ -2,13 +2,20 @@
 
 import os
 import re
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 from shlex import quote
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import msgspec
 
 from hipclaim.errors import CompileError, DeviceUnavailable
 from hipclaim.report import KernelUse
+from hipclaim_runner.devices.dependencies import dependencies, listed_in, listing_flags
+from hipclaim_runner.devices.includes import search_folders
 from hipclaim_runner.devices.launch import Needs
 from hipclaim_runner.devices.rtc import elf
 from hipclaim_runner.devices.rtc.compiler import Compiler, Program, variables_in
@@ -51,6 +58,19 @@ class Hiprtc(Compiler):
 
     def _options(self, source: Source) -> list[str]:
         return [f"--offload-arch={self._target}", *_OPTIONS, *source.flags()]
+
+    def _build(self, source: Source, names: Sequence[str]) -> Program:
+        """Unlike NVRTC, hiprtc also searches the system's folders."""
+        began, covered = time.time_ns(), source.covered_paths()
+        with TemporaryDirectory(prefix="hipclaim-") as folder:
+            listing = Path(folder, "unit.d")
+            options = (*source.options, *listing_flags(listing))
+            program = super()._build(replace(source, options=options), names)
+            listed = listed_in(listing) if listing.exists() else []
+        # It compiles copies of the unit and of our headers, in a folder that is gone by now.
+        read = [path for path in listed if not any(p.startswith("comgr-") for p in path.parts)]
+        found = dependencies(read, search_folders(source.flags()), covered.__contains__, began)
+        return msgspec.structs.replace(program, dependencies=found)
 
     def _result(self, program: Any, lowered: dict[str, str]) -> Program:
         code = self._fetch("GetCode", program)

@@ -40,21 +40,6 @@ Update suspect, rival;
 
 uint64_t& read_slot(uintptr_t address) { return recent_reads[(address >> 2) % read_slots]; }
 
-uint64_t value_at(uintptr_t address, size_t size) {
-  uint64_t value = 0;
-  const void* bytes = reinterpret_cast<const void*>(address);
-  if (size == 4)
-    memcpy(&value, bytes, 4);
-  else
-    memcpy(&value, bytes, size);
-  return value;
-}
-
-bool is_shared(uintptr_t address) {
-  return address - static_begin < launch.static_size ||
-         address - dynamic_begin < launch.dynamic_capacity;
-}
-
 bool is_unordered(const Update& earlier) {
   if (earlier.time < ordering.launch_began) return false;
   if (earlier.time < ordering.block_began)
@@ -104,13 +89,19 @@ __attribute__((always_inline)) inline void touch(const void* pointer, size_t siz
   if (size > 8) static_cast<void>(static_cast<const volatile char*>(pointer)[size - 1]);
 }
 
+// Apart, so that the common read saves no registers.
+__attribute__((noinline)) void on_watched_read(uintptr_t address, size_t size) {
+  if (launch.seeks_races || vain_polls) note_access(address, size, Access::read, 0);
+  if (has_rivals && is_shared(address)) land_rival_writes(address, size);
+}
+
 __attribute__((always_inline)) inline void on_read(const void* pointer, size_t size) {
   const auto address = reinterpret_cast<uintptr_t>(pointer);
   if (in_stacks(address)) return touch(pointer, size);
   if (address + size - 1 - overrun_begin < overrun_size) fail_overrun("read", address, size);
   read_slot(address) = address ^ ordering.stretch;
   touch(pointer, size);
-  if (has_rivals && is_shared(address)) land_rival_writes(address, size);
+  if (has_rivals | launch.seeks_races | vain_polls) on_watched_read(address, size);
 }
 
 __attribute__((always_inline)) inline void on_write(const void* pointer, size_t size) {
@@ -118,8 +109,9 @@ __attribute__((always_inline)) inline void on_write(const void* pointer, size_t 
   if (in_stacks(address)) return;
   if (has_suspect) judge_suspect();
   check_shared_bounds(address, size);
-  if (is_shared(address))
-    note_shared_write(address, size, reinterpret_cast<uintptr_t>(__builtin_return_address(0)));
+  const auto code = reinterpret_cast<uintptr_t>(__builtin_return_address(0));
+  if (launch.seeks_races || vain_polls) note_access(address, size, Access::write, code);
+  if (is_shared(address)) note_shared_write(address, size, code);
   if (read_slot(address) == (address ^ ordering.stretch)) note_update(address, size);
 }
 
@@ -131,9 +123,27 @@ void on_volatile(const void* pointer, size_t size, bool writes) {
   if (writes) check_shared_bounds(address, size);
   note_acquire(address);
   hipclaim_wave(WaveOp::volatile_access, 0, 0, active_lanes, 0);
+  if (!writes) note_poll(address, size);
+  if (launch.seeks_races && is_shared(address))
+    note_access(address, size, writes ? Access::write : Access::read, 0);
 }
 
 }  // namespace
+
+uint64_t value_at(uintptr_t address, size_t size) {
+  uint64_t value = 0;
+  const void* bytes = reinterpret_cast<const void*>(address);
+  if (size == 4)
+    memcpy(&value, bytes, 4);
+  else
+    memcpy(&value, bytes, size);
+  return value;
+}
+
+bool is_shared(uintptr_t address) {
+  return address - static_begin < launch.static_size ||
+         address - dynamic_begin < launch.dynamic_capacity;
+}
 
 void begin_checks(char* dynamic_shared) {
   dynamic_begin = reinterpret_cast<uintptr_t>(dynamic_shared);
@@ -220,7 +230,7 @@ HIPCLAIM_API void* __tsan_memset(void* to, int byte, size_t size) {
   }
 #define ATOMIC_HOOKS(bits)                                                           \
   HIPCLAIM_API uint##bits##_t __tsan_atomic##bits##_load(const uint##bits##_t* at) { \
-    hipclaim_atomic(nullptr, 0);                                                     \
+    hipclaim_atomic_load(at, sizeof *at);                                            \
     return *at;                                                                      \
   }                                                                                  \
   HIPCLAIM_API uint##bits##_t __tsan_atomic##bits##_compare_exchange_val(            \

@@ -109,6 +109,7 @@ HIPCLAIM_API Status hipclaim_launch(const void* request, Report* failure) {
     default:
       status = Status::fault;
   }
+  end_wait();
   restore_signals();
   fflush(stdout);
   pthread_mutex_unlock(&one_launch);

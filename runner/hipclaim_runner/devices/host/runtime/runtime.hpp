@@ -13,8 +13,15 @@ struct Index {
   unsigned x, y, z;
 };
 
+// Mirrors `Suspicions` in devices/suspicions.py.
+struct Suspicions {
+  volatile double waiting_since;
+  char wait[512], race[512], unwritten[512];
+};
+
 // Packed by `Launcher` in runtime.py: first what is fixed for a kernel, then the rest.
 struct Launch {
+  const char* name;
   void (*entry)(void** arguments);
   // The module's shared memory: static arrays, each followed by a gap, and the dynamic array.
   char* (*dynamic_shared)();
@@ -25,11 +32,13 @@ struct Launch {
   int wave_size;
   int checked;
 
+  Suspicions* suspicions;  // Null if none are wanted.
   void** arguments;
   size_t dynamic_size;
   Index grid, block;
   int reverse;
   int poison;
+  int seeks_races;
 };
 
 enum class Status : int { done, error, fault };
@@ -64,6 +73,8 @@ extern Ordering ordering;
 void run_grid();
 
 // checks.cpp
+bool is_shared(uintptr_t address);
+uint64_t value_at(uintptr_t address, size_t size);
 void begin_checks(char* dynamic_shared);
 void check_shared_write(uintptr_t address, size_t size);
 void note_acquire(uintptr_t address);
@@ -74,6 +85,15 @@ void judge_suspect();
 extern bool has_rivals;
 void note_shared_write(uintptr_t begin, size_t size, uintptr_t code);
 void land_rival_writes(uintptr_t begin, size_t size);
+
+// suspicions.cpp
+enum class Access { read, write, atomic };
+extern unsigned vain_polls;
+// Needed only while `launch.seeks_races` or `vain_polls`.
+void note_access(uintptr_t address, size_t size, Access access, uintptr_t code);
+// An atomic or a volatile read; or, with no address, a fence.
+void note_poll(uintptr_t address, size_t size);
+void end_wait();
 
 // faults.cpp: ends the launch, adding to the message which thread was running.
 [[noreturn]] __attribute__((format(printf, 3, 4))) void fail(Status status, uintptr_t address,

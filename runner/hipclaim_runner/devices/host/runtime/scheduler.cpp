@@ -80,6 +80,10 @@ __attribute__((always_inline)) inline void suspend(State state) {
   current->fiber.switch_to(scheduler);
 }
 
+void let_others_run() {
+  if (thread_count > 1 && ++current->atomics % atomics_per_turn == 0) suspend(State::ready);
+}
+
 void run_threads() {
   for (;;) {
     current->acquired = 0;
@@ -225,7 +229,8 @@ void check_same_barrier(const Thread& first, const Thread& other) {
   if (same_line && first.barrier_calls == other.barrier_calls) return;
   enter(&other - threads);
   fail(Status::error, 0,
-       "part of a block never reaches a barrier: thread (%u, %u, %u) waits at %s:%d, "
+       "part of a block never reaches a barrier, so on a GPU its threads race or hang: "
+       "thread (%u, %u, %u) waits at %s:%d, "
        "while another waits at %s:%d%s",
        first.index.x, first.index.y, first.index.z, first.barrier_file, first.barrier_line,
        other.barrier_file, other.barrier_line,
@@ -253,6 +258,7 @@ bool release_barrier() {
 void run_block() {
   ordering.block_began = ++ordering.now;
   ordering.block_acquired = 0;
+  end_wait();
   yes_votes = 0;
   plain_loop = true;
   start(in_order(0, thread_count), 0);
@@ -310,6 +316,9 @@ void run_grid() {
       reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(dynamic_shared) + launch.static_offset);
   ordering.launch_began = ++ordering.now;
   begin_checks(dynamic_shared);
+  const bool seeks_races = launch.seeks_races;
+  const uint64_t blocks = uint64_t{grid.x} * grid.y * grid.z;
+  uint64_t turn = 0;
   for (unsigned z = 0; z < grid.z; ++z)
     for (unsigned y = 0; y < grid.y; ++y)
       for (unsigned x = 0; x < grid.x; ++x) {
@@ -317,7 +326,11 @@ void run_grid() {
             launch.reverse ? Index{grid.x - 1 - x, grid.y - 1 - y, grid.z - 1 - z} : Index{x, y, z};
         memset(static_shared, launch.poison, launch.static_size);
         if (launch.dynamic_capacity) memset(dynamic_shared, launch.poison, launch.dynamic_size);
+        // The search is slow, and the blocks in the middle are much like those at the ends.
+        const bool is_at_an_end = turn < 2 || turn == blocks - 1;
+        launch.seeks_races = seeks_races && is_at_an_end && !launch.suspicions->race[0];
         run_block();
+        ++turn;
       }
 }
 
@@ -348,9 +361,18 @@ uint64_t hipclaim_wave(WaveOp op, uint64_t value, int source, uint64_t mask, int
 }
 
 void hipclaim_atomic(const volatile void* address, size_t size) {
-  if (address && launch.checked) check_shared_write(reinterpret_cast<uintptr_t>(address), size);
-  note_acquire(reinterpret_cast<uintptr_t>(address));
-  if (thread_count > 1 && ++current->atomics % atomics_per_turn == 0) suspend(State::ready);
+  const auto at = reinterpret_cast<uintptr_t>(address);
+  if (at && launch.checked) check_shared_write(at, size);
+  if (at && launch.seeks_races && !in_stacks(at)) note_access(at, size, Access::atomic, 0);
+  note_poll(at, size);
+  note_acquire(at);
+  let_others_run();
+}
+
+void hipclaim_atomic_load(const volatile void* address, size_t size) {
+  note_poll(reinterpret_cast<uintptr_t>(address), size);
+  note_acquire(0);
+  let_others_run();
 }
 
 int hipclaim_lane() { return ordering.thread & (launch.wave_size - 1); }

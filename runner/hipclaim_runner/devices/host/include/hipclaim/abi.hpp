@@ -35,8 +35,11 @@ HIPCLAIM_API HIPCLAIM_CONVERGENT hipclaim::Votes hipclaim_barrier(bool predicate
 HIPCLAIM_API HIPCLAIM_CONVERGENT uint64_t hipclaim_wave(hipclaim::WaveOp op, uint64_t value,
                                                         int source, uint64_t mask, int line);
 
-// Comes before every atomic operation, and, with no address, for every fence.
+// Comes before every atomic write, and, with no address, for every fence.
 HIPCLAIM_API void hipclaim_atomic(const volatile void* address, size_t size);
+
+// Comes before every atomic load.
+HIPCLAIM_API void hipclaim_atomic_load(const volatile void* address, size_t size);
 
 HIPCLAIM_API int hipclaim_lane();
 HIPCLAIM_API uint64_t hipclaim_clock();

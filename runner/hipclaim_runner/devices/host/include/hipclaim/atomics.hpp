@@ -48,7 +48,7 @@ namespace hipclaim {
 
 template <class T>
 HIPCLAIM_UNCHECKED T atomic_load(const T* address) {
-  hipclaim_atomic(nullptr, 0);
+  hipclaim_atomic_load(address, sizeof(T));
   return *address;
 }
 

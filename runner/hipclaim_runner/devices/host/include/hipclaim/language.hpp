@@ -23,10 +23,9 @@
 // Empty, because standard headers write __attribute__((__noinline__)).
 #define __noinline__
 
-// A source that fails is compiled again with HIPCLAIM_LENIENT, which gives up some speed and checks
-// to take more. g++ refuses this one on a recursive function, or after `inline`.
-#ifdef HIPCLAIM_LENIENT
-#define __forceinline__
+// g++ refuses a second `inline`, where clang only warns.
+#ifdef HIPCLAIM_SOURCE_SAYS_INLINE
+#define __forceinline__ __attribute__((always_inline))
 #else
 #define __forceinline__ inline __attribute__((always_inline))
 #endif
@@ -43,15 +42,13 @@
 
 // Leaves the bound where objects.py can read it: as that many bytes of padding before the kernel,
 // or else, rounded up, as a quarter of its alignment.
-#if defined(HIPCLAIM_LENIENT)
-#define __launch_bounds__(...)
-#elif defined(__x86_64__) && !defined(__clang__)
-#define __launch_bounds__(threads, ...) \
-  __attribute__((patchable_function_entry((threads), (threads))))
+#if defined(__x86_64__) && !defined(__clang__)
+#define HIPCLAIM_BOUND(threads) patchable_function_entry((threads), (threads))
 #else
-#define __launch_bounds__(threads, ...) \
-  __attribute__((aligned(4 << (32 - __builtin_clz(((threads) - 1) | 31)))))
+#define HIPCLAIM_BOUND(threads) aligned(4 << (32 - __builtin_clz(((threads) - 1) | 31)))
 #endif
+#define __launch_bounds__(threads, ...) __attribute__((HIPCLAIM_BOUND(threads)))
+#define amdgpu_flat_work_group_size(least, most) HIPCLAIM_BOUND(most)
 
 // C++ does not allow `thread_local alignas(16) float tile[4]`, but does allow an attribute there.
 #define alignas(...) __attribute__((aligned(::hipclaim::alignment<__VA_ARGS__>())))

@@ -4,9 +4,8 @@
 template <class T, unsigned rank>
 struct HIP_vector_type;
 
-#if defined(__clang__) && !defined(HIPCLAIM_LENIENT)
-// clang checks no alignment in a trivial copy. A source that needs one, as to copy a union of
-// vectors, is compiled again without these.
+#ifdef __clang__
+// clang checks no alignment in a trivial copy. So a union of vectors cannot be copied.
 #define HIPCLAIM_VECTOR_COPIES(...)                                                        \
   HIPCLAIM_INLINE constexpr HIP_vector_type(const HIP_vector_type& other) : __VA_ARGS__ {} \
   HIPCLAIM_INLINE HIP_vector_type& operator=(const HIP_vector_type& other) {               \

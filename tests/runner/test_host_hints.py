@@ -1,0 +1,99 @@
+"""On the host, a failure that comes of a race or of a wait between blocks says so."""
+
+from pathlib import Path
+
+import pytest
+
+from graphs import abs_json, graph_of
+from hipclaim.case import Case
+from hipclaim_runner.settings import Settings
+from hipclaim_runner.worker import Spec, Worker, link
+
+ENGINE = f"""
+from pathlib import Path
+from hipclaim import Plan
+
+class Engine:
+    name = "HINTED"
+
+    def check(self, graph, target): ...
+
+    def build(self, graph, device):
+        (x,), (y,) = graph.inputs, graph.outputs
+        name = Path(__file__).with_name("kernel").read_text()
+        module = device.compile(Path({str(Path(__file__).with_name("hinted.hip"))!r}))
+        blocks = 2 if name.startswith("waits") else 1
+
+        def run(buffers, workspace):
+            module.kernel("clear").launch((1,), (256,), [workspace])
+            arguments = [buffers[x.uid], buffers[y.uid], workspace]
+            module.kernel(name).launch((blocks,), (256 // blocks,), arguments)
+
+        return Plan(run, 1024)
+"""
+
+
+@pytest.fixture(scope="module", params=["host-wave64", "host-wave32"])
+def run(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("hinted")
+    (folder / "engine.py").write_text(ENGINE)
+    with Worker(Spec(str(folder / "engine.py"), "host", request.param)) as worker:
+
+        def run(kernel, timeout=None):
+            (folder / "kernel").write_text(kernel)
+            return worker.run(Case("abs", graph_of(abs_json((256,)))), Settings(), timeout)
+
+        assert (run("right").outcome, run("right").reason) == ("verified", "")
+        yield run
+
+
+@pytest.mark.parametrize(
+    ("kernel", "outcome", "words"),
+    [
+        ("reads_early", "wrong", "writes shared memory that thread (1, 0, 0) read"),
+        ("right_in_one_order", "wrong", "reads shared memory that thread (0, 0, 0) wrote"),
+        ("overwrites_early", "wrong", "__syncthreads() missing"),
+        ("clears_late", "wrong", "writes shared memory that thread (1, 0, 0) wrote"),
+        ("counts_unfinished", "wrong", "__syncthreads() missing"),
+        ("through_volatile", "wrong", "__syncthreads() missing"),
+        ("through_global", "wrong", "writes global memory"),
+        ("faults_on_an_index", "crashed", "shared memory that its block has not written"),
+        ("parts_at_a_barrier", "error", "never reaches a barrier"),
+    ],
+)
+def test_a_missing_barrier_is_called_a_race(run, kernel, outcome, words):
+    for _ in range(2):
+        result = run(kernel)
+        assert (result.outcome, words in result.reason) == (outcome, True), result.reason
+        assert " race" in result.reason
+
+
+def test_no_other_fault_is(run):
+    run("reads_early")
+    result = run("doubled")
+    assert (result.outcome, "race" in result.reason) == ("wrong", False), result.reason
+
+
+@pytest.mark.parametrize(
+    "how", ["looking_back", "at_a_grid_barrier", "for_its_turn", "behind_a_fence"]
+)
+def test_blocks_that_wait_on_each_other_are_stopped_early(run, monkeypatch, how):
+    monkeypatch.setattr(link, "_SECONDS_OF_WAITING", 0.2)
+    result = run(f"waits_{how}")
+    assert result.outcome == "timed_out"
+    assert "before its time limit" in result.reason
+    assert "blocks that wait on each other" in result.reason
+
+
+def test_so_does_a_time_limit_that_comes_first(run):
+    run("right")
+    reason = run("waits_for_its_turn", 1).reason
+    assert "time limit of 1 s" in reason
+    assert "blocks that wait on each other" in reason
+
+
+def test_a_kernel_that_gets_on_has_all_its_time(run, monkeypatch):
+    monkeypatch.setattr(link, "_SECONDS_OF_WAITING", 0.1)
+    run("right")
+    reason = run("busy", 1.5).reason
+    assert ("time limit of 1.5 s" in reason, "polling" in reason) == (True, False), reason
