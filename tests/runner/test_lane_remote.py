@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import pytest
 
 from graphs import write_abs_sweep
 from hipclaim.report import Report
+from hipclaim.time_limits import SECONDS_VARIABLE
 from lanes import (
     HIPCLAIM,
     ON_MOODY,
@@ -103,14 +105,16 @@ def test_a_worker_that_does_not_answer(checkouts):
     assert "Traceback" not in done.stdout
 
 
-def test_a_worker_that_is_lost_leaves_its_cases_not_run(tmp_path):
+@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP])
+def test_a_worker_that_is_lost_leaves_its_cases_not_run(tmp_path, monkeypatch, host, fate):
+    monkeypatch.setenv(SECONDS_VARIABLE, "6")
     moody_suite(tmp_path, "spawns", "fine")
     with serving(tmp_path) as (server, spec):
         command = [*HIPCLAIM, *ON_MOODY, "--tx", spec]
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         with subprocess.Popen(command, cwd=tmp_path, **streams) as lane:
             wait_until(lambda: noted(tmp_path, "spawned"))
-            server.kill()
+            server.send_signal(fate)
             output, _ = lane.communicate(timeout=60)
     assert (lane.returncode, "INTERNALERROR" in output) == (1, False), output
     assert [row.outcome for row in rows_of(tmp_path).values()] == ["not_run"] * 2

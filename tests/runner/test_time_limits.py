@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -103,6 +105,15 @@ def test_a_shapes_function_that_hangs(tmp_path):
     write_single(tmp_path, "quick/Same", document)
     done = hipclaim(tmp_path, "verify", **{SECONDS_VARIABLE: "0.5"})
     assert (done.returncode, "time limit of 0.5 s" in done.stdout) == (1, True), done.stdout
+
+
+def test_plain_pytest_has_the_same_limits(tmp_path):
+    add_to_engine(moody_suite(tmp_path, "fine"), HANG)
+    start = "import hipclaim.time_limits as t, pytest; t._LEAST_SECONDS = 3; exit(pytest.main())"
+    flags = ["--hipclaim-engine=moody/engine.py", "--hipclaim-device=host", "--hipclaim-timeout=1"]
+    command = [sys.executable, "-c", start, "bundles", *flags]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=100)
+    assert (done.returncode, "time limit of 3 s" in done.stderr) == (4, True), done.stderr
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,9 @@
 """Every flag that names an output replaces an earlier one of its kind, and nothing else."""
 
+import io
 import subprocess
 
+import numpy as np
 import pytest
 
 import lanes
@@ -95,3 +97,16 @@ def test_a_stream_that_stands_for_a_file_is_appended_to(suite):
     with (suite / "log").open("ab") as log:
         subprocess.run([*HIPCLAIM, "render", "--output", "/dev/stdout"], stdout=log, check=True)
     assert (suite / "log").read_text().startswith("mine\n# Support matrix")
+
+
+def test_a_saved_failure_replaces_only_another(tmp_path):
+    moody_suite(tmp_path, "doubled")
+    command = ("run", *ON_HOST, "--save-failures", "saved")
+    assert [lanes.hipclaim(tmp_path, *command).returncode for _ in range(2)] == [1, 1]
+    (saved,) = (tmp_path / "saved").iterdir()
+    np.savez(inputs := io.BytesIO(), input_0=np.ones(3))
+    for content in (inputs.getvalue(), b"notes"):
+        saved.write_bytes(content)
+        done = lanes.hipclaim(tmp_path, *command)
+        assert (done.returncode, "is no saved failure" in done.stdout) == (2, True), done.stdout
+        assert saved.read_bytes() == content

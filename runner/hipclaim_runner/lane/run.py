@@ -19,7 +19,7 @@ from hipclaim_runner.lane.claims import Claims
 from hipclaim_runner.lane.configuration import Configuration
 from hipclaim_runner.lane.driver.assignment import Assignment
 from hipclaim_runner.lane.output.header import commit_of
-from hipclaim_runner.lane.output.paths import refuse_unfit_paths
+from hipclaim_runner.lane.output.paths import make_folder_for_failures, refuse_unfit_paths
 from hipclaim_runner.lane.output.progress import progress
 from hipclaim_runner.lane.output.summary import introduce
 from hipclaim_runner.lane.output.writer import UNFINISHED, LaneWriter
@@ -56,6 +56,7 @@ def run_lane(request: Request) -> int:
         remotes = _remote_workers(request, worker, to_run)
         local = _local_workers(request, identity, len(to_run), has_remotes=bool(remotes))
 
+        make_folder_for_failures(request, to_run)
         request = config.applied_to(request)
         deadline = started + (selection.tier.time_limit or math.inf)
         runner = CaseRunner(request, claims, worker, deadline)

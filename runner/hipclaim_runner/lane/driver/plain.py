@@ -4,7 +4,7 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from hipclaim.ledger import Ledger
 from hipclaim.own_ops.loading import forget_ops, use_ops
 from hipclaim.project import Project
 from hipclaim.suite import Suite
+from hipclaim.time_limits import stages_within
 from hipclaim_runner.lane.claims import Claims
 from hipclaim_runner.lane.configuration import Configuration
 from hipclaim_runner.lane.driver import items, spreading
@@ -44,6 +45,8 @@ def configure(config: pytest.Config, named: Mapping[Path, Path]) -> None:
         if others:
             raise HipclaimError(f"a run takes one suite, not {shown(root)} and {shown(others[0])}")
         suite = Suite.find(root)
+        config.add_cleanup((stack := ExitStack()).close)
+        stack.enter_context(stages_within(config.option.hipclaim_timeout))
         if ops := Project(suite.root).ops():
             use_ops(map(Path, ops))
             config.add_cleanup(forget_ops)

@@ -13,6 +13,7 @@ import execnet
 
 from hipclaim.errors import FileError, HipclaimError
 from hipclaim.ledger import Ledger
+from hipclaim.time_limits import SECONDS_VARIABLE, stage_seconds
 from hipclaim_runner.lane.claims import Claims
 from hipclaim_runner.lane.driver.assignment import Assignment
 from hipclaim_runner.lane.output.paths import make_folder_for_failures
@@ -20,7 +21,7 @@ from hipclaim_runner.lane.terminal import storable
 from hipclaim_runner.worker import Worker, difference
 
 _SECONDS_TO_CONNECT = 60
-_SECONDS_TO_ANSWER = 900
+_STAGES_TO_ANSWER = 8  # Those of starting an engine, and reading the suite.
 _NO_PYTEST_SETTINGS = (
     "env:PYTEST_DISABLE_PLUGIN_AUTOLOAD=1",
     "env:PYTEST_ADDOPTS=",
@@ -62,7 +63,7 @@ def examine(release: str, pickled: bytes, contents: list[tuple[str, ...]]) -> tu
             if theirs != found:
                 test = (theirs or found)[0]
                 raise HipclaimError(f"its suite differs, in the content or the claim of {test}")
-        make_folder_for_failures(assignment.request)
+        make_folder_for_failures(assignment.request, assignment.entries())
     except HipclaimError as error:
         return "", storable(str(error))
     return socket.gethostname(), ""
@@ -79,14 +80,15 @@ def _expanded(text: str) -> list[str]:
         copies = 0
     if not copies:
         raise HipclaimError(f"--tx {text!r} is not like ssh=HOST//chdir=DIR or socket=HOST:PORT")
-    return ["//".join((*_NO_PYTEST_SETTINGS, *stay, spec))] * copies
+    limit = f"env:{SECONDS_VARIABLE}={stage_seconds()}"
+    return ["//".join((*_NO_PYTEST_SETTINGS, limit, *stay, spec))] * copies
 
 
 def _ask(group: execnet.Group, text: str, spec: str, question: object) -> str:
     try:
         channel = _connect(group, spec).remote_exec(_EXAMINATION)
         channel.send(question)
-        machine, refusal = channel.receive(_SECONDS_TO_ANSWER)
+        machine, refusal = channel.receive(_STAGES_TO_ANSWER * stage_seconds())
     except Exception as error:  # execnet raises a different one for each way of failing.
         cause = str(error).strip().rpartition("\n")[2] or type(error).__name__
         raise HipclaimError(f"the worker --tx {text} does not start: {cause}") from None

@@ -16,6 +16,7 @@ from hipclaim_runner.devices.discovery import Seat
 from hipclaim_runner.interruption import signals_held_back
 from hipclaim_runner.lane.claims import Claims
 from hipclaim_runner.lane.driver.assignment import Assignment
+from hipclaim_runner.lane.driver.pulse import watch_nodes
 from hipclaim_runner.lane.rows import CaseRunner
 from hipclaim_runner.lane.terminal import storable
 from hipclaim_runner.worker import Worker, processes
@@ -42,6 +43,7 @@ class Spreader:
         self._local = len(specs) - len(self._remote_machines)
         # xdist would copy our pytest into each remote checkout, over the one installed there.
         _node_manager(config).roots = []
+        watch_nodes(_node_manager(config))
 
     def pytest_configure_node(self, node: Any) -> None:
         # The process that replaces a lost one has the same spec, and so the same seat.

@@ -53,7 +53,7 @@ def refuse_unfit_paths(request: Request) -> None:
         raise FileError(junit, "is given to both --report and --junit")
 
 
-def make_folder_for_failures(request: Request, entries: Iterable[Entry] = ()) -> None:
+def make_folder_for_failures(request: Request, entries: Iterable[Entry]) -> None:
     """Now, since a worker that could not save a failure would lose the failure too."""
     if (folder := request.settings.save_failures) is None:
         return

@@ -14,7 +14,7 @@ from hipclaim_runner.lane.output import github
 from hipclaim_runner.lane.output.account import unchecked_lines
 from hipclaim_runner.lane.output.header import header_of
 from hipclaim_runner.lane.output.junit import write_junit
-from hipclaim_runner.lane.output.paths import default_report_path, make_folder_for_failures
+from hipclaim_runner.lane.output.paths import default_report_path
 from hipclaim_runner.lane.output.summary import Summary
 from hipclaim_runner.lane.request import Request
 from hipclaim_runner.lane.totals import Conclusion, Totals
@@ -38,7 +38,6 @@ class LaneWriter:
         self._tiers = tiers
         self.totals = Totals(offline=claims.identity.kind == OFFLINE)
         self._started = started
-        make_folder_for_failures(request)
         self._header = header_of(request, claims.identity, config_file, commit)
         # A lane that is killed must not leave an earlier lane's results in place.
         self.write_junit(UNFINISHED)
