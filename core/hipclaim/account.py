@@ -122,4 +122,4 @@ def _of_strays(ledger: Ledger, claimant: Claimant) -> Iterator[Standing]:
         for claim in stray.claims or ():
             if (claim.engine, claim.arch, claim.platform) == claimant:
                 reason = f"no case reads {shown(stray.path)}"
-                yield Standing(claim.case, Fate.NOT_ENFORCED, Gap.CASE, reason)
+                yield Standing(claim.case, Fate.NOT_ENFORCED, Gap.SIDECAR, reason)

@@ -48,6 +48,7 @@ class Gap(StrEnum):
     WEAKENED = "weakened"
     # No row has these.
     CASE = "case"
+    SIDECAR = "sidecar"
     JUDGE = "judge"
     REJECTION = "rejection"
     RESULT = "result"

@@ -5,7 +5,7 @@ import re
 import pytest
 
 import claims
-from claimed import replace_in, write_suite
+from claimed import configure, replace_in, write_suite
 from claims import claims_of
 from lanes import hipclaim
 from repositories import Repository
@@ -58,3 +58,19 @@ def test_a_claim_is_lost_with_its_op(repository):
     replace_in(repository.root / "hipclaim.toml", '"ops.py"', "")
     result = claims.hipclaim("diff", "HEAD", "--fail-on-loss")
     assert (result.exit_code, "no op is loaded" in result.output) == (1, True)
+
+
+def test_declared_numerics_that_let_zeros_pass_prove_nothing(repository):
+    root = repository.root
+    harvest(root)
+    replace_in(root / "ops.py", "elementwise()", 'elementwise(), domains={"x": (1e-10, 1e-9)}')
+    repository.commit()
+    configure(root, "numerics", filters=["*Twice*"], approximate_functions=True)
+    flags = ("--device", "host", "--filter", "*Twice*", "--require-claims")
+    assert hipclaim(root, "run", *flags, ANSWER="2 * x").returncode == 0
+    for done in (
+        hipclaim(root, "run", *flags, ANSWER="x"),
+        hipclaim(root, "diff", "HEAD", "--fail-on-loss"),
+    ):
+        assert done.returncode == 1, done.stdout
+        assert re.search("numerics #1.* would let an output of zeros pass", done.stdout)

@@ -28,10 +28,13 @@ def ways_out(account: Account, suite_words: list[str]) -> Iterator[str]:
     """For a lane that `--require-claims` fails."""
     unenforced = account.having(Fate.NOT_ENFORCED)
     if account.unread:
-        yield "Mend each such sidecar, give it the name that its bundle reads, or delete it."
+        yield "Mend each such sidecar, move it to where its bundle reads it, or delete it."
     if any(each.gap is Gap.CASE for each in unenforced):
         yield "Restore each claim's case, or retract the claim with `hipclaim retract --stale`."
-    if tests := [each.test for each in unenforced if each.gap not in (Gap.CASE, Gap.WEAKENED)]:
+    if any(each.gap is Gap.WEAKENED for each in unenforced):
+        yield "A weakened lane confirms no claim: do not weaken it, or leave out --require-claims."
+    advised = (Gap.SIDECAR, Gap.CASE, Gap.WEAKENED)
+    if tests := [each.test for each in unenforced if each.gap not in advised]:
         engine, arch, platform = account.claimant
         words = ["--engine", engine, "--arch", arch, "--platform", platform, "--filter", tests[0]]
         yield "If a claim cannot be checked, keep the case to another tier, or retract the claim:"
