@@ -55,15 +55,21 @@ class Golden:
         """Once its data is fetched."""
         return not self._known.isdisjoint(self.output_files) if self._known else self.is_named()
 
-    def absence(self) -> tuple[Absence, Path] | None:
-        """With a file that is absent. None if all that the case has is on disk, and can be used."""
+    @property
+    def missing(self) -> tuple[Path, ...]:
+        """The files that its stored data needs, and that are not on disk."""
         if not self.is_named():
-            return None
+            return ()
         # Inputs alone are a whole set: a reference then supplies the outputs.
         whole = self.input_files + (self.output_files if self.may_have_outputs() else ())
-        for path in (path for path in whole if path not in self._known):
+        return tuple(path for path in whole if not path.is_file())
+
+    def absence(self) -> tuple[Absence, Path] | None:
+        """With one of the missing files, if there are any."""
+        missing = self.missing
+        for path in (path for path in missing if path not in self._known):
             return Absence.INCOMPLETE if self._known else Absence.UNLISTED, path
-        return next(((Absence.NOT_FETCHED, path) for path in whole if not path.is_file()), None)
+        return (Absence.NOT_FETCHED, missing[0]) if missing else None
 
     def altered_file(self) -> Path | None:
         """One on disk that is not what its pointer says."""

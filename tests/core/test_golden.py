@@ -37,7 +37,7 @@ def sweep_with(root, golden_path):
 def test_outputs_count_only_with_their_inputs(tmp_path, present, inputs, outputs, missing):
     golden = single_with(tmp_path, dict.fromkeys(present, bytes(8))).golden
     assert (list(golden.inputs), list(golden.outputs)) == (inputs, outputs)
-    assert (golden.absence() is not None) == missing
+    assert len(golden.missing) == missing
 
 
 def test_baked_scalars_and_virtual_tensors_need_no_file(tmp_path):
