@@ -93,7 +93,10 @@ class Assessment:
 
     def fail(self, wrong: Wrong) -> NoReturn:
         if self.repeats and self.repeats[0].run.expectations is wrong.run.expectations:
-            wrong.notes.append("differs between runs: the same inputs gave a right result first")
+            wrong.notes.append(
+                "differs between runs: the same inputs gave a right result first, as after a race "
+                "or a read of memory that nothing wrote"
+            )
         raise wrong
 
     def require_every_output_judged(self) -> None:

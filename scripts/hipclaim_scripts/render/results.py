@@ -10,6 +10,7 @@ from hipclaim.verdict import FAILED_IN_USE, Outcome
 from hipclaim_scripts._lane import Lane
 
 CaseKey = tuple[str, str | None]  # A bundle's name and a case's id.
+Form = tuple[str, str | None]  # A case's digest and its formula's fingerprint.
 
 _FAILURES = FAILED_IN_USE | {
     Outcome.QUERY_ERROR,
@@ -61,13 +62,13 @@ class Results:
         return counts
 
     def latest(
-        self, rows: list[tuple[int, Row]], digest: str, claimed: bool
+        self, rows: list[tuple[int, Row]], form: Form, claimed: bool
     ) -> list[tuple[Reading, float | None]]:
         """The latest row from each sort of lane, with the one that speaks for the case first.
 
         The sorts are kept apart so that an offline or weakened pass never hides a real result.
         """
-        readings = [(self._read(at, row, digest, claimed), row.bound_used) for at, row in rows]
+        readings = [(self._read(at, row, form, claimed), row.bound_used) for at, row in rows]
         if len(readings) == 1:
             return readings
         by_sort: dict[tuple[bool, bool], tuple[Reading, float | None]] = {}
@@ -85,9 +86,11 @@ class Results:
     def _rank(self, reading: Reading) -> tuple[bool, bool, tuple[bool, bool]]:
         return bool(reading.caveat), not reading.failed, self._sort(reading)
 
-    def _read(self, position: int, row: Row, digest: str, claimed: bool) -> Reading:
-        is_weakened = self.reports[position].run.weakened
-        is_stale = row.digest and row.digest != digest
+    def _read(self, position: int, row: Row, form: Form, claimed: bool) -> Reading:
+        proves_nothing = row.gap and row.outcome is Outcome.VERIFIED
+        is_weakened = self.reports[position].run.weakened or proves_nothing
+        pairs = zip((row.digest, row.formula), form, strict=True)
+        is_stale = any(then and now and then != now for then, now in pairs)
         caveat = "stale" if is_stale else "weakened" if is_weakened else ""
         failed = row.outcome in _FAILURES or (claimed and row.outcome is Outcome.DECLINED)
         return Reading(position, _LABELS[row.outcome], caveat, failed, _notes(row))

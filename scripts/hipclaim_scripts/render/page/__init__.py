@@ -89,9 +89,9 @@ class Page:
 
     def _add_results(self, case: Case, position: int, keys: list[CaseKey]) -> None:
         if by_lane := self._results.take(keys):
-            digest = case.digest()
+            form = case.digest(), case.formula()
             for lane, rows in by_lane.items():
-                latest = self._results.latest(rows, digest, position in self._claimed[lane])
+                latest = self._results.latest(rows, form, position in self._claimed[lane])
                 self._latest[lane][position] = [(self._readings[r], bound) for r, bound in latest]
 
     def _data(self) -> dict[str, Any]:
