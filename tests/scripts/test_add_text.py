@@ -101,6 +101,7 @@ def test_a_text_wrapped_at_any_width_and_quoted():
         *("\nfoo ", " foo ", "\nsome stray words "),
         *("\nMIOpen(HIP): Info [Find] done\n", "\n7\n", "\n```\n```\n", "\n# sizes\n", " ... "),
         *(" conv ", " > log ", " 2>&1 ", " # sizes\n", ";\n", "\n-----\n", "\n* ", "<br>"),
+        *(" > log 2>&1 ", " >log 2> errors < /dev/null ", "&nbsp;", "&#32;"),
     ],
 )
 def test_something_stray_between_any_two_words(stray):

@@ -28,6 +28,7 @@ _COMMENT = re.compile(r"(?:^|\s)#.*")
 _CONTINUED = re.compile(r"(?:\\\\?|(?<!-)\^|(?P<backtick>`))$")
 # The shell's next command; or a redirection, an arrow or the end of inline code.
 _END = re.compile(r"(?<!-)(?<!-\\)(?:(?P<next>[|;]|&(?!>))|[&<>`]+|\s\d>|-+>)&?")
+_REDIRECTION = re.compile(r"(?<!\S)[\d&]?[<>]+&? ?[^\s|;&-][^\s|;&]*")
 _MAY_HAVE_FLAG = re.compile(r"-(?<![\w=,]-)(?:-\w+|\S)(?![^\s\"'])")
 _ITEM = re.compile(r"\d+[.)]")
 # They often follow a command, with flags like its own. Another plain word there may be a stray one.
@@ -92,7 +93,8 @@ class Passage:
         is_at_line_end = self._is_open and not self._is_continued
         self._cut = self.words[-1] if self.words and is_at_line_end else ""
         if end and not end["next"]:
-            self._doubt_flags(number, cleaned(split(_before_end(code[end.end() :], "next"))))
+            rest = _REDIRECTION.sub("", code[end.end() :])
+            self._doubt_flags(number, cleaned(split(_before_end(rest, "next"))))
 
     def read(self, number: int, line: str) -> bool:
         """Look at a later line, and say whether it was taken."""

@@ -1,5 +1,6 @@
 """A text's lines, without what terminals, editors and loggers have done to them."""
 
+import html
 import re
 from collections.abc import Iterator, Sequence
 
@@ -7,6 +8,7 @@ from hipclaim_scripts.add.miopen.tools import LOGGERS, TOOLS
 
 # Colours, the zeros that a crash leaves in a log, and the unseen characters of web pages.
 _NOISE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00\xad\u200b-\u200f\u2060\ufeff]")
+_ENTITY = re.compile(r"&#?\w{2,8};")
 # What an editor or a web page makes of dashes and quotes.
 _TYPOGRAPHY = str.maketrans(
     dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2212", "-")
@@ -55,7 +57,8 @@ def without_prefix(line: str, prefix: Sequence[str]) -> str:
 
 
 def _clean_lines(text: str) -> Iterator[tuple[int, str]]:
-    for number, line in enumerate(_NOISE.sub("", text).split("\n"), start=1):
+    for number, written in enumerate(text.split("\n"), start=1):
+        line = _NOISE.sub("", _ENTITY.sub(lambda found: html.unescape(found[0]), written))
         plain = line if line.isascii() else line.translate(_TYPOGRAPHY)
         for part in _WRITTEN_END.split(plain) if "\\" in plain or "<" in plain else [plain]:
             yield number, part.rstrip()
