@@ -85,3 +85,25 @@ def test_only_small_errors_are_likened_to_rounding(host, error, is_rounding):
 )
 def test_a_nan_is_traced_to_the_kernel_or_to_the_poison(host, kernel, words):
     assert words in run(host, ADD.stored("fp32"), InNumpy(kernel, reads_output=True)).reason
+
+
+@pytest.mark.parametrize(
+    ("dtype", "narrower"), [("fp32", "bf16"), ("fp32", "fp16"), ("fp16", "bf16")]
+)
+def test_a_narrowed_result_is_not_put_down_to_its_operands(host, dtype, narrower):
+    name = {"bf16": "bfloat16", "fp16": "half"}[narrower]
+    result = run(host, PRODUCT.stored(dtype), InNumpy(lambda a, b: rounded(a @ b, name)))
+    assert f"narrowed to {narrower}" in result.reason
+    assert (result.outcome, declared_in(result)) == ("wrong", "")
+
+
+def test_tf32_is_not_offered_for_operands_that_it_holds(host):
+    engine = InNumpy(lambda a, b: rounded(a, "bfloat16") @ rounded(b, "bfloat16"))
+    result = run(host, matmul((9, 33), (33, 11)).stored("fp16"), engine)
+    assert declared_in(result) == "Numerics(rounded_operands='bfloat16')"
+
+
+@pytest.mark.parametrize("add", [0, 0x8000])
+def test_another_rounding_is_not_called_a_factor(host, add):
+    result = run(host, ADD.stored("bf16"), InNumpy(lambda a, b: cut(a + b, add)))
+    assert (result.outcome, "scaled alike" in result.reason) == ("wrong", False)

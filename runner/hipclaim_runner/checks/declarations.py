@@ -64,6 +64,7 @@ def _has_operands_finer_than(roundoff: float, graph: Graph) -> bool:
         reference = reference_for(node.op)
         if reference and reference.has_inner_operands:
             return True
-        if any(0 < tensor.type.roundoff < roundoff for tensor in node.inputs.values()):
+        # TF32 has twice fp16's round-off, since it may truncate, and yet holds every fp16 value.
+        if any(0 < 2 * tensor.type.roundoff < roundoff for tensor in node.inputs.values()):
             return True
     return False

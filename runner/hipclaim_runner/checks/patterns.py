@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hipclaim.arrays import Values, numpy_type
+from hipclaim.arrays import Values, numpy_type, rounded
+from hipclaim.dtypes import DATA_TYPES
 from hipclaim.tensor import Tensor
 from hipclaim_runner.checks.compare import Comparison, shares_of_bound
 
@@ -18,9 +19,10 @@ def patterns(comparison: Comparison, poison: int, origin_of_nans: str) -> list[s
 
 
 def is_systematic(comparison: Comparison) -> bool:
-    """Whether the wrong elements share a place or a factor, as roundings do not."""
+    """Whether the wrong elements share a place, a factor or a type, as no declared error does."""
     is_enough = np.count_nonzero(comparison.wrong) >= _ENOUGH
-    return any(_of_places(comparison)) or bool(is_enough and _common_factor(comparison))
+    is_alike = is_enough and (_narrower_type(comparison) or _common_factor(comparison))
+    return any(_of_places(comparison)) or bool(is_alike)
 
 
 def holds_poison(got: Values, tensor: Tensor, poison: int) -> bool:
@@ -41,10 +43,25 @@ def _of_values(comparison: Comparison, poison: int, origin_of_nans: str) -> Iter
         yield "infinite"
     elif not got.any():
         yield "zero"
+    elif got.size >= _ENOUGH and (name := _narrower_type(comparison)):
+        yield f"right results that were narrowed to {name}"
     elif got.size >= _ENOUGH and (factor := _common_factor(comparison)):
         yield f"all scaled alike, by {factor:.4g}"
     elif got.size >= _ENOUGH and _is_like_rounding(comparison):
         yield "errors of the size of rounding to a 16-bit type"
+
+
+@np.errstate(all="ignore")
+def _narrower_type(comparison: Comparison) -> str | None:
+    """One that the results went through. Of an exact op, it may have been the operands that did."""
+    expected, wrong = comparison.expected, comparison.wrong
+    got, wanted, bound = comparison.got[wrong], expected.wanted[wrong], expected.bound[wrong]
+    for dtype in (DATA_TYPES["bfloat16"], DATA_TYPES["half"]):
+        is_narrower = dtype.precision < expected.tensor.type.precision and bound.any()
+        is_near = np.abs(got - wanted) <= 2 * dtype.roundoff * np.abs(wanted) + bound
+        if is_narrower and is_near.all() and (rounded(got, dtype.name) == got).all():
+            return dtype.label
+    return None
 
 
 @np.errstate(all="ignore")
@@ -65,6 +82,7 @@ def _common_factor(comparison: Comparison) -> float | None:
         shares = shares_of_bound(got, factor * expected.wanted, bound, expected.tensor.type)
         # With a factor so near 1, it is the doubled bound that has made them right.
         is_far = (abs(factor - 1) * np.abs(expected.wanted) > expected.bound / 2).any()
+        is_far &= abs(factor - 1) > expected.tensor.type.roundoff
     return factor if np.isfinite(factor) and is_far and shares.max() <= 1 else None
 
 
