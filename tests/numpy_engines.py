@@ -1,4 +1,4 @@
-"""Engines whose one output is a NumPy function of their inputs, in fp32."""
+"""Engines whose one output is a NumPy function of their inputs, by default in fp32."""
 
 from contextlib import closing
 from dataclasses import dataclass
@@ -20,6 +20,7 @@ class InNumpy:
     function: object  # Of the inputs, in order of uid.
     numerics: Numerics = PLAIN
     reads_output: bool = False  # Then that is its last argument.
+    working_type: type = np.float32
     name = "IN_NUMPY"
 
     def check(self, graph, target):
@@ -32,9 +33,9 @@ class InNumpy:
         def run(buffers, workspace):
             memory = {uid: device.read(b.address, b.nbytes).copy() for uid, b in buffers.items()}
             read = (*graph.inputs, out) if self.reads_output else graph.inputs
-            arrays = [strided_view(memory[t.uid], t).astype(np.float32) for t in read]
+            arrays = [strided_view(memory[t.uid], t).astype(self.working_type) for t in read]
             result = strided_view(memory[out.uid], out)
-            result[...] = np.float32(self.function(*arrays)).astype(result.dtype)
+            result[...] = self.working_type(self.function(*arrays)).astype(result.dtype)
             device.write(buffers[out.uid].address, memory[out.uid])
 
         return Plan(run, numerics=self.numerics)

@@ -49,6 +49,11 @@ def accumulator(node: Node) -> DataType:
     return DATA_TYPES["double" if node.attrs["compute_data_type"] == "double" else "float"]
 
 
+def is_stored_wider(node: Node) -> bool:
+    """Then a result past the compute type's range may be infinite or not: no fill makes one."""
+    return any(out.type.largest > accumulator(node).largest for out in node.outputs.values())
+
+
 def operand_roundoff(numerics: Numerics) -> float:
     """The relative error to which a plan declares that it rounds its operands."""
     return OPERAND_ROUNDOFF[numerics.rounded_operands] if numerics.rounded_operands else 0.0

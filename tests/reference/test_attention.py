@@ -13,6 +13,7 @@ from hipclaim.fills import FILLS
 from hipclaim.suite import Suite
 from hipclaim_reference.sample import cost, sample_of
 from hipclaim_scripts._cases.ops.attention import attention
+from numpy_engines import InNumpy, run
 from references import (
     FLOATS,
     PLAIN,
@@ -302,3 +303,15 @@ def test_a_sample_gives_what_the_whole_gives_there(op, options):
     for uid, result in results.items():
         for sampled, full in zip(result, whole[uid], strict=True):
             np.testing.assert_allclose(sampled, picked(uid, full), atol=1e-12)
+
+
+@pytest.mark.parametrize("fill", ["extreme", "edges"])
+def test_large_scores_cost_an_fp64_case_no_digits(bench, fill):
+    graph = graph_of(attention("Sdpa", (2, 3, 7, 8), 19).computed_in("double").stored("fp64").graph)
+    x, wanted = by_port(graph, fill)
+    scores = x["q"] @ x["k"].swapaxes(2, 3) * scale_of(graph.nodes[0], x)
+    weights = np.exp(scores - scores.max(axis=3, keepdims=True))
+    o = weights @ x["v"] / weights.sum(axis=3, keepdims=True)
+    assert (np.abs(o - wanted["o"].value) <= wanted["o"].error).all()
+    result = run(bench.device, graph, InNumpy(lambda *_: 0), fills=(fill,))
+    assert result.outcome == "wrong"  # And not unverifiable: the references agree.

@@ -7,7 +7,9 @@ from functools import cache
 import numpy as np
 import pytest
 
+from attention_graphs import attention_graph
 from benchmarks.zoo.cases import quick_cases
+from graphs import graph_of
 from hipclaim import Declined
 from hipclaim.arrays import every_code, numpy_type, strided_view
 from hipclaim.case import Case
@@ -18,9 +20,11 @@ from hipclaim_runner.case import run_case
 from hipclaim_runner.checks.compare import is_judged, shares_of_bound
 from hipclaim_runner.checks.inputs import sources_for
 from hipclaim_runner.settings import Settings
+from hipclaim_scripts._cases.ops.pointwise import pointwise
 from references import PLAIN, assert_expectations_agree
 
 MOST_ELEMENTS = 20_000
+CAUSAL_GRADIENT = attention_graph("SdpaBackward", (1, 2, 5, 4), causal=True)
 
 
 @cache
@@ -156,6 +160,45 @@ def test_what_it_reaches_is_judged(name, bench, tmp_path):
             result = run(case, Engine(), bench)
             is_undefined = "leave every element" in result.reason
             assert result.outcome == "verified" or is_undefined, (value, result.reason)
+
+
+def planted_first(folder, graph, port, value=np.nan):
+    inputs, _ = wanted_of(Case("test", graph))
+    uid = graph.nodes[0].ports[port].uid
+    planted = inputs[uid].copy()
+    planted.flat[0] = value
+    return stored_case(folder, graph, inputs | {uid: planted})
+
+
+@pytest.mark.parametrize("port", ["do", "o"])
+def test_a_masked_key_may_get_the_nan_of_a_row_s_gradient(bench, tmp_path, port):
+    case = planted_first(tmp_path, CAUSAL_GRADIENT, port)
+    assert_expectations_agree(bench, case)
+    dk = wanted_of(case)[1][case.graph.nodes[0].ports["dk"].uid]
+    assert np.isnan(dk.value[0, 0, 0]).all()
+    assert dk.is_undefined[0, 0, 1:].all()
+    assert not dk.is_undefined[0, 1].any()
+
+
+def test_infinite_stats_may_have_been_nan(bench, tmp_path):
+    case = planted_first(tmp_path, CAUSAL_GRADIENT, "stats", np.inf)
+    assert_expectations_agree(bench, case)
+    dv = wanted_of(case)[1][case.graph.nodes[0].ports["dv"].uid]
+    assert (dv.is_undefined[0, 0].all(), dv.is_undefined[0, 1].any()) == (True, False)
+
+
+def test_exp_is_judged_in_all_of_fp64_s_range(bench, tmp_path):
+    case = planted_first(
+        tmp_path, graph_of(pointwise("exp", (9,)).stored("fp64").graph), "in_0", 300
+    )
+    assert_expectations_agree(bench, case)
+    [wanted] = wanted_of(case)[1].values()
+    assert wanted.value[0] == np.exp(300)
+
+
+def test_both_references_let_an_undefined_operand_meet_the_padding(bench, tmp_path):
+    [graph, *_] = (c.graph for c in quick_cases() if "_PointwiseConvolutionWrw_" in c.test)
+    assert_expectations_agree(bench, planted_first(tmp_path, graph, "in_1"))
 
 
 def takes(graph, bench):

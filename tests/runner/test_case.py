@@ -22,6 +22,8 @@ from hipclaim_runner.checks import cpu_judge, generator
 from hipclaim_runner.checks.bench import Bench
 from hipclaim_runner.settings import Settings
 from hipclaim_scripts._cases.ops.batchnorm import batchnorm_training
+from hipclaim_scripts._cases.ops.pointwise import pointwise
+from numpy_engines import InNumpy
 
 PACKED = abs_json((5, 7))
 
@@ -259,6 +261,18 @@ def test_wrong_golden_data_is_blamed(run):
 def test_golden_data_alone_judges(run, how):
     assert run(Abs(), golden=(X, abs(X)), **how).references == ("golden",)
     assert run(Abs("scaled"), golden=(X, abs(X)), **how).outcome == "wrong"
+
+
+def test_golden_data_alone_asks_nothing_of_an_undefined_element(run):
+    document = pointwise("relu_fwd", X.shape).stored().graph
+    x = np.where(X[3] == X, np.nan, X)
+
+    def outcome(function, golden):
+        return run(InNumpy(function), document, golden=(x, golden), reference="golden").outcome
+
+    assert outcome(lambda x: np.fmax(x, 0), np.maximum(x, 0)) == "verified"
+    # Where it contradicts the references, it still decides.
+    assert outcome(lambda x: np.fmax(x, 0), np.where(X > 2, np.nan, np.fmax(x, 0))) == "wrong"
 
 
 def test_with_no_judge_a_case_is_unverifiable(run):

@@ -147,6 +147,28 @@ def test_an_engine_is_handed_every_special_code(host, data):
     assert set(np.flatnonzero(~np.isfinite(every_code(data)))) <= seen
 
 
+@pytest.mark.parametrize("working_type", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    ("problem", "formula"),
+    [
+        (unary("exp", "fp64"), np.exp),
+        (binary("mul", "fp64"), np.multiply),
+        (binary("add", "fp64"), np.add),
+        (dequantize((3, 64)).stored("fp64"), dequantized),
+    ],
+)
+def test_fp64_tensors_may_be_worked_on_in_either_type(host, problem, formula, working_type):
+    result = run(host, problem, InNumpy(formula, working_type=working_type))
+    assert result.outcome == "verified", result.reason
+
+
+def test_exp_overflows_fp64_too(host):
+    _, faulty = then(np.exp, overflow_to(1e308))
+    assert (
+        run(host, unary("exp", "fp64"), InNumpy(faulty, working_type=np.float64)).outcome == "wrong"
+    )
+
+
 OPS = """
 import numpy as np
 from hipclaim import Bound, define_op

@@ -69,8 +69,8 @@ struct Sum {
   }
 
   // A term that kernels may leave out, or multiply by 0.
-  __device__ void skip(double factor) {
-    if (!is_finite(factor)) carried = infinity();
+  __device__ void skip(Estimate factor) {
+    if (!is_finite(factor.value) || !is_finite(factor.error)) carried = infinity();
   }
 
   __device__ Estimate result(const SumRule& rule) const {

@@ -186,7 +186,9 @@ class Expectations:
                 bound = reference.bound + self._error_of_golden(reference, golden, execution)
                 # Where correct kernels differ in kind, golden data shows only one of their answers.
                 is_plain = np.abs(golden) + np.abs(reference.wanted) < tensor.type.largest
-                if (self.panel.gpu or self.panel.cpu) and not every(is_plain):
+                if not every(is_plain):
+                    if not (self.panel.gpu or self.panel.cpu):
+                        is_plain |= Comparison(reference, golden).wrong
                     golden = np.where(is_plain, golden, reference.wanted)
                     bound = np.where(is_plain, bound, reference.bound)
             else:

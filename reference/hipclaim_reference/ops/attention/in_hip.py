@@ -32,6 +32,7 @@ def backward(
     problem: Problem, inputs: Mapping[str, View], outputs: Mapping[str, Result], gpu: Gpu
 ) -> None:
     dims, attention = score_dims(problem.node), _attention(problem, inputs, gpu)
+    attention.has_special_gaps = any(problem.textures[port].special for port in ("v", "o", "do"))
     attention.deltas = gpu.scratch(ESTIMATE_BYTES * prod(dims[:3]))
     gpu.launch(SOURCE, "find_deltas", prod(dims[:3]), attention)
     for port, result in outputs.items():
@@ -61,6 +62,7 @@ class _Attention(ctypes.Structure):
         ("over_v", DeviceSumRule),
         ("precision", DevicePrecision),
         *((name, ctypes.c_double) for name in ("operand", "weight", "weight_floor")),
+        ("has_special_gaps", ctypes.c_int64),
     )
 
 

@@ -164,6 +164,9 @@ def _scores(node: Node, inputs: Mapping[str, Estimate], rules: Rules) -> Inexact
 def _probabilities(scores: Inexact, stats: Estimate, rules: Rules, is_normalised: bool) -> Inexact:
     operation, function, _, tiny = rules.precision
     p = probabilities(scores.value, stats.value)
+    if is_normalised:
+        # Beside large scores, stats has lost digits even in fp64.
+        p = p / np.where((total := _row_sums(p)) > 0, total, 1)
     shift = stats.error + 3 * operation * np.abs(stats.value)
 
     def moved(error: Values) -> Values:
@@ -173,7 +176,7 @@ def _probabilities(scores: Inexact, stats: Estimate, rules: Rules, is_normalised
 
     carried = moved(scores.carried + shift) + np.minimum(p, tiny)
     # A kernel that does not skip a masked key gives it the row's NaN.
-    carried = np.where(np.isnan(stats.value), np.inf, carried)
+    carried = np.where(stats.value < np.inf, carried, np.inf)
     scatter = moved(scores.scatter + 2 * function)
     return Inexact(p, carried, scatter, scatter)
 
@@ -197,7 +200,9 @@ def _score_gradients(
         p.bias * gap,
     )
     value, carried, scatter, bias = (np.where(p.value == 0, 0, part) for part in parts)
-    return Inexact(value, np.where(np.isinf(p.carried), np.inf, carried), scatter, bias)
+    # A kernel that does not skip a key of weight 0 multiplies its gap by that.
+    is_undefined = np.isinf(p.carried) | ((p.value == 0) & ~np.isfinite(gap))
+    return Inexact(value, np.where(is_undefined, np.inf, carried), scatter, bias)
 
 
 def _narrowed(x: Inexact, roundoff: float, floor: Values | float) -> Inexact:

@@ -27,7 +27,7 @@ struct WeightedSum {
   double bias = 0;
 
   __device__ void add(const Inexact& weight, Estimate x) {
-    if (weight.value == 0) sum.skip(x.value);
+    if (weight.value == 0) sum.skip(x);
     if (weight.value == 0 && (weight.carried == 0 || !is_finite(x.value))) return;
     sum.add_product({weight.value, weight.carried}, x);
     scatter_squares += (weight.scatter * x.value) * (weight.scatter * x.value);
@@ -68,6 +68,7 @@ struct Attention {
   SumRule over_k, over_v;
   Precision precision;
   double operand, weight, weight_floor;
+  Index has_special_gaps;  // v, o or its gradient may hold NaN or an infinity.
 
   __device__ Index rows() const { return batches * heads * queries; }
 
@@ -118,10 +119,14 @@ struct Attention {
             raw.scatter * fabs(factor.value) + operand * fabs(added.value), 0};
   }
 
-  __device__ Inexact probability(const Inexact& of, Estimate row_stats, bool is_normalised) const {
-    const bool is_masked = of.value == -infinity() || row_stats.value == -infinity();
-    const double p = is_masked ? 0 : exp(of.value - row_stats.value);
-    if (p == 0) return {0, is_nan(row_stats.value) ? infinity() : 0, 0, 0};
+  __device__ static double weight_of(double score, double row_stats) {
+    return score == -infinity() || row_stats == -infinity() ? 0 : exp(score - row_stats);
+  }
+
+  __device__ Inexact probability(const Inexact& of, Estimate row_stats, bool is_normalised,
+                                 double total = 1) const {
+    const double p = weight_of(of.value, row_stats.value) / (total > 0 ? total : 1);
+    if (p == 0) return {0, row_stats.value < infinity() ? 0 : infinity(), 0, 0};
     const auto moved = [&](double error) {
       return is_normalised ? fmin(p * expm1(error), 1 + p * error) : p * expm1(error);
     };
@@ -136,10 +141,11 @@ struct Attention {
 
   __device__ Inexact score_gradient(Query at, Index key) const {
     const Inexact p = saved_probability(at, key);
-    if (p.value == 0) return {0, p.carried, 0, 0};
+    if (p.value == 0 && !has_special_gaps) return {0, p.carried, 0, 0};
     const Inexact dp =
         dot(d_o.data + at.row * v.size, head_for(at, v) + key * v.size, v.size, over_v);
     const double gap = dp.value - deltas[at.row].value;
+    if (p.value == 0) return {0, is_finite(gap) ? p.carried : infinity(), 0, 0};
     const double gap_error =
         dp.carried + deltas[at.row].error + 3 * precision.operation * fabs(gap);
     const double most = p.value + p.carried + p.scatter;
@@ -186,9 +192,14 @@ extern "C" __global__ void attend(Attention a, SumRule rule, Inexact* lines, Res
     FOR_EACH_IN_BLOCK(key, a.keys) weights[key] = a.score(at, key);
     const double lse = log_sum_exp(weights, a.keys);
 
+    // Beside large scores, `lse` has lost digits even in fp64.
+    double total = 0;
+    FOR_EACH_IN_BLOCK(key, a.keys) total += a.weight_of(weights[key].value, lse);
+    total = block_total(total);
+
     double kept = 0, moved = 0, scatter_squares = 0;
     FOR_EACH_IN_BLOCK(key, a.keys) {
-      const Inexact p = a.probability(weights[key], {lse, 0}, true);
+      const Inexact p = a.probability(weights[key], {lse, 0}, true, total);
       kept += weights[key].value != -infinity();
       moved += p.carried + p.bias;
       scatter_squares += p.scatter * p.scatter;

@@ -20,7 +20,7 @@ from hipclaim_reference.fills import Recipe
 from hipclaim_reference.gpu import DevicePrecision, Gpu, Result, View
 from hipclaim_reference.ops import Batch, Inputs, Problem, Reference
 from hipclaim_reference.ops.block_scale import fills
-from hipclaim_reference.sums import operand_roundoff
+from hipclaim_reference.sums import is_stored_wider, operand_roundoff
 
 SOURCE = Path(__file__).with_name("kernels.hip")
 
@@ -40,7 +40,7 @@ class Dequantize(Reference):
         return fills.recipes(node, fill, numerics)
 
     def edges(self, node: Node, numerics: Numerics, seed: int) -> Mapping[str, Values]:
-        return fills.edges(node, numerics, seed)
+        return {} if is_stored_wider(node) else fills.edges(node, numerics, seed)
 
     def special_ports(self, node: Node) -> tuple[str, ...]:
         return ("x",) if node.attrs["is_negative_scale"] else ("x", "scale")

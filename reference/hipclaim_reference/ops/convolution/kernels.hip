@@ -20,7 +20,7 @@ __device__ inline void add_products(Sum& sum, Index count, const View& a, Point 
 
 __device__ inline void skip_products(Sum& sum, Index count, const View& b, Point first,
                                      Index step) {
-  for (Index i = 0; i < count; ++i) sum.skip(b.value(first.offset_in(b) + i * step));
+  for (Index i = 0; i < count; ++i) sum.skip(b.load(first.offset_in(b) + i * step));
 }
 
 extern "C" __global__ void convolution_forward(View x, View filters, Result y, Shape shape,

@@ -19,6 +19,9 @@ from hipclaim_reference.ops.pointwise.rules import (
     LINEAR,
     Parameters,
 )
+from hipclaim_reference.sums import is_stored_wider
+
+_EXP_OVERFLOWS = 88, 710
 
 
 class Pointwise(Reference):
@@ -34,7 +37,13 @@ class Pointwise(Reference):
         return fills.recipes(node, fill, numerics)
 
     def edges(self, node: Node, numerics: Numerics, seed: int) -> Mapping[str, Values]:
-        return edges.tables(node, numerics, seed)
+        tables, mode = edges.tables(node, numerics, seed), node.attrs["operation"]
+        if not is_stored_wider(node):
+            return tables
+        if mode == "exp":
+            past_fp32, past_fp64 = _EXP_OVERFLOWS
+            return {port: x + past_fp64 * (x > past_fp32) for port, x in tables.items()}
+        return {} if mode in ("add", "sub", "mul", "div", "add_square") else tables
 
     def fused_edges(self, node: Node, numerics: Numerics) -> Mapping[str, Recipe]:
         return edges.beside_a_sum(node, numerics)

@@ -55,7 +55,7 @@ enum Mode : int {
 
 struct Function {
   Precision precision;
-  double lo, hi, slope, alpha, beta;
+  double lo, hi, slope, alpha, beta, last_exponent;
   Mode mode;
   int arity;
 };
@@ -65,7 +65,6 @@ constexpr double kFunctions = 2;
 constexpr double kSoftplusThreshold = 20;
 constexpr double kGeluSaturates = 8, kSigmoidSaturates = 40;
 constexpr double kRootOfTwo = 1.4142135623730951, kRootOfTwoOverPi = 0.7978845608028654;
-constexpr double kLastExponent = 200;
 constexpr double kGeluCubic = 0.044715;
 
 // How far a function moves as its argument moves within its error. It is monotonic but for `turn`
@@ -187,9 +186,8 @@ __device__ inline Shape shape_of(const Function& f, double size) {
 
 __device__ inline Estimate smooth(const Function& f, Estimate x) {
   const Precision& precision = f.precision;
-  const bool is_capped = f.mode == kExp && precision.tiny >= exp(-kLastExponent);
   const auto curve = [&](double at) {
-    if (is_capped && at < infinity()) at = fmin(at, kLastExponent);
+    if (f.mode == kExp && at < infinity()) at = fmin(at, f.last_exponent);
     return curve_at(f.mode, f.alpha, f.beta, at);
   };
   const double value = curve(x.value);

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hipclaim.arrays import Values, every
-from hipclaim_reference.arithmetic import Number, Precision
+from hipclaim_reference.arithmetic import Number
 from hipclaim_reference.ops.pointwise.rules import Parameters
 
 Function = Callable[[Values], Values]
@@ -17,7 +17,6 @@ _ARGUMENT_OPERATIONS = 2
 _FUNCTIONS = 2
 # PyTorch's softplus is the identity past this.
 _SOFTPLUS_THRESHOLD = 20
-_LAST_EXPONENT = 200
 _GELU_SCALE, _GELU_CUBIC = math.sqrt(2 / math.pi), 0.044715
 # Past these, tanh of GELU's cubic and the sigmoid are exactly 1, even in fp64.
 _GELU_SATURATES, _SIGMOID_SATURATES = 8, 40
@@ -42,7 +41,7 @@ def reach(function: Function, x: Values, error: Values, turn: float = 0.0) -> Va
 
 def smooth(mode: str, x: Number, parameters: Parameters) -> Number:
     """A forward mode's result, or the derivative by which a backward mode multiplies."""
-    precision, (function, cancelling, turn) = x.precision, _curves(parameters, x.precision)[mode]
+    precision, (function, cancelling, turn) = x.precision, _curves(parameters)[mode]
     size = np.where(np.isfinite(x.value), np.abs(x.value), 0.0)
     spread = x.error + _ARGUMENT_OPERATIONS * precision.operation * size
     value = function(x.value)
@@ -71,10 +70,8 @@ def smooth(mode: str, x: Number, parameters: Parameters) -> Number:
     return result.undefined_where(~finite & (has_limit | may_be_inside))
 
 
-def _curves(parameters: Parameters, precision: Precision) -> dict[str, Curve]:
-    # A result far past fp32's range stays finite here, so that a kernel may saturate it.
-    last_exponent = np.inf if precision.tiny < math.exp(-_LAST_EXPONENT) else _LAST_EXPONENT
-    alpha, beta = parameters.alpha, parameters.beta
+def _curves(parameters: Parameters) -> dict[str, Curve]:
+    alpha, beta, last_exponent = parameters.alpha, parameters.beta, parameters.last_exponent
     per_beta = 1 / abs(beta) if beta else 0.0
     return {
         "exp": Curve(lambda x: np.exp(np.where(x < np.inf, np.minimum(x, last_exponent), x))),

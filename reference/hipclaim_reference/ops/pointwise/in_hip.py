@@ -12,6 +12,7 @@ from hipclaim_reference.ops.pointwise.rules import (
     Parameters,
     Reading,
     accumulation_of,
+    parameters_of,
     precision_of,
     reading_of,
 )
@@ -54,7 +55,7 @@ def launch(
     ]
     function = _DeviceFunction(
         DevicePrecision(*precision_of(problem)),
-        *Parameters.of(node.attrs),
+        *parameters_of(node),
         MODES.index(mode),
         len(operands),
     )

@@ -10,9 +10,9 @@ from hipclaim_reference.estimate import Estimate, is_no_error
 from hipclaim_reference.ops import Problem
 from hipclaim_reference.ops.pointwise.modes import binary, select, truth, unary
 from hipclaim_reference.ops.pointwise.rules import (
-    Parameters,
     Reading,
     accumulation_of,
+    parameters_of,
     precision_of,
     reading_of,
 )
@@ -33,7 +33,7 @@ def evaluate(problem: Problem, inputs: Mapping[str, Estimate]) -> Mapping[str, E
 
 def _applied(problem: Problem, inputs: Mapping[str, Estimate]) -> Number:
     node, precision = problem.node, precision_of(problem)
-    mode, parameters = node.attrs["operation"], Parameters.of(node.attrs)
+    mode, parameters = node.attrs["operation"], parameters_of(node)
     if mode == "gen_index":
         return precision(np.indices(node.ports["out_0"].dims, sparse=True)[node.attrs["axis"]])
     a, *others = (precision(_read(inputs[port], reading_of(node, port))) for port in sorted(inputs))

@@ -15,6 +15,7 @@ from hipclaim_reference.sums import accumulator, start_share
 LINEAR = ("add", "sub", "mul", "neg", "identity")
 KEEPS_INTEGERS = (*LINEAR, "abs", "add_square", "max_op", "min_op", "binary_select")
 GIVES_INTEGERS = ("cmp_", "logical_", "ceil", "floor", "gen_index")
+_LAST_EXPONENT = 200.0
 
 
 class Parameters(NamedTuple):
@@ -23,6 +24,7 @@ class Parameters(NamedTuple):
     slope: float
     alpha: float
     beta: float
+    last_exponent: float = inf  # Of `exp`.
 
     @classmethod
     def of(cls, attrs: Mapping[str, Any]) -> "Parameters":
@@ -38,6 +40,12 @@ class Parameters(NamedTuple):
         given = [usual if attrs[name] is None else attrs[name] for name, usual in defaults.items()]
         with np.errstate(over="ignore"):
             return cls(*np.array(given, np.float32).tolist())
+
+
+def parameters_of(node: Node) -> Parameters:
+    """A result far past the output's range stays finite, so that a kernel may saturate it."""
+    last_exponent = inf if node.ports["out_0"].dtype == "double" else _LAST_EXPONENT
+    return Parameters.of(node.attrs)._replace(last_exponent=last_exponent)
 
 
 class Reading(NamedTuple):
