@@ -576,3 +576,10 @@ def test_a_users_op_takes_its_ports_and_attributes(suite):
     assert "gain: 'much' is no float" in add(suite, f"{own} x=2x3 w=3x7 gain=much", status=2)
     assert "Added 5 cases" in add(suite, f"{own} --random 5")
     assert hipclaim("verify", "--suite", suite, "--ops", file).exit_code == 0
+
+
+@pytest.mark.parametrize("name", ["fp64", "double", "float64"])
+def test_fp64_cases_are_computed_in_fp64(suite, name):
+    add(suite, f"--op matmul a=3x5 b=5x2 --dtype {name}")
+    [case] = cases(suite).values()
+    assert case.graph.nodes[0].attrs["compute_data_type"] == "double"

@@ -153,6 +153,8 @@ def _random(
 
 
 def _stored(problem: Problem, dtype: str, layout: str, strides: str) -> list[Draft]:
+    if dtype in ("double", "fp64"):  # Else a kernel that works in fp32 would be right.
+        problem = problem.computed_in("double")
     names = [name for name, operand in problem.operands.items() if prod(operand.dims) > 1]
     common, own = [dtype], dict.fromkeys(names, "")
     for word, turns in (
