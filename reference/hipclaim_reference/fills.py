@@ -13,6 +13,8 @@ from hipclaim.tensor import Tensor
 _LARGE_IN_FLOAT = 2.0**50
 # Listed values repeat after this many, so that a large tensor's cost NumPy little. A prime.
 PERIOD = 16381
+# NumPy makes the whole of an input in which values are planted, which is slow for a larger one.
+MOST_PLANTED = 2**20
 
 
 @dataclass(frozen=True)

@@ -212,7 +212,8 @@ def test_a_declared_variance_in_one_pass_is_right_and_still_checked(name):
             results = Kernel(add, norms.one_pass)(node, inputs)
             for port, got in results.items():
                 value, bound = estimates[node.ports[port].uid]
-                assert (np.isinf(bound) | (abs(got - value) <= bound)).all(), (x, dtype, fill, port)
+                used = shares_of_bound(got, value, bound, node.ports[port].type)
+                assert used.max() <= 1, (x, dtype, fill, port)
         if x != SHORT:
             scaled = shares(graph, estimates, {port: 1.03 * got for port, got in results.items()})
             assert fill != "own" or min(scaled.values()) > 1, (x, dtype)

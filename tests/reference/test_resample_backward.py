@@ -9,6 +9,7 @@ from hipclaim.graph_json import graph_json, parse_graph
 from hipclaim.ops import op_named
 from hipclaim.ops.resample import pooled_dims
 from hipclaim_reference.sample import cost, sample_of
+from hipclaim_runner.checks.compare import shares_of_bound
 from hipclaim_runner.checks.inputs import sources_for
 from references import (
     FLOATS,
@@ -108,9 +109,13 @@ def test_pytorch_agrees_in_fp64_and_passes_in_fp32_but_not_3_percent_higher(torc
         wanted, bound = outputs[DX]
         exact, got = (by_pytorch(torch, graph, inputs, t) for t in (torch.float64, torch.float32))
         assert_unrounded_or_nearest(outputs[DX], exact, graph.tensors[DX], atol=1e-6 * bound.max())
-        assert (np.abs(rounded(got, dtype) - wanted) <= bound).all()
+        dx = graph.tensors[DX].type
+        assert shares_of_bound(rounded(got, dtype), wanted, bound, dx).max() <= 1
         may_be_flushed = (fill, dtype) == ("edges", "half")
-        assert may_be_flushed or (np.abs(rounded(1.03 * got, dtype) - wanted) > bound).any()
+        assert (
+            may_be_flushed
+            or shares_of_bound(rounded(1.03 * got, dtype), wanted, bound, dx).max() > 1
+        )
 
 
 def test_any_index_in_range_is_honoured_and_a_lone_term_is_exact():

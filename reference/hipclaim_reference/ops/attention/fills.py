@@ -26,7 +26,7 @@ from hipclaim_reference.ops.attention.rules import attribute_scale
 # Its exponential is 0 in fp32, so a score of 0 that does not belong takes all the weight.
 _EXTREME_SCORE = -120
 _DEEPEST_SCORE = -(2.0**17)
-_FAR_PAST_THE_END = 2**20
+_FAR_PAST_THE_END = 2**20  # In 16 bits, it is 0.
 _FILLED_SCALE = 0.25
 _LARGEST_FACTOR = 64.0
 _LARGEST_VALUE = 2.0**40
@@ -141,6 +141,8 @@ def _mask_with_holes(node: Node, inputs: Inputs) -> dict[str, Values]:
         return {}
     keys = mask.shape[-1]
     rows = np.where(mask < -0.5, -np.inf, mask).reshape(-1, keys)
+    ends = max(4, keys // 32)
+    rows[::3, ends : keys - ends] = -np.inf  # Whole tiles, between keys that count.
     rows[1::3, : 2 * keys // 3] = -np.inf  # Whole tiles, before the first key.
     return {"attn_mask": rows.reshape(mask.shape)}
 
@@ -159,7 +161,9 @@ def _mask_with_lone_keys(node: Node, inputs: Inputs) -> dict[str, Values]:
     turns = np.arange(len(rows))[:, None] % 4
     is_kept = np.select([turns == 0, turns == 1, turns == 3], [key == last, True, key == 0], False)
     if "do" not in node.ports and not inputs.numerics.rounded_operands:
-        rows = rows + (turns < 2) * max(_depth(node), node.ports["attn_mask"].type.lowest / 2)
+        # Models often mask with their type's lowest value.
+        lowest = node.ports["attn_mask"].type.lowest
+        rows = np.maximum(rows + (turns < 2) * max(_depth(node), lowest), lowest)
     return {"attn_mask": np.where(is_kept, rows, -np.inf).reshape(mask.shape)}
 
 
@@ -200,7 +204,7 @@ def _plant_lengths(lengths: Values, port: str, most: int, fill: Fill) -> None:
     elif fill == "same-sign":
         lengths[-1] = most + 3
     elif fill == "constant":
-        lengths[0] = most + _FAR_PAST_THE_END
+        lengths[0] = max(most, _FAR_PAST_THE_END)
 
 
 def _forward_pass(node: Node, values: Mapping[str, Values]) -> dict[str, Values]:

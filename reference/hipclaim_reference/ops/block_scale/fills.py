@@ -56,14 +56,17 @@ def derived(node: Node, fill: Fill, inputs: Inputs) -> Mapping[str, Values]:
 
 
 def edges(node: Node, numerics: Numerics, seed: int) -> Mapping[str, Values]:
-    """The largest and the least scales, whose products overflow and underflow."""
+    """The largest and the least scales, and one just past y's range, each over every kind of x."""
     x, scale, y = (node.ports[port] for port in ("x", "scale", "y"))
     if node.attrs["is_negative_scale"] or not (scale.type.is_float and y.type.is_float):
         return {}
     random, most = np.random.default_rng(seed), largest_in(numerics, scale)
     data = random.uniform(-1, 1, min(x.size, PERIOD)) * min(_largest_data(x), largest_in(numerics))
+    data[2::5] = random.uniform(0.25, 1, data[2::5].size) * np.sign(data[2::5])
+    data[3::5] = 0
     least = smallest_in(numerics, scale)
-    return {"x": data, "scale": np.array([most, least, most / 2, 1, 2 * least])}
+    past = power_of_two_below(min(most / 4, y.type.largest)) * 2
+    return {"x": data, "scale": np.array([most, past, least, most / 2, 1, 2 * least])}
 
 
 def _own_scale(node: Node, largest_data: float) -> Recipe:

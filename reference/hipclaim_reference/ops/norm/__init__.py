@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from hipclaim.arrays import Values
 from hipclaim.engine import Numerics
 from hipclaim.fills import Fill
 from hipclaim.graph import Node
@@ -11,7 +12,7 @@ from hipclaim.ops._norm import LIKE_X, PARAMETERS, SCALARS
 from hipclaim_reference.estimate import Estimate
 from hipclaim_reference.fills import Recipe, constant
 from hipclaim_reference.gpu import Gpu, Result, View
-from hipclaim_reference.ops import Batch, Problem, Reference
+from hipclaim_reference.ops import Batch, Inputs, Problem, Reference
 from hipclaim_reference.ops.norm import fills, in_hip, in_numpy
 from hipclaim_reference.ops.norm.rules import DEFAULT_EPSILON, has_given_mean, norm_of, rules_for
 
@@ -42,6 +43,9 @@ class NormReference(Reference):
 
     def edges(self, node: Node, numerics: Numerics, seed: int) -> Mapping[str, Recipe]:
         return fills.edges(node, numerics)
+
+    def derived(self, node: Node, fill: Fill, inputs: Inputs) -> Mapping[str, Values]:
+        return fills.planted(node, fill, inputs, norm_of(node).matrix(node)[1], self.is_centred)
 
     def normalises(self, node: Node) -> bool:
         return "dy" not in node.ports

@@ -2,11 +2,13 @@
 
 from math import sqrt
 
+from hipclaim.arrays import Values
 from hipclaim.engine import Numerics
 from hipclaim.fills import Fill
 from hipclaim.graph import Node
 from hipclaim.ops._norm import STATISTICS
 from hipclaim_reference.fills import (
+    MOST_PLANTED,
     Recipe,
     around,
     constant,
@@ -17,6 +19,7 @@ from hipclaim_reference.fills import (
     smallest_in,
     tiny_in,
 )
+from hipclaim_reference.ops import Inputs
 from hipclaim_reference.ops.norm.rules import DEFAULT_EPSILON
 
 # The cube of its inverse, which gradients use, is still a normal fp32 number.
@@ -51,10 +54,40 @@ def edges(node: Node, numerics: Numerics) -> dict[str, Recipe]:
         "epsilon": constant(size**2 / 4),
     }
     if "dy" in ports:
-        by_port["dy"] = around(max(size, tiny_in(numerics, ports["dy"])))
-    elif may_overflow(ports["y"], numerics) and not numerics.rounded_operands:
-        by_port["scale"] = around(min(ports["y"].type.largest, ports["scale"].type.largest))
+        by_port["dy"] = around(2 * max(size, tiny_in(numerics, ports["dy"])))
+        by_port |= _overflowing(node, "dx", numerics)
     return {port: recipe for port, recipe in by_port.items() if port in node.inputs}
+
+
+def planted(
+    node: Node, fill: Fill, inputs: Inputs, length: int, is_centred: bool
+) -> dict[str, Values]:
+    """A scale of 0, as a residual block starts with; and a row of zeros, as padding gives."""
+    epsilon = node.ports.get("epsilon")
+    if fill == "integers":
+        return _ending_in_zeros(node, "scale", 1, inputs)
+    # Where a mean is taken, the constant fill has such rows.
+    if fill == "edges" and not is_centred and (epsilon is None or epsilon.value != 0):
+        return _ending_in_zeros(node, "x", length, inputs)
+    return {}
+
+
+def _ending_in_zeros(node: Node, port: str, count: int, inputs: Inputs) -> dict[str, Values]:
+    tensor = node.ports[port]
+    values = inputs.values(port) if tensor.nested and count < tensor.size <= MOST_PLANTED else None
+    if values is None:
+        return {}
+    values = values.flatten()
+    values[-count:] = 0
+    return {port: values}
+
+
+def _overflowing(node: Node, result: str, numerics: Numerics) -> dict[str, Recipe]:
+    """A scale with which an fp16 result overflows, where it would otherwise be past 1 or so."""
+    if not may_overflow(node.ports[result], numerics) or numerics.rounded_operands:
+        return {}
+    top = min(node.ports[result].type.largest, node.ports["scale"].type.largest)
+    return {"scale": Recipe(0.75 * top, top, random_sign=True)}
 
 
 def _tiny_deviation(node: Node, numerics: Numerics) -> float:
@@ -88,6 +121,7 @@ def _for_rows(
             "variance": Recipe(room**2 / 2, room**2),
             "inv_variance": inverse,
             "inv_rms": inverse,
+            **(_overflowing(node, "y", numerics) if "y" in node.outputs else {}),
         }
     takes_mean = is_centred and "mean" not in node.inputs
     if fill == "constant":

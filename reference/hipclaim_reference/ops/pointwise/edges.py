@@ -140,7 +140,8 @@ def _of_two(a: _Input, b: _Input, out: DataType, draw: _Draw) -> list[tuple[Valu
     def usual() -> Values:
         return draw.sized(2.0**-3, 16)
 
-    same, signs = rounded(_held(draw.sized(2.0**-30, 2.0**10), b), b.dtype.name), draw.signs()
+    same = rounded(_held(draw.sized(2.0**-30, 2.0**10), b), b.dtype.name)
+    signs = draw.signs()[0] * (-1.0) ** np.arange(_EACH_KIND)
     largest = [signs * draw.evenly(x.most / 2, x.most) for x in (a, b)]
     # From here on, the output holds only even numbers.
     odd_from, units = (

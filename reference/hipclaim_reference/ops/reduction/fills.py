@@ -11,6 +11,7 @@ from hipclaim.fills import Fill
 from hipclaim.graph import Node
 from hipclaim.ops.reduction import reduced_axes
 from hipclaim_reference.fills import (
+    MOST_PLANTED,
     Recipe,
     around,
     constant,
@@ -24,9 +25,8 @@ from hipclaim_reference.fills import (
 from hipclaim_reference.ops import Inputs
 from hipclaim_reference.ops.reduction.rules import EXTREMA, PRODUCTS, partial_type, terms_of
 
-# NumPy makes the whole of a planted input, which would be slow for a larger one.
-_MOST_PLANTED = 2**20
 _PRIME = 7919  # Its multiples scatter over a row of any length.
+_PART_OF_AN_OVERFLOW = 0.75 * 2**16  # fp16 holds it, but neither the sum nor the norm of two.
 _FLOAT = DATA_TYPES["float"]
 
 
@@ -131,12 +131,14 @@ def _product_recipe(node: Node, fill: Fill, numerics: Numerics) -> Recipe | None
 
 
 def planted(node: Node, fill: Fill, inputs: Inputs) -> Values | None:
-    """An input in which the first and last terms count, as chance would seldom have them."""
+    """Rows that chance would seldom give, such as those whose first and last terms count."""
     mode, x, out = node.attrs["mode"], node.ports["in"], node.ports["out"]
     has_winner = mode in EXTREMA and fill in ("integers", "constant")
     is_thinned = mode in ("norm1", "norm2") and fill == "integers"
     is_rounded = fill == "edges" and _can_tie(node, inputs.numerics)
-    if not (has_winner or is_thinned or is_rounded) or x.size > _MOST_PLANTED or not x.nested:
+    has_edge_rows = fill == "edges" and mode not in PRODUCTS and out.size > 1
+    is_planted = has_winner or is_thinned or is_rounded or has_edge_rows
+    if not is_planted or x.size > MOST_PLANTED or not x.nested:
         return None
     values = inputs.values("in")
     if values is None:
@@ -147,6 +149,8 @@ def planted(node: Node, fill: Fill, inputs: Inputs) -> Values | None:
     rows = moved.reshape(out.size, terms).copy()
     if is_rounded:
         _make_ties(rows, x.type, out.type)
+    elif has_edge_rows:
+        _make_edge_rows(rows, node, inputs.numerics)
     elif is_thinned:
         rows[:, [0, -1]] = 1
     else:
@@ -158,10 +162,18 @@ def planted(node: Node, fill: Fill, inputs: Inputs) -> Values | None:
     return np.moveaxis(rows.reshape(moved.shape), last_axes, axes)
 
 
+def _make_edge_rows(rows: Values, node: Node, numerics: Numerics) -> None:
+    """After rows of tiny values, one whose norm overflows fp16, and one of zeros."""
+    x, out = node.ports["in"], node.ports["out"]
+    rows[-1] = 0
+    if node.attrs["mode"] == "norm2" and len(rows) > 2 and may_overflow(out, numerics):
+        rows[-2, [0, -1]] = min(_PART_OF_AN_OVERFLOW, largest_in(numerics, x))
+
+
 def _make_ties(rows: Values, x: DataType, out: DataType) -> None:
     """Rows take turns: a tie that goes down to even, an overflow, and a tie that goes up."""
     turns = (np.arange(len(rows)) + (rows[0, 0] == 3)) % 3
     rows[:] = 0
     rows[:, 0], rows[:, -1] = 2**out.precision, np.where(turns == 2, 3, 1)
     if out.name == "half" and x.largest >= out.largest:
-        rows[turns == 1, 0] = rows[turns == 1, -1] = 0.75 * 2**16
+        rows[turns == 1, 0] = rows[turns == 1, -1] = _PART_OF_AN_OVERFLOW

@@ -18,6 +18,7 @@ from hipclaim_reference.fills import (
     exact_integers,
     has_ties,
     largest_in,
+    may_overflow,
     tiny_in,
 )
 from hipclaim_reference.ops import Inputs
@@ -73,11 +74,13 @@ def backward_recipes(node: Node, fill: Fill, numerics: Numerics) -> Mapping[str,
         return {}
     dy, dx, terms = node.ports["dy"], node.ports["dx"], overlap(node)
     large = largest_in(numerics, dy, dx) / (4 * terms)
+    # Where windows overlap, some sums then overflow.
+    largest = largest_in(numerics, dy, dx) if may_overflow(dx, numerics) else large
     by_fill = {
         "integers": exact_integers(terms, dx.type, numerics, thinned=True),
         "same-sign": Recipe(min(1, large) / 2, min(1, large)),
         "constant": constant(min(1, large)),
-        "extreme": Recipe(large / 2, large, random_sign=True),
+        "extreme": Recipe(largest / 2, largest, random_sign=True),
     }
     return {"dy": by_fill[fill]}
 
