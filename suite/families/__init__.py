@@ -2,6 +2,7 @@
 
 The quick tier has to catch faults in engines that take very little, such as packed fp32 alone.
 So each op's `Plain` cases (packed, channels first, 2D) are awkward enough by themselves.
+They include its least sizes, where a divisor such as `m - 1` is 0 or a shortcut is taken.
 Cases that nothing can judge, or that are invalid, are kept far from plain: an engine that takes
 only plain problems should not have to know about them.
 """

@@ -97,6 +97,11 @@ def optional_tensors(op: str) -> Iterator[Draft]:
     for mask, dtype in zip(masks, 2 * FLOATS, strict=True):
         yield wide(op, mask=mask, stats=stats, dbias=dbias).stored(dtype)
     yield attention(op, (1, 2, 5, 8), 131, mask=(5, 131)).stored("fp16")
+    # A row can have whole tiles of 256 keys masked, both before a key that counts and after one.
+    yield attention(op, (1, 1, 4, 4), 547, mask=(4, 547), stats=stats).stored()
+    if op == FORWARD:
+        yield attention(op, (1, 1, 2, 64), 531, mask=(2, 531)).stored("fp16")
+    yield attention(op, (3, 1, 1, 4), 1, lengths=True, stats=stats).stored()
     yield grouped(op, causal=True, mask=(1, 6, 7, 19)).stored("bf16", attn_mask="fp32")
     yield tall(op, lengths=True, stats=stats).stored("fp16")
     yield wide(op, lengths=True, causal=True, bottom_right=True, stats=stats).stored("bf16")

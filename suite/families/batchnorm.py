@@ -58,6 +58,8 @@ def plain() -> Iterator[Draft]:
     yield batchnorm_inference(LONG).stored("fp16")
     yield recomputing(LONG).stored("fp16")
     yield training((2, 3, 1, 1)).stored()  # The unbiased variance is twice the biased.
+    # One element in a channel, which has no unbiased variance.
+    yield from (form((1, 4, 1, 1)).stored() for form in FORMS)
     yield training((64, 19, 1, 1)).stored("fp16")
     yield tiny(training(UNEVEN).stored())
     # Deviations near the root of epsilon.

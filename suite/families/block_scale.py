@@ -27,6 +27,7 @@ def plain() -> Iterator[Draft]:
         yield dequantize((7, 77), data=data).stored(dtype)
     yield dequantize((77, 7), (32, 1), "fp4_e2m1").stored("fp16")
     yield dequantize((5, 19)).stored("bf16")  # Less than one block.
+    yield dequantize((3, 1), data="fp4_e2m1").stored()  # Two rows in a byte.
 
 
 def variants() -> Iterator[Draft]:
@@ -36,6 +37,7 @@ def variants() -> Iterator[Draft]:
     yield dequantize((3, 10, 4, 5), (3, 1, 1), "fp6_e3m2", "half").stored("fp16")
     yield dequantize((131,), (7,), "int8", "bfloat16").stored("bf16")
     yield dequantize((5, 70), data="half", scale="float").stored("fp16")
+    yield dequantize((5, 3), (1,)).stored()
     for scale in ("fp8_e8m0", "float"):
         yield dequantize((7, 77), scale=scale, negative=True).stored()
 

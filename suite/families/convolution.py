@@ -80,6 +80,7 @@ def plain(op: str) -> Iterator[Draft]:
     yield conv((2, 3, 9, 11), 4, 3, pad=(2, 3), dilation=(2, 3)).stored()
     if op == "ConvolutionFwd":
         yield conv((257, 1, 1, 1), 257, 1).stored()  # More planes than a grid's y or z can count.
+    yield conv((1, 1, 1, 1), 1, 1).stored()
     yield conv((3, 1, 9, 1), 1, (4, 1), pad=(1, 0)).stored("oddunit")
     yield conv((1, 3, 1, 9), 2, (1, 2), stride=(1, 2)).stored("fp16 oddunit")
 

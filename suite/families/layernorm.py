@@ -29,6 +29,7 @@ def plain() -> Iterator[Draft]:
         yield layernorm_backward(MANY_ROWS).stored(dtype)
     yield layernorm(MANY_ROWS).stored()
     yield layernorm((3, 2, 1, 1)).stored("oddunit")  # A row of one is constant.
+    yield from (form((3, 2, 1, 1)).stored() for form in (layernorm_backward, recomputing))
     yield tiny(layernorm(UNEVEN_ROWS).stored())
     # Deviations near the root of epsilon.
     yield recomputing(UNEVEN_ROWS).filled("narrow", x=between(-0.005, 0.005)).stored()

@@ -45,6 +45,7 @@ def plain(op: str) -> Iterator[Draft]:
         # Windows that hang over both ends at once.
         yield odd(op, mode, x=(3, 2, 2, 3)).stored()
         yield even(op, mode, x=(5, 1, 1, 2)).stored("fp16 oddunit")
+        yield odd(op, mode, x=(1, 1, 1, 1)).stored()
         yield tiny(odd(op, mode).stored())
     yield odd(op, "across", x=(1, 261, 3, 5)).stored()  # Channels past a block.
     yield even(op, "across", x=(1, 6, 17, 19)).stored("fp16")  # Pixels past a block.

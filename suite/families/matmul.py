@@ -30,6 +30,7 @@ def plain() -> Iterator[Draft]:
     yield matmul((259, 5), (5, 3)).stored("fp16")
     yield matmul((3, 5), (5, 263)).stored("bf16")
     yield matmul((2, 30011), (30011, 1)).stored()
+    yield matmul((1, 1), (1, 1)).stored()
     yield matmul((17, 1), (1, 19)).stored("oddunit")
     yield matmul((1, 131), (131, 23)).stored("fp16 oddunit")
 

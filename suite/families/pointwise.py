@@ -63,7 +63,10 @@ def with_parameters() -> Iterator[tuple[Problem, str]]:
     for function, choices in PARAMETERS.items():
         for direction in ("fwd", "bwd"):
             for parameters, dtype in zip(choices, cycle(("fp32", "fp16"))):
-                yield alike(f"{function}_{direction}", AWKWARD[0], **parameters), dtype
+                problem = alike(f"{function}_{direction}", AWKWARD[0], **parameters)
+                yield problem, dtype
+                if dtype != "fp32" and function != "relu":
+                    yield problem, "fp32"  # Where a curve is a little off, 16 bits hide it.
 
 
 def unary_variants() -> Iterator[Draft]:
@@ -82,6 +85,7 @@ def binary_variants() -> Iterator[Draft]:
         yield alike(mode, AWKWARD[1]).filled("wide", in_1=between(-7, 7)).stored()
     for mode in ("add", "mul", "max_op", "cmp_ge"):
         yield alike(mode, SMALL).computed_in("int32").stored("int32")
+    yield alike("add", (1,)).stored("fp16")  # Less than a pair.
     yield alike("min_op", SMALL).stored("int8")
     yield alike("logical_and", SMALL).computed_in("boolean").stored("bool")
     yield alike("add", SMALL).stored("fp16", in_1="fp32", out_0="bf16")

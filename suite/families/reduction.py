@@ -34,6 +34,7 @@ def plain() -> Iterator[Draft]:
     yield reduction("min", (2, 67, 5), (1,)).stored("fp16")
     yield reduction("add", (8, 256), (1,)).stored("fp16")  # Whole vectors and blocks.
     yield reduction("mul", (37, 3), (1,)).stored("fp16")
+    yield reduction("max", (2, 1), (0,)).stored()  # The fewest terms, and one output.
     yield reduction("avg", (3, 1, 9, 1), (2,)).stored("oddunit")
     yield tiny(reduction("norm1", UNEVEN, (1,)).stored())
 

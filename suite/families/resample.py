@@ -17,6 +17,8 @@ large_window = partial(pooling, x=(1, 3, 128, 64), window=(128, 64))
 long_tail = partial(pooling, x=(1, 2, 68, 63), window=(67, 61), stride=(1, 2))
 all_padding = partial(pooling, x=(2, 3, 4, 5), window=2, stride=(1, 2), pad=(3, 4))
 sparse = partial(pooling, x=(2, 3, 13, 15), window=(2, 1), stride=(3, 4))
+# A window of one element is no copy.
+one_tap = partial(pooling, x=(2, 3, 5, 4), window=1, stride=(2, 3))
 global_ = partial(pooling, x=(2, 261, 5, 7), window=(5, 7))
 round_sizes = partial(pooling, x=(2, 8, 8, 16), window=2, stride=2)
 volume = partial(
@@ -63,6 +65,7 @@ def plain() -> Iterator[Draft]:
         yield pooling(mode, (2, 2, 1, 5), (1, 2)).stored("oddunit")
         yield sparse(mode).stored("fp16" if mode == "avgexcl" else "fp32")
         yield global_(mode).stored("fp16" if mode == "avgincl" else "fp32")
+    yield from (one_tap(mode).stored() for mode in ("max", "avgexcl"))
     yield pooling("avgexcl", (1, 2, 3, 263), (2, 5), pad=(1, 2)).stored()  # Rows past a block.
     yield from (tiny(uneven(mode).stored()) for mode in ("max", "avgexcl"))
     # More planes than a grid's y or z can count.

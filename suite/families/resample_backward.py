@@ -10,6 +10,7 @@ from families.resample import (
     all_padding,
     by_index,
     lopsided,
+    one_tap,
     round_sizes,
     sparse,
     uneven,
@@ -50,6 +51,7 @@ def plain() -> Iterator[Draft]:
     # Over a block in a row, and a last column that no window reaches.
     for mode in ("max", "avgexcl"):
         yield gradient(pooling(mode, (1, 2, 4, 263), (3, 2), stride=(1, 2))).stored()
+        yield gradient(one_tap(mode)).stored()
         yield tiny(gradient(uneven(mode)).stored())
     yield gradient(pooling("max", (1, 1, 257, 263), 2, stride=(15, 9))).stored()  # Past 2^16.
     at_limit = pooling("max", (2, 3, 8, 16), (2, 3), post=(1, 2), index="int8")

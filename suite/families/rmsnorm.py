@@ -28,6 +28,7 @@ def plain() -> Iterator[Draft]:
     yield rmsnorm(MANY_ROWS).stored()
     yield rmsnorm_backward(MANY_ROWS, bias=True).stored("fp16")
     yield rmsnorm((2, 1, 1, 1)).stored("oddunit")
+    yield rmsnorm_backward((3, 2, 1, 1)).stored()
     yield tiny(rmsnorm(UNEVEN_ROWS).stored())
     for epsilon in (
         scalar(0.01),
