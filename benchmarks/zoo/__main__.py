@@ -12,7 +12,15 @@ import msgspec
 
 from benchmarks.zoo import options, upstream
 from benchmarks.zoo.cases import claims_of, in_order_for, quick_cases
-from benchmarks.zoo.hunt import BrokenZoo, Catch, arch_for, first_catch, require_pass, worker_for
+from benchmarks.zoo.hunt import (
+    BrokenZoo,
+    Catch,
+    arch_for,
+    edited_worker,
+    first_catch,
+    require_pass,
+    worker_for,
+)
 from benchmarks.zoo.specimens import Specimen, faulty
 from benchmarks.zoo.table import Results, Row, cause_of, markdown
 from hipclaim.case import Case
@@ -77,7 +85,8 @@ def measure(faults: list[Specimen], identity: Identity, jobs: int, with_upstream
 
 
 def _by_hipclaim(fault: Specimen, device: str) -> tuple[Case, Catch] | None:
-    found = first_catch(fault, device)
+    with edited_worker(fault, device) as edited:
+        found = first_catch(fault, edited)
     said = f"{cause_of(found[1])}, in {found[0].test}" if found else "missed"
     click.echo(f"{fault.name}: {said}", err=True)
     return found

@@ -5,12 +5,18 @@ from functools import cache
 from pathlib import Path
 from threading import Lock
 
+import msgspec
+
 from benchmarks.zoo.specimens import Specimen
 from hipclaim.case import Case
 from hipclaim.device import Target
-from hipclaim.errors import Declined
+from hipclaim.errors import Declined, HipclaimError
+from hipclaim.graph_json import parse_graph
+from hipclaim.metadata import Metadata
 from hipclaim.suite import Suite
 from hipclaim_runner.engines import load_engine
+from hipclaim_scripts.add.from_op import Storages, from_op
+from hipclaim_scripts.add.wanted import Refusal
 
 _LOADING = Lock()  # Engine files all load under one module name.
 
@@ -21,6 +27,17 @@ def quick_cases() -> tuple[Case, ...]:
     suite = Suite.find(Path(__file__).parent)
     entries = suite.entries(bundle for bundle in suite.bundles() if bundle.tier == "quick")
     return tuple(sorted((entry.load() for entry in entries), key=Case.work))
+
+
+def added_case(arguments: str) -> Case:
+    """The one case of `hipclaim add --op ARGUMENTS`, whose only flag may be a last `--dtype`."""
+    problem, _, dtype = arguments.partition(" --dtype ")
+    op, *settings = problem.split()
+    [request] = from_op(op, settings, Storages.read(dtype.split(), (), ()), count=None, seed=0)
+    if isinstance(request, Refusal):
+        raise HipclaimError(f"{arguments}: {request.reason}")
+    draft = request.draft
+    return Case(draft.id, parse_graph(draft.graph), msgspec.convert(draft.metadata, Metadata))
 
 
 @cache

@@ -1,5 +1,6 @@
 """Looking for one fault with hipclaim's own worker, which knows nothing of the zoo."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from benchmarks.zoo.cases import claims_of, in_order_for
@@ -30,19 +31,24 @@ def arch_for(fault: Specimen, device: str) -> str | None:
     return f"host-wave{fault.change.wave or 64}" if device == "host" else None
 
 
-def first_catch(fault: Specimen, device: str) -> tuple[Case, Catch] | None:
-    """The first case that would fail the lane of the edited engine."""
-    with worker_for(fault.engine(), device, arch_for(fault, device)) as worker:
-        claims = claims_of(fault.kernel, worker.open().target)
-        for case in in_order_for(fault, claims):
-            result = worker.run(case, Settings(), fault.change.time_limit)
-            if not judge(result.outcome, case.test in claims).fails_lane:
-                continue
-            if _shows_the_fault(result, fault):
-                return case, Catch(case.test, result.outcome, result.reason)
-            # A short time limit may strike during a cold compile.
-            if "reached the time limit" not in result.reason:
-                raise BrokenZoo(f"{fault.name}: {case.test}: {result.outcome}: {result.reason}")
+def edited_worker(fault: Specimen, device: str) -> Worker:
+    return worker_for(fault.engine(), device, arch_for(fault, device))
+
+
+def first_catch(
+    fault: Specimen, edited: Worker, cases: Sequence[Case] = ()
+) -> tuple[Case, Catch] | None:
+    """The first of these cases, or else of the quick tier, that would fail the engine's lane."""
+    claims = claims_of(fault.kernel, edited.open().target)
+    for case in cases or in_order_for(fault, claims):
+        result = edited.run(case, Settings(), fault.change.time_limit)
+        if not judge(result.outcome, case.test in claims).fails_lane:
+            continue
+        if _shows_the_fault(result, fault):
+            return case, Catch(case.test, result.outcome, result.reason)
+        # A short time limit may strike during a cold compile.
+        if "reached the time limit" not in result.reason:
+            raise BrokenZoo(f"{fault.name}: {case.test}: {result.outcome}: {result.reason}")
     return None
 
 

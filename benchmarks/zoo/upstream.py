@@ -32,12 +32,14 @@ TOLERANCES = {
     "ConvolutionBwd": (8.5e-6, 2e-2, 2e-2),
     "ConvolutionWrw": (2e-4, 2e-1, 2e-1),
     "Pointwise": (1e-5, 1e-3, 1e-2),
+    "Reduction": (1e-5, 1e-2, 5e-2),
     "RMSNorm": (4e-3, 4e-3, 8e-3),
     "Sdpa": (1e-5, 1e-2, 1e-2),
     "SdpaBackward": (1e-5, 1e-2, 1e-2),
     "ResampleFwd": (1e-5, 1e-3, 1e-2),
     "ResampleBwd": (1e-5, 1e-3, 1e-2),
-    # Upstream has no LRN. This is its tolerance for any other node.
+    # This is its tolerance for any other node. It has no LRN.
+    "BlockScaleDequantize": (1e-3, 1e-3, 1e-3),
     "LrnFwd": (1e-3, 1e-3, 1e-3),
     "LrnBwd": (1e-3, 1e-3, 1e-3),
 }

@@ -4,11 +4,19 @@ from functools import cache
 import pytest
 
 from benchmarks.zoo import upstream
-from benchmarks.zoo.cases import quick_cases
-from benchmarks.zoo.hunt import BrokenZoo, arch_for, first_catch, require_pass, worker_for
+from benchmarks.zoo.cases import added_case, quick_cases
+from benchmarks.zoo.hunt import (
+    BrokenZoo,
+    arch_for,
+    edited_worker,
+    first_catch,
+    require_pass,
+    worker_for,
+)
 from benchmarks.zoo.specimens import Change, Edit, Specimen, correct, faulty
 from benchmarks.zoo.table import PAGE
 from hipclaim.errors import FileError
+from hipclaim_runner.settings import Settings
 
 FAULTS = {fault.name: fault for fault in faulty()}
 
@@ -27,9 +35,15 @@ def unedited():
 @pytest.mark.parametrize("name", FAULTS)
 def test_a_fault_is_caught_by_a_case_that_the_unedited_kernel_passes(name, unedited):
     fault = FAULTS[name]
-    found = first_catch(fault, "host")
-    assert found, "the quick tier missed it"
-    require_pass(unedited(fault.kernel, arch_for(fault, "host")), fault.kernel, found[0])
+    control = unedited(fault.kernel, arch_for(fault, "host"))
+    with edited_worker(fault, "host") as edited:
+        found = first_catch(fault, edited)
+        assert found, "the quick tier missed it"
+        require_pass(control, fault.kernel, found[0])
+        if fault.change.added:
+            case = added_case(fault.change.added)
+            assert first_catch(fault, edited, [case]), "the added case missed it"
+            assert control.run(case, Settings()).outcome == "verified"
 
 
 @pytest.mark.parametrize(
@@ -40,8 +54,9 @@ def test_a_fault_is_caught_by_a_case_that_the_unedited_kernel_passes(name, unedi
     ],
 )
 def test_a_slip_in_an_edit_is_no_catch(edit):
-    with pytest.raises(BrokenZoo, match="no_such_"):
-        first_catch(Specimen("absolute", Change("slip", (edit,))), "host")
+    slip = Specimen("absolute", Change("slip", (edit,)))
+    with edited_worker(slip, "host") as edited, pytest.raises(BrokenZoo, match="no_such_"):
+        first_catch(slip, edited)
 
 
 @pytest.mark.parametrize("old", ["fabsf", "no such text"])

@@ -13,7 +13,8 @@ struct Problem {
 
 struct Inputs {
   const In *q, *k, *v;
-  const In* mask;  // Null, or one value for each query and key.
+  const In* mask;                          // Null, or one value for each query and key.
+  const int *query_lengths, *key_lengths;  // Null, or one for each batch.
 };
 
 __device__ inline float minus_infinity() { return __uint_as_float(0xFF800000u); }
@@ -25,10 +26,16 @@ __device__ inline float dot(const In* a, const In* b, Index size) {
   return sum;
 }
 
+__device__ inline Index length_of(const int* lengths, Index batch, Index most) {
+  if (!lengths) return most;
+  const Index length = lengths[batch];
+  return length < 0 ? 0 : length > most ? most : length;
+}
+
 struct Row {
   const Problem& p;
   const In *q, *k, *v, *mask;
-  Index diagonal;
+  Index keys, diagonal;
 
   __device__ Row(const Problem& problem, const Inputs& in, Index row) : p(problem) {
     const Index query = row % p.queries, head = row / p.queries % p.heads;
@@ -39,12 +46,14 @@ struct Row {
     k = in.k + (batch * p.k_heads + k_head) * p.keys * p.k_size;
     v = in.v + (batch * p.v_heads + v_head) * p.keys * p.v_size;
     mask = in.mask ? in.mask + query * p.keys : nullptr;
-    diagonal = p.bottom_right ? query + p.keys - p.queries : query;
+    const Index queries = length_of(in.query_lengths, batch, p.queries);
+    keys = query < queries ? length_of(in.key_lengths, batch, p.keys) : 0;
+    diagonal = p.bottom_right ? query + keys - queries : query;
   }
 
   // In powers of two.
   __device__ float score(Index key, float scale) const {
-    if (key >= p.keys) return minus_infinity();
+    if (key >= keys) return minus_infinity();
     if (key <= diagonal - p.left || key > diagonal + p.right) return minus_infinity();
     const float product = dot(q, k + key * p.k_size, p.k_size);
     return (product * scale + (mask ? widened(mask[key]) : 0)) * kLog2E;
@@ -75,7 +84,7 @@ extern "C" __global__ void forward(Problem p, Inputs in, float scale, Out* o, fl
   const Row at(p, in, row);
   Accumulator sum{p.v_size};
   float top = minus_infinity(), total = 0;
-  for (Index start = 0; start < p.keys; start += kTile) {
+  for (Index start = 0; start < at.keys; start += kTile) {
     float scores[kTile], new_top = top;
     for (int i = 0; i < kTile; ++i) {
       scores[i] = at.score(start + i, scale);
@@ -89,7 +98,7 @@ extern "C" __global__ void forward(Problem p, Inputs in, float scale, Out* o, fl
     for (int i = 0; i < kTile; ++i) {
       const float weight = exp2f(scores[i] - top);
       total += weight;
-      if (start + i < p.keys) sum.add(weight, at.v + (start + i) * p.v_size);
+      if (start + i < at.keys) sum.add(weight, at.v + (start + i) * p.v_size);
     }
   }
   sum.write(o, row, total == 0 ? 0 : 1 / total);

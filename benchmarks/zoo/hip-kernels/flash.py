@@ -11,7 +11,9 @@ from hipclaim import Buffer, Device, Graph, Node, Plan, Target, Tensor
 BLOCK = 64
 LARGEST_HEAD = 128
 NO_LIMIT = 2**40
-PORTS = {"q", "k", "v", "attn_mask", "o", "stats", "do", "dq", "dk", "dv"}
+DATA = {"q", "k", "v", "attn_mask", "o", "do", "dq", "dk", "dv"}
+LENGTHS = ("seq_len_q", "seq_len_kv")
+PORTS = {*DATA, "stats", *LENGTHS}
 
 
 class Engine:
@@ -21,8 +23,9 @@ class Engine:
         node = kit.lone_node(graph, ["SdpaAttributes", "SdpaBackwardAttributes"])
         ports = node.ports
         kit.require(set(ports) <= PORTS and not node.attrs["alibi_mask"], "another feature")
-        kit.require(all(map(_is_row_major, ports.values())), "other strides")
-        kit.require(kit.has_one_type([ports[p] for p in ports if p != "stats"]), "another type")
+        kit.require(all(map(kit.is_row_major, ports.values())), "other strides")
+        kit.require(kit.has_one_type([ports[p] for p in ports if p in DATA]), "another type")
+        kit.require(all(ports[p].dtype == "int32" for p in LENGTHS if p in ports), "wide lengths")
         q, k, v = (ports[port].dims for port in "qkv")
         kit.require(max(k[3], v[3]) <= LARGEST_HEAD, "a large head")
         kit.require("do" not in ports or k[1] == v[1], "unlike heads")
@@ -40,7 +43,7 @@ class Engine:
                 return [buffers[node.ports[p].uid].address if p in node.ports else 0 for p in ports]
 
             def launch(name: str, rows_of: Tensor, outputs: list[int], *more: object) -> None:
-                inputs = kit.indices(*addresses("q", "k", "v", "attn_mask"))
+                inputs = kit.indices(*addresses("q", "k", "v", "attn_mask", *LENGTHS))
                 args = [_problem(node), inputs, np.float32(1 if scale is None else scale), *more]
                 grid = (kit.blocks_for(prod(rows_of.dims[:3]), BLOCK),)
                 module.kernel(name).launch(grid, (BLOCK,), [*args, *map(np.uint64, outputs)])
@@ -53,10 +56,6 @@ class Engine:
                 launch("forward", q, addresses("o", "stats"))
 
         return Plan(run)
-
-
-def _is_row_major(tensor: Tensor) -> bool:
-    return tensor.packed and tensor.has_order(range(len(tensor.dims)))
 
 
 def _problem(node: Node) -> object:

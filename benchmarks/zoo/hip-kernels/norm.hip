@@ -53,7 +53,7 @@ extern "C" __global__ void train(Channels p, const In* x, const float* scale, co
   if (threadIdx.x != 0) return;
   saved_mean[c] = batch.mean;
   saved_inverse[c] = inverse;
-  const float unbiased = batch.variance * m / (m - 1);
+  const float unbiased = m == 1 ? batch.variance : batch.variance * m / (m - 1);
   new_mean[c] = (1 - momentum) * old_mean[c] + momentum * batch.mean;
   new_variance[c] = (1 - momentum) * old_variance[c] + momentum * unbiased;
 }

@@ -30,14 +30,14 @@ class Engine:
         kit.require(not graph.contradiction(), "a contradiction")
         kit.require(set(node.ports) == set(KERNELS[node.type][1].split()), "other ports")
         x = node.ports["x"]
-        kit.require(x.dtype in kit.FLOATS and x.size > x.dims[1], "another type, or no batch")
+        kit.require(x.dtype in kit.FLOATS, "another type")
         for port, tensor in node.ports.items():
             if port in SCALARS:
                 kit.require(tensor.value is not None or tensor.runtime_scalar, "a device scalar")
                 continue
             is_data = node.type == RMSNORM or port in ("x", "y", "dy", "dx")
             kit.require(tensor.dtype == (x.dtype if is_data else "float"), "mixed types")
-            kit.require(tensor.packed and tensor.has_order(range(len(tensor.dims))), "a layout")
+            kit.require(kit.is_row_major(tensor), "a layout")
 
     def build(self, graph: Graph, device: Device) -> Plan:
         [node] = graph.nodes

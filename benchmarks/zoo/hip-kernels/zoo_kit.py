@@ -23,6 +23,8 @@ _HIP_TYPES = {
     "bfloat16": "hip_bfloat16",
     "int8": "signed char",
     "int32": "int",
+    "boolean": "bool",
+    "fp8_e8m0": "unsigned char",
 }
 
 
@@ -47,6 +49,10 @@ def lone_convolution(graph: Graph, types: Collection[str]) -> Node:
 
 def has_one_type(tensors: Collection[Tensor], allowed: Collection[str] = FLOATS) -> bool:
     return any(all(tensor.dtype == dtype for tensor in tensors) for dtype in allowed)
+
+
+def is_row_major(tensor: Tensor) -> bool:
+    return tensor.packed and tensor.has_order(range(len(tensor.dims)))
 
 
 def operands(node: Node) -> tuple[Tensor, Tensor, Tensor]:
