@@ -56,8 +56,8 @@ class Attention:
         query = query.view(1, 1, -1, 1)
         if "seq_len_q" in given:
             queries, keys = (
-                given[port].flatten()[:batches].view(-1, 1, 1, 1)
-                for port in ("seq_len_q", "seq_len_kv")
+                given[port].flatten()[:batches].view(-1, 1, 1, 1).clamp(0, most)
+                for port, most in (("seq_len_q", queries), ("seq_len_kv", keys))
             )
         kept = (query < queries) & (key < keys)
         diagonal = query + (keys - queries if self._from_end else 0)
