@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise, product
 from math import prod
+from operator import attrgetter
 from typing import Literal
 
 from hipclaim.errors import OutOfMemory
@@ -115,7 +116,7 @@ class Arena:
 
     def _trim(self, most: int) -> None:
         idle = self._idle
-        nbytes = sum(mapping.nbytes for mapping in idle)
+        nbytes = sum(map(attrgetter("nbytes"), idle))
         while len(idle) > most or nbytes > self._idle_bytes:
             nbytes -= idle[-1].nbytes
             self._destroy(idle.pop())

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from hipclaim.arrays import every
 from hipclaim.graph import Graph
 from hipclaim.tensor import Tensor
 from hipclaim_reference.gpu import View
@@ -38,15 +39,18 @@ class Reading:
 
     def add(self, comparison: Comparison) -> None:
         expected = comparison.expected
-        judged = is_judged(expected.wanted, expected.bound, self.tensor.type)
-        sizes = np.abs(expected.wanted[judged])
+        sizes, bound, dtype = np.abs(expected.wanted), expected.bound, self.tensor.type
+        if not every(bound < dtype.largest):
+            judged = is_judged(expected.wanted, bound, dtype)
+            sizes, bound = sizes[judged], bound[judged]
         self.judges.append(expected.judge)
-        self.worst_share = max(self.worst_share, float(comparison.shares.max()))
-        largest = float(sizes.max(initial=0, where=sizes <= self.tensor.type.largest))
+        worst = float(comparison.shares.max())
+        self.worst_share = max(self.worst_share, worst)
+        largest = float(sizes.max(initial=0, where=sizes <= dtype.largest))
         self.largest_wanted = max(self.largest_wanted, largest)
         self.not_judged = min(self.not_judged, self.tensor.size - sizes.size)
-        self.any_nonzero |= not (sizes <= expected.bound[judged]).all()
-        if comparison.wrong.any():
+        self.any_nonzero |= not every(sizes <= bound)
+        if not worst <= 1:
             self.mismatches.append(comparison)
             self.wrong_count = self.wrong_count or int(comparison.wrong.sum())
 
