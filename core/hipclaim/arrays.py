@@ -49,7 +49,12 @@ def rounded(values: Values, dtype: str) -> Values:
     if dtype == "fp8_e8m0":
         return np.where(np.isnan(values), np.nan, np.ldexp(0.5, np.frexp(values)[1]))
     singles = values.astype(np.float32)
-    if dtype == "bfloat16":  # Without ml_dtypes, which is slow to import.
+    # These two without ml_dtypes, which is slow to import.
+    if target.bits <= 8:
+        sizes = np.fmax(np.abs(singles), target.smallest_normal)
+        unit = np.ldexp(1.0, np.frexp(sizes)[1] - target.precision)
+        return np.asarray(np.rint(singles / unit) * unit, np.float64)
+    if dtype == "bfloat16":
         return np.where(np.isnan(singles), singles, _shortened(singles, 16)).astype(np.float64)
     if dtype == "half" and values.size >= _MANY_HALVES:
         return _nearest_halves(singles).astype(np.float64)

@@ -47,7 +47,8 @@ class Precision(NamedTuple):
     def __call__(self, known: Estimate | ArrayLike) -> "Number":
         """An input, the result of a sum, or an exact constant, as an operand."""
         if isinstance(known, Estimate):
-            return Number(*known.settled(), self)
+            is_plain = is_no_error(known.error) or every(np.isfinite(known.error))
+            return Number(*(known if is_plain else known.settled()), self)
         return Number(*exact(np.asarray(known, np.float64)), self)
 
 

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from hipclaim.arrays import numpy_type, rounded
+from hipclaim.arrays import every_code, numpy_type, rounded
+from hipclaim.dtypes import DATA_TYPES
 
 
 @pytest.mark.parametrize("dtype", ["half", "bfloat16"])
@@ -17,3 +18,14 @@ def test_16_bits_are_rounded_as_their_numpy_type_rounds_them(dtype):
     np.testing.assert_array_equal(got, wanted)
     np.testing.assert_array_equal(np.signbit(got), np.signbit(wanted))
     assert rounded(np.array(1e300), dtype) == np.inf
+
+
+@pytest.mark.parametrize(
+    "dtype", [n for n, of in DATA_TYPES.items() if of.is_small_float and of.precision > 1]
+)
+def test_small_floats_round_as_ml_dtypes_does(dtype):
+    codes = np.unique(every_code(dtype)[np.isfinite(every_code(dtype))])
+    ties = (codes[1:] + codes[:-1]) / 2
+    values = np.concatenate([codes, ties, ties * 0.999, ties * 1.001]).clip(codes[0], codes[-1])
+    wanted = values.astype(np.float32).astype(numpy_type(dtype)).astype(float)
+    np.testing.assert_array_equal(rounded(values, dtype), wanted)

@@ -26,7 +26,9 @@ struct Number {
   const Precision* precision;
 
   __device__ Number(const Precision& of, Estimate known)
-      : value(known.value), error(settled(known).error), precision(&of) {}
+      : value(known.value), error(known.error), precision(&of) {
+    if (!is_finite(error)) error = settled(known).error;
+  }
   __device__ Number(const Precision& of, double exact) : value(exact), error(0), precision(&of) {}
 
   __device__ operator Estimate() const { return {value, error}; }
@@ -42,6 +44,7 @@ struct Number {
   __device__ Number operator*(Number other) const {
     const double carried = error_times(error, fabs(other.value) + other.error);
     const Number product = rounded(value * other.value, carried + error_times(other.error, value));
+    if (is_finite(product.value)) return product;
     const bool in_doubt =
         (is_infinite() && other.may_be_zero()) || (other.is_infinite() && may_be_zero());
     return {*precision, undefined_if(in_doubt, product)};
@@ -93,7 +96,8 @@ struct Number {
   }
 
   __device__ Number unless_strayed(bool had_finite_operands) const {
-    return {*precision, undefined_if(had_finite_operands && !is_finite(value) && error > 0, *this)};
+    if (is_finite(value)) return *this;
+    return {*precision, undefined_if(had_finite_operands && error > 0, *this)};
   }
 
   __device__ Number rounded(double exact, double carried) const {

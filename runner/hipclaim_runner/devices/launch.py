@@ -87,7 +87,10 @@ class Arguments:
 
     def __init__(self, name: str, args: Sequence[object], sizes: Sequence[int] | None) -> None:
         """`sizes` are those of the kernel's parameters, or None if the device cannot tell."""
-        values = [_bytes_of(name, position, arg) for position, arg in enumerate(args, 1)]
+        values = [
+            bytes(arg) if isinstance(arg, _CTYPES_VALUE) else _bytes_of(name, position, arg)
+            for position, arg in enumerate(args, 1)
+        ]
         if sizes is not None and list(map(len, values)) != sizes:
             _check_sizes(name, args, values, sizes)
         self._values = values  # CPython aligns their bytes to 16, which suits every vector type.
@@ -96,10 +99,7 @@ class Arguments:
 
 
 def _bytes_of(name: str, position: int, arg: object) -> bytes:
-    # These two first: np.float64 is also a float, and a structure may have a field named `address`.
-    if isinstance(arg, _CTYPES_VALUE):
-        return bytes(arg)
-    if isinstance(arg, np.generic):
+    if isinstance(arg, np.generic):  # First, since np.float64 is also a float.
         return arg.tobytes()
     address = getattr(arg, "address", None)
     if address is not None:
