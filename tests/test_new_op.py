@@ -1,4 +1,4 @@
-"""The steps for a new op in docs/extending.md, in a copy of the packages that they touch."""
+"""The steps for a new op in docs/internals/extending.md, in a copy of the packages they touch."""
 
 import os
 import re
@@ -17,7 +17,7 @@ ROOT = Path(__file__).parents[1]
 def test_three_files_lead_to_a_verified_lane(tmp_path):
     for folder in ("core", "engines", "suite"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
-    steps = (ROOT / "docs/extending.md").read_text()
+    steps = (ROOT / "docs/internals/extending.md").read_text()
     files = re.findall(r"```\w+\n(?:#|//) (\S+/flip\.\w+)\n(.*?)```", steps, re.DOTALL)
     assert len(files) == 3
     for name, text in files:

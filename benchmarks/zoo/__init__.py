@@ -1,1 +1,1 @@
-"""Correct kernels, and small edits that break them. docs/faults.md has the method."""
+"""Correct kernels, and small edits that break them. docs/reference/faults.md has the method."""

@@ -10,7 +10,7 @@ import msgspec
 from benchmarks.zoo.hunt import Catch
 from hipclaim.files import read_text, write_text
 
-PAGE = Path(__file__).parents[2] / "docs" / "faults.md"
+PAGE = Path(__file__).parents[2] / "docs/reference/faults.md"
 _BETWEEN_MARKS = re.compile(r"(?<=<!-- table -->\n).*(?=<!-- end of table -->)", re.DOTALL)
 # What did the catching, by words in the reason. The first that is found decides.
 _CAUSES = {
@@ -100,7 +100,7 @@ def _false_reds(results: Results) -> str:
 @click.command()
 @click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 def main(files: tuple[Path, ...]) -> None:
-    """Rewrite the table in docs/faults.md from FILES, each written by the zoo's --json."""
+    """Rewrite the table in docs/reference/faults.md from FILES, which the zoo's --json wrote."""
     devices = []
     for path in files:
         try:

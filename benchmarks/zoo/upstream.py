@@ -1,4 +1,4 @@
-"""Upstream's method, on hipclaim's devices and cases. docs/faults.md describes it."""
+"""Upstream's method, on hipclaim's devices and cases. docs/reference/faults.md describes it."""
 
 import multiprocessing
 from collections.abc import Generator, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""How much hipclaim takes from a file. Each has a row in `docs/limits.md`."""
+"""How much hipclaim takes from a file. Each has a row in `docs/reference/limits.md`."""
 
 MIB = 2**20
 GIB = 2**30

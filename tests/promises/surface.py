@@ -37,7 +37,7 @@ HANDED_OVER = {"DataType": DataType, "Module": Module, "Kernel": Kernel}
 
 def documented(heading):
     """The names in the first two cells of each row under this heading, less any in brackets."""
-    page = (ROOT / "docs/interface.md").read_text()
+    page = (ROOT / "docs/reference/interface.md").read_text()
     section = page.split(f"\n## {heading}\n")[1].split("\n## ")[0]
     for row in re.findall(r"^\| `.*", section, re.MULTILINE):
         for _ in range(2):  # A remark may hold a link.
@@ -50,7 +50,7 @@ def python():
     public = {name: getattr(hipclaim, name) for name in hipclaim.__all__} | HANDED_OVER
     members = {name: members for (name,), members in documented("Python")}
     for name, value in public.items():
-        assert name in members, f"{name} is public: give it a row in docs/interface.md"
+        assert name in members, f"{name} is public: give it a row in docs/reference/interface.md"
         if name in CONSTRUCTED or inspect.isfunction(value):
             yield from signature(name, value)
         if inspect.isclass(value) and issubclass(value, Exception):

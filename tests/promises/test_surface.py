@@ -18,7 +18,7 @@ These are public, and not in tests/promises/surface.txt:
 {}
 
 If they are meant to be kept for good, run `python tests/promises/surface.py` to record them,
-and see that docs/interface.md covers them."""
+and see that docs/reference/interface.md covers them."""
 
 
 @pytest.mark.parametrize("part", surface.PARTS, ids=lambda part: part.__name__)

@@ -8,7 +8,7 @@ from lanes import hipclaim
 from promises.samples import SINGLE, STORED, SWEEP, invoke, replace_in
 
 VERIFY = (1, "verify")
-# By its name in docs/formats.md: the sample, how it states its version, and who refuses it.
+# By its name in docs/reference/formats.md: the sample, how it states its version, who refuses it.
 FORMATS = {
     "Sweep": (f"bundles/{SWEEP}/sweep.json", '"version": 1', VERIFY),
     "Metadata": (f"bundles/{SINGLE}/Holes.meta.json", '"format_version": 1', VERIFY),
@@ -42,7 +42,7 @@ TESTED_OTHERWISE = {"Graph, template", "Golden data", "Digest", "A compiled libr
 
 
 def test_every_documented_format_has_a_version_and_a_sample():
-    page = (STORED.parents[2] / "docs/formats.md").read_text().split("\n## ")[0]
+    page = (STORED.parents[2] / "docs/reference/formats.md").read_text().split("\n## ")[0]
     versions = dict(re.findall(r"^\| \[(.+?)\]\(.*?\) \| (.*?) \|", page, re.MULTILINE))
     sampled = {name.partition(",")[0] for name in FORMATS}
     assert versions.keys() == sampled | TESTED_OTHERWISE

@@ -9,7 +9,7 @@ STEP = re.compile(r"^```sh\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.DOTALL |
 
 def test_the_tutorial_works_as_written(tmp_path_factory, tmp_path):
     installed = Installed.shared(tmp_path_factory)
-    page = (PROJECT / "docs" / "tutorial.md").read_text()
+    page = (PROJECT / "docs/guide/tutorial.md").read_text()
     steps = STEP.findall(page)
     assert sum(bool(text) for step in steps for text in step) == page.count("```") // 2 > 0
     folder, last_folder = tmp_path, tmp_path / "folder"

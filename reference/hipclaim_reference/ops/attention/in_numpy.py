@@ -1,4 +1,4 @@
-"""Attention and its bounds in NumPy. docs/ops/attention.md derives each term."""
+"""Attention and its bounds in NumPy. docs/internals/ops/attention.md derives each term."""
 
 from collections.abc import Mapping
 from typing import NamedTuple

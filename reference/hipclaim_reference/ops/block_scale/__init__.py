@@ -1,4 +1,4 @@
-"""Dequantizing block-scaled values. docs/ops/block-scale.md gives its fills and its bound."""
+"""Dequantizing block-scaled values. docs/internals/ops/block-scale.md has its fills and bound."""
 
 import ctypes
 from collections.abc import Mapping

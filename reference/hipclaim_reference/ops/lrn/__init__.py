@@ -1,4 +1,4 @@
-"""Local response normalisation. docs/ops/lrn.md derives the bound."""
+"""Local response normalisation. docs/internals/ops/lrn.md derives the bound."""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,4 @@
-"""The norms' inputs on each fill. docs/ops/norms.md says what each is meant to find."""
+"""The norms' inputs on each fill. docs/internals/ops/norms.md says what each is meant to find."""
 
 from math import sqrt
 

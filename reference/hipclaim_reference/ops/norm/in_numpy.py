@@ -1,6 +1,6 @@
 """The norms in NumPy, on matrices with a statistic for each row.
 
-docs/ops/norms.md derives the bounds.
+docs/internals/ops/norms.md derives the bounds.
 """
 
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""Smooth functions of one variable, with bounds. docs/ops/pointwise.md derives them."""
+"""Smooth functions of one variable, with bounds. docs/internals/ops/pointwise.md derives them."""
 
 import math
 from collections.abc import Callable

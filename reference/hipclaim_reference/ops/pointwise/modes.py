@@ -1,4 +1,4 @@
-"""Each pointwise mode in NumPy, with its bound. docs/ops/pointwise.md derives them."""
+"""Each pointwise mode in NumPy, with its bound. docs/internals/ops/pointwise.md derives them."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Reductions. docs/ops/reduction.md derives their bounds."""
+"""Reductions. docs/internals/ops/reduction.md derives their bounds."""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,4 @@
-"""What reductions are filled with. docs/ops/reduction.md says what each fill finds."""
+"""What reductions are filled with. docs/internals/ops/reduction.md says what each fill finds."""
 
 from math import floor, frexp, ldexp, log, log2, sqrt
 

@@ -1,4 +1,4 @@
-"""The `host` device: HIP source compiled for the CPU. docs/host.md says how it works."""
+"""The `host` device: HIP source compiled for the CPU. docs/reference/host.md says how it works."""
 
 from hipclaim_runner.devices.host.device import open_device
 
