@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from hipclaim.printing import say
 from hipclaim.tuning import Store
-from hipclaim_scripts._wording import say
 
 
 def read_store(path: Path, *, may_be_absent: bool = False) -> Store:

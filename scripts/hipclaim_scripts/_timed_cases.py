@@ -9,12 +9,12 @@ from typing import Any, Self
 from hipclaim.case import Case
 from hipclaim.categories import Categories
 from hipclaim.errors import FileError, HipclaimError
+from hipclaim.printing import say
 from hipclaim.report import Result
 from hipclaim.suite import Suite
 from hipclaim.verdict import Outcome
 from hipclaim_runner.lane.selection import Selection, select
 from hipclaim_runner.worker import Identity, Spec
-from hipclaim_scripts._wording import say
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ import click
 import hipclaim_scripts
 from hipclaim.collector import rare_collections
 from hipclaim.errors import HipclaimError, did_you_mean
+from hipclaim.printing import harmless
 from hipclaim_scripts._examples import EXAMPLES, FIRST_STEPS, epilog
 
 
@@ -86,7 +87,7 @@ def _errors_as_messages() -> Iterator[None]:
     try:
         yield
     except HipclaimError as error:
-        raise CouldNotWork(str(error)) from None
+        raise CouldNotWork(harmless(str(error))) from None  # It may quote a file or an engine.
     except OSError as error:
         raise CouldNotWork(_described(error)) from None
 

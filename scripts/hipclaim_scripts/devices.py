@@ -5,6 +5,7 @@ from contextlib import ExitStack
 import click
 
 from hipclaim.errors import DeviceUnavailable
+from hipclaim.printing import say
 from hipclaim_runner.devices import KINDS, OFFLINE
 from hipclaim_runner.devices.rocm import find_rocm
 from hipclaim_scripts._lane_options import arch_option, device_option
@@ -35,7 +36,6 @@ def command(ctx: click.Context, self_test: bool, device: str, arch: str | None) 
 
 
 def _list_devices() -> None:
-    from hipclaim_runner.lane.terminal import say
     from hipclaim_runner.worker import Spec, Worker
 
     opened = []

@@ -9,13 +9,13 @@ from click.core import ParameterSource
 
 from hipclaim.errors import HipclaimError
 from hipclaim.fills import Fill
+from hipclaim.printing import say
 from hipclaim.suite import Suite
 from hipclaim_runner.lane.shards import Shard
 from hipclaim_runner.settings import ReferenceChoice, Settings
 from hipclaim_scripts import _lane_options as lane
 from hipclaim_scripts._options import suite_option
 from hipclaim_scripts._solver_words import read_store
-from hipclaim_scripts._wording import say
 
 if TYPE_CHECKING:
     from hipclaim_runner.lane.request import Request
@@ -103,17 +103,12 @@ def _shard(ctx: click.Context, param: click.Parameter, value: str | None) -> Sha
 @click.pass_context
 def command(ctx: click.Context, /, only_list: bool, **options: Any) -> None:
     """Run an engine's kernels, check their results, and enforce its claims."""
-    from hipclaim_runner.lane.terminal import harmless
-
     named_suite = ctx.get_parameter_source("suite_folder") is not ParameterSource.DEFAULT
     if options["starter"] and named_suite:
         raise click.UsageError("--starter and --suite each name a suite; give one of them")
-    try:
-        is_named = ctx.get_parameter_source("engine") is not ParameterSource.DEFAULT
-        request = _request(**options, engine_is_named=is_named)
-        ctx.exit(_list(request) if only_list else _run(request))
-    except HipclaimError as error:
-        raise HipclaimError(harmless(str(error))) from None  # It may quote the engine.
+    is_named = ctx.get_parameter_source("engine") is not ParameterSource.DEFAULT
+    request = _request(**options, engine_is_named=is_named)
+    ctx.exit(_list(request) if only_list else _run(request))
 
 
 def _request(

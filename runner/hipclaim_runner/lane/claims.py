@@ -7,11 +7,11 @@ from hipclaim.bundle import UNLISTED, Entry
 from hipclaim.errors import FileError, HipclaimError, shown
 from hipclaim.files import is_present
 from hipclaim.ledger import Claimant, Ledger
+from hipclaim.printing import first_line
 from hipclaim.project import PROJECT_FILE
 from hipclaim.sidecar import Claim
 from hipclaim_runner.devices import KINDS, runs_on_cpu
 from hipclaim_runner.lane.request import Request
-from hipclaim_runner.lane.terminal import first_line
 from hipclaim_runner.worker import Identity
 
 

@@ -9,13 +9,13 @@ from msgspec import structs
 from hipclaim.bundle import Entry
 from hipclaim.case import Case
 from hipclaim.errors import FileError, HipclaimError
+from hipclaim.printing import storable
 from hipclaim.report import Result, Row
 from hipclaim.verdict import FAILED_IN_USE, Gap, Outcome, is_deep_enough, judge
 from hipclaim_runner.devices import OFFLINE
 from hipclaim_runner.lane.claims import Claims
 from hipclaim_runner.lane.request import Request
 from hipclaim_runner.lane.solvers import is_partial, run_as_asked, weaknesses
-from hipclaim_runner.lane.terminal import storable
 from hipclaim_runner.worker import OUT_OF_TIME, Worker
 
 _LONGEST_REASON = 20_000

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from hipclaim.bundle import Entry
 from hipclaim.errors import FileError
 from hipclaim.ledger import Ledger
+from hipclaim.printing import storable
 from hipclaim.report import Result, Row
 from hipclaim.verdict import Gap, Outcome
 from hipclaim_runner.devices import has_gpus
@@ -27,7 +28,6 @@ from hipclaim_runner.lane.request import Request
 from hipclaim_runner.lane.rows import CaseRunner, passes_offline, row_of
 from hipclaim_runner.lane.selection import Selection, select_for
 from hipclaim_runner.lane.solvers import require_solver
-from hipclaim_runner.lane.terminal import storable
 from hipclaim_runner.lane.totals import Conclusion
 from hipclaim_runner.worker import Identity, Worker
 

@@ -11,11 +11,11 @@ from hipclaim.case import Case
 from hipclaim.config import KnownFailure
 from hipclaim.errors import FileError, HipclaimError
 from hipclaim.fills import FILLS
+from hipclaim.printing import storable
 from hipclaim.report import Result
 from hipclaim.solver import switches
 from hipclaim.verdict import Outcome
 from hipclaim_runner.every_solver import with_every_solver
-from hipclaim_runner.lane.terminal import storable
 from hipclaim_runner.settings import ALL_SOLVERS, Settings
 from hipclaim_runner.worker import Identity, Worker
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from hipclaim.account import Account, Fate
+from hipclaim.printing import counted
 from hipclaim.report import Row
 from hipclaim.verdict import Outcome, Verdict
 from hipclaim_runner.lane.rows import fails_as_known, fails_lane, passes_offline
-from hipclaim_runner.lane.terminal import counted
 
 
 class Conclusion(NamedTuple):

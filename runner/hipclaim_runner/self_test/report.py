@@ -5,9 +5,9 @@ from functools import partial
 from itertools import chain, product
 
 from hipclaim.errors import DeviceFault, HipclaimError
+from hipclaim.printing import counted, say
 from hipclaim.suite import Suite
 from hipclaim_runner.checks.arena import Placement
-from hipclaim_runner.lane.terminal import counted, say
 from hipclaim_runner.self_test import on_cases, probes
 from hipclaim_runner.worker import Spec, Worker, WorkerLost
 
@@ -30,7 +30,7 @@ def run_self_test(kind: str, arch: str | None, starter: Suite) -> int:
                 say(f"-       {title}: not offered here: {error}", "yellow")
             except HipclaimError as error:
                 failures += 1
-                say(f"FAILED  {title}: {error}".replace("\n", "\n        "), "red")
+                say(f"FAILED  {title}: {error}".replace("\n", "\n        ").split("\n"), "red")
     if failures:
         say(f"FAILED: {counted(failures, 'test')}; do not trust lanes on this device", "red")
         return 1

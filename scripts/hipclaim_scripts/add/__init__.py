@@ -9,12 +9,12 @@ import click
 
 from hipclaim.collector import collector_paused
 from hipclaim.errors import FileError, HipclaimError, shown
+from hipclaim.git import run_git
 from hipclaim.graph_json import parse_graph
+from hipclaim.printing import first_few, say
 from hipclaim.suite import TIERS, Suite
-from hipclaim_scripts._git import run_git
 from hipclaim_scripts._options import suite_option
 from hipclaim_scripts._sidecars import locked
-from hipclaim_scripts._wording import first_few, say
 from hipclaim_scripts.add.from_graph import from_graph
 from hipclaim_scripts.add.from_op import Storages, from_op
 from hipclaim_scripts.add.listing import list_additions, list_refusals, list_support
@@ -131,7 +131,7 @@ def command(
 
 def _warn_of_unknown_keys(request: Request) -> None:
     if isinstance(request, Wanted) and (keys := parse_graph(request.draft.graph).unknown_keys):
-        say([f"warning: hipclaim gives no meaning to {first_few(list(keys), 5)}"], err=True)
+        say(f"warning: hipclaim gives no meaning to {first_few(list(keys), 5)}", err=True)
 
 
 def _with_inputs(requests: list[Request], path: Path) -> list[Request]:
@@ -158,14 +158,14 @@ def _add(suite: Suite, tier: str, wanted: list[Wanted], dry_run: bool) -> None:
     say((list_support if dry_run else list_additions)(placement.placed))
     if placement.faulty:
         names = first_few([bundle.name for bundle in placement.faulty], 3)
-        say([f"warning: `hipclaim verify` finds faults in {names}, which get no cases"], err=True)
+        say(f"warning: `hipclaim verify` finds faults in {names}, which get no cases", err=True)
     files = [path for one in changed for draft in one.drafts for path in golden_files(one, draft)]
     if files and _is_ignored(files[0]):
         warning = (
             f"warning: git ignores the data in {shown(files[0].parent)}, and without it the case "
             "runs on generated inputs; use `git add --force`, or DVC"
         )
-        say([warning], err=True)
+        say(warning, err=True)
 
 
 def _is_ignored(path: Path) -> bool:

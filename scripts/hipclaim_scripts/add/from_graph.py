@@ -10,9 +10,9 @@ from hipclaim.golden import Golden
 from hipclaim.graph import Graph
 from hipclaim.graph_json import parse_graph
 from hipclaim.limits import MAX_STORED_TENSOR_BYTES
+from hipclaim.printing import first_few
 from hipclaim_scripts._cases.identity import problem_key
 from hipclaim_scripts._cases.problem import Draft, sizes
-from hipclaim_scripts._wording import first_few
 from hipclaim_scripts.add.wanted import Refusal, Request, Wanted
 
 _STANDARD_INPUT = Path("<stdin>")

@@ -16,9 +16,9 @@ from hipclaim.errors import FileError, HipclaimError
 from hipclaim.graph import Graph
 from hipclaim.graph_json import parse_graph
 from hipclaim.limits import GIB, MAX_STORED_TENSOR_BYTES
+from hipclaim.printing import first_few
 from hipclaim.tensor import Tensor
 from hipclaim_scripts._cases.problem import Draft
-from hipclaim_scripts._wording import first_few
 
 _MAX_HEADER_BYTES = 2**16
 # What zipfile and NumPy raise for a file that is damaged, encrypted or of another kind.

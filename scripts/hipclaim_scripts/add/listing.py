@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from hipclaim_scripts._wording import counted
+from hipclaim.printing import counted
 from hipclaim_scripts.add.placing import Existing, Placed
 from hipclaim_scripts.add.wanted import Refusal
 

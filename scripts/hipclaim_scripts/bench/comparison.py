@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from hipclaim.case import Case
-from hipclaim_scripts._wording import counted, say
+from hipclaim.printing import counted, say
 from hipclaim_scripts.bench.evidence import compare
 from hipclaim_scripts.bench.saved import Run
 from hipclaim_scripts.bench.table import change_text, times_line

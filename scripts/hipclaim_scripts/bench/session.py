@@ -7,6 +7,7 @@ from pathlib import Path
 
 from hipclaim.case import Case
 from hipclaim.errors import FileError, HipclaimError, shown
+from hipclaim.printing import counted, say
 from hipclaim.solver import DISABLED_VARIABLE, ONLY_VARIABLE
 from hipclaim.verdict import Outcome
 from hipclaim_runner.interruption import signals_as_interrupt
@@ -15,7 +16,6 @@ from hipclaim_runner.settings import Settings
 from hipclaim_runner.worker import Worker
 from hipclaim_scripts._solver_words import read_store
 from hipclaim_scripts._timed_cases import TimingRequest, cases_to_time
-from hipclaim_scripts._wording import counted, say
 from hipclaim_scripts.bench.comparison import Comparison
 from hipclaim_scripts.bench.saved import SAVED_RUN, Run
 from hipclaim_scripts.bench.sides import Side, measure

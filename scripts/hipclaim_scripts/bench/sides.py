@@ -6,12 +6,12 @@ from statistics import median
 
 from hipclaim.case import Case
 from hipclaim.errors import HipclaimError
+from hipclaim.printing import say
 from hipclaim.report import Result
 from hipclaim.verdict import FAILED_IN_USE, Outcome
 from hipclaim_runner.settings import Settings
 from hipclaim_runner.worker import Worker
 from hipclaim_scripts._timed_cases import show_failure
-from hipclaim_scripts._wording import say
 from hipclaim_scripts.bench.saved import SHORTEST_SECONDS, Run, Timed
 
 

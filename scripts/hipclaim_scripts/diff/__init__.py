@@ -6,9 +6,9 @@ import click
 
 from hipclaim.collector import collector_paused
 from hipclaim.errors import HipclaimError
+from hipclaim.printing import say
 from hipclaim.suite import Suite
 from hipclaim_scripts._options import suite_option
-from hipclaim_scripts._wording import say
 from hipclaim_scripts.diff.changes import changes_since
 from hipclaim_scripts.diff.summary import summary
 from hipclaim_scripts.diff.trees import Commit

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec import structs
 
 from hipclaim.config import Entry
+from hipclaim.printing import counted, first_few
 from hipclaim_scripts._lane import Lane
-from hipclaim_scripts._wording import counted, first_few
 from hipclaim_scripts.diff.changes import Cases, Changes, Doubt
 from hipclaim_scripts.diff.traits import in_common
 from hipclaim_scripts.render.markdown import literal

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from hipclaim.errors import HipclaimError
 from hipclaim.files import check_size
+from hipclaim.git import git, git_records, run_git, top_of
 from hipclaim.limits import MAX_FILE_BYTES, MAX_STORED_TENSOR_BYTES
 from hipclaim.suite import Suite
-from hipclaim_scripts._git import git, git_records, run_git, top_of
 
 _LINK, _SUBMODULE = "120000", "160000"
 _MAX_LINKS = 40

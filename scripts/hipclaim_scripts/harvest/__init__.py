@@ -7,10 +7,10 @@ import click
 
 from hipclaim.collector import collector_paused
 from hipclaim.errors import HipclaimError
+from hipclaim.printing import counted, say
 from hipclaim.suite import Suite
 from hipclaim_scripts._options import suite_option
 from hipclaim_scripts._sidecars import rewrite_sidecars
-from hipclaim_scripts._wording import counted, say
 from hipclaim_scripts.harvest.crops import Harvest, weigh
 from hipclaim_scripts.harvest.evidence import objection_to
 from hipclaim_scripts.harvest.inputs import Inputs

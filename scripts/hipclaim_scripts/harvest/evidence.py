@@ -6,10 +6,10 @@ from typing import NamedTuple
 from hipclaim.case import DIGEST_VERSION, Case
 from hipclaim.config import EngineConfig
 from hipclaim.ops import HOW_TO_LOAD
+from hipclaim.printing import counted
 from hipclaim.report import Row, Run
 from hipclaim.verdict import Outcome, is_deep_enough
 from hipclaim_scripts._overrides import laxness
-from hipclaim_scripts._wording import counted
 
 PASSES = frozenset({Outcome.VERIFIED, Outcome.BUILT, Outcome.ACCEPTED})
 # Any other outcome is a veto, so that one which is added later errs on the safe side.

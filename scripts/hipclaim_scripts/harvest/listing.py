@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from heapq import nsmallest
 
 from hipclaim.errors import shown
+from hipclaim.printing import counted, first_few
 from hipclaim.report import Report
 from hipclaim_scripts._lane import Lane
-from hipclaim_scripts._wording import counted, first_few
 from hipclaim_scripts.harvest.evidence import Refusal
 from hipclaim_scripts.harvest.inputs import Inputs
 from hipclaim_scripts.harvest.summaries import LogReport

@@ -10,8 +10,8 @@ import click
 from hipclaim import installation
 from hipclaim.errors import FileError
 from hipclaim.files import is_present, read_text, write_text
+from hipclaim.printing import say
 from hipclaim.suite import Suite
-from hipclaim_scripts._wording import say
 from hipclaim_scripts.init import files
 
 
@@ -41,14 +41,14 @@ def command(folder: Path) -> None:
             say([f"Kept  {_near(path)}", *(_lacking(path, text) if path in shared else ())])
         else:
             write_text(path, text)
-            say([f"Wrote {_near(path)}"])
+            say(f"Wrote {_near(path)}")
     if is_new:
         # Last, since they make it a suite: a second try then finishes what a failed one began.
         say(f"Wrote {_near(folder)}/" for folder in files.write_sample_sweeps(root))
         if own := [path.name for path in files.sample_engine(root) if path in kept]:
             say(["", f"The sample cases may not suit your own {' and '.join(own)}."])
     elif suite:
-        say([f"Kept  {_near(suite.bundles_folder)}/, and added no sample cases or engine"])
+        say(f"Kept  {_near(suite.bundles_folder)}/, and added no sample cases or engine")
     if not source and place.workflow not in kept:
         say(_source_advice(place))
     say(_next_steps(place))

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hipclaim.errors import FileError, HipclaimError
+from hipclaim.git import run_git, top_of
 from hipclaim.project import PROJECT_FILE
 from hipclaim.suite import Suite
 from hipclaim_scripts._cases.folders import new_folder
 from hipclaim_scripts._cases.ops.pointwise import pointwise
 from hipclaim_scripts._cases.sweep import write_sweep
-from hipclaim_scripts._git import run_git, top_of
 
 TEMPLATES = Path(__file__).with_name("templates")
 ENGINE_FILE, KERNEL_FILE = "engine.py", "kernels.hip"

@@ -8,10 +8,10 @@ from hipclaim.bundle import SWEEP_FILE
 from hipclaim.collector import collector_paused
 from hipclaim.errors import FileError
 from hipclaim.files import parse_json, read_text, saved_like, write_bytes
+from hipclaim.git import run_git
+from hipclaim.printing import first_few, say
 from hipclaim.sidecar import Claim, Sidecar
 from hipclaim.suite import is_sidecar
-from hipclaim_scripts._git import run_git
-from hipclaim_scripts._wording import first_few, say
 from hipclaim_scripts.merge_driver.install import TEXT_MERGE, install_driver
 from hipclaim_scripts.merge_driver.sweeps import merge_sweeps
 
@@ -56,12 +56,12 @@ def _merge(base: Path, ours: Path, theirs: Path, path: Path, marker_size: int) -
         else:
             raise FileError(path, "is neither a sidecar nor a sweep")
     except FileError as error:
-        say([f"hipclaim: {path}: merged as text ({error.cause})"], err=True)
+        say(f"hipclaim: {path}: merged as text ({error.cause})", err=True)
         return _merge_as_text(base, ours, theirs, marker_size)
     write_bytes(ours, saved_like(ours.read_bytes(), merged))
     if conflicts:
         names = first_few([repr(case) for case in conflicts])
-        say([f"hipclaim: {path}: the two sides disagree on {names}; the rest is merged"], err=True)
+        say(f"hipclaim: {path}: the two sides disagree on {names}; the rest is merged", err=True)
     return not conflicts
 
 

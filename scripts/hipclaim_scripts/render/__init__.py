@@ -11,6 +11,7 @@ from hipclaim.errors import shown
 from hipclaim.files import read_text, write_text
 from hipclaim.ops import HOW_TO_LOAD
 from hipclaim.outputs import OutputKind, starting_with
+from hipclaim.printing import counted, first_few, say
 from hipclaim.suite import Suite
 from hipclaim_scripts._options import suite_option
 from hipclaim_scripts._survey import (
@@ -19,7 +20,6 @@ from hipclaim_scripts._survey import (
     survey,
     survey_in_parts,
 )
-from hipclaim_scripts._wording import counted, first_few, say
 from hipclaim_scripts.render.matrix import Matrix, op_name
 from hipclaim_scripts.render.overview import overview_of
 
@@ -92,11 +92,11 @@ def command(
         matrix, errors = _matrix_of(suite)
     if errors:
         say((line for error in errors for line in error.lines()), err=True)
-        say([f"Nothing was rendered: {counted(len(errors), 'error')}."], err=True)
+        say(f"Nothing was rendered: {counted(len(errors), 'error')}.", err=True)
         raise SystemExit(1)
     if matrix and (unknown := [op_name(node_type) for node_type in sorted(matrix.bundles)]):
         names = first_few([repr(name) for name in unknown], 3)
-        say([f"note: no op is loaded for {names}; {HOW_TO_LOAD}"], err=True)
+        say(f"note: no op is loaded for {names}; {HOW_TO_LOAD}", err=True)
     is_piped = _STANDARD_OUTPUT in (output, html)
     if page and html:
         _write(html, page.html(), is_piped)
@@ -165,13 +165,13 @@ def _write(path: Path, text: str, is_piped: bool) -> None:
         click.echo(text.encode(), nl=False)  # As bytes: UTF-8 and LF on every system.
     else:
         write_text(path, text)
-        say([f"Wrote {shown(path)}."], err=is_piped)
+        say(f"Wrote {shown(path)}.", err=is_piped)
 
 
 def _check(path: Path, text: str) -> None:
     if path.exists() and read_text(path) == text:
-        say([f"{shown(path)} is current."])
+        say(f"{shown(path)} is current.")
     else:
         state = "stale" if path.exists() else "missing"
-        say([f"{shown(path)} is {state}. To write it, run the same command without --check."])
+        say(f"{shown(path)} is {state}. To write it, run the same command without --check.")
         raise SystemExit(1)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from itertools import groupby
 
 from hipclaim.ops import Op
-from hipclaim_scripts._wording import first_few
+from hipclaim.printing import first_few
 from hipclaim_scripts.render.detail import Detail
 from hipclaim_scripts.render.markdown import literal
 from hipclaim_scripts.render.matrix import Claims, Matrix, Option, TargetName, in_order

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from hipclaim_scripts._wording import printable
+from hipclaim.printing import printable
 
 _PLAIN = re.compile(r"[A-Za-z0-9]+([_-][A-Za-z0-9]+)*")
 _SAFE_AS_CODE = re.compile(r"[\w:./^+-]+( [\w:./^+-]+)*")
@@ -15,7 +15,7 @@ def literal(name: str) -> str:
         return name
     if _SAFE_AS_CODE.fullmatch(name):
         return f"`{name}`"
-    entities = "".join(c if c.isalnum() else f"&#{ord(c)};" for c in printable(name))
+    entities = "".join(c if c.isalnum() else f"&#{ord(c)};" for c in printable(name, keep=""))
     return f"<code>{entities}</code>"
 
 

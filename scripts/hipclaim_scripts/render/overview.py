@@ -7,7 +7,7 @@ from itertools import groupby
 
 from hipclaim.architectures import ARCHITECTURES
 from hipclaim.ops import Op
-from hipclaim_scripts._wording import counted, first_few
+from hipclaim.printing import counted, first_few
 from hipclaim_scripts.render.detail import DETAILS, MAX_BYTES, Detail
 from hipclaim_scripts.render.gaps import NO_CLAIMS, gap_rows, lacked_bundles, lacked_options
 from hipclaim_scripts.render.markdown import link, literal, table

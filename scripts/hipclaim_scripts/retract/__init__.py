@@ -9,13 +9,13 @@ import click
 from hipclaim.collector import collector_paused
 from hipclaim.errors import HipclaimError, shown
 from hipclaim.patterns import matches_any
+from hipclaim.printing import counted, say
 from hipclaim.report import Report
 from hipclaim.sidecar import PLATFORMS
 from hipclaim.suite import Suite
 from hipclaim_scripts._names import known_engines
 from hipclaim_scripts._options import suite_option
 from hipclaim_scripts._sidecars import orphaned_sidecars, remove_claims
-from hipclaim_scripts._wording import counted, say
 from hipclaim_scripts.harvest.inputs import Inputs
 from hipclaim_scripts.harvest.listing import caveats, describe_report, list_refusals, list_tests
 from hipclaim_scripts.retract.broken import Kept, broken_among
@@ -101,9 +101,9 @@ def command(
 def _usable_reports(paths: tuple[Path, ...]) -> list[Report]:
     inputs = Inputs.read(paths)
     for report in inputs.reports:
-        say([describe_report(report)])
+        say(describe_report(report))
         if why := report.run.weakened:
-            say([f"    Refused as evidence: the lane was weakened ({'; '.join(why)})."])
+            say(f"    Refused as evidence: the lane was weakened ({'; '.join(why)}).")
     say(caveats(inputs))
     if usable := [report for report in inputs.reports if not report.run.weakened]:
         return usable

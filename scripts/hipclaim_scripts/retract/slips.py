@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from hipclaim.architectures import ARCHITECTURES, nearest_architecture
 from hipclaim.errors import HipclaimError, did_you_mean
 from hipclaim.patterns import matches_any
-from hipclaim_scripts._wording import first_few
+from hipclaim.printing import first_few
 
 
 def idle_engines(given: Sequence[str], claimed: set[str], known: set[str]) -> Iterator[str]:

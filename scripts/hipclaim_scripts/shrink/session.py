@@ -17,6 +17,7 @@ from hipclaim.fills import FILLS
 from hipclaim.graph import Graph
 from hipclaim.ops import HOW_TO_LOAD
 from hipclaim.own_ops.loading import ops_arguments
+from hipclaim.printing import counted, say
 from hipclaim.report import Result
 from hipclaim.suite import Suite
 from hipclaim.tuning import TUNING_STORE
@@ -25,7 +26,6 @@ from hipclaim_runner.lane.configuration import Configuration
 from hipclaim_runner.settings import Settings
 from hipclaim_runner.worker import Spec, Worker, WorkerError
 from hipclaim_scripts._finding import find_case
-from hipclaim_scripts._wording import counted, say
 from hipclaim_scripts.shrink.interrupts import OutOfTime, handled, time_limit
 from hipclaim_scripts.shrink.saving import resized, save, suite_at
 from hipclaim_scripts.shrink.search import Search

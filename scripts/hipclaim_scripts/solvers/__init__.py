@@ -55,10 +55,10 @@ def command(
     `retire NAME` says where that solver is the fastest, who would succeed it, and which claims
     would be lost. If any would, it exits 1 and writes nothing.
     """
+    from hipclaim.printing import say
     from hipclaim.solver import SolverEngine
     from hipclaim_runner.engines import load_engine
     from hipclaim_scripts._solver_words import read_store
-    from hipclaim_scripts._wording import say
     from hipclaim_scripts.solvers import describe
     from hipclaim_scripts.solvers.retire import retire
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from hipclaim.case import Case
 from hipclaim.errors import HipclaimError, shown
+from hipclaim.printing import counted, say
 from hipclaim.report import Candidate, Result
 from hipclaim.solver import switches
 from hipclaim.tuning import TUNING_STORE, Store, Tuned, problem_text, update
@@ -18,7 +19,6 @@ from hipclaim_runner.settings import ALL_SOLVERS, Settings
 from hipclaim_runner.worker import Worker
 from hipclaim_scripts._solver_words import duration, read_store, with_parameters
 from hipclaim_scripts._timed_cases import TimingRequest, cases_to_time, show_failure
-from hipclaim_scripts._wording import counted, say
 from hipclaim_scripts.tune.search import Search
 
 

@@ -7,10 +7,10 @@ import click
 from hipclaim.collector import collector_paused
 from hipclaim.errors import shown
 from hipclaim.ops import HOW_TO_LOAD
+from hipclaim.printing import counted, first_few, say
 from hipclaim.suite import Suite
 from hipclaim_scripts._options import suite_option
 from hipclaim_scripts._sidecars import rewrite_sidecars
-from hipclaim_scripts._wording import counted, first_few, say
 from hipclaim_scripts.verify.checks import Audit, audit
 from hipclaim_scripts.verify.misspelt import unknown_archs
 
@@ -35,11 +35,11 @@ def command(suite_folder: Path, fix: bool) -> None:
         say(finding.lines())
     if found.unknown_types:
         names = first_few(sorted(found.unknown_types))
-        say([f"note: shapes are not checked in nodes of a type unknown to hipclaim: {names}"])
-        say([f"    ({HOW_TO_LOAD})"])
+        say(f"note: shapes are not checked in nodes of a type unknown to hipclaim: {names}")
+        say(f"    ({HOW_TO_LOAD})")
     if archs := unknown_archs(found.listings):
-        say([f"note: claims name architectures unknown to hipclaim: {first_few(sorted(archs))}"])
-    say([_summary(found)])
+        say(f"note: claims name architectures unknown to hipclaim: {first_few(sorted(archs))}")
+    say(_summary(found))
     if found.errors:
         raise SystemExit(1)
 

@@ -15,12 +15,12 @@ from hipclaim.files import is_present, read_text
 from hipclaim.golden import Absence
 from hipclaim.ledger import is_hidden, strays_in
 from hipclaim.patterns import matches_any
+from hipclaim.printing import first_few
 from hipclaim.sidecar import Sidecar
 from hipclaim.suite import SIDECAR_SUFFIX, SWEEP_SIDECAR, TIERS, Suite, is_sidecar
 from hipclaim_scripts._names import known_engines
 from hipclaim_scripts._rules import Rules
 from hipclaim_scripts._survey import RUN_FIX, RUN_STALE, Finding, LoadedBundle, survey_in_parts
-from hipclaim_scripts._wording import first_few
 from hipclaim_scripts.verify.misspelt import Listing, listings_in, misspelt_archs, misspelt_engines
 from hipclaim_scripts.verify.unchecked import unchecked_claims
 

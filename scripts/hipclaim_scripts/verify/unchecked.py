@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from hipclaim.errors import FileError
+from hipclaim.printing import counted, first_few
 from hipclaim.verdict import Gap
 from hipclaim_scripts._rules import Rules
 from hipclaim_scripts._survey import Finding, LoadedBundle
-from hipclaim_scripts._wording import counted, first_few
 
 _NAMED_OTHERWISE = (Gap.REJECTION, Gap.STORED_DATA)  # Each has a finding of its own.
 

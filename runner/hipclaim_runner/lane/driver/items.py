@@ -12,11 +12,11 @@ import msgspec
 import pytest
 
 from hipclaim.bundle import Entry
+from hipclaim.printing import harmless
 from hipclaim.report import Result, Row
 from hipclaim.verdict import Outcome
 from hipclaim_runner.lane.claims import Claims
 from hipclaim_runner.lane.rows import CaseRunner, fails_as_known, fails_lane, row_of
-from hipclaim_runner.lane.terminal import harmless
 
 ROW_ATTRIBUTE = "hipclaim_row"
 _RUNNER = pytest.StashKey[CaseRunner]()

@@ -14,6 +14,7 @@ from hipclaim.bundle import Entry
 from hipclaim.errors import FileError, HipclaimError, shown
 from hipclaim.ledger import Ledger
 from hipclaim.own_ops.loading import forget_ops, use_ops
+from hipclaim.printing import harmless
 from hipclaim.project import Project
 from hipclaim.suite import Suite
 from hipclaim.time_limits import stages_within
@@ -27,7 +28,6 @@ from hipclaim_runner.lane.output.summary import introduce_device
 from hipclaim_runner.lane.output.writer import LaneWriter
 from hipclaim_runner.lane.request import Request
 from hipclaim_runner.lane.rows import CaseRunner
-from hipclaim_runner.lane.terminal import harmless
 from hipclaim_runner.lane.totals import Conclusion
 from hipclaim_runner.settings import Settings
 from hipclaim_runner.worker import Spec, Worker

@@ -13,11 +13,11 @@ import execnet
 
 from hipclaim.errors import FileError, HipclaimError
 from hipclaim.ledger import Ledger
+from hipclaim.printing import storable
 from hipclaim.time_limits import SECONDS_VARIABLE, stage_seconds
 from hipclaim_runner.lane.claims import Claims
 from hipclaim_runner.lane.driver.assignment import Assignment
 from hipclaim_runner.lane.output.paths import make_folder_for_failures
-from hipclaim_runner.lane.terminal import storable
 from hipclaim_runner.worker import Worker, difference
 
 _SECONDS_TO_CONNECT = 60

@@ -12,13 +12,13 @@ from typing import Any
 import pytest
 
 from hipclaim.ledger import Ledger
+from hipclaim.printing import storable
 from hipclaim_runner.devices.discovery import Seat
 from hipclaim_runner.interruption import signals_held_back
 from hipclaim_runner.lane.claims import Claims
 from hipclaim_runner.lane.driver.assignment import Assignment
 from hipclaim_runner.lane.driver.pulse import watch_nodes
 from hipclaim_runner.lane.rows import CaseRunner
-from hipclaim_runner.lane.terminal import storable
 from hipclaim_runner.worker import Worker, processes
 
 _INPUT_KEY = "hipclaim_lane"

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from hipclaim.account import Account, Fate, Standing
 from hipclaim.errors import shown
+from hipclaim.printing import first_line
 from hipclaim.verdict import Gap, Outcome
-from hipclaim_runner.lane.terminal import first_line
 
 
 def unchecked_lines(account: Account) -> list[str]:

@@ -10,12 +10,12 @@ from pathlib import Path
 from hipclaim.account import Account, Fate
 from hipclaim.errors import FileError, shown
 from hipclaim.files import read_text
+from hipclaim.printing import encodable, first_line, harmless, printable, say
 from hipclaim.report import Row, Run
 from hipclaim.suite import Suite
 from hipclaim.verdict import FAULTS, Outcome
 from hipclaim_runner.lane.output.account import label_of
 from hipclaim_runner.lane.output.header import Header
-from hipclaim_runner.lane.terminal import encodable, first_line, harmless, printable, say
 from hipclaim_runner.lane.totals import Conclusion, Totals
 
 _MOST_ANNOTATIONS = 10  # GitHub shows no more errors for one step.

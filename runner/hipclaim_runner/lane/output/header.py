@@ -2,16 +2,16 @@
 
 import platform
 import secrets
-import subprocess
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 
-from hipclaim.errors import shown
+from hipclaim.errors import HipclaimError, shown
+from hipclaim.git import git
+from hipclaim.printing import storable
 from hipclaim.report import Run
 from hipclaim_runner.lane.request import Request
 from hipclaim_runner.lane.solvers import weaknesses
-from hipclaim_runner.lane.terminal import storable
 from hipclaim_runner.worker import Identity
 
 
@@ -58,13 +58,9 @@ def _path_text(path: Path | None) -> str | None:
 
 
 def commit_of(folder: Path) -> str | None:
-    def git(*arguments: str) -> str:
-        command = ["git", "--no-optional-locks", "-C", str(folder), *arguments]
-        done = subprocess.run(command, capture_output=True, check=True, timeout=30)
-        return done.stdout.decode(errors="replace").strip()
-
     try:
-        commit = git("rev-parse", "HEAD")
-        return f"{commit}-dirty" if git("status", "--porcelain", "--untracked-files=no") else commit
-    except (OSError, subprocess.SubprocessError):
+        commit = git(folder, "rev-parse", "HEAD", timeout=30).decode().strip()
+        changes = git(folder, "status", "--porcelain", "--untracked-files=no", timeout=30)
+    except HipclaimError:
         return None
+    return f"{commit}-dirty" if changes else commit

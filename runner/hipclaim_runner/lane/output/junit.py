@@ -5,10 +5,10 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from hipclaim.files import write_bytes
+from hipclaim.printing import first_line, printable
 from hipclaim.report import Row, Run
 from hipclaim.verdict import Outcome
 from hipclaim_runner.lane.rows import fails_as_known, fails_lane
-from hipclaim_runner.lane.terminal import first_line, printable
 
 _NOT_JUDGED = (Outcome.INVALID, Outcome.NOT_RUN, Outcome.UNVERIFIABLE)
 

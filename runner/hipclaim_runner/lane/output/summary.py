@@ -12,6 +12,7 @@ from hipclaim.account import Account, Fate
 from hipclaim.errors import HipclaimError, shown
 from hipclaim.fills import FILLS
 from hipclaim.own_ops.loading import ops_arguments
+from hipclaim.printing import counted, first_line, say
 from hipclaim.project import PROJECT_FILE
 from hipclaim.report import Row, Run
 from hipclaim.suite import Suite
@@ -23,7 +24,6 @@ from hipclaim_runner.lane.output.account import unchecked_lines, ways_out
 from hipclaim_runner.lane.output.idle_entries import idle_entries
 from hipclaim_runner.lane.request import Request
 from hipclaim_runner.lane.rows import fails_as_known, fails_lane
-from hipclaim_runner.lane.terminal import counted, first_line, say
 from hipclaim_runner.lane.totals import Conclusion, Totals
 from hipclaim_runner.worker import Identity
 

@@ -8,7 +8,7 @@ from hipclaim.errors import HipclaimError
 
 
 def run_git(
-    folder: Path, *arguments: str, given: bytes = b""
+    folder: Path, *arguments: str, given: bytes = b"", timeout: float | None = None
 ) -> subprocess.CompletedProcess[bytes]:
     environment = dict(os.environ)
     if "GIT_WORK_TREE" not in environment:
@@ -16,14 +16,16 @@ def run_git(
         environment.pop("GIT_DIR", None)
     command = ["git", "--no-optional-locks", "-C", str(folder), *arguments]
     try:
-        return subprocess.run(command, input=given, capture_output=True, env=environment)
-    except OSError as error:
-        raise HipclaimError(f"git cannot be run: {error.strerror}") from None
+        return subprocess.run(
+            command, input=given, capture_output=True, env=environment, timeout=timeout
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise HipclaimError(f"git cannot be run: {error}") from None
 
 
-def git(folder: Path, *arguments: str, given: bytes = b"") -> bytes:
+def git(folder: Path, *arguments: str, given: bytes = b"", timeout: float | None = None) -> bytes:
     """The output of a command that must succeed."""
-    done = run_git(folder, *arguments, given=given)
+    done = run_git(folder, *arguments, given=given, timeout=timeout)
     if done.returncode:
         cause = done.stderr.decode(errors="replace").strip().removeprefix("fatal: ")
         raise HipclaimError(f"git {arguments[0]} failed in {folder.absolute()}: {cause}")

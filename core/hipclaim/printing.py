@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections.abc import Iterable, Sequence
 
 import click
 
@@ -10,9 +11,11 @@ import click
 _COMMAND = re.compile(r"^([^!-~\n]*):(?=[^!-~\n]*:)|(##(?:vso)?)\[", re.MULTILINE)
 
 
-def printable(text: str) -> str:
-    """With an escape in place of whatever does not show, bar new lines and tabs."""
-    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
+def printable(text: str, keep: str = "\n\t") -> str:
+    """With an escape in place of each character that does not show, bar those to keep."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c in keep else ascii(c)[1:-1] for c in text)
 
 
 def harmless(text: str) -> str:
@@ -31,18 +34,25 @@ def storable(text: str) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def first_few(names: Sequence[str], limit: int = 5) -> str:
+    rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + rest
 
 
 def first_line(text: str) -> str:
     return text.strip().partition("\n")[0][:300]
 
 
-def say(text: str = "", colour: str | None = None) -> None:
-    text = encodable(harmless(text))
-    if colour and on_terminal() and not os.environ.get("NO_COLOR"):
-        text = click.style(text, fg=colour, bold=True)
-    print(text, flush=True)
+def say(lines: str | Iterable[str] = "", colour: str | None = None, *, err: bool = False) -> None:
+    """Print one line, or several. No name within a line can start a line of its own."""
+    for line in [lines] if isinstance(lines, str) else lines:
+        text = encodable(harmless(printable(line, keep="")))
+        if colour and on_terminal() and not os.environ.get("NO_COLOR"):
+            text = click.style(text, fg=colour, bold=True)
+        click.echo(text, err=err)
 
 
 def on_terminal() -> bool:
