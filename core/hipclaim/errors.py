@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
 
+from hipclaim.finding_kinds import FindingKind
+
 
 class HipclaimError(Exception):
     """hipclaim could not do what it was asked."""
@@ -44,21 +46,31 @@ class DeviceUnavailable(HipclaimError):
 class CompileError(HipclaimError):
     """HIP source did not compile, or lacks the kernel that was asked for."""
 
+    log = ""  # The compiler's own words, if it had any.
+
 
 class DeviceError(HipclaimError):
     """The device refused a call or a launch, and is still fit for use."""
+
+    kind = FindingKind.DEVICE_ERROR
+    kernel: str | None = None  # The one that was being launched.
+    address: int | None = None  # The one that it could not access, if the device tells.
+
+    def __init__(self, message: str, kind: FindingKind | None = None) -> None:
+        super().__init__(message)
+        self.kind = kind or self.kind
 
 
 class OutOfMemory(DeviceError):
     """The device has no room for an allocation."""
 
+    kind = FindingKind.OUT_OF_MEMORY
+
 
 class DeviceFault(DeviceError):
     """A kernel faulted. Nothing more may be trusted from the process that ran it."""
 
-    def __init__(self, message: str, address: int | None = None) -> None:
-        super().__init__(message)
-        self.address = address
+    kind = FindingKind.DEVICE_FAULT
 
 
 def shown(path: Path) -> str:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from hipclaim.device import Target
 from hipclaim.errors import DeviceError, DeviceFault, DeviceUnavailable, OutOfMemory
+from hipclaim.finding_kinds import FindingKind
 from hipclaim_runner.devices.base import Backend
 from hipclaim_runner.devices.discovery import VisibleGpu
 from hipclaim_runner.devices.gpu import Function, Gpu, Image
@@ -29,6 +30,7 @@ from hipclaim_runner.devices.rtc.hiprtc import (
     unloadable,
 )
 
+_FAULTS = {"hipErrorIllegalAddress": FindingKind.ILLEGAL_ACCESS, "hipErrorAssert": FindingKind.TRAP}
 # On RDNA 4 a kernel is reported to read zeros, and lose its writes, this soon after a mapping.
 _SECONDS_TO_SETTLE = {"gfx1200": 0.002, "gfx1201": 0.002}
 
@@ -105,7 +107,7 @@ class Driver:
         # A failed wait is a kernel's fault. So is any error after which the device cannot wait.
         waited = name == "hipDeviceSynchronize"
         if waited or (self.has_context and self.api.hipDeviceSynchronize()[0]):
-            raise DeviceFault(message)
+            raise DeviceFault(message, _FAULTS.get(status.name))
         if status == self.api.hipError_t.hipErrorOutOfMemory:
             raise OutOfMemory(message)
         raise DeviceError(message)

@@ -104,6 +104,7 @@ class GpuKernel:
             arguments = Arguments(self._name, args, function.parameter_sizes)
             device.enqueue(function, grid, block, int(shared_bytes), arguments.address)
         except DeviceError as error:
+            error.kernel = self._name
             device.launch_error = device.launch_error or error
             raise
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hipclaim.errors import DeviceError
+from hipclaim.finding_kinds import FindingKind
 from hipclaim_runner.devices.base import Backend
 
 Dim3 = tuple[int, int, int]
@@ -38,25 +39,30 @@ def check_launch(
     bx, by, bz = block3 = _dim3(name, "block", block, target.max_block)
     threads = bx * by * bz
     if threads > target.max_block_threads:
-        raise DeviceError(
-            f"{name}: block {block3} has {threads} threads; the limit is {target.max_block_threads}"
-        )
+        cause = f"block {block3} has {threads} threads; the limit is {target.max_block_threads}"
+        raise DeviceError(f"{name}: {cause}", FindingKind.BAD_BLOCK)
     if needs.launch_bound is not None and threads > needs.launch_bound:
         raise DeviceError(
             f"{name}: the block has {threads} threads, but the kernel's "
-            f"__launch_bounds__ or registers allow {needs.launch_bound}"
+            f"__launch_bounds__ or registers allow {needs.launch_bound}",
+            FindingKind.BAD_BLOCK,
         )
     if max(gx * bx, gy * by, gz * bz) > device.max_axis_threads:
         raise DeviceError(
             f"{name}: grid {grid3} of blocks {block3} has over {device.max_axis_threads} threads "
-            "along one axis, which is HIP's limit; give each thread a loop"
+            "along one axis, which is HIP's limit; give each thread a loop",
+            FindingKind.BAD_GRID,
         )
     if not isinstance(shared_bytes, int | np.integer) or shared_bytes < 0:
-        raise DeviceError(f"{name}: shared_bytes must be a count of bytes, not {shared_bytes!r}")
+        raise DeviceError(
+            f"{name}: shared_bytes must be a count of bytes, not {shared_bytes!r}",
+            FindingKind.BAD_SHARED_BYTES,
+        )
     if shared_bytes > target.max_shared_bytes - needs.static_shared_bytes:
         raise DeviceError(
             f"{name}: asks for {shared_bytes} bytes of shared memory beside its static "
-            f"{needs.static_shared_bytes}; the limit is {target.max_shared_bytes} in all"
+            f"{needs.static_shared_bytes}; the limit is {target.max_shared_bytes} in all",
+            FindingKind.BAD_SHARED_BYTES,
         )
     return grid3, block3
 
@@ -69,14 +75,17 @@ def _dim3(name: str, what: str, sizes: Sequence[int], limits: Dim3) -> Dim3:
         and 0 < sizes[0] <= limits[0]
     ):
         return sizes[0], 1, 1
+    kind = FindingKind.BAD_GRID if what == "grid" else FindingKind.BAD_BLOCK
     try:
         x, y, z = (*map(operator.index, sizes), *(1, 1)[: max(0, 3 - len(sizes))])
     except (TypeError, ValueError):
         raise DeviceError(
-            f"{name}: {what} must be a sequence of one to three integers, not {sizes!r}"
+            f"{name}: {what} must be a sequence of one to three integers, not {sizes!r}", kind
         ) from None
     if not (0 < x <= limits[0] and 0 < y <= limits[1] and 0 < z <= limits[2]):
-        raise DeviceError(f"{name}: {what} {(x, y, z)} must lie between (1, 1, 1) and {limits}")
+        raise DeviceError(
+            f"{name}: {what} {(x, y, z)} must lie between (1, 1, 1) and {limits}", kind
+        )
     return x, y, z
 
 
@@ -104,7 +113,9 @@ def _bytes_of(name: str, position: int, arg: object) -> bytes:
     address = getattr(arg, "address", None)
     if address is not None:
         return bytes(ctypes.c_void_p(operator.index(address)))
-    raise DeviceError(f"{name}: argument {position} is {_why_refused(arg)}")
+    raise DeviceError(
+        f"{name}: argument {position} is {_why_refused(arg)}", FindingKind.BAD_ARGUMENT
+    )
 
 
 def _why_refused(arg: object) -> str:
@@ -128,10 +139,14 @@ def _check_sizes(
     name: str, args: Sequence[object], values: Sequence[bytes], sizes: Sequence[int]
 ) -> None:
     if len(values) != len(sizes):
-        raise DeviceError(f"{name}: takes {len(sizes)} arguments, but was given {len(values)}")
+        raise DeviceError(
+            f"{name}: takes {len(sizes)} arguments, but was given {len(values)}",
+            FindingKind.BAD_ARGUMENT,
+        )
     for position, (arg, value, size) in enumerate(zip(args, values, sizes, strict=True), 1):
         if len(value) != size:
             raise DeviceError(
                 f"{name}: argument {position} ({type(arg).__name__}) has {len(value)} bytes, "
-                f"but the kernel's parameter has {size}"
+                f"but the kernel's parameter has {size}",
+                FindingKind.BAD_ARGUMENT,
             )

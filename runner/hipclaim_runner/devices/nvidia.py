@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from hipclaim.device import Target
 from hipclaim.errors import DeviceError, DeviceFault, DeviceUnavailable, OutOfMemory
+from hipclaim.finding_kinds import FindingKind
 from hipclaim.installation import install_command
 from hipclaim_runner.devices.base import Backend
 from hipclaim_runner.devices.discovery import VisibleGpu
@@ -23,6 +24,11 @@ from hipclaim_runner.devices.rtc.nvrtc import Nvrtc
 _OLDEST_DRIVER = 13000
 # The driver queues a copy this small without waiting for the work before it.
 _LARGEST_QUEUED_WRITE = 64 * 1024
+_FAULTS = {
+    "CUDA_ERROR_ILLEGAL_ADDRESS": FindingKind.ILLEGAL_ACCESS,
+    "CUDA_ERROR_MISALIGNED_ADDRESS": FindingKind.MISALIGNED_ACCESS,
+    "CUDA_ERROR_ASSERT": FindingKind.TRAP,
+}
 
 
 def open_device(arch: str | None) -> Backend:
@@ -86,7 +92,7 @@ class Driver:
         message = f"{name} failed with {status.name} ({int(status)}): {text.decode()}"
         # An error is sticky exactly if the context now refuses to do anything.
         if self.has_context and self.api.cuCtxSynchronize()[0]:
-            raise DeviceFault(message)
+            raise DeviceFault(message, _FAULTS.get(status.name))
         if status == self.api.CUresult.CUDA_ERROR_OUT_OF_MEMORY:
             raise OutOfMemory(message)
         raise DeviceError(message)

@@ -111,7 +111,9 @@ class Source:
             lines[_LOG_LINES:] = [f"... and {len(lines) - _LOG_LINES} more lines"]
         heading = f"{self.name} does not compile for the {kind} device:"
         advice = advice_on(kind, "\n".join([log, *self._lines_in_error(log)]))
-        return CompileError("\n".join([heading, *self._files_in_utf16(), *advice, *lines]))
+        error = CompileError("\n".join([heading, *self._files_in_utf16(), *advice, *lines]))
+        error.log = "\n".join(lines)
+        return error
 
     def _files_in_utf16(self) -> list[str]:
         return [

@@ -134,6 +134,9 @@ def test_any_error_of_a_device_that_cannot_wait_is_a_fault(amd, fail):
     fail("hipMalloc", runtime.OUT_OF_MEMORY)
     with pytest.raises(DeviceFault):
         amd.allocate(1)
+    with pytest.raises(DeviceFault) as fault:
+        amd.synchronize()
+    assert fault.value.kind == "illegal_access"
 
 
 def test_variables_keep_their_values_when_a_template_is_instantiated(amd):

@@ -92,24 +92,37 @@ def test_a_fault_names_its_address_kernel_and_thread_and_the_device_goes_on(cpu,
 
 
 @pytest.mark.parametrize(
-    ("name", "harmless", "harmful", "message"),
+    ("name", "harmless", "harmful", "kind", "message"),
     [
-        ("unused_read", 5, PAGE // 4, "illegal (read|access)"),
-        ("vector_load", 4, 1, r"misaligned .* 16-byte alignment"),
-        ("asserts", 1, 0, r"assertion `value > 0` failed at .*faults.hip"),
-        ("recurse", 50, 5000, "stack overflow"),
-        ("dynamic_write", 15, 16, "write of 4 bytes at offset 64 of dynamic shared memory"),
-        ("dynamic_read", 15, 16, "read of 4 bytes at offset 64 of dynamic shared memory"),
-        ("static_write", 7, 8, "outside a __shared__ array"),
-        ("divide", 5, 0, "integer division by zero"),
+        ("unused_read", 5, PAGE // 4, "illegal_access", "illegal (read|access)"),
+        ("vector_load", 4, 1, "misaligned_access", r"misaligned .* 16-byte alignment"),
+        ("asserts", 1, 0, "trap", r"assertion `value > 0` failed at .*faults.hip"),
+        ("recurse", 50, 5000, "stack_overflow", "stack overflow"),
+        (
+            "dynamic_write",
+            15,
+            16,
+            "shared_overrun",
+            "write of 4 bytes at offset 64 of dynamic shared memory",
+        ),
+        (
+            "dynamic_read",
+            15,
+            16,
+            "shared_overrun",
+            "read of 4 bytes at offset 64 of dynamic shared memory",
+        ),
+        ("static_write", 7, 8, "shared_overrun", "outside a __shared__ array"),
+        ("divide", 5, 0, "division_by_zero", "integer division by zero"),
     ],
 )
-def test_faults(cpu, page, name, harmless, harmful, message):
+def test_faults(cpu, page, name, harmless, harmful, kind, message):
     if name == "divide" and "x86_64" not in cpu.name:
         pytest.skip("only x86 traps on a division by zero")
     faulty(cpu, name, page, harmless, block=(2,), shared_bytes=64)
-    with pytest.raises(DeviceFault, match=message):
+    with pytest.raises(DeviceFault, match=message) as fault:
         faulty(cpu, name, page, harmful, block=(2,), shared_bytes=64)
+    assert (fault.value.kind, fault.value.kernel) == (kind, name)
 
 
 def test_abort_ends_only_the_kernel(cpu, page):
@@ -176,6 +189,7 @@ def test_races_that_no_order_shows(cpu, name, message, reverse):
     with pytest.raises(DeviceError, match=message) as error:
         count(cpu, name)
     assert not isinstance(error.value, DeviceFault)
+    assert error.value.kind == ("race" if name.startswith("lost") else "divergent_barrier")
 
 
 @pytest.mark.parametrize("reverse", [False, True])

@@ -31,25 +31,26 @@ def test_sizes_are_padded_to_three_dimensions():
 
 
 @pytest.mark.parametrize(
-    ("grid", "block", "shared_bytes", "message"),
+    ("grid", "block", "shared_bytes", "kind", "message"),
     [
-        ((0,), (1,), 0, r"grid \(0, 1, 1\)"),
-        ((1, 65536), (1,), 0, r"grid \(1, 65536, 1\)"),
-        ((1,), (1, 1, 65), 0, r"block \(1, 1, 65\)"),
-        ((1,), (64, 32), 0, "2048 threads"),
-        ((2**24,), (256,), 0, "over 4294967295 threads along one axis"),
-        (4, (1,), 0, "one to three integers"),
-        ((), (1,), 0, "one to three integers"),
-        ((1, 1, 1, 1), (1,), 0, "one to three integers"),
-        ((2.0,), (1,), 0, "one to three integers"),
-        ((1,), (1,), 65537, "65537 bytes of shared memory"),
-        ((1,), (1,), -1, "count of bytes"),
-        ((1,), (1,), 4.0, "count of bytes"),
+        ((0,), (1,), 0, "bad_grid", r"grid \(0, 1, 1\)"),
+        ((1, 65536), (1,), 0, "bad_grid", r"grid \(1, 65536, 1\)"),
+        ((1,), (1, 1, 65), 0, "bad_block", r"block \(1, 1, 65\)"),
+        ((1,), (64, 32), 0, "bad_block", "2048 threads"),
+        ((2**24,), (256,), 0, "bad_grid", "over 4294967295 threads along one axis"),
+        (4, (1,), 0, "bad_grid", "one to three integers"),
+        ((), (1,), 0, "bad_grid", "one to three integers"),
+        ((1, 1, 1, 1), (1,), 0, "bad_grid", "one to three integers"),
+        ((2.0,), (1,), 0, "bad_grid", "one to three integers"),
+        ((1,), (1,), 65537, "bad_shared_bytes", "65537 bytes of shared memory"),
+        ((1,), (1,), -1, "bad_shared_bytes", "count of bytes"),
+        ((1,), (1,), 4.0, "bad_shared_bytes", "count of bytes"),
     ],
 )
-def test_refused_shapes(grid, block, shared_bytes, message):
-    with pytest.raises(DeviceError, match=f"^k: .*{message}"):
+def test_refused_shapes(grid, block, shared_bytes, kind, message):
+    with pytest.raises(DeviceError, match=f"^k: .*{message}") as refusal:
         checked(grid, block, shared_bytes)
+    assert refusal.value.kind == kind
 
 
 def test_each_argument_arrives_whole_and_aligned():
@@ -82,5 +83,6 @@ def test_each_argument_arrives_whole_and_aligned():
     ],
 )
 def test_refused_arguments(args, sizes, message):
-    with pytest.raises(DeviceError, match=message):
+    with pytest.raises(DeviceError, match=message) as refusal:
         Arguments("k", args, sizes)
+    assert refusal.value.kind == "bad_argument"

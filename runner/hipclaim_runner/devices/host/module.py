@@ -121,5 +121,6 @@ class HostKernel:
             module.hand_variables_to(self._library)
             self._launcher.run(grid3, block3, arguments.address, shared_bytes, device.schedule)
         except DeviceError as error:
+            error.kernel = self._name
             module.errors.append(error)
             raise

@@ -7,13 +7,25 @@ from ctypes import POINTER, c_char, c_char_p, c_size_t, c_void_p
 from functools import cache
 
 from hipclaim.errors import CompileError, DeviceError, DeviceFault, DeviceUnavailable
+from hipclaim.finding_kinds import FindingKind
 from hipclaim_runner.devices.base import Schedule
 from hipclaim_runner.devices.host.build import Built, build_runtime, entry_symbol
 from hipclaim_runner.devices.host.compiler import Compiler, scratch_folder
 from hipclaim_runner.devices.launch import Dim3
 from hipclaim_runner.devices.suspicions import Suspicions
 
-_DONE, _ERROR, _FAULT = range(3)
+# What each `Status` in runtime/runtime.hpp stands for, from 1 on.
+_ERRORS = (
+    (DeviceError, FindingKind.OUT_OF_MEMORY),
+    (DeviceError, FindingKind.RACE),
+    (DeviceError, FindingKind.DIVERGENT_BARRIER),
+    (DeviceFault, FindingKind.ILLEGAL_ACCESS),
+    (DeviceFault, FindingKind.MISALIGNED_ACCESS),
+    (DeviceFault, FindingKind.SHARED_OVERRUN),
+    (DeviceFault, FindingKind.STACK_OVERFLOW),
+    (DeviceFault, FindingKind.DIVISION_BY_ZERO),
+    (DeviceFault, FindingKind.TRAP),
+)
 
 # The two parts of `Launch` in runtime/runtime.hpp. A ctypes structure is slow to fill.
 _KERNEL_PART = struct.Struct("4PnNN2i")
@@ -42,10 +54,11 @@ class Runtime:
     def run(self, name: str, launch: bytes) -> None:
         """Run a kernel to its end. ctypes releases the GIL meanwhile."""
         report = Report()
-        status = self._launch(launch, report)
-        if status != _DONE:
-            message = f"{name}: {report.message.decode(errors='replace')}"
-            raise DeviceFault(message, report.address) if status == _FAULT else DeviceError(message)
+        if status := self._launch(launch, report):
+            exception, kind = _ERRORS[status - 1]
+            error = exception(f"{name}: {report.message.decode(errors='replace')}", kind)
+            error.address = report.address
+            raise error
 
 
 @cache

@@ -56,7 +56,7 @@ def answer(name: str) -> None:
     try:
         program = compiler.compile(Source.of(_SOURCE))
     except CompileError as error:
-        sys.exit(str(error).partition("\n")[2])
+        sys.exit(error.log)
     wave_size = kernel_notes(program.code)["probe"][".wavefront_size"]
     print(msgspec.json.encode(_Facts(wave_size, _shared_limit(compiler))).decode())
 
@@ -65,7 +65,7 @@ def _shared_limit(compiler: Hiprtc) -> int:
     try:
         compiler.compile(Source.of(_SOURCE, {"SHARED_BYTES": _TOO_MUCH_SHARED}))
     except CompileError as error:
-        if limit := re.search(r"local memory \(\d+\) exceeds limit \((\d+)\)", str(error)):
+        if limit := re.search(r"local memory \(\d+\) exceeds limit \((\d+)\)", error.log):
             return int(limit[1])
     sys.exit("it does not tell how much shared memory a block may have")
 

@@ -70,7 +70,7 @@ __attribute__((noinline)) void note_update(uintptr_t address, size_t size) {
 }
 
 [[noreturn]] void fail_overrun(const char* access, uintptr_t address, size_t size) {
-  fail(Status::fault, 0,
+  fail(Status::shared_overrun, 0,
        "%s of %zu bytes at offset %zu of dynamic shared memory, past the %zu bytes that the "
        "launch asked for (shared_bytes)",
        access, size, size_t{address - dynamic_begin}, launch.dynamic_size);
@@ -80,7 +80,7 @@ __attribute__((always_inline)) inline void check_shared_bounds(uintptr_t address
   const uintptr_t last = address + size - 1;
   if (last - overrun_begin < overrun_size) fail_overrun("write", address, size);
   if (last - static_begin < launch.static_size && !launch.static_map[last - static_begin])
-    fail(Status::fault, 0, "write of %zu bytes outside a __shared__ array", size);
+    fail(Status::shared_overrun, 0, "write of %zu bytes outside a __shared__ array", size);
 }
 
 // The compiler drops a load whose value is unused, but only after it has placed the hook.
@@ -164,7 +164,7 @@ void judge_suspect() {
   if (value_at(suspect.address, suspect.size) == suspect.before) return;
   const unsigned id = rival.thread;
   const Index size = launch.block;
-  fail(Status::error, 0,
+  fail(Status::race, 0,
        "race: two threads each read and then change one location in %s memory, with no barrier "
        "or atomic between them, so a GPU can lose an update: first in thread (%u, %u, %u) of block "
        "(%u, %u, %u), then again",

@@ -19,6 +19,7 @@ pthread_mutex_t one_launch = PTHREAD_MUTEX_INITIALIZER;
 pthread_t launcher;
 sigjmp_buf abandon;
 Report* report;
+volatile Status ending;
 struct sigaction previous_actions[signal_count];
 stack_t previous_stack;
 char signal_stack[128 << 10];
@@ -42,16 +43,17 @@ void on_signal(int number, siginfo_t* info, void* context) {
   }
   const auto address = reinterpret_cast<uintptr_t>(info->si_addr);
   if (number == SIGFPE)
-    fail(Status::fault, 0,
+    fail(Status::division_by_zero, 0,
          "integer division by zero, or of the lowest integer by -1 (a GPU does not stop for it, "
          "and goes on with an undefined value)");
   if (number != SIGSEGV && number != SIGBUS)
-    fail(Status::fault, 0, "trap: the kernel aborted, or reached code marked as unreachable");
+    fail(Status::trap, 0, "trap: the kernel aborted, or reached code marked as unreachable");
   if (info->si_code == SI_KERNEL)
-    fail(Status::fault, 0, "illegal access through a wild or misaligned pointer");
+    fail(Status::illegal_access, 0, "illegal access through a wild or misaligned pointer");
   if (in_stacks(address))
-    fail(Status::fault, 0, "stack overflow: a thread has 512 KiB for its locals and calls");
-  fail(Status::fault, address, "illegal %s at address 0x%zx",
+    fail(Status::stack_overflow, 0,
+         "stack overflow: a thread has 512 KiB for its locals and calls");
+  fail(Status::illegal_access, address, "illegal %s at address 0x%zx",
        kind_of_access(static_cast<ucontext_t*>(context)), size_t{address});
 }
 
@@ -86,7 +88,8 @@ void fail(Status status, uintptr_t address, const char* format, ...) {
            "%s, in thread (%u, %u, %u) of block (%u, %u, %u)", cause, thread.x, thread.y, thread.z,
            block.x, block.y, block.z);
   report->address = address;
-  siglongjmp(abandon, static_cast<int>(status));
+  ending = status;
+  siglongjmp(abandon, 1);
 }
 
 }  // namespace hipclaim
@@ -98,17 +101,9 @@ HIPCLAIM_API Status hipclaim_launch(const void* request, Report* failure) {
   memcpy(&launch, request, sizeof launch);
   report = failure;
   catch_signals();
-  Status status = Status::done;
-  switch (sigsetjmp(abandon, 0)) {
-    case 0:
-      run_grid();
-      break;
-    case static_cast<int>(Status::error):
-      status = Status::error;
-      break;
-    default:
-      status = Status::fault;
-  }
+  ending = Status::done;
+  if (!sigsetjmp(abandon, 0)) run_grid();
+  const Status status = ending;
   end_wait();
   restore_signals();
   fflush(stdout);
@@ -118,7 +113,7 @@ HIPCLAIM_API Status hipclaim_launch(const void* request, Report* failure) {
 
 HIPCLAIM_API void hipclaim_assert_fail(const char* condition, const char* file, unsigned line,
                                        const char*) {
-  fail(Status::fault, 0, "assertion `%s` failed at %s:%u", condition, file, line);
+  fail(Status::trap, 0, "assertion `%s` failed at %s:%u", condition, file, line);
 }
 
 // What the alignment sanitizer passes to its handler, under both compilers.
@@ -132,7 +127,7 @@ struct Misalignment {
 HIPCLAIM_API void __ubsan_handle_type_mismatch_v1(const Misalignment* access, uintptr_t address) {
   // A GPU keeps local arrays in registers, where alignment means nothing.
   if (in_stacks(address)) return;
-  fail(Status::fault, address,
+  fail(Status::misaligned_access, address,
        "misaligned access at address 0x%zx, which needs %d-byte alignment, at %s:%u",
        size_t{address}, 1 << access->log_alignment, access->file, access->line);
 }

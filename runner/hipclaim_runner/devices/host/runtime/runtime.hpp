@@ -41,7 +41,19 @@ struct Launch {
   int seeks_races;
 };
 
-enum class Status : int { done, error, fault };
+// Mirrored by `_ERRORS` in runtime.py.
+enum class Status : int {
+  done,
+  out_of_memory,
+  race,
+  divergent_barrier,
+  illegal_access,
+  misaligned_access,
+  shared_overrun,
+  stack_overflow,
+  division_by_zero,
+  trap,
+};
 
 // Mirrored by `Report` in runtime.py.
 struct Report {

@@ -101,7 +101,7 @@ void run_threads() {
 
 void start(int id, int stack) {
   if (!threads[id].fiber.reset(stack, run_threads))
-    fail(Status::error, 0, "there is no memory left for a thread's stack");
+    fail(Status::out_of_memory, 0, "there is no memory left for a thread's stack");
 }
 
 __attribute__((always_inline)) inline void resume(int id) {
@@ -228,7 +228,7 @@ void check_same_barrier(const Thread& first, const Thread& other) {
       (first.barrier_file == other.barrier_file || !strcmp(first.barrier_file, other.barrier_file));
   if (same_line && first.barrier_calls == other.barrier_calls) return;
   enter(&other - threads);
-  fail(Status::error, 0,
+  fail(Status::divergent_barrier, 0,
        "part of a block never reaches a barrier, so on a GPU its threads race or hang: "
        "thread (%u, %u, %u) waits at %s:%d, "
        "while another waits at %s:%d%s",
