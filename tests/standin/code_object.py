@@ -18,9 +18,17 @@ def encode(metadata, with_variable):
     sections = [(0, 0, b""), (0, 7, note), (0, 3, _NAMES), (0, 2, symbol), (1, 1, bytes(4))]
     body, table = b"", b""
     for name, kind, content in sections:
-        table += struct.pack("<II16xQQI20x", name, kind, _HEADER_BYTES + len(body), len(content), 2)
+        table += struct.pack(
+            "<II16xQQI12xQ",
+            name,
+            kind,
+            _HEADER_BYTES + len(body),
+            len(content),
+            2,
+            len(symbol) or 1,
+        )
         body += content
-    header = struct.pack("<4s36xQ10xHHH", b"\x7fELF", _HEADER_BYTES + len(body), 64, 5, 2)
+    header = struct.pack("<6s34xQ10xHHH", b"\x7fELF\2\1", _HEADER_BYTES + len(body), 64, 5, 2)
     return header + body + table
 
 

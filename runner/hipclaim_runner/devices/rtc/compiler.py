@@ -1,6 +1,7 @@
 """What NVRTC and hiprtc have in common: our headers, the cache, and the shape of a result."""
 
 import hashlib
+import io
 import os
 import re
 from abc import ABC, abstractmethod
@@ -8,15 +9,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from hipclaim.errors import CompileError
 from hipclaim_runner.devices.cache import cached
 from hipclaim_runner.devices.dependencies import Dependencies, are_current
-from hipclaim_runner.devices.rtc import elf
 from hipclaim_runner.devices.source import COMMON_INCLUDE, Source
+
+if TYPE_CHECKING:
+    from elftools.elf.elffile import ELFFile
 
 _HEADERS = Path(__file__).with_name("headers")
 
@@ -145,13 +148,23 @@ def text_of(value: object) -> str:
     return value.partition(b"\0")[0].decode() if isinstance(value, bytes) else str(value)
 
 
+def elf_file(code: bytes) -> "ELFFile":
+    from elftools.elf.elffile import ELFFile  # Slow to import, and the host device needs none.
+
+    return ELFFile(io.BytesIO(code))
+
+
 def variables_in(code: bytes, sections: Iterable[str]) -> list[str]:
     """The source's own variables in these sections: other names are the compiler's."""
+    elf = elf_file(code)
+    tables: Any = elf.iter_sections("SHT_SYMTAB")
+    indices = {elf.get_section_index(name) for name in sections}
     return [
         symbol.name
-        for symbol in elf.symbols(code)
-        if symbol.section in sections
-        and symbol.size
+        for table in tables
+        for symbol in table.iter_symbols()
+        if symbol["st_shndx"] in indices
+        and symbol["st_size"]
         and not symbol.name.startswith(("__", "$", "."))
     ]
 

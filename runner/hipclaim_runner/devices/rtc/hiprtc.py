@@ -17,13 +17,12 @@ from hipclaim.report import KernelUse
 from hipclaim_runner.devices.dependencies import dependencies, listed_in, listing_flags
 from hipclaim_runner.devices.includes import search_folders
 from hipclaim_runner.devices.launch import Needs
-from hipclaim_runner.devices.rtc import elf
-from hipclaim_runner.devices.rtc.compiler import Compiler, Program, variables_in
+from hipclaim_runner.devices.rtc.compiler import Compiler, Program, elf_file, variables_in
 from hipclaim_runner.devices.source import Source
 
 INSTALL = "pip install hip-python (it has wheels for Linux on x86-64)"
 
-_METADATA_NOTE = 32
+_METADATA_NOTE = ("AMDGPU", 32)
 # hiprtc adds a variable of this name for each name that it is asked to lower.
 _NAME_HOLDER = "__amdgcn_name_expr_"
 _OPTIONS = ("-O3", "-std=c++17", "-DHIP_ENABLE_WARP_SYNC_BUILTINS")
@@ -94,10 +93,11 @@ def unloadable(library: str, error: RuntimeError) -> DeviceUnavailable:
 
 def kernel_notes(code: bytes) -> dict[str, dict[str, Any]]:
     """What the compiler recorded of each kernel (`.args`, `.vgpr_count`, ...), by its symbol."""
-    metadata = elf.note(code, b"AMDGPU", _METADATA_NOTE) if code.startswith(b"\x7fELF") else None
-    if metadata is None:
-        raise CompileError("hiprtc made no AMDGPU code object: remove options such as -fgpu-rdc")
-    return {k[".name"]: k for k in msgspec.msgpack.decode(metadata)["amdhsa.kernels"]}
+    sections: Any = elf_file(code).iter_sections("SHT_NOTE") if code.startswith(b"\x7fELF") else ()
+    for note in (note for section in sections for note in section.iter_notes()):
+        if (note["n_name"], note["n_type"]) == _METADATA_NOTE:
+            return {k[".name"]: k for k in msgspec.msgpack.decode(note["n_desc"])["amdhsa.kernels"]}
+    raise CompileError("hiprtc made no AMDGPU code object: remove options such as -fgpu-rdc")
 
 
 def kernel_use(name: str, note: dict[str, Any]) -> KernelUse:

@@ -11,11 +11,10 @@ from typing import Any
 
 from hipclaim.errors import CompileError, DeviceUnavailable
 from hipclaim.installation import install_command
-from hipclaim_runner.devices.rtc import elf
 from hipclaim_runner.devices.rtc.compiler import Compiler, Program, variables_in
 from hipclaim_runner.devices.source import Source
 
-_KERNEL_SYMBOL = 0x10
+_KERNEL = re.compile(r"^(?:\.\w+ )?\.entry ([\w$]+)", re.MULTILINE)  # In PTX.
 _OPTIONS = ("-default-device", "-device-int128")
 _DEFAULTS = {
     "std": "c++17",
@@ -80,11 +79,12 @@ class Nvrtc(Compiler):
 
     def _result(self, program: Any, lowered: dict[str, str]) -> Program:
         code = self._fetch("GetCUBIN", program)
-        words = Counter(re.findall(rb"\w+", self._fetch("GetPTX", program)))
-        kernels = [symbol.name for symbol in elf.symbols(code) if symbol.other & _KERNEL_SYMBOL]
+        ptx = self._fetch("GetPTX", program).decode(errors="replace")
+        words = Counter(re.findall(r"\w+", ptx))
+        kernels = list(dict.fromkeys(_KERNEL.findall(ptx)))
         # Every constexpr is among them too, but is named only where it is declared.
         declared = variables_in(code, (".nv.global", ".nv.global.init"))
-        variables = [name for name in declared if words[name.encode()] > 1]
+        variables = [name for name in declared if words[name] > 1]
         return Program(code, kernels, variables, lowered)
 
     def _destroy(self, program: Any) -> None:
