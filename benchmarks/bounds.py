@@ -52,7 +52,7 @@ class Scaled(Engine):
 
 
 @dataclass(frozen=True)
-class Run:
+class SeededRun:
     case: Case
     seed: int | None  # None is what a lane has by default.
     result: Result
@@ -75,7 +75,7 @@ class Experiment:
     budget: float
     rows: TextIO | None
 
-    def run(self, engine: str, cases: Iterable[Case], seeds: int) -> list[Run]:
+    def run(self, engine: str, cases: Iterable[Case], seeds: int) -> list[SeededRun]:
         """A case's seeds all go to one worker, whose library has chosen its kernels by then."""
         deadline, waiting = time.monotonic() + self.budget, deque(sorted(cases, key=Case.work))
         spec, runs = Spec(engine, self.device, shares_cores=self.workers > 1), []
@@ -97,7 +97,7 @@ class Experiment:
             click.echo(f"OUT OF TIME, with {len(waiting)} cases not begun")
         return runs
 
-    def _save(self, engine: str, run: Run) -> None:
+    def _save(self, engine: str, run: SeededRun) -> None:
         if self.rows:
             row = {"test": run.case.test, "seed": run.seed, "scaled": engine != Engine.name}
             click.echo(json.dumps(row | msgspec.to_builtins(run.result)), self.rows)
@@ -112,19 +112,19 @@ def _next(waiting: deque[Case]) -> Case | None:
 
 def _each_seed(
     worker: Worker, case: Case, seeds: int, config: EngineConfig, deadline: float
-) -> Iterator[Run]:
+) -> Iterator[SeededRun]:
     for seed in (None, *range(1, seeds)):
         limit = min(default_timeout(case, worker.open().kind), deadline - time.monotonic())
         result = worker.run(case, Settings(seed=seed, config=config), max(limit, 0.001))
         if time.monotonic() >= deadline:
             return
         known = config.known_failure(case.test, result.solver)
-        yield Run(case, seed, result, known.reason if known else None)
+        yield SeededRun(case, seed, result, known.reason if known else None)
         if result.outcome not in _JUDGED:
             return
 
 
-def print_failures(runs: list[Run]) -> int:
+def print_failures(runs: list[SeededRun]) -> int:
     """Returns how many are not known failures."""
     failed = [run for run in runs if run.result.outcome not in (Outcome.VERIFIED, *_NOT_RUN)]
     groups = defaultdict(list)
@@ -140,7 +140,7 @@ def print_failures(runs: list[Run]) -> int:
     return sum(run.known is None for run in failed)
 
 
-def print_bounds_used(runs: list[Run]) -> None:
+def print_bounds_used(runs: list[SeededRun]) -> None:
     used: defaultdict[str, dict[str, float]] = defaultdict(dict)
     counts: Counter[str] = Counter()
     for run in (run for run in runs if run.result.outcome is Outcome.VERIFIED):
@@ -153,7 +153,7 @@ def print_bounds_used(runs: list[Run]) -> None:
         click.echo(f"{counts[op]:6} {op:36} {shares}")
 
 
-def print_survivors(runs: list[Run]) -> None:
+def print_survivors(runs: list[SeededRun]) -> None:
     others = [run for run in runs if run.result.outcome is not Outcome.WRONG]
     wrong = len(runs) - len(others)
     click.echo(f"{wrong} of {len(runs)} cases are wrong ({wrong / max(len(runs), 1):.1%})")

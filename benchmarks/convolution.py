@@ -17,7 +17,7 @@ from hipclaim.suite import Suite
 from hipclaim.tuning import Store
 from hipclaim_engines.hip import Engine
 from hipclaim_runner.case import run_case
-from hipclaim_runner.checks.bench import Bench
+from hipclaim_runner.checks.prepared_device import PreparedDevice
 from hipclaim_runner.devices import open_device
 from hipclaim_runner.settings import Settings
 from hipclaim_scripts._cases.sweep import write_sweep
@@ -42,21 +42,23 @@ def vendor_seconds(case: Case) -> float:
     return float(median(times[3:]))
 
 
-def own_seconds(case: Case, bench: Bench, settings: Settings) -> tuple[float, str | None]:
-    result = run_case(case, Engine(), bench, settings, lambda stage: None)
+def own_seconds(
+    case: Case, prepared: PreparedDevice, settings: Settings
+) -> tuple[float, str | None]:
+    result = run_case(case, Engine(), prepared, settings, lambda stage: None)
     if not result.times:
         raise click.ClickException(f"{case.test}: {result.outcome}: {result.reason}")
     return median(result.times), result.solver
 
 
-def compare(cases: list[Case], bench: Bench, store: Store) -> str:
+def compare(cases: list[Case], prepared: PreparedDevice, store: Store) -> str:
     # The store holds only what `tune` verified.
     untuned = Settings(samples=SAMPLES, task="time_unverified")
     rows = []
     for case in cases:
-        tuned, solver = own_seconds(case, bench, replace(untuned, store=store))
-        default, _ = own_seconds(case, bench, untuned)
-        naive, _ = own_seconds(case, bench, replace(untuned, solver="naive", samples=3))
+        tuned, solver = own_seconds(case, prepared, replace(untuned, store=store))
+        default, _ = own_seconds(case, prepared, untuned)
+        naive, _ = own_seconds(case, prepared, replace(untuned, solver="naive", samples=3))
         vendor = vendor_seconds(case)
         rows.append((2e-12 * case.work() / tuned, vendor / tuned, vendor / default, naive / tuned))
         times = f"{tuned * 1e6:7.0f} us, vendor {vendor * 1e6:7.0f} us"
@@ -79,16 +81,16 @@ def main(device: str, directions: tuple[str, ...], batch: int) -> None:
             write_sweep(root / "bundles/quick" / direction / "ResNet50", drafts)
         tune = ["tune", "--suite", folder, "--device", device, "--store", str(store)]
         subprocess.run([*HIPCLAIM, *tune], stdout=2, check=True)
-        suite, bench = Suite.find(root), Bench(open_device(device))
+        suite, prepared = Suite.find(root), PreparedDevice(open_device(device))
         lines = [
-            f"{bench.device.name}; PyTorch {torch.__version__}, cuDNN or MIOpen "
+            f"{prepared.device.name}; PyTorch {torch.__version__}, cuDNN or MIOpen "
             f"{torch.backends.cudnn.version()}\n",
             "| Op | Cases | TFLOP/s | Of the vendor's speed | The same, untuned | Times naive |",
             "|---|---|---|---|---|---|",
         ]
         for bundle in suite.bundles():
             cases = [entry.load() for entry in bundle.entries()]
-            figures = compare(cases, bench, Store.read(store))
+            figures = compare(cases, prepared, Store.read(store))
             lines.append(f"| {bundle.name.split('/')[1]} | {len(cases)} | {figures} |")
     click.echo("\n".join(lines))
 

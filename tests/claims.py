@@ -6,7 +6,7 @@ import zipfile
 
 from click.testing import CliRunner
 
-from hipclaim.report import ReportWriter, Row, Run
+from hipclaim.report import ReportHeader, ReportWriter, Row
 from hipclaim.sidecar import Claim, Sidecar
 from hipclaim.suite import Suite
 from hipclaim.verdict import Outcome
@@ -37,7 +37,7 @@ def row(entry, outcome="verified", **fields):
 
 def write_report(path, rows, **run):
     header = {"engine": "E", "arch": "gfx942", "platform": "linux", "id": str(next(_run_ids))}
-    writer = ReportWriter(path, Run(**header | run))
+    writer = ReportWriter(path, ReportHeader(**header | run))
     for each in rows:
         writer.add(each)
     writer.end(len(rows))

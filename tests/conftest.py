@@ -80,12 +80,12 @@ def opened(name):
 
 
 @pytest.fixture(scope="session")
-def bench(each_kind):
-    from hipclaim_runner.checks.bench import Bench
+def prepared(each_kind):
+    from hipclaim_runner.checks.prepared_device import PreparedDevice
 
-    bench = Bench(each_kind)
-    yield bench
-    bench.close()
+    prepared = PreparedDevice(each_kind)
+    yield prepared
+    prepared.close()
 
 
 @pytest.fixture(scope="session")

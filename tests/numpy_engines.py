@@ -10,7 +10,7 @@ from hipclaim import Numerics, Plan
 from hipclaim.arrays import strided_view
 from hipclaim.case import Case
 from hipclaim_runner.case import run_case
-from hipclaim_runner.checks.bench import Bench
+from hipclaim_runner.checks.prepared_device import PreparedDevice
 from hipclaim_runner.settings import Settings
 from references import PLAIN
 
@@ -43,7 +43,7 @@ class InNumpy:
 
 def run(device, stored, engine, **settings):
     graph = graph_of(stored.graph) if hasattr(stored, "graph") else stored
-    with closing(Bench(device)) as bench:
+    with closing(PreparedDevice(device)) as prepared:
         return run_case(
-            Case("test", graph), engine, bench, Settings(**settings), lambda stage: None
+            Case("test", graph), engine, prepared, Settings(**settings), lambda stage: None
         )

@@ -12,7 +12,7 @@ from hipclaim_reference.estimate import Texture
 from hipclaim_runner.checks.conditions import NAN, Conditions
 from hipclaim_runner.checks.execution import Execution
 from hipclaim_runner.checks.inputs import sources_for
-from hipclaim_runner.checks.judges import Expectations, Panel
+from hipclaim_runner.checks.judges import Expectations, ReferenceSelection
 
 PLAIN = Numerics()
 FLOATS = ("float", "half", "bfloat16")
@@ -68,22 +68,24 @@ def assert_unrounded_or_nearest(result, exact, tensor, **tolerances):
     np.testing.assert_allclose(result.value, wanted, **tolerances)
 
 
-def assert_they_agree_on_any_fill(bench, graph, random, seed):
+def assert_they_agree_on_any_fill(prepared, graph, random, seed):
     """On a fill and under a declaration that are drawn."""
-    assert_references_agree(bench, graph, pick(random, FILLS), pick(random, DECLARATIONS), seed)
+    assert_references_agree(prepared, graph, pick(random, FILLS), pick(random, DECLARATIONS), seed)
 
 
-def assert_references_agree(bench, graph, fill="own", numerics=PLAIN, seed=None):
-    assert_expectations_agree(bench, Case("test", graph), fill, numerics, seed)
+def assert_references_agree(prepared, graph, fill="own", numerics=PLAIN, seed=None):
+    assert_expectations_agree(prepared, Case("test", graph), fill, numerics, seed)
 
 
-def assert_expectations_agree(bench, case, fill="own", numerics=PLAIN, seed=None):
+def assert_expectations_agree(prepared, case, fill="own", numerics=PLAIN, seed=None):
     """In values, to far within the bound; and in the bounds themselves."""
     graph = case.graph
-    bench.next_fill()
+    prepared.next_fill()
     sources = sources_for(case, fill, seed, numerics)
-    execution = Execution(bench, graph, sources, 0, Conditions(NAN, "end", reverse=False))
-    expectations = Expectations(bench, case, Panel.of(case, "auto"), fill, sources, numerics)
+    execution = Execution(prepared, graph, sources, 0, Conditions(NAN, "end", reverse=False))
+    expectations = Expectations(
+        prepared, case, ReferenceSelection.of(case, "auto"), fill, sources, numerics
+    )
     expectations.compute(execution)
     assert len(expectations.on_host) == len(graph.outputs)
     for cpu in expectations.on_host:

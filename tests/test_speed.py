@@ -10,7 +10,7 @@ from benchmarks.speed.lane import Lane
 from benchmarks.speed.process import Finished
 from benchmarks.speed.suites import write_huge, write_resnet
 from hipclaim.ops import known_ops
-from hipclaim.report import End, Report, Row, Run
+from hipclaim.report import End, Report, ReportHeader, Row
 from hipclaim.suite import Suite
 from hipclaim.verdict import Outcome
 from hipclaim_scripts._cases.identity import problem_key
@@ -51,6 +51,8 @@ def test_the_claimed_suite_has_every_op_and_gives_each_command_work(tmp_path):
 def test_a_quick_lane_meets_its_target_only_if_it_verified_all(outcomes, code, met):
     names = {"test": "t", "bundle": "b", "case": "c", "digest": None}
     rows = [Row(outcome=Outcome(each), claimed=False, verdict=None, **names) for each in outcomes]
-    report = Report(Path("lane.jsonl"), Run("E", "sm_90", "linux"), tuple(rows), End(len(rows)))
+    report = Report(
+        Path("lane.jsonl"), ReportHeader("E", "sm_90", "linux"), tuple(rows), End(len(rows))
+    )
     lane = Lane(Finished("hipclaim run", code, "", 1.0, 1.0, 0), report, cases=2)
     assert Figure("a lane", lane.seconds, "s", at_most=2, flaw=lane.flaw).met is met

@@ -10,10 +10,10 @@ from hipclaim.dtypes import DATA_TYPES
 from hipclaim.tensor import Tensor
 from hipclaim_reference.fills import Recipe
 from hipclaim_reference.gpu import View
-from hipclaim_runner.checks.bench import Bench
 from hipclaim_runner.checks.conditions import SMALL
-from hipclaim_runner.checks.findings import Findings
-from hipclaim_runner.checks.generator import Source
+from hipclaim_runner.checks.generator import InputSource
+from hipclaim_runner.checks.prepared_device import PreparedDevice
+from hipclaim_runner.checks.tallies import Tallies
 from hipclaim_runner.checks.tensors import compare, fill, find_changed
 from hipclaim_runner.devices import open_device
 
@@ -33,7 +33,10 @@ def measure(options: Options) -> Iterator[Figure]:
     import torch  # Before the device opens, so that both have one runtime.
 
     nbytes = 2**20 if options.small else 2**30
-    with closing(open_device(options.device)) as device, closing(Bench(device)) as bench:
+    with (
+        closing(open_device(options.device)) as device,
+        closing(PreparedDevice(device)) as prepared,
+    ):
 
         def seconds(work: Callable[[], object]) -> float:
             work()
@@ -49,29 +52,35 @@ def measure(options: Options) -> Iterator[Figure]:
         for (name, dtype), (layout, strides) in product(TYPES.items(), LAYOUTS.items()):
             batch = nbytes // DATA_TYPES[dtype].item_bytes // strides[0]
             dims = (batch, CHANNELS, SIDE, SIDE)
-            for work, rate in _rates(bench, seconds, Tensor(0, "x", dims, strides, dtype)).items():
+            for work, rate in _rates(
+                prepared, seconds, Tensor(0, "x", dims, strides, dtype)
+            ).items():
                 label = f"{work} 1 GiB of {name}, {layout}"
                 yield Figure(label, rate / 1e9, "GB/s", "a device copy", copy_rate, at_least=0.5)
 
 
-def _rates(bench: Bench, seconds: Timer, tensor: Tensor) -> dict[str, float]:
+def _rates(prepared: PreparedDevice, seconds: Timer, tensor: Tensor) -> dict[str, float]:
     """In bytes read or written each second."""
-    bench.next_fill()
-    size, generator = tensor.size, Source(tensor, Recipe(-1, 1), key=1).generator
-    view = View.of(bench.scratch(tensor.nbytes), tensor.dtype, tensor.dims, tensor.strides).merged()
+    prepared.next_fill()
+    size, generator = tensor.size, InputSource(tensor, Recipe(-1, 1), key=1).generator
+    view = View.of(
+        prepared.scratch(tensor.nbytes), tensor.dtype, tensor.dims, tensor.strides
+    ).merged()
     # The same values before they are rounded, so that there is an error to weigh.
-    wanted = View.of(bench.scratch(8 * size), "double", (size,), (1,), bench.scratch(4 * size))
-    fill(bench, wanted, generator)
-    bench.device.set_bytes(wanted.error, SMALL, 4 * size)
+    wanted = View.of(
+        prepared.scratch(8 * size), "double", (size,), (1,), prepared.scratch(4 * size)
+    )
+    fill(prepared, wanted, generator)
+    prepared.device.set_bytes(wanted.error, SMALL, 4 * size)
 
-    findings, compared_bytes = Findings(bench, 1), tensor.nbytes + 12 * size
-    slot = findings.slot(0)
+    tallies, compared_bytes = Tallies(prepared, 1), tensor.nbytes + 12 * size
+    slot = tallies.slot(0)
     rates = {
-        "Filling": tensor.nbytes / seconds(lambda: fill(bench, view, generator)),
-        "Rereading": tensor.nbytes / seconds(lambda: find_changed(bench, view, generator, slot)),
-        "Comparing": compared_bytes / seconds(lambda: compare(bench, view, wanted, slot)),
+        "Filling": tensor.nbytes / seconds(lambda: fill(prepared, view, generator)),
+        "Rereading": tensor.nbytes / seconds(lambda: find_changed(prepared, view, generator, slot)),
+        "Comparing": compared_bytes / seconds(lambda: compare(prepared, view, wanted, slot)),
     }
-    [found] = findings.read()
+    [found] = tallies.read()
     if found["count"] or not found["any_judged"]:
         raise CannotMeasureError(f"the {tensor.dtype} tensor does not hold what it was filled with")
     return rates

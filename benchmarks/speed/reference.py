@@ -17,7 +17,7 @@ from hipclaim.graph_json import parse_graph
 from hipclaim_reference import evaluate
 from hipclaim_reference.estimate import Texture
 from hipclaim_reference.gpu import View
-from hipclaim_runner.checks.bench import Bench
+from hipclaim_runner.checks.prepared_device import PreparedDevice
 from hipclaim_runner.devices import open_device
 
 WORK = "GPU reference, ResNet-50's convolutions"
@@ -27,20 +27,20 @@ SMALL_SCALE = 1 / 32
 def measure(options: Options) -> Iterable[Figure]:
     """Speeds are geometric means. Ours include packing, the bounds, and the time to launch."""
     device = open_device(options.device)
-    bench = Bench(device)
+    prepared = PreparedDevice(device)
     try:
         shapes = layers(SMALL_SCALE if options.small else 1)
         graphs = [_graph(layer, direction) for layer in shapes for direction in DIRECTIONS]
         noise = np.random.default_rng(0).random(max(_largest(g) for g in graphs), np.float32)
         address = device.allocate(noise.nbytes)
         device.write(address, noise - np.float32(0.5))
-        tiled = [own_seconds(bench, graph, address, options.repeats) for graph in graphs]
-        bench.least_tiled_work = inf
-        plain = [own_seconds(bench, graph, address, 1) for graph in graphs]
+        tiled = [own_seconds(prepared, graph, address, options.repeats) for graph in graphs]
+        prepared.least_tiled_work = inf
+        plain = [own_seconds(prepared, graph, address, 1) for graph in graphs]
         device.free(address)
-        vendor = [vendor_seconds(bench, graph, options.repeats) for graph in graphs]
+        vendor = [vendor_seconds(prepared, graph, options.repeats) for graph in graphs]
     finally:
-        bench.close()
+        prepared.close()
         device.close()
 
     work = geometric_mean(2e-12 * _multiply_adds(graph) for graph in graphs)
@@ -52,28 +52,28 @@ def measure(options: Options) -> Iterable[Figure]:
     ]
 
 
-def own_seconds(bench: Bench, graph: Graph, address: int, repeats: int) -> float:
+def own_seconds(prepared: PreparedDevice, graph: Graph, address: int, repeats: int) -> float:
     """Both inputs are read from `address`."""
     inputs = {t.uid: View.of(address, t.dtype, t.dims, t.strides) for t in graph.inputs}
     textures = dict.fromkeys(inputs, Texture())
-    run = partial(evaluate.on_gpu, graph, inputs, textures, Numerics(), bench)
-    return _seconds(bench, run, repeats)
+    run = partial(evaluate.on_gpu, graph, inputs, textures, Numerics(), prepared)
+    return _seconds(prepared, run, repeats)
 
 
-def vendor_seconds(bench: Bench, graph: Graph, repeats: int) -> float:
+def vendor_seconds(prepared: PreparedDevice, graph: Graph, repeats: int) -> float:
     """Through cuDNN or MIOpen, with the quickest algorithm that its search finds."""
-    [node], place = graph.nodes, "cpu" if bench.device.kind == "host" else "cuda"
+    [node], place = graph.nodes, "cpu" if prepared.device.kind == "host" else "cuda"
     run = vendor_convolution(node, partial(torch.rand, dtype=torch.float64, device=place))
     with torch.backends.cudnn.flags(enabled=True, benchmark=True):
-        return _seconds(bench, run, repeats)
+        return _seconds(prepared, run, repeats)
 
 
-def _seconds(bench: Bench, run: Callable[[], object], repeats: int) -> float:
+def _seconds(prepared: PreparedDevice, run: Callable[[], object], repeats: int) -> float:
     """The first two runs compile, and grow the pools of memory."""
     times = []
     for _ in range(2 + repeats):
-        bench.next_fill()
-        times.append(bench.device.seconds_of(run))
+        prepared.next_fill()
+        times.append(prepared.device.seconds_of(run))
     return median(times[2:])
 
 

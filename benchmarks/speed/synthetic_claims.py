@@ -11,7 +11,7 @@ from random import Random
 import msgspec
 
 from hipclaim.bundle import Entry
-from hipclaim.report import SCHEMA_VERSION, End, Row, Run
+from hipclaim.report import SCHEMA_VERSION, End, ReportHeader, Row
 from hipclaim.sidecar import Sidecar, Support
 from hipclaim.suite import Suite
 from hipclaim.verdict import Outcome, judge
@@ -46,7 +46,7 @@ def write(root: Path, copies: int) -> None:
     (root / "reports").mkdir()
     for engine, target in product(ENGINES, TARGETS):
         lane = "-".join((engine, *target))
-        run = Run(engine, *target, device="made up", id=lane, kind="amd")
+        run = ReportHeader(engine, *target, device="made up", id=lane, kind="amd")
         rows = b"".join(
             s.verified_row if target in s.support[engine] else s.declined_row for s in subjects
         )

@@ -22,7 +22,7 @@ from benchmarks.zoo.hunt import (
     worker_for,
 )
 from benchmarks.zoo.specimens import Specimen, faulty
-from benchmarks.zoo.table import Results, Row, cause_of, markdown
+from benchmarks.zoo.table import FaultRow, Results, cause_of, markdown
 from hipclaim.case import Case
 from hipclaim.errors import HipclaimError
 from hipclaim.files import write_text
@@ -79,7 +79,10 @@ def measure(faults: list[Specimen], identity: Identity, jobs: int, with_upstream
     caught = {fault: future.result() for fault, future in theirs.items()}
     return Results(
         "host" if device == "host" else identity.device,
-        [Row(f.name, f.change.kind, f in showing, catches.get(f), caught.get(f)) for f in faults],
+        [
+            FaultRow(f.name, f.change.kind, f in showing, catches.get(f), caught.get(f))
+            for f in faults
+        ],
         {kernel: (false_reds[kernel].result(), len(claims[kernel])) for kernel in sorted(kernels)},
     )
 

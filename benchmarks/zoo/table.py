@@ -30,7 +30,7 @@ _BY_OUTCOME = {
 }
 
 
-class Row(msgspec.Struct):
+class FaultRow(msgspec.Struct):
     fault: str
     kind: str
     can_show: bool  # False for a fault of another wave size.
@@ -40,7 +40,7 @@ class Row(msgspec.Struct):
 
 class Results(msgspec.Struct):
     device: str
-    rows: list[Row]
+    rows: list[FaultRow]
     # By kernel: the cases in which upstream's method fails it unedited, of how many it takes.
     upstream_false_reds: dict[str, tuple[list[str], int]]
     version: int = 1
@@ -75,7 +75,7 @@ def markdown(devices: Sequence[Results]) -> str:
     return "".join(f"| {' | '.join(line)} |\n" for line in lines) + notes
 
 
-def _cells(row: Row | None) -> tuple[str, str]:
+def _cells(row: FaultRow | None) -> tuple[str, str]:
     if row is None or not row.can_show:
         return ("not run",) * 2 if row is None else ("no fault here",) * 2
     ours = cause_of(row.hipclaim) if row.hipclaim else "**missed**"

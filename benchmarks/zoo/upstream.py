@@ -17,8 +17,8 @@ from hipclaim.errors import DeviceError, DeviceFault
 from hipclaim_reference import evaluate
 from hipclaim_reference.gpu import View
 from hipclaim_runner.checks.arena import Ranges, occupied
-from hipclaim_runner.checks.bench import Bench
 from hipclaim_runner.checks.inputs import sources_for
+from hipclaim_runner.checks.prepared_device import PreparedDevice
 from hipclaim_runner.checks.tensors import fill
 from hipclaim_runner.devices import open_device
 from hipclaim_runner.devices.base import Backend, Schedule
@@ -116,9 +116,9 @@ def _serve(
     kind: str,
     arch: str | None,
 ) -> None:
-    engine, bench = load_engine(engine_file), Bench(open_device(kind, arch))
-    bench.device.schedule = Schedule(shared_poison=0)
-    device: Device = _Unchecked(bench.device)
+    engine, prepared = load_engine(engine_file), PreparedDevice(open_device(kind, arch))
+    prepared.device.schedule = Schedule(shared_poison=0)
+    device: Device = _Unchecked(prepared.device)
     for case in cases:
         try:
             engine.check(case.graph, device.target)
@@ -126,72 +126,76 @@ def _serve(
             answers.send(Catch(case.test, "declined", str(why)) if case.test in claims else None)
             continue
         plan = engine.build(case.graph, device)
-        wanted, views = _prepare(bench, case)
+        wanted, views = _prepare(prepared, case)
         answers.send(_RUNNING)
         try:
-            _run(bench, case.graph, plan, views)
+            _run(prepared, case.graph, plan, views)
         except DeviceError as error:
             outcome = "crashed" if isinstance(error, DeviceFault) else "error"
             answers.send(Catch(case.test, outcome, str(error)))
             continue
-        wrong = _count_wrong(bench, case.graph, wanted, views)
+        wrong = _count_wrong(prepared, case.graph, wanted, views)
         answers.send(Catch(case.test, "wrong", f"{wrong} elements") if wrong else None)
 
 
 Placed = Mapping[int, tuple[int, View]]
 
 
-def _prepare(bench: Bench, case: Case) -> tuple[dict[int, Values], Placed]:
+def _prepare(prepared: PreparedDevice, case: Case) -> tuple[dict[int, Values], Placed]:
     """Random inputs and NaN outputs on the device; and the outputs that are wanted."""
     graph, sources = case.graph, sources_for(case, "own", None, Numerics())
-    bench.arena.release()
+    prepared.arena.release()
     placed = {}
     for tensor in (*graph.inputs, *graph.outputs):
-        address = _allocate(bench, occupied(tensor))
+        address = _allocate(prepared, occupied(tensor))
         view = View.of(address, tensor.dtype, tensor.dims, tensor.strides).merged()
         placed[tensor.uid] = address, view
         if source := sources.get(tensor.uid):
             if isinstance(source.content, np.ndarray):
-                source.generator.table = bench.upload(source.content)
-            fill(bench, view, source.generator)
+                source.generator.table = prepared.upload(source.content)
+            fill(prepared, view, source.generator)
         else:
             unwritten = 0xFF if tensor.type.is_float else 0x7F
             for start, length in occupied(tensor):
-                bench.device.set_bytes(address + start, unwritten, length)
-    bench.device.synchronize()
+                prepared.device.set_bytes(address + start, unwritten, length)
+    prepared.device.synchronize()
     inputs = {uid: source.values() for uid, source in sources.items()}
     textures = {uid: source.texture for uid, source in sources.items()}
     results = evaluate.on_cpu(graph, inputs, textures, Numerics())
     return {t.uid: rounded(results[t.uid].value, t.dtype).ravel() for t in graph.outputs}, placed
 
 
-def _allocate(bench: Bench, parts: Ranges) -> int:
+def _allocate(prepared: PreparedDevice, parts: Ranges) -> int:
     """Zeroed memory, with room on either side."""
     roomy = tuple((start, length + 2 * _ROOM_BYTES) for start, length in parts)
-    region = bench.arena.place(roomy, _ALIGNMENT, "start")
+    region = prepared.arena.place(roomy, _ALIGNMENT, "start")
     for address, length in region.islands:
-        bench.device.set_bytes(address, 0, length)
+        prepared.device.set_bytes(address, 0, length)
     return region.address + _ROOM_BYTES
 
 
-def _run(bench: Bench, graph: Graph, plan: Plan, placed: Placed) -> None:
+def _run(prepared: PreparedDevice, graph: Graph, plan: Plan, placed: Placed) -> None:
     buffers = {uid: Buffer(at, graph.tensors[uid].nbytes) for uid, (at, _) in placed.items()}
     for tensor in graph.inputs:
         if tensor.value is not None or tensor.runtime_scalar:
             address, view = placed[tensor.uid]
-            value = bench.download(view, range(1)).item() if tensor.value is None else tensor.value
+            value = (
+                prepared.download(view, range(1)).item() if tensor.value is None else tensor.value
+            )
             buffers[tensor.uid] = Buffer(address, tensor.nbytes, value)
     nbytes = plan.workspace_bytes
     try:
-        plan.run(buffers, Buffer(_allocate(bench, ((0, nbytes),)) if nbytes else 0, nbytes))
+        plan.run(buffers, Buffer(_allocate(prepared, ((0, nbytes),)) if nbytes else 0, nbytes))
     finally:
-        bench.device.synchronize()
+        prepared.device.synchronize()
 
 
-def _count_wrong(bench: Bench, graph: Graph, wanted: Mapping[int, Values], placed: Placed) -> int:
+def _count_wrong(
+    prepared: PreparedDevice, graph: Graph, wanted: Mapping[int, Values], placed: Placed
+) -> int:
     wrong = 0
     for tensor in graph.outputs:
-        got, want = bench.download(placed[tensor.uid][1], range(tensor.size)), wanted[tensor.uid]
+        got, want = prepared.download(placed[tensor.uid][1], range(tensor.size)), wanted[tensor.uid]
         with np.errstate(invalid="ignore"):
             close = np.abs(got - want) <= _tolerance(graph, tensor) * (1 + np.abs(want))
         wrong += int((~(close & np.isfinite(got) & np.isfinite(want))).sum())

@@ -32,7 +32,7 @@ class Fate(StrEnum):
     OUTSIDE = "outside this selection"
 
 
-class Standing(NamedTuple):
+class ClaimStanding(NamedTuple):
     """One claim's. A claim that is not enforced has a gap and a reason."""
 
     test: str
@@ -45,7 +45,7 @@ class Standing(NamedTuple):
 @dataclass(frozen=True)
 class Account:
     claimant: Claimant
-    standings: tuple[Standing, ...]
+    standings: tuple[ClaimStanding, ...]
     unread: tuple[tuple[Path, str], ...]  # Sidecars whose claims reach no lane, each with why.
 
     @classmethod
@@ -63,7 +63,7 @@ class Account:
         )
         return cls(claimant, tuple(sorted(standings, key=lambda each: each.test)), unread)
 
-    def having(self, fate: Fate) -> list[Standing]:
+    def having(self, fate: Fate) -> list[ClaimStanding]:
         return [standing for standing in self.standings if standing.fate is fate]
 
     @property
@@ -84,7 +84,7 @@ class Account:
 
 def _of_cases(
     ledger: Ledger, claimant: Claimant, rows: dict[str, Row], tiers: Sequence[Categories]
-) -> Iterator[Standing]:
+) -> Iterator[ClaimStanding]:
     engine, arch, platform = claimant
     for bundle, ids in ledger.case_ids.items():
         sidecar = ledger.sidecar(bundle)
@@ -96,30 +96,30 @@ def _of_cases(
             row = rows.get(test) or rows.get(f"{bundle.test_prefix}.{UNLISTED}")
             if ids is not None and case_id not in ids:
                 reason = f"{shown(bundle.path)} has no such case"
-                yield Standing(test, Fate.NOT_ENFORCED, Gap.CASE, reason)
+                yield ClaimStanding(test, Fate.NOT_ENFORCED, Gap.CASE, reason)
             elif row and row.gap is not Gap.TIER:
                 yield _of_row(test, row)
             elif tiers and (obstacle := in_no_tier(tiers, test, arch, platform)):
-                yield Standing(test, Fate.NOT_ENFORCED, obstacle.gap, obstacle.reason, row)
+                yield ClaimStanding(test, Fate.NOT_ENFORCED, obstacle.gap, obstacle.reason, row)
             else:
-                yield Standing(test, Fate.OUTSIDE)
+                yield ClaimStanding(test, Fate.OUTSIDE)
 
 
-def _of_row(test: str, row: Row) -> Standing:
+def _of_row(test: str, row: Row) -> ClaimStanding:
     if row.verdict in FAULTS:
-        return Standing(test, Fate.FAILED, row=row)
+        return ClaimStanding(test, Fate.FAILED, row=row)
     if row.verdict is Verdict.CLAIM_CONFIRMED:
         has_run = row.outcome is Outcome.VERIFIED
-        return Standing(test, Fate.CONFIRMED if has_run else Fate.TO_LEVEL, row=row)
+        return ClaimStanding(test, Fate.CONFIRMED if has_run else Fate.TO_LEVEL, row=row)
     if row.offline and row.outcome in (Outcome.BUILT, Outcome.ACCEPTED):
-        return Standing(test, Fate.OFFLINE, row=row)
+        return ClaimStanding(test, Fate.OFFLINE, row=row)
     gap = row.gap or _GAPS.get(row.outcome, Gap.RESULT)
-    return Standing(test, Fate.NOT_ENFORCED, gap, row.reason, row)
+    return ClaimStanding(test, Fate.NOT_ENFORCED, gap, row.reason, row)
 
 
-def _of_strays(ledger: Ledger, claimant: Claimant) -> Iterator[Standing]:
+def _of_strays(ledger: Ledger, claimant: Claimant) -> Iterator[ClaimStanding]:
     for stray in ledger.strays:
         for claim in stray.claims or ():
             if (claim.engine, claim.arch, claim.platform) == claimant:
                 reason = f"no case reads {shown(stray.path)}"
-                yield Standing(claim.case, Fate.NOT_ENFORCED, Gap.SIDECAR, reason)
+                yield ClaimStanding(claim.case, Fate.NOT_ENFORCED, Gap.SIDECAR, reason)

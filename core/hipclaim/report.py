@@ -17,7 +17,7 @@ from hipclaim.verdict import Gap, Outcome, Verdict
 SCHEMA_VERSION = 1
 
 
-class Run(msgspec.Struct, frozen=True, omit_defaults=True):
+class ReportHeader(msgspec.Struct, frozen=True, omit_defaults=True):
     engine: str
     arch: str
     platform: str
@@ -106,7 +106,7 @@ class _Header(msgspec.Struct):
 @dataclass(frozen=True)
 class Report:
     path: Path
-    run: Run
+    run: ReportHeader
     rows: tuple[Row, ...]
     end: End | None  # None if the lane was killed.
 
@@ -145,9 +145,9 @@ def _without_cut_line(text: str) -> str:
     return text
 
 
-def _header(number: int, line: str, path: Path) -> Run:
+def _header(number: int, line: str, path: Path) -> ReportHeader:
     try:
-        return convert(convert(_parse_line(number, line, path), _Header).run, Run, "run")
+        return convert(convert(_parse_line(number, line, path), _Header).run, ReportHeader, "run")
     except FieldError as error:
         cause = f"line {number} is not the header of a version {SCHEMA_VERSION} report: {error}"
         raise FileError(path, cause) from None
@@ -190,7 +190,7 @@ def _sharing_names(row: Row) -> Row:
 
 
 class ReportWriter:
-    def __init__(self, path: Path, run: Run) -> None:
+    def __init__(self, path: Path, run: ReportHeader) -> None:
         self._path = path
         self._file = open_to_grow(path, _line({"schema_version": SCHEMA_VERSION, "run": run}))
 

@@ -19,8 +19,8 @@ from hipclaim.solver import parameters_text
 from hipclaim.verdict import Gap, Outcome
 from hipclaim_runner.blame import Failure, engine_at_work
 from hipclaim_runner.checks.assessment import Record
-from hipclaim_runner.checks.bench import Bench
 from hipclaim_runner.checks.judges import Unverifiable
+from hipclaim_runner.checks.prepared_device import PreparedDevice
 from hipclaim_runner.checks.trial import Trial
 from hipclaim_runner.compiled.engine import CompiledEngine
 from hipclaim_runner.devices.base import Backend
@@ -43,27 +43,32 @@ class _Skip(Failure):
 
 
 def run_case(
-    case: Case, engine: Engine, bench: Bench, settings: Settings, progress: Progress
+    case: Case, engine: Engine, prepared: PreparedDevice, settings: Settings, progress: Progress
 ) -> Result:
     """After `crashed`, or an exception, the device is unfit for another case."""
     if settings.solver == ALL_SOLVERS:
         return with_every_solver(
-            lambda one: run_case(case, engine, bench, one, progress),
+            lambda one: run_case(case, engine, prepared, one, progress),
             case,
             settings,
             outlives_crash=False,
         )
-    return _Attempt(case, engine, bench, settings, progress).result()
+    return _Attempt(case, engine, prepared, settings, progress).result()
 
 
 class _Attempt:
     """One case with one solver. A step that ends it short of its goal raises `Failure`."""
 
     def __init__(
-        self, case: Case, engine: Engine, bench: Bench, settings: Settings, progress: Progress
+        self,
+        case: Case,
+        engine: Engine,
+        prepared: PreparedDevice,
+        settings: Settings,
+        progress: Progress,
     ) -> None:
         self._case, self._engine, self._settings = case, engine, settings
-        self._bench, self._device, self._progress = bench, bench.device, progress
+        self._prepared, self._device, self._progress = prepared, prepared.device, progress
         self._details: dict[str, Any] = {}  # Fields of the result, as the steps learn them.
 
     def result(self) -> Result:
@@ -209,20 +214,20 @@ class _Attempt:
         return Outcome.BUILT
 
     def _run(self, plan: Plan, own_numerics: Numerics, config: EngineConfig) -> Outcome:
-        case, bench, progress = self._case, self._bench, self._progress_of(plan.solver)
+        case, prepared, progress = self._case, self._prepared, self._progress_of(plan.solver)
         settings = replace(self._settings, config=config)
         overrides = [*filter(None, map(config.override_for, case.graph.outputs)), *config.numerics]
         self._details["overrides"] = tuple(dict.fromkeys(entry.label for entry in overrides))
         if settings.task == "time_unverified":
-            self._details["times"] = take_samples(case, plan, bench, settings, progress)
+            self._details["times"] = take_samples(case, plan, prepared, settings, progress)
             return Outcome.BUILT
-        if settings.task != "resample" or not was_verified(case, plan, bench, settings):
-            record = self._verify(Trial(case, plan, bench, settings, progress))
+        if settings.task != "resample" or not was_verified(case, plan, prepared, settings):
+            record = self._verify(Trial(case, plan, prepared, settings, progress))
             if not settings.samples:
                 self._note_gap(record, replace(plan, numerics=own_numerics), settings)
         if settings.samples:
-            note_verified(case, plan, bench, settings)
-            self._details["times"] = take_samples(case, plan, bench, settings, progress)
+            note_verified(case, plan, prepared, settings)
+            self._details["times"] = take_samples(case, plan, prepared, settings, progress)
         return Outcome.VERIFIED
 
     def _verify(self, trial: Trial) -> Record:
@@ -259,7 +264,7 @@ class _Attempt:
             return None
         strict = replace(settings, save_failures=None)
         try:
-            Trial(self._case, own_plan, self._bench, strict, progress).run()
+            Trial(self._case, own_plan, self._prepared, strict, progress).run()
         except Failure as failure:
             if failure.outcome is not Outcome.WRONG:
                 raise

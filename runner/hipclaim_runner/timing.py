@@ -14,10 +14,10 @@ from hipclaim.case import Case
 from hipclaim.engine import Plan
 from hipclaim.errors import OutOfMemory
 from hipclaim_runner.blame import engine_at_work
-from hipclaim_runner.checks.bench import Bench
 from hipclaim_runner.checks.conditions import NAN, Conditions
 from hipclaim_runner.checks.execution import Execution
 from hipclaim_runner.checks.inputs import sources_for
+from hipclaim_runner.checks.prepared_device import PreparedDevice
 from hipclaim_runner.progress import Progress
 from hipclaim_runner.settings import Settings
 
@@ -29,15 +29,15 @@ _MOST_WARM_UP_RUNS = 10
 _SHORTEST_DELAY, _LONGEST_DELAY = 1e-4, 2e-3
 _SECONDS_PER_DELAY_STEP = 2e-9  # At least: a dependent multiply-add takes four cycles or more.
 
-_verified: WeakKeyDictionary[Bench, set[str]] = WeakKeyDictionary()
+_verified: WeakKeyDictionary[PreparedDevice, set[str]] = WeakKeyDictionary()
 
 
-def note_verified(case: Case, plan: Plan, bench: Bench, settings: Settings) -> None:
-    _verified.setdefault(bench, set()).add(_key(case, plan, settings))
+def note_verified(case: Case, plan: Plan, prepared: PreparedDevice, settings: Settings) -> None:
+    _verified.setdefault(prepared, set()).add(_key(case, plan, settings))
 
 
-def was_verified(case: Case, plan: Plan, bench: Bench, settings: Settings) -> bool:
-    return _key(case, plan, settings) in _verified.get(bench, ())
+def was_verified(case: Case, plan: Plan, prepared: PreparedDevice, settings: Settings) -> bool:
+    return _key(case, plan, settings) in _verified.get(prepared, ())
 
 
 def _key(case: Case, plan: Plan, settings: Settings) -> str:
@@ -45,29 +45,29 @@ def _key(case: Case, plan: Plan, settings: Settings) -> str:
 
 
 def take_samples(
-    case: Case, plan: Plan, bench: Bench, settings: Settings, progress: Progress
+    case: Case, plan: Plan, prepared: PreparedDevice, settings: Settings, progress: Progress
 ) -> tuple[float, ...]:
     """Seconds. Raises `Failure` or `OutOfMemory`."""
-    device, graph = bench.device, case.graph
-    needed = bench.arena.mapped_bytes(graph.inputs + graph.outputs)
-    if (needed := needed + plan.workspace_bytes) > bench.usable_bytes:
-        raise OutOfMemory(f"needs {needed >> 20} MiB of {bench.usable_bytes >> 20}")
-    bench.next_fill()
+    device, graph = prepared.device, case.graph
+    needed = prepared.arena.mapped_bytes(graph.inputs + graph.outputs)
+    if (needed := needed + plan.workspace_bytes) > prepared.usable_bytes:
+        raise OutOfMemory(f"needs {needed >> 20} MiB of {prepared.usable_bytes >> 20}")
+    prepared.next_fill()
     sources = sources_for(case, "own", settings.seed, plan.numerics)
-    execution = Execution(bench, graph, sources, plan.workspace_bytes, _PLAIN)
+    execution = Execution(prepared, graph, sources, plan.workspace_bytes, _PLAIN)
     run = partial(plan.run, execution.buffers(), execution.workspace())
-    _delay(bench, 0)  # It compiles here, where a failure is not the engine's.
+    _delay(prepared, 0)  # It compiles here, where a failure is not the engine's.
     device.synchronize()
     with engine_at_work("timing the plan", device, progress):
-        delay = min(_SHORTEST_DELAY + 2 * _warm_up(bench, run), _LONGEST_DELAY)
+        delay = min(_SHORTEST_DELAY + 2 * _warm_up(prepared, run), _LONGEST_DELAY)
         times = []
         for _ in range(settings.samples):
-            _delay(bench, delay)
+            _delay(prepared, delay)
             times.append(device.seconds_of(run))
     return tuple(times)
 
 
-def _warm_up(bench: Bench, run: Callable[[], object]) -> float:
+def _warm_up(prepared: PreparedDevice, run: Callable[[], object]) -> float:
     """Returns how long the host takes to queue one run."""
     queueing: list[float] = []
     until = time.perf_counter() + _WARM_UP_SECONDS
@@ -75,12 +75,12 @@ def _warm_up(bench: Bench, run: Callable[[], object]) -> float:
         started = time.perf_counter()
         run()
         queueing.append(time.perf_counter() - started)
-        bench.device.synchronize()
+        prepared.device.synchronize()
     return min(queueing)
 
 
-def _delay(bench: Bench, seconds: float) -> None:
+def _delay(prepared: PreparedDevice, seconds: float) -> None:
     """Without it, a GPU would wait between the events for each of Python's launches."""
-    if not bench.device.on_cpu:
+    if not prepared.device.on_cpu:
         steps = np.int64(seconds / _SECONDS_PER_DELAY_STEP)
-        bench.launch(DELAY_SOURCE, "delay", 1, steps, np.float32(1), ctypes.c_void_p())
+        prepared.launch(DELAY_SOURCE, "delay", 1, steps, np.float32(1), ctypes.c_void_p())

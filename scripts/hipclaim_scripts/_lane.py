@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from hipclaim.report import Run
+from hipclaim.report import ReportHeader
 from hipclaim.sidecar import Claim
 
 
@@ -12,7 +12,7 @@ class Lane(NamedTuple):
     platform: str
 
     @classmethod
-    def of(cls, source: Run | Claim) -> "Lane":
+    def of(cls, source: ReportHeader | Claim) -> "Lane":
         return cls(source.engine, source.arch, source.platform)
 
     def __str__(self) -> str:

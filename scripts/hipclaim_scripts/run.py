@@ -18,7 +18,7 @@ from hipclaim_scripts._options import suite_option
 from hipclaim_scripts._solver_words import read_store
 
 if TYPE_CHECKING:
-    from hipclaim_runner.lane.request import Request
+    from hipclaim_runner.lane.request import LaneRequest
 
 
 def _workers(ctx: click.Context, param: click.Parameter, value: str) -> int | None:
@@ -127,13 +127,13 @@ def _request(
     solver: str | None,
     store: Path | None,
     **fields: Any,
-) -> "Request":
+) -> "LaneRequest":
     """Any other option goes to the field of its name."""
-    from hipclaim_runner.lane.request import Request
+    from hipclaim_runner.lane.request import LaneRequest
     from hipclaim_runner.worker import Spec
 
     suite = starter_suite() if starter else Suite.find(suite_folder)
-    return Request(
+    return LaneRequest(
         suite=suite,
         spec=Spec(engine, device, arch, platform=platform, suite=suite.root, gpus=gpus),
         starter=starter,
@@ -149,13 +149,13 @@ def _request(
     )
 
 
-def _run(request: "Request") -> int:
+def _run(request: "LaneRequest") -> int:
     from hipclaim_runner.lane.run import run_lane
 
     return run_lane(request)
 
 
-def _list(request: "Request") -> int:
+def _list(request: "LaneRequest") -> int:
     from hipclaim.architectures import likely_arch
     from hipclaim_runner.lane.selection import names_to_run, select_for
 

@@ -6,10 +6,10 @@ import pytest
 
 from hipclaim.errors import FileError
 from hipclaim.limits import MAX_REPORT_LINE_CHARACTERS
-from hipclaim.report import End, Report, ReportWriter, Row, Run
+from hipclaim.report import End, Report, ReportHeader, ReportWriter, Row
 from hipclaim.verdict import Outcome, Verdict
 
-RUN = Run("E", "sm_90", "linux", weakened=("a forced solver",))
+RUN = ReportHeader("E", "sm_90", "linux", weakened=("a forced solver",))
 ROW = Row(
     test="quick_X.a",
     bundle="quick/X/sweep.json",

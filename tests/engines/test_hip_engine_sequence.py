@@ -25,9 +25,9 @@ POOLED = CONV.then(pooling("max", (2, 4, 5, 4), 2, index="int32"), x="y")
         (POOLED, 2, {"virtual": False, "data_type": "half"}),
     ],
 )
-def test_is_verified(bench, problem, uid, fields):
+def test_is_verified(prepared, problem, uid, fields):
     document = problem.stored("fp16").graph
     document["tensors"][uid].update(fields)
     case = Case("test", graph_of(document))
-    result = run_case(case, Engine(), bench, Settings(), lambda stage: None)
+    result = run_case(case, Engine(), prepared, Settings(), lambda stage: None)
     assert (result.outcome, result.reason) == ("verified", "")

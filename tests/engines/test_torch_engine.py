@@ -66,10 +66,10 @@ def engine(torch):
 
 
 @pytest.mark.parametrize("draft", DRAFTS, ids=lambda draft: draft.id)
-def test_each_family_is_verified(bench, engine, draft):
-    engine.open(bench.device)
+def test_each_family_is_verified(prepared, engine, draft):
+    engine.open(prepared.device)
     case = Case(draft.id, graph_of(draft.graph))
-    result = run_case(case, engine, bench, Settings(), lambda stage: None)
+    result = run_case(case, engine, prepared, Settings(), lambda stage: None)
     assert result.outcome is Outcome.VERIFIED, result.reason
 
 

@@ -122,22 +122,22 @@ def passes(node, port, got, wanted):
 
 
 @pytest.mark.parametrize("op", OPS)
-def test_the_two_references_agree(bench, op):
+def test_the_two_references_agree(prepared, op):
     random = np.random.default_rng(OPS.index(op))
     for seed in range(100):
         graph = random_attention(random, op)
-        assert_they_agree_on_any_fill(bench, graph, random, seed)
+        assert_they_agree_on_any_fill(prepared, graph, random, seed)
 
 
 @pytest.mark.parametrize("op", OPS)
-def test_the_two_references_agree_on_rows_longer_than_a_block(bench, op):
+def test_the_two_references_agree_on_rows_longer_than_a_block(prepared, op):
     graph = attention_graph(op, (1, 2, 140, 3), 270, "bf16", k_heads=1, stats=True)
-    assert_references_agree(bench, graph)
-    assert_references_agree(bench, attention_graph(op, (1, 1, 3, 270), 4, "fp16", v_size=260))
+    assert_references_agree(prepared, graph)
+    assert_references_agree(prepared, attention_graph(op, (1, 1, 3, 270), 4, "fp16", v_size=260))
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
-def test_the_two_references_carry_errors_alike(bench, dtype):
+def test_the_two_references_carry_errors_alike(prepared, dtype):
     first, second, gradients = (
         attention(op, (2, 4, 6, 5), k_heads=2, causal=True, stats=True, lengths=True)
         for op in ("Sdpa", *OPS)
@@ -145,7 +145,7 @@ def test_the_two_references_carry_errors_alike(bench, dtype):
     saved = {port: port for port in first.operands}
     for problem in (first.then(second, q="o"), first.then(gradients, **saved)):
         for fill in FILLS:
-            assert_references_agree(bench, graph_of(problem.stored(dtype).graph), fill)
+            assert_references_agree(prepared, graph_of(problem.stored(dtype).graph), fill)
 
 
 @pytest.mark.parametrize("op", OPS)
@@ -306,12 +306,12 @@ def test_a_sample_gives_what_the_whole_gives_there(op, options):
 
 
 @pytest.mark.parametrize("fill", ["extreme", "edges"])
-def test_large_scores_cost_an_fp64_case_no_digits(bench, fill):
+def test_large_scores_cost_an_fp64_case_no_digits(prepared, fill):
     graph = graph_of(attention("Sdpa", (2, 3, 7, 8), 19).computed_in("double").stored("fp64").graph)
     x, wanted = by_port(graph, fill)
     scores = x["q"] @ x["k"].swapaxes(2, 3) * scale_of(graph.nodes[0], x)
     weights = np.exp(scores - scores.max(axis=3, keepdims=True))
     o = weights @ x["v"] / weights.sum(axis=3, keepdims=True)
     assert (np.abs(o - wanted["o"].value) <= wanted["o"].error).all()
-    result = run(bench.device, graph, InNumpy(lambda *_: 0), fills=(fill,))
+    result = run(prepared.device, graph, InNumpy(lambda *_: 0), fills=(fill,))
     assert result.outcome == "wrong"  # And not unverifiable: the references agree.

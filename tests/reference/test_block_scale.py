@@ -41,14 +41,14 @@ def random_dequantize(random):
     return graph_of(stored.graph)
 
 
-def test_the_two_references_agree(bench):
+def test_the_two_references_agree(prepared):
     random = np.random.default_rng(0)
     for seed in range(200):
         graph = random_dequantize(random)
         if seed % 5 == 0:
             types = (pick(random, NARROW_FLOATS), pick(random, NARROW_FLOATS))
             graph = graph_of(scaled_matmul((3, 70), (70, 5), *types).stored("fp16").graph)
-        assert_they_agree_on_any_fill(bench, graph, random, seed)
+        assert_they_agree_on_any_fill(prepared, graph, random, seed)
 
 
 def test_numpy_agrees_with_pytorch(torch):
@@ -101,8 +101,8 @@ def test_every_fill_of_a_scaled_product_is_in_range_and_can_fail(data, dtype):
         assert not passes(graph, fill, lambda *inputs: 1.03 * block_by_block(*inputs))
 
 
-def run(bench, case, engine=None):
-    return run_case(case, engine or Engine(), bench, Settings(), lambda stage: None)
+def run(prepared, case, engine=None):
+    return run_case(case, engine or Engine(), prepared, Settings(), lambda stage: None)
 
 
 def loaded(folder, draft):
@@ -118,7 +118,7 @@ def test_default_scales_shrink_as_the_range_of_the_data_grows(tmp_path):
 
 
 @pytest.mark.parametrize("data", NARROW_FLOATS)
-def test_golden_files_hold_one_byte_for_each_code(bench, tmp_path, data):
+def test_golden_files_hold_one_byte_for_each_code(prepared, tmp_path, data):
     codes = np.arange(2 ** DATA_TYPES[data].bits, dtype=np.uint8)
     x = codes.view(numpy_type(data)).astype(np.float32)
     codes = codes[~np.isinf(x)][1:]
@@ -128,7 +128,7 @@ def test_golden_files_hold_one_byte_for_each_code(bench, tmp_path, data):
     path = write_single(tmp_path, "quick/Scale/Case", draft.graph)
     for uid, content in enumerate((codes, scales, np.float32(x[codes] * factors))):
         content.tofile(path.with_name(f"Case.tensor{uid}.bin"))
-    result = run(bench, loaded(tmp_path, draft))
+    result = run(prepared, loaded(tmp_path, draft))
     assert (result.outcome, set(result.references)) == ("verified", {"golden", "gpu", "cpu"})
 
 
@@ -143,10 +143,10 @@ class TakesAnything:
 
 
 @pytest.mark.parametrize("strides", ["padded", "far32"])
-def test_sub_byte_data_that_is_not_dense_is_never_run(bench, strides):
+def test_sub_byte_data_that_is_not_dense_is_never_run(prepared, strides):
     case = Case("test", graph_of(dequantize((7, 77), data="fp6_e2m3").stored(x=strides).graph))
     for engine, outcome in ((Engine(), "declined"), (TakesAnything(), "unverifiable")):
-        result = run(bench, case, engine)
+        result = run(prepared, case, engine)
         assert result.outcome == outcome
         assert "not dense" in result.reason
 

@@ -46,20 +46,20 @@ def random_convolution(random, direction):
 
 
 @pytest.mark.parametrize("direction", DIRECTIONS)
-def test_the_two_references_agree(bench, direction):
+def test_the_two_references_agree(prepared, direction):
     random = np.random.default_rng(DIRECTIONS.index(direction))
     for seed in range(350):
         graph = random_convolution(random, direction)
-        assert_they_agree_on_any_fill(bench, graph, random, seed)
+        assert_they_agree_on_any_fill(prepared, graph, random, seed)
 
 
 @pytest.mark.parametrize("direction", DIRECTIONS)
 @pytest.mark.parametrize("w", [(2, 32, 3, 2), (4, 16, 3, 2), (2, 32, 1, 1)])
 @pytest.mark.parametrize("mode", ["CROSS_CORRELATION", "CONVOLUTION"])
-def test_they_agree_on_large_images_and_few_filters(bench, direction, w, mode):
+def test_they_agree_on_large_images_and_few_filters(prepared, direction, w, mode):
     padding = (w[2] // 2, 0)
     document = conv_json(direction, (3, 32, 23, 19), w, pre_padding=padding, conv_mode=mode)
-    assert_references_agree(bench, graph_of(document))
+    assert_references_agree(prepared, graph_of(document))
 
 
 @pytest.mark.parametrize("direction", DIRECTIONS)

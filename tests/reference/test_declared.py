@@ -45,10 +45,10 @@ def test_operands_may_underflow_fp16_if_they_are_rounded_to_it():
     assert shares_of_bound(1.2 * got, *wanted, out.type).max() > 1
 
 
-def test_the_references_agree(bench):
-    assert_references_agree(bench, graph_of(BIASED.stored("bf16").graph), numerics=NARROW)
+def test_the_references_agree(prepared):
+    assert_references_agree(prepared, graph_of(BIASED.stored("bf16").graph), numerics=NARROW)
     # Many of these products are too small for fp16, and some of the inputs.
     dims = (40_000, 1)
     product = pointwise("mul", dims, dims).then(matmul(dims, (1, 1)), a="out_0")
     for problem in (product, matmul(dims, (1, 1))):
-        assert_references_agree(bench, graph_of(problem.stored("padded").graph), numerics=HALF)
+        assert_references_agree(prepared, graph_of(problem.stored("padded").graph), numerics=HALF)

@@ -130,10 +130,10 @@ def assert_bounds_are_fair_and_tight(case):
 
 
 @pytest.mark.parametrize("seed", range(CHAINS))
-def test_a_random_chain_is_judged_alike_by_both_references(bench, seed):
+def test_a_random_chain_is_judged_alike_by_both_references(prepared, seed):
     graph = random_chain(seed)
-    assert_references_agree(bench, graph, numerics=DECLARATIONS[seed % len(DECLARATIONS)])
-    result = run_case(Case("test", graph), Engine(), bench, Settings(), lambda stage: None)
+    assert_references_agree(prepared, graph, numerics=DECLARATIONS[seed % len(DECLARATIONS)])
+    result = run_case(Case("test", graph), Engine(), prepared, Settings(), lambda stage: None)
     assert (result.outcome, result.reason) == ("verified", "")
     assert result.references == ("gpu", "cpu")
 
@@ -250,14 +250,14 @@ def test_a_kernel_may_start_its_sum_from_a_batchnorms_shift():
     assert [fill for fill in FILLS if not passes(graph, fill, kernel)] == []
 
 
-def test_virtual_tensors_need_no_type_and_no_sensible_strides(bench):
+def test_virtual_tensors_need_no_type_and_no_sensible_strides(prepared):
     dims = (2, 3, 5, 7)
     problem = pointwise("add", dims, (3, 1, 1)).then(rmsnorm(dims), x="out_0")
     document = problem.then(pointwise("relu_fwd", dims), in_0="y").stored("fp16").graph
     for tensor in filter(lambda tensor: tensor["virtual"], document["tensors"]):
         tensor.update(data_type="unset", strides=[0, 1, 0, 1])
     case = Case("test", graph_of(document))
-    result = run_case(case, Engine(), bench, Settings(), lambda stage: None)
+    result = run_case(case, Engine(), prepared, Settings(), lambda stage: None)
     assert (result.outcome, result.reason) == ("verified", "")
 
 

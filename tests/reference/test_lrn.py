@@ -60,11 +60,11 @@ def passes(got, graph, wanted):
 
 
 @pytest.mark.parametrize("op", OPS)
-def test_the_two_references_agree(bench, op):
+def test_the_two_references_agree(prepared, op):
     random = np.random.default_rng(OPS.index(op))
     for seed in range(100):
         graph = random_lrn(random, op)
-        assert_they_agree_on_any_fill(bench, graph, random, seed)
+        assert_they_agree_on_any_fill(prepared, graph, random, seed)
 
 
 def chain():
@@ -75,9 +75,9 @@ def chain():
     return graph_of(graph_json([(op_named(op), ports, ATTRS) for op, ports in nodes]))
 
 
-def test_the_two_references_carry_errors_alike(bench):
+def test_the_two_references_carry_errors_alike(prepared):
     for fill in FILLS:
-        assert_references_agree(bench, chain(), fill)
+        assert_references_agree(prepared, chain(), fill)
 
 
 def test_an_intermediate_may_be_rounded_to_its_type():

@@ -4,7 +4,7 @@ import pytest
 
 from graphs import graph_of
 from hipclaim import Numerics
-from hipclaim_runner.checks.bench import Bench
+from hipclaim_runner.checks.prepared_device import PreparedDevice
 from hipclaim_scripts._cases.ops.lrn import lrn
 from hipclaim_scripts._cases.ops.matmul import matmul
 from hipclaim_scripts._cases.ops.pointwise import pointwise
@@ -28,9 +28,9 @@ IMAGE = (2, 3, 19, 17)
 )
 def test_the_references_agree(host, monkeypatch, problem):
     monkeypatch.setattr(host, "busy_threads", 512)
-    bench = Bench(host)
+    prepared = PreparedDevice(host)
     try:
         graph = graph_of(problem.stored("fp16").graph)
-        assert_references_agree(bench, graph, numerics=Numerics(transform=True))
+        assert_references_agree(prepared, graph, numerics=Numerics(transform=True))
     finally:
-        bench.close()
+        prepared.close()

@@ -32,11 +32,11 @@ def random_matmul(random):
     return graph_of(single("Matmul", ports, {}))
 
 
-def test_the_two_references_agree(bench):
+def test_the_two_references_agree(prepared):
     random = np.random.default_rng(0)
     for seed in range(200):
         graph = random_matmul(random)
-        assert_they_agree_on_any_fill(bench, graph, random, seed)
+        assert_they_agree_on_any_fill(prepared, graph, random, seed)
 
 
 def test_numpy_agrees_with_pytorch(torch):

@@ -88,7 +88,7 @@ def exactly(graph, inputs):
 
 
 @pytest.mark.parametrize("name", FORMS)
-def test_the_two_references_agree(bench, name):
+def test_the_two_references_agree(prepared, name):
     random = np.random.default_rng(list(FORMS).index(name))
     for fill, numerics in product(FILLS, (*DECLARATIONS, ONE_PASS)):
         problem = FORMS[name](sizes(random, int(random.integers(3, 6)), 1, 5))
@@ -98,16 +98,16 @@ def test_the_two_references_agree(bench, name):
             for uid, (port, operand) in enumerate(problem.operands.items())
         }
         graph = graph_of(single(step.op, ports, step.attrs))
-        assert_references_agree(bench, graph, fill, numerics)
+        assert_references_agree(prepared, graph, fill, numerics)
 
 
 @pytest.mark.parametrize("name", FORMS)
-def test_errors_are_carried_from_an_earlier_node(bench, name):
+def test_errors_are_carried_from_an_earlier_node(prepared, name):
     first = batchnorm_inference(MEDIUM)
     first = first.with_operands(y=Operand(MEDIUM, "bfloat16"))
     graph = graph_for(first.then(FORMS[name](MEDIUM), x="y"))
     for fill in FILLS[:-1]:
-        assert_references_agree(bench, graph, fill)
+        assert_references_agree(prepared, graph, fill)
         inputs, estimates = by_numpy(graph, fill)
         earlier, later = graph.nodes
         inputs[later.ports["x"].uid] = Kernel()(earlier, inputs)["y"]

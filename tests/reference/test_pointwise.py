@@ -78,7 +78,7 @@ def through_torch(torch, mode, dtype):
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_the_references_agree(bench, mode):
+def test_the_references_agree(prepared, mode):
     random = np.random.default_rng(MODES.index(mode))
     for fill in FILLS:
         dims = sizes(random, pick(random, (1, 2, 4, 5)), 1, 6)
@@ -90,7 +90,7 @@ def test_the_references_agree(bench, mode):
         attrs = pick(random, (PARAMETERS, {"axis": len(dims) - 1})) | {"operation": mode}
         attrs["compute_data_type"] = pick(random, ("float", "float", "int32"))
         graph = graph_of(single("Pointwise", ports, attrs))
-        assert_references_agree(bench, graph, fill, pick(random, DECLARATIONS))
+        assert_references_agree(prepared, graph, fill, pick(random, DECLARATIONS))
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -245,7 +245,7 @@ def test_a_softplus_with_no_meaning_is_named():
         ("relu_bwd", lambda a, b: 0 * a),
     ],
 )
-def test_a_lower_clip_above_the_upper_is_applied_first(bench, mode, form):
+def test_a_lower_clip_above_the_upper_is_applied_first(prepared, mode, form):
     graph = graph_for(mode, count=99, relu_upper_clip=-1)
     assert worst_share(graph, form) == 0
-    assert_references_agree(bench, graph)
+    assert_references_agree(prepared, graph)

@@ -42,12 +42,12 @@ def random_reduction(random, mode):
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_the_two_references_agree(bench, mode):
+def test_the_two_references_agree(prepared, mode):
     random = np.random.default_rng(MODES.index(mode))
     fused = matmul((5, 3), (3, 9)).then(reduction(mode, (5, 9), (1,)), x="c")
     graphs = [random_reduction(random, mode) for _ in range(50)]
     for seed, graph in enumerate(graphs + [graph_of(fused.stored().graph)] * 8):
-        assert_they_agree_on_any_fill(bench, graph, random, seed)
+        assert_they_agree_on_any_fill(prepared, graph, random, seed)
 
 
 @pytest.mark.parametrize("mode", MODES)

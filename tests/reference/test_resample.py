@@ -41,11 +41,11 @@ def random_pooling(random, mode):
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_the_two_references_agree(bench, mode):
+def test_the_two_references_agree(prepared, mode):
     random = np.random.default_rng(MODES.index(mode))
     for seed in range(150):
         graph = random_pooling(random, mode)
-        assert_they_agree_on_any_fill(bench, graph, random, seed)
+        assert_they_agree_on_any_fill(prepared, graph, random, seed)
 
 
 @pytest.mark.parametrize("mode", MODES)

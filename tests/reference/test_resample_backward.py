@@ -62,11 +62,11 @@ def random_gradient(random, mode):
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_the_two_references_agree(bench, mode):
+def test_the_two_references_agree(prepared, mode):
     random = np.random.default_rng(MODES.index(mode))
     for seed in range(80):
         graph = random_gradient(random, mode)
-        assert_they_agree_on_any_fill(bench, graph, random, seed)
+        assert_they_agree_on_any_fill(prepared, graph, random, seed)
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -138,7 +138,7 @@ def test_a_derived_index_lies_in_its_window(x):
     assert index.min() == -1
 
 
-def test_a_maximum_too_close_to_call_leaves_only_its_window_undefined(bench):
+def test_a_maximum_too_close_to_call_leaves_only_its_window_undefined(prepared):
     attrs, blur = attrs_of(window=(2, 2), stride=(2, 2)), attrs_of(MODES[1], (1, 1))
     x, dx = (tensor(uid, "x", (2, 9, 8, 8)) for uid in (3, DX))
     blurred = tensor(4, "blurred", x.dims, "bfloat16", virtual=True)
@@ -153,7 +153,7 @@ def test_a_maximum_too_close_to_call_leaves_only_its_window_undefined(bench):
     undefined = np.isinf(by_numpy(graph)[1][DX].error).reshape(2, 9, 4, 2, 4, 2).sum(axis=(3, 5))
     assert set(undefined.ravel()) == {0, 4}
     assert undefined.mean() < 0.4
-    assert_references_agree(bench, graph)
+    assert_references_agree(prepared, graph)
 
 
 @pytest.mark.parametrize("mode", MODES[:2])

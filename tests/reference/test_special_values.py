@@ -133,7 +133,7 @@ def far_from(wanted, bound, dtype):
 
 
 @pytest.mark.parametrize("name", examples())
-def test_what_it_reaches_is_judged(name, bench, tmp_path):
+def test_what_it_reaches_is_judged(name, prepared, tmp_path):
     graph, port = examples()[name]
     [node] = graph.nodes
     tensor, random = node.ports[port], np.random.default_rng(zlib.crc32(name.encode()))
@@ -143,7 +143,7 @@ def test_what_it_reaches_is_judged(name, bench, tmp_path):
         planted.flat[random.integers(tensor.size)] = value
         case = stored_case(tmp_path, graph, inputs | {tensor.uid: planted})
         if not np.isfinite(value):
-            assert_expectations_agree(bench, case)
+            assert_expectations_agree(prepared, case)
         for uid, (wanted, bound) in wanted_of(case)[1].items():
             out = graph.tensors[uid]
             judged = is_judged(wanted, bound, out.type)
@@ -152,12 +152,12 @@ def test_what_it_reaches_is_judged(name, bench, tmp_path):
             spoilt, is_wrong = far_from(wanted, bound, out.type)
             assert is_wrong[judged].all(), (value, out.label)
             reached = np.argwhere(judged & (wanted != before[uid].value))
-            if len(reached) and takes(graph, bench):
+            if len(reached) and takes(graph, prepared):
                 place = tuple(random.choice(reached))
-                result = run(case, Spoiling(out, place, spoilt[place]), bench)
+                result = run(case, Spoiling(out, place, spoilt[place]), prepared)
                 assert result.outcome == "wrong", (value, out.label, result.reason)
-        if takes(graph, bench) and not np.isfinite(value):
-            result = run(case, Engine(), bench)
+        if takes(graph, prepared) and not np.isfinite(value):
+            result = run(case, Engine(), prepared)
             is_undefined = "leave every element" in result.reason
             assert result.outcome == "verified" or is_undefined, (value, result.reason)
 
@@ -171,43 +171,43 @@ def planted_first(folder, graph, port, value=np.nan):
 
 
 @pytest.mark.parametrize("port", ["do", "o"])
-def test_a_masked_key_may_get_the_nan_of_a_row_s_gradient(bench, tmp_path, port):
+def test_a_masked_key_may_get_the_nan_of_a_row_s_gradient(prepared, tmp_path, port):
     case = planted_first(tmp_path, CAUSAL_GRADIENT, port)
-    assert_expectations_agree(bench, case)
+    assert_expectations_agree(prepared, case)
     dk = wanted_of(case)[1][case.graph.nodes[0].ports["dk"].uid]
     assert np.isnan(dk.value[0, 0, 0]).all()
     assert dk.is_undefined[0, 0, 1:].all()
     assert not dk.is_undefined[0, 1].any()
 
 
-def test_infinite_stats_may_have_been_nan(bench, tmp_path):
+def test_infinite_stats_may_have_been_nan(prepared, tmp_path):
     case = planted_first(tmp_path, CAUSAL_GRADIENT, "stats", np.inf)
-    assert_expectations_agree(bench, case)
+    assert_expectations_agree(prepared, case)
     dv = wanted_of(case)[1][case.graph.nodes[0].ports["dv"].uid]
     assert (dv.is_undefined[0, 0].all(), dv.is_undefined[0, 1].any()) == (True, False)
 
 
-def test_exp_is_judged_in_all_of_fp64_s_range(bench, tmp_path):
+def test_exp_is_judged_in_all_of_fp64_s_range(prepared, tmp_path):
     case = planted_first(
         tmp_path, graph_of(pointwise("exp", (9,)).stored("fp64").graph), "in_0", 300
     )
-    assert_expectations_agree(bench, case)
+    assert_expectations_agree(prepared, case)
     [wanted] = wanted_of(case)[1].values()
     assert wanted.value[0] == np.exp(300)
 
 
-def test_both_references_let_an_undefined_operand_meet_the_padding(bench, tmp_path):
+def test_both_references_let_an_undefined_operand_meet_the_padding(prepared, tmp_path):
     [graph, *_] = (c.graph for c in quick_cases() if "_PointwiseConvolutionWrw_" in c.test)
-    assert_expectations_agree(bench, planted_first(tmp_path, graph, "in_1"))
+    assert_expectations_agree(prepared, planted_first(tmp_path, graph, "in_1"))
 
 
-def takes(graph, bench):
+def takes(graph, prepared):
     try:
-        Engine().check(graph, bench.device.target)
+        Engine().check(graph, prepared.device.target)
     except Declined:
         return False
     return True
 
 
-def run(case, engine, bench):
-    return run_case(case, engine, bench, Settings(fills=("own",)), lambda stage: None)
+def run(case, engine, prepared):
+    return run_case(case, engine, prepared, Settings(fills=("own",)), lambda stage: None)

@@ -8,7 +8,7 @@ from hipclaim import Numerics
 from hipclaim_reference import evaluate, tiles
 from hipclaim_reference.estimate import Texture
 from hipclaim_reference.gpu import View, errors_from
-from hipclaim_runner.checks.bench import Bench
+from hipclaim_runner.checks.prepared_device import PreparedDevice
 from hipclaim_scripts._cases.ops.convolution import DIRECTIONS, convolution
 from hipclaim_scripts._cases.ops.matmul import matmul
 from references import PLAIN, pick, short_errors, sizes
@@ -33,7 +33,7 @@ each_kind_of_sum = pytest.mark.parametrize(
 )
 
 
-class Watched(Bench):
+class Watched(PreparedDevice):
     """Lists its launches, and can leave out the plain kernel, which would mend any NaN."""
 
     tiles_alone = False
@@ -48,9 +48,9 @@ class Watched(Bench):
 def gpu(each_kind, monkeypatch):
     if each_kind.kind == "host":
         monkeypatch.setattr(each_kind, "busy_threads", 512)
-    bench = Watched(each_kind)
-    yield bench
-    bench.close()
+    prepared = Watched(each_kind)
+    yield prepared
+    prepared.close()
 
 
 def drawn(graph, random, dtype="double"):

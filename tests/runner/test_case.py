@@ -19,7 +19,7 @@ from hipclaim_reference.estimate import Estimate
 from hipclaim_reference.ops.pointwise import Pointwise
 from hipclaim_runner.case import run_case
 from hipclaim_runner.checks import cpu_judge, generator
-from hipclaim_runner.checks.bench import Bench
+from hipclaim_runner.checks.prepared_device import PreparedDevice
 from hipclaim_runner.settings import Settings
 from hipclaim_scripts._cases.ops.batchnorm import batchnorm_training
 from hipclaim_scripts._cases.ops.pointwise import pointwise
@@ -50,16 +50,16 @@ class Abs:
 
 
 @pytest.fixture(scope="module", params=["one by one", "in rounds"])
-def host_bench(host, request):
-    bench = Bench(host)
-    bench.waits_are_dear = request.param == "in rounds"
-    yield bench
-    bench.close()
+def prepared_host(host, request):
+    prepared = PreparedDevice(host)
+    prepared.waits_are_dear = request.param == "in rounds"
+    yield prepared
+    prepared.close()
 
 
 @pytest.fixture
-def run(tmp_path, host_bench):
-    def run(engine, document=PACKED, metadata=None, golden=(), on=host_bench, **settings):
+def run(tmp_path, prepared_host):
+    def run(engine, document=PACKED, metadata=None, golden=(), on=prepared_host, **settings):
         path = write_single(tmp_path, "quick/Abs/Case", document, metadata or {})
         for uid, values in enumerate(golden):
             np.float32(values).tofile(path.with_name(f"Case.tensor{uid}.bin"))
@@ -70,8 +70,8 @@ def run(tmp_path, host_bench):
 
 
 @pytest.mark.parametrize("strides", [(7, 1), (9, 1), (2**31 - 1, 1)])
-def test_a_correct_kernel_is_verified_by_both_references(run, bench, strides):
-    result = run(Abs(), abs_json((5, 7), strides=strides), on=bench)
+def test_a_correct_kernel_is_verified_by_both_references(run, prepared, strides):
+    result = run(Abs(), abs_json((5, 7), strides=strides), on=prepared)
     assert (result.outcome, result.references, result.bound_used) == ("verified", ("gpu", "cpu"), 0)
 
 
@@ -89,8 +89,8 @@ def test_a_correct_kernel_is_verified_by_both_references(run, bench, strides):
         ("wrong_for_large_values", ["extreme fill", "pattern: zero"]),
     ],
 )
-def test_a_fault_explains_itself(run, bench, fault, words):
-    result = run(Abs(fault), on=bench)
+def test_a_fault_explains_itself(run, prepared, fault, words):
+    result = run(Abs(fault), on=prepared)
     assert result.outcome == "wrong"
     for word in words:
         assert word in result.reason
@@ -139,8 +139,8 @@ def test_a_wrong_result_is_not_hidden_by_a_later_error(run):
     assert "huge poison" in run(FailsLater("reads_workspace")).reason
 
 
-def test_rounds_wait_for_the_device_twelve_times(run, host_bench, monkeypatch):
-    device, calls = host_bench.device, []
+def test_rounds_wait_for_the_device_twelve_times(run, prepared_host, monkeypatch):
+    device, calls = prepared_host.device, []
 
     def noting(method):
         return lambda *args, **named: (calls.append(method), method(*args, **named))[1]
@@ -149,11 +149,11 @@ def test_rounds_wait_for_the_device_twelve_times(run, host_bench, monkeypatch):
     monkeypatch.setattr(device, "read", noting(device.read))
     assert run(Abs(), fills=FILLS[:-1]).outcome == "verified"
     with_no_work_queued = 3  # After `check`, the choice of a solver, and `build`.
-    assert len(calls) - with_no_work_queued == (12 if host_bench.waits_are_dear else 21)
+    assert len(calls) - with_no_work_queued == (12 if prepared_host.waits_are_dear else 21)
 
 
-def test_a_write_into_a_hole_is_caught(run, bench):
-    result = run(Abs("writes_holes"), abs_json((5, 7), strides=(9, 1)), on=bench)
+def test_a_write_into_a_hole_is_caught(run, prepared):
+    result = run(Abs("writes_holes"), abs_json((5, 7), strides=(9, 1)), on=prepared)
     assert "in a hole between the elements of output y, at byte 28" in result.reason
 
 
@@ -172,10 +172,10 @@ def test_an_access_outside_a_buffer_faults(run, fault, document, words):
     assert words in result.reason
 
 
-def test_a_large_output_is_judged_whole_on_the_device_and_sampled_by_numpy(run, bench):
+def test_a_large_output_is_judged_whole_on_the_device_and_sampled_by_numpy(run, prepared):
     large = abs_json((700, 501))
-    assert run(Abs(), large, on=bench, fills=("own",)).references == ("gpu", "cpu")
-    assert "501 of 350700" in run(Abs("last_row_unwritten"), large, on=bench).reason
+    assert run(Abs(), large, on=prepared, fills=("own",)).references == ("gpu", "cpu")
+    assert "501 of 350700" in run(Abs("last_row_unwritten"), large, on=prepared).reason
 
 
 def test_a_samples_threads_make_no_generator_of_their_own(run, monkeypatch):
@@ -412,10 +412,12 @@ def test_a_failure_that_cannot_be_saved_is_still_a_failure(run, tmp_path):
     assert (result.outcome, "not saved: " in result.reason) == ("wrong", True)
 
 
-def test_running_out_of_memory_never_turns_a_wrong_result_into_a_skip(run, host_bench, monkeypatch):
+def test_running_out_of_memory_never_turns_a_wrong_result_into_a_skip(
+    run, prepared_host, monkeypatch
+):
     def build(graph, device):
         def write_nothing(buffers, workspace):
-            monkeypatch.setattr(host_bench.readback, "request", raising(OutOfMemory("full")))
+            monkeypatch.setattr(prepared_host.readback, "request", raising(OutOfMemory("full")))
 
         return Plan(write_nothing)
 

@@ -14,7 +14,7 @@ from hipclaim.case import Case
 from hipclaim.metadata import InputRecipe, Metadata
 from hipclaim.time_limits import SECONDS_VARIABLE, limited_stage, stage_seconds, stages_within
 from hipclaim_runner.settings import Settings
-from hipclaim_runner.worker import Spec, Worker, WorkerError, turns
+from hipclaim_runner.worker import Spec, Worker, WorkerError, gpu_lock
 from lanes import ON_MOODY, copy_moody, dims_for, hipclaim, moody_suite, noted, rows_of
 
 SHORT = {SECONDS_VARIABLE: "3"}
@@ -154,8 +154,8 @@ def test_a_frozen_worker_does_not_hold_a_long_request(tmp_path, monkeypatch):
 
 
 def test_a_suspended_lane_does_not_hold_the_gpu_for_ever(tmp_path, monkeypatch):
-    monkeypatch.setattr(turns, "_SECONDS_FOR_A_TURN", 0.1)
-    theirs, ours = (turns.Turns("amd", tmp_path.name) for _ in range(2))
+    monkeypatch.setattr(gpu_lock, "_SECONDS_FOR_A_TURN", 0.1)
+    theirs, ours = (gpu_lock.GpuLock("amd", tmp_path.name) for _ in range(2))
     with theirs.take(alone=True), pytest.raises(WorkerError, match="another lane"), ours.take():
         pass
     theirs.close()

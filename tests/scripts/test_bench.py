@@ -162,12 +162,12 @@ def test_students_quantiles(chance, freedom, tabled):
 
 
 def test_a_slowdown_needs_both_size_and_evidence():
-    def finding(ours):
-        return compare([(ours, [1.0] * 5)], None)[0][0].finding(0.05)
+    def classified(ours):
+        return compare([(ours, [1.0] * 5)], None)[0][0].classified(0.05)
 
-    assert finding([1.04] * 5) == "same"
-    assert finding([0.6, 0.9, 1.2, 1.6, 2.0]) == "unsure"
-    assert finding([1.06, 1.06, 1.06, 1.06, 0.1]) == "slower"
+    assert classified([1.04] * 5) == "same"
+    assert classified([0.6, 0.9, 1.2, 1.6, 2.0]) == "unsure"
+    assert classified([1.06, 1.06, 1.06, 1.06, 0.1]) == "slower"
 
 
 def is_alarmed(rng, noise, drift, slowdowns):
@@ -179,7 +179,7 @@ def is_alarmed(rng, noise, drift, slowdowns):
 
     pairs = [(rounds(s * math.exp(rng.gauss(0, drift or 0))), rounds(1)) for s in slowdowns]
     changes, overall = compare(pairs, drift)
-    return any(change.finding(0.05) == "slower" for change in (*changes, overall))
+    return any(change.classified(0.05) == "slower" for change in (*changes, overall))
 
 
 @pytest.mark.parametrize(

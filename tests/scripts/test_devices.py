@@ -95,7 +95,7 @@ execution.Execution.memory_faults = lambda self: []
 evaluate.on_cpu = lambda *args: {
     uid: (2 * value, bound) for uid, (value, bound) in on_cpu(*args).items()
 }
-probes.wavefront = lambda bench, progress: os.abort()
+probes.wavefront = lambda prepared, progress: os.abort()
 """
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from graphs import abs_json, write_abs_sweep, write_single
-from hipclaim.report import Report, Run
+from hipclaim.report import Report, ReportHeader
 from hipclaim_runner.lane.output.paths import default_report_path
 from lanes import (
     EXAMPLE,
@@ -170,7 +170,7 @@ def test_old_reports_make_way(tmp_path, monkeypatch):
     mine = {"mine.jsonl", "lane-1-good.jsonl", "lane-20000101-000000-abcdef.kept.jsonl"}
     for name in (*mine, *(f"lane-20000101-{number:06}-abcdef.jsonl" for number in range(60))):
         (folder / name).touch()
-    default_report_path(Run("E", "a", "linux", id="abcdef01")).touch()
+    default_report_path(ReportHeader("E", "a", "linux", id="abcdef01")).touch()
     kept = {path.name for path in folder.iterdir()}
     assert len(kept) == 53
     assert {*mine, "lane-20000101-000059-abcdef.jsonl"} <= kept

@@ -16,7 +16,7 @@ from hipclaim.ops import op_named
 from hipclaim.suite import Suite
 from hipclaim.verdict import Outcome
 from hipclaim_runner.case import run_case
-from hipclaim_runner.checks.bench import Bench
+from hipclaim_runner.checks.prepared_device import PreparedDevice
 from hipclaim_runner.settings import Settings
 from hipclaim_scripts.shrink.saving import save, suite_at
 from hipclaim_scripts.shrink.search import Search
@@ -262,13 +262,15 @@ class Raising:
 @pytest.fixture
 def result_of(host):
     """Symptoms are read from reasons, so these tests take the reasons that the checks write."""
-    bench = Bench(host)
+    prepared = PreparedDevice(host)
 
     def run(engine, document):
-        return run_case(Case("test", graph_of(document)), engine, bench, Settings(), lambda _: None)
+        return run_case(
+            Case("test", graph_of(document)), engine, prepared, Settings(), lambda _: None
+        )
 
     yield run
-    bench.close()
+    prepared.close()
 
 
 @pytest.mark.parametrize(

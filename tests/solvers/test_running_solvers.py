@@ -149,8 +149,8 @@ def test_hip_engine_with_every_solver():
     assert {"naive", "implicit_gemm"} <= set(result.solvers)
 
 
-def test_the_delay_kernel_runs_and_is_timed(bench):
+def test_the_delay_kernel_runs_and_is_timed(prepared):
     def delay():
-        bench.launch(DELAY_SOURCE, "delay", 1, np.int64(1000), np.float32(1), c_void_p())
+        prepared.launch(DELAY_SOURCE, "delay", 1, np.int64(1000), np.float32(1), c_void_p())
 
-    assert bench.device.seconds_of(delay) > 0
+    assert prepared.device.seconds_of(delay) > 0

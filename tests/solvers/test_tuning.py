@@ -10,7 +10,7 @@ from hipclaim.report import Candidate, Result
 from hipclaim.tuning import Store, problem_text
 from hipclaim.verdict import Outcome
 from hipclaim_runner.settings import Settings
-from hipclaim_scripts.tune.search import Search
+from hipclaim_scripts.tune.search import CandidateSearch
 
 TUNE = ("tune", "--device", "host", "--store", "tuning.jsonl", "--samples", "1")
 
@@ -73,7 +73,7 @@ def searched(budget, stored=()):
         outcome = Outcome.VERIFIED if settings.task == "verify" else Outcome.BUILT
         return Result(outcome=outcome, times=(tile,))
 
-    search = Search(run, Settings(), budget)
+    search = CandidateSearch(run, Settings(), budget)
     search.search([Candidate("tiled", 1, f"tile={tile}") for tile in (4, 3, 2, 1)], stored)
     return [c.parameters for c in search.best], [c.parameters for c in search.faults]
 

@@ -12,7 +12,7 @@ from hipclaim.errors import OutOfMemory
 from hipclaim.tensor import Tensor
 from hipclaim_runner.devices.base import Backend
 
-Placement = Literal["start", "end", "aligned"]
+BufferPlacement = Literal["start", "end", "aligned"]
 # Ranges of bytes, each as (offset, length).
 Ranges = tuple[tuple[int, int], ...]
 
@@ -86,7 +86,7 @@ class Arena:
         self._idle: list[Mapping] = []
         self._in_use: list[Mapping] = []
 
-    def place(self, parts: Ranges, alignment: int, placement: Placement) -> Region:
+    def place(self, parts: Ranges, alignment: int, placement: BufferPlacement) -> Region:
         """A buffer in which these parts are mapped. It lasts until `release`."""
         nbytes = max(start + length for start, length in parts)
         if placement == "end":

@@ -7,16 +7,16 @@ from typing import NoReturn
 from hipclaim.case import Case
 from hipclaim.errors import FileError
 from hipclaim.fills import Fill
-from hipclaim_runner.checks.bench import Bench
 from hipclaim_runner.checks.compare import Comparison
 from hipclaim_runner.checks.conditions import REPEATS
 from hipclaim_runner.checks.declarations import Declaration, covering
 from hipclaim_runner.checks.execution import Execution
 from hipclaim_runner.checks.explain import missing_scale, save_failure
 from hipclaim_runner.checks.judges import Expectations, Unverifiable
-from hipclaim_runner.checks.outputs import Reading, RequestedReadings, chunks
+from hipclaim_runner.checks.outputs import OutputReading, RequestedReadings, chunks
 from hipclaim_runner.checks.overrides import passes, zeros_for
-from hipclaim_runner.checks.preparation import Run
+from hipclaim_runner.checks.preparation import PlanCall
+from hipclaim_runner.checks.prepared_device import PreparedDevice
 from hipclaim_runner.settings import Settings
 
 
@@ -38,7 +38,7 @@ class Record:
 class Repeat:
     """A right result on the first fill."""
 
-    run: Run
+    run: PlanCall
     checksums: Mapping[int, int]
 
 
@@ -46,20 +46,22 @@ class Repeat:
 class Wrong(Exception):
     """What one run got wrong. Explaining it may take further runs."""
 
-    run: Run
+    run: PlanCall
     faults: list[str] = field(default_factory=list)  # Other than wrong numbers.
-    outputs: list[Reading] = field(default_factory=list)
+    outputs: list[OutputReading] = field(default_factory=list)
     declarations: list[Declaration] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
 class Assessment:
-    def __init__(self, case: Case, bench: Bench, settings: Settings, explains: bool) -> None:
-        self._case, self._bench, self._settings = case, bench, settings
+    def __init__(
+        self, case: Case, prepared: PreparedDevice, settings: Settings, explains: bool
+    ) -> None:
+        self._case, self._prepared, self._settings = case, prepared, settings
         self._explains = explains
         self._unjudged = {tensor.uid for tensor in case.graph.outputs}
         self._largest_wanted: dict[int, float] = {}
-        self._left: tuple[Run, RequestedReadings] | None = None  # Judged but for the sample.
+        self._left: tuple[PlanCall, RequestedReadings] | None = None  # Judged but for the sample.
         self.record = Record()
         self.repeats: list[Repeat] = []
 
@@ -67,12 +69,12 @@ class Assessment:
     def has_all_repeats(self) -> bool:
         return len(self.repeats) == len(REPEATS)
 
-    def judge(self, runs: Sequence[Run], may_leave_sample: bool = False) -> None:
+    def judge(self, runs: Sequence[PlanCall], may_leave_sample: bool = False) -> None:
         """Raises `Wrong` for the first that is wrong. A sample that is left is judged next time.
 
         It requests all that it can before it reads any, so as to wait as seldom as it can.
         """
-        requested = [RequestedReadings(self._bench, r.execution, r.expectations) for r in runs]
+        requested = [RequestedReadings(self._prepared, r.execution, r.expectations) for r in runs]
         for run in (run for run in runs if not run.execution.has_holes):
             run.execution.start_inspection()
         self._judge_left_sample()
@@ -111,7 +113,7 @@ class Assessment:
                 self.repeats.clear()  # No result was right after all.
                 self.fail(wrong)
 
-    def _note(self, readings: list[Reading], fill: Fill) -> None:
+    def _note(self, readings: list[OutputReading], fill: Fill) -> None:
         record, is_first = self.record, not self._largest_wanted
         record.not_judged = max(record.not_judged, sum(reading.not_judged for reading in readings))
         for reading in readings:
@@ -126,7 +128,7 @@ class Assessment:
         if is_first and not any(reading.any_nonzero for reading in readings):
             record.warnings.append(f"too weak to fail: all zeros would pass on the {fill} fill")
 
-    def _wrong_numbers(self, run: Run, readings: list[Reading]) -> Wrong:
+    def _wrong_numbers(self, run: PlanCall, readings: list[OutputReading]) -> Wrong:
         execution, expectations, wrong = run.execution, run.expectations, Wrong(run)
         self._note(readings, expectations.fill)
         if any(reading.not_judged for reading in readings):
@@ -140,7 +142,7 @@ class Assessment:
         if not (wrong.outputs and self._explains):
             return wrong
         first = wrong.outputs[0]
-        wrong.declarations = covering(self._bench, expectations, execution, first.mismatches[0])
+        wrong.declarations = covering(self._prepared, expectations, execution, first.mismatches[0])
         wrong.notes = missing_scale(self._case, first)
         if folder := self._settings.save_failures:
             try:
@@ -151,7 +153,7 @@ class Assessment:
         return wrong
 
     def _passes_by_override(
-        self, reading: Reading, expectations: Expectations, execution: Execution
+        self, reading: OutputReading, expectations: Expectations, execution: Execution
     ) -> bool:
         tensor, largest = reading.tensor, reading.largest_wanted
         override = self._settings.config.override_for(tensor)
@@ -164,7 +166,7 @@ class Assessment:
         def parts(mismatch: Comparison) -> Iterable[Comparison]:
             if mismatch.expected.judge != "gpu":
                 return [mismatch]
-            return chunks(self._bench, tensor, execution.merged[tensor.uid], expectations)
+            return chunks(self._prepared, tensor, execution.merged[tensor.uid], expectations)
 
         if not all(passes(override, parts(each), largest, scale) for each in reading.mismatches):
             return False

@@ -1,8 +1,8 @@
 // Holding an output against what is wanted, element by element: the twin of compare.py.
 #pragma once
 #include "block.hpp"
-#include "finding.hpp"
 #include "generator.hpp"
+#include "tally.hpp"
 
 // An error as a share of its bound.
 __device__ inline double share_of_bound(double got, Estimate wanted, const Format& format) {
@@ -31,7 +31,7 @@ __device__ inline bool is_judged(Estimate wanted, const Format& format) {
   return !is_finite(wanted.value) || wanted.error - fabs(wanted.value) < fmax(format.largest, 2.0);
 }
 
-__device__ inline void merge(Finding& all, const Finding& part) {
+__device__ inline void merge(Tally& all, const Tally& part) {
   all.count += part.count;
   all.checksum += part.checksum;
   if (part.first_inverted > all.first_inverted) all.first_inverted = part.first_inverted;
@@ -43,7 +43,7 @@ __device__ inline void merge(Finding& all, const Finding& part) {
 
 // What one thread finds, of elements that it may meet in any order.
 struct Comparison {
-  Finding own = {};
+  Tally own = {};
 
   __device__ void add_to_checksum(Index index, Bits bits, double got) {
     own.checksum += mixed(spaced(index) + (is_nan(got) ? ~0ull : bits));
@@ -65,21 +65,21 @@ struct Comparison {
   }
 
   // Every thread must call it. One speaks for the block, since atomics on one address queue up.
-  __device__ void report(Finding* finding) const {
-    __shared__ Finding parts[kMaxBlockThreads];
+  __device__ void report(Tally* tally) const {
+    __shared__ Tally parts[kMaxBlockThreads];
     parts[threadIdx.x] = own;
     for (unsigned half = blockDim.x / 2; half > 0; half /= 2) {
       __syncthreads();
       if (threadIdx.x < half) merge(parts[threadIdx.x], parts[threadIdx.x + half]);
     }
     if (threadIdx.x != 0) return;
-    const Finding all = parts[0];
-    Tally{all.count, Index(~all.first_inverted)}.report(finding);
-    atomicAdd(&finding->checksum, all.checksum);
-    atomicMax(&finding->worst_share, all.worst_share);
-    atomicMax(&finding->largest_wanted, all.largest_wanted);
-    if (all.not_judged) atomicAdd(&finding->not_judged, all.not_judged);
-    if (all.any_nonzero) finding->any_nonzero = 1;
+    const Tally all = parts[0];
+    ThreadTally{all.count, Index(~all.first_inverted)}.report(tally);
+    atomicAdd(&tally->checksum, all.checksum);
+    atomicMax(&tally->worst_share, all.worst_share);
+    atomicMax(&tally->largest_wanted, all.largest_wanted);
+    if (all.not_judged) atomicAdd(&tally->not_judged, all.not_judged);
+    if (all.any_nonzero) tally->any_nonzero = 1;
   }
 
  private:

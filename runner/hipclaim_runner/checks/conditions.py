@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hipclaim.fills import Fill
-from hipclaim_runner.checks.arena import Placement
+from hipclaim_runner.checks.arena import BufferPlacement
 
 # Bytes that mean the same in every float type. Most arithmetic keeps a NaN, but `fmax` drops it,
 # and adding to a NaN or to a huge value leaves it as it was: so no one poison is enough.
@@ -21,7 +21,7 @@ _PLACEMENTS = {
 @dataclass(frozen=True)
 class Conditions:
     poison: int
-    placement: Placement
+    placement: BufferPlacement
     reverse: bool
 
     def described(self, controls_order: bool) -> str:
@@ -44,10 +44,10 @@ _ONCE: dict[Fill, Conditions] = {
 
 
 MOST_IN_A_ROUND = 5
-Step = tuple[Fill, Conditions]
+PlannedCall = tuple[Fill, Conditions]
 
 
-def rounds(fills: Sequence[Fill], together: bool) -> list[list[Step]]:
+def rounds(fills: Sequence[Fill], together: bool) -> list[list[PlannedCall]]:
     """The executions, by those that are prepared at once. `fills` are in the order of `FILLS`."""
     first, *others = fills
     steps = [*((first, each) for each in REPEATS), *((fill, _ONCE[fill]) for fill in others)]

@@ -11,13 +11,13 @@ from hipclaim_reference import evaluate
 from hipclaim_reference.estimate import Estimate
 from hipclaim_reference.sample import Sample, pieces_of
 from hipclaim_runner.checks.compare import Expected
-from hipclaim_runner.checks.generator import Source
+from hipclaim_runner.checks.generator import InputSource
 
 _THREADS = 3
 _threads = ThreadPoolExecutor(_THREADS, "sample")
 
 
-def whole(graph: Graph, sources: Mapping[int, Source], numerics: Numerics) -> list[Expected]:
+def whole(graph: Graph, sources: Mapping[int, InputSource], numerics: Numerics) -> list[Expected]:
     results = _evaluate(Sample(graph, {}), sources, numerics)
     return [
         Expected("cpu", graph.tensors[uid], range(wanted.size), wanted.ravel(), bound.ravel())
@@ -29,7 +29,7 @@ class StartedSample:
     """Which elements it holds is known at once, and what is wanted of them later."""
 
     def __init__(
-        self, graph: Graph, sample: Sample, sources: Mapping[int, Source], numerics: Numerics
+        self, graph: Graph, sample: Sample, sources: Mapping[int, InputSource], numerics: Numerics
     ) -> None:
         self._outputs = graph.outputs
         # Made here: a thread that made one too could replace it after its table has been set.
@@ -52,7 +52,7 @@ class StartedSample:
 
 
 def _evaluate(
-    sample: Sample, sources: Mapping[int, Source], numerics: Numerics
+    sample: Sample, sources: Mapping[int, InputSource], numerics: Numerics
 ) -> dict[int, Estimate]:
     inputs = {uid: source.values(sample.indices(source.tensor)) for uid, source in sources.items()}
     textures = {uid: source.texture for uid, source in sources.items()}

@@ -10,12 +10,12 @@ from hipclaim.engine import OPERAND_ROUNDOFF
 from hipclaim.errors import OutOfMemory
 from hipclaim.graph import Graph
 from hipclaim_reference.ops import reference_for
-from hipclaim_runner.checks.bench import Bench
 from hipclaim_runner.checks.compare import Comparison
 from hipclaim_runner.checks.execution import Execution
 from hipclaim_runner.checks.judges import Expectations, Unverifiable
 from hipclaim_runner.checks.outputs import RequestedReadings
 from hipclaim_runner.checks.patterns import is_systematic
+from hipclaim_runner.checks.prepared_device import PreparedDevice
 
 Declaration = dict[str, Any]
 # Of the wrong elements, in a result that was truncated.
@@ -23,7 +23,7 @@ _SHARE_TOWARD_ZERO = 0.9
 
 
 def covering(
-    bench: Bench, failed: Expectations, execution: Execution, mismatch: Comparison
+    prepared: PreparedDevice, failed: Expectations, execution: Execution, mismatch: Comparison
 ) -> list[Declaration]:
     """Those that fit the pattern, and under which this execution's outputs would pass."""
     found = []
@@ -32,9 +32,9 @@ def covering(
         if expectations.numerics == failed.numerics:
             continue
         try:
-            with bench.borrowed_scratch():
+            with prepared.borrowed_scratch():
                 expectations.compute(execution)
-                readings = RequestedReadings(bench, execution, expectations).read()
+                readings = RequestedReadings(prepared, execution, expectations).read()
         except (Unverifiable, OutOfMemory, MemoryError):
             continue
         if not any(reading.mismatches for reading in readings):

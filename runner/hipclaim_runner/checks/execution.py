@@ -11,11 +11,11 @@ from hipclaim.tensor import Tensor
 from hipclaim_reference.fills import Recipe
 from hipclaim_reference.gpu import View
 from hipclaim_runner.checks.arena import Region, occupied
-from hipclaim_runner.checks.bench import Bench
 from hipclaim_runner.checks.conditions import Conditions
-from hipclaim_runner.checks.findings import Findings, first_place
-from hipclaim_runner.checks.generator import Source, baked_value
+from hipclaim_runner.checks.generator import InputSource, baked_value
+from hipclaim_runner.checks.prepared_device import PreparedDevice
 from hipclaim_runner.checks.surroundings import Island, erase, find_stray_writes, islands_of
+from hipclaim_runner.checks.tallies import Tallies, first_place
 from hipclaim_runner.checks.tensors import fill, find_changed
 
 # As the runtimes' own allocators give.
@@ -25,32 +25,32 @@ WORKSPACE_ALIGNMENT = 256
 class Execution:
     def __init__(
         self,
-        bench: Bench,
+        prepared: PreparedDevice,
         graph: Graph,
-        sources: Mapping[int, Source],
+        sources: Mapping[int, InputSource],
         workspace_bytes: int,
         conditions: Conditions,
         beside_others: bool = False,
     ) -> None:
         """Unless it is `beside_others`, this takes over the memory of all earlier executions."""
         self.conditions = conditions
-        self._bench, self._sources = bench, sources
+        self._prepared, self._sources = prepared, sources
         self._tensors = (*graph.inputs, *graph.outputs)
-        self._inspection: Findings | None = None
+        self._inspection: Tallies | None = None
         if not beside_others:
-            bench.arena.release()
+            prepared.arena.release()
         self._regions = {tensor.uid: self._place(tensor) for tensor in self._tensors}
         self._workspace = None
         if workspace_bytes:
             parts = ((0, workspace_bytes),)
-            self._workspace = bench.arena.place(parts, WORKSPACE_ALIGNMENT, conditions.placement)
+            self._workspace = prepared.arena.place(parts, WORKSPACE_ALIGNMENT, conditions.placement)
         self.poison()
 
         self.merged = {t.uid: self._view(t, merged=True) for t in self._tensors}
         for uid, source in sources.items():
             if not isinstance(source.content, Recipe) and not source.generator.table:
-                source.generator.table = bench.upload(source.content)
-            fill(bench, self.merged[uid], source.generator)
+                source.generator.table = prepared.upload(source.content)
+            fill(prepared, self.merged[uid], source.generator)
 
     def buffers(self) -> dict[int, Buffer]:
         return {
@@ -81,23 +81,23 @@ class Execution:
 
     def memory_faults(self) -> list[str]:
         """Each write that was not the plan's to make."""
-        findings, self._inspection = self._inspection or self._inspect(), None
-        found, regions = findings.read(), self._named_regions()
+        tallies, self._inspection = self._inspection or self._inspect(), None
+        found, regions = tallies.read(), self._named_regions()
         if not found["count"].any():
             return []
         faults = [
-            f"input {source.tensor.label} was overwritten: {finding['count']} of "
-            f"{source.tensor.size} elements, from {_first_index(source.tensor, finding)}"
-            for source, finding in zip(self._sources.values(), found, strict=False)
-            if finding["count"]
+            f"input {source.tensor.label} was overwritten: {tally['count']} of "
+            f"{source.tensor.size} elements, from {_first_index(source.tensor, tally)}"
+            for source, tally in zip(self._sources.values(), found, strict=False)
+            if tally["count"]
         ]
         return faults + [
-            f"{finding['count']} stray bytes were written, the first "
+            f"{tally['count']} stray bytes were written, the first "
             + _relative(
-                first_place(finding), name, region, inside="in a hole between the elements of"
+                first_place(tally), name, region, inside="in a hole between the elements of"
             )
-            for (name, region, _), finding in zip(regions, found[len(self._sources) :], strict=True)
-            if finding["count"]
+            for (name, region, _), tally in zip(regions, found[len(self._sources) :], strict=True)
+            if tally["count"]
         ]
 
     def locate(self, address: int) -> str | None:
@@ -114,31 +114,31 @@ class Execution:
         """Every buffer. Once it is judged, that shows a plan which kept one of their addresses."""
         for _, region, _ in self._named_regions():
             for address, length in region.islands:
-                self._bench.device.set_bytes(address, self.conditions.poison, length)
+                self._prepared.device.set_bytes(address, self.conditions.poison, length)
 
-    def find_writes_since_poison(self) -> Findings:
-        findings = Findings(self._bench, 1)
+    def find_writes_since_poison(self) -> Tallies:
+        tallies = Tallies(self._prepared, 1)
         islands = [
             island
             for _, region, _ in self._named_regions()
-            for island in islands_of(region, findings.slot(0), skip_buffer=False)
+            for island in islands_of(region, tallies.slot(0), skip_buffer=False)
         ]
-        find_stray_writes(self._bench, islands, self.conditions.poison)
-        return findings
+        find_stray_writes(self._prepared, islands, self.conditions.poison)
+        return tallies
 
-    def _inspect(self) -> Findings:
-        bench, regions = self._bench, list(self._named_regions())
-        findings = Findings(bench, len(self._sources) + len(regions))
+    def _inspect(self) -> Tallies:
+        prepared, regions = self._prepared, list(self._named_regions())
+        tallies = Tallies(prepared, len(self._sources) + len(regions))
         for position, (uid, source) in enumerate(self._sources.items()):
-            find_changed(bench, self.merged[uid], source.generator, findings.slot(position))
+            find_changed(prepared, self.merged[uid], source.generator, tallies.slot(position))
         islands: list[Island] = []
         for position, (_, region, tensor) in enumerate(regions, len(self._sources)):
             has_holes = tensor is not None and not tensor.packed
             if tensor and has_holes:
-                erase(bench, self.merged[tensor.uid], self.conditions.poison)
-            islands += islands_of(region, findings.slot(position), skip_buffer=not has_holes)
-        find_stray_writes(bench, islands, self.conditions.poison)
-        return findings
+                erase(prepared, self.merged[tensor.uid], self.conditions.poison)
+            islands += islands_of(region, tallies.slot(position), skip_buffer=not has_holes)
+        find_stray_writes(prepared, islands, self.conditions.poison)
+        return tallies
 
     def _view(self, tensor: Tensor, merged: bool) -> View:
         view = View.from_buffer_copy(_layout(tensor.dtype, tensor.dims, tensor.strides, merged))
@@ -147,7 +147,7 @@ class Execution:
 
     def _place(self, tensor: Tensor) -> Region:
         alignment = max(tensor.alignment, tensor.type.item_bytes)
-        return self._bench.arena.place(occupied(tensor), alignment, self.conditions.placement)
+        return self._prepared.arena.place(occupied(tensor), alignment, self.conditions.placement)
 
     def _named_regions(self) -> Iterator[tuple[str, Region, Tensor | None]]:
         for tensor in self._tensors:
@@ -170,8 +170,8 @@ def _layout(dtype: str, dims: tuple[int, ...], strides: tuple[int, ...], merged:
     return view.merged() if merged else view
 
 
-def _first_index(tensor: Tensor, finding: np.void) -> list[int]:
-    return [int(coordinate) for coordinate in np.unravel_index(first_place(finding), tensor.dims)]
+def _first_index(tensor: Tensor, tally: np.void) -> list[int]:
+    return [int(coordinate) for coordinate in np.unravel_index(first_place(tally), tensor.dims)]
 
 
 def _relative(address: int, name: str, region: Region, inside: str) -> str:

@@ -11,8 +11,8 @@ import numpy as np
 from hipclaim.case import Case
 from hipclaim.files import write_bytes
 from hipclaim.own_ops.op import OwnOp
-from hipclaim_runner.checks.generator import Source
-from hipclaim_runner.checks.outputs import Reading
+from hipclaim_runner.checks.generator import InputSource
+from hipclaim_runner.checks.outputs import OutputReading
 from hipclaim_runner.checks.patterns import patterns
 
 _LARGEST_SAVED_INPUT = 2**27
@@ -21,7 +21,7 @@ _LONGEST_FILE_NAME = 240
 _CANCELLED_SHARE = 2.0**-20
 
 
-def described(reading: Reading, poison: int, origin_of_nans: str) -> list[str]:
+def described(reading: OutputReading, poison: int, origin_of_nans: str) -> list[str]:
     tensor, mismatch = reading.tensor, reading.mismatches[0]
     judge = mismatch.expected.judge
     by = "golden data" if judge == "golden" else f"the {judge.upper()} reference"
@@ -34,7 +34,7 @@ def described(reading: Reading, poison: int, origin_of_nans: str) -> list[str]:
     return lines
 
 
-def missing_scale(case: Case, reading: Reading) -> list[str]:
+def missing_scale(case: Case, reading: OutputReading) -> list[str]:
     """A hint, where a user's own op is off by no more than a value that cancels would explain."""
     bounds = (
         node.op.bounds[port]
@@ -56,7 +56,7 @@ def missing_scale(case: Case, reading: Reading) -> list[str]:
 
 
 def save_failure(
-    folder: Path, case: Case, sources: Mapping[int, Source], wrong: list[Reading]
+    folder: Path, case: Case, sources: Mapping[int, InputSource], wrong: list[OutputReading]
 ) -> Path:
     """Inputs as `input_<uid>`; for each wrong output `got_<uid>`, `wanted_<uid>`, `bound_<uid>`."""
     arrays: dict[str, Any] = {

@@ -42,7 +42,7 @@ class Generator(ctypes.Structure):
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class InputSource:
     """The values of one input: drawn by a recipe, or listed in logical order and cycled."""
 
     tensor: Tensor

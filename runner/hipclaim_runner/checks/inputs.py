@@ -17,7 +17,7 @@ from hipclaim_reference.declared import nodes_as_declared
 from hipclaim_reference.fills import Recipe, constant
 from hipclaim_reference.ops import reference_for
 from hipclaim_runner.checks.edges import edges_of, normalises_inputs
-from hipclaim_runner.checks.generator import Source, baked_value
+from hipclaim_runner.checks.generator import InputSource, baked_value
 
 _TYPE_DEFAULTS = {
     "fp4_e2m1": Recipe(-6, 6),
@@ -31,7 +31,9 @@ def has_edges(case: Case, seed: int | None, numerics: Numerics) -> bool:
     return bool(_edges(case, seed, numerics))
 
 
-def sources_for(case: Case, fill: Fill, seed: int | None, numerics: Numerics) -> dict[int, Source]:
+def sources_for(
+    case: Case, fill: Fill, seed: int | None, numerics: Numerics
+) -> dict[int, InputSource]:
     """Every input, by uid. One that the fill does not speak of keeps the case's own values."""
     nodes = nodes_as_declared(case.graph, numerics)
     own = [(node, _recipes(node, "own", numerics)) for node in nodes]
@@ -52,13 +54,15 @@ def sources_for(case: Case, fill: Fill, seed: int | None, numerics: Numerics) ->
         own_seed = case.metadata.seed if written.seed is None else written.seed
         key = _key(own_seed, seed, tensor.uid, fill)
         if tensor.value is not None:
-            source = Source(tensor, np.array([baked_value(tensor)]), key)
+            source = InputSource(tensor, np.array([baked_value(tensor)]), key)
         elif (content := chosen.get(tensor.uid)) is not None:
-            source = Source(tensor, content, key, is_derived=True)
+            source = InputSource(tensor, content, key, is_derived=True)
         elif path := case.golden.inputs.get(tensor.uid):
-            source = Source(tensor, read_golden(path, tensor).ravel(), key, listed_whole=True)
+            source = InputSource(tensor, read_golden(path, tensor).ravel(), key, listed_whole=True)
         else:
-            source = Source(tensor, _own_content(tensor, written, defaults.get(tensor.uid)), key)
+            source = InputSource(
+                tensor, _own_content(tensor, written, defaults.get(tensor.uid)), key
+            )
         sources[tensor.uid] = source
     for node in case.graph.nodes:
         if reference := reference_for(node.op):
@@ -69,7 +73,7 @@ def sources_for(case: Case, fill: Fill, seed: int | None, numerics: Numerics) ->
             for port, values in derived.items():
                 tensor = node.ports[port]
                 if tensor.uid in sources and not (keeps_own and inputs.is_given(port)):
-                    source = Source(tensor, values.ravel(), listed_whole=True, is_derived=True)
+                    source = InputSource(tensor, values.ravel(), listed_whole=True, is_derived=True)
                     sources[tensor.uid] = source
     return sources
 
@@ -82,7 +86,7 @@ def _edges(case: Case, seed: int | None, numerics: Numerics) -> dict[int, Recipe
 class _NodeInputs:
     case: Case
     node: Node
-    sources: dict[int, Source]
+    sources: dict[int, InputSource]
     key: int
     numerics: Numerics
 
@@ -97,7 +101,7 @@ class _NodeInputs:
         return in_file or tensor.value is not None or written.kind is not None
 
     def draw(self, tensor: Tensor, recipe: Recipe) -> Values:
-        return Source(tensor, recipe, _key(self.key, tensor.uid)).values()
+        return InputSource(tensor, recipe, _key(self.key, tensor.uid)).values()
 
 
 def _own_content(tensor: Tensor, written: InputRecipe, default: Recipe | None) -> Recipe | Values:

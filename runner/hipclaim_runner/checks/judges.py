@@ -17,11 +17,11 @@ from hipclaim_reference.gpu import View, errors_from
 from hipclaim_reference.sample import CHEAP, UNAFFORDABLE, cost, sample_of
 from hipclaim_reference.sums import sum_rule
 from hipclaim_runner.checks import cpu_judge
-from hipclaim_runner.checks.bench import Bench
 from hipclaim_runner.checks.compare import Comparison, Expected
 from hipclaim_runner.checks.cpu_judge import StartedSample
 from hipclaim_runner.checks.execution import Execution
-from hipclaim_runner.checks.generator import Indices, Source
+from hipclaim_runner.checks.generator import Indices, InputSource
+from hipclaim_runner.checks.prepared_device import PreparedDevice
 from hipclaim_runner.settings import ReferenceChoice
 
 # The most that NumPy is asked for when it is the only judge.
@@ -36,7 +36,7 @@ class Unverifiable(Exception):
 
 
 @dataclass(frozen=True)
-class Panel:
+class ReferenceSelection:
     """The judges of one case."""
 
     golden: bool
@@ -47,7 +47,7 @@ class Panel:
     is_cheap: bool = True  # NumPy can afford the whole on every fill.
 
     @classmethod
-    def of(cls, case: Case, choice: ReferenceChoice) -> "Panel":
+    def of(cls, case: Case, choice: ReferenceChoice) -> "ReferenceSelection":
         for tensor in (*case.graph.inputs, *case.graph.outputs):
             if tensor.type.is_float and tensor.type.bits < 8 and not tensor.packed:
                 raise Unverifiable(f"{tensor.label} is not dense, so {tensor.dtype} has no packing")
@@ -87,11 +87,11 @@ class Panel:
 class Expectations:
     """What the judges want on one fill. Made before the plan runs, so it cannot sway them."""
 
-    bench: Bench
+    prepared: PreparedDevice
     case: Case
-    panel: Panel
+    selection: ReferenceSelection
     fill: Fill
-    sources: Mapping[int, Source]
+    sources: Mapping[int, InputSource]
     numerics: Numerics
     on_device: dict[int, View] = field(init=False, default_factory=dict)
     on_host: list[Expected] = field(init=False, default_factory=list)
@@ -103,7 +103,7 @@ class Expectations:
 
     def start_sample(self) -> None:
         """If NumPy is a second judge that cannot afford the whole."""
-        if self.panel.cpu and not self._is_whole_on_cpu:
+        if self.selection.cpu and not self._is_whole_on_cpu:
             self.sample = self._sample(None)
 
     @cached_property
@@ -112,13 +112,13 @@ class Expectations:
         return self._finished(self.sample)
 
     def queue_on_device(self, execution: Execution) -> None:
-        if self.panel.gpu:
+        if self.selection.gpu:
             self.on_device = self._gpu(execution)
 
     def compute_on_host(self, execution: Execution) -> None:
-        if self.panel.cpu and self._is_whole_on_cpu:
+        if self.selection.cpu and self._is_whole_on_cpu:
             self.on_host += cpu_judge.whole(self.case.graph, self.sources, self.numerics)
-        if self.panel.golden and self.fill == "own":
+        if self.selection.golden and self.fill == "own":
             self.on_host += list(self._golden(execution))
 
     def from_device(self, tensor: Tensor, indices: Indices | range) -> Expected:
@@ -126,7 +126,7 @@ class Expectations:
 
     def require_agreement(self, tensor: Tensor, place: tuple[int, ...]) -> None:
         """Before the engine is blamed for the element at `place`, the references must agree."""
-        if not (self.panel.gpu and self.panel.cpu):
+        if not (self.selection.gpu and self.selection.cpu):
             return
         whole = [expected for expected in self.on_host if expected.judge == "cpu"]
         for cpu in whole or self._finished(self._sample((tensor.uid, place))):
@@ -146,18 +146,18 @@ class Expectations:
 
     @property
     def _is_whole_on_cpu(self) -> bool:
-        return not self.panel.gpu or self.panel.is_cheap
+        return not self.selection.gpu or self.selection.is_cheap
 
     def _gpu(self, execution: Execution) -> dict[int, View]:
         inputs, graph = execution.reference_inputs(), self.case.graph
         textures = {uid: source.texture for uid, source in self.sources.items()}
-        return evaluate.on_gpu(graph, inputs, textures, self.numerics, self.bench)
+        return evaluate.on_gpu(graph, inputs, textures, self.numerics, self.prepared)
 
     def _downloaded(self, view: View, tensor: Tensor, indices: Indices | range) -> Expected:
         values = view.merged()
         bounds = View.of(view.error, "int32", (tensor.size,), (1,))
-        parcels = [self.bench.request(part, indices) for part in (values, bounds)]
-        wanted, words = (parcel.doubles() for parcel in parcels)
+        reads = [self.prepared.request(part, indices) for part in (values, bounds)]
+        wanted, words = (pending.doubles() for pending in reads)
         return Expected("gpu", tensor, indices, wanted, errors_from(words))
 
     def _sample(self, around: tuple[int, tuple[int, ...]] | None) -> StartedSample | None:
@@ -187,7 +187,7 @@ class Expectations:
                 # Where correct kernels differ in kind, golden data shows only one of their answers.
                 is_plain = np.abs(golden) + np.abs(reference.wanted) < tensor.type.largest
                 if not every(is_plain):
-                    if not (self.panel.gpu or self.panel.cpu):
+                    if not (self.selection.gpu or self.selection.cpu):
                         is_plain |= Comparison(reference, golden).wrong
                     golden = np.where(is_plain, golden, reference.wanted)
                     bound = np.where(is_plain, bound, reference.bound)
@@ -197,7 +197,7 @@ class Expectations:
 
     def _error_of_golden(self, reference: Expected, golden: Values, execution: Execution) -> Values:
         """Golden data is some kernel's output, and must be right as any other must."""
-        judges_too = self.panel.gpu or self.panel.cpu
+        judges_too = self.selection.gpu or self.selection.cpu
         if judges_too and Comparison(reference, golden).wrong.any():
             # Upstream's reference, which makes most golden data, takes a variance in one pass.
             rounding = self.numerics.rounding or "nearest"
@@ -209,9 +209,9 @@ class Expectations:
 
     def _whole_references(self, execution: Execution) -> dict[int, Expected]:
         graph = self.case.graph
-        if not self.panel.has_bounds:
+        if not self.selection.has_bounds:
             return {}
-        if self.panel.gpu_has_bounds:
+        if self.selection.gpu_has_bounds:
             views = self.on_device or self._gpu(execution)
             return {t.uid: self._downloaded(views[t.uid], t, range(t.size)) for t in graph.outputs}
         return {e.tensor.uid: e for e in cpu_judge.whole(graph, self.sources, self.numerics)}

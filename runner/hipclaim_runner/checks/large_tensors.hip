@@ -102,8 +102,7 @@ extern "C" __global__ void fill(Walk walk, View tensor, Generator generator) {
   });
 }
 
-extern "C" __global__ void find_changed(Walk walk, View tensor, Generator generator,
-                                        Finding* finding) {
+extern "C" __global__ void find_changed(Walk walk, View tensor, Generator generator, Tally* tally) {
   with_elements(tensor, [&](auto elements) {
     FOR_EACH_ITEM(number, walk.runs) {
       const Run run = walk.run(number);
@@ -118,13 +117,13 @@ extern "C" __global__ void find_changed(Walk walk, View tensor, Generator genera
       differences &= (1 << run.length) - 1;
       if (!differences) continue;
       const Index first = run.index + Index(__ffs(differences) - 1) * walk.along_run.index;
-      Tally{Bits(__popc(differences)), first}.report(finding);
+      ThreadTally{Bits(__popc(differences)), first}.report(tally);
     }
   });
 }
 
 // With no `wanted.data`, gives the checksum alone.
-extern "C" __global__ void compare(Walk walk, View output, View wanted, Finding* finding) {
+extern "C" __global__ void compare(Walk walk, View output, View wanted, Tally* tally) {
   Comparison comparison;
   with_elements(output, [&](auto elements) {
     FOR_EACH_ITEM(number, walk.runs) {
@@ -151,5 +150,5 @@ extern "C" __global__ void compare(Walk walk, View output, View wanted, Finding*
       }
     }
   });
-  comparison.report(finding);
+  comparison.report(tally);
 }

@@ -9,13 +9,13 @@ from hipclaim.arrays import every
 from hipclaim.graph import Graph
 from hipclaim.tensor import Tensor
 from hipclaim_reference.gpu import View
-from hipclaim_runner.checks.bench import Bench
 from hipclaim_runner.checks.compare import Comparison, Expected, is_judged
 from hipclaim_runner.checks.execution import Execution
-from hipclaim_runner.checks.findings import Findings, first_place
 from hipclaim_runner.checks.generator import Indices
 from hipclaim_runner.checks.judges import Expectations, Unverifiable
-from hipclaim_runner.checks.readback import Parcel
+from hipclaim_runner.checks.prepared_device import PreparedDevice
+from hipclaim_runner.checks.readback import PendingRead
+from hipclaim_runner.checks.tallies import Tallies, first_place
 from hipclaim_runner.checks.tensors import compare
 
 # The most elements of an output that come back to the host at once.
@@ -23,7 +23,7 @@ CHUNK = 2**23
 
 
 @dataclass
-class Reading:
+class OutputReading:
     """What the judges found of one output."""
 
     tensor: Tensor
@@ -58,25 +58,27 @@ class Reading:
 class RequestedReadings:
     """Those of an execution's outputs. The device's part is queued, and `read` waits for it."""
 
-    def __init__(self, bench: Bench, execution: Execution, expectations: Expectations) -> None:
-        self._bench, self._execution, self._expectations = bench, execution, expectations
+    def __init__(
+        self, prepared: PreparedDevice, execution: Execution, expectations: Expectations
+    ) -> None:
+        self._prepared, self._execution, self._expectations = prepared, execution, expectations
         graph = expectations.case.graph
-        self._findings = _compare_on_device(bench, graph, execution, expectations.on_device)
+        self._tallies = _compare_on_device(prepared, graph, execution, expectations.on_device)
         self._wholes = [self._request(e.tensor.uid, e.indices) for e in expectations.on_host]
         sampled = expectations.sample.indices.items() if expectations.sample else ()
         self._sampled = [self._request(uid, indices) for uid, indices in sampled]
-        self._readings: dict[int, Reading] = {}
+        self._readings: dict[int, OutputReading] = {}
 
     @property
     def awaits_sample(self) -> bool:
         return bool(self._sampled)
 
-    def read(self, may_leave_sample: bool = False) -> list[Reading]:
+    def read(self, may_leave_sample: bool = False) -> list[OutputReading]:
         """The sample is left only if all else is right. A later call then adds it."""
         expectations = self._expectations
         if not self._readings:
-            found = zip(expectations.case.graph.outputs, self._findings.read(), strict=True)
-            self._readings = {t.uid: self._on_device(t, finding) for t, finding in found}
+            found = zip(expectations.case.graph.outputs, self._tallies.read(), strict=True)
+            self._readings = {t.uid: self._on_device(t, tally) for t, tally in found}
             self._add(expectations.on_host, self._wholes)
         readings = list(self._readings.values())
         if self._sampled and (not may_leave_sample or any(r.mismatches for r in readings)):
@@ -84,28 +86,28 @@ class RequestedReadings:
             self._sampled = []
         return readings
 
-    def _request(self, uid: int, indices: Indices | range) -> Parcel:
-        return self._bench.request(self._execution.merged[uid], indices)
+    def _request(self, uid: int, indices: Indices | range) -> PendingRead:
+        return self._prepared.request(self._execution.merged[uid], indices)
 
-    def _add(self, wanted: list[Expected], parcels: list[Parcel]) -> None:
-        for expected, parcel in zip(wanted, parcels, strict=True):
-            self._readings[expected.tensor.uid].add(Comparison(expected, parcel.doubles()))
+    def _add(self, wanted: list[Expected], reads: list[PendingRead]) -> None:
+        for expected, pending in zip(wanted, reads, strict=True):
+            self._readings[expected.tensor.uid].add(Comparison(expected, pending.doubles()))
 
-    def _on_device(self, tensor: Tensor, finding: np.void) -> Reading:
+    def _on_device(self, tensor: Tensor, tally: np.void) -> OutputReading:
         on_device = bool(self._expectations.on_device)
-        reading = Reading(
+        reading = OutputReading(
             tensor=tensor,
-            checksum=int(finding["checksum"]),
+            checksum=int(tally["checksum"]),
             judges=["gpu"] if on_device else [],
-            worst_share=float(finding["worst_share"]),
-            largest_wanted=float(finding["largest_wanted"]),
-            not_judged=int(finding["not_judged"]) if on_device else tensor.size,
-            any_nonzero=bool(finding["any_nonzero"]),
-            wrong_count=int(finding["count"]),
+            worst_share=float(tally["worst_share"]),
+            largest_wanted=float(tally["largest_wanted"]),
+            not_judged=int(tally["not_judged"]) if on_device else tensor.size,
+            any_nonzero=bool(tally["any_nonzero"]),
+            wrong_count=int(tally["count"]),
         )
         if reading.wrong_count:
-            view, start = self._execution.merged[tensor.uid], first_place(finding) // CHUNK * CHUNK
-            mismatch = next(chunks(self._bench, tensor, view, self._expectations, start))
+            view, start = self._execution.merged[tensor.uid], first_place(tally) // CHUNK * CHUNK
+            mismatch = next(chunks(self._prepared, tensor, view, self._expectations, start))
             if not mismatch.wrong.any():
                 raise Unverifiable(f"the device's comparison and NumPy's differ on {tensor.label}")
             reading.mismatches.append(mismatch)
@@ -113,25 +115,25 @@ class RequestedReadings:
 
 
 def chunks(
-    bench: Bench, tensor: Tensor, view: View, expectations: Expectations, start: int = 0
+    prepared: PreparedDevice, tensor: Tensor, view: View, expectations: Expectations, start: int = 0
 ) -> Iterator[Comparison]:
     """An output against the GPU reference, part by part."""
     for first in range(start, tensor.size, CHUNK):
         part = range(first, min(first + CHUNK, tensor.size))
-        yield Comparison(expectations.from_device(tensor, part), bench.download(view, part))
+        yield Comparison(expectations.from_device(tensor, part), prepared.download(view, part))
 
 
-def checksums(bench: Bench, graph: Graph, execution: Execution) -> dict[int, int]:
-    findings = _compare_on_device(bench, graph, execution, {}).read()
-    return {t.uid: int(f["checksum"]) for t, f in zip(graph.outputs, findings, strict=True)}
+def checksums(prepared: PreparedDevice, graph: Graph, execution: Execution) -> dict[int, int]:
+    tallies = _compare_on_device(prepared, graph, execution, {}).read()
+    return {t.uid: int(f["checksum"]) for t, f in zip(graph.outputs, tallies, strict=True)}
 
 
 def _compare_on_device(
-    bench: Bench, graph: Graph, execution: Execution, wanted: dict[int, View]
-) -> Findings:
+    prepared: PreparedDevice, graph: Graph, execution: Execution, wanted: dict[int, View]
+) -> Tallies:
     outputs = graph.outputs
-    findings = Findings(bench, len(outputs))
+    tallies = Tallies(prepared, len(outputs))
     for position, tensor in enumerate(outputs):
         view = execution.merged[tensor.uid]
-        compare(bench, view, wanted.get(tensor.uid), findings.slot(position))
-    return findings
+        compare(prepared, view, wanted.get(tensor.uid), tallies.slot(position))
+    return tallies

@@ -9,11 +9,11 @@ from hipclaim.errors import OutOfMemory
 from hipclaim.fills import Fill
 from hipclaim.verdict import Outcome
 from hipclaim_runner.blame import Failure
-from hipclaim_runner.checks.bench import Bench
-from hipclaim_runner.checks.conditions import MOST_IN_A_ROUND, Conditions, Step, rounds
+from hipclaim_runner.checks.conditions import MOST_IN_A_ROUND, Conditions, PlannedCall, rounds
 from hipclaim_runner.checks.execution import Execution
 from hipclaim_runner.checks.inputs import has_edges, sources_for
-from hipclaim_runner.checks.judges import Expectations, Panel, Unverifiable
+from hipclaim_runner.checks.judges import Expectations, ReferenceSelection, Unverifiable
+from hipclaim_runner.checks.prepared_device import PreparedDevice
 from hipclaim_runner.progress import Progress, Stage
 from hipclaim_runner.settings import Settings
 
@@ -24,7 +24,7 @@ _ABSURD_WORKSPACE_RATIO = 100
 
 
 @dataclass(frozen=True)
-class Run:
+class PlanCall:
     """One call of the plan."""
 
     execution: Execution
@@ -34,69 +34,74 @@ class Run:
 
 class Preparation:
     def __init__(
-        self, case: Case, plan: Plan, bench: Bench, settings: Settings, progress: Progress
+        self,
+        case: Case,
+        plan: Plan,
+        prepared: PreparedDevice,
+        settings: Settings,
+        progress: Progress,
     ) -> None:
-        self._case, self._plan, self._bench = case, plan, bench
+        self._case, self._plan, self._prepared = case, plan, prepared
         self._settings, self._progress = settings, progress
-        self._panel = Panel.of(case, settings.reference)
+        self._selection = ReferenceSelection.of(case, settings.reference)
         self._latest: Expectations | None = None
 
-    def rounds(self) -> Iterator[list[Run]]:
+    def rounds(self) -> Iterator[list[PlanCall]]:
         """Each takes over the memory of the one before it, and leaves the device idle."""
-        fills = [fill for fill in self._settings.fills if self._panel.can_judge(fill)]
+        fills = [fill for fill in self._settings.fills if self._selection.can_judge(fill)]
         if not fills:
             raise Unverifiable("golden data judges only the case's own fill")
         if "edges" in fills[1:] and not has_edges(
             self._case, self._settings.seed, self._plan.numerics
         ):
             fills.remove("edges")
-        is_small = self._require_room() * MOST_IN_A_ROUND <= self._bench.kept_bytes
-        return map(self._round, rounds(fills, together=is_small and self._bench.waits_are_dear))
+        is_small = self._require_room() * MOST_IN_A_ROUND <= self._prepared.kept_bytes
+        return map(self._round, rounds(fills, together=is_small and self._prepared.waits_are_dear))
 
-    def again(self, run: Run, conditions: Conditions) -> Run:
+    def again(self, run: PlanCall, conditions: Conditions) -> PlanCall:
         """A round of one, on the inputs of a run in the latest round."""
         other = self._run(run.expectations, conditions, beside_others=False)
-        self._bench.device.synchronize()
+        self._prepared.device.synchronize()
         return other
 
-    def alone(self, fill: Fill, conditions: Conditions) -> Run:
+    def alone(self, fill: Fill, conditions: Conditions) -> PlanCall:
         """A round of one, on any fill."""
         self._latest = None
         return self._round([(fill, conditions)])[0]
 
     def _require_room(self) -> int:
         """Returns the bytes that one execution and its references take."""
-        graph, bench = self._case.graph, self._bench
+        graph, prepared = self._case.graph, self._prepared
         workspace = self._plan.workspace_bytes
-        needed = bench.arena.mapped_bytes(graph.inputs + graph.outputs)
-        if workspace > max(bench.device.memory_bytes, _ABSURD_WORKSPACE_RATIO * needed):
+        needed = prepared.arena.mapped_bytes(graph.inputs + graph.outputs)
+        if workspace > max(prepared.device.memory_bytes, _ABSURD_WORKSPACE_RATIO * needed):
             raise Failure(Outcome.ERROR, f"the plan asks for a workspace of {workspace} bytes")
         needed += workspace
-        if self._panel.gpu:
+        if self._selection.gpu:
             written = (tensor for node in graph.nodes for tensor in node.outputs.values())
             needed += _REFERENCE_BYTES * sum(tensor.size for tensor in written)
-        if needed > bench.usable_bytes:
-            raise OutOfMemory(f"needs {needed >> 20} MiB of {bench.usable_bytes >> 20}")
-        if needed > bench.usable_bytes // 2:
-            bench.arena.release()
-            bench.arena.drop_idle()
+        if needed > prepared.usable_bytes:
+            raise OutOfMemory(f"needs {needed >> 20} MiB of {prepared.usable_bytes >> 20}")
+        if needed > prepared.usable_bytes // 2:
+            prepared.arena.release()
+            prepared.arena.drop_idle()
         return needed
 
-    def _round(self, steps: Sequence[Step]) -> list[Run]:
+    def _round(self, steps: Sequence[PlannedCall]) -> list[PlanCall]:
         """All the device's work is queued first, so that NumPy's goes on beside it."""
-        case, bench, numerics = self._case, self._bench, self._plan.numerics
+        case, prepared, numerics = self._case, self._prepared, self._plan.numerics
         fills = " and the ".join(dict.fromkeys(fill for fill, _ in steps))
         self._progress(Stage(f"computing the references for the {fills} fill", in_engine=False))
         if self._latest is None or self._latest.fill != steps[0][0]:
-            bench.next_fill()
-        runs: list[Run] = []
+            prepared.next_fill()
+        runs: list[PlanCall] = []
         with_new_fill = []
         for fill, conditions in steps:
             if self._latest and self._latest.fill == fill:
                 runs.append(self._run(self._latest, conditions, beside_others=bool(runs)))
                 continue
             sources = sources_for(case, fill, self._settings.seed, numerics)
-            expectations = Expectations(bench, case, self._panel, fill, sources, numerics)
+            expectations = Expectations(prepared, case, self._selection, fill, sources, numerics)
             if self._latest is None:
                 expectations.start_sample()
             self._latest = expectations
@@ -105,15 +110,17 @@ class Preparation:
             with_new_fill.append(runs[-1])
         for run in with_new_fill:
             run.expectations.compute_on_host(run.execution)
-        bench.device.synchronize()
+        prepared.device.synchronize()
         return runs
 
-    def _run(self, expectations: Expectations, conditions: Conditions, beside_others: bool) -> Run:
+    def _run(
+        self, expectations: Expectations, conditions: Conditions, beside_others: bool
+    ) -> PlanCall:
         graph, sources, nbytes = self._case.graph, expectations.sources, self._plan.workspace_bytes
-        execution = Execution(self._bench, graph, sources, nbytes, conditions, beside_others)
+        execution = Execution(self._prepared, graph, sources, nbytes, conditions, beside_others)
         seed = self._settings.seed
         seeds = f"seed {self._case.metadata.seed}" + ("" if seed is None else f", --seed {seed}")
-        how = conditions.described(controls_order=self._bench.device.on_cpu)
-        return Run(
+        how = conditions.described(controls_order=self._prepared.device.on_cpu)
+        return PlanCall(
             execution, expectations, f"on the {expectations.fill} fill ({seeds}), with {how}"
         )

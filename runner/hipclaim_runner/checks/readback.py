@@ -12,8 +12,8 @@ _SMALLEST_BLOCK = 4 * 2**20
 
 
 @dataclass(eq=False)
-class Parcel:
-    """Zeroed device memory, for kernels that are queued before the next parcel is asked for."""
+class PendingRead:
+    """Zeroed device memory, for kernels that are queued before the next read is asked for."""
 
     readback: "Readback"
     address: int
@@ -34,9 +34,9 @@ class Readback:
     def __init__(self, device: Backend) -> None:
         self._device = device
         self._block = self._capacity = self._used = self._soiled = 0
-        self._awaited: list[Parcel] = []
+        self._awaited: list[PendingRead] = []
 
-    def request(self, nbytes: int) -> Parcel:
+    def request(self, nbytes: int) -> PendingRead:
         if self._used + nbytes > self._capacity:
             self.fetch()
         if nbytes > self._capacity:
@@ -48,7 +48,7 @@ class Readback:
         if self._soiled:
             self._device.set_bytes(self._block, 0, self._soiled)
             self._soiled = 0
-        self._awaited.append(Parcel(self, self._block + self._used, nbytes))
+        self._awaited.append(PendingRead(self, self._block + self._used, nbytes))
         self._used = min(self._used + -(-nbytes // _ALIGNMENT) * _ALIGNMENT, self._capacity)
         return self._awaited[-1]
 
@@ -56,9 +56,9 @@ class Readback:
         if not self._awaited:
             return
         content = self._device.read(self._block, self._used)
-        for parcel in self._awaited:
-            start = parcel.address - self._block
-            parcel.content = content[start : start + parcel.nbytes]
+        for pending in self._awaited:
+            start = pending.address - self._block
+            pending.content = content[start : start + pending.nbytes]
         self._awaited, self._soiled, self._used = [], self._used, 0
 
     def close(self) -> None:

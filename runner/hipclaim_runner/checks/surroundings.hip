@@ -1,5 +1,5 @@
 // The memory around and between the elements of a buffer, which a plan must leave alone.
-#include "finding.hpp"
+#include "tally.hpp"
 
 // Poisons the elements, so that all that differs from the poison afterwards is a stray write.
 extern "C" __global__ void erase(View tensor, Bits poison) {
@@ -15,7 +15,7 @@ struct Island {
   Index count;
   Bits skip_begin;
   Bits skip_end;
-  Finding* finding;
+  Tally* tally;
 };
 
 struct Islands {
@@ -26,7 +26,7 @@ __device__ inline void scan(const Island& island, Bits poison) {
   const Index first_skipped = Index(island.skip_begin - Bits(island.words) + 7) / 8;
   const Index end_of_skipped = Index(island.skip_end - Bits(island.words)) / 8;
   const Index skipped = end_of_skipped > first_skipped ? end_of_skipped - first_skipped : 0;
-  Tally stray;
+  ThreadTally stray;
   FOR_EACH_ITEM(item, island.count - skipped) {
     const Bits* word = island.words + (item < first_skipped ? item : item + skipped);
     const Bits difference = *word ^ poison;
@@ -36,7 +36,7 @@ __device__ inline void scan(const Island& island, Bits poison) {
       if ((difference >> 8 * byte & 0xFF) && !is_skipped) stray.add(address);
     }
   }
-  stray.report(island.finding);
+  stray.report(island.tally);
 }
 
 // Those that are not needed have no words.

@@ -1,4 +1,4 @@
-// Filling, inspecting and comparing tensors where they are, so that only a finding comes back.
+// Filling, inspecting and comparing tensors where they are, so that only a tally comes back.
 // For any type and layout. See also large_tensors.hip.
 #include "comparison.hpp"
 
@@ -17,14 +17,14 @@ extern "C" __global__ void fill(View tensor, Generator generator) {
   }
 }
 
-extern "C" __global__ void find_changed(View tensor, Generator generator, Finding* finding) {
-  Tally changed;
+extern "C" __global__ void find_changed(View tensor, Generator generator, Tally* tally) {
+  ThreadTally changed;
   FOR_EACH_ITEM(index, tensor.size) {
     const Index offset = tensor.offset(index);
     const Bits filled = encode(tensor.format, draw(generator, index, offset));
     if (read_bits(tensor.data, tensor.format, offset) != filled) changed.add(index);
   }
-  changed.report(finding);
+  changed.report(tally);
 }
 
 // The elements at these logical indices; if there are none, `count` of them from `first` on.
@@ -36,7 +36,7 @@ extern "C" __global__ void gather(View tensor, const Index* indices, Index first
 }
 
 // With no `wanted.data`, gives the checksum alone.
-extern "C" __global__ void compare(View output, View wanted, Finding* finding) {
+extern "C" __global__ void compare(View output, View wanted, Tally* tally) {
   Comparison comparison;
   FOR_EACH_ITEM(index, output.size) {
     const Bits bits = read_bits(output.data, output.format, output.offset(index));
@@ -46,5 +46,5 @@ extern "C" __global__ void compare(View output, View wanted, Finding* finding) {
     const Estimate want = {static_cast<const double*>(wanted.data)[index], wanted.error[index]};
     comparison.judge(index, got, want, output.format);
   }
-  comparison.report(finding);
+  comparison.report(tally);
 }

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from hipclaim_reference.gpu import View, format_of
-from hipclaim_runner.checks.bench import TENSORS_SOURCE, Bench
 from hipclaim_runner.checks.generator import Generator
+from hipclaim_runner.checks.prepared_device import TENSORS_SOURCE, PreparedDevice
 from hipclaim_runner.checks.walks import (
     COMPARE_RUN,
     FILL_RUN,
@@ -22,45 +22,52 @@ _LARGE_SIZE = 2**20
 _LARGE_KINDS = {format_of(dtype).kind for dtype in ("float", "half", "bfloat16")}
 
 
-def fill(bench: Bench, tensor: View, generator: Generator) -> None:
-    _launch(bench, "fill", _drawing_walk(bench, tensor, generator), tensor, generator)
+def fill(prepared: PreparedDevice, tensor: View, generator: Generator) -> None:
+    _launch(prepared, "fill", _drawing_walk(prepared, tensor, generator), tensor, generator)
 
 
 def find_changed(
-    bench: Bench, tensor: View, generator: Generator, finding: ctypes.c_void_p
+    prepared: PreparedDevice, tensor: View, generator: Generator, tally: ctypes.c_void_p
 ) -> None:
     """Count the elements that are no longer as `fill` left them."""
-    walk = _drawing_walk(bench, tensor, generator)
-    _launch(bench, "find_changed", walk, tensor, generator, finding)
+    walk = _drawing_walk(prepared, tensor, generator)
+    _launch(prepared, "find_changed", walk, tensor, generator, tally)
 
 
-def compare(bench: Bench, output: View, wanted: View | None, finding: ctypes.c_void_p) -> None:
+def compare(
+    prepared: PreparedDevice, output: View, wanted: View | None, tally: ctypes.c_void_p
+) -> None:
     """With nothing `wanted`, this gives the checksum alone."""
-    walk = _walk(bench, output, in_both_orders if wanted else in_memory_order, COMPARE_RUN)
-    _launch(bench, "compare", walk, output, wanted or View(), finding)
+    walk = _walk(prepared, output, in_both_orders if wanted else in_memory_order, COMPARE_RUN)
+    _launch(prepared, "compare", walk, output, wanted or View(), tally)
 
 
-def is_large(bench: Bench, tensor: View) -> bool:
+def is_large(prepared: PreparedDevice, tensor: View) -> bool:
     """Whether it repays compiling `LARGE_SOURCE`."""
-    return tensor.size >= _LARGE_SIZE and not bench.device.on_cpu
+    return tensor.size >= _LARGE_SIZE and not prepared.device.on_cpu
 
 
-def _drawing_walk(bench: Bench, tensor: View, generator: Generator) -> Walk | None:
+def _drawing_walk(prepared: PreparedDevice, tensor: View, generator: Generator) -> Walk | None:
     if generator.table or generator.by_offset:
         return None
-    return _walk(bench, tensor, in_memory_order, FILL_RUN)
+    return _walk(prepared, tensor, in_memory_order, FILL_RUN)
 
 
 def _walk(
-    bench: Bench, tensor: View, plan: Callable[[Sizes, Sizes, int], Walk | None], longest: int
+    prepared: PreparedDevice,
+    tensor: View,
+    plan: Callable[[Sizes, Sizes, int], Walk | None],
+    longest: int,
 ) -> Walk | None:
-    if not is_large(bench, tensor) or tensor.format.kind not in _LARGE_KINDS:
+    if not is_large(prepared, tensor) or tensor.format.kind not in _LARGE_KINDS:
         return None
     return plan(tuple(tensor.dims[: tensor.rank]), tuple(tensor.strides[: tensor.rank]), longest)
 
 
-def _launch(bench: Bench, kernel: str, walk: Walk | None, tensor: View, *args: object) -> None:
+def _launch(
+    prepared: PreparedDevice, kernel: str, walk: Walk | None, tensor: View, *args: object
+) -> None:
     if walk is None:
-        bench.launch(TENSORS_SOURCE, kernel, tensor.size, tensor, *args)
+        prepared.launch(TENSORS_SOURCE, kernel, tensor.size, tensor, *args)
     else:
-        bench.launch(LARGE_SOURCE, kernel, walk.runs, walk, tensor, *args)
+        prepared.launch(LARGE_SOURCE, kernel, walk.runs, walk, tensor, *args)

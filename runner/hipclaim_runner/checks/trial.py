@@ -11,14 +11,14 @@ from hipclaim.errors import DeviceFault, OutOfMemory
 from hipclaim.verdict import Outcome
 from hipclaim_runner.blame import Failure, engine_at_work
 from hipclaim_runner.checks.assessment import Assessment, Repeat, Wrong
-from hipclaim_runner.checks.bench import Bench
 from hipclaim_runner.checks.conditions import NAN, SMALL
 from hipclaim_runner.checks.declarations import Declaration
 from hipclaim_runner.checks.explain import described
 from hipclaim_runner.checks.judges import Unverifiable
-from hipclaim_runner.checks.outputs import Reading, checksums
+from hipclaim_runner.checks.outputs import OutputReading, checksums
 from hipclaim_runner.checks.patterns import holds_poison
-from hipclaim_runner.checks.preparation import Preparation, Run
+from hipclaim_runner.checks.preparation import PlanCall, Preparation
+from hipclaim_runner.checks.prepared_device import PreparedDevice
 from hipclaim_runner.devices.base import Schedule
 from hipclaim_runner.progress import Progress
 from hipclaim_runner.settings import Settings
@@ -29,14 +29,14 @@ class Trial:
         self,
         case: Case,
         plan: Plan,
-        bench: Bench,
+        prepared: PreparedDevice,
         settings: Settings,
         progress: Progress,
         explains: bool = True,
     ) -> None:
-        self._case, self._plan, self._bench = case, plan, bench
+        self._case, self._plan, self._prepared = case, plan, prepared
         self._settings, self._progress = settings, progress
-        self._assessment = Assessment(case, bench, settings, explains)
+        self._assessment = Assessment(case, prepared, settings, explains)
         self._has_run = False
         self.record = self._assessment.record
 
@@ -48,7 +48,7 @@ class Trial:
             raise Failure(Outcome.WRONG, "\n".join(self._explained(wrong))) from None
 
     def _preparation(self) -> Preparation:
-        return Preparation(self._case, self._plan, self._bench, self._settings, self._progress)
+        return Preparation(self._case, self._plan, self._prepared, self._settings, self._progress)
 
     def _run_all(self) -> None:
         assessment, preparation = self._assessment, self._preparation()
@@ -68,7 +68,7 @@ class Trial:
             raise
         assessment.require_every_output_judged()
 
-    def _run_round(self, runs: Sequence[Run]) -> None:
+    def _run_round(self, runs: Sequence[PlanCall]) -> None:
         first, *others = runs
         if self._has_run or not others:
             self._execute_all(runs)
@@ -84,7 +84,7 @@ class Trial:
         if stale_writes.read()["count"].any():
             self._assessment.fail(Wrong(others[0], ["a buffer of an earlier call was written"]))
 
-    def _execute_all(self, runs: Sequence[Run]) -> None:
+    def _execute_all(self, runs: Sequence[PlanCall]) -> None:
         for done, run in enumerate(runs):
             try:
                 self._execute(run)
@@ -93,12 +93,12 @@ class Trial:
                     self._assessment.judge(runs[:done])
                 raise
 
-    def _execute(self, run: Run) -> None:
+    def _execute(self, run: PlanCall) -> None:
         """The device must have been waited for, so that a fault from here on is the plan's."""
-        device, execution, context = self._bench.device, run.execution, run.context
+        device, execution, context = self._prepared.device, run.execution, run.context
         conditions = execution.conditions
         buffers, workspace = execution.buffers(), execution.workspace()
-        self._bench.poison_shared_memory(conditions.poison)
+        self._prepared.poison_shared_memory(conditions.poison)
         self._has_run = True
         device.schedule = Schedule(conditions.reverse, conditions.poison)
         try:
@@ -125,7 +125,7 @@ class Trial:
         yield from wrong.notes
         yield wrong.run.context
 
-    def _origin_of_nans(self, run: Run, reading: Reading) -> str:
+    def _origin_of_nans(self, run: PlanCall, reading: OutputReading) -> str:
         """Where the poison is NaN too, a run under another poison tells the two apart."""
         mismatch, conditions = reading.mismatches[0], run.execution.conditions
         if conditions.poison != NAN or not np.isnan(mismatch.got[mismatch.wrong]).all():
@@ -139,7 +139,7 @@ class Trial:
             _raise_if_crashed(error)
             return ""
         view = again.execution.merged[reading.tensor.uid]
-        got = self._bench.download(view, mismatch.expected.indices)[mismatch.wrong]
+        got = self._prepared.download(view, mismatch.expected.indices)[mismatch.wrong]
         if np.isnan(got).all():
             return ", which the kernel computed: it stays under another poison"
         if holds_poison(got, reading.tensor, SMALL):
@@ -150,7 +150,9 @@ class Trial:
         """The whole case, since a declaration changes the fills, and another may still fail."""
         plan = replace(self._plan, numerics=replace(self._plan.numerics, **declaration))
         try:
-            Trial(self._case, plan, self._bench, self._settings, self._progress, False)._run_all()
+            Trial(
+                self._case, plan, self._prepared, self._settings, self._progress, False
+            )._run_all()
         except (Wrong, Failure, Unverifiable, OutOfMemory) as error:
             _raise_if_crashed(error)
             return False
@@ -165,7 +167,7 @@ class Trial:
             conditions = replace(other.run.execution.conditions, placement=placement)
             run = preparation.again(repeat.run, conditions)
             self._execute(run)
-            again = checksums(self._bench, self._case.graph, run.execution)
+            again = checksums(self._prepared, self._case.graph, run.execution)
             for uid in (uid for uid in again if again[uid] != repeat.checksums[uid]):
                 raise Failure(
                     Outcome.WRONG,

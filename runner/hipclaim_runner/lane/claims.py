@@ -11,7 +11,7 @@ from hipclaim.printing import first_line
 from hipclaim.project import PROJECT_FILE
 from hipclaim.sidecar import Claim
 from hipclaim_runner.devices import KINDS, runs_on_cpu
-from hipclaim_runner.lane.request import Request
+from hipclaim_runner.lane.request import LaneRequest
 from hipclaim_runner.worker import Identity
 
 
@@ -43,7 +43,7 @@ class Claims:
         ours, counts = self.claimant, sorted(self.ledger.claimants.items())
         return {c.engine: n for c, n in counts if c[1:] == ours[1:] and c != ours}
 
-    def refuse_wrong_lane(self, request: Request, passed_over: dict[str, str]) -> None:
+    def refuse_wrong_lane(self, request: LaneRequest, passed_over: dict[str, str]) -> None:
         """A default must not stand in for the engine or the device that the claims are about."""
         others = self.of_other_engines()
         if others and not request.engine_is_named and self.claimant not in self.ledger.claimants:

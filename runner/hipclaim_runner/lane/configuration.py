@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hipclaim.config import EngineConfig, config_path, near_misses
 from hipclaim.suite import Suite
-from hipclaim_runner.lane.request import Request
+from hipclaim_runner.lane.request import LaneRequest
 from hipclaim_runner.worker import Identity
 
 
@@ -25,5 +25,5 @@ class Configuration:
         names = "\n".join((identity.arch, target.arch, identity.device))
         return cls(path, EngineConfig.read(path).for_target(names, target.platform))
 
-    def applied_to(self, request: Request) -> Request:
+    def applied_to(self, request: LaneRequest) -> LaneRequest:
         return replace(request, settings=replace(request.settings, config=self.entries))

@@ -10,7 +10,7 @@ from hipclaim_runner.worker import Spec
 
 
 @dataclass(frozen=True)
-class Request:
+class LaneRequest:
     suite: Suite
     spec: Spec
     engine_is_named: bool = True  # By a flag, or by the suite's defaults.

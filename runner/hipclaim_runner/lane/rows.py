@@ -14,7 +14,7 @@ from hipclaim.report import Result, Row
 from hipclaim.verdict import FAILED_IN_USE, Gap, Outcome, is_deep_enough, judge
 from hipclaim_runner.devices import OFFLINE
 from hipclaim_runner.lane.claims import Claims
-from hipclaim_runner.lane.request import Request
+from hipclaim_runner.lane.request import LaneRequest
 from hipclaim_runner.lane.solvers import is_partial, run_as_asked, weaknesses
 from hipclaim_runner.worker import OUT_OF_TIME, Worker
 
@@ -25,7 +25,7 @@ _LONGEST_REASON = 20_000
 class CaseRunner:
     """Runs this process's cases, in one worker."""
 
-    request: Request
+    request: LaneRequest
     claims: Claims
     worker: Worker
     deadline: float = math.inf  # By the monotonic clock.

@@ -24,7 +24,7 @@ from hipclaim_runner.lane.output.paths import make_folder_for_failures, refuse_u
 from hipclaim_runner.lane.output.progress import progress
 from hipclaim_runner.lane.output.summary import introduce
 from hipclaim_runner.lane.output.writer import UNFINISHED, LaneWriter
-from hipclaim_runner.lane.request import Request
+from hipclaim_runner.lane.request import LaneRequest
 from hipclaim_runner.lane.rows import CaseRunner, passes_offline, row_of
 from hipclaim_runner.lane.selection import Selection, select_for
 from hipclaim_runner.lane.solvers import require_solver
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 
 @signals_as_interrupt()
-def run_lane(request: Request) -> int:
+def run_lane(request: LaneRequest) -> int:
     """Returns the exit status. Raises `HipclaimError` if the lane cannot start, or not write."""
     started = time.monotonic()
     refuse_unfit_paths(request)
@@ -91,7 +91,9 @@ def _recording(writer: LaneWriter, selected: int) -> Iterator[Callable[[Row], No
         raise
 
 
-def _remote_workers(request: Request, worker: Worker, to_run: Sequence[Entry]) -> list["Remote"]:
+def _remote_workers(
+    request: LaneRequest, worker: Worker, to_run: Sequence[Entry]
+) -> list["Remote"]:
     if not request.remotes or not to_run:
         return []
     from hipclaim_runner.lane.driver.remote import admit
@@ -101,7 +103,9 @@ def _remote_workers(request: Request, worker: Worker, to_run: Sequence[Entry]) -
     return admit(request.remotes, assignment)
 
 
-def _local_workers(request: Request, identity: Identity, cases: int, *, has_remotes: bool) -> int:
+def _local_workers(
+    request: LaneRequest, identity: Identity, cases: int, *, has_remotes: bool
+) -> int:
     if has_remotes:
         return min(cases, request.workers or 0)
     if storable(str(Path.cwd())) != str(Path.cwd()):

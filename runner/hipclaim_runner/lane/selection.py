@@ -10,7 +10,7 @@ from hipclaim.categories import CATEGORIES_FILE, Categories, Tier
 from hipclaim.errors import HipclaimError, did_you_mean, shown
 from hipclaim.patterns import matches_any
 from hipclaim.suite import Suite
-from hipclaim_runner.lane.request import Request
+from hipclaim_runner.lane.request import LaneRequest
 from hipclaim_runner.lane.shards import split
 from hipclaim_runner.worker import Worker
 
@@ -29,7 +29,7 @@ class Selection:
     of_other_shards: tuple[Entry, ...] = ()  # From the cheapest up.
 
 
-def select_for(request: Request, *, to_load: bool = True) -> Selection:
+def select_for(request: LaneRequest, *, to_load: bool = True) -> Selection:
     """Cases that are not `to_load` may come without their content, which is most of a suite."""
     categories = Categories.find(request.suite.root, request.categories)
     whole = select(
@@ -50,7 +50,7 @@ def select_for(request: Request, *, to_load: bool = True) -> Selection:
     return replace(whole, entries=tuple(ours), of_other_shards=tuple(others))
 
 
-def names_to_run(request: Request, selection: Selection) -> list[str]:
+def names_to_run(request: LaneRequest, selection: Selection) -> list[str]:
     """Opens the device only if an exclusion turns on an architecture that was not given."""
     spec, tier = request.spec, selection.tier
     names = [entry.test for entry in selection.entries]

@@ -11,17 +11,17 @@ from hipclaim.fills import FILLS
 from hipclaim.suite import Suite
 from hipclaim_reference.evaluate import missing_kernels, missing_reference
 from hipclaim_reference.sample import CHEAP, cost
-from hipclaim_runner.checks.bench import Bench
 from hipclaim_runner.checks.conditions import NAN, Conditions
 from hipclaim_runner.checks.execution import Execution
 from hipclaim_runner.checks.inputs import sources_for
-from hipclaim_runner.checks.judges import Expectations, Panel, Unverifiable
+from hipclaim_runner.checks.judges import Expectations, ReferenceSelection, Unverifiable
+from hipclaim_runner.checks.prepared_device import PreparedDevice
 from hipclaim_runner.progress import Progress, Stage
 from hipclaim_runner.self_test.probes import Failed
 
 _CASES_AN_OP = 4
 _LARGEST_TENSOR_BYTES = 2**20
-_BOTH_REFERENCES = Panel(golden=False, gpu=True, cpu=True, has_bounds=True)
+_BOTH_REFERENCES = ReferenceSelection(golden=False, gpu=True, cpu=True, has_bounds=True)
 _CONDITIONS = Conditions(NAN, "aligned", reverse=False)
 
 
@@ -47,29 +47,29 @@ def _is_fit(case: Case) -> bool:
     )
 
 
-def poison(bench: Bench, progress: Progress, *, cases: Sequence[Case]) -> str:
+def poison(prepared: PreparedDevice, progress: Progress, *, cases: Sequence[Case]) -> str:
     case = next(case for case in cases if case.graph.outputs[0].type.is_float)
     output, sources = case.graph.outputs[0], sources_for(case, "own", None, Numerics())
-    execution = Execution(bench, case.graph, sources, 0, _CONDITIONS)
-    if not np.isnan(bench.download(execution.merged[output.uid], range(output.size))).all():
+    execution = Execution(prepared, case.graph, sources, 0, _CONDITIONS)
+    if not np.isnan(prepared.download(execution.merged[output.uid], range(output.size))).all():
         raise Failed("a kernel does not read NaN from an unwritten output")
     if faults := execution.memory_faults():
         raise Failed(f"with nothing run, {faults[0]}")
-    bench.device.set_bytes(execution.buffers()[output.uid].address - 1, 0, 1)
+    prepared.device.set_bytes(execution.buffers()[output.uid].address - 1, 0, 1)
     if not execution.memory_faults():
         raise Failed("a byte written before an output was not found")
     return "an unwritten output reads as NaN, and one stray byte is found"
 
 
-def agreement(bench: Bench, progress: Progress, *, cases: Sequence[Case]) -> str:
+def agreement(prepared: PreparedDevice, progress: Progress, *, cases: Sequence[Case]) -> str:
     for case in cases:
         for fill in FILLS:
             progress(Stage(f"on {case.test}, with the {fill} fill", in_engine=False))
-            bench.next_fill()
+            prepared.next_fill()
             sources = sources_for(case, fill, None, Numerics())
-            wanted = Expectations(bench, case, _BOTH_REFERENCES, fill, sources, Numerics())
+            wanted = Expectations(prepared, case, _BOTH_REFERENCES, fill, sources, Numerics())
             try:
-                execution = Execution(bench, case.graph, sources, 0, _CONDITIONS)
+                execution = Execution(prepared, case.graph, sources, 0, _CONDITIONS)
                 wanted.compute(execution)
                 for output in case.graph.outputs:
                     wanted.require_agreement(output, (0,) * len(output.dims))

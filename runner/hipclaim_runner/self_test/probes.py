@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from hipclaim.device import Buffer
 from hipclaim.errors import DeviceError, HipclaimError
-from hipclaim_runner.checks.arena import Placement
-from hipclaim_runner.checks.bench import Bench
+from hipclaim_runner.checks.arena import BufferPlacement
+from hipclaim_runner.checks.prepared_device import PreparedDevice
 from hipclaim_runner.progress import Progress, Stage
 
 _SOURCE = Path(__file__).with_name("probes.hip")
@@ -29,57 +29,62 @@ class NotOffered(HipclaimError):
     """The device lacks a feature that lanes can do without."""
 
 
-def launch(bench: Bench, progress: Progress) -> str:
-    out = _words(bench, np.zeros(3 * 70))
-    _run(bench, "number_threads", [out], blocks=3, threads=70)
-    _expect(bench, out, np.arange(3 * 70) + 1, "the threads' numbers")
+def launch(prepared: PreparedDevice, progress: Progress) -> str:
+    out = _words(prepared, np.zeros(3 * 70))
+    _run(prepared, "number_threads", [out], blocks=3, threads=70)
+    _expect(prepared, out, np.arange(3 * 70) + 1, "the threads' numbers")
     return "3 blocks of 70 threads"
 
 
-def wavefront(bench: Bench, progress: Progress) -> str:
-    out, width = _words(bench, np.zeros(128)), bench.device.target.wave_size
-    _run(bench, "count_lanes", [out], threads=128)
-    _expect(bench, out, np.full(128, width), "the lanes in a ballot")
+def wavefront(prepared: PreparedDevice, progress: Progress) -> str:
+    out, width = _words(prepared, np.zeros(128)), prepared.device.target.wave_size
+    _run(prepared, "count_lanes", [out], threads=128)
+    _expect(prepared, out, np.full(128, width), "the lanes in a ballot")
     return f"{width} lanes, as the target says"
 
 
-def shuffles_and_barriers(bench: Bench, progress: Progress) -> str:
-    out = _words(bench, np.zeros(4 * _SUM_THREADS))
-    _run(bench, "sum_squares", [out], blocks=4, threads=_SUM_THREADS)
+def shuffles_and_barriers(prepared: PreparedDevice, progress: Progress) -> str:
+    out = _words(prepared, np.zeros(4 * _SUM_THREADS))
+    _run(prepared, "sum_squares", [out], blocks=4, threads=_SUM_THREADS)
     sums = (np.arange(4 * _SUM_THREADS).reshape(4, -1) ** 2).sum(axis=1)
-    _expect(bench, out, sums.repeat(_SUM_THREADS), "the blocks' sums")
+    _expect(prepared, out, sums.repeat(_SUM_THREADS), "the blocks' sums")
     return f"sums over blocks of {_SUM_THREADS} threads are exact"
 
 
-def launch_limits(bench: Bench, progress: Progress) -> str:
-    threads, shared = bench.device.target.max_block_threads, bench.device.target.max_shared_bytes
-    out = _words(bench, np.zeros(threads + 1))
+def launch_limits(prepared: PreparedDevice, progress: Progress) -> str:
+    threads, shared = (
+        prepared.device.target.max_block_threads,
+        prepared.device.target.max_shared_bytes,
+    )
+    out = _words(prepared, np.zeros(threads + 1))
     args = [out, np.int32(shared // _WORD)]
-    kernel = bench.device.compile(_SOURCE).kernel("reverse_in_shared")
+    kernel = prepared.device.compile(_SOURCE).kernel("reverse_in_shared")
     for block, shared_bytes in ((threads + 1, shared), (threads, shared + _WORD)):
         with suppress(DeviceError):  # As an engine might. The next wait must still raise it.
             kernel.launch((1,), (block,), args, shared_bytes)
         with suppress(DeviceError):
-            bench.device.synchronize()
+            prepared.device.synchronize()
             raise Failed(f"{block} threads with {shared_bytes} shared bytes were not refused")
-    _expect(bench, out, np.zeros(threads + 1), "the output of a refused launch")
+    _expect(prepared, out, np.zeros(threads + 1), "the output of a refused launch")
     kernel.launch((1,), (threads,), args, shared)
-    bench.device.synchronize()
-    _expect(bench, out, np.arange(threads, -1, -1), "the output of the largest launch")
+    prepared.device.synchronize()
+    _expect(prepared, out, np.arange(threads, -1, -1), "the output of the largest launch")
     return f"{threads} threads and {shared} shared bytes run; more of either is refused"
 
 
-def access_beyond(bench: Bench, progress: Progress, *, end: Placement, writes: bool) -> None:
+def access_beyond(
+    prepared: PreparedDevice, progress: Progress, *, end: BufferPlacement, writes: bool
+) -> None:
     """Touch the word at one end of a buffer, and then the one beyond it, which should fault."""
-    _require_pages(bench)
-    guarded = Buffer(bench.arena.place(((0, 4 * _WORD),), _WORD, end).address, 4 * _WORD)
-    bench.device.write(guarded.address, np.full(4, 7, np.int32))
-    other = _words(bench, np.full(1, 7))
+    _require_pages(prepared)
+    guarded = Buffer(prepared.arena.place(((0, 4 * _WORD),), _WORD, end).address, 4 * _WORD)
+    prepared.device.write(guarded.address, np.full(4, 7, np.int32))
+    other = _words(prepared, np.full(1, 7))
 
     def touch(index: int) -> None:
         sides = [(guarded, np.int64(index)), (other, np.int64(0))]
         source, target = reversed(sides) if writes else sides
-        _run(bench, "copy_word", [*source, *target])
+        _run(prepared, "copy_word", [*source, *target])
 
     inside, beyond = (0, -1) if end == "start" else (3, 4)
     try:
@@ -90,54 +95,54 @@ def access_beyond(bench: Bench, progress: Progress, *, end: Placement, writes: b
     touch(beyond)
 
 
-def misaligned_vector(bench: Bench, progress: Progress) -> None:
+def misaligned_vector(prepared: PreparedDevice, progress: Progress) -> None:
     """Faults, or returns if the device reads the right words."""
-    source, out = _words(bench, np.arange(8)), _words(bench, np.zeros(4))
+    source, out = _words(prepared, np.arange(8)), _words(prepared, np.zeros(4))
     try:
-        _run(bench, "copy_vector", [source, out])
+        _run(prepared, "copy_vector", [source, out])
     except DeviceError as error:
         raise Failed(f"an aligned access failed: {error}") from None
     progress(FAULTING)
-    _run(bench, "copy_vector", [Buffer(source.address + _WORD, 4 * _WORD), out])
-    _expect(bench, out, np.arange(1, 5), "a misaligned vector")
+    _run(prepared, "copy_vector", [Buffer(source.address + _WORD, 4 * _WORD), out])
+    _expect(prepared, out, np.arange(1, 5), "a misaligned vector")
 
 
-def far_offsets(bench: Bench, progress: Progress) -> str:
-    _require_pages(bench)
+def far_offsets(prepared: PreparedDevice, progress: Progress) -> str:
+    _require_pages(prepared)
     indices = (1, 2**31 + 1, 2**32 + 1)
-    region = bench.arena.place(tuple((i * _WORD, _WORD) for i in indices), _WORD, "start")
-    vast, marks = Buffer(region.address, region.nbytes), _words(bench, np.arange(3) + 7)
-    back = _words(bench, np.zeros(3))
+    region = prepared.arena.place(tuple((i * _WORD, _WORD) for i in indices), _WORD, "start")
+    vast, marks = Buffer(region.address, region.nbytes), _words(prepared, np.arange(3) + 7)
+    back = _words(prepared, np.zeros(3))
     for mark, index in enumerate(indices):
-        _run(bench, "copy_word", [marks, np.int64(mark), vast, np.int64(index)])
+        _run(prepared, "copy_word", [marks, np.int64(mark), vast, np.int64(index)])
     for mark, index in enumerate(indices):
         word = Buffer(vast.address + index * _WORD, _WORD)
-        _expect(bench, word, np.full(1, mark + 7), f"element {index}")
-        _run(bench, "copy_word", [vast, np.int64(index), back, np.int64(mark)])
-    _expect(bench, back, np.arange(3) + 7, "the elements read back")
-    bench.arena.release()
+        _expect(prepared, word, np.full(1, mark + 7), f"element {index}")
+        _run(prepared, "copy_word", [vast, np.int64(index), back, np.int64(mark)])
+    _expect(prepared, back, np.arange(3) + 7, "the elements read back")
+    prepared.arena.release()
     return "elements past 2^31 and 2^32 are written and read"
 
 
-def _require_pages(bench: Bench) -> None:
-    if bench.device.pages is None:
+def _require_pages(prepared: PreparedDevice) -> None:
+    if prepared.device.pages is None:
         raise NotOffered("the runtime has no virtual memory")
 
 
-def _words(bench: Bench, values: NDArray[Any]) -> Buffer:
-    buffer = Buffer(bench.device.allocate(values.size * _WORD), values.size * _WORD)
-    bench.device.write(buffer.address, values.astype(np.int32))
+def _words(prepared: PreparedDevice, values: NDArray[Any]) -> Buffer:
+    buffer = Buffer(prepared.device.allocate(values.size * _WORD), values.size * _WORD)
+    prepared.device.write(buffer.address, values.astype(np.int32))
     return buffer
 
 
 def _run(
-    bench: Bench, kernel: str, args: Sequence[object], blocks: int = 1, threads: int = 1
+    prepared: PreparedDevice, kernel: str, args: Sequence[object], blocks: int = 1, threads: int = 1
 ) -> None:
-    bench.device.compile(_SOURCE).kernel(kernel).launch((blocks,), (threads,), args)
-    bench.device.synchronize()
+    prepared.device.compile(_SOURCE).kernel(kernel).launch((blocks,), (threads,), args)
+    prepared.device.synchronize()
 
 
-def _expect(bench: Bench, buffer: Buffer, wanted: NDArray[Any], what: str) -> None:
-    got = bench.device.read(buffer.address, buffer.nbytes).view(np.int32)
+def _expect(prepared: PreparedDevice, buffer: Buffer, wanted: NDArray[Any], what: str) -> None:
+    got = prepared.device.read(buffer.address, buffer.nbytes).view(np.int32)
     for at in np.flatnonzero(got != wanted)[:1]:
         raise Failed(f"{what}: got {got[at]} at {at}, wanted {wanted[at]:.0f}")

@@ -7,12 +7,12 @@ from itertools import chain, product
 from hipclaim.errors import DeviceFault, HipclaimError
 from hipclaim.printing import counted, say
 from hipclaim.suite import Suite
-from hipclaim_runner.checks.arena import Placement
+from hipclaim_runner.checks.arena import BufferPlacement
 from hipclaim_runner.self_test import on_cases, probes
 from hipclaim_runner.worker import Spec, Worker, WorkerLost
 
 _SECONDS_A_JOB = 300
-_ENDS: tuple[Placement, ...] = ("start", "end")
+_ENDS: tuple[BufferPlacement, ...] = ("start", "end")
 
 
 def run_self_test(kind: str, arch: str | None, starter: Suite) -> int:

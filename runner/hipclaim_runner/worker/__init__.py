@@ -23,6 +23,7 @@ from hipclaim_runner.devices.rocm import rocm_variables
 from hipclaim_runner.progress import Stage
 from hipclaim_runner.settings import Settings
 from hipclaim_runner.worker.choice import arch_hint, named_kind
+from hipclaim_runner.worker.gpu_lock import DeadlinePassed, GpuLock, lacked_memory
 from hipclaim_runner.worker.link import Link, Silence
 from hipclaim_runner.worker.messages import (
     Identity,
@@ -32,7 +33,6 @@ from hipclaim_runner.worker.messages import (
     WorkerLost,
     difference,
 )
-from hipclaim_runner.worker.turns import OutOfTime, Turns, lacked_memory
 
 __all__ = [
     "OUT_OF_TIME",
@@ -79,7 +79,7 @@ class Worker:
         self._spec = spec
         self._identity = expected
         self._failed_restarts: list[HipclaimError] = []
-        self._turns: Turns | None = None  # Set if other workers share the GPU.
+        self._gpu_lock: GpuLock | None = None  # Set if other workers share the GPU.
         self._is_used = False  # Whether the present process has had a case.
         self._link = self._new_link()
 
@@ -107,21 +107,21 @@ class Worker:
         """A case that the monotonic `deadline` cuts short is `not_run`: no fault of the engine."""
         kind = self.open().kind
         seconds = default_timeout(case, kind) if timeout is None else timeout
-        if self._turns is None:
+        if self._gpu_lock is None:
             was_used, result = self._is_used, self._run(case, settings, seconds, deadline)
             if not (was_used and lacked_memory(result)):
                 return result
             self.rest()  # The engine may have kept the memory of earlier cases.
             return self._run(case, settings, seconds, deadline)
         try:
-            with self._turns.take(deadline=deadline):
+            with self._gpu_lock.take(deadline=deadline):
                 result = self._run(case, settings, seconds, deadline)
             if not lacked_memory(result):
                 return result
             self.rest()
-            with self._turns.take(alone=True, deadline=deadline), self._whole_gpu():
+            with self._gpu_lock.take(alone=True, deadline=deadline), self._whole_gpu():
                 return self._run(case, settings, seconds, deadline)
-        except OutOfTime:
+        except DeadlinePassed:
             return OUT_OF_TIME
 
     def rest(self) -> None:
@@ -161,7 +161,7 @@ class Worker:
         return result
 
     def call(self, job: Callable[..., T], seconds: float) -> T:
-        """Run `job(bench, progress)` in a worker with no engine, and raise what it raises.
+        """Run `job(prepared, progress)` in a worker with no engine, and raise what it raises.
 
         A job that raises costs the process, since its device may have faulted.
         """
@@ -178,9 +178,9 @@ class Worker:
 
     def close(self) -> None:
         self._link.close()
-        if self._turns:
-            self._turns.close()
-            self._turns = None
+        if self._gpu_lock:
+            self._gpu_lock.close()
+            self._gpu_lock = None
 
     def _new_link(self) -> Link:
         limits = dict.fromkeys(_THREAD_COUNTS, "1") if self._spec.shares_cores else {}
@@ -230,11 +230,11 @@ class Worker:
 
     def _introduce(self, spec: Spec) -> Identity:
         first, seconds = Stage("opening the device", False), stage_seconds()
-        with self._turns.take() if self._turns else nullcontext():
+        with self._gpu_lock.take() if self._gpu_lock else nullcontext():
             answer = self._link.ask(spec, first, seconds, each_stage=True)
         if isinstance(answer, Placement):
             if answer.sharers > 1:
-                self._turns = Turns(spec.device, answer.gpu)
+                self._gpu_lock = GpuLock(spec.device, answer.gpu)
             proceed = self._start if answer.hides_others else self._introduce
             identity = proceed(replace(spec, placement=answer))
             self._spec = replace(self._spec, placement=answer)

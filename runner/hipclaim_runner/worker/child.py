@@ -18,15 +18,15 @@ from hipclaim.report import Result
 from hipclaim.time_limits import leave_limits_to_owner
 from hipclaim.verdict import Outcome
 from hipclaim_runner.case import run_case
-from hipclaim_runner.checks.bench import Bench
+from hipclaim_runner.checks.prepared_device import PreparedDevice
 from hipclaim_runner.devices import OFFLINE, has_gpus, open_device
 from hipclaim_runner.devices.base import Backend
 from hipclaim_runner.devices.discovery import place
 from hipclaim_runner.engines import arch_of, load_engine, open_engine, versions_of
 from hipclaim_runner.progress import Stage
+from hipclaim_runner.worker.gpu_lock import SECONDS_BETWEEN_TRIES, GpuLock
 from hipclaim_runner.worker.leaks import Leaks
 from hipclaim_runner.worker.messages import Identity, Last, Spec, StageBoard, WorkerError
-from hipclaim_runner.worker.turns import SECONDS_BETWEEN_TRIES, Turns
 
 _MAY_BE_FOR_WANT = (Outcome.ERROR, Outcome.QUERY_ERROR, Outcome.UNVERIFIABLE, Outcome.SKIPPED)
 
@@ -48,13 +48,13 @@ def serve(channel: Connection, board: StageBoard) -> None:
 
 def _serve(channel: Connection, board: StageBoard) -> None:
     spec: Spec = channel.recv()
-    placement, turns = spec.placement, None
+    placement, gpu_lock = spec.placement, None
     try:
         if placement:
             placement.apply(spec.device)
             if placement.sharers > 1:
-                turns = Turns(spec.device, placement.gpu)
-                turns.move_in()
+                gpu_lock = GpuLock(spec.device, placement.gpu)
+                gpu_lock.move_in()
         elif has_gpus(spec.device):
             placement = place(spec.device, spec.arch, spec.gpus, spec.seat)
             if placement.hides_others or placement.sharers > 1:
@@ -71,7 +71,7 @@ def _serve(channel: Connection, board: StageBoard) -> None:
         return
     if spec.engine is None:
         channel.send(identity)
-        _serve_jobs(channel, board, Bench(device))
+        _serve_jobs(channel, board, PreparedDevice(device))
         device.close()
         return
     try:
@@ -89,29 +89,29 @@ def _serve(channel: Connection, board: StageBoard) -> None:
         board.post(Stage("loading the suite's own ops", in_engine=True))
         with lasting_objects():
             known_ops()
-        bench = Bench(device, placement.sharers if placement else 1)
+        prepared = PreparedDevice(device, placement.sharers if placement else 1)
     except HipclaimError as error:
         channel.send(WorkerError(str(error)))
         return
     leaks = Leaks(spec.seat.count)
     channel.send(identity)
-    _serve_cases(channel, board, turns, engine, bench, leaks)
+    _serve_cases(channel, board, gpu_lock, engine, prepared, leaks)
 
 
 def _serve_cases(
     channel: Connection,
     board: StageBoard,
-    turns: Turns | None,
+    gpu_lock: GpuLock | None,
     engine: Engine,
-    bench: Bench,
+    prepared: PreparedDevice,
     leaks: Leaks,
 ) -> None:
     folder, suspicions = os.open(os.curdir, getattr(os, "O_PATH", 0)), board.place_for_suspicions()
-    while request := _next_request(channel, turns):
+    while request := _next_request(channel, gpu_lock):
         case, settings = request
-        bench.device.watch(suspicions)
+        prepared.device.watch(suspicions)
         try:
-            result = _with_plain_values(run_case(case, engine, bench, settings, board.post))
+            result = _with_plain_values(run_case(case, engine, prepared, settings, board.post))
         except Exception as error:
             error.add_note(leaks.explanation())
             raise
@@ -125,8 +125,8 @@ def _serve_cases(
             channel.send(Last(result))
             return
         channel.send(result)
-    bench.close()
-    bench.device.close()
+    prepared.close()
+    prepared.device.close()
 
 
 def _goes_back_to(folder: int) -> bool:
@@ -137,9 +137,9 @@ def _goes_back_to(folder: int) -> bool:
     return False
 
 
-def _next_request(channel: Connection, turns: Turns | None) -> Any:
-    while turns and not channel.poll(SECONDS_BETWEEN_TRIES):
-        if turns.must_leave():
+def _next_request(channel: Connection, gpu_lock: GpuLock | None) -> Any:
+    while gpu_lock and not channel.poll(SECONDS_BETWEEN_TRIES):
+        if gpu_lock.must_leave():
             os._exit(0)  # At once: a thread of the engine's must not keep the memory.
     return channel.recv()
 
@@ -156,13 +156,13 @@ def _open(engine: Engine, device: Backend) -> None:
         ) from error
 
 
-def _serve_jobs(channel: Connection, board: StageBoard, bench: Bench) -> None:
+def _serve_jobs(channel: Connection, board: StageBoard, prepared: PreparedDevice) -> None:
     while job := channel.recv():
         try:
-            channel.send(job(bench, board.post))
+            channel.send(job(prepared, board.post))
         except HipclaimError as error:
             channel.send(error)
-    bench.close()
+    prepared.close()
 
 
 def _with_plain_values(result: Result) -> Result:

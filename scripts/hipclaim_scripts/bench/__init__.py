@@ -79,9 +79,9 @@ def command(ctx: click.Context, /, **options: Any) -> None:
     Exits 1 if a case fails, is slower than the baseline beyond doubt, or is no longer run, and 2
     if nothing could be timed or compared.
     """
-    from hipclaim_scripts.bench.session import Request, bench
+    from hipclaim_scripts.bench.session import BenchRequest, bench
 
-    request = Request.of(**options)
+    request = BenchRequest.of(**options)
     if request.baseline_run and request.has_live_baseline:
         ctx.fail("--baseline-run goes with neither --baseline-engine nor --baseline-solver.")
     ctx.exit(bench(request))

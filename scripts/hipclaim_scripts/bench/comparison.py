@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from hipclaim.case import Case
 from hipclaim.printing import counted, say
 from hipclaim_scripts.bench.evidence import compare
-from hipclaim_scripts.bench.saved import Run
+from hipclaim_scripts.bench.saved import SavedTimes
 from hipclaim_scripts.bench.table import change_text, times_line
 
 
-class Comparison:
-    def __init__(self, cases: Sequence[Case], ours: Run, theirs: Run) -> None:
+class BaselineComparison:
+    def __init__(self, cases: Sequence[Case], ours: SavedTimes, theirs: SavedTimes) -> None:
         self._cases = cases
         self._ours = {timed.test: timed for timed in ours.cases}
         # A renamed case is found by its digest. Among twins, the one of the same name is right.
@@ -45,14 +45,14 @@ class Comparison:
                 say(["  baseline  has no time"])
         if overall is None:
             return False
-        findings = Counter(change.finding(threshold) for change in changes)
-        tally = ", ".join(f"{n:,} {finding}" for finding, n in sorted(findings.items()))
+        counts = Counter(change.classified(threshold) for change in changes)
+        tally = ", ".join(f"{n:,} {word}" for word, n in sorted(counts.items()))
         say([f"Compared {counted(len(changes), 'case')}: {tally}."])
         say([f"Geometric mean of the speeds: {change_text(overall, threshold)}."])
-        findings[overall.finding(threshold)] += 1
-        if findings["unsure"]:
+        counts[overall.classified(threshold)] += 1
+        if counts["unsure"]:
             say(["Unsure: past the threshold, but noise could explain it. More --rounds may tell."])
-        return bool(findings["slower"])
+        return bool(counts["slower"])
 
     def show_gaps(self, untimed: Mapping[str, str]) -> bool:
         """Returns whether a case is lost."""

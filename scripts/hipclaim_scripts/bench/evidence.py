@@ -11,7 +11,7 @@ FALSE_ALARM_RATE = 0.01  # Of a whole comparison, however many cases it has.
 _TRIMMED_SHARE = 0.2  # Of the rounds, at each end: a busy machine spoils a few.
 
 Rounds = Sequence[float]
-Finding = Literal["slower", "faster", "unsure", "same"]
+SpeedChange = Literal["slower", "faster", "unsure", "same"]
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Change:
         factor = math.exp(min(self.doubt, 100))  # A few wild rounds could overflow it.
         return self.speed / factor, self.speed * factor
 
-    def finding(self, threshold: float) -> Finding:
+    def classified(self, threshold: float) -> SpeedChange:
         size = abs(self.slowdown)
         if size <= math.log1p(threshold):
             return "same"

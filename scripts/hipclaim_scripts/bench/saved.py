@@ -25,7 +25,7 @@ class Timed(msgspec.Struct, frozen=True):
     seconds: Annotated[list[_Seconds], msgspec.Meta(min_length=5)]  # Each round's median.
 
 
-class Run(msgspec.Struct, frozen=True):
+class SavedTimes(msgspec.Struct, frozen=True):
     engine: str
     solver: str | None  # If it was forced.
     device: str
@@ -44,7 +44,7 @@ class Run(msgspec.Struct, frozen=True):
         return f"{self.arch} ({self.device}, {self.platform})"
 
     @classmethod
-    def read(cls, path: Path) -> "Run":
+    def read(cls, path: Path) -> "SavedTimes":
         document = read_json(path)
         if not isinstance(document, dict) or _VERSION_KEY not in document:
             raise FileError(path, f"is no saved run: it lacks {_VERSION_KEY}")
@@ -63,4 +63,4 @@ class Run(msgspec.Struct, frozen=True):
         write_bytes(path, msgspec.json.format(document) + b"\n")
 
 
-SAVED_RUN = OutputKind("saved run", Run.read)
+SAVED_RUN = OutputKind("saved run", SavedTimes.read)

@@ -16,14 +16,14 @@ from hipclaim_runner.settings import Settings
 from hipclaim_runner.worker import Worker
 from hipclaim_scripts._solver_words import read_store
 from hipclaim_scripts._timed_cases import TimingRequest, cases_to_time
-from hipclaim_scripts.bench.comparison import Comparison
-from hipclaim_scripts.bench.saved import SAVED_RUN, Run
+from hipclaim_scripts.bench.comparison import BaselineComparison
+from hipclaim_scripts.bench.saved import SAVED_RUN, SavedTimes
 from hipclaim_scripts.bench.sides import Side, measure
 from hipclaim_scripts.bench.table import times_line
 
 
 @dataclass(frozen=True)
-class Request(TimingRequest):
+class BenchRequest(TimingRequest):
     solver: str | None
     store: Path | None
     baseline_engine: str | None
@@ -40,7 +40,7 @@ class Request(TimingRequest):
 
 
 @signals_as_interrupt()
-def bench(request: Request) -> int:
+def bench(request: BenchRequest) -> int:
     """Returns the exit status."""
     try:
         return _bench(request)
@@ -48,9 +48,9 @@ def bench(request: Request) -> int:
         raise HipclaimError("interrupted") from None
 
 
-def _bench(request: Request) -> int:
+def _bench(request: BenchRequest) -> int:
     selection = request.select()
-    saved = Run.read(request.baseline_run) if request.baseline_run else None
+    saved = SavedTimes.read(request.baseline_run) if request.baseline_run else None
     if request.save:
         _check_destination(request.save, request.baseline_run)
     with ExitStack() as workers:
@@ -72,7 +72,7 @@ def _check_destination(path: Path, baseline: Path | None) -> None:
         raise FileError(path, "is the baseline, which a slower run must not replace")
 
 
-def _open_sides(request: Request, workers: ExitStack) -> list[Side]:
+def _open_sides(request: BenchRequest, workers: ExitStack) -> list[Side]:
     """The candidate, and then any baseline that runs now."""
     store = read_store(request.store) if request.store else None
     ours = theirs = workers.enter_context(Worker(request.spec))
@@ -94,11 +94,11 @@ def _open_sides(request: Request, workers: ExitStack) -> list[Side]:
     return sides
 
 
-def _live_baseline(sides: list[Side]) -> Run | None:
+def _live_baseline(sides: list[Side]) -> SavedTimes | None:
     return sides[1].as_run() if len(sides) > 1 else None
 
 
-def _introduce(request: Request, ours: Run, theirs: Run | None) -> None:
+def _introduce(request: BenchRequest, ours: SavedTimes, theirs: SavedTimes | None) -> None:
     against = ""
     if theirs:
         source = f" in {shown(request.baseline_run)}" if request.baseline_run else ""
@@ -113,16 +113,16 @@ def _introduce(request: Request, ours: Run, theirs: Run | None) -> None:
 
 
 def _conclude(
-    request: Request,
+    request: BenchRequest,
     cases: list[Case],
     candidate: Side,
-    baseline: Run | None,
+    baseline: SavedTimes | None,
     left_out: Counter[str],
     failures: int,
 ) -> int:
     run, slower, lost, compared = candidate.as_run(), False, False, True
     if baseline:
-        comparison = Comparison(cases, run, baseline)
+        comparison = BaselineComparison(cases, run, baseline)
         drift = request.drift if request.baseline_run else None
         slower = comparison.show_times(request.threshold, drift)
         lost, compared = comparison.show_gaps(candidate.untimed), bool(comparison.compared)

@@ -12,7 +12,7 @@ from hipclaim.verdict import FAILED_IN_USE, Outcome
 from hipclaim_runner.settings import Settings
 from hipclaim_runner.worker import Worker
 from hipclaim_scripts._timed_cases import show_failure
-from hipclaim_scripts.bench.saved import SHORTEST_SECONDS, Run, Timed
+from hipclaim_scripts.bench.saved import SHORTEST_SECONDS, SavedTimes, Timed
 
 
 class Side:
@@ -36,9 +36,9 @@ class Side:
         if case.test in self._timed and (result := self._run(case, self._settings.samples)):
             self._timed[case.test].seconds.append(max(median(result.times), SHORTEST_SECONDS))
 
-    def as_run(self) -> Run:
+    def as_run(self) -> SavedTimes:
         identity = self.identity
-        return Run(
+        return SavedTimes(
             engine=identity.engine,
             solver=self._settings.solver,
             device=identity.device,

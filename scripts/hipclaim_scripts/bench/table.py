@@ -9,7 +9,7 @@ from hipclaim_scripts.bench.saved import Timed
 
 # About where a GPU's fp32 arithmetic, and no longer its memory, sets the pace.
 _FLOP_PER_BYTE = 8
-_FINDINGS = {"slower": "SLOWER", "faster": "faster", "unsure": "unsure", "same": "within threshold"}
+_WORDS = {"slower": "SLOWER", "faster": "faster", "unsure": "unsure", "same": "within threshold"}
 
 
 def times_line(role: str, case: Case, timed: Timed) -> str:
@@ -23,8 +23,8 @@ def times_line(role: str, case: Case, timed: Timed) -> str:
 
 def change_text(change: Change, threshold: float) -> str:
     slowest, fastest = change.speed_range
-    finding = _FINDINGS[change.finding(threshold)]
-    return f"{change.speed:.3f}x ({slowest:.3g} to {fastest:.3g}), {finding}"
+    word = _WORDS[change.classified(threshold)]
+    return f"{change.speed:.3f}x ({slowest:.3g} to {fastest:.3g}), {word}"
 
 
 def rate(case: Case, seconds: float) -> str:

@@ -7,7 +7,7 @@ from hipclaim.case import DIGEST_VERSION, Case
 from hipclaim.config import EngineConfig
 from hipclaim.ops import HOW_TO_LOAD
 from hipclaim.printing import counted
-from hipclaim.report import Row, Run
+from hipclaim.report import ReportHeader, Row
 from hipclaim.verdict import Outcome, is_deep_enough
 from hipclaim_scripts._overrides import laxness
 
@@ -51,7 +51,7 @@ class Refusal(NamedTuple):
     detail: str = ""
 
 
-def objection_to(run: Run) -> str | None:
+def objection_to(run: ReportHeader) -> str | None:
     """Why this lane can prove no claim, if so."""
     if run.weakened:
         return f"the lane was weakened ({'; '.join(run.weakened)}), though its failures still veto"

@@ -10,7 +10,7 @@ import msgspec
 
 from hipclaim.bundle import SWEEP_FILE, name_piece
 from hipclaim.errors import FieldError
-from hipclaim.report import Report, Row, Run
+from hipclaim.report import Report, ReportHeader, Row
 from hipclaim.schema import convert
 from hipclaim.suite import UPSTREAM_BUNDLES
 from hipclaim.verdict import Outcome, Verdict
@@ -97,7 +97,8 @@ def reports_of(text: str, results: GtestResults, path: Path) -> list[LogReport]:
     printed = repr((summary, results.closing, [results.times.get(test) for test in tests]))
     run_id = hashlib.sha256(printed.encode()).hexdigest()
     return [
-        LogReport(path, Run(*lane, id=run_id), tuple(rows), None) for lane, rows in by_lane.items()
+        LogReport(path, ReportHeader(*lane, id=run_id), tuple(rows), None)
+        for lane, rows in by_lane.items()
     ]
 
 

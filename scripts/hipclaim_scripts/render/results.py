@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from hipclaim.report import Report, Row, Run
+from hipclaim.report import Report, ReportHeader, Row
 from hipclaim.verdict import FAILED_IN_USE, Outcome
 from hipclaim_scripts._lane import Lane
 
@@ -107,7 +107,7 @@ def _notes(row: Row) -> tuple[str, ...]:
     return tuple(note for note in notes if note)
 
 
-def _start(run: Run) -> datetime:
+def _start(run: ReportHeader) -> datetime:
     """A lane that does not say when it ran is older than any that does."""
     try:
         start = datetime.fromisoformat(run.started)

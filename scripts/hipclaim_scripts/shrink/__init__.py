@@ -71,9 +71,9 @@ def command(
     Exits 0 once that is saved, and 2 if the case does not fail.
     """
     from hipclaim_runner.worker import Spec
-    from hipclaim_scripts.shrink.session import Request, shrink
+    from hipclaim_scripts.shrink.session import ShrinkRequest, shrink
 
-    request = Request(
+    request = ShrinkRequest(
         test=test_name,
         suite=Suite.find(suite_folder),
         spec=Spec(engine, device, arch),

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
-class OutOfTime(BaseException):
+class BudgetSpent(BaseException):
     """Like Ctrl-C, it must pass through code that catches `Exception`."""
 
 
 @contextmanager
 def time_limit(seconds: float) -> Iterator[None]:
     def expire(*_: object) -> None:
-        raise OutOfTime
+        raise BudgetSpent
 
     with handled(signal.SIGALRM, expire):
         try:

@@ -26,7 +26,7 @@ from hipclaim_runner.lane.configuration import Configuration
 from hipclaim_runner.settings import Settings
 from hipclaim_runner.worker import Spec, Worker, WorkerError
 from hipclaim_scripts._finding import find_case
-from hipclaim_scripts.shrink.interrupts import OutOfTime, handled, time_limit
+from hipclaim_scripts.shrink.interrupts import BudgetSpent, handled, time_limit
 from hipclaim_scripts.shrink.saving import resized, save, suite_at
 from hipclaim_scripts.shrink.search import Search
 from hipclaim_scripts.shrink.sketch import whole_numbers
@@ -38,7 +38,7 @@ _STORE_FILE = "shrunk.tuning.jsonl"
 
 
 @dataclass(frozen=True)
-class Request:
+class ShrinkRequest:
     test: str
     suite: Suite
     spec: Spec
@@ -56,7 +56,7 @@ class Reproducer:
     result: Result | None = None  # Of its run from disk, if that failed the same way.
 
 
-def shrink(request: Request) -> None:
+def shrink(request: ShrinkRequest) -> None:
     case, output = find_case(request.suite, request.test), suite_at(request.output)
     with Worker(request.spec) as worker, signals_as_interrupt():
         session = _Session(request, case, output, worker)
@@ -79,7 +79,7 @@ def shrink(request: Request) -> None:
 
 
 class _Session:
-    def __init__(self, request: Request, case: Case, output: Suite, worker: Worker) -> None:
+    def __init__(self, request: ShrinkRequest, case: Case, output: Suite, worker: Worker) -> None:
         """Raises `HipclaimError` unless the case fails in a way that can be shrunk."""
         self._request, self._case, self._output = request, case, output
         self._identity = identity = worker.open()
@@ -120,7 +120,7 @@ class _Session:
                     return
                 search.run()
             ending = "No simpler case that was tried fails the same way"
-        except OutOfTime:
+        except BudgetSpent:
             ending = "The budget is spent; shrink the saved case to go on"
         except KeyboardInterrupt:
             ending = "Interrupted"

@@ -48,6 +48,6 @@ def command(ctx: click.Context, /, **options: Any) -> None:
 
     Exits 1 if a candidate is wrong, and 2 if there is nothing to tune.
     """
-    from hipclaim_scripts.tune.session import Request, tune
+    from hipclaim_scripts.tune.session import TuneRequest, tune
 
-    ctx.exit(tune(Request.of(**options)))
+    ctx.exit(tune(TuneRequest.of(**options)))

@@ -17,7 +17,7 @@ _SHORTEST_SECONDS = 1e-9
 
 
 @dataclass
-class Search:
+class CandidateSearch:
     run: Callable[[Settings], Result]
     settings: Settings
     budget: float

@@ -19,18 +19,18 @@ from hipclaim_runner.settings import ALL_SOLVERS, Settings
 from hipclaim_runner.worker import Worker
 from hipclaim_scripts._solver_words import duration, read_store, with_parameters
 from hipclaim_scripts._timed_cases import TimingRequest, cases_to_time, show_failure
-from hipclaim_scripts.tune.search import Search
+from hipclaim_scripts.tune.search import CandidateSearch
 
 
 @dataclass(frozen=True)
-class Request(TimingRequest):
+class TuneRequest(TimingRequest):
     solver: str
     store: Path
     budget: float
 
 
 @signals_as_interrupt()
-def tune(request: Request) -> int:
+def tune(request: TuneRequest) -> int:
     """Returns the exit status."""
     tuned: set[str] = set()
     try:
@@ -44,7 +44,7 @@ def tune(request: Request) -> int:
 
 
 class _Session:
-    def __init__(self, request: Request, worker: Worker, store: Store, tuned: set[str]) -> None:
+    def __init__(self, request: TuneRequest, worker: Worker, store: Store, tuned: set[str]) -> None:
         """`tuned` gets each problem as it is stored."""
         self._request, self._worker, self._store = request, worker, store
         self._identity = identity = worker.open()
@@ -86,7 +86,7 @@ class _Session:
             self._left_out[listing.reason.split("\n")[0] if skipped else "no solver applies"] += 1
         else:
             stored = self._store.find(self._identity.engine, self._identity.target, case.graph)
-            search = Search(run, self._settings, self._request.budget)
+            search = CandidateSearch(run, self._settings, self._request.budget)
             search.search(listing.candidates, {(old.solver, old.parameters) for old in stored})
             if search.best or search.faults:
                 self._save(case, search, listing.solvers)
@@ -94,7 +94,7 @@ class _Session:
             else:
                 self._left_out["every solver was skipped"] += 1
 
-    def _save(self, case: Case, search: Search, applicable: tuple[str, ...]) -> None:
+    def _save(self, case: Case, search: CandidateSearch, applicable: tuple[str, ...]) -> None:
         identity, problem = self._identity, problem_text(case.graph)
         place = (identity.engine, identity.target.arch, identity.target.platform, problem)
         found = [Tuned(*place, c.solver, c.id, c.parameters, s) for c, s in search.best.items()]
@@ -111,7 +111,7 @@ class _Session:
         if found:
             self._tuned.add(problem)
 
-    def _show(self, case: Case, search: Search) -> None:
+    def _show(self, case: Case, search: CandidateSearch) -> None:
         untried = f", {search.untried:,} beyond the budget" if search.untried else ""
         say([f"{case.test}: {counted(len(search.timed), 'candidate')} timed{untried}"])
         for candidate, seconds in sorted(search.best.items(), key=lambda pair: pair[1]):

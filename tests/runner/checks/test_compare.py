@@ -7,7 +7,7 @@ from hipclaim.arrays import numpy_type
 from hipclaim.dtypes import DATA_TYPES
 from hipclaim_reference.gpu import View
 from hipclaim_runner.checks.compare import shares_of_bound
-from hipclaim_runner.checks.findings import Findings
+from hipclaim_runner.checks.tallies import Tallies
 from hipclaim_runner.checks.tensors import compare
 from references import short_errors
 
@@ -58,17 +58,17 @@ LOWEST = float(np.finfo(np.float32).min)
         ("int32", 2**30 + 1, 2**30, 0, False),
     ],
 )
-def test_both_comparisons_agree_on(bench, dtype, got, wanted, bound, right):
+def test_both_comparisons_agree_on(prepared, dtype, got, wanted, bound, right):
     stored = np.array([got]).astype(numpy_type(dtype))
     wanted, bound = np.array([wanted], float), np.array([bound], float)
     [share] = shares_of_bound(stored.astype(float), wanted, bound, DATA_TYPES[dtype])
     assert (share <= 1) == right
 
-    bench.next_fill()
-    findings = Findings(bench, 1)
-    output = View.of(bench.upload(stored), dtype, (1,), (1,))
+    prepared.next_fill()
+    tallies = Tallies(prepared, 1)
+    output = View.of(prepared.upload(stored), dtype, (1,), (1,))
     expected = View.of(
-        bench.upload(wanted), "double", (1,), (1,), bench.upload(short_errors(bound))
+        prepared.upload(wanted), "double", (1,), (1,), prepared.upload(short_errors(bound))
     )
-    compare(bench, output, expected, findings.slot(0))
-    assert findings.read()[0]["count"] == (not right)
+    compare(prepared, output, expected, tallies.slot(0))
+    assert tallies.read()[0]["count"] == (not right)

@@ -10,14 +10,14 @@ from hipclaim.metadata import parse_metadata
 from hipclaim_reference.fills import Recipe
 from hipclaim_runner.checks.conditions import NAN, Conditions
 from hipclaim_runner.checks.execution import Execution
-from hipclaim_runner.checks.generator import Source
+from hipclaim_runner.checks.generator import InputSource
 from hipclaim_runner.checks.inputs import sources_for
 
 
-def on_device(bench, graph, source):
-    bench.next_fill()
-    execution = Execution(bench, graph, {0: source}, 0, Conditions(NAN, "end", reverse=False))
-    values = bench.download(execution.merged[0], range(source.tensor.size))
+def on_device(prepared, graph, source):
+    prepared.next_fill()
+    execution = Execution(prepared, graph, {0: source}, 0, Conditions(NAN, "end", reverse=False))
+    values = prepared.download(execution.merged[0], range(source.tensor.size))
     assert execution.memory_faults() == []
     return values.reshape(source.tensor.dims)
 
@@ -29,7 +29,7 @@ def own_values(metadata, dtype="float", seed=None):
 
 
 @pytest.mark.parametrize("dtype", DATA_TYPES)
-def test_the_device_draws_what_numpy_draws(bench, dtype):
+def test_the_device_draws_what_numpy_draws(prepared, dtype):
     of = DATA_TYPES[dtype]
     strides = None if of.bits < 8 else (1, 400, 13)
     graph = graph_of(abs_json((11, 8, 29), dtype, strides))
@@ -40,24 +40,24 @@ def test_the_device_draws_what_numpy_draws(bench, dtype):
         Recipe(1, 1, nan_share=0.1 if of.is_float and of.bits >= 8 else 0),
     ]
     for key, recipe in enumerate(recipes):
-        source = Source(graph.tensors[0], recipe, key=2**63 + key)
-        np.testing.assert_array_equal(on_device(bench, graph, source), source.values())
+        source = InputSource(graph.tensors[0], recipe, key=2**63 + key)
+        np.testing.assert_array_equal(on_device(prepared, graph, source), source.values())
 
 
-def test_a_tensor_that_numpy_draws_in_pieces_is_the_devices(bench):
+def test_a_tensor_that_numpy_draws_in_pieces_is_the_devices(prepared):
     graph = graph_of(abs_json((3, 151, 157), "half"))
-    source = Source(graph.tensors[0], Recipe(0, 0.01, random_sign=True, kept_share=0.9), key=5)
-    np.testing.assert_array_equal(on_device(bench, graph, source), source.values())
+    source = InputSource(graph.tensors[0], Recipe(0, 0.01, random_sign=True, kept_share=0.9), key=5)
+    np.testing.assert_array_equal(on_device(prepared, graph, source), source.values())
 
 
 @pytest.mark.parametrize("strides", [(0, 1), (1, 1), (2, 3)])
-def test_elements_that_share_an_address_share_a_value(bench, strides):
+def test_elements_that_share_an_address_share_a_value(prepared, strides):
     document = abs_json((6, 5))
     document["tensors"][0]["strides"] = list(strides)
     graph = parse_graph(document)
     for content in (Recipe(), np.arange(7.0)):
-        source = Source(graph.tensors[0], content)
-        np.testing.assert_array_equal(on_device(bench, graph, source), source.values())
+        source = InputSource(graph.tensors[0], content)
+        np.testing.assert_array_equal(on_device(prepared, graph, source), source.values())
 
 
 def test_a_range_is_used_as_written():

@@ -10,9 +10,9 @@ from hipclaim.tensor import strides_for
 from hipclaim_reference.fills import Recipe
 from hipclaim_reference.gpu import View
 from hipclaim_runner.checks import tensors
-from hipclaim_runner.checks.bench import Bench
-from hipclaim_runner.checks.findings import Findings, first_place
-from hipclaim_runner.checks.generator import Source
+from hipclaim_runner.checks.generator import InputSource
+from hipclaim_runner.checks.prepared_device import PreparedDevice
+from hipclaim_runner.checks.tallies import Tallies, first_place
 from references import short_errors
 
 LAYOUTS = {
@@ -42,32 +42,32 @@ EACH_LAYOUT = pytest.mark.parametrize("layout", LAYOUTS.values(), ids=list(LAYOU
 class Subject:
     """A tensor, aligned no further than its elements, between margins."""
 
-    def __init__(self, bench, dtype, layout):
-        bench.next_fill()
+    def __init__(self, prepared, dtype, layout):
+        prepared.next_fill()
         dims, strides = layout
-        self.bench = bench
+        self.prepared = prepared
         self.tensor = graph_of(abs_json(dims, dtype, strides)).tensors[0]
         item = self.tensor.type.item_bytes
         self.blank = np.full(self.tensor.nbytes // item + 1000, 0x3C3C, f"u{item}")
         self.offsets = 501 + np.tensordot(strides, np.indices(dims), 1).ravel()
-        self.address = bench.upload(self.blank)
+        self.address = prepared.upload(self.blank)
         self.view = View.of(self.address + 501 * item, dtype, dims, strides).merged()
 
     def write(self, words):
-        self.bench.device.write(self.address, words)
+        self.prepared.device.write(self.address, words)
 
     def read(self):
-        return self.bench.device.read(self.address, self.blank.nbytes).view(self.blank.dtype)
+        return self.prepared.device.read(self.address, self.blank.nbytes).view(self.blank.dtype)
 
     def filled(self, generator):
         self.write(self.blank)
-        tensors.fill(self.bench, self.view, generator)
+        tensors.fill(self.prepared, self.view, generator)
         return self.read()
 
     def found(self, launch, argument):
-        findings = Findings(self.bench, 1)
-        launch(self.bench, self.view, argument, findings.slot(0))
-        return findings.read()[0]
+        tallies = Tallies(self.prepared, 1)
+        launch(self.prepared, self.view, argument, tallies.slot(0))
+        return tallies.read()[0]
 
 
 @pytest.fixture
@@ -87,11 +87,11 @@ def agreed(monkeypatch):
 
 @EACH_TYPE
 @EACH_LAYOUT
-def test_they_fill_the_same_bits_and_find_the_same_changes(bench, agreed, dtype, layout):
-    subject, random = Subject(bench, dtype, layout), np.random.default_rng(0)
+def test_they_fill_the_same_bits_and_find_the_same_changes(prepared, agreed, dtype, layout):
+    subject, random = Subject(prepared, dtype, layout), np.random.default_rng(0)
     size = subject.tensor.size
     for key, recipe in enumerate(RECIPES):
-        generator = Source(subject.tensor, recipe, key=2**64 - 1 - key).generator
+        generator = InputSource(subject.tensor, recipe, key=2**64 - 1 - key).generator
         words = agreed(subject.filled, generator)
         assert agreed(subject.found, tensors.find_changed, generator)["count"] == 0
 
@@ -104,10 +104,10 @@ def test_they_fill_the_same_bits_and_find_the_same_changes(bench, agreed, dtype,
 
 @EACH_TYPE
 @EACH_LAYOUT
-def test_they_compare_alike(bench, agreed, dtype, layout):
-    subject, random = Subject(bench, dtype, layout), np.random.default_rng(0)
+def test_they_compare_alike(prepared, agreed, dtype, layout):
+    subject, random = Subject(prepared, dtype, layout), np.random.default_rng(0)
     size = subject.tensor.size
-    source = Source(subject.tensor, Recipe(nan_share=0.01))
+    source = InputSource(subject.tensor, Recipe(nan_share=0.01))
     subject.filled(source.generator)
     for wrong_count in (0, 1, size // 7, size):
         bounds = random.uniform(0.001, 0.01, size).astype(np.float32)
@@ -116,7 +116,7 @@ def test_they_compare_alike(bench, agreed, dtype, layout):
         bounds[random.random(size) < 0.1] = np.inf
         values[wrong], bounds[wrong] = random.uniform(2, 3, wrong_count), 0.01
         wanted = View.of(
-            bench.upload(values), "double", (size,), (1,), bench.upload(short_errors(bounds))
+            prepared.upload(values), "double", (size,), (1,), prepared.upload(short_errors(bounds))
         )
 
         found = agreed(subject.found, tensors.compare, wanted)
@@ -129,14 +129,14 @@ def test_they_compare_alike(bench, agreed, dtype, layout):
 def test_every_thread_of_a_block_is_heard(host, agreed, monkeypatch, at):
     """The host otherwise runs these kernels with one thread a block."""
     monkeypatch.setattr(host, "busy_threads", 512)
-    with closing(Bench(host)) as bench:
-        subject = Subject(bench, "half", LAYOUTS["channels last"])
+    with closing(PreparedDevice(host)) as prepared:
+        subject = Subject(prepared, "half", LAYOUTS["channels last"])
         size = subject.tensor.size
-        subject.filled(Source(subject.tensor, Recipe(0, 0)).generator)
+        subject.filled(InputSource(subject.tensor, Recipe(0, 0)).generator)
         values, bounds = np.zeros(size), np.full(size, np.inf, np.float32)
         values[at], bounds[at] = -6, 2
         wanted = View.of(
-            bench.upload(values), "double", (size,), (1,), bench.upload(short_errors(bounds))
+            prepared.upload(values), "double", (size,), (1,), prepared.upload(short_errors(bounds))
         )
         found = agreed(subject.found, tensors.compare, wanted)
         assert (found["count"], first_place(found)) == (1, at)
@@ -145,11 +145,11 @@ def test_every_thread_of_a_block_is_heard(host, agreed, monkeypatch, at):
 
 
 @EACH_TYPE
-def test_the_checksum_follows_the_values_and_not_the_layout(bench, agreed, dtype):
+def test_the_checksum_follows_the_values_and_not_the_layout(prepared, agreed, dtype):
     dims, checksums = LAYOUTS["channels last"][0], set()
     for layout in ((dims, strides_for(dims)), LAYOUTS["channels last"]):
-        subject = Subject(bench, dtype, layout)
-        words = subject.filled(Source(subject.tensor, Recipe()).generator)
+        subject = Subject(prepared, dtype, layout)
+        words = subject.filled(InputSource(subject.tensor, Recipe()).generator)
         checksums.add(agreed(subject.found, tensors.compare, None)["checksum"])
     assert len(checksums) == 1
     swapped = subject.offsets[[3, 4000]]

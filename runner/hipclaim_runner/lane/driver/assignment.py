@@ -9,13 +9,13 @@ from pathlib import Path
 from hipclaim.bundle import Entry
 from hipclaim.errors import HipclaimError
 from hipclaim.suite import Suite
-from hipclaim_runner.lane.request import Request
+from hipclaim_runner.lane.request import LaneRequest
 from hipclaim_runner.worker import Identity
 
 
 @dataclass(frozen=True)
 class Assignment:
-    request: Request
+    request: LaneRequest
     identity: Identity
     suite_folder: str
     bundles: tuple[str, ...]
@@ -23,7 +23,7 @@ class Assignment:
     seconds_left: float = math.inf
 
     @classmethod
-    def of(cls, request: Request, identity: Identity, entries: Iterable[Entry]) -> "Assignment":
+    def of(cls, request: LaneRequest, identity: Identity, entries: Iterable[Entry]) -> "Assignment":
         root, here, listed = request.suite.root, Path.cwd(), list(entries)
         # Another machine's checkout may lie anywhere, so long as its worker starts in it.
         related = root.is_relative_to(here) or here.is_relative_to(root)

@@ -26,7 +26,7 @@ from hipclaim_runner.lane.output.header import commit_of
 from hipclaim_runner.lane.output.paths import refuse_unfit_paths
 from hipclaim_runner.lane.output.summary import introduce_device
 from hipclaim_runner.lane.output.writer import LaneWriter
-from hipclaim_runner.lane.request import Request
+from hipclaim_runner.lane.request import LaneRequest
 from hipclaim_runner.lane.rows import CaseRunner
 from hipclaim_runner.lane.totals import Conclusion
 from hipclaim_runner.settings import Settings
@@ -70,7 +70,7 @@ def _entries_under(suite: Suite, paths: Iterable[Path]) -> dict[str, Entry]:
     return {name: entry for name, entry in listed.items() if entry.bundle in named}
 
 
-def _request_of(option: Any, suite: Suite) -> Request:
+def _request_of(option: Any, suite: Suite) -> LaneRequest:
     if option.hipclaim_timeout is not None and not option.hipclaim_timeout > 0:
         raise HipclaimError("--hipclaim-timeout takes a positive number of seconds")
     if not 0 <= (option.hipclaim_seed or 0) < 2**63:
@@ -80,7 +80,7 @@ def _request_of(option: Any, suite: Suite) -> Request:
     if getattr(option, "dist", None) == "each":
         raise HipclaimError("a lane has one result for each case, so it cannot take --dist each")
     engine = option.hipclaim_engine or Project(suite.root).engine()
-    return Request(
+    return LaneRequest(
         suite=suite,
         engine_is_named=engine is not None,
         spec=Spec(
@@ -133,7 +133,7 @@ class _Collecting:
 class _Lane:
     """In the process that the user started."""
 
-    def __init__(self, request: Request, entries: Mapping[str, Entry]) -> None:
+    def __init__(self, request: LaneRequest, entries: Mapping[str, Entry]) -> None:
         self._request = request
         self._entries = entries
         self._selected: dict[str, Entry] = {}

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator
 
-from hipclaim.account import Account, Fate, Standing
+from hipclaim.account import Account, ClaimStanding, Fate
 from hipclaim.errors import shown
 from hipclaim.printing import first_line
 from hipclaim.verdict import Gap, Outcome
@@ -18,7 +18,7 @@ def unchecked_lines(account: Account) -> list[str]:
     ]
 
 
-def label_of(standing: Standing) -> str:
+def label_of(standing: ClaimStanding) -> str:
     """The case's outcome, unless it has none or passed."""
     row, has_passed = standing.row, (Outcome.VERIFIED, Outcome.BUILT, Outcome.ACCEPTED)
     return row.outcome if row and row.outcome not in has_passed else str(standing.gap)

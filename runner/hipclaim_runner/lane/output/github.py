@@ -11,7 +11,7 @@ from hipclaim.account import Account, Fate
 from hipclaim.errors import FileError, shown
 from hipclaim.files import read_text
 from hipclaim.printing import encodable, first_line, harmless, printable, say
-from hipclaim.report import Row, Run
+from hipclaim.report import ReportHeader, Row
 from hipclaim.suite import Suite
 from hipclaim.verdict import FAULTS, Outcome
 from hipclaim_runner.lane.output.account import label_of
@@ -40,7 +40,7 @@ def publish(
             say(f"Warning: the step summary {path} cannot be written: {error.strerror}", "yellow")
 
 
-def _annotation(suite: Suite, run: Run, row: Row) -> str:
+def _annotation(suite: Suite, run: ReportHeader, row: Row) -> str:
     sidecar, properties = suite.bundle(row.bundle).sidecar, {}
     workspace = Path(os.environ.get("GITHUB_WORKSPACE", ".")).resolve()
     with suppress(ValueError):  # A file outside the workspace has no page to be annotated on.
@@ -54,7 +54,7 @@ def _annotation(suite: Suite, run: Run, row: Row) -> str:
     return f"::error {listed}::{message.translate(_IN_MESSAGE)}"
 
 
-def _line_of_claim(sidecar: Path, run: Run, row: Row) -> int:
+def _line_of_claim(sidecar: Path, run: ReportHeader, row: Row) -> int:
     """That of the case's id, or of a single graph's architecture, under this engine."""
     try:
         text = read_text(sidecar)

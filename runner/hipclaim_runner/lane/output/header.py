@@ -9,13 +9,13 @@ from pathlib import Path
 from hipclaim.errors import HipclaimError, shown
 from hipclaim.git import git
 from hipclaim.printing import storable
-from hipclaim.report import Run
-from hipclaim_runner.lane.request import Request
+from hipclaim.report import ReportHeader
+from hipclaim_runner.lane.request import LaneRequest
 from hipclaim_runner.lane.solvers import weaknesses
 from hipclaim_runner.worker import Identity
 
 
-class Header(Run, frozen=True):
+class Header(ReportHeader, frozen=True):
     """With what tells a reader how the lane was asked for, and has no bearing on claims."""
 
     tier: str = ""
@@ -26,7 +26,7 @@ class Header(Run, frozen=True):
 
 
 def header_of(
-    request: Request, identity: Identity, config: Path | None, commit: str | None
+    request: LaneRequest, identity: Identity, config: Path | None, commit: str | None
 ) -> Header:
     store = request.settings.store
     ours = {name: version(name) for name in ("hipclaim", "numpy")}

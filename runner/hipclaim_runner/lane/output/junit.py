@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from hipclaim.files import write_bytes
 from hipclaim.printing import first_line, printable
-from hipclaim.report import Row, Run
+from hipclaim.report import ReportHeader, Row
 from hipclaim.verdict import Outcome
 from hipclaim_runner.lane.rows import fails_as_known, fails_lane
 
@@ -14,7 +14,11 @@ _NOT_JUDGED = (Outcome.INVALID, Outcome.NOT_RUN, Outcome.UNVERIFIABLE)
 
 
 def write_junit(
-    path: Path, run: Run, rows: Sequence[Row], problem: str | None, unchecked: Sequence[str]
+    path: Path,
+    run: ReportHeader,
+    rows: Sequence[Row],
+    problem: str | None,
+    unchecked: Sequence[str],
 ) -> None:
     """`problem` is why the lane is red. It gets a test of its own if no row shows one, or if it
     has to name what `--require-claims` found `unchecked`."""

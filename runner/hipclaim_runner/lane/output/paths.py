@@ -14,8 +14,8 @@ from platformdirs import user_cache_path
 from hipclaim.bundle import Entry
 from hipclaim.errors import FileError
 from hipclaim.outputs import OutputKind, check_folder, start_of, starting_with
-from hipclaim.report import Report, Run
-from hipclaim_runner.lane.request import Request
+from hipclaim.report import Report, ReportHeader
+from hipclaim_runner.lane.request import LaneRequest
 
 _KEPT_REPORTS = 50
 _DEFAULT_REPORT = re.compile(r"lane-[0-9]{8}-[0-9]{6}-[0-9a-f]{6}\.jsonl")
@@ -40,7 +40,7 @@ _JUNIT = OutputKind(
 _FAILURE = OutputKind("saved failure", _holds_failure)
 
 
-def refuse_unfit_paths(request: Request) -> None:
+def refuse_unfit_paths(request: LaneRequest) -> None:
     """A lane replaces an earlier lane's files, and no others."""
     report, junit, suite = request.report, request.junit, request.suite
     for path, flag, kind in ((report, "--report", _REPORT), (junit, "--junit", _JUNIT)):
@@ -53,7 +53,7 @@ def refuse_unfit_paths(request: Request) -> None:
         raise FileError(junit, "is given to both --report and --junit")
 
 
-def make_folder_for_failures(request: Request, entries: Iterable[Entry]) -> None:
+def make_folder_for_failures(request: LaneRequest, entries: Iterable[Entry]) -> None:
     """Now, since a worker that could not save a failure would lose the failure too."""
     if (folder := request.settings.save_failures) is None:
         return
@@ -64,7 +64,7 @@ def make_folder_for_failures(request: Request, entries: Iterable[Entry]) -> None
         _FAILURE.check(path, "--save-failures")
 
 
-def default_report_path(run: Run) -> Path:
+def default_report_path(run: ReportHeader) -> Path:
     """A new file outside any repository. Older ones that were named here make way for it."""
     folder = Path(os.environ.get("HIPCLAIM_CACHE") or user_cache_path("hipclaim")) / "reports"
     with suppress(OSError):

@@ -14,7 +14,7 @@ from hipclaim.fills import FILLS
 from hipclaim.own_ops.loading import ops_arguments
 from hipclaim.printing import counted, first_line, say
 from hipclaim.project import PROJECT_FILE
-from hipclaim.report import Row, Run
+from hipclaim.report import ReportHeader, Row
 from hipclaim.suite import Suite
 from hipclaim.verdict import Gap, Outcome, Verdict
 from hipclaim_runner.devices import OFFLINE
@@ -22,7 +22,7 @@ from hipclaim_runner.lane.claims import Claims
 from hipclaim_runner.lane.configuration import Configuration
 from hipclaim_runner.lane.output.account import unchecked_lines, ways_out
 from hipclaim_runner.lane.output.idle_entries import idle_entries
-from hipclaim_runner.lane.request import Request
+from hipclaim_runner.lane.request import LaneRequest
 from hipclaim_runner.lane.rows import fails_as_known, fails_lane
 from hipclaim_runner.lane.totals import Conclusion, Totals
 from hipclaim_runner.worker import Identity
@@ -61,8 +61,8 @@ def introduce_device(
 
 @dataclass(frozen=True)
 class Summary:
-    request: Request
-    run: Run
+    request: LaneRequest
+    run: ReportHeader
     claims: Claims
     totals: Totals
     account: Account

@@ -16,7 +16,7 @@ from hipclaim_runner.lane.output.header import header_of
 from hipclaim_runner.lane.output.junit import write_junit
 from hipclaim_runner.lane.output.paths import default_report_path
 from hipclaim_runner.lane.output.summary import Summary
-from hipclaim_runner.lane.request import Request
+from hipclaim_runner.lane.request import LaneRequest
 from hipclaim_runner.lane.totals import Conclusion, Totals
 
 UNFINISHED = "the lane did not finish"
@@ -25,7 +25,7 @@ UNFINISHED = "the lane did not finish"
 class LaneWriter:
     def __init__(
         self,
-        request: Request,
+        request: LaneRequest,
         claims: Claims,
         config_file: Path | None,
         commit: str | None,

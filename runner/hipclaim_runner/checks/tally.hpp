@@ -2,8 +2,8 @@
 #pragma once
 #include "view.hpp"
 
-// All zeros if nothing was found. See `FINDING` in findings.py.
-struct Finding {
+// All zeros if nothing was found. See `TALLY` in tallies.py.
+struct Tally {
   Bits count;
   Bits first_inverted;
   Bits checksum;
@@ -13,8 +13,8 @@ struct Finding {
   Bits any_nonzero;
 };
 
-// One thread's count of what is amiss, added to the finding at its end.
-struct Tally {
+// One thread's count of what is amiss, added to the tally at its end.
+struct ThreadTally {
   Bits count = 0;
   Index first = 0;
 
@@ -22,9 +22,9 @@ struct Tally {
     if (count++ == 0) first = place;
   }
 
-  __device__ void report(Finding* finding) const {
+  __device__ void report(Tally* tally) const {
     if (count == 0) return;
-    atomicAdd(&finding->count, count);
-    atomicMax(&finding->first_inverted, ~Bits(first));
+    atomicAdd(&tally->count, count);
+    atomicMax(&tally->first_inverted, ~Bits(first));
   }
 };

@@ -14,7 +14,7 @@ from hipclaim.errors import OutOfMemory
 from hipclaim_reference.gpu import INCLUDE, View
 from hipclaim_runner.checks.arena import Arena
 from hipclaim_runner.checks.generator import Indices
-from hipclaim_runner.checks.readback import Parcel, Readback
+from hipclaim_runner.checks.readback import PendingRead, Readback
 from hipclaim_runner.checks.scratch import Scratch
 from hipclaim_runner.devices.base import Backend
 
@@ -24,7 +24,7 @@ _BLOCK_THREADS = 256
 _LEAST_TILED_WORK = 2.0**26
 
 
-class Bench:
+class PreparedDevice:
     def __init__(self, device: Backend, sharers: int = 1) -> None:
         """`sharers` is how many workers use the device's memory."""
         self.device = device
@@ -93,16 +93,16 @@ class Bench:
         """The elements at these logical indices, flat."""
         return self.request(view, indices).doubles()
 
-    def request(self, view: View, indices: Indices | range) -> Parcel:
-        """The same as a parcel of doubles, with no wait until they are read."""
+    def request(self, view: View, indices: Indices | range) -> PendingRead:
+        """The same as doubles, with no wait until they are read."""
         first = indices.start if isinstance(indices, range) else 0
         listed = 0 if isinstance(indices, range) else self.upload(indices)
-        parcel = self.readback.request(8 * len(indices))
+        pending = self.readback.request(8 * len(indices))
         where = (ctypes.c_void_p(listed), np.int64(first), np.int64(len(indices)))
         self.launch(
-            TENSORS_SOURCE, "gather", len(indices), view, *where, ctypes.c_void_p(parcel.address)
+            TENSORS_SOURCE, "gather", len(indices), view, *where, ctypes.c_void_p(pending.address)
         )
-        return parcel
+        return pending
 
     def close(self) -> None:
         self.arena.release()

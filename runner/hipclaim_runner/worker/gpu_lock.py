@@ -29,7 +29,7 @@ _WANT_OF_MEMORY = re.compile(
 )
 
 
-class OutOfTime(Exception):
+class DeadlinePassed(Exception):
     """The deadline passed before the turn came."""
 
 
@@ -38,7 +38,7 @@ def lacked_memory(result: Result) -> bool:
     return result.outcome in suspect and _WANT_OF_MEMORY.search(result.reason) is not None
 
 
-class Turns:
+class GpuLock:
     def __init__(self, kind: str, gpu: str) -> None:
         stem = re.sub(r"\W", "-", f"hipclaim-{os.getuid()}-{kind}-{gpu}")
         self._busy, self._resident = _open(f"{stem}.busy"), _open(f"{stem}.resident")
@@ -70,7 +70,7 @@ class Turns:
         """For an idle worker."""
         try:
             _lock(self._busy, fcntl.LOCK_SH, deadline=-math.inf)
-        except OutOfTime:
+        except DeadlinePassed:
             return True
         fcntl.flock(self._busy, fcntl.LOCK_UN)
         return False
@@ -84,7 +84,7 @@ class Turns:
         limit = time.monotonic() + self._patience
         try:
             _lock(descriptor, how, min(deadline, limit))
-        except OutOfTime:
+        except DeadlinePassed:
             if deadline < limit:
                 raise
             self._patience = 0  # Later cases do not wait as long again.
@@ -106,5 +106,5 @@ def _lock(descriptor: int, how: int, deadline: float) -> None:
             return fcntl.flock(descriptor, how | fcntl.LOCK_NB)
         except BlockingIOError:
             if time.monotonic() >= deadline:
-                raise OutOfTime from None
+                raise DeadlinePassed from None
             time.sleep(SECONDS_BETWEEN_TRIES)
