@@ -10,7 +10,7 @@ $(CONDA_TOOL) create --yes --quiet --prefix "$(CURDIR)/$(1)" --override-channels
 	--channel conda-forge $(2)
 endef
 
-.PHONY: run test lint format rocm actionlint
+.PHONY: run test lint format docs rocm actionlint
 
 run: .venv/installed
 	$(BIN)/hipclaim run $(ARGS)
@@ -29,6 +29,10 @@ format: .venv/installed-dev
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 	$(BIN)/clang-format -i $(HIP_SOURCES)
+
+# Rewrites the command reference from the commands' help.
+docs: .venv/installed
+	$(BIN)/python docs/command_reference.py
 
 # AMD's compiler, which needs no GPU.
 rocm: .rocm/lib/libhiprtc.so
