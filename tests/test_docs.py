@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 from collections import Counter
 from functools import cache
 from importlib import import_module
@@ -13,10 +14,12 @@ import click
 import pytest
 from markdown_it import MarkdownIt
 
+from docs import command_reference
 from hipclaim_scripts.cli import main
+from lanes import EXAMPLE, hipclaim
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")])
 SHELLS = ("", "sh", "bash", "console", "yaml")
 COMMAND = re.compile(
     r"(?:^\s*|[$:;|&] +)(?:\S*/)?((?:hipclaim|python3? -m benchmarks\S*)(?: .*|$))"
@@ -114,6 +117,27 @@ def test_every_command_parses(needs_torch, request):
 def test_every_relative_link_resolves():
     dead = [f"{page.relative_to(ROOT)}: {link}" for page in PAGES for link in dead_links(page)]
     assert not dead, "\n".join(dead)
+
+
+def test_every_page_can_be_reached_from_the_readme():
+    reached = [ROOT / "README.md"]
+    for page in reached:
+        paths = (urlsplit(link.attrGet("href")).path for link in inline(page, "link_open"))
+        targets = {(page.parent / path).resolve() for path in paths}
+        reached += targets.intersection(PAGES).difference(reached)
+    assert set(PAGES) - set(reached) == set()
+
+
+def test_the_command_reference_is_current():
+    assert command_reference.PAGE.read_text() == command_reference.markdown(), "run `make docs`"
+
+
+def test_the_engine_in_the_guide_passes(tmp_path):
+    (code,) = (t.content for t in tokens_of(ROOT / "docs/guide/engines.md") if t.info == "python")
+    shutil.copytree(EXAMPLE, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "engine.py").write_text(code)
+    done = hipclaim(tmp_path, "run", "--engine", "engine.py", "--device", "host")
+    assert done.returncode == 0, done.stdout
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The error of a sum of products, in any order. docs/reference/judging.md derives each term."""
+"""The error of a sum of products, in any order. docs/internals/bounds.md derives each term."""
 
 from collections.abc import Callable, Sequence
 from math import prod, sqrt

@@ -1,4 +1,4 @@
-"""The stock bounds. docs/guide/own-ops.md derives them, and the references apply them."""
+"""The stock bounds. docs/internals/ops/user.md derives them, and the references apply them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

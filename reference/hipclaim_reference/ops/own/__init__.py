@@ -1,4 +1,4 @@
-"""The reference of a user's op: its own function. docs/guide/own-ops.md derives the bounds."""
+"""The reference of a user's op: its own function. docs/internals/ops/user.md has the bounds."""
 
 from collections.abc import Mapping
 
