@@ -5,8 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from hipclaim.device import Target
-from hipclaim.errors import closest
-from hipclaim.spelling import letters, mistyped
+from hipclaim.spelling import closest, letters, mistyped
 
 # How the vendors name their targets, those to come included; and how such a name may start.
 _NAME = re.compile(r"gfx([6-9]|1\d)\d[0-9a-f]|sm_\d{2,3}[af]?")

@@ -9,11 +9,12 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from hipclaim.architectures import architecture_meant
-from hipclaim.errors import FieldError, FileError, HipclaimError, did_you_mean, shown
-from hipclaim.files import is_present, read_text
+from hipclaim.errors import FieldError, FileError, HipclaimError, shown
+from hipclaim.files import is_present
 from hipclaim.patterns import matches_any
 from hipclaim.schema import FrozenMap, convert, keys_of
 from hipclaim.sidecar import PLATFORMS
+from hipclaim.spelling import closest, did_you_mean, mistyped
 from hipclaim.suite import TIERS
 
 CATEGORIES_FILE = "test_categories.yaml"
@@ -110,10 +111,10 @@ class Categories:
 
     @classmethod
     def read(cls, path: Path) -> "Categories":
-        from hipclaim.yaml_text import parse_yaml  # Slow to import, and many suites need none.
+        from hipclaim.yaml_text import read_yaml  # Slow to import, and many suites need none.
 
         try:
-            if (document := parse_yaml(read_text(path))) is None:
+            if (document := read_yaml(path)) is None:
                 raise FieldError("", "is empty; it needs test_categories")
             _refuse_misplaced(document, _FileYaml, "")
             return cls(FrozenMap(_tiers(convert(document, _FileYaml))), path)
@@ -253,8 +254,8 @@ def _time_limits(document: dict[str, Any], tiers: dict[str, _TierYaml]) -> dict[
 
 def _refuse_misspelt(words: Iterable[str], tiers: set[str], where: str) -> None:
     for word in sorted(words):
-        if meant := did_you_mean(word, tiers):
-            raise FieldError(where, f"no tier is called {word!r}{meant}")
+        if meant := closest(word, tiers, cutoff=0.7) or mistyped(word, tiers):
+            raise FieldError(where, f"no tier is called {word!r} (did you mean {meant!r}?)")
 
 
 def _patterns(listed: _List, where: str) -> tuple[str, ...]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
-from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
@@ -10,11 +9,11 @@ import msgspec
 
 from hipclaim.architectures import part_meant
 from hipclaim.engine import Numerics
-from hipclaim.errors import FieldError, FileError, did_you_mean
+from hipclaim.errors import FieldError, FileError
 from hipclaim.files import read_toml
 from hipclaim.patterns import matches_any
 from hipclaim.schema import convert
-from hipclaim.spelling import letters
+from hipclaim.spelling import did_you_mean, mistyped
 from hipclaim.tensor import Tensor
 
 Patterns = Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
@@ -157,14 +156,10 @@ def config_path(suite_root: Path, engine: str) -> Path | None:
 
 def near_misses(suite_root: Path, engine: str) -> list[Path]:
     """The files in `config/` that may have been meant for an engine that has none."""
-
-    def is_near(name: str, wanted: str) -> bool:
-        # Most names end in ENGINE, so a looser likeness would take in other engines' files.
-        same_stem = name.removesuffix("engine") == wanted.removesuffix("engine")
-        return same_stem or SequenceMatcher(None, name, wanted).ratio() >= 0.88
-
-    files = sorted((suite_root / "config").glob("*"))
-    return [p for p in files if is_near(letters(p.name.partition(".")[0]), letters(engine))]
+    names = {path: path.name.partition(".")[0] for path in (suite_root / "config").glob("*")}
+    return sorted(
+        path for path, name in names.items() if mistyped(engine, [name, f"{name}_ENGINE"])
+    )
 
 
 def _entries(listed: Any, table: str, into: Any) -> tuple[Any, ...]:

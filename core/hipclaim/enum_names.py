@@ -1,12 +1,11 @@
 """The other spellings that AMD's own graphs have for the members of hipDNN's enums."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any, Literal, get_args, get_origin
-
-import msgspec
+from collections.abc import Mapping
+from typing import Any
 
 from hipclaim.dtypes import DATA_TYPES
 from hipclaim.ops import known_ops
+from hipclaim.schema import choices_of
 
 # For each key, the value that hipDNN's JSON has, by any of its names.
 _Names = Mapping[str, Mapping[str, Any]]
@@ -34,10 +33,11 @@ def respelt(value: Any, names: _Names = _DATA_TYPES) -> Any:
         return value
     if op := known_ops().get(str(value.get("type"))):
         names = dict(_DATA_TYPES)
-        for field in msgspec.structs.fields(op.Attributes):
-            own = {key: name for name in _members(field.type) for key in (name.lower(), name)}
-            others = _SCHEMA_NAMES.get(op.type, {}).get(field.name, {})
-            names[field.name] = {**names.get(field.name, {}), **own, **others}
+        for key, choices in choices_of(op.Attributes).items():
+            words = [choice for choice in choices if isinstance(choice, str)]
+            own = {written: word for word in words for written in (word.lower(), word)}
+            others = _SCHEMA_NAMES.get(op.type, {}).get(key, {})
+            names[key] = {**names.get(key, {}), **own, **others}
     return {
         key: _member(item, names.get(key, {})) if isinstance(item, str) else respelt(item, names)
         for key, item in value.items()
@@ -46,9 +46,3 @@ def respelt(value: Any, names: _Names = _DATA_TYPES) -> Any:
 
 def _member(written: str, names: Mapping[str, Any]) -> Any:
     return names.get(written, names.get(written.lower(), written))
-
-
-def _members(annotation: Any) -> Iterable[str]:
-    if get_origin(annotation) is Literal:
-        return [member for member in get_args(annotation) if isinstance(member, str)]
-    return [member for part in get_args(annotation) for member in _members(part)]

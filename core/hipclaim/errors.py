@@ -1,7 +1,5 @@
 """The errors that users meet. The command line prints each as one message, with no traceback."""
 
-from collections.abc import Iterable
-from difflib import get_close_matches
 from pathlib import Path
 
 from hipclaim.finding_kinds import FindingKind
@@ -77,17 +75,3 @@ def shown(path: Path) -> str:
     """A path as a message gives it: relative to the current folder if it lies below it."""
     here = Path.cwd()
     return str(path.relative_to(here) if path.is_relative_to(here) else path)
-
-
-def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """The tail of a message about an unknown word: its likely meaning, or nothing."""
-    meant = closest(word, choices)
-    return "" if meant is None else f" (did you mean {meant!r}?)"
-
-
-def closest(word: str, choices: Iterable[str]) -> str | None:
-    by_lower_case = {choice.lower(): choice for choice in choices}
-    close = get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0.7)
-    # Two swapped letters are too large a part of a short word for that.
-    close += [choice for choice in by_lower_case if sorted(choice) == sorted(word.lower())]
-    return by_lower_case[close[0]] if close else None

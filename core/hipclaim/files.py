@@ -1,7 +1,5 @@
 """Reading and writing files, with errors that name them."""
 
-import errno
-import gc
 import io
 import json
 import os
@@ -9,22 +7,19 @@ import shutil
 import stat
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
 import msgspec
+import webencodings
 
 from hipclaim.errors import FileError
 from hipclaim.limits import MAX_FILE_BYTES, MAX_NESTING, MIB
-from hipclaim.syntax import json_slip, toml_slip
 
 # Where a shell puts the pipes that it makes for a command.
 _STREAM_FOLDERS = ("/dev", "/dev/fd", "/proc/self/fd")
-# What replacing a file gives if its folder is closed, or if it alone is mounted in a container.
-_FIXED_IN_PLACE = (errno.EACCES, errno.EPERM, errno.EROFS, errno.EBUSY)
-_FIRST_LINE_BYTES = 2**16
-_TOO_DEEP = f"is nested too deeply: the limit is {MAX_NESTING} levels"
+_CONTAINERS = {dict, list}
+TOO_DEEP = f"is nested too deeply: the limit is {MAX_NESTING} levels"
 
 
 def is_present(path: Path) -> bool:
@@ -70,16 +65,16 @@ def check_size(size: int, path: Path, limit: int = MAX_FILE_BYTES) -> None:
 
 
 def decode_text(data: bytes, path: Path, errors: str = "strict") -> str:
-    """UTF-8 or UTF-16 as text with LF line ends and no byte-order mark.
+    """UTF-8, or what a byte-order mark says, as text with LF line ends.
 
     `errors="replace"` is for logs, in which a test may print any bytes at all.
     """
-    encoding = json.detect_encoding(data)
     try:
-        return io.TextIOWrapper(io.BytesIO(data), encoding, errors).read()
+        text: str = webencodings.decode(data, "utf-8", errors)[0]
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
         raise FileError(path, f"is not UTF-8 text (line {line}); save it so") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
@@ -96,13 +91,12 @@ def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
 def read_toml(path: Path) -> dict[str, Any]:
     import tomllib  # Many suites have no such file.
 
-    text = read_text(path)
     try:
-        document = tomllib.loads(text)
+        document = tomllib.loads(read_text(path))
     except ValueError as error:
-        raise FileError(path, toml_slip(error, text)) from None
+        raise FileError(path, f"is not TOML: {error}") from None
     except RecursionError:
-        raise FileError(path, _TOO_DEEP) from None
+        raise FileError(path, TOO_DEEP) from None
     _check_nesting(document, path)
     return document
 
@@ -113,13 +107,14 @@ def read_json(path: Path) -> Any:
 
 def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
     try:
-        document = _decode_json(text)
+        document = json.loads(text, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
-        raise FileError(path, json_slip(error, first_line)) from None
+        place = f"line {first_line - 1 + error.lineno}, column {error.colno}"
+        raise FileError(path, f"is not JSON: {error.msg} (at {place})") from None
     except ValueError as error:
         raise FileError(path, str(error)) from None
     except RecursionError:
-        raise FileError(path, _TOO_DEEP) from None
+        raise FileError(path, TOO_DEEP) from None
     _check_nesting(document, path)
     return document
 
@@ -130,18 +125,7 @@ def parse_json_line(number: int, line: str, path: Path) -> Any:
     try:
         return msgspec.json.decode(line)
     except msgspec.DecodeError as error:
-        raise FileError(path, f"is not JSON at line {number}: {error}") from None
-
-
-def _decode_json(text: str) -> Any:
-    # msgspec is several times quicker, but takes no NaN, explains less, and keeps the last of a
-    # repeated key. Each key that it drops costs a colon, which only an escape could make up for.
-    if "\\u" not in text:
-        with suppress(msgspec.MsgspecError, ValueError):
-            value = msgspec.json.decode(text)
-            if msgspec.json.encode(value).count(b":") == text.count(":"):
-                return value
-    return json.loads(text, object_pairs_hook=_without_repeats)
+        raise FileError(path, f"is not JSON: {error} (at line {number})") from None
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -154,31 +138,21 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _check_nesting(document: Any, path: Path) -> None:
-    level = [document]
+    level: list[Any] = [[document]]
     for _ in range(MAX_NESTING + 1):
-        # The members of every list and dict of a level, many times quicker than a loop finds them.
-        if not (level := gc.get_referents(*level)):
-            return
-    raise FileError(path, _TOO_DEEP)
-
-
-def saved_like(model: bytes, text: str) -> bytes:
-    """The text with the encoding and the line ends of a file's earlier bytes."""
-    return _with_line_ends_of(model, text).encode(json.detect_encoding(model))
+        level = [
+            member
+            for each in level
+            for member in (each.values() if isinstance(each, dict) else each)
+            if type(member) in _CONTAINERS
+        ]
+    if level:
+        raise FileError(path, TOO_DEEP)
 
 
 def write_text(path: Path, text: str) -> None:
-    """As UTF-8. A file that has CRLF keeps it, so that only what changed shows as changed."""
-    with suppress(OSError):
-        if is_replaceable(path):
-            with path.open("rb") as old:
-                text = _with_line_ends_of(old.read(_FIRST_LINE_BYTES), text)
+    """As UTF-8 with LF line ends, on every system."""
     write_bytes(path, text.encode())
-
-
-def _with_line_ends_of(model: bytes, text: str) -> str:
-    start = model[:_FIRST_LINE_BYTES].decode(json.detect_encoding(model), "replace")
-    return text.replace("\n", "\r\n") if start.partition("\n")[0].endswith("\r") else text
 
 
 def is_replaceable(path: Path) -> bool:
@@ -199,16 +173,10 @@ def write_bytes(path: Path, data: bytes) -> None:
 
 
 def open_to_grow(path: Path, start: bytes) -> IO[bytes]:
-    """An earlier file stays whole until `start` is stored, unless it cannot be replaced."""
+    """For a report, which is written in place as its lane goes."""
     try:
-        if is_file := is_replaceable(path):
-            try:
-                _replace(Path(os.path.realpath(path)), start)
-                return path.open("ab")
-            except OSError as error:
-                if error.errno not in _FIXED_IN_PLACE:
-                    raise
-        file = path.open("wb" if is_file else "ab")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        file = path.open("wb" if is_replaceable(path) else "ab")
         file.write(start)
         file.flush()
         return file

@@ -9,11 +9,11 @@ from typing import Any
 
 import msgspec
 
-from hipclaim.errors import FieldError, did_you_mean
+from hipclaim.errors import FieldError
 from hipclaim.graph import Node
 from hipclaim.ops import HOW_TO_LOAD, PORT_SUFFIX, Op, known_ops
 from hipclaim.schema import FrozenMap, convert, frozen, refuse_slips
-from hipclaim.spelling import letters, mistyped
+from hipclaim.spelling import did_you_mean, letters, mistyped
 from hipclaim.tensor import Tensor
 from hipclaim.tensor_json import data_type
 

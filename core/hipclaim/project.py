@@ -7,10 +7,10 @@ from typing import Annotated, Any
 import msgspec
 
 from hipclaim.categories import Categories
-from hipclaim.errors import FieldError, FileError, did_you_mean, shown
+from hipclaim.errors import FieldError, FileError, shown
 from hipclaim.files import is_present, read_toml
 from hipclaim.schema import convert
-from hipclaim.spelling import mistyped
+from hipclaim.spelling import did_you_mean, mistyped
 from hipclaim.suite import TIERS
 
 PROJECT_FILE = "hipclaim.toml"

@@ -10,9 +10,10 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from hipclaim.errors import FieldError, FileError, did_you_mean
+from hipclaim.errors import FieldError, FileError
 from hipclaim.files import is_present, read_json
 from hipclaim.schema import FrozenMap, convert
+from hipclaim.spelling import likely_choice
 from hipclaim.suite import SIDECAR_SUFFIX, SWEEP_SIDECAR
 
 PLATFORMS = ("linux", "windows")
@@ -124,7 +125,7 @@ def _support(by_arch: dict[str, list[str]], where: str) -> Support:
             raise FieldError(where, f"{arch!r} is no architecture: give it up to the first colon")
         for platform in platforms:
             if platform not in PLATFORMS:
-                meant = did_you_mean(platform, PLATFORMS) or "; use linux or windows"
+                meant = likely_choice(platform, PLATFORMS)
                 raise FieldError(f"{where}.{arch}", f"unknown platform {platform!r}{meant}")
     return _shared(*[(arch, name) for arch, platforms in by_arch.items() for name in platforms])
 

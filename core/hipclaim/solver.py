@@ -10,8 +10,9 @@ from typing import ClassVar
 
 from hipclaim.device import Device, Target
 from hipclaim.engine import Numerics, Plan, Run
-from hipclaim.errors import Declined, HipclaimError, did_you_mean
+from hipclaim.errors import Declined, HipclaimError
 from hipclaim.graph import Graph
+from hipclaim.spelling import did_you_mean
 
 # Names, separated by commas.
 DISABLED_VARIABLE = "HIPCLAIM_DISABLE_SOLVERS"

@@ -1,50 +1,36 @@
-"""Telling a slip of the hand from a word that is merely new, where new words are allowed."""
+"""Finding what a mistyped word was meant to be."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
-from functools import lru_cache
 
-_SHORTEST_WITH_A_TYPO = 4  # Shorter words are all one key apart.
-_PORT_ENDING = re.compile(r"(?<=.)(tensor|tensoru?id|uid)$")
+
+def closest(word: str, choices: Iterable[str], cutoff: float = 2 / 3) -> str | None:
+    """The choice most like the word, whatever its case and punctuation. 1 means the same."""
+    by_letters = {letters(choice): choice for choice in choices}
+    close = get_close_matches(letters(word), by_letters, n=1, cutoff=cutoff)
+    return by_letters[close[0]] if close else None
+
+
+def mistyped(word: str, choices: Iterable[str]) -> str | None:
+    """For where a new word is allowed: only a choice that is one letter away counts."""
+    length = len(letters(word))
+    alike = (choice for choice in choices if abs(len(letters(choice)) - length) <= 1)
+    length = max(length, 4)  # Shorter words are all one letter apart.
+    return closest(word, alike, cutoff=(length - 1) / length)
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """The tail of a message about an unknown word: its likely meaning, or nothing."""
+    meant = closest(word, choices)
+    return "" if meant is None else f" (did you mean {meant!r}?)"
+
+
+def likely_choice(word: str, choices: Collection[str]) -> str:
+    """The same, with the list of choices in place of nothing."""
+    return did_you_mean(word, choices) or f"; use one of {', '.join(choices)}"
 
 
 def letters(word: str) -> str:
     """Without case, spaces or punctuation."""
     return re.sub(r"[\W_]", "", word.lower())
-
-
-def mistyped(word: str, known: Iterable[str]) -> str | None:
-    """The known word that differs only in case and punctuation, and at most by one keystroke."""
-    typed, by_letters = letters(word), {letters(name): name for name in known}
-    if typed in by_letters:
-        return by_letters[typed]
-    for wanted, name in by_letters.items():
-        if len(wanted) >= _SHORTEST_WITH_A_TYPO and _one_keystroke_apart(typed, wanted):
-            return name
-    return None
-
-
-@lru_cache(maxsize=2**10)
-def mistyped_key(key: str, known: frozenset[str]) -> str | None:
-    """The same for an object's key, which may also be less alike, or lack a port's ending."""
-    names = sorted(known)
-    # The shared ending would make any two ports look alike.
-    stems = {_stem(name): name for name in names}
-    stem = _stem(key)
-    if meant := stems.get(stem) or mistyped(key, names):
-        return meant
-    close = get_close_matches(stem, stems, n=1, cutoff=0.82)
-    return stems[close[0]] if close else None
-
-
-def _stem(key: str) -> str:
-    return _PORT_ENDING.sub("", letters(key))
-
-
-def _one_keystroke_apart(typed: str, wanted: str) -> bool:
-    """A letter is wrong, extra or missing, or two are swapped."""
-    while typed and typed[:1] == wanted[:1]:
-        typed, wanted = typed[1:], wanted[1:]
-    is_swap = typed[1::-1] + typed[2:] == wanted
-    return is_swap or typed[1:] in (wanted, wanted[1:]) or typed == wanted[1:]

@@ -8,10 +8,10 @@ from typing import Any
 
 import msgspec
 
-from hipclaim.errors import FieldError, did_you_mean
+from hipclaim.errors import FieldError
 from hipclaim.limits import MAX_EXPANDED_BYTES, MAX_NESTING, MIB
 from hipclaim.schema import convert, keys_of, refuse_slips
-from hipclaim.spelling import mistyped
+from hipclaim.spelling import did_you_mean, mistyped
 from hipclaim.tensor_json import TensorJson
 
 _PLACEHOLDER = re.compile(r"\$\{case\.([^{}]+)\}")

@@ -4,9 +4,10 @@ from typing import Any
 
 import msgspec
 
-from hipclaim.dtypes import DATA_TYPES
+from hipclaim.dtypes import ALIASES, DATA_TYPES
 from hipclaim.errors import FieldError
-from hipclaim.schema import Int64, likely_choice
+from hipclaim.schema import Int64
+from hipclaim.spelling import likely_choice
 from hipclaim.tensor import Tensor
 
 _VALUE_TYPES = {
@@ -42,8 +43,7 @@ def data_type(name: str, default: str, where: str) -> str:
         return name
     if name == "unset":
         raise FieldError(where, "is unset, and so is the graph's default for it")
-    choices = [*DATA_TYPES, "unset"]
-    meant = likely_choice(name, choices) or f"; use one of {', '.join(choices)}"
+    meant = likely_choice(ALIASES.get(name.lower(), name), [*DATA_TYPES, "unset"])
     raise FieldError(where, f"unknown data type {name!r}{meant}")
 
 

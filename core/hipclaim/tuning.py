@@ -14,13 +14,13 @@ import msgspec
 
 from hipclaim.architectures import architecture_meant
 from hipclaim.device import Target
-from hipclaim.errors import FieldError, FileError, did_you_mean, shown
+from hipclaim.errors import FieldError, FileError, shown
 from hipclaim.files import is_present, numbered_lines, parse_json_line, read_text, write_text
 from hipclaim.graph import Graph, Node
 from hipclaim.outputs import OutputKind
 from hipclaim.schema import convert
 from hipclaim.sidecar import PLATFORMS
-from hipclaim.spelling import mistyped
+from hipclaim.spelling import likely_choice, mistyped
 from hipclaim.tensor import Tensor
 
 VERSION = 1
@@ -138,7 +138,7 @@ def _entry(number: int, line: str, path: Path) -> Tuned:
 def _check_target(entry: Tuned, path: Path) -> None:
     """No lane would ever match a misspelt one."""
     if entry.platform not in PLATFORMS:
-        hint = did_you_mean(entry.platform, PLATFORMS) or f"; use {' or '.join(PLATFORMS)}"
+        hint = likely_choice(entry.platform, PLATFORMS)
         raise FileError(path, f"platform: unknown platform {entry.platform!r}{hint}")
     name = entry.arch.partition(":")[0]
     if (meant := architecture_meant(name) or name) != entry.arch:

@@ -1,89 +1,60 @@
-"""Parsing YAML as plain data, within limits that are checked before any alias is expanded."""
+"""Reading YAML as plain data, within limits that are checked before any alias is expanded."""
 
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any
 
 import yaml
 
-from hipclaim.errors import FieldError
+from hipclaim.errors import FileError
+from hipclaim.files import TOO_DEEP, read_text
 from hipclaim.limits import MAX_NESTING, MAX_YAML_CHARACTERS, MAX_YAML_VALUES
 
 
-class _Extent(NamedTuple):
-    values: int
-    characters: int
-    depth: int
-
-
-class _CountingLoader(yaml.SafeLoader):
-    """Stops early in a long file: each value takes PyYAML most of a kilobyte."""
-
-    values = 0
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        self.values += 1
-        if self.values > MAX_YAML_VALUES:
-            raise FieldError("", f"has more than the limit of {MAX_YAML_VALUES:,} values")
-        return super().compose_node(parent, index)
-
-
-def parse_yaml(text: str) -> Any:
-    """None if the text holds nothing. Raises `FieldError`."""
-    if len(text) > MAX_YAML_CHARACTERS:
-        raise FieldError("", f"is larger than the limit of {MAX_YAML_CHARACTERS:,} characters")
+def read_yaml(path: Path) -> Any:
+    """None if the file holds nothing."""
+    text = read_text(path, MAX_YAML_CHARACTERS)
     try:
-        loader = _CountingLoader(text)
+        loader = yaml.SafeLoader(text)
         if (root := loader.get_single_node()) is None:
             return None
-        _extent(root, {})
+        _check(root, path)
         return loader.construct_document(root)
     except yaml.MarkedYAMLError as error:
-        mark = error.problem_mark
-        place = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
-        hint = ""
-        if "alias" in f"{error.context} {error.problem}":
-            hint = "; a pattern that starts with * needs quotes"
-        elif "\xa0" in text or "\t" in text:
-            hint = "; look for a tab or a no-break space where YAML needs a plain space"
-        raise FieldError("", f"is not YAML{place}: {error.problem}{hint}") from None
+        cause = ", ".join(filter(None, (error.context, error.problem)))
+        place = f" (at line {mark.line + 1})" if (mark := error.problem_mark) else ""
+        raise FileError(path, f"is not YAML: {cause}{place}") from None
     except RecursionError:
-        raise FieldError("", "is nested too deeply, or an alias holds itself") from None
-    except (LookupError, AttributeError):  # PyYAML's answer to the likes of `!!bool maybe`.
-        raise FieldError("", "is not YAML: a value does not fit its !! tag") from None
-    except (yaml.YAMLError, ValueError, OverflowError) as error:
-        raise FieldError("", f"is not YAML: {str(error).splitlines()[0]}") from None
+        raise FileError(path, TOO_DEEP) from None
+    # PyYAML lets Python's own errors through, for the likes of `!!bool maybe`.
+    except (yaml.YAMLError, ValueError, OverflowError, LookupError, AttributeError) as error:
+        raise FileError(path, f"is not YAML: {str(error).splitlines()[0]}") from None
 
 
-def _extent(node: yaml.Node, known: dict[int, _Extent]) -> _Extent:
-    """What a node expands to, found without expanding it. Also refuses a repeated key."""
-    if isinstance(node.value, str):
-        return _Extent(1, len(node.value), 0)
-    if id(node) not in known:
-        children = node.value
-        if children and isinstance(children[0], tuple):
-            _refuse_repeats(key for key, _ in children)
-            children = [part for pair in children for part in pair]
-        parts = [_extent(child, known) for child in children]
-        extent = known[id(node)] = _Extent(
-            1 + sum(part.values for part in parts),
-            sum(part.characters for part in parts),
-            1 + max((part.depth for part in parts), default=0),
-        )
-        for size, limit, unit in (
-            (extent.values, MAX_YAML_VALUES, "values"),
-            (extent.characters, MAX_YAML_CHARACTERS, "characters"),
-            (extent.depth, MAX_NESTING, "levels of nesting"),
-        ):
-            if size > limit:
-                place = f"line {node.start_mark.line + 1}"
-                raise FieldError(place, f"expands past the limit of {limit:,} {unit}")
-    return known[id(node)]
+def _check(root: yaml.Node, path: Path) -> None:
+    """A node is visited once for each alias of it."""
+    pending, values, characters = [(root, 0)], 1, 0
+    while pending:
+        node, depth = pending.pop()
+        if isinstance(node, yaml.ScalarNode):
+            characters += len(node.value)
+        else:
+            is_mapping = isinstance(node, yaml.MappingNode)
+            members = _keys_and_values(node, path) if is_mapping else node.value
+            pending += ((member, depth + 1) for member in members)
+            values += len(members)
+        if depth > MAX_NESTING:
+            raise FileError(path, TOO_DEEP)
+        if values > MAX_YAML_VALUES or characters > MAX_YAML_CHARACTERS:
+            limits = f"{MAX_YAML_VALUES:,} values or {MAX_YAML_CHARACTERS:,} characters"
+            raise FileError(path, f"expands past the limit of {limits}")
 
 
-def _refuse_repeats(keys: Iterable[yaml.Node]) -> None:
+def _keys_and_values(mapping: yaml.Node, path: Path) -> list[yaml.Node]:
+    """PyYAML would keep only the last of a repeated key, and so drop tests unseen."""
     seen = set()
-    for key in keys:
-        if isinstance(key.value, str) and key.value != "<<":
+    for key, _ in mapping.value:
+        if isinstance(key, yaml.ScalarNode) and key.value != "<<":
             if key.value in seen:
-                raise FieldError(f"line {key.start_mark.line + 1}", f"repeats key {key.value!r}")
+                raise FileError(path, f"line {key.start_mark.line + 1}: repeats key {key.value!r}")
             seen.add(key.value)
+    return [node for pair in mapping.value for node in pair]

@@ -14,8 +14,9 @@ from typing import Any, cast
 
 from hipclaim.device import Device, Target
 from hipclaim.engine import Engine
-from hipclaim.errors import HipclaimError, did_you_mean
+from hipclaim.errors import HipclaimError
 from hipclaim.solver import switches
+from hipclaim.spelling import did_you_mean
 from hipclaim.time_limits import limited_stage
 from hipclaim_runner.compiled.abi import LibraryError
 from hipclaim_runner.compiled.engine import CompiledEngine

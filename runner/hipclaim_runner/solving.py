@@ -6,10 +6,10 @@ from typing import Any
 
 from hipclaim.device import Target
 from hipclaim.engine import Engine
-from hipclaim.errors import did_you_mean
 from hipclaim.graph import Graph
 from hipclaim.report import Candidate
 from hipclaim.solver import Parameters, SolverEngine, parameters_text, parse_parameters
+from hipclaim.spelling import did_you_mean
 from hipclaim.tuning import Tuned
 from hipclaim_runner.settings import ALL_SOLVERS, Settings
 

@@ -1,7 +1,8 @@
 """Finding a case by the name that `run` prints."""
 
 from hipclaim.case import Case
-from hipclaim.errors import HipclaimError, did_you_mean, shown
+from hipclaim.errors import HipclaimError, shown
+from hipclaim.spelling import did_you_mean
 from hipclaim.suite import Suite
 
 

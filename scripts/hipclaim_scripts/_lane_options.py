@@ -6,8 +6,8 @@ from typing import Any, get_args
 
 import click
 
-from hipclaim.errors import did_you_mean
 from hipclaim.fills import FILLS, Fill
+from hipclaim.spelling import did_you_mean
 from hipclaim.time_limits import stages_within
 from hipclaim_runner.devices import KINDS, OFFLINE
 from hipclaim_runner.settings import ReferenceChoice

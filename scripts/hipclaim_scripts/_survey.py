@@ -9,9 +9,10 @@ from typing import TypeVar
 
 from hipclaim.bundle import UNLISTED, Bundle, Entry
 from hipclaim.case import Case
-from hipclaim.errors import FileError, did_you_mean, shown
+from hipclaim.errors import FileError, shown
 from hipclaim.ops import known_ops
 from hipclaim.sidecar import Sidecar
+from hipclaim.spelling import did_you_mean
 from hipclaim.suite import Suite
 from hipclaim_scripts._forks import map_in_forks, usable_cores
 

@@ -17,8 +17,9 @@ import click
 
 import hipclaim_scripts
 from hipclaim.collector import rare_collections
-from hipclaim.errors import HipclaimError, did_you_mean
+from hipclaim.errors import HipclaimError
 from hipclaim.printing import harmless
+from hipclaim.spelling import did_you_mean
 from hipclaim_scripts._examples import EXAMPLES, FIRST_STEPS, epilog
 
 

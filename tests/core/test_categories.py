@@ -81,20 +81,20 @@ def test_with_no_file_a_tier_is_its_folder_and_those_before(tmp_path):
         ("[quick, ex_gpu", "[ex_gpu", "name none of the tiers"),
         ("2_windows", "2_window", "did you mean 'windows'"),
         ("gpu_gfx11X:", "gpu_gfx11Y:", "is not named exclude_gpu_ARCH"),
-        ('"*.slow"', "*.slow", "line 5, column .* needs quotes"),
+        ('"*.slow"', "*.slow", "an alias, .*line 5"),
         ('"*.slow"', "7", r"quick.exclude\[1\]"),
         ("nightly run:", "quick:", "line 8: repeats key 'quick'"),
-        ('["*DISABLED*"]', "[*shared]", "an alias holds itself"),
+        ('["*DISABLED*"]', "[*shared]", "nested too deeply"),
         ('["*DISABLED*"]', "!!python/name:len ''", "is not YAML"),
-        ("  default_timeout", "\tdefault_timeout", "line 17, .* a tab"),
-        ("default_timeout: ", "default_timeout:\xa0", "no-break space"),
+        ("  default_timeout", "\tdefault_timeout", "cannot start any token .at line 17"),
+        ("default_timeout: ", "default_timeout:\xa0", "not YAML: .*line 18"),
         (FILE, "", "is empty"),
         ("gpu_sm_90", "gpu_sm90", "did you mean 'sm_90'"),
         ("gpu_sm_90", "gpu_MI300X_linux", "did you mean 'gfx942'"),
         ("exclude_windows", "exclude_tests", "quick.exclude_tests: use exclude, "),
-        ("nightly run:", "2024:", "test_categories: has a key that is not text"),
+        ("nightly run:", "2024:", "test_categories: expected `str`, got `int` as a key"),
         ("300", "!!bool maybe", "is not YAML"),
-        ('["*DISABLED*"]', "[" * 70 + "]" * 70, "64 levels of nesting"),
+        ('["*DISABLED*"]', "[" * 70 + "]" * 70, "limit is 64 levels"),
         ('["*DISABLED*"]', f"[&long {'a' * 2000}{', *long' * 600}]", "limit of .* characters"),
     ],
     ids=range(24),
@@ -140,10 +140,11 @@ def test_a_file_that_ends_in_yml_does_not_give_way_to_the_default(tmp_path):
     assert "nightly run" in Categories.find(tmp_path, misnamed).tiers
 
 
-def test_aliases_expand_only_so_far(tmp_path):
-    levels = [f"l{n + 1}: &l{n + 1} [{f'*l{n}, ' * 9}]" for n in range(12)]
+@pytest.mark.parametrize("form", ["[{}]", "{{<<: [{}]}}"])
+def test_aliases_expand_only_so_far(tmp_path, form):
+    levels = [f"l{n + 1}: &l{n + 1} {form.format(f'*l{n}, ' * 9)}" for n in range(12)]
     with pytest.raises(FileError, match="past the limit"):
-        read(tmp_path, "\n".join(["l0: &l0 [a]", *levels, FILE]))
+        read(tmp_path, "\n".join(["l0: &l0 {a: b}", *levels, FILE]))
 
 
 def test_upstreams_file(corpus):

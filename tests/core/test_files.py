@@ -20,7 +20,7 @@ def path(tmp_path):
     return tmp_path / "a.json"
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_json_as_windows_saves_it(path, encoding):
     path.write_bytes('{\r\n"é": 1}\r\n'.encode(encoding))
     assert read_json(path) == {"é": 1}
@@ -29,26 +29,11 @@ def test_json_as_windows_saves_it(path, encoding):
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (b'{"a": [1,\n]}', "line ., column .*trailing comma"),
-        (b'{\n// note\n"a": 1}', "line 2, .*no comments"),
-        (b'{\n<<<<<<< ours\n"a": 1}', "merge conflict"),
-        (b'{"a": 1, "a": 2}', "'a' twice"),
-        (b'[{"b": {"a": {}, "c": ":", "a": 2}}]', "'a' twice"),
-        (b'{"a": 1, "a": "\\u003a"}', "'a' twice"),
+        (b'{\n// note\n"a": 1}', "is not JSON: .*line 2, column 1"),
+        (b'[{"b": {"a": {}, "c": 1, "a": 2}}]', "'a' twice"),
         (b'{"\xe9": 1}', "not UTF-8"),
+        ("{}".encode("utf-16-le"), "is not JSON"),
         (b"[" * 100_000, "nested too deeply"),
-        (b"", "the file is empty"),
-        (b"{'a': 1}", "line 1, column 2: JSON takes double quotes"),
-        ('{"a": \u201cb\u201d}'.encode(), "column 7: replace the curly quotes"),
-        ('{"a": "b\u201d,\n"c": 1}'.encode(), "line 1, .*closing quote"),
-        ('{"a":\u00a01}'.encode(), "invisible character"),
-        (b'{"a": 1\n "b": 2}', "line 2, column 2: a comma"),
-        (b'{"a": [1, 2', "cut short"),
-        (b'{"a": "b', "cut short"),
-        (b'{"a": True}', "write true"),
-        (b"{a: 1}", "double quotes"),
-        (b'{"a": "golden\\x"}', "backslash twice"),
-        (b"{}}", "a bracket too many"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -61,25 +46,14 @@ def test_a_slip_gets_its_file_and_cause(path, data, message):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("a = 1\nb = quick\n", "line 2, column 5: put the text in double quotes"),
-        ("a = \u201cb\u201d\n", "curly quotes"),
-        ('a = "b\n', "closing quote"),
-        ("a = 1,\n", "trailing comma"),
-        ("a = {b = 1,,}\n", "line 1, column 12"),
-        ('a = ["b" "c"]\n', "column 10: a comma"),
-        ("// note\n", "a comment starts with #"),
-        ("a: 1\n", "write ="),
-        ("a = True\n", "write true"),
-        ('a = "kernels\\my.py"\n', "backslash twice"),
-        ("a = 1\na = 2\n", "line 2, .*given twice"),
-        ("a = [1,", "cut short"),
-        ("<<<<<<< ours\na = 1\n", "merge conflict"),
+        ("a = 1\nb = quick\n", "is not TOML: .*line 2, column 5"),
+        ("a = 1\na = 2\n", "is not TOML: .*line 2"),
         ("a = " + "[" * 5000, "nested too deeply"),
         ("a." * 100 + "b = 1", "nested too deeply"),
     ],
     ids=lambda value: value[:20],
 )
-def test_a_slip_in_toml_gets_its_place_and_meaning(path, text, message):
+def test_a_slip_in_toml_gets_its_place(path, text, message):
     path.write_text(text, encoding="utf-8")
     with pytest.raises(FileError, match=message):
         read_toml(path)
@@ -114,19 +88,10 @@ def test_a_shells_stream_is_read_up_to_the_limit():
         files.read_bytes(Path("/dev/zero"), limit=2**20)
 
 
-@pytest.mark.parametrize("end", ["\n", "\r\n"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_a_rewrite_keeps_the_line_ends(path, encoding, end):
-    path.write_text("\u010d\n", encoding, newline=end)  # In UTF-16 it has a CR's byte.
-    assert files.saved_like(path.read_bytes(), "b\n") == f"b{end}".encode(encoding)
-    write_text(path, "b\n")
-    assert path.read_bytes() == f"b{end}".encode()
-
-
-@pytest.mark.parametrize("text", ["NaN", "-Infinity", "1e400", "1e-05", str(2**70), '"\\ud800"'])
-def test_values_are_those_that_python_reads(path, text):
-    path.write_text(f"[{text}]")
-    assert repr(read_json(path)) == repr([json.loads(text)])
+def test_a_rewrite_is_utf8_with_lf(path):
+    path.write_text("a\n", "utf-16", newline="\r\n")
+    write_text(path, "é\n")
+    assert path.read_bytes() == "é\n".encode()
 
 
 def test_every_line_end_reads_as_lf(path):

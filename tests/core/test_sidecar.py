@@ -60,7 +60,7 @@ def test_a_single_graphs_claim_goes_by_its_stem_and_matches_exactly():
         (SINGLE, {"version": 1, "claims": {"E": []}}, "claims.E: expected `object`"),
         (SWEEP, {"version": 1, "claims": {"E": {}}}, "claims.E: expected `array`"),
         (SWEEP, {"version": 1, "claims": {"E": [{"cases": []}]}}, "`support`"),
-        (SWEEP, {"version": 1, "claims": {"E": [{"case": []}]}}, "did you mean 'cases'"),
+        (SWEEP, {"version": 1, "claims": {"E": [{"case": []}]}}, "unknown field `case`"),
     ],
 )
 def test_a_bad_sidecar_names_its_field(path, document, message):

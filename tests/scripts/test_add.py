@@ -237,16 +237,16 @@ def test_a_new_case_never_inherits_a_stale_claim(suite):
 
 
 @pytest.mark.parametrize(
-    ("encoding", "end"), [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-8", "\n")]
+    ("encoding", "end"), [("utf-16", "\r\n"), ("utf-8", "\n")]
 )
 @pytest.mark.parametrize("indent", [2, "\t", None])
 def test_a_sweep_keeps_its_formatting(suite, encoding, end, indent):
-    def saved(document):
+    def saved(document, encoding="utf-8", end="\n"):
         return (json.dumps(document, indent=indent) + "\n").replace("\n", end).encode(encoding)
 
     add(suite, "--op abs x=3,5")
     [sweep] = suite.rglob("sweep.json")
-    sweep.write_bytes(saved({"note": "kept"} | json.loads(sweep.read_bytes())))
+    sweep.write_bytes(saved({"note": "kept"} | json.loads(sweep.read_bytes()), encoding, end))
     add(suite, "--op abs x=2,4,6")
     document = json.loads(sweep.read_bytes())
     assert [case["id"][4] for case in document["cases"]] == list("23456")
@@ -312,7 +312,7 @@ def test_a_graph_as_people_save_it_or_pipe_it(suite, encoding):
     assert "Added 0 cases; 1 there" in add(suite, "--from-graph", path)
     assert [case.graph.to_dict() for case in cases(suite).values()] == [document]
     refused = CliRunner().invoke(main, words, input='{"nodes": [],}')
-    assert refused.exit_code == 1 and "<stdin>" in refused.output and "comma" in refused.output
+    assert refused.exit_code == 1 and "<stdin>" in refused.output and "not JSON" in refused.output
 
 
 def test_a_key_that_means_nothing_is_named(suite):

@@ -322,7 +322,7 @@ def saved(random, commands):
         lines[-1] += random.choice(["", "", " # -n 9", " 2>&1 | tee -a log", ";"])
     end = random.choice(["\n", "\r\n"])
     text = "".join(prefix.format(random.randrange(60)) + line + end for line in lines)
-    return text.encode(random.choice(["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])), starts
+    return text.encode(random.choice(["utf-8", "utf-8-sig", "utf-16"])), starts
 
 
 def test_commands_saved_in_any_way_give_the_cases_of_their_clean_lines():

@@ -199,7 +199,7 @@ def test_commands_and_plain_pytest_load_what_the_file_names(suite, broken):
         ('version = 2\nnewer = "a"', "reads only version 1"),
         ('tier = "quick"', "needs the line version = 1"),
         ("tier = quick", "is not TOML"),
-        ('version = "1"', "remove the quotes"),
+        ('version = "1"', "version: expected `int"),
         ('version = 1\ntier = "quik"', "tier: no tier is called 'quik' (did you mean 'quick'?)"),
     ],
 )

@@ -60,7 +60,7 @@ def with_field(archive, field, value):
     return bytes(data)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("container", ["files", "folder", "zip"])
 def test_however_they_were_saved(suite, report, tmp_path, encoding, container):
     texts = {"la voie é": report, "4_Run tests é": "\n".join(LOG)}
@@ -94,8 +94,10 @@ def test_from_a_pipe(suite, report, is_zip):
         assert harvested(suite, f"/dev/fd/{reading}") == {"b", "c"}
 
 
-@pytest.mark.parametrize("encodings", [("utf-8", "utf-16"), ("utf-16", "utf-8")])
-def test_a_log_in_two_encodings_is_refused(suite, tmp_path, encodings):
+@pytest.mark.parametrize(
+    "encodings", [("utf-8", "utf-16"), ("utf-16", "utf-8"), ("utf-16-le", "utf-16-le")]
+)
+def test_a_log_that_would_be_misread_is_refused(suite, tmp_path, encodings):
     runs = output({"b": "OK"}, [support("b")]), LOG
     parts = ("\n".join(run).encode(code) for run, code in zip(runs, encodings, strict=True))
     (tmp_path / "ci.log").write_bytes(b"".join(parts))

@@ -167,8 +167,8 @@ def test_what_does_not_parse_merges_as_text(merge, path, head):
 
 def test_a_sweep_keeps_its_text(merge):
     def text(*cases, note="x"):
-        listed = ",\r\n\t".join(cases)
-        return f'\ufeff{{"note": "{note}", "cases" : [\r\n\t{listed}\r\n], "version": 1}}'
+        listed = ",\n\t".join(cases)
+        return f'{{"note": "{note}", "cases" : [\n\t{listed}\n], "version": 1}}'
 
     z, m, b, a = '{"id":  "z", "v": 1e-5}', '{"id": "m]é"}', '{"id": "b"}', '{ "id":"a" }'
     versions = text(z, m), text(z, m, b), text(a, z, m, note="y")

@@ -104,7 +104,7 @@ def test_every_problem_comes_in_one_run_with_its_file_and_a_remedy(suite):
         ("Gold.tensor0.bin", "has 7 bytes"),
         ("Ptr.tensors.dvc", "no DVC pointer"),
         ("Shape.json", "do not broadcast"),
-        ("Comma.json", "trailing comma"),
+        ("Comma.json", "is not JSON"),
         ("Shape.support.json", "version"),
         ("Gold.support.json", "canonical form"),
         ("Gone/support.json", "no bundle"),

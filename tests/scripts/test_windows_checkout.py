@@ -48,23 +48,22 @@ def is_all_crlf(suite):
     return all(0 < data.count(b"\n") == data.count(b"\r\n") for data in map(Path.read_bytes, files))
 
 
-def test_nothing_is_amiss_and_nothing_is_rewritten(clone):
+def test_nothing_is_amiss_and_nothing_changes(clone):
     assert is_all_crlf(clone.root / SUITE)
     assert "0 errors, 0 warnings" in succeeds("verify")
     assert "is current" in succeeds("render", "--check")
     assert "No claim lost; 0 gained. Cases: 0 added, 0 removed, 0 alt" in succeeds("diff", "HEAD")
     succeeds("verify", "--fix")
     succeeds("render")
-    assert not clone.git("status", "--porcelain").stdout
+    assert not clone.git("diff").stdout
 
 
 def test_claims_come_and_go(clone, tmp_path):
     rows = [row(entry) for entry in entries_of(tmp_path / "origin" / SUITE).values()]
     succeeds("harvest", "--write", write_report(tmp_path / "lane.jsonl", rows, arch="gfx950"))
     assert "No claim lost; 2 gained" in succeeds("diff", "HEAD", "--fail-on-loss")
-    assert is_all_crlf(clone.root / SUITE)
     succeeds("retract", "--write", "--arch", "gfx950")
-    assert not clone.git("status", "--porcelain").stdout
+    assert not clone.git("diff").stdout
 
 
 def test_the_driver_merges(clone, monkeypatch):

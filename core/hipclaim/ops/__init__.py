@@ -10,8 +10,9 @@ from typing import Any, ClassVar
 
 import msgspec
 
-from hipclaim.errors import FieldError, HipclaimError, did_you_mean
+from hipclaim.errors import FieldError, HipclaimError
 from hipclaim.graph import Node
+from hipclaim.spelling import did_you_mean
 from hipclaim.tensor import Tensor
 
 PORT_SUFFIX = "_tensor_uid"

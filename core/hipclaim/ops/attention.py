@@ -6,11 +6,12 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import msgspec
 
-from hipclaim.dtypes import DATA_TYPES
+from hipclaim.dtypes import ALIASES, DATA_TYPES
 from hipclaim.graph import Node
 from hipclaim.ops import Catalogue, Dims, Op, require, require_dims
 from hipclaim.ops._options import FLOATS, STRIDES, stride_options
-from hipclaim.schema import Finite, likely_choice
+from hipclaim.schema import Finite
+from hipclaim.spelling import likely_choice
 
 _NO_LIMIT = (None, -1)
 _LENGTHS = ("seq_len_q", "seq_len_kv")
@@ -196,9 +197,8 @@ class Sdpa(Attention):
         def __post_init__(self) -> None:
             choices = [*DATA_TYPES, "unset"]
             if (mode := self.mma_core_mode) not in choices:
-                raise ValueError(
-                    f"mma_core_mode: {mode!r} is no data type{likely_choice(mode, choices)}"
-                )
+                meant = likely_choice(ALIASES.get(mode.lower(), mode), choices)
+                raise ValueError(f"mma_core_mode: {mode!r} is no data type{meant}")
 
     name = "Sdpa"
     inputs = (

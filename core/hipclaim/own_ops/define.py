@@ -8,11 +8,11 @@ from typing import Any
 import msgspec
 
 from hipclaim.dtypes import ALIASES, DATA_TYPES
-from hipclaim.errors import did_you_mean
 from hipclaim.ops import PORT_SUFFIX
 from hipclaim.own_ops.bound import Bound
 from hipclaim.own_ops.calls import OpError, parameters_of
 from hipclaim.own_ops.op import OwnOp, Range, as_range
+from hipclaim.spelling import did_you_mean
 
 # Keys to which a node's JSON gives a meaning of its own.
 _NO_ATTRIBUTES = ("type", "name", "compute_data_type")

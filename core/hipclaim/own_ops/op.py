@@ -6,12 +6,13 @@ from itertools import zip_longest
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
-from hipclaim.errors import FieldError, did_you_mean
+from hipclaim.errors import FieldError
 from hipclaim.graph import Node
 from hipclaim.ops import Catalogue, Dims, Op, op_named, require_dims
 from hipclaim.ops._options import FLOATS, MEMORY, memory_options, type_option
 from hipclaim.own_ops.bound import Bound
 from hipclaim.own_ops.calls import OpError, blamed, resolved
+from hipclaim.spelling import did_you_mean
 
 Range = tuple[float, float]
 

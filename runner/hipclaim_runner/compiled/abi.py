@@ -16,7 +16,8 @@ from ctypes import (
 from pathlib import Path
 from typing import Any, ClassVar
 
-from hipclaim.errors import HipclaimError, did_you_mean
+from hipclaim.errors import HipclaimError
+from hipclaim.spelling import did_you_mean
 
 ABI_VERSION = 1
 OK, DECLINED, ERROR = range(3)

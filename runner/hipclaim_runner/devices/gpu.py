@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from hipclaim.errors import CompileError, DeviceError, did_you_mean
+from hipclaim.errors import CompileError, DeviceError
+from hipclaim.spelling import did_you_mean
 from hipclaim_runner.devices.base import Backend
 from hipclaim_runner.devices.dependencies import to_watch
 from hipclaim_runner.devices.launch import Arguments, Dim3, Needs, check_launch

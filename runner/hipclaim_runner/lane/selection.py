@@ -7,8 +7,9 @@ from functools import cache, lru_cache, partial
 
 from hipclaim.bundle import UNLISTED, Bundle, Entry
 from hipclaim.categories import CATEGORIES_FILE, Categories, Tier
-from hipclaim.errors import HipclaimError, did_you_mean, shown
+from hipclaim.errors import HipclaimError, shown
 from hipclaim.patterns import matches_any
+from hipclaim.spelling import did_you_mean
 from hipclaim.suite import Suite
 from hipclaim_runner.lane.request import LaneRequest
 from hipclaim_runner.lane.shards import split

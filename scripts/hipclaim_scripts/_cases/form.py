@@ -8,8 +8,9 @@ from random import Random
 from typing import Any, TypeVar
 
 from hipclaim.dtypes import ALIASES, DATA_TYPES
-from hipclaim.errors import HipclaimError, did_you_mean
+from hipclaim.errors import HipclaimError
 from hipclaim.ops import Dims
+from hipclaim.spelling import likely_choice
 from hipclaim_scripts._cases.problem import Problem
 
 T = TypeVar("T")
@@ -110,8 +111,7 @@ def one_of(choices: Collection[str]) -> Callable[[str], str]:
         for choice in choices:
             if choice.lower() == text.lower():
                 return choice
-        meant = did_you_mean(text, choices) or f"; use one of {', '.join(choices)}"
-        raise HipclaimError(f"{text!r} is unknown{meant}")
+        raise HipclaimError(f"{text!r} is unknown{likely_choice(text, choices)}")
 
     return read
 

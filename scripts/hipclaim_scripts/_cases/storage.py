@@ -5,8 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from hipclaim.dtypes import ALIASES, DATA_TYPES
-from hipclaim.errors import HipclaimError, did_you_mean
+from hipclaim.errors import HipclaimError
 from hipclaim.ops import Dims
+from hipclaim.spelling import did_you_mean
 from hipclaim.tensor import Tensor, channels_first, channels_last, strides_for
 
 

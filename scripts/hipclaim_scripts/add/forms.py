@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from importlib import import_module
 from textwrap import fill
 
-from hipclaim.errors import HipclaimError, did_you_mean
+from hipclaim.errors import HipclaimError
 from hipclaim.ops import known_ops
+from hipclaim.spelling import did_you_mean
 from hipclaim_scripts._cases import ops as builders
 from hipclaim_scripts._cases.derived_form import derived_form
 from hipclaim_scripts._cases.form import Arguments, Form

@@ -7,8 +7,9 @@ from itertools import cycle, product
 from math import prod
 from typing import Any
 
-from hipclaim.errors import HipclaimError, did_you_mean
+from hipclaim.errors import HipclaimError
 from hipclaim.limits import MAX_ADDED_PROBLEMS
+from hipclaim.spelling import did_you_mean
 from hipclaim_scripts._cases.form import Arguments, Dice, Form, data_type, one_of
 from hipclaim_scripts._cases.problem import Draft, Problem, sizes
 from hipclaim_scripts._cases.storage import ELEMENT_ALIGNED, LAYOUTS, STRIDE_PATTERNS

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from hipclaim.files import decode_text, parse_json, read_bytes, saved_like, write_bytes
+from hipclaim.files import parse_json, read_text, write_bytes, write_text
 from hipclaim_scripts._cases.folders import new_folder
 from hipclaim_scripts._cases.sweep import Json, case_entry, write_sweep
 from hipclaim_scripts.add.placing import Destination, golden_files
@@ -36,13 +36,11 @@ def _write_golden(destination: Destination, folder: Path) -> None:
 
 def _extend_sweep(path: Path, cases: Sequence[Json]) -> None:
     """A merge with a sweep of the new cases alone keeps the text of all the others."""
-    saved = read_bytes(path)
-    text = decode_text(saved, path)
+    text = read_text(path)
     frame = json.dumps(parse_json(text, path) | {"cases": "\0"})
     listed = ",".join(_styled_like(text, case) for case in cases)
     merged, _ = merge_sweeps(path, "", text, frame.replace(json.dumps("\0"), f"[{listed}]"), 0)
-    # The file keeps its encoding and its line ends, so that a diff shows the new cases alone.
-    write_bytes(path, saved_like(saved, merged))
+    write_text(path, merged)
 
 
 def _styled_like(sweep: str, case: Any) -> str:

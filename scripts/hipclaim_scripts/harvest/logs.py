@@ -28,6 +28,7 @@ _GITLAB_CONTINUATION = re.compile(rf"\n{_TIME} [0-9a-f]{{2}}[OE]\+")
 _HEADING = re.compile(r"==== SUPPORT CLAIM SUMMARY \([^()]*\) ====$")
 _SIGN_OF_TESTS = re.compile(r"\[ RUN      \]|\[       OK \]|\[={10}\]|% tests passed|Test +#\d")
 _STARTED = "[ RUN      ]"
+_SUMMARY = "SUPPORT CLAIM SUMMARY"
 
 
 @dataclass(frozen=True)
@@ -37,18 +38,20 @@ class Log:
 
     @classmethod
     def decode(cls, data: bytes, path: Path) -> "Log | None":
-        # The part in the other encoding would go unread, and its failures with it.
-        if _STARTED.encode() in data and _STARTED.encode("utf-16-le")[:-1] in data:
-            cause = "mixes UTF-8 and UTF-16, as PowerShell's >> can: save each run's output apart"
-            raise FileError(path, cause)
-        return cls.parse(decode_text(data, path, errors="replace"), path)
+        text = decode_text(data, path, errors="replace")
+        # A part in another encoding would go unread, and its failures with it.
+        for mark in (_STARTED, _SUMMARY):
+            if data.replace(b"\0", b"").count(mark.encode()) > text.count(mark):
+                cause = "mixes UTF-8 and UTF-16, as PowerShell's >> can, or lacks a byte-order mark"
+                raise FileError(path, f"{cause}: save each run's output apart, as UTF-8")
+        return cls.parse(text, path)
 
     @classmethod
     def parse(cls, text: str, path: Path) -> "Log | None":
         """None if this is no test log. Raises `FileError` if any summary cannot be trusted."""
         # A browser copies spaces as no-break ones, and logs that were joined keep their marks.
         text = _COLOUR.sub("", text).replace("\xa0", " ").replace("\ufeff", "")
-        if "SUPPORT CLAIM SUMMARY" not in text and not _SIGN_OF_TESTS.search(text):
+        if _SUMMARY not in text and not _SIGN_OF_TESTS.search(text):
             return None
         streams = _streams(_GITLAB_CONTINUATION.sub("", text))
         reports = [report for stream in streams for report in stream.reports(path)]

@@ -63,7 +63,7 @@ class _SummaryJson(msgspec.Struct):
 
 
 class _DocumentJson(msgspec.Struct):
-    support_claim_summary: _SummaryJson
+    support_claim_summary: object
 
 
 class LogReport(Report):
@@ -105,7 +105,8 @@ def reports_of(text: str, results: GtestResults, path: Path) -> list[LogReport]:
 def _summary(text: str) -> _SummaryJson:
     try:
         document, _ = json.JSONDecoder().raw_decode(text.lstrip())
-        summary = convert(document, _DocumentJson).support_claim_summary
+        given = convert(document, _DocumentJson).support_claim_summary
+        summary = convert(given, _SummaryJson, "support_claim_summary")
     except json.JSONDecodeError as error:
         raise FieldError("", f"its JSON is cut short or damaged ({error.msg})") from None
     except (ValueError, RecursionError):

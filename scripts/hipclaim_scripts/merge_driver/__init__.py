@@ -7,7 +7,7 @@ import click
 from hipclaim.bundle import SWEEP_FILE
 from hipclaim.collector import collector_paused
 from hipclaim.errors import FileError
-from hipclaim.files import parse_json, read_text, saved_like, write_bytes
+from hipclaim.files import parse_json, read_text, write_text
 from hipclaim.git import run_git
 from hipclaim.printing import first_few, say
 from hipclaim.sidecar import Claim, Sidecar
@@ -58,7 +58,7 @@ def _merge(base: Path, ours: Path, theirs: Path, path: Path, marker_size: int) -
     except FileError as error:
         say(f"hipclaim: {path}: merged as text ({error.cause})", err=True)
         return _merge_as_text(base, ours, theirs, marker_size)
-    write_bytes(ours, saved_like(ours.read_bytes(), merged))
+    write_text(ours, merged)
     if conflicts:
         names = first_few([repr(case) for case in conflicts])
         say(f"hipclaim: {path}: the two sides disagree on {names}; the rest is merged", err=True)

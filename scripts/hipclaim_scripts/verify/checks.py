@@ -10,13 +10,14 @@ from pathlib import Path
 from hipclaim.bundle import METADATA_SUFFIX
 from hipclaim.case import Case
 from hipclaim.categories import CATEGORIES_FILE, Categories
-from hipclaim.errors import FileError, did_you_mean, shown
+from hipclaim.errors import FileError, shown
 from hipclaim.files import is_present, read_text
 from hipclaim.golden import Absence
 from hipclaim.ledger import is_hidden, strays_in
 from hipclaim.patterns import matches_any
 from hipclaim.printing import first_few
 from hipclaim.sidecar import Sidecar
+from hipclaim.spelling import did_you_mean
 from hipclaim.suite import SIDECAR_SUFFIX, SWEEP_SIDECAR, TIERS, Suite, is_sidecar
 from hipclaim_scripts._names import known_engines
 from hipclaim_scripts._rules import Rules

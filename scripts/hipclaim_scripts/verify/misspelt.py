@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from difflib import get_close_matches
 from pathlib import Path
 
 from hipclaim.architectures import ARCHITECTURES, nearest_architecture
 from hipclaim.sidecar import Sidecar
+from hipclaim.spelling import mistyped
 from hipclaim_scripts._survey import Finding
 
 _RETRACT = "remove those claims with `hipclaim retract`, if the name is a slip"
@@ -43,7 +43,7 @@ def misspelt_engines(listings: list[Listing], known: set[str]) -> Iterator[Findi
             for other in claims
             if claims[other] > claims[engine] and not _differ_by_number(engine, other)
         )
-        meant[engine] = _near_engine(engine, known) or _near_engine(engine, more_claimed)
+        meant[engine] = mistyped(engine, sorted(known)) or mistyped(engine, more_claimed)
     for listing in listings:
         if likely := meant.get(listing.engine):
             cause = f"claims: unknown engine {listing.engine!r} (did you mean {likely!r}?)"
@@ -64,14 +64,6 @@ def misspelt_archs(listings: list[Listing]) -> Iterator[Finding]:
 def unknown_archs(listings: list[Listing]) -> set[str]:
     claimed = {(listing.engine, arch) for listing in listings for arch in listing.archs}
     return {arch for _, arch in claimed - {_PYTORCH_ON_A_CPU}} - ARCHITECTURES.keys()
-
-
-def _near_engine(engine: str, choices: Iterable[str]) -> str | None:
-    """Most engines' names end alike, so only a miss by a letter or two counts."""
-    by_upper_case = {choice.upper(): choice for choice in sorted(choices)}
-    cutoff = 1 - 1.5 / max(len(engine), 2)
-    close = get_close_matches(engine.upper(), by_upper_case, n=1, cutoff=cutoff)
-    return by_upper_case[close[0]] if close else None
 
 
 def _differ_by_number(one: str, other: str) -> bool:

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hipclaim.device import Module, Target
-from hipclaim.errors import DeviceError, DeviceFault, DeviceUnavailable, did_you_mean
+from hipclaim.errors import DeviceError, DeviceFault, DeviceUnavailable
+from hipclaim.spelling import did_you_mean
 from hipclaim_runner.devices.base import Backend
 from hipclaim_runner.devices.host.build import Recipe, surveyed
 from hipclaim_runner.devices.host.compiler import Compiler, find_compiler

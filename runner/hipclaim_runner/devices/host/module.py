@@ -9,8 +9,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from hipclaim.errors import CompileError, DeviceError, did_you_mean
+from hipclaim.errors import CompileError, DeviceError
 from hipclaim.installation import install_command
+from hipclaim.spelling import did_you_mean
 from hipclaim_runner.devices.base import Backend
 from hipclaim_runner.devices.dependencies import to_watch
 from hipclaim_runner.devices.host.build import Recipe, entry_error, surveyed

@@ -2,9 +2,10 @@
 
 from itertools import zip_longest
 
-from hipclaim.errors import HipclaimError, did_you_mean
+from hipclaim.errors import HipclaimError
 from hipclaim.ops import Dims
 from hipclaim.ops.pointwise import ARITY
+from hipclaim.spelling import did_you_mean
 from hipclaim_scripts._cases.form import (
     Arguments,
     Dice,

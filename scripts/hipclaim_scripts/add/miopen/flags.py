@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
-from hipclaim.errors import HipclaimError, did_you_mean
+from hipclaim.errors import HipclaimError
 from hipclaim.ops import Dims
+from hipclaim.spelling import did_you_mean
 from hipclaim_scripts._cases.form import integer, number, one_of
 from hipclaim_scripts.add.miopen.words import OMISSION, Setting, is_link, joined, settings, spelt
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from hipclaim.errors import HipclaimError, did_you_mean
+from hipclaim.errors import HipclaimError
+from hipclaim.spelling import did_you_mean
 from hipclaim_scripts._cases.problem import Draft
 from hipclaim_scripts.add.miopen import bnorm, conv, lrn, pool
 from hipclaim_scripts.add.miopen.flags import NAMED_VALUES
