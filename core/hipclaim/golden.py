@@ -1,6 +1,7 @@
 """A case's stored tensors: raw files on disk, or only a DVC pointer to them."""
 
 import hashlib
+import re
 import stat
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -121,6 +122,18 @@ def find_golden(folder: Path, prefix: str, graph: Graph, written: str | None) ->
         output_files=tuple(outputs.values()),
         written=written,
     )
+
+
+def is_dvc_link(link: Path, real: Path) -> bool:
+    """Whether it leads to what a pointer names in DVC's cache, which may lack that so far."""
+    if link.suffix != ".bin" or link.is_dir():
+        return False
+    md5 = real.parent.name + real.name  # As DVC names the files in its cache.
+    # The case's pointer, and the one that `dvc add` makes for a single file.
+    names = (re.sub(r"tensor-?[0-9]+\.bin$", "tensors", link.name), link.name)
+    pointers = filter(is_present, (link.with_name(f"{name}.dvc") for name in names))
+    is_named = len(md5) == 32 and any(_pointed_at(each).get(link.name) == md5 for each in pointers)
+    return is_named and _md5(link) in (md5, None)
 
 
 def _is_there(path: Path, tensor: Tensor) -> bool:

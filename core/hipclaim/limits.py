@@ -22,9 +22,5 @@ MAX_SPAN = 2**40  # Elements from a tensor's first to its last in memory.
 MAX_YAML_CHARACTERS = MIB
 MAX_YAML_VALUES = 100_000  # With every alias expanded.
 
-MAX_UNZIPPED_BYTES = 2 * GIB  # What is read from one zip file, and from those within it.
-MAX_ZIP_RATIO = 200  # Times its own size, once past `ANY_RATIO_BYTES`.
-ANY_RATIO_BYTES = 16 * MIB
-MAX_ZIP_MEMBERS = 20_000
-MAX_ZIP_INDEX_BYTES = 4 * MIB
+MAX_UNZIPPED_BYTES = 2 * GIB  # What one packed file expands to, with those within it.
 MAX_ZIP_DEPTH = 3  # A CI service zips its artifacts, even those that are zip files.

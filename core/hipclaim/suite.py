@@ -9,7 +9,7 @@ from pathlib import Path
 from hipclaim.bundle import METADATA_SUFFIX, SWEEP_FILE, TEMPLATE_FILE, Bundle, Entry
 from hipclaim.errors import FileError, HipclaimError, shown
 from hipclaim.files import is_present
-from hipclaim.folders import link_target, walk
+from hipclaim.folders import check_link, walk
 
 UPSTREAM_BUNDLES = "integration-test-bundles"
 SWEEP_SIDECAR = "support.json"
@@ -90,7 +90,11 @@ class Suite:
         ]
 
     def walk(self, top: Path) -> Iterator[tuple[str, list[str]]]:
-        return walk(top, inside=(self.root, self.bundles_folder, self.sidecars_folder))
+        return walk(top, inside=self._folders)
+
+    @property
+    def _folders(self) -> tuple[Path, ...]:
+        return self.root, self.bundles_folder, self.sidecars_folder
 
     def _check_top_folder(self) -> None:
         # A broken link, or the text file that git makes of a link on Windows.
@@ -99,7 +103,7 @@ class Suite:
         others = [self.root / name for name in _OTHER_FILES + _OTHER_FOLDERS]
         others += (path for name in _OTHER_FOLDERS for path in self.root.glob(f"{name}/*"))
         for link in filter(Path.is_symlink, others):
-            link_target(link, inside=[self.root])
+            check_link(link, self._folders)
 
 
 def bundle_names(listing: Iterable[tuple[str, list[str]]]) -> Iterator[str]:

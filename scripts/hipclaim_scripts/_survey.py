@@ -1,30 +1,21 @@
 """Loading a whole suite, bundle by bundle, past whatever is wrong in it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import accumulate
 from pathlib import Path
-from typing import TypeVar
 
 from hipclaim.bundle import UNLISTED, Bundle, Entry
 from hipclaim.case import Case
 from hipclaim.errors import FileError, shown
-from hipclaim.ops import known_ops
 from hipclaim.sidecar import Sidecar
 from hipclaim.spelling import did_you_mean
 from hipclaim.suite import Suite
-from hipclaim_scripts._forks import map_in_forks, usable_cores
-
-T = TypeVar("T")
 
 RUN_FIX = "run `hipclaim verify --fix`"
 RUN_STALE = "run `hipclaim retract --stale --write`"
 # Finding a likely meaning takes a pass over the sweep's ids, so only the first few get one.
 _MAX_SUGGESTIONS = 10
-# Of bundles. Less would not repay a process of its own.
-_LEAST_PART_BYTES = 2**17
-_MOST_PARTS = 8
 
 
 @dataclass(frozen=True)
@@ -50,44 +41,12 @@ class LoadedBundle:
 
 def survey(suite: Suite) -> Iterator[LoadedBundle]:
     bundles = suite.bundles()
-    return _survey(suite, bundles, bundles)
-
-
-def survey_in_parts(suite: Suite, sum_up: Callable[[Iterator[LoadedBundle]], T]) -> list[T]:
-    """Sum up consecutive parts of the survey, one or more, each on a core of its own."""
-    bundles = suite.bundles()
-    parts = _split(bundles)
-    if len(parts) > 1:
-        known_ops()  # Import the user's files once.
-    return map_in_forks(lambda part: sum_up(_survey(suite, bundles, part)), parts)
-
-
-def _split(bundles: list[Bundle]) -> list[list[Bundle]]:
-    sizes = [_size(bundle.path) for bundle in bundles]
-    total = sum(sizes)
-    count = min(usable_cores(), _MOST_PARTS, total // _LEAST_PART_BYTES)
-    if count < 2:
-        return [bundles]
-    parts = defaultdict(list)
-    for bundle, end in zip(bundles, accumulate(sizes), strict=True):
-        parts[end * count // (total + 1)].append(bundle)
-    return list(parts.values())
-
-
-def _size(path: Path) -> int:
-    try:
-        return path.stat().st_size
-    except OSError:
-        return 0  # Loading it will say why.
-
-
-def _survey(suite: Suite, bundles: list[Bundle], part: list[Bundle]) -> Iterator[LoadedBundle]:
     # Test names can collide only under one prefix, so no more need be in memory at once.
     by_prefix = defaultdict(list)
     for bundle in bundles:
         by_prefix[bundle.test_prefix].append(bundle)
     listed: dict[str, list[Entry]] = defaultdict(list)
-    for bundle in part:
+    for bundle in bundles:
         for entry in suite.entries(by_prefix.pop(bundle.test_prefix, [])):
             listed[entry.bundle.name].append(entry)
         yield _load(bundle, listed.pop(bundle.name, []))

@@ -1,6 +1,5 @@
 """The `hipclaim` command. Each module or package beside this one that has a `command` is one."""
 
-import atexit
 import errno
 import gc
 import io
@@ -16,7 +15,6 @@ from typing import IO, Any
 import click
 
 import hipclaim_scripts
-from hipclaim.collector import rare_collections
 from hipclaim.errors import HipclaimError
 from hipclaim.printing import harmless
 from hipclaim.spelling import did_you_mean
@@ -78,8 +76,8 @@ class Commands(click.Group):
         return name, command, arguments
 
     def invoke(self, ctx: click.Context) -> Any:
-        atexit.register(gc.freeze)  # Python would walk every object once more as it exits.
-        with _errors_as_messages(), rare_collections():
+        gc.set_threshold(100_000)  # A suite is millions of objects, and few of them are garbage.
+        with _errors_as_messages():
             return super().invoke(ctx)
 
 

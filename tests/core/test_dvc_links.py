@@ -76,9 +76,9 @@ def link_a_graph(link):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (change_the_content, "MD5 is not its pointer's"),
-        (change_the_pointer, "no pointer names"),
-        (delete_the_pointer, "no pointer names"),
+        (change_the_content, "run dvc pull"),
+        (change_the_pointer, "run dvc pull"),
+        (delete_the_pointer, "run dvc pull"),
         (lead_elsewhere, "leads outside the suite"),
         (link_a_graph, "leads outside the suite"),
     ],

@@ -64,7 +64,7 @@ def test_links_are_followed_and_loops_are_not(tmp_path):
 def test_a_broken_link_is_not_a_file_that_may_be_absent(tmp_path):
     write_single(tmp_path, "quick/Abs/A", abs_json()).with_name("A.meta.json").symlink_to("gone")
     (tmp_path / "A.support.json").symlink_to("gone")
-    with pytest.raises(FileError, match=r"A\.meta\.json: cannot be read"):
+    with pytest.raises(FileError, match=r"A\.meta\.json: is a link that leads nowhere"):
         Suite.find(tmp_path).entries()[0].load()
     with pytest.raises(FileError, match="cannot be read"):
         Sidecar.read(tmp_path / "A.support.json")

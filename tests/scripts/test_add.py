@@ -236,9 +236,7 @@ def test_a_new_case_never_inherits_a_stale_claim(suite):
     assert "_Variant3." in output and "finds faults in quick/Pointwise/Variant2" in output
 
 
-@pytest.mark.parametrize(
-    ("encoding", "end"), [("utf-16", "\r\n"), ("utf-8", "\n")]
-)
+@pytest.mark.parametrize(("encoding", "end"), [("utf-16", "\r\n"), ("utf-8", "\n")])
 @pytest.mark.parametrize("indent", [2, "\t", None])
 def test_a_sweep_keeps_its_formatting(suite, encoding, end, indent):
     def saved(document, encoding="utf-8", end="\n"):

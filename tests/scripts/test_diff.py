@@ -200,7 +200,7 @@ def test_a_broken_file_is_never_no_loss(root, file):
     assert "hipclaim-diff" not in output
     (root / file).unlink()
     (root / file).symlink_to("nowhere")
-    assert "Could not tell" in diff(status=2)
+    assert not diff(status=2)
 
 
 @pytest.mark.parametrize(("file", "status"), [(SIDECAR, 2), (SWEEP, 0)])

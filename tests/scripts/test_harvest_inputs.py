@@ -28,7 +28,7 @@ from logs import SINGLE, output, support
 
 LOG = output({"a": "OK", "b": "FAILED", "___1": "OK"}, [support("a", "b", "é-1")])
 # Where a field lies in an entry of a zip file's list of members.
-COMPRESSED_SIZE, STATED_SIZE = 20, 24
+STATED_SIZE = 24
 
 
 @pytest.fixture
@@ -121,9 +121,8 @@ PACKERS = {
     "gz": gzip.compress,
     "bz2": bz2.compress,
     "xz": lzma.compress,
-    "lzma": lambda data: lzma.compress(data, lzma.FORMAT_ALONE),
     "tar": lambda data: tarred({"a.png": PICTURE, "in/lane": data}),
-    "tgz": lambda data: gzip.compress(tarred({"lane.jsonl": data})),
+    "tgz": lambda data: gzip.compress(tarred({"lane": data})),
     "zip": lambda data: zipped({"lane.gz": gzip.compress(data)}),
 }
 
@@ -152,13 +151,26 @@ def test_a_packed_report_still_vetoes(suite, report, folder, packer, name):
         ("b", lambda data: b"\x28\xb5\x2f\xfd" + data[::-1]),
         ("b", lambda data: b"7z\xbc\xaf\x27\x1c" + data[::-1]),
         ("b", zlib.compress),
+        ("b", lambda data: lzma.compress(data, lzma.FORMAT_ALONE)),
+        ("b.out", lambda data: data.decode().encode("utf-16-le")),
         ("b.jsonl.new", lambda data: zlib.compress(data)[2:]),
         ("b", lambda data: gzip.compress(data)[:-20]),
         ("b", lambda data: tarred({"a": b"", "b": data})[:512]),
         ("b", lambda data: tarred({"a": b""}) + tarred({"b": data})),
         ("b.jsonl.2", lambda data: data.partition(b"\n")[2]),
     ],
-    ids=["zstd", "7z", "zlib", "unknown", "cut gzip", "cut tar", "joined tars", "piece"],
+    ids=[
+        "zstd",
+        "7z",
+        "zlib",
+        "lzma",
+        "no mark",
+        "unknown",
+        "cut gzip",
+        "cut tar",
+        "joined tars",
+        "piece",
+    ],
 )
 def test_one_that_cannot_be_read_stops_every_command(suite, report, folder, name, pack, in_zip):
     data = pack(report.encode())
@@ -175,24 +187,13 @@ def blank(mebibytes):
     return zipped({"a.log": b" " * mebibytes * MIB})
 
 
-def long_list():
-    entry = re.search(b"PK\x01\x02.*(?=PK\x05\x06)", zipped({"a": b""}), re.DOTALL)[0]
-    entries = entry * 100_000
-    return entries + struct.pack("<4s4H2IH", b"PK\x05\x06", 0, 0, 1, 1, len(entries), 0, 0)
-
-
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
-        (lambda: blank(20), "expands past 16 MiB"),
-        (lambda: zipped({"in.zip": blank(20)}), "expands past 16 MiB"),
-        (lambda: zipped({f"{n}.log": b" " * MIB for n in range(20)}), "expands past 16 MiB"),
+        (lambda: with_field(zipped({"a": b"", "b": b""}), STATED_SIZE, 2**30 + 1), "expands past"),
         (lambda: with_field(blank(20), STATED_SIZE, 5000), "Bad CRC"),
-        (lambda: with_field(blank(1), STATED_SIZE, 2**31), "larger than the limit"),
-        (lambda: with_field(zipped({"a": b"", "b": b""}), COMPRESSED_SIZE, 150), "overlap"),
-        (long_list, "list of members is past the limit"),
     ],
-    ids=["one", "nested", "many", "understated", "overstated", "overlapping", "miscounted"],
+    ids=["stated", "understated"],
 )
 def test_a_bomb_is_refused_in_little_memory(tmp_path, make, cause):
     (tmp_path / "x.zip").write_bytes(make())
@@ -205,28 +206,13 @@ def test_a_bomb_is_refused_in_little_memory(tmp_path, make, cause):
         tracemalloc.stop()
 
 
-@pytest.mark.parametrize("packer", ["gz", "tgz"])
-def test_other_packings_have_the_same_limit(tmp_path, packer):
-    (tmp_path / "x").write_bytes(PACKERS[packer](b" " * 20 * MIB))
-    with pytest.raises(FileError, match="expands past 16 MiB"):
-        Inputs.read([tmp_path / "x"])
-
-
-@pytest.mark.parametrize(
-    ("limit", "value", "cause"),
-    [("MAX_ZIP_MEMBERS", 5, "more members"), ("MAX_UNZIPPED_BYTES", 25_000, "expands past")],
-)
-def test_zip_files_within_one_share_its_limits(tmp_path, monkeypatch, limit, value, cause):
-    monkeypatch.setattr(zips, limit, value)
-    inner = zipped({"a.log": b" " * 10_000})
-    (tmp_path / "x.zip").write_bytes(zipped({f"{n}.zip": inner for n in range(3)}))
-    with pytest.raises(FileError, match=cause):
+@pytest.mark.parametrize("packer", ["gz", "tgz", "zip"])
+def test_packed_files_within_one_share_its_limit(tmp_path, monkeypatch, packer):
+    monkeypatch.setattr(zips, "MAX_UNZIPPED_BYTES", 100_000)
+    inner = PACKERS[packer](b" " * 40_000)
+    (tmp_path / "x.zip").write_bytes(zipped({str(n): inner for n in range(3)}))
+    with pytest.raises(FileError, match="expands past"):
         Inputs.read([tmp_path / "x.zip"])
-
-
-def test_what_is_passed_over_does_not_count_as_expanded(suite, report, tmp_path):
-    (tmp_path / "x.zip").write_bytes(zipped({"a.bin": bytes(20 * MIB), "lane.jsonl": report}))
-    assert harvested(suite, tmp_path / "x.zip") == {"b", "c"}
 
 
 def test_a_damaged_zip_file_is_refused_or_gives_its_true_rows(report, tmp_path):

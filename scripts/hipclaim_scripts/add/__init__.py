@@ -7,7 +7,6 @@ from typing import BinaryIO
 
 import click
 
-from hipclaim.collector import collector_paused
 from hipclaim.errors import FileError, HipclaimError, shown
 from hipclaim.git import run_git
 from hipclaim.graph_json import parse_graph
@@ -84,7 +83,6 @@ class _EachSourceOnce(click.Command):
 @click.option("--tier", type=click.Choice(TIERS), default="quick", help="Default: quick.")
 @click.option("--dry-run", is_flag=True, help="Write nothing; say where each problem is claimed.")
 @suite_option
-@collector_paused()
 def command(
     settings: tuple[str, ...],
     op: str | None,

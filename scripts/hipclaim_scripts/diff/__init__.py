@@ -4,7 +4,6 @@ from pathlib import Path
 
 import click
 
-from hipclaim.collector import collector_paused
 from hipclaim.errors import HipclaimError
 from hipclaim.printing import say
 from hipclaim.suite import Suite
@@ -20,7 +19,6 @@ from hipclaim_scripts.diff.trees import Commit
 @click.option(
     "--fail-on-loss", is_flag=True, help="Exit 1 if a claim is lost, or no lane checks it any more."
 )
-@collector_paused()
 def command(ref: str, suite_folder: Path, fail_on_loss: bool) -> None:
     """Show the claims and cases gained and lost since a git revision, as Markdown.
 

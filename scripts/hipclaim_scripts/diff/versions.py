@@ -26,7 +26,7 @@ from hipclaim_scripts.diff.trees import Commit, blob_ids, files_on_disk, tracked
 
 BUNDLES, SIDECARS = "bundles", "sidecars"
 _GOLDEN = re.compile(r"(?:(?P<stem>.*)\.)?(?:tensor-?\d+\.bin(?:\.dvc)?|tensors\.dvc)", re.DOTALL)
-# For a broken link. It stands for an empty file, which does not load either.
+# For what is no file, such as a pipe. It stands for an empty file, which does not load either.
 _UNREADABLE = ""
 
 Files = dict[str, str]  # Blob ids, by name.

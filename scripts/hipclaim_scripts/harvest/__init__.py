@@ -5,7 +5,6 @@ from pathlib import Path
 
 import click
 
-from hipclaim.collector import collector_paused
 from hipclaim.errors import HipclaimError
 from hipclaim.printing import counted, say
 from hipclaim.suite import Suite
@@ -30,7 +29,6 @@ from hipclaim_scripts.harvest.listing import caveats, describe_report, list_refu
     metavar="N",
     help="Claim only what passed in this many distinct runs. Default: 1.",
 )
-@collector_paused()
 def command(paths: tuple[Path, ...], suite_folder: Path, write: bool, min_runs: int) -> None:
     """Add the claims that lane reports and upstream's CI logs prove.
 

@@ -1,10 +1,10 @@
 """Telling reports, logs and packed files from whatever else a CI job leaves."""
 
 import re
-import zlib
-from contextlib import suppress
 from enum import Enum, auto
 from pathlib import Path
+
+import filetype
 
 from hipclaim.errors import FileError
 from hipclaim.files import decode_text
@@ -13,9 +13,8 @@ HEAD_BYTES = 4096
 
 _HEADER = re.compile(r'\s*\{[^\n]*"schema_version"\s*:')
 _ROW = re.compile(r'\s*\{"test"\s*:[^\n]*"outcome"')  # Such as a later piece of a split report.
-_LOG_SUFFIXES = (".log", ".txt")
-_MARKUP_SUFFIXES = (".xml", ".html", ".json", ".md")  # They may quote a log, escaped or cut short.
-_PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf")
+_LOG_SUFFIXES = ("log", "txt")
+_MARKUP_SUFFIXES = ("xml", "html", "json", "md")  # They may quote a log, escaped or cut short.
 
 
 class Kind(Enum):
@@ -33,31 +32,10 @@ class Kind(Enum):
         return self not in (Kind.REPORT, Kind.LOG, Kind.OTHER)
 
 
-# By their first bytes. A name is that of a format which Python's library does not read.
-_PACKINGS: dict[bytes, Kind | str] = {
-    rb"PK(\x03\x04|\x05\x06|\x07\x08)": Kind.ZIP,
-    rb".{257}ustar[\0 ]": Kind.TAR,
-    rb"\x1f\x8b": Kind.GZIP,
-    rb"BZh[1-9](1AY&SY|\x17rE8P)": Kind.BZIP2,
-    rb"\xfd7zXZ\0|\x5d\0\0..\xff{8}": Kind.XZ,
-    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": "zstd",
-    rb"7z\xbc\xaf\x27\x1c": "7z",
-    rb"Rar!\x1a\x07": "RAR",
-    rb"\x04\x22\x4d\x18|\x02\x21\x4c\x18": "lz4",
-    rb"LZIP\x01": "lzip",
-    rb"\x89LZO": "lzop",
-    rb"\x1f\x9d": "compress",
-    rb"\xff\x06\0\0sNaPpY": "snappy",
-    rb"MSCF\0\0\0\0": "cab",
-    rb"07070[127][0-9A-Fa-f]{70}": "cpio",
-    rb"hsqs": "squashfs",
-}
-# For what has no such mark, or has lost it.
-_PACKED_SUFFIXES: dict[str, Kind | str] = {
-    **{".zip": Kind.ZIP, ".tar": Kind.TAR, ".gz": Kind.GZIP, ".tgz": Kind.GZIP},
-    **{".bz2": Kind.BZIP2, ".xz": Kind.XZ, ".lzma": Kind.XZ},
-    **{".zst": "zstd", ".7z": "7z", ".br": "brotli", ".zz": "zlib"},
-}
+# By suffix: the packings that Python's library reads, and those that it does not.
+_READ = {"zip": Kind.ZIP, "tar": Kind.TAR, "gz": Kind.GZIP, "tgz": Kind.GZIP, "bz2": Kind.BZIP2}
+_READ |= {"xz": Kind.XZ, "lzma": Kind.XZ}
+_UNREAD = {"7z", "br", "cab", "cpio", "lz", "lz4", "lzo", "rar", "squashfs", "sz", "z", "zst", "zz"}
 
 
 def kind_of(path: Path, head: bytes, named: bool = False) -> Kind:
@@ -65,31 +43,24 @@ def kind_of(path: Path, head: bytes, named: bool = False) -> Kind:
 
     Raises `FileError` for one that may hold a report, and cannot be opened.
     """
-    suffix, start = path.suffix.lower(), decode_text(head, path, errors="replace")
+    suffix, start = path.suffix[1:].lower(), decode_text(head, path, errors="replace")
     if path.name.startswith("._") and not named:  # macOS adds one for each file that it zips.
         return Kind.OTHER
-    if (_HEADER.match(start) and '"run"' in start) or _ROW.match(start):
+    plain = start.replace("\0", "")  # So a report in UTF-16 with no mark is not passed over.
+    if (_HEADER.match(plain) and '"run"' in plain) or _ROW.match(plain):
         return Kind.REPORT
-    marked = (kind for mark, kind in _PACKINGS.items() if re.match(mark, head, re.DOTALL))
-    packing = next(marked, None) or _PACKED_SUFFIXES.get(suffix) or _unmarked(path, head, start)
-    if isinstance(packing, str):
-        cause = f"is packed ({packing}) and may hold a report: unpack it first, or move it away"
-        raise FileError(path, cause)
-    if packing:
-        return packing
-    if suffix == ".jsonl":
+    archive = filetype.archive_match(head)
+    marked = archive.extension.lower() if archive else ""
+    packing = marked if marked in {*_READ, *_UNREAD} else suffix
+    if packing in _READ:
+        return _READ[packing]
+    is_binary = "\0" in start or start.count("\ufffd") > len(start) / 10
+    # A packing that has no mark of its own shows only by its content, and by the name.
+    may_be_report = ".jsonl" in path.name.lower() or "." not in path.name
+    if packing in _UNREAD or (is_binary and may_be_report and not filetype.guess(head)):
+        raise FileError(path, "may be a packed report: unpack it first, or move it away")
+    if suffix == "jsonl":
         return Kind.REPORT
     if named or suffix in _LOG_SUFFIXES or (suffix not in _MARKUP_SUFFIXES and "\0" not in start):
         return Kind.LOG
     return Kind.OTHER
-
-
-def _unmarked(path: Path, head: bytes, start: str) -> str | None:
-    with suppress(zlib.error):
-        if len(zlib.decompressobj().decompress(head, HEAD_BYTES)) >= 64:
-            return "zlib"
-    *inner, last = path.name.lower().split(".")
-    is_text = "\0" not in start and start.count("\ufffd") <= 1  # The head may end in a character.
-    if "jsonl" in inner[1:] and f".{last}" not in _PICTURE_SUFFIXES and not is_text:
-        return f".{last}"
-    return None

@@ -5,7 +5,6 @@ from pathlib import Path
 import click
 
 from hipclaim.bundle import SWEEP_FILE
-from hipclaim.collector import collector_paused
 from hipclaim.errors import FileError
 from hipclaim.files import parse_json, read_text, write_text
 from hipclaim.git import run_git
@@ -25,7 +24,6 @@ _VERSION = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.argument("theirs", type=_VERSION, required=False)
 @click.argument("path", type=click.Path(readable=False, path_type=Path), required=False)
 @click.argument("marker_size", type=click.IntRange(1, 1000), default=7)
-@collector_paused()
 def command(
     install: bool, base: Path, ours: Path, theirs: Path, path: Path | None, marker_size: int
 ) -> None:

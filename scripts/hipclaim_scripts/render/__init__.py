@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import click
 
-from hipclaim.collector import collector_paused
 from hipclaim.errors import shown
 from hipclaim.files import read_text, write_text
 from hipclaim.ops import HOW_TO_LOAD
@@ -14,12 +13,7 @@ from hipclaim.outputs import OutputKind, starting_with
 from hipclaim.printing import counted, first_few, say
 from hipclaim.suite import Suite
 from hipclaim_scripts._options import suite_option
-from hipclaim_scripts._survey import (
-    Finding,
-    LoadedBundle,
-    survey,
-    survey_in_parts,
-)
+from hipclaim_scripts._survey import Finding, LoadedBundle, survey
 from hipclaim_scripts.render.matrix import Matrix, op_name
 from hipclaim_scripts.render.overview import overview_of
 
@@ -63,7 +57,6 @@ _PAGE = OutputKind(
 )
 # click gives an option one value, so the paths after the first arrive as arguments.
 @click.argument("more_reports", type=click.Path(path_type=Path), nargs=-1, metavar="")
-@collector_paused()
 def command(
     suite_folder: Path,
     output: Path | None,
@@ -86,10 +79,7 @@ def command(
         _check_destinations(suite, overview, html)
     matrix = Matrix() if overview else None
     page = _page(suite, reports) if html else None
-    if page:
-        errors = _fill([view for view in (matrix, page) if view], survey(suite))
-    else:
-        matrix, errors = _matrix_of(suite)
+    errors = _fill([view for view in (matrix, page) if view], survey(suite))
     if errors:
         say((line for error in errors for line in error.lines()), err=True)
         say(f"Nothing was rendered: {counted(len(errors), 'error')}.", err=True)
@@ -136,18 +126,6 @@ def _page(suite: Suite, reports: Sequence[Path]) -> "Page":
     from hipclaim_scripts.render.page import Page
 
     return Page(suite.root.resolve().name, Inputs.read(reports).reports if reports else ())
-
-
-def _matrix_of(suite: Suite) -> tuple[Matrix, list[Finding]]:
-    def count(bundles: Iterator[LoadedBundle]) -> tuple[Matrix, list[Finding]]:
-        part = Matrix()
-        return part, _fill([part], bundles)
-
-    (matrix, errors), *others = survey_in_parts(suite, count)
-    for part, more_errors in others:
-        matrix.merge(part)
-        errors += more_errors
-    return matrix, errors
 
 
 def _fill(views: Sequence["Matrix | Page"], bundles: Iterator[LoadedBundle]) -> list[Finding]:

@@ -78,11 +78,6 @@ class Claims:
         # By unknown node type and bundle: the targets on which all such cases are claimed.
         self.whole: dict[tuple[str, str], Support] = {}
 
-    def merge(self, other: "Claims") -> None:
-        for support, coverage in other.by_support.items():
-            self.by_support[support].merge(coverage)
-        self.whole |= other.whole
-
     @cached_property
     def by_target(self) -> dict[TargetName, Coverage]:
         by_target: dict[TargetName, Coverage] = defaultdict(Coverage)
@@ -105,15 +100,6 @@ class Matrix:
         self.engines: dict[str, Claims] = defaultdict(Claims)
         self.pooled = Claims()
         self.bundles: dict[str, set[str]] = defaultdict(set)  # Names, by unknown node type.
-
-    def merge(self, other: "Matrix") -> None:
-        """Take in the matrix of other bundles."""
-        self.tested.merge(other.tested)
-        self.pooled.merge(other.pooled)
-        for engine, claims in other.engines.items():
-            self.engines[engine].merge(claims)
-        for node_type, names in other.bundles.items():
-            self.bundles[node_type] |= names
 
     def add(self, bundle: Bundle, cases: Mapping[str, Case], sidecar: Sidecar) -> None:
         # A graph that is invalid on purpose tests no option, and may not even have any.

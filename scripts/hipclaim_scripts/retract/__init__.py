@@ -6,7 +6,6 @@ from pathlib import Path
 
 import click
 
-from hipclaim.collector import collector_paused
 from hipclaim.errors import HipclaimError, shown
 from hipclaim.patterns import matches_any
 from hipclaim.printing import counted, say
@@ -43,7 +42,6 @@ Names = tuple[str, ...]
 )
 @click.option("--stale", is_flag=True, help="Claims whose case or bundle no longer exists.")
 @click.option("--write", is_flag=True, help="Remove the claims from the sidecars.")
-@collector_paused()
 def command(
     suite_folder: Path,
     engines: Names,

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import click
 
-from hipclaim.collector import collector_paused
 from hipclaim.errors import shown
 from hipclaim.ops import HOW_TO_LOAD
 from hipclaim.printing import counted, first_few, say
@@ -18,7 +17,6 @@ from hipclaim_scripts.verify.misspelt import unknown_archs
 @click.command("verify")
 @suite_option
 @click.option("--fix", is_flag=True, help="Rewrite sidecars in canonical form. No claim changes.")
-@collector_paused()
 def command(suite_folder: Path, fix: bool) -> None:
     """Check bundles and sidecars, with no device.
 

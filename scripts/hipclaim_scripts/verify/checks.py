@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 
 from hipclaim.bundle import METADATA_SUFFIX
@@ -21,7 +20,7 @@ from hipclaim.spelling import did_you_mean
 from hipclaim.suite import SIDECAR_SUFFIX, SWEEP_SIDECAR, TIERS, Suite, is_sidecar
 from hipclaim_scripts._names import known_engines
 from hipclaim_scripts._rules import Rules
-from hipclaim_scripts._survey import RUN_FIX, RUN_STALE, Finding, LoadedBundle, survey_in_parts
+from hipclaim_scripts._survey import RUN_FIX, RUN_STALE, Finding, LoadedBundle, survey
 from hipclaim_scripts.verify.misspelt import Listing, listings_in, misspelt_archs, misspelt_engines
 from hipclaim_scripts.verify.unchecked import unchecked_claims
 
@@ -46,22 +45,13 @@ class Audit:
     def errors(self) -> int:
         return sum(finding.is_error for finding in self.findings)
 
-    def merge(self, later: "Audit") -> None:
-        self.findings += later.findings
-        self.not_canonical += later.not_canonical
-        self.unknown_types |= later.unknown_types
-        self.sidecars |= later.sidecars
-        self.bundles += later.bundles
-        self.cases += later.cases
-        self.listings += later.listings
-
 
 def audit(suite: Suite) -> Audit:
     rules = Rules.read(suite.root)
     remedy = "correct what is named here; until then no lane that reads it starts"
     found = Audit([Finding(error.path, error.cause, remedy) for error in rules.errors])
-    for part in survey_in_parts(suite, partial(_audit_bundles, rules)):
-        found.merge(part)
+    for loaded in survey(suite):
+        _audit_bundle(found, rules, loaded)
     unread = {finding.path: finding for finding in _unread_files(suite)}
     strays = (stray.path for stray in strays_in(suite, found.sidecars))
     found.findings += [
@@ -75,27 +65,24 @@ def audit(suite: Suite) -> Audit:
     return found
 
 
-def _audit_bundles(rules: Rules, bundles: Iterator[LoadedBundle]) -> Audit:
-    found = Audit()
-    for loaded in bundles:
-        found.bundles += 1
-        found.cases += len(loaded.entries)
-        found.findings += [
-            *loaded.errors,
-            *_outside_tiers(loaded, rules.categories),
-            *_unused_values(loaded),
-            *_unknown_keys(loaded),
-            *unchecked_claims(rules, loaded),
-        ]
-        for case_id, case in loaded.cases.items():
-            found.unknown_types.update(node.type for node in case.graph.nodes if not node.op)
-            found.findings += _golden_data(loaded.bundle.path, case_id, case)
-        found.sidecars.add(loaded.bundle.sidecar)
-        if (sidecar := loaded.sidecar) is not None and sidecar.path.exists():
-            found.listings += listings_in(sidecar)
-            if not _is_canonical(sidecar):
-                found.not_canonical.append(sidecar.path)
-    return found
+def _audit_bundle(found: Audit, rules: Rules, loaded: LoadedBundle) -> None:
+    found.bundles += 1
+    found.cases += len(loaded.entries)
+    found.findings += [
+        *loaded.errors,
+        *_outside_tiers(loaded, rules.categories),
+        *_unused_values(loaded),
+        *_unknown_keys(loaded),
+        *unchecked_claims(rules, loaded),
+    ]
+    for case_id, case in loaded.cases.items():
+        found.unknown_types.update(node.type for node in case.graph.nodes if not node.op)
+        found.findings += _golden_data(loaded.bundle.path, case_id, case)
+    found.sidecars.add(loaded.bundle.sidecar)
+    if (sidecar := loaded.sidecar) is not None and sidecar.path.exists():
+        found.listings += listings_in(sidecar)
+        if not _is_canonical(sidecar):
+            found.not_canonical.append(sidecar.path)
 
 
 def _is_canonical(sidecar: Sidecar) -> bool:
