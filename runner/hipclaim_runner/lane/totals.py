@@ -64,13 +64,13 @@ class Totals:
         if require_claims and not (account.applying or claimed_elsewhere or account.unread):
             return Conclusion(2, "no claim applies to this lane, and --require-claims was given")
         if self.failures:
-            return Conclusion(1, f"{len(self.failures)} of {counted(len(self.rows), 'case')}")
+            return Conclusion(1, f"{len(self.failures):,} of {counted(len(self.rows), 'case')}")
         if require_claims and (what := _unchecked(account)):
             return Conclusion(1, f"{what}, and --require-claims was given")
         known = sum(map(fails_as_known, self.rows))
         beside = f", with {counted(known, 'known failure')}" if known else ""
         reached = self.outcomes[self.goal]
-        passed = f"{reached} of {counted(len(self.rows), 'case')} {self.goal}"
+        passed = f"{reached:,} of {counted(len(self.rows), 'case')} {self.goal}"
         if any(map(passes_offline, self.rows)):
             accepted = self.outcomes[Outcome.ACCEPTED]
             others = f" and {accepted} accepted with nothing to compile" if accepted else ""

@@ -1,6 +1,7 @@
 """The worker itself: the only process that loads a driver or an engine."""
 
 import faulthandler
+import gc
 import os
 import traceback
 from contextlib import suppress
@@ -10,7 +11,6 @@ from typing import Any
 
 from msgspec import structs
 
-from hipclaim.collector import lasting_objects
 from hipclaim.engine import Engine
 from hipclaim.errors import DeviceUnavailable, HipclaimError
 from hipclaim.ops import known_ops
@@ -76,8 +76,7 @@ def _serve(channel: Connection, board: StageBoard) -> None:
         return
     try:
         board.post(Stage(f"loading engine {spec.engine}", in_engine=True))
-        with lasting_objects():
-            engine = load_engine(spec.engine)
+        engine = load_engine(spec.engine)
         board.post(Stage(f"opening engine {spec.engine}", in_engine=True))
         _open(engine, device)
         device.synchronize()
@@ -87,8 +86,8 @@ def _serve(channel: Connection, board: StageBoard) -> None:
         identity = replace(identity, versions=versions_of(engine) | identity.versions)
         # Now, since a slow import must not count against a case.
         board.post(Stage("loading the suite's own ops", in_engine=True))
-        with lasting_objects():
-            known_ops()
+        known_ops()
+        gc.freeze()  # What has been imported is no garbage.
         prepared = PreparedDevice(device, placement.sharers if placement else 1)
     except HipclaimError as error:
         channel.send(WorkerError(str(error)))

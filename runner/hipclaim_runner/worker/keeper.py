@@ -4,6 +4,7 @@ It has made the slow imports and touched no driver, so a fresh worker costs litt
 of an engine's code, so it can still kill a worker that is stuck when their owner dies.
 """
 
+import gc
 import os
 import signal
 import socket
@@ -12,7 +13,6 @@ import threading
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
-from hipclaim.collector import lasting_objects
 from hipclaim_runner.worker import processes
 from hipclaim_runner.worker.messages import StageBoard
 
@@ -20,8 +20,9 @@ from hipclaim_runner.worker.messages import StageBoard
 def keep(requests: socket.socket, board: StageBoard) -> None:
     """Each request brings two sockets: the worker's channel, and a leash to hold it by."""
     signal.pthread_sigmask(signal.SIG_SETMASK, ())  # Engines must not inherit the owner's.
-    with lasting_objects():
-        from hipclaim_runner.worker import child
+    from hipclaim_runner.worker import child
+
+    gc.freeze()  # Or each fork would copy the pages that its collector walks.
     processes.adopt_orphans()
     while descriptors := socket.recv_fds(requests, 1, 2)[1]:
         os.set_inheritable(descriptors[0], False)

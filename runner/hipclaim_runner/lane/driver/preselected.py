@@ -3,15 +3,15 @@
 Only the recorder reads these test reports, so each holds its row and nothing else.
 """
 
+import gc
 import traceback
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import pytest
 
 from hipclaim.bundle import Entry
-from hipclaim.collector import rare_collections
 from hipclaim.errors import HipclaimError
 from hipclaim.report import Result
 from hipclaim.verdict import Outcome
@@ -65,8 +65,6 @@ def pytest_report_from_serializable(data: dict[str, Any]) -> pytest.TestReport |
 
 def pytest_configure(config: pytest.Config) -> None:
     if hasattr(config, "workerinput"):
-        stack = ExitStack()
-        config.add_cleanup(stack.close)
-        stack.enter_context(rare_collections())
+        gc.set_threshold(100_000)  # As in the command's own process.
         assignment, runner = spreading.join_lane(config)
         config.pluginmanager.register(Preselected(items.by_node_id(assignment.entries()), runner))
