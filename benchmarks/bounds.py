@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping
@@ -129,14 +128,15 @@ def print_failures(runs: list[SeededRun]) -> int:
     failed = [run for run in runs if run.result.outcome not in (Outcome.VERIFIED, *_NOT_RUN)]
     groups = defaultdict(list)
     for run in failed:
-        cause = re.sub(r"\d[\d.,e+-]*", "N", run.result.reason.partition("\n")[0])[:120]
+        first = run.result.findings[0]
+        cause = " ".join(filter(None, (first.kind, first.tensor, first.exception)))
         kind = f"{' '.join(run.op_and_type)}: {run.result.outcome}: {cause}"
         groups[f"known: {run.known}" if run.known else kind].append(run)
     for label, group in sorted(groups.items()):
-        cases, first = len({run.case.test for run in group}), group[0]
+        cases, example = len({run.case.test for run in group}), group[0]
         click.echo(f"{len(group):5} runs of {cases} cases, {label}")
-        seed = f" --seed {first.seed}" if first.seed else ""
-        click.echo(f"      such as {first.case.test}{seed}")
+        seed = f" --seed {example.seed}" if example.seed else ""
+        click.echo(f"      such as {example.case.test}{seed}")
     return sum(run.known is None for run in failed)
 
 

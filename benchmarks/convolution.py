@@ -1,7 +1,6 @@
 """Tuned HIP_ENGINE against the vendor's library and the naive solver, on ResNet-50 in fp32."""
 
 import subprocess
-from dataclasses import replace
 from pathlib import Path
 from statistics import geometric_mean, median
 from tempfile import TemporaryDirectory
@@ -16,9 +15,10 @@ from hipclaim.case import Case
 from hipclaim.suite import Suite
 from hipclaim.tuning import Store
 from hipclaim_engines.hip import Engine
-from hipclaim_runner.case import run_case
+from hipclaim_runner.case import answer
 from hipclaim_runner.checks.prepared_device import PreparedDevice
 from hipclaim_runner.devices import open_device
+from hipclaim_runner.requests import Time, Timing
 from hipclaim_runner.settings import Settings
 from hipclaim_scripts._cases.sweep import write_sweep
 
@@ -43,22 +43,22 @@ def vendor_seconds(case: Case) -> float:
 
 
 def own_seconds(
-    case: Case, prepared: PreparedDevice, settings: Settings
+    case: Case, prepared: PreparedDevice, settings: Settings, samples: int = SAMPLES
 ) -> tuple[float, str | None]:
-    result = run_case(case, Engine(), prepared, settings, lambda stage: None)
-    if not result.times:
-        raise click.ClickException(f"{case.test}: {result.outcome}: {result.reason}")
-    return median(result.times), result.solver
+    # The store holds only what `tune` verified.
+    request = Time(case, settings, samples, unverified=True)
+    timing = answer(request, Engine(), prepared, lambda stage: None)
+    if not isinstance(timing, Timing):
+        raise click.ClickException(f"{case.test} was not timed: {timing}")
+    return median(timing.seconds), timing.solver
 
 
 def compare(cases: list[Case], prepared: PreparedDevice, store: Store) -> str:
-    # The store holds only what `tune` verified.
-    untuned = Settings(samples=SAMPLES, task="time_unverified")
     rows = []
     for case in cases:
-        tuned, solver = own_seconds(case, prepared, replace(untuned, store=store))
-        default, _ = own_seconds(case, prepared, untuned)
-        naive, _ = own_seconds(case, prepared, replace(untuned, solver="naive", samples=3))
+        tuned, solver = own_seconds(case, prepared, Settings(store=store))
+        default, _ = own_seconds(case, prepared, Settings())
+        naive, _ = own_seconds(case, prepared, Settings(solver="naive"), samples=3)
         vendor = vendor_seconds(case)
         rows.append((2e-12 * case.work() / tuned, vendor / tuned, vendor / default, naive / tuned))
         times = f"{tuned * 1e6:7.0f} us, vendor {vendor * 1e6:7.0f} us"

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from benchmarks.zoo.cases import claims_of, in_order_for
 from benchmarks.zoo.specimens import Specimen
 from hipclaim.case import Case
+from hipclaim.finding_kinds import FindingKind
+from hipclaim.findings import Finding, Phase
 from hipclaim.report import Result
 from hipclaim.verdict import Outcome, judge
 from hipclaim_runner.settings import Settings
@@ -17,6 +19,7 @@ class Catch:
     test: str
     outcome: str
     reason: str
+    findings: tuple[Finding, ...] = ()  # Upstream's method has none.
 
 
 class BrokenZoo(Exception):
@@ -45,9 +48,9 @@ def first_catch(
         if not judge(result.outcome, case.test in claims).fails_lane:
             continue
         if _shows_the_fault(result, fault):
-            return case, Catch(case.test, result.outcome, result.reason)
+            return case, Catch(case.test, result.outcome, result.reason, result.findings)
         # A short time limit may strike during a cold compile.
-        if "reached the time limit" not in result.reason:
+        if result.findings[0].kind is not FindingKind.TIME_LIMIT:
             raise BrokenZoo(f"{fault.name}: {case.test}: {result.outcome}: {result.reason}")
     return None
 
@@ -62,8 +65,10 @@ def require_pass(unedited: Worker, kernel: str, case: Case) -> None:
 
 def _shows_the_fault(result: Result, fault: Specimen) -> bool:
     """Neither a compile error does, nor a slip in an edit's Python, nor a slow machine."""
+    cause = result.findings[0]
     if result.outcome is Outcome.TIMED_OUT:
-        return fault.change.time_limit is not None and "running the plan" in result.reason
+        return fault.change.time_limit is not None and cause.phase is Phase.RUN
     if result.outcome is Outcome.ERROR:
-        return " fill (seed " in result.reason and ".py, line " not in result.reason
+        is_slip = cause.exception or cause.kind is FindingKind.COMPILE_ERROR
+        return cause.phase is Phase.RUN and not is_slip
     return result.outcome in (Outcome.WRONG, Outcome.CRASHED, Outcome.DECLINED)

@@ -3,24 +3,26 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 import click
 import msgspec
 
 from benchmarks.zoo.hunt import Catch
 from hipclaim.files import read_text, write_text
+from hipclaim.finding_kinds import FindingKind
 
 PAGE = Path(__file__).parents[2] / "docs/reference/faults.md"
 _BETWEEN_MARKS = re.compile(r"(?<=<!-- table -->\n).*(?=<!-- end of table -->)", re.DOTALL)
-# What did the catching, by words in the reason. The first that is found decides.
+# What did the catching. The first that is among the findings decides.
 _CAUSES = {
-    "stray bytes": "stray write",
-    "was overwritten": "input changed",
-    "within its bound": "repeat differs",
-    "differs between runs": "repeat",
-    "misaligned": "alignment check",
-    "barrier": "race check",
-    "the address is": "unmapped page",
+    FindingKind.STRAY_WRITE: "stray write",
+    FindingKind.INPUT_OVERWRITTEN: "input changed",
+    FindingKind.NOT_REPEATABLE: "repeat differs",
+    FindingKind.RIGHT_AT_FIRST: "repeat",
+    FindingKind.MISALIGNED_ACCESS: "alignment check",
+    FindingKind.RACE: "race check",
+    FindingKind.DIVERGENT_BARRIER: "race check",
 }
 _BY_OUTCOME = {
     "crashed": "fault",
@@ -43,7 +45,7 @@ class Results(msgspec.Struct):
     rows: list[FaultRow]
     # By kernel: the cases in which upstream's method fails it unedited, of how many it takes.
     upstream_false_reds: dict[str, tuple[list[str], int]]
-    version: int = 1
+    version: Literal[2] = 2
 
     @property
     def methods(self) -> tuple[str, ...]:
@@ -51,11 +53,13 @@ class Results(msgspec.Struct):
 
 
 def cause_of(catch: Catch) -> str:
-    for words, cause in _CAUSES.items():
-        if words in catch.reason:
+    kinds, first = {finding.kind for finding in catch.findings}, catch.findings[0]
+    for kind, cause in _CAUSES.items():
+        if kind in kinds:
             return cause
-    fill = re.search(r"on the (\S+) fill", catch.reason)
-    return _BY_OUTCOME.get(catch.outcome) or (f"{fill[1]} fill" if fill else "values")
+    if first.kind is FindingKind.ILLEGAL_ACCESS and first.buffer:
+        return "unmapped page"
+    return _BY_OUTCOME.get(catch.outcome) or f"{first.fill} fill"
 
 
 def markdown(devices: Sequence[Results]) -> str:

@@ -46,9 +46,11 @@ class FindingKind(StrEnum):
     # Why the engine was not judged, or not in full.
     NO_JUDGE = auto()
     JUDGES_DISAGREE = auto()
-    INVALID_FILE = auto()
+    ALL_UNDEFINED = auto()  # No fill leaves an element of an output to be judged.
+    INVALID = auto()
     NOT_RUN = auto()
-    GAP = auto()  # The result's `gap` says which.
+    SKIPPED = auto()  # The result's `gap` says why, as it does for the next.
+    NO_EVIDENCE = auto()
 
     # Hints. Each follows one of the above, and is no fault by itself.
     RIGHT_AT_FIRST = auto()

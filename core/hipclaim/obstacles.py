@@ -24,6 +24,7 @@ class Obstacle:
     certain: bool = True  # Otherwise it turns on the lane, as on its solver or its memory.
     scope: str = ""  # Among those of one kind: which lanes it may stop,
     extent: float = 0  # and how many of them.
+    detail: str = ""  # What differs between the cases that share its reason.
 
     def covers(self, other: "Obstacle") -> bool:
         """Whether a claim that has this obstacle loses nothing by the other."""
@@ -92,8 +93,9 @@ def absent_data(case: Case) -> Obstacle | None:
         Absence.UNLISTED: "is not on disk, and no pointer lists it: run `dvc pull`, or add it",
         Absence.INCOMPLETE: "is incomplete: run `dvc pull`, or add the files that it lacks",
     }[absence]
-    reason = f"its stored data {cause}\n{shown(path)} is absent"
-    return Obstacle(Gap.STORED_DATA, reason, absence is Absence.INCOMPLETE, extent=absence)
+    reason, detail = f"its stored data {cause}", f"{shown(path)} is absent"
+    certain = absence is Absence.INCOMPLETE
+    return Obstacle(Gap.STORED_DATA, reason, certain, extent=absence, detail=detail)
 
 
 def may_apply(entry: Entry, arch: str, platform: str) -> bool:

@@ -9,6 +9,9 @@ import msgspec
 
 from hipclaim.errors import FieldError, FileError
 from hipclaim.files import numbered_lines, open_to_grow, parse_json_line, read_text
+from hipclaim.finding_kinds import FindingKind
+from hipclaim.finding_words import worded
+from hipclaim.findings import Finding
 from hipclaim.limits import MAX_REPORT_BYTES, MAX_REPORT_LINE_CHARACTERS
 from hipclaim.metadata import EnforcementLevel
 from hipclaim.schema import convert
@@ -46,27 +49,17 @@ class KernelUse(msgspec.Struct, frozen=True):
     spilled_sgprs: int
 
 
-class Candidate(msgspec.Struct, frozen=True):
-    """One way to compute a problem."""
-
-    solver: str
-    id: int | None = None  # Only a `SolverEngine` has ids and parameters.
-    parameters: str = ""
-
-
 class Result(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What running a case records. It knows nothing of claims."""
 
     outcome: Outcome
-    reason: str = ""
+    findings: tuple[Finding, ...] = ()  # The first is the cause of the outcome.
     gap: Gap | None = None  # Why it was skipped, or why its pass is no evidence for a claim.
     references: tuple[str, ...] = ()
     used_stored_data: bool = False  # The case has some, and all of it was used.
     solver: str | None = None
     solvers: tuple[str, ...] = ()  # Those that ran, under `--solver all`.
     parameters: str = ""  # The solver's, if they were not left to it.
-    candidates: tuple[Candidate, ...] = ()  # Only when they are asked for.
-    times: tuple[float, ...] = ()  # The seconds that each timed run took.
     numerics: dict[str, bool | str] = {}
     bound_used: float | None = None  # The largest error, as a share of its bound.
     not_judged: int = 0  # The most output elements that any one fill left unjudged.
@@ -76,9 +69,22 @@ class Result(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     kernels: tuple[KernelUse, ...] = ()  # Of the plan, on an offline lane.
     seconds: float = 0.0
 
+    @staticmethod
+    def of(outcome: Outcome, why: str, gap: Gap | None = None) -> "Result":
+        """For a case that no worker took: it is `invalid`, `not_run` or `skipped`."""
+        return Result(outcome=outcome, findings=(Finding(FindingKind(outcome), why),), gap=gap)
+
+    @property
+    def reason(self) -> str:
+        return worded(self.findings)
+
+    def with_findings(self, *more: Finding) -> "Result":
+        return msgspec.structs.replace(self, findings=(*self.findings, *more))
+
 
 class Row(Result, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     test: str
+    reason: str = ""  # Stored, since an older report or a log has no findings to word.
     bundle: str
     case: str | None
     digest: str | None

@@ -4,7 +4,7 @@ import inspect
 import re
 import sys
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from importlib import import_module
 from importlib.metadata import entry_points
@@ -59,6 +59,11 @@ def open_engine(engine: Engine, device: Device) -> None:
     if opener := getattr(engine, "open", None):
         with _blamed(engine.name, "open(device)"):
             opener(device)
+
+
+def plan_releaser(engine: Engine) -> Callable[[], None] | None:
+    """What frees the plans built so far, if Python's own collector cannot."""
+    return engine.release_plans if isinstance(engine, CompiledEngine) else None
 
 
 def versions_of(engine: Engine) -> dict[str, str]:

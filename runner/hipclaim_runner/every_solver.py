@@ -1,6 +1,6 @@
 """`--solver all`: a case with each applicable solver, and one result for them all."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import TypeVar
 
@@ -8,9 +8,12 @@ from msgspec import structs
 
 from hipclaim.case import Case
 from hipclaim.config import EngineConfig
+from hipclaim.finding_words import solver_words
 from hipclaim.report import Result
 from hipclaim.verdict import FAILED_IN_USE, Outcome
+from hipclaim_runner.requests import ListSolvers
 from hipclaim_runner.settings import Settings
+from hipclaim_runner.worker import Worker
 
 T = TypeVar("T")
 
@@ -18,21 +21,22 @@ _FINE = (Outcome.VERIFIED, Outcome.BUILT, Outcome.ACCEPTED, Outcome.SKIPPED)
 
 
 def with_every_solver(
-    run: Callable[[Settings], Result], case: Case, settings: Settings, *, outlives_crash: bool
+    worker: Worker, case: Case, settings: Settings, timeout: float | None, deadline: float
 ) -> Result:
-    """The engine's own choice runs first, and unforced: a claim is about that."""
+    """The engine's own choice runs first, and unforced: a claim is about that.
+
+    Each solver has a request of its own: so its own time limit, and a crash hides no other.
+    """
     usual = replace(settings, solver=None, parameters=None)
-    listing = run(replace(usual, task="list_solvers"))
-    if listing.outcome is not Outcome.ACCEPTED:
-        return listing
-    results = [run(usual)]
-    if not listing.solvers:
+    listed = worker.ask(ListSolvers(case, usual), timeout, deadline)
+    if isinstance(listed, Result):
+        return listed
+    results = [worker.run(case, usual, timeout, deadline)]
+    if not listed.names:
         return results[0]
-    for name in listing.solvers:
-        if results[-1].outcome is Outcome.CRASHED and not outlives_crash:
-            break
-        if name != results[0].solver:
-            results.append(structs.replace(run(replace(usual, solver=name)), solver=name))
+    for name in (name for name in listed.names if name != results[0].solver):
+        result = worker.run(case, replace(usual, solver=name), timeout, deadline)
+        results.append(structs.replace(result, solver=name))
     return _merged(results, case.test, settings.config)
 
 
@@ -55,9 +59,10 @@ def _merged(results: list[Result], test: str, config: EngineConfig) -> Result:
     lead = (failures or unproven or mended or results)[0]
     ran = [result for result in results if result.outcome is not Outcome.SKIPPED]
     shares = [result.bound_used for result in results if result.bound_used is not None]
+    labelled = (structs.replace(f, solver=r.solver or "") for r in failures for f in r.findings)
     return structs.replace(
         lead,
-        reason="\n".join(f"{_label(r)}: {r.reason}" for r in failures) or lead.reason,
+        findings=tuple(labelled) or lead.findings,
         solvers=_distinct(result.solver for result in ran if result.solver),
         bound_used=max(shares, default=None),
         not_judged=max(result.not_judged for result in results),
@@ -72,14 +77,11 @@ def _merged(results: list[Result], test: str, config: EngineConfig) -> Result:
 def _warnings(results: list[Result], lead: Result) -> Iterator[str]:
     for result in results:
         yield from result.warnings
+        label = solver_words(result.solver)
         if result.outcome is Outcome.SKIPPED and result is not lead:
-            yield f"{_label(result)} was skipped: {result.reason.splitlines()[0]}"
+            yield f"{label} was skipped: {result.findings[0].text}"
         elif result.gap and result.gap is not lead.gap:
-            yield f"{_label(result)} was not checked in full: {result.reason.splitlines()[0]}"
-
-
-def _label(result: Result) -> str:
-    return f"solver {result.solver}" if result.solver else "the engine's own choice"
+            yield f"{label} was not checked in full: {result.findings[0].text}"
 
 
 def _distinct(items: Iterable[T]) -> tuple[T, ...]:

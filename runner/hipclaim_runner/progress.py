@@ -3,13 +3,20 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from hipclaim.fills import Fill
+from hipclaim.findings import Phase
+
 
 @dataclass(frozen=True)
 class Stage:
     doing: str  # Completes "while ...", such as "running the plan on the own fill".
-    # False while hipclaim's own code runs: a failure there is not the engine's.
-    in_engine: bool
+    phase: Phase = Phase.HIPCLAIM
+    fill: Fill | None = None
     solver: str | None = None  # The plan's, once there is one.
+
+    @property
+    def in_engine(self) -> bool:
+        return self.phase is not Phase.HIPCLAIM
 
 
 Progress = Callable[[Stage], None]

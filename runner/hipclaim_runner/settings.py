@@ -10,13 +10,6 @@ from hipclaim.fills import FILLS, Fill
 from hipclaim.tuning import Store
 
 ReferenceChoice = Literal["auto", "golden", "gpu", "cpu"]
-Task = Literal[
-    "verify",
-    "resample",  # Verify only if this worker has not, with these settings and some samples.
-    "time_unverified",  # The outcome is `built`. Such times may order candidates, and no more.
-    "list_solvers",  # The outcome is `accepted`, with `solvers`. Nothing is built.
-    "list_candidates",  # Likewise, with `candidates` too.
-]
 ALL_SOLVERS = "all"
 
 
@@ -30,5 +23,7 @@ class Settings:
     solver: str | None = None  # A name, or `ALL_SOLVERS`.
     parameters: Mapping[str, int] | None = None  # For the named solver.
     store: Store | None = None  # It chooses what `solver` and `parameters` leave open.
-    samples: int = 0  # How many runs to time.
-    task: Task = "verify"
+
+    @property
+    def forced_solver(self) -> str | None:
+        return None if self.solver == ALL_SOLVERS else self.solver

@@ -7,10 +7,12 @@ from typing import Any
 from hipclaim.device import Target
 from hipclaim.engine import Engine
 from hipclaim.graph import Graph
-from hipclaim.report import Candidate
+from hipclaim.obstacles import Obstacle
 from hipclaim.solver import Parameters, SolverEngine, parameters_text, parse_parameters
 from hipclaim.spelling import did_you_mean
 from hipclaim.tuning import Tuned
+from hipclaim.verdict import Gap
+from hipclaim_runner.requests import Candidate
 from hipclaim_runner.settings import ALL_SOLVERS, Settings
 
 
@@ -60,13 +62,14 @@ def foreseen(engine: Engine, graph: Graph, target: Target) -> str | None:
     return next(iter(names), None)
 
 
-def why_not(engine: Engine, name: str, graph: Graph, target: Target) -> str:
+def why_not(engine: Engine, name: str, graph: Graph, target: Target) -> Obstacle:
     """For a solver that is not among the applicable."""
     lacks = f"the solver {name} does not apply"
     if not isinstance(engine, SolverEngine):
-        return lacks + did_you_mean(name, applicable(engine, graph, target))
+        return Obstacle(Gap.SOLVER, lacks + did_you_mean(name, applicable(engine, graph, target)))
     standings = engine.standings(graph, target)
-    return "\n".join([lacks, *(s.reason for s in standings if s.solver.name == name)])
+    why = next((each.reason for each in standings if each.solver.name == name), "")
+    return Obstacle(Gap.SOLVER, lacks, detail=why)
 
 
 def usable(
@@ -85,7 +88,7 @@ def usable(
 
 def choose(
     engine: Engine, graph: Graph, target: Target, settings: Settings
-) -> tuple[Choice | str, tuple[str, ...]]:
+) -> tuple[Choice | Obstacle, tuple[str, ...]]:
     """The choice, or why the forced solver does not apply; and warnings about the store."""
     forced, store = settings.solver, settings.store
     if forced and forced not in applicable(engine, graph, target):
@@ -108,7 +111,8 @@ def _why_outdated(
     if reason := why_unknown(engine, entry.solver):
         return reason
     if entry.solver not in names:
-        return why_not(engine, entry.solver, graph, target).replace("\n", ": ")
+        why = why_not(engine, entry.solver, graph, target)
+        return ": ".join([why.reason, *why.detail.splitlines()])
     if not isinstance(engine, SolverEngine):
         return "this engine's solvers take no parameters" if entry.parameters else None
     solver = next(solver for solver in engine.all_solvers if solver.name == entry.solver)

@@ -3,23 +3,20 @@
 import ctypes
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from hipclaim.case import Case
-from hipclaim.engine import Plan
 from hipclaim.errors import OutOfMemory
+from hipclaim.findings import Phase
 from hipclaim_runner.blame import engine_at_work
 from hipclaim_runner.checks.conditions import NAN, Conditions
+from hipclaim_runner.checks.context import CaseContext
 from hipclaim_runner.checks.execution import Execution
 from hipclaim_runner.checks.inputs import sources_for
 from hipclaim_runner.checks.prepared_device import PreparedDevice
-from hipclaim_runner.progress import Progress
-from hipclaim_runner.settings import Settings
+from hipclaim_runner.progress import Stage
 
 DELAY_SOURCE = Path(__file__).with_name("checks") / "delay.hip"
 
@@ -29,39 +26,24 @@ _MOST_WARM_UP_RUNS = 10
 _SHORTEST_DELAY, _LONGEST_DELAY = 1e-4, 2e-3
 _SECONDS_PER_DELAY_STEP = 2e-9  # At least: a dependent multiply-add takes four cycles or more.
 
-_verified: WeakKeyDictionary[PreparedDevice, set[str]] = WeakKeyDictionary()
 
-
-def note_verified(case: Case, plan: Plan, prepared: PreparedDevice, settings: Settings) -> None:
-    _verified.setdefault(prepared, set()).add(_key(case, plan, settings))
-
-
-def was_verified(case: Case, plan: Plan, prepared: PreparedDevice, settings: Settings) -> bool:
-    return _key(case, plan, settings) in _verified.get(prepared, ())
-
-
-def _key(case: Case, plan: Plan, settings: Settings) -> str:
-    return repr((case.digest(), plan.solver, replace(settings, samples=0, task="verify")))
-
-
-def take_samples(
-    case: Case, plan: Plan, prepared: PreparedDevice, settings: Settings, progress: Progress
-) -> tuple[float, ...]:
-    """Seconds. Raises `Failure` or `OutOfMemory`."""
+def take_samples(context: CaseContext, samples: int) -> tuple[float, ...]:
+    """Seconds. Raises `EarlyEnd` or `OutOfMemory`."""
+    case, plan, prepared = context.case, context.plan, context.prepared
     device, graph = prepared.device, case.graph
     needed = prepared.arena.mapped_bytes(graph.inputs + graph.outputs)
     if (needed := needed + plan.workspace_bytes) > prepared.usable_bytes:
         raise OutOfMemory(f"needs {needed >> 20} MiB of {prepared.usable_bytes >> 20}")
     prepared.next_fill()
-    sources = sources_for(case, "own", settings.seed, plan.numerics)
+    sources = sources_for(case, "own", context.settings.seed, plan.numerics)
     execution = Execution(prepared, graph, sources, plan.workspace_bytes, _PLAIN)
     run = partial(plan.run, execution.buffers(), execution.workspace())
     _delay(prepared, 0)  # It compiles here, where a failure is not the engine's.
     device.synchronize()
-    with engine_at_work("timing the plan", device, progress):
+    with engine_at_work(Stage("timing the plan", Phase.TIME, "own"), device, context.progress):
         delay = min(_SHORTEST_DELAY + 2 * _warm_up(prepared, run), _LONGEST_DELAY)
         times = []
-        for _ in range(settings.samples):
+        for _ in range(samples):
             _delay(prepared, delay)
             times.append(device.seconds_of(run))
     return tuple(times)

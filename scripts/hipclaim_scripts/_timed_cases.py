@@ -61,7 +61,7 @@ def cases_to_time(
         try:
             case = entry.load()
         except FileError as error:
-            show_failure(entry.test, Result(outcome=Outcome.INVALID, reason=str(error)))
+            show_failure(entry.test, Result.of(Outcome.INVALID, str(error)))
             left_out[Outcome.INVALID] += 1
             continue
         if case.metadata.expected_rejection or case.metadata.enforcement_level != "full":

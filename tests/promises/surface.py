@@ -20,6 +20,8 @@ import hipclaim
 from hipclaim.device import Kernel, Module
 from hipclaim.dtypes import DATA_TYPES, DataType
 from hipclaim.fills import FILLS
+from hipclaim.finding_kinds import FindingKind
+from hipclaim.findings import Finding, Pattern, PatternKind, Phase, Setup
 from hipclaim.own_ops.loading import ENTRY_POINT_GROUP as OPS_GROUP
 from hipclaim.verdict import Outcome, Verdict
 from hipclaim_runner.compiled import abi
@@ -169,6 +171,10 @@ def registrations():
 def results():
     yield from (f"outcome {outcome.value}" for outcome in Outcome)
     yield from (f"verdict {verdict.value}" for verdict in Verdict)
+    names = {"finding": FindingKind, "pattern": PatternKind, "phase": Phase}
+    yield from (f"{name} {each.value}" for name, values in names.items() for each in values)
+    for record in (Finding, Pattern, Setup):
+        yield from (f"a {record.__name__.lower()} has {key}" for key in record.__struct_fields__)
 
 
 def header():

@@ -5,9 +5,11 @@ import platform
 import shutil
 from types import SimpleNamespace
 
+import msgspec
 import pytest
 
 from hipclaim.categories import Categories
+from hipclaim.report import Report
 from lanes import hipclaim
 from promises.samples import (
     GOLDEN,
@@ -242,6 +244,22 @@ def test_a_lane_still_writes_each_key_of_the_stored_report(lane):
         assert row.keys() <= lane.rows[name].keys()
         steady = row.keys() - {"seconds", "reason", "bound_used"}
         assert {key: lane.rows[name][key] for key in steady} == {key: row[key] for key in steady}
+
+
+def test_a_report_from_before_findings_keeps_its_reasons():
+    rows = {row.case: row for row in Report.read(STORED / "report-1.txt").rows}
+    assert (rows["broken"].findings, rows["broken"].reason[:19]) == ((), "y: 3 of 3 elements ")
+
+
+def test_findings_open_whole_and_a_lane_still_writes_them(lane):
+    stored = rows_in(STORED / "report-1-findings.txt")
+    assert stored.keys() == {"broken", "unwanted", "skipped"}
+    for row in Report.read(STORED / "report-1-findings.txt").rows:
+        findings = stored[row.case]["findings"]
+        assert json.loads(msgspec.json.encode(row.findings)) == findings
+        for then, now in zip(findings, lane.rows[row.case]["findings"], strict=True):
+            steady = then.keys() - {"text", "detail"}
+            assert {key: now[key] for key in steady} == {key: then[key] for key in steady}
 
 
 def test_an_upstream_log(suite):

@@ -148,7 +148,7 @@ def test_sub_byte_data_that_is_not_dense_is_never_run(prepared, strides):
     for engine, outcome in ((Engine(), "declined"), (TakesAnything(), "unverifiable")):
         result = run(prepared, case, engine)
         assert result.outcome == outcome
-        assert "not dense" in result.reason
+        assert "not dense" in result.findings[0].text
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,7 @@ from hipclaim_runner.checks.inputs import sources_for
 from hipclaim_runner.settings import Settings
 from hipclaim_scripts._cases.ops.pointwise import pointwise
 from references import PLAIN, assert_expectations_agree
+from results import kinds_in
 
 MOST_ELEMENTS = 20_000
 CAUSAL_GRADIENT = attention_graph("SdpaBackward", (1, 2, 5, 4), causal=True)
@@ -158,7 +159,7 @@ def test_what_it_reaches_is_judged(name, prepared, tmp_path):
                 assert result.outcome == "wrong", (value, out.label, result.reason)
         if takes(graph, prepared) and not np.isfinite(value):
             result = run(case, Engine(), prepared)
-            is_undefined = "leave every element" in result.reason
+            is_undefined = kinds_in(result) == ["all_undefined"]
             assert result.outcome == "verified" or is_undefined, (value, result.reason)
 
 

@@ -12,18 +12,20 @@ from graphs import abs_json, conv_json, pool_json, write_single
 from hipclaim import Declined, Numerics, Plan
 from hipclaim.errors import FileError, OutOfMemory
 from hipclaim.fills import FILLS
+from hipclaim.findings import Pattern, Setup
 from hipclaim.graph_json import parse_graph
 from hipclaim.suite import Suite
 from hipclaim_engines.hip import Engine as HipEngine
 from hipclaim_reference.estimate import Estimate
 from hipclaim_reference.ops.pointwise import Pointwise
 from hipclaim_runner.case import run_case
-from hipclaim_runner.checks import cpu_judge, generator
+from hipclaim_runner.checks import generator, judges
 from hipclaim_runner.checks.prepared_device import PreparedDevice
 from hipclaim_runner.settings import Settings
 from hipclaim_scripts._cases.ops.batchnorm import batchnorm_training
 from hipclaim_scripts._cases.ops.pointwise import pointwise
 from numpy_engines import InNumpy
+from results import assert_finds, kinds_in, patterns_in
 
 PACKED = abs_json((5, 7))
 
@@ -75,25 +77,40 @@ def test_a_correct_kernel_is_verified_by_both_references(run, prepared, strides)
     assert (result.outcome, result.references, result.bound_used) == ("verified", ("gpu", "cpu"), 0)
 
 
+PAST_THE_END = {"tensor": "y", "buffer": "output", "offset": 140, "nbytes": 140}
+
+
 @pytest.mark.parametrize(
-    ("fault", "words"),
+    ("fault", "kind", "fields", "patterns"),
     [
-        ("last_row_unwritten", ["7 of 35", "unwritten", "only the last index of dim 0"]),
-        ("scaled", ["35 of 35", "all scaled alike, by 1.03", "own fill (seed 42)"]),
-        ("accumulates", ["35 of 35", "NaN"]),
-        ("reads_workspace", ["huge poison", "differs between runs"]),
-        ("writes_past_end", ["just past the end of output y"]),
-        ("adds_past_end", ["past the end of output y"]),
-        ("overruns_workspace", ["just past the end of the workspace"]),
-        ("overwrites_input", ["input x was overwritten: 1 of 35 elements, from [4, 6]"]),
-        ("wrong_for_large_values", ["extreme fill", "pattern: zero"]),
+        ("last_row_unwritten", "wrong_values", {"count": 7}, ["nan_unwritten", "only_last"]),
+        ("scaled", "wrong_values", {"count": 35, "dims": (5, 7), "fill": "own"}, ["scaled"]),
+        ("accumulates", "wrong_values", {"count": 35, "got": "NaN"}, ["nan_from_unwritten"]),
+        ("wrong_for_large_values", "wrong_values", {"fill": "extreme", "got": 0}, ["zero"]),
+        ("writes_past_end", "stray_write", PAST_THE_END, []),
+        ("adds_past_end", "stray_write", {"tensor": "y", "buffer": "output"}, []),
+        ("overruns_workspace", "stray_write", {"buffer": "workspace", "offset": 20}, []),
+        ("overwrites_input", "input_overwritten", {"tensor": "x", "count": 1, "index": (4, 6)}, []),
     ],
 )
-def test_a_fault_explains_itself(run, prepared, fault, words):
+def test_a_fault_explains_itself(run, prepared, fault, kind, fields, patterns):
     result = run(Abs(fault), on=prepared)
-    assert result.outcome == "wrong"
-    for word in words:
-        assert word in result.reason
+    assert (result.outcome, kinds_in(result)[0], patterns_in(result)) == ("wrong", kind, patterns)
+    assert_finds(result, kind, phase="run", **fields)
+
+
+def test_a_finding_has_the_worst_element_and_what_the_wrong_ones_share(run):
+    scaled = assert_finds(run(Abs("scaled"), seed=3), "wrong_values", judge="gpu", bound=0)
+    assert scaled.setup == Setup(42, "nan", "start", lane_seed=3)
+    assert (scaled.got / scaled.wanted, scaled.patterns[0].factor) == pytest.approx((1.03, 1.03))
+    unwritten = assert_finds(run(Abs("last_row_unwritten")), "wrong_values", index=(4, 0))
+    assert unwritten.patterns[1] == Pattern("only_last", dim=0, first=4, last=4)
+
+
+def test_a_result_that_was_right_at_first_says_so(run, prepared):
+    result = run(Abs("reads_workspace"), on=prepared)
+    assert kinds_in(result) == ["wrong_values", "right_at_first"]
+    assert result.findings[0].setup.poison == "huge"
 
 
 class Remembering(Abs):
@@ -129,6 +146,18 @@ def test_a_kept_address_is_caught_though_the_values_never_change(run, kept):
     assert run(Remembering(kept), golden=(X, abs(X)), reference="golden").outcome == "wrong"
 
 
+def test_a_write_to_an_earlier_calls_buffer_is_named(run, prepared_host):
+    result = run(Remembering("workspace"), golden=(X, abs(X)), reference="golden")
+    # One by one, a later call takes over that memory, and the write is a stray one.
+    assert kinds_in(result)[0] == ("stale_write" if prepared_host.waits_are_dear else "stray_write")
+
+
+def test_an_output_that_is_never_defined_is_unverifiable(run):
+    document = pointwise("relu_fwd", X.shape).stored().graph
+    result = run(InNumpy(np.abs), document, golden=(np.nan * X,), fills=("own",))
+    assert (result.outcome, kinds_in(result)) == ("unverifiable", ["all_undefined"])
+
+
 def test_a_wrong_result_is_not_hidden_by_a_later_error(run):
     class FailsLater(Abs):
         def build(self, graph, device):
@@ -136,7 +165,7 @@ def test_a_wrong_result_is_not_hidden_by_a_later_error(run):
             return replace(plan, run=lambda *args: (next(calls), plan.run(*args)))
 
     assert run(FailsLater()).outcome == "error"
-    assert "huge poison" in run(FailsLater("reads_workspace")).reason
+    assert run(FailsLater("reads_workspace")).outcome == "wrong"
 
 
 def test_rounds_wait_for_the_device_twelve_times(run, prepared_host, monkeypatch):
@@ -154,28 +183,28 @@ def test_rounds_wait_for_the_device_twelve_times(run, prepared_host, monkeypatch
 
 def test_a_write_into_a_hole_is_caught(run, prepared):
     result = run(Abs("writes_holes"), abs_json((5, 7), strides=(9, 1)), on=prepared)
-    assert "in a hole between the elements of output y, at byte 28" in result.reason
+    assert_finds(result, "stray_write", tensor="y", offset=28)
 
 
 @pytest.mark.parametrize(
-    ("fault", "document", "words"),
+    ("fault", "document", "tensor", "offset"),
     [
-        ("writes_before_start", PACKED, "4 bytes before the start of output y"),
-        ("reads_past_end", abs_json((4, 7)), "just past the end of input x"),
-        ("reads_past_end", abs_json((5, 7), alignment=4), "just past the end of input x"),
-        ("narrow_offset", abs_json((3, 7), strides=(2**30 + 9, 1)), "before the start of input x"),
+        ("writes_before_start", PACKED, "y", -4),
+        ("reads_past_end", abs_json((4, 7)), "x", 112),
+        ("reads_past_end", abs_json((5, 7), alignment=4), "x", 140),
+        ("narrow_offset", abs_json((3, 7), strides=(2**30 + 9, 1)), "x", 4 * (2**31 + 18 - 2**32)),
     ],
 )
-def test_an_access_outside_a_buffer_faults(run, fault, document, words):
+def test_an_access_outside_a_buffer_faults(run, fault, document, tensor, offset):
     result = run(Abs(fault), document)
     assert result.outcome == "crashed"
-    assert words in result.reason
+    assert_finds(result, "illegal_access", tensor=tensor, offset=offset, kernel="faulty_abs")
 
 
 def test_a_large_output_is_judged_whole_on_the_device_and_sampled_by_numpy(run, prepared):
     large = abs_json((700, 501))
     assert run(Abs(), large, on=prepared, fills=("own",)).references == ("gpu", "cpu")
-    assert "501 of 350700" in run(Abs("last_row_unwritten"), large, on=prepared).reason
+    assert_finds(run(Abs("last_row_unwritten"), large, on=prepared), "wrong_values", count=501)
 
 
 def test_a_samples_threads_make_no_generator_of_their_own(run, monkeypatch):
@@ -186,7 +215,7 @@ def test_a_samples_threads_make_no_generator_of_their_own(run, monkeypatch):
         return make(**fields)
 
     monkeypatch.setattr(generator, "Generator", noting)
-    monkeypatch.setattr(cpu_judge._threads, "submit", partial(_at_once, cpu_judge._threads.submit))
+    monkeypatch.setattr(judges._threads, "submit", partial(_at_once, judges._threads.submit))
     assert run(Abs(), abs_json((700, 501)), fills=("own",)).outcome == "verified"
     assert makers == {threading.current_thread()}
 
@@ -207,7 +236,7 @@ def test_the_sample_finds_a_fault_that_the_gpu_reference_shares(run, monkeypatch
     monkeypatch.setattr(Pointwise, "on_cpu", doubled)
     result = run(Abs(), abs_json((700, 501)))
     assert result.outcome == "unverifiable"
-    assert "disagree" in result.reason
+    assert_finds(result, "judges_disagree", tensor="y")
 
 
 @pytest.mark.parametrize("reference", ["gpu", "cpu"])
@@ -223,7 +252,7 @@ def test_references_at_odds_are_blamed_instead_of_the_engine(run, monkeypatch):
     monkeypatch.setattr(Pointwise, "on_cpu", unsigned_not)
     result = run(Abs())
     assert result.outcome == "unverifiable"
-    assert "disagree" in result.reason
+    assert_finds(result, "judges_disagree", tensor="y")
 
 
 X = np.linspace(-3, 3, 35)
@@ -251,7 +280,7 @@ def test_golden_data_may_take_its_variance_in_one_pass_as_upstreams_does(run):
 def test_wrong_golden_data_is_blamed(run):
     result = run(Abs(), golden=(X, X))
     assert result.outcome == "unverifiable"
-    assert "golden data" in result.reason
+    assert_finds(result, "judges_disagree", text="the golden data", count=17)
 
 
 @pytest.mark.parametrize(
@@ -279,11 +308,7 @@ def test_with_no_judge_a_case_is_unverifiable(run):
     assert run(Abs(), reference="golden").outcome == "unverifiable"
     unknown = abs_json((5, 7))
     unknown["nodes"][0]["type"] = "NovelAttributes"
-    assert (
-        run(Abs(), unknown).reason
-        == "no golden data is on disk; no reference for NovelAttributes; "
-        "if that is an op of your own, name its file with --ops FILE"
-    )
+    assert "NovelAttributes" in assert_finds(run(Abs(), unknown), "no_judge").text
 
 
 def test_a_case_that_zeros_would_pass_is_warned_of(run):
@@ -316,25 +341,68 @@ def swallowing_a_launch_error(graph, device):
 
 
 @pytest.mark.parametrize(
-    ("methods", "outcome", "words"),
+    ("methods", "outcome", "kind", "words"),
     [
-        ({"check": raising(Declined("too odd"))}, "declined", "too odd"),
-        ({"check": raising(KeyError("x"))}, "query_error", "KeyError"),
-        ({"check": lambda *args: False}, "query_error", "raising Declined"),
-        ({"build": raising(Declined("late"))}, "error", "after check had accepted it: late"),
-        ({"build": raising(SystemExit(0))}, "error", "SystemExit"),
-        ({"build": lambda *args: None}, "error", "must return a Plan"),
-        ({"build": lambda *args: Plan(print, workspace_bytes=-1)}, "error", "workspace_bytes"),
-        ({"build": lambda *args: Plan(raising(ValueError("oops")))}, "error", "oops"),
-        ({"build": lambda *args: Plan(lambda *args: None)}, "wrong", "unwritten"),
-        ({"build": swallowing_a_launch_error}, "error", "threads"),
-        ({"build": lambda *args: Plan(print, workspace_bytes=2**64 - 4)}, "error", "workspace of"),
+        ({"check": raising(Declined("too odd"))}, "declined", "declined", "too odd"),
+        ({"check": raising(KeyError("x"))}, "query_error", "exception", "x"),
+        ({"check": lambda *args: False}, "query_error", "exception", "raising Declined"),
+        ({"build": raising(Declined("late"))}, "error", "declined", "late"),
+        ({"build": raising(SystemExit(0))}, "error", "exception", "0"),
+        ({"build": raising(RuntimeError("HIP out of memory"))}, "error", "out_of_memory", "HIP"),
+        ({"build": lambda _, device: device.compile("oops")}, "error", "compile_error", "oops"),
+        ({"build": lambda _, device: device.free(8)}, "error", "device_error", "0x8"),
+        ({"build": lambda *args: None}, "error", "bad_plan", "must return a Plan"),
+        (
+            {"build": lambda *args: Plan(print, workspace_bytes=-1)},
+            "error",
+            "bad_plan",
+            "workspace_bytes",
+        ),
+        ({"build": lambda *args: Plan(raising(ValueError("oops")))}, "error", "exception", "oops"),
+        ({"build": lambda *args: Plan(lambda *args: None)}, "wrong", "wrong_values", ""),
+        ({"build": swallowing_a_launch_error}, "error", "bad_block", "threads"),
+        (
+            {"build": lambda *args: Plan(print, workspace_bytes=2**64 - 4)},
+            "error",
+            "bad_plan",
+            "workspace of",
+        ),
     ],
 )
-def test_an_engines_own_errors_have_their_outcomes(run, methods, outcome, words):
+def test_an_engines_own_errors_have_their_outcomes(run, methods, outcome, kind, words):
     result = run(engine_with(**methods))
-    assert result.outcome == outcome
-    assert words in result.reason
+    assert (result.outcome, kinds_in(result)) == (outcome, [kind])
+    assert words in result.findings[0].text
+
+
+@pytest.mark.parametrize(
+    ("body", "launch", "outcome", "kind"),
+    [
+        ("", {"grid": (0,)}, "error", "bad_grid"),
+        ("", {"shared_bytes": 2**20}, "error", "bad_shared_bytes"),
+        ("", {"args": [1]}, "error", "bad_argument"),
+        ("*y += 1 + threadIdx.x;", {}, "error", "race"),
+        ("__builtin_trap();", {}, "crashed", "trap"),
+        ("*(long long*)(y + 1) = 0;", {}, "crashed", "misaligned_access"),
+        ("extern __shared__ int s[]; s[1] = *y;", {"shared_bytes": 4}, "crashed", "shared_overrun"),
+    ],
+)
+def test_what_the_device_stops_keeps_its_kind(run, body, launch, outcome, kind):
+    def build(graph, device):
+        kernel = device.compile(f"__global__ void k(int* y) {{ {body} }}").kernel("k")
+        usual = {"grid": (2,), "block": (2,)}
+        return Plan(lambda buffers, _: kernel.launch(**usual | {"args": [buffers[1]]} | launch))
+
+    result = run(engine_with(build=build))
+    assert result.outcome == outcome, result.reason
+    assert_finds(result, kind, kernel="k", phase="run", fill="own")
+
+
+def test_an_access_to_a_workspace_that_was_not_asked_for_is_named(run):
+    def build(graph, device):
+        return replace(Abs("uses_workspace").build(graph, device), workspace_bytes=0)
+
+    assert_finds(run(engine_with(build=build)), "illegal_access", buffer="workspace", nbytes=0)
 
 
 @pytest.mark.parametrize(
@@ -380,7 +448,7 @@ def test_repeats_must_agree_bit_for_bit_unless_the_plan_says_otherwise(run):
         return number == 0
 
     result = run(Nudged(first_differs), conv_json(), fills=("own",))
-    assert "differs between runs" in result.reason
+    assert_finds(result, "not_repeatable", tensor="y")
     relaxed = Nudged(first_differs, deterministic=False)
     assert run(relaxed, conv_json(), fills=("own",)).outcome == "verified"
 
@@ -392,15 +460,15 @@ def test_a_result_may_depend_on_alignment(run):
 
 def test_a_failure_names_the_declaration_that_would_cover_it(run):
     result = run(Nudged(lambda *_: 4000), conv_json(), fills=("own",))
-    assert "Numerics(rounded_operands='tf32') would cover it" in result.reason
+    assert_finds(result, "covering_numerics", numerics={"rounded_operands": "tf32"})
     declared = Nudged(lambda *_: 4000, numerics=Numerics(rounded_operands="tf32"))
     result = run(declared, conv_json(), fills=("own",))
     assert (result.outcome, result.numerics) == ("verified", {"rounded_operands": "tf32"})
 
 
 def test_a_failure_can_be_saved(run, tmp_path):
-    run(Abs("scaled"), save_failures=tmp_path / "saved")
-    saved = np.load(tmp_path / "saved" / "quick_Abs.Case.npz")
+    result, path = run(Abs("scaled"), save_failures=tmp_path), tmp_path / "quick_Abs.Case.npz"
+    saved = np.load(assert_finds(result, "saved", text=str(path)).text)
     np.testing.assert_array_equal(saved["wanted_1"], abs(saved["input_0"]))
     np.testing.assert_allclose(saved["got_1"], 1.03 * saved["wanted_1"], rtol=1e-6)
     assert saved["bound_1"].shape == (5, 7)
@@ -409,7 +477,7 @@ def test_a_failure_can_be_saved(run, tmp_path):
 def test_a_failure_that_cannot_be_saved_is_still_a_failure(run, tmp_path):
     (tmp_path / "file").touch()
     result = run(Abs("scaled"), save_failures=tmp_path / "file")
-    assert (result.outcome, "not saved: " in result.reason) == ("wrong", True)
+    assert (result.outcome, kinds_in(result)) == ("wrong", ["wrong_values", "not_saved"])
 
 
 def test_running_out_of_memory_never_turns_a_wrong_result_into_a_skip(
@@ -421,11 +489,17 @@ def test_running_out_of_memory_never_turns_a_wrong_result_into_a_skip(
 
         return Plan(write_nothing)
 
-    assert run(engine_with(build=build)).outcome == "unverifiable"
+    result = run(engine_with(build=build))
+    assert (result.outcome, kinds_in(result)) == ("unverifiable", ["out_of_memory"])
 
 
 def test_tensors_too_large_for_the_device_are_skipped(run):
-    assert run(Abs(), abs_json((2**20, 2**19))).reason.startswith("too large for the device")
+    result = run(Abs(), abs_json((2**20, 2**19)))
+    assert (result.outcome, result.gap, kinds_in(result)) == (
+        "skipped",
+        "memory",
+        ["out_of_memory"],
+    )
 
 
 def test_one_huge_golden_element_excuses_no_other(run):
@@ -433,16 +507,14 @@ def test_one_huge_golden_element_excuses_no_other(run):
     alone = {"no_cpu_reference": True, "no_gpu_reference": True}
     result = run(Abs("last_row_unwritten"), golden=(x, abs(x)), metadata=alone)
     assert result.outcome == "wrong"
-    assert (
-        "34 of 35"
-        in run(Abs(), golden=(x, np.where(x > 9, x, 1.001 * abs(x) + 1e-3)), metadata=alone).reason
-    )
+    nudged = np.where(x > 9, x, 1.001 * abs(x) + 1e-3)
+    assert_finds(run(Abs(), golden=(x, nudged), metadata=alone), "wrong_values", count=34)
 
 
 def test_partial_golden_data_is_no_evidence(run):
     result = run(HipEngine(), conv_json(), golden=(np.ones(210),))
     assert (result.outcome, result.gap) == ("verified", "stored_data")
-    assert "Case.tensor1.bin is absent" in result.reason
+    assert "Case.tensor1.bin" in assert_finds(result, "no_evidence").detail
 
 
 class SequentialAverage(Abs):

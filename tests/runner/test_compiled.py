@@ -13,6 +13,7 @@ from hipclaim.report import Report
 from hipclaim_runner.compiled import INCLUDE_FOLDER
 from hipclaim_runner.engines import EngineError, load_engine, open_engine
 from lanes import EXAMPLE, HIPCLAIM, hipclaim, rows_of
+from results import assert_finds
 
 pytestmark = pytest.mark.skipif(
     not all(map(shutil.which, ("cc", "g++", "make"))), reason="cc, g++ or make is not installed"
@@ -48,10 +49,10 @@ def test_each_fault_costs_one_case_and_each_plan_is_released(tmp_path):
     rows = dict(zip(moods, listed, strict=True))
     outcomes = ["crashed", "crashed", "verified", "error", "verified", "declined"]
     assert [row.outcome for row in listed] == outcomes, done.stdout
-    assert "while releasing the plan" in rows["crashes_in_release"].reason
+    assert_finds(rows["crashes_in_release"], "worker_died", phase="release")
     declared = {"transform": True, "rounded_operands": "tf32", "one_pass_variance": True}
     assert rows["declares"].numerics == declared
-    assert rows["fails"].reason.startswith("hipclaim_engine_execute failed: out of luck")
+    assert "out of luck" in assert_finds(rows["fails"], "engine_error", phase="run").text
     assert rows["declines"].reason == "0 plans live on host host-wave64 64, sized 1"
 
 

@@ -8,7 +8,9 @@ from graphs import abs_json, graph_of
 from hipclaim.case import Case
 from hipclaim_runner.settings import Settings
 from hipclaim_runner.worker import Spec, Worker, link
+from results import assert_finds, kinds_in
 
+RACE = "possible_race"
 ENGINE = f"""
 from pathlib import Path
 from hipclaim import Plan
@@ -48,30 +50,28 @@ def run(request, tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("kernel", "outcome", "words"),
+    ("kernel", "outcome", "kind", "words"),
     [
-        ("reads_early", "wrong", "writes shared memory that thread (1, 0, 0) read"),
-        ("right_in_one_order", "wrong", "reads shared memory that thread (0, 0, 0) wrote"),
-        ("overwrites_early", "wrong", "__syncthreads() missing"),
-        ("clears_late", "wrong", "writes shared memory that thread (1, 0, 0) wrote"),
-        ("counts_unfinished", "wrong", "__syncthreads() missing"),
-        ("through_volatile", "wrong", "__syncthreads() missing"),
-        ("through_global", "wrong", "writes global memory"),
-        ("faults_on_an_index", "crashed", "shared memory that its block has not written"),
-        ("parts_at_a_barrier", "error", "never reaches a barrier"),
+        ("reads_early", "wrong", RACE, "writes shared memory that thread (1, 0, 0) read"),
+        ("right_in_one_order", "wrong", RACE, "reads shared memory that thread (0, 0, 0) wrote"),
+        ("overwrites_early", "wrong", RACE, "__syncthreads()"),
+        ("clears_late", "wrong", RACE, "writes shared memory that thread (1, 0, 0) wrote"),
+        ("counts_unfinished", "wrong", RACE, "__syncthreads()"),
+        ("through_volatile", "wrong", RACE, "__syncthreads()"),
+        ("through_global", "wrong", RACE, "writes global memory"),
+        ("faults_on_an_index", "crashed", "unwritten_shared", "faults_on_an_index"),
+        ("parts_at_a_barrier", "error", "divergent_barrier", "hinted.hip"),
     ],
 )
-def test_a_missing_barrier_is_called_a_race(run, kernel, outcome, words):
+def test_a_missing_barrier_is_called_a_race(run, kernel, outcome, kind, words):
     for _ in range(2):
         result = run(kernel)
-        assert (result.outcome, words in result.reason) == (outcome, True), result.reason
-        assert " race" in result.reason
+        assert (result.outcome, words in assert_finds(result, kind).text) == (outcome, True)
 
 
 def test_no_other_fault_is(run):
     run("reads_early")
-    result = run("doubled")
-    assert (result.outcome, "race" in result.reason) == ("wrong", False), result.reason
+    assert kinds_in(run("doubled")) == ["wrong_values"]
 
 
 @pytest.mark.parametrize(
@@ -80,20 +80,17 @@ def test_no_other_fault_is(run):
 def test_blocks_that_wait_on_each_other_are_stopped_early(run, monkeypatch, how):
     monkeypatch.setattr(link, "_SECONDS_OF_WAITING", 0.2)
     result = run(f"waits_{how}")
-    assert result.outcome == "timed_out"
-    assert "before its time limit" in result.reason
-    assert "blocks that wait on each other" in result.reason
+    assert (result.outcome, kinds_in(result)) == ("timed_out", ["no_progress", "polling"])
 
 
 def test_so_does_a_time_limit_that_comes_first(run):
     run("right")
-    reason = run("waits_for_its_turn", 1).reason
-    assert "time limit of 1 s" in reason
-    assert "blocks that wait on each other" in reason
+    assert kinds_in(run("waits_for_its_turn", 1)) == ["time_limit", "polling"]
 
 
 def test_a_kernel_that_gets_on_has_all_its_time(run, monkeypatch):
     monkeypatch.setattr(link, "_SECONDS_OF_WAITING", 0.1)
     run("right")
-    reason = run("busy", 1.5).reason
-    assert ("time limit of 1.5 s" in reason, "polling" in reason) == (True, False), reason
+    result = run("busy", 1.5)
+    assert_finds(result, "time_limit", seconds=1.5)
+    assert "polling" not in kinds_in(result)

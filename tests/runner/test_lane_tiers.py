@@ -11,6 +11,7 @@ from hipclaim.suite import Suite
 from hipclaim_runner.lane.shards import Shard, cost_of, split
 from hipclaim_scripts.cli import main
 from lanes import ON_MOODY, hipclaim, moody_suite, rows_of
+from results import assert_finds
 
 CATEGORIES = """
 test_categories:
@@ -68,7 +69,7 @@ def test_a_lane_stops_at_its_limit_and_blames_no_engine(suite, workers):
     rows = rows_of(suite)
     assert (done.returncode, len(rows)) == (1, 5)
     assert rows["loops"].outcome == rows["fine1"].outcome == "not_run"
-    assert "time limit" in rows["loops"].reason
+    assert_finds(rows["loops"], "not_run")
     assert 'type="not_run"' in (suite / "j.xml").read_text()
 
 

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from lanes import HIPCLAIM, ON_MOODY, moody_suite, noted, rows_of
+from results import assert_finds
 
 LEAKY = """
 import mmap, tempfile, threading
@@ -56,7 +57,7 @@ def test_a_fresh_worker_comes_in_time(tmp_path, leak, cases, limits):
 def test_an_engine_that_takes_everything_at_once_is_named(tmp_path):
     leak = "with __import__('contextlib').suppress(OSError): [os.dup(1) for _ in range(128)]"
     for row in lane(tmp_path, leak, 2, [(resource.RLIMIT_NOFILE, 128)]):
-        assert "run out of file descriptors: the engine leaks" in row.reason
+        assert_finds(row, "leak", text="file descriptors")
 
 
 def test_each_case_starts_in_the_same_folder_and_the_same_worker(tmp_path):

@@ -15,6 +15,7 @@ from hipclaim_runner.devices.offline import warnings_about
 from hipclaim_runner.devices.rocm import LIBRARY, find_rocm, rocm_variables
 from hipclaim_runner.worker import Spec, Worker
 from lanes import SWEEP, hipclaim, printed_arguments, rows_of
+from results import assert_finds
 
 ENGINES = Path(__file__).parent / "picky" / "engines.py"
 
@@ -91,7 +92,7 @@ def test_rows_tell_what_each_kernel_takes(tmp_path):
     }
     assert done.returncode == 1
     assert "gfx942:xnack-" in printed_arguments(done.stdout, "run")
-    assert "exceeds limit (65536)" in rows["greedy"].reason
+    assert "exceeds limit (65536)" in assert_finds(rows["greedy"], "compile_error").text
 
     (shared,), (spilling,) = rows["shared"].kernels, rows["spills"].kernels
     assert (shared.name, shared.shared_bytes) == ("through_shared<16384>", 65536)

@@ -16,6 +16,7 @@ from hipclaim.time_limits import SECONDS_VARIABLE, limited_stage, stage_seconds,
 from hipclaim_runner.settings import Settings
 from hipclaim_runner.worker import Spec, Worker, WorkerError, gpu_lock
 from lanes import ON_MOODY, copy_moody, dims_for, hipclaim, moody_suite, noted, rows_of
+from results import assert_finds
 
 SHORT = {SECONDS_VARIABLE: "3"}
 HANG = "__import__('time').sleep(600)"
@@ -150,7 +151,7 @@ def test_a_frozen_worker_does_not_hold_a_long_request(tmp_path, monkeypatch):
     with Worker(Spec(str(copy_moody(tmp_path)), "host")) as worker:
         worker.open()
         os.kill(int(noted(tmp_path, "opened")[0][0]), signal.SIGSTOP)
-        assert "time limit" in worker.run(case, Settings(), 0.1).reason
+        assert_finds(worker.run(case, Settings(), 0.1), "time_limit", seconds=0.1)
 
 
 def test_a_suspended_lane_does_not_hold_the_gpu_for_ever(tmp_path, monkeypatch):

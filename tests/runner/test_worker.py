@@ -11,6 +11,7 @@ from hipclaim.errors import DeviceUnavailable
 from hipclaim_runner.settings import Settings
 from hipclaim_runner.worker import Spec, Worker, WorkerError, default_timeout
 from lanes import copy_moody, dims_for, is_running, noted, wait_until
+from results import assert_finds
 
 
 def run(worker, mood, timeout=None):
@@ -29,8 +30,8 @@ def test_one_process_serves_until_it_is_closed(worker, tmp_path):
     assert outcomes == ["verified", "wrong", "declined", "verified"]
     failed = run(worker, "raises")
     assert (failed.outcome, failed.solver) == ("error", "only")
-    assert "about to raise" in failed.reason
-    assert "chatter" not in failed.reason
+    assert_finds(failed, "exception", exception="ValueError", file="engine.py", phase="run")
+    assert_finds(failed, "worker_output", text="about to raise")
     [(pid, _)] = noted(tmp_path, "opened")
     worker.close()
     assert not is_running(pid)
@@ -38,17 +39,20 @@ def test_one_process_serves_until_it_is_closed(worker, tmp_path):
 
 def test_each_way_of_dying_costs_one_case(worker):
     endings = {
-        "segfaults": ("crashed", "died of SIGSEGV while ", "last words", "in misbehave"),
-        "vanishes": ("crashed", "exited with status 0 while "),
-        "stray": ("crashed",),
-        "loops": ("timed_out", "time limit of 2 s while "),
-        "spin": ("timed_out", "time limit of 2 s while "),
+        "segfaults": ("crashed", "worker_died", {"exit_code": -signal.SIGSEGV}),
+        "vanishes": ("crashed", "worker_died", {"exit_code": 0}),
+        "stray": ("crashed", "illegal_access", {}),
+        "loops": ("timed_out", "time_limit", {"seconds": 2}),
+        "spin": ("timed_out", "time_limit", {"seconds": 2}),
     }
-    for mood, (outcome, *phrases) in endings.items():
-        result = run(worker, mood, 2 if outcome == "timed_out" else None)
+    results = {}
+    for mood, (outcome, kind, fields) in endings.items():
+        results[mood] = result = run(worker, mood, 2 if outcome == "timed_out" else None)
         assert result.outcome == outcome, result.reason
-        assert all(phrase in result.reason for phrase in phrases), result.reason
+        assert_finds(result, kind, phase="run", fill="own", **fields)
         assert run(worker, "fine").outcome == "verified"
+    printed = assert_finds(results["segfaults"], "worker_output").text
+    assert "last words" in printed and "in misbehave" in printed
     assert run(worker, "exits").outcome == "error"
     assert run(worker, "fine").outcome == "verified"
 
@@ -65,7 +69,7 @@ def test_an_end_outside_the_engine_is_not_blamed_on_it(worker, tmp_path):
     os.kill(int(pid), signal.SIGSTOP)
     result = run(worker, "fine", 0.2)
     assert result.outcome == "unverifiable"
-    assert "hipclaim's own code" in result.reason
+    assert_finds(result, "time_limit", phase="hipclaim")
 
 
 def test_a_death_between_cases_costs_none(worker, tmp_path):

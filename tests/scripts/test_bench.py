@@ -146,10 +146,10 @@ def test_the_sides_alternate():
         def verify(self, case):
             turns.append(self.upper())
 
-        def take_turn(self, case):
+        def take_turn(self, case, samples):
             turns.append(self)
 
-    measure(["case"], [Side("a"), Side("b")], rounds=4)
+    measure(["case"], [Side("a"), Side("b")], rounds=4, samples=1)
     assert "".join(turns) == "ABabbaabba"
 
 

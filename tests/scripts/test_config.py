@@ -13,6 +13,7 @@ import pytest
 from graphs import abs_json, write_single
 from hipclaim.report import Report
 from lanes import ON_MOODY, hipclaim, moody_suite, printed_arguments, rows_of
+from results import assert_finds
 
 FAULTY_ENGINE = Path(__file__).parent / "faulty" / "engine.py"
 
@@ -125,10 +126,10 @@ def test_each_case_is_judged_by_the_entry_that_wins(lane):
     assert lane.rows["loose_last"].overrides == ("tolerance_overrides #2",)
     assert lane.rows["skipped_twice"].reason == "the first"
     assert lane.rows["declared"].numerics == {"narrow_partial_sums": True}
-    assert "stray bytes were written" in lane.rows["lax_stray_write"].reason
-    assert "input x was overwritten" in lane.rows["lax_input"].reason
-    assert "differs between runs" in lane.rows["lax_race"].reason
-    assert "on the own fill" in lane.rows["rms_wild"].reason
+    assert_finds(lane.rows["lax_stray_write"], "stray_write")
+    assert_finds(lane.rows["lax_input"], "input_overwritten", tensor="x")
+    assert_finds(lane.rows["lax_race"], "not_repeatable")
+    assert_finds(lane.rows["rms_wild"], "wrong_values", fill="own")
 
 
 def test_the_file_in_use_is_named(lane):

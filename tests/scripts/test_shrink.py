@@ -5,16 +5,17 @@ import runpy
 import signal
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from graphs import abs_json, conv_json, graph_of, pool_json, single, tensor, write_single
+from hipclaim import Declined, Plan
 from hipclaim.case import Case
 from hipclaim.graph_json import graph_json
 from hipclaim.ops import op_named
 from hipclaim.suite import Suite
-from hipclaim.verdict import Outcome
 from hipclaim_runner.case import run_case
 from hipclaim_runner.checks.prepared_device import PreparedDevice
 from hipclaim_runner.settings import Settings
@@ -118,7 +119,7 @@ def test_a_stray_write_keeps_one_hole(tmp_path):
     document = abs_json((3, 5, 7), strides=(61, 10, 1)) | {"name": "right"}
     case, output = shrunk(tmp_path, "", document, "--engine", FAULTY)
     [y] = case.graph.outputs
-    assert (y.size, y.span, output.count("stray bytes")) == (2, 3, 2)
+    assert (y.size, y.span, output.count("  wrong: ")) == (2, 3, 2)
 
 
 def test_a_race_shrinks_under_an_override_that_the_saved_case_lacks(tmp_path):
@@ -126,7 +127,7 @@ def test_a_race_shrinks_under_an_override_that_the_saved_case_lacks(tmp_path):
     (tmp_path / "loose.toml").write_text(f"[meta]\nversion = 1\n{override}")
     flags = ("--engine", FAULTY, "--config", "loose.toml")
     case, output = shrunk(tmp_path, "", abs_json() | {"name": "races"}, *flags)
-    assert (case.graph.outputs[0].size, output.count("differs between runs")) == (2, 2)
+    assert (case.graph.outputs[0].size, output.count("  wrong: ")) == (2, 2)
     assert "tolerance_overrides #1 of the configuration judged the original" in output
 
 
@@ -261,7 +262,6 @@ class Raising:
 
 @pytest.fixture
 def result_of(host):
-    """Symptoms are read from reasons, so these tests take the reasons that the checks write."""
     prepared = PreparedDevice(host)
 
     def run(engine, document):
@@ -273,35 +273,57 @@ def result_of(host):
     prepared.close()
 
 
-@pytest.mark.parametrize(
-    ("kernel", "finding", "label"),
-    [
-        ("scaled", "wrong numbers", "y"),
-        ("last_unwritten", "wrong numbers", "y"),
-        ("overwrites_input", "overwritten input", "x"),
-        ("writes_past_end", "stray write", "y"),
-    ],
-)
-def test_each_finding_is_read_from_its_real_reason(result_of, kernel, finding, label):
+def is_alike(result, other):
+    symptom = Symptom.of(result.outcome, result.findings[0])
+    return symptom.shows_in(other, graph_of(abs_json()))
+
+
+def test_a_fault_is_itself_at_another_size_and_no_other(result_of):
     engine = runpy.run_path(str(FAULTY))["Engine"]()
-    for dims in ((3, 5), (7,)):
-        result = result_of(engine, abs_json(dims) | {"name": kernel})
-        assert Symptom.of(result) == Symptom(Outcome.WRONG, finding, label), result.reason
+    kernels = ("scaled", "overwrites_input", "writes_past_end")
+    large, small = (
+        {kernel: result_of(engine, abs_json(dims) | {"name": kernel}) for kernel in kernels}
+        for dims in ((3, 5), (7,))
+    )
+    alike = {(a, b) for a in kernels for b in kernels if is_alike(large[a], small[b])}
+    assert alike == {(kernel, kernel) for kernel in kernels}
 
 
 def test_exceptions_are_told_apart_by_type_and_place(result_of):
-    def shows(engine):
-        return symptom.shows_in(result_of(engine, abs_json()), graph_of(abs_json()))
-
     class Elsewhere(Raising):
         def build(self, graph, device):
             raise self.error
 
-    symptom = Symptom.of(result_of(Raising(KeyError("wide")), abs_json()))
+    def shows(engine):
+        return is_alike(first, result_of(engine, abs_json()))
+
+    first = result_of(Raising(KeyError("wide")), abs_json())
     assert shows(Raising(KeyError("narrow")))
     assert not shows(Raising(TypeError("wide")))
     assert not shows(Elsewhere(KeyError("wide")))
     assert not shows(Raising(KeyError("wide"), in_check=True))
+
+
+def test_late_declines_are_told_apart_by_their_words_and_not_their_numbers(result_of):
+    causes = ("wider than 64", "wider than 8", "taller than 64")
+    first, narrower, other = (result_of(Raising(Declined(why)), abs_json()) for why in causes)
+    assert (is_alike(first, narrower), is_alike(first, other)) == (True, False)
+
+
+def test_refused_launches_are_told_apart_by_kernel_and_kind(result_of):
+    def refused(name, grid, block):
+        def build(graph, device):
+            module = device.compile(
+                "template <int N> __global__ void a() {} __global__ void b() {}"
+            )
+            return Plan(lambda *_: module.kernel(name).launch((grid,), (block,), []))
+
+        return result_of(SimpleNamespace(check=lambda *_: None, build=build), abs_json())
+
+    first = refused("a<2>", 1, 4096)
+    assert is_alike(first, refused("a<1>", 1, 2048))
+    assert not is_alike(first, refused("a<2>", 0, 64))
+    assert not is_alike(first, refused("b", 1, 4096))
 
 
 def test_a_save_that_was_cut_short_is_finished_under_the_same_name(tmp_path, monkeypatch):

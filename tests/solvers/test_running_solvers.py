@@ -2,7 +2,6 @@
 
 from ctypes import c_void_p
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +10,16 @@ import pytest
 from graphs import abs_json, conv_json, graph_of
 from hipclaim.case import Case
 from hipclaim.config import EngineConfig, KnownFailure, Skip
+from hipclaim.errors import HipclaimError
 from hipclaim.tuning import Store
-from hipclaim_runner.every_solver import with_every_solver
+from hipclaim_runner.case import answer
+from hipclaim_runner.lane.solvers import run_as_asked
+from hipclaim_runner.requests import ListSolvers, Time, Timing
 from hipclaim_runner.settings import Settings
 from hipclaim_runner.timing import DELAY_SOURCE
 from hipclaim_runner.worker import Spec, Worker
+from numpy_engines import InNumpy
+from results import assert_finds
 
 ENGINE = Path(__file__).parent / "toy" / "engine.py"
 
@@ -37,12 +41,11 @@ def of_length(length):
 
 
 def run(worker, length, **settings):
-    return worker.run(of_length(length), Settings(**settings))
+    return run_as_asked(worker, of_length(length), Settings(**settings), None)
 
 
 def run_all(worker, length, **tables):
-    case, settings = of_length(length), Settings(config=EngineConfig(**tables))
-    return with_every_solver(partial(worker.run, case), case, settings, outlives_crash=True)
+    return run(worker, length, solver="all", config=EngineConfig(**tables))
 
 
 def limited(kind, *solvers):
@@ -53,10 +56,26 @@ def test_a_forced_solver_runs_or_is_skipped(toy):
     assert run(toy, 11).outcome == "verified"
     assert run(toy, 11, solver="doubling").outcome == "wrong"
     skipped = run(toy, 8, solver="doubling")
-    assert (skipped.outcome, "not of its lengths" in skipped.reason) == ("skipped", True)
-    assert "did you mean 'general'" in run(toy, 8, solver="generl").reason
-    assert "retired" in run(toy, 8, solver="ancient").reason
+    assert (skipped.outcome, skipped.gap) == ("skipped", "solver")
+    assert "not of its lengths" in assert_finds(skipped, "skipped").detail
+    assert run(toy, 8, solver="generl").outcome == "not_run"
     assert run(toy, 8, solver="blocked", parameters={"block": 3}).outcome == "error"
+
+
+def test_a_solvers_name_is_checked_with_no_case(toy, plain):
+    toy.require_solver("general")
+    plain.require_solver("any name")
+    for name, cause in {"generl": "did you mean 'general'", "ancient": "retired"}.items():
+        with pytest.raises(HipclaimError, match=cause):
+            toy.require_solver(name)
+
+
+def test_solvers_are_listed_unless_the_case_ends_first(toy):
+    listed = toy.ask(ListSolvers(of_length(8), Settings()))
+    assert (listed.names, listed.candidates) == (("blocked", "general"), ())
+    forced = toy.ask(ListSolvers(of_length(8), Settings(solver="blocked"), with_candidates=True))
+    assert "block=64" in [candidate.parameters for candidate in forced.candidates]
+    assert toy.ask(ListSolvers(of_length(8), Settings(solver="doubling"))).outcome == "skipped"
 
 
 def test_one_wrong_solver_fails_the_case_by_name(toy):
@@ -64,14 +83,14 @@ def test_one_wrong_solver_fails_the_case_by_name(toy):
     result = run(toy, 11, solver="all")
     assert (result.outcome, result.solver) == ("wrong", "doubling")
     assert result.solvers == ("blocked", "general", "doubling")
-    assert result.reason.startswith("solver doubling: ")
+    assert_finds(result, "wrong_values", solver="doubling")
 
 
 def test_a_known_crash_hides_no_other_solver(toy):
     assert run(toy, 13, solver="all").solver == "dying"
     result = run_all(toy, 13, known_failures=limited(KnownFailure, "dying"))
     assert (result.outcome, result.solver) == ("wrong", "doubling")
-    assert "solver dying: the worker exited with status 3" in result.reason
+    assert_finds(result, "worker_died", solver="dying", exit_code=3)
 
 
 def test_the_engines_own_choice_is_named_and_skipped_before_a_build_that_fails():
@@ -97,23 +116,28 @@ def test_skips_apply_to_each_and_the_usual_choice_must_be_proven(toy):
 def test_an_engine_needs_no_base_class(plain):
     assert run_all(plain, 8).solvers == ("one", "two")
     assert run_all(plain, 11).solver == "two"
-    assert run_all(plain, 13).reason.startswith("the engine's own choice: ")
-    assert "asked for the solver two, build gave one" in run_all(plain, 9).reason
+    assert run_all(plain, 13).findings[0].solver == ""
+    assert_finds(run_all(plain, 9), "bad_plan", solver="two")
     without = run_all(plain, 128)
     assert (without.outcome, without.solvers) == ("verified", ())
 
 
 def test_only_a_verified_plan_is_timed(toy):
-    case, settings = of_length(11), Settings(solver="general", samples=3, task="resample")
-    first, again = toy.run(case, settings), toy.run(case, settings)
-    assert (bool(first.references), again.references, again.outcome) == (True, (), "verified")
-    assert len(first.times) == len(again.times) == 3
-    assert min(again.times) > 0
-    assert toy.run(case, replace(settings, seed=1)).references
+    timing = toy.ask(Time(of_length(11), Settings(solver="general"), samples=3))
+    assert (timing.solver, len(timing.seconds), min(timing.seconds) > 0) == ("general", 3, True)
+    wrong = Time(of_length(11), Settings(solver="doubling"), samples=1)
     for _ in range(2):
-        wrong = toy.run(case, replace(settings, solver="doubling"))
-        assert (wrong.outcome, wrong.times) == ("wrong", ())
-        assert run(toy, 11, solver="doubling", samples=1, task="time_unverified").outcome == "built"
+        assert toy.ask(wrong).outcome == "wrong"
+        assert isinstance(toy.ask(replace(wrong, unverified=True)), Timing)
+
+
+def test_a_plan_is_verified_once_for_each_of_its_settings(prepared):
+    def phases(seed):
+        stages, request = [], Time(of_length(11), Settings(seed=seed), samples=1)
+        assert isinstance(answer(request, InNumpy(np.abs), prepared, stages.append), Timing)
+        return {stage.phase for stage in stages} & {"run", "time"}
+
+    assert [phases(seed) for seed in (1, 1, 2)] == [{"run", "time"}, {"time"}, {"run", "time"}]
 
 
 def test_a_misspelt_engine_in_a_store_is_named(toy, toys):
@@ -144,7 +168,9 @@ def test_a_store_chooses_and_outdated_entries_are_passed_over(toy, toys):
 
 def test_hip_engine_with_every_solver():
     with Worker(Spec("HIP_ENGINE", "host")) as worker:
-        result = worker.run(Case("conv", graph_of(conv_json())), Settings(solver="all"))
+        result = run_as_asked(
+            worker, Case("conv", graph_of(conv_json())), Settings(solver="all"), None
+        )
     assert result.outcome == "verified", result.reason
     assert {"naive", "implicit_gemm"} <= set(result.solvers)
 

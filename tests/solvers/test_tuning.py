@@ -6,9 +6,10 @@ import pytest
 
 from graphs import abs_json, conv_json, graph_of, single, tensor
 from hipclaim.errors import FileError
-from hipclaim.report import Candidate, Result
+from hipclaim.report import Result
 from hipclaim.tuning import Store, problem_text
 from hipclaim.verdict import Outcome
+from hipclaim_runner.requests import Candidate, Time, Timing
 from hipclaim_runner.settings import Settings
 from hipclaim_scripts.tune.search import CandidateSearch
 
@@ -66,14 +67,11 @@ def test_another_file_is_refused_and_left_alone(toys, text):
 def searched(budget, stored=()):
     """A tile takes its size in seconds, and the tile of 1 is wrong."""
 
-    def run(settings):
-        tile = settings.parameters["tile"]
-        if settings.task == "verify" and tile == 1:
-            return Result(outcome=Outcome.WRONG)
-        outcome = Outcome.VERIFIED if settings.task == "verify" else Outcome.BUILT
-        return Result(outcome=outcome, times=(tile,))
+    def ask(request):
+        tile = request.settings.parameters["tile"]
+        return Timing((tile,)) if request.unverified or tile != 1 else Result(outcome=Outcome.WRONG)
 
-    search = CandidateSearch(run, Settings(), budget)
+    search = CandidateSearch(ask, Time(None, Settings(), samples=1), budget)
     search.search([Candidate("tiled", 1, f"tile={tile}") for tile in (4, 3, 2, 1)], stored)
     return [c.parameters for c in search.best], [c.parameters for c in search.faults]
 

@@ -6,13 +6,12 @@ from functools import cached_property
 from itertools import pairwise, product
 from math import prod
 from operator import attrgetter
-from typing import Literal
 
 from hipclaim.errors import OutOfMemory
+from hipclaim.findings import BufferPlacement
 from hipclaim.tensor import Tensor
 from hipclaim_runner.devices.base import Backend
 
-BufferPlacement = Literal["start", "end", "aligned"]
 # Ranges of bytes, each as (offset, length).
 Ranges = tuple[tuple[int, int], ...]
 

@@ -4,34 +4,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NoReturn
 
-from hipclaim.case import Case
-from hipclaim.errors import FileError
 from hipclaim.fills import Fill
-from hipclaim_runner.checks.compare import Comparison
+from hipclaim.finding_kinds import FindingKind
+from hipclaim.findings import Finding
+from hipclaim_runner.checks.compare import Comparison, override_passes, zeros_for
 from hipclaim_runner.checks.conditions import REPEATS
+from hipclaim_runner.checks.context import CaseContext, Record
 from hipclaim_runner.checks.declarations import Declaration, covering
 from hipclaim_runner.checks.execution import Execution
 from hipclaim_runner.checks.explain import missing_scale, save_failure
 from hipclaim_runner.checks.judges import Expectations, Unverifiable
 from hipclaim_runner.checks.outputs import OutputReading, RequestedReadings, chunks
-from hipclaim_runner.checks.overrides import passes, zeros_for
 from hipclaim_runner.checks.preparation import PlanCall
-from hipclaim_runner.checks.prepared_device import PreparedDevice
-from hipclaim_runner.settings import Settings
-
-
-@dataclass
-class Record:
-    """What a trial has established so far."""
-
-    references: set[str] = field(default_factory=set)
-    bound_used: float | None = None
-    not_judged: int = 0
-    passed_by_override: bool = False
-    lax_override: str | None = None  # One that an output needed, and that zeros would pass too.
-    # By uid, each output that is not all zeros: whether zeros would have failed it on any fill.
-    zeros_fail: dict[int, bool] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -47,22 +31,23 @@ class Wrong(Exception):
     """What one run got wrong. Explaining it may take further runs."""
 
     run: PlanCall
-    faults: list[str] = field(default_factory=list)  # Other than wrong numbers.
+    faults: list[Finding] = field(default_factory=list)  # Other than wrong numbers.
     outputs: list[OutputReading] = field(default_factory=list)
     declarations: list[Declaration] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    hints: list[Finding] = field(default_factory=list)
 
 
 class Assessment:
-    def __init__(
-        self, case: Case, prepared: PreparedDevice, settings: Settings, explains: bool
-    ) -> None:
-        self._case, self._prepared, self._settings = case, prepared, settings
-        self._explains = explains
-        self._unjudged = {tensor.uid for tensor in case.graph.outputs}
+    def __init__(self, context: CaseContext, record: Record, explains: bool) -> None:
+        self._case, self._prepared, self._settings = (
+            context.case,
+            context.prepared,
+            context.settings,
+        )
+        self._record, self._explains = record, explains
+        self._unjudged = {tensor.uid for tensor in context.case.graph.outputs}
         self._largest_wanted: dict[int, float] = {}
         self._left: tuple[PlanCall, RequestedReadings] | None = None  # Judged but for the sample.
-        self.record = Record()
         self.repeats: list[Repeat] = []
 
     @property
@@ -95,16 +80,13 @@ class Assessment:
 
     def fail(self, wrong: Wrong) -> NoReturn:
         if self.repeats and self.repeats[0].run.expectations is wrong.run.expectations:
-            wrong.notes.append(
-                "differs between runs: the same inputs gave a right result first, as after a race "
-                "or a read of memory that nothing wrote"
-            )
+            wrong.hints.append(Finding(FindingKind.RIGHT_AT_FIRST))
         raise wrong
 
     def require_every_output_judged(self) -> None:
         if self._unjudged:
             label = self._case.graph.tensors[min(self._unjudged)].label
-            raise Unverifiable(f"these inputs leave every element of {label} undefined")
+            raise Unverifiable(Finding(FindingKind.ALL_UNDEFINED, tensor=label))
 
     def _judge_left_sample(self) -> None:
         if self._left:
@@ -114,7 +96,7 @@ class Assessment:
                 self.fail(wrong)
 
     def _note(self, readings: list[OutputReading], fill: Fill) -> None:
-        record, is_first = self.record, not self._largest_wanted
+        record, is_first = self._record, not self._largest_wanted
         record.not_judged = max(record.not_judged, sum(reading.not_judged for reading in readings))
         for reading in readings:
             record.references.update(reading.judges)
@@ -136,20 +118,18 @@ class Assessment:
         for reading in (reading for reading in readings if reading.mismatches):
             expectations.require_agreement(reading.tensor, reading.mismatches[0].worst_place())
             if self._passes_by_override(reading, expectations, execution):
-                self.record.passed_by_override = True
+                self._record.passed_by_override = True
             else:
                 wrong.outputs.append(reading)
         if not (wrong.outputs and self._explains):
             return wrong
         first = wrong.outputs[0]
         wrong.declarations = covering(self._prepared, expectations, execution, first.mismatches[0])
-        wrong.notes = missing_scale(self._case, first)
+        wrong.hints = missing_scale(self._case, first)
         if folder := self._settings.save_failures:
-            try:
-                path = save_failure(folder, self._case, expectations.sources, wrong.outputs)
-                wrong.notes.append(f"saved to {path}")
-            except FileError as error:  # A full disk must not hide that the output is wrong.
-                wrong.notes.append(f"not saved: {error}")
+            wrong.hints.append(
+                save_failure(folder, self._case, expectations.sources, wrong.outputs)
+            )
         return wrong
 
     def _passes_by_override(
@@ -168,9 +148,11 @@ class Assessment:
                 return [mismatch]
             return chunks(self._prepared, tensor, execution.merged[tensor.uid], expectations)
 
-        if not all(passes(override, parts(each), largest, scale) for each in reading.mismatches):
+        if not all(
+            override_passes(override, parts(each), largest, scale) for each in reading.mismatches
+        ):
             return False
         zeros = (zeros_for(part.expected) for part in parts(reading.mismatches[0]))
-        if not self.record.lax_override and passes(override, zeros, largest, scale):
-            self.record.lax_override = override.label
+        if not self._record.lax_override and override_passes(override, zeros, largest, scale):
+            self._record.lax_override = override.label
         return True

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hipclaim.fills import Fill
-from hipclaim_runner.checks.arena import BufferPlacement
+from hipclaim.findings import BufferPlacement, Poison
 
 # Bytes that mean the same in every float type. Most arithmetic keeps a NaN, but `fmax` drops it,
 # and adding to a NaN or to a huge value leaves it as it was: so no one poison is enough.
 NAN, HUGE, HUGE_NEGATIVE, SMALL = 0xFF, 0x7B, 0xFB, 0x3C
 
-_POISONS = {NAN: "NaN", HUGE: "huge", HUGE_NEGATIVE: "huge negative", SMALL: "small"}
-_PLACEMENTS = {
-    "start": "each buffer just after an unmapped page",
-    "end": "each buffer just before an unmapped page",
-    "aligned": "each buffer aligned no further than it declares",
+POISON_NAMES: dict[int, Poison] = {
+    NAN: "nan",
+    HUGE: "huge",
+    HUGE_NEGATIVE: "huge_negative",
+    SMALL: "small",
 }
 
 
@@ -23,10 +23,6 @@ class Conditions:
     poison: int
     placement: BufferPlacement
     reverse: bool
-
-    def described(self, controls_order: bool) -> str:
-        order = ", threads in reverse order" if self.reverse and controls_order else ""
-        return f"{_POISONS[self.poison]} poison, {_PLACEMENTS[self.placement]}{order}"
 
 
 REPEATS = (

@@ -12,9 +12,9 @@ from hipclaim.graph import Graph
 from hipclaim_reference.ops import reference_for
 from hipclaim_runner.checks.compare import Comparison
 from hipclaim_runner.checks.execution import Execution
+from hipclaim_runner.checks.explain import is_systematic
 from hipclaim_runner.checks.judges import Expectations, Unverifiable
 from hipclaim_runner.checks.outputs import RequestedReadings
-from hipclaim_runner.checks.patterns import is_systematic
 from hipclaim_runner.checks.prepared_device import PreparedDevice
 
 Declaration = dict[str, Any]

@@ -2,10 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
+from msgspec import structs
 
 from hipclaim.device import Buffer
+from hipclaim.finding_kinds import FindingKind
+from hipclaim.findings import BufferRole, Finding
 from hipclaim.graph import Graph
 from hipclaim.tensor import Tensor
 from hipclaim_reference.fills import Recipe
@@ -20,6 +24,21 @@ from hipclaim_runner.checks.tensors import fill, find_changed
 
 # As the runtimes' own allocators give.
 WORKSPACE_ALIGNMENT = 256
+
+
+class _PlacedBuffer(NamedTuple):
+    role: BufferRole
+    region: Region
+    tensor: Tensor | None
+
+    def located(self, finding: Finding, address: int) -> Finding:
+        return structs.replace(
+            finding,
+            tensor=self.tensor and self.tensor.label,
+            buffer=self.role,
+            offset=address - self.region.address,
+            nbytes=self.region.nbytes,
+        )
 
 
 class Execution:
@@ -79,40 +98,33 @@ class Execution:
         """Queue the work of `memory_faults`. It destroys tensors with holes: judge them first."""
         self._inspection = self._inspection or self._inspect()
 
-    def memory_faults(self) -> list[str]:
+    def memory_faults(self) -> list[Finding]:
         """Each write that was not the plan's to make."""
         tallies, self._inspection = self._inspection or self._inspect(), None
-        found, regions = tallies.read(), self._named_regions()
+        found = tallies.read()
         if not found["count"].any():
             return []
-        faults = [
-            f"input {source.tensor.label} was overwritten: {tally['count']} of "
-            f"{source.tensor.size} elements, from {_first_index(source.tensor, tally)}"
-            for source, tally in zip(self._sources.values(), found, strict=False)
-            if tally["count"]
-        ]
-        return faults + [
-            f"{tally['count']} stray bytes were written, the first "
-            + _relative(
-                first_place(tally), name, region, inside="in a hole between the elements of"
-            )
-            for (name, region, _), tally in zip(regions, found[len(self._sources) :], strict=True)
-            if tally["count"]
-        ]
+        inputs = zip(self._sources.values(), found, strict=False)
+        faults = [_overwritten(source.tensor, tally) for source, tally in inputs if tally["count"]]
+        for buffer, tally in zip(self._buffers(), found[len(self._sources) :], strict=True):
+            if tally["count"]:
+                stray = Finding(FindingKind.STRAY_WRITE, count=int(tally["count"]))
+                faults.append(buffer.located(stray, first_place(tally)))
+        return faults
 
-    def locate(self, address: int) -> str | None:
-        """Where an address that faulted lies, in terms of the buffers."""
-        for name, region, _ in self._named_regions():
-            start, length = region.mapping.reserved
+    def located(self, fault: Finding, address: int) -> Finding:
+        """With where its address lies, if that is near a buffer."""
+        for buffer in self._buffers():
+            start, length = buffer.region.mapping.reserved
             if start <= address < start + length:
-                return _relative(address, name, region, inside="in")
-        if address < 2**32 and self._workspace is None:
-            return "near a null pointer, which the workspace is when the plan asks for none"
-        return None
+                return buffer.located(fault, address)
+        if address < 2**32 and self._workspace is None:  # Which is then a null pointer.
+            return structs.replace(fault, buffer="workspace", offset=address, nbytes=0)
+        return fault
 
     def poison(self) -> None:
         """Every buffer. Once it is judged, that shows a plan which kept one of their addresses."""
-        for _, region, _ in self._named_regions():
+        for _, region, _ in self._buffers():
             for address, length in region.islands:
                 self._prepared.device.set_bytes(address, self.conditions.poison, length)
 
@@ -120,14 +132,14 @@ class Execution:
         tallies = Tallies(self._prepared, 1)
         islands = [
             island
-            for _, region, _ in self._named_regions()
+            for _, region, _ in self._buffers()
             for island in islands_of(region, tallies.slot(0), skip_buffer=False)
         ]
         find_stray_writes(self._prepared, islands, self.conditions.poison)
         return tallies
 
     def _inspect(self) -> Tallies:
-        prepared, regions = self._prepared, list(self._named_regions())
+        prepared, regions = self._prepared, list(self._buffers())
         tallies = Tallies(prepared, len(self._sources) + len(regions))
         for position, (uid, source) in enumerate(self._sources.items()):
             find_changed(prepared, self.merged[uid], source.generator, tallies.slot(position))
@@ -149,12 +161,12 @@ class Execution:
         alignment = max(tensor.alignment, tensor.type.item_bytes)
         return self._prepared.arena.place(occupied(tensor), alignment, self.conditions.placement)
 
-    def _named_regions(self) -> Iterator[tuple[str, Region, Tensor | None]]:
+    def _buffers(self) -> Iterator[_PlacedBuffer]:
         for tensor in self._tensors:
-            role = "input" if tensor.uid in self._sources else "output"
-            yield f"{role} {tensor.label}", self._regions[tensor.uid], tensor
+            role: BufferRole = "input" if tensor.uid in self._sources else "output"
+            yield _PlacedBuffer(role, self._regions[tensor.uid], tensor)
         if self._workspace:
-            yield "the workspace", self._workspace, None
+            yield _PlacedBuffer("workspace", self._workspace, None)
 
     def _scalar(self, tensor: Tensor) -> float | None:
         if tensor.value is not None:
@@ -170,15 +182,11 @@ def _layout(dtype: str, dims: tuple[int, ...], strides: tuple[int, ...], merged:
     return view.merged() if merged else view
 
 
-def _first_index(tensor: Tensor, tally: np.void) -> list[int]:
-    return [int(coordinate) for coordinate in np.unravel_index(first_place(tally), tensor.dims)]
-
-
-def _relative(address: int, name: str, region: Region, inside: str) -> str:
-    offset = address - region.address
-    if offset < 0:
-        return f"{-offset} bytes before the start of {name}"
-    if offset >= region.nbytes:
-        distance = f"{offset - region.nbytes} bytes" if offset > region.nbytes else "just"
-        return f"{distance} past the end of {name} ({region.nbytes} bytes)"
-    return f"{inside} {name}, at byte {offset}"
+def _overwritten(tensor: Tensor, tally: np.void) -> Finding:
+    return Finding(
+        FindingKind.INPUT_OVERWRITTEN,
+        tensor=tensor.label,
+        dims=tensor.dims,
+        count=int(tally["count"]),
+        index=tuple(map(int, np.unravel_index(first_place(tally), tensor.dims))),
+    )

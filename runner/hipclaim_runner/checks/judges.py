@@ -1,6 +1,7 @@
 """Who judges a case, and what each of them wants of its outputs on one fill."""
 
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -10,15 +11,18 @@ from hipclaim.arrays import Values, every, read_golden
 from hipclaim.case import Case
 from hipclaim.engine import Numerics
 from hipclaim.fills import Fill
+from hipclaim.finding_kinds import FindingKind
+from hipclaim.findings import Finding
+from hipclaim.graph import Graph
 from hipclaim.tensor import Tensor
+from hipclaim.verdict import Outcome
 from hipclaim_reference import evaluate
 from hipclaim_reference.estimate import Estimate, Storing, stored
 from hipclaim_reference.gpu import View, errors_from
-from hipclaim_reference.sample import CHEAP, UNAFFORDABLE, cost, sample_of
+from hipclaim_reference.sample import CHEAP, UNAFFORDABLE, Sample, cost, pieces_of, sample_of
 from hipclaim_reference.sums import sum_rule
-from hipclaim_runner.checks import cpu_judge
+from hipclaim_runner.blame import EarlyEnd
 from hipclaim_runner.checks.compare import Comparison, Expected
-from hipclaim_runner.checks.cpu_judge import StartedSample
 from hipclaim_runner.checks.execution import Execution
 from hipclaim_runner.checks.generator import Indices, InputSource
 from hipclaim_runner.checks.prepared_device import PreparedDevice
@@ -29,10 +33,16 @@ _LAST_RESORT_COST = 2**33
 _LONGEST_GUESSED_SUM = 2**12
 # fp64 holds the square of a product of three of these.
 _LARGEST_BOUNDED = 2.0**160
+_THREADS = 3
+_threads = ThreadPoolExecutor(_THREADS, "sample")
 
 
-class Unverifiable(Exception):
+class Unverifiable(EarlyEnd):
     """The judges are absent, or at odds. No fault of the engine's."""
+
+    def __init__(self, why: Finding | str) -> None:
+        finding = why if isinstance(why, Finding) else Finding(FindingKind.NO_JUDGE, why)
+        super().__init__(Outcome.UNVERIFIABLE, finding)
 
 
 @dataclass(frozen=True)
@@ -83,6 +93,50 @@ class ReferenceSelection:
         return self.gpu or self.cpu or fill == "own"
 
 
+def whole_on_cpu(
+    graph: Graph, sources: Mapping[int, InputSource], numerics: Numerics
+) -> list[Expected]:
+    results = _evaluate(Sample(graph, {}), sources, numerics)
+    return [
+        Expected("cpu", graph.tensors[uid], range(wanted.size), wanted.ravel(), bound.ravel())
+        for uid, (wanted, bound) in results.items()
+    ]
+
+
+class StartedSample:
+    """NumPy computes it on threads, beside the device's work. Its indices are known at once."""
+
+    def __init__(
+        self, graph: Graph, sample: Sample, sources: Mapping[int, InputSource], numerics: Numerics
+    ) -> None:
+        self._outputs = graph.outputs
+        # Made here: a thread that made one too could replace it after its table has been set.
+        for source in sources.values():
+            _ = source.generator
+        pieces = pieces_of(graph, sample, _THREADS)
+        self._futures = [_threads.submit(_evaluate, p, sources, numerics) for p in pieces]
+        self.indices = {
+            tensor.uid: np.concatenate([piece.indices(tensor).ravel() for piece in pieces])
+            for tensor in graph.outputs
+        }
+
+    def wait(self) -> list[Expected]:
+        results, expected = [future.result() for future in self._futures], []
+        for tensor in self._outputs:
+            wanted = np.concatenate([result[tensor.uid].value.ravel() for result in results])
+            bound = np.concatenate([result[tensor.uid].error.ravel() for result in results])
+            expected.append(Expected("cpu", tensor, self.indices[tensor.uid], wanted, bound))
+        return expected
+
+
+def _evaluate(
+    sample: Sample, sources: Mapping[int, InputSource], numerics: Numerics
+) -> dict[int, Estimate]:
+    inputs = {uid: source.values(sample.indices(source.tensor)) for uid, source in sources.items()}
+    textures = {uid: source.texture for uid, source in sources.items()}
+    return evaluate.on_cpu(sample.graph, inputs, textures, numerics)
+
+
 @dataclass
 class Expectations:
     """What the judges want on one fill. Made before the plan runs, so it cannot sway them."""
@@ -117,7 +171,7 @@ class Expectations:
 
     def compute_on_host(self, execution: Execution) -> None:
         if self.selection.cpu and self._is_whole_on_cpu:
-            self.on_host += cpu_judge.whole(self.case.graph, self.sources, self.numerics)
+            self.on_host += whole_on_cpu(self.case.graph, self.sources, self.numerics)
         if self.selection.golden and self.fill == "own":
             self.on_host += list(self._golden(execution))
 
@@ -214,7 +268,7 @@ class Expectations:
         if self.selection.gpu_has_bounds:
             views = self.on_device or self._gpu(execution)
             return {t.uid: self._downloaded(views[t.uid], t, range(t.size)) for t in graph.outputs}
-        return {e.tensor.uid: e for e in cpu_judge.whole(graph, self.sources, self.numerics)}
+        return {e.tensor.uid: e for e in whole_on_cpu(graph, self.sources, self.numerics)}
 
     def _bound_from_golden(self, tensor: Tensor, golden: Values) -> Values:
         """With no reference to say more, each element is taken for a sum of typical terms."""
@@ -236,11 +290,5 @@ class Expectations:
 
 
 def _require_same(comparison: Comparison, who: str) -> None:
-    if comparison.wrong.any():
-        expected = comparison.expected
-        judge = f"the {expected.judge.upper()} reference"
-        raise Unverifiable(
-            f"{who} and {judge} disagree on {int(comparison.wrong.sum())} elements of "
-            f"{expected.tensor.label}, so the engine is not to blame\n"
-            + comparison.worst_described(got=f"{who} has", wanted=f"{judge} has")
-        )
+    if count := int(comparison.wrong.sum()):
+        raise Unverifiable(comparison.finding(FindingKind.JUDGES_DISAGREE, count, who))

@@ -12,11 +12,9 @@ from hipclaim.fills import FILLS
 from hipclaim.own_ops.calls import OpError
 from hipclaim_reference import evaluate
 from hipclaim_reference.sample import CHEAP, UNAFFORDABLE, cost, sample_of
-from hipclaim_runner.checks import cpu_judge
-from hipclaim_runner.checks.compare import Expected
+from hipclaim_runner.checks.compare import Expected, override_passes, zeros_for
 from hipclaim_runner.checks.inputs import sources_for
-from hipclaim_runner.checks.judges import Unverifiable
-from hipclaim_runner.checks.overrides import passes, zeros_for
+from hipclaim_runner.checks.judges import StartedSample, Unverifiable, whole_on_cpu
 
 
 def lax_entry(case: Case, config: EngineConfig) -> str | None:
@@ -38,7 +36,7 @@ def lax_entry(case: Case, config: EngineConfig) -> str | None:
         if zeros.wrong.any():
             guarded.add(tensor.uid)
             override = config.override_for(tensor)
-            if override and passes(override, [zeros], largest, scale):
+            if override and override_passes(override, [zeros], largest, scale):
                 return override.label
     if config.numerics and (unguarded := first.keys() - guarded):
         undeclared = (e for e in _wanted(case, Numerics()) if e.tensor.uid in unguarded)
@@ -65,8 +63,8 @@ def _wanted(case: Case, numerics: Numerics) -> Iterator[Expected]:
         for fill in FILLS:
             sources = sources_for(case, fill, None, numerics)
             if sample:
-                yield from cpu_judge.StartedSample(graph, sample, sources, numerics).wait()
+                yield from StartedSample(graph, sample, sources, numerics).wait()
             else:
-                yield from cpu_judge.whole(graph, sources, numerics)
+                yield from whole_on_cpu(graph, sources, numerics)
     except OpError as error:
         raise Unverifiable(str(error)) from None

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from hipclaim.arrays import every
+from hipclaim.finding_kinds import FindingKind
+from hipclaim.findings import Finding
 from hipclaim.graph import Graph
 from hipclaim.tensor import Tensor
 from hipclaim_reference.gpu import View
@@ -109,7 +111,8 @@ class RequestedReadings:
             view, start = self._execution.merged[tensor.uid], first_place(tally) // CHUNK * CHUNK
             mismatch = next(chunks(self._prepared, tensor, view, self._expectations, start))
             if not mismatch.wrong.any():
-                raise Unverifiable(f"the device's comparison and NumPy's differ on {tensor.label}")
+                why = f"the device's comparison and NumPy's differ on {tensor.label}"
+                raise Unverifiable(Finding(FindingKind.JUDGES_DISAGREE, why))
             reading.mismatches.append(mismatch)
         return reading
 

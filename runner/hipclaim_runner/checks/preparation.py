@@ -3,19 +3,26 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from hipclaim.case import Case
-from hipclaim.engine import Plan
+from msgspec import structs
+
 from hipclaim.errors import OutOfMemory
 from hipclaim.fills import Fill
+from hipclaim.finding_kinds import FindingKind
+from hipclaim.findings import Finding, Phase, Setup
 from hipclaim.verdict import Outcome
-from hipclaim_runner.blame import Failure
-from hipclaim_runner.checks.conditions import MOST_IN_A_ROUND, Conditions, PlannedCall, rounds
+from hipclaim_runner.blame import EarlyEnd
+from hipclaim_runner.checks.conditions import (
+    MOST_IN_A_ROUND,
+    POISON_NAMES,
+    Conditions,
+    PlannedCall,
+    rounds,
+)
+from hipclaim_runner.checks.context import CaseContext
 from hipclaim_runner.checks.execution import Execution
 from hipclaim_runner.checks.inputs import has_edges, sources_for
 from hipclaim_runner.checks.judges import Expectations, ReferenceSelection, Unverifiable
-from hipclaim_runner.checks.prepared_device import PreparedDevice
-from hipclaim_runner.progress import Progress, Stage
-from hipclaim_runner.settings import Settings
+from hipclaim_runner.progress import Stage
 
 # For each element that a node writes, the GPU reference keeps an fp64 value and an fp32 bound.
 _REFERENCE_BYTES = 12
@@ -29,31 +36,27 @@ class PlanCall:
 
     execution: Execution
     expectations: Expectations
-    context: str  # Its fill and conditions, for a message.
+    setup: Setup
+
+    def stamped(self, *findings: Finding) -> tuple[Finding, ...]:
+        """As found in this call."""
+        fill, setup = self.expectations.fill, self.setup
+        return tuple(structs.replace(f, phase=Phase.RUN, fill=fill, setup=setup) for f in findings)
 
 
 class Preparation:
-    def __init__(
-        self,
-        case: Case,
-        plan: Plan,
-        prepared: PreparedDevice,
-        settings: Settings,
-        progress: Progress,
-    ) -> None:
-        self._case, self._plan, self._prepared = case, plan, prepared
-        self._settings, self._progress = settings, progress
-        self._selection = ReferenceSelection.of(case, settings.reference)
+    def __init__(self, context: CaseContext) -> None:
+        self._context, self._prepared = context, context.prepared
+        self._selection = ReferenceSelection.of(context.case, context.settings.reference)
         self._latest: Expectations | None = None
 
     def rounds(self) -> Iterator[list[PlanCall]]:
         """Each takes over the memory of the one before it, and leaves the device idle."""
-        fills = [fill for fill in self._settings.fills if self._selection.can_judge(fill)]
+        case, plan, settings = self._context.case, self._context.plan, self._context.settings
+        fills = [fill for fill in settings.fills if self._selection.can_judge(fill)]
         if not fills:
             raise Unverifiable("golden data judges only the case's own fill")
-        if "edges" in fills[1:] and not has_edges(
-            self._case, self._settings.seed, self._plan.numerics
-        ):
+        if "edges" in fills[1:] and not has_edges(case, settings.seed, plan.numerics):
             fills.remove("edges")
         is_small = self._require_room() * MOST_IN_A_ROUND <= self._prepared.kept_bytes
         return map(self._round, rounds(fills, together=is_small and self._prepared.waits_are_dear))
@@ -71,11 +74,12 @@ class Preparation:
 
     def _require_room(self) -> int:
         """Returns the bytes that one execution and its references take."""
-        graph, prepared = self._case.graph, self._prepared
-        workspace = self._plan.workspace_bytes
+        graph, prepared = self._context.case.graph, self._prepared
+        workspace = self._context.plan.workspace_bytes
         needed = prepared.arena.mapped_bytes(graph.inputs + graph.outputs)
         if workspace > max(prepared.device.memory_bytes, _ABSURD_WORKSPACE_RATIO * needed):
-            raise Failure(Outcome.ERROR, f"the plan asks for a workspace of {workspace} bytes")
+            why = f"the plan asks for a workspace of {workspace} bytes"
+            raise EarlyEnd(Outcome.ERROR, Finding(FindingKind.BAD_PLAN, why, phase=Phase.BUILD))
         needed += workspace
         if self._selection.gpu:
             written = (tensor for node in graph.nodes for tensor in node.outputs.values())
@@ -89,9 +93,9 @@ class Preparation:
 
     def _round(self, steps: Sequence[PlannedCall]) -> list[PlanCall]:
         """All the device's work is queued first, so that NumPy's goes on beside it."""
-        case, prepared, numerics = self._case, self._prepared, self._plan.numerics
+        case, prepared, numerics = self._context.case, self._prepared, self._context.plan.numerics
         fills = " and the ".join(dict.fromkeys(fill for fill, _ in steps))
-        self._progress(Stage(f"computing the references for the {fills} fill", in_engine=False))
+        self._context.progress(Stage(f"computing the references for the {fills} fill"))
         if self._latest is None or self._latest.fill != steps[0][0]:
             prepared.next_fill()
         runs: list[PlanCall] = []
@@ -100,7 +104,7 @@ class Preparation:
             if self._latest and self._latest.fill == fill:
                 runs.append(self._run(self._latest, conditions, beside_others=bool(runs)))
                 continue
-            sources = sources_for(case, fill, self._settings.seed, numerics)
+            sources = sources_for(case, fill, self._context.settings.seed, numerics)
             expectations = Expectations(prepared, case, self._selection, fill, sources, numerics)
             if self._latest is None:
                 expectations.start_sample()
@@ -116,11 +120,15 @@ class Preparation:
     def _run(
         self, expectations: Expectations, conditions: Conditions, beside_others: bool
     ) -> PlanCall:
-        graph, sources, nbytes = self._case.graph, expectations.sources, self._plan.workspace_bytes
-        execution = Execution(self._prepared, graph, sources, nbytes, conditions, beside_others)
-        seed = self._settings.seed
-        seeds = f"seed {self._case.metadata.seed}" + ("" if seed is None else f", --seed {seed}")
-        how = conditions.described(controls_order=self._prepared.device.on_cpu)
-        return PlanCall(
-            execution, expectations, f"on the {expectations.fill} fill ({seeds}), with {how}"
+        case, nbytes = self._context.case, self._context.plan.workspace_bytes
+        execution = Execution(
+            self._prepared, case.graph, expectations.sources, nbytes, conditions, beside_others
         )
+        setup = Setup(
+            case.metadata.seed,
+            POISON_NAMES[conditions.poison],
+            conditions.placement,
+            reverse=conditions.reverse and self._prepared.device.on_cpu,
+            lane_seed=self._context.settings.seed,
+        )
+        return PlanCall(execution, expectations, setup)

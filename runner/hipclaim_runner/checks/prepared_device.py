@@ -39,6 +39,7 @@ class PreparedDevice:
         self._per_fill = Scratch(device, self.kept_bytes)
         self._spare = Scratch(device, self.kept_bytes)
         self.least_tiled_work = np.inf if on_host else _LEAST_TILED_WORK
+        self.verified: set[str] = set()  # What may be timed with no further proof.
         self._kernels: dict[tuple[Path, str], Kernel] = {}
         self._block = min(_BLOCK_THREADS, device.busy_threads)
 

@@ -5,66 +5,54 @@ from dataclasses import replace
 
 import numpy as np
 
-from hipclaim.case import Case
-from hipclaim.engine import Plan
-from hipclaim.errors import DeviceFault, OutOfMemory
+from hipclaim.errors import DeviceError, OutOfMemory
+from hipclaim.finding_kinds import FindingKind
+from hipclaim.finding_words import call_words
+from hipclaim.findings import Finding, PatternKind, Phase
 from hipclaim.verdict import Outcome
-from hipclaim_runner.blame import Failure, engine_at_work
+from hipclaim_runner.blame import EarlyEnd, engine_at_work
 from hipclaim_runner.checks.assessment import Assessment, Repeat, Wrong
 from hipclaim_runner.checks.conditions import NAN, SMALL
+from hipclaim_runner.checks.context import CaseContext, Record
 from hipclaim_runner.checks.declarations import Declaration
-from hipclaim_runner.checks.explain import described
+from hipclaim_runner.checks.explain import holds_poison, wrong_values
 from hipclaim_runner.checks.judges import Unverifiable
 from hipclaim_runner.checks.outputs import OutputReading, checksums
-from hipclaim_runner.checks.patterns import holds_poison
 from hipclaim_runner.checks.preparation import PlanCall, Preparation
-from hipclaim_runner.checks.prepared_device import PreparedDevice
 from hipclaim_runner.devices.base import Schedule
-from hipclaim_runner.progress import Progress
-from hipclaim_runner.settings import Settings
+from hipclaim_runner.progress import Stage
 
 
 class Trial:
-    def __init__(
-        self,
-        case: Case,
-        plan: Plan,
-        prepared: PreparedDevice,
-        settings: Settings,
-        progress: Progress,
-        explains: bool = True,
-    ) -> None:
-        self._case, self._plan, self._prepared = case, plan, prepared
-        self._settings, self._progress = settings, progress
-        self._assessment = Assessment(case, prepared, settings, explains)
+    def __init__(self, context: CaseContext, record: Record, explains: bool = True) -> None:
+        self._context, self._prepared = context, context.prepared
+        self._assessment = Assessment(context, record, explains)
         self._has_run = False
-        self.record = self._assessment.record
 
     def run(self) -> None:
-        """Returns if the plan is right. Raises `Failure`, `Unverifiable` or `OutOfMemory`."""
+        """Returns if the plan is right. Raises `EarlyEnd` or `OutOfMemory`."""
         try:
             self._run_all()
         except Wrong as wrong:
-            raise Failure(Outcome.WRONG, "\n".join(self._explained(wrong))) from None
-
-    def _preparation(self) -> Preparation:
-        return Preparation(self._case, self._plan, self._prepared, self._settings, self._progress)
+            raise EarlyEnd(Outcome.WRONG, *wrong.run.stamped(*self._explained(wrong))) from None
 
     def _run_all(self) -> None:
-        assessment, preparation = self._assessment, self._preparation()
+        assessment, preparation = self._assessment, Preparation(self._context)
+        deterministic = self._context.plan.deterministic
         rounds = preparation.rounds()
         try:
             for runs in rounds:
                 had_all_repeats = assessment.has_all_repeats
                 self._run_round(runs)
-                if self._plan.deterministic and assessment.has_all_repeats and not had_all_repeats:
+                if deterministic and assessment.has_all_repeats and not had_all_repeats:
                     first, *others = assessment.repeats
                     for later in others:
                         self._require_same_bits(preparation, first, later)
         except OutOfMemory as error:
             # A case that was begun may have gone wrong already, so it cannot be skipped.
             if self._has_run:
-                raise Unverifiable(f"no memory was left to judge it: {error}") from None
+                why = f"no memory was left to judge it: {error}"
+                raise Unverifiable(Finding(FindingKind.OUT_OF_MEMORY, why)) from None
             raise
         assessment.require_every_output_judged()
 
@@ -82,78 +70,75 @@ class Trial:
         stale_writes = first.execution.find_writes_since_poison()
         self._assessment.judge(others)
         if stale_writes.read()["count"].any():
-            self._assessment.fail(Wrong(others[0], ["a buffer of an earlier call was written"]))
+            self._assessment.fail(Wrong(others[0], [Finding(FindingKind.STALE_WRITE)]))
 
     def _execute_all(self, runs: Sequence[PlanCall]) -> None:
         for done, run in enumerate(runs):
             try:
                 self._execute(run)
-            except Failure as failure:
-                if failure.outcome is not Outcome.CRASHED:
+            except EarlyEnd as end:
+                if end.outcome is not Outcome.CRASHED:
                     self._assessment.judge(runs[:done])
                 raise
 
     def _execute(self, run: PlanCall) -> None:
         """The device must have been waited for, so that a fault from here on is the plan's."""
-        device, execution, context = self._prepared.device, run.execution, run.context
+        device, execution, fill = self._prepared.device, run.execution, run.expectations.fill
         conditions = execution.conditions
         buffers, workspace = execution.buffers(), execution.workspace()
         self._prepared.poison_shared_memory(conditions.poison)
         self._has_run = True
         device.schedule = Schedule(conditions.reverse, conditions.poison)
+        stage = Stage(f"running the plan {call_words(fill, run.setup)}", Phase.RUN, fill)
         try:
-            with engine_at_work(f"running the plan {context}", device, self._progress):
-                self._plan.run(buffers, workspace)
-        except Failure as failure:
-            lines = [failure.reason, context]
-            fault = failure.__cause__
-            address = fault.address if isinstance(fault, DeviceFault) else None
-            if address is not None and (place := execution.locate(address)):
-                lines.insert(1, f"the address is {place}")
-            raise Failure(failure.outcome, "\n".join(lines)) from None
+            with engine_at_work(stage, device, self._context.progress):
+                self._context.plan.run(buffers, workspace)
+        except EarlyEnd as end:
+            [finding], cause = end.findings, end.__cause__
+            if isinstance(cause, DeviceError) and cause.address is not None:
+                finding = execution.located(finding, cause.address)
+            end.findings = run.stamped(finding)
+            raise
         finally:
             device.schedule = Schedule()
 
-    def _explained(self, wrong: Wrong) -> Iterator[str]:
+    def _explained(self, wrong: Wrong) -> Iterator[Finding]:
         yield from wrong.faults
         poison = wrong.run.execution.conditions.poison
         for reading in wrong.outputs:
-            yield from described(reading, poison, self._origin_of_nans(wrong.run, reading))
+            yield wrong_values(reading, poison, self._origin_of_nans(wrong.run, reading))
         passing = () if wrong.faults else filter(self._passes_under, wrong.declarations)
-        for name, value in next(iter(passing), {}).items():
-            yield f"Numerics({name}={value!r}) would cover it, if that is what the kernel does"
-        yield from wrong.notes
-        yield wrong.run.context
+        if declaration := next(iter(passing), None):
+            yield Finding(FindingKind.COVERING_NUMERICS, numerics=declaration)
+        yield from wrong.hints
 
-    def _origin_of_nans(self, run: PlanCall, reading: OutputReading) -> str:
+    def _origin_of_nans(self, run: PlanCall, reading: OutputReading) -> PatternKind:
         """Where the poison is NaN too, a run under another poison tells the two apart."""
         mismatch, conditions = reading.mismatches[0], run.execution.conditions
         if conditions.poison != NAN or not np.isnan(mismatch.got[mismatch.wrong]).all():
-            return ""
+            return PatternKind.NAN
         try:
-            again = self._preparation().alone(
-                run.expectations.fill, replace(conditions, poison=SMALL)
-            )
+            small = replace(conditions, poison=SMALL)
+            again = Preparation(self._context).alone(run.expectations.fill, small)
             self._execute(again)
-        except (Failure, Unverifiable, OutOfMemory) as error:
+        except (EarlyEnd, OutOfMemory) as error:
             _raise_if_crashed(error)
-            return ""
+            return PatternKind.NAN
         view = again.execution.merged[reading.tensor.uid]
         got = self._prepared.download(view, mismatch.expected.indices)[mismatch.wrong]
         if np.isnan(got).all():
-            return ", which the kernel computed: it stays under another poison"
+            return PatternKind.NAN_COMPUTED
         if holds_poison(got, reading.tensor, SMALL):
-            return ", like the poison: unwritten"
-        return ", like the poison: made from memory that nothing wrote"
+            return PatternKind.NAN_UNWRITTEN
+        return PatternKind.NAN_FROM_UNWRITTEN
 
     def _passes_under(self, declaration: Declaration) -> bool:
         """The whole case, since a declaration changes the fills, and another may still fail."""
-        plan = replace(self._plan, numerics=replace(self._plan.numerics, **declaration))
+        plan = self._context.plan
+        plan = replace(plan, numerics=replace(plan.numerics, **declaration))
         try:
-            Trial(
-                self._case, plan, self._prepared, self._settings, self._progress, False
-            )._run_all()
-        except (Wrong, Failure, Unverifiable, OutOfMemory) as error:
+            Trial(replace(self._context, plan=plan), Record(), explains=False)._run_all()
+        except (Wrong, EarlyEnd, OutOfMemory) as error:
             _raise_if_crashed(error)
             return False
         return True
@@ -162,23 +147,19 @@ class Trial:
         """A library may choose its kernel by a buffer's alignment, and by nothing else."""
         if first.checksums == later.checksums:
             return
+        graph = self._context.case.graph
         for repeat, other in ((first, later), (later, first)):
             placement = repeat.run.execution.conditions.placement
             conditions = replace(other.run.execution.conditions, placement=placement)
             run = preparation.again(repeat.run, conditions)
             self._execute(run)
-            again = checksums(self._prepared, self._case.graph, run.execution)
+            again = checksums(self._prepared, graph, run.execution)
             for uid in (uid for uid in again if again[uid] != repeat.checksums[uid]):
-                raise Failure(
-                    Outcome.WRONG,
-                    f"{self._case.graph.tensors[uid].label} differs between runs on the same "
-                    "inputs, within its bound\na race, or state kept from an earlier call; if it "
-                    "is the order of atomic sums, declare Plan(deterministic=False)\n"
-                    + run.context,
-                )
+                differs = Finding(FindingKind.NOT_REPEATABLE, tensor=graph.tensors[uid].label)
+                raise EarlyEnd(Outcome.WRONG, *run.stamped(differs))
 
 
 def _raise_if_crashed(error: Exception) -> None:
     """The device is then unfit for another case, which only that outcome says."""
-    if isinstance(error, Failure) and error.outcome is Outcome.CRASHED:
+    if isinstance(error, EarlyEnd) and error.outcome is Outcome.CRASHED:
         raise error

@@ -2,6 +2,9 @@
 
 from ctypes import Structure, c_char, c_double
 
+from hipclaim.finding_kinds import FindingKind
+from hipclaim.findings import Finding
+
 
 class Suspicions(Structure):
     """In memory that outlives the worker. `Suspicions` in host/runtime/runtime.hpp mirrors it."""
@@ -14,7 +17,12 @@ class Suspicions(Structure):
         ("unwritten", c_char * 512),
     )
 
-    def hints(self) -> list[str]:
-        """For a case that has failed."""
-        found = [self.wait] if self.waiting_since else [self.race or self.unwritten]
-        return [hint.decode(errors="replace") for hint in found if hint]
+    def hints(self) -> list[Finding]:
+        """For a case that has failed: the likeliest, if there is any."""
+        found = {
+            FindingKind.POLLING: self.waiting_since and self.wait,
+            FindingKind.POSSIBLE_RACE: self.race,
+            FindingKind.UNWRITTEN_SHARED: self.unwritten,
+        }
+        hints = [Finding(k, text.decode(errors="replace")) for k, text in found.items() if text]
+        return hints[:1]

@@ -45,7 +45,7 @@ class Claims:
 
     def refuse_wrong_lane(self, request: LaneRequest, passed_over: dict[str, str]) -> None:
         """A default must not stand in for the engine or the device that the claims are about."""
-        others = self.of_other_engines()
+        others, dashes = self.of_other_engines(), request.dashes
         if others and not request.engine_is_named and self.claimant not in self.ledger.claimants:
             project = request.suite.root / PROJECT_FILE
             unnamed = f"{shown(project)} names none"
@@ -53,14 +53,14 @@ class Claims:
                 unnamed = f"no {PROJECT_FILE} was found in {request.suite.root}"
             raise HipclaimError(
                 f"no engine was named ({unnamed}), and the claims on {self.claimant.arch} are all "
-                f"of {', '.join(others)}, not of {self.claimant.engine}: give --engine"
+                f"of {', '.join(others)}, not of {self.claimant.engine}: give {dashes}engine"
             )
         if request.require_claims and (missed := self._on_devices(passed_over)):
             causes = (f"\n  not {kind}: {first_line(why)}" for kind, why in passed_over.items())
             raise HipclaimError(
                 f"{self.claimant.engine} has claims on {', '.join(missed)}, but the device that "
-                f"opened is {self.identity.kind}: with --require-claims, say which is meant by "
-                f"--device or --arch{''.join(causes)}"
+                f"opened is {self.identity.kind}: with {dashes}require-claims, say which is "
+                f"meant by {dashes}device or {dashes}arch{''.join(causes)}"
             )
 
     def _on_devices(self, passed_over: dict[str, str]) -> list[str]:

@@ -28,3 +28,4 @@ class LaneRequest:
     allow_empty: bool = False
     report: Path | None = None
     junit: Path | None = None
+    dashes: str = "--"  # What a flag begins with, for messages that name one.

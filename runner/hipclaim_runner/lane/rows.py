@@ -9,6 +9,9 @@ from msgspec import structs
 from hipclaim.bundle import Entry
 from hipclaim.case import Case
 from hipclaim.errors import FileError, HipclaimError
+from hipclaim.finding_kinds import FindingKind
+from hipclaim.findings import Finding
+from hipclaim.limits import MAX_FINDING_CHARACTERS, MAX_REASON_CHARACTERS, MAX_ROW_FINDINGS
 from hipclaim.printing import storable
 from hipclaim.report import Result, Row
 from hipclaim.verdict import FAILED_IN_USE, Gap, Outcome, is_deep_enough, judge
@@ -17,8 +20,6 @@ from hipclaim_runner.lane.claims import Claims
 from hipclaim_runner.lane.request import LaneRequest
 from hipclaim_runner.lane.solvers import is_partial, run_as_asked, weaknesses
 from hipclaim_runner.worker import OUT_OF_TIME, Worker
-
-_LONGEST_REASON = 20_000
 
 
 @dataclass(frozen=True)
@@ -35,16 +36,16 @@ class CaseRunner:
         if time.monotonic() >= self.deadline:
             return row_of(entry, claims, OUT_OF_TIME)
         if problem := claims.problem(entry):
-            return row_of(entry, claims, Result(outcome=Outcome.INVALID, reason=str(problem)))
+            return row_of(entry, claims, Result.of(Outcome.INVALID, str(problem)))
         try:
             case = entry.load()
             digest = case.digest()
         except FileError as error:
-            return row_of(entry, claims, Result(outcome=Outcome.INVALID, reason=str(error)))
+            return row_of(entry, claims, Result.of(Outcome.INVALID, str(error)))
         try:
             result = run_as_asked(self.worker, case, settings, self.request.timeout, self.deadline)
         except HipclaimError as error:
-            result = Result(outcome=Outcome.NOT_RUN, reason=str(error))
+            result = Result.of(Outcome.NOT_RUN, str(error))
         if places := case.graph.unknown_keys:
             warnings = (f"hipclaim ignores the unknown key {storable(p)}" for p in places)
             result = structs.replace(result, warnings=(*result.warnings, *warnings))
@@ -62,8 +63,8 @@ class CaseRunner:
         why = weaknesses(identity, self.request.settings)
         if not why or not is_deep_enough(result.outcome, case.metadata.enforcement_level):
             return result
-        reason = f"the lane is weakened: {'; '.join(why)}"
-        return structs.replace(result, gap=Gap.WEAKENED, reason=reason)
+        finding = Finding(FindingKind.NO_EVIDENCE, f"the lane is weakened: {'; '.join(why)}")
+        return structs.replace(result, gap=Gap.WEAKENED, findings=(finding,))
 
 
 def row_of(
@@ -75,11 +76,10 @@ def row_of(
 ) -> Row:
     claimed, offline = claims.holds(entry), claims.identity.kind == OFFLINE
     level = case.metadata.enforcement_level if case else "full"
-    reason = storable(result.reason)
-    if len(reason) > _LONGEST_REASON:
-        reason = f"{reason[:_LONGEST_REASON]} ..."
+    findings = tuple(map(_fit_to_store, result.findings[:MAX_ROW_FINDINGS]))
     return Row(
-        **structs.asdict(structs.replace(result, reason=reason)),
+        **structs.asdict(structs.replace(result, findings=findings)),
+        reason=_cut(result.reason, MAX_REASON_CHARACTERS),
         test=entry.test,
         bundle=storable(entry.bundle.name),
         case=storable(entry.id) if entry.bundle.is_sweep else None,
@@ -90,6 +90,18 @@ def row_of(
         enforcement_level=level,
         offline=offline,
     )
+
+
+def _fit_to_store(finding: Finding) -> Finding:
+    texts = {name: value for name, value in structs.asdict(finding).items() if type(value) is str}
+    return structs.replace(
+        finding, **{n: _cut(t, MAX_FINDING_CHARACTERS) for n, t in texts.items()}
+    )
+
+
+def _cut(text: str, most: int) -> str:
+    text = storable(text)
+    return text if len(text) <= most else f"{text[:most]} ..."
 
 
 def fails_lane(row: Row) -> bool:

@@ -10,16 +10,13 @@ from typing import TYPE_CHECKING
 
 from hipclaim.bundle import Entry
 from hipclaim.errors import FileError
-from hipclaim.ledger import Ledger
 from hipclaim.printing import storable
 from hipclaim.report import Result, Row
 from hipclaim.verdict import Gap, Outcome
 from hipclaim_runner.devices import has_gpus
 from hipclaim_runner.interruption import signals_as_interrupt
 from hipclaim_runner.lane.claims import Claims
-from hipclaim_runner.lane.configuration import Configuration
 from hipclaim_runner.lane.driver.assignment import Assignment
-from hipclaim_runner.lane.output.header import commit_of
 from hipclaim_runner.lane.output.paths import make_folder_for_failures, refuse_unfit_paths
 from hipclaim_runner.lane.output.progress import progress
 from hipclaim_runner.lane.output.summary import introduce
@@ -27,7 +24,7 @@ from hipclaim_runner.lane.output.writer import UNFINISHED, LaneWriter
 from hipclaim_runner.lane.request import LaneRequest
 from hipclaim_runner.lane.rows import CaseRunner, passes_offline, row_of
 from hipclaim_runner.lane.selection import Selection, select_for
-from hipclaim_runner.lane.solvers import require_solver
+from hipclaim_runner.lane.start import start_lane
 from hipclaim_runner.lane.totals import Conclusion
 from hipclaim_runner.worker import Identity, Worker
 
@@ -41,27 +38,21 @@ def run_lane(request: LaneRequest) -> int:
     started = time.monotonic()
     refuse_unfit_paths(request)
     with Worker(request.spec) as worker:
-        # Importing pytest, selecting and asking git overlap with the worker's own start.
+        # Importing pytest and selecting overlap with the worker's own start.
         from hipclaim_runner.lane.driver.isolated import run_cases
 
         selection = select_for(request)
-        commit = commit_of(request.suite.root)
-        ledger = Ledger(request.suite).read_whole()
-        identity = worker.open()
-        claims = Claims(identity, ledger)
-        claims.refuse_wrong_lane(request, worker.passed_over)
-        require_solver(worker, selection.entries, request.settings)
-        config = Configuration.find(request.suite, request.config_file, identity)
+        lane = start_lane(request, worker)
+        request, claims, identity = lane.request, lane.claims, lane.claims.identity
         to_run, excluded = _after_exclusions(selection, selection.entries, claims)
         remotes = _remote_workers(request, worker, to_run)
         local = _local_workers(request, identity, len(to_run), has_remotes=bool(remotes))
 
         make_folder_for_failures(request, to_run)
-        request = config.applied_to(request)
         deadline = started + (selection.tier.time_limit or math.inf)
         runner = CaseRunner(request, claims, worker, deadline)
-        writer = LaneWriter(request, claims, config.path, commit, started, selection.tiers)
-        introduce(identity, worker.passed_over, config, len(to_run), local + len(remotes))
+        writer = LaneWriter(lane, started, selection.tiers)
+        introduce(identity, worker.passed_over, lane.config, len(to_run), local + len(remotes))
         with _recording(writer, len(selection.entries)) as record:
             for row in excluded:
                 record(row)
@@ -134,7 +125,7 @@ def _after_exclusions(
         exclusion = selection.tier.excluding(entry.test, arch, platform)
         if exclusion and not claims.problem(entry):
             reason = f"left out of the tier by {exclusion.label}"
-            result = Result(outcome=Outcome.SKIPPED, reason=reason, gap=Gap.TIER)
+            result = Result.of(Outcome.SKIPPED, reason, Gap.TIER)
             rows.append(row_of(entry, claims, result))
         else:
             kept.append(entry)
@@ -157,8 +148,7 @@ def _conclude(writer: LaneWriter, selection: Selection, runner: CaseRunner) -> C
 
     return totals.conclusion(
         writer.account,
-        require_claims=request.require_claims,
-        allow_empty=request.allow_empty,
+        request,
         claimed_elsewhere=claimed_elsewhere,
         witness=witness,
     )

@@ -1,20 +1,14 @@
 """What `--solver` and `--store` change about a lane."""
 
 import math
-from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 
-from hipclaim.bundle import Entry
 from hipclaim.case import Case
 from hipclaim.config import KnownFailure
-from hipclaim.errors import FileError, HipclaimError
 from hipclaim.fills import FILLS
 from hipclaim.printing import storable
 from hipclaim.report import Result
 from hipclaim.solver import switches
-from hipclaim.verdict import Outcome
 from hipclaim_runner.every_solver import with_every_solver
 from hipclaim_runner.settings import ALL_SOLVERS, Settings
 from hipclaim_runner.worker import Identity, Worker
@@ -27,25 +21,11 @@ def run_as_asked(
     timeout: float | None,
     deadline: float = math.inf,
 ) -> Result:
-    """Each solver has a request of its own: so its own time limit, and a crash hides no other."""
     if settings.store:
         settings = replace(settings, store=settings.store.about(case.graph))
-    run = partial(worker.run, case, timeout=timeout, deadline=deadline)
     if settings.solver == ALL_SOLVERS:
-        return with_every_solver(run, case, settings, outlives_crash=True)
-    return run(settings)
-
-
-def require_solver(worker: Worker, entries: Iterable[Entry], settings: Settings) -> None:
-    """Raise `HipclaimError` now if the engine is sure to have no solver of the forced name."""
-    if not _is_forced(settings):
-        return
-    for entry in entries:
-        with suppress(FileError):
-            result = worker.run(entry.load(), Settings(solver=settings.solver, task="list_solvers"))
-            if result.outcome is Outcome.NOT_RUN:
-                raise HipclaimError(result.reason)
-            return
+        return with_every_solver(worker, case, settings, timeout, deadline)
+    return worker.run(case, settings, timeout, deadline)
 
 
 def weaknesses(identity: Identity, settings: Settings) -> tuple[str, ...]:
@@ -57,7 +37,7 @@ def weaknesses(identity: Identity, settings: Settings) -> tuple[str, ...]:
 
 
 def _limits_on_solvers(settings: Settings) -> tuple[str, ...]:
-    forced = [f"a forced solver ({settings.solver})"] if _is_forced(settings) else []
+    forced = [f"a forced solver ({settings.solver})"] if settings.forced_solver is not None else []
     found = (*forced, *(f"{name}={value}" for name, value in switches().items()))
     return tuple(map(storable, found))
 
@@ -65,7 +45,3 @@ def _limits_on_solvers(settings: Settings) -> tuple[str, ...]:
 def is_partial(settings: Settings, known: KnownFailure) -> bool:
     """Whether a pass is too narrow to show that this failure is gone."""
     return settings.fills != FILLS or (not known.solvers and bool(_limits_on_solvers(settings)))
-
-
-def _is_forced(settings: Settings) -> bool:
-    return settings.solver not in (None, ALL_SOLVERS)

@@ -9,6 +9,7 @@ from hipclaim.account import Account, Fate
 from hipclaim.printing import counted
 from hipclaim.report import Row
 from hipclaim.verdict import Outcome, Verdict
+from hipclaim_runner.lane.request import LaneRequest
 from hipclaim_runner.lane.rows import fails_as_known, fails_lane, passes_offline
 
 
@@ -53,20 +54,22 @@ class Totals:
     def conclusion(
         self,
         account: Account,
+        request: LaneRequest,
         *,
-        require_claims: bool,
-        allow_empty: bool,
         claimed_elsewhere: bool = False,
         witness: Callable[[], str | None] = lambda: None,
     ) -> Conclusion:
         """The last two speak of the other shards: a claim applies there; a case that passes."""
+        require_claims, dashes = request.require_claims, request.dashes
         # A sidecar that is not read may be the very one that holds the claims.
         if require_claims and not (account.applying or claimed_elsewhere or account.unread):
-            return Conclusion(2, "no claim applies to this lane, and --require-claims was given")
+            return Conclusion(
+                2, f"no claim applies to this lane, and {dashes}require-claims was given"
+            )
         if self.failures:
             return Conclusion(1, f"{len(self.failures):,} of {counted(len(self.rows), 'case')}")
         if require_claims and (what := _unchecked(account)):
-            return Conclusion(1, f"{what}, and --require-claims was given")
+            return Conclusion(1, f"{what}, and {dashes}require-claims was given")
         known = sum(map(fails_as_known, self.rows))
         beside = f", with {counted(known, 'known failure')}" if known else ""
         reached = self.outcomes[self.goal]
@@ -78,11 +81,11 @@ class Totals:
         if reached:
             return Conclusion(0, f"{passed}{beside}")
         what = f"no case was {self.goal}{beside}" if self.rows else "no case is selected"
-        if allow_empty:
-            return Conclusion(0, f"{what}, which --allow-empty permits")
+        if request.allow_empty:
+            return Conclusion(0, f"{what}, which {dashes}allow-empty permits")
         if test := witness():
             return Conclusion(0, f"{what} in this shard, but {test} of another passes here")
-        return Conclusion(2, f"{what}; pass --allow-empty if that is expected")
+        return Conclusion(2, f"{what}; pass {dashes}allow-empty if that is expected")
 
 
 def _unchecked(account: Account) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 from hipclaim.case import Case
 from hipclaim.engine import Numerics
 from hipclaim.fills import FILLS
+from hipclaim.finding_words import worded
 from hipclaim.suite import Suite
 from hipclaim_reference.evaluate import missing_kernels, missing_reference
 from hipclaim_reference.sample import CHEAP, cost
@@ -54,7 +55,7 @@ def poison(prepared: PreparedDevice, progress: Progress, *, cases: Sequence[Case
     if not np.isnan(prepared.download(execution.merged[output.uid], range(output.size))).all():
         raise Failed("a kernel does not read NaN from an unwritten output")
     if faults := execution.memory_faults():
-        raise Failed(f"with nothing run, {faults[0]}")
+        raise Failed(f"with nothing run, {worded(faults[:1])}")
     prepared.device.set_bytes(execution.buffers()[output.uid].address - 1, 0, 1)
     if not execution.memory_faults():
         raise Failed("a byte written before an output was not found")
@@ -64,7 +65,7 @@ def poison(prepared: PreparedDevice, progress: Progress, *, cases: Sequence[Case
 def agreement(prepared: PreparedDevice, progress: Progress, *, cases: Sequence[Case]) -> str:
     for case in cases:
         for fill in FILLS:
-            progress(Stage(f"on {case.test}, with the {fill} fill", in_engine=False))
+            progress(Stage(f"on {case.test}, with the {fill} fill"))
             prepared.next_fill()
             sources = sources_for(case, fill, None, Numerics())
             wanted = Expectations(prepared, case, _BOTH_REFERENCES, fill, sources, Numerics())

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from hipclaim.device import Buffer
 from hipclaim.errors import DeviceError, HipclaimError
-from hipclaim_runner.checks.arena import BufferPlacement
+from hipclaim.findings import BufferPlacement, Phase
 from hipclaim_runner.checks.prepared_device import PreparedDevice
 from hipclaim_runner.progress import Progress, Stage
 
@@ -18,7 +18,7 @@ _SOURCE = Path(__file__).with_name("probes.hip")
 _SUM_THREADS = 256  # The twin of `kSumThreads`.
 _WORD = 4
 # A worker that dies in this stage has shown a fault: ROCm aborts the process on one.
-FAULTING = Stage("making an access that may fault", in_engine=True)
+FAULTING = Stage("making an access that may fault", Phase.RUN)
 
 
 class Failed(HipclaimError):

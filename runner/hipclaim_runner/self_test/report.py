@@ -5,9 +5,9 @@ from functools import partial
 from itertools import chain, product
 
 from hipclaim.errors import DeviceFault, HipclaimError
+from hipclaim.findings import BufferPlacement
 from hipclaim.printing import counted, say
 from hipclaim.suite import Suite
-from hipclaim_runner.checks.arena import BufferPlacement
 from hipclaim_runner.self_test import on_cases, probes
 from hipclaim_runner.worker import Spec, Worker, WorkerLost
 

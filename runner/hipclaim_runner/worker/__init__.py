@@ -8,24 +8,30 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
-from typing import Self, TypeVar
-
-from msgspec import structs
+from functools import partial
+from typing import Any, Self, TypeVar
 
 from hipclaim.case import Case
 from hipclaim.errors import DeviceUnavailable, HipclaimError
+from hipclaim.finding_kinds import FindingKind
+from hipclaim.finding_words import worded
+from hipclaim.findings import Finding, Phase
 from hipclaim.report import Result
 from hipclaim.time_limits import DEFAULT_SECONDS, HOW_TO_RAISE, stage_seconds
 from hipclaim.verdict import FAILED_IN_USE, Outcome
+from hipclaim_runner.blame import says_out_of_memory
 from hipclaim_runner.devices import KINDS, OFFLINE, runs_on_cpu
 from hipclaim_runner.devices.discovery import Placement
 from hipclaim_runner.devices.rocm import rocm_variables
 from hipclaim_runner.progress import Stage
+from hipclaim_runner.requests import CaseRequest, Verify
 from hipclaim_runner.settings import Settings
 from hipclaim_runner.worker.choice import arch_hint, named_kind
-from hipclaim_runner.worker.gpu_lock import DeadlinePassed, GpuLock, lacked_memory
+from hipclaim_runner.worker.gpu_lock import DeadlinePassed, GpuLock
 from hipclaim_runner.worker.link import Link, Silence
 from hipclaim_runner.worker.messages import (
+    MAY_BE_FOR_WANT,
+    FindSolver,
     Identity,
     Last,
     Spec,
@@ -47,7 +53,8 @@ __all__ = [
 
 T = TypeVar("T")
 
-OUT_OF_TIME = Result(outcome=Outcome.NOT_RUN, reason="the lane reached its tier's time limit")
+OUT_OF_TIME = Result.of(Outcome.NOT_RUN, "the lane reached its tier's time limit")
+_ENDS_WITH_OUTPUT = (*FAILED_IN_USE, Outcome.QUERY_ERROR, Outcome.UNVERIFIABLE)
 _ATTEMPTS_TO_RESTART = 3
 _THREAD_COUNTS = (
     "OMP_NUM_THREADS",
@@ -104,23 +111,28 @@ class Worker:
         timeout: float | None = None,
         deadline: float = math.inf,
     ) -> Result:
+        return self.ask(Verify(case, settings), timeout, deadline)
+
+    def ask(
+        self, request: CaseRequest[T], timeout: float | None = None, deadline: float = math.inf
+    ) -> T | Result:
         """A case that the monotonic `deadline` cuts short is `not_run`: no fault of the engine."""
         kind = self.open().kind
-        seconds = default_timeout(case, kind) if timeout is None else timeout
+        seconds = default_timeout(request.case, kind) if timeout is None else timeout
         if self._gpu_lock is None:
-            was_used, result = self._is_used, self._run(case, settings, seconds, deadline)
-            if not (was_used and lacked_memory(result)):
-                return result
+            was_used, answer = self._is_used, self._ask(request, seconds, deadline)
+            if not (was_used and _lacked_memory(answer)):
+                return answer
             self.rest()  # The engine may have kept the memory of earlier cases.
-            return self._run(case, settings, seconds, deadline)
+            return self._ask(request, seconds, deadline)
         try:
             with self._gpu_lock.take(deadline=deadline):
-                result = self._run(case, settings, seconds, deadline)
-            if not lacked_memory(result):
-                return result
+                answer = self._ask(request, seconds, deadline)
+            if not _lacked_memory(answer):
+                return answer
             self.rest()
             with self._gpu_lock.take(alone=True, deadline=deadline), self._whole_gpu():
-                return self._run(case, settings, seconds, deadline)
+                return self._ask(request, seconds, deadline)
         except DeadlinePassed:
             return OUT_OF_TIME
 
@@ -139,41 +151,48 @@ class Worker:
             self._spec = shared
             self.rest()
 
-    def _run(self, case: Case, settings: Settings, seconds: float, deadline: float) -> Result:
+    def _ask(self, request: CaseRequest[T], seconds: float, deadline: float) -> T | Result:
         self.open()
         self._link.take_output()
         started, allowed = time.perf_counter(), min(seconds, deadline - time.monotonic())
-        answer = self._link.ask((case, settings), Stage("reading the case", False), allowed)
+        reply = self._link.ask(request, Stage("reading the case"), allowed)
         self._is_used = True
-        if isinstance(answer, Silence):
-            if answer.timed_out and allowed < seconds and not answer.gave_up:
+        if isinstance(reply, Silence):
+            if reply.timed_out and allowed < seconds and not reply.gave_up:
                 return OUT_OF_TIME
-            result = _result_of(answer, seconds, time.perf_counter() - started)
-        elif isinstance(answer, Last):
-            result = answer.result
+            reply = _result_of(reply, seconds, time.perf_counter() - started)
+        elif isinstance(reply, Last):
+            reply = reply.answer
             self._link.kill_worker()
-        else:
-            result = answer
-        if result.outcome in FAILED_IN_USE:
-            result = structs.replace(result, reason="\n".join([result.reason, *self._link.hints()]))
-        if result.outcome in (*FAILED_IN_USE, Outcome.QUERY_ERROR, Outcome.UNVERIFIABLE):
-            return structs.replace(result, reason=result.reason + self._output_tail())
-        return result
+        answer: T | Result = reply
+        if isinstance(answer, Result) and answer.outcome in _ENDS_WITH_OUTPUT:
+            hints = self._link.hints() if answer.outcome in FAILED_IN_USE else []
+            return answer.with_findings(*hints, *self._last_output())
+        return answer
 
     def call(self, job: Callable[..., T], seconds: float) -> T:
         """Run `job(prepared, progress)` in a worker with no engine, and raise what it raises.
 
         A job that raises costs the process, since its device may have faulted.
         """
-        self.open()
-        self._link.take_output()
-        answer: T | HipclaimError | Silence = self._link.ask(job, Stage("starting", False), seconds)
-        if isinstance(answer, Silence):
-            cause = _ending(answer, seconds) + self._output_tail()
-            raise WorkerLost(cause, answer.stage, answer.timed_out)
+        answer: T | HipclaimError = self._insist(job, seconds)
         if isinstance(answer, HipclaimError):
             self._link.kill_worker()
             raise answer
+        return answer
+
+    def require_solver(self, name: str) -> None:
+        """Raise `HipclaimError` if the engine is sure to have no solver of this name."""
+        if why := self._insist(FindSolver(name), stage_seconds()):
+            raise HipclaimError(why)
+
+    def _insist(self, request: object, seconds: float) -> Any:
+        """For a request that has no `Result` in which to say that the worker was lost."""
+        self.open()
+        self._link.take_output()
+        answer = self._link.ask(request, Stage("starting"), seconds)
+        if isinstance(answer, Silence):
+            raise WorkerLost(self._account_of(answer, seconds), answer.stage, answer.timed_out)
         return answer
 
     def close(self) -> None:
@@ -194,7 +213,7 @@ class Worker:
             try:
                 return self._start(replace(self._spec, device=kind))
             except DeviceUnavailable as error:
-                cause = f"the {kind} device does not open: {error}{arch_hint(self._spec, error)}"
+                cause = f"the {kind} device does not open: {error}{arch_hint(self._spec, kind)}"
                 raise DeviceUnavailable(cause) from error
         for kind in KINDS:
             try:
@@ -229,7 +248,7 @@ class Worker:
         return self._introduce(spec)
 
     def _introduce(self, spec: Spec) -> Identity:
-        first, seconds = Stage("opening the device", False), stage_seconds()
+        first, seconds = Stage("opening the device"), stage_seconds()
         with self._gpu_lock.take() if self._gpu_lock else nullcontext():
             answer = self._link.ask(spec, first, seconds, each_stage=True)
         if isinstance(answer, Placement):
@@ -244,43 +263,49 @@ class Worker:
         self._link.kill_worker()
         if isinstance(answer, Silence):
             advice = f" ({HOW_TO_RAISE})" if answer.timed_out else ""
-            cause = _ending(answer, seconds) + advice + self._output_tail()
+            cause = self._account_of(answer, seconds, advice)
             raise WorkerError(cause) if answer.stage.in_engine else DeviceUnavailable(cause)
         self._link.take_output()
         raise answer
 
-    def _output_tail(self) -> str:
+    def _account_of(self, silence: Silence, limit: float, advice: str = "") -> str:
+        """With no phase, since there is no case whose engine went unjudged."""
+        loss = worded([_loss(silence, limit, phase=None)]) + advice
+        return f"{loss}\n{worded(self._last_output())}".rstrip()
+
+    def _last_output(self) -> list[Finding]:
         printed = self._link.take_output().splitlines()
         lines = [line for line in printed if line.strip() and not _DUMP_NOISE.match(line)]
-        tail = "".join(f"\n  {line[:300]}" for line in lines[-_SHOWN_OUTPUT_LINES:])
-        return f"\nThe worker's last output:{tail}" if tail else ""
+        tail = "\n".join(line[:300] for line in lines[-_SHOWN_OUTPUT_LINES:])
+        return [Finding(FindingKind.WORKER_OUTPUT, tail)] if tail else []
 
 
 def _result_of(silence: Silence, limit: float, seconds: float) -> Result:
-    reason = _ending(silence, limit)
-    if silence.stage.in_engine:
-        outcome = Outcome.TIMED_OUT if silence.timed_out else Outcome.CRASHED
-    else:
-        outcome = Outcome.UNVERIFIABLE
-        reason += ", in hipclaim's own code, so the engine was not judged"
+    stage, outcome = silence.stage, Outcome.TIMED_OUT if silence.timed_out else Outcome.CRASHED
     return Result(
-        outcome=outcome, reason=reason, solver=silence.stage.solver, seconds=round(seconds, 4)
+        outcome=outcome if stage.in_engine else Outcome.UNVERIFIABLE,
+        findings=(_loss(silence, limit, stage.phase),),
+        solver=stage.solver,
+        seconds=round(seconds, 4),
     )
 
 
-def _ending(silence: Silence, limit: float) -> str:
-    code = silence.exit_code
-    if silence.timed_out and silence.gave_up:
-        how = "was stopped before its time limit, since a kernel made no progress"
-    elif silence.timed_out:
-        how = f"reached the time limit of {limit:g} s"
-    elif code is None:
-        how = "was lost"
-    elif code >= 0:
-        how = f"exited with status {code}"
-    else:
-        names = {member.value: member.name for member in signal.Signals}
-        how = f"died of {names.get(-code, f'signal {-code}')}"
-        if -code == signal.SIGKILL:
-            how += " (out of memory?)"
-    return f"the worker {how} while {silence.stage.doing}"
+def _loss(silence: Silence, limit: float, phase: Phase | None) -> Finding:
+    loss = partial(Finding, text=silence.stage.doing, phase=phase, fill=silence.stage.fill)
+    if not silence.timed_out:
+        return loss(FindingKind.WORKER_DIED, exit_code=silence.exit_code)
+    if silence.gave_up:
+        return loss(FindingKind.NO_PROGRESS)
+    return loss(FindingKind.TIME_LIMIT, seconds=limit)
+
+
+def _lacked_memory(answer: object) -> bool:
+    """Whether a fresh worker, with the GPU to itself, might get further."""
+    if not isinstance(answer, Result) or answer.outcome not in MAY_BE_FOR_WANT:
+        return False
+    return any(
+        finding.kind in (FindingKind.OUT_OF_MEMORY, FindingKind.LEAK)
+        or finding.exit_code == -signal.SIGKILL
+        or (finding.kind is FindingKind.WORKER_OUTPUT and says_out_of_memory(finding.text))
+        for finding in answer.findings
+    )

@@ -9,30 +9,37 @@ from dataclasses import replace
 from multiprocessing.connection import Connection
 from typing import Any
 
-from msgspec import structs
-
 from hipclaim.engine import Engine
 from hipclaim.errors import DeviceUnavailable, HipclaimError
+from hipclaim.finding_kinds import FindingKind
+from hipclaim.findings import Finding, Phase
 from hipclaim.ops import known_ops
 from hipclaim.report import Result
 from hipclaim.time_limits import leave_limits_to_owner
 from hipclaim.verdict import Outcome
-from hipclaim_runner.case import run_case
+from hipclaim_runner.case import answer
 from hipclaim_runner.checks.prepared_device import PreparedDevice
 from hipclaim_runner.devices import OFFLINE, has_gpus, open_device
 from hipclaim_runner.devices.base import Backend
 from hipclaim_runner.devices.discovery import place
 from hipclaim_runner.engines import arch_of, load_engine, open_engine, versions_of
 from hipclaim_runner.progress import Stage
+from hipclaim_runner.solving import why_unknown
 from hipclaim_runner.worker.gpu_lock import SECONDS_BETWEEN_TRIES, GpuLock
 from hipclaim_runner.worker.leaks import Leaks
-from hipclaim_runner.worker.messages import Identity, Last, Spec, StageBoard, WorkerError
-
-_MAY_BE_FOR_WANT = (Outcome.ERROR, Outcome.QUERY_ERROR, Outcome.UNVERIFIABLE, Outcome.SKIPPED)
+from hipclaim_runner.worker.messages import (
+    MAY_BE_FOR_WANT,
+    FindSolver,
+    Identity,
+    Last,
+    Spec,
+    StageBoard,
+    WorkerError,
+)
 
 
 def serve(channel: Connection, board: StageBoard) -> None:
-    """Answer a `Spec` with an `Identity` or an error, then each case with a `Result`.
+    """Answer a `Spec` with an `Identity` or an error, and then each request.
 
     If there are GPUs to choose from or to share, the answer is a `Placement`, for a second `Spec`
     to bring back. That goes to the next worker if some are to be hidden, since this one saw them.
@@ -75,17 +82,17 @@ def _serve(channel: Connection, board: StageBoard) -> None:
         device.close()
         return
     try:
-        board.post(Stage(f"loading engine {spec.engine}", in_engine=True))
+        board.post(Stage(f"loading engine {spec.engine}", Phase.OPEN))
         engine = load_engine(spec.engine)
-        board.post(Stage(f"opening engine {spec.engine}", in_engine=True))
+        board.post(Stage(f"opening engine {spec.engine}", Phase.OPEN))
         _open(engine, device)
         device.synchronize()
-        board.post(Stage(f"asking engine {spec.engine} for its arch", in_engine=True))
+        board.post(Stage(f"asking engine {spec.engine} for its arch", Phase.OPEN))
         identity = replace(identity, engine=str(engine.name), arch=arch_of(engine, device.target))
-        board.post(Stage(f"asking engine {spec.engine} for its versions", in_engine=True))
+        board.post(Stage(f"asking engine {spec.engine} for its versions", Phase.OPEN))
         identity = replace(identity, versions=versions_of(engine) | identity.versions)
         # Now, since a slow import must not count against a case.
-        board.post(Stage("loading the suite's own ops", in_engine=True))
+        board.post(Stage("loading the suite's own ops", Phase.OPEN))
         known_ops()
         gc.freeze()  # What has been imported is no garbage.
         prepared = PreparedDevice(device, placement.sharers if placement else 1)
@@ -107,23 +114,25 @@ def _serve_cases(
 ) -> None:
     folder, suspicions = os.open(os.curdir, getattr(os, "O_PATH", 0)), board.place_for_suspicions()
     while request := _next_request(channel, gpu_lock):
-        case, settings = request
+        if isinstance(request, FindSolver):
+            channel.send(why_unknown(engine, request.name))
+            continue
         prepared.device.watch(suspicions)
         try:
-            result = _with_plain_values(run_case(case, engine, prepared, settings, board.post))
+            reply = answer(request, engine, prepared, board.post)
         except Exception as error:
-            error.add_note(leaks.explanation())
-            raise
-        if result.outcome in _MAY_BE_FOR_WANT:
-            result = structs.replace(result, reason=result.reason + leaks.explanation())
-        if (
-            result.outcome is Outcome.CRASHED
-            or not _goes_back_to(folder)
-            or leaks.wear_out_worker()
-        ):
-            channel.send(Last(result))
+            if not (hints := leaks.hints()):
+                raise
+            cause = Finding(FindingKind.NO_JUDGE, f"hipclaim's own code failed: {error}")
+            channel.send(Last(Result(outcome=Outcome.UNVERIFIABLE, findings=(cause, *hints))))
             return
-        channel.send(result)
+        if isinstance(reply, Result) and reply.outcome in MAY_BE_FOR_WANT:
+            reply = reply.with_findings(*leaks.hints())
+        crashed = isinstance(reply, Result) and reply.outcome is Outcome.CRASHED
+        if crashed or not _goes_back_to(folder) or leaks.wear_out_worker():
+            channel.send(Last(reply))
+            return
+        channel.send(reply)
     prepared.close()
     prepared.device.close()
 
@@ -162,16 +171,6 @@ def _serve_jobs(channel: Connection, board: StageBoard, prepared: PreparedDevice
         except HipclaimError as error:
             channel.send(error)
     prepared.close()
-
-
-def _with_plain_values(result: Result) -> Result:
-    """A plan's solver may be of the engine's own type, which the owner must not import."""
-    numerics: dict[str, bool | str] = {
-        name: str(value) if isinstance(value, str) else bool(value)
-        for name, value in result.numerics.items()
-    }
-    solver = None if result.solver is None else str(result.solver)
-    return structs.replace(result, solver=solver, numerics=numerics)
 
 
 def _identity_of(device: Backend) -> Identity:

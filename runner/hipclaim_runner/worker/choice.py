@@ -2,7 +2,7 @@
 
 from hipclaim.architectures import likely_arch
 from hipclaim.errors import DeviceUnavailable
-from hipclaim_runner.devices import KINDS, OFFLINE
+from hipclaim_runner.devices import KINDS, OFFLINE, has_gpus
 from hipclaim_runner.worker.messages import Spec
 
 
@@ -21,8 +21,9 @@ def named_kind(spec: Spec) -> str | None:
     )
 
 
-def arch_hint(spec: Spec, error: DeviceUnavailable) -> str:
-    if spec.arch and (meant := likely_arch(spec.arch)) and "did you mean" not in str(error):
+def arch_hint(spec: Spec, kind: str) -> str:
+    """The devices that have no GPU make their own guesses."""
+    if spec.arch and (meant := likely_arch(spec.arch)) and has_gpus(kind):
         return f"\nhipclaim does not know {spec.arch} by name{meant}."
     if spec.engine and spec.device != OFFLINE and (spec.arch or "").startswith("gfx"):
         return f"\nWith no such GPU, hipclaim run --device offline --arch {spec.arch} only builds."

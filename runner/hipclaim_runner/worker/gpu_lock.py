@@ -15,8 +15,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from hipclaim.report import Result
-from hipclaim.verdict import Outcome
 from hipclaim_runner.worker.messages import WorkerError
 
 if sys.platform != "win32":  # There a lane must get far enough to say that it cannot run.
@@ -24,18 +22,10 @@ if sys.platform != "win32":  # There a lane must get far enough to say that it c
 
 SECONDS_BETWEEN_TRIES = 0.05
 _SECONDS_FOR_A_TURN = 3600
-_WANT_OF_MEMORY = re.compile(
-    r"too large for the device|no memory was left|out.?of.?memory|alloc.?failed|bad_alloc", re.I
-)
 
 
 class DeadlinePassed(Exception):
     """The deadline passed before the turn came."""
-
-
-def lacked_memory(result: Result) -> bool:
-    suspect = (Outcome.SKIPPED, Outcome.UNVERIFIABLE, Outcome.ERROR, Outcome.QUERY_ERROR)
-    return result.outcome in suspect and _WANT_OF_MEMORY.search(result.reason) is not None
 
 
 class GpuLock:

@@ -7,6 +7,9 @@ import resource
 from contextlib import suppress
 from pathlib import Path
 
+from hipclaim.finding_kinds import FindingKind
+from hipclaim.findings import Finding
+
 # Of the room that a worker had at its start. The rest is ample for one more case like the last.
 _WORN = 0.25
 _EXHAUSTED = 0.9
@@ -40,11 +43,10 @@ class Leaks:
         """Whether the next case should have a fresh one."""
         return self._worst()[0] > _WORN
 
-    def explanation(self) -> str:
-        """A line for a failure that may be for want of something, or nothing."""
+    def hints(self) -> list[Finding]:
+        """For a failure that may be for want of something."""
         share, name = self._worst()
-        cause = f"\nthe worker has run out of {name}: the engine leaks, or holds too much at once"
-        return cause if share > _EXHAUSTED else ""
+        return [Finding(FindingKind.LEAK, name)] if share > _EXHAUSTED else []
 
     def _worst(self) -> tuple[float, str]:
         self._measure()

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import Any
 
+from hipclaim.findings import Finding
 from hipclaim.time_limits import stage_seconds
 from hipclaim_runner.progress import Stage
 from hipclaim_runner.worker.messages import BOARD_BYTES, StageBoard
@@ -104,7 +105,7 @@ class Link:
             raise
         return Silence(stage, not in_time, self._waits_in_vain(), self.kill_worker())
 
-    def hints(self) -> list[str]:
+    def hints(self) -> list[Finding]:
         """What the device saw during the last request that may explain a failure."""
         return self._board.suspicions().hints()
 

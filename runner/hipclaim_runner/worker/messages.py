@@ -8,12 +8,16 @@ from pathlib import Path
 
 from hipclaim.device import Target
 from hipclaim.errors import HipclaimError
-from hipclaim.report import Result
+from hipclaim.fills import FILLS
+from hipclaim.findings import Phase
+from hipclaim.verdict import Outcome
 from hipclaim_runner.devices.discovery import Placement, Seat
 from hipclaim_runner.devices.suspicions import Suspicions
 from hipclaim_runner.progress import Stage
 
-_STAGE = struct.Struct("?256p2048s0d")  # Padded for what follows it.
+# The outcomes that a lack of memory, or of something else, can lead to.
+MAY_BE_FOR_WANT = (Outcome.ERROR, Outcome.QUERY_ERROR, Outcome.UNVERIFIABLE, Outcome.SKIPPED)
+_STAGE = struct.Struct("16p16p256p2048s0d")  # Padded for what follows it.
 BOARD_BYTES = _STAGE.size + ctypes.sizeof(Suspicions)
 
 
@@ -51,7 +55,14 @@ class Identity:
 class Last:
     """A worker's answer, after which it is unfit for another case."""
 
-    result: Result
+    answer: object
+
+
+@dataclass(frozen=True)
+class FindSolver:
+    """The answer is why the engine is sure to have none of this name, or None."""
+
+    name: str
 
 
 def difference(wanted: Identity, found: Identity) -> str | None:
@@ -95,13 +106,16 @@ class StageBoard:
         self._memory = mmap.mmap(descriptor, BOARD_BYTES)
 
     def post(self, stage: Stage) -> None:
-        texts = (text.encode(errors="replace") for text in (stage.doing, stage.solver or ""))
-        self._memory[: _STAGE.size] = _STAGE.pack(stage.in_engine, *texts)
+        texts = (stage.phase, stage.fill or "", stage.doing, stage.solver or "")
+        self._memory[: _STAGE.size] = _STAGE.pack(*(t.encode(errors="replace") for t in texts))
 
     def read(self) -> Stage:
-        in_engine, *texts = _STAGE.unpack_from(self._memory)
-        doing, solver = (text.rstrip(b"\0").decode(errors="replace") for text in texts)
-        return Stage(doing, in_engine, solver or None)
+        texts = _STAGE.unpack_from(self._memory)
+        phase, fill, doing, solver = (t.rstrip(b"\0").decode(errors="replace") for t in texts)
+        # A worker may be in the middle of a post.
+        known_phase = next((each for each in Phase if each == phase), Phase.HIPCLAIM)
+        known_fill = next((each for each in FILLS if each == fill), None)
+        return Stage(doing, known_phase, known_fill, solver or None)
 
     def suspicions(self) -> Suspicions:
         """A copy of those of the case in hand."""

@@ -59,7 +59,7 @@ def _bench(request: BenchRequest) -> int:
         _introduce(request, candidate.as_run(), saved or _live_baseline(sides))
         left_out: Counter[str] = Counter()
         cases = list(cases_to_time(selection, candidate.identity, left_out))
-        measure(cases, sides, request.rounds)
+        measure(cases, sides, request.rounds, request.samples)
     left_out.update(candidate.untimed.values())
     failures = left_out[Outcome.INVALID] + sum(side.failures for side in sides)
     baseline = saved or _live_baseline(sides)
@@ -84,7 +84,7 @@ def _open_sides(request: BenchRequest, workers: ExitStack) -> list[Side]:
         identity = worker.open()
         given = request.config_file if identity.engine == ours.open().engine else None
         config = Configuration.find(request.suite, given, identity).entries
-        settings = Settings(config=config, solver=solver, store=store, samples=request.samples)
+        settings = Settings(config=config, solver=solver, store=store)
         say((f"Warning: the {role} is weakened: {why}" for why in identity.weakened), err=True)
         return Side(role, worker, settings, request.timeout)
 

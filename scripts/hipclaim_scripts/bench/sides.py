@@ -6,9 +6,10 @@ from statistics import median
 
 from hipclaim.case import Case
 from hipclaim.errors import HipclaimError
-from hipclaim.printing import say
+from hipclaim.printing import first_line, say
 from hipclaim.report import Result
 from hipclaim.verdict import FAILED_IN_USE, Outcome
+from hipclaim_runner.requests import Time, Timing
 from hipclaim_runner.settings import Settings
 from hipclaim_runner.worker import Worker
 from hipclaim_scripts._timed_cases import show_failure
@@ -26,15 +27,15 @@ class Side:
         self.identity = worker.open()
 
     def verify(self, case: Case) -> None:
-        # One sample makes the worker remember the proof. It follows other work, so it is not kept.
-        if result := self._run(case, samples=1):
-            say((f"Warning: {case.test}: {warning}" for warning in result.warnings), err=True)
-            timed = Timed(case.test, case.digest(), result.solver, result.parameters, [])
+        # Its one sample follows other work, so it is not kept.
+        if timing := self._time(case, samples=1):
+            say((f"Warning: {case.test}: {warning}" for warning in timing.warnings), err=True)
+            timed = Timed(case.test, case.digest(), timing.solver, timing.parameters, [])
             self._timed[case.test] = timed
 
-    def take_turn(self, case: Case) -> None:
-        if case.test in self._timed and (result := self._run(case, self._settings.samples)):
-            self._timed[case.test].seconds.append(max(median(result.times), SHORTEST_SECONDS))
+    def take_turn(self, case: Case, samples: int) -> None:
+        if case.test in self._timed and (timing := self._time(case, samples)):
+            self._timed[case.test].seconds.append(max(median(timing.seconds), SHORTEST_SECONDS))
 
     def as_run(self) -> SavedTimes:
         identity = self.identity
@@ -48,24 +49,23 @@ class Side:
             cases=list(self._timed.values()),
         )
 
-    def _run(self, case: Case, samples: int) -> Result | None:
+    def _time(self, case: Case, samples: int) -> Timing | None:
         """None if the case is not verified. It then loses any times that it had."""
         store = self._settings.store and self._settings.store.about(case.graph)
-        settings = replace(self._settings, store=store, samples=samples, task="resample")
-        result = self._worker.run(case, settings, self._timeout)
-        if result.outcome is Outcome.VERIFIED:
-            return result
-        if result.outcome is Outcome.NOT_RUN:
-            raise HipclaimError(result.reason)
+        request = Time(case, replace(self._settings, store=store), samples)
+        if isinstance(answer := self._worker.ask(request, self._timeout), Timing):
+            return answer
+        if answer.outcome is Outcome.NOT_RUN:
+            raise HipclaimError(answer.reason)
         self._timed.pop(case.test, None)
-        self.untimed[case.test] = self._account_for(case, result)
+        self.untimed[case.test] = self._account_for(case, answer)
         return None
 
     def _account_for(self, case: Case, result: Result) -> str:
         if result.outcome is Outcome.DECLINED:
             return "declined"
         if result.outcome is Outcome.SKIPPED:
-            return "skipped: " + result.reason.split("\n")[0]
+            return f"skipped: {first_line(result.findings[0].text)}"
         known = self._settings.config.known_failure(case.test, result.solver)
         if known and result.outcome in FAILED_IN_USE:
             return "known to fail"
@@ -74,7 +74,7 @@ class Side:
         return "failed"
 
 
-def measure(cases: Sequence[Case], sides: Sequence[Side], rounds: int) -> None:
+def measure(cases: Sequence[Case], sides: Sequence[Side], rounds: int, samples: int) -> None:
     """A round visits every case, so that a busy moment spoils few rounds of any one."""
     for case in cases:
         for side in sides:
@@ -82,4 +82,4 @@ def measure(cases: Sequence[Case], sides: Sequence[Side], rounds: int) -> None:
     for number in range(rounds):
         for case in cases:
             for side in reversed(sides) if number % 2 else sides:
-                side.take_turn(case)
+                side.take_turn(case, samples)

@@ -251,7 +251,7 @@ def _compare_checks(
         new = sides[1].with_untracked_data(claims[0].case, suite) if new.golden.is_named() else new
         versions = Version(old, setups[0]), Version(new, setups[1])
         for claim, obstacle in newly_unchecked(claims, *versions, is_altered):
-            reason = obstacle.reason.partition("\n")[0]
+            reason = obstacle.reason
             changes.unchecked[reason][Lane.of(claim)][new.test] = traits_of(new)
     except FileError as error:
         changes.doubts.append(Doubt(error.path.name, error.cause, at_commit=False))

@@ -101,8 +101,7 @@ def _shortfall(form: Form, row: Row, source: Source) -> Refusal | None:
     if source.is_log:  # Upstream's overrides replace its tolerance, so each is always needed.
         return _lax_override(case, row, source)
     if row.gap:
-        reason, _, detail = row.reason.partition("\n")
-        return Refusal(reason, detail)
+        return next((Refusal(f.text, f.detail) for f in row.findings), Refusal(row.reason))
     by_formula = row.formula != form.formula or {"cpu", "gpu"}.intersection(row.references)
     if by_formula and not all(node.op for node in case.graph.nodes):
         return Refusal(f"its op is not loaded; {HOW_TO_LOAD}")

@@ -99,7 +99,7 @@ class _Session:
         if result.outcome not in SHRINKABLE:
             cause = f"{where}, so there is no fault of the engine's to shrink\n{result.reason}"
             raise HipclaimError(cause.strip())
-        self._symptom = Symptom.of(result)
+        self._symptom = Symptom.of(result.outcome, result.findings[0])
         say([f"Before: {case.test}", *_described(case.graph), *_indented(result)])
 
     def reduce(self, worker: Worker) -> None:

@@ -7,9 +7,11 @@ from msgspec import structs
 
 from hipclaim.case import Case
 from hipclaim.graph import Graph
+from hipclaim.report import Result
 from hipclaim.solver import parse_parameters
 from hipclaim.tuning import Tuned, problem_text, update
 from hipclaim_runner.lane.solvers import run_as_asked
+from hipclaim_runner.requests import ListSolvers
 from hipclaim_runner.settings import ALL_SOLVERS, Settings
 from hipclaim_runner.worker import Worker
 
@@ -29,14 +31,17 @@ class SolverChoice:
         if settings.solver != ALL_SOLVERS and not stored:
             return cls(settings.solver)
         result = run_as_asked(worker, case, settings, timeout)
-        listing = worker.run(case, Settings(task="list_solvers"), timeout)
-        if result.solver not in listing.solvers:
-            return cls(None if settings.solver == ALL_SOLVERS else settings.solver)
+        listed = worker.ask(ListSolvers(case, Settings()), timeout)
+        if isinstance(listed, Result) or result.solver not in listed.names:
+            return cls(settings.forced_solver)
         entries = [entry for entry in stored if entry.solver == result.solver and entry.parameters]
         usable = {result.parameters}
         if entries and not result.parameters:  # A worker that is lost reports none.
-            asked = Settings(solver=result.solver, task="list_candidates")
-            usable = {found.parameters for found in worker.run(case, asked, timeout).candidates}
+            request = ListSolvers(case, Settings(solver=result.solver), with_candidates=True)
+            listed = worker.ask(request, timeout)
+            usable = (
+                set() if isinstance(listed, Result) else {c.parameters for c in listed.candidates}
+            )
         return cls(result.solver, next((e for e in entries if e.parameters in usable), None))
 
     def applied_to(self, settings: Settings) -> Settings:

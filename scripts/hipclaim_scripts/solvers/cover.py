@@ -12,6 +12,7 @@ from hipclaim.case import Case
 from hipclaim.config import EngineConfig, config_path
 from hipclaim.device import Target
 from hipclaim.engine import Engine
+from hipclaim.ledger import Claimant
 from hipclaim.sidecar import Sidecar
 from hipclaim.solver import SolverEngine
 from hipclaim.suite import Suite
@@ -26,8 +27,6 @@ from hipclaim_runner.engines import (
 from hipclaim_runner.solving import usable
 from hipclaim_scripts.solvers.describe import asked
 
-# An engine's name, an architecture and a platform.
-Claimant = tuple[str, str, str]
 Claimed = dict[Claimant, list[Entry]]
 
 
@@ -50,7 +49,7 @@ def claimed_in(suite: Suite) -> Claimed:
             entries = {entry.id: entry for entry in suite.entries([bundle])}
             for claim in sorted(claims):
                 if entry := entries.get(claim.case) or entries.get(UNLISTED):
-                    claimed[claim.engine, claim.arch, claim.platform].append(entry)
+                    claimed[Claimant(claim.engine, claim.arch, claim.platform)].append(entry)
     return dict(sorted(claimed.items()))
 
 

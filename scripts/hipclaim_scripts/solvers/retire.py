@@ -8,6 +8,7 @@ from hipclaim.architectures import ARCHITECTURES, likely_arch
 from hipclaim.case import Case
 from hipclaim.engine import Engine
 from hipclaim.errors import FileError, HipclaimError, shown
+from hipclaim.ledger import Claimant
 from hipclaim.printing import counted, first_few, say
 from hipclaim.solver import SolverEngine, switches
 from hipclaim.suite import Suite
@@ -16,7 +17,6 @@ from hipclaim_runner.engines import asking_without_device
 from hipclaim_runner.solving import usable, why_unknown
 from hipclaim_scripts._solver_words import duration
 from hipclaim_scripts.solvers.cover import (
-    Claimant,
     Claimed,
     Cover,
     claimed_in,

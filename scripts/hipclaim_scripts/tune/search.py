@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, zip_longest
 from statistics import median
 
-from hipclaim.report import Candidate, Result
+from hipclaim.report import Result
 from hipclaim.solver import parse_parameters
 from hipclaim.verdict import Outcome
-from hipclaim_runner.settings import Settings, Task
+from hipclaim_runner.requests import Candidate, Time, Timing
 
 # Once the budget is spent, a solver with this many wrong candidates gets no more tries.
 _MOST_FAULTS = 3
@@ -18,8 +18,8 @@ _SHORTEST_SECONDS = 1e-9
 
 @dataclass
 class CandidateSearch:
-    run: Callable[[Settings], Result]
-    settings: Settings
+    ask: Callable[[Time], Timing | Result]
+    request: Time  # For any candidate.
     budget: float
     timed: dict[Candidate, float] = field(default_factory=dict)  # Unverified.
     best: dict[Candidate, float] = field(default_factory=dict)  # Verified: one for each solver.
@@ -39,7 +39,7 @@ class CandidateSearch:
         for candidate in dict.fromkeys([*always, *in_turns]):
             if candidate not in always and time.monotonic() >= deadline:
                 self.untried += 1
-            elif seconds := self._measure(candidate, "time_unverified", Outcome.BUILT):
+            elif seconds := self._measure(candidate, unverified=True):
                 self.timed[candidate] = seconds
         for own in by_solver.values():
             self._verify([one for one in own if one in self.timed], deadline)
@@ -48,16 +48,16 @@ class CandidateSearch:
         for tried, candidate in enumerate(sorted(candidates, key=self.timed.__getitem__)):
             if tried >= _MOST_FAULTS and time.monotonic() >= deadline:
                 return
-            if seconds := self._measure(candidate, "verify", Outcome.VERIFIED):
+            if seconds := self._measure(candidate, unverified=False):
                 self.best[candidate] = seconds
                 return
 
-    def _measure(self, candidate: Candidate, task: Task, wanted: Outcome) -> float | None:
+    def _measure(self, candidate: Candidate, *, unverified: bool) -> float | None:
         parameters = None if candidate.id is None else parse_parameters(candidate.parameters)
-        settings = replace(self.settings, solver=candidate.solver, parameters=parameters, task=task)
-        result = self.run(settings)
-        if result.outcome is wanted:
-            return max(float(f"{median(result.times):.4g}"), _SHORTEST_SECONDS)
-        if result.outcome is not Outcome.SKIPPED:
-            self.faults[candidate] = result
+        settings = replace(self.request.settings, solver=candidate.solver, parameters=parameters)
+        answer = self.ask(replace(self.request, settings=settings, unverified=unverified))
+        if isinstance(answer, Timing):
+            return max(float(f"{median(answer.seconds):.4g}"), _SHORTEST_SECONDS)
+        if answer.outcome is not Outcome.SKIPPED:
+            self.faults[candidate] = answer
         return None

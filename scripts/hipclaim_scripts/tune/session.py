@@ -1,25 +1,28 @@
 """Tuning from start to end. Each problem is stored as soon as it is done."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from hipclaim.case import Case
 from hipclaim.errors import HipclaimError, shown
-from hipclaim.printing import counted, say
-from hipclaim.report import Candidate, Result
+from hipclaim.printing import counted, first_line, say
+from hipclaim.report import Result
 from hipclaim.solver import switches
 from hipclaim.tuning import TUNING_STORE, Store, Tuned, problem_text, update
 from hipclaim.verdict import FAILED_IN_USE, Outcome
 from hipclaim_runner.interruption import signals_as_interrupt
 from hipclaim_runner.lane.configuration import Configuration
 from hipclaim_runner.lane.selection import Selection
+from hipclaim_runner.requests import Candidate, ListSolvers, Time
 from hipclaim_runner.settings import ALL_SOLVERS, Settings
 from hipclaim_runner.worker import Worker
 from hipclaim_scripts._solver_words import duration, read_store, with_parameters
 from hipclaim_scripts._timed_cases import TimingRequest, cases_to_time, show_failure
 from hipclaim_scripts.tune.search import CandidateSearch
+
+_NO_SOLVER = "no solver applies"
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ class _Session:
         self._identity = identity = worker.open()
         config = Configuration.find(request.suite, request.config_file, identity).entries
         solver = None if request.solver == ALL_SOLVERS else request.solver
-        self._settings = Settings(config=config, solver=solver, samples=request.samples)
+        self._settings = Settings(config=config, solver=solver)
         self._searched: set[str] = set()
         self._left_out: Counter[str] = Counter()
         self._faults = 0
@@ -75,24 +78,32 @@ class _Session:
         return int(bool(self._faults))
 
     def _search(self, case: Case) -> None:
-        run = partial(self._worker.run, case, timeout=self._request.timeout)
-        listing = run(replace(self._settings, task="list_candidates"))
-        if listing.outcome is Outcome.NOT_RUN:
-            raise HipclaimError(listing.reason)
-        if listing.outcome not in (Outcome.ACCEPTED, Outcome.DECLINED, Outcome.SKIPPED):
-            self._fault(case.test, listing)
-        elif not listing.candidates:
-            skipped = listing.outcome is Outcome.SKIPPED
-            self._left_out[listing.reason.split("\n")[0] if skipped else "no solver applies"] += 1
+        request, worker = self._request, self._worker
+        listed = worker.ask(
+            ListSolvers(case, self._settings, with_candidates=True), request.timeout
+        )
+        if isinstance(listed, Result):
+            self._leave_out(case, listed)
+            return
+        stored = self._store.find(self._identity.engine, self._identity.target, case.graph)
+        ask = partial(worker.ask, timeout=request.timeout)
+        search = CandidateSearch(ask, Time(case, self._settings, request.samples), request.budget)
+        search.search(listed.candidates, {(old.solver, old.parameters) for old in stored})
+        if search.best or search.faults:
+            self._save(case, search, listed.names)
+            self._show(case, search)
         else:
-            stored = self._store.find(self._identity.engine, self._identity.target, case.graph)
-            search = CandidateSearch(run, self._settings, self._request.budget)
-            search.search(listing.candidates, {(old.solver, old.parameters) for old in stored})
-            if search.best or search.faults:
-                self._save(case, search, listing.solvers)
-                self._show(case, search)
-            else:
-                self._left_out["every solver was skipped"] += 1
+            self._left_out["every solver was skipped" if listed.names else _NO_SOLVER] += 1
+
+    def _leave_out(self, case: Case, result: Result) -> None:
+        if result.outcome is Outcome.NOT_RUN:
+            raise HipclaimError(result.reason)
+        if result.outcome is Outcome.SKIPPED:
+            self._left_out[first_line(result.findings[0].text)] += 1
+        elif result.outcome is Outcome.DECLINED:
+            self._left_out[_NO_SOLVER] += 1
+        else:
+            self._fault(case.test, result)
 
     def _save(self, case: Case, search: CandidateSearch, applicable: tuple[str, ...]) -> None:
         identity, problem = self._identity, problem_text(case.graph)

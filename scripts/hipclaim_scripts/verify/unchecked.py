@@ -26,7 +26,7 @@ def unchecked_claims(rules: Rules, loaded: LoadedBundle) -> Iterator[Finding]:
                     loaded.cases[case_id], engine, claimed[case_id]
                 ):
                     if found.certain and found.gap not in _NAMED_OTHERWISE:
-                        causes.setdefault(target, found.reason.partition("\n")[0])
+                        causes.setdefault(target, found.reason)
             for (arch, platform), cause in causes.items():
                 ids[engine, arch, platform, cause].append(case_id)
     for (engine, arch, platform, cause), case_ids in sorted(ids.items()):

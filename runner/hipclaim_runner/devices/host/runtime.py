@@ -57,7 +57,8 @@ class Runtime:
         if status := self._launch(launch, report):
             exception, kind = _ERRORS[status - 1]
             error = exception(f"{name}: {report.message.decode(errors='replace')}", kind)
-            error.address = report.address
+            if kind in (FindingKind.ILLEGAL_ACCESS, FindingKind.MISALIGNED_ACCESS):
+                error.address = report.address or 0  # ctypes gives None for a null pointer.
             raise error
 
 

@@ -111,4 +111,4 @@ class Recorder:
             self._record(self._row(entry, Outcome.NOT_RUN, reason))
 
     def _row(self, entry: Entry, outcome: Outcome, reason: str) -> Row:
-        return row_of(entry, self._claims, Result(outcome=outcome, reason=reason))
+        return row_of(entry, self._claims, Result.of(outcome, reason))

@@ -1,6 +1,5 @@
 """`pytest bundles/`: pytest selects and drives, and the lane keeps its usual record and rules."""
 
-import re
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -12,22 +11,19 @@ import pytest
 
 from hipclaim.bundle import Entry
 from hipclaim.errors import FileError, HipclaimError, shown
-from hipclaim.ledger import Ledger
 from hipclaim.own_ops.loading import forget_ops, use_ops
 from hipclaim.printing import harmless
 from hipclaim.project import Project
 from hipclaim.suite import Suite
 from hipclaim.time_limits import stages_within
-from hipclaim_runner.lane.claims import Claims
-from hipclaim_runner.lane.configuration import Configuration
 from hipclaim_runner.lane.driver import items, spreading
 from hipclaim_runner.lane.driver.assignment import Assignment
-from hipclaim_runner.lane.output.header import commit_of
 from hipclaim_runner.lane.output.paths import refuse_unfit_paths
 from hipclaim_runner.lane.output.summary import introduce_device
 from hipclaim_runner.lane.output.writer import LaneWriter
 from hipclaim_runner.lane.request import LaneRequest
 from hipclaim_runner.lane.rows import CaseRunner
+from hipclaim_runner.lane.start import start_lane
 from hipclaim_runner.lane.totals import Conclusion
 from hipclaim_runner.settings import Settings
 from hipclaim_runner.worker import Spec, Worker
@@ -91,6 +87,7 @@ def _request_of(option: Any, suite: Suite) -> LaneRequest:
             suite=suite.root,
         ),
         tier="",
+        dashes="--hipclaim-",
         settings=Settings(seed=option.hipclaim_seed),
         config_file=option.hipclaim_config,
         timeout=option.hipclaim_timeout,
@@ -146,17 +143,9 @@ class _Lane:
             refuse_unfit_paths(request)
             self._worker = worker = Worker(request.spec)
             config.add_cleanup(worker.close)
-            commit = commit_of(request.suite.root)
-            ledger = Ledger(request.suite).read_whole()
-            claims = Claims(worker.open(), ledger)
-            try:
-                claims.refuse_wrong_lane(request, worker.passed_over)
-            except HipclaimError as error:
-                raise HipclaimError(_with_our_flags(str(error))) from None
-            self._config = Configuration.find(request.suite, request.config_file, claims.identity)
-            request = self._config.applied_to(request)
-            self._writer = LaneWriter(request, claims, self._config.path, commit, started)
-        self._identity = claims.identity
+            self._lane = start_lane(request, worker)
+            self._writer = LaneWriter(self._lane, started)
+        request, claims = self._lane.request, self._lane.claims
         self._recorder = items.Recorder(claims, self._writer.add)
         config.pluginmanager.register(self._recorder)
         if config.pluginmanager.has_plugin("dsession"):
@@ -190,11 +179,7 @@ class _Lane:
             pytest.exit(f"results cannot be recorded: {error}", pytest.ExitCode.INTERRUPTED)
         if self._entries and not self._selected and not request.require_claims:
             return  # All were deselected. pytest exits 5, unless it ran other tests.
-        self._conclusion = self._writer.totals.conclusion(
-            self._writer.account,
-            require_claims=request.require_claims,
-            allow_empty=request.allow_empty,
-        )
+        self._conclusion = self._writer.totals.conclusion(self._writer.account, request)
         if session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = self._conclusion.status
 
@@ -202,14 +187,11 @@ class _Lane:
         if conclusion := self._conclusion:
             terminalreporter.write_sep("-", "hipclaim")
             terminalreporter.flush()
-            introduce_device(self._identity, self._worker.passed_over, self._config)
+            introduce_device(
+                self._lane.claims.identity, self._worker.passed_over, self._lane.config
+            )
             self._writer.publish(conclusion)
-            why = _with_our_flags(conclusion.why)
-            self._writer.summary().show_totals(conclusion._replace(why=why))
-
-
-def _with_our_flags(text: str) -> str:
-    return re.sub(r" --(?=engine|device|arch|require-claims|allow-empty)", " --hipclaim-", text)
+            self._writer.summary().show_totals(conclusion)
 
 
 @contextmanager

@@ -41,7 +41,7 @@ class Preselected:
         try:
             row = self.runner.run(item.entry)
         except (Exception, SystemExit):
-            result = Result(outcome=Outcome.NOT_RUN, reason=traceback.format_exc())
+            result = Result.of(Outcome.NOT_RUN, traceback.format_exc())
             row = row_of(item.entry, self.runner.claims, result)
         item.config.hook.pytest_runtest_logreport(report=_report(item.nodeid, items.encoded(row)))
         return True

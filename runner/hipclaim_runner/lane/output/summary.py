@@ -2,15 +2,18 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 from pathlib import Path
 
+from msgspec import structs
+
 from hipclaim.account import Account, Fate
 from hipclaim.errors import HipclaimError, shown
 from hipclaim.fills import FILLS
+from hipclaim.finding_words import worded
 from hipclaim.own_ops.loading import ops_arguments
 from hipclaim.printing import counted, first_line, say
 from hipclaim.project import PROJECT_FILE
@@ -74,11 +77,11 @@ class Summary:
         rows = sorted(self.totals.rows, key=lambda row: row.test)
         for title, outcome in (("Declined", Outcome.DECLINED), ("Skipped", Outcome.SKIPPED)):
             harmless = (row for row in rows if row.outcome is outcome and not fails_lane(row))
-            _by_reason(title, ((row.reason, row) for row in harmless))
+            _by_reason(title, _causes(harmless))
         _by_reason("Warnings", ((warning, row) for row in rows for warning in row.warnings))
         self._configuration(rows)
         self._failures()
-        _by_reason("Not run", ((r.reason, r) for r in rows if r.outcome is Outcome.NOT_RUN))
+        _by_reason("Not run", _causes(r for r in rows if r.outcome is Outcome.NOT_RUN))
         say()
         self.show_totals(conclusion)
 
@@ -163,7 +166,7 @@ class Summary:
         if weakened:
             say(f"Weakened, so no evidence for a claim: {'; '.join(weakened)}", "yellow")
         short = (r for r in self.totals.rows if r.outcome is Outcome.VERIFIED and r.gap)
-        if unproved := _grouped((row.reason, row) for row in short if not row.claimed):
+        if unproved := _grouped(_causes(row for row in short if not row.claimed)):
             say("Passed, but no evidence for a claim:", "yellow")
             _list(unproved)
         passed = self.totals.with_verdict(Verdict.UNCLAIMED_SUPPORT)
@@ -220,13 +223,12 @@ class Summary:
 
 def _varied(failures: Iterable[Row]) -> list[Row]:
     """In an order that keeps a hundred failures of one kind from hiding the one of another."""
-    kinds = defaultdict(list)
+    groups: defaultdict[object, defaultdict[str, list[Row]]] = defaultdict(
+        lambda: defaultdict(list)
+    )
     for row in sorted(failures, key=lambda row: row.test):
-        kinds[row.outcome, row.bundle].append(row)
-    by_outcome = defaultdict(list)
-    for row in _interleaved(kinds.values()):
-        by_outcome[row.outcome].append(row)
-    return _interleaved(by_outcome.values())
+        groups[row.outcome, row.findings and row.findings[0].kind][row.bundle].append(row)
+    return _interleaved(_interleaved(by_bundle.values()) for by_bundle in groups.values())
 
 
 def _interleaved(groups: Iterable[list[Row]]) -> list[Row]:
@@ -240,13 +242,18 @@ def _by_reason(title: str, pairs: Iterable[tuple[str, Row]]) -> None:
         _list(lines)
 
 
+def _causes(rows: Iterable[Row]) -> Iterator[tuple[str, Row]]:
+    """Each row's cause, without the detail that is about the one case."""
+    return ((worded([structs.replace(row.findings[0], detail="")]), row) for row in rows)
+
+
 def _grouped(pairs: Iterable[tuple[str, Row]]) -> list[str]:
-    """Count cases by the first line of a reason. Later lines tend to be about the one case."""
+    """A line for each distinct reason, with a count of its cases."""
     groups = defaultdict(list)
     for reason, row in pairs:
-        groups[first_line(reason)].append(row.test)
+        groups[reason].append(row.test)
     return [
-        f"{len(tests):5}  {reason} ({min(tests)}{', ...' if tests[1:] else ''})"
+        f"{len(tests):5}  {first_line(reason)} ({min(tests)}{', ...' if tests[1:] else ''})"
         for reason, tests in sorted(groups.items(), key=lambda group: -len(group[1]))
     ]
 

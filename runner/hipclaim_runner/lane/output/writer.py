@@ -3,42 +3,32 @@
 import time
 from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
 
 from hipclaim.account import Account
 from hipclaim.categories import Categories
 from hipclaim.report import ReportWriter, Row
 from hipclaim_runner.devices import OFFLINE
-from hipclaim_runner.lane.claims import Claims
 from hipclaim_runner.lane.output import github
 from hipclaim_runner.lane.output.account import unchecked_lines
 from hipclaim_runner.lane.output.header import header_of
 from hipclaim_runner.lane.output.junit import write_junit
 from hipclaim_runner.lane.output.paths import default_report_path
 from hipclaim_runner.lane.output.summary import Summary
-from hipclaim_runner.lane.request import LaneRequest
+from hipclaim_runner.lane.start import StartedLane
 from hipclaim_runner.lane.totals import Conclusion, Totals
 
 UNFINISHED = "the lane did not finish"
 
 
 class LaneWriter:
-    def __init__(
-        self,
-        request: LaneRequest,
-        claims: Claims,
-        config_file: Path | None,
-        commit: str | None,
-        started: float,
-        tiers: Sequence[Categories] = (),
-    ) -> None:
+    def __init__(self, lane: StartedLane, started: float, tiers: Sequence[Categories] = ()) -> None:
         """This starts the lane's files. `started` is by the monotonic clock."""
-        self._request = request
-        self._claims = claims
+        self._request = request = lane.request
+        self._claims = claims = lane.claims
         self._tiers = tiers
         self.totals = Totals(offline=claims.identity.kind == OFFLINE)
         self._started = started
-        self._header = header_of(request, claims.identity, config_file, commit)
+        self._header = header_of(request, claims.identity, lane.config.path, lane.commit)
         # A lane that is killed must not leave an earlier lane's results in place.
         self.write_junit(UNFINISHED)
         self._report = request.report or default_report_path(self._header)

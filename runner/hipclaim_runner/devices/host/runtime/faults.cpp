@@ -49,7 +49,8 @@ void on_signal(int number, siginfo_t* info, void* context) {
   if (number != SIGSEGV && number != SIGBUS)
     fail(Status::trap, 0, "trap: the kernel aborted, or reached code marked as unreachable");
   if (info->si_code == SI_KERNEL)
-    fail(Status::illegal_access, 0, "illegal access through a wild or misaligned pointer");
+    fail(Status::illegal_access, UINTPTR_MAX,
+         "illegal access through a wild or misaligned pointer");
   if (in_stacks(address))
     fail(Status::stack_overflow, 0,
          "stack overflow: a thread has 512 KiB for its locals and calls");
