@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hipclaim.errors import FileError
-from hipclaim.files import is_present, is_replaceable
+from hipclaim.files import decode_text, is_present, is_replaceable
 from hipclaim.limits import MIB
 
 
@@ -52,8 +52,8 @@ def check_folder(folder: Path, flag: str) -> None:
 
 
 def start_of(path: Path) -> str:
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        return file.read(MIB)
+    with path.open("rb") as file:
+        return decode_text(file.read(MIB), path, errors="replace")
 
 
 def starting_with(pattern: str) -> Callable[[Path], object]:

@@ -84,8 +84,6 @@ def _parse(document: dict[str, Any]) -> _Document:
     version = document.get("version", 1)
     if isinstance(version, int) and version != 1:
         raise FieldError("version", f"is {version!r}, and this hipclaim reads only version 1")
-    if isinstance(ops := document.get("ops"), str):
-        raise FieldError("ops", f"is a list: write ops = [{ops!r}]")
     parsed = convert(document, _Document)
     if parsed.version is None:
         raise FieldError("", "needs the line version = 1")

@@ -99,15 +99,7 @@ class Sidecar:
             groups = [{"cases": ids, "support": _by_arch(s)} for s, ids in by_support.items()]
             if groups:
                 listed[engine] = groups if self.path.name == SWEEP_SIDECAR else groups[0]["support"]
-        return _indented({"claims": listed, "version": 1}) + "\n"
-
-
-def _indented(document: Any) -> str:
-    """As `json` writes it. That is slow when it indents, and msgspec takes no lone surrogate."""
-    try:
-        return msgspec.json.format(json.dumps(document, sort_keys=True), indent=2)
-    except msgspec.DecodeError:
-        return json.dumps(document, indent=2, sort_keys=True)
+        return json.dumps({"claims": listed, "version": 1}, indent=2, sort_keys=True) + "\n"
 
 
 def _groups(listed: Any, path: Path, where: str) -> Iterator[tuple[list[str], Support]]:

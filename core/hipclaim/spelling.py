@@ -3,6 +3,9 @@
 import re
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
+from operator import ne
+
+_SHORTEST_WITH_A_TYPO = 4  # Shorter words are all one key apart.
 
 
 def closest(word: str, choices: Iterable[str], cutoff: float = 2 / 3) -> str | None:
@@ -13,11 +16,17 @@ def closest(word: str, choices: Iterable[str], cutoff: float = 2 / 3) -> str | N
 
 
 def mistyped(word: str, choices: Iterable[str]) -> str | None:
-    """For where a new word is allowed: only a choice that is one letter away counts."""
-    length = len(letters(word))
-    alike = (choice for choice in choices if abs(len(letters(choice)) - length) <= 1)
-    length = max(length, 4)  # Shorter words are all one letter apart.
-    return closest(word, alike, cutoff=(length - 1) / length)
+    """For where a new word is allowed: a choice counts only if one keystroke explains the word."""
+    typed = letters(word)
+
+    def is_candidate(choice: str) -> bool:
+        if len(choice) == len(typed):  # To difflib, `used` is as near to `seed` as `sede` is.
+            return sum(map(ne, choice, typed)) <= 1 or sorted(choice) == sorted(typed)
+        return abs(len(choice) - len(typed)) == 1 and len(choice) >= _SHORTEST_WITH_A_TYPO
+
+    candidates = [choice for choice in choices if is_candidate(letters(choice))]
+    length = max(len(typed), _SHORTEST_WITH_A_TYPO)
+    return closest(word, candidates, cutoff=(length - 1) / length)
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from hipclaim.errors import FieldError
-from hipclaim.limits import MAX_EXPANDED_BYTES, MAX_NESTING, MIB
+from hipclaim.limits import MAX_EXPANDED_BYTES, MIB
 from hipclaim.schema import convert, keys_of, refuse_slips
 from hipclaim.spelling import did_you_mean, mistyped
 from hipclaim.tensor_json import TensorJson
@@ -41,7 +41,7 @@ class Template:
         self._used: set[str] = set()
         self._used_by_tensor: dict[int | None, set[str]] = defaultdict(lambda: {"uid"})
         self._placeholders: list[_Expander] = []
-        self._expand = self._compile(document, None, 0) or (lambda values, tensors: document)
+        self._expand = self._compile(document, None) or (lambda values, tensors: document)
 
     def expand(self, values: dict[str, Any], patches: Sequence[TensorPatch] = ()) -> Any:
         """The case's graph. Parts that hold no placeholder are shared: do not change them."""
@@ -68,10 +68,8 @@ class Template:
                     "values", f"expand past the limit of {MAX_EXPANDED_BYTES // MIB} MiB"
                 )
 
-    def _compile(self, part: Any, uid: int | None, depth: int) -> _Expander | None:
+    def _compile(self, part: Any, uid: int | None) -> _Expander | None:
         """A function that expands `part`, or None if it holds no placeholder."""
-        if depth > MAX_NESTING:
-            raise FieldError("", f"is nested more than {MAX_NESTING} deep")
         if isinstance(part, str):
             name = _placeholder_name(part)
             return self._placeholder(name, uid) if name else None
@@ -83,9 +81,7 @@ class Template:
             elif _is_tensor(part) and not _placeholder_name(str(part.get("uid"))):
                 convert(part, _WithUid, "tensors")  # Says what is wrong with its uid.
         items = part.items() if isinstance(part, dict) else enumerate(part)
-        holes = [
-            (key, fill) for key, item in items if (fill := self._compile(item, uid, depth + 1))
-        ]
+        holes = [(key, fill) for key, item in items if (fill := self._compile(item, uid))]
 
         def expand(values: dict[str, Any], tensors: dict[int, dict[str, Any]]) -> Any:
             copy: Any = part.copy()

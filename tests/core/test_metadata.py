@@ -10,7 +10,7 @@ def parse(document):
 
 
 def test_null_means_the_default_and_unknown_keys_are_provenance():
-    metadata = parse({"seed": None, "generator": {"steps": [1]}})
+    metadata = parse({"seed": None, "generator": {"steps": [1]}, "used": True})
     assert (metadata.seed, metadata.enforcement_level) == (42, "full")
     assert metadata.provenance["generator"]["steps"] == (1,)
 

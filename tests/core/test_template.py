@@ -1,5 +1,4 @@
 import copy
-import json
 import random
 
 import pytest
@@ -84,11 +83,6 @@ def test_expansion_has_a_limit_that_counts_only_what_is_placed():
     assert Template(["${case.large}", *["${case.small}"] * 99]).expand(values)[1:] == [1] * 99
     with pytest.raises(FieldError, match="expand past the limit"):
         Template(["${case.large}"] * 99).expand(values)
-
-
-def test_nesting_has_a_limit():
-    with pytest.raises(FieldError, match="nested more than"):
-        Template(json.loads("[" * 100 + "]" * 100))
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -193,7 +193,7 @@ def test_commands_and_plain_pytest_load_what_the_file_names(suite, broken):
         ('version = 1\nengine = "engin.py"', "no file 'engin.py' (did you mean 'engine.py'?)"),
         ('version = 1\nengine = "a\\u0000/b.so"', "engine: there is no file"),
         ('version = 1\nops = ["gone/ops.py"]', "ops: there is no file 'gone/ops.py'"),
-        ('version = 1\nops = "ops.py"', "write ops = ['ops.py']"),
+        ('version = 1\nops = "ops.py"', "ops: expected `array`"),
         ("version = 1\ntier = 3", "tier: expected `str"),
         ('version = 1\nengine = ""', "engine: expected `str` of length >= 1"),
         ('version = 2\nnewer = "a"', "reads only version 1"),
