@@ -1,5 +1,6 @@
 """Reading YAML as plain data, within limits that are checked before any alias is expanded."""
 
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,29 @@ from hipclaim.errors import FileError
 from hipclaim.files import TOO_DEEP, read_text
 from hipclaim.limits import MAX_NESTING, MAX_YAML_CHARACTERS, MAX_YAML_VALUES
 
+_TOO_LARGE = (
+    f"expands past the limit of {MAX_YAML_VALUES:,} values or {MAX_YAML_CHARACTERS:,} characters"
+)
+
+
+class _Loader(yaml.SafeLoader):
+    """Stops early: PyYAML would take many seconds over a file that is full of short values."""
+
+    def __init__(self, text: str, path: Path) -> None:
+        super().__init__(text)
+        self._path, self._values = path, count(1)
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        if next(self._values) > MAX_YAML_VALUES:
+            raise FileError(self._path, _TOO_LARGE)
+        return super().compose_node(parent, index)
+
 
 def read_yaml(path: Path) -> Any:
     """None if the file holds nothing."""
     text = read_text(path, MAX_YAML_CHARACTERS)
     try:
-        loader = yaml.SafeLoader(text)
+        loader = _Loader(text, path)
         if (root := loader.get_single_node()) is None:
             return None
         _check(root, path)
@@ -45,8 +63,7 @@ def _check(root: yaml.Node, path: Path) -> None:
         if depth > MAX_NESTING:
             raise FileError(path, TOO_DEEP)
         if values > MAX_YAML_VALUES or characters > MAX_YAML_CHARACTERS:
-            limits = f"{MAX_YAML_VALUES:,} values or {MAX_YAML_CHARACTERS:,} characters"
-            raise FileError(path, f"expands past the limit of {limits}")
+            raise FileError(path, _TOO_LARGE)
 
 
 def _keys_and_values(mapping: yaml.Node, path: Path) -> list[yaml.Node]:

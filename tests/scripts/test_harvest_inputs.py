@@ -215,6 +215,15 @@ def test_packed_files_within_one_share_its_limit(tmp_path, monkeypatch, packer):
         Inputs.read([tmp_path / "x.zip"])
 
 
+def test_packed_files_within_each_other_have_a_limit(report, tmp_path):
+    data = gzip.compress(zipped({"a": gzip.compress(report.encode())}))
+    (path := tmp_path / "x").write_bytes(data)
+    assert Inputs.read([path]).reports
+    path.write_bytes(tarred({"a": data}))
+    with pytest.raises(FileError, match="within 3 packed files"):
+        Inputs.read([path])
+
+
 def test_a_damaged_zip_file_is_refused_or_gives_its_true_rows(report, tmp_path):
     rng, path = random.Random(0), tmp_path / "x.zip"
     whole = zipped({"in.zip": zipped({"lane.jsonl": report})}, zipfile.ZIP_STORED)

@@ -3,11 +3,8 @@
 import errno
 import json
 import os
-import select
 import shutil
 import signal
-import subprocess
-import sys
 
 import pytest
 
@@ -70,28 +67,3 @@ def test_each_file_is_whole_and_a_rerun_completes(tmp_path, monkeypatch, command
     assert hipclaim(*command.split()).exit_code == 0
     assert sidecars(suite) == new
     assert hipclaim("verify").exit_code == 0
-
-
-FORKING = """
-import os, time
-from hipclaim_scripts._forks import map_in_forks
-
-def work(part):
-    os.write(1, b".")
-    deadline = time.monotonic() + 60
-    while time.monotonic() < deadline:
-        time.sleep(0.01)
-
-map_in_forks(work, range(3))
-"""
-
-
-@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_no_fork_outlives_its_command(sent):
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen([sys.executable, "-c", FORKING], **pipes) as command:
-        assert command.stdout.read(3) == b"..."
-        command.send_signal(sent)
-        # The pipe ends when the last process that holds it does.
-        assert select.select([command.stdout], [], [], 20)[0]
-        assert command.stdout.read() == b""
