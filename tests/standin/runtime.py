@@ -71,7 +71,7 @@ def hipSetDevice(device: c_int):
 
 
 def hipRuntimeGetVersion(out):
-    put(out, 1, c_int)
+    put(out, 2, c_int)  # It keys the compile cache: raise it when `code_object` changes.
 
 
 def hipGetDevicePropertiesR0600(out, device: c_int):
