@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+import yaml
 
 from graphs import abs_json, write_single
 from hipclaim.finding_kinds import FindingKind
@@ -15,6 +16,7 @@ GUIDE = (ROOT / "docs/guide/failures.md").read_text()
 PAGES = GUIDE + (ROOT / "README.md").read_text()
 ENGINE = Path(__file__).parent / "failure_examples" / "engine.py"
 SHOWN = re.findall(r"^FAILED quick_Demo\.(\w+): (\w+).*\n((?:  .*\n)+)", PAGES, re.MULTILINE)
+LISTED = dict(re.findall(r"^\| `(\w+)` \|.*\| (.*) \|$", GUIDE, re.MULTILINE))
 DIMS = (4, 250)
 METADATA = {
     "bad_shapes": {"expected_rejection": True},
@@ -42,18 +44,30 @@ def run_lane(suite, names, *flags):
     return {row.test.partition(".")[2]: row for row in Report.read(suite / "lane.jsonl").rows}
 
 
-def test_each_message_is_real(tmp_path):
+def shows(reason, wanted):
+    """Whether the reason has these lines in this order, where `...` stands for any text."""
+    lines = (line.strip() for line in reason.splitlines())
+    patterns = (".*".join(map(re.escape, w.strip().split("..."))) for w in wanted.splitlines())
+    return all(any(re.fullmatch(pattern, line) for line in lines) for pattern in patterns)
+
+
+def test_each_kind_of_finding_has_a_real_message(tmp_path):
     assert len(SHOWN) == PAGES.count("FAILED")
-    names = [name for name, _, _ in SHOWN if name != "hangs"]
-    rows = run_lane(tmp_path / "most", names)
+    rows = run_lane(tmp_path / "most", [name for name, _, _ in SHOWN if name != "hangs"])
     rows |= run_lane(tmp_path / "hangs", ["hangs"], "--timeout", 2)
     for name, outcome, shown in SHOWN:
-        row = rows[name]
-        assert row.outcome == outcome, f"{name}: {row.reason}"
-        lines = (line.strip() for line in row.reason.splitlines())
-        for wanted in shown.splitlines():
-            pattern = ".*".join(map(re.escape, wanted.strip().split("...")))
-            assert any(re.fullmatch(pattern, line) for line in lines), f"{wanted}\n\n{row.reason}"
+        assert rows[name].outcome == outcome, rows[name].reason
+        assert shows(rows[name].reason, shown), f"{shown}\n{rows[name].reason}"
+    kinds = {finding.kind for row in rows.values() for finding in row.findings}
+    # Only a GPU gives the one that is left.
+    assert set(FindingKind) - kinds - LISTED.keys() == {FindingKind.DEVICE_FAULT}
+
+
+def test_the_rarer_messages_were_recorded_from_runs():
+    recorded = yaml.safe_load((ROOT / "tests/core/finding_examples.yaml").read_text())
+    for kind, shown in LISTED.items():
+        of_kind = (each for each in recorded if kind in (f["kind"] for f in each["findings"]))
+        assert any(shows(each["reason"], shown) for each in of_kind), kind
 
 
 def test_every_kind_of_finding_is_explained():

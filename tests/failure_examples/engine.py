@@ -56,7 +56,7 @@ def misbehave(mistake):
     if mistake == "raises":
         raise ValueError("no tile size fits")
     if mistake == "greedy":
-        raise MemoryError("cannot allocate 80 GiB")
+        raise RuntimeError("hipMalloc: out of memory")
     if mistake == "segfaults":
         print("creating a handle", flush=True)
         ctypes.string_at(8)
