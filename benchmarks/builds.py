@@ -24,12 +24,12 @@ from hipclaim_engines.hip import Engine
 from hipclaim_engines.hip.launch import INCLUDE as ENGINE_INCLUDE
 from hipclaim_reference.gpu import INCLUDE as REFERENCE_INCLUDE
 from hipclaim_runner.devices import OFFLINE
-from hipclaim_runner.devices.rocm import rocm_variables
-from hipclaim_runner.devices.rtc.hiprtc import Hiprtc, kernel_notes, kernel_use
-from hipclaim_runner.devices.rtc.nvrtc import Nvrtc
-from hipclaim_runner.devices.source import Source
+from hipclaim_runner.devices.compile.hiprtc import Hiprtc, kernel_notes, kernel_use
+from hipclaim_runner.devices.compile.nvrtc import Nvrtc
+from hipclaim_runner.devices.compile.rocm import rocm_variables
+from hipclaim_runner.devices.compile.source import Source
 from hipclaim_runner.worker import Spec, Worker
-from hipclaim_scripts.run import starter_suite
+from hipclaim_scripts.running.options import starter_suite
 
 ALL_TARGETS = (*(name for name in ARCHITECTURES if name.startswith("gfx")), "sm_90")
 SPILLS = ("Spill VGPRs", "Spill SGPRs")

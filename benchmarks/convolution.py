@@ -11,6 +11,7 @@ import torch
 from benchmarks.speed.process import HIPCLAIM
 from benchmarks.speed.resnet50 import BATCH, DIRECTIONS, layers
 from benchmarks.vendor import vendor_convolution
+from hipclaim.authoring.sweep import write_sweep
 from hipclaim.case import Case
 from hipclaim.suite import Suite
 from hipclaim.tuning import Store
@@ -20,7 +21,6 @@ from hipclaim_runner.checks.prepared_device import PreparedDevice
 from hipclaim_runner.devices import open_device
 from hipclaim_runner.requests import Time, Timing
 from hipclaim_runner.settings import Settings
-from hipclaim_scripts._cases.sweep import write_sweep
 
 SAMPLES = 15
 # Long enough for PyTorch to queue its kernels behind it.

@@ -12,9 +12,9 @@ from pathlib import Path
 import click
 
 from families._drawn import drawn_cases
+from hipclaim.authoring.problem import Draft
+from hipclaim.authoring.sweep import write_sweep
 from hipclaim.ops import built_in_ops
-from hipclaim_scripts._cases.problem import Draft
-from hipclaim_scripts._cases.sweep import write_sweep
 
 HERE = Path(__file__).parent
 

@@ -1,7 +1,7 @@
 """Attention graphs for tests."""
 
 from graphs import graph_of, single
-from hipclaim_scripts._cases.ops.attention import attention
+from hipclaim.authoring.ops.attention import attention
 from references import FLOATS, any_strides, pick, sizes
 
 OPS = ("Sdpa", "SdpaBackward")

@@ -7,7 +7,7 @@ import pytest
 from benchmarks.builds import build, variants_for
 from graphs import conv_json, graph_of
 from hipclaim.architectures import ARCHITECTURES
-from hipclaim_runner.devices.source import Source
+from hipclaim_runner.devices.compile.source import Source
 
 ROOT = Path(__file__).parents[1]
 

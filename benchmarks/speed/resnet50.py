@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from math import ceil
 from pathlib import Path
 
+from hipclaim.authoring.ops.convolution import convolution
+from hipclaim.authoring.problem import Problem
 from hipclaim.ops import Dims
 from hipclaim.suite import Suite
-from hipclaim_scripts._cases.ops.convolution import convolution
-from hipclaim_scripts._cases.problem import Problem
 
 PROJECT = Path(__file__).parents[2]
 DIRECTIONS = ("ConvolutionFwd", "ConvolutionBwd", "ConvolutionWrw")

@@ -13,12 +13,12 @@ from pathlib import Path
 import click
 
 from benchmarks.speed import resnet50, synthetic_claims
+from hipclaim.authoring.form import Dice
+from hipclaim.authoring.ops.pointwise import pointwise
+from hipclaim.authoring.problem import Draft, Problem
+from hipclaim.authoring.sweep import topology, write_sweep
 from hipclaim.errors import HipclaimError
-from hipclaim_scripts._cases.form import Dice
-from hipclaim_scripts._cases.ops.pointwise import pointwise
-from hipclaim_scripts._cases.problem import Draft, Problem
-from hipclaim_scripts._cases.sweep import topology, write_sweep
-from hipclaim_scripts.add.forms import all_forms, form_named
+from hipclaim_scripts.commands.add.forms import all_forms, form_named
 
 MANY = 15_000
 CASES_IN_A_SWEEP = 100

@@ -15,8 +15,8 @@ from hipclaim.graph_json import parse_graph
 from hipclaim.metadata import Metadata
 from hipclaim.suite import Suite
 from hipclaim_runner.engines import load_engine
-from hipclaim_scripts.add.from_op import Storages, from_op
-from hipclaim_scripts.add.wanted import Refusal
+from hipclaim_scripts.commands.add.from_op import Storages, from_op
+from hipclaim_scripts.commands.add.wanted import Refusal
 
 _LOADING = Lock()  # Engine files all load under one module name.
 

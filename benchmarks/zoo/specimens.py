@@ -8,7 +8,7 @@ import msgspec
 
 from hipclaim.errors import FileError
 from hipclaim.files import read_text, write_text
-from hipclaim_runner.devices.cache import cache_folder
+from hipclaim_runner.devices.compile.cache import cache_folder
 
 # No package: as in a user's folder, each engine there imports its neighbours by their plain names.
 KERNELS = Path(__file__).with_name("hip-kernels")

@@ -1,1 +1,1 @@
-"""The commands of `hipclaim`, a module or package each."""
+"""The `hipclaim` command. It may import the core and the runner."""

@@ -1,4 +1,4 @@
-"""The `hipclaim` command. Each module or package beside this one that has a `command` is one."""
+"""The `hipclaim` command, which finds its subcommands in `commands/`."""
 
 import errno
 import gc
@@ -14,11 +14,11 @@ from typing import IO, Any
 
 import click
 
-import hipclaim_scripts
 from hipclaim.errors import HipclaimError
 from hipclaim.printing import harmless
 from hipclaim.spelling import did_you_mean
-from hipclaim_scripts._examples import EXAMPLES, FIRST_STEPS, epilog
+from hipclaim_scripts import commands
+from hipclaim_scripts.examples import EXAMPLES, FIRST_STEPS, epilog
 
 
 class CouldNotWork(click.ClickException):
@@ -38,17 +38,14 @@ class Commands(click.Group):
     """Imports only the command that is asked for, so that each starts quickly."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        names = (m.name.replace("_", "-") for m in pkgutil.iter_modules(hipclaim_scripts.__path__))
-        return [name for name in names if self.get_command(ctx, name)]
+        return [module.name.replace("_", "-") for module in pkgutil.iter_modules(commands.__path__)]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        modules = {module.name for module in pkgutil.iter_modules(hipclaim_scripts.__path__)}
-        name = cmd_name.replace("-", "_")
-        if name not in modules or name.startswith("_"):
+        if cmd_name.replace("_", "-") not in self.list_commands(ctx):
             return None
-        command: click.Command | None
-        command = getattr(import_module(f"hipclaim_scripts.{name}"), "command", None)
-        if command and command.name in EXAMPLES:
+        module = import_module(f"{commands.__name__}.{cmd_name.replace('-', '_')}")
+        command: click.Command = module.command
+        if command.name in EXAMPLES:
             command.epilog = epilog(EXAMPLES[command.name])
         return command
 
@@ -65,7 +62,7 @@ class Commands(click.Group):
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if ctx.resilient_parsing:  # The shell is completing a word.
             return super().resolve_command(ctx, args)
-        from hipclaim_scripts._defaults import defaults_for
+        from hipclaim_scripts.options import defaults_for
 
         name, *arguments = args
         if not (command := self.get_command(ctx, name)):

@@ -10,7 +10,7 @@ only plain problems should not have to know about them.
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from hipclaim_scripts._cases.problem import Draft, between
+from hipclaim.authoring.problem import Draft, between
 
 Cases = Iterator[tuple[str, Draft]]
 

@@ -2,8 +2,8 @@
 
 from families import FLOATS, Cases
 from hipclaim.errors import HipclaimError
-from hipclaim_scripts.add.from_op import Storages, from_op
-from hipclaim_scripts.add.wanted import Refusal
+from hipclaim_scripts.commands.add.from_op import Storages, from_op
+from hipclaim_scripts.commands.add.wanted import Refusal
 
 # For each bundle: how many problems, and the ways in which each is stored.
 _BUNDLES = {

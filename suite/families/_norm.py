@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import cycle, product
 
 from families import FLOATS, Cases
+from hipclaim.authoring.problem import Draft, Problem
 from hipclaim.ops import PORT_SUFFIX, known_ops
-from hipclaim_scripts._cases.problem import Draft, Problem
 
 # A template has one set of tensors, so optional ports show in a bundle's name.
 _WORDS = {"bias": "Bias", "dbias": "Bias", "epsilon": "Epsilon", "momentum": "Running"}

@@ -7,8 +7,8 @@ from itertools import product
 from typing import Any
 
 from families import FLOATS, Cases, into
-from hipclaim_scripts._cases.ops.attention import attention
-from hipclaim_scripts._cases.problem import Draft, Operand, Problem, between
+from hipclaim.authoring.ops.attention import attention
+from hipclaim.authoring.problem import Draft, Operand, Problem, between
 
 FORWARD, BACKWARD = OPS = ("Sdpa", "SdpaBackward")
 # Each optional tensor needs a template of its own. By port, the word for it in a bundle's name.

@@ -7,14 +7,14 @@ from itertools import product
 
 from families import FLOATS, Cases, tiny
 from families._norm import by_ports, far_offsets, memory
-from hipclaim.ops import Dims
-from hipclaim_scripts._cases.ops.batchnorm import (
+from hipclaim.authoring.ops.batchnorm import (
     batchnorm_backward,
     batchnorm_from_variance,
     batchnorm_inference,
     batchnorm_training,
 )
-from hipclaim_scripts._cases.problem import Draft, Operand, Problem, between, scalar
+from hipclaim.authoring.problem import Draft, Operand, Problem, between, scalar
+from hipclaim.ops import Dims
 
 training = partial(batchnorm_training, running=True)
 recomputing = partial(batchnorm_backward, saved=False)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from itertools import cycle
 
 from families import FLOATS, Cases, into
+from hipclaim.authoring.ops.block_scale import dequantize, scaled_matmul
+from hipclaim.authoring.problem import Draft, between
 from hipclaim.ops.block_scale import NARROW_FLOATS
-from hipclaim_scripts._cases.ops.block_scale import dequantize, scaled_matmul
-from hipclaim_scripts._cases.problem import Draft, between
 
 
 def cases() -> Cases:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from functools import partial
 
 from families import FLOATS, Cases, into
-from hipclaim_scripts._cases.ops.convolution import DIRECTIONS, convolution
-from hipclaim_scripts._cases.ops.pointwise import pointwise
-from hipclaim_scripts._cases.problem import Draft, Problem
+from hipclaim.authoring.ops.convolution import DIRECTIONS, convolution
+from hipclaim.authoring.ops.pointwise import pointwise
+from hipclaim.authoring.problem import Draft, Problem
 
 # For each direction: x, filters and window that give sums of over 4,096 terms, and over 30,000.
 LONG_SUMS = {

@@ -6,21 +6,21 @@ from itertools import cycle
 from typing import get_args
 
 from families import FLOATS, Cases
-from hipclaim.ops import Dims, op_named
-from hipclaim_scripts._cases.ops.batchnorm import (
+from hipclaim.authoring.ops.batchnorm import (
     batchnorm_backward,
     batchnorm_from_variance,
     batchnorm_inference,
     batchnorm_training,
 )
-from hipclaim_scripts._cases.ops.convolution import convolution
-from hipclaim_scripts._cases.ops.layernorm import layernorm, layernorm_backward
-from hipclaim_scripts._cases.ops.matmul import matmul
-from hipclaim_scripts._cases.ops.pointwise import pointwise, with_scalar
-from hipclaim_scripts._cases.ops.reduction import reduction
-from hipclaim_scripts._cases.ops.resample import pooling
-from hipclaim_scripts._cases.ops.rmsnorm import rmsnorm, rmsnorm_backward
-from hipclaim_scripts._cases.problem import Draft, Passing, Problem, between, sizes
+from hipclaim.authoring.ops.convolution import convolution
+from hipclaim.authoring.ops.layernorm import layernorm, layernorm_backward
+from hipclaim.authoring.ops.matmul import matmul
+from hipclaim.authoring.ops.pointwise import pointwise, with_scalar
+from hipclaim.authoring.ops.reduction import reduction
+from hipclaim.authoring.ops.resample import pooling
+from hipclaim.authoring.ops.rmsnorm import rmsnorm, rmsnorm_backward
+from hipclaim.authoring.problem import Draft, Passing, Problem, between, sizes
+from hipclaim.ops import Dims, op_named
 
 IMAGE, TOKENS = (3, 5, 7, 9), (3, 5, 67)
 ACTIVATIONS: tuple[tuple[str, dict[str, float]], ...] = (

@@ -6,8 +6,8 @@ from itertools import product
 
 from families import FLOATS, Cases, tiny
 from families._norm import MANY_ROWS, UNEVEN_ROWS, by_ports, trailing_cases
-from hipclaim_scripts._cases.ops.layernorm import layernorm, layernorm_backward
-from hipclaim_scripts._cases.problem import Draft, Operand, between, scalar
+from hipclaim.authoring.ops.layernorm import layernorm, layernorm_backward
+from hipclaim.authoring.problem import Draft, Operand, between, scalar
 
 recomputing = partial(layernorm_backward, saved=False)
 FORMS = (layernorm, layernorm_backward)

@@ -1,13 +1,13 @@
 """Shrunken cases on which a real library is wrong. config/TORCH_ENGINE.toml says how."""
 
 from families import Cases
-from hipclaim_scripts._cases.ops.attention import attention
-from hipclaim_scripts._cases.ops.batchnorm import batchnorm_backward, batchnorm_training
-from hipclaim_scripts._cases.ops.convolution import convolution
-from hipclaim_scripts._cases.ops.layernorm import layernorm_backward
-from hipclaim_scripts._cases.ops.pointwise import pointwise
-from hipclaim_scripts._cases.ops.reduction import reduction
-from hipclaim_scripts._cases.ops.resample import pooling, pooling_gradient
+from hipclaim.authoring.ops.attention import attention
+from hipclaim.authoring.ops.batchnorm import batchnorm_backward, batchnorm_training
+from hipclaim.authoring.ops.convolution import convolution
+from hipclaim.authoring.ops.layernorm import layernorm_backward
+from hipclaim.authoring.ops.pointwise import pointwise
+from hipclaim.authoring.ops.reduction import reduction
+from hipclaim.authoring.ops.resample import pooling, pooling_gradient
 
 
 def cases() -> Cases:

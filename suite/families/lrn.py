@@ -9,8 +9,8 @@ from functools import partial
 from itertools import product
 
 from families import FLOATS, Cases, into, tiny
-from hipclaim_scripts._cases.ops.lrn import DIRECTIONS, MODES, lrn
-from hipclaim_scripts._cases.problem import Draft
+from hipclaim.authoring.ops.lrn import DIRECTIONS, MODES, lrn
+from hipclaim.authoring.problem import Draft
 
 # Each takes an op and a mode.
 odd = partial(lrn, x=(2, 7, 6, 9), window=5, alpha=3, beta=0.75, k=2)

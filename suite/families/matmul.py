@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from families import FLOATS, Cases, into
-from hipclaim_scripts._cases.ops.matmul import matmul
-from hipclaim_scripts._cases.problem import Draft
+from hipclaim.authoring.ops.matmul import matmul
+from hipclaim.authoring.problem import Draft
 
 UNEVEN = matmul((13, 37), (37, 11))
 ROUND_SIZES = matmul((16, 32), (32, 48))  # For kernels that need whole vectors or tiles.

@@ -6,10 +6,10 @@ from itertools import cycle
 from typing import get_args
 
 from families import FLOATS, Cases, into, tiny
+from hipclaim.authoring.ops.pointwise import pointwise, with_scalar
+from hipclaim.authoring.problem import Draft, Operand, Passing, Problem, between
 from hipclaim.ops import Dims
 from hipclaim.ops.pointwise import ARITY
-from hipclaim_scripts._cases.ops.pointwise import pointwise, with_scalar
-from hipclaim_scripts._cases.problem import Draft, Operand, Passing, Problem, between
 
 # Each leaves a tail after vectors and blocks.
 AWKWARD = ((2, 3, 11, 13), (1, 5, 7, 31), (3, 2, 9, 19))

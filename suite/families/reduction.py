@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from itertools import cycle
 
 from families import FLOATS, Cases, into, tiny
+from hipclaim.authoring.ops.reduction import reduction
+from hipclaim.authoring.problem import Draft
 from hipclaim.ops.reduction import MODES
-from hipclaim_scripts._cases.ops.reduction import reduction
-from hipclaim_scripts._cases.problem import Draft
 
 UNEVEN = (3, 5, 7, 11)
 

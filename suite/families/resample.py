@@ -5,8 +5,8 @@ from functools import partial
 from itertools import product
 
 from families import FLOATS, Cases, into, tiny
-from hipclaim_scripts._cases.ops.resample import MODES, pooling
-from hipclaim_scripts._cases.problem import Draft
+from hipclaim.authoring.ops.resample import MODES, pooling
+from hipclaim.authoring.problem import Draft
 
 # Each takes a mode, and may take more attributes.
 uneven = partial(pooling, x=(2, 3, 11, 14), window=(3, 4), stride=(2, 1), pad=(1, 2))

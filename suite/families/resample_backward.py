@@ -16,9 +16,9 @@ from families.resample import (
     uneven,
     volume,
 )
-from hipclaim_scripts._cases.ops.resample import MODES, pooling
-from hipclaim_scripts._cases.ops.resample import pooling_gradient as gradient
-from hipclaim_scripts._cases.problem import Draft, between
+from hipclaim.authoring.ops.resample import MODES, pooling
+from hipclaim.authoring.ops.resample import pooling_gradient as gradient
+from hipclaim.authoring.problem import Draft, between
 
 AVERAGES = ("avgexcl", "avgincl")
 

@@ -4,8 +4,8 @@ from itertools import product
 
 from families import FLOATS, Cases
 from families.resample import by_index
-from hipclaim_scripts._cases.ops.convolution import DIRECTIONS, convolution
-from hipclaim_scripts._cases.ops.resample import pooling, pooling_gradient
+from hipclaim.authoring.ops.convolution import DIRECTIONS, convolution
+from hipclaim.authoring.ops.resample import pooling, pooling_gradient
 
 BATCH = 2
 STORAGES = [f"{t} {layout}" for layout, t in product(("channels_first", "channels_last"), FLOATS)]

@@ -5,8 +5,8 @@ from itertools import product
 
 from families import FLOATS, Cases, tiny
 from families._norm import MANY_ROWS, UNEVEN_ROWS, by_ports, trailing_cases
-from hipclaim_scripts._cases.ops.rmsnorm import rmsnorm, rmsnorm_backward
-from hipclaim_scripts._cases.problem import Draft, scalar
+from hipclaim.authoring.ops.rmsnorm import rmsnorm, rmsnorm_backward
+from hipclaim.authoring.problem import Draft, scalar
 
 FORMS = (rmsnorm, rmsnorm_backward)
 

@@ -3,7 +3,7 @@
 from functools import partial
 
 from families import Cases, into
-from hipclaim_scripts._cases.ops.convolution import convolution
+from hipclaim.authoring.ops.convolution import convolution
 
 
 def cases() -> Cases:

@@ -10,7 +10,7 @@ from hipclaim.dtypes import DATA_TYPES
 from hipclaim.errors import FieldError
 from hipclaim.graph_json import parse_graph
 from hipclaim.limits import MAX_GRAPH_NODES, MAX_GRAPH_TENSORS
-from hipclaim_scripts.add.from_op import Storages, from_op
+from hipclaim_scripts.commands.add.from_op import Storages, from_op
 
 
 def changed(document, path, value):

@@ -9,9 +9,9 @@ import pytest
 from graphs import graph_of
 from hipclaim import Buffer
 from hipclaim.arrays import rounded, strided_view
+from hipclaim.authoring.ops.convolution import DIRECTIONS, convolution
+from hipclaim.authoring.ops.resample import MODES, pooling
 from hipclaim_engines.hip import Engine
-from hipclaim_scripts._cases.ops.convolution import DIRECTIONS, convolution
-from hipclaim_scripts._cases.ops.resample import MODES, pooling
 
 POISON = 0x7B
 SLACK = 64

@@ -5,12 +5,12 @@ import pytest
 
 import hipclaim_engines
 from hipclaim import Declined, Target
+from hipclaim.authoring.ops.convolution import convolution
+from hipclaim.authoring.ops.pointwise import pointwise
+from hipclaim.authoring.ops.resample import pooling
 from hipclaim.graph_json import parse_graph
 from hipclaim.suite import Suite
 from hipclaim_engines.hip import Engine
-from hipclaim_scripts._cases.ops.convolution import convolution
-from hipclaim_scripts._cases.ops.pointwise import pointwise
-from hipclaim_scripts._cases.ops.resample import pooling
 
 TARGET = Target("gfx942", "linux", 64)
 FORWARD = "ConvolutionFwd"

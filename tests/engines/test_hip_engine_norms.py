@@ -2,9 +2,9 @@ import pytest
 
 from graphs import graph_of
 from hipclaim import Declined
+from hipclaim.authoring.ops.batchnorm import batchnorm_backward, batchnorm_training
+from hipclaim.authoring.ops.rmsnorm import rmsnorm_backward
 from hipclaim_engines.hip import Engine
-from hipclaim_scripts._cases.ops.batchnorm import batchnorm_backward, batchnorm_training
-from hipclaim_scripts._cases.ops.rmsnorm import rmsnorm_backward
 
 
 @pytest.mark.parametrize(

@@ -3,12 +3,12 @@
 import pytest
 
 from graphs import graph_of
+from hipclaim.authoring.ops.convolution import convolution
+from hipclaim.authoring.ops.resample import pooling
 from hipclaim.case import Case
 from hipclaim_engines.hip import Engine
 from hipclaim_runner.case import run_case
 from hipclaim_runner.settings import Settings
-from hipclaim_scripts._cases.ops.convolution import convolution
-from hipclaim_scripts._cases.ops.resample import pooling
 
 CONV = convolution("ConvolutionFwd", (2, 3, 7, 5), 4, (3, 2))
 POINT = convolution("ConvolutionFwd", (2, 1, 3, 5), 1, 1)

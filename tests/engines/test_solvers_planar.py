@@ -9,10 +9,10 @@ import pytest
 from graphs import graph_of
 from hipclaim import Declined, Target
 from hipclaim.arrays import rounded
+from hipclaim.authoring.ops.convolution import convolution
+from hipclaim.authoring.ops.pointwise import pointwise, with_scalar
 from hipclaim.solver import ONLY_VARIABLE
 from hipclaim_engines.hip import Engine
-from hipclaim_scripts._cases.ops.convolution import convolution
-from hipclaim_scripts._cases.ops.pointwise import pointwise, with_scalar
 from tests.engines.test_hip_engine import (
     convolved_by_torch,
     execute,

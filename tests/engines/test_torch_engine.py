@@ -9,26 +9,26 @@ import pytest
 
 from graphs import conv_json, graph_of, pool_json
 from hipclaim import Buffer, Declined, Target
+from hipclaim.authoring.ops.attention import attention
+from hipclaim.authoring.ops.batchnorm import (
+    batchnorm_backward,
+    batchnorm_from_variance,
+    batchnorm_training,
+)
+from hipclaim.authoring.ops.convolution import DIRECTIONS, convolution
+from hipclaim.authoring.ops.layernorm import layernorm, layernorm_backward
+from hipclaim.authoring.ops.lrn import lrn
+from hipclaim.authoring.ops.matmul import matmul
+from hipclaim.authoring.ops.pointwise import pointwise
+from hipclaim.authoring.ops.reduction import reduction
+from hipclaim.authoring.ops.resample import pooling, pooling_gradient
+from hipclaim.authoring.ops.rmsnorm import rmsnorm
 from hipclaim.case import Case
 from hipclaim.verdict import Outcome
 from hipclaim_engines import pytorch
 from hipclaim_runner.case import run_case
 from hipclaim_runner.engines import load_engine
 from hipclaim_runner.settings import Settings
-from hipclaim_scripts._cases.ops.attention import attention
-from hipclaim_scripts._cases.ops.batchnorm import (
-    batchnorm_backward,
-    batchnorm_from_variance,
-    batchnorm_training,
-)
-from hipclaim_scripts._cases.ops.convolution import DIRECTIONS, convolution
-from hipclaim_scripts._cases.ops.layernorm import layernorm, layernorm_backward
-from hipclaim_scripts._cases.ops.lrn import lrn
-from hipclaim_scripts._cases.ops.matmul import matmul
-from hipclaim_scripts._cases.ops.pointwise import pointwise
-from hipclaim_scripts._cases.ops.reduction import reduction
-from hipclaim_scripts._cases.ops.resample import pooling, pooling_gradient
-from hipclaim_scripts._cases.ops.rmsnorm import rmsnorm
 
 ROOT = Path(__file__).parents[2]
 HOST, NVIDIA, AMD = (Target(arch, "linux", 32) for arch in ("host-wave32", "sm_90", "gfx1100"))

@@ -25,8 +25,8 @@ from hipclaim.findings import Finding, Pattern, PatternKind, Phase, Setup
 from hipclaim.own_ops.loading import ENTRY_POINT_GROUP as OPS_GROUP
 from hipclaim.verdict import Outcome, Verdict
 from hipclaim_runner.compiled import abi
-from hipclaim_scripts.add.forms import all_forms
 from hipclaim_scripts.cli import main
+from hipclaim_scripts.commands.add.forms import all_forms
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]

@@ -9,10 +9,10 @@ from attention_graphs import OPS, attention_graph, random_attention
 from graphs import graph_of
 from hipclaim import Numerics
 from hipclaim.arrays import rounded
+from hipclaim.authoring.ops.attention import attention
 from hipclaim.fills import FILLS
 from hipclaim.suite import Suite
 from hipclaim_reference.sample import cost, sample_of
-from hipclaim_scripts._cases.ops.attention import attention
 from numpy_engines import InNumpy, run
 from references import (
     FLOATS,

@@ -5,6 +5,8 @@ from bounds import assert_a_sample_equals_the_whole, passes
 from graphs import graph_of, single, tensor, write_single
 from hipclaim import Plan
 from hipclaim.arrays import numpy_type
+from hipclaim.authoring.ops.block_scale import dequantize, scaled_matmul
+from hipclaim.authoring.problem import between
 from hipclaim.case import Case
 from hipclaim.dtypes import DATA_TYPES
 from hipclaim.fills import FILLS
@@ -15,8 +17,6 @@ from hipclaim_engines.hip import Engine
 from hipclaim_runner.case import run_case
 from hipclaim_runner.checks.inputs import sources_for
 from hipclaim_runner.settings import Settings
-from hipclaim_scripts._cases.ops.block_scale import dequantize, scaled_matmul
-from hipclaim_scripts._cases.problem import between
 from references import (
     FLOATS,
     PLAIN,

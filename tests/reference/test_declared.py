@@ -7,12 +7,12 @@ from bounds import passes
 from graphs import graph_of
 from hipclaim import Numerics
 from hipclaim.arrays import rounded
+from hipclaim.authoring.ops.matmul import matmul
+from hipclaim.authoring.ops.pointwise import pointwise
 from hipclaim.fills import FILLS
 from hipclaim_reference import evaluate
 from hipclaim_reference.estimate import Texture
 from hipclaim_runner.checks.compare import shares_of_bound
-from hipclaim_scripts._cases.ops.matmul import matmul
-from hipclaim_scripts._cases.ops.pointwise import pointwise
 from references import assert_references_agree, by_numpy
 
 NARROW, HALF = Numerics(narrow_partial_sums=True), Numerics(rounded_operands="half")

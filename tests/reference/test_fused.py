@@ -8,6 +8,21 @@ import pytest
 from bounds import passes
 from graphs import graph_of
 from hipclaim.arrays import rounded
+from hipclaim.authoring.ops.attention import attention
+from hipclaim.authoring.ops.batchnorm import (
+    batchnorm_backward,
+    batchnorm_inference,
+    batchnorm_training,
+)
+from hipclaim.authoring.ops.convolution import convolution
+from hipclaim.authoring.ops.layernorm import layernorm, layernorm_backward
+from hipclaim.authoring.ops.lrn import lrn
+from hipclaim.authoring.ops.matmul import matmul
+from hipclaim.authoring.ops.pointwise import pointwise, with_scalar
+from hipclaim.authoring.ops.reduction import reduction
+from hipclaim.authoring.ops.resample import pooling
+from hipclaim.authoring.ops.rmsnorm import rmsnorm, rmsnorm_backward
+from hipclaim.authoring.problem import between
 from hipclaim.case import Case
 from hipclaim.fills import FILLS
 from hipclaim.metadata import parse_metadata
@@ -23,21 +38,6 @@ from hipclaim_runner.case import run_case
 from hipclaim_runner.checks.compare import shares_of_bound
 from hipclaim_runner.checks.inputs import sources_for
 from hipclaim_runner.settings import Settings
-from hipclaim_scripts._cases.ops.attention import attention
-from hipclaim_scripts._cases.ops.batchnorm import (
-    batchnorm_backward,
-    batchnorm_inference,
-    batchnorm_training,
-)
-from hipclaim_scripts._cases.ops.convolution import convolution
-from hipclaim_scripts._cases.ops.layernorm import layernorm, layernorm_backward
-from hipclaim_scripts._cases.ops.lrn import lrn
-from hipclaim_scripts._cases.ops.matmul import matmul
-from hipclaim_scripts._cases.ops.pointwise import pointwise, with_scalar
-from hipclaim_scripts._cases.ops.reduction import reduction
-from hipclaim_scripts._cases.ops.resample import pooling
-from hipclaim_scripts._cases.ops.rmsnorm import rmsnorm, rmsnorm_backward
-from hipclaim_scripts._cases.problem import between
 from references import DECLARATIONS, FLOATS, PLAIN, assert_references_agree, pick, sizes
 
 ACTIVATIONS = [mode for mode in ARITY if mode.endswith("_fwd")] + ["abs", "neg", "erf", "sin"]

@@ -4,11 +4,11 @@ import pytest
 
 from graphs import graph_of
 from hipclaim import Numerics
+from hipclaim.authoring.ops.lrn import lrn
+from hipclaim.authoring.ops.matmul import matmul
+from hipclaim.authoring.ops.pointwise import pointwise
+from hipclaim.authoring.ops.reduction import reduction
 from hipclaim_runner.checks.prepared_device import PreparedDevice
-from hipclaim_scripts._cases.ops.lrn import lrn
-from hipclaim_scripts._cases.ops.matmul import matmul
-from hipclaim_scripts._cases.ops.pointwise import pointwise
-from hipclaim_scripts._cases.ops.reduction import reduction
 from references import assert_references_agree
 
 IMAGE = (2, 3, 19, 17)

@@ -5,10 +5,10 @@ from bounds import assert_a_sample_equals_the_whole, passes
 from graphs import graph_of, single, tensor
 from hipclaim import Numerics
 from hipclaim.arrays import rounded
+from hipclaim.authoring.ops.matmul import matmul
 from hipclaim.fills import FILLS
 from hipclaim.graph_json import parse_graph
 from hipclaim.ops.matmul import product_dims
-from hipclaim_scripts._cases.ops.matmul import matmul
 from references import (
     FLOATS,
     any_strides,

@@ -10,18 +10,18 @@ from bounds import assert_a_sample_equals_the_whole
 from graphs import graph_of, single
 from hipclaim import Numerics
 from hipclaim.arrays import rounded
-from hipclaim.fills import FILLS
-from hipclaim_reference import evaluate
-from hipclaim_runner.checks.compare import shares_of_bound
-from hipclaim_scripts._cases.ops.batchnorm import (
+from hipclaim.authoring.ops.batchnorm import (
     batchnorm_backward,
     batchnorm_from_variance,
     batchnorm_inference,
     batchnorm_training,
 )
-from hipclaim_scripts._cases.ops.layernorm import layernorm, layernorm_backward
-from hipclaim_scripts._cases.ops.rmsnorm import rmsnorm, rmsnorm_backward
-from hipclaim_scripts._cases.problem import Operand, scalar
+from hipclaim.authoring.ops.layernorm import layernorm, layernorm_backward
+from hipclaim.authoring.ops.rmsnorm import rmsnorm, rmsnorm_backward
+from hipclaim.authoring.problem import Operand, scalar
+from hipclaim.fills import FILLS
+from hipclaim_reference import evaluate
+from hipclaim_runner.checks.compare import shares_of_bound
 from norms import Kernel
 from references import (
     DECLARATIONS,

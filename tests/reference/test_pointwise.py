@@ -4,6 +4,7 @@ import pytest
 from graphs import graph_of, single
 from hipclaim import Numerics
 from hipclaim.arrays import rounded
+from hipclaim.authoring.ops.pointwise import pointwise
 from hipclaim.fills import FILLS
 from hipclaim.ops.pointwise import ARITY
 from hipclaim_reference import evaluate
@@ -12,7 +13,6 @@ from hipclaim_reference.ops import Problem
 from hipclaim_reference.ops.pointwise import Pointwise
 from hipclaim_reference.sample import sample_of
 from hipclaim_runner.checks.compare import shares_of_bound
-from hipclaim_scripts._cases.ops.pointwise import pointwise
 from references import (
     DECLARATIONS,
     FLOATS,

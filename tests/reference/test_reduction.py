@@ -5,13 +5,13 @@ import pytest
 
 from bounds import assert_a_sample_equals_the_whole, passes
 from graphs import graph_of, single, tensor
+from hipclaim.authoring.ops.matmul import matmul
+from hipclaim.authoring.ops.reduction import reduction
 from hipclaim.fills import FILLS
 from hipclaim.graph_json import parse_graph
 from hipclaim.ops.reduction import MODES, reduced_axes
 from hipclaim_reference import evaluate
 from hipclaim_reference.estimate import Texture
-from hipclaim_scripts._cases.ops.matmul import matmul
-from hipclaim_scripts._cases.ops.reduction import reduction
 from references import (
     FLOATS,
     PLAIN,

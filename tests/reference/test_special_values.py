@@ -12,6 +12,7 @@ from benchmarks.zoo.cases import quick_cases
 from graphs import graph_of
 from hipclaim import Declined
 from hipclaim.arrays import every_code, numpy_type, strided_view
+from hipclaim.authoring.ops.pointwise import pointwise
 from hipclaim.case import Case
 from hipclaim.golden import Golden
 from hipclaim_engines.hip import Engine
@@ -20,7 +21,6 @@ from hipclaim_runner.case import run_case
 from hipclaim_runner.checks.compare import is_judged, shares_of_bound
 from hipclaim_runner.checks.inputs import sources_for
 from hipclaim_runner.settings import Settings
-from hipclaim_scripts._cases.ops.pointwise import pointwise
 from references import PLAIN, assert_expectations_agree
 from results import kinds_in
 

@@ -10,6 +10,8 @@ import pytest
 
 from graphs import abs_json, conv_json, pool_json, write_single
 from hipclaim import Declined, Numerics, Plan
+from hipclaim.authoring.ops.batchnorm import batchnorm_training
+from hipclaim.authoring.ops.pointwise import pointwise
 from hipclaim.errors import FileError, OutOfMemory
 from hipclaim.fills import FILLS
 from hipclaim.findings import Pattern, Setup
@@ -22,8 +24,6 @@ from hipclaim_runner.case import run_case
 from hipclaim_runner.checks import generator, judges
 from hipclaim_runner.checks.prepared_device import PreparedDevice
 from hipclaim_runner.settings import Settings
-from hipclaim_scripts._cases.ops.batchnorm import batchnorm_training
-from hipclaim_scripts._cases.ops.pointwise import pointwise
 from numpy_engines import InNumpy
 from results import assert_finds, kinds_in, patterns_in
 

@@ -5,9 +5,9 @@ import pytest
 
 from hipclaim import Numerics
 from hipclaim.arrays import rounded
+from hipclaim.authoring.ops.matmul import matmul
+from hipclaim.authoring.ops.pointwise import pointwise
 from hipclaim.findings import Pattern
-from hipclaim_scripts._cases.ops.matmul import matmul
-from hipclaim_scripts._cases.ops.pointwise import pointwise
 from numpy_engines import InNumpy, run
 from results import patterns_in
 

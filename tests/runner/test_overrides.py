@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from hipclaim.authoring.ops.matmul import matmul
 from hipclaim.config import EngineConfig
-from hipclaim_scripts._cases.ops.matmul import matmul
 from numpy_engines import InNumpy, run
 
 PRODUCT = matmul((90, 33), (33, 110)).stored("fp16")

@@ -15,18 +15,18 @@ from click.testing import CliRunner
 
 from claims import add_claim, entries_of, hipclaim, snapshot
 from hipclaim.arrays import numpy_type, read_golden
+from hipclaim.authoring.identity import problem_key
+from hipclaim.authoring.ops.convolution import convolution
+from hipclaim.authoring.ops.layernorm import layernorm
+from hipclaim.authoring.ops.pointwise import pointwise
+from hipclaim.authoring.problem import scalar
+from hipclaim.authoring.sweep import write_sweep
 from hipclaim.dtypes import DATA_TYPES
 from hipclaim.errors import FileError
 from hipclaim.suite import Suite
-from hipclaim_scripts._cases.identity import problem_key
-from hipclaim_scripts._cases.ops.convolution import convolution
-from hipclaim_scripts._cases.ops.layernorm import layernorm
-from hipclaim_scripts._cases.ops.pointwise import pointwise
-from hipclaim_scripts._cases.problem import scalar
-from hipclaim_scripts._cases.sweep import write_sweep
-from hipclaim_scripts.add import writing
-from hipclaim_scripts.add.forms import all_forms
 from hipclaim_scripts.cli import main
+from hipclaim_scripts.commands.add import writing
+from hipclaim_scripts.commands.add.forms import all_forms
 from interruptions import interruptions
 
 ROOT = Path(__file__).parents[2]
@@ -335,7 +335,7 @@ def test_no_name_in_a_graph_leads_out_of_the_suite(suite):
 
 
 def test_a_full_sweep_gets_no_more_cases(suite, monkeypatch):
-    monkeypatch.setattr("hipclaim_scripts.add.placing.MAX_SWEEP_CASES", 2)
+    monkeypatch.setattr("hipclaim_scripts.commands.add.placing.MAX_SWEEP_CASES", 2)
     add(suite, "--op abs x=1,2,3")
     add(suite, "--op abs x=4,5")
     assert [len(bundle.entries()) for bundle in Suite.find(suite).bundles()] == [2, 2, 1]

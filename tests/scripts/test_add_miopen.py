@@ -10,9 +10,9 @@ from click.testing import CliRunner
 from hipclaim.errors import FileError
 from hipclaim.graph_json import parse_graph
 from hipclaim.suite import Suite
-from hipclaim_scripts.add.miopen import from_miopen
-from hipclaim_scripts.add.wanted import Refusal, Wanted
 from hipclaim_scripts.cli import main
+from hipclaim_scripts.commands.add.miopen import from_miopen
+from hipclaim_scripts.commands.add.wanted import Refusal, Wanted
 
 # From public bug reports.
 REPORTED = [
@@ -337,7 +337,7 @@ def test_commands_saved_in_any_way_give_the_cases_of_their_clean_lines():
 
 
 def test_too_many_commands_are_refused_before_any_is_converted(monkeypatch):
-    monkeypatch.setattr("hipclaim_scripts.add.miopen.MAX_DRIVER_COMMANDS", 2)
+    monkeypatch.setattr("hipclaim_scripts.commands.add.miopen.MAX_DRIVER_COMMANDS", 2)
     assert len(requests(f"{LINE}\n" * 3)) == 1
     with pytest.raises(FileError, match="more than the limit of 2 commands"):
         next(from_miopen(io.BytesIO(f"{LINE} -n 1\n{LINE} -n 2\n{LINE} -n 3".encode())))

@@ -8,8 +8,8 @@ from random import Random
 import pytest
 
 from hipclaim.errors import FileError
-from hipclaim_scripts.add.miopen import from_miopen
-from hipclaim_scripts.add.wanted import Refusal
+from hipclaim_scripts.commands.add.miopen import from_miopen
+from hipclaim_scripts.commands.add.wanted import Refusal
 
 LOGGED = "MIOpen(HIP): Command [LogCmdBNorm] ./bin/"
 # In each, the last flag matters.

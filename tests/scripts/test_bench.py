@@ -13,10 +13,10 @@ from graphs import write_abs_sweep
 from hipclaim.categories import Categories
 from hipclaim.suite import Suite
 from hipclaim_runner.lane.selection import select
-from hipclaim_scripts.bench.evidence import compare, student_quantile
-from hipclaim_scripts.bench.sides import measure
-from hipclaim_scripts.bench.table import rate
 from hipclaim_scripts.cli import main
+from hipclaim_scripts.commands.bench.evidence import compare, student_quantile
+from hipclaim_scripts.commands.bench.sides import measure
+from hipclaim_scripts.commands.bench.table import rate
 from lanes import EXAMPLE
 
 ROOT = Path(__file__).parents[2]

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import pytest
 
+from hipclaim.authoring.ops.convolution import convolution
+from hipclaim.authoring.ops.pointwise import pointwise
+from hipclaim.authoring.ops.resample import pooling, pooling_gradient
+from hipclaim.authoring.problem import Draft
+from hipclaim.authoring.storage import Storage
+from hipclaim.authoring.sweep import topology, write_sweep
 from hipclaim.errors import HipclaimError
 from hipclaim.suite import Suite
-from hipclaim_scripts._cases.ops.convolution import convolution
-from hipclaim_scripts._cases.ops.pointwise import pointwise
-from hipclaim_scripts._cases.ops.resample import pooling, pooling_gradient
-from hipclaim_scripts._cases.problem import Draft
-from hipclaim_scripts._cases.storage import Storage
-from hipclaim_scripts._cases.sweep import topology, write_sweep
 
 ROOT = Path(__file__).parents[2]
 CONV = convolution("ConvolutionFwd", (4, 3, 7, 5), 4, (3, 2))

@@ -12,8 +12,8 @@ import click
 import pytest
 
 from claims import hipclaim
-from hipclaim_scripts._defaults import defaults_for
 from hipclaim_scripts.cli import main
+from hipclaim_scripts.options import defaults_for
 from lanes import EXAMPLE, HIPCLAIM
 from workflows import parsed, run_script
 

@@ -297,7 +297,7 @@ def test_a_commits_file_past_the_limit_is_refused(repository, root, monkeypatch)
     (root / SWEEP).write_text(small + " " * 2**20)
     repository.commit()
     (root / SWEEP).write_text(small)
-    monkeypatch.setattr("hipclaim_scripts.diff.trees.MAX_FILE_BYTES", 2**20)
+    monkeypatch.setattr("hipclaim_scripts.commands.diff.trees.MAX_FILE_BYTES", 2**20)
     result = hipclaim("diff", "HEAD")
     assert result.exit_code == 2
     assert f":{SWEEP}: is larger than the limit of 1 MiB" in result.output

@@ -22,8 +22,8 @@ from claims import claims_of, entries_of, hipclaim, row, snapshot, write_report,
 from graphs import abs_json, write_abs_sweep, write_single
 from hipclaim.errors import FileError
 from hipclaim.limits import MIB
-from hipclaim_scripts.harvest import zips
-from hipclaim_scripts.harvest.inputs import Inputs
+from hipclaim_scripts.claims.reports import zips
+from hipclaim_scripts.claims.reports.inputs import Inputs
 from logs import SINGLE, output, support
 
 LOG = output({"a": "OK", "b": "FAILED", "___1": "OK"}, [support("a", "b", "é-1")])

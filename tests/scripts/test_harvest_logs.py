@@ -9,8 +9,8 @@ from graphs import abs_json, write_abs_sweep, write_single
 from hipclaim.errors import FileError
 from hipclaim.sidecar import Claim
 from hipclaim.suite import Suite
-from hipclaim_scripts.harvest.crops import weigh
-from hipclaim_scripts.harvest.logs import Log
+from hipclaim_scripts.claims.reports.logs import Log
+from hipclaim_scripts.commands.harvest.new_claims import weigh
 from logs import SINGLE, SWEEP, output, support, write_log
 
 IDS = ("a", "b", "c", "é-1")

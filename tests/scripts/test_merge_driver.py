@@ -16,7 +16,7 @@ import pytest
 
 from claims import add_claim, claims_of, entries_of, hipclaim
 from hipclaim.sidecar import Claim, Sidecar
-from hipclaim_scripts.merge_driver.install import ATTRIBUTES
+from hipclaim_scripts.commands.merge_driver.install import ATTRIBUTES
 from repositories import Repository, lengths_in, sweep_text, write_sweep
 
 SWEEP = "bundles/quick/Pointwise/Abs/sweep.json"

@@ -13,8 +13,8 @@ from claims import add_claim, entries_of, hipclaim, snapshot
 from graphs import abs_json, conv_json, write_abs_sweep, write_single
 from hipclaim.architectures import ARCHITECTURES
 from hipclaim.ops import op_named
-from hipclaim_scripts.render import options, overview
-from hipclaim_scripts.render.matrix import Matrix, Profile
+from hipclaim_scripts.commands.render import options, overview
+from hipclaim_scripts.commands.render.matrix import Matrix, Profile
 
 OVERVIEW = "SUPPORT_MATRIX_OVERVIEW.md"
 POINTWISE = sum(map(len, op_named("Pointwise").catalogue.values()))

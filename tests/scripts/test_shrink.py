@@ -19,10 +19,10 @@ from hipclaim.suite import Suite
 from hipclaim_runner.case import run_case
 from hipclaim_runner.checks.prepared_device import PreparedDevice
 from hipclaim_runner.settings import Settings
-from hipclaim_scripts.shrink.saving import save, suite_at
-from hipclaim_scripts.shrink.search import Search
-from hipclaim_scripts.shrink.sketch import Sketch
-from hipclaim_scripts.shrink.symptom import Symptom
+from hipclaim_scripts.commands.shrink.saving import save, suite_at
+from hipclaim_scripts.commands.shrink.search import Search
+from hipclaim_scripts.commands.shrink.sketch import Sketch
+from hipclaim_scripts.commands.shrink.symptom import Symptom
 from interruptions import interruptions
 from lanes import HIPCLAIM, hipclaim, printed_arguments
 

@@ -11,7 +11,7 @@ from hipclaim.tuning import Store, problem_text
 from hipclaim.verdict import Outcome
 from hipclaim_runner.requests import Candidate, Time, Timing
 from hipclaim_runner.settings import Settings
-from hipclaim_scripts.tune.search import CandidateSearch
+from hipclaim_scripts.commands.tune.search import CandidateSearch
 
 TUNE = ("tune", "--device", "host", "--store", "tuning.jsonl", "--samples", "1")
 

@@ -17,11 +17,7 @@ from hipclaim.device import Target
 from hipclaim.errors import DeviceError, DeviceFault, DeviceUnavailable, OutOfMemory
 from hipclaim.finding_kinds import FindingKind
 from hipclaim_runner.devices.base import Backend
-from hipclaim_runner.devices.discovery import VisibleGpu
-from hipclaim_runner.devices.gpu import Function, Gpu, Image
-from hipclaim_runner.devices.launch import Dim3
-from hipclaim_runner.devices.rtc.compiler import text_of
-from hipclaim_runner.devices.rtc.hiprtc import (
+from hipclaim_runner.devices.compile.hiprtc import (
     INSTALL,
     Hiprtc,
     kernel_notes,
@@ -29,6 +25,10 @@ from hipclaim_runner.devices.rtc.hiprtc import (
     parameter_sizes,
     unloadable,
 )
+from hipclaim_runner.devices.compile.rtc import text_of
+from hipclaim_runner.devices.discovery import VisibleGpu
+from hipclaim_runner.devices.gpu import Function, Gpu, Image
+from hipclaim_runner.devices.launch import Dim3
 
 _FAULTS = {"hipErrorIllegalAddress": FindingKind.ILLEGAL_ACCESS, "hipErrorAssert": FindingKind.TRAP}
 # On RDNA 4 a kernel is reported to read zeros, and lose its writes, this soon after a mapping.

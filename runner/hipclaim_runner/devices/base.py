@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from hipclaim.device import Module, Target
 from hipclaim_runner.devices import runs_on_cpu
-from hipclaim_runner.devices.source import Source
+from hipclaim_runner.devices.compile.source import Source
 from hipclaim_runner.devices.suspicions import Suspicions
 
 

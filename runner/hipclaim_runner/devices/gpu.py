@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from hipclaim.errors import CompileError, DeviceError
 from hipclaim.spelling import did_you_mean
 from hipclaim_runner.devices.base import Backend
-from hipclaim_runner.devices.dependencies import to_watch
+from hipclaim_runner.devices.compile.dependencies import to_watch
+from hipclaim_runner.devices.compile.rtc import Compiler, Program
+from hipclaim_runner.devices.compile.source import Source
 from hipclaim_runner.devices.launch import Arguments, Dim3, Needs, check_launch
-from hipclaim_runner.devices.rtc.compiler import Compiler, Program
-from hipclaim_runner.devices.source import Source
 
 
 @dataclass(frozen=True)

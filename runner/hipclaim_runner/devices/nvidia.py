@@ -16,10 +16,10 @@ from hipclaim.errors import DeviceError, DeviceFault, DeviceUnavailable, OutOfMe
 from hipclaim.finding_kinds import FindingKind
 from hipclaim.installation import install_command
 from hipclaim_runner.devices.base import Backend
+from hipclaim_runner.devices.compile.nvrtc import Nvrtc
 from hipclaim_runner.devices.discovery import VisibleGpu
 from hipclaim_runner.devices.gpu import Function, Gpu, Image
 from hipclaim_runner.devices.launch import Dim3, Needs
-from hipclaim_runner.devices.rtc.nvrtc import Nvrtc
 
 _OLDEST_DRIVER = 13000
 # The driver queues a copy this small without waiting for the work before it.

@@ -21,8 +21,8 @@ from hipclaim.time_limits import DEFAULT_SECONDS, HOW_TO_RAISE, stage_seconds
 from hipclaim.verdict import FAILED_IN_USE, Outcome
 from hipclaim_runner.blame import says_out_of_memory
 from hipclaim_runner.devices import KINDS, OFFLINE, runs_on_cpu
+from hipclaim_runner.devices.compile.rocm import rocm_variables
 from hipclaim_runner.devices.discovery import Placement
-from hipclaim_runner.devices.rocm import rocm_variables
 from hipclaim_runner.progress import Stage
 from hipclaim_runner.requests import CaseRequest, Verify
 from hipclaim_runner.settings import Settings

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from hipclaim_runner.devices import cache
-from hipclaim_runner.devices.cache import cache_folder, cached, cached_file
-from hipclaim_runner.devices.source import Source
+from hipclaim_runner.devices.compile import cache
+from hipclaim_runner.devices.compile.cache import cache_folder, cached, cached_file
+from hipclaim_runner.devices.compile.source import Source
 
 SOURCE = Source.of("int x;")
 

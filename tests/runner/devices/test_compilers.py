@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from hipclaim.errors import CompileError, DeviceUnavailable
-from hipclaim_runner.devices.rtc.hiprtc import Hiprtc, kernel_notes, parameter_sizes
-from hipclaim_runner.devices.rtc.nvrtc import Nvrtc
-from hipclaim_runner.devices.source import Source
+from hipclaim_runner.devices.compile.hiprtc import Hiprtc, kernel_notes, parameter_sizes
+from hipclaim_runner.devices.compile.nvrtc import Nvrtc
+from hipclaim_runner.devices.compile.source import Source
 from saved_sources import saved
 
 KERNELS = Path(__file__).with_name("kernels")

@@ -16,9 +16,9 @@ from hipclaim.device import Buffer
 from hipclaim.errors import CompileError, DeviceError, DeviceFault, DeviceUnavailable
 from hipclaim_runner.devices import open_device
 from hipclaim_runner.devices.base import Schedule
+from hipclaim_runner.devices.compile.source import Source
 from hipclaim_runner.devices.host import compiler
 from hipclaim_runner.devices.host.build import Recipe
-from hipclaim_runner.devices.source import Source
 
 KERNELS = Path(__file__).with_name("host_kernels")
 DIALECT = {"T": 3, "N": 4, "WIDTH": 7, "BLOCK": 64}

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from hipclaim.errors import CompileError
-from hipclaim_runner.devices import includes
-from hipclaim_runner.devices.source import Source
+from hipclaim_runner.devices.compile import includes
+from hipclaim_runner.devices.compile.source import Source
 
 
 def write(folder, files):

@@ -10,7 +10,7 @@ import pytest
 
 from hipclaim.device import Buffer
 from hipclaim_runner.devices import open_device
-from hipclaim_runner.devices.dependencies import are_current, dependencies
+from hipclaim_runner.devices.compile.dependencies import are_current, dependencies
 from hipclaim_runner.devices.host.compiler import Compiler, find_compiler
 
 KERNEL = "\n__global__ void k(int* x) { *x = SIGN; }"

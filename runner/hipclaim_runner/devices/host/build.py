@@ -13,14 +13,16 @@ from pathlib import Path
 import msgspec
 
 from hipclaim.errors import DeviceUnavailable
-from hipclaim_runner.devices.cache import cache_folder, cached, cached_file, folder_digest
-from hipclaim_runner.devices.dependencies import (
+from hipclaim_runner.devices.compile.cache import cache_folder, cached, cached_file, folder_digest
+from hipclaim_runner.devices.compile.dependencies import (
     Dependencies,
     are_current,
     dependencies,
     listed_in,
     listing_flags,
 )
+from hipclaim_runner.devices.compile.includes import search_folders
+from hipclaim_runner.devices.compile.source import COMMON_INCLUDE, Source
 from hipclaim_runner.devices.host import objects
 from hipclaim_runner.devices.host.compiler import (
     Compiler,
@@ -30,9 +32,7 @@ from hipclaim_runner.devices.host.compiler import (
     scratch_folder,
 )
 from hipclaim_runner.devices.host.elf import Elf
-from hipclaim_runner.devices.includes import search_folders
 from hipclaim_runner.devices.launch import Needs
-from hipclaim_runner.devices.source import COMMON_INCLUDE, Source
 
 _HERE = Path(__file__).parent
 _INCLUDE = _HERE / "include"

@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 
 from hipclaim.errors import CompileError, DeviceUnavailable
 from hipclaim.installation import install_command
-from hipclaim_runner.devices.dependencies import whole_path
+from hipclaim_runner.devices.compile.dependencies import whole_path
 
 # A GPU fuses a multiply and an add where it likes; never fusing keeps all machines alike.
 _COMMON = (

@@ -12,12 +12,12 @@ from hipclaim.device import Module, Target
 from hipclaim.errors import DeviceError, DeviceFault, DeviceUnavailable
 from hipclaim.spelling import did_you_mean
 from hipclaim_runner.devices.base import Backend
+from hipclaim_runner.devices.compile.source import Source
 from hipclaim_runner.devices.host.build import Recipe, surveyed
 from hipclaim_runner.devices.host.compiler import Compiler, find_compiler
 from hipclaim_runner.devices.host.memory import Heap, HostPages, physical_bytes
 from hipclaim_runner.devices.host.module import HostModule
 from hipclaim_runner.devices.host.runtime import Watch, runtime_for
-from hipclaim_runner.devices.source import Source
 from hipclaim_runner.devices.suspicions import Suspicions
 
 _WAVE_SIZES = {"host-wave64": 64, "host-wave32": 32}

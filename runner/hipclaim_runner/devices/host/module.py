@@ -13,11 +13,11 @@ from hipclaim.errors import CompileError, DeviceError
 from hipclaim.installation import install_command
 from hipclaim.spelling import did_you_mean
 from hipclaim_runner.devices.base import Backend
-from hipclaim_runner.devices.dependencies import to_watch
+from hipclaim_runner.devices.compile.dependencies import to_watch
+from hipclaim_runner.devices.compile.includes import Inputs, without_comments
 from hipclaim_runner.devices.host.build import Recipe, entry_error, surveyed
 from hipclaim_runner.devices.host.compiler import find_clang
 from hipclaim_runner.devices.host.runtime import Launcher, Library, Watch, runtime_for
-from hipclaim_runner.devices.includes import Inputs, without_comments
 from hipclaim_runner.devices.launch import Arguments, check_launch
 
 _KERNEL_NAME = re.compile(r"(::)?[A-Za-z_][\w:]*\s*(<[^;{}#\n]*>)?")

@@ -1,0 +1,201 @@
+"""A problem is a graph's shapes and attributes. With a storage, it makes a draft of a case."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import msgspec
+
+from hipclaim.authoring.storage import Storage
+from hipclaim.errors import HipclaimError
+from hipclaim.graph_json import graph_json, parse_graph
+from hipclaim.ops import Dims, op_named
+from hipclaim.tensor import Tensor
+
+Passing = Literal["baked", "runtime", "tensor"]
+
+# The default range, -1 to 1, would leave an int8 tensor all but zero.
+TYPE_RECIPES = {"int8": {"kind": "free", "lo": -128, "hi": 127}}
+
+
+@dataclass(frozen=True)
+class Operand:
+    dims: Dims
+    dtype: str | None = None  # Where the problem fixes it, as for an index.
+    holds_sums: bool = False  # So it is int32 where the others are int8.
+    is_index: bool = False  # So a forward pass gives its values, whatever its type.
+    virtual: bool = False
+    value: float | None = None  # A scalar baked into the graph.
+    runtime_scalar: bool = False
+    recipe: Mapping[str, Any] | None = None  # Its entry in the metadata's `inputs`.
+    strides: Dims | None = None  # Where no storage describes them.
+
+
+def scalar(value: float, how: Passing = "baked", rank: int = 1, dtype: str = "float") -> Operand:
+    """One number: in the graph, passed from the host at each execution, or in device memory."""
+    if how == "baked":
+        return Operand((1,) * rank, dtype, value=value)
+    recipe = {"kind": "fixed", "value": value}
+    return Operand((1,) * rank, dtype, runtime_scalar=how == "runtime", recipe=recipe)
+
+
+def between(lo: float, hi: float) -> dict[str, Any]:
+    """The recipe of uniform values."""
+    return {"kind": "free", "lo": lo, "hi": hi}
+
+
+@dataclass(frozen=True)
+class Step:
+    """A node. Its ports name operands."""
+
+    op: str
+    ports: Mapping[str, str]
+    attrs: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A case that has yet to be written."""
+
+    id: str
+    graph: dict[str, Any]
+    metadata: dict[str, Any] = field(default_factory=dict)
+    data: Mapping[int, bytes] = field(default_factory=dict)  # Its golden files, by uid.
+
+
+@dataclass(frozen=True)
+class Problem:
+    label: str  # Starts the ids of its cases, and tells it from any other of its topology.
+    steps: tuple[Step, ...]
+    operands: Mapping[str, Operand]  # In order of uid.
+    invalid: bool = False
+
+    @classmethod
+    def of_op(
+        cls, op: str, label: str, operands: Mapping[str, Operand], attrs: Mapping[str, Any]
+    ) -> "Problem":
+        """One node, with each operand named for its port."""
+        return cls(label, (Step(op, {port: port for port in operands}, attrs),), operands)
+
+    def then(self, following: "Problem", **links: str) -> "Problem":
+        """Both in one graph. `in_0="y"` makes this one's y the other's in_0: virtual, if a step
+        writes it. An operand whose name is taken gets the number of earlier steps: `out_0_1`."""
+        operands = dict(self.operands)
+        written = {s.ports.get(port) for s in self.steps for port in op_named(s.op).outputs}
+        for name in links.values():
+            if name in written:
+                dtype = operands[name].dtype or "float"
+                operands[name] = replace(operands[name], dtype=dtype, virtual=True)
+        names = {name: links.get(name, name) for name in following.operands}
+        for name, operand in following.operands.items():
+            if name not in links:
+                if name in operands:
+                    names[name] = f"{name}_{len(self.steps)}"
+                operands[names[name]] = operand
+        steps = (
+            replace(step, ports={port: names[name] for port, name in step.ports.items()})
+            for step in following.steps
+        )
+        return Problem(f"{self.label}_then_{following.label}", (*self.steps, *steps), operands)
+
+    def with_operands(self, word: str = "", **operands: Operand) -> "Problem":
+        """With these in place of the operands of the same names, and `word` in its label."""
+        self._check_names(operands)
+        label = f"{self.label}_{word}" if word else self.label
+        return replace(self, label=label, operands={**self.operands, **operands})
+
+    def filled(self, word: str, **recipes: Mapping[str, Any]) -> "Problem":
+        """With recipes for these inputs' own values, and `word` in its label."""
+        self._check_names(recipes)
+        changed = {name: replace(self.operands[name], recipe=how) for name, how in recipes.items()}
+        return self.with_operands(word, **changed)
+
+    def keeping(self, name: str) -> "Problem":
+        """A virtual operand becomes an output too, stored like the others."""
+        self._check_names([name])
+        operand = self.operands[name]
+        dtype = None if operand.dtype == "float" else operand.dtype
+        kept = replace(operand, dtype=dtype, virtual=False)
+        return self.with_operands(f"keeping_{name}", **{name: kept})
+
+    def computed_in(self, dtype: str) -> "Problem":
+        steps = (replace(s, attrs={**s.attrs, "compute_data_type": dtype}) for s in self.steps)
+        return replace(self, label=f"{self.label}_compute_{dtype}", steps=tuple(steps))
+
+    def with_wrong_dims(self, name: str, dims: Dims) -> "Problem":
+        """Invalid on purpose: an engine must reject it."""
+        operands = {**self.operands, name: replace(self.operands[name], dims=dims)}
+        label = f"{self.label}_wrong_{name}_{sizes(dims)}"
+        return replace(self, label=label, operands=operands, invalid=True)
+
+    def stored(self, words: str = "", /, **exceptions: str) -> Draft:
+        """The case with every operand stored as `words` say, but for those named."""
+        self._check_names(exceptions)
+        common = Storage().changed(words)
+        rank = max(len(operand.dims) for operand in self.operands.values())
+        parts = [self.label, *common.id_words(rank)[:2]]
+        parts += _differences(common, Storage(common.dtype, common.layout), rank)
+        tensors = {}
+        for uid, (name, operand) in enumerate(self.operands.items()):
+            usual = _usual_storage(operand, common)
+            storage = usual.changed(exceptions.get(name, ""))
+            if storage != usual:
+                parts += [name, *_differences(storage, usual, rank)]
+            tensor = storage.tensor(uid, name, operand.dims)
+            tensors[name] = msgspec.structs.replace(
+                tensor,
+                strides=operand.strides or tensor.strides,
+                virtual=operand.virtual,
+                value=operand.value,
+                runtime_scalar=operand.runtime_scalar,
+            )
+        return self._draft("_".join(parts), tensors)
+
+    def _check_names(self, names: Iterable[str]) -> None:
+        if unknown := set(names) - self.operands.keys():
+            raise HipclaimError(
+                f"no operand {min(unknown)!r}; there are {', '.join(self.operands)}"
+            )
+
+    def _draft(self, case_id: str, tensors: Mapping[str, Tensor]) -> Draft:
+        nodes = []
+        for step in self.steps:
+            ports = {port: tensors[name] for port, name in step.ports.items()}
+            nodes.append((op_named(step.op), ports, step.attrs))
+        document = graph_json(nodes)
+        graph = parse_graph(document)
+        contradiction = graph.contradiction()
+        if bool(contradiction) != self.invalid:
+            raise HipclaimError(f"{case_id}: {contradiction or 'is valid, but is meant not to be'}")
+        if self.invalid:
+            return Draft(case_id, document, {"expected_rejection": True})
+        recipes = {
+            str(tensor.uid): dict(recipe)
+            for tensor in graph.inputs
+            if (recipe := _recipe(self.operands[tensor.name], tensor.dtype))
+        }
+        metadata: dict[str, Any] = {"inputs": recipes} if recipes else {}
+        if any(recipe["kind"] == "values" for recipe in recipes.values()):
+            metadata["format_version"] = 2
+        return Draft(case_id, document, metadata)
+
+
+def sizes(values: Iterable[int]) -> str:
+    return "x".join(map(str, values))
+
+
+def _recipe(operand: Operand, dtype: str) -> Mapping[str, Any] | None:
+    return operand.recipe or (None if operand.is_index else TYPE_RECIPES.get(dtype))
+
+
+def _usual_storage(operand: Operand, common: Storage) -> Storage:
+    if operand.value is not None or operand.runtime_scalar:
+        return Storage(operand.dtype or common.dtype)
+    if operand.holds_sums and common.dtype == "int8":
+        return replace(common, dtype=operand.dtype or "int32")
+    return replace(common, dtype=operand.dtype or common.dtype)
+
+
+def _differences(storage: Storage, usual: Storage, rank: int) -> Iterator[str]:
+    pairs = zip(storage.id_words(rank), usual.id_words(rank), strict=True)
+    return (word for word, usual_word in pairs if word != usual_word)

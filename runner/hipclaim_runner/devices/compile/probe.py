@@ -1,0 +1,86 @@
+"""Asking hiprtc about a target. That takes a child process: one that it lacks can crash it."""
+
+import re
+import resource
+import subprocess
+import sys
+from pathlib import Path
+
+import msgspec
+
+from hipclaim.architectures import ARCHITECTURES, likely_arch
+from hipclaim.device import Target
+from hipclaim.errors import CompileError, DeviceUnavailable
+from hipclaim_runner.devices.compile.cache import cached
+from hipclaim_runner.devices.compile.hiprtc import Hiprtc, kernel_notes
+from hipclaim_runner.devices.compile.source import Source
+
+_SOURCE = Path(__file__).with_name("probe.hip")
+_TARGET_ID = re.compile(r"gfx[0-9a-z-]+(:[a-z]+[+-])*")
+_TOO_MUCH_SHARED = 2**22
+
+
+class _Facts(msgspec.Struct):
+    wave_size: int
+    shared_bytes: int
+
+
+def probed_target(name: str, platform: str, compiler: Hiprtc) -> Target:
+    """The target as the compiler knows it. `name` may have features: `gfx942:xnack-`."""
+
+    def ask() -> bytes:
+        command = [sys.executable, "-Pc", f"from {__name__} import answer; answer({name!r})"]
+        child = subprocess.run(command, capture_output=True, check=False)
+        if child.returncode:
+            said = child.stderr.decode(errors="replace").strip()
+            raise _refusal(name, compiler, said.splitlines()[-3:])
+        return child.stdout.splitlines()[-1]
+
+    if not _TARGET_ID.fullmatch(name):
+        raise _refusal(name, compiler, [])
+    answered = cached(Source.of(_SOURCE), ("probe", compiler.version, name), ask)
+    facts = msgspec.json.decode(answered, type=_Facts)
+    return Target(
+        name.partition(":")[0],
+        platform,
+        facts.wave_size,
+        max_block=(1024, 1024, 1024),
+        max_shared_bytes=facts.shared_bytes,
+    )
+
+
+def answer(name: str) -> None:
+    """In the child: print the facts, or fail."""
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    compiler = Hiprtc(name)
+    try:
+        program = compiler.compile(Source.of(_SOURCE))
+    except CompileError as error:
+        sys.exit(error.log)
+    wave_size = kernel_notes(program.code)["probe"][".wavefront_size"]
+    print(msgspec.json.encode(_Facts(wave_size, _shared_limit(compiler))).decode())
+
+
+def _shared_limit(compiler: Hiprtc) -> int:
+    try:
+        compiler.compile(Source.of(_SOURCE, {"SHARED_BYTES": _TOO_MUCH_SHARED}))
+    except CompileError as error:
+        if limit := re.search(r"local memory \(\d+\) exceeds limit \((\d+)\)", error.log):
+            return int(limit[1])
+    sys.exit("it does not tell how much shared memory a block may have")
+
+
+def _refusal(name: str, compiler: Hiprtc, said: list[str]) -> DeviceUnavailable:
+    arch, _, features = name.partition(":")
+    known = [known for known in ARCHITECTURES if known.startswith("gfx")]
+    if arch not in known:
+        how = "cannot compile for" if said else "knows no target"
+        cause = f"{how} {name!r}{likely_arch(arch, known)}"
+        advice = f"Give an AMD target, such as {', '.join(known)}."
+    elif features:
+        cause = f"cannot compile for {name}"
+        advice = f"Try {arch} alone. Features are written as in gfx942:sramecc+:xnack-."
+    else:
+        cause = f"cannot compile for {name} ({ARCHITECTURES[arch].products})"
+        advice = "Set ROCM_PATH to a ROCm that is new enough for it."
+    return DeviceUnavailable("\n  ".join([f"{compiler.version} {cause}", advice, *said]))

@@ -1,1 +1,0 @@
-"""The GPUs' run-time compilers. Neither needs a GPU."""

@@ -1,1 +1,0 @@
-"""Making cases: a problem (`ops/`) and a storage make a draft, and drafts make a sweep."""

@@ -1,0 +1,1 @@
+"""What the commands that read or edit claims share. It imports no command."""

@@ -1,0 +1,77 @@
+"""Finding reports and logs in files, folders and packed files."""
+
+import io
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hipclaim.errors import FileError
+from hipclaim.files import decode_text, read_bytes, read_stream
+from hipclaim.limits import MAX_REPORT_BYTES
+from hipclaim.report import Report
+from hipclaim_scripts.claims.reports.kinds import HEAD_BYTES, Kind, kind_of
+from hipclaim_scripts.claims.reports.logs import Log
+from hipclaim_scripts.claims.reports.zips import Member, members_of
+
+
+@dataclass
+class Inputs:
+    reports: list[Report] = field(default_factory=list)
+    logs: list[tuple[Path, Log]] = field(default_factory=list)  # Their reports are among those.
+    passed_over: list[Path] = field(default_factory=list)
+
+    @classmethod
+    def read(cls, paths: Iterable[Path]) -> "Inputs":
+        """Raises `FileError` if one report is unreadable: it might have held a veto."""
+        inputs = cls()
+        for path in paths:
+            before = len(inputs.reports), len(inputs.logs)
+            for member in _files_at(path, set(), named=True):
+                inputs._add(*member)
+            if (len(inputs.reports), len(inputs.logs)) == before:
+                cause = "holds no lane report or test log; `hipclaim run --report` writes a report"
+                raise FileError(path, cause)
+        if not inputs.reports:
+            cause = "has no support claim summary in JSON: did the job finish, under `ctest -V`?"
+            raise FileError(inputs.logs[0][0], cause)
+        return inputs
+
+    def _add(self, path: Path, kind: Kind, data: bytes) -> None:
+        if kind is Kind.REPORT:
+            self.reports.append(Report.parse(decode_text(data, path), path))
+        elif kind is Kind.LOG and (log := Log.decode(data, path)):
+            self.logs.append((path, log))
+            self.reports += log.reports
+        else:
+            self.passed_over.append(path)
+
+
+def _files_at(path: Path, seen: set[Path], named: bool = False) -> Iterator[Member]:
+    try:
+        if path.is_dir():
+            if path.resolve() not in seen:
+                seen.add(path.resolve())
+                for child in sorted(path.iterdir()):
+                    yield from _files_at(child, seen)
+        elif path.is_file() or not path.exists():
+            yield from _files_in(path, named)
+        elif named:  # Not a stray pipe or socket.
+            yield from _files_piped(path)
+    except OSError as error:
+        raise FileError(path, f"cannot be read: {error.strerror or error}") from None
+
+
+def _files_in(path: Path, named: bool) -> Iterator[Member]:
+    with path.open("rb") as file:
+        kind = kind_of(path, file.read(HEAD_BYTES), named)
+        if kind.is_packed:
+            yield from members_of(file, path, kind)
+        else:
+            yield path, kind, b"" if kind is Kind.OTHER else read_bytes(path, MAX_REPORT_BYTES)
+
+
+def _files_piped(path: Path) -> Iterable[Member]:
+    with path.open("rb") as pipe:
+        data = read_stream(pipe, path, MAX_REPORT_BYTES)
+    kind = kind_of(path, data[:HEAD_BYTES], named=True)
+    return members_of(io.BytesIO(data), path, kind) if kind.is_packed else [(path, kind, data)]

@@ -1,0 +1,110 @@
+"""Loading a whole suite, bundle by bundle, past whatever is wrong in it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from hipclaim.bundle import UNLISTED, Bundle, Entry
+from hipclaim.case import Case
+from hipclaim.errors import FileError, HipclaimError, shown
+from hipclaim.sidecar import Sidecar
+from hipclaim.spelling import did_you_mean
+from hipclaim.suite import Suite
+
+RUN_FIX = "run `hipclaim verify --fix`"
+RUN_STALE = "run `hipclaim retract --stale --write`"
+# Finding a likely meaning takes a pass over the sweep's ids, so only the first few get one.
+_MAX_SUGGESTIONS = 10
+
+
+@dataclass(frozen=True)
+class Finding:
+    path: Path
+    cause: str
+    remedy: str
+    is_error: bool = True
+
+    def lines(self) -> list[str]:
+        level = "error" if self.is_error else "warning"
+        return [f"{level}: {shown(self.path)}: {self.cause}", f"    To mend it, {self.remedy}."]
+
+
+@dataclass(frozen=True)
+class LoadedBundle:
+    bundle: Bundle
+    entries: list[Entry]
+    cases: dict[str, Case]  # By id: those that load.
+    sidecar: Sidecar | None  # None if it does not load.
+    errors: list[Finding]  # Each leaves in doubt what is tested, or what is claimed.
+
+
+def survey(suite: Suite) -> Iterator[LoadedBundle]:
+    bundles = suite.bundles()
+    # Test names can collide only under one prefix, so no more need be in memory at once.
+    by_prefix = defaultdict(list)
+    for bundle in bundles:
+        by_prefix[bundle.test_prefix].append(bundle)
+    listed: dict[str, list[Entry]] = defaultdict(list)
+    for bundle in bundles:
+        for entry in suite.entries(by_prefix.pop(bundle.test_prefix, [])):
+            listed[entry.bundle.name].append(entry)
+        yield _load(bundle, listed.pop(bundle.name, []))
+
+
+def _load(bundle: Bundle, entries: list[Entry]) -> LoadedBundle:
+    cases, errors, sidecar = {}, [], None
+    for entry in entries:
+        try:
+            cases[entry.id] = entry.load()
+        except FileError as error:
+            errors.append(Finding(error.path, error.cause, _remedy(error)))
+    try:
+        sidecar = Sidecar.read(bundle.sidecar)
+    except FileError as error:
+        errors.append(Finding(error.path, error.cause, "correct the file, or restore it from git"))
+    else:
+        errors += _false_claims(sidecar, entries, cases)
+    # A fault in a template is met once for each case.
+    return LoadedBundle(bundle, entries, cases, sidecar, list(dict.fromkeys(errors)))
+
+
+def _remedy(error: FileError) -> str:
+    if error.path.suffix == ".bin":
+        return "fetch or write the golden data again, or correct the tensor"
+    return "correct what is named here; until then a lane counts the case as invalid"
+
+
+def _false_claims(
+    sidecar: Sidecar, entries: list[Entry], cases: dict[str, Case]
+) -> Iterator[Finding]:
+    ids = {entry.id for entry in entries}
+    is_unlisted = any(entry.id == UNLISTED and entry.problem for entry in entries)
+    for engine, case_id in sidecar.repeated:
+        cause = f"claims.{engine}: case {case_id!r} is listed more than once"
+        yield Finding(sidecar.path, cause, f"{RUN_FIX}, which keeps the claims of every listing")
+    rejected = {case_id for case_id, case in cases.items() if case.metadata.expected_rejection}
+    for engine, claimed in sidecar.claims.items():
+        unknown = [] if is_unlisted else sorted(set(claimed) - ids)
+        for position, case_id in enumerate(unknown):
+            meant = did_you_mean(case_id, ids - set(claimed)) if position < _MAX_SUGGESTIONS else ""
+            cause = f"claims.{engine}: the sweep has no case {case_id!r}{meant}"
+            yield Finding(sidecar.path, cause, f"restore the case, or {RUN_STALE}")
+        for case_id in sorted(rejected):
+            if claimed.get(case_id):
+                cause = f"claims.{engine}: case {case_id!r} is an expected_rejection, yet claimed"
+                remedy = "remove that metadata key, or the claim with `hipclaim retract --filter`"
+                yield Finding(sidecar.path, cause, remedy)
+
+
+def find_case(suite: Suite, test: str) -> Case:
+    bundles = suite.bundles()
+    prefix = test.partition(".")[0]
+    near = suite.entries(bundle for bundle in bundles if bundle.test_prefix == prefix)
+    for entry in near:
+        if entry.test == test or (entry.problem and entry.test.endswith(".*")):
+            return entry.load()
+    names = [entry.test for entry in near or suite.entries(bundles)]
+    holding = [name for name in names if test in name]
+    meant = f" (did you mean {min(holding, key=len)!r}?)" if holding else did_you_mean(test, names)
+    raise HipclaimError(f"{shown(suite.bundles_folder)} has no case called {test!r}{meant}")

@@ -1,0 +1,181 @@
+"""`--op`: the cross product of an op's settings and of the ways to store its tensors."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import cycle, product
+from math import prod
+from typing import Any
+
+from hipclaim.authoring.form import Arguments, Dice, Form, data_type, one_of
+from hipclaim.authoring.problem import Draft, Problem, sizes
+from hipclaim.authoring.storage import ELEMENT_ALIGNED, LAYOUTS, STRIDE_PATTERNS
+from hipclaim.errors import HipclaimError
+from hipclaim.limits import MAX_ADDED_PROBLEMS
+from hipclaim.spelling import did_you_mean
+from hipclaim_scripts.commands.add.forms import form_named, usage
+from hipclaim_scripts.commands.add.wanted import Refusal, Request, Wanted
+
+_TRIES = 300  # For each random problem.
+_MIXED = "mixed"
+_LAYOUT_ALIASES = dict.fromkeys(("ncw", "nchw", "ncdhw", "bhsd"), "channels_first") | dict.fromkeys(
+    ("nwc", "nhwc", "ndhwc"), "channels_last"
+)
+_OTHER_LIBRARIES_NAMES = {
+    "kernel": "window",
+    "kernel_size": "window",
+    "padding": "pad",
+    "out_channels": "filters",
+    "shape": "x",
+    "input": "x",
+}
+_STRIDES = (*STRIDE_PATTERNS, _MIXED, ELEMENT_ALIGNED, "far23", "far24", "far31", "far32")
+
+
+@dataclass(frozen=True)
+class Storages:
+    dtypes: Sequence[str]
+    layouts: Sequence[str]
+    strides: Sequence[str]
+
+    @classmethod
+    def read(
+        cls, dtypes: Sequence[str], layouts: Sequence[str], strides: Sequence[str]
+    ) -> "Storages":
+        """From the values of the three flags."""
+        return cls(
+            _alternatives("--dtype", ",".join(dtypes) or "fp32", data_type),
+            _alternatives("--layout", ",".join(layouts) or "channels_first", _layout),
+            _alternatives("--strides", ",".join(strides) or "packed", _stride_kind),
+        )
+
+    def each(self) -> list[tuple[str, str, str]]:
+        return list(product(self.dtypes, self.layouts, self.strides))
+
+
+def from_op(
+    name: str, words: Sequence[str], storages: Storages, count: int | None, seed: int
+) -> Iterator[Request]:
+    form, implied = form_named(name)
+    try:
+        choices = {key: [value] for key, value in implied.items()} | _choices(form, words)
+        drawn = form.draw(Dice("", {key: choices[key][0] for key in choices})) if count else {}
+        _check_complete(form, {*choices, *drawn})
+    except HipclaimError as error:
+        raise HipclaimError("\n".join([str(error), "", *usage(form)])) from None
+    total = prod(map(len, choices.values())) * len(storages.each()) * (count or 1)
+    if total > MAX_ADDED_PROBLEMS:
+        limit = f"the limit is {MAX_ADDED_PROBLEMS:,} at a time"
+        raise HipclaimError(f"that makes {total:,} cases; {limit}")
+    for values in product(*choices.values()):
+        given = dict(zip(choices, values, strict=True))
+        if count:
+            yield from _random(form, given, storages, count, seed)
+        else:
+            yield from _crossed(form, given, storages)
+
+
+def _choices(form: Form, words: Sequence[str]) -> dict[str, list[Any]]:
+    choices: dict[str, list[Any]] = {}
+    for word in words:
+        name, equals, text = word.partition("=")
+        if not equals:
+            meant = "; put no space around =" if word in form.settings else ""
+            raise HipclaimError(f"{word!r} is not NAME=VALUE{meant}")
+        if name not in form.settings:
+            known = [*form.settings, "--dtype", "--layout", "--strides"]
+            meant = did_you_mean(_OTHER_LIBRARIES_NAMES.get(name, name), known)
+            raise HipclaimError(f"{form.op} has no setting {name!r}{meant}")
+        if name in choices:
+            raise HipclaimError(f"{name} is given twice; join alternatives by commas")
+        choices[name] = _alternatives(name, text, form.settings[name].read)
+    return choices
+
+
+def _check_complete(form: Form, given: set[str]) -> None:
+    required = [name for name, setting in form.settings.items() if setting.required]
+    if missing := [name for name in required if name not in given]:
+        raise HipclaimError(f"{form.op} needs {', '.join(missing)}")
+
+
+def _alternatives(name: str, text: str, read: Callable[[str], Any]) -> list[Any]:
+    try:
+        if not all(parts := [part.strip() for part in text.split(",")]):
+            raise HipclaimError(f"{text!r} lacks a value; put no space after = or after a comma")
+        return list(dict.fromkeys(map(read, parts)))
+    except HipclaimError as error:
+        raise HipclaimError(f"{name}: {error}") from None
+
+
+def _layout(text: str) -> str:
+    word = one_of([*LAYOUTS, _MIXED, *_LAYOUT_ALIASES])(text)
+    return _LAYOUT_ALIASES.get(word, word)
+
+
+def _stride_kind(text: str) -> str:
+    return text if re.fullmatch(r"far(23|24|31|32)dim[0-7]", text) else one_of(_STRIDES)(text)
+
+
+def _crossed(form: Form, arguments: Arguments, storages: Storages) -> Iterator[Request]:
+    spelt = (f"{k}={sizes(v) if isinstance(v, tuple) else v}" for k, v in arguments.items())
+    origin = " ".join([form.op, *spelt])
+    try:
+        problem = form.build(**arguments)
+        problem.stored()
+    except HipclaimError as error:
+        yield Refusal(origin, str(error))
+        return
+    for storage in storages.each():
+        try:
+            yield from map(Wanted, _stored(problem, *storage))
+        except HipclaimError as error:
+            yield Refusal(f"{origin} ({', '.join(storage)})", str(error))
+
+
+def _random(
+    form: Form, given: Arguments, storages: Storages, count: int, seed: int
+) -> Iterator[Request]:
+    dice = Dice(f"{form.op} {seed}", given)
+    seen: set[str] = set()
+    for made in range(count):
+        reason = "the settings that are given leave no more to draw"
+        for _ in range(_TRIES):
+            requests = list(_crossed(form, form.draw(dice) | given, storages))
+            ids = {request.draft.id for request in requests if isinstance(request, Wanted)}
+            if refusals := [request for request in requests if isinstance(request, Refusal)]:
+                reason = reason if made else refusals[0].reason
+            elif not ids <= seen:
+                seen |= ids
+                yield from requests
+                break
+        else:
+            yield Refusal(f"{form.op}: {count - made} of {count} random problems", reason)
+            return
+
+
+def _stored(problem: Problem, dtype: str, layout: str, strides: str) -> list[Draft]:
+    if dtype in ("double", "fp64"):  # Else a kernel that works in fp32 would be right.
+        problem = problem.computed_in("double")
+    names = [name for name, operand in problem.operands.items() if prod(operand.dims) > 1]
+    common, own = [dtype], dict.fromkeys(names, "")
+    for word, turns in (
+        (layout, ("channels_last", "channels_first")),
+        (strides, ("padded", "packed", "spread")),
+    ):
+        if word == _MIXED:
+            own = {name: f"{own[name]} {turn}" for name, turn in zip(names, cycle(turns))}
+        elif not word.startswith("far"):
+            common.append(word)
+    words = " ".join(common)
+    if not strides.startswith("far"):
+        return [problem.stored(words, **own)]
+    # A case for each tensor that is large enough, since each takes gigabytes of addresses.
+    drafts, reasons = [], []
+    for name in names:
+        try:
+            drafts.append(problem.stored(words, **own | {name: f"{own[name]} {strides}"}))
+        except HipclaimError as error:
+            reasons.append(str(error))
+    if not drafts:
+        raise HipclaimError(next(iter(reasons), f"{strides} needs more than one element"))
+    return drafts

@@ -1,0 +1,171 @@
+"""Reading a command's flags as MIOpenDriver does, but ignoring nothing that matters."""
+
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import NamedTuple, TypeVar
+
+from hipclaim.authoring.form import integer, number, one_of
+from hipclaim.errors import HipclaimError
+from hipclaim.ops import Dims
+from hipclaim.spelling import did_you_mean
+from hipclaim_scripts.commands.add.miopen.words import (
+    OMISSION,
+    Setting,
+    is_link,
+    joined,
+    settings,
+    spelt,
+)
+
+T = TypeVar("T")
+
+_FLAG = re.compile(r"--?[^\d\s.-].*")
+_STORAGE = re.compile(r"NCD?HW|ND?HWC|b?fp?(?:16|32)|int8|trans", re.IGNORECASE)
+_OTHER_NAMES = ("batch", "channel", "filter", "group", "kernel", "padding", "stride", "window")
+NAMED_VALUES = {
+    *("NCHW", "NHWC", "NCDHW", "NDHWC", "conv", "trans", "default", "same", "valid"),
+    *("max", "avg", "avg_in", "within", "cross"),
+}
+
+
+class NoSuchSetting(HipclaimError):
+    """The driver itself has no such flag, or no such value for it."""
+
+
+class Flag(NamedTuple):
+    short: str  # Its letter, and any other that has been printed for it.
+    default: str = ""
+    refusal: str = ""  # Why no case can stand for a value other than the default.
+
+
+def without_effect(**shorts: str) -> dict[str, Flag]:
+    """Flags that say how to run, time or check a problem, and not which."""
+    return {name: Flag(short) for name, short in shorts.items()}
+
+
+def data_files(**shorts: str) -> dict[str, Flag]:
+    refusal = "it reads data from a file; leave it out, and give the data with --inputs"
+    return {name: Flag(short, "", refusal) for name, short in shorts.items()}
+
+
+COMMON = without_effect(iter="i", verify="V", time="t", wall="w", printconv="P")
+RUNNING = without_effect(gpubuffer_check="~", tuning_policy="&", use_hip_graph="J")
+PAD_VALUE = {"pad_val": Flag("r", "0", "padding is always zeros here")}
+TYPES = {"": "fp32", "fp16": "fp16", "bfp16": "bf16"}
+# `-F` in `pool` and `lrn`: whether the forward pass runs, and whether the backward one does.
+PASSES = {"0": (True, True), "1": (True, False), "2": (False, True)}
+
+
+def input_sizes(batch: int) -> dict[str, Flag]:
+    return {
+        "batchsize": Flag("n", str(batch)),
+        "in_channels": Flag("c", "3"),
+        "in_h": Flag("H", "32"),
+        "in_w": Flag("W", "32"),
+    }
+
+
+class Flags:
+    """Values by long name. As in the driver, the last of a repeated flag counts."""
+
+    def __init__(self, words: Sequence[str], known: Mapping[str, Flag]) -> None:
+        self._known = known
+        self.given: dict[str, str] = {}
+        names = {short: name for name, flag in known.items() for short in flag.short}
+        names |= {name: name for name in known}
+        for at in range(0, len(words), 2):
+            word = words[at]
+            if not _FLAG.fullmatch(word):
+                self._require_prose(words[at:], names)
+                break
+            if (name := names.get(word.lstrip("-"))) is None:
+                raise NoSuchSetting(f"{word} is an unknown flag{_likely_flag(word, names)}")
+            if at + 1 == len(words) or _FLAG.fullmatch(words[at + 1]):
+                raise HipclaimError(f"{word} has no value")
+            self.given[name] = words[at + 1]
+        for name, flag in known.items():
+            if flag.refusal and not _is_same(self.text(name), flag.default):
+                raise self.refusal(name, flag.refusal)
+
+    def _require_prose(self, words: Sequence[str], names: Mapping[str, str]) -> None:
+        """After the flags, only the sentence around the command may go on."""
+        word = words[0]
+        at = next((at for at, one in enumerate(words) if not is_link(one)), 0)
+        if omission := next(filter(OMISSION.match, words[: at + 1]), None):
+            raise HipclaimError(f"{omission!r} stands for flags that the line does not show")
+        meant = _setting_meant(words[at:], names)
+        if word in ("-", "--") and (meant or len(words) == 1):
+            raise HipclaimError(f"a space or a line's end parts {word!r} from its flag")
+        if meant:
+            raise HipclaimError(f"{words[at]!r} stands where a flag should ({meant})")
+        if any(map(_FLAG.fullmatch, words)) or word[0].isdigit() or not self.given:
+            raise HipclaimError(f"{word!r} stands where a flag should")
+        for word in words:
+            name, value = joined(word) or ("", "")
+            if "=" in word and value and name in names and names[name] not in self.given:
+                raise HipclaimError(f"{word!r} is no flag (did you mean '{spelt(name)} {value}'?)")
+
+    def text(self, name: str) -> str:
+        return self.given.get(name, self._known[name].default)
+
+    def read(self, name: str, reader: Callable[[str], T]) -> T:
+        try:
+            return reader(self.text(name))
+        except HipclaimError as error:
+            raise NoSuchSetting(str(self.refusal(name, str(error)))) from None
+
+    def integer(self, name: str) -> int:
+        return self.read(name, integer)
+
+    def choice(self, name: str, meanings: Mapping[str, T]) -> T:
+        return meanings[self.read(name, one_of(meanings))]
+
+    def per_axis(self, prefix: str, axes: int) -> Dims:
+        return tuple(self.integer(f"{prefix}_{axis}") for axis in "dhw"[-axes:])
+
+    def input_dims(self, axes: int) -> Dims:
+        return self.integer("batchsize"), self.integer("in_channels"), *self.per_axis("in", axes)
+
+    def layout(self, name: str, axes: int) -> str:
+        return self.choice(name, layouts(axes)) if self.text(name) else "channels_first"
+
+    def refusal(self, name: str, reason: str) -> HipclaimError:
+        flag = f"-{self._known[name].short[0]} (--{name}) {self.text(name)}"
+        return HipclaimError(f"{flag.rstrip()}: {reason}")
+
+
+def layouts(axes: int) -> dict[str, str]:
+    spatial = "DHW"[-axes:]
+    return {f"NC{spatial}": "channels_first", f"N{spatial}C": "channels_last"}
+
+
+def _setting_meant(words: Sequence[str], names: Collection[str]) -> str:
+    """What was meant, if the words start with a setting that is written as no flag is."""
+    first = next(settings(words, {*map(spelt, names), *NAMED_VALUES}), None)
+    if isinstance(first, Setting):
+        return f"did you mean {first.flag!r}?"
+    name, value = joined(words[0]) or ("", "")
+    parts = {part for known in (*names, *_OTHER_NAMES) for part in known.lower().split("_")}
+    if "=" in words[0] and (name.lower().rstrip("s") in parts or value in NAMED_VALUES):
+        return "write a flag and its value"
+    if words[0].rstrip("s") in _OTHER_NAMES and words[1:] and words[1].isdigit():
+        return "write a flag and its value"
+    if _STORAGE.fullmatch(words[0].rpartition("=")[2]):
+        return "write a type in the base, as in convfp16, and anything else after its flag"
+    return ""
+
+
+def _likely_flag(word: str, names: Collection[str]) -> str:
+    bare = word.lstrip("-")
+    if (both := joined(bare)) and both[0] in names:
+        return f" (did you mean '{spelt(both[0])} {both[1]}'?)"
+    if len(bare) == 1:
+        return f" (did you mean '-{bare.swapcase()}'?)" if bare.swapcase() in names else ""
+    return did_you_mean(word, [spelt(name) for name in names if len(name) > 1])
+
+
+def _is_same(text: str, default: str) -> bool:
+    try:
+        return text == default or number(text) == number(default)
+    except HipclaimError:
+        return False

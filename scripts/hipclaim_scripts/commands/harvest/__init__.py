@@ -1,0 +1,82 @@
+"""`hipclaim harvest`: add the claims that lane reports and upstream's CI logs prove."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from hipclaim.errors import HipclaimError
+from hipclaim.printing import counted, say
+from hipclaim.suite import Suite
+from hipclaim_scripts.claims.reports.inputs import Inputs
+from hipclaim_scripts.claims.reports.listing import (
+    caveats,
+    describe_report,
+    list_refusals,
+    list_tests,
+)
+from hipclaim_scripts.claims.sidecars import rewrite_sidecars
+from hipclaim_scripts.commands.harvest.evidence import objection_to
+from hipclaim_scripts.commands.harvest.new_claims import Harvest, weigh
+from hipclaim_scripts.options import suite_option
+
+
+@click.command("harvest")
+@click.argument(
+    "paths", metavar="INPUT...", nargs=-1, required=True, type=click.Path(path_type=Path)
+)
+@suite_option
+@click.option("--write", is_flag=True, help="Add the claims to the sidecars.")
+@click.option(
+    "--min-runs",
+    type=click.IntRange(min=1),
+    default=1,
+    metavar="N",
+    help="Claim only what passed in this many distinct runs. Default: 1.",
+)
+def command(paths: tuple[Path, ...], suite_folder: Path, write: bool, min_runs: int) -> None:
+    """Add the claims that lane reports and upstream's CI logs prove.
+
+    Each INPUT is a report, a log, or a folder or packed file of them. Prints the claims; only
+    --write changes a sidecar. No claim is ever removed, and the overview is left alone.
+    """
+    suite = Suite.find(suite_folder)
+    inputs = Inputs.read(paths)
+    say(_describe_inputs(inputs))
+    if all(objection_to(report.run) for report in inputs.reports):
+        raise HipclaimError("none of these lanes can prove a claim")
+    harvest = weigh(suite, inputs.reports, min_runs)
+    say(_describe_lanes(harvest))
+    if harvest.cases_named and not harvest.cases_found:
+        raise HipclaimError(f"no case of these reports is in the suite {suite.root}: see --suite")
+    if write:
+        rewrite_sidecars(suite, harvest.additions)
+    say(["", _conclusion(harvest, write)])
+
+
+def _describe_inputs(inputs: Inputs) -> Iterator[str]:
+    for report in inputs.reports:
+        yield describe_report(report)
+        if objection := objection_to(report.run):
+            yield f"    Refused as evidence: {objection}."
+    yield from caveats(inputs)
+
+
+def _describe_lanes(harvest: Harvest) -> Iterator[str]:
+    for lane, crop in sorted(harvest.crops.items()):
+        yield ""
+        yield f"{lane}: {counted(len(crop.new), 'new claim')}, {crop.standing:,} claimed already"
+        yield from list_tests("+", [test for test, remark in crop.new if not remark])
+        # However many there are: a reviewer has to weigh each.
+        yield from (f"  + {test}  ({remark})" for test, remark in sorted(crop.new) if remark)
+        yield from list_refusals("No claim added", crop.refused)
+
+
+def _conclusion(harvest: Harvest, written: bool) -> str:
+    if not harvest.additions:
+        return "No new claims."
+    claims = counted(sum(map(len, harvest.additions.values())), "claim")
+    sidecars = counted(len(harvest.additions), "sidecar")
+    if written:
+        return f"Added {claims} to {sidecars}."
+    return f"Would add {claims} to {sidecars}. Run it again with --write to do so."

@@ -1,0 +1,116 @@
+"""What lane reports say of each case: which rows count, and what each is called on the page."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from hipclaim.report import Report, ReportHeader, Row
+from hipclaim.verdict import FAILED_IN_USE, Outcome
+from hipclaim_scripts.claims.lane import Lane
+
+CaseKey = tuple[str, str | None]  # A bundle's name and a case's id.
+Form = tuple[str, str | None]  # A case's digest and its formula's fingerprint.
+
+_FAILURES = FAILED_IN_USE | {
+    Outcome.QUERY_ERROR,
+    Outcome.UNVERIFIABLE,
+    Outcome.NOT_REJECTED,
+    Outcome.INVALID,
+}
+_LABELS = {outcome: outcome.replace("_", " ") for outcome in Outcome} | {
+    Outcome.BUILT: "builds",
+    Outcome.ACCEPTED: "builds",
+}
+_UNRUN = {Outcome.BUILT: "Built, and not run.", Outcome.ACCEPTED: "Accepted; nothing was compiled."}
+
+
+class Reading(NamedTuple):
+    """A row as the page shows it, less its share of the bound. Many cases have equal ones."""
+
+    report: int
+    outcome: str
+    caveat: str  # Why it says nothing of the case as it is: "stale" or "weakened". Or "".
+    failed: bool
+    notes: tuple[str, ...]
+
+
+class Results:
+    def __init__(self, reports: Sequence[Report]) -> None:
+        self.reports = sorted(reports, key=lambda report: _start(report.run), reverse=True)
+        self.lanes = [Lane.of(report.run) for report in self.reports]
+        self._starts = [_start(report.run).timestamp() for report in self.reports]
+        self._rows: dict[CaseKey, list[tuple[int, Row]]] = defaultdict(list)
+        for position, report in enumerate(self.reports):
+            for row in report.rows:
+                self._rows[row.bundle, row.case].append((position, row))
+
+    def take(self, keys: Sequence[CaseKey]) -> dict[Lane, list[tuple[int, Row]]]:
+        """One case's rows, each with its report's position."""
+        by_lane = defaultdict(list)
+        for key in keys:
+            for listed in self._rows.pop(key, ()):
+                by_lane[self.lanes[listed[0]]].append(listed)
+        return by_lane
+
+    def strays(self) -> list[int]:
+        """For each report, how many rows no case has taken."""
+        counts = [0] * len(self.reports)
+        for rows in self._rows.values():
+            for position, _ in rows:
+                counts[position] += 1
+        return counts
+
+    def latest(
+        self, rows: list[tuple[int, Row]], form: Form, claimed: bool
+    ) -> list[tuple[Reading, float | None]]:
+        """The latest row from each sort of lane, with the one that speaks for the case first.
+
+        The sorts are kept apart so that an offline or weakened pass never hides a real result.
+        """
+        readings = [(self._read(at, row, form, claimed), row.bound_used) for at, row in rows]
+        if len(readings) == 1:
+            return readings
+        by_sort: dict[tuple[bool, bool], tuple[Reading, float | None]] = {}
+        for pair in sorted(readings, key=lambda pair: self._age(pair[0])):
+            by_sort.setdefault(self._sort(pair[0]), pair)
+        return sorted(by_sort.values(), key=lambda pair: self._rank(pair[0]))
+
+    def _sort(self, reading: Reading) -> tuple[bool, bool]:
+        run = self.reports[reading.report].run
+        return bool(run.weakened), run.kind == "offline"
+
+    def _age(self, reading: Reading) -> tuple[bool, float, bool]:
+        return reading.caveat == "stale", -self._starts[reading.report], not reading.failed
+
+    def _rank(self, reading: Reading) -> tuple[bool, bool, tuple[bool, bool]]:
+        return bool(reading.caveat), not reading.failed, self._sort(reading)
+
+    def _read(self, position: int, row: Row, form: Form, claimed: bool) -> Reading:
+        proves_nothing = row.gap and row.outcome is Outcome.VERIFIED
+        is_weakened = self.reports[position].run.weakened or proves_nothing
+        pairs = zip((row.digest, row.formula), form, strict=True)
+        is_stale = any(then and now and then != now for then, now in pairs)
+        caveat = "stale" if is_stale else "weakened" if is_weakened else ""
+        failed = row.outcome in _FAILURES or (claimed and row.outcome is Outcome.DECLINED)
+        return Reading(position, _LABELS[row.outcome], caveat, failed, _notes(row))
+
+
+def _notes(row: Row) -> tuple[str, ...]:
+    notes = (
+        row.reason or _UNRUN.get(row.outcome),
+        row.known_failure is not None and f"Known failure: {row.known_failure}",
+        row.passed_by_override and f"Passed only by an override: {', '.join(row.overrides)}",
+        not row.digest and "No digest: the case may have changed since.",
+        *row.warnings,
+    )
+    return tuple(note for note in notes if note)
+
+
+def _start(run: ReportHeader) -> datetime:
+    """A lane that does not say when it ran is older than any that does."""
+    try:
+        start = datetime.fromisoformat(run.started)
+    except ValueError:
+        return datetime.min.replace(tzinfo=UTC)
+    return start if start.tzinfo else start.replace(tzinfo=UTC)

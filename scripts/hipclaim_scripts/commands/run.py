@@ -1,0 +1,168 @@
+"""`hipclaim run`: one engine on one target, over a selection of cases."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+from click.core import ParameterSource
+
+from hipclaim.fills import Fill
+from hipclaim.printing import say
+from hipclaim.suite import Suite
+from hipclaim_runner.lane.shards import Shard
+from hipclaim_runner.settings import ReferenceChoice, Settings
+from hipclaim_scripts.options import suite_option
+from hipclaim_scripts.running import options as lane
+from hipclaim_scripts.running.options import starter_suite
+from hipclaim_scripts.running.solvers import read_store
+
+if TYPE_CHECKING:
+    from hipclaim_runner.lane.request import LaneRequest
+
+
+def _workers(ctx: click.Context, param: click.Parameter, value: str) -> int | None:
+    if value == "auto":
+        return None
+    if not value.isdecimal():
+        raise click.BadParameter(f"{value!r} is neither a count nor auto")
+    return int(value)
+
+
+def _shard(ctx: click.Context, param: click.Parameter, value: str | None) -> Shard | None:
+    if value is None:
+        return None
+    parts = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", value)
+    if not parts or not 1 <= int(parts[1]) <= int(parts[2]):
+        raise click.BadParameter(f"{value!r} is not I/N with I from 1 to N, such as 1/4")
+    return Shard(int(parts[1]), int(parts[2]))
+
+
+@click.command("run")
+@suite_option
+@click.option("--starter", is_flag=True, help="Run the suite that comes with hipclaim.")
+@lane.engine_option
+@lane.device_or_offline_option
+@lane.arch_option
+@lane.platform_option
+@lane.gpu_option
+@lane.config_option
+@lane.selection_options
+@click.option(
+    "--shard",
+    callback=_shard,
+    metavar="I/N",
+    help="Only part I, from 1, of N parts of like cost. The parts are the same on every machine.",
+)
+@click.option("--list", "only_list", is_flag=True, help="Print the selected names, and run none.")
+@lane.reference_option
+@lane.seed_option
+@lane.fills_option
+@lane.solver_option
+@lane.store_option
+@lane.timeout_option
+@click.option(
+    "-n",
+    "workers",
+    default="auto",
+    callback=_workers,
+    metavar="WORKERS",
+    help="Default: auto, to suit the cores, the device and the number of cases.",
+)
+@click.option(
+    "--tx",
+    "remotes",
+    multiple=True,
+    metavar="SPEC",
+    help="A worker elsewhere, such as ssh=HOST//chdir=DIR. Repeatable. Add -n to work here too.",
+)
+@click.option(
+    "--require-claims",
+    is_flag=True,
+    help="Exit 2 if no claim applies to the lane, and 1 if one is not enforced.",
+)
+@click.option("--allow-empty", is_flag=True, help="Let a lane that verifies nothing exit 0.")
+@click.option(
+    "--report",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Where to write the lane's report. Default: a new file in hipclaim's cache.",
+)
+@click.option(
+    "--junit",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Also write the results as JUnit XML.",
+)
+@click.option(
+    "--save-failures",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="Write the inputs, results and bounds of each case with wrong numbers there, as .npz.",
+)
+@click.pass_context
+def command(ctx: click.Context, /, only_list: bool, **options: Any) -> None:
+    """Run an engine's kernels, check their results, and enforce its claims."""
+    named_suite = ctx.get_parameter_source("suite_folder") is not ParameterSource.DEFAULT
+    if options["starter"] and named_suite:
+        raise click.UsageError("--starter and --suite each name a suite; give one of them")
+    is_named = ctx.get_parameter_source("engine") is not ParameterSource.DEFAULT
+    request = _request(**options, engine_is_named=is_named)
+    ctx.exit(_list(request) if only_list else _run(request))
+
+
+def _request(
+    *,
+    suite_folder: Path,
+    starter: bool,
+    engine: str,
+    device: str,
+    arch: str | None,
+    platform: str | None,
+    gpus: tuple[int, ...],
+    reference: ReferenceChoice,
+    seed: int | None,
+    fills: tuple[Fill, ...],
+    save_failures: Path | None,
+    solver: str | None,
+    store: Path | None,
+    **fields: Any,
+) -> "LaneRequest":
+    """Any other option goes to the field of its name."""
+    from hipclaim_runner.lane.request import LaneRequest
+    from hipclaim_runner.worker import Spec
+
+    suite = starter_suite() if starter else Suite.find(suite_folder)
+    return LaneRequest(
+        suite=suite,
+        spec=Spec(engine, device, arch, platform=platform, suite=suite.root, gpus=gpus),
+        starter=starter,
+        settings=Settings(
+            reference,
+            seed,
+            fills,
+            save_failures and save_failures.absolute(),
+            solver=solver,
+            store=read_store(store) if store else None,
+        ),
+        **fields,
+    )
+
+
+def _run(request: "LaneRequest") -> int:
+    from hipclaim_runner.lane.run import run_lane
+
+    return run_lane(request)
+
+
+def _list(request: "LaneRequest") -> int:
+    from hipclaim.architectures import likely_arch
+    from hipclaim_runner.lane.selection import names_to_run, select_for
+
+    selection = select_for(request, to_load=False)
+    say(names_to_run(request, selection))
+    notes = list(selection.notes)
+    if (arch := request.spec.arch) and (meant := likely_arch(arch)):  # No device will refuse it.
+        notes.append(f"hipclaim does not know {arch} by name{meant}")
+    say((f"Note: {note}" for note in notes), err=True)
+    return 0

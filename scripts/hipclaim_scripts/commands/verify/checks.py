@@ -1,0 +1,184 @@
+"""What `verify` looks for, beyond the faults that keep a bundle or a sidecar from loading."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hipclaim.bundle import METADATA_SUFFIX
+from hipclaim.case import Case
+from hipclaim.categories import CATEGORIES_FILE, Categories
+from hipclaim.errors import FileError, shown
+from hipclaim.files import is_present, read_text
+from hipclaim.golden import Absence
+from hipclaim.ledger import is_hidden, strays_in
+from hipclaim.patterns import matches_any
+from hipclaim.printing import first_few
+from hipclaim.sidecar import Sidecar
+from hipclaim.spelling import did_you_mean
+from hipclaim.suite import SIDECAR_SUFFIX, SWEEP_SIDECAR, TIERS, Suite, is_sidecar
+from hipclaim_scripts.claims.rules import Rules, known_engines
+from hipclaim_scripts.claims.survey import RUN_FIX, RUN_STALE, Finding, LoadedBundle, survey
+from hipclaim_scripts.commands.verify.misspelt import (
+    Listing,
+    listings_in,
+    misspelt_archs,
+    misspelt_engines,
+)
+from hipclaim_scripts.commands.verify.unchecked import unchecked_claims
+
+_ALMOST_JSON = re.compile(r"(.+)\.json(\.txt)?", re.IGNORECASE)  # Notepad adds the .txt.
+
+
+@dataclass
+class Audit:
+    findings: list[Finding] = field(default_factory=list)
+    not_canonical: list[Path] = field(default_factory=list)
+    unknown_types: set[str] = field(default_factory=set)
+    sidecars: set[Path] = field(default_factory=set)  # Where the bundles would have theirs.
+    bundles: int = 0
+    cases: int = 0
+    listings: list[Listing] = field(default_factory=list)
+
+    @property
+    def claims(self) -> int:
+        return sum(listing.claims for listing in self.listings)
+
+    @property
+    def errors(self) -> int:
+        return sum(finding.is_error for finding in self.findings)
+
+
+def audit(suite: Suite) -> Audit:
+    rules = Rules.read(suite.root)
+    remedy = "correct what is named here; until then no lane that reads it starts"
+    found = Audit([Finding(error.path, error.cause, remedy) for error in rules.errors])
+    for loaded in survey(suite):
+        _audit_bundle(found, rules, loaded)
+    unread = {finding.path: finding for finding in _unread_files(suite)}
+    strays = (stray.path for stray in strays_in(suite, found.sidecars))
+    found.findings += [
+        *misspelt_engines(found.listings, known_engines(suite)),
+        *misspelt_archs(found.listings),
+        *(Finding(path, "is not in canonical form", RUN_FIX) for path in found.not_canonical),
+        *(_stray(suite, path) for path in strays if path not in unread),
+        *_orphaned_metadata(suite),
+        *unread.values(),
+    ]
+    return found
+
+
+def _audit_bundle(found: Audit, rules: Rules, loaded: LoadedBundle) -> None:
+    found.bundles += 1
+    found.cases += len(loaded.entries)
+    found.findings += [
+        *loaded.errors,
+        *_outside_tiers(loaded, rules.categories),
+        *_unused_values(loaded),
+        *_unknown_keys(loaded),
+        *unchecked_claims(rules, loaded),
+    ]
+    for case_id, case in loaded.cases.items():
+        found.unknown_types.update(node.type for node in case.graph.nodes if not node.op)
+        found.findings += _golden_data(loaded.bundle.path, case_id, case)
+    found.sidecars.add(loaded.bundle.sidecar)
+    if (sidecar := loaded.sidecar) is not None and sidecar.path.exists():
+        found.listings += listings_in(sidecar)
+        if not _is_canonical(sidecar):
+            found.not_canonical.append(sidecar.path)
+
+
+def _is_canonical(sidecar: Sidecar) -> bool:
+    """Windows may add CRs and a byte-order mark. Upstream's tools read no UTF-16, though."""
+    text = read_text(sidecar.path)
+    return text == sidecar.canonical_text() and b"\0" not in sidecar.path.read_bytes()
+
+
+def _warning(path: Path, cause: str, remedy: str) -> Finding:
+    return Finding(path, cause, remedy, is_error=False)
+
+
+def _outside_tiers(loaded: LoadedBundle, categories: Categories) -> Iterator[Finding]:
+    tier = loaded.bundle.tier
+    if categories.path:
+        patterns = tuple(pattern for each in categories.tiers.values() for pattern in each.patterns)
+        tests = [case.test for case in loaded.cases.values()]
+        if tests and not any(matches_any(test, patterns) for test in tests):
+            cause = "no tier's test_patterns match any of its cases"
+            yield _warning(loaded.bundle.path, cause, "move it, or add a pattern to a tier")
+    elif tier not in TIERS:
+        cause = f"is in no tier's folder{did_you_mean(tier, TIERS)}"
+        yield _warning(loaded.bundle.path, cause, f"move it below one of {', '.join(TIERS)}")
+
+
+def _unused_values(loaded: LoadedBundle) -> Iterator[Finding]:
+    cases_by_value = defaultdict(list)
+    for entry in loaded.entries:
+        if entry.id in loaded.cases and not entry.problem:
+            for name in entry.unused_values():
+                cases_by_value[name].append(entry.id)
+    for name, ids in cases_by_value.items():
+        cause = f"the template never reads values.{name} (in {first_few(ids, 3)})"
+        yield _warning(loaded.bundle.path, cause, "remove the value, or give it a placeholder")
+
+
+def _unknown_keys(loaded: LoadedBundle) -> Iterator[Finding]:
+    for place in dict.fromkeys(key for c in loaded.cases.values() for key in c.graph.unknown_keys):
+        cause = f"{place}: is an unknown key, so hipclaim ignores it"
+        yield _warning(loaded.bundle.path, cause, "correct its spelling or its place, or remove it")
+
+
+def _golden_data(bundle: Path, case_id: str, case: Case) -> Iterator[Finding]:
+    golden, metadata = case.golden, case.metadata
+    try:
+        absence = golden.absence()
+    except FileError as error:
+        yield Finding(error.path, error.cause, "write it again with `dvc add`")
+        return
+    if absence and absence[0] is Absence.INCOMPLETE:
+        cause = f"case {case_id!r}: its golden outputs are not used without {shown(absence[1])}"
+        yield _warning(bundle, cause, "fetch or add the missing files")
+    elif metadata.no_cpu_reference and metadata.no_gpu_reference:
+        must_run = metadata.enforcement_level == "full" and not metadata.expected_rejection
+        if must_run and not golden.may_have_outputs():
+            cause = f"case {case_id!r} refuses both references, and has no golden data"
+            yield _warning(bundle, cause, "add golden data, or allow a reference")
+
+
+def _stray(suite: Suite, path: Path) -> Finding:
+    if is_hidden(suite, path):
+        cause = "has claims that are never checked, since a name that begins with a dot is ignored"
+        return _warning(path, cause, "remove the dot, or delete it")
+    if not is_sidecar(path.name):
+        cause = "is not named as a sidecar is, so any claims in it are never checked"
+        remedy = f"call it {SWEEP_SIDECAR} for a sweep, or NAME{SIDECAR_SUFFIX} for NAME.json"
+        return Finding(path, cause, remedy, is_error=path.suffix == ".json")
+    if path.is_relative_to(suite.sidecars_folder):
+        cause = "is the sidecar of no bundle, so its claims are never checked"
+        return Finding(path, cause, f"move it to follow its bundle, or {RUN_STALE}")
+    place = suite.sidecars_folder / path.relative_to(suite.bundles_folder)
+    cause = "lies among the bundles, where this suite's layout does not read it"
+    return Finding(path, cause, f"move it to {shown(place)}")
+
+
+def _orphaned_metadata(suite: Suite) -> Iterator[Finding]:
+    for path in suite.metadata_files():
+        graph = path.with_name(path.name.removesuffix(METADATA_SUFFIX) + ".json")
+        if not graph.exists():
+            cause = f"has no effect, since there is no {graph.name} beside it"
+            yield _warning(path, cause, "name it after its graph, or delete it")
+
+
+def _unread_files(suite: Suite) -> Iterator[Finding]:
+    for top in filter(Path.is_dir, dict.fromkeys((suite.bundles_folder, suite.sidecars_folder))):
+        for folder, names in suite.walk(top):
+            for name in names:
+                if not name.endswith(".json") and (near := _ALMOST_JSON.fullmatch(name)):
+                    cause = "is never read, since its name does not end in .json"
+                    yield _warning(top / (folder + name), cause, f"call it {near[1]}.json")
+    if not is_present(suite.root / CATEGORIES_FILE):
+        try:
+            Categories.find(suite.root)
+        except FileError as error:
+            yield _warning(error.path, error.cause, "rename it, or give each lane --categories")

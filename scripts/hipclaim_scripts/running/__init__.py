@@ -1,0 +1,1 @@
+"""What the commands that load an engine share. It imports no command."""
