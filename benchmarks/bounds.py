@@ -15,12 +15,12 @@ import click
 import msgspec
 
 from hipclaim import Buffer, Device, Graph, Plan
-from hipclaim.case import Case
-from hipclaim.config import EngineConfig
-from hipclaim.errors import HipclaimError
-from hipclaim.report import Result
-from hipclaim.suite import TIERS, Suite
-from hipclaim.verdict import Outcome
+from hipclaim.claims.report import Result
+from hipclaim.claims.verdict import Outcome
+from hipclaim.suite.case import Case
+from hipclaim.suite.config import EngineConfig
+from hipclaim.suite.suite import TIERS, Suite
+from hipclaim.util.errors import HipclaimError
 from hipclaim_engines.pytorch import Engine
 from hipclaim_runner.lane.configuration import Configuration
 from hipclaim_runner.lane.selection import select

@@ -15,11 +15,11 @@ import hipclaim_engines
 import hipclaim_reference
 import hipclaim_runner
 import hipclaim_scripts
-from hipclaim.architectures import ARCHITECTURES
-from hipclaim.device import Target
-from hipclaim.errors import CompileError, Declined, DeviceUnavailable
-from hipclaim.graph import Graph
-from hipclaim.report import KernelUse
+from hipclaim.claims.report import KernelUse
+from hipclaim.engine.architectures import ARCHITECTURES
+from hipclaim.engine.device import Target
+from hipclaim.graph.graph import Graph
+from hipclaim.util.errors import Declined
 from hipclaim_engines.hip import Engine
 from hipclaim_engines.hip.launch import INCLUDE as ENGINE_INCLUDE
 from hipclaim_reference.gpu import INCLUDE as REFERENCE_INCLUDE
@@ -28,6 +28,7 @@ from hipclaim_runner.devices.compile.hiprtc import Hiprtc, kernel_notes, kernel_
 from hipclaim_runner.devices.compile.nvrtc import Nvrtc
 from hipclaim_runner.devices.compile.rocm import rocm_variables
 from hipclaim_runner.devices.compile.source import Source
+from hipclaim_runner.devices.errors import CompileError, DeviceUnavailable
 from hipclaim_runner.worker import Spec, Worker
 from hipclaim_scripts.running.options import starter_suite
 

@@ -12,9 +12,9 @@ from benchmarks.speed.process import HIPCLAIM
 from benchmarks.speed.resnet50 import BATCH, DIRECTIONS, layers
 from benchmarks.vendor import vendor_convolution
 from hipclaim.authoring.sweep import write_sweep
-from hipclaim.case import Case
-from hipclaim.suite import Suite
-from hipclaim.tuning import Store
+from hipclaim.engine.tuning import Store
+from hipclaim.suite.case import Case
+from hipclaim.suite.suite import Suite
 from hipclaim_engines.hip import Engine
 from hipclaim_runner.case import answer
 from hipclaim_runner.checks.prepared_device import PreparedDevice

@@ -6,8 +6,7 @@ from typing import cast
 
 import torch
 
-from hipclaim.graph import Node
-from hipclaim.ops import Dims
+from hipclaim.graph.node import Dims, Node
 from hipclaim.ops.convolution import Convolution
 
 

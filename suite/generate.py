@@ -14,7 +14,7 @@ import click
 from families._drawn import drawn_cases
 from hipclaim.authoring.problem import Draft
 from hipclaim.authoring.sweep import write_sweep
-from hipclaim.ops import built_in_ops
+from hipclaim.ops.registry import built_in_ops
 
 HERE = Path(__file__).parent
 

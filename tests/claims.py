@@ -6,10 +6,10 @@ import zipfile
 
 from click.testing import CliRunner
 
-from hipclaim.report import ReportHeader, ReportWriter, Row
-from hipclaim.sidecar import Claim, Sidecar
-from hipclaim.suite import Suite
-from hipclaim.verdict import Outcome
+from hipclaim.claims.report import ReportHeader, ReportWriter, Row
+from hipclaim.claims.sidecar import Claim, Sidecar
+from hipclaim.claims.verdict import Outcome
+from hipclaim.suite.suite import Suite
 from hipclaim_scripts.cli import main
 
 _run_ids = itertools.count()

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from hipclaim.errors import DeviceUnavailable
 from hipclaim_runner.devices import KINDS, open_device
+from hipclaim_runner.devices.errors import DeviceUnavailable
 
 CORPUS = Path(__file__).parents[2] / "shared" / "corpus" / "hipdnn"
 BESIDE_THE_HOST = [kind for kind in KINDS if kind != "host"]

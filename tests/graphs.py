@@ -2,11 +2,11 @@
 
 import json
 
-from hipclaim.graph_json import graph_json, parse_graph
-from hipclaim.ops import op_named
+from hipclaim.graph.tensor import Tensor, strides_for
 from hipclaim.ops.convolution import convolved_dims
+from hipclaim.ops.registry import op_named
 from hipclaim.ops.resample import pooled_dims
-from hipclaim.tensor import Tensor, strides_for
+from hipclaim.suite.graph_json import graph_json, parse_graph
 
 
 def tensor(uid, name, dims, dtype="float", strides=None, **fields):

@@ -10,7 +10,7 @@ from pathlib import Path
 from runpy import run_path
 
 from graphs import write_abs_sweep, write_json
-from hipclaim.report import Report
+from hipclaim.claims.report import Report
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "abs_engine"
 MOODY = Path(__file__).parent / "runner" / "moody"

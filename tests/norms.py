@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hipclaim.arrays import rounded
+from hipclaim.graph.arrays import rounded
 from hipclaim.ops._norm import LIKE_X, PARAMETERS
 
 F32 = np.float32

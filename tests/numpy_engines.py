@@ -7,8 +7,8 @@ import numpy as np
 
 from graphs import graph_of
 from hipclaim import Numerics, Plan
-from hipclaim.arrays import strided_view
-from hipclaim.case import Case
+from hipclaim.graph.arrays import strided_view
+from hipclaim.suite.case import Case
 from hipclaim_runner.case import run_case
 from hipclaim_runner.checks.prepared_device import PreparedDevice
 from hipclaim_runner.settings import Settings

@@ -4,9 +4,9 @@ import numpy as np
 
 from graphs import tensor
 from hipclaim import Numerics
-from hipclaim.arrays import rounded
-from hipclaim.case import Case
-from hipclaim.fills import FILLS
+from hipclaim.graph.arrays import rounded
+from hipclaim.suite.case import Case
+from hipclaim.suite.metadata import FILLS
 from hipclaim_reference import evaluate
 from hipclaim_reference.estimate import Texture
 from hipclaim_runner.checks.conditions import NAN, Conditions

@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.builds import build, variants_for
 from graphs import conv_json, graph_of
-from hipclaim.architectures import ARCHITECTURES
+from hipclaim.engine.architectures import ARCHITECTURES
 from hipclaim_runner.devices.compile.source import Source
 
 ROOT = Path(__file__).parents[1]

@@ -7,8 +7,8 @@ import numpy as np
 import yaml
 
 from graphs import abs_json, write_single
-from hipclaim.finding_kinds import FindingKind
-from hipclaim.report import Report
+from hipclaim.claims.findings import FindingKind
+from hipclaim.claims.report import Report
 from lanes import hipclaim
 
 ROOT = Path(__file__).parents[1]

@@ -7,8 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from hipclaim.authoring.derived_form import derived_form
-from hipclaim.ops import op_named
+from hipclaim.authoring.registry import derived_form
+from hipclaim.ops.registry import op_named
 from lanes import hipclaim
 
 ROOT = Path(__file__).parents[1]

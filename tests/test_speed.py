@@ -9,11 +9,11 @@ from benchmarks.speed.figure import Figure
 from benchmarks.speed.lane import Lane
 from benchmarks.speed.process import Finished
 from benchmarks.speed.suites import write_huge, write_resnet
-from hipclaim.authoring.identity import problem_key
-from hipclaim.ops import known_ops
-from hipclaim.report import End, Report, ReportHeader, Row
-from hipclaim.suite import Suite
-from hipclaim.verdict import Outcome
+from hipclaim.claims.report import End, Report, ReportHeader, Row
+from hipclaim.claims.verdict import Outcome
+from hipclaim.graph.identity import problem_key
+from hipclaim.ops.registry import known_ops
+from hipclaim.suite.suite import Suite
 
 
 def graphs_in(root):

@@ -10,8 +10,8 @@ from benchmarks.speed.figure import CannotMeasureError, Options
 from benchmarks.speed.machine import describe
 from benchmarks.speed.parts import ON_A_GPU, PARTS, figures_of
 from benchmarks.speed.results import Results
-from hipclaim.errors import DeviceUnavailable
 from hipclaim_runner.devices import KINDS
+from hipclaim_runner.devices.errors import DeviceUnavailable
 
 
 @click.command()

@@ -6,8 +6,8 @@ from itertools import product
 from statistics import median
 
 from benchmarks.speed.figure import CannotMeasureError, Figure, Options
-from hipclaim.dtypes import DATA_TYPES
-from hipclaim.tensor import Tensor
+from hipclaim.graph.dtypes import DATA_TYPES
+from hipclaim.graph.tensor import Tensor
 from hipclaim_reference.fills import Recipe
 from hipclaim_reference.gpu import View
 from hipclaim_runner.checks.conditions import SMALL

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from benchmarks.speed.figure import Figure, Options
 from benchmarks.speed.lane import run_lane
 from benchmarks.speed.suites import write_huge
-from hipclaim.suite import Suite
+from hipclaim.suite.suite import Suite
 
 
 def measure(options: Options) -> Iterator[Figure]:

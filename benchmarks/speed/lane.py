@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.speed.process import HIPCLAIM, Finished, timed
-from hipclaim.report import Report, Row
-from hipclaim.verdict import Outcome
+from hipclaim.claims.report import Report, Row
+from hipclaim.claims.verdict import Outcome
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ import re
 from importlib.metadata import distributions
 from pathlib import Path
 
-from hipclaim.errors import DeviceUnavailable
 from hipclaim_runner.devices import open_device
+from hipclaim_runner.devices.errors import DeviceUnavailable
 
 PACKAGES = ("hipclaim", "msgspec", "numpy", "pytest", "pytest-xdist", "torch")
 

@@ -6,7 +6,7 @@ from benchmarks.speed.figure import Figure, Options
 from benchmarks.speed.lane import run_lane
 from benchmarks.speed.process import middle
 from benchmarks.speed.suites import write_claims
-from hipclaim.suite import Suite
+from hipclaim.suite.suite import Suite
 
 
 def measure(options: Options) -> Iterator[Figure]:

@@ -11,9 +11,9 @@ import torch
 from benchmarks.speed.figure import Figure, Options
 from benchmarks.speed.resnet50 import DIRECTIONS, Layer, layers
 from benchmarks.vendor import vendor_convolution
-from hipclaim.engine import Numerics
-from hipclaim.graph import Graph
-from hipclaim.graph_json import parse_graph
+from hipclaim.engine.plan import Numerics
+from hipclaim.graph.graph import Graph
+from hipclaim.suite.graph_json import parse_graph
 from hipclaim_reference import evaluate
 from hipclaim_reference.estimate import Texture
 from hipclaim_reference.gpu import View

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from hipclaim.authoring.ops.convolution import convolution
 from hipclaim.authoring.problem import Problem
-from hipclaim.ops import Dims
-from hipclaim.suite import Suite
+from hipclaim.graph.node import Dims
+from hipclaim.suite.suite import Suite
 
 PROJECT = Path(__file__).parents[2]
 DIRECTIONS = ("ConvolutionFwd", "ConvolutionBwd", "ConvolutionWrw")

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from benchmarks.speed.figure import Figure
-from hipclaim.files import write_text
+from hipclaim.util.files import write_text
 
 _VERDICTS = {True: "met", False: "MISSED", None: ""}
 

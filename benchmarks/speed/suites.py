@@ -16,9 +16,9 @@ from benchmarks.speed import resnet50, synthetic_claims
 from hipclaim.authoring.form import Dice
 from hipclaim.authoring.ops.pointwise import pointwise
 from hipclaim.authoring.problem import Draft, Problem
+from hipclaim.authoring.registry import all_forms, form_named
 from hipclaim.authoring.sweep import topology, write_sweep
-from hipclaim.errors import HipclaimError
-from hipclaim_scripts.commands.add.forms import all_forms, form_named
+from hipclaim.util.errors import HipclaimError
 
 MANY = 15_000
 CASES_IN_A_SWEEP = 100

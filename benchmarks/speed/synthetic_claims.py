@@ -10,11 +10,11 @@ from random import Random
 
 import msgspec
 
-from hipclaim.bundle import Entry
-from hipclaim.report import SCHEMA_VERSION, End, ReportHeader, Row
-from hipclaim.sidecar import Sidecar, Support
-from hipclaim.suite import Suite
-from hipclaim.verdict import Outcome, judge
+from hipclaim.claims.report import SCHEMA_VERSION, End, ReportHeader, Row
+from hipclaim.claims.sidecar import Sidecar, Support
+from hipclaim.claims.verdict import Outcome, judge
+from hipclaim.suite.bundle import Entry
+from hipclaim.suite.suite import Suite
 
 # Each with the share of ops that it has kernels for.
 ENGINES = {"ALPHA": 1.0, "BETA": 0.9, "GAMMA": 0.7, "DELTA": 0.5, "EPSILON": 0.3}

@@ -23,9 +23,9 @@ from benchmarks.zoo.hunt import (
 )
 from benchmarks.zoo.specimens import Specimen, faulty
 from benchmarks.zoo.table import FaultRow, Results, cause_of, markdown
-from hipclaim.case import Case
-from hipclaim.errors import HipclaimError
-from hipclaim.files import write_text
+from hipclaim.suite.case import Case
+from hipclaim.util.errors import HipclaimError
+from hipclaim.util.files import write_text
 from hipclaim_runner.worker import Identity
 
 

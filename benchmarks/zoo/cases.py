@@ -8,12 +8,12 @@ from threading import Lock
 import msgspec
 
 from benchmarks.zoo.specimens import Specimen
-from hipclaim.case import Case
-from hipclaim.device import Target
-from hipclaim.errors import Declined, HipclaimError
-from hipclaim.graph_json import parse_graph
-from hipclaim.metadata import Metadata
-from hipclaim.suite import Suite
+from hipclaim.engine.device import Target
+from hipclaim.suite.case import Case
+from hipclaim.suite.graph_json import parse_graph
+from hipclaim.suite.metadata import Metadata
+from hipclaim.suite.suite import Suite
+from hipclaim.util.errors import Declined, HipclaimError
 from hipclaim_runner.engines import load_engine
 from hipclaim_scripts.commands.add.from_op import Storages, from_op
 from hipclaim_scripts.commands.add.wanted import Refusal

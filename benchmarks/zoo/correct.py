@@ -10,7 +10,7 @@ from benchmarks.zoo import options
 from benchmarks.zoo.cases import quick_cases
 from benchmarks.zoo.hunt import worker_for
 from benchmarks.zoo.specimens import correct
-from hipclaim.verdict import Outcome, judge
+from hipclaim.claims.verdict import Outcome, judge
 from hipclaim_runner.settings import Settings
 
 # A worker costs a second or so to start, and one engine should still fill several cores.

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 from benchmarks.zoo.cases import claims_of, in_order_for
 from benchmarks.zoo.specimens import Specimen
-from hipclaim.case import Case
-from hipclaim.finding_kinds import FindingKind
-from hipclaim.findings import Finding, Phase
-from hipclaim.report import Result
-from hipclaim.verdict import Outcome, judge
+from hipclaim.claims.findings import Finding, FindingKind, Phase
+from hipclaim.claims.report import Result
+from hipclaim.claims.verdict import Outcome, judge
+from hipclaim.suite.case import Case
 from hipclaim_runner.settings import Settings
 from hipclaim_runner.worker import Spec, Worker
 

@@ -5,7 +5,7 @@ import os
 import click
 
 from benchmarks.zoo.hunt import worker_for
-from hipclaim.errors import HipclaimError
+from hipclaim.util.errors import HipclaimError
 from hipclaim_runner.devices import KINDS
 from hipclaim_runner.worker import Identity
 

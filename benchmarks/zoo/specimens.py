@@ -6,8 +6,8 @@ from pathlib import Path
 
 import msgspec
 
-from hipclaim.errors import FileError
-from hipclaim.files import read_text, write_text
+from hipclaim.util.errors import FileError
+from hipclaim.util.files import read_text, write_text
 from hipclaim_runner.devices.compile.cache import cache_folder
 
 # No package: as in a user's folder, each engine there imports its neighbours by their plain names.

@@ -9,8 +9,8 @@ import click
 import msgspec
 
 from benchmarks.zoo.hunt import Catch
-from hipclaim.files import read_text, write_text
-from hipclaim.finding_kinds import FindingKind
+from hipclaim.claims.findings import FindingKind
+from hipclaim.util.files import read_text, write_text
 
 PAGE = Path(__file__).parents[2] / "docs/reference/faults.md"
 _BETWEEN_MARKS = re.compile(r"(?<=<!-- table -->\n).*(?=<!-- end of table -->)", re.DOTALL)

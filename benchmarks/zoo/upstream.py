@@ -10,10 +10,9 @@ import numpy as np
 
 from benchmarks.zoo.hunt import Catch
 from hipclaim import Buffer, Declined, Device, Graph, Numerics, Plan, Tensor
-from hipclaim.arrays import Values, rounded
-from hipclaim.case import Case
-from hipclaim.device import Module
-from hipclaim.errors import DeviceError, DeviceFault
+from hipclaim.engine.device import Module
+from hipclaim.graph.arrays import Values, rounded
+from hipclaim.suite.case import Case
 from hipclaim_reference import evaluate
 from hipclaim_reference.gpu import View
 from hipclaim_runner.checks.arena import Ranges, occupied
@@ -22,6 +21,7 @@ from hipclaim_runner.checks.prepared_device import PreparedDevice
 from hipclaim_runner.checks.tensors import fill
 from hipclaim_runner.devices import open_device
 from hipclaim_runner.devices.base import Backend, Schedule
+from hipclaim_runner.devices.errors import DeviceError, DeviceFault
 from hipclaim_runner.engines import load_engine
 
 # Each is both atol and rtol, for fp32, fp16 and bf16 outputs. A graph takes its nodes' largest.

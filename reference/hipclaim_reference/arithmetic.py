@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hipclaim.arrays import Values, every
-from hipclaim.engine import Numerics
-from hipclaim.graph import Node
+from hipclaim.engine.plan import Numerics
+from hipclaim.graph.arrays import Values, every
+from hipclaim.graph.node import Node
 from hipclaim_reference.estimate import Estimate, exact, is_no_error
 from hipclaim_reference.sums import accumulator
 

@@ -5,10 +5,11 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from hipclaim.dtypes import DATA_TYPES
-from hipclaim.engine import Numerics
-from hipclaim.graph import Graph, Node
-from hipclaim.tensor import Tensor, strides_for
+from hipclaim.engine.plan import Numerics
+from hipclaim.graph.dtypes import DATA_TYPES
+from hipclaim.graph.graph import Graph
+from hipclaim.graph.node import Node
+from hipclaim.graph.tensor import Tensor, strides_for
 from hipclaim_reference.estimate import Estimate
 from hipclaim_reference.gpu import ERROR_BYTES, VALUE_BYTES, Gpu, View
 from hipclaim_reference.ops import reference_for

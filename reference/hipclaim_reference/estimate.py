@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hipclaim.arrays import Values, every, rounded
-from hipclaim.dtypes import DataType
-from hipclaim.engine import Numerics
-from hipclaim.tensor import Tensor
+from hipclaim.engine.plan import Numerics
+from hipclaim.graph.arrays import Values, every, rounded
+from hipclaim.graph.dtypes import DataType
+from hipclaim.graph.tensor import Tensor
 
 _ZERO = np.zeros(1)
 _ZERO.flags.writeable = False

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from hipclaim.arrays import Values
-from hipclaim.engine import Numerics
-from hipclaim.graph import Graph, Node
-from hipclaim.ops import HOW_TO_LOAD
-from hipclaim.tensor import Tensor, strides_for
+from hipclaim.engine.plan import Numerics
+from hipclaim.graph.arrays import Values
+from hipclaim.graph.graph import Graph
+from hipclaim.graph.node import Node
+from hipclaim.graph.tensor import Tensor, strides_for
+from hipclaim.ops.registry import HOW_TO_LOAD
 from hipclaim_reference.declared import nodes_as_declared, operand_on_cpu, operand_on_gpu
 from hipclaim_reference.estimate import Estimate, Storing, Texture, exact, stored
 from hipclaim_reference.gpu import ERROR_BYTES, VALUE_BYTES, Gpu, Result, View, format_of

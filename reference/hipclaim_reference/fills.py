@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import floor, log2, sqrt
 
-from hipclaim.dtypes import DATA_TYPES, DataType
-from hipclaim.engine import Numerics
-from hipclaim.fills import Fill
-from hipclaim.tensor import Tensor
+from hipclaim.engine.plan import Numerics
+from hipclaim.graph.dtypes import DATA_TYPES, DataType
+from hipclaim.graph.tensor import Tensor
+from hipclaim.suite.metadata import Fill
 
 # Room for the intermediate values of a transform, and for a square, in a 32-bit float.
 _LARGE_IN_FLOAT = 2.0**50

@@ -9,10 +9,10 @@ from typing import Protocol
 
 import numpy as np
 
-from hipclaim.arrays import Values
-from hipclaim.dtypes import DATA_TYPES
-from hipclaim.limits import MAX_RANK
-from hipclaim.tensor import strides_for
+from hipclaim.graph.arrays import Values
+from hipclaim.graph.dtypes import DATA_TYPES
+from hipclaim.graph.tensor import strides_for
+from hipclaim.util.limits import MAX_RANK
 from hipclaim_reference.arithmetic import Precision
 from hipclaim_reference.sums import SumRule
 

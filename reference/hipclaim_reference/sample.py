@@ -8,9 +8,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from hipclaim.graph import Graph
-from hipclaim.schema import FrozenMap
-from hipclaim.tensor import Tensor, strides_for
+from hipclaim.graph.graph import Graph
+from hipclaim.graph.tensor import Tensor, strides_for
+from hipclaim.util.schema import FrozenMap
 from hipclaim_reference.evaluate import reference_of
 
 # For each axis of a tensor, the indices that are kept.

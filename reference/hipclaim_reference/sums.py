@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hipclaim.arrays import Values, every
-from hipclaim.dtypes import DATA_TYPES, DataType
-from hipclaim.engine import OPERAND_ROUNDOFF, Numerics
-from hipclaim.graph import Node
+from hipclaim.engine.plan import OPERAND_ROUNDOFF, Numerics
+from hipclaim.graph.arrays import Values, every
+from hipclaim.graph.dtypes import DATA_TYPES, DataType
+from hipclaim.graph.node import Node
 from hipclaim_reference.estimate import Estimate, Texture
 
 # How many standard deviations of independent roundings a correct kernel may be off.

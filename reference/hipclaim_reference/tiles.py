@@ -17,8 +17,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hipclaim.limits import MAX_RANK
-from hipclaim.ops import Dims
+from hipclaim.graph.node import Dims
+from hipclaim.util.limits import MAX_RANK
 from hipclaim_reference.gpu import DeviceSumRule, Gpu, Result, View
 
 SOURCE = Path(__file__).with_suffix(".hip")

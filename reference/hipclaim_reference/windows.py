@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hipclaim.arrays import Values
-from hipclaim.ops import Dims
+from hipclaim.graph.arrays import Values
+from hipclaim.graph.node import Dims
 
 PADDING = -1
 

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 from msgspec import structs
 
-from hipclaim.errors import CompileError, Declined, DeviceError, DeviceFault, HipclaimError
-from hipclaim.finding_kinds import FindingKind
-from hipclaim.finding_words import worded
-from hipclaim.findings import Finding, Phase
-from hipclaim.verdict import Gap, Outcome
+from hipclaim.claims.finding_words import worded
+from hipclaim.claims.findings import Finding, FindingKind, Phase
+from hipclaim.claims.verdict import Gap, Outcome
+from hipclaim.util.errors import Declined, HipclaimError
+from hipclaim_runner.devices.errors import CompileError, DeviceError, DeviceFault
 from hipclaim_runner.progress import Progress, Stage
 
 if TYPE_CHECKING:  # A worker's owner imports this file, and loads no NumPy.

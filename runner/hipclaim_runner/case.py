@@ -9,22 +9,22 @@ from typing import NoReturn, TypeVar
 import numpy as np
 from msgspec import structs
 
-from hipclaim.case import Case
-from hipclaim.config import EngineConfig
-from hipclaim.engine import Engine, Numerics, Plan
-from hipclaim.errors import Declined, FileError, OutOfMemory, shown
-from hipclaim.finding_kinds import FindingKind
-from hipclaim.findings import Finding, Phase
-from hipclaim.obstacles import Obstacle, absent_data, no_recipe, other_architecture
-from hipclaim.own_ops.calls import OpError
-from hipclaim.report import Result
-from hipclaim.solver import parameters_text
-from hipclaim.verdict import Gap, Outcome
+from hipclaim.claims.findings import Finding, FindingKind, Phase
+from hipclaim.claims.obstacles import Obstacle, absent_data, no_recipe, other_architecture
+from hipclaim.claims.report import Result
+from hipclaim.claims.verdict import Gap, Outcome
+from hipclaim.engine.plan import Engine, Numerics, Plan
+from hipclaim.engine.solver import parameters_text
+from hipclaim.ops.user.calls import OpError
+from hipclaim.suite.case import Case
+from hipclaim.suite.config import EngineConfig
+from hipclaim.util.errors import Declined, FileError, shown
 from hipclaim_runner.blame import EarlyEnd, engine_at_work, finding_of
 from hipclaim_runner.checks.context import CaseContext, Record
 from hipclaim_runner.checks.prepared_device import PreparedDevice
 from hipclaim_runner.checks.trial import Trial
 from hipclaim_runner.devices.base import Backend
+from hipclaim_runner.devices.errors import OutOfMemory
 from hipclaim_runner.devices.offline import Offline, warnings_about
 from hipclaim_runner.engines import plan_releaser
 from hipclaim_runner.progress import Progress, Stage

@@ -12,12 +12,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, cast
 
-from hipclaim.device import Device, Target
-from hipclaim.engine import Engine
-from hipclaim.errors import HipclaimError
-from hipclaim.solver import switches
-from hipclaim.spelling import did_you_mean
-from hipclaim.time_limits import limited_stage
+from hipclaim.engine.device import Device, Target
+from hipclaim.engine.plan import Engine
+from hipclaim.engine.solver import switches
+from hipclaim.util.errors import HipclaimError
+from hipclaim.util.spelling import did_you_mean
+from hipclaim.util.time_limits import limited_stage
 from hipclaim_runner.compiled.abi import LibraryError
 from hipclaim_runner.compiled.engine import CompiledEngine
 from hipclaim_runner.devices import OFFLINE

@@ -6,11 +6,11 @@ from typing import TypeVar
 
 from msgspec import structs
 
-from hipclaim.case import Case
-from hipclaim.config import EngineConfig
-from hipclaim.finding_words import solver_words
-from hipclaim.report import Result
-from hipclaim.verdict import FAILED_IN_USE, Outcome
+from hipclaim.claims.finding_words import solver_words
+from hipclaim.claims.report import Result
+from hipclaim.claims.verdict import FAILED_IN_USE, Outcome
+from hipclaim.suite.case import Case
+from hipclaim.suite.config import EngineConfig
 from hipclaim_runner.requests import ListSolvers
 from hipclaim_runner.settings import Settings
 from hipclaim_runner.worker import Worker

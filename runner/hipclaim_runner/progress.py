@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from hipclaim.fills import Fill
-from hipclaim.findings import Phase
+from hipclaim.claims.findings import Phase
+from hipclaim.suite.metadata import Fill
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from hipclaim.case import Case
-from hipclaim.report import Result
+from hipclaim.claims.report import Result
+from hipclaim.suite.case import Case
 from hipclaim_runner.settings import Settings
 
 Answer = TypeVar("Answer")

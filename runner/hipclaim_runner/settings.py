@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from hipclaim.config import EngineConfig
-from hipclaim.fills import FILLS, Fill
-from hipclaim.tuning import Store
+from hipclaim.engine.tuning import Store
+from hipclaim.suite.config import EngineConfig
+from hipclaim.suite.metadata import FILLS, Fill
 
 ReferenceChoice = Literal["auto", "golden", "gpu", "cpu"]
 ALL_SOLVERS = "all"

@@ -4,14 +4,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from hipclaim.device import Target
-from hipclaim.engine import Engine
-from hipclaim.graph import Graph
-from hipclaim.obstacles import Obstacle
-from hipclaim.solver import Parameters, SolverEngine, parameters_text, parse_parameters
-from hipclaim.spelling import did_you_mean
-from hipclaim.tuning import Tuned
-from hipclaim.verdict import Gap
+from hipclaim.claims.obstacles import Obstacle
+from hipclaim.claims.verdict import Gap
+from hipclaim.engine.device import Target
+from hipclaim.engine.plan import Engine
+from hipclaim.engine.solver import Parameters, SolverEngine, parameters_text, parse_parameters
+from hipclaim.engine.tuning import Tuned
+from hipclaim.graph.graph import Graph
+from hipclaim.util.spelling import did_you_mean
 from hipclaim_runner.requests import Candidate
 from hipclaim_runner.settings import ALL_SOLVERS, Settings
 

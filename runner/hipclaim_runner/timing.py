@@ -8,14 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from hipclaim.errors import OutOfMemory
-from hipclaim.findings import Phase
+from hipclaim.claims.findings import Phase
 from hipclaim_runner.blame import engine_at_work
 from hipclaim_runner.checks.conditions import NAN, Conditions
 from hipclaim_runner.checks.context import CaseContext
 from hipclaim_runner.checks.execution import Execution
 from hipclaim_runner.checks.inputs import sources_for
 from hipclaim_runner.checks.prepared_device import PreparedDevice
+from hipclaim_runner.devices.errors import OutOfMemory
 from hipclaim_runner.progress import Stage
 
 DELAY_SOURCE = Path(__file__).with_name("checks") / "delay.hip"

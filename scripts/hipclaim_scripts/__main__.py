@@ -6,7 +6,7 @@ def main() -> None:
         from hipclaim_scripts import cli
     except KeyboardInterrupt:  # From here on, click ends the command in the same way.
         raise SystemExit("\nAborted!") from None
-    from hipclaim.time_limits import end_process_in, stage_seconds
+    from hipclaim.util.time_limits import end_process_in, stage_seconds
 
     try:
         cli.main(prog_name="hipclaim")

@@ -14,9 +14,9 @@ from typing import IO, Any
 
 import click
 
-from hipclaim.errors import HipclaimError
-from hipclaim.printing import harmless
-from hipclaim.spelling import did_you_mean
+from hipclaim.util.errors import HipclaimError
+from hipclaim.util.printing import harmless
+from hipclaim.util.spelling import did_you_mean
 from hipclaim_scripts import commands
 from hipclaim_scripts.examples import EXAMPLES, FIRST_STEPS, epilog
 

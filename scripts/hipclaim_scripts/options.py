@@ -6,10 +6,10 @@ from typing import Any, TypeVar
 
 import click
 
-from hipclaim.errors import HipclaimError
-from hipclaim.own_ops.loading import forget_ops, use_ops
-from hipclaim.project import Project
-from hipclaim.suite import TIERS, Suite
+from hipclaim.ops.registry import forget_ops, use_ops
+from hipclaim.suite.project import Project
+from hipclaim.suite.suite import TIERS, Suite
+from hipclaim.util.errors import HipclaimError
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 

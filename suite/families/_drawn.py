@@ -1,7 +1,7 @@
 """Cases for an op that no family names, drawn as `add --random` draws them."""
 
 from families import FLOATS, Cases
-from hipclaim.errors import HipclaimError
+from hipclaim.util.errors import HipclaimError
 from hipclaim_scripts.commands.add.from_op import Storages, from_op
 from hipclaim_scripts.commands.add.wanted import Refusal
 

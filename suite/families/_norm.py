@@ -5,7 +5,8 @@ from itertools import cycle, product
 
 from families import FLOATS, Cases
 from hipclaim.authoring.problem import Draft, Problem
-from hipclaim.ops import PORT_SUFFIX, known_ops
+from hipclaim.graph.node import PORT_SUFFIX
+from hipclaim.ops.registry import known_ops
 
 # A template has one set of tensors, so optional ports show in a bundle's name.
 _WORDS = {"bias": "Bias", "dbias": "Bias", "epsilon": "Epsilon", "momentum": "Running"}

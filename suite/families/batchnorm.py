@@ -14,7 +14,7 @@ from hipclaim.authoring.ops.batchnorm import (
     batchnorm_training,
 )
 from hipclaim.authoring.problem import Draft, Operand, Problem, between, scalar
-from hipclaim.ops import Dims
+from hipclaim.graph.node import Dims
 
 training = partial(batchnorm_training, running=True)
 recomputing = partial(batchnorm_backward, saved=False)

@@ -20,7 +20,8 @@ from hipclaim.authoring.ops.reduction import reduction
 from hipclaim.authoring.ops.resample import pooling
 from hipclaim.authoring.ops.rmsnorm import rmsnorm, rmsnorm_backward
 from hipclaim.authoring.problem import Draft, Passing, Problem, between, sizes
-from hipclaim.ops import Dims, op_named
+from hipclaim.graph.node import Dims
+from hipclaim.ops.registry import op_named
 
 IMAGE, TOKENS = (3, 5, 7, 9), (3, 5, 67)
 ACTIVATIONS: tuple[tuple[str, dict[str, float]], ...] = (

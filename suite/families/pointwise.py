@@ -8,7 +8,7 @@ from typing import get_args
 from families import FLOATS, Cases, into, tiny
 from hipclaim.authoring.ops.pointwise import pointwise, with_scalar
 from hipclaim.authoring.problem import Draft, Operand, Passing, Problem, between
-from hipclaim.ops import Dims
+from hipclaim.graph.node import Dims
 from hipclaim.ops.pointwise import ARITY
 
 # Each leaves a tail after vectors and blocks.

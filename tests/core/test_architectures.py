@@ -1,6 +1,6 @@
 import pytest
 
-from hipclaim.architectures import ARCHITECTURES, architecture_meant, part_meant
+from hipclaim.engine.architectures import ARCHITECTURES, architecture_meant, part_meant
 
 
 def test_cdna_is_64_lanes_wide_and_other_gpus_32():

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from hipclaim.arrays import every_code, numpy_type, rounded
-from hipclaim.dtypes import DATA_TYPES
+from hipclaim.graph.arrays import every_code, numpy_type, rounded
+from hipclaim.graph.dtypes import DATA_TYPES
 
 
 @pytest.mark.parametrize("dtype", ["half", "bfloat16"])

@@ -3,7 +3,7 @@ import pytest
 from attention_graphs import OPS, attention_graph
 from graphs import single, tensor
 from hipclaim import Declined
-from hipclaim.graph_json import parse_graph
+from hipclaim.suite.graph_json import parse_graph
 from hipclaim_engines.hip import Engine
 from hipclaim_reference.evaluate import missing_reference
 

@@ -1,7 +1,7 @@
 import pytest
 
-from hipclaim.categories import Categories
-from hipclaim.errors import FileError, HipclaimError
+from hipclaim.suite.categories import Categories
+from hipclaim.util.errors import FileError, HipclaimError
 
 FILE = """\
 _shared: &shared ["*DISABLED*"]

@@ -1,7 +1,7 @@
 import pytest
 
-from hipclaim.config import EngineConfig, near_misses
-from hipclaim.errors import FileError
+from hipclaim.suite.config import EngineConfig, near_misses
+from hipclaim.util.errors import FileError
 
 META = "[meta]\nversion = 1\n"
 SKIP = META + '[[test_skips]]\nfilters = ["*"]\n'

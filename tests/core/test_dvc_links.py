@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from graphs import abs_json, write_single
-from hipclaim.errors import FileError
-from hipclaim.suite import Suite
+from hipclaim.suite.suite import Suite
+from hipclaim.util.errors import FileError
 
 DATA = np.arange(4, dtype=np.float32).tobytes()
 MD5 = hashlib.md5(DATA).hexdigest()

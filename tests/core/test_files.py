@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from hipclaim import files
-from hipclaim.errors import FileError
-from hipclaim.files import read_json, read_toml, write_text
-from hipclaim.limits import MAX_FILE_BYTES, MAX_NESTING
-from hipclaim.suite import Suite
+from hipclaim.suite.suite import Suite
+from hipclaim.util import files
+from hipclaim.util.errors import FileError
+from hipclaim.util.files import read_json, read_toml, write_text
+from hipclaim.util.limits import MAX_FILE_BYTES, MAX_NESTING
 
 
 @pytest.fixture
@@ -145,10 +145,10 @@ def test_a_file_may_have_the_longest_name(tmp_path):
 def test_a_write_that_is_stopped_leaves_the_suite_as_it_was(tmp_path, stop, leftovers):
     write_text(path := tmp_path / "bundles/quick/A.json", "old")
     script = f"""
-import os, pathlib, signal, hipclaim.files
+import os, pathlib, signal, hipclaim.util.files
 signal.signal(signal.SIGINT, signal.default_int_handler)
 os.fsync = lambda _: signal.raise_signal({int(stop)})
-hipclaim.files.write_text(pathlib.Path({str(path)!r}), "new")
+hipclaim.util.files.write_text(pathlib.Path({str(path)!r}), "new")
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=False)
     assert (done.returncode, path.read_text()) == (-stop, "old")

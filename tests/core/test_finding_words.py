@@ -5,9 +5,8 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from hipclaim.finding_kinds import FindingKind
-from hipclaim.finding_words import worded
-from hipclaim.findings import Finding, PatternKind
+from hipclaim.claims.finding_words import worded
+from hipclaim.claims.findings import Finding, FindingKind, PatternKind
 
 
 class Example(msgspec.Struct):

@@ -5,8 +5,7 @@ import sys
 
 import pytest
 
-from hipclaim.ops import op_named
-from hipclaim.own_ops.loading import forget_ops, use_ops
+from hipclaim.ops.registry import forget_ops, op_named, use_ops
 
 HELPERS = """
 LIMIT = 11
@@ -140,7 +139,7 @@ def test_what_does_not(tmp_path, old, new):
 def test_it_is_the_same_in_another_process(tmp_path):
     path = write(tmp_path / "a")
     script = (
-        "import pathlib, sys; from hipclaim.own_ops.loading import known_ops, use_ops\n"
+        "import pathlib, sys; from hipclaim.ops.registry import known_ops, use_ops\n"
         "use_ops([pathlib.Path(sys.argv[1])]); print(known_ops()['MineAttributes'].formula)"
     )
     printed = subprocess.check_output([sys.executable, "-c", script, path], text=True)

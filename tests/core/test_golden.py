@@ -7,8 +7,8 @@ import os
 import pytest
 
 from graphs import abs_json, write_abs_sweep, write_json, write_single
-from hipclaim.errors import FileError
-from hipclaim.suite import Suite
+from hipclaim.suite.suite import Suite
+from hipclaim.util.errors import FileError
 
 
 def load(root):

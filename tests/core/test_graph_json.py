@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from graphs import abs_json, conv_json, graph_of, pool_json
-from hipclaim.arrays import numpy_type
-from hipclaim.dtypes import DATA_TYPES
-from hipclaim.errors import FieldError
-from hipclaim.graph_json import parse_graph
-from hipclaim.limits import MAX_GRAPH_NODES, MAX_GRAPH_TENSORS
+from hipclaim.graph.arrays import numpy_type
+from hipclaim.graph.dtypes import DATA_TYPES
+from hipclaim.suite.graph_json import parse_graph
+from hipclaim.util.errors import FieldError
+from hipclaim.util.limits import MAX_GRAPH_NODES, MAX_GRAPH_TENSORS
 from hipclaim_scripts.commands.add.from_op import Storages, from_op
 
 

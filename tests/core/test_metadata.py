@@ -1,8 +1,8 @@
 import pytest
 
 from graphs import abs_json, graph_of
-from hipclaim.errors import FieldError
-from hipclaim.metadata import InputRecipe, parse_metadata
+from hipclaim.suite.metadata import InputRecipe, parse_metadata
+from hipclaim.util.errors import FieldError
 
 
 def parse(document):

@@ -1,7 +1,7 @@
 import pytest
 
 from graphs import single, tensor
-from hipclaim.graph_json import parse_graph
+from hipclaim.suite.graph_json import parse_graph
 
 X = (2, 3, 4, 5)
 CHANNELS = (1, 3, 1, 1)

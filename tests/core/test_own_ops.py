@@ -8,12 +8,11 @@ import pytest
 
 from graphs import single, tensor
 from hipclaim import Bound, define_op
-from hipclaim.errors import FieldError, HipclaimError
-from hipclaim.graph_json import parse_graph
-from hipclaim.ops import op_named
-from hipclaim.own_ops.calls import OpError
-from hipclaim.own_ops.loading import forget_ops, named_files, use_ops
-from hipclaim.suite import Suite
+from hipclaim.ops.registry import forget_ops, named_files, op_named, use_ops
+from hipclaim.ops.user.calls import OpError
+from hipclaim.suite.graph_json import parse_graph
+from hipclaim.suite.suite import Suite
+from hipclaim.util.errors import FieldError, HipclaimError
 from lanes import EXAMPLE, hipclaim
 
 HEAD = "from hipclaim import Bound, define_op\n"
@@ -146,5 +145,5 @@ def test_add_gives_a_port_its_own_type(load, tmp_path):
 
 
 def test_with_no_ops_named_numpy_is_not_imported():
-    code = "import sys, hipclaim.ops; hipclaim.ops.known_ops(); sys.exit('numpy' in sys.modules)"
+    code = "import sys, hipclaim.ops.registry as r; r.known_ops(); exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

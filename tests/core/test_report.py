@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from hipclaim.errors import FileError
-from hipclaim.limits import MAX_REPORT_LINE_CHARACTERS
-from hipclaim.report import End, Report, ReportHeader, ReportWriter, Row
-from hipclaim.verdict import Outcome, Verdict
+from hipclaim.claims.report import End, Report, ReportHeader, ReportWriter, Row
+from hipclaim.claims.verdict import Outcome, Verdict
+from hipclaim.util.errors import FileError
+from hipclaim.util.limits import MAX_REPORT_LINE_CHARACTERS
 
 RUN = ReportHeader("E", "sm_90", "linux", weakened=("a forced solver",))
 ROW = Row(

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from hipclaim.errors import FileError
-from hipclaim.files import write_text
-from hipclaim.sidecar import PLATFORMS, Claim, Sidecar
+from hipclaim.claims.sidecar import Claim, Sidecar
+from hipclaim.engine.architectures import PLATFORMS
+from hipclaim.util.errors import FileError
+from hipclaim.util.files import write_text
 
 SWEEP, SINGLE = Path("support.json"), Path("v1.2.support.json")
 

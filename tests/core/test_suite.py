@@ -5,11 +5,11 @@ import pytest
 
 from claims import add_claim
 from graphs import abs_json, write_abs_sweep, write_json, write_single
-from hipclaim.errors import FileError, HipclaimError
-from hipclaim.limits import MAX_SWEEP_CASES
-from hipclaim.patterns import matches_any
-from hipclaim.sidecar import Sidecar
-from hipclaim.suite import Suite
+from hipclaim.claims.sidecar import Sidecar
+from hipclaim.suite.suite import Suite
+from hipclaim.util.errors import FileError, HipclaimError
+from hipclaim.util.limits import MAX_SWEEP_CASES
+from hipclaim.util.patterns import matches_any
 
 CASE = ([2], "float")
 
@@ -126,7 +126,7 @@ def test_a_folder_that_is_gone_does_not_pass_for_an_empty_one(tmp_path, name, ta
 
 
 def test_links_that_multiply_have_a_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr("hipclaim.folders.MAX_FOLDER_LINKS", 50)
+    monkeypatch.setattr("hipclaim.suite.suite.MAX_FOLDER_LINKS", 50)
     for level in range(10):
         (folder := tmp_path / f"bundles/{level}").mkdir(parents=True)
         for name in "ab" if level else "":
@@ -144,7 +144,7 @@ def test_too_many_cases_are_refused_before_the_rest_is_parsed(tmp_path):
 
 
 def test_a_sweep_may_have_as_many_cases_as_the_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr("hipclaim.bundle.MAX_SWEEP_CASES", 2)
+    monkeypatch.setattr("hipclaim.suite.bundle.MAX_SWEEP_CASES", 2)
     write_abs_sweep(tmp_path, "quick/Abs/S", {"a": CASE, "b": CASE})
     assert names(tmp_path) == ["quick_Abs_S.a", "quick_Abs_S.b"]
 

@@ -3,8 +3,8 @@ import random
 
 import pytest
 
-from hipclaim.errors import FieldError
-from hipclaim.template import Template, TensorPatch
+from hipclaim.suite.template import Template, TensorPatch
+from hipclaim.util.errors import FieldError
 
 TENSORS = {
     "tensors": [{"uid": uid, "dims": "${case.dims}", "tag": "${case.tag}"} for uid in (0, 1)]

@@ -1,6 +1,6 @@
 import pytest
 
-from hipclaim.verdict import Outcome, judge
+from hipclaim.claims.verdict import Outcome, judge
 
 IN_USE = ("CLAIM_FAILED_IN_USE", True, None, True)
 PASSED = ("CLAIM_CONFIRMED", False, "UNCLAIMED_SUPPORT", False)

@@ -8,9 +8,9 @@ import pytest
 
 from graphs import graph_of
 from hipclaim import Buffer
-from hipclaim.arrays import rounded, strided_view
 from hipclaim.authoring.ops.convolution import DIRECTIONS, convolution
 from hipclaim.authoring.ops.resample import MODES, pooling
+from hipclaim.graph.arrays import rounded, strided_view
 from hipclaim_engines.hip import Engine
 
 POISON = 0x7B

@@ -8,8 +8,8 @@ from hipclaim import Declined, Target
 from hipclaim.authoring.ops.convolution import convolution
 from hipclaim.authoring.ops.pointwise import pointwise
 from hipclaim.authoring.ops.resample import pooling
-from hipclaim.graph_json import parse_graph
-from hipclaim.suite import Suite
+from hipclaim.suite.graph_json import parse_graph
+from hipclaim.suite.suite import Suite
 from hipclaim_engines.hip import Engine
 
 TARGET = Target("gfx942", "linux", 64)

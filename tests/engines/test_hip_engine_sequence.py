@@ -5,7 +5,7 @@ import pytest
 from graphs import graph_of
 from hipclaim.authoring.ops.convolution import convolution
 from hipclaim.authoring.ops.resample import pooling
-from hipclaim.case import Case
+from hipclaim.suite.case import Case
 from hipclaim_engines.hip import Engine
 from hipclaim_runner.case import run_case
 from hipclaim_runner.settings import Settings

@@ -8,7 +8,7 @@ import pytest
 from graphs import graph_of
 from hipclaim import Declined, Target
 from hipclaim.authoring.ops.convolution import DIRECTIONS, convolution
-from hipclaim.solver import ONLY_VARIABLE
+from hipclaim.engine.solver import ONLY_VARIABLE
 from hipclaim_engines.hip.solvers.implicit_gemm import ImplicitGemm
 from hipclaim_engines.hip.solvers.implicit_gemm.spaces import Gemm
 from tests.engines.test_hip_engine import assert_right, random_window, randomly_stored

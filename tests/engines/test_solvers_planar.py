@@ -8,10 +8,10 @@ import pytest
 
 from graphs import graph_of
 from hipclaim import Declined, Target
-from hipclaim.arrays import rounded
 from hipclaim.authoring.ops.convolution import convolution
 from hipclaim.authoring.ops.pointwise import pointwise, with_scalar
-from hipclaim.solver import ONLY_VARIABLE
+from hipclaim.engine.solver import ONLY_VARIABLE
+from hipclaim.graph.arrays import rounded
 from hipclaim_engines.hip import Engine
 from tests.engines.test_hip_engine import (
     convolved_by_torch,

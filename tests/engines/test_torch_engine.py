@@ -23,8 +23,8 @@ from hipclaim.authoring.ops.pointwise import pointwise
 from hipclaim.authoring.ops.reduction import reduction
 from hipclaim.authoring.ops.resample import pooling, pooling_gradient
 from hipclaim.authoring.ops.rmsnorm import rmsnorm
-from hipclaim.case import Case
-from hipclaim.verdict import Outcome
+from hipclaim.claims.verdict import Outcome
+from hipclaim.suite.case import Case
 from hipclaim_engines import pytorch
 from hipclaim_runner.case import run_case
 from hipclaim_runner.engines import load_engine

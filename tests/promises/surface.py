@@ -17,16 +17,15 @@ import click
 import yaml
 
 import hipclaim
-from hipclaim.device import Kernel, Module
-from hipclaim.dtypes import DATA_TYPES, DataType
-from hipclaim.fills import FILLS
-from hipclaim.finding_kinds import FindingKind
-from hipclaim.findings import Finding, Pattern, PatternKind, Phase, Setup
-from hipclaim.own_ops.loading import ENTRY_POINT_GROUP as OPS_GROUP
-from hipclaim.verdict import Outcome, Verdict
+from hipclaim.authoring.registry import all_forms
+from hipclaim.claims.findings import Finding, FindingKind, Pattern, PatternKind, Phase, Setup
+from hipclaim.claims.verdict import Outcome, Verdict
+from hipclaim.engine.device import Kernel, Module
+from hipclaim.graph.dtypes import DATA_TYPES, DataType
+from hipclaim.ops.registry import ENTRY_POINT_GROUP as OPS_GROUP
+from hipclaim.suite.metadata import FILLS
 from hipclaim_runner.compiled import abi
 from hipclaim_scripts.cli import main
-from hipclaim_scripts.commands.add.forms import all_forms
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]

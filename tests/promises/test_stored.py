@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import msgspec
 import pytest
 
-from hipclaim.categories import Categories
-from hipclaim.report import Report
+from hipclaim.claims.report import Report
+from hipclaim.suite.categories import Categories
 from lanes import hipclaim
 from promises.samples import (
     GOLDEN,

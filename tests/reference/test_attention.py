@@ -8,10 +8,10 @@ import pytest
 from attention_graphs import OPS, attention_graph, random_attention
 from graphs import graph_of
 from hipclaim import Numerics
-from hipclaim.arrays import rounded
 from hipclaim.authoring.ops.attention import attention
-from hipclaim.fills import FILLS
-from hipclaim.suite import Suite
+from hipclaim.graph.arrays import rounded
+from hipclaim.suite.metadata import FILLS
+from hipclaim.suite.suite import Suite
 from hipclaim_reference.sample import cost, sample_of
 from numpy_engines import InNumpy, run
 from references import (

@@ -4,15 +4,15 @@ import pytest
 from bounds import assert_a_sample_equals_the_whole, passes
 from graphs import graph_of, single, tensor, write_single
 from hipclaim import Plan
-from hipclaim.arrays import numpy_type
 from hipclaim.authoring.ops.block_scale import dequantize, scaled_matmul
 from hipclaim.authoring.problem import between
-from hipclaim.case import Case
-from hipclaim.dtypes import DATA_TYPES
-from hipclaim.fills import FILLS
-from hipclaim.graph_json import parse_graph
+from hipclaim.graph.arrays import numpy_type
+from hipclaim.graph.dtypes import DATA_TYPES
 from hipclaim.ops.block_scale import NARROW_FLOATS
-from hipclaim.suite import Suite
+from hipclaim.suite.case import Case
+from hipclaim.suite.graph_json import parse_graph
+from hipclaim.suite.metadata import FILLS
+from hipclaim.suite.suite import Suite
 from hipclaim_engines.hip import Engine
 from hipclaim_runner.case import run_case
 from hipclaim_runner.checks.inputs import sources_for

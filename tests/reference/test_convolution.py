@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from graphs import conv_json, graph_of, single
-from hipclaim.fills import FILLS
-from hipclaim.ops import op_named
 from hipclaim.ops.convolution import convolved_dims
+from hipclaim.ops.registry import op_named
+from hipclaim.suite.metadata import FILLS
 from references import (
     FLOATS,
     any_strides,

@@ -6,10 +6,10 @@ import pytest
 from bounds import passes
 from graphs import graph_of
 from hipclaim import Numerics
-from hipclaim.arrays import rounded
 from hipclaim.authoring.ops.matmul import matmul
 from hipclaim.authoring.ops.pointwise import pointwise
-from hipclaim.fills import FILLS
+from hipclaim.graph.arrays import rounded
+from hipclaim.suite.metadata import FILLS
 from hipclaim_reference import evaluate
 from hipclaim_reference.estimate import Texture
 from hipclaim_runner.checks.compare import shares_of_bound

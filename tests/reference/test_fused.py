@@ -7,7 +7,6 @@ import pytest
 
 from bounds import passes
 from graphs import graph_of
-from hipclaim.arrays import rounded
 from hipclaim.authoring.ops.attention import attention
 from hipclaim.authoring.ops.batchnorm import (
     batchnorm_backward,
@@ -23,12 +22,12 @@ from hipclaim.authoring.ops.reduction import reduction
 from hipclaim.authoring.ops.resample import pooling
 from hipclaim.authoring.ops.rmsnorm import rmsnorm, rmsnorm_backward
 from hipclaim.authoring.problem import between
-from hipclaim.case import Case
-from hipclaim.fills import FILLS
-from hipclaim.metadata import parse_metadata
-from hipclaim.ops import op_named
+from hipclaim.graph.arrays import rounded
 from hipclaim.ops.pointwise import ARITY
-from hipclaim.suite import Suite
+from hipclaim.ops.registry import op_named
+from hipclaim.suite.case import Case
+from hipclaim.suite.metadata import FILLS, parse_metadata
+from hipclaim.suite.suite import Suite
 from hipclaim_engines.hip import Engine
 from hipclaim_reference import evaluate
 from hipclaim_reference.estimate import Texture, exact

@@ -3,10 +3,10 @@ import pytest
 
 from graphs import graph_of, single, tensor
 from hipclaim import Numerics
-from hipclaim.arrays import rounded
-from hipclaim.fills import FILLS
-from hipclaim.graph_json import graph_json, parse_graph
-from hipclaim.ops import op_named
+from hipclaim.graph.arrays import rounded
+from hipclaim.ops.registry import op_named
+from hipclaim.suite.graph_json import graph_json, parse_graph
+from hipclaim.suite.metadata import FILLS
 from hipclaim_reference import evaluate
 from hipclaim_reference.sample import cost, sample_of
 from references import (

@@ -4,11 +4,11 @@ import pytest
 from bounds import assert_a_sample_equals_the_whole, passes
 from graphs import graph_of, single, tensor
 from hipclaim import Numerics
-from hipclaim.arrays import rounded
 from hipclaim.authoring.ops.matmul import matmul
-from hipclaim.fills import FILLS
-from hipclaim.graph_json import parse_graph
+from hipclaim.graph.arrays import rounded
 from hipclaim.ops.matmul import product_dims
+from hipclaim.suite.graph_json import parse_graph
+from hipclaim.suite.metadata import FILLS
 from references import (
     FLOATS,
     any_strides,

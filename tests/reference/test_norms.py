@@ -9,7 +9,6 @@ import norms
 from bounds import assert_a_sample_equals_the_whole
 from graphs import graph_of, single
 from hipclaim import Numerics
-from hipclaim.arrays import rounded
 from hipclaim.authoring.ops.batchnorm import (
     batchnorm_backward,
     batchnorm_from_variance,
@@ -19,7 +18,8 @@ from hipclaim.authoring.ops.batchnorm import (
 from hipclaim.authoring.ops.layernorm import layernorm, layernorm_backward
 from hipclaim.authoring.ops.rmsnorm import rmsnorm, rmsnorm_backward
 from hipclaim.authoring.problem import Operand, scalar
-from hipclaim.fills import FILLS
+from hipclaim.graph.arrays import rounded
+from hipclaim.suite.metadata import FILLS
 from hipclaim_reference import evaluate
 from hipclaim_runner.checks.compare import shares_of_bound
 from norms import Kernel

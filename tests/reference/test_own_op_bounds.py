@@ -5,12 +5,11 @@ import pytest
 
 from graphs import graph_of, tensor
 from hipclaim import Numerics
-from hipclaim.arrays import rounded
-from hipclaim.fills import FILLS
-from hipclaim.graph_json import graph_json
-from hipclaim.ops import op_named
-from hipclaim.own_ops.calls import OpError
-from hipclaim.own_ops.loading import forget_ops, use_ops
+from hipclaim.graph.arrays import rounded
+from hipclaim.ops.registry import forget_ops, op_named, use_ops
+from hipclaim.ops.user.calls import OpError
+from hipclaim.suite.graph_json import graph_json
+from hipclaim.suite.metadata import FILLS
 from hipclaim_runner.checks.compare import shares_of_bound
 from references import FLOATS, PLAIN, by_numpy
 

@@ -3,10 +3,10 @@ import pytest
 
 from graphs import graph_of, single
 from hipclaim import Numerics
-from hipclaim.arrays import rounded
 from hipclaim.authoring.ops.pointwise import pointwise
-from hipclaim.fills import FILLS
+from hipclaim.graph.arrays import rounded
 from hipclaim.ops.pointwise import ARITY
+from hipclaim.suite.metadata import FILLS
 from hipclaim_reference import evaluate
 from hipclaim_reference.estimate import Estimate, Texture
 from hipclaim_reference.ops import Problem

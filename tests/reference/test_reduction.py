@@ -7,9 +7,9 @@ from bounds import assert_a_sample_equals_the_whole, passes
 from graphs import graph_of, single, tensor
 from hipclaim.authoring.ops.matmul import matmul
 from hipclaim.authoring.ops.reduction import reduction
-from hipclaim.fills import FILLS
-from hipclaim.graph_json import parse_graph
 from hipclaim.ops.reduction import MODES, reduced_axes
+from hipclaim.suite.graph_json import parse_graph
+from hipclaim.suite.metadata import FILLS
 from hipclaim_reference import evaluate
 from hipclaim_reference.estimate import Texture
 from references import (

@@ -3,8 +3,8 @@ import pytest
 
 from graphs import graph_of, pool_json, single
 from hipclaim import Numerics
-from hipclaim.fills import FILLS
 from hipclaim.ops.resample import pooled_dims
+from hipclaim.suite.metadata import FILLS
 from hipclaim_reference import evaluate
 from hipclaim_reference.estimate import Texture
 from references import (

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from graphs import graph_of, pool_json, single, tensor
-from hipclaim.arrays import rounded
-from hipclaim.case import Case
-from hipclaim.fills import FILLS
-from hipclaim.graph_json import graph_json, parse_graph
-from hipclaim.ops import op_named
+from hipclaim.graph.arrays import rounded
+from hipclaim.ops.registry import op_named
 from hipclaim.ops.resample import pooled_dims
+from hipclaim.suite.case import Case
+from hipclaim.suite.graph_json import graph_json, parse_graph
+from hipclaim.suite.metadata import FILLS
 from hipclaim_reference.sample import cost, sample_of
 from hipclaim_runner.checks.compare import shares_of_bound
 from hipclaim_runner.checks.inputs import sources_for

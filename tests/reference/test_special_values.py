@@ -11,10 +11,10 @@ from attention_graphs import attention_graph
 from benchmarks.zoo.cases import quick_cases
 from graphs import graph_of
 from hipclaim import Declined
-from hipclaim.arrays import every_code, numpy_type, strided_view
 from hipclaim.authoring.ops.pointwise import pointwise
-from hipclaim.case import Case
-from hipclaim.golden import Golden
+from hipclaim.graph.arrays import every_code, numpy_type, strided_view
+from hipclaim.suite.case import Case
+from hipclaim.suite.golden import Golden
 from hipclaim_engines.hip import Engine
 from hipclaim_reference import evaluate
 from hipclaim_runner.case import run_case

@@ -12,17 +12,18 @@ from graphs import abs_json, conv_json, pool_json, write_single
 from hipclaim import Declined, Numerics, Plan
 from hipclaim.authoring.ops.batchnorm import batchnorm_training
 from hipclaim.authoring.ops.pointwise import pointwise
-from hipclaim.errors import FileError, OutOfMemory
-from hipclaim.fills import FILLS
-from hipclaim.findings import Pattern, Setup
-from hipclaim.graph_json import parse_graph
-from hipclaim.suite import Suite
+from hipclaim.claims.findings import Pattern, Setup
+from hipclaim.suite.graph_json import parse_graph
+from hipclaim.suite.metadata import FILLS
+from hipclaim.suite.suite import Suite
+from hipclaim.util.errors import FileError
 from hipclaim_engines.hip import Engine as HipEngine
 from hipclaim_reference.estimate import Estimate
 from hipclaim_reference.ops.pointwise import Pointwise
 from hipclaim_runner.case import run_case
 from hipclaim_runner.checks import generator, judges
 from hipclaim_runner.checks.prepared_device import PreparedDevice
+from hipclaim_runner.devices.errors import OutOfMemory
 from hipclaim_runner.settings import Settings
 from numpy_engines import InNumpy
 from results import assert_finds, kinds_in, patterns_in

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from graphs import abs_json, write_single
-from hipclaim.report import Report
+from hipclaim.claims.report import Report
 from hipclaim_runner.compiled import INCLUDE_FOLDER
 from hipclaim_runner.engines import EngineError, load_engine, open_engine
 from lanes import EXAMPLE, HIPCLAIM, hipclaim, rows_of

@@ -4,15 +4,14 @@ import numpy as np
 import pytest
 
 from graphs import graph_of, tensor
-from hipclaim.arrays import every_code
 from hipclaim.authoring.ops.block_scale import dequantize, scaled_matmul
 from hipclaim.authoring.ops.matmul import matmul
 from hipclaim.authoring.ops.pointwise import pointwise
 from hipclaim.authoring.ops.reduction import reduction
 from hipclaim.authoring.ops.rmsnorm import rmsnorm
-from hipclaim.graph_json import graph_json
-from hipclaim.ops import op_named
-from hipclaim.own_ops.loading import forget_ops, use_ops
+from hipclaim.graph.arrays import every_code
+from hipclaim.ops.registry import forget_ops, op_named, use_ops
+from hipclaim.suite.graph_json import graph_json
 from numpy_engines import InNumpy, run
 
 X, F32 = (5, 20), np.float32

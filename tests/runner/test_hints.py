@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from hipclaim import Numerics
-from hipclaim.arrays import rounded
 from hipclaim.authoring.ops.matmul import matmul
 from hipclaim.authoring.ops.pointwise import pointwise
-from hipclaim.findings import Pattern
+from hipclaim.claims.findings import Pattern
+from hipclaim.graph.arrays import rounded
 from numpy_engines import InNumpy, run
 from results import patterns_in
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from graphs import abs_json, graph_of
-from hipclaim.case import Case
+from hipclaim.suite.case import Case
 from hipclaim_runner.settings import Settings
 from hipclaim_runner.worker import Spec, Worker, link
 from results import assert_finds, kinds_in

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from hipclaim.report import Report
+from hipclaim.claims.report import Report
 from lanes import (
     HIPCLAIM,
     ON_MOODY,

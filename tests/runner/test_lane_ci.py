@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 from claims import entries_of, row
-from hipclaim.printing import harmless
+from hipclaim.util.printing import harmless
 from hipclaim_runner.lane.totals import Totals
 from lanes import ON_MOODY, SWEEP, hipclaim, moody_suite
 

@@ -6,9 +6,9 @@ import shutil
 import pytest
 
 import standin
-from hipclaim.errors import DeviceUnavailable
-from hipclaim.report import Report
+from hipclaim.claims.report import Report
 from hipclaim_runner.devices.discovery import VisibleGpu, choose
+from hipclaim_runner.devices.errors import DeviceUnavailable
 from lanes import hipclaim, moody_suite, noted, rows_of
 
 ON_AMD = ("run", "--engine", "moody/hungry.py", "--device", "amd", "--report", "lane.jsonl")

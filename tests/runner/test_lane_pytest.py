@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from hipclaim import suite
-from hipclaim.report import Report
+from hipclaim.claims.report import Report
+from hipclaim.suite import suite
 from hipclaim_runner.devices import KINDS, OFFLINE
 from hipclaim_runner.lane import entry_point
 from lanes import SWEEP, moody_suite, rows_of

@@ -12,8 +12,8 @@ from contextlib import contextmanager
 import pytest
 
 from graphs import write_abs_sweep
-from hipclaim.report import Report
-from hipclaim.time_limits import SECONDS_VARIABLE
+from hipclaim.claims.report import Report
+from hipclaim.util.time_limits import SECONDS_VARIABLE
 from lanes import (
     HIPCLAIM,
     ON_MOODY,

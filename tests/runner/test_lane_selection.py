@@ -1,8 +1,8 @@
 import pytest
 
 from graphs import abs_json, write_abs_sweep, write_single
-from hipclaim.errors import HipclaimError
-from hipclaim.suite import Suite
+from hipclaim.suite.suite import Suite
+from hipclaim.util.errors import HipclaimError
 from hipclaim_runner.lane.selection import select
 
 

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from graphs import abs_json, write_abs_sweep, write_single
-from hipclaim.suite import Suite
+from hipclaim.suite.suite import Suite
 from hipclaim_runner.lane.shards import Shard, cost_of, split
 from hipclaim_scripts.cli import main
 from lanes import ON_MOODY, hipclaim, moody_suite, rows_of

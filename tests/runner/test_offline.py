@@ -8,10 +8,10 @@ import pytest
 
 from claims import add_claim, claims_of, entries_of
 from graphs import write_abs_sweep
-from hipclaim.architectures import ARCHITECTURES
-from hipclaim.errors import DeviceUnavailable
-from hipclaim.report import KernelUse, Report
+from hipclaim.claims.report import KernelUse, Report
+from hipclaim.engine.architectures import ARCHITECTURES
 from hipclaim_runner.devices.compile.rocm import LIBRARY, find_rocm, rocm_variables
+from hipclaim_runner.devices.errors import DeviceUnavailable
 from hipclaim_runner.devices.offline import warnings_about
 from hipclaim_runner.worker import Spec, Worker
 from lanes import SWEEP, hipclaim, printed_arguments, rows_of

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from hipclaim.authoring.ops.matmul import matmul
-from hipclaim.config import EngineConfig
+from hipclaim.suite.config import EngineConfig
 from numpy_engines import InNumpy, run
 
 PRODUCT = matmul((90, 33), (33, 110)).stored("fp16")

@@ -6,8 +6,8 @@ import math
 import pytest
 
 from graphs import abs_json, write_single
-from hipclaim.limits import MAX_FINDING_CHARACTERS, MAX_REASON_CHARACTERS, MAX_ROW_FINDINGS
-from hipclaim.report import Report
+from hipclaim.claims.report import Report
+from hipclaim.util.limits import MAX_FINDING_CHARACTERS, MAX_REASON_CHARACTERS, MAX_ROW_FINDINGS
 from lanes import hipclaim
 
 ENGINE = """

@@ -9,10 +9,10 @@ import pytest
 
 from claims import hipclaim as in_process
 from graphs import abs_json, graph_of, write_single
-from hipclaim import time_limits
-from hipclaim.case import Case
-from hipclaim.metadata import InputRecipe, Metadata
-from hipclaim.time_limits import SECONDS_VARIABLE, limited_stage, stage_seconds, stages_within
+from hipclaim.suite.case import Case
+from hipclaim.suite.metadata import InputRecipe, Metadata
+from hipclaim.util import time_limits
+from hipclaim.util.time_limits import SECONDS_VARIABLE, limited_stage, stage_seconds, stages_within
 from hipclaim_runner.settings import Settings
 from hipclaim_runner.worker import Spec, Worker, WorkerError, gpu_lock
 from lanes import ON_MOODY, copy_moody, dims_for, hipclaim, moody_suite, noted, rows_of
@@ -110,7 +110,9 @@ def test_a_shapes_function_that_hangs(tmp_path):
 
 def test_plain_pytest_has_the_same_limits(tmp_path):
     add_to_engine(moody_suite(tmp_path, "fine"), HANG)
-    start = "import hipclaim.time_limits as t, pytest; t._LEAST_SECONDS = 3; exit(pytest.main())"
+    start = (
+        "import hipclaim.util.time_limits as t, pytest; t._LEAST_SECONDS = 3; exit(pytest.main())"
+    )
     flags = ["--hipclaim-engine=moody/engine.py", "--hipclaim-device=host", "--hipclaim-timeout=1"]
     command = [sys.executable, "-c", start, "bundles", *flags]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=100)

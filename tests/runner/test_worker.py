@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from graphs import abs_json, conv_json, graph_of
-from hipclaim.case import Case
-from hipclaim.errors import DeviceUnavailable
+from hipclaim.suite.case import Case
+from hipclaim_runner.devices.errors import DeviceUnavailable
 from hipclaim_runner.settings import Settings
 from hipclaim_runner.worker import Spec, Worker, WorkerError, default_timeout
 from lanes import copy_moody, dims_for, is_running, noted, wait_until

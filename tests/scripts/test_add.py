@@ -14,19 +14,19 @@ import pytest
 from click.testing import CliRunner
 
 from claims import add_claim, entries_of, hipclaim, snapshot
-from hipclaim.arrays import numpy_type, read_golden
-from hipclaim.authoring.identity import problem_key
 from hipclaim.authoring.ops.convolution import convolution
 from hipclaim.authoring.ops.layernorm import layernorm
 from hipclaim.authoring.ops.pointwise import pointwise
 from hipclaim.authoring.problem import scalar
+from hipclaim.authoring.registry import all_forms
 from hipclaim.authoring.sweep import write_sweep
-from hipclaim.dtypes import DATA_TYPES
-from hipclaim.errors import FileError
-from hipclaim.suite import Suite
+from hipclaim.graph.arrays import numpy_type, read_golden
+from hipclaim.graph.dtypes import DATA_TYPES
+from hipclaim.graph.identity import problem_key
+from hipclaim.suite.suite import Suite
+from hipclaim.util.errors import FileError
 from hipclaim_scripts.cli import main
 from hipclaim_scripts.commands.add import writing
-from hipclaim_scripts.commands.add.forms import all_forms
 from interruptions import interruptions
 
 ROOT = Path(__file__).parents[2]

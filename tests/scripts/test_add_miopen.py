@@ -7,9 +7,9 @@ from random import Random
 import pytest
 from click.testing import CliRunner
 
-from hipclaim.errors import FileError
-from hipclaim.graph_json import parse_graph
-from hipclaim.suite import Suite
+from hipclaim.suite.graph_json import parse_graph
+from hipclaim.suite.suite import Suite
+from hipclaim.util.errors import FileError
 from hipclaim_scripts.cli import main
 from hipclaim_scripts.commands.add.miopen import from_miopen
 from hipclaim_scripts.commands.add.wanted import Refusal, Wanted

@@ -7,7 +7,7 @@ from random import Random
 
 import pytest
 
-from hipclaim.errors import FileError
+from hipclaim.util.errors import FileError
 from hipclaim_scripts.commands.add.miopen import from_miopen
 from hipclaim_scripts.commands.add.wanted import Refusal
 

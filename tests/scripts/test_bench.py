@@ -10,8 +10,8 @@ import pytest
 from click.testing import CliRunner
 
 from graphs import write_abs_sweep
-from hipclaim.categories import Categories
-from hipclaim.suite import Suite
+from hipclaim.suite.categories import Categories
+from hipclaim.suite.suite import Suite
 from hipclaim_runner.lane.selection import select
 from hipclaim_scripts.cli import main
 from hipclaim_scripts.commands.bench.evidence import compare, student_quantile

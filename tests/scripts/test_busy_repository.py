@@ -7,7 +7,7 @@ import sysconfig
 from pathlib import Path
 
 from claims import claims_of, entries_of, hipclaim, row, write_report
-from hipclaim.sidecar import Claim
+from hipclaim.claims.sidecar import Claim
 from repositories import Repository, lengths_in, write_sweep
 
 PROJECT = Path(__file__).parents[2]

@@ -14,8 +14,8 @@ from hipclaim.authoring.ops.resample import pooling, pooling_gradient
 from hipclaim.authoring.problem import Draft
 from hipclaim.authoring.storage import Storage
 from hipclaim.authoring.sweep import topology, write_sweep
-from hipclaim.errors import HipclaimError
-from hipclaim.suite import Suite
+from hipclaim.suite.suite import Suite
+from hipclaim.util.errors import HipclaimError
 
 ROOT = Path(__file__).parents[2]
 CONV = convolution("ConvolutionFwd", (4, 3, 7, 5), 4, (3, 2))

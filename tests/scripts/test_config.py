@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from graphs import abs_json, write_single
-from hipclaim.report import Report
+from hipclaim.claims.report import Report
 from lanes import ON_MOODY, hipclaim, moody_suite, printed_arguments, rows_of
 from results import assert_finds
 

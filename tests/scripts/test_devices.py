@@ -4,10 +4,10 @@ import shutil
 import pytest
 
 import standin
-from hipclaim.errors import DeviceUnavailable
-from hipclaim.ops import known_ops
+from hipclaim.ops.registry import known_ops
 from hipclaim_reference.ops import reference_for
 from hipclaim_runner.devices import KINDS, open_device
+from hipclaim_runner.devices.errors import DeviceUnavailable
 from lanes import hipclaim
 
 

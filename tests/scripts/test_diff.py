@@ -8,9 +8,9 @@ import pytest
 
 from claims import add_claim, entries_of, hipclaim
 from graphs import abs_json, conv_json, write_abs_sweep, write_json, write_single
-from hipclaim.bundle import Entry
-from hipclaim.sidecar import Claim, Sidecar
-from hipclaim.tensor import channels_last, strides_for
+from hipclaim.claims.sidecar import Claim, Sidecar
+from hipclaim.graph.tensor import channels_last, strides_for
+from hipclaim.suite.bundle import Entry
 from repositories import Repository, write_sweep
 
 NOTHING = "No claim lost; 0 gained. Cases: 0 added, 0 removed, 0 altered under a claim."

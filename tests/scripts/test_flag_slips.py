@@ -3,8 +3,8 @@
 import pytest
 from click.testing import CliRunner
 
-from hipclaim.architectures import likely_arch
-from hipclaim.errors import HipclaimError
+from hipclaim.engine.architectures import likely_arch
+from hipclaim.util.errors import HipclaimError
 from hipclaim_runner.engines import load_engine
 from hipclaim_runner.worker import Spec
 from hipclaim_runner.worker.choice import named_kind

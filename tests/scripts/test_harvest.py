@@ -7,8 +7,8 @@ import pytest
 
 from claims import add_claim, claims_of, entries_of, hipclaim, row, snapshot, write_report, zipped
 from graphs import abs_json, write_abs_sweep, write_single
-from hipclaim.sidecar import Claim
-from hipclaim.verdict import Outcome
+from hipclaim.claims.sidecar import Claim
+from hipclaim.claims.verdict import Outcome
 
 CASES = {
     "a": ([2], "float"),

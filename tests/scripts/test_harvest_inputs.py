@@ -20,8 +20,8 @@ import pytest
 
 from claims import claims_of, entries_of, hipclaim, row, snapshot, write_report, zipped
 from graphs import abs_json, write_abs_sweep, write_single
-from hipclaim.errors import FileError
-from hipclaim.limits import MIB
+from hipclaim.util.errors import FileError
+from hipclaim.util.limits import MIB
 from hipclaim_scripts.claims.reports import zips
 from hipclaim_scripts.claims.reports.inputs import Inputs
 from logs import SINGLE, output, support

@@ -6,9 +6,9 @@ import pytest
 
 from claims import claims_of, entries_of, hipclaim, row, snapshot, write_report
 from graphs import abs_json, write_abs_sweep, write_single
-from hipclaim.errors import FileError
-from hipclaim.sidecar import Claim
-from hipclaim.suite import Suite
+from hipclaim.claims.sidecar import Claim
+from hipclaim.suite.suite import Suite
+from hipclaim.util.errors import FileError
 from hipclaim_scripts.claims.reports.logs import Log
 from hipclaim_scripts.commands.harvest.new_claims import weigh
 from logs import SINGLE, SWEEP, output, support, write_log

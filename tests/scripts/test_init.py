@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from claims import hipclaim
-from hipclaim.suite import Suite
+from hipclaim.suite.suite import Suite
 from interruptions import interruptions
 from repositories import Repository
 from workflows import actionlint, read_workflow, run_script
@@ -74,7 +74,7 @@ def test_the_workflow_passes_actionlint(repository):
 
 
 def test_the_workflow_installs_only_from_a_known_source(repository, monkeypatch):
-    monkeypatch.setattr("hipclaim.installation.public_source", lambda: None)
+    monkeypatch.setattr("hipclaim.util.installation.public_source", lambda: None)
     assert "set HIPCLAIM_SOURCE" in init("one")
     workflow = read_workflow(repository.root / ".github/workflows/hipclaim-one.yml")
     [install] = [s["run"] for s in workflow["jobs"]["lane"]["steps"] if s.get("name") == "Install"]
@@ -82,7 +82,7 @@ def test_the_workflow_installs_only_from_a_known_source(repository, monkeypatch)
     assert done.returncode and "fill it in" in done.stdout
 
     source = "git+https://example.com/h@abc"
-    monkeypatch.setattr("hipclaim.installation.public_source", lambda: source)
+    monkeypatch.setattr("hipclaim.util.installation.public_source", lambda: source)
     assert "HIPCLAIM_SOURCE" not in init("two")
     workflow = read_workflow(repository.root / ".github/workflows/hipclaim-two.yml")
     assert workflow["env"] == {"HIPCLAIM_SOURCE": source}

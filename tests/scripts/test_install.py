@@ -10,7 +10,7 @@ import zipfile
 
 import pytest
 
-from hipclaim.installation import install_command, public_source
+from hipclaim.util.installation import install_command, public_source
 from installed import PROJECT, Installed
 
 SETTINGS = tomllib.loads((PROJECT / "pyproject.toml").read_text())

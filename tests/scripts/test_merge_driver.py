@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from claims import add_claim, claims_of, entries_of, hipclaim
-from hipclaim.sidecar import Claim, Sidecar
+from hipclaim.claims.sidecar import Claim, Sidecar
 from hipclaim_scripts.commands.merge_driver.install import ATTRIBUTES
 from repositories import Repository, lengths_in, sweep_text, write_sweep
 

@@ -11,8 +11,8 @@ from markdown_it import MarkdownIt
 
 from claims import add_claim, entries_of, hipclaim, snapshot
 from graphs import abs_json, conv_json, write_abs_sweep, write_single
-from hipclaim.architectures import ARCHITECTURES
-from hipclaim.ops import op_named
+from hipclaim.engine.architectures import ARCHITECTURES
+from hipclaim.ops.registry import op_named
 from hipclaim_scripts.commands.render import options, overview
 from hipclaim_scripts.commands.render.matrix import Matrix, Profile
 

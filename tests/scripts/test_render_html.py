@@ -7,7 +7,7 @@ import pytest
 
 from claims import add_claim, entries_of, hipclaim, row, snapshot, write_report
 from graphs import abs_json, conv_json, write_abs_sweep, write_single
-from hipclaim.verdict import Outcome
+from hipclaim.claims.verdict import Outcome
 
 EARLY, LATE = "2026-01-01T10:00:00+00:00", "2026-01-01T09:30:00-02:00"
 

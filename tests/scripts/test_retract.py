@@ -4,8 +4,8 @@ import pytest
 
 from claims import add_claim, claims_of, entries_of, hipclaim, row, snapshot, write_report
 from graphs import abs_json, write_abs_sweep, write_single
-from hipclaim.sidecar import Claim
-from hipclaim.verdict import Verdict
+from hipclaim.claims.sidecar import Claim
+from hipclaim.claims.verdict import Verdict
 from logs import SWEEP, output, write_log
 
 CASES = {"a": ([2], "float"), "b": ([3], "half")}

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from graphs import abs_json, write_abs_sweep, write_single
-from hipclaim.report import Report, ReportHeader
+from hipclaim.claims.report import Report, ReportHeader
 from hipclaim_runner.lane.output.paths import default_report_path
 from lanes import (
     EXAMPLE,

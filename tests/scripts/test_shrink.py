@@ -12,10 +12,10 @@ import pytest
 
 from graphs import abs_json, conv_json, graph_of, pool_json, single, tensor, write_single
 from hipclaim import Declined, Plan
-from hipclaim.case import Case
-from hipclaim.graph_json import graph_json
-from hipclaim.ops import op_named
-from hipclaim.suite import Suite
+from hipclaim.ops.registry import op_named
+from hipclaim.suite.case import Case
+from hipclaim.suite.graph_json import graph_json
+from hipclaim.suite.suite import Suite
 from hipclaim_runner.case import run_case
 from hipclaim_runner.checks.prepared_device import PreparedDevice
 from hipclaim_runner.settings import Settings

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from graphs import write_single
-from hipclaim.suite import Suite
+from hipclaim.suite.suite import Suite
 from lanes import EXAMPLE, hipclaim, printed_arguments, rows_of
 
 OPS = ("--ops", "ops.py")

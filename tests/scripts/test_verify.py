@@ -293,5 +293,5 @@ def test_claim_commands_import_nothing_heavy(suite, command):
     arguments = [sys.executable, "-X", "importtime", "-m", "hipclaim_scripts", command, *extra]
     done = subprocess.run(arguments, cwd=suite, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "hipclaim.suite" in imported
+    assert "hipclaim.suite.suite" in imported
     assert not imported & {"numpy", "pytest", "hip", "cuda", "hipclaim_runner"}

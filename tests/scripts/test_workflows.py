@@ -6,7 +6,7 @@ from itertools import product
 
 import pytest
 
-from hipclaim.files import read_json
+from hipclaim.util.files import read_json
 from workflows import PROJECT, actionlint, parsed, read_workflow, run_script
 
 FOLDER = PROJECT / ".github" / "workflows"

@@ -4,7 +4,8 @@ import pytest
 from click.testing import CliRunner
 
 from graphs import abs_json, graph_of, write_abs_sweep, write_json
-from hipclaim.tuning import Tuned, problem_text, update
+from hipclaim.engine.tuning import Tuned, update
+from hipclaim.graph.identity import problem_text
 from hipclaim_scripts.cli import main
 
 SWEEP = "quick/Pointwise/Abs"

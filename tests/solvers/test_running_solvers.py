@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from graphs import abs_json, conv_json, graph_of
-from hipclaim.case import Case
-from hipclaim.config import EngineConfig, KnownFailure, Skip
-from hipclaim.errors import HipclaimError
-from hipclaim.tuning import Store
+from hipclaim.engine.tuning import Store
+from hipclaim.suite.case import Case
+from hipclaim.suite.config import EngineConfig, KnownFailure, Skip
+from hipclaim.util.errors import HipclaimError
 from hipclaim_runner.case import answer
 from hipclaim_runner.lane.solvers import run_as_asked
 from hipclaim_runner.requests import ListSolvers, Time, Timing

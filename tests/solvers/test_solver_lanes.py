@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from hipclaim.report import Report
+from hipclaim.claims.report import Report
 from lanes import hipclaim, printed_arguments
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from graphs import abs_json, graph_of
 from hipclaim import Declined, Solver, SolverEngine, Target
-from hipclaim.errors import HipclaimError
+from hipclaim.util.errors import HipclaimError
 
 GRAPH, TARGET = graph_of(abs_json()), Target("gfx942", "linux", 64)
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from graphs import write_json
-from hipclaim.errors import HipclaimError
-from hipclaim.solver import SolverEngine
-from hipclaim.tuning import Store
+from hipclaim.engine.solver import SolverEngine
+from hipclaim.engine.tuning import Store
+from hipclaim.util.errors import HipclaimError
 from hipclaim_engines.hip import Engine
 from hipclaim_runner.engines import load_engine
 

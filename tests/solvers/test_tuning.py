@@ -5,10 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from graphs import abs_json, conv_json, graph_of, single, tensor
-from hipclaim.errors import FileError
-from hipclaim.report import Result
-from hipclaim.tuning import Store, problem_text
-from hipclaim.verdict import Outcome
+from hipclaim.claims.report import Result
+from hipclaim.claims.verdict import Outcome
+from hipclaim.engine.tuning import Store
+from hipclaim.graph.identity import problem_text
+from hipclaim.util.errors import FileError
 from hipclaim_runner.requests import Candidate, Time, Timing
 from hipclaim_runner.settings import Settings
 from hipclaim_scripts.commands.tune.search import CandidateSearch

@@ -15,8 +15,8 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from hipclaim.errors import CompileError, DeviceError, DeviceFault, OutOfMemory
 from hipclaim_runner.devices import open_device
+from hipclaim_runner.devices.errors import CompileError, DeviceError, DeviceFault, OutOfMemory
 from standin import code_object
 
 INVALID_VALUE, OUT_OF_MEMORY, NO_DEVICE, NOT_FOUND = 1, 2, 100, 500

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from hipclaim.authoring.identity import RAGGED_OFFSETS, problem_key, uids_by_role
 from hipclaim.authoring.problem import Draft
 from hipclaim.authoring.sweep import Json, case_entry, is_attribute
-from hipclaim.errors import FieldError
-from hipclaim.graph import Graph
-from hipclaim.graph_json import parse_graph
-from hipclaim.schema import convert
-from hipclaim.template import Template, TensorPatch
+from hipclaim.graph.graph import Graph
+from hipclaim.graph.identity import RAGGED_OFFSETS, problem_key, uids_by_role
+from hipclaim.suite.graph_json import parse_graph
+from hipclaim.suite.template import Template, TensorPatch
+from hipclaim.util.errors import FieldError
+from hipclaim.util.schema import convert
 
 _SECTIONS = ("inputs", "outputs", "parameters", "attributes")
 # Some templates spell these out, and some leave them out.

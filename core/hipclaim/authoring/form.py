@@ -8,10 +8,10 @@ from random import Random
 from typing import Any, TypeVar
 
 from hipclaim.authoring.problem import Problem
-from hipclaim.dtypes import ALIASES, DATA_TYPES
-from hipclaim.errors import HipclaimError
-from hipclaim.ops import Dims
-from hipclaim.spelling import likely_choice
+from hipclaim.graph.dtypes import ALIASES, DATA_TYPES
+from hipclaim.graph.node import Dims
+from hipclaim.util.errors import HipclaimError
+from hipclaim.util.spelling import likely_choice
 
 T = TypeVar("T")
 Arguments = dict[str, Any]

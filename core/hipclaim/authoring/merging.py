@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from hipclaim.errors import FileError
-from hipclaim.files import parse_json
+from hipclaim.util.errors import FileError
+from hipclaim.util.files import parse_json
 
 T = TypeVar("T")
 

@@ -7,10 +7,11 @@ from typing import Any, Literal
 import msgspec
 
 from hipclaim.authoring.storage import Storage
-from hipclaim.errors import HipclaimError
-from hipclaim.graph_json import graph_json, parse_graph
-from hipclaim.ops import Dims, op_named
-from hipclaim.tensor import Tensor
+from hipclaim.graph.node import Dims
+from hipclaim.graph.tensor import Tensor
+from hipclaim.ops.registry import op_named
+from hipclaim.suite.graph_json import graph_json, parse_graph
+from hipclaim.util.errors import HipclaimError
 
 Passing = Literal["baked", "runtime", "tensor"]
 

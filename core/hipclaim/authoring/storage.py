@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from hipclaim.dtypes import ALIASES, DATA_TYPES
-from hipclaim.errors import HipclaimError
-from hipclaim.ops import Dims
-from hipclaim.spelling import did_you_mean
-from hipclaim.tensor import Tensor, channels_first, channels_last, strides_for
+from hipclaim.graph.dtypes import ALIASES, DATA_TYPES
+from hipclaim.graph.node import Dims
+from hipclaim.graph.tensor import Tensor, channels_first, channels_last, strides_for
+from hipclaim.util.errors import HipclaimError
+from hipclaim.util.spelling import did_you_mean
 
 
 def _transposed(rank: int) -> Dims:

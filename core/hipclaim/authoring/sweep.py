@@ -2,17 +2,20 @@
 
 import json
 import re
+import secrets
+import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from copy import deepcopy
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from hipclaim.authoring.problem import Draft
-from hipclaim.bundle import SWEEP_FILE, TEMPLATE_FILE, name_piece
-from hipclaim.errors import HipclaimError
-from hipclaim.files import write_text
-from hipclaim.ops import PORT_SUFFIX
+from hipclaim.graph.node import PORT_SUFFIX
+from hipclaim.suite.bundle import SWEEP_FILE, TEMPLATE_FILE, name_piece
+from hipclaim.util.errors import FileError, HipclaimError
+from hipclaim.util.files import write_text
 
 Json = dict[str, Any]
 
@@ -174,3 +177,16 @@ def _placeholder(name: str) -> str:
 def _placeholder_name(value: Any) -> str | None:
     match = _PLACEHOLDER.fullmatch(value) if isinstance(value, str) else None
     return match[1] if match else None
+
+
+@contextmanager
+def new_folder(folder: Path) -> Iterator[Path]:
+    """Gives a hidden folder to fill, which suites ignore. It takes this name once it is whole."""
+    hidden = folder.with_name(f".{folder.name}.{secrets.token_hex(4)}.tmp")
+    try:
+        yield hidden
+        hidden.rename(folder)
+    except OSError as error:
+        raise FileError(folder, f"cannot be written: {error.strerror}") from None
+    finally:
+        shutil.rmtree(hidden, ignore_errors=True)

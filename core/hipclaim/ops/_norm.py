@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from math import prod
 from typing import ClassVar
 
-from hipclaim.errors import FieldError
-from hipclaim.graph import Node
-from hipclaim.ops import Catalogue, Dims, Op, require, require_dims
+from hipclaim.graph.node import Catalogue, Dims, Node, Op, require, require_dims
 from hipclaim.ops._options import FLOATS, MEMORY, memory_options, type_option
+from hipclaim.util.errors import FieldError
 
 # Ports by their shape: that of x; a value for each row; a value for each scale; one value.
 LIKE_X = ("x", "y", "dy", "dx")

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from hipclaim.ops import Catalogue
-from hipclaim.tensor import Tensor, channels_first, channels_last
+from hipclaim.graph.node import Catalogue
+from hipclaim.graph.tensor import Tensor, channels_first, channels_last
 
 FLOATS = ("fp32", "fp16", "bf16")
 STRIDES: Catalogue = {"strides": ("packed", "padded", "past_2^31")}

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from hipclaim.errors import FieldError
-from hipclaim.ops import Catalogue, Dims
+from hipclaim.graph.node import Catalogue, Dims
+from hipclaim.util.errors import FieldError
 
 WINDOW_OPTIONS: Catalogue = {
     "padding": ("none", "symmetric", "asymmetric"),

@@ -6,12 +6,11 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import msgspec
 
-from hipclaim.dtypes import ALIASES, DATA_TYPES
-from hipclaim.graph import Node
-from hipclaim.ops import Catalogue, Dims, Op, require, require_dims
+from hipclaim.graph.dtypes import ALIASES, DATA_TYPES
+from hipclaim.graph.node import Catalogue, Dims, Node, Op, require, require_dims
 from hipclaim.ops._options import FLOATS, STRIDES, stride_options
-from hipclaim.schema import Finite
-from hipclaim.spelling import likely_choice
+from hipclaim.util.schema import Finite
+from hipclaim.util.spelling import likely_choice
 
 _NO_LIMIT = (None, -1)
 _LENGTHS = ("seq_len_q", "seq_len_kv")

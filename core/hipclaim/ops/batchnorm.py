@@ -5,8 +5,7 @@ from typing import ClassVar
 
 import msgspec
 
-from hipclaim.graph import Node
-from hipclaim.ops import Catalogue, Dims, require
+from hipclaim.graph.node import Catalogue, Dims, Node, require
 from hipclaim.ops._norm import COMMON, EPSILON, RUNNING, SAVED, Norm, require_together
 
 _CATALOGUE: Catalogue = {**COMMON, "spatial": ("1d", "2d", "3d")}

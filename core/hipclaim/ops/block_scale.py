@@ -5,8 +5,7 @@ from typing import ClassVar
 
 import msgspec
 
-from hipclaim.graph import Node
-from hipclaim.ops import Catalogue, Dims, Op, require, require_dims
+from hipclaim.graph.node import Catalogue, Dims, Node, Op, require, require_dims
 from hipclaim.ops._options import FLOATS, STRIDES, stride_options, type_option
 
 NARROW_FLOATS = (

@@ -4,8 +4,7 @@ from typing import ClassVar, Literal
 
 import msgspec
 
-from hipclaim.graph import Node
-from hipclaim.ops import Catalogue, require
+from hipclaim.graph.node import Catalogue, Node, require
 from hipclaim.ops._norm import EPSILON, SAVED, TRAILING, TrailingNorm, require_together
 
 

@@ -6,8 +6,7 @@ from typing import ClassVar, Literal
 
 import msgspec
 
-from hipclaim.graph import Node
-from hipclaim.ops import Catalogue, Dims, Op, require, require_dims
+from hipclaim.graph.node import Catalogue, Dims, Node, Op, require, require_dims
 from hipclaim.ops._options import FLOATS, MEMORY, memory_options, type_option
 
 

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from typing import ClassVar
 
-from hipclaim.graph import Node
-from hipclaim.ops import Catalogue, Dims, Op, require, require_dims
+from hipclaim.graph.node import Catalogue, Dims, Node, Op, require, require_dims
+from hipclaim.graph.tensor import Tensor
 from hipclaim.ops._options import FLOATS, STRIDES, stride_options, type_option
-from hipclaim.tensor import Tensor
 
 
 def product_dims(a: Dims, b: Dims) -> Dims:

@@ -5,11 +5,10 @@ from typing import ClassVar, Literal, get_args
 
 import msgspec
 
-from hipclaim.errors import FieldError
-from hipclaim.graph import Node
-from hipclaim.ops import Catalogue, Dims, Op, require
+from hipclaim.graph.node import Catalogue, Dims, Node, Op, require
 from hipclaim.ops._options import FLOATS, MEMORY, memory_options, type_option
-from hipclaim.schema import Finite
+from hipclaim.util.errors import FieldError
+from hipclaim.util.schema import Finite
 
 # fmt: off
 Unary = Literal[

@@ -5,8 +5,7 @@ from typing import ClassVar, Literal, get_args
 
 import msgspec
 
-from hipclaim.graph import Node
-from hipclaim.ops import Catalogue, Dims, Op, require, require_dims
+from hipclaim.graph.node import Catalogue, Dims, Node, Op, require, require_dims
 from hipclaim.ops._options import FLOATS, MEMORY, memory_options, type_option
 
 Mode = Literal["add", "mul", "min", "max", "amax", "avg", "norm1", "norm2", "mul_no_zeros"]

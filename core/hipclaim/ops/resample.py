@@ -6,11 +6,10 @@ from typing import Any, ClassVar, Literal
 
 import msgspec
 
-from hipclaim.graph import Node
-from hipclaim.ops import Catalogue, Dims, Op, require, require_dims
+from hipclaim.graph.node import Catalogue, Dims, Node, Op, require, require_dims
+from hipclaim.graph.tensor import Tensor
 from hipclaim.ops._options import FLOATS, MEMORY, memory_options, type_option
 from hipclaim.ops._window import WINDOW_OPTIONS, check_lists, window_options, window_positions
-from hipclaim.tensor import Tensor
 
 
 class ResampleAttributes(msgspec.Struct):

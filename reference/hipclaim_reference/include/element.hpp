@@ -67,7 +67,7 @@ __device__ inline unsigned encode_small_float(const Format& format, double value
   const unsigned sign = 1u << (format.bits - 1);
   const Bits bits = __double_as_longlong(value);
   if (is_nan(value)) {
-    // See `every_code` in hipclaim.arrays.
+    // See `every_code` in hipclaim.graph.arrays.
     if (is_nan(decode_small_float(format, bits & 0xFF))) return bits & 0xFF;
     return format.kind == kSmallFloatFnuz ? sign : 2 * sign - 1;
   }
@@ -105,7 +105,7 @@ __device__ inline double decode(const Format& format, Bits bits) {
   }
 }
 
-// The twin of `rounded` in hipclaim.arrays: by way of float, and integers truncate.
+// The twin of `rounded` in hipclaim.graph.arrays: by way of float, and integers truncate.
 __device__ inline Bits encode(const Format& format, double value) {
   switch (format.kind) {
     case kDouble:

@@ -21,13 +21,12 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Protocol
 
-from hipclaim.arrays import Values
-from hipclaim.engine import Numerics
-from hipclaim.fills import Fill
-from hipclaim.graph import Node
-from hipclaim.ops import Op
-from hipclaim.own_ops.op import OwnOp
-from hipclaim.tensor import Tensor
+from hipclaim.engine.plan import Numerics
+from hipclaim.graph.arrays import Values
+from hipclaim.graph.node import Node, Op
+from hipclaim.graph.tensor import Tensor
+from hipclaim.ops.user.op import UserOp
+from hipclaim.suite.metadata import Fill
 from hipclaim_reference.estimate import Estimate, Texture
 from hipclaim_reference.fills import Recipe
 from hipclaim_reference.gpu import Gpu, Result, View
@@ -140,7 +139,7 @@ def reference_for(op: Op | None) -> Reference | None:
     """From the package or module here that has the name of the op's own module."""
     if op is None:
         return None
-    if isinstance(op, OwnOp):
+    if isinstance(op, UserOp):
         from hipclaim_reference.ops.own import Own
 
         return Own(op)

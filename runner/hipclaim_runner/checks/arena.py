@@ -7,10 +7,10 @@ from itertools import pairwise, product
 from math import prod
 from operator import attrgetter
 
-from hipclaim.errors import OutOfMemory
-from hipclaim.findings import BufferPlacement
-from hipclaim.tensor import Tensor
+from hipclaim.claims.findings import BufferPlacement
+from hipclaim.graph.tensor import Tensor
 from hipclaim_runner.devices.base import Backend
+from hipclaim_runner.devices.errors import OutOfMemory
 
 # Ranges of bytes, each as (offset, length).
 Ranges = tuple[tuple[int, int], ...]

@@ -4,9 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NoReturn
 
-from hipclaim.fills import Fill
-from hipclaim.finding_kinds import FindingKind
-from hipclaim.findings import Finding
+from hipclaim.claims.findings import Finding, FindingKind
+from hipclaim.suite.metadata import Fill
 from hipclaim_runner.checks.compare import Comparison, override_passes, zeros_for
 from hipclaim_runner.checks.conditions import REPEATS
 from hipclaim_runner.checks.context import CaseContext, Record

@@ -8,12 +8,11 @@ from math import sqrt
 import numpy as np
 from numpy.typing import NDArray
 
-from hipclaim.arrays import Values, every
-from hipclaim.config import ToleranceOverride, ValidatorOverride
-from hipclaim.dtypes import DataType
-from hipclaim.finding_kinds import FindingKind
-from hipclaim.findings import Finding, number
-from hipclaim.tensor import Tensor
+from hipclaim.claims.findings import Finding, FindingKind, number
+from hipclaim.graph.arrays import Values, every
+from hipclaim.graph.dtypes import DataType
+from hipclaim.graph.tensor import Tensor
+from hipclaim.suite.config import ToleranceOverride, ValidatorOverride
 from hipclaim_runner.checks.generator import Indices
 
 # Of the type's largest value. No override excuses an infinity where less than this is wanted.

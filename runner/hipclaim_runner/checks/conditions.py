@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hipclaim.fills import Fill
-from hipclaim.findings import BufferPlacement, Poison
+from hipclaim.claims.findings import BufferPlacement, Poison
+from hipclaim.suite.metadata import Fill
 
 # Bytes that mean the same in every float type. Most arithmetic keeps a NaN, but `fmax` drops it,
 # and adding to a NaN or to a huge value leaves it as it was: so no one poison is enough.

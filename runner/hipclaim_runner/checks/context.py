@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from hipclaim.case import Case
-from hipclaim.engine import Plan
-from hipclaim.findings import Finding
-from hipclaim.report import KernelUse, Result
-from hipclaim.verdict import Gap, Outcome
+from hipclaim.claims.findings import Finding
+from hipclaim.claims.report import KernelUse, Result
+from hipclaim.claims.verdict import Gap, Outcome
+from hipclaim.engine.plan import Plan
+from hipclaim.suite.case import Case
 from hipclaim_runner.checks.prepared_device import PreparedDevice
 from hipclaim_runner.progress import Progress
 from hipclaim_runner.settings import Settings

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from hipclaim.engine import OPERAND_ROUNDOFF
-from hipclaim.errors import OutOfMemory
-from hipclaim.graph import Graph
+from hipclaim.engine.plan import OPERAND_ROUNDOFF
+from hipclaim.graph.graph import Graph
 from hipclaim_reference.ops import reference_for
 from hipclaim_runner.checks.compare import Comparison
 from hipclaim_runner.checks.execution import Execution
@@ -16,6 +15,7 @@ from hipclaim_runner.checks.explain import is_systematic
 from hipclaim_runner.checks.judges import Expectations, Unverifiable
 from hipclaim_runner.checks.outputs import RequestedReadings
 from hipclaim_runner.checks.prepared_device import PreparedDevice
+from hipclaim_runner.devices.errors import OutOfMemory
 
 Declaration = dict[str, Any]
 # Of the wrong elements, in a result that was truncated.

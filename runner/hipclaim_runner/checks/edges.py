@@ -4,10 +4,11 @@ from collections import Counter
 
 import numpy as np
 
-from hipclaim.arrays import Values, every_code
-from hipclaim.engine import Numerics
-from hipclaim.graph import Graph, Node
-from hipclaim.tensor import Tensor
+from hipclaim.engine.plan import Numerics
+from hipclaim.graph.arrays import Values, every_code
+from hipclaim.graph.graph import Graph
+from hipclaim.graph.node import Node
+from hipclaim.graph.tensor import Tensor
 from hipclaim_reference.declared import nodes_as_declared
 from hipclaim_reference.evaluate import reference_of
 from hipclaim_reference.fills import PERIOD, Recipe

@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import structs
 
-from hipclaim.device import Buffer
-from hipclaim.finding_kinds import FindingKind
-from hipclaim.findings import BufferRole, Finding
-from hipclaim.graph import Graph
-from hipclaim.tensor import Tensor
+from hipclaim.claims.findings import BufferRole, Finding, FindingKind
+from hipclaim.engine.device import Buffer
+from hipclaim.graph.graph import Graph
+from hipclaim.graph.tensor import Tensor
 from hipclaim_reference.fills import Recipe
 from hipclaim_reference.gpu import View
 from hipclaim_runner.checks.arena import Region, occupied

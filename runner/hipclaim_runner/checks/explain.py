@@ -9,15 +9,14 @@ from typing import Any
 import numpy as np
 from msgspec import structs
 
-from hipclaim.arrays import Values, numpy_type, rounded
-from hipclaim.case import Case
-from hipclaim.dtypes import DATA_TYPES
-from hipclaim.errors import FileError
-from hipclaim.files import write_bytes
-from hipclaim.finding_kinds import FindingKind
-from hipclaim.findings import Finding, Pattern, PatternKind
-from hipclaim.own_ops.op import OwnOp
-from hipclaim.tensor import Tensor
+from hipclaim.claims.findings import Finding, FindingKind, Pattern, PatternKind
+from hipclaim.graph.arrays import Values, numpy_type, rounded
+from hipclaim.graph.dtypes import DATA_TYPES
+from hipclaim.graph.tensor import Tensor
+from hipclaim.ops.user.op import UserOp
+from hipclaim.suite.case import Case
+from hipclaim.util.errors import FileError
+from hipclaim.util.files import write_bytes
 from hipclaim_runner.checks.compare import Comparison, shares_of_bound
 from hipclaim_runner.checks.generator import InputSource
 from hipclaim_runner.checks.outputs import OutputReading
@@ -45,7 +44,7 @@ def missing_scale(case: Case, reading: OutputReading) -> list[Finding]:
         node.op.bounds[port]
         for node in case.graph.nodes
         for port, tensor in node.outputs.items()
-        if isinstance(node.op, OwnOp) and tensor.uid == reading.tensor.uid
+        if isinstance(node.op, UserOp) and tensor.uid == reading.tensor.uid
     )
     if all(bound.kind == "exact" or callable(bound.scale) for bound in bounds):
         return []

@@ -8,9 +8,9 @@ from math import ceil, floor, frexp, ldexp
 import numpy as np
 from numpy.typing import NDArray
 
-from hipclaim.arrays import Values, every, rounded
-from hipclaim.dtypes import DATA_TYPES
-from hipclaim.tensor import Tensor
+from hipclaim.graph.arrays import Values, every, rounded
+from hipclaim.graph.dtypes import DATA_TYPES
+from hipclaim.graph.tensor import Tensor
 from hipclaim_reference.estimate import Texture
 from hipclaim_reference.fills import Recipe
 

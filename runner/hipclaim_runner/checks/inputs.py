@@ -6,13 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hipclaim.arrays import Values, read_golden
-from hipclaim.case import Case
-from hipclaim.engine import Numerics
-from hipclaim.fills import Fill
-from hipclaim.graph import Node
-from hipclaim.metadata import InputRecipe
-from hipclaim.tensor import Tensor
+from hipclaim.engine.plan import Numerics
+from hipclaim.graph.arrays import Values, read_golden
+from hipclaim.graph.node import Node
+from hipclaim.graph.tensor import Tensor
+from hipclaim.suite.case import Case
+from hipclaim.suite.metadata import Fill, InputRecipe
 from hipclaim_reference.declared import nodes_as_declared
 from hipclaim_reference.fills import Recipe, constant
 from hipclaim_reference.ops import reference_for

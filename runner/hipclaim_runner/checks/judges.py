@@ -7,15 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
-from hipclaim.arrays import Values, every, read_golden
-from hipclaim.case import Case
-from hipclaim.engine import Numerics
-from hipclaim.fills import Fill
-from hipclaim.finding_kinds import FindingKind
-from hipclaim.findings import Finding
-from hipclaim.graph import Graph
-from hipclaim.tensor import Tensor
-from hipclaim.verdict import Outcome
+from hipclaim.claims.findings import Finding, FindingKind
+from hipclaim.claims.verdict import Outcome
+from hipclaim.engine.plan import Numerics
+from hipclaim.graph.arrays import Values, every, read_golden
+from hipclaim.graph.graph import Graph
+from hipclaim.graph.tensor import Tensor
+from hipclaim.suite.case import Case
+from hipclaim.suite.metadata import Fill
 from hipclaim_reference import evaluate
 from hipclaim_reference.estimate import Estimate, Storing, stored
 from hipclaim_reference.gpu import View, errors_from

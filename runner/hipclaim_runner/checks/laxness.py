@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hipclaim.arrays import read_golden
-from hipclaim.case import Case
-from hipclaim.config import EngineConfig
-from hipclaim.engine import Numerics
-from hipclaim.fills import FILLS
-from hipclaim.own_ops.calls import OpError
+from hipclaim.engine.plan import Numerics
+from hipclaim.graph.arrays import read_golden
+from hipclaim.ops.user.calls import OpError
+from hipclaim.suite.case import Case
+from hipclaim.suite.config import EngineConfig
+from hipclaim.suite.metadata import FILLS
 from hipclaim_reference import evaluate
 from hipclaim_reference.sample import CHEAP, UNAFFORDABLE, cost, sample_of
 from hipclaim_runner.checks.compare import Expected, override_passes, zeros_for

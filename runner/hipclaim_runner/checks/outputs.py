@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from hipclaim.arrays import every
-from hipclaim.finding_kinds import FindingKind
-from hipclaim.findings import Finding
-from hipclaim.graph import Graph
-from hipclaim.tensor import Tensor
+from hipclaim.claims.findings import Finding, FindingKind
+from hipclaim.graph.arrays import every
+from hipclaim.graph.graph import Graph
+from hipclaim.graph.tensor import Tensor
 from hipclaim_reference.gpu import View
 from hipclaim_runner.checks.compare import Comparison, Expected, is_judged
 from hipclaim_runner.checks.execution import Execution

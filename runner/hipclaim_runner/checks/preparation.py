@@ -5,11 +5,9 @@ from dataclasses import dataclass
 
 from msgspec import structs
 
-from hipclaim.errors import OutOfMemory
-from hipclaim.fills import Fill
-from hipclaim.finding_kinds import FindingKind
-from hipclaim.findings import Finding, Phase, Setup
-from hipclaim.verdict import Outcome
+from hipclaim.claims.findings import Finding, FindingKind, Phase, Setup
+from hipclaim.claims.verdict import Outcome
+from hipclaim.suite.metadata import Fill
 from hipclaim_runner.blame import EarlyEnd
 from hipclaim_runner.checks.conditions import (
     MOST_IN_A_ROUND,
@@ -22,6 +20,7 @@ from hipclaim_runner.checks.context import CaseContext
 from hipclaim_runner.checks.execution import Execution
 from hipclaim_runner.checks.inputs import has_edges, sources_for
 from hipclaim_runner.checks.judges import Expectations, ReferenceSelection, Unverifiable
+from hipclaim_runner.devices.errors import OutOfMemory
 from hipclaim_runner.progress import Stage
 
 # For each element that a node writes, the GPU reference keeps an fp64 value and an fp32 bound.

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hipclaim.arrays import Values
-from hipclaim.device import Kernel
-from hipclaim.errors import OutOfMemory
+from hipclaim.engine.device import Kernel
+from hipclaim.graph.arrays import Values
 from hipclaim_reference.gpu import INCLUDE, View
 from hipclaim_runner.checks.arena import Arena
 from hipclaim_runner.checks.generator import Indices
 from hipclaim_runner.checks.readback import PendingRead, Readback
 from hipclaim_runner.checks.scratch import Scratch
 from hipclaim_runner.devices.base import Backend
+from hipclaim_runner.devices.errors import OutOfMemory
 
 TENSORS_SOURCE = Path(__file__).with_name("tensors.hip")
 _SHARED_SOURCE = Path(__file__).with_name("shared.hip")

@@ -5,11 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from hipclaim.errors import DeviceError, OutOfMemory
-from hipclaim.finding_kinds import FindingKind
-from hipclaim.finding_words import call_words
-from hipclaim.findings import Finding, PatternKind, Phase
-from hipclaim.verdict import Outcome
+from hipclaim.claims.finding_words import call_words
+from hipclaim.claims.findings import Finding, FindingKind, PatternKind, Phase
+from hipclaim.claims.verdict import Outcome
 from hipclaim_runner.blame import EarlyEnd, engine_at_work
 from hipclaim_runner.checks.assessment import Assessment, Repeat, Wrong
 from hipclaim_runner.checks.conditions import NAN, SMALL
@@ -20,6 +18,7 @@ from hipclaim_runner.checks.judges import Unverifiable
 from hipclaim_runner.checks.outputs import OutputReading, checksums
 from hipclaim_runner.checks.preparation import PlanCall, Preparation
 from hipclaim_runner.devices.base import Schedule
+from hipclaim_runner.devices.errors import DeviceError, OutOfMemory
 from hipclaim_runner.progress import Stage
 
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
-from hipclaim.tensor import strides_for
+from hipclaim.graph.tensor import strides_for
 
 # The twins of those in large_tensors.hip.
 FILL_RUN = 16

@@ -16,8 +16,8 @@ from ctypes import (
 from pathlib import Path
 from typing import Any, ClassVar
 
-from hipclaim.errors import HipclaimError
-from hipclaim.spelling import did_you_mean
+from hipclaim.util.errors import HipclaimError
+from hipclaim.util.spelling import did_you_mean
 
 ABI_VERSION = 1
 OK, DECLINED, ERROR = range(3)

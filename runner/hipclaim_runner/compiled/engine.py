@@ -6,10 +6,10 @@ from math import nan
 from pathlib import Path
 from typing import Any, cast
 
-from hipclaim.device import Buffer, Device, Target
-from hipclaim.engine import Numerics, Plan
-from hipclaim.errors import Declined
-from hipclaim.graph import Graph
+from hipclaim.engine.device import Buffer, Device, Target
+from hipclaim.engine.plan import Numerics, Plan
+from hipclaim.graph.graph import Graph
+from hipclaim.util.errors import Declined
 from hipclaim_runner.compiled import abi
 
 

@@ -41,7 +41,7 @@ def has_gpus(kind: str) -> bool:
 
 def open_device(kind: str, arch: str | None = None, platform: str | None = None) -> "Backend":
     """Open the named device, which must be of any `arch` and `platform` given. Never falls back."""
-    from hipclaim.errors import DeviceUnavailable
+    from hipclaim_runner.devices.errors import DeviceUnavailable
 
     if kind == OFFLINE:
         from hipclaim_runner.devices.offline import Offline

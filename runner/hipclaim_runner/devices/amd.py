@@ -13,9 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hipclaim.device import Target
-from hipclaim.errors import DeviceError, DeviceFault, DeviceUnavailable, OutOfMemory
-from hipclaim.finding_kinds import FindingKind
+from hipclaim.claims.findings import FindingKind
+from hipclaim.engine.device import Target
 from hipclaim_runner.devices.base import Backend
 from hipclaim_runner.devices.compile.hiprtc import (
     INSTALL,
@@ -27,6 +26,7 @@ from hipclaim_runner.devices.compile.hiprtc import (
 )
 from hipclaim_runner.devices.compile.rtc import text_of
 from hipclaim_runner.devices.discovery import VisibleGpu
+from hipclaim_runner.devices.errors import DeviceError, DeviceFault, DeviceUnavailable, OutOfMemory
 from hipclaim_runner.devices.gpu import Function, Gpu, Image
 from hipclaim_runner.devices.launch import Dim3
 

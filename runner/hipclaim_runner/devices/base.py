@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from hipclaim.device import Module, Target
+from hipclaim.engine.device import Module, Target
 from hipclaim_runner.devices import runs_on_cpu
 from hipclaim_runner.devices.compile.source import Source
 from hipclaim_runner.devices.suspicions import Suspicions

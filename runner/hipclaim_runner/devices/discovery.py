@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
 
-from hipclaim.errors import DeviceUnavailable
 from hipclaim_runner.devices import KINDS
+from hipclaim_runner.devices.errors import DeviceUnavailable
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from hipclaim.errors import CompileError, DeviceError
-from hipclaim.spelling import did_you_mean
+from hipclaim.util.spelling import did_you_mean
 from hipclaim_runner.devices.base import Backend
 from hipclaim_runner.devices.compile.dependencies import to_watch
 from hipclaim_runner.devices.compile.rtc import Compiler, Program
 from hipclaim_runner.devices.compile.source import Source
+from hipclaim_runner.devices.errors import CompileError, DeviceError
 from hipclaim_runner.devices.launch import Arguments, Dim3, Needs, check_launch
 
 

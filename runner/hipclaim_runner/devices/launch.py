@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hipclaim.errors import DeviceError
-from hipclaim.finding_kinds import FindingKind
+from hipclaim.claims.findings import FindingKind
 from hipclaim_runner.devices.base import Backend
+from hipclaim_runner.devices.errors import DeviceError
 
 Dim3 = tuple[int, int, int]
 

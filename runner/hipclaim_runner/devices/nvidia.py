@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hipclaim.device import Target
-from hipclaim.errors import DeviceError, DeviceFault, DeviceUnavailable, OutOfMemory
-from hipclaim.finding_kinds import FindingKind
-from hipclaim.installation import install_command
+from hipclaim.claims.findings import FindingKind
+from hipclaim.engine.device import Target
+from hipclaim.util.installation import install_command
 from hipclaim_runner.devices.base import Backend
 from hipclaim_runner.devices.compile.nvrtc import Nvrtc
 from hipclaim_runner.devices.discovery import VisibleGpu
+from hipclaim_runner.devices.errors import DeviceError, DeviceFault, DeviceUnavailable, OutOfMemory
 from hipclaim_runner.devices.gpu import Function, Gpu, Image
 from hipclaim_runner.devices.launch import Dim3, Needs
 

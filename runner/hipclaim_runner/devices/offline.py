@@ -6,8 +6,7 @@ from typing import Any, NoReturn
 
 from numpy.typing import NDArray
 
-from hipclaim.errors import DeviceError, DeviceUnavailable
-from hipclaim.report import KernelUse
+from hipclaim.claims.report import KernelUse
 from hipclaim_runner.devices import OFFLINE
 from hipclaim_runner.devices.compile import rocm
 from hipclaim_runner.devices.compile.hiprtc import (
@@ -19,6 +18,7 @@ from hipclaim_runner.devices.compile.hiprtc import (
 )
 from hipclaim_runner.devices.compile.probe import probed_target
 from hipclaim_runner.devices.compile.source import Source
+from hipclaim_runner.devices.errors import DeviceError, DeviceUnavailable
 from hipclaim_runner.devices.gpu import Function, Gpu, GpuKernel, GpuModule, Image
 from hipclaim_runner.devices.launch import Dim3
 

@@ -2,8 +2,7 @@
 
 from ctypes import Structure, c_char, c_double
 
-from hipclaim.finding_kinds import FindingKind
-from hipclaim.findings import Finding
+from hipclaim.claims.findings import Finding, FindingKind
 
 
 class Suspicions(Structure):

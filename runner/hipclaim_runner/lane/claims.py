@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from hipclaim.bundle import UNLISTED, Entry
-from hipclaim.errors import FileError, HipclaimError, shown
-from hipclaim.files import is_present
-from hipclaim.ledger import Claimant, Ledger
-from hipclaim.printing import first_line
-from hipclaim.project import PROJECT_FILE
-from hipclaim.sidecar import Claim
+from hipclaim.claims.ledger import Claimant, Ledger
+from hipclaim.claims.sidecar import Claim
+from hipclaim.suite.bundle import UNLISTED, Entry
+from hipclaim.suite.project import PROJECT_FILE
+from hipclaim.util.errors import FileError, HipclaimError, shown
+from hipclaim.util.files import is_present
+from hipclaim.util.printing import first_line
 from hipclaim_runner.devices import KINDS, runs_on_cpu
 from hipclaim_runner.lane.request import LaneRequest
 from hipclaim_runner.worker import Identity

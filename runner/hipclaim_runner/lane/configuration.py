@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from hipclaim.config import EngineConfig, config_path, near_misses
-from hipclaim.suite import Suite
+from hipclaim.suite.config import EngineConfig, config_path, near_misses
+from hipclaim.suite.suite import Suite
 from hipclaim_runner.lane.request import LaneRequest
 from hipclaim_runner.worker import Identity
 

@@ -7,7 +7,7 @@ import pytest
 
 from hipclaim_runner.devices import KINDS, OFFLINE
 
-# hipclaim.suite has these names too, but importing it would slow everyone's tests.
+# hipclaim.suite.suite has these names too, but importing it would slow everyone's tests.
 _OWN_BUNDLES, _UPSTREAM_BUNDLES = "bundles", "integration-test-bundles"
 _SIGNS_OF_A_SUITE = (
     *("sidecars", "test_categories.yaml"),

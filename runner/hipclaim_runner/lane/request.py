@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hipclaim.suite import Suite
+from hipclaim.suite.suite import Suite
 from hipclaim_runner.lane.shards import Shard
 from hipclaim_runner.settings import Settings
 from hipclaim_runner.worker import Spec

@@ -6,15 +6,14 @@ from dataclasses import dataclass
 
 from msgspec import structs
 
-from hipclaim.bundle import Entry
-from hipclaim.case import Case
-from hipclaim.errors import FileError, HipclaimError
-from hipclaim.finding_kinds import FindingKind
-from hipclaim.findings import Finding
-from hipclaim.limits import MAX_FINDING_CHARACTERS, MAX_REASON_CHARACTERS, MAX_ROW_FINDINGS
-from hipclaim.printing import storable
-from hipclaim.report import Result, Row
-from hipclaim.verdict import FAILED_IN_USE, Gap, Outcome, is_deep_enough, judge
+from hipclaim.claims.findings import Finding, FindingKind
+from hipclaim.claims.report import Result, Row
+from hipclaim.claims.verdict import FAILED_IN_USE, Gap, Outcome, is_deep_enough, judge
+from hipclaim.suite.bundle import Entry
+from hipclaim.suite.case import Case
+from hipclaim.util.errors import FileError, HipclaimError
+from hipclaim.util.limits import MAX_FINDING_CHARACTERS, MAX_REASON_CHARACTERS, MAX_ROW_FINDINGS
+from hipclaim.util.printing import storable
 from hipclaim_runner.devices import OFFLINE
 from hipclaim_runner.lane.claims import Claims
 from hipclaim_runner.lane.request import LaneRequest

@@ -8,11 +8,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hipclaim.bundle import Entry
-from hipclaim.errors import FileError
-from hipclaim.printing import storable
-from hipclaim.report import Result, Row
-from hipclaim.verdict import Gap, Outcome
+from hipclaim.claims.report import Result, Row
+from hipclaim.claims.verdict import Gap, Outcome
+from hipclaim.suite.bundle import Entry
+from hipclaim.util.errors import FileError
+from hipclaim.util.printing import storable
 from hipclaim_runner.devices import has_gpus
 from hipclaim_runner.interruption import signals_as_interrupt
 from hipclaim_runner.lane.claims import Claims

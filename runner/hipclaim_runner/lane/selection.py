@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial
 
-from hipclaim.bundle import UNLISTED, Bundle, Entry
-from hipclaim.categories import CATEGORIES_FILE, Categories, Tier
-from hipclaim.errors import HipclaimError, shown
-from hipclaim.patterns import matches_any
-from hipclaim.spelling import did_you_mean
-from hipclaim.suite import Suite
+from hipclaim.suite.bundle import UNLISTED, Bundle, Entry
+from hipclaim.suite.categories import CATEGORIES_FILE, Categories, Tier
+from hipclaim.suite.suite import Suite
+from hipclaim.util.errors import HipclaimError, shown
+from hipclaim.util.patterns import matches_any
+from hipclaim.util.spelling import did_you_mean
 from hipclaim_runner.lane.request import LaneRequest
 from hipclaim_runner.lane.shards import split
 from hipclaim_runner.worker import Worker

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from hipclaim.bundle import Entry
-from hipclaim.errors import HipclaimError
-from hipclaim.files import read_json
-from hipclaim.graph import Graph
-from hipclaim.graph_json import parse_graph
+from hipclaim.graph.graph import Graph
+from hipclaim.suite.bundle import Entry
+from hipclaim.suite.graph_json import parse_graph
+from hipclaim.util.errors import HipclaimError
+from hipclaim.util.files import read_json
 
 # In multiply-adds. Integers add up alike everywhere.
 _COST_OF_ANY_CASE = 2_000_000

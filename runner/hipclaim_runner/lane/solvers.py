@@ -3,12 +3,12 @@
 import math
 from dataclasses import replace
 
-from hipclaim.case import Case
-from hipclaim.config import KnownFailure
-from hipclaim.fills import FILLS
-from hipclaim.printing import storable
-from hipclaim.report import Result
-from hipclaim.solver import switches
+from hipclaim.claims.report import Result
+from hipclaim.engine.solver import switches
+from hipclaim.suite.case import Case
+from hipclaim.suite.config import KnownFailure
+from hipclaim.suite.metadata import FILLS
+from hipclaim.util.printing import storable
 from hipclaim_runner.every_solver import with_every_solver
 from hipclaim_runner.settings import ALL_SOLVERS, Settings
 from hipclaim_runner.worker import Identity, Worker

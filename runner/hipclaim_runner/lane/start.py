@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from hipclaim.ledger import Ledger
+from hipclaim.claims.ledger import Ledger
 from hipclaim_runner.lane.claims import Claims
 from hipclaim_runner.lane.configuration import Configuration
 from hipclaim_runner.lane.output.header import commit_of

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from hipclaim.account import Account, Fate
-from hipclaim.printing import counted
-from hipclaim.report import Row
-from hipclaim.verdict import Outcome, Verdict
+from hipclaim.claims.account import Account, Fate
+from hipclaim.claims.report import Row
+from hipclaim.claims.verdict import Outcome, Verdict
+from hipclaim.util.printing import counted
 from hipclaim_runner.lane.request import LaneRequest
 from hipclaim_runner.lane.rows import fails_as_known, fails_lane, passes_offline
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hipclaim.case import Case
-from hipclaim.engine import Numerics
-from hipclaim.fills import FILLS
-from hipclaim.finding_words import worded
-from hipclaim.suite import Suite
+from hipclaim.claims.finding_words import worded
+from hipclaim.engine.plan import Numerics
+from hipclaim.suite.case import Case
+from hipclaim.suite.metadata import FILLS
+from hipclaim.suite.suite import Suite
 from hipclaim_reference.evaluate import missing_kernels, missing_reference
 from hipclaim_reference.sample import CHEAP, cost
 from hipclaim_runner.checks.conditions import NAN, Conditions

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hipclaim.device import Buffer
-from hipclaim.errors import DeviceError, HipclaimError
-from hipclaim.findings import BufferPlacement, Phase
+from hipclaim.claims.findings import BufferPlacement, Phase
+from hipclaim.engine.device import Buffer
+from hipclaim.util.errors import HipclaimError
 from hipclaim_runner.checks.prepared_device import PreparedDevice
+from hipclaim_runner.devices.errors import DeviceError
 from hipclaim_runner.progress import Progress, Stage
 
 _SOURCE = Path(__file__).with_name("probes.hip")

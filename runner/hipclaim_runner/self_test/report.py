@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain, product
 
-from hipclaim.errors import DeviceFault, HipclaimError
-from hipclaim.findings import BufferPlacement
-from hipclaim.printing import counted, say
-from hipclaim.suite import Suite
+from hipclaim.claims.findings import BufferPlacement
+from hipclaim.suite.suite import Suite
+from hipclaim.util.errors import HipclaimError
+from hipclaim.util.printing import counted, say
+from hipclaim_runner.devices.errors import DeviceFault
 from hipclaim_runner.self_test import on_cases, probes
 from hipclaim_runner.worker import Spec, Worker, WorkerLost
 

@@ -11,18 +11,18 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Self, TypeVar
 
-from hipclaim.case import Case
-from hipclaim.errors import DeviceUnavailable, HipclaimError
-from hipclaim.finding_kinds import FindingKind
-from hipclaim.finding_words import worded
-from hipclaim.findings import Finding, Phase
-from hipclaim.report import Result
-from hipclaim.time_limits import DEFAULT_SECONDS, HOW_TO_RAISE, stage_seconds
-from hipclaim.verdict import FAILED_IN_USE, Outcome
+from hipclaim.claims.finding_words import worded
+from hipclaim.claims.findings import Finding, FindingKind, Phase
+from hipclaim.claims.report import Result
+from hipclaim.claims.verdict import FAILED_IN_USE, Outcome
+from hipclaim.suite.case import Case
+from hipclaim.util.errors import HipclaimError
+from hipclaim.util.time_limits import DEFAULT_SECONDS, HOW_TO_RAISE, stage_seconds
 from hipclaim_runner.blame import says_out_of_memory
 from hipclaim_runner.devices import KINDS, OFFLINE, runs_on_cpu
 from hipclaim_runner.devices.compile.rocm import rocm_variables
 from hipclaim_runner.devices.discovery import Placement
+from hipclaim_runner.devices.errors import DeviceUnavailable
 from hipclaim_runner.progress import Stage
 from hipclaim_runner.requests import CaseRequest, Verify
 from hipclaim_runner.settings import Settings

@@ -9,19 +9,19 @@ from dataclasses import replace
 from multiprocessing.connection import Connection
 from typing import Any
 
-from hipclaim.engine import Engine
-from hipclaim.errors import DeviceUnavailable, HipclaimError
-from hipclaim.finding_kinds import FindingKind
-from hipclaim.findings import Finding, Phase
-from hipclaim.ops import known_ops
-from hipclaim.report import Result
-from hipclaim.time_limits import leave_limits_to_owner
-from hipclaim.verdict import Outcome
+from hipclaim.claims.findings import Finding, FindingKind, Phase
+from hipclaim.claims.report import Result
+from hipclaim.claims.verdict import Outcome
+from hipclaim.engine.plan import Engine
+from hipclaim.ops.registry import known_ops
+from hipclaim.util.errors import HipclaimError
+from hipclaim.util.time_limits import leave_limits_to_owner
 from hipclaim_runner.case import answer
 from hipclaim_runner.checks.prepared_device import PreparedDevice
 from hipclaim_runner.devices import OFFLINE, has_gpus, open_device
 from hipclaim_runner.devices.base import Backend
 from hipclaim_runner.devices.discovery import place
+from hipclaim_runner.devices.errors import DeviceUnavailable
 from hipclaim_runner.engines import arch_of, load_engine, open_engine, versions_of
 from hipclaim_runner.progress import Stage
 from hipclaim_runner.solving import why_unknown

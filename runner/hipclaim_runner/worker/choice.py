@@ -1,8 +1,8 @@
 """Which device `--device` and `--arch` ask for, and what to try when there is none."""
 
-from hipclaim.architectures import likely_arch
-from hipclaim.errors import DeviceUnavailable
+from hipclaim.engine.architectures import likely_arch
 from hipclaim_runner.devices import KINDS, OFFLINE, has_gpus
+from hipclaim_runner.devices.errors import DeviceUnavailable
 from hipclaim_runner.worker.messages import Spec
 
 

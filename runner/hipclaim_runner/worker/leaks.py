@@ -7,8 +7,7 @@ import resource
 from contextlib import suppress
 from pathlib import Path
 
-from hipclaim.finding_kinds import FindingKind
-from hipclaim.findings import Finding
+from hipclaim.claims.findings import Finding, FindingKind
 
 # Of the room that a worker had at its start. The rest is ample for one more case like the last.
 _WORN = 0.25

@@ -15,8 +15,8 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import Any
 
-from hipclaim.findings import Finding
-from hipclaim.time_limits import stage_seconds
+from hipclaim.claims.findings import Finding
+from hipclaim.util.time_limits import stage_seconds
 from hipclaim_runner.progress import Stage
 from hipclaim_runner.worker.messages import BOARD_BYTES, StageBoard
 

@@ -6,11 +6,11 @@ import struct
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hipclaim.device import Target
-from hipclaim.errors import HipclaimError
-from hipclaim.fills import FILLS
-from hipclaim.findings import Phase
-from hipclaim.verdict import Outcome
+from hipclaim.claims.findings import Phase
+from hipclaim.claims.verdict import Outcome
+from hipclaim.engine.device import Target
+from hipclaim.suite.metadata import FILLS
+from hipclaim.util.errors import HipclaimError
 from hipclaim_runner.devices.discovery import Placement, Seat
 from hipclaim_runner.devices.suspicions import Suspicions
 from hipclaim_runner.progress import Stage

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from hipclaim.report import ReportHeader
-from hipclaim.sidecar import Claim
+from hipclaim.claims.report import ReportHeader
+from hipclaim.claims.sidecar import Claim
 
 
 class Lane(NamedTuple):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from hipclaim.printing import printable
+from hipclaim.util.printing import printable
 
 _PLAIN = re.compile(r"[A-Za-z0-9]+([_-][A-Za-z0-9]+)*")
 _SAFE_AS_CODE = re.compile(r"[\w:./^+-]+( [\w:./^+-]+)*")

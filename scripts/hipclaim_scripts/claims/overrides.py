@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from hipclaim.case import Case
-from hipclaim.config import EngineConfig, Entry
-from hipclaim.obstacles import Obstacle, always_applies, may_apply
-from hipclaim.verdict import Gap
+from hipclaim.claims.obstacles import Obstacle, always_applies, may_apply
+from hipclaim.claims.verdict import Gap
+from hipclaim.suite.case import Case
+from hipclaim.suite.config import EngineConfig, Entry
 
 
 def variants(config: EngineConfig, test: str, arch: str, platform: str) -> list[EngineConfig]:

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from importlib.metadata import entry_points
 from pathlib import Path
 
-from hipclaim.case import Case
-from hipclaim.categories import CATEGORIES_FILE, Categories
-from hipclaim.config import EngineConfig
-from hipclaim.errors import FileError
-from hipclaim.obstacles import Obstacle, obstacles_to
-from hipclaim.suite import Suite
+from hipclaim.claims.obstacles import Obstacle, obstacles_to
+from hipclaim.suite.case import Case
+from hipclaim.suite.categories import CATEGORIES_FILE, Categories
+from hipclaim.suite.config import EngineConfig
+from hipclaim.suite.suite import Suite
+from hipclaim.util.errors import FileError
 
 RULE_FILES = ("config/*.toml", "test_categories*.yaml", "config/test_categories*.yaml")
 

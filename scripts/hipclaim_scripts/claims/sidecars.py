@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from hipclaim.bundle import Bundle
-from hipclaim.errors import FileError
-from hipclaim.files import write_text
-from hipclaim.sidecar import Claim, Sidecar
-from hipclaim.suite import Suite
+from hipclaim.claims.sidecar import Claim, Sidecar
+from hipclaim.suite.bundle import Bundle
+from hipclaim.suite.suite import Suite
+from hipclaim.util.errors import FileError
+from hipclaim.util.files import write_text
 
 LOCK_FILE = ".hipclaim/sidecars.lock"
 

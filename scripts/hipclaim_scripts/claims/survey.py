@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from hipclaim.bundle import UNLISTED, Bundle, Entry
-from hipclaim.case import Case
-from hipclaim.errors import FileError, HipclaimError, shown
-from hipclaim.sidecar import Sidecar
-from hipclaim.spelling import did_you_mean
-from hipclaim.suite import Suite
+from hipclaim.claims.sidecar import Sidecar
+from hipclaim.suite.bundle import UNLISTED, Bundle, Entry
+from hipclaim.suite.case import Case
+from hipclaim.suite.suite import Suite
+from hipclaim.util.errors import FileError, HipclaimError, shown
+from hipclaim.util.spelling import did_you_mean
 
 RUN_FIX = "run `hipclaim verify --fix`"
 RUN_STALE = "run `hipclaim retract --stale --write`"

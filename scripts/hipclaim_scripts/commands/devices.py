@@ -4,10 +4,10 @@ from contextlib import ExitStack
 
 import click
 
-from hipclaim.errors import DeviceUnavailable
-from hipclaim.printing import say
+from hipclaim.util.printing import say
 from hipclaim_runner.devices import KINDS, OFFLINE
 from hipclaim_runner.devices.compile.rocm import find_rocm
+from hipclaim_runner.devices.errors import DeviceUnavailable
 from hipclaim_scripts.running.options import arch_option, device_option, starter_suite
 
 # Every release of ROCm that hip-python works with can compile for it.

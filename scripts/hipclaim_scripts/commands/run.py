@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
-from hipclaim.fills import Fill
-from hipclaim.printing import say
-from hipclaim.suite import Suite
+from hipclaim.suite.metadata import Fill
+from hipclaim.suite.suite import Suite
+from hipclaim.util.printing import say
 from hipclaim_runner.lane.shards import Shard
 from hipclaim_runner.settings import ReferenceChoice, Settings
 from hipclaim_scripts.options import suite_option
@@ -156,7 +156,7 @@ def _run(request: "LaneRequest") -> int:
 
 
 def _list(request: "LaneRequest") -> int:
-    from hipclaim.architectures import likely_arch
+    from hipclaim.engine.architectures import likely_arch
     from hipclaim_runner.lane.selection import names_to_run, select_for
 
     selection = select_for(request, to_load=False)

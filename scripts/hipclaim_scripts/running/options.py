@@ -6,11 +6,11 @@ from typing import Any, get_args
 
 import click
 
-from hipclaim.errors import HipclaimError
-from hipclaim.fills import FILLS, Fill
-from hipclaim.spelling import did_you_mean
-from hipclaim.suite import Suite
-from hipclaim.time_limits import stages_within
+from hipclaim.suite.metadata import FILLS, Fill
+from hipclaim.suite.suite import Suite
+from hipclaim.util.errors import HipclaimError
+from hipclaim.util.spelling import did_you_mean
+from hipclaim.util.time_limits import stages_within
 from hipclaim_runner.devices import KINDS, OFFLINE
 from hipclaim_runner.settings import ReferenceChoice
 from hipclaim_scripts.options import Command, suite_option

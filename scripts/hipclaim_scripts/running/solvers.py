@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from hipclaim.printing import say
-from hipclaim.tuning import Store
+from hipclaim.engine.tuning import Store
+from hipclaim.util.printing import say
 
 
 def read_store(path: Path, *, may_be_absent: bool = False) -> Store:

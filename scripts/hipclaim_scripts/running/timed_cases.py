@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from hipclaim.case import Case
-from hipclaim.categories import Categories
-from hipclaim.errors import FileError, HipclaimError
-from hipclaim.printing import say
-from hipclaim.report import Result
-from hipclaim.suite import Suite
-from hipclaim.verdict import Outcome
+from hipclaim.claims.report import Result
+from hipclaim.claims.verdict import Outcome
+from hipclaim.suite.case import Case
+from hipclaim.suite.categories import Categories
+from hipclaim.suite.suite import Suite
+from hipclaim.util.errors import FileError, HipclaimError
+from hipclaim.util.printing import say
 from hipclaim_runner.lane.selection import Selection, select
 from hipclaim_runner.worker import Identity, Spec
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from hipclaim.arrays import numpy_type
-from hipclaim.dtypes import DATA_TYPES
+from hipclaim.graph.arrays import numpy_type
+from hipclaim.graph.dtypes import DATA_TYPES
 from hipclaim_reference.gpu import View
 from hipclaim_runner.checks.compare import shares_of_bound
 from hipclaim_runner.checks.tallies import Tallies

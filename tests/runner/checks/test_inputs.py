@@ -3,10 +3,10 @@ import pytest
 
 from graphs import abs_json, graph_of
 from hipclaim import Numerics
-from hipclaim.case import Case
-from hipclaim.dtypes import DATA_TYPES
-from hipclaim.graph_json import parse_graph
-from hipclaim.metadata import parse_metadata
+from hipclaim.graph.dtypes import DATA_TYPES
+from hipclaim.suite.case import Case
+from hipclaim.suite.graph_json import parse_graph
+from hipclaim.suite.metadata import parse_metadata
 from hipclaim_reference.fills import Recipe
 from hipclaim_runner.checks.conditions import NAN, Conditions
 from hipclaim_runner.checks.execution import Execution

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from graphs import abs_json, graph_of
-from hipclaim.tensor import strides_for
+from hipclaim.graph.tensor import strides_for
 from hipclaim_reference.fills import Recipe
 from hipclaim_reference.gpu import View
 from hipclaim_runner.checks import tensors

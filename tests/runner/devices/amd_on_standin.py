@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from hipclaim.device import Buffer
-from hipclaim.errors import DeviceError, DeviceFault, DeviceUnavailable
+from hipclaim.engine.device import Buffer
 from hipclaim_runner.checks.arena import Arena
 from hipclaim_runner.devices import open_device
 from hipclaim_runner.devices.discovery import Seat, place
+from hipclaim_runner.devices.errors import DeviceError, DeviceFault, DeviceUnavailable
 from standin import code_object, runtime
 
 VARIABLES = Path(__file__).with_name("kernels") / "variables.hip"

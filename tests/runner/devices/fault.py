@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from hipclaim.device import Buffer
-from hipclaim.errors import DeviceError
+from hipclaim.engine.device import Buffer
 from hipclaim_runner.devices import open_device
+from hipclaim_runner.devices.errors import DeviceError
 
 
 def main(kind, source):

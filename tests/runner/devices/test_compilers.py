@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from hipclaim.errors import CompileError, DeviceUnavailable
 from hipclaim_runner.devices.compile.hiprtc import Hiprtc, kernel_notes, parameter_sizes
 from hipclaim_runner.devices.compile.nvrtc import Nvrtc
 from hipclaim_runner.devices.compile.source import Source
+from hipclaim_runner.devices.errors import CompileError, DeviceUnavailable
 from saved_sources import saved
 
 KERNELS = Path(__file__).with_name("kernels")

@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from hipclaim.device import Buffer
-from hipclaim.errors import CompileError, DeviceError, DeviceFault, OutOfMemory
+from hipclaim.engine.device import Buffer
+from hipclaim_runner.devices.errors import CompileError, DeviceError, DeviceFault, OutOfMemory
 from saved_sources import saved
 
 KERNELS = Path(__file__).with_name("kernels")

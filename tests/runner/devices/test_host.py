@@ -12,11 +12,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from hipclaim.device import Buffer
-from hipclaim.errors import CompileError, DeviceError, DeviceFault, DeviceUnavailable
+from hipclaim.engine.device import Buffer
 from hipclaim_runner.devices import open_device
 from hipclaim_runner.devices.base import Schedule
 from hipclaim_runner.devices.compile.source import Source
+from hipclaim_runner.devices.errors import CompileError, DeviceError, DeviceFault, DeviceUnavailable
 from hipclaim_runner.devices.host import compiler
 from hipclaim_runner.devices.host.build import Recipe
 

@@ -5,9 +5,9 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from hipclaim.device import Buffer, Target
-from hipclaim.errors import DeviceError
+from hipclaim.engine.device import Buffer, Target
 from hipclaim_runner.devices.base import Backend
+from hipclaim_runner.devices.errors import DeviceError
 from hipclaim_runner.devices.launch import Arguments, Needs, check_launch
 
 TARGET = Target("host-wave64", "linux", 64)

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from hipclaim.errors import CompileError
 from hipclaim_runner.devices.compile import includes
 from hipclaim_runner.devices.compile.source import Source
+from hipclaim_runner.devices.errors import CompileError
 
 
 def write(folder, files):

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from hipclaim.device import Buffer
+from hipclaim.engine.device import Buffer
 from hipclaim_runner.devices import open_device
 from hipclaim_runner.devices.compile.dependencies import are_current, dependencies
 from hipclaim_runner.devices.host.compiler import Compiler, find_compiler

@@ -14,7 +14,7 @@ from hipclaim.authoring.form import (
     yes_or_no,
 )
 from hipclaim.authoring.problem import Operand, Problem, scalar, sizes
-from hipclaim.ops import Dims
+from hipclaim.graph.node import Dims
 from hipclaim.ops._norm import LIKE_X, PARAMETERS
 
 EPSILON = scalar(1e-5)

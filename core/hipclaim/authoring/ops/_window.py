@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from hipclaim.authoring.form import Arguments, Dice, Setting, dims, per_axis
 from hipclaim.authoring.problem import sizes
-from hipclaim.errors import HipclaimError
-from hipclaim.ops import Dims
+from hipclaim.graph.node import Dims
 from hipclaim.ops._window import check_lists
+from hipclaim.util.errors import HipclaimError
 
 # One value for every spatial dim, or one for each.
 Spatial = int | Sequence[int]

@@ -16,8 +16,8 @@ from hipclaim.authoring.form import (
     yes_or_no,
 )
 from hipclaim.authoring.problem import Operand, Passing, Problem, scalar, sizes
-from hipclaim.errors import HipclaimError
-from hipclaim.ops import Dims
+from hipclaim.graph.node import Dims
+from hipclaim.util.errors import HipclaimError
 
 
 def attention(

@@ -5,9 +5,9 @@ from math import prod
 from hipclaim.authoring.form import Arguments, Dice, Form, Setting, dims, number, yes_or_no
 from hipclaim.authoring.ops._norm import EPSILON, EPSILON_SETTING, MOMENTUM, SAVED_SETTING, norm
 from hipclaim.authoring.problem import Operand, Problem, scalar, sizes
-from hipclaim.errors import HipclaimError
-from hipclaim.ops import Dims
+from hipclaim.graph.node import Dims
 from hipclaim.ops._norm import RUNNING, kept_dims
+from hipclaim.util.errors import HipclaimError
 
 _SAVED = ("mean", "inv_variance")
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 from hipclaim.authoring.form import Arguments, Dice, Form, Setting, data_type, dims, yes_or_no
 from hipclaim.authoring.ops.matmul import matmul
 from hipclaim.authoring.problem import Operand, Problem, sizes
-from hipclaim.errors import HipclaimError
-from hipclaim.ops import Dims
+from hipclaim.graph.node import Dims
 from hipclaim.ops.block_scale import NARROW_FLOATS, scale_dims
+from hipclaim.util.errors import HipclaimError
 
 
 def dequantize(

@@ -11,9 +11,9 @@ from hipclaim.authoring.ops._window import (
     window_words,
 )
 from hipclaim.authoring.problem import Operand, Problem, sizes
-from hipclaim.errors import HipclaimError
-from hipclaim.ops import Dims
+from hipclaim.graph.node import Dims
 from hipclaim.ops.convolution import OPS, convolved_dims
+from hipclaim.util.errors import HipclaimError
 
 DIRECTIONS = {op.name: op for op in OPS}
 _MODE_WORDS = {"CONVOLUTION": "flipped", "UNSET": "mode_unset"}

@@ -4,7 +4,8 @@ from functools import partial
 
 from hipclaim.authoring.form import Arguments, Dice, Form, Setting, dims, number, one_of, positive
 from hipclaim.authoring.problem import Operand, Problem, sizes
-from hipclaim.ops import Dims, op_named
+from hipclaim.graph.node import Dims
+from hipclaim.ops.registry import op_named
 
 DIRECTIONS = ("LrnFwd", "LrnBwd")
 # By the word that an id has for each: `lrn_mode`.

@@ -2,9 +2,9 @@
 
 from hipclaim.authoring.form import Arguments, Dice, Form, Setting, dims
 from hipclaim.authoring.problem import Operand, Problem, sizes
-from hipclaim.errors import HipclaimError
-from hipclaim.ops import Dims
+from hipclaim.graph.node import Dims
 from hipclaim.ops.matmul import product_dims
+from hipclaim.util.errors import HipclaimError
 
 
 def matmul(a: Dims, b: Dims) -> Problem:

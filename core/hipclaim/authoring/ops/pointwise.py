@@ -4,10 +4,10 @@ from itertools import zip_longest
 
 from hipclaim.authoring.form import Arguments, Dice, Form, Setting, dims, integer, number, one_of
 from hipclaim.authoring.problem import Operand, Passing, Problem, scalar, sizes
-from hipclaim.errors import HipclaimError
-from hipclaim.ops import Dims
+from hipclaim.graph.node import Dims
 from hipclaim.ops.pointwise import ARITY
-from hipclaim.spelling import did_you_mean
+from hipclaim.util.errors import HipclaimError
+from hipclaim.util.spelling import did_you_mean
 
 # Each parameter, as a case's id spells it.
 _WORDS = {

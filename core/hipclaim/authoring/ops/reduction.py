@@ -2,9 +2,9 @@
 
 from hipclaim.authoring.form import Arguments, Dice, Form, Setting, dims, integers, one_of
 from hipclaim.authoring.problem import Operand, Problem, Step, sizes
-from hipclaim.errors import HipclaimError
-from hipclaim.ops import Dims
+from hipclaim.graph.node import Dims
 from hipclaim.ops.reduction import MODES
+from hipclaim.util.errors import HipclaimError
 
 
 def reduction(mode: str, x: Dims, axes: Dims) -> Problem:

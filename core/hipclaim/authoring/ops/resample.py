@@ -12,7 +12,7 @@ from hipclaim.authoring.ops._window import (
     window_words,
 )
 from hipclaim.authoring.problem import Operand, Problem, sizes
-from hipclaim.ops import Dims
+from hipclaim.graph.node import Dims
 from hipclaim.ops.resample import pooled_dims
 
 # By the word that an id has for each: `resample_mode`.

@@ -15,7 +15,7 @@ from hipclaim.authoring.ops._norm import (
     trailing_words,
 )
 from hipclaim.authoring.problem import Operand, Problem
-from hipclaim.ops import Dims
+from hipclaim.graph.node import Dims
 
 
 def rmsnorm(

@@ -6,11 +6,11 @@ from math import copysign, sqrt
 
 import numpy as np
 
-from hipclaim.arrays import Values
-from hipclaim.engine import Numerics
-from hipclaim.fills import Fill
-from hipclaim.graph import Node
+from hipclaim.engine.plan import Numerics
+from hipclaim.graph.arrays import Values
+from hipclaim.graph.node import Node
 from hipclaim.ops.attention import score_dims
+from hipclaim.suite.metadata import Fill
 from hipclaim_reference.fills import (
     Recipe,
     around,

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hipclaim.arrays import Values, every
-from hipclaim.graph import Node
+from hipclaim.graph.arrays import Values, every
+from hipclaim.graph.node import Node
 from hipclaim.ops.attention import Band, score_dims
 from hipclaim_reference.estimate import Estimate, exact
 from hipclaim_reference.ops import Problem

@@ -4,9 +4,9 @@ from dataclasses import replace
 from math import prod
 from typing import NamedTuple
 
-from hipclaim.dtypes import DATA_TYPES
-from hipclaim.engine import Numerics
-from hipclaim.graph import Node
+from hipclaim.engine.plan import Numerics
+from hipclaim.graph.dtypes import DATA_TYPES
+from hipclaim.graph.node import Node
 from hipclaim.ops.attention import score_dims
 from hipclaim_reference.arithmetic import Precision
 from hipclaim_reference.estimate import Texture, narrowing_roundoff

@@ -7,13 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from hipclaim.arrays import Values
-from hipclaim.engine import Numerics
-from hipclaim.fills import Fill
-from hipclaim.graph import Node
-from hipclaim.limits import MAX_RANK
-from hipclaim.ops import Dims
+from hipclaim.engine.plan import Numerics
+from hipclaim.graph.arrays import Values
+from hipclaim.graph.node import Dims, Node
 from hipclaim.ops.block_scale import block_dims
+from hipclaim.suite.metadata import Fill
+from hipclaim.util.limits import MAX_RANK
 from hipclaim_reference.arithmetic import Precision
 from hipclaim_reference.estimate import Estimate
 from hipclaim_reference.fills import Recipe

@@ -5,13 +5,13 @@ from math import log2
 
 import numpy as np
 
-from hipclaim.arrays import Values, every_code
-from hipclaim.dtypes import DATA_TYPES
-from hipclaim.engine import Numerics
-from hipclaim.fills import Fill
-from hipclaim.graph import Node
+from hipclaim.engine.plan import Numerics
+from hipclaim.graph.arrays import Values, every_code
+from hipclaim.graph.dtypes import DATA_TYPES
+from hipclaim.graph.node import Node
+from hipclaim.graph.tensor import Tensor
 from hipclaim.ops.block_scale import NARROW_FLOATS
-from hipclaim.tensor import Tensor
+from hipclaim.suite.metadata import Fill
 from hipclaim_reference.fills import (
     PERIOD,
     Recipe,

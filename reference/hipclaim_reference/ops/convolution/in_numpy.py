@@ -6,8 +6,8 @@ from typing import cast
 import numpy as np
 from numpy.typing import NDArray
 
-from hipclaim.arrays import Values
-from hipclaim.graph import Node
+from hipclaim.graph.arrays import Values
+from hipclaim.graph.node import Node
 from hipclaim.ops.convolution import Convolution
 from hipclaim_reference.windows import gather, scatter, window_sources
 

@@ -5,8 +5,8 @@ from itertools import product
 from math import gcd, prod
 from typing import NamedTuple
 
-from hipclaim.ops import Dims
-from hipclaim.tensor import strides_for
+from hipclaim.graph.node import Dims
+from hipclaim.graph.tensor import strides_for
 from hipclaim_reference.tiles import Contraction, Loop, Padded, Tiling
 
 _MOST_PHASES = 27  # Each is a launch.

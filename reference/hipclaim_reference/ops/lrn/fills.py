@@ -2,11 +2,11 @@
 
 from math import ceil, floor, ldexp, log2, sqrt
 
-from hipclaim.dtypes import DataType
-from hipclaim.engine import Numerics
-from hipclaim.fills import Fill
-from hipclaim.graph import Node
+from hipclaim.engine.plan import Numerics
+from hipclaim.graph.dtypes import DataType
+from hipclaim.graph.node import Node
 from hipclaim.ops.lrn import window_area, window_terms
+from hipclaim.suite.metadata import Fill
 from hipclaim_reference.fills import Recipe, largest_in
 
 _MODERATE, _EXTREME = 2.0**6, 2.0**40

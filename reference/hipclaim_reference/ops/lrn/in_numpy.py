@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from hipclaim.arrays import Values
-from hipclaim.ops import Dims
+from hipclaim.graph.arrays import Values
+from hipclaim.graph.node import Dims
 from hipclaim.ops.lrn import window_axes
 from hipclaim_reference.arithmetic import Number
 from hipclaim_reference.estimate import Estimate

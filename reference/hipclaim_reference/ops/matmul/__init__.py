@@ -6,12 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from hipclaim.arrays import Values
-from hipclaim.engine import Numerics
-from hipclaim.fills import Fill
-from hipclaim.graph import Node
-from hipclaim.ops import Dims
-from hipclaim.tensor import strides_for
+from hipclaim.engine.plan import Numerics
+from hipclaim.graph.arrays import Values
+from hipclaim.graph.node import Dims, Node
+from hipclaim.graph.tensor import strides_for
+from hipclaim.suite.metadata import Fill
 from hipclaim_reference.estimate import Estimate
 from hipclaim_reference.fills import Recipe, factor_recipes
 from hipclaim_reference.gpu import DeviceSumRule, Gpu, Result, View

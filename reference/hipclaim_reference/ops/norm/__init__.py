@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from hipclaim.arrays import Values
-from hipclaim.engine import Numerics
-from hipclaim.fills import Fill
-from hipclaim.graph import Node
-from hipclaim.ops import Dims
+from hipclaim.engine.plan import Numerics
+from hipclaim.graph.arrays import Values
+from hipclaim.graph.node import Dims, Node
 from hipclaim.ops._norm import LIKE_X, PARAMETERS, SCALARS
+from hipclaim.suite.metadata import Fill
 from hipclaim_reference.estimate import Estimate
 from hipclaim_reference.fills import Recipe, constant
 from hipclaim_reference.gpu import Gpu, Result, View

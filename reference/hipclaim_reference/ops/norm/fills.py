@@ -2,11 +2,11 @@
 
 from math import sqrt
 
-from hipclaim.arrays import Values
-from hipclaim.engine import Numerics
-from hipclaim.fills import Fill
-from hipclaim.graph import Node
+from hipclaim.engine.plan import Numerics
+from hipclaim.graph.arrays import Values
+from hipclaim.graph.node import Node
 from hipclaim.ops._norm import STATISTICS
+from hipclaim.suite.metadata import Fill
 from hipclaim_reference.fills import (
     MOST_PLANTED,
     Recipe,

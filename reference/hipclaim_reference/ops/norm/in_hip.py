@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hipclaim.graph import Node
+from hipclaim.graph.node import Node
 from hipclaim.ops._norm import LIKE_X
 from hipclaim_reference.gpu import DevicePrecision, DeviceSumRule, Gpu, Result, View
 from hipclaim_reference.ops.norm.rules import DEFAULT_EPSILON, Rules, norm_of

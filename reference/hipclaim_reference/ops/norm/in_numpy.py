@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hipclaim.arrays import Values
-from hipclaim.graph import Node
-from hipclaim.ops import Dims
+from hipclaim.graph.arrays import Values
+from hipclaim.graph.node import Dims, Node
 from hipclaim.ops._norm import LIKE_X, PARAMETERS
 from hipclaim_reference.arithmetic import Number
 from hipclaim_reference.estimate import Estimate

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from math import sqrt
 
-from hipclaim.graph import Node
+from hipclaim.graph.node import Node
 from hipclaim.ops._norm import Norm
 from hipclaim_reference.arithmetic import Precision
 from hipclaim_reference.estimate import Texture

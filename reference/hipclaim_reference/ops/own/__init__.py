@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from hipclaim.engine import Numerics
-from hipclaim.fills import Fill
-from hipclaim.graph import Node
-from hipclaim.own_ops.op import OwnOp
+from hipclaim.engine.plan import Numerics
+from hipclaim.graph.node import Node
+from hipclaim.ops.user.op import UserOp
+from hipclaim.suite.metadata import Fill
 from hipclaim_reference.estimate import Estimate
 from hipclaim_reference.fills import Recipe
 from hipclaim_reference.ops import Problem, Reference
@@ -19,7 +19,7 @@ _ELEMENT_COST = 448
 class Own(Reference):
     has_inner_operands = True
 
-    def __init__(self, op: OwnOp) -> None:
+    def __init__(self, op: UserOp) -> None:
         sums = [bound.kind == "sum" for bound in op.bounds.values()]
         self.may_be_transformed, self.is_elementwise = all(sums), not any(sums)
 

@@ -5,11 +5,11 @@ from math import ceil, floor, inf, isfinite
 
 import numpy as np
 
-from hipclaim.arrays import Values, rounded
-from hipclaim.engine import Numerics
-from hipclaim.fills import Fill
-from hipclaim.own_ops.op import Range
-from hipclaim.tensor import Tensor
+from hipclaim.engine.plan import Numerics
+from hipclaim.graph.arrays import Values, rounded
+from hipclaim.graph.tensor import Tensor
+from hipclaim.ops.user.op import Range
+from hipclaim.suite.metadata import Fill
 from hipclaim_reference.fills import Recipe, constant, exact_integers, largest_in, tiny_in
 from hipclaim_reference.ops.own.function import Function
 

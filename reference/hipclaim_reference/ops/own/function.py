@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from hipclaim.arrays import Values
-from hipclaim.graph import Node
-from hipclaim.own_ops.calls import OpError, blamed, resolved
-from hipclaim.own_ops.op import OwnOp
+from hipclaim.graph.arrays import Values
+from hipclaim.graph.node import Node
+from hipclaim.ops.user.calls import OpError, blamed, resolved
+from hipclaim.ops.user.op import UserOp
 
 ByPort = Mapping[str, Values]
 Moves = Callable[[Values], Iterator[Values]]
@@ -19,12 +19,12 @@ _CODES = 127  # A prime, so that a stride is rarely a multiple of it.
 
 @dataclass(frozen=True)
 class Function:
-    op: OwnOp
+    op: UserOp
     node: Node
 
     @classmethod
     def of(cls, node: Node) -> "Function":
-        assert isinstance(node.op, OwnOp)
+        assert isinstance(node.op, UserOp)
         return cls(node.op, node)
 
     def __call__(self, inputs: ByPort) -> dict[str, Values]:

@@ -5,7 +5,7 @@ from math import sqrt
 
 import numpy as np
 
-from hipclaim.arrays import Values
+from hipclaim.graph.arrays import Values
 from hipclaim_reference.arithmetic import Precision
 from hipclaim_reference.estimate import Estimate, Texture
 from hipclaim_reference.ops import Problem

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hipclaim.arrays import Values, rounded
-from hipclaim.dtypes import DATA_TYPES, DataType
-from hipclaim.engine import Numerics
-from hipclaim.graph import Node
+from hipclaim.engine.plan import Numerics
+from hipclaim.graph.arrays import Values, rounded
+from hipclaim.graph.dtypes import DATA_TYPES, DataType
+from hipclaim.graph.node import Node
 from hipclaim_reference.fills import Recipe, largest_in, smallest_in
 from hipclaim_reference.ops.pointwise.fills import (
     LARGEST_DIVIDED,

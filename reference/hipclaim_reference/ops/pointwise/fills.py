@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from math import ceil, isfinite, log, sqrt
 
-from hipclaim.engine import Numerics
-from hipclaim.fills import Fill
-from hipclaim.graph import Node
+from hipclaim.engine.plan import Numerics
+from hipclaim.graph.node import Node
+from hipclaim.suite.metadata import Fill
 from hipclaim_reference.fills import Recipe, constant, largest_in
 from hipclaim_reference.ops.pointwise.rules import Parameters
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from hipclaim.arrays import rounded
+from hipclaim.graph.arrays import rounded
 from hipclaim_reference.arithmetic import Number
 from hipclaim_reference.estimate import Estimate, is_no_error
 from hipclaim_reference.ops import Problem

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hipclaim.dtypes import DATA_TYPES
-from hipclaim.graph import Node
+from hipclaim.graph.dtypes import DATA_TYPES
+from hipclaim.graph.node import Node
 from hipclaim_reference.arithmetic import Precision
 from hipclaim_reference.ops import Problem
 from hipclaim_reference.sums import accumulator, start_share

@@ -4,12 +4,12 @@ from math import floor, frexp, ldexp, log, log2, sqrt
 
 import numpy as np
 
-from hipclaim.arrays import Values
-from hipclaim.dtypes import DATA_TYPES, DataType
-from hipclaim.engine import Numerics
-from hipclaim.fills import Fill
-from hipclaim.graph import Node
+from hipclaim.engine.plan import Numerics
+from hipclaim.graph.arrays import Values
+from hipclaim.graph.dtypes import DATA_TYPES, DataType
+from hipclaim.graph.node import Node
 from hipclaim.ops.reduction import reduced_axes
+from hipclaim.suite.metadata import Fill
 from hipclaim_reference.fills import (
     MOST_PLANTED,
     Recipe,

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from hipclaim.ops import Dims
+from hipclaim.graph.node import Dims
 from hipclaim.ops.reduction import reduced_axes
 from hipclaim_reference.arithmetic import Precision
 from hipclaim_reference.estimate import Estimate

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hipclaim.dtypes import DataType
-from hipclaim.engine import Numerics
-from hipclaim.graph import Node
+from hipclaim.engine.plan import Numerics
+from hipclaim.graph.dtypes import DataType
+from hipclaim.graph.node import Node
 from hipclaim_reference.ops import Problem
 from hipclaim_reference.sums import (
     NARROW_MARGIN,

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from hipclaim.arrays import Values
-from hipclaim.engine import Numerics
-from hipclaim.fills import Fill
-from hipclaim.graph import Node
+from hipclaim.engine.plan import Numerics
+from hipclaim.graph.arrays import Values
+from hipclaim.graph.node import Node
+from hipclaim.suite.metadata import Fill
 from hipclaim_reference.estimate import Estimate
 from hipclaim_reference.fills import Recipe, around, tiny_in
 from hipclaim_reference.gpu import Gpu, Result, View

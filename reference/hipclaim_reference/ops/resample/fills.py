@@ -5,12 +5,12 @@ from math import prod
 
 import numpy as np
 
-from hipclaim.arrays import Values
-from hipclaim.dtypes import DATA_TYPES
-from hipclaim.engine import Numerics
-from hipclaim.fills import Fill
-from hipclaim.graph import Node
-from hipclaim.tensor import Tensor, strides_for
+from hipclaim.engine.plan import Numerics
+from hipclaim.graph.arrays import Values
+from hipclaim.graph.dtypes import DATA_TYPES
+from hipclaim.graph.node import Node
+from hipclaim.graph.tensor import Tensor, strides_for
+from hipclaim.suite.metadata import Fill
 from hipclaim_reference.fills import (
     Recipe,
     around,

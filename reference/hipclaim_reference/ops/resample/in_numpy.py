@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hipclaim.arrays import Values
-from hipclaim.dtypes import DATA_TYPES
-from hipclaim.graph import Node
-from hipclaim.ops import Dims
+from hipclaim.graph.arrays import Values
+from hipclaim.graph.dtypes import DATA_TYPES
+from hipclaim.graph.node import Dims, Node
 from hipclaim_reference.estimate import Estimate
 from hipclaim_reference.ops import Problem
 from hipclaim_reference.ops.resample.rules import (

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from math import prod
 
-from hipclaim.graph import Node
+from hipclaim.graph.node import Node
 from hipclaim_reference.ops import Problem
 from hipclaim_reference.sums import SumRule, sum_rule
 

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from hipclaim.errors import FileError
-from hipclaim.files import write_bytes
+from hipclaim.util.errors import FileError
+from hipclaim.util.files import write_bytes
 from hipclaim_runner.devices.compile.source import Source
 
 _FORMAT = "compiled-v1"

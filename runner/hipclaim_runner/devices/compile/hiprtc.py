@@ -12,12 +12,12 @@ from typing import Any
 
 import msgspec
 
-from hipclaim.errors import CompileError, DeviceUnavailable
-from hipclaim.report import KernelUse
+from hipclaim.claims.report import KernelUse
 from hipclaim_runner.devices.compile.dependencies import dependencies, listed_in, listing_flags
 from hipclaim_runner.devices.compile.includes import search_folders
 from hipclaim_runner.devices.compile.rtc import Compiler, Program, elf_file, variables_in
 from hipclaim_runner.devices.compile.source import Source
+from hipclaim_runner.devices.errors import CompileError, DeviceUnavailable
 from hipclaim_runner.devices.launch import Needs
 
 INSTALL = "pip install hip-python (it has wheels for Linux on x86-64)"

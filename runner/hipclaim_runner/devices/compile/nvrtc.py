@@ -9,10 +9,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from hipclaim.errors import CompileError, DeviceUnavailable
-from hipclaim.installation import install_command
+from hipclaim.util.installation import install_command
 from hipclaim_runner.devices.compile.rtc import Compiler, Program, variables_in
 from hipclaim_runner.devices.compile.source import Source
+from hipclaim_runner.devices.errors import CompileError, DeviceUnavailable
 
 _KERNEL = re.compile(r"^(?:\.\w+ )?\.entry ([\w$]+)", re.MULTILINE)  # In PTX.
 _OPTIONS = ("-default-device", "-device-int128")

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import msgspec
 
-from hipclaim.architectures import ARCHITECTURES, likely_arch
-from hipclaim.device import Target
-from hipclaim.errors import CompileError, DeviceUnavailable
+from hipclaim.engine.architectures import ARCHITECTURES, likely_arch
+from hipclaim.engine.device import Target
 from hipclaim_runner.devices.compile.cache import cached
 from hipclaim_runner.devices.compile.hiprtc import Hiprtc, kernel_notes
 from hipclaim_runner.devices.compile.source import Source
+from hipclaim_runner.devices.errors import CompileError, DeviceUnavailable
 
 _SOURCE = Path(__file__).with_name("probe.hip")
 _TARGET_ID = re.compile(r"gfx[0-9a-z-]+(:[a-z]+[+-])*")

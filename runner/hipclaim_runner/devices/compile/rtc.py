@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from hipclaim.errors import CompileError
 from hipclaim_runner.devices.compile.cache import cached
 from hipclaim_runner.devices.compile.dependencies import Dependencies, are_current
 from hipclaim_runner.devices.compile.source import COMMON_INCLUDE, Source
+from hipclaim_runner.devices.errors import CompileError
 
 if TYPE_CHECKING:
     from elftools.elf.elffile import ELFFile

@@ -10,9 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from hipclaim.errors import CompileError, shown
+from hipclaim.util.errors import shown
 from hipclaim_runner.devices.compile.advice import advice_on
 from hipclaim_runner.devices.compile.includes import Inputs, read_inputs
+from hipclaim_runner.devices.errors import CompileError
 
 TEXT_NAME = "source.hip"
 # The headers that every device puts before a source.

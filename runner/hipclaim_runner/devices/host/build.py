@@ -12,7 +12,6 @@ from pathlib import Path
 
 import msgspec
 
-from hipclaim.errors import DeviceUnavailable
 from hipclaim_runner.devices.compile.cache import cache_folder, cached, cached_file, folder_digest
 from hipclaim_runner.devices.compile.dependencies import (
     Dependencies,
@@ -23,6 +22,7 @@ from hipclaim_runner.devices.compile.dependencies import (
 )
 from hipclaim_runner.devices.compile.includes import search_folders
 from hipclaim_runner.devices.compile.source import COMMON_INCLUDE, Source
+from hipclaim_runner.devices.errors import DeviceUnavailable
 from hipclaim_runner.devices.host import objects
 from hipclaim_runner.devices.host.compiler import (
     Compiler,

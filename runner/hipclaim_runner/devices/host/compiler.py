@@ -16,9 +16,9 @@ from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from hipclaim.errors import CompileError, DeviceUnavailable
-from hipclaim.installation import install_command
+from hipclaim.util.installation import install_command
 from hipclaim_runner.devices.compile.dependencies import whole_path
+from hipclaim_runner.devices.errors import CompileError, DeviceUnavailable
 
 # A GPU fuses a multiply and an add where it likes; never fusing keeps all machines alike.
 _COMMON = (

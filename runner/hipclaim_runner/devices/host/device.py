@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hipclaim.device import Module, Target
-from hipclaim.errors import DeviceError, DeviceFault, DeviceUnavailable
-from hipclaim.spelling import did_you_mean
+from hipclaim.engine.device import Module, Target
+from hipclaim.util.spelling import did_you_mean
 from hipclaim_runner.devices.base import Backend
 from hipclaim_runner.devices.compile.source import Source
+from hipclaim_runner.devices.errors import DeviceError, DeviceFault, DeviceUnavailable
 from hipclaim_runner.devices.host.build import Recipe, surveyed
 from hipclaim_runner.devices.host.compiler import Compiler, find_compiler
 from hipclaim_runner.devices.host.memory import Heap, HostPages, physical_bytes

@@ -4,7 +4,7 @@ import ctypes
 import mmap
 import os
 
-from hipclaim.errors import DeviceError, OutOfMemory
+from hipclaim_runner.devices.errors import DeviceError, OutOfMemory
 
 _PROT_NONE = 0
 _MAP_FIXED = 0x10

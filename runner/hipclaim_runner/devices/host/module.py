@@ -9,12 +9,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from hipclaim.errors import CompileError, DeviceError
-from hipclaim.installation import install_command
-from hipclaim.spelling import did_you_mean
+from hipclaim.util.installation import install_command
+from hipclaim.util.spelling import did_you_mean
 from hipclaim_runner.devices.base import Backend
 from hipclaim_runner.devices.compile.dependencies import to_watch
 from hipclaim_runner.devices.compile.includes import Inputs, without_comments
+from hipclaim_runner.devices.errors import CompileError, DeviceError
 from hipclaim_runner.devices.host.build import Recipe, entry_error, surveyed
 from hipclaim_runner.devices.host.compiler import find_clang
 from hipclaim_runner.devices.host.runtime import Launcher, Library, Watch, runtime_for

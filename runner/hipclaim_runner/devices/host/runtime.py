@@ -6,9 +6,9 @@ from contextlib import suppress
 from ctypes import POINTER, c_char, c_char_p, c_size_t, c_void_p
 from functools import cache
 
-from hipclaim.errors import CompileError, DeviceError, DeviceFault, DeviceUnavailable
-from hipclaim.finding_kinds import FindingKind
+from hipclaim.claims.findings import FindingKind
 from hipclaim_runner.devices.base import Schedule
+from hipclaim_runner.devices.errors import CompileError, DeviceError, DeviceFault, DeviceUnavailable
 from hipclaim_runner.devices.host.build import Built, build_runtime, entry_symbol
 from hipclaim_runner.devices.host.compiler import Compiler, scratch_folder
 from hipclaim_runner.devices.launch import Dim3

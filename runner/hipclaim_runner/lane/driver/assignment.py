@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from hipclaim.bundle import Entry
-from hipclaim.errors import HipclaimError
-from hipclaim.suite import Suite
+from hipclaim.suite.bundle import Entry
+from hipclaim.suite.suite import Suite
+from hipclaim.util.errors import HipclaimError
 from hipclaim_runner.lane.request import LaneRequest
 from hipclaim_runner.worker import Identity
 

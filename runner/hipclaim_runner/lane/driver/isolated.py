@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from hipclaim.bundle import Entry
-from hipclaim.report import Row
+from hipclaim.claims.report import Row
+from hipclaim.suite.bundle import Entry
 from hipclaim_runner.lane.driver import items, preselected, spreading
 from hipclaim_runner.lane.driver.assignment import Assignment
 from hipclaim_runner.lane.rows import CaseRunner

@@ -11,10 +11,10 @@ from typing import Any
 import msgspec
 import pytest
 
-from hipclaim.bundle import Entry
-from hipclaim.printing import harmless
-from hipclaim.report import Result, Row
-from hipclaim.verdict import Outcome
+from hipclaim.claims.report import Result, Row
+from hipclaim.claims.verdict import Outcome
+from hipclaim.suite.bundle import Entry
+from hipclaim.util.printing import harmless
 from hipclaim_runner.lane.claims import Claims
 from hipclaim_runner.lane.rows import CaseRunner, fails_as_known, fails_lane, row_of
 

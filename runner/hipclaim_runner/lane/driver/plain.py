@@ -9,13 +9,13 @@ from typing import Any
 
 import pytest
 
-from hipclaim.bundle import Entry
-from hipclaim.errors import FileError, HipclaimError, shown
-from hipclaim.own_ops.loading import forget_ops, use_ops
-from hipclaim.printing import harmless
-from hipclaim.project import Project
-from hipclaim.suite import Suite
-from hipclaim.time_limits import stages_within
+from hipclaim.ops.registry import forget_ops, use_ops
+from hipclaim.suite.bundle import Entry
+from hipclaim.suite.project import Project
+from hipclaim.suite.suite import Suite
+from hipclaim.util.errors import FileError, HipclaimError, shown
+from hipclaim.util.printing import harmless
+from hipclaim.util.time_limits import stages_within
 from hipclaim_runner.lane.driver import items, spreading
 from hipclaim_runner.lane.driver.assignment import Assignment
 from hipclaim_runner.lane.output.paths import refuse_unfit_paths

@@ -11,10 +11,10 @@ from typing import Any
 
 import pytest
 
-from hipclaim.bundle import Entry
-from hipclaim.errors import HipclaimError
-from hipclaim.report import Result
-from hipclaim.verdict import Outcome
+from hipclaim.claims.report import Result
+from hipclaim.claims.verdict import Outcome
+from hipclaim.suite.bundle import Entry
+from hipclaim.util.errors import HipclaimError
 from hipclaim_runner.lane.driver import items, spreading
 from hipclaim_runner.lane.rows import CaseRunner, row_of
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-from hipclaim.time_limits import limited_stage, stage_seconds
+from hipclaim.util.time_limits import limited_stage, stage_seconds
 
 
 def watch_nodes(manager: Any) -> None:

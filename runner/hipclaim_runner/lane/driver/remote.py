@@ -11,10 +11,10 @@ from itertools import zip_longest
 
 import execnet
 
-from hipclaim.errors import FileError, HipclaimError
-from hipclaim.ledger import Ledger
-from hipclaim.printing import storable
-from hipclaim.time_limits import SECONDS_VARIABLE, stage_seconds
+from hipclaim.claims.ledger import Ledger
+from hipclaim.util.errors import FileError, HipclaimError
+from hipclaim.util.printing import storable
+from hipclaim.util.time_limits import SECONDS_VARIABLE, stage_seconds
 from hipclaim_runner.lane.claims import Claims
 from hipclaim_runner.lane.driver.assignment import Assignment
 from hipclaim_runner.lane.output.paths import make_folder_for_failures

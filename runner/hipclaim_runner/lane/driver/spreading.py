@@ -11,8 +11,8 @@ from typing import Any
 
 import pytest
 
-from hipclaim.ledger import Ledger
-from hipclaim.printing import storable
+from hipclaim.claims.ledger import Ledger
+from hipclaim.util.printing import storable
 from hipclaim_runner.devices.discovery import Seat
 from hipclaim_runner.interruption import signals_held_back
 from hipclaim_runner.lane.claims import Claims

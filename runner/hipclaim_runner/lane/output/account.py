@@ -3,10 +3,10 @@
 import shlex
 from collections.abc import Iterator
 
-from hipclaim.account import Account, ClaimStanding, Fate
-from hipclaim.errors import shown
-from hipclaim.printing import first_line
-from hipclaim.verdict import Gap, Outcome
+from hipclaim.claims.account import Account, ClaimStanding, Fate
+from hipclaim.claims.verdict import Gap, Outcome
+from hipclaim.util.errors import shown
+from hipclaim.util.printing import first_line
 
 
 def unchecked_lines(account: Account) -> list[str]:

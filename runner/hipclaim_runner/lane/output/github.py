@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from hipclaim.account import Account, Fate
-from hipclaim.errors import FileError, shown
-from hipclaim.files import read_text
-from hipclaim.printing import encodable, first_line, harmless, printable, say
-from hipclaim.report import ReportHeader, Row
-from hipclaim.suite import Suite
-from hipclaim.verdict import FAULTS, Outcome
+from hipclaim.claims.account import Account, Fate
+from hipclaim.claims.report import ReportHeader, Row
+from hipclaim.claims.verdict import FAULTS, Outcome
+from hipclaim.suite.suite import Suite
+from hipclaim.util.errors import FileError, shown
+from hipclaim.util.files import read_text
+from hipclaim.util.printing import encodable, first_line, harmless, printable, say
 from hipclaim_runner.lane.output.account import label_of
 from hipclaim_runner.lane.output.header import Header
 from hipclaim_runner.lane.totals import Conclusion, Totals

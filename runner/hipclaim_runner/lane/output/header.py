@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 
-from hipclaim.errors import HipclaimError, shown
-from hipclaim.git import git
-from hipclaim.printing import storable
-from hipclaim.report import ReportHeader
+from hipclaim.claims.report import ReportHeader
+from hipclaim.util.errors import HipclaimError, shown
+from hipclaim.util.git import git
+from hipclaim.util.printing import storable
 from hipclaim_runner.lane.request import LaneRequest
 from hipclaim_runner.lane.solvers import weaknesses
 from hipclaim_runner.worker import Identity

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from hipclaim.config import EngineConfig, Entry, ToleranceOverride, ValidatorOverride
-from hipclaim.fills import FILLS
-from hipclaim.patterns import matches_any
-from hipclaim.report import Row
-from hipclaim.suite import Suite
-from hipclaim.verdict import Outcome
+from hipclaim.claims.report import Row
+from hipclaim.claims.verdict import Outcome
+from hipclaim.suite.config import EngineConfig, Entry, ToleranceOverride, ValidatorOverride
+from hipclaim.suite.metadata import FILLS
+from hipclaim.suite.suite import Suite
+from hipclaim.util.patterns import matches_any
 from hipclaim_runner.settings import Settings
 
 # The row of such a case may not say which entries applied to it.

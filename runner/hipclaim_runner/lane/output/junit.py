@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from hipclaim.files import write_bytes
-from hipclaim.printing import first_line, printable
-from hipclaim.report import ReportHeader, Row
-from hipclaim.verdict import Outcome
+from hipclaim.claims.report import ReportHeader, Row
+from hipclaim.claims.verdict import Outcome
+from hipclaim.util.files import write_bytes
+from hipclaim.util.printing import first_line, printable
 from hipclaim_runner.lane.rows import fails_as_known, fails_lane
 
 _NOT_JUDGED = (Outcome.INVALID, Outcome.NOT_RUN, Outcome.UNVERIFIABLE)

@@ -11,10 +11,10 @@ from zipfile import BadZipFile, ZipFile
 
 from platformdirs import user_cache_path
 
-from hipclaim.bundle import Entry
-from hipclaim.errors import FileError
-from hipclaim.outputs import OutputKind, check_folder, start_of, starting_with
-from hipclaim.report import Report, ReportHeader
+from hipclaim.claims.report import Report, ReportHeader
+from hipclaim.suite.bundle import Entry
+from hipclaim.util.errors import FileError
+from hipclaim.util.outputs import OutputKind, check_folder, start_of, starting_with
 from hipclaim_runner.lane.request import LaneRequest
 
 _KEPT_REPORTS = 50

@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from hipclaim.printing import on_terminal, say
-from hipclaim.report import Row
-from hipclaim.verdict import Outcome
+from hipclaim.claims.report import Row
+from hipclaim.claims.verdict import Outcome
+from hipclaim.util.printing import on_terminal, say
 from hipclaim_runner.lane.rows import fails_lane
 from hipclaim_runner.lane.totals import Totals
 

@@ -10,16 +10,16 @@ from pathlib import Path
 
 from msgspec import structs
 
-from hipclaim.account import Account, Fate
-from hipclaim.errors import HipclaimError, shown
-from hipclaim.fills import FILLS
-from hipclaim.finding_words import worded
-from hipclaim.own_ops.loading import ops_arguments
-from hipclaim.printing import counted, first_line, say
-from hipclaim.project import PROJECT_FILE
-from hipclaim.report import ReportHeader, Row
-from hipclaim.suite import Suite
-from hipclaim.verdict import Gap, Outcome, Verdict
+from hipclaim.claims.account import Account, Fate
+from hipclaim.claims.finding_words import worded
+from hipclaim.claims.report import ReportHeader, Row
+from hipclaim.claims.verdict import Gap, Outcome, Verdict
+from hipclaim.ops.registry import ops_arguments
+from hipclaim.suite.metadata import FILLS
+from hipclaim.suite.project import PROJECT_FILE
+from hipclaim.suite.suite import Suite
+from hipclaim.util.errors import HipclaimError, shown
+from hipclaim.util.printing import counted, first_line, say
 from hipclaim_runner.devices import OFFLINE
 from hipclaim_runner.lane.claims import Claims
 from hipclaim_runner.lane.configuration import Configuration

@@ -4,9 +4,9 @@ import time
 from collections.abc import Sequence
 from functools import cached_property
 
-from hipclaim.account import Account
-from hipclaim.categories import Categories
-from hipclaim.report import ReportWriter, Row
+from hipclaim.claims.account import Account
+from hipclaim.claims.report import ReportWriter, Row
+from hipclaim.suite.categories import Categories
 from hipclaim_runner.devices import OFFLINE
 from hipclaim_runner.lane.output import github
 from hipclaim_runner.lane.output.account import unchecked_lines

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hipclaim.errors import FileError
-from hipclaim.files import decode_text, read_bytes, read_stream
-from hipclaim.limits import MAX_REPORT_BYTES
-from hipclaim.report import Report
+from hipclaim.claims.report import Report
+from hipclaim.util.errors import FileError
+from hipclaim.util.files import decode_text, read_bytes, read_stream
+from hipclaim.util.limits import MAX_REPORT_BYTES
 from hipclaim_scripts.claims.reports.kinds import HEAD_BYTES, Kind, kind_of
 from hipclaim_scripts.claims.reports.logs import Log
 from hipclaim_scripts.claims.reports.zips import Member, members_of

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import filetype
 
-from hipclaim.errors import FileError
-from hipclaim.files import decode_text
+from hipclaim.util.errors import FileError
+from hipclaim.util.files import decode_text
 
 HEAD_BYTES = 4096
 

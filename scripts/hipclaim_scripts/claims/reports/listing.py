@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from heapq import nsmallest
 from typing import NamedTuple
 
-from hipclaim.errors import shown
-from hipclaim.printing import counted, first_few
-from hipclaim.report import Report
+from hipclaim.claims.report import Report
+from hipclaim.util.errors import shown
+from hipclaim.util.printing import counted, first_few
 from hipclaim_scripts.claims.lane import Lane
 from hipclaim_scripts.claims.reports.inputs import Inputs
 from hipclaim_scripts.claims.reports.summaries import LogReport

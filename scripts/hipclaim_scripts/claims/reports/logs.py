@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from hipclaim.errors import FieldError, FileError
-from hipclaim.files import decode_text
+from hipclaim.util.errors import FieldError, FileError
+from hipclaim.util.files import decode_text
 from hipclaim_scripts.claims.lane import Lane
 from hipclaim_scripts.claims.reports.gtest import GtestResults
 from hipclaim_scripts.claims.reports.summaries import LogReport, failure_of, reports_of

@@ -8,12 +8,12 @@ from typing import Annotated, Literal, get_args
 
 import msgspec
 
-from hipclaim.bundle import SWEEP_FILE, name_piece
-from hipclaim.errors import FieldError
-from hipclaim.report import Report, ReportHeader, Row
-from hipclaim.schema import convert
-from hipclaim.suite import UPSTREAM_BUNDLES
-from hipclaim.verdict import Outcome, Verdict
+from hipclaim.claims.report import Report, ReportHeader, Row
+from hipclaim.claims.verdict import Outcome, Verdict
+from hipclaim.suite.bundle import SWEEP_FILE, name_piece
+from hipclaim.suite.suite import UPSTREAM_BUNDLES
+from hipclaim.util.errors import FieldError
+from hipclaim.util.schema import convert
 from hipclaim_scripts.claims.lane import Lane
 from hipclaim_scripts.claims.reports.gtest import GtestResults
 

@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from hipclaim.errors import FileError
-from hipclaim.files import read_stream
-from hipclaim.limits import GIB, MAX_REPORT_BYTES, MAX_UNZIPPED_BYTES, MAX_ZIP_DEPTH, MIB
+from hipclaim.util.errors import FileError
+from hipclaim.util.files import read_stream
+from hipclaim.util.limits import GIB, MAX_REPORT_BYTES, MAX_UNZIPPED_BYTES, MAX_ZIP_DEPTH, MIB
 from hipclaim_scripts.claims.reports.kinds import HEAD_BYTES, Kind, kind_of
 
 _FAULTS = (

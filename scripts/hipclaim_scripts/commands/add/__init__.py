@@ -7,11 +7,11 @@ from typing import BinaryIO
 
 import click
 
-from hipclaim.errors import FileError, HipclaimError, shown
-from hipclaim.git import run_git
-from hipclaim.graph_json import parse_graph
-from hipclaim.printing import first_few, say
-from hipclaim.suite import TIERS, Suite
+from hipclaim.suite.graph_json import parse_graph
+from hipclaim.suite.suite import TIERS, Suite
+from hipclaim.util.errors import FileError, HipclaimError, shown
+from hipclaim.util.git import run_git
+from hipclaim.util.printing import first_few, say
 from hipclaim_scripts.claims.sidecars import locked
 from hipclaim_scripts.commands.add.from_graph import from_graph
 from hipclaim_scripts.commands.add.from_op import Storages, from_op

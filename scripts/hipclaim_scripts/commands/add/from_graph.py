@@ -3,16 +3,23 @@
 from pathlib import Path
 from typing import BinaryIO
 
-from hipclaim.authoring.identity import problem_key
 from hipclaim.authoring.problem import Draft, sizes
-from hipclaim.bundle import METADATA_SUFFIX, SWEEP_FILE, TEMPLATE_FILE, Bundle
-from hipclaim.errors import FieldError, FileError, shown
-from hipclaim.files import decode_text, is_present, parse_json, read_bytes, read_json, read_stream
-from hipclaim.golden import Golden
-from hipclaim.graph import Graph
-from hipclaim.graph_json import parse_graph
-from hipclaim.limits import MAX_STORED_TENSOR_BYTES
-from hipclaim.printing import first_few
+from hipclaim.graph.graph import Graph
+from hipclaim.graph.identity import problem_key
+from hipclaim.suite.bundle import METADATA_SUFFIX, SWEEP_FILE, TEMPLATE_FILE, Bundle
+from hipclaim.suite.golden import Golden
+from hipclaim.suite.graph_json import parse_graph
+from hipclaim.util.errors import FieldError, FileError, shown
+from hipclaim.util.files import (
+    decode_text,
+    is_present,
+    parse_json,
+    read_bytes,
+    read_json,
+    read_stream,
+)
+from hipclaim.util.limits import MAX_STORED_TENSOR_BYTES
+from hipclaim.util.printing import first_few
 from hipclaim_scripts.commands.add.wanted import Refusal, Request, Wanted
 
 _STANDARD_INPUT = Path("<stdin>")

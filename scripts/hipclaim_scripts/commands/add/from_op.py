@@ -9,11 +9,11 @@ from typing import Any
 
 from hipclaim.authoring.form import Arguments, Dice, Form, data_type, one_of
 from hipclaim.authoring.problem import Draft, Problem, sizes
+from hipclaim.authoring.registry import form_named, usage
 from hipclaim.authoring.storage import ELEMENT_ALIGNED, LAYOUTS, STRIDE_PATTERNS
-from hipclaim.errors import HipclaimError
-from hipclaim.limits import MAX_ADDED_PROBLEMS
-from hipclaim.spelling import did_you_mean
-from hipclaim_scripts.commands.add.forms import form_named, usage
+from hipclaim.util.errors import HipclaimError
+from hipclaim.util.limits import MAX_ADDED_PROBLEMS
+from hipclaim.util.spelling import did_you_mean
 from hipclaim_scripts.commands.add.wanted import Refusal, Request, Wanted
 
 _TRIES = 300  # For each random problem.

@@ -11,14 +11,14 @@ from zipfile import BadZipFile, ZipFile, ZipInfo
 import numpy as np
 from numpy.typing import NDArray
 
-from hipclaim.arrays import numpy_type, strided_view
 from hipclaim.authoring.problem import Draft
-from hipclaim.errors import FileError, HipclaimError
-from hipclaim.graph import Graph
-from hipclaim.graph_json import parse_graph
-from hipclaim.limits import GIB, MAX_STORED_TENSOR_BYTES
-from hipclaim.printing import first_few
-from hipclaim.tensor import Tensor
+from hipclaim.graph.arrays import numpy_type, strided_view
+from hipclaim.graph.graph import Graph
+from hipclaim.graph.tensor import Tensor
+from hipclaim.suite.graph_json import parse_graph
+from hipclaim.util.errors import FileError, HipclaimError
+from hipclaim.util.limits import GIB, MAX_STORED_TENSOR_BYTES
+from hipclaim.util.printing import first_few
 
 _MAX_HEADER_BYTES = 2**16
 # What zipfile and NumPy raise for a file that is damaged, encrypted or of another kind.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from hipclaim.printing import counted
+from hipclaim.util.printing import counted
 from hipclaim_scripts.commands.add.placing import Existing, Placed
 from hipclaim_scripts.commands.add.wanted import Refusal
 

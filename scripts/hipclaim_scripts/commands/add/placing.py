@@ -8,19 +8,19 @@ from itertools import count, groupby
 from pathlib import Path
 
 from hipclaim.authoring.fitting import fitted
-from hipclaim.authoring.identity import problem_key, uids_by_role, wiring
 from hipclaim.authoring.problem import TYPE_RECIPES, Draft
 from hipclaim.authoring.sweep import Json, golden_folder, topology
-from hipclaim.bundle import SWEEP_FILE, TEMPLATE_FILE, Bundle, name_piece
-from hipclaim.case import Case
-from hipclaim.files import is_present, read_json
-from hipclaim.graph import Graph
-from hipclaim.graph_json import parse_graph
-from hipclaim.limits import MAX_SWEEP_CASES
-from hipclaim.metadata import InputRecipe
-from hipclaim.schema import convert
-from hipclaim.sidecar import Support
-from hipclaim.suite import Suite
+from hipclaim.claims.sidecar import Support
+from hipclaim.graph.graph import Graph
+from hipclaim.graph.identity import problem_key, uids_by_role, wiring
+from hipclaim.suite.bundle import SWEEP_FILE, TEMPLATE_FILE, Bundle, name_piece
+from hipclaim.suite.case import Case
+from hipclaim.suite.graph_json import parse_graph
+from hipclaim.suite.metadata import InputRecipe
+from hipclaim.suite.suite import Suite
+from hipclaim.util.files import is_present, read_json
+from hipclaim.util.limits import MAX_SWEEP_CASES
+from hipclaim.util.schema import convert
 from hipclaim_scripts.claims.survey import LoadedBundle, survey
 from hipclaim_scripts.commands.add.wanted import Wanted
 

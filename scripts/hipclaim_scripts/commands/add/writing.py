@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from hipclaim.authoring.folders import new_folder
 from hipclaim.authoring.merging import merge_sweeps
-from hipclaim.authoring.sweep import Json, case_entry, write_sweep
-from hipclaim.files import parse_json, read_text, write_bytes, write_text
+from hipclaim.authoring.sweep import Json, case_entry, new_folder, write_sweep
+from hipclaim.util.files import parse_json, read_text, write_bytes, write_text
 from hipclaim_scripts.commands.add.placing import Destination, golden_files
 
 # The spacing before the first case, before its first key, and after that key's colon.

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from hipclaim.case import Case
-from hipclaim.printing import counted, say
+from hipclaim.suite.case import Case
+from hipclaim.util.printing import counted, say
 from hipclaim_scripts.commands.bench.evidence import compare
 from hipclaim_scripts.commands.bench.saved import SavedTimes
 from hipclaim_scripts.commands.bench.table import change_text, times_line

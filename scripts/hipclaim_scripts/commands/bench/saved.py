@@ -5,10 +5,10 @@ from typing import Annotated
 
 import msgspec
 
-from hipclaim.errors import FieldError, FileError
-from hipclaim.files import read_json, write_bytes
-from hipclaim.outputs import OutputKind
-from hipclaim.schema import convert
+from hipclaim.util.errors import FieldError, FileError
+from hipclaim.util.files import read_json, write_bytes
+from hipclaim.util.outputs import OutputKind
+from hipclaim.util.schema import convert
 
 VERSION = 1
 SHORTEST_SECONDS = 1e-9

@@ -5,11 +5,11 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from hipclaim.case import Case
-from hipclaim.errors import FileError, HipclaimError, shown
-from hipclaim.printing import counted, say
-from hipclaim.solver import DISABLED_VARIABLE, ONLY_VARIABLE
-from hipclaim.verdict import Outcome
+from hipclaim.claims.verdict import Outcome
+from hipclaim.engine.solver import DISABLED_VARIABLE, ONLY_VARIABLE
+from hipclaim.suite.case import Case
+from hipclaim.util.errors import FileError, HipclaimError, shown
+from hipclaim.util.printing import counted, say
 from hipclaim_runner.interruption import signals_as_interrupt
 from hipclaim_runner.lane.configuration import Configuration
 from hipclaim_runner.settings import Settings

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import median
 
-from hipclaim.case import Case
-from hipclaim.errors import HipclaimError
-from hipclaim.printing import first_line, say
-from hipclaim.report import Result
-from hipclaim.verdict import FAILED_IN_USE, Outcome
+from hipclaim.claims.report import Result
+from hipclaim.claims.verdict import FAILED_IN_USE, Outcome
+from hipclaim.suite.case import Case
+from hipclaim.util.errors import HipclaimError
+from hipclaim.util.printing import first_line, say
 from hipclaim_runner.requests import Time, Timing
 from hipclaim_runner.settings import Settings
 from hipclaim_runner.worker import Worker

@@ -2,7 +2,7 @@
 
 from statistics import median, quantiles
 
-from hipclaim.case import Case
+from hipclaim.suite.case import Case
 from hipclaim_scripts.commands.bench.evidence import Change
 from hipclaim_scripts.commands.bench.saved import Timed
 from hipclaim_scripts.running.solvers import duration, with_parameters

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from hipclaim.errors import HipclaimError
-from hipclaim.printing import say
-from hipclaim.suite import Suite
+from hipclaim.suite.suite import Suite
+from hipclaim.util.errors import HipclaimError
+from hipclaim.util.printing import say
 from hipclaim_scripts.commands.diff.changes import changes_since
 from hipclaim_scripts.commands.diff.summary import summary
 from hipclaim_scripts.commands.diff.trees import Commit

@@ -9,13 +9,13 @@ from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
-from hipclaim.bundle import SWEEP_FILE, UNLISTED, Entry
-from hipclaim.case import Case
-from hipclaim.config import Entry as ConfigEntry
-from hipclaim.errors import FileError, shown
-from hipclaim.schema import FrozenMap
-from hipclaim.sidecar import Claim, Sidecar
-from hipclaim.suite import Suite, is_sidecar
+from hipclaim.claims.sidecar import Claim, Sidecar
+from hipclaim.suite.bundle import SWEEP_FILE, UNLISTED, Entry
+from hipclaim.suite.case import Case
+from hipclaim.suite.config import Entry as ConfigEntry
+from hipclaim.suite.suite import Suite, is_sidecar
+from hipclaim.util.errors import FileError, shown
+from hipclaim.util.schema import FrozenMap
 from hipclaim_scripts.claims.lane import Lane
 from hipclaim_scripts.claims.overrides import essence
 from hipclaim_scripts.commands.diff.setups import Setup

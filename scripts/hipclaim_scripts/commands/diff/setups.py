@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from importlib.metadata import entry_points
 from pathlib import Path, PurePosixPath
 
-from hipclaim.errors import FileError, HipclaimError
-from hipclaim.files import read_bytes, write_bytes
-from hipclaim.project import PROJECT_FILE, Project
+from hipclaim.suite.project import PROJECT_FILE, Project
+from hipclaim.util.errors import FileError, HipclaimError
+from hipclaim.util.files import read_bytes, write_bytes
 from hipclaim_scripts.claims.rules import RULE_FILES, Rules
 from hipclaim_scripts.commands.diff.trees import Commit
 

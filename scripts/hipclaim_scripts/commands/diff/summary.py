@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import structs
 
-from hipclaim.config import Entry
-from hipclaim.printing import counted, first_few
+from hipclaim.suite.config import Entry
+from hipclaim.util.printing import counted, first_few
 from hipclaim_scripts.claims.lane import Lane
 from hipclaim_scripts.claims.markdown import literal
 from hipclaim_scripts.commands.diff.changes import Cases, Changes, Doubt

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from hipclaim.case import Case
+from hipclaim.suite.case import Case
 
 _LAYOUT_NAMES = {
     ("channels_first", "1d"): "NCW",

@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from hipclaim.errors import HipclaimError
-from hipclaim.files import check_size
-from hipclaim.git import git, git_records, run_git, top_of
-from hipclaim.limits import MAX_FILE_BYTES, MAX_STORED_TENSOR_BYTES
-from hipclaim.suite import Suite
+from hipclaim.suite.suite import Suite
+from hipclaim.util.errors import HipclaimError
+from hipclaim.util.files import check_size
+from hipclaim.util.git import git, git_records, run_git, top_of
+from hipclaim.util.limits import MAX_FILE_BYTES, MAX_STORED_TENSOR_BYTES
 
 _LINK, _SUBMODULE = "120000", "160000"
 _MAX_LINKS = 40

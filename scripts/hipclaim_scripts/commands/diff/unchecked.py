@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
 
-from hipclaim.case import Case
-from hipclaim.categories import Categories
-from hipclaim.config import EngineConfig
-from hipclaim.obstacles import Obstacle, in_no_tier
-from hipclaim.project import PROJECT_FILE
-from hipclaim.sidecar import Claim
-from hipclaim.verdict import Gap
+from hipclaim.claims.obstacles import Obstacle, in_no_tier
+from hipclaim.claims.sidecar import Claim
+from hipclaim.claims.verdict import Gap
+from hipclaim.suite.case import Case
+from hipclaim.suite.categories import Categories
+from hipclaim.suite.config import EngineConfig
+from hipclaim.suite.project import PROJECT_FILE
 from hipclaim_scripts.claims.overrides import essence, laxness, variants
 from hipclaim_scripts.commands.diff.setups import Setup
 

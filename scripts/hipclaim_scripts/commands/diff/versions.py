@@ -11,10 +11,8 @@ from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
 
-from hipclaim.bundle import METADATA_SUFFIX, SWEEP_FILE, TEMPLATE_FILE
-from hipclaim.errors import HipclaimError
-from hipclaim.files import decode_text, read_bytes
-from hipclaim.suite import (
+from hipclaim.suite.bundle import METADATA_SUFFIX, SWEEP_FILE, TEMPLATE_FILE
+from hipclaim.suite.suite import (
     SIDECAR_SUFFIX,
     SWEEP_SIDECAR,
     UPSTREAM_BUNDLES,
@@ -22,6 +20,8 @@ from hipclaim.suite import (
     bundle_names,
     is_sidecar,
 )
+from hipclaim.util.errors import HipclaimError
+from hipclaim.util.files import decode_text, read_bytes
 from hipclaim_scripts.commands.diff.trees import Commit, blob_ids, files_on_disk, tracked_paths
 
 BUNDLES, SIDECARS = "bundles", "sidecars"

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from hipclaim.errors import HipclaimError
-from hipclaim.printing import counted, say
-from hipclaim.suite import Suite
+from hipclaim.suite.suite import Suite
+from hipclaim.util.errors import HipclaimError
+from hipclaim.util.printing import counted, say
 from hipclaim_scripts.claims.reports.inputs import Inputs
 from hipclaim_scripts.claims.reports.listing import (
     caveats,

@@ -3,12 +3,12 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from hipclaim.case import DIGEST_VERSION, Case
-from hipclaim.config import EngineConfig
-from hipclaim.ops import HOW_TO_LOAD
-from hipclaim.printing import counted
-from hipclaim.report import ReportHeader, Row
-from hipclaim.verdict import Outcome, is_deep_enough
+from hipclaim.claims.report import ReportHeader, Row
+from hipclaim.claims.verdict import Outcome, is_deep_enough
+from hipclaim.ops.registry import HOW_TO_LOAD
+from hipclaim.suite.case import DIGEST_VERSION, Case
+from hipclaim.suite.config import EngineConfig
+from hipclaim.util.printing import counted
 from hipclaim_scripts.claims.overrides import laxness
 from hipclaim_scripts.claims.reports.listing import Refusal
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hipclaim.bundle import UNLISTED, Bundle, Entry
-from hipclaim.errors import FileError
-from hipclaim.report import Report
-from hipclaim.sidecar import Claim, Sidecar
-from hipclaim.suite import Suite
+from hipclaim.claims.report import Report
+from hipclaim.claims.sidecar import Claim, Sidecar
+from hipclaim.suite.bundle import UNLISTED, Bundle, Entry
+from hipclaim.suite.suite import Suite
+from hipclaim.util.errors import FileError
 from hipclaim_scripts.claims.lane import Lane
 from hipclaim_scripts.claims.reports.listing import Refusal
 from hipclaim_scripts.commands.harvest.evidence import Form, override_remark, refusal_of, veto_in

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
-from hipclaim.bundle import Bundle, Entry
-from hipclaim.config import EngineConfig, config_path
-from hipclaim.errors import FileError, shown
-from hipclaim.report import Report, Row
-from hipclaim.sidecar import PLATFORMS
-from hipclaim.suite import Suite
-from hipclaim.verdict import FAILED_IN_USE
+from hipclaim.claims.report import Report, Row
+from hipclaim.claims.verdict import FAILED_IN_USE
+from hipclaim.engine.architectures import PLATFORMS
+from hipclaim.suite.bundle import Bundle, Entry
+from hipclaim.suite.config import EngineConfig, config_path
+from hipclaim.suite.suite import Suite
+from hipclaim.util.errors import FileError, shown
 from hipclaim_scripts.claims.lane import Lane
 from hipclaim_scripts.claims.reports.summaries import UNNAMED, LogReport
 from hipclaim_scripts.commands.harvest.evidence import PASSES, Source, objection_to

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import click
 
-from hipclaim import installation
-from hipclaim.errors import FileError
-from hipclaim.files import is_present, read_text, write_text
-from hipclaim.printing import say
-from hipclaim.suite import Suite
+from hipclaim.suite.suite import Suite
+from hipclaim.util import installation
+from hipclaim.util.errors import FileError
+from hipclaim.util.files import is_present, read_text, write_text
+from hipclaim.util.printing import say
 from hipclaim_scripts.commands.init import files
 
 

@@ -5,13 +5,12 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from hipclaim.authoring.folders import new_folder
 from hipclaim.authoring.ops.pointwise import pointwise
-from hipclaim.authoring.sweep import write_sweep
-from hipclaim.errors import FileError, HipclaimError
-from hipclaim.git import run_git, top_of
-from hipclaim.project import PROJECT_FILE
-from hipclaim.suite import Suite
+from hipclaim.authoring.sweep import new_folder, write_sweep
+from hipclaim.suite.project import PROJECT_FILE
+from hipclaim.suite.suite import Suite
+from hipclaim.util.errors import FileError, HipclaimError
+from hipclaim.util.git import run_git, top_of
 
 TEMPLATES = Path(__file__).with_name("templates")
 ENGINE_FILE, KERNEL_FILE = "engine.py", "kernels.hip"

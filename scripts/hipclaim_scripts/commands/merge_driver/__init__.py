@@ -5,13 +5,13 @@ from pathlib import Path
 import click
 
 from hipclaim.authoring.merging import merge_sweeps
-from hipclaim.bundle import SWEEP_FILE
-from hipclaim.errors import FileError
-from hipclaim.files import parse_json, read_text, write_text
-from hipclaim.git import run_git
-from hipclaim.printing import first_few, say
-from hipclaim.sidecar import Claim, Sidecar
-from hipclaim.suite import is_sidecar
+from hipclaim.claims.sidecar import Claim, Sidecar
+from hipclaim.suite.bundle import SWEEP_FILE
+from hipclaim.suite.suite import is_sidecar
+from hipclaim.util.errors import FileError
+from hipclaim.util.files import parse_json, read_text, write_text
+from hipclaim.util.git import run_git
+from hipclaim.util.printing import first_few, say
 from hipclaim_scripts.commands.merge_driver.install import TEXT_MERGE, install_driver
 
 _VERSION = click.Path(exists=True, dir_okay=False, path_type=Path)

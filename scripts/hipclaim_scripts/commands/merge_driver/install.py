@@ -4,11 +4,11 @@ import shlex
 import sys
 from pathlib import Path
 
-from hipclaim.bundle import SWEEP_FILE
-from hipclaim.errors import FileError, shown
-from hipclaim.files import write_bytes
-from hipclaim.git import git, git_line, top_of
-from hipclaim.suite import SIDECAR_SUFFIX, SWEEP_SIDECAR
+from hipclaim.suite.bundle import SWEEP_FILE
+from hipclaim.suite.suite import SIDECAR_SUFFIX, SWEEP_SIDECAR
+from hipclaim.util.errors import FileError, shown
+from hipclaim.util.files import write_bytes
+from hipclaim.util.git import git, git_line, top_of
 
 ATTRIBUTES = [
     f"{name} merge=hipclaim" for name in (SWEEP_FILE, SWEEP_SIDECAR, f"*{SIDECAR_SUFFIX}")

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from hipclaim.errors import shown
-from hipclaim.files import read_text, write_text
-from hipclaim.ops import HOW_TO_LOAD
-from hipclaim.outputs import OutputKind, starting_with
-from hipclaim.printing import counted, first_few, say
-from hipclaim.suite import Suite
+from hipclaim.ops.registry import HOW_TO_LOAD
+from hipclaim.suite.suite import Suite
+from hipclaim.util.errors import shown
+from hipclaim.util.files import read_text, write_text
+from hipclaim.util.outputs import OutputKind, starting_with
+from hipclaim.util.printing import counted, first_few, say
 from hipclaim_scripts.claims.survey import Finding, LoadedBundle, survey
 from hipclaim_scripts.commands.render.matrix import Matrix, op_name
 from hipclaim_scripts.commands.render.overview import overview_of

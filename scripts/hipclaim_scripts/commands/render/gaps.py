@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import groupby
 
-from hipclaim.ops import Op
-from hipclaim.printing import first_few
+from hipclaim.graph.node import Op
+from hipclaim.util.printing import first_few
 from hipclaim_scripts.claims.markdown import literal
 from hipclaim_scripts.commands.render.detail import Detail
 from hipclaim_scripts.commands.render.matrix import Claims, Matrix, Option, TargetName, in_order

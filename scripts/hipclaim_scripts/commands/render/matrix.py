@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from hipclaim.architectures import ARCHITECTURES
-from hipclaim.bundle import Bundle
-from hipclaim.case import Case
-from hipclaim.ops import known_ops
-from hipclaim.sidecar import Sidecar, Support
+from hipclaim.claims.sidecar import Sidecar, Support
+from hipclaim.engine.architectures import ARCHITECTURES
+from hipclaim.ops.registry import known_ops
+from hipclaim.suite.bundle import Bundle
+from hipclaim.suite.case import Case
 
 Option = tuple[str, str]  # An axis of an op's catalogue, and a value on it.
 TargetName = tuple[str, str]  # Architecture and platform.

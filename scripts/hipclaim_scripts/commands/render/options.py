@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from itertools import groupby
 
-from hipclaim.ops import Op, known_ops
+from hipclaim.graph.node import Op
+from hipclaim.ops.registry import known_ops
 from hipclaim_scripts.commands.render.matrix import Coverage, Option
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
 
-from hipclaim.architectures import ARCHITECTURES
-from hipclaim.ops import Op
-from hipclaim.printing import counted, first_few
+from hipclaim.engine.architectures import ARCHITECTURES
+from hipclaim.graph.node import Op
+from hipclaim.util.printing import counted, first_few
 from hipclaim_scripts.claims.markdown import link, literal, table
 from hipclaim_scripts.commands.render.detail import DETAILS, MAX_BYTES, Detail
 from hipclaim_scripts.commands.render.gaps import (

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from hipclaim.report import Report, ReportHeader, Row
-from hipclaim.verdict import FAILED_IN_USE, Outcome
+from hipclaim.claims.report import Report, ReportHeader, Row
+from hipclaim.claims.verdict import FAILED_IN_USE, Outcome
 from hipclaim_scripts.claims.lane import Lane
 
 CaseKey = tuple[str, str | None]  # A bundle's name and a case's id.

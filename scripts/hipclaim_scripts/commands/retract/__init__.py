@@ -6,12 +6,12 @@ from pathlib import Path
 
 import click
 
-from hipclaim.errors import HipclaimError, shown
-from hipclaim.patterns import matches_any
-from hipclaim.printing import counted, say
-from hipclaim.report import Report
-from hipclaim.sidecar import PLATFORMS
-from hipclaim.suite import Suite
+from hipclaim.claims.report import Report
+from hipclaim.engine.architectures import PLATFORMS
+from hipclaim.suite.suite import Suite
+from hipclaim.util.errors import HipclaimError, shown
+from hipclaim.util.patterns import matches_any
+from hipclaim.util.printing import counted, say
 from hipclaim_scripts.claims.reports.inputs import Inputs
 from hipclaim_scripts.claims.reports.listing import (
     caveats,

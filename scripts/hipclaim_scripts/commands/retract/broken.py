@@ -3,10 +3,10 @@
 from collections import defaultdict
 from pathlib import Path
 
-from hipclaim.errors import FileError
-from hipclaim.report import Report, Row
-from hipclaim.suite import Suite
-from hipclaim.verdict import FAULTS, Verdict
+from hipclaim.claims.report import Report, Row
+from hipclaim.claims.verdict import FAULTS, Verdict
+from hipclaim.suite.suite import Suite
+from hipclaim.util.errors import FileError
 from hipclaim_scripts.claims.lane import Lane
 from hipclaim_scripts.claims.reports.listing import Refusal
 from hipclaim_scripts.claims.reports.summaries import LogReport

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from hipclaim.bundle import UNLISTED, Bundle, name_piece
-from hipclaim.sidecar import Claim, Sidecar
-from hipclaim.suite import Suite
+from hipclaim.claims.sidecar import Claim, Sidecar
+from hipclaim.suite.bundle import UNLISTED, Bundle, name_piece
+from hipclaim.suite.suite import Suite
 from hipclaim_scripts.claims.lane import Lane
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from hipclaim.architectures import ARCHITECTURES, nearest_architecture
-from hipclaim.errors import HipclaimError
-from hipclaim.patterns import matches_any
-from hipclaim.printing import first_few
-from hipclaim.spelling import did_you_mean
+from hipclaim.engine.architectures import ARCHITECTURES, nearest_architecture
+from hipclaim.util.errors import HipclaimError
+from hipclaim.util.patterns import matches_any
+from hipclaim.util.printing import first_few
+from hipclaim.util.spelling import did_you_mean
 
 
 def idle_engines(given: Sequence[str], claimed: set[str], known: set[str]) -> Iterator[str]:

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from hipclaim.fills import Fill
-from hipclaim.suite import Suite
+from hipclaim.suite.metadata import Fill
+from hipclaim.suite.suite import Suite
 from hipclaim_runner.settings import ReferenceChoice, Settings
 from hipclaim_scripts.options import suite_option
 from hipclaim_scripts.running import options as lane

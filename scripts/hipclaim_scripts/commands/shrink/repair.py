@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from hipclaim.errors import FieldError
-from hipclaim.graph import Graph, Node
-from hipclaim.ops import WrongDims
+from hipclaim.graph.graph import Graph
+from hipclaim.graph.node import Node, WrongDims
+from hipclaim.util.errors import FieldError
 from hipclaim_scripts.commands.shrink.sketch import Knob, Numbers, Sketch, refusal
 
 _GUESSES_FOR_A_NODE = 16

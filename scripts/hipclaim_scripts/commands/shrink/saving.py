@@ -8,16 +8,16 @@ from pathlib import Path
 import msgspec
 from msgspec import structs
 
-from hipclaim.bundle import METADATA_SUFFIX, Entry, name_piece
-from hipclaim.case import Case
-from hipclaim.errors import FileError
-from hipclaim.files import write_bytes
-from hipclaim.golden import Golden
-from hipclaim.graph import Graph
-from hipclaim.metadata import InputRecipe, Metadata
-from hipclaim.outputs import check_folder
-from hipclaim.schema import FrozenMap
-from hipclaim.suite import Suite
+from hipclaim.graph.graph import Graph
+from hipclaim.suite.bundle import METADATA_SUFFIX, Entry, name_piece
+from hipclaim.suite.case import Case
+from hipclaim.suite.golden import Golden
+from hipclaim.suite.metadata import InputRecipe, Metadata
+from hipclaim.suite.suite import Suite
+from hipclaim.util.errors import FileError
+from hipclaim.util.files import write_bytes
+from hipclaim.util.outputs import check_folder
+from hipclaim.util.schema import FrozenMap
 
 _TIER = "quick"
 _FOLDER = "Shrunk"

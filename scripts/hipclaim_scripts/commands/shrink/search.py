@@ -6,8 +6,8 @@ from dataclasses import replace
 from itertools import combinations
 from math import gcd, prod
 
-from hipclaim.graph import Graph
-from hipclaim.tensor import channels_first
+from hipclaim.graph.graph import Graph
+from hipclaim.graph.tensor import channels_first
 from hipclaim_scripts.commands.shrink.repair import is_valid, repaired
 from hipclaim_scripts.commands.shrink.sketch import Knob, Sketch
 

@@ -10,17 +10,16 @@ from tempfile import TemporaryDirectory
 
 from msgspec import structs
 
-from hipclaim.bundle import Entry
-from hipclaim.case import Case
-from hipclaim.errors import HipclaimError, shown
-from hipclaim.fills import FILLS
-from hipclaim.graph import Graph
-from hipclaim.ops import HOW_TO_LOAD
-from hipclaim.own_ops.loading import ops_arguments
-from hipclaim.printing import counted, say
-from hipclaim.report import Result
-from hipclaim.suite import Suite
-from hipclaim.tuning import TUNING_STORE
+from hipclaim.claims.report import Result
+from hipclaim.engine.tuning import TUNING_STORE
+from hipclaim.graph.graph import Graph
+from hipclaim.ops.registry import HOW_TO_LOAD, ops_arguments
+from hipclaim.suite.bundle import Entry
+from hipclaim.suite.case import Case
+from hipclaim.suite.metadata import FILLS
+from hipclaim.suite.suite import Suite
+from hipclaim.util.errors import HipclaimError, shown
+from hipclaim.util.printing import counted, say
 from hipclaim_runner.interruption import signals_as_interrupt
 from hipclaim_runner.lane.configuration import Configuration
 from hipclaim_runner.settings import Settings

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from hipclaim.graph import Graph, Node
-from hipclaim.graph_json import parse_graph
-from hipclaim.ops import Dims, WrongDims
-from hipclaim.tensor import Tensor, channels_first, channels_last, strides_for
+from hipclaim.graph.graph import Graph
+from hipclaim.graph.node import Dims, Node, WrongDims
+from hipclaim.graph.tensor import Tensor, channels_first, channels_last, strides_for
+from hipclaim.suite.graph_json import parse_graph
 
 Json = dict[str, Any]
 

@@ -5,11 +5,12 @@ from pathlib import Path
 
 from msgspec import structs
 
-from hipclaim.case import Case
-from hipclaim.graph import Graph
-from hipclaim.report import Result
-from hipclaim.solver import parse_parameters
-from hipclaim.tuning import Tuned, problem_text, update
+from hipclaim.claims.report import Result
+from hipclaim.engine.solver import parse_parameters
+from hipclaim.engine.tuning import Tuned, update
+from hipclaim.graph.graph import Graph
+from hipclaim.graph.identity import problem_text
+from hipclaim.suite.case import Case
 from hipclaim_runner.lane.solvers import run_as_asked
 from hipclaim_runner.requests import ListSolvers
 from hipclaim_runner.settings import ALL_SOLVERS, Settings

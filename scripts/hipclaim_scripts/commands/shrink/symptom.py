@@ -3,11 +3,10 @@
 import re
 from dataclasses import dataclass, replace
 
-from hipclaim.finding_kinds import FindingKind
-from hipclaim.findings import Finding, Phase
-from hipclaim.graph import Graph
-from hipclaim.report import Result
-from hipclaim.verdict import FAILED_IN_USE, Outcome
+from hipclaim.claims.findings import Finding, FindingKind, Phase
+from hipclaim.claims.report import Result
+from hipclaim.claims.verdict import FAILED_IN_USE, Outcome
+from hipclaim.graph.graph import Graph
 
 SHRINKABLE = FAILED_IN_USE | {Outcome.QUERY_ERROR}
 

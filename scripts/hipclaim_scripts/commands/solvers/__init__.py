@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 import click
 from click.core import ParameterSource
 
-from hipclaim.suite import Suite
+from hipclaim.suite.suite import Suite
 from hipclaim_scripts.claims.survey import find_case
 from hipclaim_scripts.options import suite_option
 from hipclaim_scripts.running import options as lane
 
 if TYPE_CHECKING:
-    from hipclaim.device import Target
+    from hipclaim.engine.device import Target
 
 _ARGUMENTS = {"explain": "TEST_NAME", "retire": "NAME"}
 _ACTIONS_BY_FLAG = {
@@ -55,8 +55,8 @@ def command(
     `retire NAME` says where that solver is the fastest, who would succeed it, and which claims
     would be lost. If any would, it exits 1 and writes nothing.
     """
-    from hipclaim.printing import say
-    from hipclaim.solver import SolverEngine
+    from hipclaim.engine.solver import SolverEngine
+    from hipclaim.util.printing import say
     from hipclaim_runner.engines import load_engine
     from hipclaim_scripts.commands.solvers import describe
     from hipclaim_scripts.commands.solvers.retire import retire
@@ -81,7 +81,7 @@ def command(
 
 
 def _target(device: str, arch: str | None) -> "Target":
-    from hipclaim.architectures import ARCHITECTURES
+    from hipclaim.engine.architectures import ARCHITECTURES
     from hipclaim_runner.worker import Spec, Worker
 
     if device == "auto" and (known := ARCHITECTURES.get((arch or "").partition(":")[0])):

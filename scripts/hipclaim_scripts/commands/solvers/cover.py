@@ -6,17 +6,17 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.metadata import entry_points
 
-from hipclaim.architectures import ARCHITECTURES
-from hipclaim.bundle import UNLISTED, Entry
-from hipclaim.case import Case
-from hipclaim.config import EngineConfig, config_path
-from hipclaim.device import Target
-from hipclaim.engine import Engine
-from hipclaim.ledger import Claimant
-from hipclaim.sidecar import Sidecar
-from hipclaim.solver import SolverEngine
-from hipclaim.suite import Suite
-from hipclaim.tuning import Store
+from hipclaim.claims.ledger import Claimant
+from hipclaim.claims.sidecar import Sidecar
+from hipclaim.engine.architectures import ARCHITECTURES
+from hipclaim.engine.device import Target
+from hipclaim.engine.plan import Engine
+from hipclaim.engine.solver import SolverEngine
+from hipclaim.engine.tuning import Store
+from hipclaim.suite.bundle import UNLISTED, Entry
+from hipclaim.suite.case import Case
+from hipclaim.suite.config import EngineConfig, config_path
+from hipclaim.suite.suite import Suite
 from hipclaim_runner.engines import (
     ENTRY_POINT_GROUP,
     EngineError,

@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from hipclaim.case import Case
-from hipclaim.device import Target
-from hipclaim.engine import Engine
-from hipclaim.errors import Declined, HipclaimError
-from hipclaim.graph import Graph
-from hipclaim.solver import SolverEngine, parameters_text
-from hipclaim.suite import Suite
-from hipclaim.tuning import Store, Tuned
+from hipclaim.engine.device import Target
+from hipclaim.engine.plan import Engine
+from hipclaim.engine.solver import SolverEngine, parameters_text
+from hipclaim.engine.tuning import Store, Tuned
+from hipclaim.graph.graph import Graph
+from hipclaim.suite.case import Case
+from hipclaim.suite.suite import Suite
+from hipclaim.util.errors import Declined, HipclaimError
 from hipclaim_runner.engines import asking_without_device
 from hipclaim_runner.solving import applicable, usable, why_unknown
 from hipclaim_scripts.running.solvers import duration, with_parameters

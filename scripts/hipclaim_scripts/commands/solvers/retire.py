@@ -4,15 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
-from hipclaim.architectures import ARCHITECTURES, likely_arch
-from hipclaim.case import Case
-from hipclaim.engine import Engine
-from hipclaim.errors import FileError, HipclaimError, shown
-from hipclaim.ledger import Claimant
-from hipclaim.printing import counted, first_few, say
-from hipclaim.solver import SolverEngine, switches
-from hipclaim.suite import Suite
-from hipclaim.tuning import Store, Tuned, problem_text, update
+from hipclaim.claims.ledger import Claimant
+from hipclaim.engine.architectures import ARCHITECTURES, likely_arch
+from hipclaim.engine.plan import Engine
+from hipclaim.engine.solver import SolverEngine, switches
+from hipclaim.engine.tuning import Store, Tuned, update
+from hipclaim.graph.identity import problem_text
+from hipclaim.suite.case import Case
+from hipclaim.suite.suite import Suite
+from hipclaim.util.errors import FileError, HipclaimError, shown
+from hipclaim.util.printing import counted, first_few, say
 from hipclaim_runner.engines import asking_without_device
 from hipclaim_runner.solving import usable, why_unknown
 from hipclaim_scripts.commands.solvers.cover import (

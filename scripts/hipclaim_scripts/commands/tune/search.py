@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, zip_longest
 from statistics import median
 
-from hipclaim.report import Result
-from hipclaim.solver import parse_parameters
-from hipclaim.verdict import Outcome
+from hipclaim.claims.report import Result
+from hipclaim.claims.verdict import Outcome
+from hipclaim.engine.solver import parse_parameters
 from hipclaim_runner.requests import Candidate, Time, Timing
 
 # Once the budget is spent, a solver with this many wrong candidates gets no more tries.

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from hipclaim.case import Case
-from hipclaim.errors import HipclaimError, shown
-from hipclaim.printing import counted, first_line, say
-from hipclaim.report import Result
-from hipclaim.solver import switches
-from hipclaim.tuning import TUNING_STORE, Store, Tuned, problem_text, update
-from hipclaim.verdict import FAILED_IN_USE, Outcome
+from hipclaim.claims.report import Result
+from hipclaim.claims.verdict import FAILED_IN_USE, Outcome
+from hipclaim.engine.solver import switches
+from hipclaim.engine.tuning import TUNING_STORE, Store, Tuned, update
+from hipclaim.graph.identity import problem_text
+from hipclaim.suite.case import Case
+from hipclaim.util.errors import HipclaimError, shown
+from hipclaim.util.printing import counted, first_line, say
 from hipclaim_runner.interruption import signals_as_interrupt
 from hipclaim_runner.lane.configuration import Configuration
 from hipclaim_runner.lane.selection import Selection

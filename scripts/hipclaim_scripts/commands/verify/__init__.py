@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
-from hipclaim.errors import shown
-from hipclaim.ops import HOW_TO_LOAD
-from hipclaim.printing import counted, first_few, say
-from hipclaim.suite import Suite
+from hipclaim.ops.registry import HOW_TO_LOAD
+from hipclaim.suite.suite import Suite
+from hipclaim.util.errors import shown
+from hipclaim.util.printing import counted, first_few, say
 from hipclaim_scripts.claims.sidecars import rewrite_sidecars
 from hipclaim_scripts.commands.verify.checks import Audit, audit
 from hipclaim_scripts.commands.verify.misspelt import unknown_archs

@@ -6,18 +6,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hipclaim.bundle import METADATA_SUFFIX
-from hipclaim.case import Case
-from hipclaim.categories import CATEGORIES_FILE, Categories
-from hipclaim.errors import FileError, shown
-from hipclaim.files import is_present, read_text
-from hipclaim.golden import Absence
-from hipclaim.ledger import is_hidden, strays_in
-from hipclaim.patterns import matches_any
-from hipclaim.printing import first_few
-from hipclaim.sidecar import Sidecar
-from hipclaim.spelling import did_you_mean
-from hipclaim.suite import SIDECAR_SUFFIX, SWEEP_SIDECAR, TIERS, Suite, is_sidecar
+from hipclaim.claims.ledger import is_hidden, strays_in
+from hipclaim.claims.sidecar import Sidecar
+from hipclaim.suite.bundle import METADATA_SUFFIX
+from hipclaim.suite.case import Case
+from hipclaim.suite.categories import CATEGORIES_FILE, Categories
+from hipclaim.suite.golden import Absence
+from hipclaim.suite.suite import SIDECAR_SUFFIX, SWEEP_SIDECAR, TIERS, Suite, is_sidecar
+from hipclaim.util.errors import FileError, shown
+from hipclaim.util.files import is_present, read_text
+from hipclaim.util.patterns import matches_any
+from hipclaim.util.printing import first_few
+from hipclaim.util.spelling import did_you_mean
 from hipclaim_scripts.claims.rules import Rules, known_engines
 from hipclaim_scripts.claims.survey import RUN_FIX, RUN_STALE, Finding, LoadedBundle, survey
 from hipclaim_scripts.commands.verify.misspelt import (

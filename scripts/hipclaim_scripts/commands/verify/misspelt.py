@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from hipclaim.architectures import ARCHITECTURES, nearest_architecture
-from hipclaim.sidecar import Sidecar
-from hipclaim.spelling import mistyped
+from hipclaim.claims.sidecar import Sidecar
+from hipclaim.engine.architectures import ARCHITECTURES, nearest_architecture
+from hipclaim.util.spelling import mistyped
 from hipclaim_scripts.claims.survey import Finding
 
 _RETRACT = "remove those claims with `hipclaim retract`, if the name is a slip"

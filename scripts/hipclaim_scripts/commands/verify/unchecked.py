@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 
-from hipclaim.errors import FileError
-from hipclaim.printing import counted, first_few
-from hipclaim.verdict import Gap
+from hipclaim.claims.verdict import Gap
+from hipclaim.util.errors import FileError
+from hipclaim.util.printing import counted, first_few
 from hipclaim_scripts.claims.rules import Rules
 from hipclaim_scripts.claims.survey import Finding, LoadedBundle
 

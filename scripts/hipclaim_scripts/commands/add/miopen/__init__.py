@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from hipclaim.authoring.problem import Draft
-from hipclaim.errors import FileError, HipclaimError
-from hipclaim.files import decode_text, read_stream
-from hipclaim.limits import MAX_DRIVER_COMMANDS
+from hipclaim.util.errors import FileError, HipclaimError
+from hipclaim.util.files import decode_text, read_stream
+from hipclaim.util.limits import MAX_DRIVER_COMMANDS
 from hipclaim_scripts.commands.add.miopen.flags import NoSuchSetting
 from hipclaim_scripts.commands.add.miopen.lines import Command, find_commands
 from hipclaim_scripts.commands.add.miopen.passage import Doubt

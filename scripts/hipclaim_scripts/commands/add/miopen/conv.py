@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from hipclaim.authoring.ops.convolution import DIRECTIONS, convolution
 from hipclaim.authoring.problem import Draft
-from hipclaim.errors import HipclaimError
-from hipclaim.ops import Dims
+from hipclaim.graph.node import Dims
+from hipclaim.util.errors import HipclaimError
 from hipclaim_scripts.commands.add.miopen.flags import (
     COMMON,
     PAD_VALUE,

@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 from hipclaim.authoring.form import integer, number, one_of
-from hipclaim.errors import HipclaimError
-from hipclaim.ops import Dims
-from hipclaim.spelling import did_you_mean
+from hipclaim.graph.node import Dims
+from hipclaim.util.errors import HipclaimError
+from hipclaim.util.spelling import did_you_mean
 from hipclaim_scripts.commands.add.miopen.words import (
     OMISSION,
     Setting,

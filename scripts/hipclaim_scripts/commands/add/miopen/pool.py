@@ -8,8 +8,8 @@ from hipclaim.authoring.form import dims, integers, one_of
 from hipclaim.authoring.ops.resample import pooling, pooling_gradient
 from hipclaim.authoring.problem import Draft, Problem, sizes
 from hipclaim.authoring.storage import Storage
-from hipclaim.errors import HipclaimError
-from hipclaim.ops import Dims
+from hipclaim.graph.node import Dims
+from hipclaim.util.errors import HipclaimError
 from hipclaim_scripts.commands.add.miopen.flags import (
     COMMON,
     PAD_VALUE,

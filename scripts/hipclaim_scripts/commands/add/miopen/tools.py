@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from hipclaim.authoring.problem import Draft
-from hipclaim.errors import HipclaimError
-from hipclaim.spelling import did_you_mean
+from hipclaim.util.errors import HipclaimError
+from hipclaim.util.spelling import did_you_mean
 from hipclaim_scripts.commands.add.miopen import bnorm, conv, lrn, pool
 from hipclaim_scripts.commands.add.miopen.flags import NAMED_VALUES
 from hipclaim_scripts.commands.add.miopen.words import spelt

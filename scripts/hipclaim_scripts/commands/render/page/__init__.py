@@ -6,11 +6,11 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from hipclaim.architectures import ARCHITECTURES
-from hipclaim.bundle import Bundle
-from hipclaim.case import Case
-from hipclaim.report import Report
-from hipclaim.sidecar import Sidecar
+from hipclaim.claims.report import Report
+from hipclaim.claims.sidecar import Sidecar
+from hipclaim.engine.architectures import ARCHITECTURES
+from hipclaim.suite.bundle import Bundle
+from hipclaim.suite.case import Case
 from hipclaim_scripts.claims.lane import Lane
 from hipclaim_scripts.claims.reports.summaries import LogReport
 from hipclaim_scripts.commands.render.matrix import Profile, in_order, op_name

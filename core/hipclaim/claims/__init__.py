@@ -1,0 +1,1 @@
+"""Claims, results, and the verdicts that join them. It may import all but `authoring`."""

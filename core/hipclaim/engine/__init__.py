@@ -1,0 +1,1 @@
+"""What an engine sees and gives: targets, plans and solvers. It imports no `suite` or `claims`."""

@@ -1,0 +1,91 @@
+"""A node of a graph, and the base class of the ops that give nodes their meaning."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar
+
+import msgspec
+
+from hipclaim.graph.tensor import Tensor
+from hipclaim.util.errors import FieldError
+
+PORT_SUFFIX = "_tensor_uid"
+
+Dims = tuple[int, ...]
+Catalogue = Mapping[str, tuple[str, ...]]
+
+
+class Node(msgspec.Struct, frozen=True):
+    type: str
+    name: str
+    ports: Mapping[str, Tensor]
+    attrs: Mapping[str, Any]
+    output_ports: tuple[str, ...]
+    op: "Op | None"  # None for a type that hipclaim does not know.
+
+    @property
+    def inputs(self) -> dict[str, Tensor]:
+        return {port: t for port, t in self.ports.items() if port not in self.output_ports}
+
+    @property
+    def outputs(self) -> dict[str, Tensor]:
+        return {port: self.ports[port] for port in self.output_ports}
+
+
+class Op(ABC):
+    """One node type: its ports, its attributes, its shape rules and its options."""
+
+    name: ClassVar[str]
+    group: ClassVar[str]  # Its row in the overview's summary.
+    inputs: ClassVar[tuple[str, ...]]
+    outputs: ClassVar[tuple[str, ...]]
+    optional: ClassVar[tuple[str, ...]] = ()
+    types: ClassVar[Mapping[str, str]] = {}  # Of the ports that keep one type in all new cases.
+    Attributes: ClassVar[type[Any]] = msgspec.defstruct("NoAttributes", [])
+    # Every choice that the op offers, by axis, whether or not a case uses it.
+    catalogue: ClassVar[Catalogue]
+
+    # How upstream's JSON nests this node's fields.
+    ports_are_nested: ClassVar[bool] = True
+    attributes_section: ClassVar[str | None] = None
+    unused_are_null: ClassVar[bool] = False
+    has_false_ports: ClassVar[bool] = True  # It writes `axis` as `axis_tensor_uid`.
+
+    @property
+    def type(self) -> str:
+        return f"{self.name}Attributes"
+
+    @abstractmethod
+    def check(self, node: Node) -> None:
+        """Raise `FieldError` if the node's shapes or attributes contradict the op."""
+
+    @abstractmethod
+    def options(self, node: Node) -> Iterator[tuple[str, str]]:
+        """The choices from the catalogue that a valid node makes, as (axis, value)."""
+
+    def output_dims(self, inputs: Mapping[str, Dims], attrs: Mapping[str, Any]) -> dict[str, Dims]:
+        """By port, for `add` to use if the op has no form there. By default, the first input's."""
+        return dict.fromkeys(self.outputs, inputs[self.inputs[0]])
+
+    def work(self, node: Node) -> int:
+        """About how many multiply-adds a valid node takes."""
+        return max(tensor.size for tensor in node.ports.values())
+
+
+def require(condition: bool, field: str, cause: str) -> None:
+    if not condition:
+        raise FieldError(field, cause)
+
+
+class WrongDims(FieldError):
+    """A tensor's dims follow from the rest of its node. `shrink` resizes it to `wanted`."""
+
+    uid: int
+    wanted: Dims
+
+
+def require_dims(port: str, tensor: Tensor, wanted: Dims) -> None:
+    if tensor.dims != wanted:
+        error = WrongDims(port, f"dims are {list(tensor.dims)}, but must be {list(wanted)}")
+        error.uid, error.wanted = tensor.uid, wanted
+        raise error

@@ -1,0 +1,57 @@
+"""Calling the code that defines an op, so that whatever goes wrong in it is laid at its door."""
+
+import inspect
+import os
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from hipclaim.util.errors import HipclaimError, shown
+from hipclaim.util.time_limits import limited_stage
+
+_NOT_THE_USERS = ("<frozen ", f"{Path(__file__).parents[2]}{os.sep}")
+_LIBRARIES = {"importlib", "contextlib.py", "numpy"}
+
+
+class OpError(HipclaimError):
+    """A user's op is at fault, and no engine."""
+
+    def __init__(self, who: str, cause: str) -> None:
+        super().__init__(who, cause)
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return "{}: {}".format(*self.args)
+
+
+@contextmanager
+def blamed(who: str, doing: str) -> Iterator[None]:
+    """Turn what the user's code raises into a message, with the line of its own that did."""
+    try:
+        with limited_stage():
+            yield
+    except (Exception, SystemExit) as error:
+        places = [
+            f" ({shown(Path(frame.filename))}, line {frame.lineno})"
+            for frame in traceback.extract_tb(error.__traceback__)
+            if not frame.filename.startswith(_NOT_THE_USERS)
+            and _LIBRARIES.isdisjoint(Path(frame.filename).parts)
+        ]
+        raised = f"{doing} raised {type(error).__name__}: {error}"
+        cause = str(error) if isinstance(error, OpError) else raised
+        raise OpError(who, cause + "".join(places[-1:])) from None
+
+
+@cache
+def parameters_of(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(function).parameters
+
+
+def resolved(given: Any, arguments: Mapping[str, Any]) -> Any:
+    """A constant as it is; or a function's result, given those arguments that it names."""
+    if not callable(given):
+        return given
+    return given(**{name: arguments[name] for name in parameters_of(given) if name in arguments})

@@ -1,0 +1,143 @@
+"""Reading and making hipDNN's graph JSON."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Annotated, Any
+
+import msgspec
+
+from hipclaim.graph.dtypes import DATA_TYPES
+from hipclaim.graph.graph import Graph, compact_json, snapshot_of
+from hipclaim.graph.node import Op
+from hipclaim.graph.tensor import Tensor
+from hipclaim.ops.registry import known_ops
+from hipclaim.suite.node_json import node_json, read_node, unknown_attributes
+from hipclaim.suite.tensor_json import TensorJson, data_type, read_tensor, tensor_json
+from hipclaim.util.errors import FieldError
+from hipclaim.util.limits import MAX_GRAPH_NODES, MAX_GRAPH_TENSORS
+from hipclaim.util.schema import FrozenMap, choices_of, convert, keys_of
+
+_TENSOR_LIMIT = msgspec.Meta(max_length=MAX_GRAPH_TENSORS)
+
+
+class _GraphJson(msgspec.Struct):
+    name: str
+    io_data_type: str
+    intermediate_data_type: str
+    compute_data_type: str
+    nodes: Annotated[list[dict[str, Any]], msgspec.Meta(min_length=1, max_length=MAX_GRAPH_NODES)]
+    tensors: Annotated[list[Any], _TENSOR_LIMIT]
+    # These change no result.
+    is_override_shape_enabled: bool | None = None
+    min_required_engine_api_version: dict[str, int] | None = None
+    preferred_engine_id: int | None = None
+    id: Any = None
+
+
+class _PlainTensorJson(TensorJson, forbid_unknown_fields=True):
+    pass
+
+
+class _PlainGraphJson(_GraphJson, forbid_unknown_fields=True):
+    """A graph with no unknown key that might be a slip: one call reads it and all its tensors."""
+
+    tensors: Annotated[list[_PlainTensorJson], _TENSOR_LIMIT]
+
+
+def parse_graph(document: Any) -> Graph:
+    """Read a concrete graph. Whether its shapes make sense is `Graph.contradiction`'s to say."""
+    try:
+        return _parse_as_written(document)
+    except FieldError:
+        # The graph keeps the new spelling: hipDNN would take any other for the enum's first member.
+        return _parse_as_written(respelt(document))
+
+
+def _parse_as_written(document: Any) -> Graph:
+    try:
+        top: _GraphJson = msgspec.convert(document, _PlainGraphJson)
+        unknown = []
+    except (msgspec.ValidationError, UnicodeEncodeError):
+        top = convert(document, _GraphJson)
+        top.tensors = [convert(t, TensorJson, f"tensors[{at}]") for at, t in enumerate(top.tensors)]
+        unknown = list(_unknown_keys(document))
+    for field in ("io_data_type", "intermediate_data_type", "compute_data_type"):
+        if getattr(top, field) != "unset":
+            data_type(getattr(top, field), "unset", field)
+    tensors: dict[int, Tensor] = {}
+    for at, entry in enumerate(top.tensors):
+        default_type = top.intermediate_data_type if entry.virtual else top.io_data_type
+        tensor = read_tensor(entry, default_type, at)
+        if tensors.setdefault(tensor.uid, tensor) is not tensor:
+            raise FieldError(f"tensors[{at}].uid", f"{tensor.uid} is used twice")
+    nodes = []
+    for at, entry in enumerate(top.nodes):
+        nodes.append(node := read_node(entry, top.compute_data_type, tensors, at))
+        if names := unknown_attributes(node):
+            unknown += [f"nodes[{at}].{name}" for name in names]
+    # An unknown key may be nested too deeply to encode, which must show here and not later.
+    snapshot = snapshot_of(document) if type(top) is _PlainGraphJson else compact_json(document)
+    by_uid = FrozenMap(sorted(tensors.items()))
+    return Graph(top.name, tuple(nodes), by_uid, snapshot, tuple(unknown))
+
+
+def _unknown_keys(document: dict[str, Any]) -> Iterator[str]:
+    yield from (key for key in document if key not in keys_of(_GraphJson))
+    for at, entry in enumerate(document["tensors"]):
+        yield from (f"tensors[{at}].{key}" for key in entry if key not in keys_of(TensorJson))
+
+
+def graph_json(
+    nodes: Sequence[tuple[Op, Mapping[str, Tensor], Mapping[str, Any]]],
+) -> dict[str, Any]:
+    """The JSON of a graph, from each node's op, ports and attributes."""
+    tensors = {tensor.uid: tensor for _, ports, _ in nodes for tensor in ports.values()}
+    return {
+        "name": "",
+        "io_data_type": "unset",
+        "intermediate_data_type": "float",
+        "compute_data_type": "float",
+        "nodes": [node_json(*node) for node in nodes],
+        "tensors": [tensor_json(tensors[uid]) for uid in sorted(tensors)],
+    }
+
+
+# AMD's own graphs have other spellings for the members of hipDNN's enums.
+# For each key, the value that hipDNN's JSON has, by any of its names.
+_Names = Mapping[str, Mapping[str, Any]]
+
+_DATA_TYPE_KEYS = (
+    "data_type",
+    "io_data_type",
+    "intermediate_data_type",
+    "compute_data_type",
+    "mma_core_mode",
+)
+_DATA_TYPES = {key: {name: name for name in (*DATA_TYPES, "unset")} for key in _DATA_TYPE_KEYS}
+# Where the name in hipDNN's schema differs from the JSON's by more than its case.
+_SCHEMA_NAMES: Mapping[str, _Names] = {
+    "ReductionAttributes": {"mode": {"min_op": "min", "max_op": "max"}},
+    "LayernormAttributes": {"forward_phase": {"not_set": 0, "inference": 1, "training": 2}},
+}
+
+
+def respelt(value: Any, names: _Names = _DATA_TYPES) -> Any:
+    """A graph's JSON, or a part of it, with each enum as hipDNN writes it."""
+    if isinstance(value, list):
+        return [respelt(item, names) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if op := known_ops().get(str(value.get("type"))):
+        names = dict(_DATA_TYPES)
+        for key, choices in choices_of(op.Attributes).items():
+            words = [choice for choice in choices if isinstance(choice, str)]
+            own = {written: word for word in words for written in (word.lower(), word)}
+            others = _SCHEMA_NAMES.get(op.type, {}).get(key, {})
+            names[key] = {**names.get(key, {}), **own, **others}
+    return {
+        key: _member(item, names.get(key, {})) if isinstance(item, str) else respelt(item, names)
+        for key, item in value.items()
+    }
+
+
+def _member(written: str, names: Mapping[str, Any]) -> Any:
+    return names.get(written, names.get(written.lower(), written))

@@ -1,0 +1,98 @@
+"""A case's metadata: how its inputs are made, and how far a run must get."""
+
+from collections.abc import Mapping
+from math import isfinite
+from typing import Annotated, Any, Literal, get_args
+
+import msgspec
+
+from hipclaim.engine.architectures import architecture_meant
+from hipclaim.graph.graph import Graph
+from hipclaim.graph.tensor import Tensor
+from hipclaim.util.errors import FieldError
+from hipclaim.util.schema import FrozenMap, convert, frozen
+
+# The ways in which a case's inputs are filled.
+Fill = Literal["own", "integers", "same-sign", "constant", "extreme", "edges"]
+FILLS: tuple[Fill, ...] = get_args(Fill)
+
+
+EnforcementLevel = Literal["applicability", "buildable", "full"]
+
+
+class InputRecipe(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    kind: Literal["free", "fixed", "values", "structured", "derived"] | None = None
+    lo: float = -1.0
+    hi: float = 1.0
+    value: float = 0.0
+    values: tuple[float, ...] = ()
+    repeat: bool = True
+    seed: int | None = None
+
+
+class _Settings(msgspec.Struct, frozen=True):
+    format_version: Literal[1, 2] = 1
+    enforcement_level: EnforcementLevel = "full"
+    seed: int = 42
+    inputs: Mapping[Any, Any] = FrozenMap()
+    minimum_vram_mb: Annotated[float, msgspec.Meta(ge=0, le=2**40)] = 0
+    gpu_architecture: str | None = None
+    no_cpu_reference: bool = False
+    no_gpu_reference: bool = False
+    expected_rejection: bool = False
+
+
+class Metadata(_Settings, frozen=True):
+    inputs: Mapping[int, InputRecipe] = FrozenMap()
+    provenance: Mapping[str, Any] = FrozenMap()  # The keys that have no effect.
+
+
+_KEYS_BY_KIND = {"free": {"lo", "hi"}, "fixed": {"value"}, "values": {"values"}}
+_PLAIN_KEYS = frozenset(_Settings.__struct_fields__) - {"inputs"}
+
+
+def parse_metadata(document: Any, graph: Graph, where: str) -> Metadata:
+    if not isinstance(document, dict):
+        raise FieldError(where, "must be an object")
+    given = {key: value for key, value in document.items() if value is not None}
+    settings = convert(given, _Settings, where)
+    if (arch := settings.gpu_architecture) and (
+        meant := architecture_meant(arch.partition(":")[0])
+    ):
+        cause = f"unknown architecture {arch!r} (did you mean {meant!r}?)"
+        raise FieldError(f"{where}.gpu_architecture".lstrip("."), cause)
+    if _PLAIN_KEYS.issuperset(given):
+        return Metadata(*msgspec.structs.astuple(settings))
+    prefix = f"{where}.inputs".lstrip(".")
+    tensors = {str(uid): tensor for uid, tensor in graph.tensors.items()} if settings.inputs else {}
+    inputs = {}
+    for key, entry in settings.inputs.items():
+        if (tensor := tensors.get(key)) is None:
+            named = (f" (did you mean '{uid}'?)" for uid, t in tensors.items() if t.name == key)
+            raise FieldError(f"{prefix}.{key}", f"no tensor has this uid{next(named, '')}")
+        inputs[tensor.uid] = _recipe(entry, tensor, settings.format_version, f"{prefix}.{key}")
+    known = msgspec.structs.asdict(settings)
+    provenance = frozen({key: value for key, value in given.items() if key not in known})
+    known["inputs"] = FrozenMap(inputs)
+    return Metadata(**known, provenance=provenance)
+
+
+def _recipe(entry: Any, tensor: Tensor, format_version: int, where: str) -> InputRecipe:
+    recipe = convert(entry, InputRecipe, where)
+    if entry.keys().isdisjoint(_KEYS_BY_KIND.get(recipe.kind or "", ())):
+        for kind, keys in _KEYS_BY_KIND.items():
+            if (stray := entry.keys() & keys) and recipe.kind not in ("structured", "derived"):
+                raise FieldError(where, f"{min(stray)} means nothing without the kind {kind!r}")
+    if recipe.kind == "free" and not (recipe.lo <= recipe.hi and isfinite(recipe.hi - recipe.lo)):
+        raise FieldError(where, f"lo {recipe.lo} and hi {recipe.hi} make no range")
+    # Narrower types saturate; these would turn the end of the range into an infinity.
+    may_overflow = tensor.type.is_float and tensor.type.bits >= 16
+    if recipe.kind == "free" and may_overflow and max(-recipe.lo, recipe.hi) > tensor.type.largest:
+        cause = f"the range {recipe.lo} to {recipe.hi} is wider than {tensor.dtype} holds"
+        raise FieldError(where, cause)
+    if recipe.kind == "values":
+        if format_version < 2:
+            raise FieldError(where, "the kind 'values' needs format_version 2")
+        if not recipe.values or (not recipe.repeat and len(recipe.values) != tensor.size):
+            raise FieldError(f"{where}.values", f"{len(recipe.values)} do not fill {tensor.size}")
+    return recipe

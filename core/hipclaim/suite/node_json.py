@@ -1,0 +1,187 @@
+"""Reading and making the JSON of one node of a graph."""
+
+import pickle
+import re
+from collections.abc import Mapping
+from functools import cache
+from math import isnan
+from typing import Any
+
+import msgspec
+
+from hipclaim.graph.node import PORT_SUFFIX, Node, Op
+from hipclaim.graph.tensor import Tensor
+from hipclaim.ops.registry import HOW_TO_LOAD, known_ops
+from hipclaim.suite.tensor_json import data_type
+from hipclaim.util.errors import FieldError
+from hipclaim.util.schema import FrozenMap, convert, frozen, refuse_slips
+from hipclaim.util.spelling import did_you_mean, letters, mistyped
+
+# The objects in which a node's JSON nests its fields.
+_SECTIONS = ("inputs", "outputs", "parameters", "attributes")
+# Keys that look like ports and are not.
+_FALSE_PORTS = {"axis_tensor_uid": "axis", "peer_stats_tensor_uid": "peer_stats"}
+_NODES_KEPT = 2**8
+# Nodes that have been read, each with its ports' uids. A sweep's cases mostly repeat a few.
+_read_nodes: dict[object, tuple[Node, dict[str, int]]] = {}
+
+
+class _NodeJson(msgspec.Struct):
+    type: str
+    name: str
+    compute_data_type: str
+    inputs: dict[str, Any] | None = None
+    outputs: dict[str, Any] | None = None
+    parameters: dict[str, Any] | None = None
+    attributes: dict[str, Any] | None = None
+
+
+def read_node(
+    entry: dict[str, Any], default_type: str, tensors: dict[int, Tensor], at: int
+) -> Node:
+    op = known_ops().get(str(entry.get("type")))
+    # Unlike ==, a pickle tells 1 from 1.0 and from true.
+    key = (pickle.dumps(entry), default_type, op)
+    if key in _read_nodes:
+        node, uids = _read_nodes[key]
+        ports = FrozenMap({port: tensors[uid] for port, uid in uids.items() if uid in tensors})
+        if len(ports) == len(uids):
+            return Node(node.type, node.name, ports, node.attrs, node.output_ports, op)
+    node = _read_anew(entry, op, default_type, tensors, f"nodes[{at}]")
+    if len(_read_nodes) >= _NODES_KEPT:
+        _read_nodes.clear()
+    _read_nodes[key] = node, {port: tensor.uid for port, tensor in node.ports.items()}
+    return node
+
+
+def unknown_attributes(node: Node) -> list[str]:
+    """Those that its op does not declare. An engine is given them, but no reference reads them."""
+    declared = node.op.Attributes.__struct_fields__ if node.op else None
+    if declared is None or len(node.attrs) == len(declared) + 1:
+        return []
+    return [key for key in node.attrs if key not in (*declared, "compute_data_type")]
+
+
+def _read_anew(
+    entry: dict[str, Any], op: Op | None, default_type: str, tensors: dict[int, Tensor], where: str
+) -> Node:
+    head = convert(entry, _NodeJson, where)
+    fields = _fields(entry, where)
+    if op:
+        refuse_slips(fields, _keys(op), where)
+    uids: dict[str, Any] = {}
+    attrs: dict[str, Any] = {}
+    for key, value in fields.items():
+        if not key.endswith(PORT_SUFFIX) or key in _FALSE_PORTS:
+            attrs[_FALSE_PORTS.get(key, key)] = value
+        elif value is not None:
+            uids[key.removesuffix(PORT_SUFFIX)] = value
+    attrs["compute_data_type"] = data_type(
+        head.compute_data_type, default_type, f"{where}.compute_data_type"
+    )
+    ports = {
+        port: _port(uid, tensors, f"{where}.{port}{PORT_SUFFIX}") for port, uid in uids.items()
+    }
+    if op:
+        _check_ports(op, ports, where)
+        typed, written = _typed(attrs, op, where), op.outputs
+    else:
+        _refuse_mistyped_type(head.type, ports, where)
+        typed, written = {}, tuple(key.removesuffix(PORT_SUFFIX) for key in head.outputs or ())
+    attrs = {key: frozen(value) for key, value in attrs.items() if key not in typed} | typed
+    output_ports = tuple(port for port in written if port in ports)
+    return Node(head.type, head.name, FrozenMap(ports), FrozenMap(attrs), output_ports, op)
+
+
+def _fields(entry: dict[str, Any], where: str) -> dict[str, Any]:
+    """Its ports and attributes, from whichever section holds them."""
+    fields = {key: value for key, value in entry.items() if key not in _SECTIONS}
+    for section in _SECTIONS:
+        for key, value in (entry.get(section) or {}).items():
+            if key in fields and fields[key] != value:
+                raise FieldError(f"{where}.{section}.{key}", "the node gives it two values")
+            fields[key] = value
+    del fields["type"], fields["name"]
+    return fields
+
+
+@cache
+def _keys(op: Op) -> frozenset[str]:
+    ports = (port + PORT_SUFFIX for port in (*op.inputs, *op.outputs))
+    attributes = op.Attributes.__struct_fields__
+    false_ports = (key for key, name in _FALSE_PORTS.items() if name in attributes)
+    return frozenset((*ports, *attributes, *false_ports, "compute_data_type"))
+
+
+def _typed(attrs: dict[str, Any], op: Op, where: str) -> dict[str, Any]:
+    typed = msgspec.structs.asdict(convert(attrs, op.Attributes, where))
+    for name, value in typed.items():
+        for number in value if isinstance(value, tuple) else (value,):
+            if type(number) is int and not -(2**63) <= number < 2**63:
+                raise FieldError(f"{where}.{name}", "does not fit in 64 bits")
+            if type(number) is float and isnan(number):
+                raise FieldError(f"{where}.{name}", "must be a number, not NaN")
+    return typed
+
+
+def _port(uid: Any, tensors: dict[int, Tensor], where: str) -> Tensor:
+    if type(uid) is not int:
+        convert(uid, int, where)
+    if uid not in tensors:
+        raise FieldError(where, f"no tensor has the uid {uid}")
+    return tensors[uid]
+
+
+def _check_ports(op: Op, ports: dict[str, Tensor], where: str) -> None:
+    declared = (*op.inputs, *op.outputs)
+    for port in ports:
+        if port not in declared:
+            meant = did_you_mean(port, set(declared) - ports.keys())
+            cause = f"{op.name} has no such port{meant}; it has {', '.join(declared)}"
+            raise FieldError(f"{where}.{port}{PORT_SUFFIX}", cause)
+    for port in declared:
+        if port not in ports and port not in op.optional:
+            raise FieldError(f"{where}.{port}{PORT_SUFFIX}", "is missing")
+
+
+def _refuse_mistyped_type(written: str, ports: dict[str, Tensor], where: str) -> None:
+    """A new type is allowed. One with a known op's ports and all but its name is a slip."""
+    for op in known_ops().values():
+        has_its_ports = ports.keys() <= {*op.inputs, *op.outputs}
+        if has_its_ports and _is_slip_for(written, op):
+            cause = f"unknown node type {written!r} (did you mean {op.type!r}?); {HOW_TO_LOAD}"
+            raise FieldError(f"{where}.type", cause)
+
+
+def _is_slip_for(written: str, op: Op) -> bool:
+    if letters(written) in (letters(op.name), letters(op.type)):
+        return True
+    # Relu is not Gelu, nor Conv1d Conv2d.
+    same_start = written[:1].lower() == op.type[0].lower()
+    same_digits = re.findall(r"\d", written) == re.findall(r"\d", op.type)
+    return same_start and same_digits and mistyped(written, [op.type]) is not None
+
+
+def node_json(op: Op, ports: Mapping[str, Tensor], attrs: Mapping[str, Any]) -> dict[str, Any]:
+    """A node with its fields nested as upstream's reader insists."""
+    attrs = dict(attrs)
+    compute = attrs.pop("compute_data_type", "float")
+    entry: dict[str, Any] = {"type": op.type, "name": op.name, "compute_data_type": compute}
+
+    def section(name: str | None) -> dict[str, Any]:
+        return entry if name is None else entry.setdefault(name, {})
+
+    for direction, names in (("inputs", op.inputs), ("outputs", op.outputs)):
+        for port in names:
+            if port in ports or op.unused_are_null:
+                uid = ports[port].uid if port in ports else None
+                section(direction if op.ports_are_nested else None)[port + PORT_SUFFIX] = uid
+    for name, value in msgspec.structs.asdict(convert(attrs, op.Attributes, op.name)).items():
+        if value is None and not op.unused_are_null:
+            continue
+        value = list(value) if isinstance(value, tuple) else value
+        if op.has_false_ports and name in _FALSE_PORTS.values():
+            section("inputs")[name + PORT_SUFFIX] = value
+        else:
+            section(op.attributes_section)[name] = value
+    return entry
