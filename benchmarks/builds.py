@@ -22,7 +22,7 @@ from hipclaim.graph.graph import Graph
 from hipclaim.util.errors import Declined
 from hipclaim_engines.hip import Engine
 from hipclaim_engines.hip.launch import INCLUDE as ENGINE_INCLUDE
-from hipclaim_reference.gpu import INCLUDE as REFERENCE_INCLUDE
+from hipclaim_reference.gpu.structures import INCLUDE as REFERENCE_INCLUDE
 from hipclaim_runner.devices import OFFLINE
 from hipclaim_runner.devices.compile.hiprtc import Hiprtc, kernel_notes, kernel_use
 from hipclaim_runner.devices.compile.nvrtc import Nvrtc

@@ -16,11 +16,11 @@ from hipclaim.engine.tuning import Store
 from hipclaim.suite.case import Case
 from hipclaim.suite.suite import Suite
 from hipclaim_engines.hip import Engine
-from hipclaim_runner.case import answer
-from hipclaim_runner.checks.prepared_device import PreparedDevice
+from hipclaim_runner.case.case import answer
+from hipclaim_runner.case.prepared_device import PreparedDevice
+from hipclaim_runner.case.requests import Time, Timing
+from hipclaim_runner.case.settings import Settings
 from hipclaim_runner.devices import open_device
-from hipclaim_runner.requests import Time, Timing
-from hipclaim_runner.settings import Settings
 
 SAMPLES = 15
 # Long enough for PyTorch to queue its kernels behind it.

@@ -4,7 +4,7 @@ import numpy as np
 
 from hipclaim.graph.arrays import rounded
 from hipclaim_reference.sample import cost, sample_of
-from hipclaim_runner.checks.compare import shares_of_bound
+from hipclaim_runner.case.compare import shares_of_bound
 from references import PLAIN, by_numpy, on_inputs
 
 

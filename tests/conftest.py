@@ -81,7 +81,7 @@ def opened(name):
 
 @pytest.fixture(scope="session")
 def prepared(each_kind):
-    from hipclaim_runner.checks.prepared_device import PreparedDevice
+    from hipclaim_runner.case.prepared_device import PreparedDevice
 
     prepared = PreparedDevice(each_kind)
     yield prepared

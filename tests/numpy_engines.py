@@ -9,9 +9,9 @@ from graphs import graph_of
 from hipclaim import Numerics, Plan
 from hipclaim.graph.arrays import strided_view
 from hipclaim.suite.case import Case
-from hipclaim_runner.case import run_case
-from hipclaim_runner.checks.prepared_device import PreparedDevice
-from hipclaim_runner.settings import Settings
+from hipclaim_runner.case.case import run_case
+from hipclaim_runner.case.prepared_device import PreparedDevice
+from hipclaim_runner.case.settings import Settings
 from references import PLAIN
 
 

@@ -8,11 +8,11 @@ from hipclaim.graph.arrays import rounded
 from hipclaim.suite.case import Case
 from hipclaim.suite.metadata import FILLS
 from hipclaim_reference import evaluate
-from hipclaim_reference.estimate import Texture
-from hipclaim_runner.checks.conditions import NAN, Conditions
-from hipclaim_runner.checks.execution import Execution
-from hipclaim_runner.checks.inputs import sources_for
-from hipclaim_runner.checks.judges import Expectations, ReferenceSelection
+from hipclaim_reference.bounds.estimate import Texture
+from hipclaim_runner.case.conditions import NAN, Conditions
+from hipclaim_runner.case.execution import Execution
+from hipclaim_runner.case.inputs import sources_for
+from hipclaim_runner.case.judges import Expectations, ReferenceSelection
 
 PLAIN = Numerics()
 FLOATS = ("float", "half", "bfloat16")

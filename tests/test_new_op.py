@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[1]
 
 
 def test_three_files_lead_to_a_verified_lane(tmp_path):
-    for folder in ("core", "engines", "suite"):
+    for folder in ("core", "engines", "generator"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     steps = (ROOT / "docs/internals/extending.md").read_text()
     files = re.findall(r"```\w+\n(?:#|//) (\S+/flip\.\w+)\n(.*?)```", steps, re.DOTALL)
@@ -24,7 +24,7 @@ def test_three_files_lead_to_a_verified_lane(tmp_path):
         (tmp_path / name).write_text(text)
     path = {"PYTHONPATH": os.pathsep.join(str(tmp_path / name) for name in ("core", "engines"))}
     subprocess.run(
-        [sys.executable, tmp_path / "suite/generate.py"], env=os.environ | path, check=True
+        [sys.executable, tmp_path / "generator/generate.py"], env=os.environ | path, check=True
     )
     bundles = {folder.name for folder in (tmp_path / "bundles/quick/Flip").iterdir()}
     assert bundles == {"Plain", "Memory", "FarOffsets"}

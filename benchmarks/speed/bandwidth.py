@@ -9,12 +9,12 @@ from benchmarks.speed.figure import CannotMeasureError, Figure, Options
 from hipclaim.graph.dtypes import DATA_TYPES
 from hipclaim.graph.tensor import Tensor
 from hipclaim_reference.fills import Recipe
-from hipclaim_reference.gpu import View
-from hipclaim_runner.checks.conditions import SMALL
-from hipclaim_runner.checks.generator import InputSource
-from hipclaim_runner.checks.prepared_device import PreparedDevice
-from hipclaim_runner.checks.tallies import Tallies
-from hipclaim_runner.checks.tensors import compare, fill, find_changed
+from hipclaim_reference.gpu.structures import View
+from hipclaim_runner.case.conditions import SMALL
+from hipclaim_runner.case.kernels.generator import InputSource
+from hipclaim_runner.case.kernels.tallies import Tallies
+from hipclaim_runner.case.kernels.tensors import compare, fill, find_changed
+from hipclaim_runner.case.prepared_device import PreparedDevice
 from hipclaim_runner.devices import open_device
 
 TYPES = {"fp32": "float", "fp16": "half", "bf16": "bfloat16"}

@@ -15,9 +15,9 @@ from hipclaim.engine.plan import Numerics
 from hipclaim.graph.graph import Graph
 from hipclaim.suite.graph_json import parse_graph
 from hipclaim_reference import evaluate
-from hipclaim_reference.estimate import Texture
-from hipclaim_reference.gpu import View
-from hipclaim_runner.checks.prepared_device import PreparedDevice
+from hipclaim_reference.bounds.estimate import Texture
+from hipclaim_reference.gpu.structures import View
+from hipclaim_runner.case.prepared_device import PreparedDevice
 from hipclaim_runner.devices import open_device
 
 WORK = "GPU reference, ResNet-50's convolutions"

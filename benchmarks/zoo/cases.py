@@ -14,7 +14,7 @@ from hipclaim.suite.graph_json import parse_graph
 from hipclaim.suite.metadata import Metadata
 from hipclaim.suite.suite import Suite
 from hipclaim.util.errors import Declined, HipclaimError
-from hipclaim_runner.engines import load_engine
+from hipclaim_runner.engines.loading import load_engine
 from hipclaim_scripts.commands.add.from_op import Storages, from_op
 from hipclaim_scripts.commands.add.wanted import Refusal
 

@@ -11,7 +11,7 @@ from benchmarks.zoo.cases import quick_cases
 from benchmarks.zoo.hunt import worker_for
 from benchmarks.zoo.specimens import correct
 from hipclaim.claims.verdict import Outcome, judge
-from hipclaim_runner.settings import Settings
+from hipclaim_runner.case.settings import Settings
 
 # A worker costs a second or so to start, and one engine should still fill several cores.
 SEEDS_PER_WORKER = 4

@@ -9,7 +9,7 @@ from hipclaim.claims.findings import Finding, FindingKind, Phase
 from hipclaim.claims.report import Result
 from hipclaim.claims.verdict import Outcome, judge
 from hipclaim.suite.case import Case
-from hipclaim_runner.settings import Settings
+from hipclaim_runner.case.settings import Settings
 from hipclaim_runner.worker import Spec, Worker
 
 

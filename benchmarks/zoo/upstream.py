@@ -14,15 +14,15 @@ from hipclaim.engine.device import Module
 from hipclaim.graph.arrays import Values, rounded
 from hipclaim.suite.case import Case
 from hipclaim_reference import evaluate
-from hipclaim_reference.gpu import View
-from hipclaim_runner.checks.arena import Ranges, occupied
-from hipclaim_runner.checks.inputs import sources_for
-from hipclaim_runner.checks.prepared_device import PreparedDevice
-from hipclaim_runner.checks.tensors import fill
+from hipclaim_reference.gpu.structures import View
+from hipclaim_runner.case.inputs import sources_for
+from hipclaim_runner.case.kernels.tensors import fill
+from hipclaim_runner.case.memory.arena import Ranges, occupied
+from hipclaim_runner.case.prepared_device import PreparedDevice
 from hipclaim_runner.devices import open_device
 from hipclaim_runner.devices.base import Backend, Schedule
 from hipclaim_runner.devices.errors import DeviceError, DeviceFault
-from hipclaim_runner.engines import load_engine
+from hipclaim_runner.engines.loading import load_engine
 
 # Each is both atol and rtol, for fp32, fp16 and bf16 outputs. A graph takes its nodes' largest.
 TOLERANCES = {

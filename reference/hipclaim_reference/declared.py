@@ -10,8 +10,8 @@ from hipclaim.graph.dtypes import DATA_TYPES
 from hipclaim.graph.graph import Graph
 from hipclaim.graph.node import Node
 from hipclaim.graph.tensor import Tensor, strides_for
-from hipclaim_reference.estimate import Estimate
-from hipclaim_reference.gpu import ERROR_BYTES, VALUE_BYTES, Gpu, View
+from hipclaim_reference.bounds.estimate import Estimate
+from hipclaim_reference.gpu.structures import ERROR_BYTES, VALUE_BYTES, Gpu, View
 from hipclaim_reference.ops import reference_for
 
 SOURCE = Path(__file__).with_suffix(".hip")

@@ -12,9 +12,9 @@ from hipclaim.graph.graph import Graph
 from hipclaim.graph.node import Node
 from hipclaim.graph.tensor import Tensor, strides_for
 from hipclaim.ops.registry import HOW_TO_LOAD
+from hipclaim_reference.bounds.estimate import Estimate, Storing, Texture, exact, stored
 from hipclaim_reference.declared import nodes_as_declared, operand_on_cpu, operand_on_gpu
-from hipclaim_reference.estimate import Estimate, Storing, Texture, exact, stored
-from hipclaim_reference.gpu import ERROR_BYTES, VALUE_BYTES, Gpu, Result, View, format_of
+from hipclaim_reference.gpu.structures import ERROR_BYTES, VALUE_BYTES, Gpu, Result, View, format_of
 from hipclaim_reference.ops import Problem, Reference, reference_for
 
 SPREAD_SOURCE = Path(__file__).with_name("spread.hip")

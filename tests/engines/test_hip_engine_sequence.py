@@ -7,8 +7,8 @@ from hipclaim.authoring.ops.convolution import convolution
 from hipclaim.authoring.ops.resample import pooling
 from hipclaim.suite.case import Case
 from hipclaim_engines.hip import Engine
-from hipclaim_runner.case import run_case
-from hipclaim_runner.settings import Settings
+from hipclaim_runner.case.case import run_case
+from hipclaim_runner.case.settings import Settings
 
 CONV = convolution("ConvolutionFwd", (2, 3, 7, 5), 4, (3, 2))
 POINT = convolution("ConvolutionFwd", (2, 1, 3, 5), 1, 1)

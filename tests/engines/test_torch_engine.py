@@ -26,9 +26,9 @@ from hipclaim.authoring.ops.rmsnorm import rmsnorm
 from hipclaim.claims.verdict import Outcome
 from hipclaim.suite.case import Case
 from hipclaim_engines import pytorch
-from hipclaim_runner.case import run_case
-from hipclaim_runner.engines import load_engine
-from hipclaim_runner.settings import Settings
+from hipclaim_runner.case.case import run_case
+from hipclaim_runner.case.settings import Settings
+from hipclaim_runner.engines.loading import load_engine
 
 ROOT = Path(__file__).parents[2]
 HOST, NVIDIA, AMD = (Target(arch, "linux", 32) for arch in ("host-wave32", "sm_90", "gfx1100"))

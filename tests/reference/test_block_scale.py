@@ -14,9 +14,9 @@ from hipclaim.suite.graph_json import parse_graph
 from hipclaim.suite.metadata import FILLS
 from hipclaim.suite.suite import Suite
 from hipclaim_engines.hip import Engine
-from hipclaim_runner.case import run_case
-from hipclaim_runner.checks.inputs import sources_for
-from hipclaim_runner.settings import Settings
+from hipclaim_runner.case.case import run_case
+from hipclaim_runner.case.inputs import sources_for
+from hipclaim_runner.case.settings import Settings
 from references import (
     FLOATS,
     PLAIN,

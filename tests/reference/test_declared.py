@@ -11,8 +11,8 @@ from hipclaim.authoring.ops.pointwise import pointwise
 from hipclaim.graph.arrays import rounded
 from hipclaim.suite.metadata import FILLS
 from hipclaim_reference import evaluate
-from hipclaim_reference.estimate import Texture
-from hipclaim_runner.checks.compare import shares_of_bound
+from hipclaim_reference.bounds.estimate import Texture
+from hipclaim_runner.case.compare import shares_of_bound
 from references import assert_references_agree, by_numpy
 
 NARROW, HALF = Numerics(narrow_partial_sums=True), Numerics(rounded_operands="half")

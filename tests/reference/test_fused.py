@@ -30,13 +30,13 @@ from hipclaim.suite.metadata import FILLS, parse_metadata
 from hipclaim.suite.suite import Suite
 from hipclaim_engines.hip import Engine
 from hipclaim_reference import evaluate
-from hipclaim_reference.estimate import Texture, exact
+from hipclaim_reference.bounds.estimate import Texture, exact
 from hipclaim_reference.ops import Problem
 from hipclaim_reference.sample import sample_of
-from hipclaim_runner.case import run_case
-from hipclaim_runner.checks.compare import shares_of_bound
-from hipclaim_runner.checks.inputs import sources_for
-from hipclaim_runner.settings import Settings
+from hipclaim_runner.case.case import run_case
+from hipclaim_runner.case.compare import shares_of_bound
+from hipclaim_runner.case.inputs import sources_for
+from hipclaim_runner.case.settings import Settings
 from references import DECLARATIONS, FLOATS, PLAIN, assert_references_agree, pick, sizes
 
 ACTIVATIONS = [mode for mode in ARITY if mode.endswith("_fwd")] + ["abs", "neg", "erf", "sin"]

@@ -8,7 +8,7 @@ from hipclaim.authoring.ops.lrn import lrn
 from hipclaim.authoring.ops.matmul import matmul
 from hipclaim.authoring.ops.pointwise import pointwise
 from hipclaim.authoring.ops.reduction import reduction
-from hipclaim_runner.checks.prepared_device import PreparedDevice
+from hipclaim_runner.case.prepared_device import PreparedDevice
 from references import assert_references_agree
 
 IMAGE = (2, 3, 19, 17)

@@ -21,7 +21,7 @@ from hipclaim.authoring.problem import Operand, scalar
 from hipclaim.graph.arrays import rounded
 from hipclaim.suite.metadata import FILLS
 from hipclaim_reference import evaluate
-from hipclaim_runner.checks.compare import shares_of_bound
+from hipclaim_runner.case.compare import shares_of_bound
 from norms import Kernel
 from references import (
     DECLARATIONS,

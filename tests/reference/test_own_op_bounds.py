@@ -10,7 +10,7 @@ from hipclaim.ops.registry import forget_ops, op_named, use_ops
 from hipclaim.ops.user.calls import OpError
 from hipclaim.suite.graph_json import graph_json
 from hipclaim.suite.metadata import FILLS
-from hipclaim_runner.checks.compare import shares_of_bound
+from hipclaim_runner.case.compare import shares_of_bound
 from references import FLOATS, PLAIN, by_numpy
 
 OPS = """

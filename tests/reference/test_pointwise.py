@@ -8,11 +8,11 @@ from hipclaim.graph.arrays import rounded
 from hipclaim.ops.pointwise import ARITY
 from hipclaim.suite.metadata import FILLS
 from hipclaim_reference import evaluate
-from hipclaim_reference.estimate import Estimate, Texture
+from hipclaim_reference.bounds.estimate import Estimate, Texture
 from hipclaim_reference.ops import Problem
 from hipclaim_reference.ops.pointwise import Pointwise
 from hipclaim_reference.sample import sample_of
-from hipclaim_runner.checks.compare import shares_of_bound
+from hipclaim_runner.case.compare import shares_of_bound
 from references import (
     DECLARATIONS,
     FLOATS,

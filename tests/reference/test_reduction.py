@@ -11,7 +11,7 @@ from hipclaim.ops.reduction import MODES, reduced_axes
 from hipclaim.suite.graph_json import parse_graph
 from hipclaim.suite.metadata import FILLS
 from hipclaim_reference import evaluate
-from hipclaim_reference.estimate import Texture
+from hipclaim_reference.bounds.estimate import Texture
 from references import (
     FLOATS,
     PLAIN,

@@ -6,7 +6,7 @@ from hipclaim import Numerics
 from hipclaim.ops.resample import pooled_dims
 from hipclaim.suite.metadata import FILLS
 from hipclaim_reference import evaluate
-from hipclaim_reference.estimate import Texture
+from hipclaim_reference.bounds.estimate import Texture
 from references import (
     FLOATS,
     any_strides,

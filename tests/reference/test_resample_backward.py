@@ -9,8 +9,8 @@ from hipclaim.suite.case import Case
 from hipclaim.suite.graph_json import graph_json, parse_graph
 from hipclaim.suite.metadata import FILLS
 from hipclaim_reference.sample import cost, sample_of
-from hipclaim_runner.checks.compare import shares_of_bound
-from hipclaim_runner.checks.inputs import sources_for
+from hipclaim_runner.case.compare import shares_of_bound
+from hipclaim_runner.case.inputs import sources_for
 from references import (
     FLOATS,
     PLAIN,

@@ -17,10 +17,10 @@ from hipclaim.suite.case import Case
 from hipclaim.suite.golden import Golden
 from hipclaim_engines.hip import Engine
 from hipclaim_reference import evaluate
-from hipclaim_runner.case import run_case
-from hipclaim_runner.checks.compare import is_judged, shares_of_bound
-from hipclaim_runner.checks.inputs import sources_for
-from hipclaim_runner.settings import Settings
+from hipclaim_runner.case.case import run_case
+from hipclaim_runner.case.compare import is_judged, shares_of_bound
+from hipclaim_runner.case.inputs import sources_for
+from hipclaim_runner.case.settings import Settings
 from references import PLAIN, assert_expectations_agree
 from results import kinds_in
 

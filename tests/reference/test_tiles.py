@@ -7,10 +7,11 @@ from graphs import conv_json, graph_of
 from hipclaim import Numerics
 from hipclaim.authoring.ops.convolution import DIRECTIONS, convolution
 from hipclaim.authoring.ops.matmul import matmul
-from hipclaim_reference import evaluate, tiles
-from hipclaim_reference.estimate import Texture
-from hipclaim_reference.gpu import View, errors_from
-from hipclaim_runner.checks.prepared_device import PreparedDevice
+from hipclaim_reference import evaluate
+from hipclaim_reference.bounds.estimate import Texture
+from hipclaim_reference.gpu import tiles
+from hipclaim_reference.gpu.structures import View, errors_from
+from hipclaim_runner.case.prepared_device import PreparedDevice
 from references import PLAIN, pick, short_errors, sizes
 
 STORED = {"double": np.float64, "float": np.float32, "half": np.float16, "int8": np.int8}

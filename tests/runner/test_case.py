@@ -18,13 +18,14 @@ from hipclaim.suite.metadata import FILLS
 from hipclaim.suite.suite import Suite
 from hipclaim.util.errors import FileError
 from hipclaim_engines.hip import Engine as HipEngine
-from hipclaim_reference.estimate import Estimate
+from hipclaim_reference.bounds.estimate import Estimate
 from hipclaim_reference.ops.pointwise import Pointwise
-from hipclaim_runner.case import run_case
-from hipclaim_runner.checks import generator, judges
-from hipclaim_runner.checks.prepared_device import PreparedDevice
+from hipclaim_runner.case import judges
+from hipclaim_runner.case.case import run_case
+from hipclaim_runner.case.kernels import generator
+from hipclaim_runner.case.prepared_device import PreparedDevice
+from hipclaim_runner.case.settings import Settings
 from hipclaim_runner.devices.errors import OutOfMemory
-from hipclaim_runner.settings import Settings
 from numpy_engines import InNumpy
 from results import assert_finds, kinds_in, patterns_in
 

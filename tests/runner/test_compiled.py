@@ -10,8 +10,8 @@ import pytest
 
 from graphs import abs_json, write_single
 from hipclaim.claims.report import Report
-from hipclaim_runner.compiled import INCLUDE_FOLDER
-from hipclaim_runner.engines import EngineError, load_engine, open_engine
+from hipclaim_runner.engines import INCLUDE_FOLDER
+from hipclaim_runner.engines.loading import EngineError, load_engine, open_engine
 from lanes import EXAMPLE, HIPCLAIM, hipclaim, rows_of
 from results import assert_finds
 

@@ -3,7 +3,13 @@ import sys
 import pytest
 
 from hipclaim import Target
-from hipclaim_runner.engines import EngineError, arch_of, load_engine, open_engine, versions_of
+from hipclaim_runner.engines.loading import (
+    EngineError,
+    arch_of,
+    load_engine,
+    open_engine,
+    versions_of,
+)
 
 TARGET = Target("gfx942", "linux", 64)
 PLAIN = """

@@ -6,8 +6,8 @@ import pytest
 
 from graphs import abs_json, graph_of
 from hipclaim.suite.case import Case
-from hipclaim_runner.settings import Settings
-from hipclaim_runner.worker import Spec, Worker, link
+from hipclaim_runner.case.settings import Settings
+from hipclaim_runner.worker import Spec, Worker, connection
 from results import assert_finds, kinds_in
 
 RACE = "possible_race"
@@ -78,7 +78,7 @@ def test_no_other_fault_is(run):
     "how", ["looking_back", "at_a_grid_barrier", "for_its_turn", "behind_a_fence"]
 )
 def test_blocks_that_wait_on_each_other_are_stopped_early(run, monkeypatch, how):
-    monkeypatch.setattr(link, "_SECONDS_OF_WAITING", 0.2)
+    monkeypatch.setattr(connection, "_SECONDS_OF_WAITING", 0.2)
     result = run(f"waits_{how}")
     assert (result.outcome, kinds_in(result)) == ("timed_out", ["no_progress", "polling"])
 
@@ -89,7 +89,7 @@ def test_so_does_a_time_limit_that_comes_first(run):
 
 
 def test_a_kernel_that_gets_on_has_all_its_time(run, monkeypatch):
-    monkeypatch.setattr(link, "_SECONDS_OF_WAITING", 0.1)
+    monkeypatch.setattr(connection, "_SECONDS_OF_WAITING", 0.1)
     run("right")
     result = run("busy", 1.5)
     assert_finds(result, "time_limit", seconds=1.5)

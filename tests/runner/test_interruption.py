@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from hipclaim.claims.report import Report
-from hipclaim_runner.interruption import signals_as_interrupt, signals_held_back
+from hipclaim_runner.lane.interruption import signals_as_interrupt, signals_held_back
 from lanes import HIPCLAIM, ON_MOODY, is_running, moody_suite, noted, wait_until
 
 

@@ -51,7 +51,8 @@ def variables(tmp_path_factory):
     folder = tmp_path_factory.mktemp("standin")
     found = standin.environment(folder)
     (folder / "sitecustomize.py").write_text(
-        "import sys\nif 'hipclaim_runner.worker.keeper' in sys.orig_argv: import standin.runtime"
+        "import sys\n"
+        "if 'hipclaim_runner.worker.fork_server' in sys.orig_argv: import standin.runtime"
     )
     paths = os.pathsep.join([str(folder), found["PYTHONPATH"]])
     return found | {"PYTHONPATH": paths, "TMPDIR": str(folder), "GITHUB_ACTIONS": ""}

@@ -10,7 +10,7 @@ import pytest
 from hipclaim.claims.report import Report
 from hipclaim.suite import suite
 from hipclaim_runner.devices import KINDS, OFFLINE
-from hipclaim_runner.lane import entry_point
+from hipclaim_runner.lane.pytest import entry_point
 from lanes import SWEEP, moody_suite, rows_of
 
 ON_MOODY = ("--hipclaim-engine=moody/engine.py", "--hipclaim-device=host")

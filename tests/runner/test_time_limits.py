@@ -13,7 +13,7 @@ from hipclaim.suite.case import Case
 from hipclaim.suite.metadata import InputRecipe, Metadata
 from hipclaim.util import time_limits
 from hipclaim.util.time_limits import SECONDS_VARIABLE, limited_stage, stage_seconds, stages_within
-from hipclaim_runner.settings import Settings
+from hipclaim_runner.case.settings import Settings
 from hipclaim_runner.worker import Spec, Worker, WorkerError, gpu_lock
 from lanes import ON_MOODY, copy_moody, dims_for, hipclaim, moody_suite, noted, rows_of
 from results import assert_finds
@@ -91,7 +91,7 @@ def test_an_ops_file_that_hangs(tmp_path, command):
 
 
 def test_one_that_hangs_in_the_worker_alone(tmp_path):
-    add_ops(moody_suite(tmp_path, "fine"), f"'keeper' in __import__('sys').argv[0] and {HANG}")
+    add_ops(moody_suite(tmp_path, "fine"), f"'fork_server' in __import__('sys').argv[0] and {HANG}")
     done = hipclaim(tmp_path, *ON_MOODY, **SHORT)
     assert (done.returncode, "while loading the suite's own ops" in done.stdout) == (2, True)
 

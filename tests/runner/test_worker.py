@@ -7,8 +7,8 @@ import pytest
 
 from graphs import abs_json, conv_json, graph_of
 from hipclaim.suite.case import Case
+from hipclaim_runner.case.settings import Settings
 from hipclaim_runner.devices.errors import DeviceUnavailable
-from hipclaim_runner.settings import Settings
 from hipclaim_runner.worker import Spec, Worker, WorkerError, default_timeout
 from lanes import copy_moody, dims_for, is_running, noted, wait_until
 from results import assert_finds

@@ -23,7 +23,7 @@ from claimed import (
 from claims import claims_of, entries_of, row, write_report
 from graphs import conv_json, write_json, write_single
 from hipclaim.suite.config import DeclaredNumerics, EngineConfig
-from hipclaim_runner.checks.laxness import lax_entry
+from hipclaim_runner.case.laxness import lax_entry
 from lanes import hipclaim, printed_arguments, rows_of
 from repositories import Repository
 

@@ -140,14 +140,14 @@ def test_cases_that_cannot_share_a_sweep_write_nothing(tmp_path):
 
 
 def test_the_committed_bundles_are_what_the_generator_writes(tmp_path):
-    subprocess.run([sys.executable, ROOT / "suite/generate.py", tmp_path], check=True)
+    subprocess.run([sys.executable, ROOT / "generator/generate.py", tmp_path], check=True)
 
     def files(folder):
         return {path.relative_to(folder): path.read_text() for path in folder.rglob("*.json")}
 
     written, committed = files(tmp_path), files(ROOT / "bundles")
     stale = [name for name in written | committed if written.get(name) != committed.get(name)]
-    assert stale == [], "run: python suite/generate.py"
+    assert stale == [], "run: python generator/generate.py"
 
 
 def test_quick_cases_are_small():

@@ -179,7 +179,7 @@ def test_commands_and_plain_pytest_load_what_the_file_names(suite, broken):
         assert "it ran" in hipclaim("verify").output
     else:
         (suite / "hipclaim.toml").write_text('version = 1\nengine = "engine.py"')
-    plugin = ("-p", "hipclaim_runner.lane.entry_point", "bundles", "--hipclaim-device=host")
+    plugin = ("-p", "hipclaim_runner.lane.pytest.entry_point", "bundles", "--hipclaim-device=host")
     environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     command = [sys.executable, "-m", "pytest", *plugin]
     assert b"it ran" in subprocess.run(command, env=environment, capture_output=True).stderr

@@ -42,7 +42,7 @@ def self_test(folder, *flags, prelude="", every_op=False, **variables):
 WITH_PRELUDE = """
 import sys
 
-if "hipclaim_runner.worker.keeper" in sys.orig_argv:
+if "hipclaim_runner.worker.fork_server" in sys.orig_argv:
     exec({!r}, {{}})
 """
 
@@ -86,7 +86,8 @@ def test_the_self_test_on_the_stand_in_runtime(tmp_path, has_pages):
 BROKEN_DEVICE = """
 import os
 from hipclaim_reference import evaluate
-from hipclaim_runner.checks import arena, execution
+from hipclaim_runner.case import execution
+from hipclaim_runner.case.memory import arena
 from hipclaim_runner.self_test import probes
 
 place, on_cpu = arena.Arena.place, evaluate.on_cpu

@@ -5,7 +5,7 @@ from click.testing import CliRunner
 
 from hipclaim.engine.architectures import likely_arch
 from hipclaim.util.errors import HipclaimError
-from hipclaim_runner.engines import load_engine
+from hipclaim_runner.engines.loading import load_engine
 from hipclaim_runner.worker import Spec
 from hipclaim_runner.worker.choice import named_kind
 from hipclaim_scripts.cli import main

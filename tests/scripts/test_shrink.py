@@ -16,9 +16,9 @@ from hipclaim.ops.registry import op_named
 from hipclaim.suite.case import Case
 from hipclaim.suite.graph_json import graph_json
 from hipclaim.suite.suite import Suite
-from hipclaim_runner.case import run_case
-from hipclaim_runner.checks.prepared_device import PreparedDevice
-from hipclaim_runner.settings import Settings
+from hipclaim_runner.case.case import run_case
+from hipclaim_runner.case.prepared_device import PreparedDevice
+from hipclaim_runner.case.settings import Settings
 from hipclaim_scripts.commands.shrink.saving import save, suite_at
 from hipclaim_scripts.commands.shrink.search import Search
 from hipclaim_scripts.commands.shrink.sketch import Sketch

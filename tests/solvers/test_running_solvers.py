@@ -12,11 +12,11 @@ from hipclaim.engine.tuning import Store
 from hipclaim.suite.case import Case
 from hipclaim.suite.config import EngineConfig, KnownFailure, Skip
 from hipclaim.util.errors import HipclaimError
-from hipclaim_runner.case import answer
+from hipclaim_runner.case.case import answer
+from hipclaim_runner.case.requests import ListSolvers, Time, Timing
+from hipclaim_runner.case.settings import Settings
+from hipclaim_runner.case.timing import DELAY_SOURCE
 from hipclaim_runner.lane.solvers import run_as_asked
-from hipclaim_runner.requests import ListSolvers, Time, Timing
-from hipclaim_runner.settings import Settings
-from hipclaim_runner.timing import DELAY_SOURCE
 from hipclaim_runner.worker import Spec, Worker
 from numpy_engines import InNumpy
 from results import assert_finds

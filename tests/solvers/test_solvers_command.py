@@ -9,7 +9,7 @@ from hipclaim.engine.solver import SolverEngine
 from hipclaim.engine.tuning import Store
 from hipclaim.util.errors import HipclaimError
 from hipclaim_engines.hip import Engine
-from hipclaim_runner.engines import load_engine
+from hipclaim_runner.engines.loading import load_engine
 
 # Add each release's new ones, and change none: stores and reports hold both the id and the name.
 SHIPPED = {

@@ -10,8 +10,8 @@ from hipclaim.claims.verdict import Outcome
 from hipclaim.engine.tuning import Store
 from hipclaim.graph.identity import problem_text
 from hipclaim.util.errors import FileError
-from hipclaim_runner.requests import Candidate, Time, Timing
-from hipclaim_runner.settings import Settings
+from hipclaim_runner.case.requests import Candidate, Time, Timing
+from hipclaim_runner.case.settings import Settings
 from hipclaim_scripts.commands.tune.search import CandidateSearch
 
 TUNE = ("tune", "--device", "host", "--store", "tuning.jsonl", "--samples", "1")

@@ -16,7 +16,7 @@ from benchmarks.zoo.hunt import (
 from benchmarks.zoo.specimens import Change, Edit, Specimen, correct, faulty
 from benchmarks.zoo.table import PAGE
 from hipclaim.util.errors import FileError
-from hipclaim_runner.settings import Settings
+from hipclaim_runner.case.settings import Settings
 
 FAULTS = {fault.name: fault for fault in faulty()}
 

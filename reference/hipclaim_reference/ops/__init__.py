@@ -27,9 +27,9 @@ from hipclaim.graph.node import Node, Op
 from hipclaim.graph.tensor import Tensor
 from hipclaim.ops.user.op import UserOp
 from hipclaim.suite.metadata import Fill
-from hipclaim_reference.estimate import Estimate, Texture
+from hipclaim_reference.bounds.estimate import Estimate, Texture
 from hipclaim_reference.fills import Recipe
-from hipclaim_reference.gpu import Gpu, Result, View
+from hipclaim_reference.gpu.structures import Gpu, Result, View
 
 
 @dataclass(frozen=True)
@@ -140,9 +140,9 @@ def reference_for(op: Op | None) -> Reference | None:
     if op is None:
         return None
     if isinstance(op, UserOp):
-        from hipclaim_reference.ops.own import Own
+        from hipclaim_reference.ops.user import UserReference
 
-        return Own(op)
+        return UserReference(op)
     module = f"{__name__}.{type(op).__module__.rpartition('.')[2]}"
     found: Mapping[str, Reference] = import_module(module).REFERENCES if find_spec(module) else {}
     return found.get(op.name)

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hipclaim.suite.suite import Suite
+from hipclaim_runner.case.settings import Settings
 from hipclaim_runner.lane.shards import Shard
-from hipclaim_runner.settings import Settings
 from hipclaim_runner.worker import Spec
 
 

@@ -14,13 +14,13 @@ from hipclaim.suite.bundle import Entry
 from hipclaim.util.errors import FileError
 from hipclaim.util.printing import storable
 from hipclaim_runner.devices import has_gpus
-from hipclaim_runner.interruption import signals_as_interrupt
 from hipclaim_runner.lane.claims import Claims
-from hipclaim_runner.lane.driver.assignment import Assignment
+from hipclaim_runner.lane.interruption import signals_as_interrupt
 from hipclaim_runner.lane.output.paths import make_folder_for_failures, refuse_unfit_paths
 from hipclaim_runner.lane.output.progress import progress
 from hipclaim_runner.lane.output.summary import introduce
 from hipclaim_runner.lane.output.writer import UNFINISHED, LaneWriter
+from hipclaim_runner.lane.pytest.assignment import Assignment
 from hipclaim_runner.lane.request import LaneRequest
 from hipclaim_runner.lane.rows import CaseRunner, passes_offline, row_of
 from hipclaim_runner.lane.selection import Selection, select_for
@@ -29,7 +29,7 @@ from hipclaim_runner.lane.totals import Conclusion
 from hipclaim_runner.worker import Identity, Worker
 
 if TYPE_CHECKING:
-    from hipclaim_runner.lane.driver.remote import Remote
+    from hipclaim_runner.lane.pytest.remote import Remote
 
 
 @signals_as_interrupt()
@@ -39,7 +39,7 @@ def run_lane(request: LaneRequest) -> int:
     refuse_unfit_paths(request)
     with Worker(request.spec) as worker:
         # Importing pytest and selecting overlap with the worker's own start.
-        from hipclaim_runner.lane.driver.isolated import run_cases
+        from hipclaim_runner.lane.pytest.isolated import run_cases
 
         selection = select_for(request)
         lane = start_lane(request, worker)
@@ -87,7 +87,7 @@ def _remote_workers(
 ) -> list["Remote"]:
     if not request.remotes or not to_run:
         return []
-    from hipclaim_runner.lane.driver.remote import admit
+    from hipclaim_runner.lane.pytest.remote import admit
 
     assignment = Assignment.of(request, worker.open(), to_run)
     worker.rest()

@@ -12,12 +12,12 @@ from hipclaim.suite.metadata import FILLS
 from hipclaim.suite.suite import Suite
 from hipclaim_reference.evaluate import missing_kernels, missing_reference
 from hipclaim_reference.sample import CHEAP, cost
-from hipclaim_runner.checks.conditions import NAN, Conditions
-from hipclaim_runner.checks.execution import Execution
-from hipclaim_runner.checks.inputs import sources_for
-from hipclaim_runner.checks.judges import Expectations, ReferenceSelection, Unverifiable
-from hipclaim_runner.checks.prepared_device import PreparedDevice
-from hipclaim_runner.progress import Progress, Stage
+from hipclaim_runner.case.conditions import NAN, Conditions
+from hipclaim_runner.case.execution import Execution
+from hipclaim_runner.case.inputs import sources_for
+from hipclaim_runner.case.judges import Expectations, ReferenceSelection, Unverifiable
+from hipclaim_runner.case.prepared_device import PreparedDevice
+from hipclaim_runner.case.progress import Progress, Stage
 from hipclaim_runner.self_test.probes import Failed
 
 _CASES_AN_OP = 4

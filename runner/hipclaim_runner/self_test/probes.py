@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from hipclaim.claims.findings import BufferPlacement, Phase
 from hipclaim.engine.device import Buffer
 from hipclaim.util.errors import HipclaimError
-from hipclaim_runner.checks.prepared_device import PreparedDevice
+from hipclaim_runner.case.prepared_device import PreparedDevice
+from hipclaim_runner.case.progress import Progress, Stage
 from hipclaim_runner.devices.errors import DeviceError
-from hipclaim_runner.progress import Progress, Stage
 
 _SOURCE = Path(__file__).with_name("probes.hip")
 _SUM_THREADS = 256  # The twin of `kSumThreads`.

@@ -18,17 +18,17 @@ from hipclaim.claims.verdict import FAILED_IN_USE, Outcome
 from hipclaim.suite.case import Case
 from hipclaim.util.errors import HipclaimError
 from hipclaim.util.time_limits import DEFAULT_SECONDS, HOW_TO_RAISE, stage_seconds
-from hipclaim_runner.blame import says_out_of_memory
+from hipclaim_runner.case.blame import says_out_of_memory
+from hipclaim_runner.case.progress import Stage
+from hipclaim_runner.case.requests import CaseRequest, Verify
+from hipclaim_runner.case.settings import Settings
 from hipclaim_runner.devices import KINDS, OFFLINE, runs_on_cpu
 from hipclaim_runner.devices.compile.rocm import rocm_variables
 from hipclaim_runner.devices.discovery import Placement
 from hipclaim_runner.devices.errors import DeviceUnavailable
-from hipclaim_runner.progress import Stage
-from hipclaim_runner.requests import CaseRequest, Verify
-from hipclaim_runner.settings import Settings
 from hipclaim_runner.worker.choice import arch_hint, named_kind
+from hipclaim_runner.worker.connection import Silence, WorkerConnection
 from hipclaim_runner.worker.gpu_lock import DeadlinePassed, GpuLock
-from hipclaim_runner.worker.link import Link, Silence
 from hipclaim_runner.worker.messages import (
     MAY_BE_FOR_WANT,
     FindSolver,
@@ -88,7 +88,7 @@ class Worker:
         self._failed_restarts: list[HipclaimError] = []
         self._gpu_lock: GpuLock | None = None  # Set if other workers share the GPU.
         self._is_used = False  # Whether the present process has had a case.
-        self._link = self._new_link()
+        self._connection = self._new_connection()
 
     def __enter__(self) -> Self:
         return self
@@ -100,7 +100,7 @@ class Worker:
         """Start the process if none is running. Raises `HipclaimError` if none will start."""
         if self._identity is None:
             self._identity = self._start_first()
-        elif not self._link.has_worker:
+        elif not self._connection.has_worker:
             self._restart(self._identity)
         return self._identity
 
@@ -138,7 +138,7 @@ class Worker:
 
     def rest(self) -> None:
         """Give up the device until the next case."""
-        self._link.dismiss_worker()
+        self._connection.dismiss_worker()
 
     @contextmanager
     def _whole_gpu(self) -> Iterator[None]:
@@ -153,9 +153,9 @@ class Worker:
 
     def _ask(self, request: CaseRequest[T], seconds: float, deadline: float) -> T | Result:
         self.open()
-        self._link.take_output()
+        self._connection.take_output()
         started, allowed = time.perf_counter(), min(seconds, deadline - time.monotonic())
-        reply = self._link.ask(request, Stage("reading the case"), allowed)
+        reply = self._connection.ask(request, Stage("reading the case"), allowed)
         self._is_used = True
         if isinstance(reply, Silence):
             if reply.timed_out and allowed < seconds and not reply.gave_up:
@@ -163,10 +163,10 @@ class Worker:
             reply = _result_of(reply, seconds, time.perf_counter() - started)
         elif isinstance(reply, Last):
             reply = reply.answer
-            self._link.kill_worker()
+            self._connection.kill_worker()
         answer: T | Result = reply
         if isinstance(answer, Result) and answer.outcome in _ENDS_WITH_OUTPUT:
-            hints = self._link.hints() if answer.outcome in FAILED_IN_USE else []
+            hints = self._connection.hints() if answer.outcome in FAILED_IN_USE else []
             return answer.with_findings(*hints, *self._last_output())
         return answer
 
@@ -177,7 +177,7 @@ class Worker:
         """
         answer: T | HipclaimError = self._insist(job, seconds)
         if isinstance(answer, HipclaimError):
-            self._link.kill_worker()
+            self._connection.kill_worker()
             raise answer
         return answer
 
@@ -189,24 +189,24 @@ class Worker:
     def _insist(self, request: object, seconds: float) -> Any:
         """For a request that has no `Result` in which to say that the worker was lost."""
         self.open()
-        self._link.take_output()
-        answer = self._link.ask(request, Stage("starting"), seconds)
+        self._connection.take_output()
+        answer = self._connection.ask(request, Stage("starting"), seconds)
         if isinstance(answer, Silence):
             raise WorkerLost(self._account_of(answer, seconds), answer.stage, answer.timed_out)
         return answer
 
     def close(self) -> None:
-        self._link.close()
+        self._connection.close()
         if self._gpu_lock:
             self._gpu_lock.close()
             self._gpu_lock = None
 
-    def _new_link(self) -> Link:
+    def _new_connection(self) -> WorkerConnection:
         limits = dict.fromkeys(_THREAD_COUNTS, "1") if self._spec.shares_cores else {}
         # NumPy's samples have threads of their own, which a pool under each would only hinder.
         limits["OPENBLAS_NUM_THREADS"] = "1"
         rocm = rocm_variables(self._spec.suite) if self._spec.device == OFFLINE else {}
-        return Link(limits | dict(os.environ) | rocm)
+        return WorkerConnection(limits | dict(os.environ) | rocm)
 
     def _start_first(self) -> Identity:
         if kind := named_kind(self._spec):
@@ -232,25 +232,25 @@ class Worker:
                 if not (cause := difference(before, now)):
                     self._failed_restarts.clear()
                     return
-                self._link.kill_worker()
+                self._connection.kill_worker()
                 raise WorkerError(f"something changed during the lane: {cause}")
             except HipclaimError as error:
                 self._failed_restarts.append(error)
         raise WorkerError(f"no new worker starts: {self._failed_restarts[-1]}")
 
     def _start(self, spec: Spec) -> Identity:
-        self._link.kill_worker()
-        if not self._link.can_fork:
-            self._link.close()
-            self._link = self._new_link()
-        self._link.fork()
+        self._connection.kill_worker()
+        if not self._connection.can_fork:
+            self._connection.close()
+            self._connection = self._new_connection()
+        self._connection.fork()
         self._is_used = False
         return self._introduce(spec)
 
     def _introduce(self, spec: Spec) -> Identity:
         first, seconds = Stage("opening the device"), stage_seconds()
         with self._gpu_lock.take() if self._gpu_lock else nullcontext():
-            answer = self._link.ask(spec, first, seconds, each_stage=True)
+            answer = self._connection.ask(spec, first, seconds, each_stage=True)
         if isinstance(answer, Placement):
             if answer.sharers > 1:
                 self._gpu_lock = GpuLock(spec.device, answer.gpu)
@@ -260,12 +260,12 @@ class Worker:
             return identity
         if isinstance(answer, Identity):
             return answer
-        self._link.kill_worker()
+        self._connection.kill_worker()
         if isinstance(answer, Silence):
             advice = f" ({HOW_TO_RAISE})" if answer.timed_out else ""
             cause = self._account_of(answer, seconds, advice)
             raise WorkerError(cause) if answer.stage.in_engine else DeviceUnavailable(cause)
-        self._link.take_output()
+        self._connection.take_output()
         raise answer
 
     def _account_of(self, silence: Silence, limit: float, advice: str = "") -> str:
@@ -274,7 +274,7 @@ class Worker:
         return f"{loss}\n{worded(self._last_output())}".rstrip()
 
     def _last_output(self) -> list[Finding]:
-        printed = self._link.take_output().splitlines()
+        printed = self._connection.take_output().splitlines()
         lines = [line for line in printed if line.strip() and not _DUMP_NOISE.match(line)]
         tail = "\n".join(line[:300] for line in lines[-_SHOWN_OUTPUT_LINES:])
         return [Finding(FindingKind.WORKER_OUTPUT, tail)] if tail else []

@@ -16,15 +16,15 @@ from hipclaim.engine.plan import Engine
 from hipclaim.ops.registry import known_ops
 from hipclaim.util.errors import HipclaimError
 from hipclaim.util.time_limits import leave_limits_to_owner
-from hipclaim_runner.case import answer
-from hipclaim_runner.checks.prepared_device import PreparedDevice
+from hipclaim_runner.case.case import answer
+from hipclaim_runner.case.prepared_device import PreparedDevice
+from hipclaim_runner.case.progress import Stage
+from hipclaim_runner.case.solving import why_unknown
 from hipclaim_runner.devices import OFFLINE, has_gpus, open_device
 from hipclaim_runner.devices.base import Backend
 from hipclaim_runner.devices.discovery import place
 from hipclaim_runner.devices.errors import DeviceUnavailable
-from hipclaim_runner.engines import arch_of, load_engine, open_engine, versions_of
-from hipclaim_runner.progress import Stage
-from hipclaim_runner.solving import why_unknown
+from hipclaim_runner.engines.loading import arch_of, load_engine, open_engine, versions_of
 from hipclaim_runner.worker.gpu_lock import SECONDS_BETWEEN_TRIES, GpuLock
 from hipclaim_runner.worker.leaks import Leaks
 from hipclaim_runner.worker.messages import (

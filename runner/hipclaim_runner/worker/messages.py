@@ -11,9 +11,9 @@ from hipclaim.claims.verdict import Outcome
 from hipclaim.engine.device import Target
 from hipclaim.suite.metadata import FILLS
 from hipclaim.util.errors import HipclaimError
+from hipclaim_runner.case.progress import Stage
 from hipclaim_runner.devices.discovery import Placement, Seat
 from hipclaim_runner.devices.suspicions import Suspicions
-from hipclaim_runner.progress import Stage
 
 # The outcomes that a lack of memory, or of something else, can lead to.
 MAY_BE_FOR_WANT = (Outcome.ERROR, Outcome.QUERY_ERROR, Outcome.UNVERIFIABLE, Outcome.SKIPPED)

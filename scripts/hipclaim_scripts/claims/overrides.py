@@ -27,8 +27,8 @@ def essence(entry: Entry) -> Entry:
 
 def laxness(case: Case, config: EngineConfig) -> Obstacle | None:
     """`config` is one of the case's variants. The obstacle is certain if that could be computed."""
-    from hipclaim_runner.checks.judges import Unverifiable  # These load NumPy.
-    from hipclaim_runner.checks.laxness import lax_entry
+    from hipclaim_runner.case.judges import Unverifiable  # These load NumPy.
+    from hipclaim_runner.case.laxness import lax_entry
 
     try:
         label = lax_entry(case, config)

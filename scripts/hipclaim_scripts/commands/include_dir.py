@@ -2,7 +2,7 @@
 
 import click
 
-from hipclaim_runner.compiled import INCLUDE_FOLDER
+from hipclaim_runner.engines import INCLUDE_FOLDER
 
 
 @click.command("include-dir")

@@ -10,8 +10,8 @@ from click.core import ParameterSource
 from hipclaim.suite.metadata import Fill
 from hipclaim.suite.suite import Suite
 from hipclaim.util.printing import say
+from hipclaim_runner.case.settings import ReferenceChoice, Settings
 from hipclaim_runner.lane.shards import Shard
-from hipclaim_runner.settings import ReferenceChoice, Settings
 from hipclaim_scripts.options import suite_option
 from hipclaim_scripts.running import options as lane
 from hipclaim_scripts.running.options import starter_suite

@@ -11,8 +11,8 @@ from hipclaim.suite.suite import Suite
 from hipclaim.util.errors import HipclaimError
 from hipclaim.util.spelling import did_you_mean
 from hipclaim.util.time_limits import stages_within
+from hipclaim_runner.case.settings import ReferenceChoice
 from hipclaim_runner.devices import KINDS, OFFLINE
-from hipclaim_runner.settings import ReferenceChoice
 from hipclaim_scripts.options import Command, suite_option
 
 # What other tools call a device.

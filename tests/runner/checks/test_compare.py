@@ -5,10 +5,10 @@ import pytest
 
 from hipclaim.graph.arrays import numpy_type
 from hipclaim.graph.dtypes import DATA_TYPES
-from hipclaim_reference.gpu import View
-from hipclaim_runner.checks.compare import shares_of_bound
-from hipclaim_runner.checks.tallies import Tallies
-from hipclaim_runner.checks.tensors import compare
+from hipclaim_reference.gpu.structures import View
+from hipclaim_runner.case.compare import shares_of_bound
+from hipclaim_runner.case.kernels.tallies import Tallies
+from hipclaim_runner.case.kernels.tensors import compare
 from references import short_errors
 
 INF, NAN = np.inf, np.nan

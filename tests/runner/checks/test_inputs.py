@@ -8,10 +8,10 @@ from hipclaim.suite.case import Case
 from hipclaim.suite.graph_json import parse_graph
 from hipclaim.suite.metadata import parse_metadata
 from hipclaim_reference.fills import Recipe
-from hipclaim_runner.checks.conditions import NAN, Conditions
-from hipclaim_runner.checks.execution import Execution
-from hipclaim_runner.checks.generator import InputSource
-from hipclaim_runner.checks.inputs import sources_for
+from hipclaim_runner.case.conditions import NAN, Conditions
+from hipclaim_runner.case.execution import Execution
+from hipclaim_runner.case.inputs import sources_for
+from hipclaim_runner.case.kernels.generator import InputSource
 
 
 def on_device(prepared, graph, source):

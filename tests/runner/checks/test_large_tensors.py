@@ -8,11 +8,11 @@ import pytest
 from graphs import abs_json, graph_of
 from hipclaim.graph.tensor import strides_for
 from hipclaim_reference.fills import Recipe
-from hipclaim_reference.gpu import View
-from hipclaim_runner.checks import tensors
-from hipclaim_runner.checks.generator import InputSource
-from hipclaim_runner.checks.prepared_device import PreparedDevice
-from hipclaim_runner.checks.tallies import Tallies, first_place
+from hipclaim_reference.gpu.structures import View
+from hipclaim_runner.case.kernels import tensors
+from hipclaim_runner.case.kernels.generator import InputSource
+from hipclaim_runner.case.kernels.tallies import Tallies, first_place
+from hipclaim_runner.case.prepared_device import PreparedDevice
 from references import short_errors
 
 LAYOUTS = {

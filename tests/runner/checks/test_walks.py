@@ -4,7 +4,7 @@ from math import prod
 
 import pytest
 
-from hipclaim_runner.checks.walks import in_both_orders, in_memory_order
+from hipclaim_runner.case.kernels.walks import in_both_orders, in_memory_order
 
 pytestmark = pytest.mark.parametrize("plan", [in_memory_order, in_both_orders])
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from hipclaim.engine.device import Buffer
-from hipclaim_runner.checks.arena import Arena
+from hipclaim_runner.case.memory.arena import Arena
 from hipclaim_runner.devices import open_device
 from hipclaim_runner.devices.discovery import Seat, place
 from hipclaim_runner.devices.errors import DeviceError, DeviceFault, DeviceUnavailable

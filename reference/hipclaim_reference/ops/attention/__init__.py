@@ -8,9 +8,9 @@ from hipclaim.graph.arrays import Values
 from hipclaim.graph.node import Node
 from hipclaim.ops.attention import Band, features, score_dims
 from hipclaim.suite.metadata import Fill
-from hipclaim_reference.estimate import Estimate
+from hipclaim_reference.bounds.estimate import Estimate
 from hipclaim_reference.fills import Recipe
-from hipclaim_reference.gpu import Gpu, Result, View
+from hipclaim_reference.gpu.structures import Gpu, Result, View
 from hipclaim_reference.ops import Batch, Inputs, Problem, Reference
 from hipclaim_reference.ops.attention import fills, in_hip, in_numpy
 from hipclaim_reference.ops.attention.rules import LENGTHS

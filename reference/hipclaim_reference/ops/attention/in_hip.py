@@ -6,7 +6,14 @@ from math import prod
 from pathlib import Path
 
 from hipclaim.ops.attention import Band, score_dims
-from hipclaim_reference.gpu import ESTIMATE_BYTES, DevicePrecision, DeviceSumRule, Gpu, Result, View
+from hipclaim_reference.gpu.structures import (
+    ESTIMATE_BYTES,
+    DevicePrecision,
+    DeviceSumRule,
+    Gpu,
+    Result,
+    View,
+)
 from hipclaim_reference.ops import Problem
 from hipclaim_reference.ops.attention.rules import LENGTHS, Rules, attribute_scale, output_rule
 

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from hipclaim.graph.arrays import Values, every
 from hipclaim.graph.node import Node
 from hipclaim.ops.attention import Band, score_dims
-from hipclaim_reference.estimate import Estimate, exact
+from hipclaim_reference.bounds.estimate import Estimate, exact
+from hipclaim_reference.bounds.sums import SumRule, sum_of_present_products, sum_of_products
 from hipclaim_reference.ops import Problem
 from hipclaim_reference.ops.attention.rules import Rules, attribute_scale, output_rule
-from hipclaim_reference.sums import SumRule, sum_of_present_products, sum_of_products
 
 # Independent errors may add up to this many times the root of their summed squares.
 _SCATTER_MARGIN = 4

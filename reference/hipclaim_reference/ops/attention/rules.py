@@ -8,10 +8,10 @@ from hipclaim.engine.plan import Numerics
 from hipclaim.graph.dtypes import DATA_TYPES
 from hipclaim.graph.node import Node
 from hipclaim.ops.attention import score_dims
-from hipclaim_reference.arithmetic import Precision
-from hipclaim_reference.estimate import Texture, narrowing_roundoff
+from hipclaim_reference.bounds.arithmetic import Precision
+from hipclaim_reference.bounds.estimate import Texture, narrowing_roundoff
+from hipclaim_reference.bounds.sums import SumRule, operand_roundoff, sum_rule
 from hipclaim_reference.ops import Problem
-from hipclaim_reference.sums import SumRule, operand_roundoff, sum_rule
 
 LENGTHS = ("seq_len_q", "seq_len_kv")
 _FACTORS = ("q", "k", "v", "do")

@@ -13,13 +13,13 @@ from hipclaim.graph.node import Dims, Node
 from hipclaim.ops.block_scale import block_dims
 from hipclaim.suite.metadata import Fill
 from hipclaim.util.limits import MAX_RANK
-from hipclaim_reference.arithmetic import Precision
-from hipclaim_reference.estimate import Estimate
+from hipclaim_reference.bounds.arithmetic import Precision
+from hipclaim_reference.bounds.estimate import Estimate
+from hipclaim_reference.bounds.sums import is_stored_wider, operand_roundoff
 from hipclaim_reference.fills import Recipe
-from hipclaim_reference.gpu import DevicePrecision, Gpu, Result, View
+from hipclaim_reference.gpu.structures import DevicePrecision, Gpu, Result, View
 from hipclaim_reference.ops import Batch, Inputs, Problem, Reference
 from hipclaim_reference.ops.block_scale import fills
-from hipclaim_reference.sums import is_stored_wider, operand_roundoff
 
 SOURCE = Path(__file__).with_name("kernels.hip")
 

@@ -12,14 +12,19 @@ from hipclaim.engine.plan import Numerics
 from hipclaim.graph.arrays import Values
 from hipclaim.graph.node import Node
 from hipclaim.suite.metadata import Fill
-from hipclaim_reference.estimate import Estimate
+from hipclaim_reference.bounds.estimate import Estimate
+from hipclaim_reference.bounds.sums import (
+    SumRule,
+    sum_of_present_products,
+    sum_of_products,
+    sum_rule,
+)
 from hipclaim_reference.fills import Recipe, factor_recipes
-from hipclaim_reference.gpu import DeviceSumRule, Gpu, Result, View
+from hipclaim_reference.gpu.structures import DeviceSumRule, Gpu, Result, View
+from hipclaim_reference.gpu.tiles import Tiling, is_large
 from hipclaim_reference.ops import Batch, Problem, Reference
 from hipclaim_reference.ops.convolution import in_numpy, in_tiles
 from hipclaim_reference.ops.convolution.in_numpy import Geometry
-from hipclaim_reference.sums import SumRule, sum_of_present_products, sum_of_products, sum_rule
-from hipclaim_reference.tiles import Tiling, is_large
 from hipclaim_reference.windows import Shape, Window
 
 SOURCE = Path(__file__).with_name("kernels.hip")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from hipclaim.graph.node import Dims
 from hipclaim.graph.tensor import strides_for
-from hipclaim_reference.tiles import Contraction, Loop, Padded, Tiling
+from hipclaim_reference.gpu.tiles import Contraction, Loop, Padded, Tiling
 
 _MOST_PHASES = 27  # Each is a launch.
 

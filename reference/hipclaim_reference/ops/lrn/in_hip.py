@@ -7,7 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from hipclaim.ops.lrn import window_axes
-from hipclaim_reference.gpu import ESTIMATE_BYTES, DevicePrecision, DeviceSumRule, Gpu, Result, View
+from hipclaim_reference.gpu.structures import (
+    ESTIMATE_BYTES,
+    DevicePrecision,
+    DeviceSumRule,
+    Gpu,
+    Result,
+    View,
+)
 from hipclaim_reference.ops import Problem
 from hipclaim_reference.ops.lrn.rules import Rules
 

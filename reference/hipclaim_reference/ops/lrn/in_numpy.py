@@ -7,8 +7,8 @@ import numpy as np
 from hipclaim.graph.arrays import Values
 from hipclaim.graph.node import Dims
 from hipclaim.ops.lrn import window_axes
-from hipclaim_reference.arithmetic import Number
-from hipclaim_reference.estimate import Estimate
+from hipclaim_reference.bounds.arithmetic import Number
+from hipclaim_reference.bounds.estimate import Estimate
 from hipclaim_reference.ops import Problem
 from hipclaim_reference.ops.lrn.rules import Rules
 

@@ -4,16 +4,16 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from hipclaim.ops.lrn import window_area, window_terms
-from hipclaim_reference.arithmetic import Precision
-from hipclaim_reference.estimate import Texture
-from hipclaim_reference.ops import Problem
-from hipclaim_reference.sums import (
+from hipclaim_reference.bounds.arithmetic import Precision
+from hipclaim_reference.bounds.estimate import Texture
+from hipclaim_reference.bounds.sums import (
     ROUNDING_MARGIN,
     SumRule,
     accumulator,
     operand_roundoff,
     sum_rule,
 )
+from hipclaim_reference.ops import Problem
 
 # A running sum that has lost more than this share of the scale is wrong, whatever came before.
 _MOST_DRIFT = 2.0**-10

@@ -11,12 +11,12 @@ from hipclaim.graph.arrays import Values
 from hipclaim.graph.node import Dims, Node
 from hipclaim.graph.tensor import strides_for
 from hipclaim.suite.metadata import Fill
-from hipclaim_reference.estimate import Estimate
+from hipclaim_reference.bounds.estimate import Estimate
+from hipclaim_reference.bounds.sums import SumRule, sum_of_products, sum_rule
 from hipclaim_reference.fills import Recipe, factor_recipes
-from hipclaim_reference.gpu import DeviceSumRule, Gpu, Result, View
+from hipclaim_reference.gpu.structures import DeviceSumRule, Gpu, Result, View
+from hipclaim_reference.gpu.tiles import Contraction, Loop, Padded, Tiling, is_large
 from hipclaim_reference.ops import Batch, Problem, Reference
-from hipclaim_reference.sums import SumRule, sum_of_products, sum_rule
-from hipclaim_reference.tiles import Contraction, Loop, Padded, Tiling, is_large
 
 SOURCE = Path(__file__).with_name("kernels.hip")
 # With this many terms for each output there is, a thread for each would leave a GPU idle.

@@ -8,9 +8,9 @@ from hipclaim.graph.arrays import Values
 from hipclaim.graph.node import Dims, Node
 from hipclaim.ops._norm import LIKE_X, PARAMETERS, SCALARS
 from hipclaim.suite.metadata import Fill
-from hipclaim_reference.estimate import Estimate
+from hipclaim_reference.bounds.estimate import Estimate
 from hipclaim_reference.fills import Recipe, constant
-from hipclaim_reference.gpu import Gpu, Result, View
+from hipclaim_reference.gpu.structures import Gpu, Result, View
 from hipclaim_reference.ops import Batch, Inputs, Problem, Reference
 from hipclaim_reference.ops.norm import fills, in_hip, in_numpy
 from hipclaim_reference.ops.norm.rules import DEFAULT_EPSILON, has_given_mean, norm_of, rules_for

@@ -8,7 +8,7 @@ import numpy as np
 
 from hipclaim.graph.node import Node
 from hipclaim.ops._norm import LIKE_X
-from hipclaim_reference.gpu import DevicePrecision, DeviceSumRule, Gpu, Result, View
+from hipclaim_reference.gpu.structures import DevicePrecision, DeviceSumRule, Gpu, Result, View
 from hipclaim_reference.ops.norm.rules import DEFAULT_EPSILON, Rules, norm_of
 
 SOURCE = Path(__file__).with_name("kernels.hip")

@@ -11,10 +11,10 @@ import numpy as np
 from hipclaim.graph.arrays import Values
 from hipclaim.graph.node import Dims, Node
 from hipclaim.ops._norm import LIKE_X, PARAMETERS
-from hipclaim_reference.arithmetic import Number
-from hipclaim_reference.estimate import Estimate
+from hipclaim_reference.bounds.arithmetic import Number
+from hipclaim_reference.bounds.estimate import Estimate
+from hipclaim_reference.bounds.sums import SumRule, sum_along
 from hipclaim_reference.ops.norm.rules import DEFAULT_EPSILON, Rules, norm_of
-from hipclaim_reference.sums import SumRule, sum_along
 
 _ALONG_ROW, _ALONG_COLUMN = 1, 0
 

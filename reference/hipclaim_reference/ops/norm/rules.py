@@ -5,10 +5,16 @@ from math import sqrt
 
 from hipclaim.graph.node import Node
 from hipclaim.ops._norm import Norm
-from hipclaim_reference.arithmetic import Precision
-from hipclaim_reference.estimate import Texture
+from hipclaim_reference.bounds.arithmetic import Precision
+from hipclaim_reference.bounds.estimate import Texture
+from hipclaim_reference.bounds.sums import (
+    SumRule,
+    accumulator,
+    operand_roundoff,
+    start_share,
+    sum_rule,
+)
 from hipclaim_reference.ops import Problem
-from hipclaim_reference.sums import SumRule, accumulator, operand_roundoff, start_share, sum_rule
 
 # Where a backward pass has neither saved statistics nor an epsilon.
 DEFAULT_EPSILON = 1e-5

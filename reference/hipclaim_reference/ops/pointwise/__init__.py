@@ -8,9 +8,10 @@ from hipclaim.engine.plan import Numerics
 from hipclaim.graph.arrays import Values
 from hipclaim.graph.node import Node
 from hipclaim.suite.metadata import Fill
-from hipclaim_reference.estimate import Estimate, Texture
+from hipclaim_reference.bounds.estimate import Estimate, Texture
+from hipclaim_reference.bounds.sums import is_stored_wider
 from hipclaim_reference.fills import Recipe
-from hipclaim_reference.gpu import Gpu, Result, View
+from hipclaim_reference.gpu.structures import Gpu, Result, View
 from hipclaim_reference.ops import Batch, Problem, Reference
 from hipclaim_reference.ops.pointwise import edges, fills, in_hip, in_numpy
 from hipclaim_reference.ops.pointwise.rules import (
@@ -19,7 +20,6 @@ from hipclaim_reference.ops.pointwise.rules import (
     LINEAR,
     Parameters,
 )
-from hipclaim_reference.sums import is_stored_wider
 
 _EXP_OVERFLOWS = 88, 710
 

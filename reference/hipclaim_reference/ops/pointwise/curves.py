@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hipclaim.graph.arrays import Values, every
-from hipclaim_reference.arithmetic import Number
+from hipclaim_reference.bounds.arithmetic import Number
 from hipclaim_reference.ops.pointwise.rules import Parameters
 
 Function = Callable[[Values], Values]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from hipclaim.ops.pointwise import ARITY
-from hipclaim_reference.gpu import DevicePrecision, Gpu, Result, View
+from hipclaim_reference.gpu.structures import DevicePrecision, Gpu, Result, View
 from hipclaim_reference.ops import Problem
 from hipclaim_reference.ops.pointwise.rules import (
     Accumulation,

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from hipclaim.graph.arrays import rounded
-from hipclaim_reference.arithmetic import Number
-from hipclaim_reference.estimate import Estimate, is_no_error
+from hipclaim_reference.bounds.arithmetic import Number
+from hipclaim_reference.bounds.estimate import Estimate, is_no_error
 from hipclaim_reference.ops import Problem
 from hipclaim_reference.ops.pointwise.modes import binary, select, truth, unary
 from hipclaim_reference.ops.pointwise.rules import (

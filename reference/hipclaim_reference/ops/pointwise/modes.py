@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hipclaim.graph.arrays import Values, every, rounded
-from hipclaim_reference.arithmetic import Number
+from hipclaim_reference.bounds.arithmetic import Number
 from hipclaim_reference.ops.pointwise.curves import reach, smooth
 from hipclaim_reference.ops.pointwise.rules import Accumulation, Parameters
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from hipclaim.graph.dtypes import DATA_TYPES
 from hipclaim.graph.node import Node
-from hipclaim_reference.arithmetic import Precision
+from hipclaim_reference.bounds.arithmetic import Precision
+from hipclaim_reference.bounds.sums import accumulator, start_share
 from hipclaim_reference.ops import Problem
-from hipclaim_reference.sums import accumulator, start_share
 
 LINEAR = ("add", "sub", "mul", "neg", "identity")
 KEEPS_INTEGERS = (*LINEAR, "abs", "add_square", "max_op", "min_op", "binary_select")

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from hipclaim.ops.reduction import MODES
-from hipclaim_reference.arithmetic import Precision
-from hipclaim_reference.gpu import DevicePrecision, DeviceSumRule, Gpu, Result, View
+from hipclaim_reference.bounds.arithmetic import Precision
+from hipclaim_reference.gpu.structures import DevicePrecision, DeviceSumRule, Gpu, Result, View
 from hipclaim_reference.ops import Problem
 from hipclaim_reference.ops.reduction.rules import Limits, limits_of, rule_of, terms_of
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from hipclaim.graph.node import Dims
 from hipclaim.ops.reduction import reduced_axes
-from hipclaim_reference.arithmetic import Precision
-from hipclaim_reference.estimate import Estimate
+from hipclaim_reference.bounds.arithmetic import Precision
+from hipclaim_reference.bounds.estimate import Estimate
+from hipclaim_reference.bounds.sums import accumulator, sum_along
 from hipclaim_reference.ops import Problem
 from hipclaim_reference.ops.reduction.rules import EXTREMA, PRODUCTS, limits_of, rule_of, terms_of
-from hipclaim_reference.sums import accumulator, sum_along
 
 
 def evaluate(problem: Problem, inputs: Mapping[str, Estimate]) -> Mapping[str, Estimate]:

@@ -9,8 +9,7 @@ import numpy as np
 from hipclaim.engine.plan import Numerics
 from hipclaim.graph.dtypes import DataType
 from hipclaim.graph.node import Node
-from hipclaim_reference.ops import Problem
-from hipclaim_reference.sums import (
+from hipclaim_reference.bounds.sums import (
     NARROW_MARGIN,
     ROUNDING_MARGIN,
     SumRule,
@@ -18,6 +17,7 @@ from hipclaim_reference.sums import (
     operand_roundoff,
     sum_rule,
 )
+from hipclaim_reference.ops import Problem
 
 EXTREMA = ("min", "max", "amax")
 PRODUCTS = ("mul", "mul_no_zeros")

@@ -6,9 +6,9 @@ from hipclaim.engine.plan import Numerics
 from hipclaim.graph.arrays import Values
 from hipclaim.graph.node import Node
 from hipclaim.suite.metadata import Fill
-from hipclaim_reference.estimate import Estimate
+from hipclaim_reference.bounds.estimate import Estimate
 from hipclaim_reference.fills import Recipe, around, tiny_in
-from hipclaim_reference.gpu import Gpu, Result, View
+from hipclaim_reference.gpu.structures import Gpu, Result, View
 from hipclaim_reference.ops import Batch, Inputs, Problem, Reference
 from hipclaim_reference.ops.resample import fills, in_hip, in_numpy
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hipclaim_reference.gpu import DeviceSumRule, Gpu, Result, View
+from hipclaim_reference.gpu.structures import DeviceSumRule, Gpu, Result, View
 from hipclaim_reference.ops import Problem
 from hipclaim_reference.ops.resample.rules import (
     average_rule,

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from hipclaim.graph.arrays import Values
 from hipclaim.graph.dtypes import DATA_TYPES
 from hipclaim.graph.node import Dims, Node
-from hipclaim_reference.estimate import Estimate
+from hipclaim_reference.bounds.estimate import Estimate
 from hipclaim_reference.ops import Problem
 from hipclaim_reference.ops.resample.rules import (
     average_rule,

@@ -4,8 +4,8 @@ from dataclasses import replace
 from math import prod
 
 from hipclaim.graph.node import Node
+from hipclaim_reference.bounds.sums import SumRule, sum_rule
 from hipclaim_reference.ops import Problem
-from hipclaim_reference.sums import SumRule, sum_rule
 
 
 def is_max(node: Node) -> bool:

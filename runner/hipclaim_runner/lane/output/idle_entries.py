@@ -9,7 +9,7 @@ from hipclaim.suite.config import EngineConfig, Entry, ToleranceOverride, Valida
 from hipclaim.suite.metadata import FILLS
 from hipclaim.suite.suite import Suite
 from hipclaim.util.patterns import matches_any
-from hipclaim_runner.settings import Settings
+from hipclaim_runner.case.settings import Settings
 
 # The row of such a case may not say which entries applied to it.
 _CUT_SHORT = {

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from hipclaim_runner.settings import ALL_SOLVERS
+from hipclaim_runner.case.settings import ALL_SOLVERS
 from hipclaim_scripts.running import options as lane
 
 _FILE = click.Path(path_type=Path)

@@ -10,9 +10,9 @@ from hipclaim.engine.solver import DISABLED_VARIABLE, ONLY_VARIABLE
 from hipclaim.suite.case import Case
 from hipclaim.util.errors import FileError, HipclaimError, shown
 from hipclaim.util.printing import counted, say
-from hipclaim_runner.interruption import signals_as_interrupt
+from hipclaim_runner.case.settings import Settings
 from hipclaim_runner.lane.configuration import Configuration
-from hipclaim_runner.settings import Settings
+from hipclaim_runner.lane.interruption import signals_as_interrupt
 from hipclaim_runner.worker import Worker
 from hipclaim_scripts.commands.bench.comparison import BaselineComparison
 from hipclaim_scripts.commands.bench.saved import SAVED_RUN, SavedTimes

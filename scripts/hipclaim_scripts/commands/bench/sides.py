@@ -9,8 +9,8 @@ from hipclaim.claims.verdict import FAILED_IN_USE, Outcome
 from hipclaim.suite.case import Case
 from hipclaim.util.errors import HipclaimError
 from hipclaim.util.printing import first_line, say
-from hipclaim_runner.requests import Time, Timing
-from hipclaim_runner.settings import Settings
+from hipclaim_runner.case.requests import Time, Timing
+from hipclaim_runner.case.settings import Settings
 from hipclaim_runner.worker import Worker
 from hipclaim_scripts.commands.bench.saved import SHORTEST_SECONDS, SavedTimes, Timed
 from hipclaim_scripts.running.timed_cases import show_failure

@@ -6,7 +6,7 @@ import click
 
 from hipclaim.suite.metadata import Fill
 from hipclaim.suite.suite import Suite
-from hipclaim_runner.settings import ReferenceChoice, Settings
+from hipclaim_runner.case.settings import ReferenceChoice, Settings
 from hipclaim_scripts.options import suite_option
 from hipclaim_scripts.running import options as lane
 from hipclaim_scripts.running.solvers import read_store

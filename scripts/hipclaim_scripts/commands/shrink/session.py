@@ -20,9 +20,9 @@ from hipclaim.suite.metadata import FILLS
 from hipclaim.suite.suite import Suite
 from hipclaim.util.errors import HipclaimError, shown
 from hipclaim.util.printing import counted, say
-from hipclaim_runner.interruption import signals_as_interrupt
+from hipclaim_runner.case.settings import Settings
 from hipclaim_runner.lane.configuration import Configuration
-from hipclaim_runner.settings import Settings
+from hipclaim_runner.lane.interruption import signals_as_interrupt
 from hipclaim_runner.worker import Spec, Worker, WorkerError
 from hipclaim_scripts.claims.survey import find_case
 from hipclaim_scripts.commands.shrink.interrupts import BudgetSpent, handled, time_limit

@@ -11,9 +11,9 @@ from hipclaim.engine.tuning import Tuned, update
 from hipclaim.graph.graph import Graph
 from hipclaim.graph.identity import problem_text
 from hipclaim.suite.case import Case
+from hipclaim_runner.case.requests import ListSolvers
+from hipclaim_runner.case.settings import ALL_SOLVERS, Settings
 from hipclaim_runner.lane.solvers import run_as_asked
-from hipclaim_runner.requests import ListSolvers
-from hipclaim_runner.settings import ALL_SOLVERS, Settings
 from hipclaim_runner.worker import Worker
 
 

@@ -57,7 +57,7 @@ def command(
     """
     from hipclaim.engine.solver import SolverEngine
     from hipclaim.util.printing import say
-    from hipclaim_runner.engines import load_engine
+    from hipclaim_runner.engines.loading import load_engine
     from hipclaim_scripts.commands.solvers import describe
     from hipclaim_scripts.commands.solvers.retire import retire
     from hipclaim_scripts.running.solvers import read_store

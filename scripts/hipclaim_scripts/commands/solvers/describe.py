@@ -11,8 +11,8 @@ from hipclaim.graph.graph import Graph
 from hipclaim.suite.case import Case
 from hipclaim.suite.suite import Suite
 from hipclaim.util.errors import Declined, HipclaimError
-from hipclaim_runner.engines import asking_without_device
-from hipclaim_runner.solving import applicable, usable, why_unknown
+from hipclaim_runner.case.solving import applicable, usable, why_unknown
+from hipclaim_runner.engines.loading import asking_without_device
 from hipclaim_scripts.running.solvers import duration, with_parameters
 
 

@@ -14,8 +14,8 @@ from hipclaim.suite.case import Case
 from hipclaim.suite.suite import Suite
 from hipclaim.util.errors import FileError, HipclaimError, shown
 from hipclaim.util.printing import counted, first_few, say
-from hipclaim_runner.engines import asking_without_device
-from hipclaim_runner.solving import usable, why_unknown
+from hipclaim_runner.case.solving import usable, why_unknown
+from hipclaim_runner.engines.loading import asking_without_device
 from hipclaim_scripts.commands.solvers.cover import (
     Claimed,
     Cover,

@@ -9,7 +9,7 @@ from statistics import median
 from hipclaim.claims.report import Result
 from hipclaim.claims.verdict import Outcome
 from hipclaim.engine.solver import parse_parameters
-from hipclaim_runner.requests import Candidate, Time, Timing
+from hipclaim_runner.case.requests import Candidate, Time, Timing
 
 # Once the budget is spent, a solver with this many wrong candidates gets no more tries.
 _MOST_FAULTS = 3

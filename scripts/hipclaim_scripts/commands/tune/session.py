@@ -13,11 +13,11 @@ from hipclaim.graph.identity import problem_text
 from hipclaim.suite.case import Case
 from hipclaim.util.errors import HipclaimError, shown
 from hipclaim.util.printing import counted, first_line, say
-from hipclaim_runner.interruption import signals_as_interrupt
+from hipclaim_runner.case.requests import Candidate, ListSolvers, Time
+from hipclaim_runner.case.settings import ALL_SOLVERS, Settings
 from hipclaim_runner.lane.configuration import Configuration
+from hipclaim_runner.lane.interruption import signals_as_interrupt
 from hipclaim_runner.lane.selection import Selection
-from hipclaim_runner.requests import Candidate, ListSolvers, Time
-from hipclaim_runner.settings import ALL_SOLVERS, Settings
 from hipclaim_runner.worker import Worker
 from hipclaim_scripts.commands.tune.search import CandidateSearch
 from hipclaim_scripts.running.solvers import duration, read_store, with_parameters

@@ -1,0 +1,1 @@
+"""How rounding error grows. Nothing here knows an op or a device."""

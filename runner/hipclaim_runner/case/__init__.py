@@ -1,0 +1,1 @@
+"""One case, in the worker: execute its plan under guard, and judge what it did."""

@@ -1,0 +1,85 @@
+"""Calling an engine's code, so that whatever goes wrong in it is laid at its door."""
+
+import re
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import structs
+
+from hipclaim.claims.finding_words import worded
+from hipclaim.claims.findings import Finding, FindingKind, Phase
+from hipclaim.claims.verdict import Gap, Outcome
+from hipclaim.util.errors import Declined, HipclaimError
+from hipclaim_runner.case.progress import Progress, Stage
+from hipclaim_runner.devices.errors import CompileError, DeviceError, DeviceFault
+
+if TYPE_CHECKING:  # A worker's owner imports this file, and loads no NumPy.
+    from hipclaim_runner.devices.base import Backend
+
+# How libraries say it, such as PyTorch, MIOpen and C++'s own.
+_OUT_OF_MEMORY = re.compile(r"out.?of.?memory|alloc.?failed|bad_alloc", re.IGNORECASE)
+
+
+class EarlyEnd(Exception):
+    """A case ends short of `verified`. The step that raises this states the outcome for good."""
+
+    def __init__(self, outcome: Outcome, *findings: Finding, gap: Gap | None = None) -> None:
+        self.outcome, self.findings, self.gap = outcome, findings, gap
+
+    def __str__(self) -> str:
+        return worded(self.findings)
+
+
+@contextmanager
+def engine_at_work(
+    stage: Stage, device: "Backend", progress: Progress, if_raised: Outcome = Outcome.ERROR
+) -> Iterator[None]:
+    """Waits for the device too. Raises `EarlyEnd`, with the engine's own error as its cause."""
+    progress(stage)
+    try:
+        try:
+            yield
+        except (Exception, SystemExit):
+            _raise_any_fault(device)
+            raise
+        device.synchronize()
+    except (Exception, SystemExit) as error:
+        outcome = Outcome.CRASHED if isinstance(error, DeviceFault) else if_raised
+        raise EarlyEnd(outcome, finding_of(error, stage.phase)) from error
+    progress(Stage(f"judging, after {stage.doing}"))
+
+
+def finding_of(error: BaseException, phase: Phase) -> Finding:
+    text = str(error)
+    if isinstance(error, Declined):
+        cause, _, detail = (text.strip() or "no reason given").partition("\n")
+        return Finding(FindingKind.DECLINED, cause, detail, phase=phase)
+    if isinstance(error, DeviceError):
+        return Finding(error.kind, text, phase=phase, kernel=error.kernel and str(error.kernel))
+    if isinstance(error, CompileError):
+        return Finding(FindingKind.COMPILE_ERROR, text, phase=phase)
+    finding, name = Finding(FindingKind.ENGINE_ERROR, text, phase=phase), type(error).__name__
+    if not isinstance(error, HipclaimError):
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        place = {"file": Path(frame.filename).name, "line": frame.lineno}
+        finding = structs.replace(finding, kind=FindingKind.EXCEPTION, exception=name, **place)
+    if says_out_of_memory(f"{name}: {text}"):
+        return structs.replace(finding, kind=FindingKind.OUT_OF_MEMORY)
+    return finding
+
+
+def says_out_of_memory(engines_words: str) -> bool:
+    return _OUT_OF_MEMORY.search(engines_words) is not None
+
+
+def _raise_any_fault(device: "Backend") -> None:
+    """A library reports a sticky fault as an error of its own; and none may outlive its case."""
+    try:
+        device.synchronize()
+    except DeviceFault:
+        raise
+    except DeviceError:
+        pass

@@ -1,0 +1,317 @@
+"""Answering a request about one case. It records an outcome, and knows nothing of claims."""
+
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from typing import NoReturn, TypeVar
+
+import numpy as np
+from msgspec import structs
+
+from hipclaim.claims.findings import Finding, FindingKind, Phase
+from hipclaim.claims.obstacles import Obstacle, absent_data, no_recipe, other_architecture
+from hipclaim.claims.report import Result
+from hipclaim.claims.verdict import Gap, Outcome
+from hipclaim.engine.plan import Engine, Numerics, Plan
+from hipclaim.engine.solver import parameters_text
+from hipclaim.ops.user.calls import OpError
+from hipclaim.suite.case import Case
+from hipclaim.suite.config import EngineConfig
+from hipclaim.util.errors import Declined, FileError, shown
+from hipclaim_runner.case.blame import EarlyEnd, engine_at_work, finding_of
+from hipclaim_runner.case.context import CaseContext, Record
+from hipclaim_runner.case.prepared_device import PreparedDevice
+from hipclaim_runner.case.progress import Progress, Stage
+from hipclaim_runner.case.requests import ListSolvers, SolverList, Time, Timing, Verify
+from hipclaim_runner.case.settings import Settings
+from hipclaim_runner.case.solving import (
+    Choice,
+    applicable,
+    candidates,
+    choose,
+    foreseen,
+    why_unknown,
+)
+from hipclaim_runner.case.timing import take_samples
+from hipclaim_runner.case.trial import Trial
+from hipclaim_runner.devices.base import Backend
+from hipclaim_runner.devices.errors import OutOfMemory
+from hipclaim_runner.devices.offline import Offline, warnings_about
+from hipclaim_runner.engines.loading import plan_releaser
+
+T = TypeVar("T")
+
+_CHECKING = Stage("asking the engine's check", Phase.CHECK)
+_LISTING = Stage("asking for the engine's solvers", Phase.SOLVERS)
+_BUILDING = Stage("building the plan", Phase.BUILD)
+_RELEASING = Stage("releasing the plan", Phase.RELEASE)
+
+
+def run_case(
+    case: Case, engine: Engine, prepared: PreparedDevice, settings: Settings, progress: Progress
+) -> Result:
+    attempt = _Attempt(Verify(case, settings), engine, prepared, progress)
+    return attempt.answer(attempt.verify)
+
+
+def answer(
+    request: Verify | Time | ListSolvers,
+    engine: Engine,
+    prepared: PreparedDevice,
+    progress: Progress,
+) -> Result | Timing | SolverList:
+    """After `crashed`, or an exception, the device is unfit for another case."""
+    attempt = _Attempt(request, engine, prepared, progress)
+    match request:
+        case Verify():
+            return attempt.answer(attempt.verify)
+        case Time():
+            return attempt.answer(lambda: attempt.time(request.samples, request.unverified))
+        case ListSolvers():
+            return attempt.answer(lambda: attempt.list_solvers(request.with_candidates))
+
+
+class _Attempt:
+    """One request. Its steps fill the record, and any of them may raise `EarlyEnd`."""
+
+    def __init__(
+        self,
+        request: Verify | Time | ListSolvers,
+        engine: Engine,
+        prepared: PreparedDevice,
+        progress: Progress,
+    ) -> None:
+        self._case, self._settings, self._engine = request.case, request.settings, engine
+        self._prepared, self._device, self._progress = prepared, prepared.device, progress
+        self._config = request.settings.config.for_test(request.case.test)
+        self._record = Record()
+
+    def answer(self, steps: Callable[[], T]) -> T | Result:
+        started = time.perf_counter()
+        answer = self._or_early_end(steps)
+        if not (isinstance(answer, Result) and answer.outcome is Outcome.CRASHED):
+            answer = self._or_early_end(self._release_plans) or answer
+        if isinstance(answer, Result):
+            return structs.replace(answer, seconds=round(time.perf_counter() - started, 4))
+        return answer
+
+    def verify(self) -> Result:
+        context, own_numerics = self._check_and_build()
+        self._judge(context)
+        if not (shortfall := _unused_data(context, self._record)):
+            self._record.used_stored_data = self._case.golden.is_named()
+            shortfall = _lax_entry(context, own_numerics, self._record)
+        if not shortfall:
+            return self._record.result(Outcome.VERIFIED)
+        finding = Finding(FindingKind.NO_EVIDENCE, shortfall.reason, shortfall.detail)
+        return self._record.result(Outcome.VERIFIED, finding, gap=shortfall.gap)
+
+    def time(self, samples: int, unverified: bool) -> Timing:
+        (context, _), record = self._check_and_build(), self._record
+        key = repr((self._case.digest(), record.solver, context.settings))
+        if not unverified and key not in self._prepared.verified:
+            self._judge(context)
+            self._prepared.verified.add(key)
+        seconds = take_samples(context, samples)
+        return Timing(seconds, record.solver, record.parameters, tuple(record.warnings))
+
+    def list_solvers(self, with_candidates: bool) -> SolverList:
+        self._check()
+        if self._case.metadata.enforcement_level == "applicability":
+            return SolverList()
+        engine, graph, target = self._engine, self._case.graph, self._device.target
+        with self._at_work(_LISTING, Outcome.QUERY_ERROR):
+            forced = self._settings.solver
+            names = [forced] if forced else applicable(engine, graph, target)
+            found = (each for name in names for each in candidates(engine, name, graph, target))
+            return SolverList(tuple(names), tuple(found) if with_candidates else ())
+
+    def _or_early_end(self, steps: Callable[[], T]) -> T | Result:
+        result = self._record.result
+        try:
+            return steps()
+        except EarlyEnd as end:
+            return result(end.outcome, *end.findings, gap=end.gap)
+        except OpError as error:
+            return result(Outcome.UNVERIFIABLE, Finding(FindingKind.NO_JUDGE, str(error)))
+        except FileError as error:  # A DVC pointer, or stored data.
+            return result(Outcome.INVALID, Finding(FindingKind.INVALID, str(error)))
+        except OutOfMemory as error:
+            finding = Finding(FindingKind.OUT_OF_MEMORY, "too large for the device", str(error))
+            return result(Outcome.SKIPPED, finding, gap=Gap.MEMORY)
+
+    def _check(self) -> Choice:
+        """Returns if the case is for this lane, and the engine and any forced solver take it."""
+        case, settings, forced = self._case, self._settings, self._settings.solver
+        if forced is not None and (why := why_unknown(self._engine, forced)):
+            raise EarlyEnd(Outcome.NOT_RUN, Finding(FindingKind.NOT_RUN, why))
+        _skip_by_metadata(case, self._device)
+        self._skip_as_configured(None)
+        if case.metadata.expected_rejection:
+            self._expect_rejection()
+        if declined := self._decline():
+            if forced:
+                why = f"the engine declines: {declined.text}\n{declined.detail}".strip()
+                _skip(Obstacle(Gap.SOLVER, f"the solver {forced} does not apply", detail=why))
+            raise EarlyEnd(Outcome.DECLINED, declined)
+        if not forced and not settings.store:
+            return Choice()
+        with self._at_work(_LISTING, Outcome.QUERY_ERROR):
+            choice, warnings = choose(self._engine, case.graph, self._device.target, settings)
+        self._record.warnings += warnings
+        return _skip(choice) if isinstance(choice, Obstacle) else choice
+
+    def _decline(self) -> Finding | None:
+        graph, target = self._case.graph, self._device.target
+        with self._at_work(_CHECKING, Outcome.QUERY_ERROR):
+            try:
+                if self._engine.check(graph, target) is False:  # type: ignore[func-returns-value]
+                    raise TypeError("check returned False; it declines by raising Declined(reason)")
+            except Declined as declined:
+                return finding_of(declined, Phase.CHECK)
+        return None
+
+    def _expect_rejection(self) -> NoReturn:
+        """A graph that is invalid on purpose must be declined, or fail to build. It never runs."""
+        if self._settings.solver:
+            _skip(Obstacle(Gap.SOLVER, "no solver applies to a graph that is to be rejected"))
+        if declined := self._decline():
+            raise EarlyEnd(Outcome.REJECTED, declined)
+        with self._at_work(_BUILDING, Outcome.REJECTED):
+            self._engine.build(self._case.graph, self._device)
+        why = self._case.graph.contradiction() or "its metadata says so"
+        raise EarlyEnd(Outcome.NOT_REJECTED, Finding(FindingKind.INVALID_GRAPH_BUILT, why))
+
+    def _check_and_build(self) -> tuple[CaseContext, Numerics]:
+        """Returns if the plan is to be run. The numerics are those that it declared itself."""
+        case, device, record = self._case, self._device, self._record
+        choice = self._check()
+        if case.metadata.enforcement_level == "applicability":
+            raise EarlyEnd(Outcome.ACCEPTED)
+        with self._at_work(_LISTING, Outcome.QUERY_ERROR):
+            record.solver = choice.solver or foreseen(self._engine, case.graph, device.target)
+        record.parameters = parameters_text(choice.parameters or {})
+        self._skip_as_configured(record.solver)
+
+        if isinstance(device, Offline):
+            device.take_kernels()  # Those of `open`, or of a build that failed.
+        with self._at_work(_BUILDING, Outcome.ERROR):
+            built = self._engine.build(case.graph, device, **choice.arguments())
+        own = _validated(built, choice)
+        config = self._config.for_solver(own.solver)
+        plan = replace(own, numerics=config.declared_over(own.numerics))
+        # Plain values: these may be of the engine's own types, which the owner must not import.
+        record.solver = None if plan.solver is None else str(plan.solver)
+        record.numerics = {
+            name: str(value) if isinstance(value, str) else bool(value)
+            for name, value in plan.numerics.declared().items()
+        }
+        self._skip_as_configured(plan.solver)
+
+        if isinstance(device, Offline):
+            # The plan is never run, not even on placeholders: it may call a library that uses them.
+            if (kernels := device.take_kernels()) is None:
+                raise EarlyEnd(Outcome.ACCEPTED)
+            record.kernels = kernels
+            record.warnings += warnings_about(kernels)
+        if isinstance(device, Offline) or case.metadata.enforcement_level == "buildable":
+            raise EarlyEnd(Outcome.BUILT)
+        record.overrides = _labels_that_judge(case, config)
+        settings = replace(self._settings, config=config)
+        return CaseContext(case, plan, self._prepared, settings, self._post), own.numerics
+
+    def _skip_as_configured(self, solver: str | None) -> None:
+        for skip in self._config.for_solver(solver).test_skips[:1]:
+            self._record.overrides = (skip.label,)
+            _skip(Obstacle(Gap.CONFIGURATION, skip.reason))
+
+    def _judge(self, context: CaseContext) -> None:
+        try:
+            Trial(context, self._record).run()
+        except EarlyEnd:
+            if absent := absent_data(self._case):
+                self._record.warnings.append(absent.reason)
+            raise
+
+    def _release_plans(self) -> None:
+        if release := plan_releaser(self._engine):
+            with self._at_work(_RELEASING, Outcome.ERROR):
+                release()
+
+    def _at_work(self, stage: Stage, if_raised: Outcome) -> AbstractContextManager[None]:
+        return engine_at_work(stage, self._device, self._post, if_raised)
+
+    def _post(self, stage: Stage) -> None:
+        self._progress(replace(stage, solver=self._record.solver))
+
+
+def _skip(why: Obstacle) -> NoReturn:
+    finding = Finding(FindingKind.SKIPPED, why.reason, why.detail)
+    raise EarlyEnd(Outcome.SKIPPED, finding, gap=why.gap)
+
+
+def _skip_by_metadata(case: Case, device: Backend) -> None:
+    if obstacle := other_architecture(case, device.target.arch) or no_recipe(case):
+        _skip(obstacle)
+    wanted = case.metadata.minimum_vram_mb
+    if not isinstance(device, Offline) and wanted * 2**20 > device.memory_bytes:
+        _skip(Obstacle(Gap.MEMORY, f"its metadata asks for {wanted:.10g} MB of device memory"))
+
+
+def _labels_that_judge(case: Case, config: EngineConfig) -> tuple[str, ...]:
+    entries = [*filter(None, map(config.override_for, case.graph.outputs)), *config.numerics]
+    return tuple(dict.fromkeys(entry.label for entry in entries))
+
+
+def _unused_data(context: CaseContext, record: Record) -> Obstacle | None:
+    golden, settings = context.case.golden, context.settings
+    if absent := absent_data(context.case):
+        return absent
+    if path := golden.altered_file():
+        remedy = "run `dvc pull --force`, or `dvc commit` to keep the change"
+        reason = f"its stored data is not what its pointer lists: {remedy}"
+        return Obstacle(Gap.STORED_DATA, reason, detail=f"{shown(path)} differs")
+    if (golden.inputs or golden.outputs) and "own" not in settings.fills:
+        reason = "its stored data serves the own fill, which --fills leaves out"
+    elif golden.outputs and "golden" not in record.references:
+        reason = f"--reference {settings.reference} leaves its stored outputs unused"
+    else:
+        return None
+    return Obstacle(Gap.STORED_DATA, reason)
+
+
+def _lax_entry(context: CaseContext, own_numerics: Numerics, record: Record) -> Obstacle | None:
+    """An entry of the configuration that a pass needed, and that leaves it no proof."""
+    label = record.lax_override
+    may_be_lax = context.plan.numerics != own_numerics and not all(record.zeros_fail.values())
+    if not label and may_be_lax and not _passes_under(own_numerics, context):
+        label = context.settings.config.numerics[-1].label
+    reason = f"it needed {label}, which would let an output of zeros pass"
+    return Obstacle(Gap.OVERRIDE, reason) if label else None
+
+
+def _passes_under(numerics: Numerics, context: CaseContext) -> bool:
+    plan = replace(context.plan, numerics=numerics)
+    settings = replace(context.settings, save_failures=None)
+    try:
+        Trial(replace(context, plan=plan, settings=settings), Record()).run()
+    except EarlyEnd as end:
+        if end.outcome is not Outcome.WRONG:
+            raise
+        return False
+    return True
+
+
+def _validated(plan: object, choice: Choice) -> Plan:
+    if not isinstance(plan, Plan) or not callable(plan.run):
+        why = f"build must return a Plan of a function, not {plan!r}"
+    elif not isinstance(plan.workspace_bytes, int | np.integer) or plan.workspace_bytes < 0:
+        why = f"workspace_bytes is no count: {plan.workspace_bytes!r}"
+    elif not isinstance(plan.numerics, Numerics) or not isinstance(plan.solver, str | None):
+        why = "a plan's numerics must be a Numerics, and its solver a name"
+    elif plan.solver not in (None, solver := choice.solver or plan.solver):
+        why = f"asked for the solver {solver}, build gave {plan.solver}"
+    else:
+        return Plan(plan.run, int(plan.workspace_bytes), solver, plan.deterministic, plan.numerics)
+    raise EarlyEnd(Outcome.ERROR, Finding(FindingKind.BAD_PLAN, why, phase=Phase.BUILD))

@@ -1,0 +1,191 @@
+"""One execution's buffers: placed, poisoned and filled before it, and inspected after it."""
+
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import structs
+
+from hipclaim.claims.findings import BufferRole, Finding, FindingKind
+from hipclaim.engine.device import Buffer
+from hipclaim.graph.graph import Graph
+from hipclaim.graph.tensor import Tensor
+from hipclaim_reference.fills import Recipe
+from hipclaim_reference.gpu.structures import View
+from hipclaim_runner.case.conditions import Conditions
+from hipclaim_runner.case.kernels.generator import InputSource, baked_value
+from hipclaim_runner.case.kernels.surroundings import Island, erase, find_stray_writes, islands_of
+from hipclaim_runner.case.kernels.tallies import Tallies, first_place
+from hipclaim_runner.case.kernels.tensors import fill, find_changed
+from hipclaim_runner.case.memory.arena import Region, occupied
+from hipclaim_runner.case.prepared_device import PreparedDevice
+
+# As the runtimes' own allocators give.
+WORKSPACE_ALIGNMENT = 256
+
+
+class _PlacedBuffer(NamedTuple):
+    role: BufferRole
+    region: Region
+    tensor: Tensor | None
+
+    def located(self, finding: Finding, address: int) -> Finding:
+        return structs.replace(
+            finding,
+            tensor=self.tensor and self.tensor.label,
+            buffer=self.role,
+            offset=address - self.region.address,
+            nbytes=self.region.nbytes,
+        )
+
+
+class Execution:
+    def __init__(
+        self,
+        prepared: PreparedDevice,
+        graph: Graph,
+        sources: Mapping[int, InputSource],
+        workspace_bytes: int,
+        conditions: Conditions,
+        beside_others: bool = False,
+    ) -> None:
+        """Unless it is `beside_others`, this takes over the memory of all earlier executions."""
+        self.conditions = conditions
+        self._prepared, self._sources = prepared, sources
+        self._tensors = (*graph.inputs, *graph.outputs)
+        self._inspection: Tallies | None = None
+        if not beside_others:
+            prepared.arena.release()
+        self._regions = {tensor.uid: self._place(tensor) for tensor in self._tensors}
+        self._workspace = None
+        if workspace_bytes:
+            parts = ((0, workspace_bytes),)
+            self._workspace = prepared.arena.place(parts, WORKSPACE_ALIGNMENT, conditions.placement)
+        self.poison()
+
+        self.merged = {t.uid: self._view(t, merged=True) for t in self._tensors}
+        for uid, source in sources.items():
+            if not isinstance(source.content, Recipe) and not source.generator.table:
+                source.generator.table = prepared.upload(source.content)
+            fill(prepared, self.merged[uid], source.generator)
+
+    def buffers(self) -> dict[int, Buffer]:
+        return {
+            t.uid: Buffer(self._regions[t.uid].address, t.nbytes, self._scalar(t))
+            for t in self._tensors
+        }
+
+    def workspace(self) -> Buffer:
+        region = self._workspace
+        return Buffer(region.address, region.nbytes) if region else Buffer(0, 0)
+
+    def reference_inputs(self) -> dict[int, View]:
+        views = {uid: self._view(s.tensor, merged=False) for uid, s in self._sources.items()}
+        for uid, source in self._sources.items():
+            if source.tensor.value is not None:
+                # Its buffer may hold it less exactly than the graph gives it.
+                table, dims = source.generator.table, source.tensor.dims
+                views[uid] = View.of(table, "double", dims, (0,) * len(dims))
+        return views
+
+    @property
+    def has_holes(self) -> bool:
+        return not all(tensor.packed for tensor in self._tensors)
+
+    def start_inspection(self) -> None:
+        """Queue the work of `memory_faults`. It destroys tensors with holes: judge them first."""
+        self._inspection = self._inspection or self._inspect()
+
+    def memory_faults(self) -> list[Finding]:
+        """Each write that was not the plan's to make."""
+        tallies, self._inspection = self._inspection or self._inspect(), None
+        found = tallies.read()
+        if not found["count"].any():
+            return []
+        inputs = zip(self._sources.values(), found, strict=False)
+        faults = [_overwritten(source.tensor, tally) for source, tally in inputs if tally["count"]]
+        for buffer, tally in zip(self._buffers(), found[len(self._sources) :], strict=True):
+            if tally["count"]:
+                stray = Finding(FindingKind.STRAY_WRITE, count=int(tally["count"]))
+                faults.append(buffer.located(stray, first_place(tally)))
+        return faults
+
+    def located(self, fault: Finding, address: int) -> Finding:
+        """With where its address lies, if that is near a buffer."""
+        for buffer in self._buffers():
+            start, length = buffer.region.mapping.reserved
+            if start <= address < start + length:
+                return buffer.located(fault, address)
+        if address < 2**32 and self._workspace is None:  # Which is then a null pointer.
+            return structs.replace(fault, buffer="workspace", offset=address, nbytes=0)
+        return fault
+
+    def poison(self) -> None:
+        """Every buffer. Once it is judged, that shows a plan which kept one of their addresses."""
+        for _, region, _ in self._buffers():
+            for address, length in region.islands:
+                self._prepared.device.set_bytes(address, self.conditions.poison, length)
+
+    def find_writes_since_poison(self) -> Tallies:
+        tallies = Tallies(self._prepared, 1)
+        islands = [
+            island
+            for _, region, _ in self._buffers()
+            for island in islands_of(region, tallies.slot(0), skip_buffer=False)
+        ]
+        find_stray_writes(self._prepared, islands, self.conditions.poison)
+        return tallies
+
+    def _inspect(self) -> Tallies:
+        prepared, regions = self._prepared, list(self._buffers())
+        tallies = Tallies(prepared, len(self._sources) + len(regions))
+        for position, (uid, source) in enumerate(self._sources.items()):
+            find_changed(prepared, self.merged[uid], source.generator, tallies.slot(position))
+        islands: list[Island] = []
+        for position, (_, region, tensor) in enumerate(regions, len(self._sources)):
+            has_holes = tensor is not None and not tensor.packed
+            if tensor and has_holes:
+                erase(prepared, self.merged[tensor.uid], self.conditions.poison)
+            islands += islands_of(region, tallies.slot(position), skip_buffer=not has_holes)
+        find_stray_writes(prepared, islands, self.conditions.poison)
+        return tallies
+
+    def _view(self, tensor: Tensor, merged: bool) -> View:
+        view = View.from_buffer_copy(_layout(tensor.dtype, tensor.dims, tensor.strides, merged))
+        view.data = self._regions[tensor.uid].address
+        return view
+
+    def _place(self, tensor: Tensor) -> Region:
+        alignment = max(tensor.alignment, tensor.type.item_bytes)
+        return self._prepared.arena.place(occupied(tensor), alignment, self.conditions.placement)
+
+    def _buffers(self) -> Iterator[_PlacedBuffer]:
+        for tensor in self._tensors:
+            role: BufferRole = "input" if tensor.uid in self._sources else "output"
+            yield _PlacedBuffer(role, self._regions[tensor.uid], tensor)
+        if self._workspace:
+            yield _PlacedBuffer("workspace", self._workspace, None)
+
+    def _scalar(self, tensor: Tensor) -> float | None:
+        if tensor.value is not None:
+            return baked_value(tensor)
+        if tensor.runtime_scalar and tensor.uid in self._sources:
+            return float(self._sources[tensor.uid].values().item())
+        return None
+
+
+@lru_cache(maxsize=256)
+def _layout(dtype: str, dims: tuple[int, ...], strides: tuple[int, ...], merged: bool) -> View:
+    view = View.of(0, dtype, dims, strides)
+    return view.merged() if merged else view
+
+
+def _overwritten(tensor: Tensor, tally: np.void) -> Finding:
+    return Finding(
+        FindingKind.INPUT_OVERWRITTEN,
+        tensor=tensor.label,
+        dims=tensor.dims,
+        count=int(tally["count"]),
+        index=tuple(map(int, np.unravel_index(first_place(tally), tensor.dims))),
+    )

@@ -1,0 +1,177 @@
+"""Turning a wrong output into findings: its worst element, and what the wrong ones share."""
+
+import io
+import zlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from msgspec import structs
+
+from hipclaim.claims.findings import Finding, FindingKind, Pattern, PatternKind
+from hipclaim.graph.arrays import Values, numpy_type, rounded
+from hipclaim.graph.dtypes import DATA_TYPES
+from hipclaim.graph.tensor import Tensor
+from hipclaim.ops.user.op import UserOp
+from hipclaim.suite.case import Case
+from hipclaim.util.errors import FileError
+from hipclaim.util.files import write_bytes
+from hipclaim_runner.case.compare import Comparison, shares_of_bound
+from hipclaim_runner.case.kernels.generator import InputSource
+from hipclaim_runner.case.outputs import OutputReading
+
+_LARGEST_SAVED_INPUT = 2**27
+_LONGEST_FILE_NAME = 240
+# Of the largest result, or of 1: a few of fp32's roundings.
+_CANCELLED_SHARE = 2.0**-20
+# Fewer wrong elements than this have too much in common by chance.
+_ENOUGH = 3
+_FEW_ROUNDINGS = 2.0**-6  # Four of bf16's.
+
+
+def wrong_values(reading: OutputReading, poison: int, nans: PatternKind) -> Finding:
+    """`nans` is the pattern if all the wrong elements are NaN."""
+    mismatch = reading.mismatches[0]
+    patterns = (*_of_values(mismatch, poison, nans), *_of_places(mismatch))
+    finding = mismatch.finding(FindingKind.WRONG_VALUES, reading.wrong_count)
+    return structs.replace(finding, patterns=patterns)
+
+
+def missing_scale(case: Case, reading: OutputReading) -> list[Finding]:
+    """A hint, where a user's own op is off by no more than a value that cancels would explain."""
+    bounds = (
+        node.op.bounds[port]
+        for node in case.graph.nodes
+        for port, tensor in node.outputs.items()
+        if isinstance(node.op, UserOp) and tensor.uid == reading.tensor.uid
+    )
+    if all(bound.kind == "exact" or callable(bound.scale) for bound in bounds):
+        return []
+    mismatch = reading.mismatches[0]
+    with np.errstate(invalid="ignore"):
+        errors = np.abs(mismatch.got - mismatch.expected.wanted)[mismatch.wrong]
+    if not (errors <= _CANCELLED_SHARE * max(1.0, reading.largest_wanted)).all():
+        return []
+    return [Finding(FindingKind.MISSING_SCALE)]
+
+
+def save_failure(
+    folder: Path, case: Case, sources: Mapping[int, InputSource], wrong: list[OutputReading]
+) -> Finding:
+    """Inputs as `input_<uid>`; for each wrong output `got_<uid>`, `wanted_<uid>`, `bound_<uid>`."""
+    arrays: dict[str, Any] = {
+        f"input_{uid}": source.values()
+        for uid, source in sources.items()
+        if source.tensor.size <= _LARGEST_SAVED_INPUT
+    }
+    for reading in wrong:
+        mismatch, uid = reading.mismatches[0], reading.tensor.uid
+        expected = mismatch.expected
+        parts = {"got": mismatch.got, "wanted": expected.wanted, "bound": expected.bound}
+        shape = reading.tensor.dims if expected.is_whole else (-1,)
+        arrays.update({f"{name}_{uid}": part.reshape(shape) for name, part in parts.items()})
+        if not expected.is_whole:
+            arrays[f"indices_{uid}"] = np.asarray(expected.indices)
+    content = io.BytesIO()
+    np.savez_compressed(content, **arrays)
+    # The checksum tells apart two names that are cut alike.
+    is_long = len(case.test) > _LONGEST_FILE_NAME
+    ending = f"_{zlib.crc32(case.test.encode()):08x}" if is_long else ""
+    path = folder / f"{case.test[:_LONGEST_FILE_NAME]}{ending}.npz"
+    try:
+        write_bytes(path, content.getvalue())
+    except FileError as error:  # A full disk must not hide that the output is wrong.
+        return Finding(FindingKind.NOT_SAVED, str(error))
+    return Finding(FindingKind.SAVED, str(path))
+
+
+def is_systematic(comparison: Comparison) -> bool:
+    """Whether the wrong elements share a place, a factor or a type, as no declared error does."""
+    is_enough = np.count_nonzero(comparison.wrong) >= _ENOUGH
+    is_alike = is_enough and (_narrower_type(comparison) or _common_factor(comparison))
+    return any(_of_places(comparison)) or bool(is_alike)
+
+
+def holds_poison(got: Values, tensor: Tensor, poison: int) -> bool:
+    dtype = numpy_type(tensor.dtype)
+    with np.errstate(invalid="ignore"):
+        return bool(
+            (got == np.full(dtype.itemsize, poison, np.uint8).view(dtype).astype(float)).all()
+        )
+
+
+def _of_values(comparison: Comparison, poison: int, nans: PatternKind) -> Iterator[Pattern]:
+    got = comparison.got[comparison.wrong]
+    if np.isnan(got).all():
+        yield Pattern(nans)
+    elif holds_poison(got, comparison.expected.tensor, poison):
+        yield Pattern(PatternKind.UNWRITTEN)
+    elif np.isinf(got).all():
+        yield Pattern(PatternKind.INFINITE)
+    elif not got.any():
+        yield Pattern(PatternKind.ZERO)
+    elif got.size >= _ENOUGH and (name := _narrower_type(comparison)):
+        yield Pattern(PatternKind.NARROWED, dtype=name)
+    elif got.size >= _ENOUGH and (factor := _common_factor(comparison)):
+        yield Pattern(PatternKind.SCALED, factor=factor)
+    elif got.size >= _ENOUGH and _is_like_rounding(comparison):
+        yield Pattern(PatternKind.ROUNDING)
+
+
+@np.errstate(all="ignore")
+def _narrower_type(comparison: Comparison) -> str | None:
+    """One that the results went through. Of an exact op, it may have been the operands that did."""
+    expected, wrong = comparison.expected, comparison.wrong
+    got, wanted, bound = comparison.got[wrong], expected.wanted[wrong], expected.bound[wrong]
+    for dtype in (DATA_TYPES["bfloat16"], DATA_TYPES["half"]):
+        is_narrower = dtype.precision < expected.tensor.type.precision and bound.any()
+        is_near = np.abs(got - wanted) <= 2 * dtype.roundoff * np.abs(wanted) + bound
+        if is_narrower and is_near.all() and (rounded(got, dtype.name) == got).all():
+            return dtype.label
+    return None
+
+
+@np.errstate(all="ignore")
+def _is_like_rounding(comparison: Comparison) -> bool:
+    """A sum that cancels keeps the errors of a usual one, so those are measured against that."""
+    sizes, wrong = np.abs(comparison.expected.wanted), comparison.wrong
+    errors = np.abs(comparison.got - comparison.expected.wanted)[wrong]
+    is_small = (errors <= _FEW_ROUNDINGS * np.maximum(sizes[wrong], np.nanmedian(sizes))).all()
+    return bool(is_small and np.median(errors / sizes[wrong]) <= _FEW_ROUNDINGS)
+
+
+def _common_factor(comparison: Comparison) -> float | None:
+    """A factor that would make every element right, the ones that are right already included."""
+    expected, got = comparison.expected, comparison.got
+    with np.errstate(all="ignore"):
+        factor = float(got @ expected.wanted / (expected.wanted @ expected.wanted))
+        bound = 2 * abs(factor) * expected.bound + 2 * expected.tensor.type.roundoff * np.abs(got)
+        shares = shares_of_bound(got, factor * expected.wanted, bound, expected.tensor.type)
+        # With a factor so near 1, it is the doubled bound that has made them right.
+        is_far = (abs(factor - 1) * np.abs(expected.wanted) > expected.bound / 2).any()
+        is_far &= abs(factor - 1) > expected.tensor.type.roundoff
+    return factor if np.isfinite(factor) and is_far and shares.max() <= 1 else None
+
+
+def _of_places(comparison: Comparison) -> Iterator[Pattern]:
+    tensor = comparison.expected.tensor
+    positions = np.flatnonzero(comparison.wrong)
+    if positions.size == tensor.size or not comparison.expected.is_whole:
+        return
+    places = comparison.coordinates(positions)
+    in_memory = np.sort(sum(p * stride for p, stride in zip(places, tensor.strides, strict=True)))
+    found = []
+    for axis, (size, along) in enumerate(zip(tensor.dims, places, strict=True)):
+        first, last = int(along.min()), int(along.max())
+        if size == 1 or (positions.size < _ENOUGH and positions.size < tensor.size // size):
+            continue
+        if first == size - 1:
+            found.append(Pattern(PatternKind.ONLY_LAST, axis, first, last))
+        elif last == 0:
+            found.append(Pattern(PatternKind.ONLY_FIRST, axis, first, last))
+        elif positions.size == tensor.size // size * (last - first + 1):
+            found.append(Pattern(PatternKind.RANGE, axis, first, last))
+    if not found and tensor.packed and in_memory[0] == tensor.size - positions.size:
+        found.append(Pattern(PatternKind.TAIL))
+    yield from found

@@ -1,0 +1,136 @@
+"""Choosing each input's values for a fill: from the bundle, or by its ops' recipes."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from hipclaim.engine.plan import Numerics
+from hipclaim.graph.arrays import Values, read_golden
+from hipclaim.graph.node import Node
+from hipclaim.graph.tensor import Tensor
+from hipclaim.suite.case import Case
+from hipclaim.suite.metadata import Fill, InputRecipe
+from hipclaim_reference.declared import nodes_as_declared
+from hipclaim_reference.fills import Recipe, constant
+from hipclaim_reference.ops import reference_for
+from hipclaim_runner.case.edges import edges_of, normalises_inputs
+from hipclaim_runner.case.kernels.generator import InputSource, baked_value
+
+_TYPE_DEFAULTS = {
+    "fp4_e2m1": Recipe(-6, 6),
+    "fp6_e2m3": Recipe(-7.5, 7.5),
+    "fp6_e3m2": Recipe(-28, 28),
+    "fp8_e8m0": Recipe(0.5, 2),
+}
+
+
+def has_edges(case: Case, seed: int | None, numerics: Numerics) -> bool:
+    return bool(_edges(case, seed, numerics))
+
+
+def sources_for(
+    case: Case, fill: Fill, seed: int | None, numerics: Numerics
+) -> dict[int, InputSource]:
+    """Every input, by uid. One that the fill does not speak of keeps the case's own values."""
+    nodes = nodes_as_declared(case.graph, numerics)
+    own = [(node, _recipes(node, "own", numerics)) for node in nodes]
+    defaults = _op_recipes(own, "own", numerics)
+    chosen: Mapping[int, Recipe | Values | None] = {}
+    # One op's extreme result would be outside the next one's domain, unless it is a norm's.
+    keeps_own = fill == "own" or (fill == "extreme" and len(nodes) > 1)
+    if fill == "edges":
+        # Whole numbers keep a fused graph exact as far as its last rounding.
+        chosen = _op_recipes(own, "integers", numerics) if len(nodes) > 1 else {}
+        chosen = {**chosen, **_edges(case, seed, numerics)}
+    elif fill != "own":
+        choosing = (each for each in own if not keeps_own or normalises_inputs(each[0], case.graph))
+        chosen = _op_recipes(choosing, fill, numerics)
+    sources = {}
+    for tensor in case.graph.inputs:
+        written = case.metadata.inputs.get(tensor.uid, InputRecipe())
+        own_seed = case.metadata.seed if written.seed is None else written.seed
+        key = _key(own_seed, seed, tensor.uid, fill)
+        if tensor.value is not None:
+            source = InputSource(tensor, np.array([baked_value(tensor)]), key)
+        elif (content := chosen.get(tensor.uid)) is not None:
+            source = InputSource(tensor, content, key, is_derived=True)
+        elif path := case.golden.inputs.get(tensor.uid):
+            source = InputSource(tensor, read_golden(path, tensor).ravel(), key, listed_whole=True)
+        else:
+            source = InputSource(
+                tensor, _own_content(tensor, written, defaults.get(tensor.uid)), key
+            )
+        sources[tensor.uid] = source
+    for node in case.graph.nodes:
+        if reference := reference_for(node.op):
+            inputs = _NodeInputs(
+                case, node, sources, _key(case.metadata.seed, seed, fill), numerics
+            )
+            derived = reference.derived(node, "own" if keeps_own else fill, inputs)
+            for port, values in derived.items():
+                tensor = node.ports[port]
+                if tensor.uid in sources and not (keeps_own and inputs.is_given(port)):
+                    source = InputSource(tensor, values.ravel(), listed_whole=True, is_derived=True)
+                    sources[tensor.uid] = source
+    return sources
+
+
+def _edges(case: Case, seed: int | None, numerics: Numerics) -> dict[int, Recipe | Values]:
+    return edges_of(case.graph, numerics, _key(case.metadata.seed, seed, "edges"))
+
+
+@dataclass(frozen=True)
+class _NodeInputs:
+    case: Case
+    node: Node
+    sources: dict[int, InputSource]
+    key: int
+    numerics: Numerics
+
+    def values(self, port: str) -> Values | None:
+        source = self.sources.get(self.node.ports[port].uid)
+        return source.values() if source else None
+
+    def is_given(self, port: str) -> bool:
+        tensor = self.node.ports[port]
+        written = self.case.metadata.inputs.get(tensor.uid, InputRecipe())
+        in_file = tensor.uid in self.case.golden.inputs
+        return in_file or tensor.value is not None or written.kind is not None
+
+    def draw(self, tensor: Tensor, recipe: Recipe) -> Values:
+        return InputSource(tensor, recipe, _key(self.key, tensor.uid)).values()
+
+
+def _own_content(tensor: Tensor, written: InputRecipe, default: Recipe | None) -> Recipe | Values:
+    if written.kind == "free":
+        return Recipe(written.lo, written.hi)
+    if written.kind == "fixed":
+        return constant(written.value)
+    if written.kind == "values":
+        return np.array(written.values, float)
+    return default or _TYPE_DEFAULTS.get(tensor.dtype, Recipe(max(-1, tensor.type.lowest), 1))
+
+
+def _recipes(node: Node, fill: Fill, numerics: Numerics) -> Mapping[str, Recipe]:
+    reference = reference_for(node.op)
+    return reference.recipes(node, fill, numerics) if reference else {}
+
+
+def _op_recipes(
+    defaults: Iterable[tuple[Node, Mapping[str, Recipe]]], fill: Fill, numerics: Numerics
+) -> dict[int, Recipe | None]:
+    """An input is filled by the earliest node that has a default range for it, since that may be
+    its domain; or else by the earliest that reads it."""
+    ranged: dict[int, Recipe | None] = {}
+    others: dict[int, Recipe | None] = {}
+    for node, own in defaults:
+        by_port = own if fill == "own" else _recipes(node, fill, numerics)
+        for port, tensor in node.inputs.items():
+            (ranged if port in own else others).setdefault(tensor.uid, by_port.get(port))
+    return others | ranged
+
+
+def _key(*parts: object) -> int:
+    return int.from_bytes(hashlib.blake2b(repr(parts).encode(), digest_size=8).digest(), "little")

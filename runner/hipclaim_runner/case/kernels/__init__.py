@@ -1,0 +1,1 @@
+"""Filling, poisoning and comparing on the device: each launcher beside its kernels."""

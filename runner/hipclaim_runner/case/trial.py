@@ -1,0 +1,164 @@
+"""Putting a plan through every execution of a case, until one of them finds a fault."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from hipclaim.claims.finding_words import call_words
+from hipclaim.claims.findings import Finding, FindingKind, PatternKind, Phase
+from hipclaim.claims.verdict import Outcome
+from hipclaim_runner.case.assessment import Assessment, Repeat, Wrong
+from hipclaim_runner.case.blame import EarlyEnd, engine_at_work
+from hipclaim_runner.case.conditions import NAN, SMALL
+from hipclaim_runner.case.context import CaseContext, Record
+from hipclaim_runner.case.declarations import Declaration
+from hipclaim_runner.case.explain import holds_poison, wrong_values
+from hipclaim_runner.case.judges import Unverifiable
+from hipclaim_runner.case.outputs import OutputReading, checksums
+from hipclaim_runner.case.preparation import PlanCall, Preparation
+from hipclaim_runner.case.progress import Stage
+from hipclaim_runner.devices.base import Schedule
+from hipclaim_runner.devices.errors import DeviceError, OutOfMemory
+
+
+class Trial:
+    def __init__(self, context: CaseContext, record: Record, explains: bool = True) -> None:
+        self._context, self._prepared = context, context.prepared
+        self._assessment = Assessment(context, record, explains)
+        self._has_run = False
+
+    def run(self) -> None:
+        """Returns if the plan is right. Raises `EarlyEnd` or `OutOfMemory`."""
+        try:
+            self._run_all()
+        except Wrong as wrong:
+            raise EarlyEnd(Outcome.WRONG, *wrong.run.stamped(*self._explained(wrong))) from None
+
+    def _run_all(self) -> None:
+        assessment, preparation = self._assessment, Preparation(self._context)
+        deterministic = self._context.plan.deterministic
+        rounds = preparation.rounds()
+        try:
+            for runs in rounds:
+                had_all_repeats = assessment.has_all_repeats
+                self._run_round(runs)
+                if deterministic and assessment.has_all_repeats and not had_all_repeats:
+                    first, *others = assessment.repeats
+                    for later in others:
+                        self._require_same_bits(preparation, first, later)
+        except OutOfMemory as error:
+            # A case that was begun may have gone wrong already, so it cannot be skipped.
+            if self._has_run:
+                why = f"no memory was left to judge it: {error}"
+                raise Unverifiable(Finding(FindingKind.OUT_OF_MEMORY, why)) from None
+            raise
+        assessment.require_every_output_judged()
+
+    def _run_round(self, runs: Sequence[PlanCall]) -> None:
+        first, *others = runs
+        if self._has_run or not others:
+            self._execute_all(runs)
+            self._assessment.judge(runs)
+            return
+        # Most wrong plans fail at once, and a later crash must not hide how.
+        self._execute(first)
+        self._assessment.judge([first], may_leave_sample=True)
+        first.execution.poison()
+        self._execute_all(others)
+        stale_writes = first.execution.find_writes_since_poison()
+        self._assessment.judge(others)
+        if stale_writes.read()["count"].any():
+            self._assessment.fail(Wrong(others[0], [Finding(FindingKind.STALE_WRITE)]))
+
+    def _execute_all(self, runs: Sequence[PlanCall]) -> None:
+        for done, run in enumerate(runs):
+            try:
+                self._execute(run)
+            except EarlyEnd as end:
+                if end.outcome is not Outcome.CRASHED:
+                    self._assessment.judge(runs[:done])
+                raise
+
+    def _execute(self, run: PlanCall) -> None:
+        """The device must have been waited for, so that a fault from here on is the plan's."""
+        device, execution, fill = self._prepared.device, run.execution, run.expectations.fill
+        conditions = execution.conditions
+        buffers, workspace = execution.buffers(), execution.workspace()
+        self._prepared.poison_shared_memory(conditions.poison)
+        self._has_run = True
+        device.schedule = Schedule(conditions.reverse, conditions.poison)
+        stage = Stage(f"running the plan {call_words(fill, run.setup)}", Phase.RUN, fill)
+        try:
+            with engine_at_work(stage, device, self._context.progress):
+                self._context.plan.run(buffers, workspace)
+        except EarlyEnd as end:
+            [finding], cause = end.findings, end.__cause__
+            if isinstance(cause, DeviceError) and cause.address is not None:
+                finding = execution.located(finding, cause.address)
+            end.findings = run.stamped(finding)
+            raise
+        finally:
+            device.schedule = Schedule()
+
+    def _explained(self, wrong: Wrong) -> Iterator[Finding]:
+        yield from wrong.faults
+        poison = wrong.run.execution.conditions.poison
+        for reading in wrong.outputs:
+            yield wrong_values(reading, poison, self._origin_of_nans(wrong.run, reading))
+        passing = () if wrong.faults else filter(self._passes_under, wrong.declarations)
+        if declaration := next(iter(passing), None):
+            yield Finding(FindingKind.COVERING_NUMERICS, numerics=declaration)
+        yield from wrong.hints
+
+    def _origin_of_nans(self, run: PlanCall, reading: OutputReading) -> PatternKind:
+        """Where the poison is NaN too, a run under another poison tells the two apart."""
+        mismatch, conditions = reading.mismatches[0], run.execution.conditions
+        if conditions.poison != NAN or not np.isnan(mismatch.got[mismatch.wrong]).all():
+            return PatternKind.NAN
+        try:
+            small = replace(conditions, poison=SMALL)
+            again = Preparation(self._context).alone(run.expectations.fill, small)
+            self._execute(again)
+        except (EarlyEnd, OutOfMemory) as error:
+            _raise_if_crashed(error)
+            return PatternKind.NAN
+        view = again.execution.merged[reading.tensor.uid]
+        got = self._prepared.download(view, mismatch.expected.indices)[mismatch.wrong]
+        if np.isnan(got).all():
+            return PatternKind.NAN_COMPUTED
+        if holds_poison(got, reading.tensor, SMALL):
+            return PatternKind.NAN_UNWRITTEN
+        return PatternKind.NAN_FROM_UNWRITTEN
+
+    def _passes_under(self, declaration: Declaration) -> bool:
+        """The whole case, since a declaration changes the fills, and another may still fail."""
+        plan = self._context.plan
+        plan = replace(plan, numerics=replace(plan.numerics, **declaration))
+        try:
+            Trial(replace(self._context, plan=plan), Record(), explains=False)._run_all()
+        except (Wrong, EarlyEnd, OutOfMemory) as error:
+            _raise_if_crashed(error)
+            return False
+        return True
+
+    def _require_same_bits(self, preparation: Preparation, first: Repeat, later: Repeat) -> None:
+        """A library may choose its kernel by a buffer's alignment, and by nothing else."""
+        if first.checksums == later.checksums:
+            return
+        graph = self._context.case.graph
+        for repeat, other in ((first, later), (later, first)):
+            placement = repeat.run.execution.conditions.placement
+            conditions = replace(other.run.execution.conditions, placement=placement)
+            run = preparation.again(repeat.run, conditions)
+            self._execute(run)
+            again = checksums(self._prepared, graph, run.execution)
+            for uid in (uid for uid in again if again[uid] != repeat.checksums[uid]):
+                differs = Finding(FindingKind.NOT_REPEATABLE, tensor=graph.tensors[uid].label)
+                raise EarlyEnd(Outcome.WRONG, *run.stamped(differs))
+
+
+def _raise_if_crashed(error: Exception) -> None:
+    """The device is then unfit for another case, which only that outcome says."""
+    if isinstance(error, EarlyEnd) and error.outcome is Outcome.CRASHED:
+        raise error

@@ -1,1 +1,0 @@
-"""Executing a plan under guard, and judging what it did."""
