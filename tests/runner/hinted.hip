@@ -125,6 +125,12 @@ __global__ void waits_behind_a_fence(const float* x, float* y, int* done) {
   done[0] = 1;
 }
 
+__global__ void waits_for_no_one(const float* x, float* y, int* turn) {
+  while (threadIdx.x == 0 && atomicCAS(turn, blockIdx.x + 1, 0) != blockIdx.x + 1) {
+  }
+  finish(x, y);
+}
+
 // It never ends either, but it gets on.
 __global__ void busy(const float*, float*, int* counters) {
   for (;;) atomicMax(counters, atomicAdd(counters + 1, 1) * 0);

@@ -77,15 +77,20 @@ def test_no_other_fault_is(run):
 @pytest.mark.parametrize(
     "how", ["looking_back", "at_a_grid_barrier", "for_its_turn", "behind_a_fence"]
 )
-def test_blocks_that_wait_on_each_other_are_stopped_early(run, monkeypatch, how):
-    monkeypatch.setattr(connection, "_SECONDS_OF_WAITING", 0.2)
+def test_blocks_may_wait_on_each_other(run, how):
     result = run(f"waits_{how}")
+    assert result.outcome == "verified", result.reason
+
+
+def test_blocks_that_all_wait_are_stopped_early(run, monkeypatch):
+    monkeypatch.setattr(connection, "_SECONDS_OF_WAITING", 0.2)
+    result = run("waits_for_no_one")
     assert (result.outcome, kinds_in(result)) == ("timed_out", ["no_progress", "polling"])
 
 
 def test_so_does_a_time_limit_that_comes_first(run):
     run("right")
-    assert kinds_in(run("waits_for_its_turn", 1)) == ["time_limit", "polling"]
+    assert kinds_in(run("waits_for_no_one", 1)) == ["time_limit", "polling"]
 
 
 def test_a_kernel_that_gets_on_has_all_its_time(run, monkeypatch):

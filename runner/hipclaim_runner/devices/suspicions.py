@@ -6,7 +6,7 @@ from hipclaim.claims.findings import Finding, FindingKind
 
 
 class Suspicions(Structure):
-    """In memory that outlives the worker. `Suspicions` in host/runtime/runtime.hpp mirrors it."""
+    """In memory that outlives the worker. `Suspicions` in the host's launch.hpp mirrors it."""
 
     _fields_ = (
         # By the monotonic clock; 0 unless a block is polling memory that nothing changes.

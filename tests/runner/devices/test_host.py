@@ -217,6 +217,9 @@ def test_races_that_no_order_shows(cpu, name, message, reverse):
         "ballots_in_a_ragged_loop",
         "branch_inside_a_loop",
         "masked_ballot_above_a_branch_in_a_loop",
+        "vote_above_a_divergent_one_in_a_loop",
+        "look_back",
+        "grid_barrier",
     ],
 )
 def test_correct_kernels_are_right_in_both_orders(cpu, name, reverse):

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import compress
 from pathlib import Path
 
 import msgspec
@@ -23,7 +24,7 @@ from hipclaim_runner.devices.compile.dependencies import (
 from hipclaim_runner.devices.compile.includes import search_folders
 from hipclaim_runner.devices.compile.source import COMMON_INCLUDE, Source
 from hipclaim_runner.devices.errors import DeviceUnavailable
-from hipclaim_runner.devices.host import objects
+from hipclaim_runner.devices.host import objects, runtime_sources
 from hipclaim_runner.devices.host.compiler import (
     Compiler,
     Failed,
@@ -36,7 +37,6 @@ from hipclaim_runner.devices.launch import Needs
 
 _HERE = Path(__file__).parent
 _INCLUDE = _HERE / "include"
-_RUNTIME = _HERE / "runtime"
 _PRELUDE = _INCLUDE / "hipclaim" / "prelude.hpp"
 _ENTRIES = "(the kernel asked for)"
 
@@ -47,6 +47,7 @@ class Built:
 
     library: bytes
     kernels: dict[str, Needs]
+    voters: list[str]
     layout: objects.Layout
     dependencies: Dependencies
 
@@ -106,9 +107,8 @@ def build_runtime(compiler: Compiler) -> bytes:
                 beside.submit(_precompiled_prelude, compiler, _kernel_flags(compiler, trusted))
             # As one unit, so that the hooks inline what they call.
             unit = folder / "runtime.cpp"
-            parts = sorted(_RUNTIME.glob("*.cpp"))
-            unit.write_text("".join(f'#include "{part.name}"\n' for part in parts))
-            flags = [*compiler.runtime_flags(), f"-I{_INCLUDE}", f"-I{_RUNTIME}"]
+            unit.write_text(runtime_sources.unit("scheduler", "checks", "header"))
+            flags = [*compiler.runtime_flags(), *runtime_sources.INCLUDE_FLAGS]
             compiler.compile([*flags, "-c", unit, "-o", folder / "runtime.o"])
             # Libraries find the loaded runtime by this name, which no other build of it has.
             soname = f"libhipclaim-{_digest(context)}.so"
@@ -168,11 +168,16 @@ class Recipe:
             runtime, library = folder / "runtime.so", folder / "kernels.so"
             unit.write_text(self._unit(names), encoding="utf-8", errors="surrogateescape")
             began, listing = time.time_ns(), folder / "unit.d"
-            self._compile([*listing_flags(listing), "-c", unit, "-o", object_file])
+            arguments = [*listing_flags(listing), "-c", unit, "-o", object_file]
+            self._compile(arguments)
+            compiled, entries = Elf(object_file.read_bytes()), [*map(entry_symbol, range(len(names)))]
+            voters = [] if self.trusted else [*compress(names, objects.which_vote(compiled, entries))]
+            if voters:
+                self._compile([self.compiler.flag_to_follow_loops(), *arguments])
+                compiled = Elf(object_file.read_bytes())
             read = self._dependencies(listing, began)
 
-            compiled = Elf(object_file.read_bytes())
-            needs = objects.kernel_needs(compiled, [entry_symbol(i) for i in range(len(names))])
+            needs = objects.kernel_needs(compiled, entries)
             capacity = objects.lay_out_shared_memory(compiled)
             object_file.write_bytes(compiled.content + bytes(capacity))
 
@@ -182,7 +187,7 @@ class Recipe:
         layout = objects.layout(compiled, Elf(linked), capacity)
         default = default_bound(self.source.options)
         needs = [replace(each, launch_bound=each.launch_bound or default) for each in needs]
-        return Built(linked, dict(zip(names, needs, strict=True)), layout, read)
+        return Built(linked, dict(zip(names, needs, strict=True)), voters, layout, read)
 
     def _dependencies(self, listing: Path, began: int) -> Dependencies:
         prelude, keyed = self.compiler.prelude_files, self.source.covered_paths()
@@ -230,7 +235,7 @@ def _precompiled_prelude(compiler: Compiler, flags: list[str]) -> list[str | Pat
 @cache
 def _own_digest() -> str:
     code = [(_HERE / name).read_text() for name in ("build.py", "compiler.py", "objects.py")]
-    return _digest([*map(folder_digest, (COMMON_INCLUDE, _INCLUDE, _RUNTIME)), *code])
+    return _digest([*map(folder_digest, (COMMON_INCLUDE, _INCLUDE, runtime_sources.FOLDER)), *code])
 
 
 def _digest(parts: Sequence[str]) -> str:

@@ -112,6 +112,10 @@ class Compiler:
             and flag not in ("-fsigned-char", "-fno-exceptions")
         ]
 
+    def flag_to_follow_loops(self) -> str:
+        """It makes each basic block call the runtime. See runtime/header/waves.cpp."""
+        return f"-fsanitize-coverage=trace-pc{',no-prune' if self.is_clang else ''}"
+
     def own_setup(self) -> tuple[str, tuple[str, ...]]:
         """The flags that it really runs with, whatever wraps it; and its search folders."""
         said = _run([*self.command, "-v", "-E", "-x", "c++", os.devnull])

@@ -64,6 +64,17 @@ class Elf:
             symbols = self._entries(table, _RELOCATION)["symbol"]
             yield int(table["info"]), set(self.symbols["section"][symbols].tolist())
 
+    def users_of(self, undefined: str) -> set[int]:
+        """The sections of an object file that refer to a symbol from elsewhere."""
+        places = np.flatnonzero(self.symbols["section"] == 0)
+        starts = self.symbols["name"][places].tolist()
+        wanted = places[[self._text(self._symbol_names, start) == undefined for start in starts]]
+        return {
+            int(table["info"])
+            for table in (self.sections[self.sections["type"] == _RELOCATIONS] if wanted.size else ())
+            if wanted[0] in self._entries(table, _RELOCATION)["symbol"]
+        }
+
     def _entries(self, section: np.void, layout: np.dtype[np.void]) -> NDArray[np.void]:
         count = int(section["size"]) // layout.itemsize
         return np.frombuffer(self.content, layout, count, int(section["offset"]))

@@ -3,6 +3,7 @@
 `__shared__` is compiled as `thread_local`, with each function and variable in its own section.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,8 @@ from hipclaim_runner.devices.launch import Needs
 _DYNAMIC_ARRAY = "hipclaim_dynamic_array"
 # Well past the most that a launch may ask for, so that an overrun lands where the checks see it.
 _DYNAMIC_CAPACITY = 256 * 1024
-_GAP_BYTES = 256
+# A page, so that no two arrays share a slot in the runtime's cache of regions.
+GAP_BYTES = 4096
 # Kernels cast shared arrays to vectors without declaring that, and GPUs' compilers oblige.
 _ALIGNMENT = 16
 _HIDDEN = 2
@@ -29,39 +31,30 @@ class Layout:
     # Offsets from `hipclaim_dynamic_shared`, and sizes, by name.
     variables: dict[str, tuple[int, int]]
 
-    def static_map(self) -> tuple[int, bytes]:
-        """Where the static arrays start, and a byte for each from there on: 0 in the gaps."""
-        start = min((offset for offset, _ in self.static_arrays), default=0)
-        end = max((offset + size + _GAP_BYTES for offset, size in self.static_arrays), default=0)
-        inside = bytearray(end - start)
-        for offset, size in self.static_arrays:
-            inside[offset - start : offset - start + size] = b"\1" * size
-        return start, bytes(inside)
-
 
 def kernel_needs(compiled: Elf, entries: list[str]) -> list[Needs]:
     """The needs of each entry's kernel, from all that it can reach."""
-    references = dict(compiled.references())
-    variables = compiled.named(VARIABLE)
     arrays = _static_arrays(compiled)
     functions = compiled.named(FUNCTION).values()
     needs = []
-    for entry in entries:
-        reached, frontier = set(), {int(variables[entry]["section"])}
-        while frontier:
-            reached |= frontier
-            frontier = {to for at in frontier for to in references.get(at, ())} - reached
+    for reached in _reached_sections(compiled, entries):
         shared = sum(size for section, _, size in arrays if section in reached)
         own = (function for function in functions if int(function["section"]) in reached - {0})
         needs.append(Needs(shared, max((_bound(compiled, f) for f in own), default=0) or None))
     return needs
 
 
+def which_vote(compiled: Elf, entries: list[str]) -> list[bool]:
+    if not (voting := compiled.users_of("hipclaim_vote")):
+        return [False] * len(entries)
+    return [bool(reached & voting) for reached in _reached_sections(compiled, entries)]
+
+
 def lay_out_shared_memory(compiled: Elf) -> int:
     """Put a gap after each static array and define the `extern` ones. Returns their capacity."""
     for section in {section for section, _, _ in _static_arrays(compiled)}:
         header = compiled.sections[section]
-        header["size"] += _GAP_BYTES
+        header["size"] += GAP_BYTES
         header["alignment"] = max(int(header["alignment"]), _ALIGNMENT)
     symbols = compiled.named(THREAD_LOCAL)
     dynamic = symbols[_DYNAMIC_ARRAY]["section"]
@@ -79,7 +72,7 @@ def lay_out_shared_memory(compiled: Elf) -> int:
 
 def layout(compiled: Elf, linked: Elf, dynamic_capacity: int) -> Layout:
     dynamic = int(linked.named(THREAD_LOCAL)[_DYNAMIC_ARRAY]["value"])
-    arrays = [(offset - dynamic, size) for _, offset, size in _static_arrays(linked)]
+    arrays = sorted((offset - dynamic, size) for _, offset, size in _static_arrays(linked))
     origin = int(linked.named(FUNCTION)["hipclaim_dynamic_shared"]["value"])
     placed = linked.named(VARIABLE)
     variables = {
@@ -88,6 +81,18 @@ def layout(compiled: Elf, linked: Elf, dynamic_capacity: int) -> Layout:
         if name in placed and _holds_state(compiled, int(symbol["section"]), name)
     }
     return Layout(dynamic_capacity, arrays, variables)
+
+
+def _reached_sections(compiled: Elf, entries: list[str]) -> Iterator[set[int]]:
+    references = dict(compiled.references())
+    variables = compiled.named(VARIABLE)
+    for entry in entries:
+        reached: set[int] = set()
+        frontier = {int(variables[entry]["section"])}
+        while frontier:
+            reached |= frontier
+            frontier = {to for at in frontier for to in references.get(at, ())} - reached
+        yield reached
 
 
 def _bound(compiled: Elf, function: np.void) -> int:

@@ -3,7 +3,7 @@
 import ctypes
 import struct
 from contextlib import suppress
-from ctypes import POINTER, c_char, c_char_p, c_size_t, c_void_p
+from ctypes import POINTER, c_char, c_char_p, c_size_t, c_ssize_t, c_void_p
 from functools import cache
 
 from hipclaim.claims.findings import FindingKind
@@ -11,10 +11,11 @@ from hipclaim_runner.devices.base import Schedule
 from hipclaim_runner.devices.errors import CompileError, DeviceError, DeviceFault, DeviceUnavailable
 from hipclaim_runner.devices.host.build import Built, build_runtime, entry_symbol
 from hipclaim_runner.devices.host.compiler import Compiler, scratch_folder
+from hipclaim_runner.devices.host.objects import GAP_BYTES
 from hipclaim_runner.devices.launch import Dim3
 from hipclaim_runner.devices.suspicions import Suspicions
 
-# What each `Status` in runtime/runtime.hpp stands for, from 1 on.
+# What each `Status` in runtime/scheduler/launch.hpp stands for, from 1 on.
 _ERRORS = (
     (DeviceError, FindingKind.OUT_OF_MEMORY),
     (DeviceError, FindingKind.RACE),
@@ -25,15 +26,33 @@ _ERRORS = (
     (DeviceFault, FindingKind.STACK_OVERFLOW),
     (DeviceFault, FindingKind.DIVISION_BY_ZERO),
     (DeviceFault, FindingKind.TRAP),
+    (DeviceError, FindingKind.UNWRITTEN_SHARED),
+    (DeviceError, FindingKind.NO_PROGRESS),
+    (DeviceError, FindingKind.DEVICE_ERROR),
 )
 
-# The two parts of `Launch` in runtime/runtime.hpp. A ctypes structure is slow to fill.
-_KERNEL_PART = struct.Struct("4PnNN2i")
+# The two parts of `Request` in runtime/header/launch.cpp. A ctypes structure is slow to fill.
+_KERNEL_PART = struct.Struct("4P3N3i0P")
 _LAUNCH_PART = struct.Struct("2PN3I3I3i")
 
 
 class Report(ctypes.Structure):
-    _fields_ = (("address", c_void_p), ("message", c_char * 1024))
+    """See runtime/scheduler/launch.hpp."""
+
+    _fields_ = (
+        ("address", c_void_p),
+        ("where", c_char * 512),
+        ("message", c_char * 1024),
+        ("note", c_char * 512),
+    )
+
+    def error(self, kernel: str, status: int) -> DeviceError:
+        exception, kind = _ERRORS[status - 1]
+        text = self.message + (b", at " + self.where if self.where else b"")
+        error = exception(f"{kernel}: {text.decode(errors='replace')}", kind)
+        if kind in (FindingKind.ILLEGAL_ACCESS, FindingKind.MISALIGNED_ACCESS):
+            error.address = self.address or 0  # ctypes gives None for a null pointer.
+        return error
 
 
 class Entry(ctypes.Structure):
@@ -55,11 +74,7 @@ class Runtime:
         """Run a kernel to its end. ctypes releases the GIL meanwhile."""
         report = Report()
         if status := self._launch(launch, report):
-            exception, kind = _ERRORS[status - 1]
-            error = exception(f"{name}: {report.message.decode(errors='replace')}", kind)
-            if kind in (FindingKind.ILLEGAL_ACCESS, FindingKind.MISALIGNED_ACCESS):
-                error.address = report.address or 0  # ctypes gives None for a null pointer.
-            raise error
+            raise report.error(name, status)
 
 
 @cache
@@ -80,8 +95,8 @@ class Library:
         }
         self.dynamic_shared = ctypes.cast(library.hipclaim_dynamic_shared, c_void_p).value or 0
         self.dynamic_capacity = layout.dynamic_capacity
-        self.static_offset, static_map = layout.static_map()
-        self.static_map = ctypes.create_string_buffer(static_map, len(static_map))
+        self.static_arrays = (c_ssize_t * 2 * len(layout.static_arrays))(*layout.static_arrays)
+        self.voters = built.voters
         self.variables = {
             name: (self.dynamic_shared + offset, size)
             for name, (offset, size) in layout.variables.items()
@@ -119,12 +134,13 @@ class Launcher:
             ctypes.addressof(self._c_name),
             library.entries[name].call,
             library.dynamic_shared,
-            ctypes.addressof(library.static_map),
-            library.static_offset,
-            len(library.static_map),
+            ctypes.addressof(library.static_arrays),
+            len(library.static_arrays),
+            GAP_BYTES,
             library.dynamic_capacity,
             wave_size,
             watch is not None,
+            name in library.voters,
         )
 
     def run(

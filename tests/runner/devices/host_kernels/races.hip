@@ -267,3 +267,48 @@ __global__ void masked_ballot_above_a_branch_in_a_loop(int* data) {
   }
   atomicAdd(data, right);
 }
+
+__global__ void vote_above_a_divergent_one_in_a_loop(int* data) {
+  const int lane = threadIdx.x % warpSize;
+  bool right = true;
+  for (int pass = 0; pass < 4; ++pass) {
+    right &= active() == warpSize;
+    if (lane % 2 == pass % 2) right &= active() == warpSize / 2;
+  }
+  atomicAdd(data, right);
+}
+
+// Each block needs the sum of those before it, and its own shared memory again after the wait.
+__global__ void look_back(int* data) {
+  __shared__ int own[256];
+  volatile int *sums = data + 1, *is_done = data + 100;
+  own[threadIdx.x] = blockIdx.x;
+  __syncthreads();
+  if (threadIdx.x == 0) {
+    while (blockIdx.x && !is_done[blockIdx.x - 1]) {
+    }
+    sums[blockIdx.x] = blockIdx.x ? sums[blockIdx.x - 1] + 1 : 0;
+    __threadfence();
+    is_done[blockIdx.x] = 1;
+  }
+  __syncthreads();
+  atomicAdd(data, own[255 - threadIdx.x] == sums[blockIdx.x]);
+}
+
+__global__ void grid_barrier(int* data) {
+  __shared__ int own[256];
+  int sum = 0;
+  for (int round = 1; round <= 3; ++round) {
+    own[threadIdx.x] = round * blockIdx.x;
+    __syncthreads();
+    if (threadIdx.x == 0) {
+      atomicAdd(data + 1, 1);
+      while (atomicAdd(data + 1, 0) < round * gridDim.x) {
+      }
+    }
+    __syncthreads();
+    sum += own[threadIdx.x ^ 128];
+    __syncthreads();
+  }
+  atomicAdd(data, sum == 6 * blockIdx.x);
+}

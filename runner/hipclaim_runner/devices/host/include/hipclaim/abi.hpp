@@ -35,6 +35,9 @@ HIPCLAIM_API HIPCLAIM_CONVERGENT hipclaim::Votes hipclaim_barrier(bool predicate
 HIPCLAIM_API HIPCLAIM_CONVERGENT uint64_t hipclaim_wave(hipclaim::WaveOp op, uint64_t value,
                                                         int source, uint64_t mask, int line);
 
+// A ballot. Its name tells build.py which kernels vote.
+HIPCLAIM_API HIPCLAIM_CONVERGENT uint64_t hipclaim_vote(bool predicate, uint64_t mask, int line);
+
 // Comes before every atomic write, and, with no address, for every fence.
 HIPCLAIM_API void hipclaim_atomic(const volatile void* address, size_t size);
 

@@ -61,7 +61,7 @@ HIPCLAIM_INLINE int lane_xor(int self, int bits, int width) {
 }
 
 HIPCLAIM_INLINE uint64_t ballot(bool predicate, uint64_t mask, int line) {
-  const uint64_t votes = hipclaim_wave(WaveOp::ballot, predicate, 0, mask, line);
+  const uint64_t votes = hipclaim_vote(predicate, mask, line);
   return mask == active_lanes ? votes : votes & mask;
 }
 

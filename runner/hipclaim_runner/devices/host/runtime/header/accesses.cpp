@@ -1,86 +1,22 @@
-// Checks on a kernel's memory accesses. The compiler's thread sanitizer calls a hook before each;
-// these are our own hooks, and its library is never linked.
-//
-// The only race reported is the lost update: two threads each read a location and then change it,
-// with nothing to order them. No order of whole threads shows that one, and no correct kernel has
-// it. Both tables forget, which can hide a race and never invents one.
-#include <string.h>
-
-#include "runtime.hpp"
+// Accesses to memory. The compiler's thread sanitizer calls a hook before each; these are our own
+// hooks, and its library is never linked.
+#include "header.hpp"
 
 namespace hipclaim {
-
-bool has_suspect;
-
 namespace {
 
-uintptr_t static_begin, dynamic_begin;
-// What lies between the dynamic shared memory that the launch asked for and the end of our array.
-uintptr_t overrun_begin, overrun_size;
-
-// Addresses that were read, each mixed with the stretch in which it was.
-constexpr size_t read_slots = 1 << 10;
-uint64_t recent_reads[read_slots];
-
-// A write to a location that the same thread has just read.
-struct Update {
-  uintptr_t address;
-  uint64_t time;
-  uint64_t before;
-  Index block;
-  uint16_t thread;
-  uint8_t size;
-};
-
-constexpr int update_bits = 15;
-Update updates[1 << update_bits];
-
-// An update that races with `rival`, if its write, which is yet to come, changes anything.
-Update suspect, rival;
-
-uint64_t& read_slot(uintptr_t address) { return recent_reads[(address >> 2) % read_slots]; }
-
-bool is_unordered(const Update& earlier) {
-  if (earlier.time < ordering.launch_began) return false;
-  if (earlier.time < ordering.block_began)
-    return !is_shared(earlier.address) &&
-           !((ordering.block_acquired | *ordering.thread_acquired) & grid_scope);
-  if (*ordering.thread_acquired) return false;
-  if (earlier.thread == ordering.thread || earlier.time < ordering.last_barrier) return false;
-  return earlier.thread / launch.wave_size != ordering.wave ||
-         earlier.time >= ordering.last_wave_op[ordering.wave];
+// Apart, so that the common access saves no registers.
+__attribute__((noinline)) void check_fully(uintptr_t address, size_t size, Access access) {
+  // A static array may be overrun by a read, whose poison shows in the result if it is used.
+  const bool is_static = address - static_span.begin < static_span.size;
+  if (is_static && !(access & access::writes)) access |= access::may_stray;
+  check_access(address, size, access, nullptr);
 }
 
-__attribute__((noinline)) void note_update(uintptr_t address, size_t size) {
-  if (size > 8) size = 8;
-  Update& last = updates[address * 0x9E3779B97F4A7C15 >> (64 - update_bits)];
-  const Update update{address,
-                      ordering.now,
-                      value_at(address, size),
-                      hipclaim_block_index,
-                      static_cast<uint16_t>(ordering.thread),
-                      static_cast<uint8_t>(size)};
-  if (last.address == address && last.size == size && last.before != update.before &&
-      is_unordered(last)) {
-    suspect = update;
-    rival = last;
-    has_suspect = true;
-  }
-  last = update;
-}
-
-[[noreturn]] void fail_overrun(const char* access, uintptr_t address, size_t size) {
-  fail(Status::shared_overrun, 0,
-       "%s of %zu bytes at offset %zu of dynamic shared memory, past the %zu bytes that the "
-       "launch asked for (shared_bytes)",
-       access, size, size_t{address - dynamic_begin}, launch.dynamic_size);
-}
-
-__attribute__((always_inline)) inline void check_shared_bounds(uintptr_t address, size_t size) {
-  const uintptr_t last = address + size - 1;
-  if (last - overrun_begin < overrun_size) fail_overrun("write", address, size);
-  if (last - static_begin < launch.static_size && !launch.static_map[last - static_begin])
-    fail(Status::shared_overrun, 0, "write of %zu bytes outside a __shared__ array", size);
+// Global memory has pages that fault around it, so most accesses need nothing more.
+__attribute__((always_inline)) inline bool needs_check(uintptr_t address, size_t size) {
+  if (keeps_shadow | vain_polls) return true;
+  return is_shared(address) && !view_slot(address).holds(address, size);
 }
 
 // The compiler drops a load whose value is unused, but only after it has placed the hook.
@@ -89,92 +25,68 @@ __attribute__((always_inline)) inline void touch(const void* pointer, size_t siz
   if (size > 8) static_cast<void>(static_cast<const volatile char*>(pointer)[size - 1]);
 }
 
-// Apart, so that the common read saves no registers.
 __attribute__((noinline)) void on_watched_read(uintptr_t address, size_t size) {
-  if (launch.seeks_races || vain_polls) note_access(address, size, Access::read, 0);
+  if (needs_check(address, size)) check_fully(address, size, access::reads);
   if (has_rivals && is_shared(address)) land_rival_writes(address, size);
 }
 
 __attribute__((always_inline)) inline void on_read(const void* pointer, size_t size) {
   const auto address = reinterpret_cast<uintptr_t>(pointer);
-  if (in_stacks(address)) return touch(pointer, size);
-  if (address + size - 1 - overrun_begin < overrun_size) fail_overrun("read", address, size);
-  read_slot(address) = address ^ ordering.stretch;
   touch(pointer, size);
-  if (has_rivals | launch.seeks_races | vain_polls) on_watched_read(address, size);
+  if (in_stacks(address)) return;
+  note_read(address);
+  if (has_rivals || needs_check(address, size)) on_watched_read(address, size);
 }
 
 __attribute__((always_inline)) inline void on_write(const void* pointer, size_t size) {
   const auto address = reinterpret_cast<uintptr_t>(pointer);
   if (in_stacks(address)) return;
-  if (has_suspect) judge_suspect();
-  check_shared_bounds(address, size);
+  finish_write();
+  if (needs_check(address, size)) check_fully(address, size, access::writes);
   const auto code = reinterpret_cast<uintptr_t>(__builtin_return_address(0));
-  if (launch.seeks_races || vain_polls) note_access(address, size, Access::write, code);
   if (is_shared(address)) note_shared_write(address, size, code);
-  if (read_slot(address) == (address ^ ordering.stretch)) note_update(address, size);
+  note_write(address, size);
+}
+
+// An atomic or a volatile access.
+void on_signal_access(const volatile void* pointer, size_t size, Access access) {
+  const auto address = reinterpret_cast<uintptr_t>(pointer);
+  if (!launch.is_checked || in_stacks(address)) return;
+  if (needs_check(address, size)) check_fully(address, size, access | access::atomic);
+  if ((access & access::reads) && !is_shared(address))
+    note_poll(address, const_cast<const void*>(pointer), size, nullptr);
 }
 
 // Lanes take each volatile access in step, which is what wave-synchronous code relies on.
 void on_volatile(const void* pointer, size_t size, bool writes) {
   const auto address = reinterpret_cast<uintptr_t>(pointer);
   if (in_stacks(address)) return;
-  // The last-wave reduction reads past the end, and drops what it finds there.
-  if (writes) check_shared_bounds(address, size);
   note_acquire(address);
   hipclaim_wave(WaveOp::volatile_access, 0, 0, active_lanes, 0);
-  if (!writes) note_poll(address, size);
-  if (launch.seeks_races && is_shared(address))
-    note_access(address, size, writes ? Access::write : Access::read, 0);
+  // The last-wave reduction reads past the end, and drops what it finds there.
+  constexpr Access read = access::reads | access::acquires | access::as_data | access::may_stray;
+  on_signal_access(pointer, size, writes ? access::writes : read);
 }
 
 }  // namespace
-
-uint64_t value_at(uintptr_t address, size_t size) {
-  uint64_t value = 0;
-  const void* bytes = reinterpret_cast<const void*>(address);
-  if (size == 4)
-    memcpy(&value, bytes, 4);
-  else
-    memcpy(&value, bytes, size);
-  return value;
-}
-
-bool is_shared(uintptr_t address) {
-  return address - static_begin < launch.static_size ||
-         address - dynamic_begin < launch.dynamic_capacity;
-}
-
-void begin_checks(char* dynamic_shared) {
-  dynamic_begin = reinterpret_cast<uintptr_t>(dynamic_shared);
-  static_begin = dynamic_begin + launch.static_offset;
-  overrun_begin = dynamic_begin + launch.dynamic_size;
-  overrun_size = launch.dynamic_capacity ? launch.dynamic_capacity - launch.dynamic_size : 0;
-  has_suspect = has_rivals = false;
-}
-
-void check_shared_write(uintptr_t address, size_t size) { check_shared_bounds(address, size); }
-
-void note_acquire(uintptr_t address) {
-  *ordering.thread_acquired |= is_shared(address) ? block_scope : block_scope | grid_scope;
-}
-
-void judge_suspect() {
-  has_suspect = false;
-  if (value_at(suspect.address, suspect.size) == suspect.before) return;
-  const unsigned id = rival.thread;
-  const Index size = launch.block;
-  fail(Status::race, 0,
-       "race: two threads each read and then change one location in %s memory, with no barrier "
-       "or atomic between them, so a GPU can lose an update: first in thread (%u, %u, %u) of block "
-       "(%u, %u, %u), then again",
-       is_shared(suspect.address) ? "shared" : "global", id % size.x, id / size.x % size.y,
-       id / size.x / size.y, rival.block.x, rival.block.y, rival.block.z);
-}
-
 }  // namespace hipclaim
 
 using namespace hipclaim;
+
+void hipclaim_atomic(const volatile void* address, size_t size) {
+  note_acquire(reinterpret_cast<uintptr_t>(address));
+  let_others_run();
+  if (address)
+    return on_signal_access(address, size, access::reads | access::writes | access::acquires);
+  note_fence(true);
+  note_poll(0, nullptr, 0, nullptr);
+}
+
+void hipclaim_atomic_load(const volatile void* address, size_t size) {
+  note_acquire(0);
+  let_others_run();
+  on_signal_access(address, size, access::reads | access::acquires);
+}
 
 #define ACCESS_HOOKS(prefix, size)                                                          \
   HIPCLAIM_API void prefix##read##size(void* at) { on_read(at, size); }                     \

@@ -20,7 +20,7 @@ char* stack_bottom(size_t stack) {
   }
   char* bottom = reinterpret_cast<char*>(stacks + stack * stack_pitch + stack_guard_bytes);
   if (!stack_mapped[stack]) {
-    if (mprotect(bottom, stack_bytes, PROT_READ | PROT_WRITE) != 0) return nullptr;
+    if (mprotect(bottom, stack_bytes + key_bytes, PROT_READ | PROT_WRITE) != 0) return nullptr;
     stack_mapped[stack] = true;
   }
   return bottom;
@@ -36,6 +36,7 @@ size_t usable_bytes(size_t stack) { return stack_bytes - stack % 128 * 320; }
 bool Fiber::reset(size_t stack, void (*body)()) {
   char* bottom = stack_bottom(stack);
   if (!bottom || getcontext(&context_) != 0) return false;
+  top_ = bottom + usable_bytes(stack);
   context_.uc_stack.ss_sp = bottom;
   context_.uc_stack.ss_size = usable_bytes(stack);
   context_.uc_link = nullptr;
@@ -48,7 +49,8 @@ bool Fiber::reset(size_t stack, void (*body)()) {
 bool Fiber::reset(size_t stack, void (*body)()) {
   char* bottom = stack_bottom(stack);
   if (!bottom) return false;
-  void** top = reinterpret_cast<void**>(bottom + usable_bytes(stack));
+  top_ = bottom + usable_bytes(stack);
+  void** top = reinterpret_cast<void**>(top_);
   *--top = nullptr;  // Where a call would have left its return address.
   context_ = {top, nullptr, body};
   return true;

@@ -4,12 +4,17 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
 #include <ucontext.h>
 
-#include "runtime.hpp"
+#include "checks/unwritten.hpp"
+#include "checks/waits.hpp"
+#include "block.hpp"
 
 namespace hipclaim {
+
+Launch launch;
+Report report;
+
 namespace {
 
 constexpr int signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGABRT};
@@ -17,8 +22,7 @@ constexpr int signal_count = sizeof signals / sizeof *signals;
 
 pthread_mutex_t one_launch = PTHREAD_MUTEX_INITIALIZER;
 pthread_t launcher;
-sigjmp_buf abandon;
-Report* report;
+sigjmp_buf* abandon;
 volatile Status ending;
 struct sigaction previous_actions[signal_count];
 stack_t previous_stack;
@@ -33,28 +37,25 @@ const char* kind_of_access([[maybe_unused]] const ucontext_t* context) {
   return "access";
 }
 
+// It comes again, to whoever handled it before: a faulting instruction is simply repeated.
+void pass_on(int number, const siginfo_t* info) {
+  for (int i = 0; i < signal_count; ++i)
+    if (signals[i] == number) sigaction(number, &previous_actions[i], nullptr);
+  if (info->si_code <= 0 || number == SIGTRAP) raise(number);
+}
+
 void on_signal(int number, siginfo_t* info, void* context) {
-  if (!pthread_equal(pthread_self(), launcher)) {
-    // Not a kernel's: it comes again, to whoever handled it before.
-    for (int i = 0; i < signal_count; ++i)
-      if (signals[i] == number) sigaction(number, &previous_actions[i], nullptr);
-    raise(number);
-    return;
-  }
+  if (!pthread_equal(pthread_self(), launcher)) return pass_on(number, info);
   const auto address = reinterpret_cast<uintptr_t>(info->si_addr);
-  if (number == SIGFPE)
-    fail(Status::division_by_zero, 0,
-         "integer division by zero, or of the lowest integer by -1 (a GPU does not stop for it, "
-         "and goes on with an undefined value)");
+  if (number == SIGFPE) fail_division(nullptr);
   if (number != SIGSEGV && number != SIGBUS)
-    fail(Status::trap, 0, "trap: the kernel aborted, or reached code marked as unreachable");
+    fail(Status::trap, {}, "trap: the kernel aborted, or reached code marked as unreachable");
   if (info->si_code == SI_KERNEL)
-    fail(Status::illegal_access, UINTPTR_MAX,
-         "illegal access through a wild or misaligned pointer");
+    fail(Status::illegal_access, {nullptr, UINTPTR_MAX}, "illegal access through a wild or misaligned pointer");
   if (in_stacks(address))
-    fail(Status::stack_overflow, 0,
+    fail(Status::stack_overflow, {},
          "stack overflow: a thread has 512 KiB for its locals and calls");
-  fail(Status::illegal_access, address, "illegal %s at address 0x%zx",
+  fail(Status::illegal_access, {nullptr, address}, "illegal %s at address 0x%zx",
        kind_of_access(static_cast<ucontext_t*>(context)), size_t{address});
 }
 
@@ -78,57 +79,55 @@ void restore_signals() {
 
 }  // namespace
 
-void fail(Status status, uintptr_t address, const char* format, ...) {
-  char cause[sizeof report->message - 128];
+void fail(Status status, Culprit culprit, const char* format, ...) {
+  char cause[sizeof report.message - 128];
   va_list values;
   va_start(values, format);
   vsnprintf(cause, sizeof cause, format, values);
   va_end(values);
   const Index thread = hipclaim_thread_index, block = hipclaim_block_index;
-  snprintf(report->message, sizeof report->message,
+  snprintf(report.message, sizeof report.message,
            "%s, in thread (%u, %u, %u) of block (%u, %u, %u)", cause, thread.x, thread.y, thread.z,
            block.x, block.y, block.z);
-  report->address = address;
+  report.where[0] = 0;
+  if (const Site* site = hipclaim_thread ? source_of(*hipclaim_thread, culprit.site) : nullptr)
+    snprintf(report.where, sizeof report.where, "%s:%d", site->file, site->line);
+  report.address = culprit.address;
   ending = status;
-  siglongjmp(abandon, 1);
+  siglongjmp(*abandon, 1);
 }
 
-}  // namespace hipclaim
+void fail_division(const Site* site) {
+  fail(Status::division_by_zero, {site},
+       "integer division by zero, or of the lowest integer by -1 (a GPU does not stop for it, "
+       "and goes on with an undefined value)");
+}
 
-using namespace hipclaim;
+Status attempt(void (*work)()) {
+  sigjmp_buf here, *const outer = abandon;
+  abandon = &here;
+  if (!sigsetjmp(here, 0)) {
+    work();
+    ending = Status::done;
+  }
+  abandon = outer;
+  return ending;
+}
 
-HIPCLAIM_API Status hipclaim_launch(const void* request, Report* failure) {
+Status run_launch(const Launch& wanted, Report& outcome) {
   pthread_mutex_lock(&one_launch);
-  memcpy(&launch, request, sizeof launch);
-  report = failure;
+  launch = wanted;
+  hipclaim_thread = nullptr;
+  report.note[0] = 0;
   catch_signals();
-  ending = Status::done;
-  if (!sigsetjmp(abandon, 0)) run_grid();
-  const Status status = ending;
+  const Status status = attempt(run_grid);
+  if (status == Status::illegal_access || status == Status::shared_overrun) note_unwritten_read();
   end_wait();
   restore_signals();
   fflush(stdout);
+  if (status != Status::done || report.note[0]) outcome = report;
   pthread_mutex_unlock(&one_launch);
   return status;
 }
 
-HIPCLAIM_API void hipclaim_assert_fail(const char* condition, const char* file, unsigned line,
-                                       const char*) {
-  fail(Status::trap, 0, "assertion `%s` failed at %s:%u", condition, file, line);
-}
-
-// What the alignment sanitizer passes to its handler, under both compilers.
-struct Misalignment {
-  const char* file;
-  uint32_t line, column;
-  const void* type;
-  unsigned char log_alignment;
-};
-
-HIPCLAIM_API void __ubsan_handle_type_mismatch_v1(const Misalignment* access, uintptr_t address) {
-  // A GPU keeps local arrays in registers, where alignment means nothing.
-  if (in_stacks(address)) return;
-  fail(Status::misaligned_access, address,
-       "misaligned access at address 0x%zx, which needs %d-byte alignment, at %s:%u",
-       size_t{address}, 1 << access->log_alignment, access->file, access->line);
-}
+}  // namespace hipclaim

@@ -3,7 +3,7 @@
 // Run one after another, each would read back its own value, which a GPU does not promise. So when
 // the later one reads it back, the earlier write lands again first, as if it had been slow. That
 // reports nothing: equal values and unused ones do no harm, and any others show in the result.
-#include "runtime.hpp"
+#include "header.hpp"
 
 namespace hipclaim {
 
@@ -33,7 +33,7 @@ struct Word {
   bool is_split;
 };
 
-constexpr size_t word_bytes = 4, table_bytes = 1 << 16;
+constexpr size_t table_bytes = 1 << 16;
 Written written[table_bytes];
 Word words[table_bytes / word_bytes];
 
@@ -56,21 +56,18 @@ uint16_t upper_part(uintptr_t address) { return static_cast<uint16_t>(address >>
 
 // The earliest time since which neither a barrier nor what may be a lock has come.
 uint64_t open_since() {
-  if (*ordering.thread_acquired) return UINT64_MAX;
-  return ordering.last_barrier > ordering.block_began ? ordering.last_barrier
-                                                      : ordering.block_began;
+  if (hipclaim_thread->acquired) return UINT64_MAX;
+  return block.last_barrier > block.run_began ? block.last_barrier : block.run_began;
 }
 
 bool is_open(const Written& write, uintptr_t address, uint64_t since) {
   return write.time >= since && write.upper_address == upper_part(address);
 }
 
-bool is_own_wave(const Written& write) {
-  return write.thread >> __builtin_ctz(launch.wave_size) == ordering.wave;
-}
+bool is_own_wave(const Written& write) { return wave_of(write.thread) == block.wave; }
 
 bool is_since_wave_op(const Written& write) {
-  return write.time >= ordering.last_wave_op[ordering.wave];
+  return write.time >= block.waves[block.wave].last_operation;
 }
 
 __attribute__((noinline)) void note_bytes(uintptr_t begin, uintptr_t end, uint16_t site) {
@@ -87,27 +84,27 @@ __attribute__((noinline)) void note_bytes(uintptr_t begin, uintptr_t end, uint16
     } else if (last.rival != Rival::wave) {
       // Lockstep orders the lanes of a wave, except within one instruction.
       const bool at_once =
-          last.thread != ordering.thread && last.site == site && is_since_wave_op(last);
+          last.thread != block.thread && last.site == site && is_since_wave_op(last);
       last.rival = at_once ? Rival::lane : Rival::none;
       last.rival_value = byte_at(address);
       has_rivals |= at_once;
     }
-    last.time = word_of(address).time = ordering.now;
+    last.time = word_of(address).time = now;
     last.upper_address = upper_part(address);
     last.site = site;
-    last.thread = static_cast<uint16_t>(ordering.thread);
+    last.thread = static_cast<uint16_t>(block.thread);
   }
 }
 
 }  // namespace
 
 __attribute__((noinline)) void note_shared_write(uintptr_t begin, size_t size, uintptr_t code) {
-  const auto site = static_cast<uint16_t>(code), thread = static_cast<uint16_t>(ordering.thread);
+  const auto site = static_cast<uint16_t>(code), thread = static_cast<uint16_t>(block.thread);
   const uint64_t since = open_since();
   const uintptr_t end = begin + size;
   if ((begin | size) % word_bytes == 0)
     for (; begin < end && word_of(begin).time < since; begin += word_bytes)
-      word_of(begin) = {ordering.now, upper_part(begin), site, thread, false};
+      word_of(begin) = {now, upper_part(begin), site, thread, false};
   if (begin < end) note_bytes(begin, end, site);
 }
 
@@ -117,7 +114,7 @@ __attribute__((noinline)) void land_rival_writes(uintptr_t begin, size_t size) {
     if (!word_of(address).is_split) continue;
     Written& last = last_write(address);
     if (last.rival == Rival::none || !is_open(last, address, since) || !is_own_wave(last)) continue;
-    if (last.rival == Rival::lane && (last.thread != ordering.thread || !is_since_wave_op(last)))
+    if (last.rival == Rival::lane && (last.thread != block.thread || !is_since_wave_op(last)))
       continue;
     byte_at(address) = last.rival_value;
     last.rival = Rival::none;

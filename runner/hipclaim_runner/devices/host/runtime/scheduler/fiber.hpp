@@ -16,9 +16,11 @@ namespace hipclaim {
 
 // A little over the 512 KiB of local memory that the most generous GPU gives a thread.
 constexpr size_t stack_bytes = 576 << 10;
+// Above each stack, growing the other way, is room for its thread's key.
+constexpr size_t key_bytes = 16 << 10;
 constexpr size_t stack_guard_bytes = 64 << 10;
 constexpr size_t stack_count = 1024;
-constexpr size_t stack_pitch = stack_guard_bytes + stack_bytes;
+constexpr size_t stack_pitch = stack_guard_bytes + stack_bytes + key_bytes;
 
 extern uintptr_t stacks;
 
@@ -31,9 +33,16 @@ class Fiber {
   bool reset(size_t stack, void (*body)());
   void switch_to(Fiber& other);
 
+  // Of the stack that `reset` gave it.
+  char* top() const { return top_; }
+  // While it is switched away, it needs nothing of its stack below this.
+  char* lowest() const;
+
  private:
+  char* top_;
 #ifdef HIPCLAIM_PORTABLE_FIBERS
   ucontext_t context_;
+  char* lowest_;
 #else
   struct {
     void *stack, *frame;
@@ -44,7 +53,13 @@ class Fiber {
 
 #ifdef HIPCLAIM_PORTABLE_FIBERS
 
-inline void Fiber::switch_to(Fiber& other) { swapcontext(&context_, &other.context_); }
+__attribute__((noinline)) inline void Fiber::switch_to(Fiber& other) {
+  constexpr size_t own_frame_bytes = 512;
+  lowest_ = static_cast<char*>(__builtin_frame_address(0)) - own_frame_bytes;
+  swapcontext(&context_, &other.context_);
+}
+
+inline char* Fiber::lowest() const { return lowest_; }
 
 #else
 
@@ -68,6 +83,11 @@ __attribute__((always_inline)) inline void Fiber::switch_to(Fiber& other) {
 #endif
                  "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9",
                  "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15");
+}
+
+inline char* Fiber::lowest() const {
+  constexpr size_t red_zone_bytes = 128;
+  return static_cast<char*>(context_.stack) - red_zone_bytes;
 }
 
 #endif

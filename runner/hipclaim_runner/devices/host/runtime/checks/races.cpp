@@ -1,0 +1,137 @@
+#include "races.hpp"
+
+#include <stdio.h>
+
+#include "regions.hpp"
+
+namespace hipclaim {
+namespace {
+
+// A write that races unless, once it is made, it turns out to have changed nothing.
+struct Suspect {
+  const unsigned char* word;
+  unsigned char before[word_bytes];
+  unsigned bytes;
+  Touch earlier;
+  bool shared;
+  const Site* site;
+};
+
+List<Suspect> suspects;
+
+void describe_place(char* text, size_t size, const Touch& touch) {
+  const auto* site =
+      reinterpret_cast<const Site*>(reinterpret_cast<intptr_t>(launch.entry) + touch.site);
+  text[0] = 0;
+  if (touch.site && site->file)
+    snprintf(text, size, " at %s:%d", site->file, site->line);
+  else if (touch.site && site->function)
+    snprintf(text, size, " in %s", site->function);
+}
+
+const char* advice_on(const Touch& earlier, bool shared) {
+  if (block_of(earlier, shared) != block.number)
+    return earlier.time <= block.waves[block.wave].grid_horizon
+               ? "and no fence made that visible to other blocks; is a __threadfence() missing?"
+               : "and nothing orders the blocks of a launch";
+  if (launch.is_rewritten && wave_of(earlier.thread) == block.wave)
+    return "at the same moment, so one of the two is lost; is an atomic missing?";
+  return "with no barrier between them; is a __syncthreads() missing?";
+}
+
+void report_race(const Touch& earlier, bool writes, bool shared, const Site* site) {
+  if (launch.races == Policy::ignored) return;
+  const uint64_t number = block_of(earlier, shared);
+  const Index other = threads[earlier.thread].index, own = hipclaim_thread_index;
+  char of_block[64] = "", place[128], what[384];
+  if (const Index at = index_in(launch.grid, number); number != block.number)
+    snprintf(of_block, sizeof of_block, " of block (%u, %u, %u)", at.x, at.y, at.z);
+  describe_place(place, sizeof place, earlier);
+  snprintf(what, sizeof what, "%s %s memory that thread (%u, %u, %u)%s %s%s, %s",
+           writes ? "writes" : "reads", shared ? "shared" : "global", other.x, other.y, other.z,
+           of_block, earlier.access & access::writes ? "wrote" : "read", place,
+           advice_on(earlier, shared));
+  if (launch.races == Policy::fatal) fail(Status::race, {site}, "race: a thread %s", what);
+  snprintf(launch.suspicions->race, sizeof launch.suspicions->race,
+           "possible race in %.200s: thread (%u, %u, %u) %.250s", launch.name, own.x, own.y, own.z,
+           what);
+  launch.races = Policy::ignored;
+}
+
+void judge_suspects() {
+  after_write = nullptr;
+  for (const Suspect& suspect : suspects)
+    for (size_t byte = 0; byte < word_bytes; ++byte)
+      if (suspect.bytes >> byte & 1 && suspect.word[byte] != suspect.before[byte])
+        return report_race(suspect.earlier, true, suspect.shared, suspect.site);
+}
+
+void suspect(const Touch& earlier, const WordAccess& taken) {
+  if (after_write != judge_suspects) suspects.clear();
+  after_write = judge_suspects;
+  Suspect added{taken.word, {}, taken.bytes & unsigned(earlier.bytes), earlier, taken.shared, taken.site};
+  for (size_t byte = 0; byte < word_bytes; ++byte)
+    if (added.bytes >> byte & 1) added.before[byte] = taken.word[byte];
+  suspects.push(added);
+}
+
+bool are_both(Access kind, const Touch& earlier, const WordAccess& taken) {
+  return earlier.access & taken.access & kind;
+}
+
+bool conflicts(const Touch& earlier, const WordAccess& taken) {
+  if (!(earlier.bytes & taken.bytes)) return false;
+  if (!((earlier.access | taken.access) & access::writes)) return false;
+  const Access signals = access::atomic | access::fenced;
+  const bool are_signals = ((earlier.access | taken.access) & access::atomic) &&
+                           (earlier.access & signals) && (taken.access & signals);
+  if (are_signals && !are_both(access::accumulates, earlier, taken)) return false;
+  return !is_ordered(earlier, taken.shared);
+}
+
+void check_read(const WordAccess& taken) {
+  Cell& cell = taken.cell;
+  const bool is_harmless = (taken.access & access::merges) || (cell.write.access & access::repeats);
+  if (!is_harmless && conflicts(cell.write, taken))
+    report_race(cell.write, false, taken.shared, taken.site);
+  if (taken.access & access::atomic)
+    note_atomic(cell.write, taken.access, taken.shared);
+  else if (is_settled(cell.other, taken.shared))
+    cell.other = taken.touch();
+}
+
+void check_write(WordAccess taken) {
+  Cell& cell = taken.cell;
+  const Touch last = cell.write;
+  // Many threads may store one value, and read it back.
+  const bool is_plain = !((last.access | taken.access) & access::atomic);
+  const bool may_be_equal = is_plain && !are_both(access::accumulates, last, taken);
+  bool repeats = may_be_equal && (last.access & access::repeats) && last.time >= block.last_barrier;
+  bool is_suspect = false;
+  if (conflicts(last, taken)) {
+    is_suspect = may_be_equal;
+    repeats |= may_be_equal && !is_own_wave(last, taken.shared);
+    may_be_equal ? suspect(last, taken) : report_race(last, true, taken.shared, taken.site);
+  }
+  if (conflicts(cell.other, taken)) {
+    is_suspect |= repeats;
+    repeats ? suspect(cell.other, taken) : report_race(cell.other, true, taken.shared, taken.site);
+  }
+  if (repeats && is_suspect) taken.access |= access::repeats;
+  if (taken.access & access::atomic) {
+    // Later atomics must still be ordered after a plain write, such as the one that cleared a sum.
+    if (!(last.access & access::atomic) && last.time >= block.last_barrier) cell.other = last;
+    note_atomic(last, taken.access, taken.shared);
+  }
+  taken.record_write();
+  // What the wave does from here on is no part of the signal.
+  if (taken.access & access::atomic) ++now;
+}
+
+}  // namespace
+
+__attribute__((noinline)) void check_word_fully(WordAccess taken) {
+  taken.access & access::writes ? check_write(taken) : check_read(taken);
+}
+
+}  // namespace hipclaim

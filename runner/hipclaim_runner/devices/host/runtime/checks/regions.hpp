@@ -1,0 +1,46 @@
+// Where a kernel may reach, and a cache of where it has.
+#pragma once
+
+#include "scheduler/list.hpp"
+#include "shadow.hpp"
+
+namespace hipclaim {
+
+// The part of a region that lies in one chunk.
+struct View {
+  uintptr_t begin;
+  uint32_t size;
+  Space space;
+  intptr_t shift;
+  Cell* cells;  // Those of its first word on; or null, if no shadow is kept.
+
+  bool holds(uintptr_t address, size_t bytes) const {
+    return address - begin < size && bytes <= size - (address - begin);
+  }
+};
+
+constexpr size_t view_count = 512;
+extern View views[view_count];
+
+// Pages that are a power of two apart, as the rows of a matrix are, get different slots.
+inline View& view_slot(uintptr_t address) {
+  return views[((address >> 12) ^ (address >> 21)) % view_count];
+}
+
+extern List<Region> shared_in_use;
+extern bool keeps_shadow;
+
+void begin_regions();
+void keep_shadow(bool wanted);
+
+inline void poison(const Region& array) {
+  memset(reinterpret_cast<void*>(array.begin), launch.poison, array.size);
+}
+
+// Faults unless the kernel may make this access. False if it strays and has been given poison.
+bool check_bounds(uintptr_t address, size_t size, Access access, const Site* site);
+
+// For an address that is in bounds.
+const View& open_view(uintptr_t address);
+
+}  // namespace hipclaim
