@@ -170,8 +170,13 @@ class Recipe:
             began, listing = time.time_ns(), folder / "unit.d"
             arguments = [*listing_flags(listing), "-c", unit, "-o", object_file]
             self._compile(arguments)
-            compiled, entries = Elf(object_file.read_bytes()), [*map(entry_symbol, range(len(names)))]
-            voters = [] if self.trusted else [*compress(names, objects.which_vote(compiled, entries))]
+            compiled, entries = (
+                Elf(object_file.read_bytes()),
+                [*map(entry_symbol, range(len(names)))],
+            )
+            voters = (
+                [] if self.trusted else [*compress(names, objects.which_vote(compiled, entries))]
+            )
             if voters:
                 self._compile([self.compiler.flag_to_follow_loops(), *arguments])
                 compiled = Elf(object_file.read_bytes())

@@ -100,7 +100,7 @@ class Compiler:
         if not self.is_clang and platform.machine() == "x86_64":
             # Each thread copies its parameters, and `rep movs` is slow to start.
             level += " -mstringop-strategy=libcall"
-        return [*f"{_COMMON} {_KERNEL} {own} {level}".split(), *_processor_flags()]
+        return [*f"{_COMMON} {_KERNEL} {own} {level}".split(), *processor_flags()]
 
     def flags_to_repeat(self, trusted: bool) -> list[str]:
         """After a source's options, which must not undo what the checks rest on."""
@@ -212,7 +212,7 @@ def _identify(command: tuple[str, ...]) -> Compiler:
 
 
 @cache
-def _processor_flags() -> tuple[str, ...]:
+def processor_flags() -> tuple[str, ...]:
     """Instructions that spare a library call for each fma and each conversion of a half."""
     try:
         with Path("/proc/cpuinfo").open() as lines:

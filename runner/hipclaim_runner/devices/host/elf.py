@@ -71,7 +71,9 @@ class Elf:
         wanted = places[[self._text(self._symbol_names, start) == undefined for start in starts]]
         return {
             int(table["info"])
-            for table in (self.sections[self.sections["type"] == _RELOCATIONS] if wanted.size else ())
+            for table in (
+                self.sections[self.sections["type"] == _RELOCATIONS] if wanted.size else ()
+            )
             if wanted[0] in self._entries(table, _RELOCATION)["symbol"]
         }
 

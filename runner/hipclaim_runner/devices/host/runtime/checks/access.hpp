@@ -8,40 +8,36 @@
 
 namespace hipclaim {
 
-// For an access that lies within the view.
-__attribute__((always_inline)) inline void* check_in_view(const View& view, uintptr_t address,
-                                                          size_t size, Access access,
-                                                          const Site* site) {
-  auto* const bytes = reinterpret_cast<unsigned char*>(address + view.shift);
-  const bool shared = view.space >= Space::shared, writes = access & access::writes;
-  if (shared && (access & access::as_data)) access &= ~(access::atomic | access::acquires);
-  if (vain_polls && !shared && !(access & access::atomic)) note_progress(address);
-  if (!view.cells || !(access & (access::reads | access::writes))) return bytes;
-  if (writes && block.has_fenced) access |= access::fenced;
-
-  Cell* cell = view.cells + (address / word_bytes - view.begin / word_bytes);
-  size_t first = address % word_bytes;
-  for (unsigned char* word = bytes - first; word < bytes + size; word += word_bytes, first = 0) {
-    const size_t left = bytes + size - word;
-    const unsigned mask = (left < word_bytes ? (1u << left) - 1 : 15u) >> first << first;
-    const WordAccess taken{*cell++, word, mask, access, shared, site};
-    if (shared && (access & access::reads) && (mask & ~taken.written())) note_unwritten(taken);
-    check_word(taken);
-  }
-  return bytes;
-}
-
-void* check_access_slowly(uintptr_t address, size_t size, Access access, const Site* site);
-
 // Returns where the bytes are. It may let other threads run first.
-__attribute__((always_inline)) inline void* check_access(uintptr_t address, size_t size,
-                                                         Access access, const Site* site) {
-  finish_write();
+void* check_access(uintptr_t address, size_t size, Access access, const Site* site);
+
+// The same for a plain access about which there is nothing to say, as is true of nearly all. It
+// calls nothing. Null if the access needs `check_access` after all.
+template <bool writes>
+__attribute__((always_inline)) inline void* check_quickly(uintptr_t address, size_t size,
+                                                          Access access, const Site* site) {
   const View& view = view_slot(address);
-  const bool writes = access & access::writes;
-  if (!view.holds(address, size) || (writes && (view.space == Space::constant || keeps_journal)))
-    return check_access_slowly(address, size, access, site);
-  return check_in_view(view, address, size, access, site);
+  if (!view.holds(address, size) || !view.cells || after_write || vain_polls) return nullptr;
+  if (writes && (keeps_journal || block.has_fenced)) return nullptr;
+  const size_t first = address % word_bytes;
+  const bool is_part = first | size % word_bytes, shared = view.is_shared();
+  if (is_part && first + size > word_bytes) return nullptr;
+  const unsigned bytes = is_part ? ((1u << size) - 1) << first : whole_word;
+  Cell* const cells = view.cell_at(address);
+  const size_t words = is_part ? 1 : size / word_bytes;
+
+  for (size_t at = 0; at < words; ++at) {
+    Cell& cell = cells[at];
+    if (!is_settled(cell.write, shared)) return nullptr;
+    if (writes ? !is_settled(cell.other, shared) : shared && (bytes & ~written_bytes(cell)))
+      return nullptr;
+    // Another read since the last barrier or signal stands for this one too.
+    if (!writes && cell.other.time < block.last_order && is_settled(cell.other, shared))
+      cell.other = touch_now(access, bytes, site);
+  }
+  for (size_t at = 0; writes && at < words; ++at)
+    record_write(cells[at], touch_now(access, bytes, site));
+  return reinterpret_cast<void*>(address + view.shift);
 }
 
 inline void check_alignment(uintptr_t address, size_t alignment, const Site* site) {

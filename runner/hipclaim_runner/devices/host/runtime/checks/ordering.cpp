@@ -73,12 +73,12 @@ void begin_ordering() {
 }
 
 void note_run() {
-  block.run_began = ++now;
+  block.last_order = block.run_began = ++now;
   if (keeps_shadow) runs.push({now, block.number});
 }
 
 void note_barrier() {
-  block.last_barrier = ++now;
+  block.last_order = block.last_barrier = ++now;
   if (!keeps_shadow) return;
   uint64_t horizon = 0;
   for (int wave = 0; wave < wave_count(); ++wave) raise_to(horizon, block.waves[wave].grid_horizon);
@@ -88,7 +88,7 @@ void note_barrier() {
 void note_fence(bool for_grid) {
   if (!keeps_shadow) return;
   WaveTimes& own = block.waves[block.wave];
-  own.last_signal = ++now;
+  block.last_order = own.last_signal = ++now;
   block.has_fenced = true;
   if (!for_grid) return;
   Published& times = own_published();
@@ -109,7 +109,7 @@ void note_atomic(const Touch& found, Access access, bool shared) {
     own.horizon = own.met;
     raise_to(own.grid_horizon, own.met_in_grid);
   }
-  if (access & access::writes) own.last_signal = ++now;
+  if (access & access::writes) block.last_order = own.last_signal = ++now;
 }
 
 }  // namespace hipclaim

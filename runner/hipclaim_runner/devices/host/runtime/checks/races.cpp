@@ -32,11 +32,11 @@ void describe_place(char* text, size_t size, const Touch& touch) {
 const char* advice_on(const Touch& earlier, bool shared) {
   if (block_of(earlier, shared) != block.number)
     return earlier.time <= block.waves[block.wave].grid_horizon
-               ? "and no fence made that visible to other blocks; is a __threadfence() missing?"
+               ? "and no fence made that visible to other blocks (is a __threadfence() missing?)"
                : "and nothing orders the blocks of a launch";
   if (launch.is_rewritten && wave_of(earlier.thread) == block.wave)
-    return "at the same moment, so one of the two is lost; is an atomic missing?";
-  return "with no barrier between them; is a __syncthreads() missing?";
+    return "at the same moment, so one of the two is lost (is an atomic missing?)";
+  return "with no barrier between them (is a __syncthreads() missing?)";
 }
 
 void report_race(const Touch& earlier, bool writes, bool shared, const Site* site) {
@@ -69,7 +69,8 @@ void judge_suspects() {
 void suspect(const Touch& earlier, const WordAccess& taken) {
   if (after_write != judge_suspects) suspects.clear();
   after_write = judge_suspects;
-  Suspect added{taken.word, {}, taken.bytes & unsigned(earlier.bytes), earlier, taken.shared, taken.site};
+  Suspect added{taken.word, {},           taken.bytes & unsigned(earlier.bytes),
+                earlier,    taken.shared, taken.site};
   for (size_t byte = 0; byte < word_bytes; ++byte)
     if (added.bytes >> byte & 1) added.before[byte] = taken.word[byte];
   suspects.push(added);
@@ -97,7 +98,7 @@ void check_read(const WordAccess& taken) {
   if (taken.access & access::atomic)
     note_atomic(cell.write, taken.access, taken.shared);
   else if (is_settled(cell.other, taken.shared))
-    cell.other = taken.touch();
+    cell.other = touch_now(taken.access, taken.bytes, taken.site);
 }
 
 void check_write(WordAccess taken) {
@@ -120,18 +121,19 @@ void check_write(WordAccess taken) {
   if (repeats && is_suspect) taken.access |= access::repeats;
   if (taken.access & access::atomic) {
     // Later atomics must still be ordered after a plain write, such as the one that cleared a sum.
-    if (!(last.access & access::atomic) && last.time >= block.last_barrier) cell.other = last;
+    const uint64_t since = taken.shared ? block.last_barrier : launch_began;
+    if (!(last.access & access::atomic) && last.time >= since) cell.other = last;
     note_atomic(last, taken.access, taken.shared);
   }
-  taken.record_write();
+  record_write(cell, touch_now(taken.access, taken.bytes, taken.site));
   // What the wave does from here on is no part of the signal.
   if (taken.access & access::atomic) ++now;
 }
 
 }  // namespace
 
-__attribute__((noinline)) void check_word_fully(WordAccess taken) {
-  taken.access & access::writes ? check_write(taken) : check_read(taken);
+void check_word(const WordAccess& taken) {
+  taken.access& access::writes ? check_write(taken) : check_read(taken);
 }
 
 }  // namespace hipclaim

@@ -45,10 +45,11 @@ void note_shared(const Region& array) {
            "use after free: %s of %zu bytes at offset %td of a freed allocation of %zu bytes", verb,
            size, offset, region.size);
     case Space::none:
-      fail(Status::illegal_access, culprit,
-           "illegal %s of %zu bytes at address 0x%zx, which is %s", verb, size, size_t{address},
-           address < 1 << 16 ? "null or nearly"
-                             : "in no device, managed or pinned allocation; is it a host pointer?");
+      fail(Status::illegal_access, culprit, "illegal %s of %zu bytes at address 0x%zx, which is %s",
+           verb, size, size_t{address},
+           address < 1 << 16
+               ? "null or nearly"
+               : "in no device, managed or pinned allocation (is it a host pointer?)");
     default:
       fail(Status::illegal_access, culprit,
            "illegal %s of %zu bytes at offset %td of the %zu bytes of %s", verb, size, offset,

@@ -17,6 +17,11 @@ struct View {
   bool holds(uintptr_t address, size_t bytes) const {
     return address - begin < size && bytes <= size - (address - begin);
   }
+
+  bool is_shared() const { return space >= Space::shared; }
+  Cell* cell_at(uintptr_t address) const {
+    return cells + (address / word_bytes - begin / word_bytes);
+  }
 };
 
 constexpr size_t view_count = 512;

@@ -14,13 +14,15 @@ constexpr Access accumulates = 8;  // It writes back a sum or the like, so equal
 constexpr Access fenced = 16;      // A write after a fence, which may be meant as a signal.
 constexpr Access repeats = 32;     // A write of the value that another wave had just written.
 // A cell holds none of the rest.
-constexpr Access acquires = 64;   // The thread uses the value that this atomic finds.
-constexpr Access merges = 128;    // A read for a maximum or the like, whose write is judged instead.
-constexpr Access as_data = 256;   // A volatile read on which no branch depends: no flag, if shared.
-constexpr Access may_stray = 512;  // A read that finds poison just past a shared array.
+constexpr Access acquires = 64;  // The thread uses the value that this atomic finds.
+constexpr Access merges = 128;   // A read for a maximum or the like, whose write is judged instead.
+constexpr Access as_data = 256;  // A volatile read on which no branch depends: no flag, if shared.
+constexpr Access may_stray = 512;     // A read that finds poison just past a shared array.
+constexpr Access has_padding = 1024;  // A copy of a structure, parts of which nothing ever writes.
 }  // namespace access
 
 constexpr size_t word_bytes = 4;
+constexpr unsigned whole_word = 0b1111;
 
 #pragma pack(push, 4)
 struct Touch {

@@ -131,7 +131,7 @@ __attribute__((noinline)) void note_unwritten(const WordAccess& taken) {
     block.pause = Pause::reads_unwritten;
     suspend(State::ready);
   }
-  const unsigned unwritten = taken.bytes & ~taken.written();
+  const unsigned unwritten = taken.bytes & ~written_bytes(taken.cell);
   if (unwritten && !second_run) remember_read(taken.site);
   const bool is_tried = second_run && (!second_run->only || second_run->only->site == taken.site);
   for (size_t byte = 0; byte < word_bytes; ++byte)

@@ -53,7 +53,8 @@ void lay_out_shared(const Request& request, Region* regions) {
     static_span = {regions->begin, regions[at].begin + array.size + request.gap - regions->begin};
   }
   if (const size_t size = request.dynamic_size; request.dynamic_capacity)
-    dynamic_array = {origin, size, Space::dynamic_shared, nullptr, 0, request.dynamic_capacity - size};
+    dynamic_array = {origin,  size, Space::dynamic_shared,
+                     nullptr, 0,    request.dynamic_capacity - size};
   regions[request.array_count] = dynamic_array;
 }
 

@@ -23,6 +23,7 @@ void (*after_write)();
 namespace {
 
 void run_threads() {
+  const int stack = hipclaim_thread->stack;
   uint64_t* const key = reinterpret_cast<uint64_t*>(hipclaim_thread->fiber.top());
   for (;;) {
     Thread& thread = *hipclaim_thread;
@@ -38,13 +39,14 @@ void run_threads() {
     finish_write();
     enter(next);
   }
+  block.left_stacks[block.stacks_left++] = stack;
   suspend(State::returned);
 }
 
 // True if every thread got through without waiting.
 bool run_plain_loop() {
   const int count = block.thread_count;
-  start_thread(in_order(0, count), 0);
+  start_thread(in_order(0, count));
   enter(in_order(0, count));
   scheduler.switch_to(hipclaim_thread->fiber);
   block.is_plain_loop = false;
@@ -75,7 +77,10 @@ bool release_barrier() {
 
 }  // namespace
 
-void start_thread(int id, int stack) {
+void start_thread(int id) {
+  const int stack =
+      block.stacks_left ? block.left_stacks[--block.stacks_left] : block.stacks_taken++;
+  threads[id].stack = stack;
   if (!threads[id].fiber.reset(stack, run_threads))
     fail(Status::out_of_memory, {}, "there is no memory left for a thread's stack");
 }
@@ -83,7 +88,7 @@ void start_thread(int id, int stack) {
 void begin_block(uint64_t number) {
   block.number = number;
   block.is_plain_loop = true;
-  block.yes_votes = 0;
+  block.stacks_taken = block.stacks_left = block.yes_votes = 0;
   block.began = block.last_barrier = ++now;
   block.has_fenced = false;
   block.acquired = 0;
@@ -116,9 +121,8 @@ const Site* source_of(const Thread& thread, const Site* site) {
   if (site && site->file) return site;
   if (!launch.is_rewritten) return nullptr;
   for (const uint64_t* word = thread.key.end; word-- != thread.key.begin;) {
-    const bool counts_passes = *word & 1;
-    if (!counts_passes && reinterpret_cast<const Site*>(*word)->file)
-      return reinterpret_cast<const Site*>(*word);
+    const Site* caller = site_in(*word);
+    if (caller && caller->file) return caller;
   }
   return nullptr;
 }

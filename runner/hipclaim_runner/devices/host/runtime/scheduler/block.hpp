@@ -21,6 +21,11 @@ struct Key {
   }
 };
 
+// In a rewritten kernel's key, a word is a site or else an odd number that counts a loop's passes.
+inline const Site* site_in(uint64_t word) {
+  return word & 1 ? nullptr : reinterpret_cast<const Site*>(word);
+}
+
 struct Thread;
 
 // Lanes that execute an operation together. Sets of lanes are bit masks.
@@ -60,6 +65,7 @@ struct Thread {
   Index index;
   State state;
   unsigned char acquired;  // See header/header.hpp.
+  uint16_t stack;
   unsigned polls;
   WaveWait wave;
   BarrierWait barrier;
@@ -88,15 +94,20 @@ struct Block {
   int thread_count;
   bool is_plain_loop;
   Pause pause;
+  // A thread that returns leaves its stack, still in the cache, to the next that starts.
+  int stacks_taken, stacks_left;
+  uint16_t left_stacks[max_block_threads];
   int yes_votes;
   Votes last_votes;
   uint64_t clock;
+  unsigned accesses;
 
   int thread, wave;  // Those that are running.
   uint64_t stretch;  // Differs for each uninterrupted stretch of a thread's run.
 
   uint64_t began, last_barrier;
-  uint64_t run_began;  // When it last took over from another block.
+  uint64_t run_began;   // When it last took over from another block.
+  uint64_t last_order;  // The latest of that, a barrier, and any wave's signal.
   bool has_fenced;
   unsigned char acquired;
   WaveTimes waves[max_block_threads / 32];
@@ -158,7 +169,7 @@ void run_grid();
 // block.cpp
 void begin_block(uint64_t number);
 Pause continue_block();
-void start_thread(int id, int stack);
+void start_thread(int id);
 Votes wait_at_barrier(const BarrierWait& barrier, bool predicate);
 uint64_t read_clock();
 

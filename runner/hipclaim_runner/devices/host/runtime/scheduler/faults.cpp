@@ -6,9 +6,9 @@
 #include <stdio.h>
 #include <ucontext.h>
 
+#include "block.hpp"
 #include "checks/unwritten.hpp"
 #include "checks/waits.hpp"
-#include "block.hpp"
 
 namespace hipclaim {
 
@@ -51,9 +51,10 @@ void on_signal(int number, siginfo_t* info, void* context) {
   if (number != SIGSEGV && number != SIGBUS)
     fail(Status::trap, {}, "trap: the kernel aborted, or reached code marked as unreachable");
   if (info->si_code == SI_KERNEL)
-    fail(Status::illegal_access, {nullptr, UINTPTR_MAX}, "illegal access through a wild or misaligned pointer");
+    fail(Status::illegal_access, {nullptr, UINTPTR_MAX},
+         "illegal access through a wild or misaligned pointer");
   if (in_stacks(address))
-    fail(Status::stack_overflow, {},
+    fail(Status::stack_overflow, {source_of(*hipclaim_thread, nullptr)},
          "stack overflow: a thread has 512 KiB for its locals and calls");
   fail(Status::illegal_access, {nullptr, address}, "illegal %s at address 0x%zx",
        kind_of_access(static_cast<ucontext_t*>(context)), size_t{address});
@@ -90,7 +91,7 @@ void fail(Status status, Culprit culprit, const char* format, ...) {
            "%s, in thread (%u, %u, %u) of block (%u, %u, %u)", cause, thread.x, thread.y, thread.z,
            block.x, block.y, block.z);
   report.where[0] = 0;
-  if (const Site* site = hipclaim_thread ? source_of(*hipclaim_thread, culprit.site) : nullptr)
+  if (const Site* site = culprit.site ? source_of(*hipclaim_thread, culprit.site) : nullptr)
     snprintf(report.where, sizeof report.where, "%s:%d", site->file, site->line);
   report.address = culprit.address;
   ending = status;

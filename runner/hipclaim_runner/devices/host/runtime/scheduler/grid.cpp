@@ -1,10 +1,10 @@
 // Runs a grid, block after block. One that waits for another is set aside until the rest have had
 // their turn.
+#include "block.hpp"
 #include "checks/ordering.hpp"
 #include "checks/regions.hpp"
 #include "checks/unwritten.hpp"
 #include "checks/waits.hpp"
-#include "block.hpp"
 #include "snapshot.hpp"
 
 hipclaim::Index hipclaim_block_index, hipclaim_block_size, hipclaim_grid_size;

@@ -1,7 +1,7 @@
 #include "snapshot.hpp"
 
-#include "checks/regions.hpp"
 #include "block.hpp"
+#include "checks/regions.hpp"
 
 namespace hipclaim {
 namespace {
@@ -42,7 +42,8 @@ void Snapshot::restore() const {
   for (size_t at = shared_count_; at < shared_in_use.size(); ++at) {
     const Region& array = shared_in_use[at];
     poison(array);
-    for_each_shadow(array.begin, array.size, [](void* cells, size_t size) { memset(cells, 0, size); });
+    for_each_shadow(array.begin, array.size,
+                    [](void* cells, size_t size) { memset(cells, 0, size); });
   }
 }
 

@@ -75,7 +75,7 @@ bool run_wave(int number) {
     for (int turn = 0; turn < size; ++turn) {
       const int lane = in_order(turn, size), id = base + lane;
       const State& state = threads[id].state;
-      if (state == State::fresh) start_thread(id, in_order(id, block.thread_count));
+      if (state == State::fresh) start_thread(id);
       if (state == State::fresh || state == State::ready) {
         enter(id);
         scheduler.switch_to(threads[id].fiber);

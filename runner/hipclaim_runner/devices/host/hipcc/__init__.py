@@ -1,0 +1,1 @@
+"""A hipcc whose programs run on the CPU, checked."""

@@ -1,0 +1,28 @@
+"""What the functions of a module share while they are rewritten."""
+
+from collections.abc import Mapping
+
+from hipclaim_runner.devices.host.rewrite.layout import Layout
+from hipclaim_runner.devices.host.rewrite.operations import Operations
+from hipclaim_runner.devices.host.rewrite.output import Output
+from hipclaim_runner.devices.host.rewrite.reader import Module
+from hipclaim_runner.devices.host.rewrite.source_lines import SourceLines
+
+_OWN = frozenset(("internal", "private"))
+_MERGED = frozenset(("weak", "weak_odr", "linkonce", "linkonce_odr", "available_externally"))
+
+
+class Context:
+    def __init__(self, module: Module, kinds: Mapping[str, str], is_relocatable: bool) -> None:
+        """Relocatable code, as from `-fgpu-rdc`, may use that of other modules."""
+        self.module, self.is_relocatable = module, is_relocatable
+        self.output = Output()
+        self.layout = Layout(module.types)
+        self.lines = SourceLines(module.metadata)
+        self.operations = Operations(kinds, self.output, self.layout)
+
+    def linkage(self, keywords: list[str]) -> str:
+        """Of a definition."""
+        if not self.is_relocatable or _OWN.intersection(keywords):
+            return "internal"
+        return "weak hidden" if _MERGED.intersection(keywords) else "hidden"

@@ -1,0 +1,92 @@
+"""Finds accesses that look like races and are not, and those that are worse than they look."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from hipclaim_runner.devices.host.rewrite.layout import bits_of
+from hipclaim_runner.devices.host.rewrite.memory_instructions import MemoryInstruction
+from hipclaim_runner.devices.host.rewrite.reader import Instruction
+from hipclaim_runner.devices.host.rewrite.values import Values
+
+# Done twice, these change a value twice.
+_ACCUMULATING = frozenset(
+    ["add", "sub", "mul", "xor", "shl", "fadd", "fsub", "fmul", "fdiv", "fma", "fmuladd"]
+)
+_MERGING = frozenset(
+    [
+        "and",
+        "or",
+        "select",
+        "smin",
+        "smax",
+        "umin",
+        "umax",
+        "minnum",
+        "maxnum",
+        "minimum",
+        "maximum",
+        "zext",
+        "sext",
+        "trunc",
+        "fpext",
+        "fptrunc",
+        "bitcast",
+        "freeze",
+    ]
+)
+_DEEPEST_UPDATE = 4
+
+
+@dataclass(frozen=True)
+class Update:
+    """A store of something made from what was just loaded from the same place."""
+
+    load: Instruction
+    accumulates: bool  # As `+=` does. Otherwise it merges, as `|=` or a maximum does.
+
+
+class Idioms:
+    def __init__(self, in_order: Iterable[Instruction], values: Values) -> None:
+        self._values = values
+        self.accesses: dict[Instruction, MemoryInstruction] = {}
+        self.updates: dict[Instruction, Update] = {}  # By the load, and by the store.
+        # Loads that only look before an atomic does the work, as in a compare-and-swap loop.
+        self.peeks: set[Instruction] = set()
+        loads = defaultdict(list)
+        for instruction in in_order:
+            if access := MemoryInstruction.of(instruction):
+                self.accesses[instruction] = access
+                pointer = access.pointer.value
+                if instruction.opcode == "load":
+                    loads[pointer].append(instruction)
+                elif access.ordering:
+                    self.peeks.update(loads.pop(pointer, ()))
+                elif bits_of(access.type):
+                    self._note_update(instruction, access)
+            elif instruction.opcode == "call" and ".s.barrier" in instruction.text:
+                loads.clear()
+
+    def _note_update(self, store: Instruction, access: MemoryInstruction) -> None:
+        paths = [(access.stored or "", False)]
+        for _ in range(_DEEPEST_UPDATE + 1):
+            sources = []
+            for value, accumulates in paths:
+                if (source := self._values.definitions.get(value)) is None:
+                    continue
+                if load := self.accesses.get(source):
+                    is_same = (
+                        load.pointer.value == access.pointer.value and load.type == access.type
+                    )
+                    if is_same and not load.ordering:
+                        self.updates[store] = self.updates[source] = Update(source, accumulates)
+                        return
+                elif (name := _operation_of(source)) in _ACCUMULATING or name in _MERGING:
+                    sources += [(v, accumulates or name in _ACCUMULATING) for v in source.inputs()]
+            paths = sources
+
+
+def _operation_of(instruction: Instruction) -> str:
+    if instruction.opcode != "call":
+        return instruction.opcode
+    return instruction.text.partition("@llvm.")[2].partition(".")[0]

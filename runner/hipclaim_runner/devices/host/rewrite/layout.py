@@ -1,0 +1,84 @@
+"""The sizes of types in memory, which are the same on the GPU and the CPU."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from hipclaim_runner.devices.host.rewrite.syntax import address_space, inside
+
+BUFFER_RESOURCE = 8  # The address space whose "pointers" are 128 bits that describe a buffer.
+
+_FLOAT_BITS = {"half": 16, "bfloat": 16, "float": 32, "double": 64, "fp128": 128, "x86_fp80": 80}
+
+
+@dataclass(frozen=True)
+class Shape:
+    stored: int  # The bytes that a load or a store takes.
+    alignment: int
+    has_padding: bool = False
+
+    @property
+    def size(self) -> int:
+        return rounded_up(self.stored, self.alignment)
+
+
+def rounded_up(size: int, multiple: int) -> int:
+    return -(-size // multiple) * multiple
+
+
+def element_of(type_: str) -> tuple[int, str]:
+    """How many elements a vector or an array has, and their type. Any other type is one."""
+    if type_[0] in "<[" and type_[1].isdigit():
+        count, _, element = type_[1:-1].partition(" x ")
+        return int(count), element
+    return 1, type_
+
+
+def bits_of(type_: str) -> int | None:
+    """Of a number, or of a vector of numbers."""
+    count, element = element_of(type_) if type_[0] == "<" else (1, type_)
+    bits = int(element[1:]) if element[0] == "i" else _FLOAT_BITS.get(element)
+    return bits and count * bits
+
+
+class Layout:
+    def __init__(self, named_types: Mapping[str, str]) -> None:
+        self._named = named_types
+        self._shapes = {"void": Shape(0, 1), "opaque": Shape(0, 1)}
+
+    def __getitem__(self, type_: str) -> Shape:
+        if type_ not in self._shapes:
+            self._shapes[type_] = self._shape(self._named.get(type_, type_))
+        return self._shapes[type_]
+
+    def fields(self, type_: str) -> list[str]:
+        """Of a structure. Any other type is its own one field."""
+        body = self._named.get(type_, type_)
+        body = body[1:-1] if body.startswith("<{") else body
+        return [part[0] for part in inside(body)] if body[0] == "{" else [type_]
+
+    def _shape(self, type_: str) -> Shape:
+        if type_ in self._shapes:
+            return self._shapes[type_]
+        if type_.startswith(("{", "<{")):
+            return self._structure(self.fields(type_), is_packed=type_[0] == "<")
+        count, element = element_of(type_)
+        if type_[0] == "[":
+            each = self[element]
+            return Shape(count * each.size, each.alignment, each.has_padding)
+        if element.startswith("ptr"):
+            size = count * (16 if address_space(element) == BUFFER_RESOURCE else 8)
+        else:
+            size = -(-(bits_of(type_) or 0) // 8)
+        alignment = 1 << (size - 1).bit_length()
+        return Shape(size, alignment if type_[0] == "<" else min(alignment, 16), size != alignment)
+
+    def _structure(self, fields: list[str], is_packed: bool) -> Shape:
+        shapes, end = [self[field] for field in fields], 0
+        for shape in shapes:
+            end = rounded_up(end, 1 if is_packed else shape.alignment) + shape.size
+        alignment = 1 if is_packed else max((shape.alignment for shape in shapes), default=1)
+        size = rounded_up(end, alignment)
+        # Clang spells out the padding at the end of a class, or of one that is over-aligned.
+        is_spelt_out = len(fields) > 1 and fields[-1].endswith(" x i8]")
+        gaps = size != sum(shape.size for shape in shapes)
+        return Shape(size, alignment, is_spelt_out or gaps or any(s.has_padding for s in shapes))

@@ -1,0 +1,65 @@
+"""The module that is being written. Its text stays the GPU's until the end."""
+
+import re
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+
+from hipclaim_runner.devices.host.rewrite.layout import BUFFER_RESOURCE
+from hipclaim_runner.devices.host.rewrite.syntax import c_string
+
+_PRELUDE = Path(__file__).with_name("prelude.ll")
+# These let an optimiser assume that a kernel has no overflow, stray index or NaN.
+_PROMISES = "nsw|nuw|nusw|inbounds|exact|disjoint|nneg|samesign|fast|nnan|ninf|nsz|arcp|contract"
+_FOREIGN = re.compile(
+    r'(?P<name>@(?!llvm\.|hipclaim[._])"?)(?P<quoted>(?<=")[^"]*")?'
+    r'|(?P<text>"[^"]*")'
+    rf'| (?:{_PROMISES}|afn|reassoc|syncscope ?\("[^"]*"\))(?= )'
+    rf"|(?P<word>ptr addrspace\({BUFFER_RESOURCE}\)|(?<= )(?:addrspacecast|null)(?![-\w.$]))"
+    r"| addrspace ?\(\d+\)"
+)
+_WORDS = {
+    f"ptr addrspace({BUFFER_RESOURCE})": "i128",
+    "addrspacecast": "bitcast",
+    "null": "zeroinitializer",  # This suits a buffer resource too.
+}
+
+
+class Output:
+    def __init__(self) -> None:
+        self._parts: list[str] = []
+        self._numbers = count()
+        self._strings: dict[str | None, str] = {None: "null"}
+        self._declared: set[str] = set()
+
+    def add(self, *lines: str) -> None:
+        self._parts.append("\n".join(lines))
+
+    def declare(self, line: str) -> None:
+        if line not in self._declared:
+            self._declared.add(line)
+            self.add(line)
+
+    def fresh(self, stem: str = "%hipclaim") -> str:
+        return f"{stem}.{next(self._numbers)}"
+
+    def string(self, text: str | None) -> str:
+        if text not in self._strings:
+            name = self._strings[text] = self.fresh("@hipclaim.text")
+            self.add(f"{name} = private unnamed_addr constant {c_string(text or '')}")
+        return self._strings[text]
+
+    def array(self, name: str, type_: str, items: Sequence[str]) -> str:
+        listed = ", ".join(f"{type_} {item}" for item in items)
+        self.add(f"{name} = private constant [{len(items)} x {type_}] [{listed}], align 8")
+        return name
+
+    def text(self) -> str:
+        parts = (_FOREIGN.sub(_for_cpu, part) for part in self._parts)
+        return "\n".join([_PRELUDE.read_text(), *parts, ""])
+
+
+def _for_cpu(match: re.Match[str]) -> str:
+    if match["name"]:  # The host's side has functions of the same names, and so has the C library.
+        return f"{match['name']}gpu.{match['quoted'] or ''}"
+    return match["text"] or _WORDS.get(match["word"], "")

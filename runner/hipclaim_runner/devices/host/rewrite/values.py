@@ -1,0 +1,133 @@
+"""Where a function's values come from, and where they go."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+
+from hipclaim_runner.devices.host.rewrite.layout import Layout
+from hipclaim_runner.devices.host.rewrite.reader import Instruction, Variable
+from hipclaim_runner.devices.host.rewrite.syntax import Operand, inside, words_of
+
+CONSTANT_SPACE = 4
+
+_LAUNCH_DATA = ("@llvm.amdgcn.implicitarg.ptr(", "@llvm.amdgcn.dispatch.ptr(")
+_SAME_ARRAY = ("getelementptr", "addrspacecast", "bitcast")
+_NO_USE = ("@llvm.fake.use(", "@llvm.lifetime.")
+_COPIES = ("@llvm.memcpy", "@llvm.memmove", "@llvm.memset")
+
+
+class Storage(Enum):
+    LOCAL = auto()
+    CONSTANT = auto()
+    LAUNCH_DATA = auto()
+
+
+@dataclass(frozen=True)
+class Array:
+    """Memory that no other lane can change, and whose extent is known where it is used."""
+
+    name: str
+    storage: Storage
+    size: int = 0
+
+
+class Values:
+    def __init__(
+        self,
+        instructions: Iterable[Instruction],
+        variables: Mapping[str, Variable],
+        layout: Layout,
+        local_types: Mapping[str, str],
+    ) -> None:
+        """`local_types` has the parameters that point to the thread's own copy of something."""
+        self._instructions = list(instructions)
+        self._variables, self._layout = variables, layout
+        self.definitions = {each.result: each for each in self._instructions if each.result}
+        self._arrays: dict[str, Array | None] = {
+            name: Array(name, Storage.LOCAL, layout[type_].size)
+            for name, type_ in local_types.items()
+        }
+
+    def array_of(self, pointer: str) -> Array | None:
+        if pointer not in self._arrays:
+            self._arrays[pointer] = None  # Code that cannot be reached may be circular.
+            self._arrays[pointer] = self._find_array(pointer)
+        return self._arrays[pointer]
+
+    def pointee_of(self, pointer: str) -> str | None:
+        """The type of what a pointer leads into, if the code says."""
+        if pointer in self._variables:
+            return self._variables[pointer].type
+        opcode, parts = self._expression(pointer)
+        if opcode == "getelementptr":
+            return parts[0][-1]
+        return self.pointee_of(_source(opcode, parts)) if opcode in _SAME_ARRAY else None
+
+    def users_of(self, value: str | None) -> list[Instruction]:
+        return self._users.get(value or "", [])
+
+    def escapes(self, local: str) -> bool:
+        """Whether a pointer into it can be used where `array_of` does not find it."""
+        pointers = [local]
+        for pointer in pointers:
+            for user in self.users_of(pointer):
+                if user.opcode in _SAME_ARRAY and user.result:
+                    pointers.append(user.result)
+                elif user.opcode == "store":
+                    if pointer in user.parts()[0]:
+                        return True
+                elif user.opcode != "load" and not _calls(user, _COPIES):
+                    return True
+        return False
+
+    def decides(self, value: str) -> bool:
+        """Whether a branch may depend on it."""
+        reached = {value}
+        pending = [value]
+        while pending:
+            for user in self.users_of(pending.pop()):
+                if user.opcode in ("icmp", "fcmp", "br", "switch", "ret"):
+                    return True
+                if user.result and user.result not in reached and user.opcode != "load":
+                    reached.add(user.result)
+                    pending.append(user.result)
+        return False
+
+    @cached_property
+    def _users(self) -> dict[str, list[Instruction]]:
+        users = defaultdict(list)
+        for instruction in self._instructions:
+            if not _calls(instruction, _NO_USE):
+                for name in instruction.inputs():
+                    users[name].append(instruction)
+        return users
+
+    def _find_array(self, pointer: str) -> Array | None:
+        if variable := self._variables.get(pointer):
+            is_constant = variable.address_space == CONSTANT_SPACE and variable.value
+            size = self._layout[variable.type].size
+            return Array(pointer, Storage.CONSTANT, size) if is_constant else None
+        definition = self.definitions.get(pointer)
+        if definition and _calls(definition, _LAUNCH_DATA):
+            return Array(pointer, Storage.LAUNCH_DATA)
+        opcode, parts = self._expression(pointer)
+        if opcode == "alloca":
+            return Array(pointer, Storage.LOCAL, self._layout[parts[0][0]].size)
+        return self.array_of(_source(opcode, parts)) if opcode in _SAME_ARRAY else None
+
+    def _expression(self, value: str) -> tuple[str, list[list[str]]]:
+        """The opcode and operands of an instruction, or of a constant expression."""
+        if definition := self.definitions.get(value):
+            return definition.opcode, definition.parts()
+        words = words_of(value)
+        return (words[0], inside(words[-1])) if len(words) > 1 else ("", [])
+
+
+def _source(opcode: str, parts: list[list[str]]) -> str:
+    return Operand.of(parts[1] if opcode == "getelementptr" else parts[0][:-2]).value
+
+
+def _calls(instruction: Instruction, callees: tuple[str, ...]) -> bool:
+    return instruction.opcode == "call" and any(name in instruction.text for name in callees)

@@ -1,0 +1,144 @@
+#include "allocations.hpp"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <deque>
+
+#include "reports.hpp"
+#include "settings.hpp"
+
+namespace hipclaim {
+namespace {
+
+constexpr size_t page_bytes = 4096;
+// To fill more would use memory that the program may never touch.
+constexpr size_t most_poisoned_bytes = 64 << 20;
+// The addresses of so many freed allocations are kept from being used again.
+constexpr size_t most_remembered = 4096;
+
+struct Heap {
+  std::map<uintptr_t, Allocation> by_address;
+  std::deque<uintptr_t> freed;
+  size_t bytes = 0;
+};
+
+Heap& heap() { return lasting<Heap>(); }
+
+size_t in_pages(size_t size) { return (size + page_bytes - 1) / page_bytes * page_bytes; }
+
+char* reserve(void* where, size_t size) {
+  const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (where ? MAP_FIXED : 0);
+  void* reserved = mmap(where, size, PROT_NONE, flags, -1, 0);
+  return reserved == MAP_FAILED ? nullptr : static_cast<char*>(reserved);
+}
+
+void unreserve(uintptr_t begin, size_t size) {
+  munmap(reinterpret_cast<void*>(begin - guard_bytes), in_pages(size) + 2 * guard_bytes);
+}
+
+char* bytes_for(Memory kind, char* address, size_t size) {
+  if (kind != Memory::device)
+    return mprotect(address, size, PROT_READ | PROT_WRITE) ? nullptr : address;
+  auto* bytes = static_cast<char*>(aligned_alloc(256, (size + 255) / 256 * 256));
+  if (bytes) memset(bytes, settings().poison, std::min(size, most_poisoned_bytes));
+  return bytes;
+}
+
+}  // namespace
+
+size_t total_bytes() { return sysconf(_SC_PHYS_PAGES) * page_bytes; }
+size_t allocated_bytes() { return heap().bytes; }
+
+void* allocate(Memory kind, size_t size, unsigned flags) {
+  if (size > total_bytes() - heap().bytes) return nullptr;
+  char* reserved = reserve(nullptr, in_pages(size) + 2 * guard_bytes);
+  if (!reserved) return nullptr;
+  char *address = reserved + guard_bytes, *bytes = bytes_for(kind, address, size);
+  const auto begin = reinterpret_cast<uintptr_t>(address);
+  if (!bytes) {
+    unreserve(begin, size);
+    return nullptr;
+  }
+  watch_host_accesses();
+  heap().bytes += size;
+  add_region({begin, size, Space::global, nullptr, bytes - address}, kind, flags);
+  return address;
+}
+
+void release(Allocation& allocation) {
+  Region& region = allocation.region;
+  if (allocation.kind == Memory::device)
+    free(reinterpret_cast<void*>(region.begin + region.shift));
+  else
+    reserve(reinterpret_cast<void*>(region.begin), in_pages(region.size));
+  region.space = Space::freed;
+  heap().bytes -= region.size;
+  heap().freed.push_back(region.begin);
+  if (heap().freed.size() <= most_remembered) return;
+  const uintptr_t oldest = heap().freed.front();
+  heap().freed.pop_front();
+  unreserve(oldest, heap().by_address.at(oldest).region.size);
+  remove_region(oldest);
+}
+
+void release_all() {
+  std::vector<Allocation*> live;
+  for (auto& [address, allocation] : heap().by_address)
+    if (allocation.is_guarded() && allocation.region.space != Space::freed)
+      live.push_back(&allocation);
+  for (Allocation* allocation : live) release(*allocation);
+}
+
+void add_region(const Region& region, Memory kind, unsigned flags) {
+  heap().by_address[region.begin] = {region, kind, flags};
+}
+
+void remove_region(uintptr_t begin) { heap().by_address.erase(begin); }
+
+Allocation* allocation_near(uintptr_t address) {
+  auto& all = heap().by_address;
+  const auto above = all.upper_bound(address);
+  Allocation* nearest = nullptr;
+  size_t distance = SIZE_MAX;
+  if (above != all.begin()) {
+    Allocation& last = std::prev(above)->second;
+    const uintptr_t end = last.region.begin + last.region.size;
+    if (address < end) return &last;
+    if (address - end < last.surroundings()) nearest = &last, distance = address - end;
+  }
+  if (above != all.end() &&
+      above->first - address < std::min(distance, above->second.surroundings()))
+    nearest = &above->second;
+  return nearest;
+}
+
+Allocation* live_allocation_at(const void* pointer) {
+  const auto address = reinterpret_cast<uintptr_t>(pointer);
+  Allocation* near = allocation_near(address);
+  const bool holds = near && address - near->region.begin < near->region.size;
+  return holds && near->region.space != Space::freed ? near : nullptr;
+}
+
+void* bytes_at(const void* pointer, size_t size, const char* use) {
+  const auto address = reinterpret_cast<uintptr_t>(pointer);
+  const Allocation* near = allocation_near(address);
+  // The host's own memory may lie just beside these.
+  const bool may_be_hosts = near && !near->is_guarded() &&
+                            (near->kind == Memory::registered || !live_allocation_at(pointer));
+  if (!near || may_be_hosts) return const_cast<void*>(pointer);
+  const Region& region = near->region;
+  const size_t offset = address - region.begin;
+  const bool is_freed = region.space == Space::freed;
+  if (!is_freed && offset <= region.size && size <= region.size - offset)
+    return reinterpret_cast<void*>(address + region.shift);
+  host_fault(
+      Status::illegal_access,
+      text("%s: %s %zu bytes at offset %td of an allocation of %zu bytes",
+           is_freed ? "use after free" : "overrun", use, size, ptrdiff_t(offset), region.size));
+  return nullptr;
+}
+
+}  // namespace hipclaim

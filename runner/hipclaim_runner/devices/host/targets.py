@@ -1,0 +1,14 @@
+"""The GPUs as which real HIP code can run on the CPU."""
+
+from dataclasses import dataclass
+
+from hipclaim.engine.architectures import ARCHITECTURES, Architecture
+
+EMULATED = {name: known for name, known in ARCHITECTURES.items() if name.startswith("gfx")}
+DEFAULT_ARCH = "gfx942"
+
+
+@dataclass(frozen=True)
+class CodeTarget:
+    architecture: Architecture
+    wave_size: int  # RDNA's code may be compiled for 64.

@@ -1,0 +1,1 @@
+"""The compiler, headers and runtime with which real HIP programs are built for the CPU."""
