@@ -6,6 +6,7 @@ import pytest
 
 from hipclaim_runner.devices import KINDS, open_device
 from hipclaim_runner.devices.errors import DeviceUnavailable
+from hipclaim_runner.devices.host.toolchain.prefix import find_toolchain
 
 CORPUS = Path(__file__).parents[2] / "shared" / "corpus" / "hipdnn"
 BESIDE_THE_HOST = [kind for kind in KINDS if kind != "host"]
@@ -65,6 +66,15 @@ def each_kind(request):
 @pytest.fixture(scope="session")
 def host():
     yield from opened("host-wave64")
+
+
+@pytest.fixture(scope="session")
+def toolchain():
+    """What `hipclaim setup` installs."""
+    try:
+        return find_toolchain()
+    except DeviceUnavailable as error:
+        pytest.skip(str(error))
 
 
 def opened(name):

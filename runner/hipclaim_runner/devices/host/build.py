@@ -168,7 +168,7 @@ class Recipe:
             runtime, library = folder / "runtime.so", folder / "kernels.so"
             unit.write_text(self._unit(names), encoding="utf-8", errors="surrogateescape")
             began, listing = time.time_ns(), folder / "unit.d"
-            arguments = [*listing_flags(listing), "-c", unit, "-o", object_file]
+            arguments: list[str | Path] = [*listing_flags(listing), "-c", unit, "-o", object_file]
             self._compile(arguments)
             compiled, entries = (
                 Elf(object_file.read_bytes()),

@@ -95,7 +95,8 @@ class Library:
         }
         self.dynamic_shared = ctypes.cast(library.hipclaim_dynamic_shared, c_void_p).value or 0
         self.dynamic_capacity = layout.dynamic_capacity
-        self.static_arrays = (c_ssize_t * 2 * len(layout.static_arrays))(*layout.static_arrays)
+        arrays = [(c_ssize_t * 2)(*array) for array in layout.static_arrays]
+        self.static_arrays = (c_ssize_t * 2 * len(arrays))(*arrays)
         self.voters = built.voters
         self.variables = {
             name: (self.dynamic_shared + offset, size)

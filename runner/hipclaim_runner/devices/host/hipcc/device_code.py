@@ -26,7 +26,10 @@ _UNOPTIMISED = (
 )
 # Enough to put variables in registers and to tell kinds of memory apart. None of these moves an
 # access, or drops one whose value a variable takes. The rest is done after the checks are in.
-_PASSES = "always-inline,cgscc(inline,function(sroa,infer-address-spaces,early-cse,simplifycfg)),globaldce"
+_PASSES = (
+    "always-inline,cgscc(inline,function(sroa,infer-address-spaces,early-cse,simplifycfg)),"
+    "globaldce"
+)
 _FOR_CPU = "-O2 -fPIC -ffp-contract=off -Wno-override-module"
 
 
@@ -85,7 +88,7 @@ class DeviceCompiler:
 
     def to_code_object(self, objects: Sequence[Path], output: str | Path) -> str:
         """What `hipModuleLoad` takes."""
-        libraries = ["-nostdlib++", self.toolchain.library, "-Wl,-z,defs"]
+        libraries = ["-nostdlib++", str(self.toolchain.library), "-Wl,-z,defs"]
         return run([*self.toolchain.tools.clang, "-shared", *objects, *libraries, "-o", output])
 
 

@@ -1,7 +1,6 @@
 """Compiles one source to one object file, which holds its host's side and its device's."""
 
 import hashlib
-import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -22,7 +21,7 @@ class ObjectBuilder:
             work,
         )
         # Ties the two sides together, and tells them from those of every other object.
-        identity = repr((os.path.abspath(source.path), arguments.flags, arguments.output))
+        identity = repr((Path(source.path).absolute(), arguments.flags, arguments.output))
         unit = hashlib.sha256(identity.encode(errors="surrogateescape")).hexdigest()[:16]
         self._flags = [*_HOST_DEFAULTS, *arguments.flags, f"-cuid={unit}"]
         self._device_object = work / "device.o"

@@ -1,1 +1,1 @@
-"""Rewrites LLVM IR for an AMD GPU as checked code for the CPU. docs/internals/emulator.md says how."""
+"""Rewrites LLVM IR for an AMD GPU as checked code for the CPU."""

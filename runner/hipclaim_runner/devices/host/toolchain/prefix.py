@@ -49,7 +49,7 @@ class Toolchain:
 
 
 def find_toolchain() -> Toolchain:
-    """Raises `DeviceUnavailable` before `hipclaim setup`. A new hipclaim builds its runtime here."""
+    """Raises `DeviceUnavailable` before `hipclaim setup`. It builds a new runtime if need be."""
     return with_runtime(find_tools(), lambda: None)
 
 
@@ -115,10 +115,12 @@ def _build_library(toolchain: Toolchain, folder: Path) -> None:
 
 def _operations_in(library: Path) -> dict[str, str]:
     from elftools.elf.elffile import ELFFile  # Slow to import.
+    from elftools.elf.sections import SymbolTableSection
 
     with library.open("rb") as file:
-        symbols = ELFFile(file).get_section_by_name(".dynsym").iter_symbols()
-        found = (_OPERATION.fullmatch(symbol.name) for symbol in symbols)
+        table = ELFFile(file).get_section_by_name(".dynsym")
+        assert isinstance(table, SymbolTableSection)
+        found = (_OPERATION.fullmatch(symbol.name) for symbol in table.iter_symbols())
         return dict(sorted((match[2], match[1]) for match in found if match))
 
 

@@ -1,0 +1,8 @@
+import pytest
+
+from hip_programs import Hipcc
+
+
+@pytest.fixture(scope="session")
+def hipcc(toolchain, tmp_path_factory):
+    return Hipcc(tmp_path_factory)
