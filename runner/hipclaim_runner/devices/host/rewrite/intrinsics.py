@@ -16,8 +16,8 @@ _BY_TREATMENT = {
     Treatment.KEEP: "abs smax smin umax umin scmp ucmp ctlz cttz ctpop bswap bitreverse fshl fshr "
     "sadd uadd ssub usub smul umul sshl ushl fabs copysign sqrt fma floor ceil trunc rint "
     "nearbyint round roundeven lround llround lrint llrint minnum maxnum minimum maximum "
-    "minimumnum maximumnum canonicalize ldexp frexp exp exp2 exp10 log log2 log10 sin cos pow powi is "
-    "fptosi fptoui vector expect objectsize ptrmask",
+    "minimumnum maximumnum canonicalize ldexp frexp exp exp2 exp10 log log2 log10 sin cos pow "
+    "powi is fptosi fptoui vector expect objectsize ptrmask",
     Treatment.COPY: "memcpy memmove",
     Treatment.FILL: "memset",
 }
