@@ -69,3 +69,10 @@ hipError_t hipGetLastError() {
 hipError_t hipExtGetLastError() { return hipGetLastError(); }
 const char* hipGetErrorName(hipError_t error) { return text_of(error).name; }
 const char* hipGetErrorString(hipError_t error) { return text_of(error).meaning; }
+
+// For toolchain/lacking.py.
+extern "C" hipError_t hipclaim_lacks(const char* function) {
+  return api([&] {
+    return host_fault(Status::unsupported, text("the emulator does not support %s", function));
+  });
+}
