@@ -13,33 +13,31 @@ namespace {
 // As for hipclaim's commands.
 constexpr int found_wrong = 1, could_not_work = 2;
 
-struct UncheckedLaunch {
-  std::string where, message;
-};
-
 [[noreturn]] void end_with(int status, const std::string& where, const std::string& lines) {
   fflush(nullptr);
   fprintf(stderr, "%s: error: %s\n", where.empty() ? "hipclaim" : where.c_str(), lines.c_str());
   _exit(status);
 }
 
-hipError_t deliver(Status status, const Report& fault, const std::string& context) {
+hipError_t deliver(Status status, const Report& fault, const char* kernel) {
   if (Settings& now = settings(); now.report) {
     if (now.status == Status::done) {
       *now.report = fault;
       now.status = status;
+      if (now.on_fault) now.on_fault(status, fault, kernel);
     }
     return standing_fault();
   }
   const bool is_ours = status == Status::unsupported || status == Status::out_of_memory;
   const std::string note = fault.note[0] ? text("\n  note: %s", fault.note) : "";
+  const std::string context = kernel ? text("the kernel %s", kernel) : "the host's code";
   end_with(is_ours ? could_not_work : found_wrong, fault.where,
            text("%s%s\n  in %s, on hipclaim's emulator of %s", fault.message, note.c_str(),
                 context.c_str(), hipclaim_emulated_arch()));
 }
 
 __attribute__((destructor)) void judge_unchecked_launch() {
-  const UncheckedLaunch& refused = lasting<UncheckedLaunch>();
+  const UncheckedLaunch& refused = unchecked_launch();
   if (!refused.message.empty())
     end_with(found_wrong, refused.where, refused.message + "; the program never checked for that");
 }
@@ -70,14 +68,14 @@ void warn(const std::string& message) { fprintf(stderr, "hipclaim: %s\n", messag
 void give_up(const std::string& message) { end_with(could_not_work, "", message); }
 
 hipError_t kernel_fault(Status status, const Report& fault, const char* kernel) {
-  return deliver(status, fault, text("the kernel %s", kernel));
+  return deliver(status, fault, kernel);
 }
 
 hipError_t host_fault(Status status, const std::string& message, void* instruction) {
   Report fault{};
   host_line(instruction).copy(fault.where, sizeof fault.where - 1);
   message.copy(fault.message, sizeof fault.message - 1);
-  return deliver(status, fault, "the host's code");
+  return deliver(status, fault, nullptr);
 }
 
 hipError_t standing_fault() {
@@ -94,11 +92,12 @@ hipError_t standing_fault() {
   }
 }
 
+UncheckedLaunch& unchecked_launch() { return lasting<UncheckedLaunch>(); }
+
 void note_unchecked_launch(const std::string& message) {
-  if (auto& first = lasting<UncheckedLaunch>(); first.message.empty() && !settings().report)
-    first = {host_line(), message};
+  if (auto& first = unchecked_launch(); first.message.empty()) first = {host_line(), message};
 }
 
-void forget_unchecked_launch() { lasting<UncheckedLaunch>().message.clear(); }
+void forget_unchecked_launch() { unchecked_launch().message.clear(); }
 
 }  // namespace hipclaim

@@ -23,6 +23,11 @@ hipError_t host_fault(Status status, const std::string& message, void* instructi
 hipError_t standing_fault();
 
 // A GPU only refuses such a launch. So it is a fault once the program has ended without asking.
+struct UncheckedLaunch {
+  std::string where, message;  // The message is empty if there is none.
+};
+
+UncheckedLaunch& unchecked_launch();
 void note_unchecked_launch(const std::string& message);
 void forget_unchecked_launch();
 

@@ -10,6 +10,8 @@ struct Settings {
   // Without one, a fault is printed and ends the process. With one, the first fault is left there
   // and in `status`, and calls fail until `status` is cleared.
   Report* report = nullptr;
+  // Told of the fault that is left in `report`. The kernel is null if the host's code made it.
+  void (*on_fault)(Status status, const Report& fault, const char* kernel) = nullptr;
   Suspicions* suspicions = nullptr;
   double patience = 10;
   uint64_t launches = 0;  // How many kernels have run.
