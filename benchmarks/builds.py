@@ -17,7 +17,7 @@ import hipclaim_runner
 import hipclaim_scripts
 from hipclaim.claims.report import KernelUse
 from hipclaim.engine.architectures import ARCHITECTURES
-from hipclaim.engine.device import Target
+from hipclaim.engine.device import Buffer, Target
 from hipclaim.graph.graph import Graph
 from hipclaim.util.errors import Declined
 from hipclaim_engines.hip import Engine
@@ -53,6 +53,8 @@ class Order:
     def launch(self, *args: object, **more: object) -> NoReturn:
         raise RuntimeError("a kernel was launched while its plan was being built")
 
+    launch_threads = launch
+
 
 @dataclass
 class OrderBook:
@@ -72,6 +74,10 @@ class OrderBook:
     ) -> Order:
         variant = Source.of(source, defines, include_dirs, options)
         return Order(self.variants.setdefault(variant, set()))
+
+    def copy(self, target: Buffer, source: object) -> None: ...
+
+    def fill(self, target: Buffer, byte: int = 0) -> None: ...
 
 
 @dataclass

@@ -96,6 +96,7 @@ class _Unchecked:
     def __init__(self, device: Backend) -> None:
         self._device = device
         self.kind, self.target, self.stream = device.kind, device.target, device.stream
+        self.copy, self.fill = device.copy, device.fill
 
     def compile(
         self,

@@ -251,12 +251,12 @@ def hiprtcCompileProgram(handle, number: c_int, options):
 
 
 def kernel_note(kernel, symbol):
-    args = [{".size": size, ".value_kind": "by_value"} for size in kernel._sizes]
+    args = [{".size": size, ".value_kind": "by_value"} for size in kernel.parameter_sizes]
     return {
         ".name": symbol,
         ".args": [*args, {".size": 4, ".value_kind": "hidden_block_count_x"}],
-        ".max_flat_workgroup_size": kernel._needs.launch_bound or 1024,
-        ".group_segment_fixed_size": kernel._needs.static_shared_bytes,
+        ".max_flat_workgroup_size": kernel.needs.launch_bound or 1024,
+        ".group_segment_fixed_size": kernel.needs.static_shared_bytes,
     }
 
 

@@ -3,7 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Any, Protocol
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,16 @@ class Kernel(Protocol):
         args: Sequence[object],
         shared_bytes: int = 0,
     ) -> None:
-        """Queue the kernel. Arguments are buffers, NumPy scalars, or ctypes values."""
+        """Queue the kernel. Arguments are buffers, NumPy scalars, ctypes values, or None (null)."""
+
+    def launch_threads(
+        self,
+        threads: Sequence[int],
+        block: Sequence[int],
+        args: Sequence[object],
+        shared_bytes: int = 0,
+    ) -> None:
+        """As `launch`, given all the threads along each axis: the last blocks may be partial."""
 
 
 class Module(Protocol):
@@ -66,3 +78,9 @@ class Device(Protocol):
         options: Sequence[str] = (),
     ) -> Module:
         """Compile a file, or source text. The result is cached in memory and on disk."""
+
+    def copy(self, target: Buffer, source: "Buffer | NDArray[Any]") -> None:
+        """Queue a copy of all of `source` to the start of `target`."""
+
+    def fill(self, target: Buffer, byte: int = 0) -> None:
+        """Queue the setting of each of its bytes."""

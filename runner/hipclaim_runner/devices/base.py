@@ -10,9 +10,11 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from hipclaim.engine.device import Module, Target
+from hipclaim.claims.findings import FindingKind
+from hipclaim.engine.device import Buffer, Module, Target
 from hipclaim_runner.devices import runs_on_cpu
 from hipclaim_runner.devices.compile.source import Source
+from hipclaim_runner.devices.errors import DeviceError
 from hipclaim_runner.devices.suspicions import Suspicions
 
 
@@ -78,6 +80,30 @@ class Backend(ABC):
         """See `hipclaim.Device`. The runner's own, `trusted` kernels are built for speed alone."""
         return self.module_of(Source.of(source, defines, include_dirs, options), trusted)
 
+    def copy(self, target: Buffer, source: Buffer | NDArray[Any]) -> None:
+        """See `hipclaim.Device`."""
+        _require(isinstance(target, Buffer), "copy: the target must be a Buffer")
+        is_array = isinstance(source, np.ndarray) and not source.dtype.hasobject
+        _require(
+            is_array or isinstance(source, Buffer),
+            "copy: the source must be a Buffer or a NumPy array of numbers",
+        )
+        nbytes = source.nbytes
+        _require(0 <= nbytes <= target.nbytes, f"copy: {nbytes} bytes do not fit {target.nbytes}")
+        if not isinstance(source, Buffer):
+            self.write(target.address, np.ascontiguousarray(source))
+        elif nbytes and source.address != target.address:
+            _require(abs(source.address - target.address) >= nbytes, "copy: the buffers overlap")
+            self.copy_bytes(target.address, source.address, nbytes)
+
+    def fill(self, target: Buffer, byte: int = 0) -> None:
+        """See `hipclaim.Device`."""
+        _require(isinstance(target, Buffer), "fill: the target must be a Buffer")
+        _require(target.nbytes >= 0, f"fill: a buffer cannot have {target.nbytes} bytes")
+        is_byte = isinstance(byte, int | np.integer) and 0 <= int(byte) <= 255
+        _require(is_byte, f"fill: {byte!r} is not a byte, from 0 to 255")
+        self.set_bytes(target.address, int(byte), target.nbytes)
+
     @abstractmethod
     def module_of(self, source: Source, trusted: bool) -> Module:
         """The same module as before, while the source's key is the same."""
@@ -100,6 +126,10 @@ class Backend(ABC):
     @abstractmethod
     def set_bytes(self, address: int, byte: int, nbytes: int) -> None: ...
 
+    def copy_bytes(self, target: int, source: int, nbytes: int) -> None:
+        """Within the device, between ranges that do not overlap."""
+        self.write(target, self.read(source, nbytes))
+
     @abstractmethod
     def synchronize(self) -> None:
         """Wait for all work. Raise any launch's error since the last call, even one caught."""
@@ -120,3 +150,8 @@ class Backend(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+
+def _require(condition: bool, otherwise: str) -> None:
+    if not condition:
+        raise DeviceError(otherwise, FindingKind.BAD_ARGUMENT)

@@ -12,7 +12,7 @@ from hipclaim_runner.devices.compile.dependencies import to_watch
 from hipclaim_runner.devices.compile.rtc import Compiler, Program
 from hipclaim_runner.devices.compile.source import Source
 from hipclaim_runner.devices.errors import CompileError, DeviceError
-from hipclaim_runner.devices.launch import Arguments, Dim3, Needs, check_launch
+from hipclaim_runner.devices.launch import CheckedKernel, Dim3, Needs, Shape
 
 
 @dataclass(frozen=True)
@@ -80,34 +80,34 @@ class Gpu(Backend):
         self, function: Function, grid: Dim3, block: Dim3, shared_bytes: int, arguments: int
     ) -> None: ...
 
+    def enqueue_partial(
+        self, function: Function, shape: Shape, shared_bytes: int, arguments: int
+    ) -> None:
+        """A launch whose last blocks are partial."""
+        raise DeviceError(f"the {self.kind} device cannot launch a partial block")
+
     @abstractmethod
     def wait(self) -> None: ...
 
 
-class GpuKernel:
-    def __init__(self, device: Gpu, name: str, function: Function) -> None:
+class GpuKernel(CheckedKernel):
+    def __init__(self, device: Gpu, source: Source, name: str, function: Function) -> None:
+        super().__init__(name, device, source)
         self._device = device
-        self._name = name
-        self.function = function
+        self.become(function)
 
-    def launch(
-        self,
-        grid: Sequence[int],
-        block: Sequence[int],
-        args: Sequence[object],
-        shared_bytes: int = 0,
-    ) -> None:
-        device, function = self._device, self.function
-        try:
-            grid, block = check_launch(
-                self._name, function.needs, device, grid, block, shared_bytes
-            )
-            arguments = Arguments(self._name, args, function.parameter_sizes)
-            device.enqueue(function, grid, block, int(shared_bytes), arguments.address)
-        except DeviceError as error:
-            error.kernel = self._name
-            device.launch_error = device.launch_error or error
-            raise
+    def become(self, function: Function) -> None:
+        self.function = function
+        self.needs, self.parameter_sizes = function.needs, function.parameter_sizes
+
+    def enqueue(self, shape: Shape, shared_bytes: int, arguments: int) -> None:
+        if any(shape.remainder):
+            self._device.enqueue_partial(self.function, shape, shared_bytes, arguments)
+        else:
+            self._device.enqueue(self.function, shape.grid, shape.block, shared_bytes, arguments)
+
+    def keep(self, error: DeviceError) -> None:
+        self._device.launch_error = self._device.launch_error or error
 
 
 class GpuModule:
@@ -132,7 +132,8 @@ class GpuModule:
     def kernel(self, name: str) -> GpuKernel:
         if name not in self._kernels:
             image = self._image_with(name)
-            self._kernels[name] = GpuKernel(self._device, name, self._function(image, name))
+            function = self._function(image, name)
+            self._kernels[name] = GpuKernel(self._device, self._source, name, function)
             if image is self._common:
                 self._in_common.append(name)
         return self._kernels[name]
@@ -167,7 +168,7 @@ class GpuModule:
             if old and new:
                 device.write(new[0], device.read(*old))
         for name in self._in_common:
-            self._kernels[name].function = self._function(image, name)
+            self._kernels[name].become(self._function(image, name))
         self._common = image
 
     def _function(self, image: Image, name: str) -> Function:

@@ -2,13 +2,17 @@
 
 import ctypes
 import operator
+import sys
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from hipclaim.claims.findings import FindingKind
 from hipclaim_runner.devices.base import Backend
+from hipclaim_runner.devices.compile.source import PARTIAL_BLOCKS, Source
 from hipclaim_runner.devices.errors import DeviceError
 
 Dim3 = tuple[int, int, int]
@@ -23,6 +27,89 @@ class Needs:
 
     static_shared_bytes: int
     launch_bound: int | None
+
+
+class Shape(NamedTuple):
+    """Of a launch that has been checked."""
+
+    grid: Dim3
+    block: Dim3
+    # Along each axis, the threads of the last block if that is partial, and else 0.
+    remainder: Dim3 = (0, 0, 0)
+
+    def threads(self) -> list[int]:
+        axes = zip(self.grid, self.block, self.remainder, strict=True)
+        return [(blocks - 1) * size + (last or size) for blocks, size, last in axes]
+
+
+class CheckedKernel(ABC):
+    """A `hipclaim.Kernel`, but for how a device runs it."""
+
+    needs: Needs
+    parameter_sizes: Sequence[int]
+
+    def __init__(self, name: str, device: Backend, source: Source) -> None:
+        self.name, self._backend = name, device
+        self._takes_partial_blocks = PARTIAL_BLOCKS in source.options
+
+    def launch(
+        self,
+        grid: Sequence[int],
+        block: Sequence[int],
+        args: Sequence[object],
+        shared_bytes: int = 0,
+    ) -> None:
+        self._launch(grid, block, args, shared_bytes, counts_threads=False)
+
+    def launch_threads(
+        self,
+        threads: Sequence[int],
+        block: Sequence[int],
+        args: Sequence[object],
+        shared_bytes: int = 0,
+    ) -> None:
+        self._launch(threads, block, args, shared_bytes, counts_threads=True)
+
+    @abstractmethod
+    def enqueue(self, shape: Shape, shared_bytes: int, arguments: int) -> None: ...
+
+    @abstractmethod
+    def keep(self, error: DeviceError) -> None:
+        """For the device's `synchronize` to raise again."""
+
+    def _launch(
+        self,
+        grid: Sequence[int],
+        block: Sequence[int],
+        args: Sequence[object],
+        shared_bytes: int,
+        counts_threads: bool,
+    ) -> None:
+        name, remainder = self.name, (0, 0, 0)
+        try:
+            if counts_threads:
+                grid, block, remainder = self._divided(grid, block)
+            grid, block = check_launch(name, self.needs, self._backend, grid, block, shared_bytes)
+            arguments = Arguments(name, args, self.parameter_sizes)
+            self.enqueue(Shape(grid, block, remainder), int(shared_bytes), arguments.address)
+        except DeviceError as error:
+            error.kernel = name
+            self.keep(error)
+            raise
+
+    def _divided(self, threads: Sequence[int], block: Sequence[int]) -> Shape:
+        """As hipExtModuleLaunchKernel does it."""
+        x, y, z = threads = _dim3(self.name, "threads", threads, (sys.maxsize,) * 3)
+        block = _dim3(self.name, "block", block, self._backend.target.max_block)
+        bx, by, bz = map(min, block, threads)
+        remainder = x % bx, y % by, z % bz
+        if any(remainder) and not self._takes_partial_blocks:
+            raise DeviceError(
+                f"{self.name}: threads {threads} leave a partial block of {block}, which HIP "
+                f"allows only if the source is compiled with the option {PARTIAL_BLOCKS}",
+                FindingKind.BAD_GRID,
+            )
+        return Shape((-(-x // bx), -(-y // by), -(-z // bz)), (bx, by, bz), remainder)
 
 
 def check_launch(
@@ -75,7 +162,7 @@ def _dim3(name: str, what: str, sizes: Sequence[int], limits: Dim3) -> Dim3:
         and 0 < sizes[0] <= limits[0]
     ):
         return sizes[0], 1, 1
-    kind = FindingKind.BAD_GRID if what == "grid" else FindingKind.BAD_BLOCK
+    kind = FindingKind.BAD_BLOCK if what == "block" else FindingKind.BAD_GRID
     try:
         x, y, z = (*map(operator.index, sizes), *(1, 1)[: max(0, 3 - len(sizes))])
     except (TypeError, ValueError):
@@ -110,7 +197,7 @@ class Arguments:
 def _bytes_of(name: str, position: int, arg: object) -> bytes:
     if isinstance(arg, np.generic):  # First, since np.float64 is also a float.
         return arg.tobytes()
-    address = getattr(arg, "address", None)
+    address = 0 if arg is None else getattr(arg, "address", None)
     if address is not None:
         return bytes(ctypes.c_void_p(operator.index(address)))
     raise DeviceError(
@@ -130,8 +217,6 @@ def _why_refused(arg: object) -> str:
             "a NumPy array, which is not in device memory; pass a Buffer, "
             "or a ctypes array or structure for values that the kernel takes by value"
         )
-    if arg is None:
-        return "None; pass ctypes.c_void_p() for a null pointer"
     return f"a {type(arg).__name__}; pass a Buffer, a NumPy scalar or a ctypes value"
 
 

@@ -1,11 +1,11 @@
 """The `nvidia` device: the CUDA driver API, through cuda-bindings."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property, partial
 from importlib.metadata import version
-from itertools import count
+from itertools import count, product
 from typing import Any
 
 import numpy as np
@@ -19,11 +19,13 @@ from hipclaim_runner.devices.compile.nvrtc import Nvrtc
 from hipclaim_runner.devices.discovery import VisibleGpu
 from hipclaim_runner.devices.errors import DeviceError, DeviceFault, DeviceUnavailable, OutOfMemory
 from hipclaim_runner.devices.gpu import Function, Gpu, Image
-from hipclaim_runner.devices.launch import Dim3, Needs
+from hipclaim_runner.devices.launch import Dim3, Needs, Shape
 
 _OLDEST_DRIVER = 13000
 # The driver queues a copy this small without waiting for the work before it.
 _LARGEST_QUEUED_WRITE = 64 * 1024
+# In compile/headers/nvrtc_partial.hpp.
+_PART_VARIABLE = b"__hipclaim_part"
 _FAULTS = {
     "CUDA_ERROR_ILLEGAL_ADDRESS": FindingKind.ILLEGAL_ACCESS,
     "CUDA_ERROR_MISALIGNED_ADDRESS": FindingKind.MISALIGNED_ACCESS,
@@ -157,6 +159,9 @@ class Nvidia(Gpu):
         if nbytes:
             self._call("cuMemsetD8", address, byte, nbytes)
 
+    def copy_bytes(self, target: int, source: int, nbytes: int) -> None:
+        self._call("cuMemcpyDtoDAsync", int(target), int(source), int(nbytes), 0)
+
     def load(self, code: bytes) -> object:
         return self._call("cuModuleLoadData", code)
 
@@ -184,7 +189,10 @@ class Nvidia(Gpu):
         return sizes
 
     def variable(self, image: Image, symbol: str) -> tuple[int, int] | None:
-        status, address, size = self._call.api.cuModuleGetGlobal(image.handle, symbol.encode())
+        return self._global(image.handle, symbol.encode())
+
+    def _global(self, module: object, symbol: bytes) -> tuple[int, int] | None:
+        status, address, size = self._call.api.cuModuleGetGlobal(module, symbol)
         if status == self._call.api.CUresult.CUDA_ERROR_NOT_FOUND:
             return None
         self._call.check("cuModuleGetGlobal", status)
@@ -194,6 +202,23 @@ class Nvidia(Gpu):
         self, function: Function, grid: Dim3, block: Dim3, shared_bytes: int, arguments: int
     ) -> None:
         self._call("cuLaunchKernel", function.handle, *grid, *block, shared_bytes, 0, arguments, 0)
+
+    def enqueue_partial(
+        self, function: Function, shape: Shape, shared_bytes: int, arguments: int
+    ) -> None:
+        """CUDA has no partial blocks, so those of each size get a launch of their own."""
+        variable = self._global(self._call("cuFuncGetModule", function.handle), _PART_VARIABLE)
+
+        def describe(part: NDArray[Any]) -> None:
+            if variable:  # Else no kernel reads it.
+                self.write(variable[0], part.astype(np.uint32))
+
+        try:
+            for first, grid, block in uniform_parts(shape):
+                describe(np.array([first, np.subtract(shape.grid, grid)]))
+                self.enqueue(function, grid, block, shared_bytes, arguments)
+        finally:
+            describe(np.zeros((2, 3)))
 
     def wait(self) -> None:
         self._call("cuCtxSynchronize")
@@ -224,6 +249,17 @@ class Nvidia(Gpu):
             self._call.has_context = False
             with suppress(DeviceError):
                 self._call("cuDevicePrimaryCtxRelease", self._device)
+
+
+def uniform_parts(shape: Shape) -> Iterator[tuple[Dim3, Dim3, Dim3]]:
+    """The first block, the grid and the block of each part whose blocks have one size."""
+    axes = [
+        [(0, blocks - 1, size), (blocks - 1, 1, last)] if last else [(0, blocks, size)]
+        for blocks, size, last in zip(shape.grid, shape.block, shape.remainder, strict=True)
+    ]
+    for x, y, z in product(*axes):
+        first, grid, block = zip(x, y, z, strict=True)
+        yield first, grid, block
 
 
 class NvidiaPages:

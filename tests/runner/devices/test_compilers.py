@@ -60,6 +60,13 @@ def test_instantiates_templates_and_finds_variables(compiler):
     assert "counter" in program.variables
 
 
+def test_takes_the_option_for_partial_blocks(compiler):
+    source = Source.of(KERNELS / "partial.hip", options=["-fno-offload-uniform-block"])
+    program = compiler.compile(source)
+    assert (program.symbol("shapes"), program.variables) == ("shapes", [])
+    assert (b"\0__hipclaim_part\0" in program.code) == (compiler.kind == "nvidia")
+
+
 def test_takes_common_idioms_under_any_defines(compiler):
     names = "T U N A B K C H W BLOCK TILE Value Count From To Pair Word Result value lane width"
     source = Source.of(KERNELS / "idioms.hip", {"NDEBUG": None}, options=["-O3", "-Wall"])

@@ -32,13 +32,15 @@ def run(device, module):
     return lambda name, *args, **shape: launch(device, module.kernel(name), *args, **shape)
 
 
-def launch(device, kernel, *args, grid=ONE, block=ONE, shared_bytes=0):
+def launch(device, kernel, *args, grid=ONE, block=ONE, shared_bytes=0, threads=None):
+    start = kernel.launch_threads if threads else kernel.launch
     arrays = {i: arg for i, arg in enumerate(args) if isinstance(arg, np.ndarray)}
     buffers = {i: Buffer(device.allocate(a.nbytes), a.nbytes) for i, a in arrays.items()}
     try:
         for i, array in arrays.items():
             device.write(buffers[i].address, array)
-        kernel.launch(grid, block, [buffers.get(i, a) for i, a in enumerate(args)], shared_bytes)
+        values = [buffers.get(i, a) for i, a in enumerate(args)]
+        start(threads or grid, block, values, shared_bytes)
         device.synchronize()
         for i, array in arrays.items():
             array.reshape(-1).view(np.uint8)[:] = device.read(buffers[i].address, array.nbytes)
@@ -246,6 +248,70 @@ def test_memory_calls_take_effect_in_order(each_kind):
     assert device.read(address, 0).size == 0
     device.free(address)
     device.free(device.allocate(0))
+
+
+def test_an_engine_copies_and_fills_in_order_with_its_launches(each_kind):
+    device, address = each_kind, each_kind.allocate(32)
+    first, second = Buffer(address, 16), Buffer(address + 16, 16)
+    kernel = device.compile(KERNELS / "partial.hip").kernel("optional")
+    device.fill(Buffer(address, 32), 1)
+    device.copy(first, np.arange(6, dtype=np.int32)[::2])
+    kernel.launch(ONE, ONE, [first, None])
+    device.copy(second, Buffer(address, 12))
+    kernel.launch(ONE, ONE, [first, Buffer(address + 20, 4)])
+    device.fill(Buffer(address + 8, 4))
+    device.copy(first, first)
+    device.copy(first, Buffer(0, 0))
+    device.synchronize()
+    untouched = 0x01010101
+    assert device.read(address, 32).view("i4").tolist() == [2, 2, 0, untouched, 7, 2, 4, untouched]
+    device.free(address)
+
+
+@pytest.mark.parametrize(
+    ("call", "args", "message"),
+    [
+        ("copy", (Buffer(256, 4), Buffer(512, 8)), "8 bytes do not fit 4"),
+        ("copy", (Buffer(256, 4), np.zeros(2)), "16 bytes do not fit 4"),
+        ("copy", (Buffer(256, 8), Buffer(260, 8)), "overlap"),
+        ("copy", (np.zeros(1), Buffer(256, 8)), "target must be a Buffer"),
+        ("copy", (Buffer(256, 8), [1]), "source must be a Buffer or a NumPy array"),
+        ("fill", (256,), "target must be a Buffer"),
+        ("fill", (Buffer(256, 8), 256), "not a byte"),
+        ("fill", (Buffer(256, 8), 1.0), "not a byte"),
+    ],
+)
+def test_refused_copies_and_fills(each_kind, call, args, message):
+    with pytest.raises(DeviceError, match=message):
+        getattr(each_kind, call)(*args)
+
+
+@pytest.mark.parametrize("threads", [(100, 1, 1), (100, 5, 3), (7, 3, 4), (96, 4, 2)])
+def test_the_last_blocks_may_be_partial(device, threads):
+    if "stand-in" in device.name:
+        pytest.skip("the stand-in has no partial blocks")
+    module = device.compile(KERNELS / "partial.hip", options=["-fno-offload-uniform-block"])
+    block, out = np.array([48, 2, 2]), np.zeros((*threads[::-1], 3), np.int32)
+    launch(
+        device, module.kernel("shapes"), out, *np.int32(threads[:2]), threads=threads, block=block
+    )
+    places = np.stack(np.indices(threads[::-1])[::-1], axis=-1)
+    sizes = np.minimum(block, threads - places // block * block)
+    digits = [100, 10, 1]
+    assert_array_equal(out[..., 0], sizes @ digits)
+    assert_array_equal(out[..., 1], -(-np.array(threads) // block) @ digits)
+    assert_array_equal(out[..., 2], sizes.prod(axis=-1))
+
+
+def test_a_partial_block_needs_the_option_that_hip_needs(each_kind):
+    kernel = each_kind.compile(KERNELS / "partial.hip").kernel("shapes")
+    out, sizes = np.zeros((96, 3), np.int32), np.int32([96, 1])
+    launch(each_kind, kernel, out, *sizes, threads=(96,), block=(48,))
+    assert_array_equal(out, [[4811, 211, 48]] * 96)
+    with pytest.raises(DeviceError, match="-fno-offload-uniform-block"):
+        launch(each_kind, kernel, out, *sizes, threads=(95,), block=(48,))
+    with pytest.raises(DeviceError, match="partial block"):
+        each_kind.synchronize()
 
 
 def test_too_large_an_allocation_leaves_the_device_usable(device, run):

@@ -76,7 +76,7 @@ def test_each_argument_arrives_whole_and_aligned():
         ([0.5], None, r"bare float; pass np.float32\(0.5\)"),
         ([True], None, "bare bool"),
         ([np.zeros(2)], None, "NumPy array.*pass a Buffer"),
-        ([None], None, "null pointer"),
+        ([None], [4], "argument 1 .* has 8 bytes"),
         (["x"], None, "a str; pass"),
         ([np.int32(1)], [4, 4], "takes 2 arguments, but was given 1"),
         ([np.int32(1)], [8], r"argument 1 \(int32\) has 4 bytes, but .* has 8"),

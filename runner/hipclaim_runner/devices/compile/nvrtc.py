@@ -11,7 +11,7 @@ from typing import Any
 
 from hipclaim.util.installation import install_command
 from hipclaim_runner.devices.compile.rtc import Compiler, Program, variables_in
-from hipclaim_runner.devices.compile.source import Source
+from hipclaim_runner.devices.compile.source import PARTIAL_BLOCKS, Source
 from hipclaim_runner.devices.errors import CompileError, DeviceUnavailable
 
 _KERNEL = re.compile(r"^(?:\.\w+ )?\.entry ([\w$]+)", re.MULTILINE)  # In PTX.
@@ -21,7 +21,11 @@ _DEFAULTS = {
     # As in HIP, a kernel without __launch_bounds__ must be fit for a block of 1024 threads.
     "maxrregcount": "64",
 }
-_TRANSLATED = {"-ffast-math": "-use_fast_math", "-ffp-contract=off": "-fmad=false"}
+_TRANSLATED = {
+    "-ffast-math": "-use_fast_math",
+    "-ffp-contract=off": "-fmad=false",
+    PARTIAL_BLOCKS: "-DHIPCLAIM_PARTIAL_BLOCKS",
+}
 # Clang's options that NVRTC lacks, and that do not change what a correct kernel computes.
 _DROPPED = re.compile(
     r"-O[0-3sgz]?|-W[\w=-]+|-w|-g|-m(no-)?unsafe-fp-atomics|-ffp-contract=(on|fast)"

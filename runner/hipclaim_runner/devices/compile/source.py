@@ -21,6 +21,8 @@ COMMON_INCLUDE = Path(__file__).with_name("include")
 
 _MACRO_NAME = re.compile(r"[A-Za-z_]\w*(\([\w\s,.]*\))?")
 _LOG_LINES = 60
+# Without this option, clang takes it that all of a launch's blocks have one size.
+PARTIAL_BLOCKS = "-fno-offload-uniform-block"
 
 
 @dataclass(frozen=True)

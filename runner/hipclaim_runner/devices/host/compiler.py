@@ -49,7 +49,7 @@ _CLANG_CHECKED = (
 # hipcc's options that choose a GPU, tune for one, or permit less accuracy than the host gives.
 _NO_EFFECT = re.compile(
     r"-O\w*|-g\w*|--(offload-arch|amdgpu-target|gpu-architecture|gpu-max-threads-per-block)=.*"
-    r"|-m(no-)?(unsafe-fp-atomics|cumode|wavefrontsize64)|-f(no-)?(gpu|hip|cuda)-.*"
+    r"|-m(no-)?(unsafe-fp-atomics|cumode|wavefrontsize64)|-f(no-)?(gpu|hip|cuda|offload)-.*"
     r"|-f(no-)?(fast-math|finite-math-only|unsafe-math-optimizations)|-ffp-contract=.*"
     r"|--?use_fast_math|-Werror.*|-Wall|-Wextra|--?std=(c|gnu)\+\+1[147]"
 )

@@ -6,7 +6,6 @@ when it was built. The first holds those that the text plainly declares; any oth
 
 import ctypes
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 
 from hipclaim.util.installation import install_command
@@ -18,7 +17,7 @@ from hipclaim_runner.devices.errors import CompileError, DeviceError
 from hipclaim_runner.devices.host.build import Recipe, entry_error, surveyed
 from hipclaim_runner.devices.host.compiler import find_clang
 from hipclaim_runner.devices.host.runtime import Launcher, Library, Watch, runtime_for
-from hipclaim_runner.devices.launch import Arguments, check_launch
+from hipclaim_runner.devices.launch import CheckedKernel, Shape
 
 _KERNEL_NAME = re.compile(r"(::)?[A-Za-z_][\w:]*\s*(<[^;{}#\n]*>)?")
 _DECLARATION = re.compile(
@@ -97,31 +96,19 @@ class HostModule:
         return CompileError(f"{missing}{did_you_mean(name, self._declared)}: {cause}")
 
 
-class HostKernel:
+class HostKernel(CheckedKernel):
     def __init__(self, name: str, module: HostModule, library: Library) -> None:
-        self._name, self._module, self._library = name, module, library
         entry, recipe = library.entries[name], module.recipe
+        super().__init__(name, module.device, recipe.source)
+        self._module, self._library = module, library
         self._launcher = Launcher(
             library, name, recipe.wave_size, None if recipe.trusted else module.watch
         )
-        self._sizes: list[int] = entry.sizes[: entry.count]
-        self._needs = library.needs[name]
+        self.needs, self.parameter_sizes = library.needs[name], entry.sizes[: entry.count]
 
-    def launch(
-        self,
-        grid: Sequence[int],
-        block: Sequence[int],
-        args: Sequence[object],
-        shared_bytes: int = 0,
-    ) -> None:
-        module = self._module
-        device = module.device
-        try:
-            grid3, block3 = check_launch(self._name, self._needs, device, grid, block, shared_bytes)
-            arguments = Arguments(self._name, args, self._sizes)
-            module.hand_variables_to(self._library)
-            self._launcher.run(grid3, block3, arguments.address, shared_bytes, device.schedule)
-        except DeviceError as error:
-            error.kernel = self._name
-            module.errors.append(error)
-            raise
+    def enqueue(self, shape: Shape, shared_bytes: int, arguments: int) -> None:
+        self._module.hand_variables_to(self._library)
+        self._launcher.run(shape, arguments, shared_bytes, self._module.device.schedule)
+
+    def keep(self, error: DeviceError) -> None:
+        self._module.errors.append(error)

@@ -12,7 +12,7 @@ from hipclaim_runner.devices.errors import CompileError, DeviceError, DeviceFaul
 from hipclaim_runner.devices.host.build import Built, build_runtime, entry_symbol
 from hipclaim_runner.devices.host.compiler import Compiler, scratch_folder
 from hipclaim_runner.devices.host.objects import GAP_BYTES
-from hipclaim_runner.devices.launch import Dim3
+from hipclaim_runner.devices.launch import Shape
 from hipclaim_runner.devices.suspicions import Suspicions
 
 # What each `Status` in runtime/scheduler/launch.hpp stands for, from 1 on.
@@ -33,7 +33,7 @@ _ERRORS = (
 
 # The two parts of `Request` in runtime/header/launch.cpp. A ctypes structure is slow to fill.
 _KERNEL_PART = struct.Struct("4P3N3i0P")
-_LAUNCH_PART = struct.Struct("2PN3I3I3i")
+_LAUNCH_PART = struct.Struct("2PN3I3I3I3i")
 
 
 class Report(ctypes.Structure):
@@ -144,18 +144,17 @@ class Launcher:
             name in library.voters,
         )
 
-    def run(
-        self, grid: Dim3, block: Dim3, arguments: int, shared_bytes: int, schedule: Schedule
-    ) -> None:
+    def run(self, shape: Shape, arguments: int, shared_bytes: int, schedule: Schedule) -> None:
         launch = _LAUNCH_PART.pack(
             self._watch.address,
             arguments,
             shared_bytes,
-            *grid,
-            *block,
+            *shape.grid,
+            *shape.block,
+            *shape.remainder,
             schedule.reverse,
             schedule.shared_poison,
-            self._watch.seeks_races((self, grid, block)),
+            self._watch.seeks_races((self, shape)),
         )
         self._library.runtime.run(self._name, self._kernel + launch)
 

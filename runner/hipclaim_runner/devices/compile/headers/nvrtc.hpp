@@ -25,3 +25,7 @@
 #include <hipclaim/nvrtc_wave.hpp>
 
 #include <hipclaim/library.hpp>
+
+#ifdef HIPCLAIM_PARTIAL_BLOCKS
+#include <hipclaim/nvrtc_partial.hpp>
+#endif

@@ -28,7 +28,7 @@ struct Request {
   Suspicions* suspicions;
   void** arguments;
   size_t dynamic_size;
-  Index grid, block;
+  Index grid, block, remainder;
   int reverse, poison, seeks_races;
 };
 
@@ -61,6 +61,7 @@ void lay_out_shared(const Request& request, Region* regions) {
 Launch launch_of(const Request& request, const Region* shared) {
   Launch wanted{request.name, request.entry, request.arguments,
                 request.grid, request.block, request.wave_size};
+  wanted.remainder = request.remainder;
   wanted.locate = locate_in_module;
   wanted.shared = shared;
   wanted.shared_count = request.array_count + (request.dynamic_capacity != 0);

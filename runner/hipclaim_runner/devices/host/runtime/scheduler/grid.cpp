@@ -43,13 +43,26 @@ class Parked {
   size_t first_ = 0, count_ = 0;
 } parked;
 
-void begin_grid() {
-  hipclaim_grid_size = launch.grid;
-  const Index size = hipclaim_block_size = launch.block;
+void lay_out_threads(Index size) {
+  hipclaim_block_size = size;
   block.thread_count = 0;
   for (unsigned z = 0; z < size.z; ++z)
     for (unsigned y = 0; y < size.y; ++y)
       for (unsigned x = 0; x < size.x; ++x) threads[block.thread_count++].index = {x, y, z};
+}
+
+// Only the last blocks along an axis can differ in size from the rest.
+void resize_for(uint64_t number) {
+  const auto [x, y, z] = launch.remainder;
+  if (!(x | y | z)) return;
+  const Index at = index_in(launch.grid, number), grid = launch.grid, whole = launch.block;
+  lay_out_threads({x && at.x + 1 == grid.x ? x : whole.x, y && at.y + 1 == grid.y ? y : whole.y,
+                   z && at.z + 1 == grid.z ? z : whole.z});
+}
+
+void begin_grid() {
+  hipclaim_grid_size = launch.grid;
+  lay_out_threads(launch.block);
   launch_began = ++now;
   after_write = nullptr;
   parked.clear();
@@ -84,11 +97,14 @@ void run_grid() {
     if (next < end && !parked.is_full()) {
       keep_shadow(is_searched(blocks - (end - next), blocks));
       // A GPU starts blocks in order, so one that waits mostly waits for an earlier one.
-      begin_block(launch.reverse && parked.is_empty() ? --end : next++);
+      const uint64_t number = launch.reverse && parked.is_empty() ? --end : next++;
+      resize_for(number);
+      begin_block(number);
       for (const Region& array : shared_in_use) poison(array);
       end_wait();
     } else {
       parked.resume_oldest();
+      resize_for(block.number);
     }
     if (!run_block()) parked.park();
   }

@@ -49,6 +49,7 @@ struct Launch {
   void** arguments;
   Index grid, block;
   int wave_size;
+  Index remainder;  // Along each axis, the threads of the last block if that is partial; or 0.
 
   // The region that holds an address, or else the nearest.
   Region (*locate)(uintptr_t address);
