@@ -7,14 +7,19 @@ import json
 import os
 import re
 import shutil
+import sys
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
+from hipclaim.util.errors import HipclaimError
+from hipclaim.util.files import write_bytes
 from hipclaim_runner.devices.host import runtime_sources
 from hipclaim_runner.devices.host.targets import DEFAULT_ARCH, EMULATED
+from hipclaim_runner.devices.host.toolchain import lacking
 from hipclaim_runner.devices.host.toolchain.folders import digest_of, make_once
 from hipclaim_runner.devices.host.toolchain.tools import Tools, find_tools
 
@@ -55,7 +60,7 @@ def find_toolchain() -> Toolchain:
 
 def with_runtime(tools: Tools, announce: Callable[[], None]) -> Toolchain:
     sources = [*runtime_sources.files(), Path(__file__), *sorted((_HERE / "cmake").iterdir())]
-    contents = [path.read_bytes() for path in sources]
+    contents = [path.read_bytes() for path in (*sources, Path(lacking.__file__))]
     digest = digest_of(tools.folder.name, tools.origin, _targets_header(), contents)
     toolchain = Toolchain(tools, tools.folder.with_name(f"runtime-{digest}"))
 
@@ -66,7 +71,16 @@ def with_runtime(tools: Tools, announce: Callable[[], None]) -> Toolchain:
         _write_cmake_packages(tools, folder / "lib" / "cmake")
 
     make_once(toolchain.prefix, fill)
+    _note_interpreter(toolchain.prefix / "interpreter")
     return toolchain
+
+
+def _note_interpreter(note: Path) -> None:
+    """The runtime's hiprtc calls the hipclaim that last used this folder."""
+    own = os.fsencode(sys.executable)
+    if not note.exists() or note.read_bytes() != own:
+        with suppress(HipclaimError, OSError):  # The folder may be someone else's.
+            write_bytes(note, own)
 
 
 def _link_headers(tools: Tools, folder: Path) -> None:
@@ -99,16 +113,20 @@ def _build_library(toolchain: Toolchain, folder: Path) -> None:
     with ThreadPoolExecutor() as pool:
         objects = list(pool.map(compile_unit, _UNITS))
     library = lib / f"{toolchain.library.name}.{tools.hip_version[0]}"
+    (work / "lacking.cpp").write_text(lacking.source(folder / "include"))
     build(
         "-shared",
+        "-fPIC",
         *objects,
+        work / "lacking.cpp",
         f"-Wl,-soname,{library.name},-Bsymbolic,-z,defs,-z,nodelete",
         "-pthread",
         "-ldl",
         "-o",
         library,
     )
-    (lib / toolchain.library.name).symlink_to(library.name)
+    for name in (toolchain.library.name, "libhiprtc.so"):  # As in ROCm 6, it has hiprtc too.
+        (lib / name).symlink_to(library.name)
     (folder / "operations.json").write_text(json.dumps(_operations_in(library), indent=0))
     shutil.rmtree(work)
 
