@@ -85,6 +85,10 @@ class Offline(Gpu):
     ) -> None:
         """A launch from `open` or `build` has been checked by now, and goes no further."""
 
+    def enqueue_partial(
+        self, function: Function, shape: object, shared_bytes: int, arguments: int
+    ) -> None: ...
+
     def wait(self) -> None: ...
 
     def allocate(self, nbytes: int) -> NoReturn:

@@ -25,10 +25,10 @@ from hipclaim_runner.devices.host.toolchain.tools import Tools, find_tools
 
 _HERE = Path(__file__).parent
 _OPERATION = re.compile(r"hipclaim_op_([a-z]+)_(\w+)")
-# Each is compiled as one source.
-_UNITS = (("scheduler", "checks", "ir"), ("operations",), ("api",))
+# Each is compiled as one source. The API is never hot, and takes long to optimise.
+_UNITS = {("scheduler", "checks", "ir"): "-O2", ("operations",): "-O2", ("api",): "-O1"}
 _FLAGS = (
-    "-std=c++17 -O2 -fPIC -fvisibility=hidden -fno-strict-aliasing -fno-plt -ffp-contract=off "
+    "-std=c++17 -fPIC -fvisibility=hidden -fno-strict-aliasing -fno-plt -ffp-contract=off "
     "-D__HIP_PLATFORM_AMD__"
 )
 
@@ -107,7 +107,7 @@ def _build_library(toolchain: Toolchain, folder: Path) -> None:
     def compile_unit(parts: tuple[str, ...]) -> Path:
         source = work / f"{parts[0]}.cpp"
         source.write_text(header + runtime_sources.unit(*parts))
-        build(*flags, "-c", source, "-o", source.with_suffix(".o"))
+        build(*flags, _UNITS[parts], "-c", source, "-o", source.with_suffix(".o"))
         return source.with_suffix(".o")
 
     with ThreadPoolExecutor() as pool:

@@ -29,6 +29,7 @@ void run_threads() {
     Thread& thread = *hipclaim_thread;
     thread.key = {key, key};
     thread.acquired = 0;
+    thread.has_signalled = false;
     thread.polls = 0;
     thread.barrier.site = thread.last_write = nullptr;
     thread.locals = nullptr;

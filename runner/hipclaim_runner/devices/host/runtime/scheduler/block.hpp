@@ -65,6 +65,7 @@ struct Thread {
   Index index;
   State state;
   unsigned char acquired;  // See header/header.hpp.
+  bool has_signalled;      // A split barrier, and has not yet waited at it.
   uint16_t stack;
   unsigned polls;
   WaveWait wave;
