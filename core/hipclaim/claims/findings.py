@@ -55,6 +55,7 @@ class FindingKind(StrEnum):
     ALL_UNDEFINED = auto()  # No fill leaves an element of an output to be judged.
     INVALID = auto()
     NOT_RUN = auto()
+    UNSUPPORTED = auto()  # By the emulator.
     SKIPPED = auto()  # The result's `gap` says why, as it does for the next.
     NO_EVIDENCE = auto()
 
@@ -162,8 +163,8 @@ class Finding(Struct, frozen=True, omit_defaults=True):
 
     # Which code.
     kernel: str | None = None
-    exception: str | None = None  # Its type, raised at `line` of `file`.
-    file: str | None = None
+    exception: str | None = None  # Its type.
+    file: str | None = None  # Where that was raised, or where the emulator found a fault.
     line: int | None = None
 
     numerics: dict[str, bool | str] = {}  # A declaration under which the case passes.

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from hipclaim.claims.verdict import Gap
 from hipclaim.engine.architectures import ARCHITECTURES, nearest_architecture
+from hipclaim.engine.emulation import CLAIMABLE, hardware_arch
 from hipclaim.suite.case import Case
 from hipclaim.suite.categories import Categories
 from hipclaim.suite.config import EngineConfig, Entry
@@ -69,7 +70,7 @@ def in_no_tier(tiers: Sequence[Categories], test: str, arch: str, platform: str)
 
 def other_architecture(case: Case, arch: str) -> Obstacle | None:
     wanted = (case.metadata.gpu_architecture or "").partition(":")[0]
-    if wanted and wanted != arch:
+    if wanted and wanted not in (arch, hardware_arch(arch)):
         return Obstacle(Gap.ARCHITECTURE, f"the metadata's gpu_architecture is {wanted}")
     return None
 
@@ -118,7 +119,7 @@ def _may_name(word: str, arch: str) -> bool:
         return False
     if any(name in known for known in ARCHITECTURES):
         # An engine may keep its claims under a name of its own, such as `cpu`.
-        return arch not in ARCHITECTURES and not arch.startswith(_GPU_PREFIXES)
+        return arch not in CLAIMABLE and not arch.startswith(_GPU_PREFIXES)
     return nearest_architecture(word) in (None, arch)
 
 

@@ -10,6 +10,7 @@ import msgspec
 from hipclaim.claims.finding_words import worded
 from hipclaim.claims.findings import Finding, FindingKind
 from hipclaim.claims.verdict import Gap, Outcome, Verdict
+from hipclaim.engine.emulation import emulated_arch
 from hipclaim.suite.metadata import EnforcementLevel
 from hipclaim.util.errors import FieldError, FileError
 from hipclaim.util.files import numbered_lines, open_to_grow, parse_json_line, read_text
@@ -17,6 +18,7 @@ from hipclaim.util.limits import MAX_REPORT_BYTES, MAX_REPORT_LINE_CHARACTERS
 from hipclaim.util.schema import convert
 
 SCHEMA_VERSION = 1
+STAND_IN = "a stand-in runtime"  # How that cause of being weakened begins.
 
 
 class ReportHeader(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -28,12 +30,18 @@ class ReportHeader(msgspec.Struct, frozen=True, omit_defaults=True):
     started: str = ""
     id: str = ""  # Tells two runs apart, and a copy of one report from another run.
     kind: str = ""  # The `--device` that opened.
+    emulates: str | None = None  # The GPU that the CPU played. No row is evidence about it.
     seed: int | None = None
     config: str | None = None  # The engine's configuration file.
     solver: str | None = None  # What `--solver` gave.
     store: str | None = None  # The tuning store, and a digest of what it held.
     versions: dict[str, str] = {}
     weakened: tuple[str, ...] = ()  # Why this lane is no evidence for a claim.
+
+    @property
+    def is_stand_in(self) -> bool:
+        """Whether it was `--device amd` on the emulator, and so says nothing of its `arch`."""
+        return any(cause.startswith(STAND_IN) for cause in self.weakened)
 
 
 class KernelUse(msgspec.Struct, frozen=True):
@@ -93,6 +101,9 @@ class Row(Result, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_
     enforcement_level: EnforcementLevel = "full"
     known_failure: str | None = None  # The configured reason.
     offline: bool = False  # Its lane runs nothing, so `built` is as far as a case can get.
+    # On an emulated lane: the GPU for which the case is claimed. `claimed` and `verdict` are only
+    # ever about the lane's own claim.
+    claimed_for: str | None = None
 
 
 class _LaterRow(Row, frozen=True, forbid_unknown_fields=False):
@@ -152,7 +163,10 @@ def _without_cut_line(text: str) -> str:
 
 def _header(number: int, line: str, path: Path) -> ReportHeader:
     try:
-        return convert(convert(_parse_line(number, line, path), _Header).run, ReportHeader, "run")
+        run = convert(convert(_parse_line(number, line, path), _Header).run, ReportHeader, "run")
+        if run.emulates and run.arch != (wanted := emulated_arch(run.emulates)):
+            raise FieldError("run.arch", f"an emulated lane's is {wanted!r}, not {run.arch!r}")
+        return run
     except FieldError as error:
         cause = f"line {number} is not the header of a version {SCHEMA_VERSION} report: {error}"
         raise FileError(path, cause) from None

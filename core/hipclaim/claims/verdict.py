@@ -42,10 +42,12 @@ class Gap(StrEnum):
     CONFIGURATION = "configuration"
     SOLVER = "solver"
     TIER = "tier"
+    EMULATOR = "emulator"  # It cannot run the case's code.
     # These cases pass, but not by the check that a claim stands for.
     STORED_DATA = "stored_data"
     OVERRIDE = "override"
     WEAKENED = "weakened"
+    NO_KERNEL = "no_kernel"  # Nothing ran on the emulator.
     # No row has these.
     CASE = "case"
     SIDECAR = "sidecar"

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from hipclaim.engine.architectures import PLATFORMS, architecture_meant
+from hipclaim.engine.emulation import hardware_arch
 from hipclaim.suite.suite import TIERS
 from hipclaim.util.errors import FieldError, FileError, HipclaimError, shown
 from hipclaim.util.files import is_present
@@ -66,7 +67,7 @@ class Exclusion:
     def applies(self, test: str, arch: str, platform: str) -> bool:
         return (
             self.platform in (None, platform)
-            and (self.archs is None or self.archs.fullmatch(arch) is not None)
+            and (self.archs is None or any(map(self.archs.fullmatch, (arch, hardware_arch(arch)))))
             and matches_any(test, self.patterns)
         )
 

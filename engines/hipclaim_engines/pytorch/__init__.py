@@ -22,6 +22,8 @@ class Engine:
         self._backend, self._sequence = backend, sequence
 
     def open(self, device: Device) -> None:
+        if device.kind == "host" and not self._backend.is_cpu(device.target):
+            raise ValueError("PyTorch's kernels are precompiled, so none can be emulated")
         self._kind = device.kind
         self._backend.prepare(device.kind)
 

@@ -14,7 +14,7 @@ from hipclaim.claims.findings import Finding, FindingKind, Phase
 from hipclaim.claims.verdict import Gap, Outcome
 from hipclaim.util.errors import Declined, HipclaimError
 from hipclaim_runner.case.progress import Progress, Stage
-from hipclaim_runner.devices.errors import CompileError, DeviceError, DeviceFault
+from hipclaim_runner.devices.errors import CompileError, DeviceError, DeviceFault, Unsupported
 
 if TYPE_CHECKING:  # A worker's owner imports this file, and loads no NumPy.
     from hipclaim_runner.devices.base import Backend
@@ -47,9 +47,15 @@ def engine_at_work(
             raise
         device.synchronize()
     except (Exception, SystemExit) as error:
-        outcome = Outcome.CRASHED if isinstance(error, DeviceFault) else if_raised
-        raise EarlyEnd(outcome, finding_of(error, stage.phase)) from error
+        raise end_by(error, stage.phase, if_raised) from error
     progress(Stage(f"judging, after {stage.doing}"))
+
+
+def end_by(error: BaseException, phase: Phase, if_raised: Outcome) -> EarlyEnd:
+    finding = finding_of(error, phase)
+    if isinstance(error, Unsupported):
+        return EarlyEnd(Outcome.SKIPPED, finding, gap=Gap.EMULATOR)
+    return EarlyEnd(Outcome.CRASHED if isinstance(error, DeviceFault) else if_raised, finding)
 
 
 def finding_of(error: BaseException, phase: Phase) -> Finding:
@@ -58,7 +64,8 @@ def finding_of(error: BaseException, phase: Phase) -> Finding:
         cause, _, detail = (text.strip() or "no reason given").partition("\n")
         return Finding(FindingKind.DECLINED, cause, detail, phase=phase)
     if isinstance(error, DeviceError):
-        return Finding(error.kind, text, phase=phase, kernel=error.kernel and str(error.kernel))
+        kernel, (file, line) = error.kernel and str(error.kernel), error.place or (None, None)
+        return Finding(error.kind, text, phase=phase, kernel=kernel, file=file, line=line)
     if isinstance(error, CompileError):
         return Finding(FindingKind.COMPILE_ERROR, text, phase=phase)
     finding, name = Finding(FindingKind.ENGINE_ERROR, text, phase=phase), type(error).__name__
@@ -79,7 +86,6 @@ def _raise_any_fault(device: "Backend") -> None:
     """A library reports a sticky fault as an error of its own; and none may outlive its case."""
     try:
         device.synchronize()
-    except DeviceFault:
-        raise
-    except DeviceError:
-        pass
+    except DeviceError as error:
+        if error.is_cause:
+            raise

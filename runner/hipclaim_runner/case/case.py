@@ -46,6 +46,7 @@ _CHECKING = Stage("asking the engine's check", Phase.CHECK)
 _LISTING = Stage("asking for the engine's solvers", Phase.SOLVERS)
 _BUILDING = Stage("building the plan", Phase.BUILD)
 _RELEASING = Stage("releasing the plan", Phase.RELEASE)
+_PASSES = (Outcome.VERIFIED, Outcome.BUILT, Outcome.ACCEPTED)
 
 
 def run_case(
@@ -86,6 +87,7 @@ class _Attempt:
         self._prepared, self._device, self._progress = prepared, prepared.device, progress
         self._config = request.settings.config.for_test(request.case.test)
         self._record = Record()
+        self._has_launched = False  # On the emulator, while the plan was being judged.
 
     def answer(self, steps: Callable[[], T]) -> T | Result:
         started = time.perf_counter()
@@ -93,8 +95,15 @@ class _Attempt:
         if not (isinstance(answer, Result) and answer.outcome is Outcome.CRASHED):
             answer = self._or_early_end(self._release_plans) or answer
         if isinstance(answer, Result):
+            answer = self._as_emulated(answer) if self._device.is_emulated else answer
             return structs.replace(answer, seconds=round(time.perf_counter() - started, 4))
         return answer
+
+    def _as_emulated(self, result: Result) -> Result:
+        if result.outcome not in _PASSES or result.gap or self._has_launched:
+            return result
+        finding = Finding(FindingKind.NO_EVIDENCE, "it launched no kernel on the emulator")
+        return structs.replace(result, gap=Gap.NO_KERNEL, findings=(finding,))
 
     def verify(self) -> Result:
         context, own_numerics = self._check_and_build()
@@ -227,8 +236,10 @@ class _Attempt:
             _skip(Obstacle(Gap.CONFIGURATION, skip.reason))
 
     def _judge(self, context: CaseContext) -> None:
+        launches = self._device.emulated_launches()
         try:
             Trial(context, self._record).run()
+            self._has_launched = self._device.emulated_launches() > launches
         except EarlyEnd:
             if absent := absent_data(self._case):
                 self._record.warnings.append(absent.reason)

@@ -70,6 +70,10 @@ class Execution:
                 source.generator.table = prepared.upload(source.content)
             fill(prepared, self.merged[uid], source.generator)
 
+    def lend(self) -> None:
+        """Tell the device that these buffers are the plan's, and no earlier ones."""
+        self._prepared.device.lend([part for b in self._buffers() for part in b.region.parts])
+
     def buffers(self) -> dict[int, Buffer]:
         return {
             t.uid: Buffer(self._regions[t.uid].address, t.nbytes, self._scalar(t))

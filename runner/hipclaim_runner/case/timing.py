@@ -37,6 +37,7 @@ def take_samples(context: CaseContext, samples: int) -> tuple[float, ...]:
     prepared.next_fill()
     sources = sources_for(case, "own", context.settings.seed, plan.numerics)
     execution = Execution(prepared, graph, sources, plan.workspace_bytes, _PLAIN)
+    execution.lend()
     run = partial(plan.run, execution.buffers(), execution.workspace())
     _delay(prepared, 0)  # It compiles here, where a failure is not the engine's.
     device.synchronize()

@@ -87,6 +87,7 @@ class Trial:
         buffers, workspace = execution.buffers(), execution.workspace()
         self._prepared.poison_shared_memory(conditions.poison)
         self._has_run = True
+        execution.lend()
         device.schedule = Schedule(conditions.reverse, conditions.poison)
         stage = Stage(f"running the plan {call_words(fill, run.setup)}", Phase.RUN, fill)
         try:

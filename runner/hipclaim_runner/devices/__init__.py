@@ -48,6 +48,8 @@ def open_device(kind: str, arch: str | None = None, platform: str | None = None)
 
         return Offline(arch, platform or "linux")
     device: Backend = import_module(f"{__name__}.{kind}").open_device(arch)
+    if device.is_emulated:
+        arch = None  # It is whichever was asked for, under either of its names.
     for found, wanted in ((device.target.arch, arch), (device.target.platform, platform)):
         if wanted not in (None, found):
             device.close()

@@ -60,6 +60,8 @@ class Backend(ABC):
     pages: Pages | None = None
     # Why results from this device are no evidence for a claim, if they are not.
     weakened: tuple[str, ...] = ()
+    # The CPU plays the GPU that `target` names, so no result is evidence about that GPU.
+    is_emulated = False
     schedule: Schedule = Schedule()
     # Along one axis of a launch, blocks times their threads. AMD's GPUs count them in 32 bits.
     max_axis_threads = 2**32 - 1
@@ -136,6 +138,13 @@ class Backend(ABC):
 
     def watch(self, suspicions: Suspicions) -> None:  # noqa: B027
         """A case begins. A device that can see into its kernels notes there what may explain it."""
+
+    def lend(self, parts: Sequence[tuple[int, int]]) -> None:  # noqa: B027
+        """Of all `pages`, an engine may now use only these bytes, each an address and a length."""
+
+    def emulated_launches(self) -> int:
+        """How many kernels the emulator has run."""
+        return 0
 
     def seconds_of(self, work: Callable[[], object]) -> float:
         """How long the device takes over what `work` queues: on a GPU, between two events."""

@@ -20,6 +20,8 @@ class DeviceError(HipclaimError):
     kind = FindingKind.DEVICE_ERROR
     kernel: str | None = None  # The one that was being launched.
     address: int | None = None  # The one that it could not access, if the device tells.
+    place: tuple[str, int] | None = None  # The file and line of the source, if the device tells.
+    is_cause = False  # It says more than any error that an engine raises after it.
 
     def __init__(self, message: str, kind: FindingKind | None = None) -> None:
         super().__init__(message)
@@ -36,3 +38,11 @@ class DeviceFault(DeviceError):
     """A kernel faulted. Nothing more may be trusted from the process that ran it."""
 
     kind = FindingKind.DEVICE_FAULT
+    is_cause = True
+
+
+class Unsupported(DeviceError):
+    """The emulator cannot do what a GPU would. That is no fault of the engine's."""
+
+    kind = FindingKind.UNSUPPORTED
+    is_cause = True

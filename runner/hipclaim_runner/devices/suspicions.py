@@ -1,8 +1,45 @@
 """What a device has seen of a case's kernels that is no fault by itself, but may explain one."""
 
-from ctypes import Structure, c_char, c_double
+from ctypes import Structure, c_char, c_double, c_size_t
+from pathlib import Path
 
 from hipclaim.claims.findings import Finding, FindingKind
+from hipclaim.util.errors import shown
+from hipclaim_runner.devices.errors import DeviceError, DeviceFault, Unsupported
+
+_ACCESSES = (FindingKind.ILLEGAL_ACCESS, FindingKind.MISALIGNED_ACCESS)
+_ERRORS: dict[FindingKind, type[DeviceError]] = {
+    **dict.fromkeys((*_ACCESSES, FindingKind.SHARED_OVERRUN, FindingKind.TRAP), DeviceFault),
+    **dict.fromkeys((FindingKind.STACK_OVERFLOW, FindingKind.DIVISION_BY_ZERO), DeviceFault),
+    FindingKind.UNSUPPORTED: Unsupported,
+}
+
+
+class Fault(Structure):
+    """The emulator's first report, if `kind` is set. `LaneFault` in its lane.cpp mirrors it."""
+
+    _fields_ = (
+        ("address", c_size_t),
+        ("kind", c_char * 32),
+        ("kernel", c_char * 512),
+        ("where", c_char * 512),
+        ("message", c_char * 1024),
+        ("note", c_char * 512),
+    )
+
+    def error(self) -> DeviceError | None:
+        if not self.kind:
+            return None
+        kind, texts = FindingKind(self.kind.decode()), (self.kernel, self.where, self.message)
+        kernel, where, message, note = (t.decode(errors="replace") for t in (*texts, self.note))
+        file, _, line = where.rpartition(":")
+        place = (shown(Path(file)), int(line)) if line.isdecimal() else None
+        text = f"{kernel}: {message}" if kernel else message
+        text += ", at {}:{}".format(*place) if place else ""
+        error = _ERRORS.get(kind, DeviceError)(f"{text}\n{note}".rstrip(), kind)
+        error.kernel, error.place, error.is_cause = kernel or None, place, True
+        error.address = self.address if kernel and kind in _ACCESSES else None
+        return error
 
 
 class Suspicions(Structure):
@@ -14,6 +51,7 @@ class Suspicions(Structure):
         ("wait", c_char * 512),
         ("race", c_char * 512),
         ("unwritten", c_char * 512),
+        ("fault", Fault),  # Beyond what launch.hpp knows of.
     )
 
     def hints(self) -> list[Finding]:

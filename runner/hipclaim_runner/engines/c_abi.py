@@ -88,9 +88,9 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
 _OPTIONAL = ("solver",)
 
 
-def load_functions(path: Path) -> dict[str, Any]:
+def load_functions(library: ctypes.CDLL) -> dict[str, Any]:
     """By name, less the prefix."""
-    library, functions = _opened(path), {}
+    functions = {}
     for name, (result, *parameters) in _FUNCTIONS.items():
         if (function := getattr(library, PREFIX + name, None)) is None:
             if name in _OPTIONAL:
@@ -109,7 +109,7 @@ def load_functions(path: Path) -> dict[str, Any]:
     return functions
 
 
-def _opened(path: Path) -> ctypes.CDLL:
+def opened(path: Path) -> ctypes.CDLL:
     if not path.is_file():
         meant = did_you_mean(path.name, (other.name for other in path.parent.glob("*.so*")))
         raise LibraryError(f"there is no such file{meant}")

@@ -1,7 +1,7 @@
 """A shared library as an engine."""
 
 from collections.abc import Mapping
-from ctypes import c_double, c_int64, c_void_p
+from ctypes import c_char_p, c_double, c_int64, c_void_p
 from math import nan
 from pathlib import Path
 from typing import Any, cast
@@ -10,12 +10,14 @@ from hipclaim.engine.device import Buffer, Device, Target
 from hipclaim.engine.plan import Numerics, Plan
 from hipclaim.graph.graph import Graph
 from hipclaim.util.errors import Declined
+from hipclaim_runner.devices.base import Backend
 from hipclaim_runner.engines import c_abi
 
 
 class CompiledEngine:
     def __init__(self, path: Path) -> None:
-        self._functions = c_abi.load_functions(path)
+        self._library = c_abi.opened(path)
+        self._functions = c_abi.load_functions(self._library)
         self._plans: list[c_void_p] = []
         self._kind = ""
         self.name = _text(self._functions["name"]())
@@ -24,6 +26,25 @@ class CompiledEngine:
 
     def open(self, device: Device) -> None:
         self._kind = device.kind
+
+    def why_unfit(self, device: Backend) -> str | None:
+        """For the host as its target, going by the HIP runtime to which this is linked."""
+        if not device.on_cpu:
+            return None
+        arch, is_emulated = device.target.arch, device.is_emulated
+        if (listed := getattr(self._library, "hipclaim_lane_targets", None)) is None:
+            if is_emulated and hasattr(self._library, "hipGetDeviceCount"):
+                return "it is linked to a GPU's HIP runtime: build it with hipclaim hipcc"
+            return None
+        listed.restype = c_char_p
+        targets = sorted(set(_text(listed()).split()))
+        if not targets or (is_emulated and arch in targets):
+            return None
+        again = f", or build it with --offload-arch={arch}" if is_emulated else ""
+        return (
+            f"hipclaim hipcc built it for {' and '.join(targets)}, and this lane is {arch}: "
+            f"run it with --device host --arch {targets[0]}{again}"
+        )
 
     def versions(self) -> dict[str, str]:
         return {self.name: _text(self._functions["version"]())}

@@ -12,13 +12,14 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, cast
 
-from hipclaim.engine.device import Device, Target
+from hipclaim.engine.device import Target
 from hipclaim.engine.plan import Engine
 from hipclaim.engine.solver import switches
 from hipclaim.util.errors import HipclaimError
 from hipclaim.util.spelling import did_you_mean
 from hipclaim.util.time_limits import limited_stage
 from hipclaim_runner.devices import OFFLINE
+from hipclaim_runner.devices.base import Backend
 from hipclaim_runner.engines.c_abi import LibraryError
 from hipclaim_runner.engines.c_library import CompiledEngine
 
@@ -53,9 +54,11 @@ def load_engine(given: str) -> Engine:
     return cast(Engine, engine)
 
 
-def open_engine(engine: Engine, device: Device) -> None:
+def open_engine(engine: Engine, device: Backend) -> None:
     if isinstance(engine, CompiledEngine) and device.kind == OFFLINE:
         raise EngineError(engine.name, "a shared library has no source for the device to compile")
+    if isinstance(engine, CompiledEngine) and (why := engine.why_unfit(device)):
+        raise EngineError(engine.name, why)
     if opener := getattr(engine, "open", None):
         with _blamed(engine.name, "open(device)"):
             opener(device)

@@ -27,10 +27,18 @@ class Claims:
         return sidecar if isinstance(sidecar, FileError) else None
 
     def holds(self, entry: Entry) -> bool:
+        return self._holds_on(self.claimant.arch, entry)
+
+    def hardware_claiming(self, entry: Entry) -> str | None:
+        """The GPU that this lane emulates, if the case is claimed for it."""
+        gpu = self.identity.emulates
+        return gpu if gpu and self._holds_on(gpu, entry) else None
+
+    def _holds_on(self, arch: str, entry: Entry) -> bool:
         sidecar = self.ledger.sidecar(entry.bundle)
         if isinstance(sidecar, FileError):
             return False
-        engine, arch, platform = self.claimant
+        engine, _, platform = self.claimant
         ids = sidecar.claims.get(engine, ()) if entry.id == UNLISTED else (entry.id,)
         return any(Claim(engine, case, arch, platform) in sidecar for case in ids)
 

@@ -11,6 +11,7 @@ from hipclaim.claims.report import Result, Row
 from hipclaim.claims.verdict import FAILED_IN_USE, Gap, Outcome, is_deep_enough, judge
 from hipclaim.suite.bundle import Entry
 from hipclaim.suite.case import Case
+from hipclaim.suite.config import KnownFailure
 from hipclaim.util.errors import FileError, HipclaimError
 from hipclaim.util.limits import MAX_FINDING_CHARACTERS, MAX_REASON_CHARACTERS, MAX_ROW_FINDINGS
 from hipclaim.util.printing import storable
@@ -50,9 +51,15 @@ class CaseRunner:
             result = structs.replace(result, warnings=(*result.warnings, *warnings))
         row = row_of(entry, claims, self._as_evidence(entry, case, result), case, digest)
         known = settings.config.known_failure(entry.test, result.solver)
-        if known is None or (result.outcome is Outcome.VERIFIED and is_partial(settings, known)):
+        if known is None or (result.outcome is Outcome.VERIFIED and self._may_remain(known)):
             return row
         return structs.replace(row, known_failure=known.reason)
+
+    def _may_remain(self, known: KnownFailure) -> bool:
+        """Even though its case passes here. The emulator cannot show that a GPU's is gone."""
+        is_gpus = any(not word.startswith("host") for word in known.archs)
+        is_emulated = self.claims.identity.emulates is not None
+        return (is_emulated and is_gpus) or is_partial(self.request.settings, known)
 
     def _as_evidence(self, entry: Entry, case: Case, result: Result) -> Result:
         """A weakened lane confirms no claim. Its header is enough to keep it from creating one."""
@@ -88,6 +95,7 @@ def row_of(
         verdict=judge(result.outcome, claimed, level, offline=offline, gap=result.gap).verdict,
         enforcement_level=level,
         offline=offline,
+        claimed_for=claims.hardware_claiming(entry),
     )
 
 
@@ -108,7 +116,22 @@ def fails_lane(row: Row) -> bool:
     judged = judge(
         row.outcome, row.claimed, level, known_failure=known, offline=row.offline, gap=row.gap
     )
-    return judged.fails_lane
+    return judged.fails_lane or belies_hardware_claim(row)
+
+
+def belies_hardware_claim(row: Row) -> bool:
+    """That fails an emulated lane, and is no verdict on the claim."""
+    return row.claimed_for is not None and row.outcome in (Outcome.DECLINED, *FAILED_IN_USE)
+
+
+def outcome_words(row: Row) -> str:
+    if belies_hardware_claim(row):
+        return f"{row.outcome} (emulated; claimed for {row.claimed_for})"
+    return "not checked" if row.gap is Gap.EMULATOR else row.outcome
+
+
+def fate_of(row: Row) -> str:
+    return f"{outcome_words(row)}, {row.verdict}" if row.verdict else outcome_words(row)
 
 
 def passes_offline(row: Row) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial
 
+from hipclaim.engine.emulation import emulated_arch
 from hipclaim.suite.bundle import UNLISTED, Bundle, Entry
 from hipclaim.suite.categories import CATEGORIES_FILE, Categories, Tier
 from hipclaim.suite.suite import Suite
@@ -56,6 +57,8 @@ def names_to_run(request: LaneRequest, selection: Selection) -> list[str]:
     spec, tier = request.spec, selection.tier
     names = [entry.test for entry in selection.entries]
     arch = (spec.arch or "").partition(":")[0]
+    if spec.device == "host" and arch.startswith("gfx"):
+        arch = emulated_arch(arch)
     platform = spec.platform or ("windows" if sys.platform == "win32" else "linux")
     by_gpu = tuple(pattern for e in tier.exclusions if e.archs for pattern in e.patterns)
     if not arch and any(matches_any(name, by_gpu) for name in names):

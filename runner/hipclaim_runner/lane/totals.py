@@ -10,7 +10,12 @@ from hipclaim.claims.report import Row
 from hipclaim.claims.verdict import Outcome, Verdict
 from hipclaim.util.printing import counted
 from hipclaim_runner.lane.request import LaneRequest
-from hipclaim_runner.lane.rows import fails_as_known, fails_lane, passes_offline
+from hipclaim_runner.lane.rows import (
+    belies_hardware_claim,
+    fails_as_known,
+    fails_lane,
+    passes_offline,
+)
 
 
 class Conclusion(NamedTuple):
@@ -50,6 +55,17 @@ class Totals:
         if counts := [row.not_judged for row in self.rows if row.not_judged]:
             return f"{counted(sum(counts), 'output element')} in {counted(len(counts), 'case')}"
         return None
+
+    def describe_emulated(self, gpu: str | None) -> str | None:
+        """What an emulated lane saw of the cases that are claimed for its GPU."""
+        if gpu is None:
+            return None
+        claimed = [row for row in self.rows if row.claimed_for]
+        failed = sum(map(belies_hardware_claim, claimed))
+        passed = sum(row.outcome is Outcome.VERIFIED and not row.gap for row in claimed)
+        counts = f"{passed} passed, {failed} failed, {len(claimed) - passed - failed} not checked"
+        seen = f"; of {counted(len(claimed), 'case')} claimed for it, {counts}" if claimed else ""
+        return f"Emulated, so no evidence about a real {gpu}{seen}"
 
     def conclusion(
         self,

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from hipclaim.claims.findings import BufferPlacement, Phase
 from hipclaim.engine.device import Buffer
 from hipclaim.util.errors import HipclaimError
+from hipclaim_runner.case.memory.arena import Ranges
 from hipclaim_runner.case.prepared_device import PreparedDevice
 from hipclaim_runner.case.progress import Progress, Stage
 from hipclaim_runner.devices.errors import DeviceError
@@ -78,7 +79,7 @@ def access_beyond(
 ) -> None:
     """Touch the word at one end of a buffer, and then the one beyond it, which should fault."""
     _require_pages(prepared)
-    guarded = Buffer(prepared.arena.place(((0, 4 * _WORD),), _WORD, end).address, 4 * _WORD)
+    guarded = _placed(prepared, ((0, 4 * _WORD),), end)
     prepared.device.write(guarded.address, np.full(4, 7, np.int32))
     other = _words(prepared, np.full(1, 7))
 
@@ -111,9 +112,8 @@ def misaligned_vector(prepared: PreparedDevice, progress: Progress) -> None:
 def far_offsets(prepared: PreparedDevice, progress: Progress) -> str:
     _require_pages(prepared)
     indices = (1, 2**31 + 1, 2**32 + 1)
-    region = prepared.arena.place(tuple((i * _WORD, _WORD) for i in indices), _WORD, "start")
-    vast, marks = Buffer(region.address, region.nbytes), _words(prepared, np.arange(3) + 7)
-    back = _words(prepared, np.zeros(3))
+    vast = _placed(prepared, tuple((i * _WORD, _WORD) for i in indices), "start")
+    marks, back = _words(prepared, np.arange(3) + 7), _words(prepared, np.zeros(3))
     for mark, index in enumerate(indices):
         _run(prepared, "copy_word", [marks, np.int64(mark), vast, np.int64(index)])
     for mark, index in enumerate(indices):
@@ -128,6 +128,12 @@ def far_offsets(prepared: PreparedDevice, progress: Progress) -> str:
 def _require_pages(prepared: PreparedDevice) -> None:
     if prepared.device.pages is None:
         raise NotOffered("the runtime has no virtual memory")
+
+
+def _placed(prepared: PreparedDevice, parts: Ranges, placement: BufferPlacement) -> Buffer:
+    region = prepared.arena.place(parts, _WORD, placement)
+    prepared.device.lend(region.parts)
+    return Buffer(region.address, region.nbytes)
 
 
 def _words(prepared: PreparedDevice, values: NDArray[Any]) -> Buffer:

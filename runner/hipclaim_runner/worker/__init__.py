@@ -18,14 +18,14 @@ from hipclaim.claims.verdict import FAILED_IN_USE, Outcome
 from hipclaim.suite.case import Case
 from hipclaim.util.errors import HipclaimError
 from hipclaim.util.time_limits import DEFAULT_SECONDS, HOW_TO_RAISE, stage_seconds
-from hipclaim_runner.case.blame import says_out_of_memory
+from hipclaim_runner.case.blame import EarlyEnd, end_by, says_out_of_memory
 from hipclaim_runner.case.progress import Stage
 from hipclaim_runner.case.requests import CaseRequest, Verify
 from hipclaim_runner.case.settings import Settings
 from hipclaim_runner.devices import KINDS, OFFLINE, runs_on_cpu
 from hipclaim_runner.devices.compile.rocm import rocm_variables
 from hipclaim_runner.devices.discovery import Placement
-from hipclaim_runner.devices.errors import DeviceUnavailable
+from hipclaim_runner.devices.errors import DeviceError, DeviceUnavailable
 from hipclaim_runner.worker.choice import arch_hint, named_kind
 from hipclaim_runner.worker.connection import Silence, WorkerConnection
 from hipclaim_runner.worker.gpu_lock import DeadlinePassed, GpuLock
@@ -160,7 +160,8 @@ class Worker:
         if isinstance(reply, Silence):
             if reply.timed_out and allowed < seconds and not reply.gave_up:
                 return OUT_OF_TIME
-            reply = _result_of(reply, seconds, time.perf_counter() - started)
+            fault = self._connection.fault()
+            reply = _result_of(reply, seconds, time.perf_counter() - started, fault)
         elif isinstance(reply, Last):
             reply = reply.answer
             self._connection.kill_worker()
@@ -280,11 +281,16 @@ class Worker:
         return [Finding(FindingKind.WORKER_OUTPUT, tail)] if tail else []
 
 
-def _result_of(silence: Silence, limit: float, seconds: float) -> Result:
+def _result_of(silence: Silence, limit: float, seconds: float, fault: DeviceError | None) -> Result:
     stage, outcome = silence.stage, Outcome.TIMED_OUT if silence.timed_out else Outcome.CRASHED
+    outcome = outcome if stage.in_engine else Outcome.UNVERIFIABLE
+    end = EarlyEnd(outcome, _loss(silence, limit, stage.phase))
+    if fault:  # A library may abort on any error.
+        end = end_by(fault, stage.phase, outcome)
     return Result(
-        outcome=outcome if stage.in_engine else Outcome.UNVERIFIABLE,
-        findings=(_loss(silence, limit, stage.phase),),
+        outcome=end.outcome,
+        findings=end.findings,
+        gap=end.gap,
         solver=stage.solver,
         seconds=round(seconds, 4),
     )

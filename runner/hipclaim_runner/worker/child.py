@@ -88,7 +88,8 @@ def _serve(channel: Connection, board: StageBoard) -> None:
         _open(engine, device)
         device.synchronize()
         board.post(Stage(f"asking engine {spec.engine} for its arch", Phase.OPEN))
-        identity = replace(identity, engine=str(engine.name), arch=arch_of(engine, device.target))
+        identity = identity.named(arch_of(engine, device.target), device.is_emulated)
+        identity = replace(identity, engine=str(engine.name))
         board.post(Stage(f"asking engine {spec.engine} for its versions", Phase.OPEN))
         identity = replace(identity, versions=versions_of(engine) | identity.versions)
         # Now, since a slow import must not count against a case.
@@ -182,4 +183,4 @@ def _identity_of(device: Backend) -> Identity:
         weakened=device.weakened,
         versions=device.versions(),
         memory_bytes=device.memory_bytes,
-    )
+    ).named(device.target.arch, device.is_emulated)

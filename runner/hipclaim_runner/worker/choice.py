@@ -1,7 +1,7 @@
 """Which device `--device` and `--arch` ask for, and what to try when there is none."""
 
 from hipclaim.engine.architectures import likely_arch
-from hipclaim_runner.devices import KINDS, OFFLINE, has_gpus
+from hipclaim_runner.devices import KINDS, has_gpus
 from hipclaim_runner.devices.errors import DeviceUnavailable
 from hipclaim_runner.worker.messages import Spec
 
@@ -17,7 +17,7 @@ def named_kind(spec: Spec) -> str | None:
             return name
     raise DeviceUnavailable(
         f"no device has the architecture {spec.arch!r}{likely_arch(spec.arch)}: "
-        "give one like gfx942, sm_90, host-wave64 or host-wave32"
+        "give one like gfx942, sm_90, host-gfx942, host-wave64 or host-wave32"
     )
 
 
@@ -25,6 +25,9 @@ def arch_hint(spec: Spec, kind: str) -> str:
     """The devices that have no GPU make their own guesses."""
     if spec.arch and (meant := likely_arch(spec.arch)) and has_gpus(kind):
         return f"\nhipclaim does not know {spec.arch} by name{meant}."
-    if spec.engine and spec.device != OFFLINE and (spec.arch or "").startswith("gfx"):
-        return f"\nWith no such GPU, hipclaim run --device offline --arch {spec.arch} only builds."
+    if spec.engine and has_gpus(kind) and (spec.arch or "").startswith("gfx"):
+        return (
+            f"\nWith no such GPU, hipclaim run --device offline --arch {spec.arch} only builds."
+            f"\nhipclaim run --device host --arch {spec.arch} emulates it on the CPU."
+        )
     return ""

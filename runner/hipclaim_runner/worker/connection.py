@@ -18,6 +18,8 @@ from typing import Any
 from hipclaim.claims.findings import Finding
 from hipclaim.util.time_limits import stage_seconds
 from hipclaim_runner.case.progress import Stage
+from hipclaim_runner.devices.errors import DeviceError
+from hipclaim_runner.devices.suspicions import Fault
 from hipclaim_runner.worker.messages import BOARD_BYTES, StageBoard
 
 _KEPT_OUTPUT_BYTES = 16 * 1024
@@ -108,6 +110,10 @@ class WorkerConnection:
     def hints(self) -> list[Finding]:
         """What the device saw during the last request that may explain a failure."""
         return self._board.suspicions().hints()
+
+    def fault(self) -> DeviceError | None:
+        """What the emulator reported during the last request, if the worker never took it up."""
+        return Fault.error(self._board.suspicions().fault)
 
     def take_output(self) -> str:
         """The end of what was printed, on either stream, since the last call."""

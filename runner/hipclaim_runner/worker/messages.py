@@ -3,12 +3,13 @@
 import ctypes
 import mmap
 import struct
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hipclaim.claims.findings import Phase
 from hipclaim.claims.verdict import Outcome
 from hipclaim.engine.device import Target
+from hipclaim.engine.emulation import emulated_arch
 from hipclaim.suite.metadata import FILLS
 from hipclaim.util.errors import HipclaimError
 from hipclaim_runner.case.progress import Stage
@@ -45,10 +46,22 @@ class Identity:
     target: Target
     arch: str  # As claims have it: an engine may rename the target's.
     engine: str = ""
+    emulates: str | None = None  # If it is emulated: the `arch` of the real GPU's claims.
     weakened: tuple[str, ...] = ()
     versions: dict[str, str] = field(default_factory=dict)
     memory_bytes: int = field(default=0, compare=False)
     gpus: int = field(default=1, compare=False)  # How many the lane may use on this machine.
+
+    def named(self, arch: str, is_emulated: bool) -> "Identity":
+        """Whatever an engine calls its target, an emulated one has claims of its own."""
+        if is_emulated:
+            return replace(self, arch=emulated_arch(arch), emulates=arch)
+        return replace(self, arch=arch)
+
+    @property
+    def device_arch(self) -> str:
+        """As `--arch` names the device."""
+        return emulated_arch(self.target.arch) if self.emulates else self.target.arch
 
 
 @dataclass(frozen=True)

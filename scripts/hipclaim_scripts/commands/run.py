@@ -157,12 +157,15 @@ def _run(request: "LaneRequest") -> int:
 
 def _list(request: "LaneRequest") -> int:
     from hipclaim.engine.architectures import likely_arch
+    from hipclaim.engine.emulation import CLAIMABLE
     from hipclaim_runner.lane.selection import names_to_run, select_for
 
     selection = select_for(request, to_load=False)
     say(names_to_run(request, selection))
     notes = list(selection.notes)
-    if (arch := request.spec.arch) and (meant := likely_arch(arch)):  # No device will refuse it.
+    if (arch := request.spec.arch) and (
+        meant := likely_arch(arch, CLAIMABLE)
+    ):  # No device will refuse it.
         notes.append(f"hipclaim does not know {arch} by name{meant}")
     say((f"Note: {note}" for note in notes), err=True)
     return 0

@@ -104,7 +104,8 @@ arch_option = click.option(
     "--arch",
     callback=_not_empty,
     metavar="ARCH",
-    help="What the device must be, such as gfx942 or host-wave32.",
+    help="What the device must be, such as gfx942 or host-wave32. host-gfx942, or gfx942 with "
+    "--device host, emulates that GPU on the CPU.",
 )
 gpu_option = click.option(
     "--gpu",

@@ -48,6 +48,13 @@ class Region:
         """By their addresses."""
         return tuple((self.mapping.origin + at, length) for at, length in self.mapping.islands)
 
+    @property
+    def parts(self) -> Ranges:
+        """The buffer's own bytes among them."""
+        end = self.address + self.nbytes
+        spans = ((max(at, self.address), min(at + length, end)) for at, length in self.islands)
+        return tuple((begin, stop - begin) for begin, stop in spans)
+
 
 def occupied(tensor: Tensor) -> Ranges:
     """The parts of a tensor's span that hold elements: a tensor of huge strides is mostly holes."""

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hipclaim.engine.architectures import Architecture, likely_arch
 from hipclaim.engine.device import Module, Target
-from hipclaim.util.spelling import did_you_mean
+from hipclaim.engine.emulation import emulated_arch, hardware_arch
 from hipclaim_runner.devices.base import Backend
 from hipclaim_runner.devices.compile.source import Source
 from hipclaim_runner.devices.errors import DeviceError, DeviceFault, DeviceUnavailable
@@ -18,6 +19,7 @@ from hipclaim_runner.devices.host.compiler import Compiler, find_compiler
 from hipclaim_runner.devices.host.memory import Heap, HostPages, physical_bytes
 from hipclaim_runner.devices.host.module import HostModule
 from hipclaim_runner.devices.host.runtime import Watch, runtime_for
+from hipclaim_runner.devices.host.targets import EMULATED
 from hipclaim_runner.devices.suspicions import Suspicions
 
 _WAVE_SIZES = {"host-wave64": 64, "host-wave32": 32}
@@ -25,14 +27,27 @@ _WAVE_SIZES = {"host-wave64": 64, "host-wave32": 32}
 
 def open_device(arch: str | None) -> Backend:
     arch = arch or "host-wave64"
+    if architecture := EMULATED.get(hardware_arch(arch)):
+        return _open_emulated(architecture)
     if arch not in _WAVE_SIZES:
+        names = [*_WAVE_SIZES, *EMULATED, *map(emulated_arch, EMULATED)]
         raise DeviceUnavailable(
-            f"it is {' or '.join(_WAVE_SIZES)}, not {arch}{did_you_mean(arch, _WAVE_SIZES)}"
+            f"it is {' or '.join(_WAVE_SIZES)}, not {arch}{likely_arch(arch, names)}\n"
+            f"It can also emulate {', '.join(EMULATED)}."
         )
     if platform.system() != "Linux" or sys.maxsize < 2**32 or sys.byteorder != "little":
         raise DeviceUnavailable("it needs 64-bit Linux; use a container, or WSL on Windows")
     target = Target(arch, platform.system().lower(), _WAVE_SIZES[arch])
     return HostDevice(target, surveyed(find_compiler()))
+
+
+def _open_emulated(architecture: Architecture) -> Backend:
+    from hipclaim_runner.devices.host.emulated.device import EmulatedDevice  # Slow to import.
+    from hipclaim_runner.devices.host.toolchain.prefix import find_toolchain
+
+    toolchain = find_toolchain()
+    plain = open_device(f"host-wave{architecture.wave_size}")
+    return EmulatedDevice(architecture, toolchain, plain)
 
 
 class HostDevice(Backend):

@@ -16,6 +16,7 @@ from hipclaim.util.files import read_text
 from hipclaim.util.printing import encodable, first_line, harmless, printable, say
 from hipclaim_runner.lane.output.account import label_of
 from hipclaim_runner.lane.output.header import Header
+from hipclaim_runner.lane.rows import outcome_words
 from hipclaim_runner.lane.totals import Conclusion, Totals
 
 _MOST_ANNOTATIONS = 10  # GitHub shows no more errors for one step.
@@ -80,12 +81,14 @@ def _summary(
     if not_judged := totals.describe_not_judged():
         yield f"- Not judged: {not_judged}"
     yield f"- Claims: {account.describe(offline=totals.offline)}"
+    if emulated := totals.describe_emulated(run.emulates):
+        yield f"- {_text(emulated)}"
     for path, why in account.unread[:_MOST_ROWS]:
         yield f"- Not read: {_text(f'{shown(path)}: {first_line(why)}')}"
     if run.weakened:
         yield f"- Weakened, so no evidence for a claim: {_text('; '.join(run.weakened))}"
     failures = sorted(totals.failures, key=lambda row: (row.outcome is Outcome.NOT_RUN, row.test))
-    yield from _table("Failed", [(r.test, r.outcome, r.verdict, r.reason) for r in failures])
+    yield from _table("Failed", [(r.test, outcome_words(r), r.verdict, r.reason) for r in failures])
     unenforced = (
         (each.test, label_of(each), each.row.verdict if each.row else None, each.reason)
         for each in account.having(Fate.NOT_ENFORCED)

@@ -39,6 +39,7 @@ def header_of(
         started=datetime.now(UTC).isoformat(timespec="seconds"),
         id=secrets.token_hex(8),
         kind=identity.kind,
+        emulates=identity.emulates,
         seed=request.settings.seed,
         config=_path_text(config),
         versions=identity.versions | ours | {"python": platform.python_version()},

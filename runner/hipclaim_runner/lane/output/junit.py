@@ -8,7 +8,7 @@ from hipclaim.claims.report import ReportHeader, Row
 from hipclaim.claims.verdict import Outcome
 from hipclaim.util.files import write_bytes
 from hipclaim.util.printing import first_line, printable
-from hipclaim_runner.lane.rows import fails_as_known, fails_lane
+from hipclaim_runner.lane.rows import fails_as_known, fails_lane, outcome_words
 
 _NOT_JUDGED = (Outcome.INVALID, Outcome.NOT_RUN, Outcome.UNVERIFIABLE)
 
@@ -47,7 +47,7 @@ def _test_case(row: Row) -> Element:
     else:
         return case
     known = "" if row.known_failure is None else f" (a known failure: {row.known_failure})"
-    message = printable(f"{row.outcome}{known}: {first_line(row.reason)}")
+    message = printable(f"{outcome_words(row)}{known}: {first_line(row.reason)}")
     detail = SubElement(case, tag, type=str(row.verdict or row.outcome), message=message)
     detail.text = printable(row.reason)
     return case

@@ -26,7 +26,7 @@ from hipclaim_runner.lane.configuration import Configuration
 from hipclaim_runner.lane.output.account import unchecked_lines, ways_out
 from hipclaim_runner.lane.output.idle_entries import idle_entries
 from hipclaim_runner.lane.request import LaneRequest
-from hipclaim_runner.lane.rows import fails_as_known, fails_lane
+from hipclaim_runner.lane.rows import fails_as_known, fails_lane, fate_of
 from hipclaim_runner.lane.totals import Conclusion, Totals
 from hipclaim_runner.worker import Identity
 
@@ -49,7 +49,8 @@ def introduce_device(
 ) -> None:
     target = identity.target
     several = f", {identity.gpus} GPUs" if identity.gpus > 1 else ""
-    renamed = f", which the engine calls {identity.arch}" if identity.arch != target.arch else ""
+    called = identity.emulates or identity.arch
+    renamed = f", which the engine calls {called}" if called != target.arch else ""
     say(f"Device: {identity.kind}, {target.arch}{renamed} ({identity.device}){several}")
     for kind, cause in passed_over.items():
         say(f"  not {kind}: {first_line(cause)}")
@@ -77,7 +78,9 @@ class Summary:
         rows = sorted(self.totals.rows, key=lambda row: row.test)
         for title, outcome in (("Declined", Outcome.DECLINED), ("Skipped", Outcome.SKIPPED)):
             harmless = (row for row in rows if row.outcome is outcome and not fails_lane(row))
-            _by_reason(title, _causes(harmless))
+            _by_reason(title, _causes(row for row in harmless if row.gap is not Gap.EMULATOR))
+        beyond = (row for row in rows if row.gap is Gap.EMULATOR)
+        _by_reason("Not checked, since the emulator cannot run them", _causes(beyond))
         _by_reason("Warnings", ((warning, row) for row in rows for warning in row.warnings))
         self._configuration(rows)
         self._failures()
@@ -91,6 +94,8 @@ class Summary:
         if not_judged := self.totals.describe_not_judged():
             say(f"Not judged: {not_judged}")
         self._claims()
+        if emulated := self.totals.describe_emulated(self.run.emulates):
+            say(emulated)
         self._unclaimed_support()
         for note in self.notes:
             say(f"Note: {note}", "yellow")
@@ -102,8 +107,9 @@ class Summary:
         _by_reason("Known failures", ((f"{r.outcome}: {r.known_failure}", r) for r in excused))
         overridden = (row for row in rows if row.passed_by_override)
         _by_reason("Passed only by an override", ((", ".join(r.overrides), r) for r in overridden))
-        # Building shows no entry to be needless.
-        ran = [] if self.totals.offline else [row for row in rows if row.gap is not Gap.TIER]
+        # Neither building nor emulating shows an entry to be needless on the GPU.
+        is_real = not (self.totals.offline or self.run.emulates)
+        ran = [row for row in rows if is_real and row.gap is not Gap.TIER]
         if idle := idle_entries(self.request.suite, self.request.settings, ran):
             say()
             say("Configuration to review:")
@@ -116,7 +122,7 @@ class Summary:
         )
         for row in failures[:_FAILURES_EXPLAINED]:
             say()
-            say(f"FAILED {row.test}: {_fate(row)}", "red")
+            say(f"FAILED {row.test}: {fate_of(row)}", "red")
             for line in _capped(row.reason.splitlines(), _REASON_LINES):
                 say(f"  {line[:1000]}")
             if advice := self._known_failure_advice(row):
@@ -127,7 +133,7 @@ class Summary:
         if rest := failures[_FAILURES_EXPLAINED:]:
             say()
             say(f"{counted(len(rest), 'more failure')}:", "red")
-            _list([f"{row.test}: {_fate(row)}: {self._gist(row)}" for row in rest])
+            _list([f"{row.test}: {fate_of(row)}: {self._gist(row)}" for row in rest])
 
     def _gist(self, row: Row) -> str:
         return first_line(self._known_failure_advice(row) or row.reason)
@@ -267,10 +273,6 @@ def _capped(lines: Sequence[str], most: int, rest: str = "in the report") -> Seq
     if len(lines) <= most + 1:
         return lines
     return [*lines[:most], f"... and {len(lines) - most} more, {rest}"]
-
-
-def _fate(row: Row) -> str:
-    return f"{row.outcome}, {row.verdict}" if row.verdict else row.outcome
 
 
 def _argument(path: Path) -> str:

@@ -16,7 +16,7 @@ from hipclaim.claims.verdict import Outcome
 from hipclaim.suite.bundle import Entry
 from hipclaim.util.printing import harmless
 from hipclaim_runner.lane.claims import Claims
-from hipclaim_runner.lane.rows import CaseRunner, fails_as_known, fails_lane, row_of
+from hipclaim_runner.lane.rows import CaseRunner, fails_as_known, fails_lane, outcome_words, row_of
 
 ROW_ATTRIBUTE = "hipclaim_row"
 _RUNNER = pytest.StashKey[CaseRunner]()
@@ -48,7 +48,7 @@ class CaseItem(pytest.Item):
 
     def runtest(self) -> None:
         self.row = row = self.config.stash[_RUNNER].run(self.entry)
-        message = harmless(f"{row.outcome}: {row.reason}")
+        message = harmless(f"{outcome_words(row)}: {row.reason}")
         if fails_lane(row):
             pytest.fail(f"{row.verdict}, {message}" if row.verdict else message, pytrace=False)
         if fails_as_known(row):

@@ -43,7 +43,7 @@ class Side:
             engine=identity.engine,
             solver=self._settings.solver,
             device=identity.device,
-            arch=identity.target.arch,
+            arch=identity.device_arch,
             platform=identity.target.platform,
             versions=identity.versions,
             cases=list(self._timed.values()),

@@ -49,6 +49,8 @@ class Source(NamedTuple):
 
 def objection_to(run: ReportHeader) -> str | None:
     """Why this lane can prove no claim, if so."""
+    if run.is_stand_in:
+        return "the lane ran on a stand-in runtime, which says nothing of a GPU"
     if run.weakened:
         return f"the lane was weakened ({'; '.join(run.weakened)}), though its failures still veto"
     if run.kind == "offline":

@@ -77,7 +77,7 @@ def _testimony(excerpts: Iterable[_Excerpt]) -> dict[str | None, Testimony]:
 
 def _admitted_rows(report: Report, config: EngineConfig) -> Iterator[Row]:
     """With the known failures that the suite has now, which the lane may not have read."""
-    for row in report.rows:
+    for row in () if report.run.is_stand_in else report.rows:
         # A weakened lane's passes and declines are not those of the engine as it is.
         if report.run.weakened and row.outcome not in FAILED_IN_USE:
             continue

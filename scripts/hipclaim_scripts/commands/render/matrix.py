@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from hipclaim.claims.sidecar import Sidecar, Support
-from hipclaim.engine.architectures import ARCHITECTURES
+from hipclaim.engine.emulation import CLAIMABLE
 from hipclaim.ops.registry import known_ops
 from hipclaim.suite.bundle import Bundle
 from hipclaim.suite.case import Case
@@ -21,7 +21,7 @@ def op_name(node_type: str) -> str:
 
 
 def in_order(targets: Collection[TargetName]) -> list[TargetName]:
-    rank = {arch: position for position, arch in enumerate(ARCHITECTURES)}
+    rank = {arch: position for position, arch in enumerate(CLAIMABLE)}
     return sorted(targets, key=lambda target: (rank.get(target[0], len(rank)), target))
 
 

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import groupby
 
 from hipclaim.engine.architectures import ARCHITECTURES
+from hipclaim.engine.emulation import CLAIMABLE
 from hipclaim.graph.node import Op
 from hipclaim.util.printing import counted, first_few
 from hipclaim_scripts.claims.markdown import link, literal, table
@@ -111,6 +112,8 @@ def _summary(matrix: Matrix, unknown: list[str]) -> Iterator[str]:
     groups = [(_group_heading(group), group, ops) for group, ops in op_groups()]
     for line, targets in groupby(in_order(matrix.pooled.by_target), _product_line):
         yield f"### {line} targets"
+        if line == "Emulated":
+            yield "A CPU ran the code for these GPUs. That is no claim about the GPUs themselves."
         yield _grid(matrix, matrix.pooled, list(targets), groups, unknown)
 
 
@@ -208,7 +211,7 @@ def _targets(matrix: Matrix) -> Iterator[str]:
         claimed[arch].append(f"{matrix.pooled.by_target[arch, platform].total:,} on {platform}")
     rows = []
     for arch in dict.fromkeys([*ARCHITECTURES, *claimed]):
-        known = ARCHITECTURES.get(arch)
+        known = CLAIMABLE.get(arch)
         facts = [known.family, known.products, str(known.wave_size)] if known else [""] * 3
         rows.append([literal(arch), *facts, ", ".join(claimed.get(arch, [NO_CLAIMS]))])
     yield table(["Architecture", "Family", "Products", "Wavefront", "Claimed cases"], rows)
@@ -223,5 +226,5 @@ def _type_name(node_type: str) -> str:
 
 
 def _product_line(target: TargetName) -> str:
-    known = ARCHITECTURES.get(target[0])
+    known = CLAIMABLE.get(target[0])
     return known.family.split()[0] if known else "Other"

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from hipclaim.engine.architectures import ARCHITECTURES, nearest_architecture
+from hipclaim.engine.architectures import nearest_architecture
+from hipclaim.engine.emulation import CLAIMABLE
 from hipclaim.util.errors import HipclaimError
 from hipclaim.util.patterns import matches_any
 from hipclaim.util.printing import first_few
@@ -21,7 +22,7 @@ def idle_engines(given: Sequence[str], claimed: set[str], known: set[str]) -> It
 def idle_archs(given: Sequence[str], claimed: set[str]) -> Iterator[str]:
     for name in given:
         if name not in claimed:
-            likely = nearest_architecture(name, claimed | ARCHITECTURES.keys())
+            likely = nearest_architecture(name, claimed | CLAIMABLE.keys())
             meant = f" (did you mean {likely!r}?)" if likely not in (None, name) else ""
             if likely in claimed:
                 raise HipclaimError(f"no claim has --arch {name!r}{meant}")

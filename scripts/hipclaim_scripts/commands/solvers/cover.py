@@ -10,6 +10,7 @@ from hipclaim.claims.ledger import Claimant
 from hipclaim.claims.sidecar import Sidecar
 from hipclaim.engine.architectures import ARCHITECTURES
 from hipclaim.engine.device import Target
+from hipclaim.engine.emulation import hardware_arch
 from hipclaim.engine.plan import Engine
 from hipclaim.engine.solver import SolverEngine
 from hipclaim.engine.tuning import Store
@@ -75,7 +76,7 @@ def _identities(engine: Engine, name: str) -> set[type | int]:
 def targets_for(engine: Engine, arch: str, platform: str) -> list[Target]:
     """Several, if the engine gives them one name."""
     targets = (known.target(platform) for known in ARCHITECTURES.values())
-    return [target for target in targets if arch_of(engine, target) == arch]
+    return [target for target in targets if arch_of(engine, target) == hardware_arch(arch)]
 
 
 def cover_of(

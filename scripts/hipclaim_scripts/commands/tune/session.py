@@ -52,6 +52,10 @@ class _Session:
         """`tuned` gets each problem as it is stored."""
         self._request, self._worker, self._store = request, worker, store
         self._identity = identity = worker.open()
+        if identity.emulates:  # The store would pass them on to lanes on the real GPU.
+            raise HipclaimError(
+                f"the emulator's times say nothing of a {identity.emulates}: tune on one"
+            )
         config = Configuration.find(request.suite, request.config_file, identity).entries
         solver = None if request.solver == ALL_SOLVERS else request.solver
         self._settings = Settings(config=config, solver=solver)

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hipclaim.claims.sidecar import Sidecar
-from hipclaim.engine.architectures import ARCHITECTURES, nearest_architecture
+from hipclaim.engine.architectures import nearest_architecture
+from hipclaim.engine.emulation import CLAIMABLE
 from hipclaim.util.spelling import mistyped
 from hipclaim_scripts.claims.survey import Finding
 
@@ -52,7 +53,7 @@ def misspelt_engines(listings: list[Listing], known: set[str]) -> Iterator[Findi
 
 
 def misspelt_archs(listings: list[Listing]) -> Iterator[Finding]:
-    meant = {arch: nearest_architecture(arch) for arch in unknown_archs(listings)}
+    meant = {arch: nearest_architecture(arch, CLAIMABLE) for arch in unknown_archs(listings)}
     for listing in listings:
         for arch in sorted(listing.archs):
             if likely := meant.get(arch):
@@ -63,7 +64,7 @@ def misspelt_archs(listings: list[Listing]) -> Iterator[Finding]:
 
 def unknown_archs(listings: list[Listing]) -> set[str]:
     claimed = {(listing.engine, arch) for listing in listings for arch in listing.archs}
-    return {arch for _, arch in claimed - {_PYTORCH_ON_A_CPU}} - ARCHITECTURES.keys()
+    return {arch for _, arch in claimed - {_PYTORCH_ON_A_CPU}} - CLAIMABLE.keys()
 
 
 def _differ_by_number(one: str, other: str) -> bool:

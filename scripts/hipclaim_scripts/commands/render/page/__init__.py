@@ -8,7 +8,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from hipclaim.claims.report import Report
 from hipclaim.claims.sidecar import Sidecar
-from hipclaim.engine.architectures import ARCHITECTURES
+from hipclaim.engine.emulation import CLAIMABLE
 from hipclaim.suite.bundle import Bundle
 from hipclaim.suite.case import Case
 from hipclaim_scripts.claims.lane import Lane
@@ -125,7 +125,7 @@ class Page:
 
 
 def _target(arch: str, platform: str) -> dict[str, str]:
-    known = ARCHITECTURES.get(arch)
+    known = CLAIMABLE.get(arch)
     return {
         "name": f"{arch} {platform}",
         "arch": arch,

@@ -1,0 +1,29 @@
+"""Results from the emulator are kept under names of their own: `host-gfx942`, never `gfx942`."""
+
+from dataclasses import replace
+
+from hipclaim.engine.architectures import ARCHITECTURES
+
+_PREFIX = "host-"
+
+
+def emulated_arch(hardware: str) -> str:
+    return _PREFIX + hardware
+
+
+def hardware_arch(arch: str) -> str:
+    """The GPU that this name is the emulation of; or else the name itself."""
+    return arch.removeprefix(_PREFIX) if arch.startswith(f"{_PREFIX}gfx") else arch
+
+
+# All that a claim may name without looking like a slip.
+CLAIMABLE = ARCHITECTURES | {
+    emulated_arch(name): replace(
+        known,
+        name=emulated_arch(name),
+        family=f"Emulated {known.family}",
+        products=f"A CPU that runs the code for {name}; no GPU",
+    )
+    for name, known in ARCHITECTURES.items()
+    if name.startswith("gfx")
+}

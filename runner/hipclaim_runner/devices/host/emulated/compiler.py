@@ -1,0 +1,116 @@
+"""An engine's source to a module for the emulator, with the headers that `amd` gives it."""
+
+import re
+import time
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from hipclaim.engine.architectures import Architecture
+from hipclaim.util.errors import HipclaimError
+from hipclaim_runner.devices.compile.dependencies import dependencies, listed_in
+from hipclaim_runner.devices.compile.hiprtc import Hiprtc
+from hipclaim_runner.devices.compile.includes import search_folders
+from hipclaim_runner.devices.compile.rtc import Compiler, Program, _headers
+from hipclaim_runner.devices.compile.source import Source
+from hipclaim_runner.devices.errors import CompileError, Unsupported
+from hipclaim_runner.devices.host.hipcc.arguments import is_switched_on
+from hipclaim_runner.devices.host.hipcc.device_code import DeviceCompiler
+from hipclaim_runner.devices.host.targets import CodeTarget
+from hipclaim_runner.devices.host.toolchain.folders import digest_of
+from hipclaim_runner.devices.host.toolchain.prefix import Toolchain
+
+_HERE = Path(__file__).parent
+_OPTIONS = ("-std=c++17", "-D__HIPCC_RTC__", "-nogpuinc")
+_NAME_HOLDER = "__hipclaim_name_"
+_HELD = re.compile(rf"^@{_NAME_HOLDER}(\d+) = [^@\n]*(?:@\"?([^\s,\")]+))?.*\n", re.MULTILINE)
+_KERNEL = re.compile(r'^define [^@\n]*\bamdgpu_kernel\b[^@\n]*@"?([^"(]+)', re.MULTILINE)
+_VARIABLE = re.compile(r'^@"?(?!__|\.|llvm\.)([^"\s]+)"? = [^@\n]*addrspace\(1\) ', re.MULTILINE)
+
+
+class EmulatorCompiler(Compiler):
+    kind = "amd"  # What it refuses, so would hiprtc.
+    prelude = f'#include "{_HERE / "builtins.hpp"}"\n{Hiprtc.prelude}'
+
+    def __init__(self, toolchain: Toolchain, architecture: Architecture) -> None:
+        self._toolchain, self._architecture = toolchain, architecture
+        self.version = f"{toolchain.stamp:x} {_own_digest()}"
+
+    def _options(self, source: Source) -> list[str]:
+        return [f"--offload-arch={self._architecture.name}", *_OPTIONS, *source.flags()]
+
+    def _build(self, source: Source, names: Sequence[str]) -> Program:
+        is_wide = is_switched_on(source.options, "-m", "wavefrontsize64")
+        target = CodeTarget(self._architecture, 64 if is_wide else self._architecture.wave_size)
+        compiler = DeviceCompiler(self._toolchain, target)
+        began, covered = time.time_ns(), source.covered_paths()
+        with TemporaryDirectory(prefix="hipclaim-") as name:
+            work = Path(name)
+            try:
+                ir = self._to_ir(compiler, source, names, work)
+                code = _code_object(compiler, _HELD.sub("", ir), work)
+            except CompileError as error:
+                failure = source.failure(self.kind, str(error).replace(f"{work}/", ""))
+                device = f"for {target.architecture.name}:"
+                failure.args = (str(failure).replace(f"for the {self.kind} device:", device, 1),)
+                raise failure from None
+            listed = listed_in(work / "unit.d")
+        ours = (work, _HERE, self._toolchain.prefix, self._toolchain.tools.folder)
+        read = [path for path in listed if not any(map(path.is_relative_to, ours))]
+        found = dependencies(read, search_folders(source.flags()), covered.__contains__, began)
+        lowered = {names[int(at)]: symbol for at, symbol in _HELD.findall(ir)}
+        return Program(code, _KERNEL.findall(ir), _VARIABLE.findall(ir), lowered, found)
+
+    def _to_ir(
+        self, compiler: DeviceCompiler, source: Source, names: Sequence[str], work: Path
+    ) -> str:
+        unit, include, ir = work / "unit.hip", work / "include", work / "unit.ll"
+        _write_headers(source, include)
+        holders = (
+            f'extern "C" {{ __device__ void* {_NAME_HOLDER}{at} = (void*)({name}); }}\n'
+            for at, name in enumerate(names)
+        )
+        text = f'{self.prelude}{source.unit()}#line 1 "(the kernel asked for)"\n{"".join(holders)}'
+        unit.write_text(text, encoding="utf-8", errors="surrogateescape")
+        # A fault in a function of ours is then laid at the line that calls it, as in one of HIP's.
+        as_hips = f"-fdebug-prefix-map={include}=/include/hip/amd_detail"
+        flags = [f"-I{include}", as_hips, *_OPTIONS, *source.flags()]
+        # Clang does not pass -MD on to the device's side.
+        listing = ("-dependency-file", str(work / "unit.d"), "-MT", "unit", "-sys-header-deps")
+        compiler.to_ir(unit, [*flags, *(f"-Xclang={word}" for word in listing)], ir)
+        return ir.read_text(encoding="utf-8")
+
+    _result = _destroy = None  # type: ignore[assignment]
+
+
+def _write_headers(source: Source, folder: Path) -> None:
+    for name, content in _headers(source).items():
+        if not name.startswith(b"hipclaim/"):
+            real = b"#ifdef __HIPCLAIM_BUILTINS\n#include_next <%s>\n" % name
+            content = b"%s#else\n%s\n#endif\n" % (real, content)
+        path = folder / name.decode()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+
+
+def _code_object(compiler: DeviceCompiler, ir: str, work: Path) -> bytes:
+    """Clang has taken the source by now, so most of what goes wrong here is the emulator's."""
+    built, linked = work / "rewritten.o", work / "module.co"
+    try:
+        compiler.to_object(ir, built)
+        compiler.to_code_object([built], linked)
+    except Exception as error:
+        if isinstance(error, HipclaimError) and built.stem not in str(error):
+            raise
+        cause = f"{type(error).__name__}: {error}".replace(f"{work}/", "")
+        raise Unsupported(f"the emulator cannot translate this code\n{cause}") from None
+    return linked.read_bytes()
+
+
+@cache
+def _own_digest() -> str:
+    """Of all that shapes a module. The toolchain's stamp covers the runtime and the compiler."""
+    folders = (_HERE, _HERE.with_name("hipcc"), _HERE.with_name("rewrite"))
+    files = (path for folder in folders for path in sorted(folder.rglob("*")) if path.is_file())
+    return digest_of([path.read_bytes() for path in files if path.suffix != ".pyc"])
