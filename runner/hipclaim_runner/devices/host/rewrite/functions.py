@@ -1,21 +1,27 @@
 """Rewrites one function, instruction by instruction."""
 
-from hipclaim_runner.devices.host.rewrite import steps
+from hipclaim_runner.devices.host.rewrite import arithmetic, steps
 from hipclaim_runner.devices.host.rewrite.accesses import Accesses
 from hipclaim_runner.devices.host.rewrite.assembly import Assembly
 from hipclaim_runner.devices.host.rewrite.context import Context
 from hipclaim_runner.devices.host.rewrite.flow import Flow
 from hipclaim_runner.devices.host.rewrite.idioms import Idioms
-from hipclaim_runner.devices.host.rewrite.intrinsics import STATE, Treatment, treatment_of
+from hipclaim_runner.devices.host.rewrite.intrinsics import (
+    IN_PRELUDE,
+    STATE,
+    Treatment,
+    kept_name,
+    treatment_of,
+)
 from hipclaim_runner.devices.host.rewrite.lockstep import add_meetings
 from hipclaim_runner.devices.host.rewrite.memory_instructions import reaches_grid, scope_of
+from hipclaim_runner.devices.host.rewrite.narrow_pointers import NARROW, widened
 from hipclaim_runner.devices.host.rewrite.operations import Use
 from hipclaim_runner.devices.host.rewrite.reader import ENTRY, Function, Instruction
 from hipclaim_runner.devices.host.rewrite.sites import Sites
 from hipclaim_runner.devices.host.rewrite.steps import SITE, Role, Step, Steps
 from hipclaim_runner.devices.host.rewrite.syntax import Call, Operand, after, words_of
 from hipclaim_runner.devices.host.rewrite.values import Values
-from hipclaim_runner.devices.host.rewrite.variables import DYNAMIC_SHARED
 
 _LOCAL_GAP_BYTES = 64
 _BUFFER_POINTERS = ("addrspace(7)", "addrspace(8)", "addrspace(9)")
@@ -72,6 +78,8 @@ class FunctionRewriter:
                 code += _fence(instruction, block[max(at - 1, 0) : at + 2])
             elif lower := _LOWERINGS.get(instruction.opcode):
                 code += lower(self, instruction)
+            elif define := _UNDEFINED_IN_PART.get(instruction.opcode):
+                code += define(instruction, self._output)
             else:
                 code.append(str(instruction))
         return code
@@ -92,16 +100,23 @@ class FunctionRewriter:
             return [self._operations.refuse(what, result, call.returns, location)]
         is_known = call.callee in self._context.module.functions
         callee, touches = (call.callee, 0) if is_known else (None, steps.ANY)
-        return [Step(_plain_call(instruction, call), location, touches, Role.CALLS, callee)]
+        return [
+            Step(_plain_call(instruction, call, call.callee), location, touches, Role.CALLS, callee)
+        ]
 
     def _intrinsic(self, instruction: Instruction, call: Call) -> Steps:
         if call.callee in STATE:
             return [instruction.assigning(STATE[call.callee])]
-        if call.callee.startswith("@llvm.fmuladd."):  # The device libraries count on one rounding.
-            return [_plain_call(instruction, call).replace("@llvm.fmuladd.", "@llvm.fma.")]
+        if call.callee in IN_PRELUDE:
+            return [_plain_call(instruction, call, IN_PRELUDE[call.callee])]
+        if call.callee.startswith("@llvm.ptrmask."):
+            return self._masked(instruction, *call.arguments)
         match treatment_of(call.callee):
             case Treatment.KEEP:
-                return [_plain_call(instruction, call)]
+                return [_plain_call(instruction, call, kept_name(call.callee))]
+            case Treatment.PASS:
+                first = call.arguments[0]
+                return [instruction.assigning(f"select i1 true, {first}, {first}")]
             case Treatment.DROP:
                 return [f"{instruction.result} = freeze ptr poison"] if instruction.result else []
             case Treatment.COPY:
@@ -110,6 +125,11 @@ class FunctionRewriter:
                 return self._accesses.fill(instruction, call)
         what, location = call.callee[1:], instruction.location
         return [self._operations.refuse(what, instruction.result, call.returns, location)]
+
+    def _masked(self, instruction: Instruction, pointer: Operand, mask: Operand) -> Steps:
+        wide, resize = self._output.fresh(), "bitcast" if mask.type == "i64" else "sext"
+        masked = instruction.assigning(f"call ptr @llvm.ptrmask({pointer}, i64 {wide})")
+        return [f"{wide} = {resize} {mask} to i64", masked]
 
     def _alloca(self, instruction: Instruction) -> Steps:
         parts, name = instruction.parts(), instruction.result or ""
@@ -142,40 +162,13 @@ class FunctionRewriter:
         fault = Step(f"call void @hipclaim_unreachable(ptr {SITE})", instruction.location)
         return [fault, str(instruction)]
 
-    def _division(self, instruction: Instruction) -> Steps:
-        (*_, type_, dividend), divisor = (parts := instruction.parts())[0], " ".join(parts[1])
-        if type_[0] != "i" or (divisor.isdigit() and int(divisor)):
-            return [str(instruction)]
-        name, lowest = self._output.fresh(), -(2 ** (int(type_[1:]) - 1))
-        is_signed = str(instruction.opcode[0] == "s").lower()
-        return [
-            f"{name}.zero = icmp eq {type_} {divisor}, 0",
-            f"{name}.minus = icmp eq {type_} {divisor}, -1",
-            f"{name}.lowest = icmp eq {type_} {dividend}, {lowest}",
-            f"{name}.both = and i1 {name}.minus, {name}.lowest",
-            f"{name}.overflow = and i1 {name}.both, {is_signed}",
-            f"{name} = or i1 {name}.zero, {name}.overflow",
-            Step(
-                f"call void @hipclaim.check_division(i1 {name}, ptr {SITE})", instruction.location
-            ),
-            str(instruction),
-        ]
-
-    def _to_integer(self, instruction: Instruction) -> Steps:
-        """The GPU's conversion to 32 bits saturates, and HIP's functions count on that."""
-        source, type_ = _cast_of(instruction)
-        if type_ != "i32":
-            return [str(instruction)]
-        return [instruction.assigning(f"call i32 @llvm.{instruction.opcode}.sat({source})")]
-
     def _pointer_cast(self, instruction: Instruction) -> Steps:
-        source, type_ = _cast_of(instruction)
+        source, type_ = instruction.cast()
         if any(space in instruction.text for space in _BUFFER_POINTERS):
             what = f"a cast from {source.type} to {type_}"
             return [self._operations.refuse(what, instruction.result, type_, instruction.location)]
-        if (source.type, type_) == ("i32", "ptr addrspace(3)"):
-            widened = f"call ptr @hipclaim.widen({source}, ptr {DYNAMIC_SHARED})"
-            return [instruction.assigning(widened)]
+        if instruction.opcode == "inttoptr" and type_ in NARROW:
+            return [*widened(instruction, self._output)]
         return [str(instruction)]
 
 
@@ -184,9 +177,12 @@ _LOWERINGS = {
     "alloca": FunctionRewriter._alloca,
     "ret": FunctionRewriter._return,
     "unreachable": FunctionRewriter._unreachable,
-    **dict.fromkeys(("sdiv", "udiv", "srem", "urem"), FunctionRewriter._division),
-    **dict.fromkeys(("fptosi", "fptoui"), FunctionRewriter._to_integer),
     **dict.fromkeys(("inttoptr", "ptrtoint", "addrspacecast"), FunctionRewriter._pointer_cast),
+}
+_UNDEFINED_IN_PART = {
+    **dict.fromkeys(("sdiv", "udiv", "srem", "urem"), arithmetic.division),
+    **dict.fromkeys(("shl", "lshr", "ashr"), arithmetic.shift),
+    **dict.fromkeys(("fptosi", "fptoui"), arithmetic.to_integer),
 }
 
 
@@ -199,13 +195,8 @@ def _fence(fence: Instruction, neighbours: list[Instruction]) -> Steps:
     return [Step(code, fence.location, steps.ANY)]
 
 
-def _cast_of(instruction: Instruction) -> tuple[Operand, str]:
-    words = words_of(instruction.text)
-    return Operand.of(words[:-2]), words[-1]
-
-
-def _plain_call(instruction: Instruction, call: Call) -> str:
-    return instruction.assigning(f"call {call.returns} {call.callee}({_listed(call.arguments)})")
+def _plain_call(instruction: Instruction, call: Call, callee: str) -> str:
+    return instruction.assigning(f"call {call.returns} {callee}({_listed(call.arguments)})")
 
 
 def _listed(operands: list[Operand]) -> str:

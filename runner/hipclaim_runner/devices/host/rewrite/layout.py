@@ -33,6 +33,11 @@ def element_of(type_: str) -> tuple[int, str]:
     return 1, type_
 
 
+def with_element(type_: str, element: str) -> str:
+    """A vector of as many of those; or one, if the type is no vector."""
+    return f"<{element_of(type_)[0]} x {element}>" if type_[0] == "<" else element
+
+
 def bits_of(type_: str) -> int | None:
     """Of a number, or of a vector of numbers."""
     count, element = element_of(type_) if type_[0] == "<" else (1, type_)

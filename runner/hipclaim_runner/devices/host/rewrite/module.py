@@ -8,6 +8,7 @@ from hipclaim_runner.devices.host.rewrite import tables, variables
 from hipclaim_runner.devices.host.rewrite.context import Context
 from hipclaim_runner.devices.host.rewrite.functions import FunctionRewriter
 from hipclaim_runner.devices.host.rewrite.lockstep import touches_of
+from hipclaim_runner.devices.host.rewrite.narrow_pointers import with_narrow_memory
 from hipclaim_runner.devices.host.rewrite.reader import Function, read_module
 from hipclaim_runner.devices.host.rewrite.source_lines import SourceLine
 from hipclaim_runner.devices.host.rewrite.steps import Step
@@ -32,11 +33,13 @@ def rewrite(
     is_relocatable: bool = False,
 ) -> Rewritten:
     """`operations` and `stamp` are those of the runtime on which the result will run."""
-    context = Context(read_module(text), operations, is_relocatable)
+    context = Context(read_module(with_narrow_memory(text)), operations, is_relocatable)
     module, output = context.module, context.output
     kernels = [function for function in module.functions.values() if function.is_kernel]
     wanted = _reached(_roots(context), context)
 
+    _check_constructors(context)
+    output.add(f"@hipclaim.wave_size = private constant i32 {target.wave_size}")
     output.add(*(f"{name} = type {body}" for name, body in module.types.items()))
     rows = [variables.write_dynamic_shared(context)]
     for name in wanted:
@@ -86,6 +89,15 @@ def _reached(roots: Iterable[str], context: Context) -> dict[str, str | None]:
                 users[used] = name
                 found.append(used)
     return users
+
+
+def _check_constructors(context: Context) -> None:
+    listed = (context.module.variables.get(f"@llvm.global_{kind}") for kind in ("ctors", "dtors"))
+    if names := [name[1:] for variable in listed if variable for name in variable.references]:
+        raise CompileError(
+            f"error: the emulator does not support {names[0]}, a constructor or destructor of "
+            "device code that would run when its module is loaded or unloaded"
+        )
 
 
 def _check_declared(name: str, users: Mapping[str, str | None], context: Context) -> None:

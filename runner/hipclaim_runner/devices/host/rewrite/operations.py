@@ -70,7 +70,12 @@ class Operations:
         if key not in self._callers:
             self._callers[key] = self._caller(*key)
         before = [] if use.returns == "void" else [f"{use.returns} {use.before}"]
-        arguments = ", ".join([f"ptr {symbol}", f"ptr {SITE}", *before, *map(str, use.operands)])
+        # An operation may hand such a value on, and a run must be the same each time.
+        operands = (
+            f"{each.type} zeroinitializer" if each.value in ("undef", "poison") else str(each)
+            for each in use.operands
+        )
+        arguments = ", ".join([f"ptr {symbol}", f"ptr {SITE}", *before, *operands])
         code = f"call {use.returns} {self._callers[key]}({arguments})"
         role, touches = _KINDS[kind]
         return Step(f"{use.result} = {code}" if use.result else code, use.location, touches, role)

@@ -8,6 +8,7 @@ attributes #0 = { nounwind null_pointer_is_valid "probe-stack"="inline-asm" }
 @hipclaim_thread = external global ptr
 @hipclaim_thread_index = external global [3 x i32]
 @hipclaim_block_index = external global [3 x i32]
+@hipclaim_block_size = external global [3 x i32]
 @hipclaim_implicit_arguments = external global i8
 @hipclaim_dispatch_packet = external global i8
 
@@ -59,7 +60,8 @@ fine:
   ret void
 }
 
-; A pointer to shared memory has 32 bits on a GPU. All of it lies within 2 GiB of any one array.
+; From the low 32 bits of a pointer to shared memory, all of which lies within 2 GiB of any one
+; array. The same holds for private memory.
 define internal ptr @hipclaim.widen(i32 %low, ptr %any_array) alwaysinline {
   %anchor = ptrtoint ptr %any_array to i64
   %anchor_low = trunc i64 %anchor to i32
@@ -67,7 +69,50 @@ define internal ptr @hipclaim.widen(i32 %low, ptr %any_array) alwaysinline {
   %wide_distance = sext i32 %distance to i64
   %address = add i64 %anchor, %wide_distance
   %pointer = inttoptr i64 %address to ptr
-  ret ptr %pointer
+  %is_null = icmp eq i32 %low, 0
+  %result = select i1 %is_null, ptr null, ptr %pointer
+  ret ptr %result
+}
+
+; The lanes below this one, as bits.
+define internal i64 @hipclaim.lanes_below() alwaysinline {
+  %x = load i32, ptr @hipclaim_thread_index
+  %y = load i32, ptr getelementptr (i32, ptr @hipclaim_thread_index, i64 1)
+  %z = load i32, ptr getelementptr (i32, ptr @hipclaim_thread_index, i64 2)
+  %width = load i32, ptr @hipclaim_block_size
+  %height = load i32, ptr getelementptr (i32, ptr @hipclaim_block_size, i64 1)
+  %planes = mul i32 %z, %height
+  %row = add i32 %planes, %y
+  %rows = mul i32 %row, %width
+  %thread = add i32 %rows, %x
+  %wave_size = load i32, ptr @hipclaim.wave_size
+  %lane = urem i32 %thread, %wave_size
+  %place = zext i32 %lane to i64
+  %others = shl i64 -1, %place
+  %below = xor i64 %others, -1
+  ret i64 %below
+}
+
+; The bits of a mask that stand for lanes below this one, counted on from a number.
+define internal i32 @hipclaim.mbcnt_lo(i32 %mask, i32 %start) alwaysinline {
+  %below = call i64 @hipclaim.lanes_below()
+  %count = call i32 @hipclaim.count_on(i64 %below, i32 %mask, i32 %start)
+  ret i32 %count
+}
+
+define internal i32 @hipclaim.mbcnt_hi(i32 %mask, i32 %start) alwaysinline {
+  %below = call i64 @hipclaim.lanes_below()
+  %upper = lshr i64 %below, 32
+  %count = call i32 @hipclaim.count_on(i64 %upper, i32 %mask, i32 %start)
+  ret i32 %count
+}
+
+define internal i32 @hipclaim.count_on(i64 %lanes, i32 %mask, i32 %start) alwaysinline {
+  %word = trunc i64 %lanes to i32
+  %both = and i32 %word, %mask
+  %count = call i32 @llvm.ctpop(i32 %both)
+  %sum = add i32 %start, %count
+  ret i32 %sum
 }
 
 ; Makes `word` the last of the key.

@@ -24,6 +24,7 @@ _LOCATION = re.compile(r"!dbg (!\d+)")
 _GLOBAL_NAME = re.compile(rf"@{NAME}")
 _LOCAL_NAME = re.compile(rf"%{NAME}")
 _TARGET = re.compile(rf"label %({NAME})")
+_FLAGS = ("nuw", "nsw", "exact")
 
 
 @dataclass(slots=True, eq=False)
@@ -38,6 +39,17 @@ class Instruction:
 
     def call(self) -> Call:
         return Call.of(words_of(self.text))
+
+    def operands(self) -> tuple[Operand, str]:
+        """Of arithmetic on two values. The second has the type of the first."""
+        first, second = self.parts()
+        start = next(at for at, word in enumerate(first) if word not in _FLAGS)
+        return Operand.of(first[start:]), " ".join(second)
+
+    def cast(self) -> tuple[Operand, str]:
+        """What is cast, and to which type."""
+        words = words_of(self.text)
+        return Operand.of(words[:-2]), words[-1]
 
     def inputs(self) -> list[str]:
         """Every local name in it: values, and also labels and types."""
@@ -72,10 +84,10 @@ class Function:
         for line in _whole_lines(self.lines):
             if label := _LABEL.match(line):
                 block = blocks[label[1]] = []
-            elif match := _INSTRUCTION.match(line):
+            elif instruction := instruction_in(line):
                 if block is None:
                     block = blocks[ENTRY] = []
-                block.append(_instruction(*match.groups()))
+                block.append(instruction)
         return blocks
 
 
@@ -154,7 +166,10 @@ def _whole_lines(lines: list[str]) -> Iterator[str]:
         yield line
 
 
-def _instruction(result: str | None, opcode: str, text: str) -> Instruction:
+def instruction_in(line: str) -> Instruction | None:
+    if not (match := _INSTRUCTION.match(line)):
+        return None
+    result, opcode, text = match.groups()
     if ", !" not in text or not (attached := _ATTACHMENTS.search(text)):
         return Instruction(result, opcode, text, None)
     location = _LOCATION.search(attached[0])

@@ -1,7 +1,11 @@
-// Device operations, each against what its definition gives.
+// The language and the device libraries, against what their definitions give.
+#include <hip/hip_runtime.h>
+// These need that first.
 #include <hip/hip_bf16.h>
+#include <hip/hip_cooperative_groups.h>
 #include <hip/hip_fp16.h>
 
+#include <cassert>
 #include <cmath>
 
 #include "cases.hpp"
@@ -17,91 +21,6 @@ CASE(ids) {
   int* data = zeros(24 * 105);
   coordinates<<<dim3(2, 3, 4), dim3(3, 5, 7)>>>(data);
   EXPECT(fetched(data, 24 * 105) == std::vector<int>(24 * 105, 2));
-}
-
-COUNTING_CASE(shuffles, 1, 128) {
-  const int lane = LANE;
-  bool right = __shfl(lane, 3) == 3 &&
-               __shfl(0.5 * lane, lane + 1, 8) == 0.5 * ((lane & ~7) + (lane + 1) % 8);
-  right &= __shfl_up(lane, 2) == (lane < 2 ? lane : lane - 2);
-  right &=
-      __shfl_down(1ll << 40 | lane, 1, 16) == (1ll << 40 | (lane % 16 == 15 ? lane : lane + 1));
-  right &= __shfl_xor(float(lane), 17) == (lane ^ 17);
-  right &= __builtin_amdgcn_readlane(lane * 3, 7) == 21;
-  right &= __builtin_amdgcn_ds_permute((lane + 1) % warpSize * 4, lane) ==
-           (lane + warpSize - 1) % warpSize;
-  right &= __builtin_amdgcn_ds_swizzle(lane, 0x041F) == (lane ^ 1);
-  if (lane >= 5) right &= __builtin_amdgcn_readfirstlane(lane) == 5 && __shfl(1, 0) == 0;
-  atomicAdd(data, right);
-}
-
-COUNTING_CASE(votes, 1, 80) {
-  const int lanes = min(warpSize, 80 - SELF / warpSize * warpSize);
-  const unsigned long long all = ~0ull >> (64 - lanes);
-  const bool has_masks = __ballot(LANE % 2) == (all & 0xAAAAAAAAAAAAAAAA) && __activemask() == all;
-  atomicAdd(data, has_masks && __any(LANE == 9) && __all(LANE < lanes) && !__all(LANE));
-}
-
-COUNTING_CASE(dpp, 1, 64) {
-  const int lane = LANE, place = lane % 16;
-  bool right = __builtin_amdgcn_update_dpp(-1, lane, 0x1B, 15, 15, false) == (lane ^ 3);
-  right &=
-      __builtin_amdgcn_update_dpp(-1, lane, 0x112, 15, 15, false) == (place < 2 ? -1 : lane - 2);
-  right &=
-      __builtin_amdgcn_update_dpp(-1, lane, 0x101, 15, 15, true) == (place == 15 ? 0 : lane + 1);
-  right &= __builtin_amdgcn_update_dpp(-1, lane, 0x140, 1, 14, true) ==
-           (lane < 4 || lane > 15 ? -1 : 15 - lane);
-  atomicAdd(data, right);
-}
-
-COUNTING_CASE(buffers, 1, 64) {
-  using Pair = unsigned __attribute__((ext_vector_type(2)));
-  const auto buffer = __builtin_amdgcn_make_buffer_rsrc(data + 1, 0, 33 * 4, 0x20000);
-  __builtin_amdgcn_raw_buffer_store_b32(SELF + 1, buffer, 4 * SELF, 0, 0);
-  __syncthreads();
-  const Pair pair = __builtin_amdgcn_raw_buffer_load_b64(buffer, 8 * SELF, 0, 0);
-  const bool is_loaded =
-      pair.x == (SELF <= 16 ? 2 * SELF + 1 : 0) && pair.y == (SELF < 16 ? 2 * SELF + 2 : 0);
-  atomicAdd(data, is_loaded && data[1 + SELF] == (SELF < 33 ? SELF + 1 : 0));
-}
-
-// With the layout that the CDNA 3 ISA gives for it.
-COUNTING_CASE(matrix_product, 1, 64) {
-  bool right = true;
-#ifdef __gfx942__
-  using Halves = _Float16 __attribute__((ext_vector_type(4)));
-  using Floats = float __attribute__((ext_vector_type(4)));
-  const auto a = [](int i, int k) { return (3 * i + k) % 7 - 2; };
-  const auto b = [](int k, int j) { return (k * k + 5 * j) % 11; };
-  const int first = SELF / 16 * 4, line = SELF % 16;
-  Halves left, top;
-  for (int k = 0; k < 4; ++k) left[k] = a(line, first + k), top[k] = b(first + k, line);
-  const Floats product = __builtin_amdgcn_mfma_f32_16x16x16f16(left, top, Floats(SELF), 0, 0, 0);
-  for (int row = 0; row < 4; ++row) {
-    int sum = SELF;
-    for (int k = 0; k < 16; ++k) sum += a(first + row, k) * b(k, line);
-    right &= product[row] == sum;
-  }
-#endif
-  atomicAdd(data, right);
-}
-
-template <int value>
-__device__ __forceinline__ int immediate() {
-  int result;
-  asm volatile("v_mov_b32_e32 %0, %1" : "=v"(result) : "n"(value));
-  return __builtin_constant_p(value) ? result : -1;
-}
-
-COUNTING_CASE(assembly, 1, 64) {
-  int first = SELF, second, third = 9;
-  asm volatile(
-      "v_mov_b32 %1, %0 ; a comment\n\t"
-      "s_waitcnt vmcnt(0) lgkmcnt(0)\n"
-      "v_mov_b32 %0, 0x10\n s_nop 1"
-      : "+v"(first), "=&v"(second));
-  asm volatile("" : "+v"(third) : : "memory");
-  atomicAdd(data, first == 16 && second == SELF && third == 9 && immediate<-3>() == -3);
 }
 
 COUNTING_CASE(pointers_to_shared_memory_in_32_bits, 1, 16) {
@@ -180,15 +99,6 @@ CASE(mathematics) {
   compare_functions(1e300);
 }
 
-COUNTING_CASE(conversions, 1, 1) {
-  const float huge = 1e20f * one, nan = __int_as_float(0x7FC00000 * one);
-  bool right = __float2int_rn(huge) == INT_MAX && __float2uint_rz(-huge) == 0 && int(nan) == 0;
-  right &= __half2int_rn(__float2half(2.75f * one)) == 2 && __saturatef(nan) != 1;
-  right &= __half2float(__hadd(__float2half(2048 * one), __float2half(1))) == 2048;
-  right &= float(__bf16(257.f * one)) == 256 && float(__bf16(257.0000001 * one)) == 258;
-  atomicAdd(data, right);
-}
-
 struct Arguments {
   char letter;
   double numbers[3];
@@ -209,6 +119,183 @@ KERNEL_CASE(printing, 1, 2) {
          1ll << 40, 255, 3, 7, 8u, 9u);
 }
 
-KERNEL_CASE(unknown_intrinsic, 1, 1) { data[0] = __builtin_amdgcn_s_getpc(); }
-KERNEL_CASE(unknown_mnemonic, 1, 1) { asm volatile("s_sethalt 1"); }
-KERNEL_CASE(unknown_modifier, 1, 1) { asm volatile("v_mov_b32 %0, %0 odd:1" : "+v"(data[0])); }
+KERNEL_CASE(to_integers, 1, 1) {
+  const float huge = 1e20f * one, nan = __int_as_float(0x7FC00000 * one), x = one;
+  assert(__float2int_rn(huge) == INT_MAX && __float2uint_rz(-huge) == 0 && int(nan) == 0);
+  assert(int(-1e20 * x) == INT_MIN && unsigned(1e20 * x) == UINT_MAX);
+  assert(uint8_t(300 * x) == 44 && uint8_t(-x) == 255 && uint16_t(-x) == 0 && short(huge) == -1);
+  assert(short(_Float16(60000 * x)) == SHRT_MAX && int64_t(_Float16(-3.5f * x)) == -3);
+  assert(int64_t(-5.5f * x) == -5 && int64_t(-0x1p40 * x - 1.5) == -(1ll << 40) - 1);
+  assert(uint64_t(0x1.8p63f * x) == 0xC000000000000000 && int64_t(nan) == 0);
+  assert(int64_t(1e30 * x) == 0x7FFFFFFF00000000 && uint64_t(1e30f * x) == 0xFFFFFFFF00000000);
+  using Floats = float __attribute__((ext_vector_type(2)));
+  using Integers = int __attribute__((ext_vector_type(2)));
+  const Integers both = __builtin_convertvector(Floats{huge, nan}, Integers);
+  assert(both.x == INT_MAX && both.y == 0 && (both / Integers{one, -one}).x == INT_MAX);
+}
+
+KERNEL_CASE(shifts_use_the_low_bits_of_the_count, 1, 1) {
+  for (int at = 0; at < 64 * one; ++at) assert((1u << at) == 1u << at % 32);
+  assert(1ll << (65 * one) == 2 && -8 >> (33 * one) == -4);
+}
+
+KERNEL_CASE(narrow_reals, 1, 1) {
+  const float x = one;
+  assert(__half2int_rn(__float2half(2.75f * x)) == 2);
+  assert(__half2float(__hadd(__float2half(2048 * x), __float2half(1))) == 2048);
+  // 2055 less a little: it would round to 2056 if it were a float on the way.
+  assert(__half2float(__hfma(__half(411 * x), __half(5.f), __half(-0x1p-24f))) == 2054);
+  assert(__half2float(__float2half_rz(2051 * x)) == 2050 && __half2float(__half(0x1p-24f * x)) > 0);
+  assert(__high2float(__hmul2(__floats2half2_rn(x, 3), __floats2half2_rn(x, 5 * x))) == 15);
+  assert(float(__bf16(257 * x)) == 256 && float(__bf16(257.0000001 * x)) == 258);
+  assert(__bfloat162float(__hadd(__float2bfloat16(256 * x), __float2bfloat16(3))) == 260);
+}
+
+KERNEL_CASE(least_and_greatest, 1, 1) {
+  const float zero = one - 1;
+  assert(signbit(fminf(zero, -zero)) && signbit(fminf(-zero, zero)));
+  assert(!signbit(fmaxf(zero, -zero)) && !signbit(fmaxf(-zero, zero)));
+  assert(fmin(zero / zero, 2.0) == 2 && __builtin_fmaxf16(zero / zero, one) == 1);
+}
+
+KERNEL_CASE(directed_rounding, 1, 1) {
+  const float x = one, step = 0x1p-23f;
+  assert(__fadd_ru(x, 1e-20f) == 1 + step && __fadd_rd(x, 1e-20f) == 1);
+  assert(__fsub_rd(-x, 1e-20f) == -1 - step && __fsub_rz(-x, 1e-20f) == -1);
+  assert(__fmul_ru(x + step, x + step) == 1 + 3 * step && __fmaf_rz(x, x, -1e-20f) == 1 - step / 2);
+  assert(__dadd_ru(x, 1e-40) == 1 + 0x1p-52 && x + 1e-20f == 1);
+}
+
+__global__ void scoped_atomics(int* data, __half2* halves) {
+  __shared__ unsigned long long shared;
+  if (SELF == 0) shared = 0;
+  __syncthreads();
+  __hip_atomic_fetch_add(&shared, 1ull << 32, __ATOMIC_ACQ_REL, __HIP_MEMORY_SCOPE_WORKGROUP);
+  __hip_atomic_fetch_xor(data, 1 << SELF % 3, __ATOMIC_SEQ_CST, __HIP_MEMORY_SCOPE_SYSTEM);
+  atomicDec(reinterpret_cast<unsigned*>(data + 1), 9u);
+  atomicAdd_system(data + 2, atomicExch(data + 3, 1));
+  for (int wanted = 0, seen; (seen = atomicCAS(data + 4, wanted, wanted + 2)) != wanted;)
+    wanted = seen;
+  unsafeAtomicAdd(halves, __floats2half2_rn(1, 2));
+  __syncthreads();
+  assert(shared == 64ull << 32);
+}
+
+CASE(more_atomics) {
+  int* data = zeros(5);
+  __half2* halves = zeros<__half2>(1);
+  scoped_atomics<<<3, 64>>>(data, halves);
+  EXPECT((fetched(data, 5) == std::vector{6, 8, 191, 1, 384}));
+  const __half2 sums = fetched(halves, 1)[0];
+  EXPECT(__low2float(sums) == 192 && __high2float(sums) == 384);
+}
+
+struct Shape {
+  __device__ virtual ~Shape() {}
+  __device__ virtual int sides() const = 0;
+};
+
+template <int count>
+struct Polygon : Shape {
+  __device__ int sides() const override { return count * __popcll(__activemask()); }
+};
+
+KERNEL_CASE(virtual_calls, 2, 32) {
+  Shape* shape = SELF % 4 ? static_cast<Shape*>(new Polygon<3>) : new Polygon<4>;
+  assert(shape->sides() == (SELF % 4 ? 3 * 24 : 4 * 8));
+  delete shape;
+}
+
+__device__ int fibonacci(int n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
+__device__ int negated(int n) { return -n; }
+
+struct Entry {
+  const char* name;
+  int (*function)(int);
+  int* counter;
+};
+
+__device__ int counters[2] = {5, 6};
+__constant__ Entry entries[] = {{"ab", fibonacci, counters}, {"cd", negated, counters + 1}};
+
+KERNEL_CASE(recursion_through_a_table, 1, 2) {
+  const Entry& entry = entries[SELF];
+  assert(entry.function(10) == (SELF ? -10 : 55) && entry.name[1] == (SELF ? 'd' : 'b'));
+  assert(*entry.counter == 5 + SELF);
+}
+
+__global__ void make_rows(int** rows) {
+  int* row = rows[SELF] = static_cast<int*>(malloc(4 * (SELF + 1)));
+  assert(uintptr_t(row) % 16 == 0 && !malloc(0) && !malloc(1ull << 60));
+  row[SELF] = SELF;
+}
+
+__global__ void free_rows(int** rows) {
+  assert(rows[99 - SELF][99 - SELF] == 99 - SELF);
+  free(rows[99 - SELF]);
+  free(nullptr);
+}
+
+CASE(the_heap_outlasts_a_launch) {
+  int** rows = zeros<int*>(100);
+  make_rows<<<1, 100>>>(rows);
+  free_rows<<<1, 100>>>(rows);
+}
+
+KERNEL_CASE(memory_that_is_used_again_is_no_race, 64, 64) {
+  int* own = new int(SELF + blockIdx.x);
+  assert(*own == SELF + blockIdx.x);
+  delete own;
+}
+
+// To read unwritten shared memory makes the emulator run the block again.
+KERNEL_CASE(the_heap_in_a_block_that_runs_again, 2, 64) {
+  __shared__ int unwritten[64];
+  int* early = new int(1);
+  const int unused = unwritten[SELF];
+  int* late = new int(one ? 2 : unused);
+  assert(*early + *late == 3);
+  delete early;
+  delete late;
+}
+
+#ifdef __HIP_DEVICE_COMPILE__
+struct Narrow {
+  __attribute__((address_space(3))) int* shared[2];
+  __attribute__((address_space(5))) int* local;
+  int last;
+};
+
+__device__ __attribute__((noinline)) Narrow turned(Narrow given) {
+  return {{given.shared[1], given.shared[0]}, given.local + 1, given.last + 1};
+}
+#endif
+
+KERNEL_CASE(structures_of_narrow_pointers, 1, 8) {
+#ifdef __HIP_DEVICE_COMPILE__
+  using Shared = __attribute__((address_space(3))) int*;
+  __shared__ int tile[8];
+  __shared__ Narrow all[8];
+  int own[2] = {1, 10 * SELF};
+  tile[SELF] = SELF + 100;
+  all[SELF] = turned({{nullptr, Shared(tile + SELF)}, decltype(Narrow::local)(own), 7});
+  __syncthreads();
+  assert(sizeof(Narrow) == 16 && reinterpret_cast<int*>(all)[4 * SELF + 3] == 8);
+  assert(*all[7 - SELF].shared[0] == 107 - SELF && !all[SELF].shared[one]);
+  assert(*all[SELF].local == 10 * SELF);
+#endif
+}
+
+namespace cg = cooperative_groups;
+
+KERNEL_CASE(groups_in_a_block, 1, 96) {
+  const auto tile = cg::tiled_partition<8>(cg::this_thread_block());
+  int sum = SELF;
+  for (int distance = 4; distance; distance /= 2) sum += tile.shfl_xor(sum, distance);
+  tile.sync();
+  assert(sum == SELF / 8 * 64 + 28 && tile.meta_group_rank() == SELF / 8);
+  if (SELF < 32 && SELF % 3 == 0) {
+    const auto active = cg::coalesced_threads();
+    assert(active.size() == 11 && active.thread_rank() == SELF / 3 && active.shfl(SELF, 2) == 6);
+  }
+}

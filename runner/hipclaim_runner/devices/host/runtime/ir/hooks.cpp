@@ -86,7 +86,7 @@ void* hipclaim_access(uintptr_t address, size_t size, size_t alignment, const Si
 // The part of a fence that an atomic with release order has too.
 HIPCLAIM_API void hipclaim_release(bool for_grid) { note_fence(for_grid); }
 
-HIPCLAIM_API void hipclaim_fence(bool for_grid, const Site* site) {
+void hipclaim_fence(bool for_grid, const Site* site) {
   let_others_run();
   note_fence(for_grid);
   note_poll(0, nullptr, 0, site);
@@ -94,9 +94,7 @@ HIPCLAIM_API void hipclaim_fence(bool for_grid, const Site* site) {
 
 HIPCLAIM_API void hipclaim_meet() { wait_for_wave(nullptr, nullptr); }
 
-HIPCLAIM_API void hipclaim_in_wave(void (*operation)(Group), void* call) {
-  wait_for_wave(operation, call);
-}
+void hipclaim_in_wave(void (*operation)(Group), void* call) { wait_for_wave(operation, call); }
 
 HIPCLAIM_API void hipclaim_enter_local(Local* record, uintptr_t begin, size_t size) {
   *record = {hipclaim_thread->locals, begin, size};

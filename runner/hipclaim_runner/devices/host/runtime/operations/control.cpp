@@ -1,19 +1,38 @@
-// Barriers, traps, clocks, and what a thread may ask about itself.
+// Traps, clocks, and what a thread may ask about itself.
 #include <initializer_list>
 
+#include "checks/regions.hpp"
 #include "operation.hpp"
+#include "target.hpp"
 
 namespace hipclaim {
+namespace {
 
-// Waves may wait at different bare instructions, as those that take turns at loading do. HIP's own
-// functions promise more.
-BARRIER_OPERATION(s_barrier) {
-  uint64_t identity = 0;
-  const Key& key = hipclaim_thread->key;
-  for (const uint64_t* word = key.begin; word != key.end; ++word)
-    if (site_in(*word)) identity = (identity + *word) * 0x9E3779B97F4A7C15;
-  wait_at_barrier({call.site(), identity, call.site()->function != nullptr}, false);
+// A clock is a scalar, and so the same for the lanes that read it together.
+void read_one_clock(Wave wave) {
+  const uint64_t time = read_clock();
+  for (const int lane : wave) wave[lane].result().as<uint64_t>() = time;
 }
+
+void check_whole_wave_ends(Group group) {
+  const Wave wave(group);
+  for (int lane = 0; wave.has_thread(lane); ++lane)
+    if (!wave.is_active(lane) && group.lanes[lane].state != State::returned)
+      wave.first().refuse("ending a wave from a branch that only some of its lanes take");
+}
+
+// Every block runs on the first compute unit, whose four SIMDs take its waves in turn.
+uint32_t hardware_register(Call& call, int number) {
+  constexpr int cdna_id = 4, chiplet_id = 20, rdna_id = 23, cycles = 29;
+  const int slot = block.wave / 4, simd = block.wave % 4;
+  if (number == cdna_id) return slot | simd << 4;
+  if (number == chiplet_id && runs_as(cdna3 | cdna4)) return 0;
+  if (number == rdna_id && runs_as(rdna)) return slot | simd << 8;
+  if (number == cycles && runs_as(rdna)) return read_clock();
+  call.refuse("this hardware register");
+}
+
+}  // namespace
 
 LANE_OPERATION(trap) {
   const char* function = call.site()->function ? call.site()->function : "";
@@ -24,43 +43,47 @@ LANE_OPERATION(trap) {
   fail(Status::trap, {call.site()}, "trap: the kernel aborted");
 }
 
-// Lanes are always in step and every access ends at once, so these have nothing left to do.
-LANE_OPERATION(wave_barrier) {}
+BARRIER_OPERATION(endpgm) {
+  hipclaim_in_wave(check_whole_wave_ends, &call);
+  suspend(State::returned);
+}
+
+// Every access ends at once, so these have nothing left to do.
 LANE_OPERATION(s_waitcnt) {
   for (const char* counter : {"vmcnt", "lgkmcnt", "expcnt", "&"}) call.modifier(counter);
 }
-
-// These only affect speed.
 LANE_OPERATION(s_nop) {}
 LANE_OPERATION(s_setprio) {}
-LANE_OPERATION(sched_barrier) {}
-LANE_OPERATION(sched_group_barrier) {}
-LANE_OPERATION(iglp_opt) {}
 
 LANE_OPERATION(s_sleep) { let_others_run(); }
+LANE_OPERATION(s_sleep_var) { let_others_run(); }
 
-LANE_OPERATION(s_memtime) { call.result().as<uint64_t>() = read_clock(); }
-LANE_OPERATION(s_memrealtime) { call.result().as<uint64_t>() = read_clock(); }
-LANE_OPERATION(readcyclecounter) { call.result().as<uint64_t>() = read_clock(); }
-LANE_OPERATION(readsteadycounter) { call.result().as<uint64_t>() = read_clock(); }
+WAVE_OPERATION(s_memtime) { read_one_clock(wave); }
+WAVE_OPERATION(s_memrealtime) { read_one_clock(wave); }
+WAVE_OPERATION(readcyclecounter) { read_one_clock(wave); }
+WAVE_OPERATION(readsteadycounter) { read_one_clock(wave); }
 
-LANE_OPERATION(wavefrontsize) { call.result().as() = launch.wave_size; }
-
-// The bits of a mask that stand for lanes below this one, counted on from a number.
-LANE_OPERATION(mbcnt_lo) {
-  const uint64_t below = (uint64_t{1} << own_lane()) - 1;
-  call.result().as() = call[1].as() + __builtin_popcountll(call[0].as() & below);
+WAVE_OPERATION(s_sendmsg_rtn) {
+  constexpr uint32_t get_realtime = 131;
+  if (wave.first()[0].as() != get_realtime) wave.first().refuse("this message");
+  read_one_clock(wave);
 }
 
-LANE_OPERATION(mbcnt_hi) {
-  const uint64_t below = (uint64_t{1} << own_lane()) - 1;
-  call.result().as() = call[1].as() + __builtin_popcountll(call[0].as() & below >> 32);
+// From its lowest bits up, the operand has the register, a field's place, and its width less one.
+WAVE_OPERATION(s_getreg) {
+  const uint32_t field = wave.first()[0].as<uint16_t>();
+  const uint32_t bits = hardware_register(wave.first(), field & 63) >> (field >> 6 & 31);
+  for (const int lane : wave) wave[lane].result().as() = bits & ~0u >> (31 - (field >> 11));
 }
 
 LANE_OPERATION(is_private) { call.result().as<bool>() = in_stacks(call[0].as<uintptr_t>()); }
 
 LANE_OPERATION(is_shared) {
   const auto address = call[0].as<uintptr_t>();
+  if (const View& view = view_slot(address); view.holds(address, 1)) {
+    call.result().as<bool>() = view.is_shared();
+    return;
+  }
   const Region near = launch.locate(address);
   call.result().as<bool>() = near.is_shared() && address - near.begin < near.size + near.slack;
 }

@@ -1,5 +1,6 @@
 // Data-parallel primitives: an instruction takes an operand from a nearby lane.
 #include "operation.hpp"
+#include "target.hpp"
 
 namespace hipclaim {
 namespace {
@@ -19,8 +20,12 @@ int dpp_source(Call& call, int control, int lane) {
     case 0x150:  // row_share, or row_newbcast
       return row | by;
     case 0x160:  // row_xmask
+      if (runs_as(cdna)) call.refuse("row_xmask on CDNA, which has no such control");
       return lane ^ by;
   }
+  if (control == 0x140) return lane ^ 15;  // row_mirror
+  if (control == 0x141) return lane ^ 7;   // row_half_mirror
+  if (runs_as(rdna)) call.refuse("a DPP control that crosses rows, which RDNA does not have");
   switch (control) {
     case 0x130:  // wave_shl
       return lane + 1;
@@ -30,10 +35,6 @@ int dpp_source(Call& call, int control, int lane) {
       return lane - 1;
     case 0x13C:  // wave_ror
       return (lane - 1) & 63;
-    case 0x140:  // row_mirror
-      return lane ^ 15;
-    case 0x141:  // row_half_mirror
-      return lane ^ 7;
     case 0x142:  // row_bcast:15
       return row - 1;
     case 0x143:  // row_bcast:31

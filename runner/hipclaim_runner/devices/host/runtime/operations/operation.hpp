@@ -39,8 +39,16 @@ class Value {
   }
 
   bool is_true() const { return as<char>() & 1; }
-  void set(const Value& other) const { memcpy(bytes_, other.bytes_, type_.bytes); }
   void clear() const { memset(bytes_, 0, type_.bytes); }
+
+  // A size that is known here spares a call, and every slot has room for it.
+  void set(const Value& other) const {
+    type_.bytes <= 4 ? memcpy(bytes_, other.bytes_, 4) : memcpy(bytes_, other.bytes_, type_.bytes);
+  }
+
+  // For an operation on integers of any width up to 64.
+  uint64_t natural() const { return as<uint64_t>() << spare_bits() >> spare_bits(); }
+  int64_t with_sign() const { return int64_t(as<uint64_t>() << spare_bits()) >> spare_bits(); }
 
   // For an operation on halves, floats and doubles alike.
   double real(int element = 0) const {
@@ -55,6 +63,8 @@ class Value {
   }
 
  private:
+  int spare_bits() const { return 64 - 8 * type_.bytes; }
+
   char* bytes_;
   Type type_;
 };
@@ -103,6 +113,10 @@ class Wave {
   uint64_t active() const { return group_.active; }
   bool is_active(int lane) const { return lane >= 0 && lane < size() && active() >> lane & 1; }
   bool is_whole() const { return __builtin_popcountll(active()) == size(); }
+  // The last wave of a block may have lanes with no thread.
+  bool has_thread(int lane) const {
+    return lane < size() && group_.lanes + lane < threads + block.thread_count;
+  }
 
   // Only for an active lane.
   Call& operator[](int lane) const { return *static_cast<Call*>(group_.lanes[lane].wave.operands); }

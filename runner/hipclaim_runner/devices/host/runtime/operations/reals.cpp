@@ -1,4 +1,5 @@
 // Arithmetic on floating-point numbers. What a GPU approximates is as exact here as the C library.
+#include <float.h>
 #include <math.h>
 
 #include "operation.hpp"
@@ -18,12 +19,36 @@ uint64_t word_of_two_over_pi(size_t at) {
   return at < sizeof two_over_pi / sizeof *two_over_pi ? two_over_pi[at] : 0;
 }
 
+// The instructions that approximate a function take a subnormal float as zero, and give none.
+double flushed(double x, const Value& like) {
+  return like.type().bytes == 4 && fabs(x) < FLT_MIN ? copysign(0, x) : x;
+}
+
+// Exact at each quarter of a turn.
+double sine_of_turns(double turns) {
+  const double part = remainder(turns, 1);
+  return sin(2 * M_PI * (fabs(part) > 0.25 ? copysign(0.5, part) - part : part));
+}
+
+int precision_of(const Value& value) {
+  return value.type().bytes == 2 ? 11 : value.type().bytes == 4 ? FLT_MANT_DIG : DBL_MANT_DIG;
+}
+
+// From the lowest bit: signalling and quiet NaN, then from minus infinity up to plus infinity.
+int class_of(const Value& value) {
+  const int bits = 8 * value.type().bytes, fraction_bits = precision_of(value) - 1;
+  const uint64_t magnitude = value.natural() << (65 - bits) >> (65 - bits);
+  if (isnan(value.real())) return magnitude >> (fraction_bits - 1) & 1;
+  const int rank = isinf(value.real()) ? 3 : magnitude >> fraction_bits ? 2 : magnitude ? 1 : 0;
+  return value.with_sign() < 0 ? 5 - rank : 6 + rank;
+}
+
 }  // namespace
 
-#define REAL_FUNCTION(name, formula) \
-  LANE_OPERATION(name) {             \
-    const double x = call[0].real(); \
-    call.result().set_real(formula); \
+#define REAL_FUNCTION(name, formula)                   \
+  LANE_OPERATION(name) {                               \
+    const double x = flushed(call[0].real(), call[0]); \
+    call.result().set_real(flushed(formula, call[0])); \
   }
 
 REAL_FUNCTION(rcp, 1 / x)
@@ -34,8 +59,25 @@ REAL_FUNCTION(rsq, 1 / sqrt(x))
 REAL_FUNCTION(sqrt, sqrt(x))
 REAL_FUNCTION(exp2, exp2(x))
 REAL_FUNCTION(log, log2(x))
-REAL_FUNCTION(sin, sin(2 * M_PI * x))
-REAL_FUNCTION(cos, cos(2 * M_PI * x))
+LANE_OPERATION(sin) { call.result().set_real(sine_of_turns(call[0].real())); }
+LANE_OPERATION(cos) { call.result().set_real(sine_of_turns(0.25 - remainder(call[0].real(), 1))); }
+
+// Always less than 1.
+LANE_OPERATION(fract) {
+  const double x = call[0].real(), most = 1 - ldexp(1, -precision_of(call[0]));
+  call.result().set_real(x - floor(x) > most ? most : x - floor(x));
+}
+
+LANE_OPERATION(frexp_mant) {
+  int exponent;
+  call.result().set_real(frexp(call[0].real(), &exponent));
+}
+
+LANE_OPERATION(frexp_exp) {
+  if (isfinite(call[0].real())) frexp(call[0].real(), &call.result().as<int>());
+}
+
+LANE_OPERATION(class) { call.result().as<bool>() = call[1].as() >> class_of(call[0]) & 1; }
 
 // With a NaN, it is the least of the others.
 LANE_OPERATION(fmed3) {
