@@ -76,14 +76,26 @@ def test_takes_common_idioms_under_any_defines(compiler):
 
 
 def test_a_source_may_bring_its_own_standard_library(compiler):
-    text = """
-    namespace std {
-    template <class T> struct remove_reference { using type = T; };
-    template <class T> struct numeric_limits { static constexpr int digits = 1; };
-    }
-    __global__ void k(std::remove_reference<int>::type n = std::numeric_limits<int>::digits) {}
-    """
-    assert compiler.compile(Source.of(text)).symbol("k")
+    assert compiler.compile(Source.of(KERNELS / "own_library.hip")).symbol("own")
+
+
+def test_finds_kernels_however_they_are_named(compiler):
+    program = compiler.compile(Source.of(KERNELS / "names.hip"))
+    names = "namesake store_a outer::inner::nested unqualified outer::declared_first"
+    assert all(map(program.symbol, names.split()))
+
+
+def test_ndebug_comes_before_the_headers(compiler):
+    text = "#include <cassert>\n__global__ void k() { assert(only_when_debugging); }"
+    assert compiler.compile(Source.of(text, options=["-DNDEBUG"])).symbol("k")
+    assert compiler.compile(Source.of(f"#define NDEBUG\n{text}")).symbol("k")
+    with pytest.raises(CompileError, match="only_when_debugging"):
+        compiler.compile(Source.of(text))
+
+
+def test_fp8_under_any_defines(compiler):
+    defines = dict.fromkeys(["T", "N", "value", "size", "kind", "code", "Format", "sign"], 3)
+    assert compiler.compile(Source.of(KERNELS / "fp8.hip", defines)).symbol("round_trip")
 
 
 def test_a_header_of_the_source_beats_a_standard_one_of_its_name(compiler, tmp_path):
@@ -146,6 +158,22 @@ def test_nvrtc_refuses_what_only_amd_has(compiler, text, advice):
 
 
 if IN_ROCM_PROCESS:
+
+    def test_takes_whatever_hiprtc_takes_by_itself(compiler):
+        text = "struct __hip_bfloat16 {}; constexpr int INT_MAX = 1; __global__ void k() {}"
+        assert compiler.compile(Source.of(text)).symbol("k")
+        with pytest.raises(CompileError, match="oops") as error:
+            compiler.compile(Source.of(f"{text} int n = oops;"))
+        assert "redefinition" not in str(error.value)
+
+    def test_the_fp8_header_in_the_sources_folders_comes_before_ours(compiler, tmp_path):
+        (tmp_path / "hip/amd_detail").mkdir(parents=True)
+        (tmp_path / "hip/amd_detail/amd_hip_fp8.h").write_text(
+            "#define _HIP_INCLUDE_HIP_AMD_DETAIL_HIP_BF16_H_\nstruct __hip_bfloat16 {};\n"
+            "#define _HIP_INCLUDE_HIP_AMD_DETAIL_HIP_FP8_H_\nusing R = int;"
+        )
+        text = "#include <hip/hip_fp8.h>\n#include <cstdint>\n__global__ void k(R, std::int8_t) {}"
+        assert compiler.compile(Source.of(text, include_dirs=[tmp_path])).symbol("k")
 
     def test_the_contract_does_without_a_constant_wave_size_as_rocm_7_must(compiler):
         defines = {"T": "float", "N": 4, "warpSize": "int(__builtin_amdgcn_wavefrontsize())"}

@@ -3,6 +3,7 @@
 import ctypes
 import math
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -385,6 +386,58 @@ def test_static_and_dynamic_shared_memory_count_together(device, module):
         module.kernel("shared_memory").launch(ONE, (128,), args, limit)
     with pytest.raises(DeviceError, match="shared memory"):
         device.synchronize()
+
+
+PLAIN_NAMES = "namesake store_a store_b outer::inner::nested unqualified outer::declared_first"
+
+
+def test_one_compile_serves_every_plain_kernel_however_it_is_named(each_kind, tmp_path):
+    path = Path(shutil.copy(KERNELS / "names.hip", tmp_path))
+    module = each_kind.compile(path)
+    assert result(each_kind, module.kernel("instance<int>")) == 7
+    if "stand-in" not in each_kind.name:
+        path.write_text("#error compiled again")
+    assert [result(each_kind, module.kernel(n)) for n in PLAIN_NAMES.split()] == [1, 2, 3, 4, 5, 6]
+
+
+def test_a_source_of_templates_alone_is_compiled(each_kind):
+    with pytest.raises(CompileError, match="oops"):
+        each_kind.compile("template <int N> __global__ void k() {}\nint broken = oops;")
+
+
+def test_a_source_may_declare_standard_names_for_itself(each_kind):
+    assert result(each_kind, each_kind.compile(KERNELS / "own_library.hip").kernel("own")) == 42
+
+
+def test_a_name_that_the_source_declares_twice_is_still_an_error(each_kind):
+    with pytest.raises(CompileError, match="int16_t"):
+        each_kind.compile("typedef int int16_t; typedef char int16_t;")
+
+
+@pytest.mark.parametrize(
+    ("start", "arguments"),
+    [
+        ("", {"options": ["-DNDEBUG"]}),
+        ("#include <hip/hip_runtime.h>", {"defines": {"NDEBUG": None}}),
+        ("#define NDEBUG\n#include <cassert>", {}),
+    ],
+    ids=["option", "define", "source"],
+)
+def test_ndebug_removes_assertions(each_kind, start, arguments):
+    text = f"{start}\n__global__ void k(int* out) {{ assert(only_when_debugging); *out = 1; }}"
+    assert result(each_kind, each_kind.compile(text, **arguments).kernel("k")) == 1
+
+
+def test_a_later_option_takes_ndebug_back(each_kind):
+    with pytest.raises(CompileError, match="only_when_debugging"):
+        text = "__global__ void k() { assert(only_when_debugging); }"
+        each_kind.compile(text, options=["-DNDEBUG", "-U", "NDEBUG"])
+
+
+def test_fp8(each_kind):
+    data = np.float32([1000, 1.4, -3e-5, 0])
+    launch(each_kind, each_kind.compile(KERNELS / "fp8.hip", DEFINES).kernel("round_trip"), data)
+    assert data.tolist() == [240, 1.5, -(2**-15), 0x7F]
 
 
 @pytest.mark.parametrize("name", ["reprot", "advance<float>"])

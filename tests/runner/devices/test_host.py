@@ -436,7 +436,7 @@ def test_a_compile_that_is_cut_short_is_no_fault_of_the_source(
     monkeypatch.setenv("HIPCLAIM_CACHE", str(tmp_path / "cache"))
     flaky = replace(real, command=("sh", str(script)))
     with pytest.raises(DeviceUnavailable, match=f"TMPDIR.*{cause}"):
-        Recipe(Source.of("__global__ void k() {}"), flaky, 64, trusted=False).build(["k"])
+        Recipe(Source.of("__global__ void k() {}"), flaky, 64, trusted=False).build("k")
     assert not any(path.stat().st_size for path in (tmp_path / "cache").glob("*/*"))
 
 
@@ -492,8 +492,8 @@ def test_a_kernel_and_its_module_are_found_again_in_memory(host):
 
 
 def test_says_why_it_does_not_open(monkeypatch, tmp_path):
-    with pytest.raises(DeviceUnavailable, match="host-wave64 or host-wave32, not gfx942"):
-        open_device("host", "gfx942")
+    with pytest.raises(DeviceUnavailable, match="host-wave64 or host-wave32, not host-wave16"):
+        open_device("host", "host-wave16")
     monkeypatch.setenv("CXX", str(tmp_path / "absent"))
     with pytest.raises(DeviceUnavailable, match=r"CXX=.*absent does not run"):
         open_device("host")

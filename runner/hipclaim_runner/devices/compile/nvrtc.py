@@ -46,6 +46,7 @@ _RENAMES = "".join(
 
 class Nvrtc(Compiler):
     kind, _prefix = "nvidia", "nvrtc"
+    speaks_hip = False
     prelude = f"#include <hipclaim/nvrtc.hpp>\n{_RENAMES}"
 
     def __init__(self, arch: str) -> None:

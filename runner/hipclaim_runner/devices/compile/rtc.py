@@ -7,6 +7,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,7 @@ import msgspec
 
 from hipclaim_runner.devices.compile.cache import cached
 from hipclaim_runner.devices.compile.dependencies import Dependencies, are_current
+from hipclaim_runner.devices.compile.own_names import allowing_own_names, is_clash
 from hipclaim_runner.devices.compile.source import COMMON_INCLUDE, Source
 from hipclaim_runner.devices.errors import CompileError
 
@@ -30,11 +32,16 @@ _HIP_INCLUDES = """
     hip/math_functions.h hip/device_functions.h cuda_runtime.h cuda_fp16.h cuda_bf16.h
 """
 _STANDARD_INCLUDES = """
-    algorithm array cassert cfloat climits cmath cstddef cstdint cstdio cstdlib cstring
-    initializer_list limits type_traits utility assert.h float.h inttypes.h limits.h math.h
+    algorithm array cfloat climits cmath cstddef cstdint cstdio cstdlib cstring
+    initializer_list limits type_traits utility float.h inttypes.h limits.h math.h
     stdbool.h stddef.h stdint.h stdio.h stdlib.h string.h
 """
 _STUB = b"#include <hipclaim/limits.hpp>\n"
+# These are read where a source includes them.
+_LATE_HEADERS = {"assert.h": "assert.hpp", "cassert": "assert.hpp", "hip/hip_fp8.h": "fp8.hpp"}
+
+# Options for headers/hiprtc.hpp: to add nothing, and to look for HIP's own hip_fp8.h.
+_AS_IS, _WANTS_FP8 = "-DHIPCLAIM_AS_IS", "-DHIPCLAIM_WANTS_FP8"
 
 
 class Program(msgspec.Struct, frozen=True):
@@ -72,6 +79,7 @@ class Compiler(ABC):
     version: str
     # The text that precedes every source.
     prelude: str
+    speaks_hip = True  # Without that text.
     # The bindings, and how the names of their functions begin: they differ in little else.
     _api: Any
     _prefix: str
@@ -82,10 +90,24 @@ class Compiler(ABC):
         context = [self.version, self.prelude, _our_digest(), repr((options, names, [*headers]))]
 
         def build() -> bytes:
-            return msgspec.msgpack.encode(self._build(source, names))
+            return msgspec.msgpack.encode(self._build_somehow(source, names))
 
         decode = msgspec.msgpack.Decoder(Program).decode
         return decode(cached(source, context, build, lambda c: are_current(decode(c).dependencies)))
+
+    def _build_somehow(self, source: Source, names: Sequence[str]) -> Program:
+        """What we add to a compiler must never cost a source that it takes by itself."""
+        if any(path.name == "hip_fp8.h" for path in source.covered_paths()):
+            source = replace(source, options=(*source.options, _WANTS_FP8))
+        try:
+            return allowing_own_names(source, lambda each: self._build(each, names), CompileError)
+        except CompileError as error:
+            if not self.speaks_hip:
+                raise
+            try:
+                return self._build(replace(source, options=(*source.options, _AS_IS)), names)
+            except CompileError as alone:
+                raise (alone if is_clash(error.log) else error) from None
 
     def _build(self, source: Source, names: Sequence[str]) -> Program:
         with self._program(self.prelude + source.unit(), _headers(source), names) as program:
@@ -171,8 +193,14 @@ def variables_in(code: bytes, sections: Iterable[str]) -> list[str]:
 
 def _headers(source: Source) -> dict[bytes, bytes]:
     own = source.own_headers()
-    standard = [name for name in _STANDARD_INCLUDES.split() if name not in own]
-    return _our_headers() | {name.encode(): _STUB for name in _HIP_INCLUDES.split() + standard}
+    if _AS_IS in source.options:
+        absent = (name for name in _HIP_INCLUDES.split() if name.rpartition("/")[2] not in own)
+        return _our_headers() | {name.encode(): b"\n" for name in absent}
+    stubs = dict.fromkeys(_HIP_INCLUDES.split() + _STANDARD_INCLUDES.split(), _STUB)
+    for name, ours in _LATE_HEADERS.items():
+        stubs[name] = _STUB + f"#include <hipclaim/{ours}>\n".encode()
+    own -= set(_HIP_INCLUDES.split())
+    return _our_headers() | {name.encode(): stub for name, stub in stubs.items() if name not in own}
 
 
 @cache

@@ -53,6 +53,10 @@ class Source:
             if word.startswith("-D"):
                 name, equals, text = (word[2:] or next(words, "")).partition("=")
                 macros.update([_define(name, text if equals else 1)])
+            elif word.startswith("-U"):
+                name = word[2:] or next(words, "")
+                macros.pop(name, None)
+                others.append(f"-U{name}")
             else:
                 others.append(word)
         folders = tuple(map(_absolute, include_dirs))
@@ -71,15 +75,11 @@ class Source:
             return f'{defines}#include "{self.origin}"\n'
         return f'{defines}#line 1 "{TEXT_NAME}"\n{self.origin}\n'
 
-    def text(self) -> str:
-        """For a search. A compiler reads the file itself, and takes any bytes in a comment."""
-        if isinstance(self.origin, Path):
-            return self.origin.read_text("utf-8-sig", errors="replace")
-        return self.origin
-
     def flags(self) -> list[str]:
         """The include folders and options, for the compiler's command line."""
-        return [*(f"-I{folder}" for folder in self.include_dirs), *self.options]
+        # The one define that is meant for the headers before the source.
+        early = [f"-DNDEBUG={value}" for name, value in self.defines if name == "NDEBUG"]
+        return [*(f"-I{folder}" for folder in self.include_dirs), *self.options, *early]
 
     def key(self) -> str | None:
         """A digest of all this and of every file that it may include, as they are now.

@@ -4,7 +4,8 @@ import hashlib
 import os
 import re
 import time
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache
@@ -22,6 +23,7 @@ from hipclaim_runner.devices.compile.dependencies import (
     listing_flags,
 )
 from hipclaim_runner.devices.compile.includes import search_folders
+from hipclaim_runner.devices.compile.own_names import allowing_own_names
 from hipclaim_runner.devices.compile.source import COMMON_INCLUDE, Source
 from hipclaim_runner.devices.errors import DeviceUnavailable
 from hipclaim_runner.devices.host import objects, runtime_sources
@@ -32,6 +34,7 @@ from hipclaim_runner.devices.host.compiler import (
     host_options,
     scratch_folder,
 )
+from hipclaim_runner.devices.host.declarations import Declaration, kernels_in
 from hipclaim_runner.devices.host.elf import Elf
 from hipclaim_runner.devices.launch import Needs
 
@@ -39,6 +42,11 @@ _HERE = Path(__file__).parent
 _INCLUDE = _HERE / "include"
 _PRELUDE = _INCLUDE / "hipclaim" / "prelude.hpp"
 _ENTRIES = "(the kernel asked for)"
+_OWN_CODE = ("build.py", "compiler.py", "declarations.py", "objects.py")
+_SOURCE_BEGINS = "hipclaim_source_begins"
+
+# For the name of each kernel that is wanted: code that prepares, and how to name the kernel then.
+_Wanted = Mapping[str, tuple[str, str]]
 
 
 @dataclass(frozen=True)
@@ -50,6 +58,7 @@ class Built:
     voters: list[str]
     layout: objects.Layout
     dependencies: Dependencies
+    declared: tuple[str, ...] = ()  # Templates too. Only the first library knows them.
 
 
 def entry_symbol(position: int) -> str:
@@ -130,18 +139,13 @@ class Recipe:
     wave_size: int
     trusted: bool
 
-    def build(self, names: Sequence[str], *, guessed: bool = False) -> Built:
-        """A library with these kernels; or with none, if they were `guessed` and do not compile."""
+    def build(self, name: str | None = None) -> Built:
+        """A library with this kernel, or else with all the plain ones that can be found."""
 
         def build() -> bytes:
-            try:
-                return msgspec.msgpack.encode(self._build(names))
-            except Failed:
-                if not (guessed and names):
-                    raise
-                return msgspec.msgpack.encode(self._build(()))
+            return msgspec.msgpack.encode(self._with({name: ("", name)}) if name else self._first())
 
-        context = [repr((self.compiler, self._flags(), self.wave_size, names, guessed))]
+        context = [repr((self.compiler, self._flags(), self.wave_size, name))]
         decode = msgspec.msgpack.Decoder(Built).decode
 
         def is_current(content: bytes) -> bool:
@@ -155,27 +159,63 @@ class Recipe:
     def _flags(self) -> list[str]:
         return _kernel_flags(self.compiler, self.trusted)
 
-    def _unit(self, names: Sequence[str]) -> str:
-        entries = (f"HIPCLAIM_ENTRY({entry_symbol(i)}, {name})\n" for i, name in enumerate(names))
+    def _unit(self) -> str:
+        asserts = "#define NDEBUG\n#include <assert.h>\n" * ("NDEBUG" in dict(self.source.defines))
         return (
             f"#define HIPCLAIM_WAVE_SIZE {self.wave_size}\n#include <hipclaim/unit.hpp>\n"
-            f'{self.source.unit()}#line 1 "{_ENTRIES}"\n{"".join(entries)}'
+            f"{asserts}{self.source.unit()}"
         )
 
-    def _build(self, names: Sequence[str]) -> Built:
+    def _first(self) -> Built:
+        declared = self._declarations()
+        plain = [each for each in declared if each.parameters is not None]
+        namesakes = Counter(each.name for each in plain)
+        wanted = {
+            each.name: each.alias(f"hipclaim_kernel_{position}")
+            for position, each in enumerate(plain)
+            if namesakes[each.name] == 1
+        }
+        try:
+            built = self._with(wanted)
+        except Failed:
+            if not wanted:
+                raise
+            built = self._with({})  # It may be that we have misread a declaration.
+        return replace(built, declared=tuple(each.name for each in declared))
+
+    def _declarations(self) -> list[Declaration]:
+        """Empty if the source does not even preprocess, which a compile will then report."""
+        with scratch_folder() as folder:
+            unit, expanded = folder / "unit.cpp", folder / "unit.ii"
+            text = f"#undef __global__\n#define __global__ __global__\n{_SOURCE_BEGINS};\n"
+            unit.write_text(text + self._unit(), encoding="utf-8", errors="surrogateescape")
+            try:
+                self._compile([*self.compiler.flags_to_preprocess(), unit, "-o", expanded])
+            except Failed:
+                return []
+            text = expanded.read_text("utf-8", errors="surrogateescape")
+        return list(kernels_in(text.partition(_SOURCE_BEGINS)[2]))
+
+    def _with(self, wanted: _Wanted) -> Built:
+        return allowing_own_names(
+            self.source, lambda source: replace(self, source=source)._build(wanted), Failed
+        )
+
+    def _build(self, wanted: _Wanted) -> Built:
         with scratch_folder() as folder:
             unit, object_file = folder / "unit.cpp", folder / "unit.o"
             runtime, library = folder / "runtime.so", folder / "kernels.so"
-            unit.write_text(self._unit(names), encoding="utf-8", errors="surrogateescape")
+            entries = [*map(entry_symbol, range(len(wanted)))]
+            text = f'{self._unit()}#line 1 "{_ENTRIES}"\n'
+            for entry, (preparation, kernel) in zip(entries, wanted.values(), strict=True):
+                text += f"{preparation} HIPCLAIM_ENTRY({entry}, {kernel})\n"
+            unit.write_text(text, encoding="utf-8", errors="surrogateescape")
             began, listing = time.time_ns(), folder / "unit.d"
             arguments: list[str | Path] = [*listing_flags(listing), "-c", unit, "-o", object_file]
             self._compile(arguments)
-            compiled, entries = (
-                Elf(object_file.read_bytes()),
-                [*map(entry_symbol, range(len(names)))],
-            )
+            compiled = Elf(object_file.read_bytes())
             voters = (
-                [] if self.trusted else [*compress(names, objects.which_vote(compiled, entries))]
+                [] if self.trusted else [*compress(wanted, objects.which_vote(compiled, entries))]
             )
             if voters:
                 self._compile([self.compiler.flag_to_follow_loops(), *arguments])
@@ -192,7 +232,7 @@ class Recipe:
         layout = objects.layout(compiled, Elf(linked), capacity)
         default = default_bound(self.source.options)
         needs = [replace(each, launch_bound=each.launch_bound or default) for each in needs]
-        return Built(linked, dict(zip(names, needs, strict=True)), voters, layout, read)
+        return Built(linked, dict(zip(wanted, needs, strict=True)), voters, layout, read)
 
     def _dependencies(self, listing: Path, began: int) -> Dependencies:
         prelude, keyed = self.compiler.prelude_files, self.source.covered_paths()
@@ -239,7 +279,7 @@ def _precompiled_prelude(compiler: Compiler, flags: list[str]) -> list[str | Pat
 
 @cache
 def _own_digest() -> str:
-    code = [(_HERE / name).read_text() for name in ("build.py", "compiler.py", "objects.py")]
+    code = [(_HERE / name).read_text() for name in _OWN_CODE]
     return _digest([*map(folder_digest, (COMMON_INCLUDE, _INCLUDE, runtime_sources.FOLDER)), *code])
 
 

@@ -47,11 +47,12 @@ _CLANG_CHECKED = (
 )
 
 # hipcc's options that choose a GPU, tune for one, or permit less accuracy than the host gives.
+# NDEBUG would not suit the precompiled prelude, so a unit defines it.
 _NO_EFFECT = re.compile(
     r"-O\w*|-g\w*|--(offload-arch|amdgpu-target|gpu-architecture|gpu-max-threads-per-block)=.*"
     r"|-m(no-)?(unsafe-fp-atomics|cumode|wavefrontsize64)|-f(no-)?(gpu|hip|cuda|offload)-.*"
     r"|-f(no-)?(fast-math|finite-math-only|unsafe-math-optimizations)|-ffp-contract=.*"
-    r"|--?use_fast_math|-Werror.*|-Wall|-Wextra|--?std=(c|gnu)\+\+1[147]"
+    r"|-DNDEBUG=.*|--?use_fast_math|-Werror.*|-Wall|-Wextra|--?std=(c|gnu)\+\+1[147]"
 )
 # These are no fault of the source.
 _CUT_SHORT = re.compile(
@@ -111,6 +112,10 @@ class Compiler:
             and before != "-Xclang"
             and flag not in ("-fsigned-char", "-fno-exceptions")
         ]
+
+    def flags_to_preprocess(self) -> list[str]:
+        """With the macros of the precompiled prelude."""
+        return ["-E"] if self.is_clang else ["-E", "-fpch-preprocess"]
 
     def flag_to_follow_loops(self) -> str:
         """It makes each basic block call the runtime. See runtime/header/waves.cpp."""

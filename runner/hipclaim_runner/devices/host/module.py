@@ -1,7 +1,7 @@
 """A compiled source and its kernels.
 
 A launch needs the types of a kernel's parameters, so a library holds only kernels that were named
-when it was built. The first holds those that the text plainly declares; any other gets its own.
+when it was built. The first holds the plain ones; an instance of a template gets its own.
 """
 
 import ctypes
@@ -12,18 +12,14 @@ from hipclaim.util.installation import install_command
 from hipclaim.util.spelling import did_you_mean
 from hipclaim_runner.devices.base import Backend
 from hipclaim_runner.devices.compile.dependencies import to_watch
-from hipclaim_runner.devices.compile.includes import Inputs, without_comments
+from hipclaim_runner.devices.compile.includes import Inputs
 from hipclaim_runner.devices.errors import CompileError, DeviceError
-from hipclaim_runner.devices.host.build import Recipe, entry_error, surveyed
+from hipclaim_runner.devices.host.build import Built, Recipe, entry_error, surveyed
 from hipclaim_runner.devices.host.compiler import find_clang
 from hipclaim_runner.devices.host.runtime import Launcher, Library, Watch, runtime_for
 from hipclaim_runner.devices.launch import CheckedKernel, Shape
 
 _KERNEL_NAME = re.compile(r"(::)?[A-Za-z_][\w:]*\s*(<[^;{}#\n]*>)?")
-_DECLARATION = re.compile(
-    r"(?P<template>\btemplate\b[^;{}]*?)?\b__global__\b[^;{}]*?"
-    r"\b(?!__launch_bounds__|__attribute__|amdgpu_)(?P<name>\w+)\s*(<[^;{}()]*>\s*)?\("
-)
 # HIP's own compiler is clang, and these are its extensions.
 _CLANG_ONLY = re.compile(r"error: .*(ext_vector_type|__bf16|__builtin_elementwise_|_BitInt)")
 _NEEDS_CLANG = "This source needs clang: install clang++, or run:"
@@ -38,19 +34,14 @@ class HostModule:
         self._inputs: list[Inputs] = []
         self._kernels: dict[str, HostKernel] = {}
         self._holders: dict[str, Library] = {}
-        declared = list(_DECLARATION.finditer(without_comments(recipe.source.text())))
-        self._declared = [found["name"] for found in declared]
-        plain = sorted({found["name"] for found in declared if not found["template"]})
-        # A source with templates alone is first compiled when an instance is asked for.
-        if plain or not declared:
-            self._add(plain, guessed=True)
+        self._declared = self._add(None).declared
 
     def kernel(self, name: str) -> "HostKernel":
         if name not in self._kernels:
             if not _KERNEL_NAME.fullmatch(name):
                 raise CompileError(f"{name!r} is not a kernel's name, such as sum or sum<float, 4>")
             try:
-                self._add([name])
+                self._add(name)
             except CompileError as error:
                 raise self._explained(name, error) from None
         return self._kernels[name]
@@ -68,9 +59,9 @@ class HostModule:
                 ctypes.memmove(address, current, min(size, known_size))
             self._holders[name] = library
 
-    def _add(self, names: list[str], *, guessed: bool = False) -> None:
+    def _add(self, name: str | None) -> Built:
         try:
-            built = self.recipe.build(names, guessed=guessed)
+            built = self.recipe.build(name)
         except CompileError as error:
             if self.recipe.compiler.is_clang or not _CLANG_ONLY.search(str(error)):
                 raise
@@ -78,11 +69,12 @@ class HostModule:
                 advice = f"{_NEEDS_CLANG} {install_command('compiler')}"
                 raise CompileError(f"{error}\n{advice}") from None
             self.recipe = replace(self.recipe, compiler=surveyed(clang))
-            built = self.recipe.build(names, guessed=guessed)
+            built = self.recipe.build(name)
         self._inputs.append(to_watch(built.dependencies))
-        library = Library(built, runtime_for(self.recipe.compiler))
-        for name in library.entries:
-            self._kernels[name] = HostKernel(name, self, library)
+        if built.kernels:
+            library = Library(built, runtime_for(self.recipe.compiler))
+            self._kernels |= {each: HostKernel(each, self, library) for each in library.entries}
+        return built
 
     def _explained(self, name: str, error: CompileError) -> CompileError:
         if (cause := entry_error(str(error))) is None:

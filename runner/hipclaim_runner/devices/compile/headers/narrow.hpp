@@ -85,10 +85,15 @@ using if_both = std::enable_if_t<std::__is_one_of<A, T> && std::__is_one_of<B, T
   friend __device__ Pair operator op(Pair a, Pair b) { return {a.x op b.x, a.y op b.y}; } \
   __device__ Pair& operator op## = (Pair b) { return *this = *this op b; }
 #define HIPCLAIM_PAIR(Pair, T)                                                             \
+  struct alignas(4) Pair##_raw {                                                           \
+    ushort x, y;                                                                           \
+  };                                                                                       \
   struct alignas(4) Pair {                                                                 \
     T x, y;                                                                                \
     Pair() = default;                                                                      \
     __device__ Pair(T low, T high) : x(low), y(high) {}                                    \
+    __device__ Pair(Pair##_raw raw) : x(T##_raw{raw.x}), y(T##_raw{raw.y}) {}              \
+    __device__ operator Pair##_raw() const { return {x.__x, y.__x}; }                      \
     HIPCLAIM_PAIR_OPERATOR(Pair, +)                                                        \
     HIPCLAIM_PAIR_OPERATOR(Pair, -)                                                        \
     HIPCLAIM_PAIR_OPERATOR(Pair, *)                                                        \

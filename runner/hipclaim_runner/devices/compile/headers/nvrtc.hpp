@@ -15,6 +15,7 @@
 #include <hipclaim/runtime.hpp>
 #include <hipclaim/traits.hpp>
 
+#include <hipclaim/integers.hpp>
 #include <hipclaim/nvrtc_builtins.hpp>
 #include <hipclaim/nvrtc_vectors.hpp>
 

@@ -116,13 +116,10 @@ typedef unsigned long uintptr_t, uintmax_t, uint_least64_t, uint_fast16_t, uint_
 #endif
 #endif
 
-// NDEBUG is read where an assertion stands, since a source's defines come after this header.
-#undef assert
 #define HIPCLAIM_QUOTE(...) #__VA_ARGS__
 #define HIPCLAIM_EXPANDED(...) HIPCLAIM_QUOTE(__VA_ARGS__)
-#define assert(...)                                                                \
-  (sizeof(HIPCLAIM_EXPANDED(NDEBUG)) != sizeof("NDEBUG") || (__VA_ARGS__) ? void() \
-                                                                          : __hipclaim_trap())
+#include <hipclaim/assert.hpp>
+
 inline __device__ void __hipclaim_trap() {
 #ifdef __CUDACC_RTC__
   __trap();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <hipclaim/coordinates.hpp>
+#include <hipclaim/integers.hpp>
 
 #include "abi.hpp"
 

@@ -161,19 +161,24 @@ HIPCLAIM_NARROW_TYPE(hip_bfloat16, __hip_bfloat16_raw, Brain16, data)
   HIPCLAIM_INLINE friend Pair operator op(Pair a, Pair b) { return {a.x op b.x, a.y op b.y}; } \
   HIPCLAIM_INLINE Pair& operator assign(Pair b) { return *this = *this op b; }
 
-#define HIPCLAIM_PAIR_TYPE(Pair, T)                                             \
-  struct alignas(4) Pair {                                                      \
-    T x, y;                                                                     \
-    Pair() = default;                                                           \
-    HIPCLAIM_INLINE constexpr Pair(T x, T y) : x(x), y(y) {}                    \
-    HIPCLAIM_PAIR_OPERATOR(Pair, +, +=)                                         \
-    HIPCLAIM_PAIR_OPERATOR(Pair, -, -=)                                         \
-    HIPCLAIM_PAIR_OPERATOR(Pair, *, *=)                                         \
-    HIPCLAIM_PAIR_OPERATOR(Pair, /, /=)                                         \
-    Pair operator+() const { return *this; }                                    \
-    Pair operator-() const { return {-x, -y}; }                                 \
-    friend bool operator==(Pair a, Pair b) { return a.x == b.x && a.y == b.y; } \
-    friend bool operator!=(Pair a, Pair b) { return !(a == b); }                \
+#define HIPCLAIM_PAIR_TYPE(Pair, T)                                               \
+  struct alignas(4) Pair##_raw {                                                  \
+    ushort x, y;                                                                  \
+  };                                                                              \
+  struct alignas(4) Pair {                                                        \
+    T x, y;                                                                       \
+    Pair() = default;                                                             \
+    HIPCLAIM_INLINE constexpr Pair(T x, T y) : x(x), y(y) {}                      \
+    constexpr Pair(Pair##_raw raw) : x(T##_raw{raw.x}), y(T##_raw{raw.y}) {}      \
+    operator Pair##_raw() const { return hipclaim::bit_cast<Pair##_raw>(*this); } \
+    HIPCLAIM_PAIR_OPERATOR(Pair, +, +=)                                           \
+    HIPCLAIM_PAIR_OPERATOR(Pair, -, -=)                                           \
+    HIPCLAIM_PAIR_OPERATOR(Pair, *, *=)                                           \
+    HIPCLAIM_PAIR_OPERATOR(Pair, /, /=)                                           \
+    Pair operator+() const { return *this; }                                      \
+    Pair operator-() const { return {-x, -y}; }                                   \
+    friend bool operator==(Pair a, Pair b) { return a.x == b.x && a.y == b.y; }   \
+    friend bool operator!=(Pair a, Pair b) { return !(a == b); }                  \
   };
 HIPCLAIM_PAIR_TYPE(__half2, __half)
 HIPCLAIM_PAIR_TYPE(__hip_bfloat162, __hip_bfloat16)

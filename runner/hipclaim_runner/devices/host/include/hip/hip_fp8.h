@@ -1,0 +1,1 @@
+#include <hipclaim/fp8.hpp>
