@@ -13,9 +13,17 @@ EXAMPLES = {
         "hipclaim bench --engine after.py --baseline-engine before.py",
         "hipclaim bench --filter '*ConvolutionFwd*' --baseline-solver naive",
     ],
+    "compile": [
+        "hipclaim compile src/*.hip -I include",
+        "hipclaim compile -p build/compile_commands.json --arch gfx942 --arch gfx1201",
+    ],
     "devices": ["hipclaim devices", "hipclaim devices --self-test --device host"],
     "diff": ["hipclaim diff HEAD", "hipclaim diff origin/main --fail-on-loss"],
     "harvest": ["hipclaim harvest lane.jsonl", "hipclaim harvest reports --min-runs 2 --write"],
+    "hipcc": [
+        "hipclaim hipcc --offload-arch=gfx1100 test.hip -o test",
+        "hipclaim hipcc -shared -fPIC kernels.hip engine.cpp -o libfoo.so",
+    ],
     "include-dir": [
         'hipcc -shared -fPIC -I"$(hipclaim include-dir)" engine.cpp -o libfoo.so',
         "hipclaim include-dir",
@@ -29,6 +37,7 @@ EXAMPLES = {
         "hipclaim run --starter --arch host-wave32 --filter '*Resample*'",
         "hipclaim run --engine engine.py --device offline --arch gfx942",
     ],
+    "setup": ["hipclaim setup", "hipclaim setup --download"],
     "shrink": ["hipclaim shrink quick_Pointwise_Unary.abs_3x5x37_fp32_ncw --output ."],
     "solvers": [
         "hipclaim solvers",

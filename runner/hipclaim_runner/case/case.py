@@ -220,6 +220,7 @@ class _Attempt:
 
         if isinstance(device, Offline):
             # The plan is never run, not even on placeholders: it may call a library that uses them.
+            record.warnings += device.notes_on_sources()
             if (kernels := device.take_kernels()) is None:
                 raise EarlyEnd(Outcome.ACCEPTED)
             record.kernels = kernels

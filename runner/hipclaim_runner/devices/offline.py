@@ -17,10 +17,13 @@ from hipclaim_runner.devices.compile.hiprtc import (
     parameter_sizes,
 )
 from hipclaim_runner.devices.compile.probe import probed_target
+from hipclaim_runner.devices.compile.rtc import Program
 from hipclaim_runner.devices.compile.source import Source
-from hipclaim_runner.devices.errors import DeviceError, DeviceUnavailable
+from hipclaim_runner.devices.errors import CompileError, DeviceError, DeviceUnavailable
 from hipclaim_runner.devices.gpu import Function, Gpu, GpuKernel, GpuModule, Image
-from hipclaim_runner.devices.launch import Dim3
+from hipclaim_runner.devices.host.hipcc.whole_files import compile_whole, has_host_code
+from hipclaim_runner.devices.host.toolchain.prefix import find_toolchain
+from hipclaim_runner.devices.launch import Dim3, Shape
 
 
 class Offline(Gpu):
@@ -33,7 +36,7 @@ class Offline(Gpu):
         if arch is None:
             raise DeviceUnavailable("it needs a target to compile for, such as --arch gfx942")
         try:
-            compiler = Hiprtc(arch)
+            compiler = self._compiler = _HiprtcOrHipcc(arch)
         except DeviceUnavailable as error:
             if isinstance(error.__cause__, RuntimeError) and rocm.find_rocm() is None:
                 raise DeviceUnavailable(rocm.why_absent()) from error
@@ -58,6 +61,15 @@ class Offline(Gpu):
             notes = notes or [(symbols[s], n) for s, n in kernel_notes(program.code).items()]
             uses += [kernel_use(name, note) for name, note in notes]
         return tuple(uses) if used else None
+
+    def notes_on_sources(self) -> Iterator[str]:
+        """Of those that were used since `take_kernels`."""
+        for module in self.used:
+            if isinstance(module, _RecordedModule) and module.source in self._compiler.whole_files:
+                yield (
+                    f"{module.source.name} has host code, so it was compiled as hipcc would; "
+                    "on a GPU it must be in a compiled library, since hiprtc refuses it"
+                )
 
     def module_of(self, source: Source, trusted: bool) -> GpuModule:
         module = super().module_of(source, trusted)
@@ -86,7 +98,7 @@ class Offline(Gpu):
         """A launch from `open` or `build` has been checked by now, and goes no further."""
 
     def enqueue_partial(
-        self, function: Function, shape: object, shared_bytes: int, arguments: int
+        self, function: Function, shape: Shape, shared_bytes: int, arguments: int
     ) -> None: ...
 
     def wait(self) -> None: ...
@@ -118,10 +130,29 @@ def warnings_about(kernels: Sequence[KernelUse]) -> Iterator[str]:
         yield "scalar registers spill; the report's kernels say which"
 
 
+class _HiprtcOrHipcc(Hiprtc):
+    def __init__(self, target: str) -> None:
+        super().__init__(target)
+        self.whole_files: set[Source] = set()
+
+    def compile(self, source: Source, names: Sequence[str] = ()) -> Program:
+        try:
+            return super().compile(source, names)
+        except CompileError as error:
+            if not has_host_code(source):
+                raise
+            try:
+                toolchain = find_toolchain()
+            except DeviceUnavailable as lack:
+                raise CompileError(f"{source.name} has host code, and {lack}\n{error}") from None
+        self.whole_files.add(source)
+        return compile_whole(toolchain, self._target, source, names)
+
+
 class _RecordedModule(GpuModule):
     def __init__(self, device: Offline, source: Source) -> None:
         super().__init__(device, source)
-        self._offline = device
+        self._offline, self.source = device, source
 
     def kernel(self, name: str) -> GpuKernel:
         kernel = super().kernel(name)

@@ -7,11 +7,15 @@ import click
 from hipclaim_scripts.__main__ import main
 
 
-@click.command(
-    "hipcc",
-    # With -h, click would find it in -shared.
-    context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]},
-)
+class _Verbatim(click.Command):
+    """Click would find its -h in -shared."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        asks_for_help = args[:1] in (["-h"], ["--help"])
+        return super().parse_args(ctx, args[:1] if asks_for_help else ["--", *args])
+
+
+@click.command("hipcc", cls=_Verbatim)
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 @click.pass_context
 def command(ctx: click.Context, arguments: tuple[str, ...]) -> None:

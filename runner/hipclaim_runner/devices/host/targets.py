@@ -12,3 +12,4 @@ DEFAULT_ARCH = "gfx942"
 class CodeTarget:
     architecture: Architecture
     wave_size: int  # RDNA's code may be compiled for 64.
+    features: str = ""  # As they follow the name: ":sramecc+:xnack-".

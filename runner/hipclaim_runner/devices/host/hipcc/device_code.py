@@ -7,6 +7,7 @@ from pathlib import Path
 
 from hipclaim_runner.devices.errors import CompileError
 from hipclaim_runner.devices.host.compiler import processor_flags
+from hipclaim_runner.devices.host.hipcc import relocatable
 from hipclaim_runner.devices.host.rewrite.module import rewrite
 from hipclaim_runner.devices.host.rewrite.source_lines import SourceLine
 from hipclaim_runner.devices.host.targets import CodeTarget
@@ -42,16 +43,8 @@ class DeviceCompiler:
 
     def hip_command(self) -> list[str]:
         """For either side of a HIP source, which must see the same target."""
-        prefix, wave = self.toolchain.prefix, self.target.wave_size
-        return [
-            *self.toolchain.tools.clang,
-            f"--rocm-path={prefix}",
-            f"--offload-arch={self.target.architecture.name}",
-            "--no-offload-new-driver",
-            f"-isystem{prefix / 'include'}",
-            *_DIALECT.split(),
-            *(f"-D__AMDGCN_WAVEFRONT_SIZE{end}={wave}" for end in ("", "__")),
-        ]
+        arch = self.target.architecture.name + self.target.features
+        return hip_command(self.toolchain, arch, self.target.wave_size)
 
     def to_ir(self, source: str | Path, flags: Sequence[str], ir: Path) -> str:
         bitcode = ir.with_suffix(".bc")
@@ -81,15 +74,33 @@ class DeviceCompiler:
         rewritten = rewrite(
             ir, self.target, toolchain.operations, toolchain.stamp, is_relocatable=is_relocatable
         )
-        rewritten_ir.write_text(rewritten.text, encoding="utf-8")
+        handles = relocatable.handles(ir) if is_relocatable else ""
+        rewritten_ir.write_text(rewritten.text + handles, encoding="utf-8")
         flags = [*_FOR_CPU.split(), *processor_flags()]
         run([*toolchain.tools.clang, *flags, "-c", rewritten_ir, "-o", output])
+        if is_relocatable:
+            run(relocatable.renaming(output))
         return rewritten.unsupported
 
     def to_code_object(self, objects: Sequence[Path], output: str | Path) -> str:
         """What `hipModuleLoad` takes."""
         libraries = ["-nostdlib++", str(self.toolchain.library), "-Wl,-z,defs"]
         return run([*self.toolchain.tools.clang, "-shared", *objects, *libraries, "-o", output])
+
+
+def hip_command(toolchain: Toolchain, arch: str, wave_size: int) -> list[str]:
+    # HIP 6 has an #error for RDNA with 64 lanes. It spares GCN, and tests this macro nowhere else.
+    is_refused = wave_size == 64 and arch.startswith("gfx1") and toolchain.tools.hip_version[0] < 7
+    return [
+        *toolchain.tools.clang,
+        f"--rocm-path={toolchain.prefix}",
+        f"--offload-arch={arch}",
+        "--no-offload-new-driver",
+        f"-isystem{toolchain.prefix / 'include'}",
+        *_DIALECT.split(),
+        *(f"-D__AMDGCN_WAVEFRONT_SIZE{end}={wave_size}" for end in ("", "__")),
+        *(["-D__GFX7__"] if is_refused else []),
+    ]
 
 
 def run(command: Sequence[str | Path]) -> str:

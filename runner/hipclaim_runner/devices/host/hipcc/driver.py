@@ -3,7 +3,7 @@
 import re
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,30 +11,46 @@ from tempfile import TemporaryDirectory
 from hipclaim.util.errors import HipclaimError
 from hipclaim.util.files import write_bytes
 from hipclaim_runner.devices.errors import CompileError
-from hipclaim_runner.devices.host.hipcc.arguments import Arguments, Goal, Source, parse
+from hipclaim_runner.devices.host.hipcc.arguments import (
+    Arguments,
+    Goal,
+    Source,
+    from_environment,
+    parse,
+)
 from hipclaim_runner.devices.host.hipcc.device_code import DeviceCompiler, run
 from hipclaim_runner.devices.host.hipcc.objects import ObjectBuilder
+from hipclaim_runner.devices.host.hipcc.precompiled import libraries_wanted, refuse_gpu_code
 from hipclaim_runner.devices.host.toolchain.prefix import find_toolchain
 
-_MISSING_FUNCTION = re.compile(r"undefined reference to `((?:__)?hip(?!claim)\w+)")
+_MISSING_FUNCTION = re.compile(r"undefined reference to `((?:__)?hip(?:rtc)?[A-Z]\w+)")
 
 
 def hipcc(words: Sequence[str]) -> int:
     """Returns a compiler's exit status. A `HipclaimError` means that it could not even try."""
-    arguments = parse(words)
-    driver = _Driver(DeviceCompiler(find_toolchain(), arguments.target()), arguments)
+    arguments = parse([*words, *from_environment()])
+    target = arguments.target(arguments.arch())
+    driver = _Driver(DeviceCompiler(find_toolchain(), target), arguments)
     if "--print-prefix" in words:
         print(driver.toolchain.prefix)
         return 0
-    if arguments.goal is Goal.CLANGS_OWN or not arguments.has_inputs or "--version" in words:
+    has_inputs = arguments.sources or arguments.others
+    if arguments.goal is Goal.CLANGS_OWN or not has_inputs or "--version" in words:
         return driver.leave_to_clang()
     try:
         with TemporaryDirectory(prefix="hipclaim-") as work:
             driver.build(Path(work))
     except CompileError as error:
-        print(str(error).rstrip(), file=sys.stderr)
+        print(str(error).rstrip(), *_notes_on(str(error)), sep="\n", file=sys.stderr)
         return 1
     return 0
+
+
+def _notes_on(log: str) -> Iterator[str]:
+    for library in libraries_wanted(log):
+        yield f"note: {library} is a library of precompiled GPU code, which the emulator cannot run"
+    if missing := ", ".join(sorted(set(_MISSING_FUNCTION.findall(log)))):
+        yield f"note: the emulator's runtime lacks {missing}"
 
 
 class _Driver:
@@ -48,9 +64,31 @@ class _Driver:
             version = ".".join(map(str, self.toolchain.tools.hip_version))
             print(f"HIP version: {version}, for hipclaim's emulator", flush=True)
         sources = (word for s in arguments.sources for word in ("-x", s.language, s.path))
-        output = ["-o", arguments.output] if arguments.output else []
+        # It would take a header for one to precompile.
+        inputs = [*sources, *(word for path in arguments.others for word in ("-x", "hip", path))]
         flags = ["-Qunused-arguments", *arguments.flags, *arguments.dependency_flags]
-        return subprocess.call([*self._compiler.hip_command(), *flags, *sources, *output])
+        command = [*self._compiler.hip_command(), "--no-gpu-bundle-output", *flags, *inputs]
+        if "-E" in flags and "hip" in inputs and not arguments.side:
+            return self._preprocess(command)
+        # The toolchain has no program to bundle two sides' assembly, and only the host's can run.
+        side = arguments.side or ("host" if {"-S", "-emit-llvm"}.intersection(flags) else None)
+        command += [f"--offload-{side}-only"] if side else []
+        return subprocess.call([*command, *(["-o", arguments.output] if arguments.output else [])])
+
+    def _preprocess(self, command: list[str]) -> int:
+        """The text of the device's side, and then of the host's."""
+        given = sys.stdin.buffer.read() if Source("-", "hip") in self._arguments.sources else b""
+        text = b""
+        for side in ("--offload-device-only", "--offload-host-only"):
+            done = subprocess.run([*command, side, "-o", "-"], input=given, stdout=subprocess.PIPE)
+            if done.returncode:
+                return 1
+            text += done.stdout
+        if (output := self._arguments.output) in (None, "-"):
+            sys.stdout.buffer.write(text)
+        else:
+            write_bytes(Path(output or ""), text)
+        return 0
 
     def build(self, work: Path) -> None:
         arguments, sources = self._arguments, self._arguments.sources
@@ -58,6 +96,8 @@ class _Driver:
             raise HipclaimError("there is no source to compile")
         if arguments.goal is Goal.OBJECTS and arguments.output and len(sources) > 1:
             raise HipclaimError("-o cannot name the objects of several sources")
+        for path in _ready_made(arguments):
+            refuse_gpu_code(Path(path))
         if sys.stderr.isatty():
             arguments.flags.insert(0, "-fcolor-diagnostics")
         objects = {s: self._compile(s, work / str(at)) for at, s in enumerate(sources)}
@@ -91,16 +131,20 @@ class _Driver:
         return built
 
     def _link(self, inputs: list[str], output: str) -> None:
-        folder = self.toolchain.library.parent
+        folders = [self.toolchain.library.parent]
+        if any(word.startswith("-fopenmp") or word == "-lomp" for word in inputs):
+            folders.append(self.toolchain.tools.openmp.parent)
         # The old kind of path comes before LD_LIBRARY_PATH, which may lead to a real ROCm.
-        runtime = ["-Xlinker", f"-rpath={folder}", "-Wl,--disable-new-dtags", "-lamdhip64"]
-        start = [*self.toolchain.tools.clang, "-Qunused-arguments", f"-L{folder}"]
-        try:
-            _show(run([*start, *inputs, *([] if "-r" in inputs else runtime), "-o", output]))
-        except CompileError as error:
-            if missing := ", ".join(sorted(set(_MISSING_FUNCTION.findall(str(error))))):
-                raise CompileError(f"{error}note: the emulator's runtime lacks {missing}") from None
-            raise
+        paths = (word for folder in folders for word in ("-Xlinker", f"-rpath={folder}"))
+        runtime = [*paths, "-Wl,--disable-new-dtags", "-lamdhip64"]
+        start = [*self.toolchain.tools.clang, "-Qunused-arguments", *(f"-L{f}" for f in folders)]
+        _show(run([*start, *inputs, *([] if "-r" in inputs else runtime), "-o", output]))
+
+
+def _ready_made(arguments: Arguments) -> Iterator[str]:
+    """A shared library may have kernels that are never launched, so it is judged as it runs."""
+    yield from (s.path for s in arguments.sources if s.language.startswith("assembler"))
+    yield from (path for path in arguments.others if ".so" not in Path(path).suffixes)
 
 
 def _show(log: str) -> None:

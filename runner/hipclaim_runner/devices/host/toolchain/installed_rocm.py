@@ -13,6 +13,7 @@ from hipclaim_runner.devices.host.toolchain.tools import Tools
 _PARTS = {
     "bin/clang++": "llvm/bin/clang++",
     "bin/opt": "llvm/bin/opt",
+    "lib/libomp.so": "llvm/lib/libomp.so",
     "include": "include",
     "amdgcn": "amdgcn",
     "share/hip": "share/hip",

@@ -84,6 +84,14 @@ PACKAGES = (
         "47d682b9f6d6ec9eb1a6e6c3e75ea6273e899e78fb7fc59f81d39745009fbc60",
         "lib/libzstd.so",
     ),
+    # For -fopenmp, with which programs often compute what they expect.
+    _conda(
+        "llvm-openmp-22.1.6-h4922eb0_0",
+        6_121_374,
+        "e74dbafd2b420687cc913f5587050270c8f57042405b6b0d66c3a8013dc104ab",
+        "lib/libomp.so",
+        "include/omp.h",
+    ),
     _debian(
         "r/rocm-hipamd/libamdhip64-dev_6.4.3-5_amd64",
         225_668,
@@ -98,7 +106,8 @@ PACKAGES = (
         "a76d754bfdc6223cb31212ecfe5fca0482c3c723",
         {"usr/lib/llvm-21/lib/clang/21/amdgcn/": "amdgcn/"},
     ),
-    # Libraries that are all headers; and hipBLAS's, which many sources include for a type.
+    # Libraries that are all headers, as the random generators are within kernels; and hipBLAS's,
+    # which many sources include for a type.
     _debian(
         "r/rocprim/librocprim-dev_6.4.3-2_all",
         288_668,
@@ -111,6 +120,27 @@ PACKAGES = (
         86_632,
         "e450e4c090a519e6de81fad726d91c8429a24dc5d7cdca3568d092182a328cee",
         "02aa121ed023758d511c2e572ff4b3544c2d99ee",
+        _HEADERS,
+    ),
+    _debian(
+        "r/rocthrust/librocthrust-dev_6.4.4-1_all",
+        425_940,
+        "2f5ea09ac67ab71fce706e7c6480dcd2866a5d7495b5b4ba12b30dd78950ee00",
+        "83c677c694be57c4936634f64d34f3cc0546501a",
+        _HEADERS,
+    ),
+    _debian(
+        "r/rocrand/librocrand-dev_5.7.1-6_amd64",
+        533_212,
+        "74cf8d4eda754ce091d204c60d42e8bb4c09bfc60312a21358b2a136a7203447",
+        "8d55440a71756b4ac1df903a1e945b5b68913dfa",
+        _HEADERS,
+    ),
+    _debian(
+        "r/rocrand/libhiprand-dev_5.7.1-6_amd64",
+        26_540,
+        "4155ac503e4a915476378cfc00993b5bf23e3e5366b592dafd6da6d151a01d43",
+        "d230524ad8af0e9585a4c70db937f9a210db2d1c",
         _HEADERS,
     ),
     _debian(

@@ -25,6 +25,7 @@ from hipclaim_runner.devices.host.toolchain.tools import Tools, find_tools
 
 _HERE = Path(__file__).parent
 _OPERATION = re.compile(r"hipclaim_op_([a-z]+)_(\w+)")
+_LIBRARIES = ("rocprim", "hipcub", "rocthrust")
 # Each is compiled as one source. The API is never hot, and takes long to optimise.
 _UNITS = {("scheduler", "checks", "ir"): "-O2", ("operations",): "-O2", ("api",): "-O1"}
 _FLAGS = (
@@ -51,6 +52,11 @@ class Toolchain:
     def operations(self) -> Mapping[str, str]:
         """The kind of each operation that the runtime has."""
         return dict(json.loads((self.prefix / "operations.json").read_text()))
+
+    @cached_property
+    def functions(self) -> frozenset[str]:
+        """Those that the runtime has, and does not only name."""
+        return frozenset(_exports_of(self.library))
 
 
 def find_toolchain() -> Toolchain:
@@ -132,19 +138,25 @@ def _build_library(toolchain: Toolchain, folder: Path) -> None:
 
 
 def _operations_in(library: Path) -> dict[str, str]:
+    found = map(_OPERATION.fullmatch, _exports_of(library))
+    return dict(sorted((match[2], match[1]) for match in found if match))
+
+
+def _exports_of(library: Path) -> list[str]:
     from elftools.elf.elffile import ELFFile  # Slow to import.
     from elftools.elf.sections import SymbolTableSection
 
     with library.open("rb") as file:
         table = ELFFile(file).get_section_by_name(".dynsym")
         assert isinstance(table, SymbolTableSection)
-        found = (_OPERATION.fullmatch(symbol.name) for symbol in table.iter_symbols())
-        return dict(sorted((match[2], match[1]) for match in found if match))
+        return [s.name for s in table.iter_symbols() if s["st_info"]["bind"] == "STB_GLOBAL"]
 
 
 def _write_cmake_packages(tools: Tools, folder: Path) -> None:
     version = ".".join(map(str, tools.hip_version))
-    for template in (_HERE / "cmake").iterdir():
-        path = folder / template.name.partition("-config")[0] / template.name
+    templates = {path.name: path for path in (_HERE / "cmake").glob("*-config*")}
+    templates |= {f"{name}-config.cmake": _HERE / "cmake" / "library.cmake" for name in _LIBRARIES}
+    for name, template in templates.items():
+        path = folder / name.partition("-config")[0] / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(template.read_text().replace("@HIP_VERSION@", version))

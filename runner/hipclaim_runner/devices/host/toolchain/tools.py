@@ -27,6 +27,10 @@ class Tools:
         return self.folder / "bin" / "opt"
 
     @property
+    def openmp(self) -> Path:
+        return (self.folder / "lib" / "libomp.so").resolve()
+
+    @property
     def hip_version(self) -> tuple[int, ...]:
         header = (self.folder / "include" / "hip" / "hip_version.h").read_text()
         return tuple(

@@ -171,10 +171,12 @@ KERNEL_CASE(reals, 1, 1) {
   assert(__builtin_amdgcn_cosf(0.25f * x) == 0 && __builtin_amdgcn_cosf(-0.5f * x) == -1);
   assert(__builtin_amdgcn_fractf(-1.25f * x) == 0.75);
   assert(__builtin_amdgcn_fractf(-1e-20f * x) == 0x1.FFFFFEp-1);
-  assert(__builtin_amdgcn_frexp_mantf(-12 * x) == -0.75 && __builtin_amdgcn_frexp_expf(12 * x) == 4);
+  assert(__builtin_amdgcn_frexp_mantf(-12 * x) == -0.75 &&
+         __builtin_amdgcn_frexp_expf(12 * x) == 4);
   assert(__builtin_amdgcn_frexp_expf(INFINITY * x) == 0);
   assert(__builtin_amdgcn_fmed3f(5, x, 3) == 3 && __builtin_amdgcn_fmed3f(5, NAN, 3 * x) == 3);
-  const float classes[] = {__builtin_nansf(""), NAN, -INFINITY, -1, -tiny, -0.f, 0, tiny, 1, INFINITY};
+  const float classes[] = {
+      __builtin_nansf(""), NAN, -INFINITY, -1, -tiny, -0.f, 0, tiny, 1, INFINITY};
   for (int at = 0; at < 10; ++at)
     assert(__builtin_amdgcn_classf(classes[at], 1 << at) &&
            !__builtin_amdgcn_classf(classes[at], ~(1 << at)));

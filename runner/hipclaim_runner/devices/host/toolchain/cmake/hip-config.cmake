@@ -1,5 +1,6 @@
 # HIP's targets and variables, for a project whose compiler is hipclaim's.
 get_filename_component(HIP_PACKAGE_PREFIX_DIR "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
+list(PREPEND CMAKE_PREFIX_PATH "${HIP_PACKAGE_PREFIX_DIR}")  # For the packages beside this one.
 
 if(NOT TARGET hip::host)
   add_library(hip::amdhip64 SHARED IMPORTED)

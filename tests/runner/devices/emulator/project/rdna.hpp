@@ -1,0 +1,1 @@
+// Only one target includes this.
