@@ -1,5 +1,10 @@
 // The runtime's functions.
+#include <hip/hip_cooperative_groups.h>
+#include <hip/hip_ext.h>
+
 #include <cstring>
+#include <numeric>
+#include <thread>
 
 #include "cases.hpp"
 
@@ -21,7 +26,7 @@ CASE(device) {
   name_target<<<1, 1>>>(data);
   const std::vector<int> seen = fetched(data, 2);
   EXPECT(count == 1 && width == device.warpSize && width == seen[1]);
-  EXPECT(device.gcnArchName == "gfx" + std::to_string(seen[0]));
+  EXPECT(device.gcnArchName == std::string(seen[0] == 942 ? "gfx942:sramecc+:xnack-" : "gfx1100"));
   EXPECT(device.major == seen[0] / 100 && device.sharedMemPerBlock == 65536);
   EXPECT(strstr(device.name, "hipclaim"));
 }
@@ -130,4 +135,390 @@ CASE(modules) {
     OK(hipModuleUnload(module));
   }
   EXPECT(hipModuleLoadData(&first, "not a module") == hipErrorInvalidImage);
+}
+
+__global__ void add(int* data, int amount) {
+  data[blockIdx.x * blockDim.x + threadIdx.x] += amount;
+}
+__global__ void scale(int* data, int factor) { *data *= factor; }
+
+hipStream_t new_stream() {
+  hipStream_t stream;
+  OK(hipStreamCreate(&stream));
+  return stream;
+}
+
+hipEvent_t new_event() {
+  hipEvent_t event;
+  OK(hipEventCreate(&event));
+  return event;
+}
+
+hipGraphExec_t instance_of(hipGraph_t graph) {
+  hipGraphExec_t instance;
+  OK(hipGraphInstantiate(&instance, graph, nullptr, nullptr, 0));
+  return instance;
+}
+
+template <class Body>
+hipGraph_t captured(hipStream_t stream, Body body) {
+  hipGraph_t graph;
+  OK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+  body();
+  OK(hipStreamEndCapture(stream, &graph));
+  return graph;
+}
+
+CASE(boxes) {
+  hipPitchedPtr box;
+  OK(hipMalloc3D(&box, {4, 3, 2}));
+  OK(hipMemset3D(box, '.', {4, 3, 2}));
+  OK(hipMemset3D(box, '-', {1, 1, 2}));
+  char small[] = "abcd", back[25] = {};
+  hipMemcpy3DParms in{}, out{};
+  in.srcPtr = {small, 2, 2, 1};
+  in.dstPtr = out.srcPtr = box;
+  in.dstPos = {1, 2, 0};
+  in.extent = {2, 1, 2};
+  out.dstPtr = {back, 4, 4, 3};
+  out.extent = {4, 3, 2};
+  OK(hipMemcpy3D(&in));
+  OK(hipMemcpy3DAsync(&out, new_stream()));
+  OK(hipDeviceSynchronize());
+  EXPECT(!strcmp(back, "-........ab.-........cd."));
+
+  hip_Memcpy2D rows{};
+  rows.srcMemoryType = hipMemoryTypeDevice, rows.srcDevice = box.ptr, rows.srcPitch = box.pitch;
+  rows.dstMemoryType = hipMemoryTypeHost, rows.dstHost = small, rows.dstPitch = 2;
+  rows.srcXInBytes = 2, rows.srcY = 1, rows.WidthInBytes = rows.Height = 2;
+  OK(hipMemcpyParam2D(&rows));
+  EXPECT(!strcmp(small, "..b."));
+  EXPECT(hipMemcpy2D(back, 1, box.ptr, box.pitch, 2, 2, hipMemcpyDefault) ==
+         hipErrorInvalidPitchValue);
+}
+
+CASE(fills) {
+  auto* data = zeros<uint32_t>(3);
+  OK(hipMemsetD32(data, 0x01020304, 3));
+  OK(hipMemsetD16(data + 1, 0xABCD, 3));
+  OK(hipMemset2D(data, 4, 0xEE, 1, 2));
+  EXPECT(fetched(data, 3) == std::vector<uint32_t>({0x010203EE, 0xABCDABEE, 0x0102ABCD}));
+}
+
+CASE(kinds_of_memory) {
+  int *managed, *pinned, *mapped, own[2] = {1, 1};
+  OK(hipMallocManaged(&managed, 8));
+  OK(hipHostMalloc(&pinned, 8, hipHostMallocMapped));
+  OK(hipHostRegister(own, sizeof own, 0));
+  OK(hipHostGetDevicePointer(reinterpret_cast<void**>(&mapped), own, 0));
+  OK(hipMemAdvise(managed, 8, hipMemAdviseSetPreferredLocation, hipCpuDeviceId));
+  OK(hipMemPrefetchAsync(managed, 8, 0));
+  *managed = *pinned = 1;
+  for (int* data : {managed, pinned, mapped}) add<<<1, 1>>>(data, 2);
+  OK(hipDeviceSynchronize());
+  EXPECT(*managed == 3 && *pinned == 3 && *own == 3);
+
+  hipMemoryType type;
+  hipDeviceptr_t begin;
+  size_t size;
+  unsigned flags;
+  OK(hipPointerGetAttribute(&type, HIP_POINTER_ATTRIBUTE_MEMORY_TYPE, managed + 1));
+  OK(hipMemGetAddressRange(&begin, &size, pinned + 1));
+  OK(hipHostGetFlags(&flags, pinned));
+  EXPECT(type == hipMemoryTypeManaged && begin == pinned && size == 8 &&
+         flags == hipHostMallocMapped);
+  EXPECT(hipHostRegister(own + 1, 4, 0) == hipErrorHostMemoryAlreadyRegistered);
+  OK(hipHostUnregister(own));
+  EXPECT(hipHostUnregister(own) == hipErrorHostMemoryNotRegistered);
+}
+
+CASE(pools) {
+  hipMemPoolProps wanted{
+      hipMemAllocationTypePinned, hipMemHandleTypeNone, {hipMemLocationTypeDevice}};
+  wanted.maxSize = 1000;
+  hipMemPool_t pool;
+  OK(hipMemPoolCreate(&pool, &wanted));
+  OK(hipDeviceSetMemPool(0, pool));
+  void *first, *second;
+  OK(hipMallocAsync(&first, 600, nullptr));
+  EXPECT(hipMallocAsync(&second, 600, nullptr) == hipErrorOutOfMemory);
+  OK(hipFreeAsync(first, nullptr));
+  OK(hipMallocFromPoolAsync(&second, 500, pool, nullptr));
+  uint64_t now, most;
+  OK(hipMemPoolGetAttribute(pool, hipMemPoolAttrUsedMemCurrent, &now));
+  OK(hipMemPoolGetAttribute(pool, hipMemPoolAttrUsedMemHigh, &most));
+  EXPECT(now == 500 && most == 600);
+  OK(hipMemPoolDestroy(pool));
+  OK(hipFree(second));
+}
+
+// Three pages: the first and the second are the same memory, and the third is not mapped.
+int* mapped_twice(size_t& page) {
+  hipMemAllocationProp kind{hipMemAllocationTypePinned, {}, {hipMemLocationTypeDevice}};
+  const hipMemAccessDesc access{kind.location, hipMemAccessFlagsProtReadWrite};
+  hipMemGenericAllocationHandle_t memory;
+  char* range;
+  OK(hipMemGetAllocationGranularity(&page, &kind, hipMemAllocationGranularityMinimum));
+  OK(hipMemAddressReserve(reinterpret_cast<void**>(&range), 3 * page, 0, nullptr, 0));
+  OK(hipMemCreate(&memory, page, &kind, 0));
+  for (const size_t offset : {size_t{0}, page}) OK(hipMemMap(range + offset, page, 0, memory, 0));
+  EXPECT(hipMemMap(range, page, 0, memory, 0) == hipErrorInvalidValue);
+  OK(hipMemRelease(memory));
+  OK(hipMemSetAccess(range, 2 * page, &access, 1));
+  return reinterpret_cast<int*>(range);
+}
+
+CASE(virtual_memory) {
+  size_t page;
+  int* data = mapped_twice(page);
+  OK(hipMemset(data, 0, 2 * page));
+  add<<<1, 2>>>(data + page / 4 - 1, 5);
+  EXPECT(fetched(data, 2) == std::vector<int>({5, 0}));
+  EXPECT(hipMemAddressFree(data, 3 * page) == hipErrorInvalidValue);
+  OK(hipMemUnmap(data, 2 * page));
+  OK(hipMemAddressFree(data, 3 * page));
+}
+
+CASE(callbacks) {
+  static int calls;
+  const hipStream_t stream = new_stream();
+  const auto count = [](hipStream_t, hipError_t error, void* amount) {
+    calls += !error * *static_cast<int*>(amount);
+  };
+  int two = 2;
+  OK(hipStreamAddCallback(stream, count, &two, 0));
+  // It may wait for a thread that uses the runtime.
+  const auto wait = [](void*) {
+    std::thread([] { calls *= 10 + fetched(zeros(1), 1)[0]; }).join();
+  };
+  OK(hipLaunchHostFunc(stream, wait, nullptr));
+  OK(hipStreamSynchronize(stream));
+  EXPECT(calls == 20);
+}
+
+CASE(a_capture_runs_only_when_launched) {
+  const hipStream_t stream = new_stream(), side = new_stream();
+  const hipEvent_t fork = new_event(), join = new_event();
+  int *data = zeros(2), amount = 1;
+  const hipGraph_t graph = captured(stream, [&] {
+    add<<<1, 2, 0, stream>>>(data, amount);
+    OK(hipEventRecord(fork, stream));
+    OK(hipStreamWaitEvent(side, fork));
+    scale<<<1, 1, 0, side>>>(data + 1, 3);
+    scale<<<1, 1, 0, stream>>>(data, 2);
+    OK(hipEventRecord(join, side));
+    OK(hipStreamWaitEvent(stream, join));
+    add<<<1, 2, 0, stream>>>(data, 10);
+  });
+  amount = 0;
+  size_t nodes, edges;
+  OK(hipGraphGetNodes(graph, nullptr, &nodes));
+  OK(hipGraphGetEdges(graph, nullptr, nullptr, &edges));
+  EXPECT(nodes == 4 && edges == 4 && fetched(data, 2) == std::vector<int>({0, 0}));
+  const hipGraphExec_t instance = instance_of(graph);
+  OK(hipGraphDestroy(graph));
+  for (int pass = 0; pass < 2; ++pass) OK(hipGraphLaunch(instance, stream));
+  EXPECT(fetched(data, 2) == std::vector<int>({36, 52}));
+}
+
+CASE(what_a_capture_forbids) {
+  const hipStream_t stream = new_stream(), side = new_stream();
+  const hipEvent_t event = new_event();
+  int* data = zeros(1);
+  hipGraph_t graph;
+  const auto ending = [&](hipStreamCaptureMode mode, auto body) {
+    OK(hipStreamBeginCapture(stream, mode));
+    body();
+    return hipStreamEndCapture(stream, &graph);
+  };
+  const auto spoils = [&](hipError_t error, auto call) {
+    return ending(hipStreamCaptureModeGlobal, [&] { EXPECT(call() == error); }) ==
+           hipErrorStreamCaptureInvalidated;
+  };
+  EXPECT(spoils(hipErrorStreamCaptureUnsupported, [&] { return hipStreamSynchronize(stream); }));
+  EXPECT(spoils(hipErrorStreamCaptureUnsupported, [&] { return hipMalloc(&data, 4); }));
+  EXPECT(spoils(hipErrorStreamCaptureImplicit, [&] { return hipMemset(data, 0, 4); }));
+  OK(ending(hipStreamCaptureModeRelaxed, [&] { OK(hipMalloc(&data, 4)); }));
+  EXPECT(hipErrorStreamCaptureUnjoined == ending(hipStreamCaptureModeGlobal, [&] {
+           OK(hipEventRecord(event, stream));
+           OK(hipStreamWaitEvent(side, event));
+           OK(hipMemsetAsync(data, 0, 4, side));
+         }));
+  EXPECT(hipStreamBeginCapture(nullptr, hipStreamCaptureModeGlobal) ==
+         hipErrorStreamCaptureUnsupported);
+}
+
+CASE(a_graph_from_nodes) {
+  int *data = zeros(1), number = 3, result = 0;
+  void* arguments[] = {&data, &number};
+  hipKernelNodeParams kernel{1, nullptr, reinterpret_cast<void*>(add), 1, arguments, 0};
+  const hipMemsetParams fill{data, 4, 1, 0, 4, 1};
+  const hipHostNodeParams negate{[](void* value) { *static_cast<int*>(value) *= -1; }, &result};
+  hipGraph_t graph, outer;
+  hipGraphNode_t adding, filling, copying, last, child;
+  OK(hipGraphCreate(&graph, 0));
+  OK(hipGraphAddMemsetNode(&filling, graph, nullptr, 0, &fill));
+  OK(hipGraphAddKernelNode(&adding, graph, nullptr, 0, &kernel));
+  OK(hipGraphAddMemcpyNode1D(&copying, graph, &adding, 1, &result, data, 4, hipMemcpyDefault));
+  OK(hipGraphAddHostNode(&last, graph, &copying, 1, &negate));
+  const auto result_of = [&](hipGraphExec_t instance) {
+    OK(hipGraphLaunch(instance, nullptr));
+    OK(hipDeviceSynchronize());
+    return result;
+  };
+  EXPECT(result_of(instance_of(graph)) != -7);  // A dependency is missing.
+  OK(hipGraphAddDependencies(graph, &filling, &adding, 1));
+  const hipGraphExec_t instance = instance_of(graph);
+  EXPECT(result_of(instance) == -7);
+
+  kernel.func = reinterpret_cast<void*>(scale);
+  OK(hipGraphExecKernelNodeSetParams(instance, adding, &kernel));
+  EXPECT(result_of(instance) == -12);
+  OK(hipGraphNodeSetEnabled(instance, adding, false));
+  EXPECT(result_of(instance) == -4);
+  OK(hipGraphCreate(&outer, 0));
+  OK(hipGraphAddChildGraphNode(&child, outer, nullptr, 0, graph));
+  EXPECT(result_of(instance_of(outer)) == -7);
+
+  hipGraphExec_t cyclic;
+  OK(hipGraphAddDependencies(graph, &last, &filling, 1));
+  EXPECT(hipGraphInstantiateWithFlags(&cyclic, graph, 0) == hipErrorInvalidValue);
+}
+
+CASE(updating_a_graph) {
+  const hipStream_t stream = new_stream();
+  int* data = zeros(1);
+  const auto adding = [&](int amount, int times) {
+    return captured(stream, [&] {
+      for (int at = 0; at < times; ++at) add<<<1, 1, 0, stream>>>(data, amount);
+    });
+  };
+  const hipGraphExec_t instance = instance_of(adding(1, 2));
+  hipGraphNode_t culprit;
+  hipGraphExecUpdateResult result;
+  OK(hipGraphExecUpdate(instance, adding(5, 2), &culprit, &result));
+  EXPECT(hipGraphExecUpdate(instance, adding(7, 3), &culprit, &result) ==
+         hipErrorGraphExecUpdateFailure);
+  OK(hipGraphLaunch(instance, stream));
+  EXPECT(result == hipGraphExecUpdateErrorTopologyChanged && fetched(data, 1)[0] == 10);
+}
+
+// Returns the graph's own memory, which it has freed.
+int* launch_with_own_memory(int* result) {
+  const hipStream_t stream = new_stream();
+  int* own;
+  const hipGraphExec_t instance = instance_of(captured(stream, [&] {
+    OK(hipMallocAsync(&own, 4, stream));
+    OK(hipMemcpyAsync(own, result, 4, hipMemcpyDefault, stream));
+    add<<<1, 1, 0, stream>>>(own, 2);
+    OK(hipMemcpyAsync(result, own, 4, hipMemcpyDefault, stream));
+    OK(hipFreeAsync(own, stream));
+  }));
+  for (int pass = 0; pass < 3; ++pass) OK(hipGraphLaunch(instance, stream));
+  return own;
+}
+
+CASE(a_graph_with_its_own_memory) {
+  int* result = zeros(1);
+  launch_with_own_memory(result);
+  EXPECT(fetched(result, 1)[0] == 6);
+}
+
+CASE(a_graph_keeps_an_object_alive) {
+  int ends = 0;
+  hipGraph_t graph;
+  hipUserObject_t object;
+  OK(hipGraphCreate(&graph, 0));
+  OK(hipUserObjectCreate(
+      &object, &ends, [](void* count) { ++*static_cast<int*>(count); }, 1,
+      hipUserObjectNoDestructorSync));
+  OK(hipGraphRetainUserObject(graph, object, 1, hipGraphUserObjectMove));
+  const hipGraphExec_t instance = instance_of(graph);
+  OK(hipGraphDestroy(graph));
+  EXPECT(ends == 0);
+  OK(hipGraphExecDestroy(instance));
+  EXPECT(ends == 1);
+}
+
+CASE(the_threads_own_stream) {
+  int* data = zeros(1);
+  const hipGraph_t graph =
+      captured(hipStreamPerThread, [&] { OK(hipMemsetAsync_spt(data, 1, 1, nullptr)); });
+  EXPECT(fetched(data, 1)[0] == 0);
+  OK(hipGraphLaunch_spt(instance_of(graph), nullptr));
+  EXPECT(fetched(data, 1)[0] == 1);
+}
+
+__global__ __launch_bounds__(128) void keeps_much(int* data) {
+  __shared__ int kept[5000];
+  kept[SELF] = *data;
+  *data = kept[SELF];
+}
+
+CASE(occupancy) {
+  hipFuncAttributes attributes;
+  hipDeviceProp_t device;
+  int blocks, threads;
+  const void* kernel = reinterpret_cast<void*>(keeps_much);
+  OK(hipGetDeviceProperties(&device, 0));
+  OK(hipFuncGetAttributes(&attributes, kernel));
+  EXPECT(attributes.maxThreadsPerBlock == 128 && attributes.sharedSizeBytes == 20000);
+  OK(hipOccupancyMaxPotentialBlockSize(&blocks, &threads, keeps_much));
+  EXPECT(threads == 128 && blocks == 3 * device.multiProcessorCount);
+  OK(hipOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, keeps_much, 64, 10000));
+  EXPECT(blocks == 2);
+  OK(hipOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, add, 1, 0));
+  EXPECT(blocks == device.maxThreadsPerMultiProcessor / device.warpSize);
+  OK(hipFuncSetAttribute(kernel, hipFuncAttributeMaxDynamicSharedMemorySize, 45536));
+  EXPECT(hipFuncSetAttribute(kernel, hipFuncAttributeMaxDynamicSharedMemorySize, 45537) ==
+         hipErrorInvalidValue);
+}
+
+__global__ void rotate(int* data) {
+  const cooperative_groups::grid_group grid = cooperative_groups::this_grid();
+  const int self = grid.thread_rank();
+  data[self] = self;
+  grid.sync();
+  const int taken = data[(self + 100) % grid.size()];
+  grid.sync();
+  data[self] = taken;
+}
+
+CASE(cooperative_launch) {
+  int* data = zeros(384);
+  void* arguments[] = {&data};
+  OK(hipLaunchCooperativeKernel(rotate, 3, 128, arguments, 0, nullptr));
+  const std::vector<int> seen = fetched(data, 384);
+  for (int at = 0; at < 384; ++at) EXPECT(seen[at] == (at + 100) % 384);
+}
+
+// Each of these ends the program, and test_api.py knows with what.
+
+CASE(fault_lacking_function) {
+  hipIpcMemHandle_t handle;
+  (void)hipIpcGetMemHandle(&handle, zeros(1));
+}
+
+CASE(fault_unmapped_page) {
+  size_t page;
+  int* data = mapped_twice(page);
+  add<<<1, 1>>>(data + page / 2, 1);
+}
+
+CASE(fault_freed_by_graph) { add<<<1, 1>>>(launch_with_own_memory(zeros(1)), 1); }
+
+CASE(fault_rows_past_the_end) {
+  char rows[8] = {};
+  (void)hipMemcpy2D(zeros<char>(16), 8, rows, 2, 2, 3, hipMemcpyDefault);
+}
+
+CASE(fault_wait_for_value) {
+  (void)hipStreamWaitValue32(nullptr, zeros(1), 1, hipStreamWaitValueEq);
+}
+
+CASE(fault_too_many_cooperate) {
+  int* data = zeros(17 * 1024);
+  void* arguments[] = {&data};
+  exit(hipLaunchCooperativeKernel(rotate, 17, 1024, arguments, 0, nullptr) ==
+       hipErrorCooperativeLaunchTooLarge);
 }

@@ -7,13 +7,13 @@
 
 #include <deque>
 
+#include "device.hpp"
 #include "reports.hpp"
 #include "settings.hpp"
 
 namespace hipclaim {
 namespace {
 
-constexpr size_t page_bytes = 4096;
 // To fill more would use memory that the program may never touch.
 constexpr size_t most_poisoned_bytes = 64 << 20;
 // The addresses of so many freed allocations are kept from being used again.
@@ -23,17 +23,12 @@ struct Heap {
   std::map<uintptr_t, Allocation> by_address;
   std::deque<uintptr_t> freed;
   size_t bytes = 0;
+  uint64_t regions_made = 0;
 };
 
 Heap& heap() { return lasting<Heap>(); }
 
-size_t in_pages(size_t size) { return (size + page_bytes - 1) / page_bytes * page_bytes; }
-
-char* reserve(void* where, size_t size) {
-  const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (where ? MAP_FIXED : 0);
-  void* reserved = mmap(where, size, PROT_NONE, flags, -1, 0);
-  return reserved == MAP_FAILED ? nullptr : static_cast<char*>(reserved);
-}
+size_t in_pages(size_t size) { return rounded_up(size, page_bytes); }
 
 void unreserve(uintptr_t begin, size_t size) {
   munmap(reinterpret_cast<void*>(begin - guard_bytes), in_pages(size) + 2 * guard_bytes);
@@ -42,15 +37,35 @@ void unreserve(uintptr_t begin, size_t size) {
 char* bytes_for(Memory kind, char* address, size_t size) {
   if (kind != Memory::device)
     return mprotect(address, size, PROT_READ | PROT_WRITE) ? nullptr : address;
-  auto* bytes = static_cast<char*>(aligned_alloc(256, (size + 255) / 256 * 256));
-  if (bytes) memset(bytes, settings().poison, std::min(size, most_poisoned_bytes));
+  auto* bytes = static_cast<char*>(aligned_alloc(256, rounded_up(size, 256)));
+  if (bytes) poison_bytes(bytes, size);
   return bytes;
 }
 
 }  // namespace
 
-size_t total_bytes() { return sysconf(_SC_PHYS_PAGES) * page_bytes; }
-size_t allocated_bytes() { return heap().bytes; }
+char* reserve(void* where, size_t size) {
+  const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (where ? MAP_FIXED : 0);
+  void* reserved = mmap(where, size, PROT_NONE, flags, -1, 0);
+  return reserved == MAP_FAILED ? nullptr : static_cast<char*>(reserved);
+}
+
+void poison_bytes(void* bytes, size_t size) {
+  memset(bytes, settings().poison, std::min(size, most_poisoned_bytes));
+}
+
+void Allocation::count_in(const std::shared_ptr<Usage>& wanted) {
+  usage = wanted;
+  usage->most_bytes = std::max(usage->most_bytes, usage->bytes += region.size);
+}
+
+size_t total_bytes() {
+  static const size_t machines = sysconf(_SC_PHYS_PAGES) * page_bytes;
+  static const size_t total = number_in("HIPCLAIM_GPU_BYTES", machines, machines);
+  return total;
+}
+
+size_t& allocated_bytes() { return heap().bytes; }
 
 void* allocate(Memory kind, size_t size, unsigned flags) {
   if (size > total_bytes() - heap().bytes) return nullptr;
@@ -76,6 +91,8 @@ void release(Allocation& allocation) {
     reserve(reinterpret_cast<void*>(region.begin), in_pages(region.size));
   region.space = Space::freed;
   heap().bytes -= region.size;
+  if (allocation.usage) allocation.usage->bytes -= region.size;
+  if (allocation.owner == Owner::graph) return;
   heap().freed.push_back(region.begin);
   if (heap().freed.size() <= most_remembered) return;
   const uintptr_t oldest = heap().freed.front();
@@ -84,16 +101,30 @@ void release(Allocation& allocation) {
   remove_region(oldest);
 }
 
+bool revive(Allocation& allocation) {
+  Region& region = allocation.region;
+  auto* const address = reinterpret_cast<char*>(region.begin);
+  const bool fits = region.size <= total_bytes() - heap().bytes;
+  char* const bytes = fits ? bytes_for(Memory::device, address, region.size) : nullptr;
+  if (!bytes) return false;
+  region.space = Space::global;
+  region.shift = bytes - address;
+  heap().bytes += region.size;
+  allocation.count_in(allocation.usage);
+  return true;
+}
+
 void release_all() {
   std::vector<Allocation*> live;
   for (auto& [address, allocation] : heap().by_address)
-    if (allocation.is_guarded() && allocation.region.space != Space::freed)
+    if (allocation.is_guarded() && !allocation.is_freed() && allocation.owner != Owner::mapping)
       live.push_back(&allocation);
   for (Allocation* allocation : live) release(*allocation);
 }
 
-void add_region(const Region& region, Memory kind, unsigned flags) {
-  heap().by_address[region.begin] = {region, kind, flags};
+Allocation& add_region(const Region& region, Memory kind, unsigned flags) {
+  return heap().by_address[region.begin] = {region, kind, flags, Owner::program,
+                                            ++heap().regions_made};
 }
 
 void remove_region(uintptr_t begin) { heap().by_address.erase(begin); }
@@ -119,7 +150,7 @@ Allocation* live_allocation_at(const void* pointer) {
   const auto address = reinterpret_cast<uintptr_t>(pointer);
   Allocation* near = allocation_near(address);
   const bool holds = near && address - near->region.begin < near->region.size;
-  return holds && near->region.space != Space::freed ? near : nullptr;
+  return holds && !near->is_freed() ? near : nullptr;
 }
 
 void* bytes_at(const void* pointer, size_t size, const char* use) {
@@ -131,7 +162,7 @@ void* bytes_at(const void* pointer, size_t size, const char* use) {
   if (!near || may_be_hosts) return const_cast<void*>(pointer);
   const Region& region = near->region;
   const size_t offset = address - region.begin;
-  const bool is_freed = region.space == Space::freed;
+  const bool is_freed = near->is_freed();
   if (!is_freed && offset <= region.size && size <= region.size - offset)
     return reinterpret_cast<void*>(address + region.shift);
   host_fault(

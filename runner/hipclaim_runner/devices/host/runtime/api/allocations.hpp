@@ -13,10 +13,28 @@ constexpr size_t guard_bytes = 64 << 20;
 
 enum class Memory { device, managed, pinned, registered, variable };
 
+constexpr size_t page_bytes = 4096, pitch_alignment = 256;
+
+// What frees it: hipFree, the function for its own kind of object, or hipFree and then again each
+// time that a graph has brought it back.
+enum class Owner { program, array, mapping, graph };
+
+// What a pool has handed out.
+struct Usage {
+  uint64_t bytes = 0, most_bytes = 0;
+};
+
 struct Allocation {
   Region region;
   Memory kind;
   unsigned flags;
+  Owner owner = Owner::program;
+  uint64_t number = 0;
+  hipMemPool_t pool = nullptr;
+  std::shared_ptr<Usage> usage;
+
+  bool is_freed() const { return region.space == Space::freed; }
+  void count_in(const std::shared_ptr<Usage>& wanted);
 
   // Whether addresses that fault lie on both sides.
   bool is_guarded() const { return kind <= Memory::pinned; }
@@ -27,11 +45,17 @@ struct Allocation {
 void* allocate(Memory kind, size_t size, unsigned flags);
 void release(Allocation& allocation);
 void release_all();
+// Gives new bytes to a graph's allocation that has been freed. False if there is no room.
+bool revive(Allocation& allocation);
 size_t total_bytes();
-size_t allocated_bytes();
+size_t& allocated_bytes();
+
+// Addresses that fault; in place of what is at `where`, if that is not null. Null if it fails.
+char* reserve(void* where, size_t size);
+void poison_bytes(void* bytes, size_t size);
 
 // For memory that is someone else's.
-void add_region(const Region& region, Memory kind, unsigned flags = 0);
+Allocation& add_region(const Region& region, Memory kind, unsigned flags = 0);
 void remove_region(uintptr_t begin);
 
 // The one that holds an address, or whose surroundings do; or null. It may have been freed.
@@ -40,6 +64,10 @@ Allocation* live_allocation_at(const void* pointer);
 
 // Where the bytes are that the host means by a pointer; or null, after a fault.
 void* bytes_at(const void* pointer, size_t size, const char* use);
+
+// memory.cpp
+hipError_t allocate_into(void** pointer, Memory kind, size_t size, unsigned flags);
+hipError_t free_allocation(void* pointer);
 
 // host_accesses.cpp
 void watch_host_accesses();

@@ -2,7 +2,9 @@
 // returns, and one call at a time.
 #pragma once
 
+#include <algorithm>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <set>
 #include <string>
@@ -14,6 +16,7 @@
 // Last, since its macros break the C++ library's headers. Whatever it declares is exported.
 #pragma GCC visibility push(default)
 #include <hip/hip_runtime_api.h>
+#include <hip/hiprtc.h>
 #pragma GCC visibility pop
 
 namespace hipclaim {
@@ -30,6 +33,9 @@ inline std::recursive_mutex& api_mutex() { return lasting<std::recursive_mutex>(
 
 // errors.cpp: keeps an error for hipGetLastError.
 hipError_t remember(hipError_t error);
+
+// The fault of asking for what a GPU has and the emulator lacks.
+hipError_t unsupported(const std::string& what);
 
 // The body of an API function. It returns an error, or nothing for success.
 template <class Body>
@@ -51,6 +57,21 @@ hipError_t give(T* place, const Value& value) {
   return hipSuccess;
 }
 
+// The same for a list. With no place, it is asked how long that is; else `count` is the room.
+template <class T>
+hipError_t give_list(T* place, size_t* count, const std::vector<T>& items) {
+  if (!count) return hipErrorInvalidValue;
+  for (size_t at = 0; place && at < *count; ++at) place[at] = at < items.size() ? items[at] : T{};
+  return give(count, place ? std::min(*count, items.size()) : items.size());
+}
+
+template <class Items, class Item>
+bool contains(const Items& items, const Item& item) {
+  return std::find(items.begin(), items.end(), item) != items.end();
+}
+
+constexpr size_t rounded_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
+
 // The objects of one kind that exist, so that a stale handle is an error and no crash.
 template <class Object>
 class Handles {
@@ -58,7 +79,9 @@ class Handles {
   static Object* create(Object object) {
     return *all().insert(new Object(std::move(object))).first;
   }
-  static bool has(Object* handle) { return all().count(handle); }
+  static bool has(const void* handle) {
+    return all().count(static_cast<Object*>(const_cast<void*>(handle)));
+  }
 
   static hipError_t destroy(Object* handle) {
     if (!all().erase(handle)) return hipErrorInvalidHandle;
@@ -66,9 +89,13 @@ class Handles {
     return hipSuccess;
   }
 
- private:
   static std::set<Object*>& all() { return lasting<std::set<Object*>>(); }
 };
+
+// capture.cpp: the error of a call that may not be made while a stream is being captured; or
+// success. One kind may allocate or wait for the device, and the other waits for the null stream.
+hipError_t unsafe_in_capture();
+hipError_t implicit_in_capture();
 
 // streams.cpp
 bool is_stream(hipStream_t stream);

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <fstream>
-#include <list>
 #include <sstream>
 
 #include "modules.hpp"
@@ -17,7 +16,7 @@ struct ihipModule_t {
   int file;
   void* library;
   std::vector<const hipclaim::Module*> parts;
-  std::list<ihipModuleSymbol_t> functions;
+  std::map<const hipclaim::Kernel*, hipFunction_t> functions;
 };
 
 namespace hipclaim {
@@ -27,6 +26,13 @@ using CodeObjects = Handles<ihipModule_t>;
 
 bool starts_with(const void* image, const char* magic) {
   return !strncmp(static_cast<const char*>(image), magic, strlen(magic));
+}
+
+// Kernels reach a `__managed__` variable through a pointer, which bears its name.
+void connect_managed(const Module& module) {
+  for (const Variable* at = module.variables; at < module.variables + module.variable_count; ++at)
+    if (const Variable* storage = managed_storage(module, at->name))
+      memcpy(at->address, &storage->address, sizeof storage->address);
 }
 
 hipError_t load(hipModule_t* loaded, const void* image, size_t most_bytes) {
@@ -51,8 +57,10 @@ hipError_t load(hipModule_t* loaded, const void* image, size_t most_bytes) {
     close(file);
     return hipErrorInvalidImage;
   }
-  return give(loaded,
-              CodeObjects::create({file, library, {modules().begin() + known, modules().end()}}));
+  const hipModule_t module =
+      CodeObjects::create({file, library, {modules().begin() + known, modules().end()}});
+  for (const Module* part : module->parts) connect_managed(*part);
+  return give(loaded, module);
 }
 
 }  // namespace
@@ -86,6 +94,7 @@ hipError_t hipModuleLoad(hipModule_t* module, const char* path) {
 hipError_t hipModuleUnload(hipModule_t module) {
   return api([&] {
     if (CodeObjects::has(module)) {
+      for (const auto& [kernel, function] : module->functions) (void)Functions::destroy(function);
       dlclose(module->library);
       close(module->file);
     }
@@ -97,12 +106,12 @@ hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, con
   return api([&] {
     if (!CodeObjects::has(module)) return hipErrorInvalidHandle;
     if (!name) return hipErrorInvalidValue;
-    for (ihipModuleSymbol_t& known : module->functions)
-      if (!strcmp(known.name, name)) return give(function, &known);
     for (const Module* part : module->parts)
-      if (const Kernel* kernel = find_kernel(*part, name))
-        return give(function, &module->functions.emplace_back(
-                                  ihipModuleSymbol_t{kernel->name, part, kernel}));
+      if (const Kernel* kernel = find_kernel(*part, name)) {
+        hipFunction_t& known = module->functions[kernel];
+        if (!known) known = Functions::create({kernel->name, part, kernel});
+        return give(function, known);
+      }
     return hipErrorNotFound;
   });
 }
@@ -113,9 +122,11 @@ hipError_t hipModuleGetGlobal(hipDeviceptr_t* address, size_t* size, hipModule_t
     if (!CodeObjects::has(module)) return hipErrorInvalidHandle;
     if (!name) return hipErrorInvalidValue;
     for (const Module* part : module->parts)
-      if (const Variable* variable = find_variable(*part, name)) {
-        give(address, variable->address);
-        give(size, variable->size);
+      if (const Variable* variable = find_variable(*part, name);
+          variable && variable->space < Space::shared) {
+        if (const Variable* storage = managed_storage(*part, name)) variable = storage;
+        if (address) *address = variable->address;
+        if (size) *size = variable->size;
         return hipSuccess;
       }
     return hipErrorNotFound;

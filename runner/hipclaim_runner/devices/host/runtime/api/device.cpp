@@ -1,8 +1,9 @@
+// Finding, choosing and resetting the device.
 #include "device.hpp"
 
-#include <limits.h>
-#include <stdio.h>
-#include <string.h>
+#include <stdlib.h>
+
+#include <sstream>
 
 #include "allocations.hpp"
 #include "modules.hpp"
@@ -15,9 +16,14 @@ namespace {
 // The build defines this, and the default, from hipclaim's table of architectures.
 constexpr Architecture architectures[] = {HIPCLAIM_ARCHITECTURES};
 
-// Programs size their grids by this, and here more blocks only take longer.
-constexpr int compute_units = 4;
-constexpr int kilohertz = 1'000'000;
+std::vector<std::string> listed_in(const char* variable) {
+  const char* value = getenv(variable);
+  std::istringstream list(value ? value : "");
+  std::vector<std::string> words;
+  for (std::string word; std::getline(list >> std::ws, word, ',');)
+    words.push_back(word.substr(0, word.find_last_not_of(' ') + 1));
+  return words;
+}
 
 // A source with no kernels has often been compiled without naming a target.
 const char* architecture_of_code() {
@@ -26,86 +32,68 @@ const char* architecture_of_code() {
   return modules().empty() ? HIPCLAIM_DEFAULT_ARCH : modules().front()->arch;
 }
 
-const Architecture& choose_architecture() {
-  const char* named = getenv("HIPCLAIM_ARCH");
-  const std::string name = named && *named ? named : architecture_of_code();
+const Architecture* architecture_named(const std::string& name, const char* variable) {
   for (const Architecture& known : architectures)
-    if (name == known.name) return known;
-  give_up("HIPCLAIM_ARCH is " + name + ", which the emulator does not know");
+    if (name == known.name) return &known;
+  give_up(text("%s is %s, which the emulator does not know", variable, name.c_str()));
 }
 
-hipDeviceProp_t properties() {
-  const Architecture& arch = architecture();
-  hipDeviceProp_t device{};
-  snprintf(device.name, sizeof device.name, "hipclaim's stand-in for %s, on the CPU", arch.name);
-  strcpy(device.gcnArchName, arch.name);
-  // The digits are the major version, the minor one and the stepping.
-  const std::string digits = arch.name + strlen("gfx");
-  device.major = std::stoi(digits.substr(0, digits.size() - 2));
-  device.minor = digits[digits.size() - 2] - '0';
-
-  device.warpSize = arch.wave_size;
-  device.maxThreadsPerBlock = max_block_threads;
-  std::fill_n(device.maxThreadsDim, 3, max_block_threads);
-  device.maxGridSize[0] = INT_MAX;
-  device.maxGridSize[1] = device.maxGridSize[2] = 65536;
-  device.sharedMemPerBlock = device.sharedMemPerBlockOptin = arch.shared_bytes;
-  device.sharedMemPerMultiprocessor = device.maxSharedMemoryPerMultiProcessor = arch.shared_bytes;
-  device.regsPerBlock = device.regsPerMultiprocessor = 65536;
-  device.multiProcessorCount = compute_units;
-  device.maxThreadsPerMultiProcessor = 2048;
-
-  device.totalGlobalMem = total_bytes();
-  device.totalConstMem = device.memPitch = INT_MAX;
-  device.clockRate = device.memoryClockRate = device.clockInstructionRate = kilohertz;
-  device.memoryBusWidth = 64;
-  device.canMapHostMemory = device.hostRegisterSupported = device.unifiedAddressing = true;
-  device.managedMemory = device.concurrentManagedAccess = true;
-  hipDeviceArch_t& has = device.arch;
-  has.hasGlobalInt32Atomics = has.hasGlobalInt64Atomics = has.hasGlobalFloatAtomicExch = true;
-  has.hasSharedInt32Atomics = has.hasSharedInt64Atomics = has.hasSharedFloatAtomicExch = true;
-  has.hasFloatAtomicAdd = has.hasDoubles = has.has3dGrid = has.hasThreadFenceSystem = true;
-  has.hasWarpVote = has.hasWarpBallot = has.hasWarpShuffle = true;
-  return device;
+// As in AMD's runtime, the list ends at a number that no GPU has, and one listed again is left out.
+std::vector<const Architecture*> visible_among(const std::vector<const Architecture*>& installed) {
+  std::vector<std::string> listed = listed_in("HIP_VISIBLE_DEVICES");
+  if (listed.empty()) listed = listed_in("CUDA_VISIBLE_DEVICES");
+  if (listed.empty()) return installed;
+  std::vector<const Architecture*> visible;
+  std::set<size_t> seen;
+  for (const std::string& word : listed) {
+    const size_t number = strtoul(word.c_str(), nullptr, 10);
+    if (number >= installed.size() || word != std::to_string(number)) break;
+    if (seen.insert(number).second) visible.push_back(installed[number]);
+  }
+  return visible;
 }
 
-std::map<hipDeviceAttribute_t, size_t> attributes() {
-  const hipDeviceProp_t device = properties();
-  return {
-      {hipDeviceAttributeCanMapHostMemory, device.canMapHostMemory},
-      {hipDeviceAttributeClockRate, device.clockRate},
-      {hipDeviceAttributeComputeCapabilityMajor, device.major},
-      {hipDeviceAttributeComputeCapabilityMinor, device.minor},
-      {hipDeviceAttributeConcurrentManagedAccess, device.concurrentManagedAccess},
-      {hipDeviceAttributeCooperativeLaunch, device.cooperativeLaunch},
-      {hipDeviceAttributeIntegrated, device.integrated},
-      {hipDeviceAttributeManagedMemory, device.managedMemory},
-      {hipDeviceAttributeMaxBlockDimX, device.maxThreadsDim[0]},
-      {hipDeviceAttributeMaxBlockDimY, device.maxThreadsDim[1]},
-      {hipDeviceAttributeMaxBlockDimZ, device.maxThreadsDim[2]},
-      {hipDeviceAttributeMaxGridDimX, device.maxGridSize[0]},
-      {hipDeviceAttributeMaxGridDimY, device.maxGridSize[1]},
-      {hipDeviceAttributeMaxGridDimZ, device.maxGridSize[2]},
-      {hipDeviceAttributeMaxSharedMemoryPerBlock, device.sharedMemPerBlock},
-      {hipDeviceAttributeMaxSharedMemoryPerMultiprocessor, device.sharedMemPerMultiprocessor},
-      {hipDeviceAttributeMaxThreadsPerBlock, device.maxThreadsPerBlock},
-      {hipDeviceAttributeMaxThreadsPerMultiProcessor, device.maxThreadsPerMultiProcessor},
-      {hipDeviceAttributeMultiprocessorCount, device.multiProcessorCount},
-      {hipDeviceAttributeWallClockRate, kilohertz},
-      {hipDeviceAttributeWarpSize, device.warpSize},
-  };
+// What hides real GPUs hides none of the emulator's, unless those have been listed.
+std::vector<const Architecture*> find_gpus() {
+  std::vector<const Architecture*> installed;
+  for (const std::string& name : listed_in("HIPCLAIM_GPUS"))
+    installed.push_back(architecture_named(name, "a GPU in HIPCLAIM_GPUS"));
+  if (!installed.empty()) return visible_among(installed);
+  const char* named = getenv("HIPCLAIM_ARCH");
+  return {architecture_named(named && *named ? named : architecture_of_code(), "HIPCLAIM_ARCH")};
 }
 
-template <class Body>
-hipError_t on_device(int device, Body body) {
-  return api([&] { return device == 0 ? body() : hipErrorInvalidDevice; });
+hipError_t only_first(int device) {
+  return on_device(device,
+                   [&] { return device ? unsupported("work on a second GPU") : hipSuccess; });
 }
 
 }  // namespace
 
+const std::vector<const Architecture*>& gpus() {
+  static const auto& found = *new auto(find_gpus());
+  return found;
+}
+
 const Architecture& architecture() {
-  static const Architecture& chosen = choose_architecture();
-  return chosen;
+  if (gpus().empty()) give_up("none of the GPUs in HIPCLAIM_GPUS is visible");
+  return *gpus().front();
+}
+
+// Programs size their grids by this, and here more blocks only take longer.
+int compute_units() {
+  static const int count = number_in("HIPCLAIM_COMPUTE_UNITS", 8, 1024);
+  return count;
+}
+
+size_t number_in(const char* variable, size_t otherwise, size_t most) {
+  const char* value = getenv(variable);
+  if (!value || !*value) return otherwise;
+  char* end;
+  const size_t number = strtoul(value, &end, 10);
+  if (*end || !number || number > most)
+    give_up(text("%s is %s, and must be a number from 1 to %zu", variable, value, most));
+  return number;
 }
 
 }  // namespace hipclaim
@@ -117,30 +105,47 @@ const char* hipclaim_emulated_arch() { return architecture().name; }
 hipError_t hipInit(unsigned flags) { return remember(flags ? hipErrorInvalidValue : hipSuccess); }
 hipError_t hipRuntimeGetVersion(int* version) { return remember(give(version, HIP_VERSION)); }
 hipError_t hipDriverGetVersion(int* version) { return hipRuntimeGetVersion(version); }
-hipError_t hipGetDeviceCount(int* count) { return remember(give(count, 1)); }
 hipError_t hipGetDevice(int* device) { return remember(give(device, 0)); }
-hipError_t hipDeviceSynchronize() { return api(standing_fault); }
+hipError_t hipSetDevice(int device) { return only_first(device); }
 
-hipError_t hipSetDevice(int device) {
-  return on_device(device, [] { return hipSuccess; });
+hipError_t hipGetDeviceCount(int* count) {
+  return api([&] {
+    const hipError_t error = give(count, gpus().size());
+    return error || !gpus().empty() ? error : hipErrorNoDevice;
+  });
+}
+
+hipError_t hipSetValidDevices(int* devices, int count) {
+  if (count < 0 || (count && !devices)) return remember(hipErrorInvalidValue);
+  return only_first(count ? *devices : 0);
 }
 
 hipError_t hipDeviceGet(hipDevice_t* device, int ordinal) {
-  return on_device(ordinal, [&] { return give(device, 0); });
+  return on_device(ordinal, [&] { return give(device, ordinal); });
+}
+
+hipError_t hipChooseDevice(int* device, const hipDeviceProp_t* wanted) {
+  return remember(wanted ? give(device, 0) : hipErrorInvalidValue);
+}
+
+hipError_t hipDeviceSynchronize() {
+  return api([] {
+    const hipError_t error = unsafe_in_capture();
+    return error ? error : standing_fault();
+  });
 }
 
 hipError_t hipDeviceReset() { return api(release_all); }
 
-hipError_t hipGetDeviceProperties(hipDeviceProp_t* found, int device) {
-  return on_device(device, [&] { return give(found, properties()); });
+hipError_t hipDeviceCanAccessPeer(int* can, int device, int peer) {
+  return on_device(device, [&] { return is_device(peer) ? give(can, 0) : hipErrorInvalidDevice; });
 }
 
-hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int device) {
-  return on_device(device, [&] {
-    static const auto& known = *new auto(attributes());
-    if (const auto found = known.find(attribute); found != known.end())
-      return give(value, found->second);
-    return host_fault(Status::unsupported,
-                      text("the emulator does not support the device attribute %d", attribute));
-  });
+hipError_t hipDeviceEnablePeerAccess(int, unsigned flags) {
+  return remember(flags ? hipErrorInvalidValue : hipErrorInvalidDevice);
+}
+
+hipError_t hipDeviceDisablePeerAccess(int peer) {
+  return on_device(peer,
+                   [&] { return peer ? hipErrorPeerAccessNotEnabled : hipErrorInvalidDevice; });
 }

@@ -4,21 +4,21 @@
 
 #include "allocations.hpp"
 #include "device.hpp"
-#include "modules.hpp"
+#include "ir/launch_data.hpp"
 #include "reports.hpp"
 #include "settings.hpp"
+#include "work.hpp"
 
 namespace hipclaim {
 namespace {
 
-struct Configuration {
-  dim3 grid, block;
-  size_t shared_bytes;
+struct Pushed {
+  Configuration configuration;
   hipStream_t stream;
 };
 
 // `<<<>>>` pushes one, and the kernel's stub pops it. The arguments may launch kernels in between.
-thread_local std::vector<Configuration> pushed;
+thread_local std::vector<Pushed> pushed;
 thread_local bool is_from_stub;
 size_t dynamic_shared_bytes;
 
@@ -39,7 +39,9 @@ struct Refusal {
   std::string cause;
 };
 
-Refusal refusal_of(const ihipModuleSymbol_t& function, const Configuration& wanted) {
+Refusal refusal_of(const KernelLaunch& work) {
+  const ihipModuleSymbol_t& function = *work.function;
+  const Configuration& wanted = work.configuration;
   const Architecture& arch = architecture();
   const Kernel& kernel = *function.kernel;
   const dim3 grid = wanted.grid, size = wanted.block;
@@ -63,7 +65,20 @@ Refusal refusal_of(const ihipModuleSymbol_t& function, const Configuration& want
     return {hipErrorInvalidValue,
             text("it asks for %zu bytes of shared memory beside its static %u, and %s has %zu",
                  wanted.shared_bytes, kernel.shared_bytes, arch.name, arch.shared_bytes)};
+  const int resident =
+      compute_units() * blocks_per_compute_unit(function, threads, wanted.shared_bytes);
+  if (const double blocks = double(grid.x) * grid.y * grid.z;
+      work.is_cooperative && blocks > resident)
+    return {hipErrorCooperativeLaunchTooLarge,
+            text("its %.0f blocks must all run at once, and %d compute units hold %d "
+                 "(HIPCLAIM_COMPUTE_UNITS sets how many there are)",
+                 blocks, compute_units(), resident)};
   return {hipSuccess};
+}
+
+std::string refusal_message(hipFunction_t function, const std::string& cause) {
+  if (!function) return "a launch is refused: " + cause;
+  return text("the launch of %s is refused: %s", demangled(function->name), cause.c_str());
 }
 
 Launch launch_of(const ihipModuleSymbol_t& function, const Configuration& wanted,
@@ -71,6 +86,7 @@ Launch launch_of(const ihipModuleSymbol_t& function, const Configuration& wanted
   const auto index = [](dim3 size) { return Index{size.x, size.y, size.z}; };
   Launch made{demangled(function.name), function.kernel->entry, arguments,
               index(wanted.grid),       index(wanted.block),    function.module->wave_size};
+  made.remainder = wanted.remainder;
   made.locate = locate;
   made.is_checked = made.is_rewritten = true;
   const Settings& chosen = settings();
@@ -83,110 +99,201 @@ Launch launch_of(const ihipModuleSymbol_t& function, const Configuration& wanted
   return made;
 }
 
-hipError_t run(const ihipModuleSymbol_t& function, const Configuration& wanted, void** arguments,
-               bool is_result_dropped) {
-  const char* name = demangled(function.name);
-  if (const hipError_t fault = standing_fault()) return fault;
-  if (!function.module)
-    return host_fault(Status::unsupported, text("the emulator cannot run %s, which was compiled "
-                                                "for a GPU; build it with hipclaim hipcc",
-                                                name));
-  if (const Refusal refusal = refusal_of(function, wanted); refusal.error) {
-    const std::string message =
-        text("the launch of %s is refused: %s", name, refusal.cause.c_str());
-    warn(message);
-    if (is_result_dropped) note_unchecked_launch(message);
-    return refusal.error;
-  }
-  if (!arguments && function.kernel->parameter_count) return hipErrorInvalidValue;
+// What AMD's device library needs for a barrier of the whole grid.
+struct GridBarrier {
+  void* across_gpus = nullptr;
+  uint32_t grid_number = 0, grid_count = 1;
+  uint64_t threads_before = 0, threads;
+  uint32_t arrivals[2] = {}, blocks;
+};
 
-  const Launch made = launch_of(function, wanted, arguments);
-  dynamic_shared_bytes = wanted.shared_bytes;
-  describe_launch(made, function.kernel->shared_bytes, wanted.shared_bytes);
-  ++settings().launches;
-  Report outcome;
-  outcome.note[0] = 0;
-  if (const Status status = run_launch(made, outcome); status != Status::done)
-    return kernel_fault(status, outcome, name);
-  if (outcome.note[0]) warn(text("in %s, %s", name, outcome.note));
-  return hipSuccess;
+static_assert(offsetof(GridBarrier, arrivals) == grid_counter_offset);
+
+void describe_grid_barrier(const KernelLaunch& work) {
+  static GridBarrier barrier;
+  const auto given = reinterpret_cast<uintptr_t>(work.is_cooperative ? &barrier : nullptr);
+  hipclaim_implicit_arguments.cooperative_grid = given;
+  if (!given) return;
+  const dim3 grid = work.configuration.grid, size = work.configuration.block;
+  barrier = {};
+  barrier.blocks = grid.x * grid.y * grid.z;
+  barrier.threads = uint64_t{barrier.blocks} * size.x * size.y * size.z;
+  add_region({given, sizeof barrier, Space::global, "the grid's barrier"}, Memory::variable);
 }
 
 // `extra` lists pairs of a key and a value: one buffer with all the arguments, and its size.
-hipError_t unpack(const Kernel& kernel, void** extra, std::vector<void*>& arguments) {
-  char* buffer = nullptr;
-  size_t size = 0, end = 0;
+hipError_t read_buffer(const Kernel& kernel, void** extra, std::vector<char>& bytes) {
+  const char* buffer = nullptr;
+  size_t size = 0;
   for (; *extra && *extra != HIP_LAUNCH_PARAM_END; extra += 2) {
     if (*extra == HIP_LAUNCH_PARAM_BUFFER_POINTER) buffer = static_cast<char*>(extra[1]);
     if (*extra == HIP_LAUNCH_PARAM_BUFFER_SIZE) size = *static_cast<size_t*>(extra[1]);
   }
-  for (const Parameter* at = kernel.parameters; at < kernel.parameters + kernel.parameter_count;
-       ++at) {
-    const size_t offset = (end + at->alignment - 1) / at->alignment * at->alignment;
-    arguments.push_back(buffer + offset);
-    end = offset + at->size;
-  }
-  if (end <= size && (buffer || !end)) return hipSuccess;
-  return host_fault(Status::illegal_access,
-                    text("the parameters of %s take %zu bytes, and the launch's buffer has %zu",
-                         demangled(kernel.name), end, size));
+  if (bytes.size() > (buffer ? size : 0))
+    return host_fault(Status::illegal_access,
+                      text("the parameters of %s take %zu bytes, and the launch's buffer has %zu",
+                           demangled(kernel.name), bytes.size(), size));
+  std::copy_n(buffer, bytes.size(), bytes.begin());
+  return hipSuccess;
+}
+
+hipError_t launch_function(hipFunction_t function, const Configuration& wanted, hipStream_t stream,
+                           void** arguments, void** extra, bool is_cooperative = false) {
+  return api([&] {
+    KernelLaunch made;
+    made.is_cooperative = is_cooperative;
+    const hipError_t error = pack_launch(made, function, wanted, arguments, extra);
+    return error ? error : submit(stream, made);
+  });
+}
+
+hipError_t launch_symbol(const void* host, const Configuration& wanted, hipStream_t stream,
+                         void** arguments, bool is_cooperative) {
+  const bool is_result_dropped = std::exchange(is_from_stub, false);
+  return api([&] {
+    KernelLaunch made;
+    const hipFunction_t function = registered_function(host);
+    made.is_cooperative = is_cooperative;
+    made.named_by = host;
+    hipError_t error = function ? pack_launch(made, function, wanted, arguments, nullptr)
+                                : hipErrorInvalidDeviceFunction;
+    const bool is_packed = !error;
+    if (is_packed) error = submit(stream, made);
+    if (!error || !is_result_dropped || standing_fault()) return error;
+    std::string cause = is_packed ? refusal_of(made).cause : "the device's side has no such kernel";
+    if (cause.empty())
+      cause = is_stream(stream) ? hipGetErrorString(error) : "its stream does not exist";
+    note_unchecked_launch(refusal_message(function, cause));
+    return error;
+  });
+}
+
+template <class Body>
+hipError_t between_events(hipEvent_t start, hipEvent_t stop, hipStream_t stream, Body body) {
+  hipError_t error = start ? hipEventRecord(start, stream) : hipSuccess;
+  if (!error) error = body();
+  return error || !stop ? error : hipEventRecord(stop, stream);
 }
 
 }  // namespace
+
+hipError_t pack_launch(KernelLaunch& made, hipFunction_t function, const Configuration& wanted,
+                       void** arguments, void** extra) {
+  if (!Functions::has(function)) return hipErrorInvalidHandle;
+  if (!function->module)
+    return host_fault(Status::unsupported, text("the emulator cannot run %s, which was compiled "
+                                                "for a GPU; build it with hipclaim hipcc",
+                                                demangled(function->name)));
+  const Kernel& kernel = *function->kernel;
+  if (arguments ? bool(extra) : !extra && kernel.parameter_count) return hipErrorInvalidValue;
+  made.function = function;
+  made.configuration = wanted;
+  std::vector<size_t> offsets;
+  size_t end = 0;
+  for (uint32_t at = 0; at < kernel.parameter_count; ++at)
+    end = offsets.emplace_back(rounded_up(end, kernel.parameters[at].alignment)) +
+          kernel.parameters[at].size;
+  made.bytes = std::make_shared<std::vector<char>>(end);
+  for (uint32_t at = 0; at < kernel.parameter_count; ++at) {
+    made.arguments.push_back(made.bytes->data() + offsets[at]);
+    if (arguments) memcpy(made.arguments[at], arguments[at], kernel.parameters[at].size);
+  }
+  return extra ? read_buffer(kernel, extra, *made.bytes) : hipSuccess;
+}
+
+hipError_t check_launch(const KernelLaunch& wanted) {
+  if (const hipError_t fault = standing_fault()) return fault;
+  if (!Functions::has(wanted.function)) return hipErrorInvalidHandle;  // A graph has outlived it.
+  const Refusal refusal = refusal_of(wanted);
+  if (refusal.error) warn(refusal_message(wanted.function, refusal.cause));
+  return refusal.error;
+}
+
+hipError_t run(const KernelLaunch& work) {
+  const ihipModuleSymbol_t& function = *work.function;
+  const Configuration& wanted = work.configuration;
+  const Launch made = launch_of(function, wanted, const_cast<void**>(work.arguments.data()));
+  dynamic_shared_bytes = wanted.shared_bytes;
+  describe_launch(made, function.kernel->shared_bytes, wanted.shared_bytes);
+  describe_grid_barrier(work);
+  ++settings().launches;
+  Report outcome;
+  outcome.note[0] = 0;
+  if (const Status status = run_launch(made, outcome); status != Status::done)
+    return kernel_fault(status, outcome, made.name);
+  if (outcome.note[0]) warn(text("in %s, %s", made.name, outcome.note));
+  return hipSuccess;
+}
+
 }  // namespace hipclaim
 
 using namespace hipclaim;
 
 hipError_t __hipPushCallConfiguration(dim3 grid, dim3 size, size_t shared_bytes,
                                       hipStream_t stream) {
-  pushed.push_back({grid, size, shared_bytes, stream});
+  pushed.push_back({{grid, size, shared_bytes}, stream});
   return hipSuccess;
 }
 
 hipError_t __hipPopCallConfiguration(dim3* grid, dim3* size, size_t* shared_bytes,
                                      hipStream_t* stream) {
-  const Configuration last = pushed.back();
+  if (pushed.empty()) return remember(hipErrorMissingConfiguration);
+  const auto [wanted, its_stream] = pushed.back();
   pushed.pop_back();
   std::tie(*grid, *size, *shared_bytes, *stream) =
-      std::tie(last.grid, last.block, last.shared_bytes, last.stream);
+      std::tie(wanted.grid, wanted.block, wanted.shared_bytes, its_stream);
   is_from_stub = true;
   return hipSuccess;
 }
 
 hipError_t hipLaunchKernel(const void* host, dim3 grid, dim3 size, void** arguments,
                            size_t shared_bytes, hipStream_t stream) {
-  const bool is_result_dropped = std::exchange(is_from_stub, false);
-  return api([&] {
-    const hipFunction_t function = registered_function(host);
-    if (function && is_stream(stream))
-      return run(*function, {grid, size, shared_bytes, stream}, arguments, is_result_dropped);
-    if (is_result_dropped)
-      note_unchecked_launch(function ? "a launch is refused: its stream does not exist"
-                                     : "a launch is refused: the device's side has no such kernel");
-    return function ? hipErrorInvalidHandle : hipErrorInvalidDeviceFunction;
-  });
+  return launch_symbol(host, {grid, size, shared_bytes}, stream, arguments, false);
+}
+
+hipError_t hipLaunchCooperativeKernel(const void* host, dim3 grid, dim3 size, void** arguments,
+                                      unsigned shared_bytes, hipStream_t stream) {
+  return launch_symbol(host, {grid, size, shared_bytes}, stream, arguments, true);
 }
 
 hipError_t hipExtLaunchKernel(const void* host, dim3 grid, dim3 size, void** arguments,
                               size_t shared_bytes, hipStream_t stream, hipEvent_t start,
                               hipEvent_t stop, int) {
-  hipError_t error = start ? hipEventRecord(start, stream) : hipSuccess;
-  if (!error) error = hipLaunchKernel(host, grid, size, arguments, shared_bytes, stream);
-  return error || !stop ? error : hipEventRecord(stop, stream);
+  return between_events(start, stop, stream, [&] {
+    return hipLaunchKernel(host, grid, size, arguments, shared_bytes, stream);
+  });
 }
 
 hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned grid_x, unsigned grid_y,
                                  unsigned grid_z, unsigned size_x, unsigned size_y, unsigned size_z,
                                  unsigned shared_bytes, hipStream_t stream, void** arguments,
                                  void** extra) {
-  return on_stream(stream, [&] {
-    if (!function) return hipErrorInvalidHandle;
-    if (arguments && extra) return hipErrorInvalidValue;
-    std::vector<void*> unpacked;
-    if (const hipError_t error = extra ? unpack(*function->kernel, extra, unpacked) : hipSuccess)
-      return error;
-    const Configuration wanted{
-        {grid_x, grid_y, grid_z}, {size_x, size_y, size_z}, shared_bytes, stream};
-    return run(*function, wanted, extra ? unpacked.data() : arguments, false);
+  const Configuration wanted{{grid_x, grid_y, grid_z}, {size_x, size_y, size_z}, shared_bytes};
+  return launch_function(function, wanted, stream, arguments, extra);
+}
+
+hipError_t hipModuleLaunchCooperativeKernel(hipFunction_t function, unsigned grid_x,
+                                            unsigned grid_y, unsigned grid_z, unsigned size_x,
+                                            unsigned size_y, unsigned size_z, unsigned shared_bytes,
+                                            hipStream_t stream, void** arguments) {
+  const Configuration wanted{{grid_x, grid_y, grid_z}, {size_x, size_y, size_z}, shared_bytes};
+  return launch_function(function, wanted, stream, arguments, nullptr, true);
+}
+
+// This one counts the grid in threads.
+HIPCLAIM_API hipError_t hipExtModuleLaunchKernel(hipFunction_t function, unsigned all_x,
+                                                 unsigned all_y, unsigned all_z, unsigned size_x,
+                                                 unsigned size_y, unsigned size_z,
+                                                 size_t shared_bytes, hipStream_t stream,
+                                                 void** arguments, void** extra, hipEvent_t start,
+                                                 hipEvent_t stop, unsigned) {
+  if (!size_x || !size_y || !size_z) return remember(hipErrorInvalidConfiguration);
+  const auto blocks = [](unsigned all, unsigned size) { return all / size + (all % size != 0); };
+  const Configuration wanted{{blocks(all_x, size_x), blocks(all_y, size_y), blocks(all_z, size_z)},
+                             {size_x, size_y, size_z},
+                             shared_bytes,
+                             {all_x % size_x, all_y % size_y, all_z % size_z}};
+  return between_events(start, stop, stream, [&] {
+    return launch_function(function, wanted, stream, arguments, extra);
   });
 }

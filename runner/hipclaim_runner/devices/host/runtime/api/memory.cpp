@@ -1,9 +1,33 @@
-// Allocating memory, and asking about it.
+// Allocating and freeing memory.
 #include "allocations.hpp"
+#include "device.hpp"
 #include "reports.hpp"
 
 namespace hipclaim {
 namespace {
+
+hipError_t allocate_now(void** pointer, Memory kind, size_t size, unsigned flags) {
+  return api([&] {
+    const hipError_t error = unsafe_in_capture();
+    return error ? error : allocate_into(pointer, kind, size, flags);
+  });
+}
+
+hipError_t free_now(void* pointer) {
+  return api([&] {
+    const hipError_t error = pointer ? unsafe_in_capture() : hipSuccess;
+    return error ? error : free_allocation(pointer);
+  });
+}
+
+// Managed memory is always in both places, so advice and prefetches have nothing to move.
+hipError_t check_hint(const void* pointer, size_t size, int device, const char* use) {
+  if (!pointer || !size) return hipErrorInvalidValue;
+  if (device != hipCpuDeviceId && !is_device(device)) return hipErrorInvalidDevice;
+  return bytes_at(pointer, size, use) ? hipSuccess : hipErrorInvalidValue;
+}
+
+}  // namespace
 
 hipError_t allocate_into(void** pointer, Memory kind, size_t size, unsigned flags) {
   if (!pointer) return hipErrorInvalidValue;
@@ -15,67 +39,81 @@ hipError_t free_allocation(void* pointer) {
   if (!pointer) return hipSuccess;
   const auto address = reinterpret_cast<uintptr_t>(pointer);
   Allocation* near = allocation_near(address);
-  if (!near || !near->is_guarded() || near->region.begin != address) return hipErrorInvalidValue;
-  if (near->region.space == Space::freed)
+  if (!near || !near->is_guarded() || near->region.begin != address ||
+      near->owner == Owner::array || near->owner == Owner::mapping)
+    return hipErrorInvalidValue;
+  if (near->is_freed())
     return host_fault(Status::illegal_access,
                       text("an allocation of %zu bytes is freed twice", near->region.size));
   release(*near);
   return hipSuccess;
 }
 
-bool is_hosts(const Allocation* allocation) {
-  return allocation &&
-         (allocation->kind == Memory::pinned || allocation->kind == Memory::registered);
-}
-
-}  // namespace
 }  // namespace hipclaim
 
 using namespace hipclaim;
 
 hipError_t hipMalloc(void** pointer, size_t size) {
-  return api([&] { return allocate_into(pointer, Memory::device, size, 0); });
+  return allocate_now(pointer, Memory::device, size, 0);
+}
+
+hipError_t hipExtMallocWithFlags(void** pointer, size_t size, unsigned flags) {
+  if (flags > hipDeviceMallocContiguous) return remember(hipErrorInvalidValue);
+  return allocate_now(pointer, flags == hipMallocSignalMemory ? Memory::pinned : Memory::device,
+                      size, flags);
 }
 
 hipError_t hipMallocManaged(void** pointer, size_t size, unsigned flags) {
-  return api([&] { return allocate_into(pointer, Memory::managed, size, flags); });
+  if (flags != hipMemAttachGlobal && flags != hipMemAttachHost)
+    return remember(hipErrorInvalidValue);
+  return allocate_now(pointer, Memory::managed, size, flags);
 }
 
 hipError_t hipHostMalloc(void** pointer, size_t size, unsigned flags) {
-  return api([&] { return allocate_into(pointer, Memory::pinned, size, flags); });
+  if (flags & hipHostMallocCoherent && flags & hipHostMallocNonCoherent)
+    return remember(hipErrorInvalidValue);
+  return allocate_now(pointer, Memory::pinned, size, flags);
 }
 
 hipError_t hipHostAlloc(void** pointer, size_t size, unsigned flags) {
   return hipHostMalloc(pointer, size, flags);
 }
+hipError_t hipMallocHost(void** pointer, size_t size) { return hipHostMalloc(pointer, size, 0); }
+hipError_t hipMemAllocHost(void** pointer, size_t size) { return hipHostMalloc(pointer, size, 0); }
 
-hipError_t hipMallocAsync(void** pointer, size_t size, hipStream_t stream) {
-  return on_stream(stream, [&] { return hipMalloc(pointer, size); });
+hipError_t hipMalloc3D(hipPitchedPtr* made, hipExtent extent) {
+  if (!made) return remember(hipErrorInvalidValue);
+  *made = {nullptr, rounded_up(extent.width, pitch_alignment), extent.width, extent.height};
+  size_t size;
+  if (made->pitch < extent.width || __builtin_mul_overflow(made->pitch, extent.height, &size) ||
+      __builtin_mul_overflow(size, extent.depth, &size))
+    return remember(hipErrorOutOfMemory);
+  return hipMalloc(&made->ptr, size);
 }
 
 hipError_t hipMallocPitch(void** pointer, size_t* pitch, size_t width, size_t height) {
-  return api([&] {
-    size_t size;
-    if (give(pitch, (width + 255) / 256 * 256)) return hipErrorInvalidValue;
-    if (*pitch < width || __builtin_mul_overflow(*pitch, height, &size)) return hipErrorOutOfMemory;
-    return hipMalloc(pointer, size);
-  });
+  if (!pointer || !pitch) return remember(hipErrorInvalidValue);
+  hipPitchedPtr made;
+  const hipError_t error = hipMalloc3D(&made, {width, height, 1});
+  std::tie(*pointer, *pitch) = std::tie(made.ptr, made.pitch);
+  return error;
 }
 
-hipError_t hipFree(void* pointer) {
-  return api([&] { return free_allocation(pointer); });
+hipError_t hipMemAllocPitch(hipDeviceptr_t* pointer, size_t* pitch, size_t width, size_t height,
+                            unsigned unit) {
+  if (unit != 4 && unit != 8 && unit != 16) return remember(hipErrorInvalidValue);
+  return hipMallocPitch(pointer, pitch, width, height);
 }
 
-hipError_t hipHostFree(void* pointer) { return hipFree(pointer); }
-
-hipError_t hipFreeAsync(void* pointer, hipStream_t stream) {
-  return on_stream(stream, [&] { return hipFree(pointer); });
-}
+hipError_t hipFree(void* pointer) { return free_now(pointer); }
+hipError_t hipHostFree(void* pointer) { return free_now(pointer); }
+hipError_t hipFreeHost(void* pointer) { return free_now(pointer); }
 
 hipError_t hipHostRegister(void* pointer, size_t size, unsigned flags) {
   return api([&] {
     if (!pointer || !size) return hipErrorInvalidValue;
-    if (live_allocation_at(pointer)) return hipErrorHostMemoryAlreadyRegistered;
+    if (live_allocation_at(pointer) || live_allocation_at(static_cast<char*>(pointer) + size - 1))
+      return hipErrorHostMemoryAlreadyRegistered;
     add_region({reinterpret_cast<uintptr_t>(pointer), size, Space::global}, Memory::registered,
                flags);
     return hipSuccess;
@@ -84,6 +122,7 @@ hipError_t hipHostRegister(void* pointer, size_t size, unsigned flags) {
 
 hipError_t hipHostUnregister(void* pointer) {
   return api([&] {
+    if (!pointer) return hipErrorInvalidValue;
     const Allocation* found = live_allocation_at(pointer);
     if (!found || found->kind != Memory::registered) return hipErrorHostMemoryNotRegistered;
     remove_region(found->region.begin);
@@ -91,41 +130,27 @@ hipError_t hipHostUnregister(void* pointer) {
   });
 }
 
-hipError_t hipHostGetDevicePointer(void** on_device, void* on_host, unsigned) {
-  return api([&] {
-    return is_hosts(live_allocation_at(on_host)) ? give(on_device, on_host) : hipErrorInvalidValue;
-  });
-}
-
-hipError_t hipPointerGetAttributes(hipPointerAttribute_t* attributes, const void* pointer) {
-  return api([&] {
-    hipPointerAttribute_t found{hipMemoryTypeUnregistered, hipInvalidDeviceId};
-    if (const Allocation* allocation = live_allocation_at(pointer)) {
-      const bool is_managed = allocation->kind == Memory::managed;
-      void* const address = const_cast<void*>(pointer);
-      found = {is_managed             ? hipMemoryTypeManaged
-               : is_hosts(allocation) ? hipMemoryTypeHost
-                                      : hipMemoryTypeDevice,
-               0,
-               address,
-               is_managed || is_hosts(allocation) ? address : nullptr,
-               is_managed,
-               allocation->flags};
-    }
-    return give(attributes, found);
-  });
-}
-
 hipError_t hipMemGetInfo(size_t* unused, size_t* total) {
   return api([&] {
-    give(unused, total_bytes() - allocated_bytes());
-    give(total, total_bytes());
+    if (unused) *unused = total_bytes() - allocated_bytes();
+    if (total) *total = total_bytes();
   });
 }
 
-// Managed memory is always in both places.
-hipError_t hipMemPrefetchAsync(const void* pointer, size_t size, int, hipStream_t stream) {
+hipError_t hipMemPrefetchAsync(const void* pointer, size_t size, int device, hipStream_t stream) {
+  return on_stream(stream, [&] { return check_hint(pointer, size, device, "a prefetch of"); });
+}
+
+hipError_t hipMemAdvise(const void* pointer, size_t size, hipMemoryAdvise advice, int device) {
+  const bool names_device =
+      advice >= hipMemAdviseSetPreferredLocation && advice <= hipMemAdviseUnsetAccessedBy;
+  return api([&] {
+    return check_hint(pointer, size, names_device ? device : hipCpuDeviceId, "advice on");
+  });
+}
+
+hipError_t hipStreamAttachMemAsync(hipStream_t stream, void* pointer, size_t size, unsigned) {
   return on_stream(stream, [&] {
-    return pointer && bytes_at(pointer, size, "a prefetch of") ? hipSuccess : hipErrorInvalidValue;
+    return check_hint(pointer, std::max<size_t>(size, 1), hipCpuDeviceId, "an attachment of");
   });
 }

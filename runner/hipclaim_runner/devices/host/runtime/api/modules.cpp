@@ -27,6 +27,10 @@ const Variable* find_variable(const Module& module, const char* name) {
   return find_named(module.variables, module.variable_count, name);
 }
 
+const Variable* managed_storage(const Module& module, const char* name) {
+  return name ? find_variable(module, (name + std::string(".managed")).c_str()) : nullptr;
+}
+
 std::vector<const Module*>& modules() { return lasting<std::vector<const Module*>>(); }
 
 }  // namespace hipclaim

@@ -9,12 +9,18 @@ struct ihipModuleSymbol_t {
   const char* name;
   const hipclaim::Module* module;  // Null if it was compiled for a GPU.
   const hipclaim::Kernel* kernel;
+  // What the program has set, or -1. AMD's runtime only gives these back.
+  int most_dynamic_shared = -1, carveout = -1;
 };
 
 namespace hipclaim {
 
+using Functions = Handles<ihipModuleSymbol_t>;
+
 const Kernel* find_kernel(const Module& module, const char* name);
 const Variable* find_variable(const Module& module, const char* name);
+// Where the value of a `__managed__` variable is. Null for any other.
+const Variable* managed_storage(const Module& module, const char* name);
 
 // Those that have been added and not removed, in order.
 std::vector<const Module*>& modules();

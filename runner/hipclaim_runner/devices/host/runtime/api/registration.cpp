@@ -17,7 +17,7 @@ struct RegisteredVariable {
   const Variable* variable;
 };
 
-auto& functions() { return lasting<std::map<const void*, ihipModuleSymbol_t>>(); }
+auto& functions() { return lasting<std::map<const void*, hipFunction_t>>(); }
 auto& variables() { return lasting<std::map<const void*, RegisteredVariable>>(); }
 
 const Module* module_in(const FatBinary* binary) {
@@ -32,17 +32,11 @@ const Variable* register_variable(const FatBinary* binary, const void* host,
   return variable;
 }
 
-template <class Map>
-void forget_in(Map& registered, const Module* module) {
-  for (auto at = registered.begin(); at != registered.end();)
-    at = at->second.module == module ? registered.erase(at) : std::next(at);
-}
-
 }  // namespace
 
 hipFunction_t registered_function(const void* host) {
   const auto found = functions().find(host);
-  return found == functions().end() ? nullptr : &found->second;
+  return found == functions().end() ? nullptr : found->second;
 }
 
 const Variable* registered_variable(const void* host) {
@@ -51,8 +45,13 @@ const Variable* registered_variable(const void* host) {
 }
 
 void forget_registrations(const Module* module) {
-  forget_in(functions(), module);
-  forget_in(variables(), module);
+  for (auto at = functions().begin(); at != functions().end();) {
+    const bool is_gone = at->second->module == module;
+    if (is_gone) (void)Functions::destroy(at->second);
+    at = is_gone ? functions().erase(at) : std::next(at);
+  }
+  for (auto at = variables().begin(); at != variables().end();)
+    at = at->second.module == module ? variables().erase(at) : std::next(at);
 }
 
 }  // namespace hipclaim
@@ -67,8 +66,9 @@ HIPCLAIM_API void __hipRegisterFunction(const FatBinary* binary, const void* hos
                                         const char* name) {
   const Lock lock(api_mutex());
   const Module* module = module_in(binary);
-  if (const Kernel* kernel = module ? find_kernel(*module, name) : nullptr; kernel || !module)
-    functions().emplace(host, ihipModuleSymbol_t{name, module, kernel});
+  const Kernel* kernel = module ? find_kernel(*module, name) : nullptr;
+  if ((kernel || !module) && !registered_function(host))
+    functions()[host] = Functions::create({name, module, kernel});
 }
 
 HIPCLAIM_API void __hipRegisterVar(const FatBinary* binary, const void* host, const char* name) {

@@ -1,27 +1,66 @@
-// Streams and events. Work is done as it is queued, so there is never anything to wait for.
-#include <chrono>
-#include <optional>
+#include "streams.hpp"
 
+#include <string.h>
+
+#include "allocations.hpp"
+#include "device.hpp"
 #include "reports.hpp"
 
-struct ihipStream_t {
-  unsigned flags;
-  int priority;
-};
-
-struct ihipEvent_t {
-  unsigned flags;
-  std::optional<std::chrono::steady_clock::time_point> recorded;
-};
-
 namespace hipclaim {
+namespace {
 
-using Streams = Handles<ihipStream_t>;
-using Events = Handles<ihipEvent_t>;
+constexpr int least_priority = 1, greatest_priority = -1;
+
+struct Callback {
+  hipStreamCallback_t function;
+  hipStream_t stream;
+  void* data;
+};
+
+void call_back(void* data) {
+  const Callback& callback = *static_cast<Callback*>(data);
+  callback.function(callback.stream, hipSuccess, callback.data);
+}
+
+template <class Word>
+hipError_t write_value(hipStream_t stream, void* address, Word value) {
+  return on_stream(stream, [&] {
+    if (stream_of(stream).capture) return unsupported("writing a value in a captured stream");
+    return submit(stream, linear_copy(address, &value, sizeof value, hipMemcpyDefault));
+  });
+}
+
+template <class Word>
+hipError_t wait_for_value(hipStream_t stream, void* address, Word wanted, unsigned test,
+                          Word mask) {
+  return on_stream(stream, [&] {
+    if (test > hipStreamWaitValueNor) return hipErrorInvalidValue;
+    if (stream_of(stream).capture) return unsupported("waiting for a value in a captured stream");
+    Word found;
+    if (const hipError_t error =
+            submit(stream, linear_copy(&found, address, sizeof found, hipMemcpyDefault)))
+      return error;
+    found &= mask;
+    const bool is_met = test == hipStreamWaitValueGte   ? found >= wanted
+                        : test == hipStreamWaitValueEq  ? found == wanted
+                        : test == hipStreamWaitValueAnd ? (found & wanted) != 0
+                                                        : (~(found | wanted) & mask) != 0;
+    return is_met ? hipSuccess : unsupported("a stream that waits for a value yet to be written");
+  });
+}
+
+}  // namespace
 
 bool is_stream(hipStream_t stream) {
   return !stream || stream == hipStreamPerThread || stream == hipStreamLegacy ||
          Streams::has(stream);
+}
+
+ihipStream_t& stream_of(hipStream_t handle) {
+  if (!handle || handle == hipStreamLegacy) return lasting<ihipStream_t>();
+  if (handle != hipStreamPerThread) return *handle;
+  thread_local const hipStream_t own = Streams::create({});
+  return *own;
 }
 
 }  // namespace hipclaim
@@ -31,7 +70,8 @@ using namespace hipclaim;
 hipError_t hipStreamCreateWithPriority(hipStream_t* stream, unsigned flags, int priority) {
   return api([&] {
     if (!stream || flags > hipStreamNonBlocking) return hipErrorInvalidValue;
-    return give(stream, Streams::create({flags, priority}));
+    priority = std::clamp(priority, greatest_priority, least_priority);
+    return give(stream, Streams::create({{}, flags, priority}));
   });
 }
 
@@ -43,64 +83,91 @@ hipError_t hipStreamCreate(hipStream_t* stream) {
   return hipStreamCreateWithFlags(stream, hipStreamDefault);
 }
 
-hipError_t hipStreamDestroy(hipStream_t stream) {
-  return api([&] { return Streams::destroy(stream); });
+hipError_t hipExtStreamCreateWithCUMask(hipStream_t* stream, uint32_t words, const uint32_t* mask) {
+  return api([&] {
+    if (!stream || !words || !mask) return hipErrorInvalidValue;
+    return give(stream, Streams::create({{}, hipStreamDefault, 0, {mask, mask + words}}));
+  });
 }
 
-hipError_t hipStreamGetFlags(hipStream_t stream, unsigned* flags) {
-  return on_stream(stream, [&] { return give(flags, Streams::has(stream) ? stream->flags : 0); });
-}
-
-hipError_t hipStreamGetPriority(hipStream_t stream, int* priority) {
-  return on_stream(stream,
-                   [&] { return give(priority, Streams::has(stream) ? stream->priority : 0); });
-}
-
-hipError_t hipStreamSynchronize(hipStream_t stream) { return on_stream(stream, standing_fault); }
-hipError_t hipStreamQuery(hipStream_t stream) { return hipStreamSynchronize(stream); }
-
-hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned) {
-  return on_stream(stream, [&] { return Events::has(event) ? hipSuccess : hipErrorInvalidHandle; });
-}
-
-// The program's function runs without the lock, as it may wait for another thread.
-hipError_t hipLaunchHostFunc(hipStream_t stream, hipHostFn_t function, void* data) {
-  const hipError_t error =
-      on_stream(stream, [&] { return function ? hipSuccess : hipErrorInvalidValue; });
-  if (!error) function(data);
-  return error;
-}
-
-hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned flags) {
-  return api([&] { return event ? give(event, Events::create({flags})) : hipErrorInvalidValue; });
-}
-
-hipError_t hipEventCreate(hipEvent_t* event) { return hipEventCreateWithFlags(event, 0); }
-
-hipError_t hipEventDestroy(hipEvent_t event) {
-  return api([&] { return Events::destroy(event); });
-}
-
-hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
+hipError_t hipExtStreamGetCUMask(hipStream_t stream, uint32_t words, uint32_t* mask) {
   return on_stream(stream, [&] {
-    if (!Events::has(event)) return hipErrorInvalidHandle;
-    event->recorded = std::chrono::steady_clock::now();
+    if (!mask || words * 32 < unsigned(compute_units())) return hipErrorInvalidValue;
+    const std::vector<uint32_t>& own = stream_of(stream).unit_mask;
+    std::fill_n(mask, words, 0);
+    for (size_t unit = 0; unit < size_t(compute_units()); ++unit)
+      if (own.empty() || (unit / 32 < own.size() && own[unit / 32] >> unit % 32 & 1))
+        mask[unit / 32] |= 1u << unit % 32;
     return hipSuccess;
   });
 }
 
-hipError_t hipEventSynchronize(hipEvent_t event) {
-  return api([&] { return Events::has(event) ? standing_fault() : hipErrorInvalidHandle; });
+hipError_t hipStreamDestroy(hipStream_t stream) {
+  return api([&] {
+    if (Streams::has(stream)) leave_capture(*stream);
+    return Streams::destroy(stream);
+  });
 }
 
-hipError_t hipEventQuery(hipEvent_t event) { return hipEventSynchronize(event); }
+hipError_t hipDeviceGetStreamPriorityRange(int* least, int* greatest) {
+  if (least) *least = least_priority;
+  if (greatest) *greatest = greatest_priority;
+  return hipSuccess;
+}
 
-hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t stop) {
-  return api([&] {
-    for (const hipEvent_t event : {start, stop})
-      if (!Events::has(event) || !event->recorded || event->flags & hipEventDisableTiming)
-        return hipErrorInvalidHandle;
-    const std::chrono::duration<float, std::milli> elapsed = *stop->recorded - *start->recorded;
-    return give(milliseconds, elapsed.count());
+hipError_t hipStreamGetFlags(hipStream_t stream, unsigned* flags) {
+  return on_stream(stream, [&] { return give(flags, stream_of(stream).flags); });
+}
+
+hipError_t hipStreamGetPriority(hipStream_t stream, int* priority) {
+  return on_stream(stream, [&] { return give(priority, stream_of(stream).priority); });
+}
+
+hipError_t hipStreamGetDevice(hipStream_t stream, hipDevice_t* device) {
+  return on_stream(stream, [&] { return give(device, 0); });
+}
+
+int hipGetStreamDeviceId(hipStream_t stream) {
+  const Lock lock(api_mutex());
+  return is_stream(stream) ? 0 : -1;
+}
+
+hipError_t hipStreamSynchronize(hipStream_t stream) {
+  return on_stream(stream, [&] {
+    Capture* const capture = stream_of(stream).capture.get();
+    return capture ? capture->spoil(hipErrorStreamCaptureUnsupported) : standing_fault();
   });
+}
+
+hipError_t hipStreamQuery(hipStream_t stream) { return hipStreamSynchronize(stream); }
+
+hipError_t hipLaunchHostFunc(hipStream_t stream, hipHostFn_t function, void* data) {
+  return submit(stream, hipHostNodeParams{function, data});
+}
+
+hipError_t hipStreamAddCallback(hipStream_t stream, hipStreamCallback_t function, void* data,
+                                unsigned flags) {
+  if (!function || flags) return remember(hipErrorInvalidValue);
+  // A graph cannot hold one.
+  if (const hipError_t error = hipStreamQuery(stream)) return error;
+  Callback callback{function, stream, data};
+  return hipLaunchHostFunc(stream, call_back, &callback);
+}
+
+hipError_t hipStreamWriteValue32(hipStream_t stream, void* address, uint32_t value, unsigned) {
+  return write_value(stream, address, value);
+}
+
+hipError_t hipStreamWriteValue64(hipStream_t stream, void* address, uint64_t value, unsigned) {
+  return write_value(stream, address, value);
+}
+
+hipError_t hipStreamWaitValue32(hipStream_t stream, void* address, uint32_t value, unsigned test,
+                                uint32_t mask) {
+  return wait_for_value(stream, address, value, test, mask);
+}
+
+hipError_t hipStreamWaitValue64(hipStream_t stream, void* address, uint64_t value, unsigned test,
+                                uint64_t mask) {
+  return wait_for_value(stream, address, value, test, mask);
 }

@@ -1,5 +1,15 @@
 // The host's access to `__device__` and `__constant__` variables.
-#include "modules.hpp"
+#include "work.hpp"
+
+hipError_t hipclaim::address_in_symbol(char*& address, const void* symbol, size_t size,
+                                       size_t offset) {
+  return api([&] {
+    const Variable* variable = registered_variable(symbol);
+    if (!variable) return hipErrorInvalidSymbol;
+    return size && offset >= variable->size ? hipErrorInvalidValue
+                                            : give(&address, variable->address + offset);
+  });
+}
 
 using namespace hipclaim;
 
@@ -17,32 +27,30 @@ hipError_t hipGetSymbolSize(size_t* size, const void* symbol) {
   });
 }
 
-hipError_t hipMemcpyToSymbolAsync(const void* symbol, const void* from, size_t size, size_t offset,
-                                  hipMemcpyKind kind, hipStream_t stream) {
-  return api([&] {
-    const Variable* variable = registered_variable(symbol);
-    if (!variable) return hipErrorInvalidSymbol;
-    if (size && offset >= variable->size) return hipErrorInvalidValue;
-    return hipMemcpyAsync(variable->address + offset, from, size, kind, stream);
-  });
-}
-
-hipError_t hipMemcpyFromSymbolAsync(void* to, const void* symbol, size_t size, size_t offset,
-                                    hipMemcpyKind kind, hipStream_t stream) {
-  return api([&] {
-    const Variable* variable = registered_variable(symbol);
-    if (!variable) return hipErrorInvalidSymbol;
-    if (size && offset >= variable->size) return hipErrorInvalidValue;
-    return hipMemcpyAsync(to, variable->address + offset, size, kind, stream);
-  });
-}
-
 hipError_t hipMemcpyToSymbol(const void* symbol, const void* from, size_t size, size_t offset,
                              hipMemcpyKind kind) {
-  return hipMemcpyToSymbolAsync(symbol, from, size, offset, kind, nullptr);
+  char* address;
+  const hipError_t error = address_in_symbol(address, symbol, size, offset);
+  return error ? error : hipMemcpy(address, from, size, kind);
+}
+
+hipError_t hipMemcpyToSymbolAsync(const void* symbol, const void* from, size_t size, size_t offset,
+                                  hipMemcpyKind kind, hipStream_t stream) {
+  char* address;
+  const hipError_t error = address_in_symbol(address, symbol, size, offset);
+  return error ? error : hipMemcpyAsync(address, from, size, kind, stream);
 }
 
 hipError_t hipMemcpyFromSymbol(void* to, const void* symbol, size_t size, size_t offset,
                                hipMemcpyKind kind) {
-  return hipMemcpyFromSymbolAsync(to, symbol, size, offset, kind, nullptr);
+  char* address;
+  const hipError_t error = address_in_symbol(address, symbol, size, offset);
+  return error ? error : hipMemcpy(to, address, size, kind);
+}
+
+hipError_t hipMemcpyFromSymbolAsync(void* to, const void* symbol, size_t size, size_t offset,
+                                    hipMemcpyKind kind, hipStream_t stream) {
+  char* address;
+  const hipError_t error = address_in_symbol(address, symbol, size, offset);
+  return error ? error : hipMemcpyAsync(to, address, size, kind, stream);
 }

@@ -1,0 +1,103 @@
+// The memsets.
+#include <string.h>
+
+#include "allocations.hpp"
+#include "reports.hpp"
+#include "work.hpp"
+
+namespace hipclaim {
+namespace {
+
+template <class Word>
+hipMemsetParams linear_fill(void* to, Word value, size_t count) {
+  return {to, sizeof value, 1, 0, value, count};
+}
+
+hipMemsetParams fill_of_rows(void* to, size_t pitch, uint8_t value, size_t width, size_t height) {
+  return {to, 1, height, pitch, value, width};
+}
+
+}  // namespace
+
+hipError_t check_fill(const hipMemsetParams& wanted) {
+  const size_t unit = wanted.elementSize;
+  if (unit != 1 && unit != 2 && unit != 4) return hipErrorInvalidValue;
+  if (!wanted.width || !wanted.height) return hipSuccess;
+  const bool rows_overlap = wanted.height > 1 && wanted.width * unit > wanted.pitch;
+  if (rows_overlap || wanted.width > SIZE_MAX / unit) return hipErrorInvalidValue;
+  return allocation_near(reinterpret_cast<uintptr_t>(wanted.dst)) ? hipSuccess
+                                                                  : hipErrorInvalidValue;
+}
+
+hipError_t fill(const hipMemsetParams& wanted) {
+  if (!wanted.width || !wanted.height) return standing_fault();
+  const size_t unit = wanted.elementSize, row_bytes = wanted.width * unit;
+  const size_t span = (wanted.height - 1) * wanted.pitch + row_bytes;
+  auto* const bytes = static_cast<char*>(bytes_at(wanted.dst, span, "a memset writes"));
+  for (size_t y = 0; bytes && y < wanted.height; ++y) {
+    char* const row = bytes + y * wanted.pitch;
+    if (unit == 1) memset(row, wanted.value, row_bytes);
+    if (unit == 2) std::fill_n(reinterpret_cast<uint16_t*>(row), wanted.width, wanted.value);
+    if (unit == 4) std::fill_n(reinterpret_cast<uint32_t*>(row), wanted.width, wanted.value);
+  }
+  return standing_fault();
+}
+
+}  // namespace hipclaim
+
+using namespace hipclaim;
+
+hipError_t hipMemset(void* to, int value, size_t size) { return hipMemsetD8(to, value, size); }
+
+hipError_t hipMemsetAsync(void* to, int value, size_t size, hipStream_t stream) {
+  return hipMemsetD8Async(to, value, size, stream);
+}
+
+hipError_t hipMemsetD8(hipDeviceptr_t to, uint8_t value, size_t count) {
+  return submit_and_wait(linear_fill(to, value, count));
+}
+
+hipError_t hipMemsetD8Async(hipDeviceptr_t to, uint8_t value, size_t count, hipStream_t stream) {
+  return submit(stream, linear_fill(to, value, count));
+}
+
+hipError_t hipMemsetD16(hipDeviceptr_t to, uint16_t value, size_t count) {
+  return submit_and_wait(linear_fill(to, value, count));
+}
+
+hipError_t hipMemsetD16Async(hipDeviceptr_t to, uint16_t value, size_t count, hipStream_t stream) {
+  return submit(stream, linear_fill(to, value, count));
+}
+
+hipError_t hipMemsetD32(hipDeviceptr_t to, int value, size_t count) {
+  return submit_and_wait(linear_fill<uint32_t>(to, value, count));
+}
+
+hipError_t hipMemsetD32Async(hipDeviceptr_t to, int value, size_t count, hipStream_t stream) {
+  return submit(stream, linear_fill<uint32_t>(to, value, count));
+}
+
+hipError_t hipMemset2D(void* to, size_t pitch, int value, size_t width, size_t height) {
+  return submit_and_wait(fill_of_rows(to, pitch, value, width, height));
+}
+
+hipError_t hipMemset2DAsync(void* to, size_t pitch, int value, size_t width, size_t height,
+                            hipStream_t stream) {
+  return submit(stream, fill_of_rows(to, pitch, value, width, height));
+}
+
+hipError_t hipMemset3DAsync(hipPitchedPtr to, int value, hipExtent extent, hipStream_t stream) {
+  if (extent.height == to.ysize)
+    return hipMemset2DAsync(to.ptr, to.pitch, value, extent.width, extent.height * extent.depth,
+                            stream);
+  hipError_t error = hipSuccess;
+  for (size_t z = 0; z < extent.depth && !error; ++z)
+    error = hipMemset2DAsync(static_cast<char*>(to.ptr) + z * to.ysize * to.pitch, to.pitch, value,
+                             extent.width, extent.height, stream);
+  return error;
+}
+
+hipError_t hipMemset3D(hipPitchedPtr to, int value, hipExtent extent) {
+  const hipError_t error = api(implicit_in_capture);
+  return error ? error : hipMemset3DAsync(to, value, extent, nullptr);
+}

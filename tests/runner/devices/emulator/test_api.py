@@ -1,0 +1,75 @@
+"""The emulator's libamdhip64 and libhiprtc, from programs that call them."""
+
+import os
+import re
+
+import pytest
+
+from hip_programs import case_names, execute
+
+pytestmark = pytest.mark.slow
+
+# Each program, with the target for which it is built.
+TARGETS = {"api.hip": "gfx942", "images.hip": "gfx1100", "hiprtc.hip": "gfx1100"}
+CASES = [(name, case) for name in TARGETS for case in case_names(name)]
+# The exit status, and what is reported.
+FAULTS = {
+    "fault_lacking_function": (2, r"api.hip:\d+: error: .* does not support hipIpcGetMemHandle"),
+    "fault_unmapped_page": (1, "illegal read of 4 bytes at offset 8192 of the 8192 bytes"),
+    "fault_freed_by_graph": (1, "use after free"),
+    "fault_rows_past_the_end": (1, "overrun: a copy writes 18 bytes at offset 0 of .* 16 bytes"),
+    "fault_wait_for_value": (2, "does not support a stream that waits for a value"),
+    "fault_too_many_cooperate": (
+        1,
+        "its 17 blocks must all run at once, and 8 compute units hold 16",
+    ),
+    "fault_freed_texels": (1, r"images.hip:\d+: error: use after free"),
+    "fault_in_the_second_launch": (1, r"\A1135\ngiven.cu:4: error: illegal write"),
+    "fault_relocatable": (2, "does not support -fgpu-rdc in hiprtc"),
+}
+
+
+@pytest.fixture
+def run(hipcc):
+    def run(name, case, **variables):
+        module = {"MODULE": str(hipcc.program("module.hip", "gfx942", "--genco"))}
+        return execute(
+            hipcc.program(name, TARGETS[name]), case, env=os.environ | module | variables
+        )
+
+    return run
+
+
+@pytest.mark.parametrize(("name", "case"), [each for each in CASES if each[1] not in FAULTS])
+def test_what_works(run, name, case):
+    done = run(name, case)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(("name", "case"), [each for each in CASES if each[1] in FAULTS])
+def test_what_ends_the_program(run, name, case):
+    (status, report), done = FAULTS[case], run(name, case)
+    assert re.search(report, done.stdout + done.stderr)
+    assert done.returncode == status
+
+
+def test_more_compute_units_hold_more_blocks(run):
+    assert run("api.hip", "fault_too_many_cooperate", HIPCLAIM_COMPUTE_UNITS="9").returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("variables", "message"),
+    [
+        ({"HIPCLAIM_COMPUTE_UNITS": "many"}, "is many, and must be a number from 1 to 1024"),
+        ({"HIPCLAIM_GPU_BYTES": "-1"}, "HIPCLAIM_GPU_BYTES is -1, and must be a number"),
+        ({"HIPCLAIM_GPUS": "gfx942, gfx1"}, "is gfx1, which the emulator does not know"),
+    ],
+)
+def test_a_bad_setting_is_named(run, variables, message):
+    done = run("api.hip", "device", **variables)
+    assert (done.returncode, message in done.stderr) == (2, True)
+
+
+def test_a_second_gpu_is_listed_and_takes_no_work(run):
+    done = run("api.hip", "errors", HIPCLAIM_GPUS="gfx942,gfx942")
+    assert (done.returncode, "does not support work on a second GPU" in done.stderr) == (2, True)
