@@ -39,7 +39,7 @@ def main(folder: Path, callers_prefix: Path) -> None:
         sys.exit("the emulator does not support -fgpu-rdc in hiprtc")
     try:
         arguments = _parsed(options, device_arch)
-        compiler = DeviceCompiler(toolchain, arguments.target())
+        compiler = DeviceCompiler(toolchain, arguments.target(arguments.arch()))
         ir = _to_ir(compiler, folder, arguments, has_builtins=_NO_BUILTINS not in options)
         code = _code_object(compiler, _HELD.sub("", ir), folder)
     except HipclaimError as error:
@@ -63,7 +63,7 @@ def _log(text: str, folder: Path) -> None:
 def _parsed(options: Sequence[str], device_arch: str) -> Arguments:
     kept = (word for word in options if word not in ("", _NO_BUILTINS))
     arguments = parse([re.sub("^--gpu-architecture=", "--offload-arch=", word) for word in kept])
-    if arguments.has_inputs:
+    if arguments.sources or arguments.others:
         raise CompileError("error: hiprtc takes options, and no further files")
     arguments.archs = arguments.archs or [device_arch]
     return arguments
