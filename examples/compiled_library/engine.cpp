@@ -1,10 +1,10 @@
-// A whole engine in a shared library: it adds two packed fp32 tensors, and declines the rest.
+// Makes the library an engine: it adds two packed fp32 tensors, and declines the rest.
 #include <hipclaim_engine.h>
 
 #include <algorithm>
 #include <utility>
 
-#include "add.hip"
+#include "add.hpp"
 #include "json.hpp"
 
 struct hipclaim_plan {
@@ -13,8 +13,6 @@ struct hipclaim_plan {
 };
 
 namespace {
-
-constexpr unsigned kBlock = 256;
 
 struct Declined : std::runtime_error {
   using std::runtime_error::runtime_error;
@@ -53,8 +51,6 @@ long long packed_count(const Json& tensor) {
 }
 
 hipclaim_plan plan_for(const hipclaim_problem& problem) {
-  if (std::strcmp(problem.device, kDevice) != 0)
-    throw Declined(std::string("this build is for --device ") + kDevice);
   const Json graph = Json::parse(problem.graph_json);
   const Json& node = graph["nodes"].items.at(0);
   if (graph["nodes"].items.size() != 1 || node["type"].text != "PointwiseAttributes" ||
@@ -104,11 +100,10 @@ hipclaim_status hipclaim_engine_describe(const hipclaim_plan*, hipclaim_plan_inf
 
 hipclaim_status hipclaim_engine_execute(hipclaim_plan* plan, const hipclaim_execution* execution) {
   return status_of([&] {
-    const auto blocks = static_cast<unsigned>((plan->count + kBlock - 1) / kBlock);
-    const char* error =
-        launch(add, blocks, kBlock, execution->stream, buffer(*execution, plan->a),
-               buffer(*execution, plan->b), buffer(*execution, plan->sum), plan->count);
-    if (error) throw std::runtime_error(error);
+    const hipError_t error =
+        add(buffer(*execution, plan->a), buffer(*execution, plan->b), buffer(*execution, plan->sum),
+            plan->count, static_cast<hipStream_t>(execution->stream));
+    if (error != hipSuccess) throw std::runtime_error(hipGetErrorString(error));
   });
 }
 

@@ -28,14 +28,16 @@ def built(folder, *defines):
     return str(library)
 
 
-def test_the_example_is_built_and_verified(tmp_path):
+@pytest.mark.slow
+def test_the_example_is_built_and_verified(tmp_path, toolchain):
     ignored = shutil.ignore_patterns("*.so")
     suite = shutil.copytree(EXAMPLE.with_name("compiled_library"), tmp_path / "add", ignore=ignored)
     subprocess.run(["make", "host", f"HIPCLAIM={join(HIPCLAIM)}"], cwd=suite, check=True)
-    done = hipclaim(suite, "run", "--engine", "libadd_host.so", "--device", "host", *REPORT)
+    done = hipclaim(suite, "run", "--engine", "libadd_host.so", "--arch", "host-gfx942", *REPORT)
     assert done.returncode == 0, done.stdout
     found = sorted((row.outcome, row.solver or row.reason) for row in rows_of(suite).values())
     assert found == [("declined", "only fp32"), *[("verified", "one_thread_each")] * 2]
+    assert "Unclaimed support: 2 cases" in done.stdout
 
 
 def test_each_fault_costs_one_case_and_each_plan_is_released(tmp_path):
