@@ -408,6 +408,7 @@
     - {"kind": "wrong_values", "phase": "run", "fill": "own", "setup": {"seed": 42, "poison": "nan", "placement": "start"}, "tensor": "index", "dims": [1, 1, 18, 30], "count": 270, "index": [0, 0, 9, 0], "got": -29767.0, "wanted": 35769.0, "bound": 0.0, "judge": "gpu", "patterns": [{"kind": "range", "dim": 2, "first": 9, "last": 17}]}
 
 - reason: |-
-    trace: the emulator does not support llvm.amdgcn.s.ttracedata, at trace.hip:3
+    void absolute<float>(float const*, float*, int, int): the emulator does not support the assembly `s_ttracedata`, in thread (0, 0, 0) of block (0, 0, 0), at kernels.hip:20
+    on the own fill (seed 42), with NaN poison, each buffer just after an unmapped page
   findings:
-    - {"kind": "unsupported", "text": "trace: the emulator does not support llvm.amdgcn.s.ttracedata, at trace.hip:3", "phase": "run", "kernel": "trace", "file": "trace.hip", "line": 3}
+    - {"kind": "unsupported", "text": "void absolute<float>(float const*, float*, int, int): the emulator does not support the assembly `s_ttracedata`, in thread (0, 0, 0) of block (0, 0, 0), at kernels.hip:20", "phase": "run", "fill": "own", "setup": {"seed": 42, "poison": "nan", "placement": "start"}, "kernel": "void absolute<float>(float const*, float*, int, int)", "file": "kernels.hip", "line": 20}

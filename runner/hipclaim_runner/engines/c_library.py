@@ -1,7 +1,7 @@
 """A shared library as an engine."""
 
 from collections.abc import Mapping
-from ctypes import c_char_p, c_double, c_int64, c_void_p
+from ctypes import c_double, c_int64, c_void_p
 from math import nan
 from pathlib import Path
 from typing import Any, cast
@@ -11,7 +11,7 @@ from hipclaim.engine.plan import Numerics, Plan
 from hipclaim.graph.graph import Graph
 from hipclaim.util.errors import Declined
 from hipclaim_runner.devices.base import Backend
-from hipclaim_runner.engines import c_abi
+from hipclaim_runner.engines import c_abi, hip_runtime
 
 
 class CompiledEngine:
@@ -20,6 +20,7 @@ class CompiledEngine:
         self._functions = c_abi.load_functions(self._library)
         self._plans: list[c_void_p] = []
         self._kind = ""
+        self._disguise = 0  # The bits to flip in a buffer's address.
         self.name = _text(self._functions["name"]())
         if "solver" in self._functions:
             self.solvers = self._list_solvers
@@ -27,24 +28,10 @@ class CompiledEngine:
     def open(self, device: Device) -> None:
         self._kind = device.kind
 
-    def why_unfit(self, device: Backend) -> str | None:
-        """For the host as its target, going by the HIP runtime to which this is linked."""
-        if not device.on_cpu:
-            return None
-        arch, is_emulated = device.target.arch, device.is_emulated
-        if (listed := getattr(self._library, "hipclaim_lane_targets", None)) is None:
-            if is_emulated and hasattr(self._library, "hipGetDeviceCount"):
-                return "it is linked to a GPU's HIP runtime: build it with hipclaim hipcc"
-            return None
-        listed.restype = c_char_p
-        targets = sorted(set(_text(listed()).split()))
-        if not targets or (is_emulated and arch in targets):
-            return None
-        again = f", or build it with --offload-arch={arch}" if is_emulated else ""
-        return (
-            f"hipclaim hipcc built it for {' and '.join(targets)}, and this lane is {arch}: "
-            f"run it with --device host --arch {targets[0]}{again}"
-        )
+    def fit_to(self, device: Backend) -> None:
+        """Raises `LibraryError` if its kernels cannot run there."""
+        if device.on_cpu:
+            self._disguise = hip_runtime.fit(self._library, device.target.arch, device.is_emulated)
 
     def versions(self) -> dict[str, str]:
         return {self.name: _text(self._functions["version"]())}
@@ -60,7 +47,9 @@ class CompiledEngine:
         self._call("describe", handle, info)
 
         def run(buffers: Mapping[int, Buffer], workspace: Buffer) -> None:
-            self._call("execute", handle, _execution(buffers, workspace, device.stream))
+            self._call(
+                "execute", handle, _execution(buffers, workspace, device.stream, self._disguise)
+            )
 
         numerics = Numerics(
             narrow_partial_sums=bool(info.narrow_partial_sums),
@@ -106,15 +95,17 @@ class CompiledEngine:
         raise c_abi.LibraryError(f"{c_abi.PREFIX}{name} {how}: {message}")
 
 
-def _execution(buffers: Mapping[int, Buffer], workspace: Buffer, stream: int) -> c_abi.Execution:
+def _execution(
+    buffers: Mapping[int, Buffer], workspace: Buffer, stream: int, disguise: int
+) -> c_abi.Execution:
     uids, count = sorted(buffers), len(buffers)
     values = (buffers[uid].value for uid in uids)
     return c_abi.Execution(
         count=count,
         uids=(c_int64 * count)(*uids),
-        buffers=(c_void_p * count)(*(buffers[uid].address for uid in uids)),
+        buffers=(c_void_p * count)(*(buffers[uid].address ^ disguise for uid in uids)),
         scalars=(c_double * count)(*(nan if value is None else value for value in values)),
-        workspace=workspace.address,
+        workspace=workspace.address and workspace.address ^ disguise,
         stream=stream,
     )
 

@@ -57,8 +57,11 @@ def load_engine(given: str) -> Engine:
 def open_engine(engine: Engine, device: Backend) -> None:
     if isinstance(engine, CompiledEngine) and device.kind == OFFLINE:
         raise EngineError(engine.name, "a shared library has no source for the device to compile")
-    if isinstance(engine, CompiledEngine) and (why := engine.why_unfit(device)):
-        raise EngineError(engine.name, why)
+    if isinstance(engine, CompiledEngine):
+        try:
+            engine.fit_to(device)
+        except LibraryError as error:
+            raise EngineError(engine.name, str(error)) from None
     if opener := getattr(engine, "open", None):
         with _blamed(engine.name, "open(device)"):
             opener(device)

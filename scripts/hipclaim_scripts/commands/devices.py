@@ -34,6 +34,16 @@ def command(ctx: click.Context, self_test: bool, device: str, arch: str | None) 
     _list_devices()
 
 
+def _emulation() -> str:
+    from hipclaim_runner.devices.host.toolchain.tools import find_tools
+
+    try:
+        find_tools()
+    except DeviceUnavailable as error:
+        return f"emulates no GPU: {error}"
+    return "emulates gfx942 and other AMD targets: --device host --arch gfx942"
+
+
 def _list_devices() -> None:
     from hipclaim_runner.worker import Spec, Worker
 
@@ -63,6 +73,7 @@ def _list_devices() -> None:
                     what,
                     *(f"{name}: {version}" for name, version in found.versions.items()),
                     *(f"weakened: {cause}" for cause in found.weakened),
+                    *([_emulation()] if kind == "host" else []),
                 ]
             for line in details:
                 say(f"  {line}")

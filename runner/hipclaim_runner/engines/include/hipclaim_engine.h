@@ -29,8 +29,8 @@ typedef struct hipclaim_plan hipclaim_plan;
 typedef struct {
   size_t size;
   const char* graph_json; /* hipDNN's JSON. */
-  const char* device;     /* "amd", "nvidia", or "host", where buffers are in the CPU's memory. */
-  const char* arch;       /* Such as "gfx942" or "sm_90". */
+  const char* device;     /* "amd", "nvidia", or "host", which is the CPU. */
+  const char* arch;       /* Such as "gfx942" or "sm_90". An emulating "host" gives its GPU's. */
   const char* platform;   /* Such as "linux". */
   int32_t wave_size;
   int32_t max_block_threads;
@@ -57,7 +57,7 @@ typedef struct {
   size_t size;
   size_t count;
   const int64_t* uids;
-  void* const* buffers;  /* On the device. */
+  void* const* buffers;  /* On the device. Those of host-wave64 and host-wave32 are the CPU's. */
   const double* scalars; /* A scalar's value, to pass to a kernel; NaN for any other tensor. */
   void* workspace;       /* Null if the plan asks for none. */
   void* stream;          /* A hipStream_t or a cudaStream_t. */

@@ -1,18 +1,16 @@
 """The emulator's libamdhip64 in this process, as runtime/api/lane.cpp offers it to a lane."""
 
 import ctypes
-import os
 from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from typing import Any
 
 from hipclaim_runner.devices.errors import DeviceUnavailable
-from hipclaim_runner.devices.host.hipcc.arguments import ARCH_VARIABLE
 from hipclaim_runner.devices.host.toolchain.prefix import Toolchain
 from hipclaim_runner.devices.suspicions import Fault
 
 # Each function's result, and its parameters.
 _FUNCTIONS: dict[str, tuple[Any, ...]] = {
-    "hipclaim_emulated_arch": (c_char_p,),
+    "hipclaim_lane_become": (c_char_p, c_char_p),
     "hipclaim_lane_watch": (None, POINTER(Fault)),
     "hipclaim_lane_checks_all": (ctypes.c_bool,),
     "hipclaim_lane_schedule": (None, c_int, c_int),
@@ -41,7 +39,6 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
 
 def load_runtime(toolchain: Toolchain, arch: str) -> ctypes.CDLL:
     """A library that is loaded later, and needs a libamdhip64 of this version, gets this one."""
-    os.environ[ARCH_VARIABLE] = arch
     try:
         runtime = ctypes.CDLL(str(toolchain.library))
     except OSError as error:
@@ -49,6 +46,6 @@ def load_runtime(toolchain: Toolchain, arch: str) -> ctypes.CDLL:
     for name, (result, *parameters) in _FUNCTIONS.items():
         function = getattr(runtime, name)
         function.restype, function.argtypes = result, parameters
-    if (settled := runtime.hipclaim_emulated_arch().decode()) != arch:
+    if (settled := runtime.hipclaim_lane_become(arch.encode()).decode()) != arch:
         raise DeviceUnavailable(f"this process emulates {settled} already, and cannot be {arch}")
     return runtime

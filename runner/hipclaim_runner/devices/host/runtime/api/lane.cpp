@@ -1,5 +1,6 @@
 // What a lane's worker asks of the runtime. emulated/runtime.py is the other side.
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "allocations.hpp"
 #include "modules.hpp"
@@ -17,6 +18,8 @@ struct LaneFault {
 namespace {
 
 LaneFault* lane_fault;
+// The bits in which an engine's address of a buffer differs from the true one.
+uintptr_t disguise;
 
 // As `FindingKind` spells them.
 const char* finding_kind(Status status) {
@@ -57,7 +60,8 @@ void copy_text(char (&to)[size], const char* from) {
 // At once, since a library may end the process when it sees the error.
 void record_fault(Status status, const Report& fault, const char* kernel) {
   if (!lane_fault) return;
-  lane_fault->address = fault.address;
+  const Allocation* near = allocation_near(fault.address);
+  lane_fault->address = fault.address + (near ? near->region.shift : 0);
   copy_text(lane_fault->kernel, kernel);
   copy_text(lane_fault->where, fault.where);
   copy_text(lane_fault->message, fault.message);
@@ -69,6 +73,15 @@ void record_fault(Status status, const Report& fault, const char* kernel) {
 }  // namespace hipclaim
 
 using namespace hipclaim;
+
+// Returns the device's architecture, which is this one unless it had been settled before.
+HIPCLAIM_API const char* hipclaim_lane_become(const char* arch) {
+  const Lock lock(api_mutex());
+  setenv("HIPCLAIM_ARCH", arch, true);
+  const char* settled = hipclaim_emulated_arch();
+  unsetenv("HIPCLAIM_ARCH");
+  return settled;
+}
 
 // From now on a fault is left in `place`, and no longer ends the process.
 HIPCLAIM_API void hipclaim_lane_watch(LaneFault* place) {
@@ -107,12 +120,21 @@ HIPCLAIM_API uint64_t hipclaim_lane_launches() { return settings().launches; }
 // Memory of the runner's. If it `is_guarded`, nothing else lies within `guard_bytes` of it.
 HIPCLAIM_API void hipclaim_lane_add_memory(uintptr_t address, size_t size, bool is_guarded) {
   const Lock lock(api_mutex());
-  add_region({address, size, Space::global}, is_guarded ? Memory::device : Memory::variable);
+  const uintptr_t begin = address ^ disguise;
+  const Region region{begin, size, Space::global, nullptr, intptr_t(address - begin)};
+  add_region(region, is_guarded ? Memory::device : Memory::variable).owner = Owner::mapping;
 }
 
 HIPCLAIM_API void hipclaim_lane_remove_memory(uintptr_t address) {
   const Lock lock(api_mutex());
-  remove_region(address);
+  remove_region(address ^ disguise);
+}
+
+// Before any memory is added. It then has addresses that the host cannot touch, as a GPU's has: the
+// true ones, with the bits flipped that this returns. Linux maps nothing so far below its mappings.
+HIPCLAIM_API uintptr_t hipclaim_lane_hide_memory() {
+  watch_host_accesses();
+  return disguise = uintptr_t{1} << 46;
 }
 
 // Returns how many parameters the kernel has.

@@ -1,0 +1,273 @@
+"""Lanes on the host as a real gfx target: what they find, and what that means for claims."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from runpy import run_path
+from xml.etree import ElementTree
+
+import pytest
+
+from claims import add_claim, claims_of, entries_of
+from graphs import abs_json, write_json, write_single
+from hip_programs import HIPCC
+from hipclaim.claims.report import Report
+from hipclaim_runner.engines import INCLUDE_FOLDER
+from lanes import hipclaim, printed_arguments, rows_of
+from results import assert_finds
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("toolchain")]
+
+SOURCES = Path(__file__).with_name("emulated_engines")
+ENGINE = run_path(str(SOURCES / "engine.py"))
+MOODS = ENGINE["MOODS"]
+IN_KERNELS, IN_PYTHON, IN_LIBRARY = MOODS[:9], MOODS[9:12], MOODS[12:]
+LANE = ("run", "--report", "lane.jsonl", "-n", "1")
+EMULATED = (*LANE, "--device", "host", "--arch", "gfx942")
+REPORTS = {
+    "overruns": ("crashed", "illegal_access"),
+    "races": ("error", "race"),
+    "unwritten": ("error", "unwritten_shared"),
+    "barrier": ("error", "divergent_barrier"),
+    "traps": ("crashed", "trap"),
+    "unsupported": ("skipped", "unsupported"),
+}
+
+
+def suite_of(folder, *moods, engine=SOURCES / "engine.py", **claims):
+    """Each keyword is an architecture, with the moods that are claimed for it."""
+    for mood in moods:
+        number = MOODS.index(mood)
+        document = abs_json((ENGINE["FIRST_LENGTH"] + number,)) | {"name": f"mood:{number}"}
+        write_single(folder, f"quick/Abs/{mood}", document)
+    (folder / "hipclaim.toml").write_text(f"version = 1\nengine = {json.dumps(str(engine))}\n")
+    for arch, claimed in claims.items():
+        for mood in claimed:
+            add_claim(entries_of(folder)[mood], "EMULATED", arch.replace("_", "-"))
+    return folder
+
+
+def by_mood(folder):
+    return {Path(row.bundle).stem: row for row in Report.read(folder / "lane.jsonl").rows}
+
+
+def line_of(mood, name="kernels.hip"):
+    lines = (SOURCES / name).read_text().splitlines()
+    return next(number for number, line in enumerate(lines, 1) if line.endswith(f"// {mood}"))
+
+
+@pytest.fixture(scope="module")
+def python_lane(tmp_path_factory):
+    moods = IN_KERNELS + IN_PYTHON
+    folder = suite_of(tmp_path_factory.mktemp("python"), *moods, gfx942=moods)
+    return folder, hipclaim(folder, *EMULATED, "--junit", "lane.xml")
+
+
+@pytest.fixture(scope="module")
+def library(tmp_path_factory):
+    path = tmp_path_factory.mktemp("library") / "libemulated.so"
+    flags = ["--offload-arch=gfx942", "-shared", "-fPIC", "-w", f"-I{INCLUDE_FOLDER}"]
+    subprocess.run([HIPCC, *flags, SOURCES / "library.hip", "-o", path], check=True)
+    return path
+
+
+@pytest.fixture(scope="module")
+def library_lane(tmp_path_factory, library):
+    folder = suite_of(tmp_path_factory.mktemp("lane"), *IN_KERNELS, *IN_LIBRARY, engine=library)
+    return folder, hipclaim(folder, *EMULATED)
+
+
+@pytest.fixture(params=["python_lane", "library_lane"])
+def rows(request):
+    return by_mood(request.getfixturevalue(request.param)[0])
+
+
+def test_the_targets_own_branch_runs(rows):
+    outcomes = [rows[mood].outcome for mood in ("fine", "other_target", "wrong")]
+    assert outcomes == ["verified", "verified", "wrong"]
+
+
+@pytest.mark.parametrize("mood", REPORTS)
+def test_each_report_is_a_typed_finding_with_its_line(rows, mood):
+    outcome, kind = REPORTS[mood]
+    finding = assert_finds(rows[mood], kind, line=line_of(mood), phase="run")
+    assert (rows[mood].outcome, Path(finding.file).name) == (outcome, "kernels.hip")
+    assert "absolute<float>" in finding.kernel
+    assert f"kernels.hip:{finding.line}" in rows[mood].reason
+
+
+def test_a_buffer_is_known_to_the_byte(rows):
+    nbytes = 4 * (ENGINE["FIRST_LENGTH"] + MOODS.index("overruns"))
+    finding = assert_finds(rows["overruns"], "illegal_access", tensor="x", offset=nbytes)
+    assert finding.setup.placement == "start"  # So the page goes on.
+
+
+def test_a_report_outlives_a_library_that_aborts(library_lane):
+    rows = by_mood(library_lane[0])
+    assert_finds(rows["aborts_on_race"], "race", line=line_of("races"))
+    assert rows["aborts_on_race"].outcome == "crashed"
+    assert_finds(rows["aborts_on_unsupported"], "unsupported", line=line_of("unsupported"))
+    assert rows["aborts_on_unsupported"].gap == "emulator"
+
+
+def test_a_librarys_own_calls_are_checked(library_lane):
+    rows = by_mood(library_lane[0])
+    assert rows["own_memory"].outcome == "verified"
+    assert (rows["precompiled"].outcome, rows["precompiled"].gap) == ("skipped", "emulator")
+    accesses = dict.fromkeys(("copy_overruns", "host_reads"), "illegal_access")
+    for mood, kind in ({"refused": "device_error"} | accesses).items():
+        assert_finds(rows[mood], kind, line=line_of(mood, "library.hip"))
+
+
+@pytest.mark.parametrize("arch", ["host-gfx1100", "host-wave64"])
+def test_a_library_for_another_target_is_refused(tmp_path, library, arch):
+    done = hipclaim(suite_of(tmp_path, "fine", engine=library), *LANE, "--arch", arch)
+    assert done.returncode == 2
+    assert "built it for gfx942" in done.stdout
+    assert "--device host --arch gfx942" in done.stdout
+
+
+def test_the_engine_sees_the_gpu_and_the_report_does_not_name_it(python_lane):
+    folder, done = python_lane
+    assert by_mood(folder)["declines"].reason == "not on gfx942, with waves of 64"
+    run = Report.read(folder / "lane.jsonl").run
+    assert (run.arch, run.emulates, run.kind) == ("host-gfx942", "gfx942", "host")
+    assert "Claims of EMULATED on host-gfx942, linux: none applies" in done.stdout
+    assert "of 12 cases claimed for it, 2 passed, 7 failed, 3 not checked" in done.stdout
+
+
+def test_a_hardware_claim_gets_no_verdict(python_lane):
+    rows = by_mood(python_lane[0]).values()
+    assert {(row.claimed, row.claimed_for) for row in rows} == {(False, "gfx942")}
+    assert {row.verdict for row in rows} == {None, "UNCLAIMED_SUPPORT"}
+
+
+def test_what_the_emulator_cannot_do_blames_no_engine(python_lane):
+    folder, done = python_lane
+    listed = done.stdout.partition("Not checked, since the emulator cannot run them:\n")[2]
+    assert "s_ttracedata" in listed.splitlines()[0]
+    for mood in ("unsupported", "hides_unsupported"):
+        assert (by_mood(folder)[mood].outcome, by_mood(folder)[mood].gap) == ("skipped", "emulator")
+        assert f".{mood}:" not in done.stdout
+
+
+def test_junit_says_what_was_emulated(python_lane):
+    suite = ElementTree.parse(python_lane[0] / "lane.xml").find("testsuite")
+    assert suite.get("name") == "EMULATED on host-gfx942, linux"
+    declined = suite.find("*[@name='declines']/failure")
+    assert declined.get("message").startswith("declined (emulated; claimed for gfx942)")
+    assert not [each for each in suite.iter("failure") if "CLAIM" in each.get("type")]
+    assert suite.find("*[@name='unsupported']/skipped").get("message").startswith("not checked")
+
+
+def test_only_emulated_claims_come_of_it_and_only_where_a_kernel_ran(python_lane, tmp_path):
+    folder = shutil.copytree(python_lane[0], tmp_path / "suite")
+    before = claims_of(folder)
+    assert hipclaim(folder, "retract", "--from", "lane.jsonl", "--write").returncode == 0
+    done = hipclaim(folder, "harvest", "lane.jsonl", "--write")
+    assert "it launched no kernel on the emulator" in done.stdout
+    added = {(claim.case, claim.arch) for claim in claims_of(folder) ^ before}
+    assert added == {("fine", "host-gfx942"), ("other_target", "host-gfx942")}
+
+
+def test_a_decline_fails_the_lane_only_if_the_case_is_claimed_for_the_gpu(tmp_path):
+    suite_of(tmp_path, "fine", "declines", gfx1100=["declines"])
+    assert hipclaim(tmp_path, *EMULATED).returncode == 0
+    done = hipclaim(suite_of(tmp_path, gfx942=["declines"]), *EMULATED)
+    assert done.returncode == 1
+    assert "declines: declined (emulated; claimed for gfx942)\n" in done.stdout
+
+
+def test_a_known_failure_excuses_no_hardware_claim_and_no_pass_here_ends_one(tmp_path):
+    suite_of(tmp_path, "fine", "wrong")
+    entry = 'filters = ["*"]\narchs = ["gfx942"]\nreason = "seen on the GPU"'
+    (tmp_path / "config").mkdir()
+    (tmp_path / "config/EMULATED.toml").write_text(f"meta.version = 1\n[[known_failures]]\n{entry}")
+    assert hipclaim(tmp_path, *EMULATED).returncode == 0
+    assert hipclaim(suite_of(tmp_path, gfx942=["wrong"]), *EMULATED).returncode == 1
+
+
+def test_require_claims_counts_only_the_lanes_own(tmp_path):
+    suite_of(tmp_path, "fine", "no_kernel", gfx942=["fine"])
+    lane = (*LANE, "--arch", "host-gfx942", "--require-claims")
+    assert hipclaim(tmp_path, *lane).returncode == 2
+    assert hipclaim(suite_of(tmp_path, host_gfx942=["fine"]), *lane).returncode == 0
+    assert by_mood(tmp_path)["fine"].verdict == "CLAIM_CONFIRMED"
+    done = hipclaim(suite_of(tmp_path, host_gfx942=["no_kernel"]), *lane)
+    assert (done.returncode, "1 claim not enforced" in done.stdout) == (1, True)
+
+
+def test_an_engines_name_for_the_target_is_emulated_too(tmp_path):
+    suite_of(tmp_path, "declines", cdna3=["declines"])
+    assert hipclaim(tmp_path, *EMULATED, ARCH_NAME="cdna3").returncode == 1
+    assert Report.read(tmp_path / "lane.jsonl").run.arch == "host-cdna3"
+
+
+def test_switching_a_check_off_weakens_the_lane(tmp_path):
+    hipclaim(suite_of(tmp_path, "fine"), *EMULATED, HIPCLAIM_IGNORE="races")
+    assert "HIPCLAIM_IGNORE" in Report.read(tmp_path / "lane.jsonl").run.weakened[0]
+
+
+def test_the_gpus_name_alone_means_hardware(tmp_path):
+    hidden = {"HIP_VISIBLE_DEVICES": "-1"}
+    done = hipclaim(suite_of(tmp_path, "fine"), *LANE, "--arch", "gfx942", **hidden)
+    assert (done.returncode, "the amd device does not open" in done.stdout) == (2, True)
+    assert "--device host --arch gfx942 emulates it" in done.stdout
+
+
+def test_a_tier_leaves_out_what_it_does_on_the_gpu(tmp_path):
+    suite_of(tmp_path, "fine", "wrong")
+    excluded = {"exclude_gpu_gfx94X": {"test_patterns": ["*.wrong"], "labels": ["quick"]}}
+    tiers = {"test_categories": {"quick": {"test_patterns": ["*"]}}, "exclude_gpu": excluded}
+    write_json(tmp_path / "test_categories.yaml", tiers)
+    assert hipclaim(tmp_path, *EMULATED).returncode == 0
+    assert by_mood(tmp_path)["wrong"].gap == "tier"
+
+
+def test_plain_pytest(tmp_path):
+    suite_of(tmp_path, "fine", "declines", "unsupported", gfx942=["declines"])
+    command = [sys.executable, "-Pm", "pytest", "bundles", "--hipclaim-arch=host-gfx942"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert "1 failed, 1 passed, 1 skipped" in done.stdout
+    assert "declined (emulated; claimed for gfx942)" in done.stdout
+
+
+def test_shrink_keeps_to_the_emulator(tmp_path):
+    (tmp_path / "engine.py").write_text(
+        (SOURCES / "engine.py")
+        .read_text()
+        .replace("MOODS[x.size - FIRST_LENGTH]", '"overruns"')
+        .replace("MOODS[graph.inputs[0].size - FIRST_LENGTH]", '"overruns"')
+    )
+    shutil.copy(SOURCES / "kernels.hip", tmp_path)
+    done = hipclaim(suite_of(tmp_path, "overruns", engine="engine.py"), *EMULATED)
+    shrunk = hipclaim(tmp_path, *printed_arguments(done.stdout, "shrink"))
+    assert shrunk.returncode == 0, shrunk.stdout
+    again = hipclaim(tmp_path, *printed_arguments(shrunk.stdout, "run"), "--report", "lane.jsonl")
+    [row] = rows_of(tmp_path).values()
+    assert_finds(row, "illegal_access", line=line_of("overruns"), nbytes=4)
+    assert "on host-gfx942" in again.stdout
+
+
+def test_tuning_is_refused(tmp_path):
+    tune = ("tune", "--arch", "host-gfx942", "--store", "store.json")
+    done = hipclaim(suite_of(tmp_path, "fine"), *tune)
+    assert (done.returncode, "say nothing of a gfx942" in done.stdout) == (2, True)
+    assert not (tmp_path / "store.json").exists()
+
+
+def test_devices_says_how_to_emulate(tmp_path):
+    assert "emulates gfx942" in hipclaim(tmp_path, "devices").stdout
+    empty = {"XDG_DATA_HOME": str(tmp_path), "HIPCLAIM_TOOLCHAIN": str(tmp_path)}
+    assert "run: hipclaim setup" in hipclaim(tmp_path, "devices", **empty).stdout
+    done = hipclaim(suite_of(tmp_path, "fine"), *EMULATED, **empty)
+    assert (done.returncode, "run: hipclaim setup" in done.stdout) == (2, True)
+
+
+def test_the_self_test(tmp_path):
+    done = hipclaim(tmp_path, "devices", "--self-test", "--arch", "host-gfx1100")
+    assert done.returncode == 0, done.stdout
+    assert "Device: host, host-gfx1100" in done.stdout
+    assert "32 lanes" in done.stdout
