@@ -7,7 +7,7 @@ from hipclaim_runner.engines.c_abi import LibraryError
 
 def fit(library: CDLL, arch: str, is_emulated: bool) -> int:
     """Refuses kernels for another target. Returns the bits to flip in each buffer's address."""
-    # A name is also looked for in what the library needs, and only the emulator's runtime has these.
+    # A name is also sought in what the library needs. Only the emulator's runtime has this one.
     if not hasattr(library, "hipclaim_lane_targets"):
         if is_emulated and hasattr(library, "hipGetDeviceCount"):
             raise LibraryError("it is linked to a GPU's HIP runtime: build it with hipclaim hipcc")
