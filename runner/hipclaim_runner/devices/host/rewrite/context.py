@@ -7,15 +7,18 @@ from hipclaim_runner.devices.host.rewrite.operations import Operations
 from hipclaim_runner.devices.host.rewrite.output import Output
 from hipclaim_runner.devices.host.rewrite.reader import Module
 from hipclaim_runner.devices.host.rewrite.source_lines import SourceLines
+from hipclaim_runner.devices.host.targets import CodeTarget
 
 _OWN = frozenset(("internal", "private"))
 _MERGED = frozenset(("weak", "weak_odr", "linkonce", "linkonce_odr", "available_externally"))
 
 
 class Context:
-    def __init__(self, module: Module, kinds: Mapping[str, str], is_relocatable: bool) -> None:
+    def __init__(
+        self, module: Module, target: CodeTarget, kinds: Mapping[str, str], is_relocatable: bool
+    ) -> None:
         """Relocatable code, as from `-fgpu-rdc`, may use that of other modules."""
-        self.module, self.is_relocatable = module, is_relocatable
+        self.module, self.target, self.is_relocatable = module, target, is_relocatable
         self.output = Output()
         self.layout = Layout(module.types)
         self.lines = SourceLines(module.metadata)

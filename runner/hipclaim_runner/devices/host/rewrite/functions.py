@@ -2,7 +2,7 @@
 
 from hipclaim_runner.devices.host.rewrite import arithmetic, steps
 from hipclaim_runner.devices.host.rewrite.accesses import Accesses
-from hipclaim_runner.devices.host.rewrite.assembly import Assembly
+from hipclaim_runner.devices.host.rewrite.assembly.blocks import UNSUPPORTED, without_assembly
 from hipclaim_runner.devices.host.rewrite.context import Context
 from hipclaim_runner.devices.host.rewrite.flow import Flow
 from hipclaim_runner.devices.host.rewrite.idioms import Idioms
@@ -33,7 +33,7 @@ class FunctionRewriter:
     def __init__(self, function: Function, context: Context) -> None:
         self._function, self._context = function, context
         self._output, self._operations = context.output, context.operations
-        source = function.blocks()
+        source = {b: [*without_assembly(code, context)] for b, code in function.blocks().items()}
         self._flow = Flow({label: block[-1].targets() for label, block in source.items()})
         in_order = [instruction for label in self._flow.order for instruction in source[label]]
         copies = self._copied_parameters()
@@ -86,9 +86,6 @@ class FunctionRewriter:
 
     def _call(self, instruction: Instruction) -> Steps:
         call, result, location = instruction.call(), instruction.result, instruction.location
-        if call.assembly:
-            block = Assembly(self._operations, self._output, self._context.layout)
-            return block.lower(instruction, call, *call.assembly)
         if name := self._operations.name_for(call.callee):
             return [
                 self._operations.call(Use(name, call.returns, call.arguments, location, result))
@@ -158,6 +155,9 @@ class FunctionRewriter:
         leave = f"call void @hipclaim_leave_locals(ptr {self._first_local})"
         return [leave, str(instruction)] if self._first_local else [str(instruction)]
 
+    def _unsupported(self, instruction: Instruction) -> Steps:
+        return [self._operations.refuse(instruction.text, None, "void", instruction.location)]
+
     def _unreachable(self, instruction: Instruction) -> Steps:
         fault = Step(f"call void @hipclaim_unreachable(ptr {SITE})", instruction.location)
         return [fault, str(instruction)]
@@ -177,6 +177,7 @@ _LOWERINGS = {
     "alloca": FunctionRewriter._alloca,
     "ret": FunctionRewriter._return,
     "unreachable": FunctionRewriter._unreachable,
+    UNSUPPORTED: FunctionRewriter._unsupported,
     **dict.fromkeys(("inttoptr", "ptrtoint", "addrspacecast"), FunctionRewriter._pointer_cast),
 }
 _UNDEFINED_IN_PART = {

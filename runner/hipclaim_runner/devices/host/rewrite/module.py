@@ -33,7 +33,7 @@ def rewrite(
     is_relocatable: bool = False,
 ) -> Rewritten:
     """`operations` and `stamp` are those of the runtime on which the result will run."""
-    context = Context(read_module(with_narrow_memory(text)), operations, is_relocatable)
+    context = Context(read_module(with_narrow_memory(text)), target, operations, is_relocatable)
     module, output = context.module, context.output
     kernels = [function for function in module.functions.values() if function.is_kernel]
     wanted = _reached(_roots(context), context)

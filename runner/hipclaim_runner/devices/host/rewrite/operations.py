@@ -22,6 +22,7 @@ _KINDS = {
     "load": (Role.ALONE, steps.READS),
     "store": (Role.ALONE, steps.WRITES),
     "wave": (Role.MEETS, 0),
+    "exchange": (Role.MEETS, steps.ANY),
     "barrier": (Role.BARRIER, 0),
 }
 _TYPE_SUFFIX = re.compile(r"\.(v\d+)?(i|f|bf|p)\d+$")
@@ -36,8 +37,6 @@ class Use:
     operands: Sequence[Operand]
     location: str | None
     result: str | None = None
-    before: str = "zeroinitializer"  # What the result holds until the operation sets it.
-    modifiers: tuple[str, ...] = ()
 
 
 class Operations:
@@ -66,10 +65,10 @@ class Operations:
         kind = self.kinds[use.name]
         symbol = f"@hipclaim_op_{kind}_{use.name}"
         self._output.declare(f"declare void {symbol}(ptr)")
-        key = (types, use.modifiers, kind == "wave")
+        key = (types, kind == "wave")
         if key not in self._callers:
             self._callers[key] = self._caller(*key)
-        before = [] if use.returns == "void" else [f"{use.returns} {use.before}"]
+        before = [] if use.returns == "void" else [f"{use.returns} zeroinitializer"]
         # An operation may hand such a value on, and a run must be the same each time.
         operands = (
             f"{each.type} zeroinitializer" if each.value in ("undef", "poison") else str(each)
@@ -86,7 +85,7 @@ class Operations:
         code = f"call void @hipclaim_unsupported(ptr {self._output.string(what)}, ptr {SITE})"
         return Step(f"{code}\n{result} = freeze {type_} poison" if result else code, location)
 
-    def _caller(self, types: tuple[str, ...], modifiers: tuple[str, ...], in_wave: bool) -> str:
+    def _caller(self, types: tuple[str, ...], in_wave: bool) -> str:
         name, returns = self._output.fresh("@hipclaim.operate"), types[0]
         slots = {at: type_ for at, type_ in enumerate(types) if type_ != "void"}
         parameters = "".join(f", {type_} %value{at}" for at, type_ in slots.items())
@@ -95,7 +94,7 @@ class Operations:
             f"%call = alloca [{_HEADER_BYTES + _SLOT_BYTES * len(types)} x i8], align 16",
             "store ptr %site, ptr %call",
             "%signature = getelementptr ptr, ptr %call, i64 1",
-            f"store ptr {self._signature(types, modifiers)}, ptr %signature",
+            f"store ptr {self._signature(types)}, ptr %signature",
         ]
         for at, type_ in slots.items():
             lines += [
@@ -106,19 +105,16 @@ class Operations:
             lines.append("call void @hipclaim_in_wave(ptr %operation, ptr %call)")
         else:
             lines.append("call void %operation(ptr %call)")
-        if modifiers:
-            lines.append("call void @hipclaim_check_modifiers(ptr %call)")
         if returns != "void":
             lines.append(f"%result = load {returns}, ptr %slot0, align 16")
         self._output.add(*lines, "ret void" if returns == "void" else f"ret {returns} %result", "}")
         return name
 
-    def _signature(self, types: tuple[str, ...], modifiers: tuple[str, ...]) -> str:
+    def _signature(self, types: tuple[str, ...]) -> str:
         output, name = self._output, self._output.fresh("@hipclaim.signature")
         described = output.array(f"{name}.types", "{i8, i8, i16}", [*map(self._type, types)])
-        words = output.array(f"{name}.words", "ptr", [*map(output.string, modifiers), "null"])
-        fields = f"ptr {described}, ptr {words}, i32 {len(types) - 1}, i32 0"
-        output.add(f"{name} = private global {{ptr, ptr, i32, i32}} {{{fields}}}")
+        fields = f"ptr {described}, i32 {len(types) - 1}"
+        output.add(f"{name} = private constant {{ptr, i32}} {{{fields}}}")
         return name
 
     def _type(self, type_: str) -> str:

@@ -46,8 +46,6 @@ int64_t unsigned_24(Value value) { return value.as() & 0xFFFFFF; }
 
 }  // namespace
 
-LANE_OPERATION(v_mov_b32) { call.result().as() = call[0].as(); }
-
 LANE_OPERATION(ubfe) { extract_field<uint32_t>(call); }
 LANE_OPERATION(sbfe) { extract_field<int32_t>(call); }
 

@@ -1,40 +1,106 @@
-// Loads and stores through a buffer resource. Past its range, a load gives zero and a store is
+// Loads and stores through a buffer resource. Out of its range, a load gives zero and a store is
 // dropped, a dword at a time. Within it, they are checked like any other access.
-#include "operation.hpp"
+#include "buffers.hpp"
 
-namespace hipclaim {
+namespace hipclaim::buffers {
 namespace {
 
-struct BufferResource {
-  uint64_t base : 48, stride : 14, swizzle : 2;
-  uint32_t records, flags;
-};
-
-// The resource is followed by the lane's offset, and a scalar one that the range check leaves out.
-void transfer(Call& call, Value data, int resource, Access access) {
-  const BufferResource buffer = call[resource].as<BufferResource>();
-  if (buffer.stride || buffer.swizzle) call.refuse("a buffer resource with a stride");
-  const uint64_t offset = call[resource + 1].as(), start = buffer.base + call[resource + 2].as();
-  const size_t piece = data.type().bytes < 4 ? data.type().bytes : 4;
-  for (size_t at = 0; at < data.type().bytes && offset + at + piece <= buffer.records;
-       at += piece) {
-    void* memory = call.memory(start + offset + at, piece, access);
-    access& access::writes ? memcpy(memory, data.bytes() + at, piece)
-                           : memcpy(data.bytes() + at, memory, piece);
+void transfer(Call& call, const Place& place, char* data, size_t size, Access access) {
+  const size_t most = place.holds(0, size) ? size : 4;
+  for (size_t at = 0; at < size; at += most) {
+    const size_t piece = size - at < most ? size - at : most;
+    if (!place.holds(at, piece)) continue;
+    void* const memory = call.memory(place.address(at), piece, access);
+    access& access::writes ? memcpy(memory, data + at, piece) : memcpy(data + at, memory, piece);
   }
+}
+
+// An access that is volatile, or that the whole device sees at once, is how an atomic one compiles.
+bool is_coherent(Call& call, const Place& place) {
+  const uint32_t policy = call[place.next_operand()].as();
+  return policy >> 31 || policy & (runs_as(cdna3 | cdna4 | rdna4) ? 16 : 1);
+}
+
+void load(Call& call, bool is_structured, bool is_atomic) {
+  const Place place(call, 0, is_structured);
+  const bool polls = is_atomic || is_coherent(call, place);
+  transfer(call, place, call.result().bytes(), call.result().type().bytes,
+           access::reads | (polls ? access::atomic | access::acquires : 0));
+}
+
+// Where a lane's bytes go when a wave loads straight to shared memory. The second operand points
+// there, but only the first lane's counts. The third is the size.
+uintptr_t place_in_shared(Call& call) {
+  hipclaim_in_wave(
+      [](Group group) {
+        const Wave wave(group);
+        for (const int lane : wave) wave[lane][1].set(wave.first()[1]);
+      },
+      &call);
+  const uint32_t size = call[2].as();
+  if (size > 4 && !runs_as(cdna4)) call.refuse("a load of over 4 bytes to shared memory here");
+  return call[1].as<uintptr_t>() + own_lane() * (size > 4 ? 16 : 4);
+}
+
+// Less than a dword is widened to one.
+void store_in_shared(Call& call, uintptr_t address, const char* data) {
+  const size_t size = call[2].as() < 4 ? 4 : call[2].as();
+  memcpy(call.memory(address, size, access::writes), data, size);
+}
+
+// The operand after the size is an offset, for both sides.
+void load_to_shared(Call& call) {
+  const uintptr_t to = place_in_shared(call);
+  const int32_t size = call[2].as(), offset = call[3].as();
+  char data[16] = {};
+  memcpy(data, call.memory(call[0].as<uintptr_t>() + offset, size, access::reads), size);
+  store_in_shared(call, to + offset, data);
 }
 
 }  // namespace
 
 LANE_OPERATION(make_buffer_rsrc) {
   const uint64_t stride = call[1].as<uint16_t>();
-  call.result().as<BufferResource>() = {call[0].as<uint64_t>(), stride, stride >> 14, call[2].as(),
-                                        call[3].as()};
+  call.result().as<Resource>() = {call[0].as<uint64_t>(), stride, stride >> 14, call[2].as(),
+                                  call[3].as()};
 }
 
-LOAD_OPERATION(raw_buffer_load) { transfer(call, call.result(), 0, access::reads); }
-LOAD_OPERATION(raw_ptr_buffer_load) { transfer(call, call.result(), 0, access::reads); }
-STORE_OPERATION(raw_buffer_store) { transfer(call, call[0], 1, access::writes); }
-STORE_OPERATION(raw_ptr_buffer_store) { transfer(call, call[0], 1, access::writes); }
+BUFFER_OPERATION(LOAD_OPERATION, buffer_load) { load(call, is_structured, false); }
+BUFFER_OPERATION(LOAD_OPERATION, atomic_buffer_load) { load(call, is_structured, true); }
 
-}  // namespace hipclaim
+BUFFER_OPERATION(STORE_OPERATION, buffer_store) {
+  const Place place(call, 1, is_structured);
+  transfer(call, place, call[0].bytes(), call[0].type().bytes,
+           access::writes | (is_coherent(call, place) ? access::atomic : 0));
+}
+
+BUFFER_OPERATION(EXCHANGE_OPERATION, buffer_load_lds) {
+  const uintptr_t to = place_in_shared(call);
+  Place place(call, 0, is_structured, 2);
+  const uint32_t offset = call[place.next_operand()].as();
+  place.advance(offset);
+  char data[16] = {};
+  transfer(call, place, data, call[2].as(), access::reads);
+  store_in_shared(call, to + offset, data);
+}
+
+EXCHANGE_OPERATION(global_load_lds) { load_to_shared(call); }
+EXCHANGE_OPERATION(load_to_lds) { load_to_shared(call); }
+
+// Each 16 lanes load four rows of 16 halves, and each lane gets a column.
+EXCHANGE_OPERATION(ds_read_tr16_b64) {
+  hipclaim_in_wave(nullptr, nullptr);
+  memcpy(call[0].bytes(), call.memory(call[0].as<uintptr_t>(), 8, access::reads), 8);
+  hipclaim_in_wave(
+      [](Group group) {
+        const Wave wave(group);
+        if (!wave.is_whole()) wave.first().refuse("a transposing load with inactive lanes");
+        for (const int lane : wave)
+          for (int row = 0; row < 4; ++row)
+            wave[lane].result().as<uint16_t>(row) =
+                wave[(lane & ~15) + 4 * row + lane / 4 % 4][0].as<uint16_t>(lane % 4);
+      },
+      &call);
+}
+
+}  // namespace hipclaim::buffers

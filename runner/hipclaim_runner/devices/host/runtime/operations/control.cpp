@@ -1,6 +1,4 @@
 // Traps, clocks, and what a thread may ask about itself.
-#include <initializer_list>
-
 #include "checks/regions.hpp"
 #include "operation.hpp"
 #include "target.hpp"
@@ -47,13 +45,6 @@ BARRIER_OPERATION(endpgm) {
   hipclaim_in_wave(check_whole_wave_ends, &call);
   suspend(State::returned);
 }
-
-// Every access ends at once, so these have nothing left to do.
-LANE_OPERATION(s_waitcnt) {
-  for (const char* counter : {"vmcnt", "lgkmcnt", "expcnt", "&"}) call.modifier(counter);
-}
-LANE_OPERATION(s_nop) {}
-LANE_OPERATION(s_setprio) {}
 
 LANE_OPERATION(s_sleep) { let_others_run(); }
 LANE_OPERATION(s_sleep_var) { let_others_run(); }

@@ -1,5 +1,5 @@
 // How an operation is defined. Its name is that of its intrinsic, without `llvm.amdgcn.` or the
-// types at the end, and with underscores for dots; or its mnemonic; or that of a function of the
+// types at the end, and with underscores for dots; or that of a function of the
 // device libraries, without the leading underscores. Defining one is all it takes to support it.
 #pragma once
 
@@ -19,10 +19,8 @@ struct Type {
 };
 
 struct Signature {
-  const Type* types;             // The result's, then the operands'.
-  const char* const* modifiers;  // Of an assembly statement, such as `offset:16`; then null.
+  const Type* types;  // The result's, then the operands'.
   int operand_count;
-  unsigned understood;  // The modifiers that an operation has asked for, as bits.
 };
 
 // A result or an operand.
@@ -74,17 +72,13 @@ class Call {
  public:
   const Site* site() const { return site_; }
 
-  // It starts as zero; or, in assembly, as what its register held.
+  // It starts as zero.
   Value result() { return slot(0); }
 
   Value operator[](int operand) {
     if (operand >= signature_->operand_count) refuse("this form of the instruction");
     return slot(operand + 1);
   }
-
-  // What follows a modifier's name and its colon; or null. To leave one unasked for is a fault.
-  const char* modifier(const char* name);
-  void check_modifiers() const;
 
   [[noreturn]] void refuse(const char* what) const { hipclaim_unsupported(what, site_); }
 
@@ -101,7 +95,7 @@ class Call {
   }
 
   const Site* site_;
-  Signature* signature_;
+  const Signature* signature_;
 };
 
 // The lanes that execute an operation together. A range-for gives the numbers of the active ones.
@@ -148,6 +142,9 @@ inline int own_lane() { return block.thread & (launch.wave_size - 1); }
 #define LOAD_OPERATION(name) HIPCLAIM_OPERATION(load, name)
 #define STORE_OPERATION(name) HIPCLAIM_OPERATION(store, name)
 #define BARRIER_OPERATION(name) HIPCLAIM_OPERATION(barrier, name)
+
+// So does this, but it starts with `hipclaim_in_wave`, and may then touch any memory.
+#define EXCHANGE_OPERATION(name) HIPCLAIM_OPERATION(exchange, name)
 
 // This runs once, with `wave`, when every lane that takes part has arrived.
 #define WAVE_OPERATION(name)                                         \

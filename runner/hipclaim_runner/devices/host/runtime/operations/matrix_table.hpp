@@ -1,0 +1,73 @@
+// Every dense matrix instruction, by the name of its intrinsic. matrices.cpp defines the macros.
+// clang-format off
+
+// M and N, K, blocks, the formats of A, of B, and of C and D, and the generations that have it.
+MFMA(mfma_f32_32x32x1f32,        32,   1,  2, f32,   f32,   f32,  cdna)
+MFMA(mfma_f32_16x16x1f32,        16,   1,  4, f32,   f32,   f32,  cdna)
+MFMA(mfma_f32_4x4x1f32,           4,   1, 16, f32,   f32,   f32,  cdna)
+MFMA(mfma_f32_32x32x2f32,        32,   2,  1, f32,   f32,   f32,  cdna)
+MFMA(mfma_f32_16x16x4f32,        16,   4,  1, f32,   f32,   f32,  cdna)
+
+MFMA(mfma_f32_32x32x4f16,        32,   4,  2, f16,   f16,   f32,  cdna)
+MFMA(mfma_f32_16x16x4f16,        16,   4,  4, f16,   f16,   f32,  cdna)
+MFMA(mfma_f32_4x4x4f16,           4,   4, 16, f16,   f16,   f32,  cdna)
+MFMA(mfma_f32_32x32x8f16,        32,   8,  1, f16,   f16,   f32,  cdna)
+MFMA(mfma_f32_16x16x16f16,       16,  16,  1, f16,   f16,   f32,  cdna)
+MFMA(mfma_f32_32x32x16_f16,      32,  16,  1, f16,   f16,   f32,  cdna4)
+MFMA(mfma_f32_16x16x32_f16,      16,  32,  1, f16,   f16,   f32,  cdna4)
+
+MFMA(mfma_f32_32x32x2bf16,       32,   2,  2, bf16,  bf16,  f32,  cdna1 | cdna2)
+MFMA(mfma_f32_16x16x2bf16,       16,   2,  4, bf16,  bf16,  f32,  cdna1 | cdna2)
+MFMA(mfma_f32_4x4x2bf16,          4,   2, 16, bf16,  bf16,  f32,  cdna1 | cdna2)
+MFMA(mfma_f32_32x32x4bf16,       32,   4,  1, bf16,  bf16,  f32,  cdna1 | cdna2)
+MFMA(mfma_f32_16x16x8bf16,       16,   8,  1, bf16,  bf16,  f32,  cdna1 | cdna2)
+MFMA(mfma_f32_32x32x4bf16_1k,    32,   4,  2, bf16,  bf16,  f32,  cdna2 | cdna3 | cdna4)
+MFMA(mfma_f32_16x16x4bf16_1k,    16,   4,  4, bf16,  bf16,  f32,  cdna2 | cdna3 | cdna4)
+MFMA(mfma_f32_4x4x4bf16_1k,       4,   4, 16, bf16,  bf16,  f32,  cdna2 | cdna3 | cdna4)
+MFMA(mfma_f32_32x32x8bf16_1k,    32,   8,  1, bf16,  bf16,  f32,  cdna2 | cdna3 | cdna4)
+MFMA(mfma_f32_16x16x16bf16_1k,   16,  16,  1, bf16,  bf16,  f32,  cdna2 | cdna3 | cdna4)
+MFMA(mfma_f32_32x32x16_bf16,     32,  16,  1, bf16,  bf16,  f32,  cdna4)
+MFMA(mfma_f32_16x16x32_bf16,     16,  32,  1, bf16,  bf16,  f32,  cdna4)
+
+MFMA(mfma_i32_32x32x4i8,         32,   4,  2, i8,    i8,    i32,  cdna)
+MFMA(mfma_i32_16x16x4i8,         16,   4,  4, i8,    i8,    i32,  cdna)
+MFMA(mfma_i32_4x4x4i8,            4,   4, 16, i8,    i8,    i32,  cdna)
+MFMA(mfma_i32_32x32x8i8,         32,   8,  1, i8,    i8,    i32,  cdna1 | cdna2)
+MFMA(mfma_i32_16x16x16i8,        16,  16,  1, i8,    i8,    i32,  cdna1 | cdna2)
+MFMA(mfma_i32_32x32x16_i8,       32,  16,  1, i8,    i8,    i32,  cdna3 | cdna4)
+MFMA(mfma_i32_16x16x32_i8,       16,  32,  1, i8,    i8,    i32,  cdna3 | cdna4)
+MFMA(mfma_i32_32x32x32_i8,       32,  32,  1, i8,    i8,    i32,  cdna4)
+MFMA(mfma_i32_16x16x64_i8,       16,  64,  1, i8,    i8,    i32,  cdna4)
+
+MFMA(mfma_f64_16x16x4f64,        16,   4,  1, f64,   f64,   f64,  cdna2 | cdna3 | cdna4)
+MFMA(mfma_f64_4x4x4f64,           4,   4,  4, f64,   f64,   f64,  cdna2 | cdna3 | cdna4)
+
+MFMA(mfma_f32_32x32x16_fp8_fp8,  32,  16,  1, fp8(), fp8(), f32,  cdna3 | cdna4)
+MFMA(mfma_f32_32x32x16_fp8_bf8,  32,  16,  1, fp8(), bf8(), f32,  cdna3 | cdna4)
+MFMA(mfma_f32_32x32x16_bf8_fp8,  32,  16,  1, bf8(), fp8(), f32,  cdna3 | cdna4)
+MFMA(mfma_f32_32x32x16_bf8_bf8,  32,  16,  1, bf8(), bf8(), f32,  cdna3 | cdna4)
+MFMA(mfma_f32_16x16x32_fp8_fp8,  16,  32,  1, fp8(), fp8(), f32,  cdna3 | cdna4)
+MFMA(mfma_f32_16x16x32_fp8_bf8,  16,  32,  1, fp8(), bf8(), f32,  cdna3 | cdna4)
+MFMA(mfma_f32_16x16x32_bf8_fp8,  16,  32,  1, bf8(), fp8(), f32,  cdna3 | cdna4)
+MFMA(mfma_f32_16x16x32_bf8_bf8,  16,  32,  1, bf8(), bf8(), f32,  cdna3 | cdna4)
+
+XF32(mfma_f32_32x32x4_xf32,      32,   4,  1, f32,   f32,   f32,  cdna3)
+XF32(mfma_f32_16x16x8_xf32,      16,   8,  1, f32,   f32,   f32,  cdna3)
+
+// Their operands choose the formats of A and B.
+SCALED(mfma_scale_f32_32x32x64_f8f6f4,  32,  64, 1, {}, {}, f32,  cdna4)
+SCALED(mfma_scale_f32_16x16x128_f8f6f4, 16, 128, 1, {}, {}, f32,  cdna4)
+
+WMMA(wmma_f32_16x16x16_f16,        16, 16, 1, f16,   f16,   f32,  rdna3 | rdna4)
+WMMA(wmma_f32_16x16x16_bf16,       16, 16, 1, bf16,  bf16,  f32,  rdna3 | rdna4)
+WMMA(wmma_f16_16x16x16_f16,        16, 16, 1, f16,   f16,   f16,  rdna3 | rdna4)
+WMMA(wmma_bf16_16x16x16_bf16,      16, 16, 1, bf16,  bf16,  bf16, rdna3 | rdna4)
+TIED(wmma_f16_16x16x16_f16_tied,   16, 16, 1, f16,   f16,   f16,  rdna3)
+TIED(wmma_bf16_16x16x16_bf16_tied, 16, 16, 1, bf16,  bf16,  bf16, rdna3)
+WMMA(wmma_i32_16x16x16_iu8,        16, 16, 1, i8,    i8,    i32,  rdna3 | rdna4)
+WMMA(wmma_i32_16x16x16_iu4,        16, 16, 1, i4,    i4,    i32,  rdna3 | rdna4)
+WMMA(wmma_i32_16x16x32_iu4,        16, 32, 1, i4,    i4,    i32,  rdna4)
+WMMA(wmma_f32_16x16x16_fp8_fp8,    16, 16, 1, fp8(), fp8(), f32,  rdna4)
+WMMA(wmma_f32_16x16x16_fp8_bf8,    16, 16, 1, fp8(), bf8(), f32,  rdna4)
+WMMA(wmma_f32_16x16x16_bf8_fp8,    16, 16, 1, bf8(), fp8(), f32,  rdna4)
+WMMA(wmma_f32_16x16x16_bf8_bf8,    16, 16, 1, bf8(), bf8(), f32,  rdna4)
