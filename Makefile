@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Not named CONDA, which GitHub's runners set to a folder.
 CONDA_TOOL ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
-HIP_SOURCES = $(shell git ls-files '*.hip' '*.hpp' '*.cpp' '*.c' '*.h')
+HIP_SOURCES = $(shell git ls-files '*.hip' '*.cu' '*.hpp' '*.cpp' '*.c' '*.h')
 
 define from-conda-forge
 @test -n "$(CONDA_TOOL)" || { echo "installing $(2) needs micromamba, mamba or conda"; exit 2; }
@@ -10,7 +10,7 @@ $(CONDA_TOOL) create --yes --quiet --prefix "$(CURDIR)/$(1)" --override-channels
 	--channel conda-forge $(2)
 endef
 
-.PHONY: run test lint format docs rocm actionlint
+.PHONY: run test lint format docs rocm toolchain actionlint
 
 run: .venv/installed
 	$(BIN)/hipclaim run $(ARGS)
@@ -39,6 +39,10 @@ rocm: .rocm/lib/libhiprtc.so
 
 .rocm/lib/libhiprtc.so:
 	$(call from-conda-forge,.rocm,hip-runtime-amd=6.3.3)
+
+# What whole HIP programs are built with. It goes to the user's data folder, or $HIPCLAIM_TOOLCHAIN.
+toolchain: .venv/installed
+	$(BIN)/hipclaim setup
 
 # The tests check the workflows with it.
 actionlint: .tools/bin/actionlint

@@ -7,6 +7,7 @@ import pytest
 from hipclaim_runner.devices import KINDS, open_device
 from hipclaim_runner.devices.errors import DeviceUnavailable
 from hipclaim_runner.devices.host.toolchain.prefix import find_toolchain
+from hipclaim_runner.devices.host.toolchain.tools import find_tools
 
 CORPUS = Path(__file__).parents[2] / "shared" / "corpus" / "hipdnn"
 BESIDE_THE_HOST = [kind for kind in KINDS if kind != "host"]
@@ -72,9 +73,10 @@ def host():
 def toolchain():
     """What `hipclaim setup` installs."""
     try:
-        return find_toolchain()
+        find_tools()
     except DeviceUnavailable as error:
         pytest.skip(str(error))
+    return find_toolchain()  # A runtime that does not build is a failure.
 
 
 def opened(name):

@@ -37,7 +37,12 @@ def test_the_wheel_has_every_file_of_the_packages_and_of_the_starter_suite(insta
         wanted |= {f"hipclaim_scripts/starter/{path.relative_to(PROJECT)}" for path in paths}
     with zipfile.ZipFile(installed.built(".whl")) as wheel:
         names = wheel.namelist()
-    assert {name for name in names if ".dist-info/" not in name} == wanted
+    for_cmake = {name for name in names if ".data/data/share/cmake/hip-hipclaim/" in name}
+    assert {name for name in names if ".dist-info/" not in name} - for_cmake == wanted
+    assert {name.rpartition("/")[2] for name in for_cmake} == {
+        "hip-config.cmake",
+        "hip-config-version.cmake",
+    }
     assert any(name.endswith("licenses/LICENSE") for name in names)
 
 

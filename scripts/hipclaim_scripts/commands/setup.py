@@ -37,6 +37,6 @@ class _Display:
 
     def show(self, step: str, received: int, size: int) -> None:
         if step != self._step:
-            say(f"{step} ({size / 1e6:.1f} MB)" if size else step)
+            say(f"{step} ({max(size / 1e6, 0.1):.1f} MB)" if size else step)
         self._step = step
         self._bar.update(self._task, completed=received, total=size, visible=received < size)

@@ -69,7 +69,8 @@ def _unit(entry: _Entry, database: Path) -> Unit:
     if "\0" in "".join([entry.directory, entry.file, *words]):
         raise FileError(database, f"has a NUL character in the entry for {entry.file!r}")
     compiler, folder = Path(words[0]).name, (database.parent / entry.directory).absolute()
-    path = folder / entry.file
+    given = folder / entry.file
+    path = given.parent.resolve() / given.name  # A link's own folder is where its headers are.
     is_hip = (
         path.suffix in (".hip", ".cu")
         or bool(re.search(r" -x ?(hip|cu)\b", " ".join(words)))

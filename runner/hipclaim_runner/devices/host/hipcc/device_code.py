@@ -63,7 +63,9 @@ class DeviceCompiler:
             )
         ]
         passes = f"-passes=forceattrs,{_PASSES}"
-        run([self.toolchain.tools.opt, bitcode, "-S", "-o", ir, passes, *kept])
+        # In such a function LLVM takes no load out of the branch that guards it.
+        guarded = "-force-attribute=sanitize_thread"
+        run([self.toolchain.tools.opt, bitcode, "-S", "-o", ir, passes, guarded, *kept])
         return log
 
     def to_object(

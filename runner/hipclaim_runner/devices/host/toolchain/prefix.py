@@ -30,7 +30,7 @@ _LIBRARIES = ("rocprim", "hipcub", "rocthrust")
 _UNITS = {("scheduler", "checks", "ir"): "-O2", ("operations",): "-O2", ("api",): "-O1"}
 _FLAGS = (
     "-std=c++17 -fPIC -fvisibility=hidden -fno-strict-aliasing -fno-plt -ffp-contract=off "
-    "-D__HIP_PLATFORM_AMD__"
+    "-D__HIP_PLATFORM_AMD__ -w"
 )
 
 

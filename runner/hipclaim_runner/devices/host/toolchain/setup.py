@@ -4,8 +4,12 @@ import shutil
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from hipclaim_runner.devices.errors import DeviceUnavailable
+from hipclaim.util.errors import HipclaimError
+from hipclaim.util.printing import first_line
+from hipclaim_runner.devices.host.hipcc.device_code import DeviceCompiler
+from hipclaim_runner.devices.host.targets import DEFAULT_ARCH, EMULATED, CodeTarget
 from hipclaim_runner.devices.host.toolchain.archives import unpack
 from hipclaim_runner.devices.host.toolchain.download import download
 from hipclaim_runner.devices.host.toolchain.folders import make_once
@@ -16,6 +20,12 @@ from hipclaim_runner.devices.host.toolchain.tools import OPT_SOURCE, Tools, tool
 
 # Takes what is being done and, for a download, the bytes that have come and the bytes in all.
 Show = Callable[[str, int, int], None]
+_TRIAL = """#include <hip/hip_runtime.h>
+__global__ void trial(float* x) {
+  __syncthreads();
+  atomicAdd(x, __shfl_xor(sinf(x[blockDim.x + threadIdx.x]), 1));
+}
+"""
 
 
 def set_up(show: Show, *, may_use_rocm: bool = True) -> Toolchain:
@@ -25,9 +35,11 @@ def set_up(show: Show, *, may_use_rocm: bool = True) -> Toolchain:
     if may_use_rocm and not tools.folder.exists() and (rocm := installed_rocm()):
         try:
             make_once(tools.folder, partial(link_to, rocm))
-            return _with_runtime(tools, show)
-        except DeviceUnavailable as error:
-            show(f"The ROCm in {rocm} does not fit: {error}", 0, 0)
+            toolchain = _with_runtime(tools, show)
+            _try_out(toolchain)
+            return toolchain
+        except HipclaimError as error:
+            show(f"The ROCm in {rocm} does not fit: {first_line(str(error))}", 0, 0)
             if tools.origin:
                 shutil.rmtree(tools.folder)
     make_once(tools.folder, partial(_download_tools, show))
@@ -55,6 +67,17 @@ def _download_tools(show: Show, folder: Path) -> None:
     # Its own C++ library goes with LLVM's, and the system's may be older.
     link = ["-nostdlib++", "-Wl,-rpath,$ORIGIN/../lib", "-Wl,--allow-shlib-undefined"]
     tools.build("the toolchain's opt", OPT_SOURCE, llvm, *link, "-o", tools.opt)
+
+
+def _try_out(toolchain: Toolchain) -> None:
+    """AMD's clang is not quite the release whose number it bears."""
+    compiler = DeviceCompiler(toolchain, CodeTarget(EMULATED[DEFAULT_ARCH], 64))
+    with TemporaryDirectory(prefix="hipclaim-") as name:
+        source, ir = Path(name, "trial.hip"), Path(name, "trial.ll")
+        source.write_text(_TRIAL)
+        compiler.to_ir(source, [], ir)
+        if lacking := compiler.to_object(ir.read_text(encoding="utf-8"), Path(name, "trial.o")):
+            raise HipclaimError(f"its compiler uses {next(iter(lacking))}")
 
 
 def _with_runtime(tools: Tools, show: Show) -> Toolchain:

@@ -1,5 +1,6 @@
 // Each case has one fault. A comment on its line has words that the report must have.
 #include <cassert>
+#include <cstring>
 
 #include "cases.hpp"
 
@@ -295,4 +296,74 @@ CASE(exceeds_the_block_limit) {
 CASE(exceeds_the_shared_limit) {
   clear<<<1, 1, 65537>>>(zeros(64));  // ! 65537 bytes of shared memory
   OK(hipDeviceSynchronize());
+}
+
+CASE(drops_the_result_of_a_launch) {
+  int* data = zeros(64);
+  void *kernel = reinterpret_cast<void*>(clear), *arguments[] = {&data};
+  (void)hipLaunchKernel(kernel, 1, 2048, arguments, 0, 0);  // ! 2048 threads
+  OK(hipDeviceSynchronize());
+}
+
+CASE(host_copies_from_device_memory) {
+  static volatile size_t size = 64;
+  char copy[64];
+  memcpy(copy, zeros(16), size);  // ! the host reads device memory
+  puts(copy);
+}
+
+KERNEL_CASE(reads_a_neighbours_byte_early, 1, 128) {
+  __shared__ char row[129];
+  row[SELF + 1] = SELF;              // ! race
+  if (SELF) data[SELF] = row[SELF];  // ! race
+}
+
+KERNEL_CASE(overwrites_a_neighbours_half_early, 1, 128) {
+  __shared__ short row[130];
+  row[SELF + 1] = 1;
+  if (SELF < 2) row[SELF * 129] = 0;
+  __syncthreads();
+  row[SELF + 1] = SELF + row[SELF + 2];  // ! race
+}
+
+KERNEL_CASE(overwrites_a_tile_that_is_still_read, 1, 128) {
+  __shared__ _Float16 tile[128];
+  float sum = 0;
+  for (int pass = 0; pass <= one; ++pass) {
+    tile[SELF] = pass;  // ! race
+    __syncthreads();
+    for (int at = 0; at < 128; ++at) sum += tile[at];  // ! race
+  }
+  data[SELF] = sum;
+}
+
+KERNEL_CASE(writes_a_table_that_all_have_read, 3, 128) {
+  data[1 + blockIdx.x * 128 + SELF] = data[0];
+  if (blockIdx.x == 2 && SELF == 127) data[0] = 1;  // ! race: .* global memory
+}
+
+KERNEL_CASE(reads_on_past_a_word_that_all_read, 1, 64) {
+  __shared__ char bytes[6];
+  if (SELF < 6) bytes[SELF] = 1;
+  __syncthreads();
+  data[SELF] = bytes[SELF < 63 ? 5 : 6];  // ! offset 6 of the 6 bytes
+}
+
+KERNEL_CASE(misaligns_shared_memory, 1, 1) {
+  extern __shared__ int counts[];
+  double* sums = reinterpret_cast<double*>(counts + one);
+  sums[0] = 1;  // ! 8-byte alignment
+}
+
+KERNEL_CASE(overruns_a_constant_through_a_pointer, 1, 4) {
+  const int* values = one ? table : data;
+  data[SELF + 8] = values[SELF];  // ! offset 12 of the 12 bytes of table
+}
+
+KERNEL_CASE(reads_another_threads_local, 1, 64) {
+  __shared__ int* kept;
+  int own = SELF;
+  if (SELF == 0) kept = &own;
+  __syncthreads();
+  data[SELF] = *kept;  // ! outside every local array
 }

@@ -327,3 +327,130 @@ CASE(launches_from_several_threads) {
     });
   for (std::thread& thread : threads) thread.join();
 }
+
+KERNEL_CASE(a_guarded_read_of_shared_memory, 1, 128) {
+  __shared__ int own;
+  if (SELF == 0) own = one;
+  data[SELF] = SELF == 0 ? own : 1;
+}
+
+__device__ int guarded(const int& value, bool is_inside) { return is_inside ? value : 0; }
+
+KERNEL_CASE(a_guarded_reference_past_the_end, 1, 64) {
+  data[SELF] = guarded(data[1000 + SELF], SELF < 24 * one);
+}
+
+COUNTING_CASE(scan_with_two_buffers, 2, 256) {
+  __shared__ short sums[2][256];
+  int from = 0;
+  sums[0][SELF] = one;
+  __syncthreads();
+  for (int step = 1; step < 256; step *= 2, from ^= 1) {
+    sums[from ^ 1][SELF] = sums[from][SELF] + (SELF >= step ? sums[from][SELF - step] : 0);
+    __syncthreads();
+  }
+  atomicAdd(data, sums[from][SELF] == SELF + 1);
+}
+
+// As a breadth-first search marks its frontier.
+COUNTING_CASE(equal_bytes_from_all, 4, 256) {
+  __shared__ char marks[16];
+  marks[SELF * 7 / 64 % 16] = 1;
+  marks[SELF * 5 % 16] = 1;
+  reinterpret_cast<char*>(data + 1)[(SELF / 32 + blockIdx.x) % 11] = 1;
+  __syncthreads();
+  atomicAdd(data, marks[SELF % 16]);
+}
+
+COUNTING_CASE(each_updates_its_own_byte, 5, 101) {
+  char& own = reinterpret_cast<char*>(data + 1)[SELF * 5 + blockIdx.x];
+  char& near = reinterpret_cast<char*>(data + 500)[blockIdx.x * 101 + SELF];
+  for (int pass = 0; pass < 3 * one; ++pass) near += ++own;
+  atomicAdd(data, near == 6);
+}
+
+COUNTING_CASE(hash_table, 4, 128) {
+  int *keys = data + 1, *counts = data + 300;
+  const int key = 1 + SELF * 37 % 101;
+  for (int slot = key * 7 % 128;; slot = (slot + 1) % 128) {
+    int found = keys[slot];
+    if (!found) found = atomicCAS(&keys[slot], 0, key);
+    if (found && found != key) continue;
+    atomicAdd(&counts[slot], 1);
+    break;
+  }
+  atomicAdd(data, 1);
+}
+
+// As PyTorch adds to 16 bits, with the whole word.
+COUNTING_CASE(compare_and_swap_for_half_a_word, 3, 128) {
+  auto* half = reinterpret_cast<unsigned short*>(data + 1) + SELF % 5;
+  const size_t odd = reinterpret_cast<size_t>(half) & 2;
+  auto* word = reinterpret_cast<unsigned*>(reinterpret_cast<char*>(half) - odd);
+  unsigned seen = *word, assumed;
+  do {
+    assumed = seen;
+    seen = atomicCAS(word, assumed, assumed + (odd ? 1 << 16 : 1));
+  } while (seen != assumed);
+  atomicAdd(data, 1);
+}
+
+COUNTING_CASE(blocks_draw_work_from_a_queue, 3, 128) {
+  __shared__ int tile;
+  for (;;) {
+    if (SELF == 0) tile = atomicAdd(data + 1, 1);
+    __syncthreads();
+    const int own = tile;
+    __syncthreads();
+    if (own >= 6) return;
+    data[2 + own * 128 + SELF] += 1;
+    if (SELF < 64) atomicAdd(data, 1);
+  }
+}
+
+COUNTING_CASE(ragged_loop_with_a_barrier, 1, 128) {
+  __shared__ int tile[128];
+  for (int at = SELF; at < 300; at += 128) {
+    tile[SELF] = at;
+    __syncthreads();
+    data[1 + at] = tile[SELF ^ 1];
+    __syncthreads();
+  }
+  atomicAdd(data, 1);
+}
+
+COUNTING_CASE(waves_take_turns_at_a_ring, 1, 128) {
+  __shared__ int ring[2][64], made, taken;
+  if (SELF == 0) made = taken = 0;
+  __syncthreads();
+  const auto wait_for = [](int& count, int least) {
+    while (__hip_atomic_load(&count, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_WORKGROUP) < least) {
+    }
+  };
+  const auto count_in = [](int& count) {
+    __hip_atomic_fetch_add(&count, 1, __ATOMIC_RELEASE, __HIP_MEMORY_SCOPE_WORKGROUP);
+  };
+  bool right = true;
+  for (int pass = 0; pass < 6 && SELF % 64 < warpSize; ++pass) {
+    if (SELF >= 64) {
+      wait_for(taken, (pass - 1) * warpSize);
+      ring[pass % 2][LANE] = pass;
+      count_in(made);
+    } else {
+      wait_for(made, (pass + 1) * warpSize);
+      right &= ring[pass % 2][LANE] == pass;
+      count_in(taken);
+    }
+  }
+  atomicAdd(data, right);
+}
+
+CASE(checks_a_refused_launch) {
+  int* data = zeros(64);
+  void* arguments[] = {&data};
+  // Each is warned of all the same.
+  EXPECT(freopen("/dev/null", "w", stderr));
+  increment<<<1, 2048>>>(data);
+  EXPECT(hipGetLastError() == hipErrorInvalidConfiguration);
+  EXPECT(hipLaunchKernel(reinterpret_cast<void*>(increment), 1, 2048, arguments, 0, 0));
+}

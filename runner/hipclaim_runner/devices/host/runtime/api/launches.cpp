@@ -205,7 +205,10 @@ hipError_t check_launch(const KernelLaunch& wanted) {
   if (const hipError_t fault = standing_fault()) return fault;
   if (!Functions::has(wanted.function)) return hipErrorInvalidHandle;  // A graph has outlived it.
   const Refusal refusal = refusal_of(wanted);
-  if (refusal.error) warn(refusal_message(wanted.function, refusal.cause));
+  if (!refusal.error) return hipSuccess;
+  const std::string message = refusal_message(wanted.function, refusal.cause);
+  warn(message);
+  if (host_drops_result()) note_unchecked_launch(message);
   return refusal.error;
 }
 

@@ -34,4 +34,7 @@ void forget_unchecked_launch();
 // host_lines.cpp: FILE:LINE of the host's code that has called or faulted, if that can be found.
 std::string host_line(void* faulting_instruction = nullptr);
 
+// Whether the code that has called the runtime is sure to ignore what it returns.
+bool host_drops_result();
+
 }  // namespace hipclaim

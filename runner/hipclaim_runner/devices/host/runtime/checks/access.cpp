@@ -32,13 +32,15 @@ __attribute__((noinline)) void* check_access(uintptr_t address, size_t size, Acc
                                              const Site* site) {
   finish_write();
   if (const View& view = view_slot(address);
-      view.holds(address, size) && view.space != Space::constant)
+      view.holds(address, size) && (view.space != Space::constant || !(access & access::writes)))
     return check_in_view(view, address, size, access, site);
-  if (!size || !check_bounds(address, size, access, site)) return reinterpret_cast<void*>(address);
+  const Region region = launch.locate(address);
+  if (!size || !check_bounds(region, address, size, access, site))
+    return reinterpret_cast<void*>(address);
   void* bytes = nullptr;
   for (size_t piece; size; address += piece, size -= piece) {
     piece = left_in_chunk(address, size);
-    void* const part = check_in_view(open_view(address), address, piece, access, site);
+    void* const part = check_in_view(open_view(region, address), address, piece, access, site);
     if (!bytes) bytes = part;
   }
   return bytes;

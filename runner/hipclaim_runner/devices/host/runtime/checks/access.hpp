@@ -31,12 +31,32 @@ __attribute__((always_inline)) inline void* check_quickly(uintptr_t address, siz
     if (!is_settled(cell.write, shared)) return nullptr;
     if (writes ? !is_settled(cell.other, shared) : shared && (bytes & ~written_bytes(cell)))
       return nullptr;
-    // Another read since the last barrier or signal stands for this one too.
-    if (!writes && cell.other.time < block.last_order && is_settled(cell.other, shared))
-      cell.other = touch_now(access, bytes, site);
+    if (writes) continue;
+    if ((cell.other.access & access::writes) && !is_settled(cell.other, shared)) return nullptr;
+    record_read(cell, access, bytes, shared, site);
   }
   for (size_t at = 0; writes && at < words; ++at)
     record_write(cells[at], touch_now(access, bytes, site));
+  return reinterpret_cast<void*>(address + view.shift);
+}
+
+// Quicker still, for a read within one word that another thread has read since the last barrier or
+// signal, and that none has written since. Most reads of a tile or a table are such.
+__attribute__((always_inline)) inline void* check_repeated_read(uintptr_t address, size_t size) {
+  const View& view = view_slot(address);
+  const size_t offset = address - view.begin;
+  if (offset >= view.size || offset + size > view.size || after_write || vain_polls) return nullptr;
+  if (view.cells) {
+    const Cell& cell = *view.cell_at(address);
+    if (cell.other.time < block.last_order) return nullptr;
+    const unsigned bytes =
+        size == word_bytes ? whole_word : ((1u << size) - 1) << address % word_bytes;
+    if (bytes & ~cell.other.bytes) return nullptr;
+    const bool is_quiet =
+        view.is_shared() ? cell.write.time < block.last_barrier && written_bytes(cell) == whole_word
+                         : cell.write.time < launch_began;
+    if (!is_quiet) return nullptr;
+  }
   return reinterpret_cast<void*>(address + view.shift);
 }
 

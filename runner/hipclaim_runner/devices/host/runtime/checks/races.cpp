@@ -95,10 +95,12 @@ void check_read(const WordAccess& taken) {
   const bool is_harmless = (taken.access & access::merges) || (cell.write.access & access::repeats);
   if (!is_harmless && conflicts(cell.write, taken))
     report_race(cell.write, false, taken.shared, taken.site);
-  if (taken.access & access::atomic)
-    note_atomic(cell.write, taken.access, taken.shared);
-  else if (is_settled(cell.other, taken.shared))
-    cell.other = touch_now(taken.access, taken.bytes, taken.site);
+  if (taken.access & access::atomic) return note_atomic(cell.write, taken.access, taken.shared);
+  const bool is_displaced = cell.other.bytes & taken.bytes & ~cell.write.bytes;
+  if (is_displaced && !is_harmless && !(cell.other.access & access::repeats) &&
+      conflicts(cell.other, taken))
+    report_race(cell.other, false, taken.shared, taken.site);
+  record_read(cell, taken.access, taken.bytes, taken.shared, taken.site);
 }
 
 void check_write(WordAccess taken) {
@@ -115,6 +117,9 @@ void check_write(WordAccess taken) {
     may_be_equal ? suspect(last, taken) : report_race(last, true, taken.shared, taken.site);
   }
   if (conflicts(cell.other, taken)) {
+    const bool is_displaced = (cell.other.access & access::writes) && is_plain &&
+                              !are_both(access::accumulates, cell.other, taken);
+    repeats |= is_displaced;
     is_suspect |= repeats;
     repeats ? suspect(cell.other, taken) : report_race(cell.other, true, taken.shared, taken.site);
   }
@@ -124,6 +129,12 @@ void check_write(WordAccess taken) {
     const uint64_t since = taken.shared ? block.last_barrier : launch_began;
     if (!(last.access & access::atomic) && last.time >= since) cell.other = last;
     note_atomic(last, taken.access, taken.shared);
+  }
+  // Two waves may each write a part of a word, and the first part must not be forgotten.
+  if (is_plain && (last.bytes & ~taken.bytes) && !is_own_wave(last, taken.shared) &&
+      !is_settled(last, taken.shared) && is_settled(cell.other, taken.shared)) {
+    cell.other = last;
+    cell.other.bytes &= ~taken.bytes;
   }
   record_write(cell, touch_now(taken.access, taken.bytes, taken.site));
   // What the wave does from here on is no part of the signal.

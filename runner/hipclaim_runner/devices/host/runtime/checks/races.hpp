@@ -18,13 +18,26 @@ inline unsigned written_bytes(const Cell& cell) {
   return cell.write.time >= block.began ? cell.write.written : 0;
 }
 
+// Whether two accesses to parts of a word can be remembered as one. Lanes in lockstep meet before
+// one can see what another has done, so to lay both at one lane invents no race.
+inline bool are_one(const Touch& earlier, const Touch& later) {
+  if (earlier.time != later.time || earlier.access != later.access) return false;
+  return earlier.thread == later.thread ||
+         (launch.is_rewritten && wave_of(earlier.thread) == block.wave);
+}
+
+inline void record_read(Cell& cell, Access access, unsigned bytes, bool shared, const Site* site) {
+  const Touch read = touch_now(access, bytes, site);
+  if (bytes & ~cell.other.bytes && are_one(cell.other, read)) cell.other.bytes |= bytes;
+  // Another read since the last barrier or signal stands for this one too.
+  else if ((cell.other.time < block.last_order || bytes & ~cell.other.bytes) &&
+           is_settled(cell.other, shared))
+    cell.other = read;
+}
+
 inline void record_write(Cell& cell, Touch write) {
   write.written = written_bytes(cell) | write.bytes;
-  // A thread may write a word a part at a time.
-  const Touch last = cell.write;
-  if (write.bytes != whole_word && last.time == write.time && last.thread == write.thread &&
-      last.access == write.access)
-    write.bytes |= last.bytes;
+  if (write.bytes != whole_word && are_one(cell.write, write)) write.bytes |= cell.write.bytes;
   cell.write = write;
 }
 

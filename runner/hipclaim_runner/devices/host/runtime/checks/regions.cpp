@@ -71,8 +71,8 @@ void keep_shadow(bool wanted) {
   keeps_shadow = wanted;
 }
 
-bool check_bounds(uintptr_t address, size_t size, Access access, const Site* site) {
-  const Region region = launch.locate(address);
+bool check_bounds(const Region& region, uintptr_t address, size_t size, Access access,
+                  const Site* site) {
   const size_t offset = address - region.begin;
   const bool writes = access & access::writes;
   const auto fits = [&](size_t limit) { return offset < limit && size <= limit - offset; };
@@ -89,8 +89,7 @@ bool check_bounds(uintptr_t address, size_t size, Access access, const Site* sit
   return false;
 }
 
-const View& open_view(uintptr_t address) {
-  const Region region = launch.locate(address);
+const View& open_view(const Region& region, uintptr_t address) {
   if (region.is_shared()) note_shared(region);
   const uintptr_t chunk = address - address % chunk_bytes;
   const uintptr_t begin = region.begin > chunk ? region.begin : chunk;

@@ -24,12 +24,13 @@ struct View {
   }
 };
 
-constexpr size_t view_count = 512;
+constexpr size_t view_count = 16384;
 extern View views[view_count];
 
-// Pages that are a power of two apart, as the rows of a matrix are, get different slots.
+// Pages that are a power of two apart, as the rows of a matrix are, get different slots. There are
+// enough for a walk down a column of a large one.
 inline View& view_slot(uintptr_t address) {
-  return views[((address >> 12) ^ (address >> 21)) % view_count];
+  return views[((address >> 12) ^ (address >> 26)) % view_count];
 }
 
 extern List<Region> shared_in_use;
@@ -43,9 +44,10 @@ inline void poison(const Region& array) {
 }
 
 // Faults unless the kernel may make this access. False if it strays and has been given poison.
-bool check_bounds(uintptr_t address, size_t size, Access access, const Site* site);
+bool check_bounds(const Region& near, uintptr_t address, size_t size, Access access,
+                  const Site* site);
 
 // For an address that is in bounds.
-const View& open_view(uintptr_t address);
+const View& open_view(const Region& region, uintptr_t address);
 
 }  // namespace hipclaim

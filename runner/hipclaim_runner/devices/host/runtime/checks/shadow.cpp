@@ -1,6 +1,7 @@
 #include "shadow.hpp"
 
 #include <stdio.h>
+#include <sys/mman.h>
 
 #include "scheduler/block.hpp"
 #include "scheduler/list.hpp"
@@ -30,6 +31,16 @@ ChunkEntry& chunk_entry(uintptr_t number) {
   }
 }
 
+// Most of a large launch's time would go to faults on small pages.
+void add_chunks() {
+  constexpr size_t cells = chunk_bytes / word_bytes, together = 64;
+  constexpr size_t size = together * cells * sizeof(Cell);
+  void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  Cell* const first = static_cast<Cell*>(or_fail(memory == MAP_FAILED ? nullptr : memory));
+  if (chunks.size()) madvise(memory, size, MADV_HUGEPAGE);
+  for (size_t at = 0; at < together; ++at) chunks.push(first + at * cells);
+}
+
 }  // namespace
 
 void begin_shadow() { chunks_in_use = 0; }
@@ -44,8 +55,7 @@ Cell* cell_of(uintptr_t address, bool shared) {
                  most_shadowed_bytes >> 20);
       return nullptr;
     }
-    if (chunks_in_use == chunks.size())
-      chunks.push(static_cast<Cell*>(or_fail(calloc(chunk_bytes / word_bytes, sizeof(Cell)))));
+    if (chunks_in_use == chunks.size()) add_chunks();
     entry = {launch_began, address / chunk_bytes, chunks[chunks_in_use++]};
   }
   return entry.cells + address % chunk_bytes / word_bytes;

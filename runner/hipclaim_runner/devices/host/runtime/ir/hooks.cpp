@@ -52,6 +52,25 @@ __attribute__((always_inline)) inline void* on_plain_access(uintptr_t address, s
   return on_access(address, size, alignment, site, access);
 }
 
+// Apart, so that a repeated read saves no registers.
+template <size_t size>
+__attribute__((noinline)) void* on_new_read(uintptr_t address, size_t alignment, const Site* site) {
+  return on_plain_access<false>(address, size, alignment, site, access::reads);
+}
+
+template <size_t size>
+__attribute__((always_inline)) inline void* on_small_read(uintptr_t address, size_t alignment,
+                                                          const Site* site) {
+  if (address % size == 0 && alignment <= size && ++block.accesses < accesses_per_turn)
+    if (void* bytes = check_repeated_read(address, size)) return bytes;
+  return on_new_read<size>(address, alignment, site);
+}
+
+__attribute__((noinline)) void* on_other_read(uintptr_t address, size_t size, size_t alignment,
+                                              const Site* site) {
+  return on_plain_access<false>(address, size, alignment, site, access::reads);
+}
+
 __attribute__((always_inline)) inline void wait_for_wave(void (*operation)(Group), void* operands) {
   hipclaim_thread->wave.operation = operation;
   hipclaim_thread->wave.operands = operands;
@@ -64,12 +83,16 @@ __attribute__((always_inline)) inline void wait_for_wave(void (*operation)(Group
 using namespace hipclaim;
 
 HIPCLAIM_API void* hipclaim_read_word(uintptr_t address, const Site* site) {
-  return on_plain_access<false>(address, word_bytes, word_bytes, site, access::reads);
+  return on_small_read<word_bytes>(address, word_bytes, site);
 }
 
 HIPCLAIM_API void* hipclaim_read(uintptr_t address, size_t size, size_t alignment,
                                  const Site* site) {
-  return on_plain_access<false>(address, size, alignment, site, access::reads);
+  if (size == 2) return on_small_read<2>(address, alignment, site);
+  if (size == 1) return on_small_read<1>(address, alignment, site);
+  if (size == 8) return on_new_read<8>(address, alignment, site);
+  if (size == 16) return on_new_read<16>(address, alignment, site);
+  return on_other_read(address, size, alignment, site);
 }
 
 void* hipclaim_access(uintptr_t address, size_t size, size_t alignment, const Site* site,
