@@ -91,3 +91,11 @@ def prepared(each_kind):
 @pytest.fixture(scope="session")
 def torch():
     return pytest.importorskip("torch", reason="PyTorch is not installed")
+
+
+@pytest.fixture
+def toys(tmp_path, monkeypatch):
+    from support.toys import Toys
+
+    monkeypatch.chdir(tmp_path)
+    return Toys()

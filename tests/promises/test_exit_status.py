@@ -5,9 +5,9 @@ import shlex
 import pytest
 
 from hipclaim_scripts.cli import main
-from lanes import hipclaim
 from promises.samples import SWEEP, copy_samples, invoke, replace_in
-from repositories import Repository
+from support.lanes import hipclaim
+from support.repositories import Repository
 
 RUN = "run --device host --report lane.jsonl"
 

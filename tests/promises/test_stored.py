@@ -10,7 +10,6 @@ import pytest
 
 from hipclaim.claims.report import Report
 from hipclaim.suite.categories import Categories
-from lanes import hipclaim
 from promises.samples import (
     GOLDEN,
     SINGLE,
@@ -21,6 +20,7 @@ from promises.samples import (
     rows_in,
     write_floats,
 )
+from support.lanes import hipclaim
 
 CASES = {
     "Fused": ("accepted", "1:fe467c26029cb51515bfbc08"),

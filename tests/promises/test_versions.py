@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from lanes import hipclaim
 from promises.samples import SINGLE, STORED, SWEEP, invoke, replace_in
+from support.lanes import hipclaim
 
 VERIFY = (1, "verify")
 # By its name in docs/reference/formats.md: the sample, how it states its version, who refuses it.

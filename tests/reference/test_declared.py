@@ -3,8 +3,6 @@
 import numpy as np
 import pytest
 
-from bounds import passes
-from graphs import graph_of
 from hipclaim import Numerics
 from hipclaim.authoring.ops.matmul import matmul
 from hipclaim.authoring.ops.pointwise import pointwise
@@ -13,7 +11,9 @@ from hipclaim.suite.metadata import FILLS
 from hipclaim_reference import evaluate
 from hipclaim_reference.bounds.estimate import Texture
 from hipclaim_runner.case.compare import shares_of_bound
-from references import assert_references_agree, by_numpy
+from support.bounds import passes
+from support.graphs import graph_of
+from support.references import assert_references_agree, by_numpy
 
 NARROW, HALF = Numerics(narrow_partial_sums=True), Numerics(rounded_operands="half")
 BIASED = matmul((20, 600), (600, 30)).then(pointwise("add", (20, 30), (1, 30)), in_0="c")

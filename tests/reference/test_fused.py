@@ -1,12 +1,8 @@
 """Bounds carried from node to node: through random chains, and the suite's own fused graphs."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 
-from bounds import passes
-from graphs import graph_of
 from hipclaim.authoring.ops.attention import attention
 from hipclaim.authoring.ops.batchnorm import (
     batchnorm_backward,
@@ -37,7 +33,10 @@ from hipclaim_runner.case.case import run_case
 from hipclaim_runner.case.compare import shares_of_bound
 from hipclaim_runner.case.inputs import sources_for
 from hipclaim_runner.case.settings import Settings
-from references import DECLARATIONS, FLOATS, PLAIN, assert_references_agree, pick, sizes
+from support.bounds import passes
+from support.graphs import graph_of
+from support.paths import PROJECT
+from support.references import DECLARATIONS, FLOATS, PLAIN, assert_references_agree, pick, sizes
 
 ACTIVATIONS = [mode for mode in ARITY if mode.endswith("_fwd")] + ["abs", "neg", "erf", "sin"]
 BINARY = [mode for mode in ARITY if mode.endswith("_bwd")]
@@ -143,7 +142,7 @@ def test_a_random_chains_bounds(seed):
 
 
 def test_the_bounds_of_the_suites_fused_graphs():
-    entries = Suite.find(Path(__file__).parents[2]).entries()
+    entries = Suite.find(PROJECT).entries()
     cases = [e.load() for e in entries if e.test.startswith("quick") and "Pointwise" in e.test]
     fused = [case for case in cases if len(case.graph.nodes) > 1]
     assert len(fused) > 50

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from graphs import abs_json, conv_json, graph_of, pool_json
 from hipclaim_reference.sample import cost, pieces_of, sample_of
-from references import by_numpy, on_inputs
+from support.graphs import abs_json, conv_json, graph_of, pool_json
+from support.references import by_numpy, on_inputs
 
 DIRECTIONS = ("ConvolutionFwd", "ConvolutionBwd", "ConvolutionWrw")
 LARGE = {

@@ -7,9 +7,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from attention_graphs import attention_graph
 from benchmarks.zoo.cases import quick_cases
-from graphs import graph_of
 from hipclaim import Declined
 from hipclaim.authoring.ops.pointwise import pointwise
 from hipclaim.graph.arrays import every_code, numpy_type, strided_view
@@ -21,8 +19,10 @@ from hipclaim_runner.case.case import run_case
 from hipclaim_runner.case.compare import is_judged, shares_of_bound
 from hipclaim_runner.case.inputs import sources_for
 from hipclaim_runner.case.settings import Settings
-from references import PLAIN, assert_expectations_agree
-from results import kinds_in
+from support.attention_graphs import attention_graph
+from support.graphs import graph_of
+from support.references import PLAIN, assert_expectations_agree
+from support.results import kinds_in
 
 MOST_ELEMENTS = 20_000
 CAUSAL_GRADIENT = attention_graph("SdpaBackward", (1, 2, 5, 4), causal=True)

@@ -7,8 +7,10 @@ from xml.etree import ElementTree
 
 import pytest
 
-import claims
-from claimed import (
+from hipclaim.suite.config import DeclaredNumerics, EngineConfig
+from hipclaim_runner.case.laxness import lax_entry
+from support import claims
+from support.claimed import (
     SIDECAR,
     SINGLE,
     SWEEP,
@@ -20,12 +22,10 @@ from claimed import (
     write_suite,
     write_tiers,
 )
-from claims import claims_of, entries_of, row, write_report
-from graphs import conv_json, write_json, write_single
-from hipclaim.suite.config import DeclaredNumerics, EngineConfig
-from hipclaim_runner.case.laxness import lax_entry
-from lanes import hipclaim, printed_arguments, rows_of
-from repositories import Repository
+from support.claims import claims_of, entries_of, row, write_report
+from support.graphs import conv_json, write_json, write_single
+from support.lanes import hipclaim, printed_arguments, rows_of
+from support.repositories import Repository
 
 RUN = ("run", "--device", "host", "--report", "lane.jsonl")
 HALF = "abs(x) / 2"

@@ -4,13 +4,12 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-from pathlib import Path
 
-from claims import claims_of, entries_of, hipclaim, row, write_report
 from hipclaim.claims.sidecar import Claim
-from repositories import Repository, lengths_in, write_sweep
+from support.claims import claims_of, entries_of, hipclaim, row, write_report
+from support.paths import PROJECT
+from support.repositories import Repository, lengths_in, write_sweep
 
-PROJECT = Path(__file__).parents[2]
 BRANCHES = {"one": "gfx90a", "two": "gfx942", "three": "gfx942"}
 
 

@@ -11,11 +11,11 @@ from contextlib import suppress
 import click
 import pytest
 
-from claims import hipclaim
 from hipclaim_scripts.cli import main
 from hipclaim_scripts.options import defaults_for
-from lanes import EXAMPLE, HIPCLAIM
-from workflows import parsed, run_script
+from support.claims import hipclaim
+from support.lanes import EXAMPLE, HIPCLAIM
+from support.workflows import parsed, run_script
 
 ROOT = click.Context(main, **main.context_settings)
 COMMANDS = main.list_commands(ROOT)

@@ -5,17 +5,17 @@ Lanes cost more than cases, so one lane holds a case for each rule, and the test
 
 import json
 import shutil
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
-from graphs import abs_json, write_single
 from hipclaim.claims.report import Report
-from lanes import ON_MOODY, hipclaim, moody_suite, printed_arguments, rows_of
-from results import assert_finds
+from support.graphs import abs_json, write_single
+from support.lanes import ON_MOODY, hipclaim, moody_suite, printed_arguments, rows_of
+from support.paths import TEST_ENGINES
+from support.results import assert_finds
 
-FAULTY_ENGINE = Path(__file__).parent / "faulty" / "engine.py"
+FAULTY_ENGINE = TEST_ENGINES / "faulty" / "engine.py"
 
 
 def entry(table, case, **keys):

@@ -8,8 +8,8 @@ import signal
 
 import pytest
 
-from claims import add_claim, entries_of, hipclaim, row, snapshot, write_report
-from graphs import abs_json, write_single
+from support.claims import add_claim, entries_of, hipclaim, row, snapshot, write_report
+from support.graphs import abs_json, write_single
 
 
 def full_disk():

@@ -6,9 +6,9 @@ import subprocess
 import numpy as np
 import pytest
 
-import lanes
-from claims import hipclaim, snapshot
-from lanes import HIPCLAIM, moody_suite
+from support import lanes
+from support.claims import hipclaim, snapshot
+from support.lanes import HIPCLAIM, moody_suite
 
 ON_HOST = ("--engine", "moody/engine.py", "--device", "host")
 COMMANDS = {

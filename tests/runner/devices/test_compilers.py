@@ -11,7 +11,7 @@ from hipclaim_runner.devices.compile.hiprtc import Hiprtc, kernel_notes, paramet
 from hipclaim_runner.devices.compile.nvrtc import Nvrtc
 from hipclaim_runner.devices.compile.source import Source
 from hipclaim_runner.devices.errors import CompileError, DeviceUnavailable
-from saved_sources import saved
+from support.saved_sources import saved
 
 KERNELS = Path(__file__).with_name("kernels")
 ROCM = Path(os.environ.get("ROCM_PATH") or Path(__file__).parents[3] / ".rocm")

@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from hipclaim.engine.device import Buffer
 from hipclaim_runner.devices.errors import CompileError, DeviceError, DeviceFault, OutOfMemory
-from saved_sources import saved
+from support.saved_sources import saved
 
 KERNELS = Path(__file__).with_name("kernels")
 DEFINES = {"T": "float", "N": 4}

@@ -119,7 +119,7 @@ def settled(tmp_path, monkeypatch):
     time.sleep(0.02)  # A tick of the file system's clock.
     monkeypatch.setattr(includes, "_SETTLING_NANOSECONDS", 0)
     source = Source.of(tmp_path / "k.hip", include_dirs=[tmp_path / "far"])
-    assert source.key() == source.key()
+    source.key()  # Records the stamps.
     return source
 
 

@@ -1,0 +1,91 @@
+import pytest
+
+from hipclaim import Declined
+from hipclaim.suite.graph_json import parse_graph
+from hipclaim_engines.hip import Engine
+from hipclaim_reference.evaluate import missing_reference
+from support.attention_graphs import OPS, attention_graph
+from support.graphs import single, tensor
+
+SHAPES = {"q": (2, 6, 5, 4), "k": (2, 2, 7, 4), "v": (2, 3, 7, 8), "o": (2, 6, 5, 8)}
+SAVED = {"stats": (2, 6, 5, 1), **{f"d{port}": dims for port, dims in SHAPES.items()}}
+ONE = (1, 1, 1, 1)
+
+
+def graph_with(op="Sdpa", attrs=None, **changed):
+    shapes = SHAPES | (SAVED if op == "SdpaBackward" else {}) | changed
+    ports = {
+        port: tensor(uid, port, dims, "int32" if port.startswith("seq_len") else "float")
+        for uid, (port, dims) in enumerate(shapes.items())
+    }
+    return parse_graph(single(op, ports, attrs or {}))
+
+
+@pytest.mark.parametrize("op", OPS)
+@pytest.mark.parametrize(
+    "shapes",
+    [
+        {"stats": (2, 6, 5)},
+        {"scale": (1,)},
+        {"attn_mask": (7,)},
+        {"attn_mask": (6, 1, 7)},
+        {"seq_len_q": (2,), "seq_len_kv": (2, 1, 1, 1)},
+        {"seq_len_q": (3,), "seq_len_kv": (3,)},
+    ],
+)
+def test_upstreams_shapes_are_valid(op, shapes):
+    assert graph_with(op, **shapes).contradiction() is None
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"q": (6, 5, 4)}, "q: needs 4 dims"),
+        ({"k": (2, 4, 7, 4)}, "its 4 heads do not divide q's 6"),
+        ({"k": (2, 2, 7, 3)}, "must be [2, 2, 7, 4]"),
+        ({"v": (2, 3, 6, 8)}, "must be [2, 3, 7, 8]"),
+        ({"o": (2, 6, 5, 4)}, "must be [2, 6, 5, 8]"),
+        ({"stats": (2, 6, 7, 1)}, "must be [2, 6, 5, 1]"),
+        ({"attn_mask": (2, 5, 7)}, "must be [6, 5, 7]"),
+        ({"seq_len_q": (2,)}, "come together"),
+        ({"seq_len_q": (2,), "seq_len_kv": (5,)}, "must be [2]"),
+        ({"scale": ONE, "attrs": {"attn_scale_value": 0.5}}, "as attn_scale_value too"),
+        ({"attrs": {"left_bound": 0}}, "left_bound: must be positive"),
+        ({"attrs": {"causal_mask": True, "causal_mask_bottom_right": True}}, "together"),
+        ({"op": "SdpaBackward", "dk": (2, 6, 7, 4)}, "must be [2, 2, 7, 4]"),
+        ({"op": "SdpaBackward", "dbias": (5, 7)}, "needs an attn_mask"),
+    ],
+)
+def test_a_contradiction_is_named(changes, cause):
+    assert cause in graph_with(**changes).contradiction()
+
+
+@pytest.mark.parametrize(
+    ("changes", "word"),
+    [
+        ({"page_table_k": (2, 1, 3, 1), "k": (9, 2, 16, 4)}, "pag"),
+        ({"attrs": {"dropout_probability": 0.1}}, "dropout"),
+        ({"op": "SdpaBackward", "dropout_mask": (2, 6, 5, 7)}, "dropout"),
+        ({"descale_q": ONE}, "fp8 scaling"),
+        ({"attrs": {"alibi_mask": True}}, "alibi"),
+        ({"sink_token": (1, 6, 1, 1)}, "sinks"),
+        ({"block_mask": (2, 6, 1, 1)}, "block mask"),
+        ({"amax_o": ONE}, "extra outputs"),
+    ],
+)
+def test_other_features_load_and_are_declined_by_name(host, changes, word):
+    graph = graph_with(**changes)
+    assert graph.contradiction() is None
+    assert word in missing_reference(graph)
+    with pytest.raises(Declined, match=f"(?i){word}"):
+        Engine().check(graph, host.target)
+
+
+def test_options_say_what_a_node_uses():
+    options = {"k_heads": 2, "right": 0, "left": 3, "bottom_right": True, "stats": True}
+    [node] = attention_graph("Sdpa", (2, 6, 5, 4), 7, "bf16 bshd", **options).nodes
+    assert {f"{axis}:{value}" for axis, value in node.op.options(node)} == {
+        *("dtype:bf16", "layout:bshd", "strides:packed", "heads:grouped", "head_size:equal"),
+        *("mask:causal", "mask:sliding_window", "alignment:bottom_right"),
+        *("scale:attribute", "out:stats"),
+    }

@@ -1,0 +1,114 @@
+"""The store, the search, and `hipclaim tune`."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from hipclaim.claims.report import Result
+from hipclaim.claims.verdict import Outcome
+from hipclaim.engine.tuning import Store
+from hipclaim.graph.identity import problem_text
+from hipclaim.util.errors import FileError
+from hipclaim_runner.case.requests import Candidate, Time, Timing
+from hipclaim_runner.case.settings import Settings
+from hipclaim_scripts.commands.tune.search import CandidateSearch
+from support.graphs import abs_json, conv_json, graph_of, single, tensor
+
+TUNE = ("tune", "--device", "host", "--store", "tuning.jsonl", "--samples", "1")
+
+
+def test_the_key_holds_the_problem_and_no_names():
+    ports = {"in_0": tensor(7, "a", (3, 5, 7)), "out_0": tensor(4, "b", (3, 5, 7))}
+    renamed = single("Pointwise", ports, {"operation": "abs"})
+    assert problem_text(graph_of(renamed)) == problem_text(graph_of(abs_json()))
+    different = [
+        abs_json(),
+        abs_json((3, 5, 8)),
+        abs_json(dtype="half"),
+        abs_json(strides=(40, 8, 1)),
+        abs_json(strides=(80, 8, 1)),
+        abs_json(alignment=4),
+        single("Pointwise", ports, {"operation": "neg"}),
+        conv_json(),
+        conv_json("ConvolutionBwd"),
+    ]
+    assert len({problem_text(graph_of(each)) for each in different}) == len(different)
+
+
+def test_writers_at_once_lose_nothing_and_keep_a_bad_line(toys):
+    toys.store.write_text('{"tuning_store_version": 1}\n=======\n')
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda n: toys.remember(n, "general", 1, "", 1.0), range(1, 13)))
+    store, (_, *lines, last) = Store.read(toys.store), toys.store.read_text().splitlines()
+    assert (len(store.entries()), lines, last) == (12, sorted(lines), "=======")
+    assert "tuning.jsonl: line 14 is passed over" in store.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("right", "slip"), [("linux", "Linux"), ("gfx942", "MI300X"), ("gfx942", "gfx942:xnack-")]
+)
+def test_a_misspelt_target_is_named_and_its_line_kept(toys, right, slip):
+    toys.remember(8, "general", 1, "", 1.0, arch="gfx942")
+    toys.store.write_text(toys.store.read_text().replace(right, slip))
+    toys.remember(8, "general", 1, "", 1.0, arch="gfx1250")
+    store = Store.read(toys.store)
+    [warning] = store.warnings
+    assert f"{slip!r} (did you mean {right!r}?)" in warning
+    assert [entry.arch for entry in store.entries()] == ["gfx1250"]
+
+
+@pytest.mark.parametrize("text", ["notes\n", '{"tuning_store_version": 2}\n', "[]"])
+def test_another_file_is_refused_and_left_alone(toys, text):
+    toys.store.write_text(text)
+    with pytest.raises(FileError, match="tuning store"):
+        toys.remember(8, "general", 1, "", 1.0)
+    assert (toys.hipclaim(*TUNE).exit_code, toys.store.read_text()) == (2, text)
+
+
+def searched(budget, stored=()):
+    """A tile takes its size in seconds, and the tile of 1 is wrong."""
+
+    def ask(request):
+        tile = request.settings.parameters["tile"]
+        return Timing((tile,)) if request.unverified or tile != 1 else Result(outcome=Outcome.WRONG)
+
+    search = CandidateSearch(ask, Time(None, Settings(), samples=1), budget)
+    search.search([Candidate("tiled", 1, f"tile={tile}") for tile in (4, 3, 2, 1)], stored)
+    return [c.parameters for c in search.best], [c.parameters for c in search.faults]
+
+
+def test_the_fastest_candidate_cannot_win_if_it_is_wrong():
+    assert searched(1000) == (["tile=2"], ["tile=1"])
+
+
+def test_with_no_budget_the_default_and_the_stored_are_still_timed():
+    assert searched(0) == (["tile=4"], [])
+    assert searched(0, {("tiled", "tile=3")}) == (["tile=3"], [])
+
+
+def test_tune_stores_each_verified_solver_and_reports_the_wrong(toys):
+    toys.remember(11, "doubling", 3, "", 1e-9)
+    toys.remember(11, "wide_only", 6, "", 1e-9)  # It no longer applies.
+    toys.remember(9, "general", 1, "", 1.0)
+    done = toys.hipclaim(*TUNE, "--filter", "*n11")
+    assert done.exit_code == 1
+    assert "5 candidates timed" in done.output
+    assert "FAILED quick_Pointwise_Abs.n11 with doubling: wrong" in done.output
+    entries = Store.read(toys.store).entries()
+    assert sorted(entry.solver for entry in entries) == ["blocked", "general", "general"]
+    told = toys.hipclaim(
+        "solvers", "explain", "quick_Pointwise_Abs.n11", "--arch", "host-wave64", *TUNE[3:5]
+    )
+    assert "the fastest in the store" in told.output
+    assert "Warning" not in told.output
+
+
+def test_tune_takes_one_solver_and_any_engine(toys, monkeypatch):
+    monkeypatch.setenv("HIPCLAIM_DISABLE_SOLVERS", "dying")
+    done = toys.hipclaim(*TUNE, "--filter", "*n11", "--solver", "one", engine="Plain")
+    assert done.exit_code == 0, done.output
+    assert "weakened: HIPCLAIM_DISABLE_SOLVERS=dying" in done.output
+    assert [(e.solver, e.id) for e in Store.read(toys.store).entries()] == [("one", None)]
+    slip = toys.hipclaim(*TUNE, "--solver", "bloked")
+    assert (slip.exit_code, "did you mean 'blocked'" in slip.output) == (2, True)
+    assert toys.hipclaim(*TUNE, "--filter", "*n128", engine="Plain").exit_code == 2

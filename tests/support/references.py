@@ -1,0 +1,100 @@
+"""Running the references alone, with no engine."""
+
+import numpy as np
+
+from hipclaim import Numerics
+from hipclaim.graph.arrays import rounded
+from hipclaim.suite.case import Case
+from hipclaim.suite.metadata import FILLS
+from hipclaim_reference import evaluate
+from hipclaim_reference.bounds.estimate import Texture
+from hipclaim_runner.case.conditions import NAN, Conditions
+from hipclaim_runner.case.execution import Execution
+from hipclaim_runner.case.inputs import sources_for
+from hipclaim_runner.case.judges import Expectations, ReferenceSelection
+from support.graphs import tensor
+
+PLAIN = Numerics()
+FLOATS = ("float", "half", "bfloat16")
+DECLARATIONS = (
+    PLAIN,
+    Numerics(narrow_partial_sums=True),
+    Numerics(transform=True),
+    Numerics(rounded_operands="tf32"),
+    Numerics(approximate_functions=True),
+)
+
+
+def short_errors(errors):
+    """As the device holds them."""
+    words = np.ascontiguousarray(errors, float).view(np.uint64)
+    return ((words + 0xFFFFFFFF) >> 32).astype(np.uint32)
+
+
+def pick(random, choices):
+    return choices[random.integers(len(choices))]
+
+
+def sizes(random, count, least, most):
+    return tuple(random.integers(least, most + 1, count).tolist())
+
+
+def any_strides(random, uid, name, dims, dtype, **fields):
+    """A tensor with its axes in any order, and perhaps gaps between them."""
+    strides, step = [0] * len(dims), 1
+    for axis in random.permutation(len(dims)):
+        strides[axis] = step
+        step = step * dims[axis] + pick(random, (0, 0, 1, 3))
+    return tensor(uid, name, dims, dtype, strides, **fields)
+
+
+def by_numpy(graph, fill="own", numerics=PLAIN, seed=None):
+    """The inputs by uid, and the outputs' estimates by uid."""
+    sources = sources_for(Case("test", graph), fill, seed, numerics)
+    inputs = {uid: source.values() for uid, source in sources.items()}
+    textures = {uid: source.texture for uid, source in sources.items()}
+    return inputs, evaluate.on_cpu(graph, inputs, textures, numerics)
+
+
+def on_inputs(graph, inputs):
+    """The outputs' estimates by uid, for inputs of your own."""
+    return evaluate.on_cpu(graph, inputs, dict.fromkeys(inputs, Texture()), PLAIN)
+
+
+def assert_unrounded_or_nearest(result, exact, tensor, **tolerances):
+    """A result with no bound has been rounded to its type."""
+    exact = exact.reshape(tensor.dims)
+    wanted = np.where(result.error == 0, rounded(exact, tensor.dtype), exact)
+    np.testing.assert_allclose(result.value, wanted, **tolerances)
+
+
+def assert_they_agree_on_any_fill(prepared, graph, random, seed):
+    """On a fill and under a declaration that are drawn."""
+    assert_references_agree(prepared, graph, pick(random, FILLS), pick(random, DECLARATIONS), seed)
+
+
+def assert_references_agree(prepared, graph, fill="own", numerics=PLAIN, seed=None):
+    assert_expectations_agree(prepared, Case("test", graph), fill, numerics, seed)
+
+
+def assert_expectations_agree(prepared, case, fill="own", numerics=PLAIN, seed=None):
+    """In values, to far within the bound; and in the bounds themselves."""
+    graph = case.graph
+    prepared.next_fill()
+    sources = sources_for(case, fill, seed, numerics)
+    execution = Execution(prepared, graph, sources, 0, Conditions(NAN, "end", reverse=False))
+    expectations = Expectations(
+        prepared, case, ReferenceSelection.of(case, "auto"), fill, sources, numerics
+    )
+    expectations.compute(execution)
+    assert len(expectations.on_host) == len(graph.outputs)
+    for cpu in expectations.on_host:
+        gpu = expectations.from_device(cpu.tensor, cpu.indices)
+        context = f"{cpu.tensor.label} on the {fill} fill, {numerics}, of {graph.to_json()}"
+        np.testing.assert_allclose(gpu.bound, cpu.bound, rtol=1e-5, atol=1e-44, err_msg=context)
+        judged = np.isfinite(cpu.bound)
+        with np.errstate(invalid="ignore"):
+            close = np.abs(gpu.wanted - cpu.wanted) <= 1e-5 * cpu.bound
+        same = (gpu.wanted == cpu.wanted) | (np.isnan(gpu.wanted) & np.isnan(cpu.wanted))
+        assert (close | same)[judged].all(), context
+    assert execution.memory_faults() == []

@@ -1,0 +1,37 @@
+"""A suite for the engine with toy solvers."""
+
+from pathlib import Path
+
+from click.testing import CliRunner
+
+from hipclaim.engine.tuning import Tuned, update
+from hipclaim.graph.identity import problem_text
+from hipclaim_scripts.cli import main
+from support.graphs import abs_json, graph_of, write_abs_sweep, write_json
+from support.paths import TEST_ENGINES
+
+SWEEP = "quick/Pointwise/Abs"
+
+
+class Toys:
+    """A suite in the current folder, with the case nN for each length N."""
+
+    engine = str(TEST_ENGINES / "toy" / "engine.py")
+    store = Path("tuning.jsonl")
+
+    def __init__(self):
+        write_abs_sweep(Path(), SWEEP, {f"n{n}": ((n,), "float") for n in (8, 9, 11, 13, 128)})
+
+    def hipclaim(self, *arguments, engine="Engine"):
+        words = [*map(str, arguments), "--engine", f"{self.engine}:{engine}"]
+        return CliRunner().invoke(main, words, catch_exceptions=False)
+
+    def claim(self, cases, *archs):
+        group = {"cases": cases, "support": {arch: ["linux"] for arch in archs}}
+        sidecar = {"version": 1, "claims": {"TOY": [group]}}
+        write_json(Path("sidecars", SWEEP, "support.json"), sidecar)
+
+    def remember(self, length, solver, id, parameters, seconds, arch="host-wave64"):
+        problem = problem_text(graph_of(abs_json((length,))))
+        entry = Tuned("TOY", arch, "linux", problem, solver, id, parameters, seconds)
+        update(self.store, lambda old: False, [entry])
