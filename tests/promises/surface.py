@@ -5,6 +5,7 @@ A new flag, choice or argument adds lines and changes none, so a line that goes 
 
 import ctypes
 import inspect
+import os
 import re
 import subprocess
 import sys
@@ -22,7 +23,6 @@ from hipclaim.claims.findings import Finding, FindingKind, Pattern, PatternKind,
 from hipclaim.claims.verdict import Outcome, Verdict
 from hipclaim.engine.device import Kernel, Module
 from hipclaim.graph.dtypes import DATA_TYPES, DataType
-from hipclaim.ops.registry import ENTRY_POINT_GROUP as OPS_GROUP
 from hipclaim.suite.metadata import FILLS
 from hipclaim_runner.engines import c_abi
 from hipclaim_scripts.cli import main
@@ -152,17 +152,42 @@ def plugin():
 
 
 def variables():
-    """Those that the source names, and that are documented or are hipclaim's own."""
+    """Those that are documented, or are hipclaim's own. test_variables.py tries each."""
     names = {name for names, _ in documented("Environment variables") for name in names}
     sources = (path for package in PACKAGES for path in (ROOT / package).rglob("*.py"))
-    quoted = {name for path in sources for name in re.findall(r'"([A-Z_]+)"', path.read_text())}
-    return sorted(f"${name}" for name in quoted if name in names or name.startswith("HIPCLAIM_"))
+    own = {name for path in sources for name in re.findall(r'"(HIPCLAIM_\w+)"', path.read_text())}
+    return sorted(f"${name}" for name in names | own)
+
+
+def finds_the_op_of_a_package():
+    with tempfile.TemporaryDirectory() as folder:
+        info = Path(folder, "my_ops-1.dist-info")
+        info.mkdir()
+        (info / "METADATA").write_text("Name: my_ops\nVersion: 1\n")
+        (info / "entry_points.txt").write_text("[hipclaim.ops]\nmine = ops\n")
+        found_in = os.pathsep.join([folder, str(ROOT / "examples/softmax")])
+        command = [
+            sys.executable,
+            "-Pm",
+            "hipclaim_scripts",
+            "add",
+            "--dry-run",
+            "--op",
+            "Softmax",
+            "x=3x5",
+        ]
+        return (
+            subprocess.run(command, cwd=ROOT, env=os.environ | {"PYTHONPATH": found_in}).returncode
+            == 0
+        )
 
 
 def registrations():
     for point in distribution("hipclaim").entry_points:
+        point.load()
         yield f"entry point {point.name} in {point.group}"
-    yield f"entry points in {OPS_GROUP} are loaded"
+    if finds_the_op_of_a_package():
+        yield "entry points in hipclaim.ops are loaded"
     for hook in yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text()):
         yield f"hook {hook['id']} runs {hook['entry']}"
 
