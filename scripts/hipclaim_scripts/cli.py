@@ -113,7 +113,7 @@ def _described(error: OSError) -> str:
 )
 @click.version_option(package_name="hipclaim", message="hipclaim %(version)s")
 def main() -> None:
-    """Prove which problems a GPU kernel library supports, and keep that true.
+    """Check which problems a GPU kernel library supports, and keep that true.
 
     Exit status: 0 if all is well, 1 if something was found wrong, 2 if the command could not do
     its job.

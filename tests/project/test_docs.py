@@ -127,6 +127,18 @@ def test_every_page_can_be_reached_from_the_readme():
     assert set(PAGES) - set(reached) == set()
 
 
+@pytest.mark.parametrize(
+    "name", ["CONTRIBUTING.md", "docs/internals/architecture.md", "docs/internals/extending.md"]
+)
+def test_the_source_files_that_a_page_names_exist(name):
+    folders = ("core", "reference", "engines", "runner", "scripts", "generator", "tests", "docs")
+    paths = [f"/{p.relative_to(PROJECT)}" for f in folders for p in (PROJECT / f).rglob("*")]
+    spans = (token.content for token in inline(PROJECT / name, "code_inline"))
+    named = [span.rstrip("/") for span in spans if re.fullmatch(r"\w+/[\w/]+(/|\.py)", span)]
+    assert named
+    assert [n for n in named if not any(path.endswith(f"/{n}") for path in paths)] == []
+
+
 def test_the_command_reference_is_current():
     assert command_reference.PAGE.read_text() == command_reference.markdown(), "run `make docs`"
 

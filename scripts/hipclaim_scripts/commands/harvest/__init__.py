@@ -35,7 +35,7 @@ from hipclaim_scripts.options import suite_option
     help="Claim only what passed in this many distinct runs. Default: 1.",
 )
 def command(paths: tuple[Path, ...], suite_folder: Path, write: bool, min_runs: int) -> None:
-    """Add the claims that lane reports and upstream's CI logs prove.
+    """Claim the cases that passed in lane reports or upstream's CI logs.
 
     Each INPUT is a report, a log, or a folder or packed file of them. Prints the claims; only
     --write changes a sidecar. No claim is ever removed, and the overview is left alone.
