@@ -23,8 +23,8 @@ from hipclaim.suite.suite import TIERS, Suite
 from hipclaim.util.errors import HipclaimError
 from hipclaim_engines.pytorch import Engine
 from hipclaim_runner.case.settings import Settings
-from hipclaim_runner.lane.configuration import Configuration
 from hipclaim_runner.lane.selection import select
+from hipclaim_runner.lane.start import Configuration
 from hipclaim_runner.worker import Spec, Worker, default_timeout
 
 SCALE = 1.03

@@ -30,7 +30,7 @@ from hipclaim_runner.devices.compile.rocm import rocm_variables
 from hipclaim_runner.devices.compile.source import Source
 from hipclaim_runner.devices.errors import CompileError, DeviceUnavailable
 from hipclaim_runner.worker import Spec, Worker
-from hipclaim_scripts.running.options import starter_suite
+from hipclaim_scripts.lane_options import starter_suite
 
 ALL_TARGETS = (*(name for name in ARCHITECTURES if name.startswith("gfx")), "sm_90")
 SPILLS = ("Spill VGPRs", "Spill SGPRs")

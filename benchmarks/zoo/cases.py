@@ -16,7 +16,7 @@ from hipclaim.suite.suite import Suite
 from hipclaim.util.errors import Declined, HipclaimError
 from hipclaim_runner.engines.loading import load_engine
 from hipclaim_scripts.commands.add.from_op import Storages, from_op
-from hipclaim_scripts.commands.add.wanted import Refusal
+from hipclaim_scripts.commands.add.wanted import Unconverted
 
 _LOADING = Lock()  # Engine files all load under one module name.
 
@@ -34,7 +34,7 @@ def added_case(arguments: str) -> Case:
     problem, _, dtype = arguments.partition(" --dtype ")
     op, *settings = problem.split()
     [request] = from_op(op, settings, Storages.read(dtype.split(), (), ()), count=None, seed=0)
-    if isinstance(request, Refusal):
+    if isinstance(request, Unconverted):
         raise HipclaimError(f"{arguments}: {request.reason}")
     draft = request.draft
     return Case(draft.id, parse_graph(draft.graph), msgspec.convert(draft.metadata, Metadata))

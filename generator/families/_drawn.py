@@ -3,7 +3,7 @@
 from families import FLOATS, Cases
 from hipclaim.util.errors import HipclaimError
 from hipclaim_scripts.commands.add.from_op import Storages, from_op
-from hipclaim_scripts.commands.add.wanted import Refusal
+from hipclaim_scripts.commands.add.wanted import Unconverted
 
 # For each bundle: how many problems, and the ways in which each is stored.
 _BUNDLES = {
@@ -16,6 +16,6 @@ _BUNDLES = {
 def drawn_cases(op: str) -> Cases:
     for bundle, (count, storages) in _BUNDLES.items():
         for request in from_op(op, (), storages, count, seed=0):
-            if isinstance(request, Refusal):
+            if isinstance(request, Unconverted):
                 raise HipclaimError(f"{op} needs a family, as none can be drawn: {request.reason}")
             yield f"quick/{op}/{bundle}", request.draft

@@ -24,7 +24,7 @@ from hipclaim.claims.verdict import Outcome, Verdict
 from hipclaim.engine.device import Kernel, Module
 from hipclaim.graph.dtypes import DATA_TYPES, DataType
 from hipclaim.suite.metadata import FILLS
-from hipclaim_runner.engines import c_abi
+from hipclaim_runner.engines import c_library
 from hipclaim_scripts.cli import main
 
 HERE = Path(__file__).parent
@@ -205,13 +205,13 @@ def header():
     """What the header declares, and where the loader takes each field to be."""
     text = " ".join(re.sub(r"/\*.*?\*/", "", HEADER.read_text(), flags=re.DOTALL).split())
     yield re.search(r"#define HIPCLAIM_ABI_VERSION \d+", text)[0]
-    yield f"the loader takes version {c_abi.ABI_VERSION}"
+    yield f"the loader takes version {c_library.ABI_VERSION}"
     yield from re.findall(r"HIPCLAIM_\w+ = \d+", text)
     for body, name in re.findall(r"typedef struct \{(.*?);\s*\} (\w+);", text):
         for position, field in enumerate(body.split(";"), 1):
             yield f"{name}: field {position} is {field.strip()}"
     yield from re.findall(r"HIPCLAIM_EXPORT ([\w *]+ hipclaim_engine_\w+\(.*?\));", text)
-    for structure in (c_abi.Problem, c_abi.PlanInfo, c_abi.Execution):
+    for structure in (c_library.Problem, c_library.PlanInfo, c_library.Execution):
         for name, kind in structure._fields_:
             offset, size = getattr(structure, name).offset, ctypes.sizeof(kind)
             yield f"the loader's {structure.__name__}.{name} is {size} bytes at {offset}"

@@ -7,7 +7,7 @@ from hipclaim.claims.verdict import Gap
 from hipclaim.engine.architectures import ARCHITECTURES, nearest_architecture
 from hipclaim.suite.case import Case
 from hipclaim.suite.categories import Categories
-from hipclaim.suite.config import EngineConfig, Entry
+from hipclaim.suite.config import ConfigEntry, EngineConfig
 from hipclaim.suite.golden import Absence
 from hipclaim.util.errors import shown
 from hipclaim.util.patterns import matches_any
@@ -98,14 +98,14 @@ def absent_data(case: Case) -> Obstacle | None:
     return Obstacle(Gap.STORED_DATA, reason, certain, extent=absence, detail=detail)
 
 
-def may_apply(entry: Entry, arch: str, platform: str) -> bool:
+def may_apply(entry: ConfigEntry, arch: str, platform: str) -> bool:
     """On some device of this target. An entry may name a product, which a claim does not."""
     return (not entry.platforms or platform in entry.platforms) and (
         not entry.archs or any(_may_name(word, arch) for word in entry.archs)
     )
 
 
-def always_applies(entry: Entry, arch: str) -> bool:
+def always_applies(entry: ConfigEntry, arch: str) -> bool:
     """Of one that may apply."""
     return not entry.solvers and (not entry.archs or any(word in arch for word in entry.archs))
 
@@ -122,7 +122,7 @@ def _may_name(word: str, arch: str) -> bool:
     return nearest_architecture(word) in (None, arch)
 
 
-def _skipped(skip: Entry, arch: str) -> Obstacle:
+def _skipped(skip: ConfigEntry, arch: str) -> Obstacle:
     reason = f"skipped by {skip.label} of its configuration"
     if always_applies(skip, arch):
         return Obstacle(Gap.CONFIGURATION, reason)

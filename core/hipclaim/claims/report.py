@@ -163,7 +163,7 @@ def _row_or_end(number: int, line: str, path: Path) -> Row | End:
         try:
             return _decode_row(line)
         except (msgspec.DecodeError, RecursionError):
-            pass  # The slow way tells a later version's key from a slip, and explains more.
+            pass  # The slow way tells a later version's key from a typo, and explains more.
     document = _parse_line(number, line, path)
     try:
         if isinstance(document, dict) and "end" in document and "test" not in document:

@@ -63,7 +63,7 @@ ARCHITECTURES = {
 
 
 def architecture_meant(word: str) -> str | None:
-    """What a word is a slip for, such as `gfx94O`, `sm90` or `MI300X`. None if it may be new."""
+    """What a word is a typo for, such as `gfx94O`, `sm90` or `MI300X`. None if it may be new."""
     if word in ARCHITECTURES or _NAME.fullmatch(word):
         return None
     tidied = _tidied(word)

@@ -72,6 +72,10 @@ def parameters_text(parameters: Parameters) -> str:
     return ",".join(f"{name}={value}" for name, value in sorted(parameters.items()))
 
 
+def with_parameters(solver: str, parameters: str) -> str:
+    return f"{solver} ({parameters})" if parameters else solver
+
+
 def parse_parameters(text: str) -> Parameters:
     pairs = [re.fullmatch(r"(\w+)=(-?\d{1,18})", pair) for pair in text.split(",") if text]
     if not all(pairs):
@@ -103,7 +107,7 @@ class SolverEngine:
     def __init__(self) -> None:
         self._check_solvers()
         for variable in switches():
-            self._named_by(variable)  # So that a slip stops the engine from loading.
+            self._named_by(variable)  # So that a typo stops the engine from loading.
 
     def standings(self, graph: Graph, target: Target) -> list[Standing]:
         """Every solver: those that apply first, from the fastest by its estimate."""

@@ -91,7 +91,7 @@ class Store:
         return [entry for entry in self.by_problem.get(place[-1], ()) if entry.place == place]
 
     def engines_like(self, engine: str, graph: Graph) -> list[str]:
-        """The names in this problem's entries that look like slips for the engine's."""
+        """The names in this problem's entries that look like typos for the engine's."""
         others = {entry.engine for entry in self.by_problem.get(problem_text(graph), ())} - {engine}
         return sorted(other for other in others if mistyped(other, [engine]))
 

@@ -22,7 +22,7 @@ _GPU_KEY = re.compile(
     rf"exclude_gpu_(gfx[0-9a-fXx]+|sm_[0-9Xx]+|(?!gfx|sm_)[a-z0-9-]+)(?:_({'|'.join(PLATFORMS)}))?"
 )
 # No test name has these, so a pattern with one would match nothing, unseen.
-_SLIPS_IN_PATTERNS = {
+_TYPOS_IN_PATTERNS = {
     "[\u201c\u201d\u2018\u2019]": 'replace the curly quotes by straight ones (")',
     r"[\s,]": "make each pattern an item of its own",
 }
@@ -261,8 +261,8 @@ def _patterns(listed: _List, where: str) -> tuple[str, ...]:
     # Upstream joins them into one GoogleTest filter, so a colon parts two patterns.
     patterns = tuple(part.strip() for text in _strings(listed, where) for part in text.split(":"))
     for pattern in patterns:
-        for slip, remedy in _SLIPS_IN_PATTERNS.items():
-            if re.search(slip, pattern):
+        for typo, remedy in _TYPOS_IN_PATTERNS.items():
+            if re.search(typo, pattern):
                 raise FieldError(where, f"{pattern!r} can match no test; {remedy}")
     return patterns
 

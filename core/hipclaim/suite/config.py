@@ -20,7 +20,7 @@ Patterns = Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
 Amount = Annotated[float, msgspec.Meta(ge=0, le=1e300)]
 
 
-class Entry(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class ConfigEntry(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     filters: Patterns
     archs: tuple[str, ...] = ()  # Substrings of the device's full name.
     platforms: tuple[Literal["linux", "windows"], ...] = ()
@@ -29,12 +29,12 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     label: str = ""  # Its table and its position there, counted from 1.
 
 
-class ToleranceOverride(Entry, frozen=True, kw_only=True):
+class ToleranceOverride(ConfigEntry, frozen=True, kw_only=True):
     atol: Amount
     rtol: Amount
 
 
-class ValidatorOverride(Entry, frozen=True, kw_only=True):
+class ValidatorOverride(ConfigEntry, frozen=True, kw_only=True):
     tensors: Patterns
     validator: Literal["allclose", "allclose_matching_infinities", "rms"]
     rms_threshold: Amount | None = None
@@ -47,15 +47,15 @@ class ValidatorOverride(Entry, frozen=True, kw_only=True):
         return any(matches_any(name, self.tensors) for name in (tensor.label, f"uid={tensor.uid}"))
 
 
-class Skip(Entry, frozen=True, kw_only=True):
+class Skip(ConfigEntry, frozen=True, kw_only=True):
     reason: str
 
 
-class KnownFailure(Entry, frozen=True, kw_only=True):
+class KnownFailure(ConfigEntry, frozen=True, kw_only=True):
     reason: str
 
 
-class DeclaredNumerics(Entry, frozen=True, kw_only=True):
+class DeclaredNumerics(ConfigEntry, frozen=True, kw_only=True):
     narrow_partial_sums: bool = False
     transform: bool = False
     rounded_operands: Literal["tf32", "half", "bfloat16"] | None = None
@@ -104,7 +104,7 @@ class EngineConfig:
             raise FieldError("", "needs a table [meta] with version = 1")
         return cls(**{name: _entries(document.get(name, []), name, types[name]) for name in types})
 
-    def __iter__(self) -> Iterator[Entry]:
+    def __iter__(self) -> Iterator[ConfigEntry]:
         return (entry for table in vars(self).values() for entry in table)
 
     def for_target(self, device_name: str, platform: str) -> "EngineConfig":
@@ -144,7 +144,7 @@ class EngineConfig:
         known = EngineConfig(known_failures=self.known_failures).for_test(test).for_solver(solver)
         return next(iter(known.known_failures), None)
 
-    def keeping(self, applies: Callable[[Entry], bool]) -> "EngineConfig":
+    def keeping(self, applies: Callable[[ConfigEntry], bool]) -> "EngineConfig":
         return EngineConfig(*(tuple(filter(applies, table)) for table in vars(self).values()))
 
 
@@ -169,7 +169,7 @@ def _entries(listed: Any, table: str, into: Any) -> tuple[Any, ...]:
     return tuple(_entry(entry, into, label) for entry, label in zip(listed, labels, strict=True))
 
 
-def _entry(given: Any, into: type[Entry], label: str) -> Entry:
+def _entry(given: Any, into: type[ConfigEntry], label: str) -> ConfigEntry:
     entry = convert(given, into, label)
     if entry.label:
         raise FieldError(label, "unknown key 'label' (did you mean 'reason'?)")

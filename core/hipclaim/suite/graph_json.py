@@ -38,7 +38,7 @@ class _PlainTensorJson(TensorJson, forbid_unknown_fields=True):
 
 
 class _PlainGraphJson(_GraphJson, forbid_unknown_fields=True):
-    """A graph with no unknown key that might be a slip: one call reads it and all its tensors."""
+    """A graph with no unknown key that might be a typo: one call reads it and all its tensors."""
 
     tensors: Annotated[list[_PlainTensorJson], _TENSOR_LIMIT]
 

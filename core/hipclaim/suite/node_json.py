@@ -14,7 +14,7 @@ from hipclaim.graph.tensor import Tensor
 from hipclaim.ops.registry import HOW_TO_LOAD, known_ops
 from hipclaim.suite.tensor_json import data_type
 from hipclaim.util.errors import FieldError
-from hipclaim.util.schema import FrozenMap, convert, frozen, refuse_slips
+from hipclaim.util.schema import FrozenMap, convert, frozen, refuse_typos
 from hipclaim.util.spelling import did_you_mean, letters, mistyped
 
 # The objects in which a node's JSON nests its fields.
@@ -68,7 +68,7 @@ def _read_anew(
     head = convert(entry, _NodeJson, where)
     fields = _fields(entry, where)
     if op:
-        refuse_slips(fields, _keys(op), where)
+        refuse_typos(fields, _keys(op), where)
     uids: dict[str, Any] = {}
     attrs: dict[str, Any] = {}
     for key, value in fields.items():
@@ -145,15 +145,15 @@ def _check_ports(op: Op, ports: dict[str, Tensor], where: str) -> None:
 
 
 def _refuse_mistyped_type(written: str, ports: dict[str, Tensor], where: str) -> None:
-    """A new type is allowed. One with a known op's ports and all but its name is a slip."""
+    """A new type is allowed. One with a known op's ports and all but its name is a typo."""
     for op in known_ops().values():
         has_its_ports = ports.keys() <= {*op.inputs, *op.outputs}
-        if has_its_ports and _is_slip_for(written, op):
+        if has_its_ports and _is_typo_for(written, op):
             cause = f"unknown node type {written!r} (did you mean {op.type!r}?); {HOW_TO_LOAD}"
             raise FieldError(f"{where}.type", cause)
 
 
-def _is_slip_for(written: str, op: Op) -> bool:
+def _is_typo_for(written: str, op: Op) -> bool:
     if letters(written) in (letters(op.name), letters(op.type)):
         return True
     # Relu is not Gelu, nor Conv1d Conv2d.

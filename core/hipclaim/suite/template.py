@@ -11,8 +11,8 @@ import msgspec
 from hipclaim.suite.tensor_json import TensorJson
 from hipclaim.util.errors import FieldError
 from hipclaim.util.limits import MAX_EXPANDED_BYTES, MIB
-from hipclaim.util.schema import convert, keys_of, refuse_slips
-from hipclaim.util.spelling import did_you_mean, mistyped
+from hipclaim.util.schema import convert, keys_of, refuse_typos
+from hipclaim.util.spelling import closest, mistyped
 
 _PLACEHOLDER = re.compile(r"\$\{case\.([^{}]+)\}")
 # What only a placeholder would start with.
@@ -115,9 +115,9 @@ class Template:
 
     def _missing(self, name: str, where: str, values: dict[str, Any]) -> FieldError:
         if where != "values":
-            refuse_slips(values, frozenset({"tensors"}), "values")
+            refuse_typos(values, frozenset({"tensors"}), "values")
         unread = (other.split("].")[-1] for other in self.unused(values))
-        meant = did_you_mean(name, unread).replace("did you mean", "a slip in")
+        meant = f" (a typo in {typo!r}?)" if (typo := closest(name, unread)) else ""
         return FieldError(f"{where}.{name}", f"the template needs this value{meant}")
 
 
@@ -185,8 +185,8 @@ def _patched(graph: Any, patches: Sequence[TensorPatch]) -> Any:
         where = f"tensor_patches[{position}]"
         if patch.uid not in tensors:
             raise FieldError(f"{where}.uid", f"no tensor has uid {patch.uid}")
-        refuse_slips(patch.set, keys_of(TensorJson), f"{where}.set")
-        refuse_slips(dict.fromkeys(patch.remove), keys_of(TensorJson), f"{where}.remove")
+        refuse_typos(patch.set, keys_of(TensorJson), f"{where}.set")
+        refuse_typos(dict.fromkeys(patch.remove), keys_of(TensorJson), f"{where}.remove")
         tensors[patch.uid] = tensor = tensors[patch.uid] | patch.set
         for key in patch.remove:
             tensor.pop(key, None)

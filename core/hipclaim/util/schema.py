@@ -50,13 +50,13 @@ def frozen(value: Any) -> Any:
 
 
 def convert(value: Any, into: type[T], where: str = "") -> T:
-    """Check `value` against a type. Unknown keys pass, unless they are slips for known ones."""
+    """Check `value` against a type. Unknown keys pass, unless they are typos for known ones."""
     if (
         isinstance(value, dict)
         and (keys := keys_of(cast(Any, into)))
         and not keys.issuperset(value)
     ):
-        refuse_slips(value, keys, where)
+        refuse_typos(value, keys, where)
     try:
         return msgspec.convert(value, into)
     except UnicodeEncodeError:
@@ -83,7 +83,7 @@ def _with_choices(cause: str, path: str, struct: Any) -> str:
     return cause + likely_choice(_OTHER_NAMES.get(letters(found), found), choices)
 
 
-def refuse_slips(value: Mapping[str, Any], known: frozenset[str], where: str) -> None:
+def refuse_typos(value: Mapping[str, Any], known: frozenset[str], where: str) -> None:
     """Upstream ignores unknown keys, so a misspelt one would silently take the default."""
     for key in value:
         meant = key not in known and _key_meant(str(key), known)

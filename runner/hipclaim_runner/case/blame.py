@@ -1,9 +1,10 @@
-"""Calling an engine's code, so that whatever goes wrong in it is laid at its door."""
+"""Whose fault a failure is: how far a case has got, and calling an engine's code under watch."""
 
 import re
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,9 +13,25 @@ from msgspec import structs
 from hipclaim.claims.finding_words import worded
 from hipclaim.claims.findings import Finding, FindingKind, Phase
 from hipclaim.claims.verdict import Gap, Outcome
+from hipclaim.suite.metadata import Fill
 from hipclaim.util.errors import Declined, HipclaimError
-from hipclaim_runner.case.progress import Progress, Stage
 from hipclaim_runner.devices.errors import CompileError, DeviceError, DeviceFault
+
+
+@dataclass(frozen=True)
+class Stage:
+    doing: str  # Completes "while ...", such as "running the plan on the own fill".
+    phase: Phase = Phase.HIPCLAIM
+    fill: Fill | None = None
+    solver: str | None = None  # The plan's, once there is one.
+
+    @property
+    def in_engine(self) -> bool:
+        return self.phase is not Phase.HIPCLAIM
+
+
+Progress = Callable[[Stage], None]
+
 
 if TYPE_CHECKING:  # A worker's owner imports this file, and loads no NumPy.
     from hipclaim_runner.devices.base import Backend

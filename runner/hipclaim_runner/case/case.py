@@ -19,10 +19,9 @@ from hipclaim.ops.user.calls import OpError
 from hipclaim.suite.case import Case
 from hipclaim.suite.config import EngineConfig
 from hipclaim.util.errors import Declined, FileError, shown
-from hipclaim_runner.case.blame import EarlyEnd, engine_at_work, finding_of
+from hipclaim_runner.case.blame import EarlyEnd, Progress, Stage, engine_at_work, finding_of
 from hipclaim_runner.case.context import CaseContext, Record
 from hipclaim_runner.case.prepared_device import PreparedDevice
-from hipclaim_runner.case.progress import Progress, Stage
 from hipclaim_runner.case.requests import ListSolvers, SolverList, Time, Timing, Verify
 from hipclaim_runner.case.settings import Settings
 from hipclaim_runner.case.solving import (

@@ -7,8 +7,8 @@ from hipclaim.claims.report import KernelUse, Result
 from hipclaim.claims.verdict import Gap, Outcome
 from hipclaim.engine.plan import Plan
 from hipclaim.suite.case import Case
+from hipclaim_runner.case.blame import Progress
 from hipclaim_runner.case.prepared_device import PreparedDevice
-from hipclaim_runner.case.progress import Progress
 from hipclaim_runner.case.settings import Settings
 
 _JUDGES = ("golden", "gpu", "cpu")

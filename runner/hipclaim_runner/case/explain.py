@@ -1,8 +1,9 @@
-"""Turning a wrong output into findings: its worst element, and what the wrong ones share."""
+"""Explaining a wrong output: its worst element, what the wrong ones share, and what would pass."""
 
 import io
 import zlib
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +11,23 @@ import numpy as np
 from msgspec import structs
 
 from hipclaim.claims.findings import Finding, FindingKind, Pattern, PatternKind
+from hipclaim.engine.plan import OPERAND_ROUNDOFF
 from hipclaim.graph.arrays import Values, numpy_type, rounded
 from hipclaim.graph.dtypes import DATA_TYPES
+from hipclaim.graph.graph import Graph
 from hipclaim.graph.tensor import Tensor
 from hipclaim.ops.user.op import UserOp
 from hipclaim.suite.case import Case
 from hipclaim.util.errors import FileError
 from hipclaim.util.files import write_bytes
+from hipclaim_reference.ops import reference_for
 from hipclaim_runner.case.compare import Comparison, shares_of_bound
+from hipclaim_runner.case.execution import Execution
+from hipclaim_runner.case.judges import Expectations, Unverifiable
 from hipclaim_runner.case.kernels.generator import InputSource
-from hipclaim_runner.case.outputs import OutputReading
+from hipclaim_runner.case.outputs import OutputReading, RequestedReadings
+from hipclaim_runner.case.prepared_device import PreparedDevice
+from hipclaim_runner.devices.errors import OutOfMemory
 
 _LARGEST_SAVED_INPUT = 2**27
 _LONGEST_FILE_NAME = 240
@@ -175,3 +183,56 @@ def _of_places(comparison: Comparison) -> Iterator[Pattern]:
     if not found and tensor.packed and in_memory[0] == tensor.size - positions.size:
         found.append(Pattern(PatternKind.TAIL))
     yield from found
+
+
+Declaration = dict[str, Any]
+# Of the wrong elements, in a result that was truncated.
+_SHARE_TOWARD_ZERO = 0.9
+
+
+def covering(
+    prepared: PreparedDevice, failed: Expectations, execution: Execution, mismatch: Comparison
+) -> list[Declaration]:
+    """Those that fit the pattern, and under which this execution's outputs would pass."""
+    found = []
+    for declaration in _fitting(failed.case.graph, mismatch):
+        expectations = replace(failed, numerics=replace(failed.numerics, **declaration))
+        if expectations.numerics == failed.numerics:
+            continue
+        try:
+            with prepared.borrowed_scratch():
+                expectations.compute(execution)
+                readings = RequestedReadings(prepared, execution, expectations).read()
+        except (Unverifiable, OutOfMemory, MemoryError):
+            continue
+        if not any(reading.mismatches for reading in readings):
+            found.append(declaration)
+    return found
+
+
+def _fitting(graph: Graph, mismatch: Comparison) -> Iterator[Declaration]:
+    """From the one that widens a bound least."""
+    yield {"rounding": "nearest"}
+    got, wanted = mismatch.got[mismatch.wrong], mismatch.expected.wanted[mismatch.wrong]
+    if np.mean(np.abs(got) < np.abs(wanted)) >= _SHARE_TOWARD_ZERO:
+        yield {"rounding": "truncate"}
+    yield {"one_pass_variance": True}
+    if is_systematic(mismatch):
+        return
+    yield from (
+        {name: True} for name in ("approximate_functions", "transform", "narrow_partial_sums")
+    )
+    for name, roundoff in OPERAND_ROUNDOFF.items():
+        if _has_operands_finer_than(roundoff, graph):
+            yield {"rounded_operands": name}
+
+
+def _has_operands_finer_than(roundoff: float, graph: Graph) -> bool:
+    for node in graph.nodes:
+        reference = reference_for(node.op)
+        if reference and reference.has_inner_operands:
+            return True
+        # TF32 has twice fp16's round-off, since it may truncate, and yet holds every fp16 value.
+        if any(0 < 2 * tensor.type.roundoff < roundoff for tensor in node.inputs.values()):
+            return True
+    return False

@@ -8,7 +8,7 @@ from msgspec import structs
 from hipclaim.claims.findings import Finding, FindingKind, Phase, Setup
 from hipclaim.claims.verdict import Outcome
 from hipclaim.suite.metadata import Fill
-from hipclaim_runner.case.blame import EarlyEnd
+from hipclaim_runner.case.blame import EarlyEnd, Stage
 from hipclaim_runner.case.conditions import (
     MOST_IN_A_ROUND,
     POISON_NAMES,
@@ -20,12 +20,11 @@ from hipclaim_runner.case.context import CaseContext
 from hipclaim_runner.case.execution import Execution
 from hipclaim_runner.case.inputs import has_edges, sources_for
 from hipclaim_runner.case.judges import Expectations, ReferenceSelection, Unverifiable
-from hipclaim_runner.case.progress import Stage
 from hipclaim_runner.devices.errors import OutOfMemory
 
 # For each element that a node writes, the GPU reference keeps an fp64 value and an fp32 bound.
 _REFERENCE_BYTES = 12
-# A workspace this many times its tensors, which the device cannot hold, is a slip in arithmetic.
+# A workspace this many times its tensors, which the device cannot hold, is a mistake in arithmetic.
 _ABSURD_WORKSPACE_RATIO = 100
 
 

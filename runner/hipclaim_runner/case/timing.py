@@ -9,13 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from hipclaim.claims.findings import Phase
-from hipclaim_runner.case.blame import engine_at_work
+from hipclaim_runner.case.blame import Stage, engine_at_work
 from hipclaim_runner.case.conditions import NAN, Conditions
 from hipclaim_runner.case.context import CaseContext
 from hipclaim_runner.case.execution import Execution
 from hipclaim_runner.case.inputs import sources_for
 from hipclaim_runner.case.prepared_device import PreparedDevice
-from hipclaim_runner.case.progress import Stage
 from hipclaim_runner.devices.errors import OutOfMemory
 
 DELAY_SOURCE = Path(__file__).with_name("kernels") / "delay.hip"

@@ -9,15 +9,13 @@ from hipclaim.claims.finding_words import call_words
 from hipclaim.claims.findings import Finding, FindingKind, PatternKind, Phase
 from hipclaim.claims.verdict import Outcome
 from hipclaim_runner.case.assessment import Assessment, Repeat, Wrong
-from hipclaim_runner.case.blame import EarlyEnd, engine_at_work
+from hipclaim_runner.case.blame import EarlyEnd, Stage, engine_at_work
 from hipclaim_runner.case.conditions import NAN, SMALL
 from hipclaim_runner.case.context import CaseContext, Record
-from hipclaim_runner.case.declarations import Declaration
-from hipclaim_runner.case.explain import holds_poison, wrong_values
+from hipclaim_runner.case.explain import Declaration, holds_poison, wrong_values
 from hipclaim_runner.case.judges import Unverifiable
 from hipclaim_runner.case.outputs import OutputReading, checksums
 from hipclaim_runner.case.preparation import PlanCall, Preparation
-from hipclaim_runner.case.progress import Stage
 from hipclaim_runner.devices.base import Schedule
 from hipclaim_runner.devices.errors import DeviceError, OutOfMemory
 

@@ -1,21 +1,149 @@
-"""A shared library as an engine."""
+"""An engine that is a shared library, through include/hipclaim_engine.h in ctypes."""
 
+import ctypes
 from collections.abc import Mapping
-from ctypes import c_double, c_int64, c_void_p
+from ctypes import (
+    POINTER,
+    c_char_p,
+    c_double,
+    c_int,
+    c_int32,
+    c_int64,
+    c_size_t,
+    c_uint32,
+    c_uint64,
+    c_void_p,
+)
 from math import nan
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, ClassVar, cast
 
 from hipclaim.engine.device import Buffer, Device, Target
-from hipclaim.engine.plan import Numerics, Plan
+from hipclaim.engine.plan import Engine, Numerics, Plan
 from hipclaim.graph.graph import Graph
-from hipclaim.util.errors import Declined
-from hipclaim_runner.engines import c_abi
+from hipclaim.util.errors import Declined, HipclaimError
+from hipclaim.util.spelling import did_you_mean
+from hipclaim_runner.devices import OFFLINE
+from hipclaim_runner.engines.errors import EngineError, blamed, is_name
+
+ABI_VERSION = 1
+OK, DECLINED, ERROR = range(3)
+PREFIX = "hipclaim_engine_"
+
+
+class LibraryError(HipclaimError):
+    """A library does not load, breaks the header's rules, or reports an error."""
+
+
+class Sized(ctypes.Structure):
+    _fields_: ClassVar[Any] = (("size", c_size_t),)
+
+    def __init__(self, **fields: object) -> None:
+        super().__init__(size=ctypes.sizeof(self), **fields)
+
+
+class Problem(Sized):
+    _fields_ = (
+        ("graph_json", c_char_p),
+        ("device", c_char_p),
+        ("arch", c_char_p),
+        ("platform", c_char_p),
+        ("wave_size", c_int32),
+        ("max_block_threads", c_int32),
+        ("max_shared_bytes", c_uint64),
+        ("solver", c_char_p),
+    )
+
+
+class PlanInfo(Sized):
+    _fields_ = (
+        ("workspace_bytes", c_uint64),
+        ("solver", c_char_p),
+        ("nondeterministic", c_int32),
+        ("narrow_partial_sums", c_int32),
+        ("transform", c_int32),
+        ("approximate_functions", c_int32),
+        ("rounded_operands", c_char_p),
+        ("one_pass_variance", c_int32),
+    )
+
+
+class Execution(Sized):
+    _fields_ = (
+        ("count", c_size_t),
+        ("uids", POINTER(c_int64)),
+        ("buffers", POINTER(c_void_p)),
+        ("scalars", POINTER(c_double)),
+        ("workspace", c_void_p),
+        ("stream", c_void_p),
+    )
+
+
+# Each function's result, and its parameters. The version is first: another may have other names.
+_FUNCTIONS: dict[str, tuple[Any, ...]] = {
+    "abi_version": (c_uint32,),
+    "name": (c_char_p,),
+    "version": (c_char_p,),
+    "message": (c_char_p,),
+    "check": (c_int, POINTER(Problem)),
+    "build": (c_int, POINTER(Problem), POINTER(c_void_p)),
+    "describe": (c_int, c_void_p, POINTER(PlanInfo)),
+    "execute": (c_int, c_void_p, POINTER(Execution)),
+    "release": (None, c_void_p),
+    "solver": (c_char_p, POINTER(Problem), c_size_t),
+}
+_OPTIONAL = ("solver",)
+
+
+def _load_functions(path: Path) -> dict[str, Any]:
+    """By name, less the prefix."""
+    library, functions = _opened(path), {}
+    for name, (result, *parameters) in _FUNCTIONS.items():
+        if (function := getattr(library, PREFIX + name, None)) is None:
+            if name in _OPTIONAL:
+                continue
+            raise LibraryError(
+                f"it does not export {PREFIX}{name}. Define it as hipclaim_engine.h declares it, "
+                "and include that header, whose folder `hipclaim include-dir` prints."
+            )
+        function.restype, function.argtypes = result, parameters
+        functions[name] = function
+        if name == "abi_version" and (found := function()) != ABI_VERSION:
+            raise LibraryError(
+                f"it has ABI version {found}, and this hipclaim has {ABI_VERSION}. "
+                "Build it again with the header in the folder that `hipclaim include-dir` prints."
+            )
+    return functions
+
+
+def _opened(path: Path) -> ctypes.CDLL:
+    if not path.is_file():
+        meant = did_you_mean(path.name, (other.name for other in path.parent.glob("*.so*")))
+        raise LibraryError(f"there is no such file{meant}")
+    try:
+        # By its whole path, or the loader would search for another of that name.
+        return ctypes.CDLL(str(path.absolute()))
+    except OSError as error:
+        lacks_one = "cannot open shared object" in str(error)
+        hint = " (put the folder of what it needs in LD_LIBRARY_PATH)" if lacks_one else ""
+        raise LibraryError(f"the library does not load: {error}{hint}") from None
+
+
+def load_library(given: str) -> Engine:
+    with blamed(given, "loading it"):
+        try:
+            engine = CompiledEngine(Path(given))
+        except LibraryError as error:
+            raise EngineError(given, str(error)) from None
+    if not is_name(engine.name):
+        cause = f"hipclaim_engine_name must return a name for its claims, not {engine.name!r}"
+        raise EngineError(given, cause)
+    return engine
 
 
 class CompiledEngine:
     def __init__(self, path: Path) -> None:
-        self._functions = c_abi.load_functions(path)
+        self._functions = _load_functions(path)
         self._plans: list[c_void_p] = []
         self._kind = ""
         self.name = _text(self._functions["name"]())
@@ -23,6 +151,8 @@ class CompiledEngine:
             self.solvers = self._list_solvers
 
     def open(self, device: Device) -> None:
+        if device.kind == OFFLINE:
+            raise EngineError(self.name, "a shared library has no source for the device to compile")
         self._kind = device.kind
 
     def versions(self) -> dict[str, str]:
@@ -32,7 +162,7 @@ class CompiledEngine:
         self._call("check", self._problem(graph, target))
 
     def build(self, graph: Graph, device: Device, solver: str | None = None) -> Plan:
-        handle, info, problem = c_void_p(), c_abi.PlanInfo(), self._problem(graph, device.target)
+        handle, info, problem = c_void_p(), PlanInfo(), self._problem(graph, device.target)
         problem.solver = solver.encode() if solver else None
         self._call("build", problem, handle)
         self._plans.append(handle)
@@ -60,12 +190,12 @@ class CompiledEngine:
         problem, names = self._problem(graph, target), list[str]()
         while name := _text(self._functions["solver"](problem, len(names))):
             if name in names:
-                raise c_abi.LibraryError(f"{c_abi.PREFIX}solver lists {name} twice")
+                raise LibraryError(f"{PREFIX}solver lists {name} twice")
             names.append(name)
         return names
 
-    def _problem(self, graph: Graph, target: Target) -> c_abi.Problem:
-        return c_abi.Problem(
+    def _problem(self, graph: Graph, target: Target) -> Problem:
+        return Problem(
             graph_json=graph.document,
             device=self._kind.encode(),
             arch=target.arch.encode(),
@@ -76,19 +206,19 @@ class CompiledEngine:
         )
 
     def _call(self, name: str, *arguments: object) -> None:
-        if (status := self._functions[name](*arguments)) == c_abi.OK:
+        if (status := self._functions[name](*arguments)) == OK:
             return
         message = _text(self._functions["message"]()) or "no reason given"
-        if status == c_abi.DECLINED:
+        if status == DECLINED:
             raise Declined(message)
-        how = "failed" if status == c_abi.ERROR else f"returned the unknown status {status}"
-        raise c_abi.LibraryError(f"{c_abi.PREFIX}{name} {how}: {message}")
+        how = "failed" if status == ERROR else f"returned the unknown status {status}"
+        raise LibraryError(f"{PREFIX}{name} {how}: {message}")
 
 
-def _execution(buffers: Mapping[int, Buffer], workspace: Buffer, stream: int) -> c_abi.Execution:
+def _execution(buffers: Mapping[int, Buffer], workspace: Buffer, stream: int) -> Execution:
     uids, count = sorted(buffers), len(buffers)
     values = (buffers[uid].value for uid in uids)
-    return c_abi.Execution(
+    return Execution(
         count=count,
         uids=(c_int64 * count)(*uids),
         buffers=(c_void_p * count)(*(buffers[uid].address for uid in uids)),

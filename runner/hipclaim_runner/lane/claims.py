@@ -1,15 +1,19 @@
-"""The claims that apply to a lane."""
+"""The claims that apply to a lane, and why the lane may be too weak to confirm them."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 from hipclaim.claims.ledger import Claimant, Ledger
 from hipclaim.claims.sidecar import Claim
+from hipclaim.engine.solver import switches
 from hipclaim.suite.bundle import UNLISTED, Entry
+from hipclaim.suite.config import KnownFailure
+from hipclaim.suite.metadata import FILLS
 from hipclaim.suite.project import PROJECT_FILE
 from hipclaim.util.errors import FileError, HipclaimError, shown
 from hipclaim.util.files import is_present
-from hipclaim.util.printing import first_line
+from hipclaim.util.printing import first_line, storable
+from hipclaim_runner.case.settings import Settings
 from hipclaim_runner.devices import KINDS, runs_on_cpu
 from hipclaim_runner.lane.request import LaneRequest
 from hipclaim_runner.worker import Identity
@@ -74,3 +78,22 @@ class Claims:
         engine, arch, platform = self.claimant
         ours = (c for c in self.ledger.claimants if (c.engine, c.platform) == (engine, platform))
         return sorted(c.arch for c in ours if passed_over and c.arch != arch and is_missed(c.arch))
+
+
+def weaknesses(identity: Identity, settings: Settings) -> tuple[str, ...]:
+    """Why a lane checks less than a claim stands for."""
+    narrowed = [] if settings.fills == FILLS else [f"narrowed fills ({', '.join(settings.fills)})"]
+    if settings.reference == "golden":
+        narrowed.append("golden data alone, which judges only the own fill")
+    return (*identity.weakened, *narrowed, *_limits_on_solvers(settings))
+
+
+def _limits_on_solvers(settings: Settings) -> tuple[str, ...]:
+    forced = [f"a forced solver ({settings.solver})"] if settings.forced_solver is not None else []
+    found = (*forced, *(f"{name}={value}" for name, value in switches().items()))
+    return tuple(map(storable, found))
+
+
+def is_partial(settings: Settings, known: KnownFailure) -> bool:
+    """Whether a pass is too narrow to show that this failure is gone."""
+    return settings.fills != FILLS or (not known.solvers and bool(_limits_on_solvers(settings)))

@@ -15,9 +15,9 @@ from hipclaim.util.errors import FileError, HipclaimError
 from hipclaim.util.limits import MAX_FINDING_CHARACTERS, MAX_REASON_CHARACTERS, MAX_ROW_FINDINGS
 from hipclaim.util.printing import storable
 from hipclaim_runner.devices import OFFLINE
-from hipclaim_runner.lane.claims import Claims
+from hipclaim_runner.lane.claims import Claims, is_partial, weaknesses
 from hipclaim_runner.lane.request import LaneRequest
-from hipclaim_runner.lane.solvers import is_partial, run_as_asked, weaknesses
+from hipclaim_runner.lane.solvers import run_as_asked
 from hipclaim_runner.worker import OUT_OF_TIME, Worker
 
 

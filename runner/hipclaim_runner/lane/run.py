@@ -20,7 +20,6 @@ from hipclaim_runner.lane.output.paths import make_folder_for_failures, refuse_u
 from hipclaim_runner.lane.output.progress import progress
 from hipclaim_runner.lane.output.summary import introduce
 from hipclaim_runner.lane.output.writer import UNFINISHED, LaneWriter
-from hipclaim_runner.lane.pytest.assignment import Assignment
 from hipclaim_runner.lane.request import LaneRequest
 from hipclaim_runner.lane.rows import CaseRunner, passes_offline, row_of
 from hipclaim_runner.lane.selection import Selection, select_for
@@ -88,6 +87,7 @@ def _remote_workers(
     if not request.remotes or not to_run:
         return []
     from hipclaim_runner.lane.pytest.remote import admit
+    from hipclaim_runner.lane.pytest.spreading import Assignment
 
     assignment = Assignment.of(request, worker.open(), to_run)
     worker.rest()

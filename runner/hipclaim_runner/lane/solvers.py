@@ -1,4 +1,4 @@
-"""What `--solver` and `--store` change about a lane."""
+"""Running a case as `--solver` and `--store` ask: with one solver, or with each that applies."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -10,14 +10,14 @@ from msgspec import structs
 from hipclaim.claims.finding_words import solver_words
 from hipclaim.claims.report import Result
 from hipclaim.claims.verdict import FAILED_IN_USE, Outcome
-from hipclaim.engine.solver import switches
 from hipclaim.suite.case import Case
-from hipclaim.suite.config import EngineConfig, KnownFailure
-from hipclaim.suite.metadata import FILLS
-from hipclaim.util.printing import storable
+from hipclaim.suite.config import EngineConfig
 from hipclaim_runner.case.requests import ListSolvers
 from hipclaim_runner.case.settings import ALL_SOLVERS, Settings
-from hipclaim_runner.worker import Identity, Worker
+from hipclaim_runner.worker import Worker
+
+T = TypeVar("T")
+_FINE = (Outcome.VERIFIED, Outcome.BUILT, Outcome.ACCEPTED, Outcome.SKIPPED)
 
 
 def run_as_asked(
@@ -32,30 +32,6 @@ def run_as_asked(
     if settings.solver == ALL_SOLVERS:
         return with_every_solver(worker, case, settings, timeout, deadline)
     return worker.run(case, settings, timeout, deadline)
-
-
-def weaknesses(identity: Identity, settings: Settings) -> tuple[str, ...]:
-    """Why a lane checks less than a claim stands for."""
-    narrowed = [] if settings.fills == FILLS else [f"narrowed fills ({', '.join(settings.fills)})"]
-    if settings.reference == "golden":
-        narrowed.append("golden data alone, which judges only the own fill")
-    return (*identity.weakened, *narrowed, *_limits_on_solvers(settings))
-
-
-def _limits_on_solvers(settings: Settings) -> tuple[str, ...]:
-    forced = [f"a forced solver ({settings.solver})"] if settings.forced_solver is not None else []
-    found = (*forced, *(f"{name}={value}" for name, value in switches().items()))
-    return tuple(map(storable, found))
-
-
-def is_partial(settings: Settings, known: KnownFailure) -> bool:
-    """Whether a pass is too narrow to show that this failure is gone."""
-    return settings.fills != FILLS or (not known.solvers and bool(_limits_on_solvers(settings)))
-
-
-T = TypeVar("T")
-
-_FINE = (Outcome.VERIFIED, Outcome.BUILT, Outcome.ACCEPTED, Outcome.SKIPPED)
 
 
 def with_every_solver(

@@ -12,13 +12,13 @@ from hipclaim.suite.metadata import FILLS
 from hipclaim.suite.suite import Suite
 from hipclaim_reference.evaluate import missing_kernels, missing_reference
 from hipclaim_reference.sample import CHEAP, cost
+from hipclaim_runner.case.blame import Progress, Stage
 from hipclaim_runner.case.conditions import NAN, Conditions
 from hipclaim_runner.case.execution import Execution
 from hipclaim_runner.case.inputs import sources_for
 from hipclaim_runner.case.judges import Expectations, ReferenceSelection, Unverifiable
 from hipclaim_runner.case.prepared_device import PreparedDevice
-from hipclaim_runner.case.progress import Progress, Stage
-from hipclaim_runner.self_test.probes import Failed
+from hipclaim_runner.self_test.probes import ProbeFailed
 
 _CASES_AN_OP = 4
 _LARGEST_TENSOR_BYTES = 2**20
@@ -53,12 +53,12 @@ def poison(prepared: PreparedDevice, progress: Progress, *, cases: Sequence[Case
     output, sources = case.graph.outputs[0], sources_for(case, "own", None, Numerics())
     execution = Execution(prepared, case.graph, sources, 0, _CONDITIONS)
     if not np.isnan(prepared.download(execution.merged[output.uid], range(output.size))).all():
-        raise Failed("a kernel does not read NaN from an unwritten output")
+        raise ProbeFailed("a kernel does not read NaN from an unwritten output")
     if faults := execution.memory_faults():
-        raise Failed(f"with nothing run, {worded(faults[:1])}")
+        raise ProbeFailed(f"with nothing run, {worded(faults[:1])}")
     prepared.device.set_bytes(execution.buffers()[output.uid].address - 1, 0, 1)
     if not execution.memory_faults():
-        raise Failed("a byte written before an output was not found")
+        raise ProbeFailed("a byte written before an output was not found")
     return "an unwritten output reads as NaN, and one stray byte is found"
 
 
@@ -75,5 +75,5 @@ def agreement(prepared: PreparedDevice, progress: Progress, *, cases: Sequence[C
                 for output in case.graph.outputs:
                     wanted.require_agreement(output, (0,) * len(output.dims))
             except Unverifiable as error:
-                raise Failed(f"{case.test}, on the {fill} fill: {error}") from None
+                raise ProbeFailed(f"{case.test}, on the {fill} fill: {error}") from None
     return f"GPU and CPU agree on every fill of {len(cases)} case{'s' * (len(cases) != 1)}"

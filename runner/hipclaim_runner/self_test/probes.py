@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from hipclaim.claims.findings import BufferPlacement, Phase
 from hipclaim.engine.device import Buffer
 from hipclaim.util.errors import HipclaimError
+from hipclaim_runner.case.blame import Progress, Stage
 from hipclaim_runner.case.prepared_device import PreparedDevice
-from hipclaim_runner.case.progress import Progress, Stage
 from hipclaim_runner.devices.errors import DeviceError
 
 _SOURCE = Path(__file__).with_name("probes.hip")
@@ -22,7 +22,7 @@ _WORD = 4
 FAULTING = Stage("making an access that may fault", Phase.RUN)
 
 
-class Failed(HipclaimError):
+class ProbeFailed(HipclaimError):
     """The device does not do what hipclaim relies on."""
 
 
@@ -65,7 +65,7 @@ def launch_limits(prepared: PreparedDevice, progress: Progress) -> str:
             kernel.launch((1,), (block,), args, shared_bytes)
         with suppress(DeviceError):
             prepared.device.synchronize()
-            raise Failed(f"{block} threads with {shared_bytes} shared bytes were not refused")
+            raise ProbeFailed(f"{block} threads with {shared_bytes} shared bytes were not refused")
     _expect(prepared, out, np.zeros(threads + 1), "the output of a refused launch")
     kernel.launch((1,), (threads,), args, shared)
     prepared.device.synchronize()
@@ -91,7 +91,7 @@ def access_beyond(
     try:
         touch(inside)
     except DeviceError as error:
-        raise Failed(f"an access inside the buffer failed: {error}") from None
+        raise ProbeFailed(f"an access inside the buffer failed: {error}") from None
     progress(FAULTING)
     touch(beyond)
 
@@ -102,7 +102,7 @@ def misaligned_vector(prepared: PreparedDevice, progress: Progress) -> None:
     try:
         _run(prepared, "copy_vector", [source, out])
     except DeviceError as error:
-        raise Failed(f"an aligned access failed: {error}") from None
+        raise ProbeFailed(f"an aligned access failed: {error}") from None
     progress(FAULTING)
     _run(prepared, "copy_vector", [Buffer(source.address + _WORD, 4 * _WORD), out])
     _expect(prepared, out, np.arange(1, 5), "a misaligned vector")
@@ -146,4 +146,4 @@ def _run(
 def _expect(prepared: PreparedDevice, buffer: Buffer, wanted: NDArray[Any], what: str) -> None:
     got = prepared.device.read(buffer.address, buffer.nbytes).view(np.int32)
     for at in np.flatnonzero(got != wanted)[:1]:
-        raise Failed(f"{what}: got {got[at]} at {at}, wanted {wanted[at]:.0f}")
+        raise ProbeFailed(f"{what}: got {got[at]} at {at}, wanted {wanted[at]:.0f}")

@@ -63,7 +63,7 @@ def _guard_pages(worker: Worker) -> str:
         if not _faults(worker, partial(probes.access_beyond, end=end, writes=writes))
     ]
     if missed:
-        raise probes.Failed(f"no fault from {', '.join(missed)}")
+        raise probes.ProbeFailed(f"no fault from {', '.join(missed)}")
     return "a read and a write just past either end fault"
 
 

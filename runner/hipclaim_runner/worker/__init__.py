@@ -18,8 +18,7 @@ from hipclaim.claims.verdict import FAILED_IN_USE, Outcome
 from hipclaim.suite.case import Case
 from hipclaim.util.errors import HipclaimError
 from hipclaim.util.time_limits import DEFAULT_SECONDS, HOW_TO_RAISE, stage_seconds
-from hipclaim_runner.case.blame import says_out_of_memory
-from hipclaim_runner.case.progress import Stage
+from hipclaim_runner.case.blame import Stage, says_out_of_memory
 from hipclaim_runner.case.requests import CaseRequest, Verify
 from hipclaim_runner.case.settings import Settings
 from hipclaim_runner.devices import KINDS, OFFLINE, runs_on_cpu

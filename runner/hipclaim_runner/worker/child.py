@@ -16,9 +16,9 @@ from hipclaim.engine.plan import Engine
 from hipclaim.ops.registry import known_ops
 from hipclaim.util.errors import HipclaimError
 from hipclaim.util.time_limits import leave_limits_to_owner
+from hipclaim_runner.case.blame import Stage
 from hipclaim_runner.case.case import answer
 from hipclaim_runner.case.prepared_device import PreparedDevice
-from hipclaim_runner.case.progress import Stage
 from hipclaim_runner.case.solving import why_unknown
 from hipclaim_runner.devices import OFFLINE, has_gpus, open_device
 from hipclaim_runner.devices.base import Backend

@@ -17,7 +17,7 @@ from typing import Any
 
 from hipclaim.claims.findings import Finding
 from hipclaim.util.time_limits import stage_seconds
-from hipclaim_runner.case.progress import Stage
+from hipclaim_runner.case.blame import Stage
 from hipclaim_runner.worker.messages import BOARD_BYTES, StageBoard
 
 _KEPT_OUTPUT_BYTES = 16 * 1024

@@ -17,7 +17,7 @@ from hipclaim_runner.worker import processes
 from hipclaim_runner.worker.messages import StageBoard
 
 
-def keep(requests: socket.socket, board: StageBoard) -> None:
+def serve_forks(requests: socket.socket, board: StageBoard) -> None:
     """Each request brings two sockets: the worker's channel, and a leash to hold it by."""
     signal.pthread_sigmask(signal.SIG_SETMASK, ())  # Engines must not inherit the owner's.
     from hipclaim_runner.worker import child
@@ -63,4 +63,4 @@ def _hold(worker: int, leash: socket.socket) -> None:
 
 
 if __name__ == "__main__":
-    keep(socket.socket(fileno=int(sys.argv[1])), StageBoard(int(sys.argv[2])))
+    serve_forks(socket.socket(fileno=int(sys.argv[1])), StageBoard(int(sys.argv[2])))

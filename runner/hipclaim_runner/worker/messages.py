@@ -11,7 +11,7 @@ from hipclaim.claims.verdict import Outcome
 from hipclaim.engine.device import Target
 from hipclaim.suite.metadata import FILLS
 from hipclaim.util.errors import HipclaimError
-from hipclaim_runner.case.progress import Stage
+from hipclaim_runner.case.blame import Stage
 from hipclaim_runner.devices.discovery import Placement, Seat
 from hipclaim_runner.devices.suspicions import Suspicions
 

@@ -14,12 +14,12 @@ from hipclaim.util.spelling import did_you_mean
 
 RUN_FIX = "run `hipclaim verify --fix`"
 RUN_STALE = "run `hipclaim retract --stale --write`"
-# Finding a likely meaning takes a pass over the sweep's ids, so only the first few get one.
+# SuiteProblem a likely meaning takes a pass over the sweep's ids, so only the first few get one.
 _MAX_SUGGESTIONS = 10
 
 
 @dataclass(frozen=True)
-class Finding:
+class SuiteProblem:
     path: Path
     cause: str
     remedy: str
@@ -36,7 +36,7 @@ class LoadedBundle:
     entries: list[Entry]
     cases: dict[str, Case]  # By id: those that load.
     sidecar: Sidecar | None  # None if it does not load.
-    errors: list[Finding]  # Each leaves in doubt what is tested, or what is claimed.
+    errors: list[SuiteProblem]  # Each leaves in doubt what is tested, or what is claimed.
 
 
 def survey(suite: Suite) -> Iterator[LoadedBundle]:
@@ -58,11 +58,13 @@ def _load(bundle: Bundle, entries: list[Entry]) -> LoadedBundle:
         try:
             cases[entry.id] = entry.load()
         except FileError as error:
-            errors.append(Finding(error.path, error.cause, _remedy(error)))
+            errors.append(SuiteProblem(error.path, error.cause, _remedy(error)))
     try:
         sidecar = Sidecar.read(bundle.sidecar)
     except FileError as error:
-        errors.append(Finding(error.path, error.cause, "correct the file, or restore it from git"))
+        errors.append(
+            SuiteProblem(error.path, error.cause, "correct the file, or restore it from git")
+        )
     else:
         errors += _false_claims(sidecar, entries, cases)
     # A fault in a template is met once for each case.
@@ -77,24 +79,26 @@ def _remedy(error: FileError) -> str:
 
 def _false_claims(
     sidecar: Sidecar, entries: list[Entry], cases: dict[str, Case]
-) -> Iterator[Finding]:
+) -> Iterator[SuiteProblem]:
     ids = {entry.id for entry in entries}
     is_unlisted = any(entry.id == UNLISTED and entry.problem for entry in entries)
     for engine, case_id in sidecar.repeated:
         cause = f"claims.{engine}: case {case_id!r} is listed more than once"
-        yield Finding(sidecar.path, cause, f"{RUN_FIX}, which keeps the claims of every listing")
+        yield SuiteProblem(
+            sidecar.path, cause, f"{RUN_FIX}, which keeps the claims of every listing"
+        )
     rejected = {case_id for case_id, case in cases.items() if case.metadata.expected_rejection}
     for engine, claimed in sidecar.claims.items():
         unknown = [] if is_unlisted else sorted(set(claimed) - ids)
         for position, case_id in enumerate(unknown):
             meant = did_you_mean(case_id, ids - set(claimed)) if position < _MAX_SUGGESTIONS else ""
             cause = f"claims.{engine}: the sweep has no case {case_id!r}{meant}"
-            yield Finding(sidecar.path, cause, f"restore the case, or {RUN_STALE}")
+            yield SuiteProblem(sidecar.path, cause, f"restore the case, or {RUN_STALE}")
         for case_id in sorted(rejected):
             if claimed.get(case_id):
                 cause = f"claims.{engine}: case {case_id!r} is an expected_rejection, yet claimed"
                 remedy = "remove that metadata key, or the claim with `hipclaim retract --filter`"
-                yield Finding(sidecar.path, cause, remedy)
+                yield SuiteProblem(sidecar.path, cause, remedy)
 
 
 def find_case(suite: Suite, test: str) -> Case:

@@ -8,7 +8,7 @@ from hipclaim.util.printing import say
 from hipclaim_runner.devices import KINDS, OFFLINE
 from hipclaim_runner.devices.compile.rocm import find_rocm
 from hipclaim_runner.devices.errors import DeviceUnavailable
-from hipclaim_scripts.running.options import arch_option, device_option, starter_suite
+from hipclaim_scripts.lane_options import arch_option, device_option, starter_suite
 
 # Every release of ROCm that hip-python works with can compile for it.
 _TRIAL_TARGET = "gfx90a"

@@ -12,10 +12,9 @@ from hipclaim.suite.suite import Suite
 from hipclaim.util.printing import say
 from hipclaim_runner.case.settings import ReferenceChoice, Settings
 from hipclaim_runner.lane.shards import Shard
+from hipclaim_scripts import lane_options
+from hipclaim_scripts.lane_options import read_store, starter_suite
 from hipclaim_scripts.options import suite_option
-from hipclaim_scripts.running import options as lane
-from hipclaim_scripts.running.options import starter_suite
-from hipclaim_scripts.running.solvers import read_store
 
 if TYPE_CHECKING:
     from hipclaim_runner.lane.request import LaneRequest
@@ -41,13 +40,13 @@ def _shard(ctx: click.Context, param: click.Parameter, value: str | None) -> Sha
 @click.command("run")
 @suite_option
 @click.option("--starter", is_flag=True, help="Run the suite that comes with hipclaim.")
-@lane.engine_option
-@lane.device_or_offline_option
-@lane.arch_option
-@lane.platform_option
-@lane.gpu_option
-@lane.config_option
-@lane.selection_options
+@lane_options.engine_option
+@lane_options.device_or_offline_option
+@lane_options.arch_option
+@lane_options.platform_option
+@lane_options.gpu_option
+@lane_options.config_option
+@lane_options.selection_options
 @click.option(
     "--shard",
     callback=_shard,
@@ -55,12 +54,12 @@ def _shard(ctx: click.Context, param: click.Parameter, value: str | None) -> Sha
     help="Only part I, from 1, of N parts of like cost. The parts are the same on every machine.",
 )
 @click.option("--list", "only_list", is_flag=True, help="Print the selected names, and run none.")
-@lane.reference_option
-@lane.seed_option
-@lane.fills_option
-@lane.solver_option
-@lane.store_option
-@lane.timeout_option
+@lane_options.reference_option
+@lane_options.seed_option
+@lane_options.fills_option
+@lane_options.solver_option
+@lane_options.store_option
+@lane_options.timeout_option
 @click.option(
     "-n",
     "workers",

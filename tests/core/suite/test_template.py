@@ -29,7 +29,7 @@ def test_a_tensors_own_entry_comes_first():
     ("values", "message"),
     [
         ({"dims": [1], "tag": 1}, r"values.tensors\[uid=0\].dims: the template needs"),
-        ({"tagg": 1, "tensors": VALUES["tensors"]}, "values.tag: .*a slip in 'tagg'"),
+        ({"tagg": 1, "tensors": VALUES["tensors"]}, "values.tag: .*a typo in 'tagg'"),
         ({"tensors": [{"uid": 0}, {"uid": 0}]}, r"tensors\[1\].uid"),
         ({"tensors": [3]}, r"values.tensors\[0\]: expected `object`"),
     ],

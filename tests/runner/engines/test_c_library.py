@@ -10,7 +10,8 @@ import pytest
 
 from hipclaim.claims.report import Report
 from hipclaim_runner.engines import INCLUDE_FOLDER
-from hipclaim_runner.engines.loading import EngineError, load_engine, open_engine
+from hipclaim_runner.engines.errors import EngineError
+from hipclaim_runner.engines.loading import load_engine, open_engine
 from support.graphs import abs_json, write_single
 from support.lanes import EXAMPLE, HIPCLAIM, hipclaim, rows_of
 from support.results import assert_finds

@@ -3,13 +3,8 @@ import sys
 import pytest
 
 from hipclaim import Target
-from hipclaim_runner.engines.loading import (
-    EngineError,
-    arch_of,
-    load_engine,
-    open_engine,
-    versions_of,
-)
+from hipclaim_runner.engines.errors import EngineError
+from hipclaim_runner.engines.loading import arch_of, load_engine, open_engine, versions_of
 
 TARGET = Target("gfx942", "linux", 64)
 PLAIN = """

@@ -12,7 +12,7 @@ from hipclaim.suite.suite import Suite
 from hipclaim.util.errors import FileError
 from hipclaim_scripts.cli import main
 from hipclaim_scripts.commands.add.miopen import from_miopen
-from hipclaim_scripts.commands.add.wanted import Refusal, Wanted
+from hipclaim_scripts.commands.add.wanted import Unconverted, Wanted
 
 # From public bug reports.
 REPORTED = [
@@ -35,7 +35,7 @@ def requests(text):
 
 def graphs(text):
     made = requests(text)
-    assert not [request for request in made if isinstance(request, Refusal)]
+    assert not [request for request in made if isinstance(request, Unconverted)]
     return [request.draft.graph for request in made]
 
 
@@ -369,9 +369,10 @@ def test_a_damaged_line_gives_valid_cases_or_a_reason():
         for request in requests(" ".join(["MIOpenDriver", base, first, *words])):
             kinds.add(type(request))
             assert (
-                isinstance(request, Refusal) or not parse_graph(request.draft.graph).contradiction()
+                isinstance(request, Unconverted)
+                or not parse_graph(request.draft.graph).contradiction()
             )
-    assert kinds == {Refusal, Wanted}
+    assert kinds == {Unconverted, Wanted}
 
 
 def test_a_log_on_standard_input(tmp_path):

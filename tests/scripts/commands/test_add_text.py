@@ -9,7 +9,7 @@ import pytest
 
 from hipclaim.util.errors import FileError
 from hipclaim_scripts.commands.add.miopen import from_miopen
-from hipclaim_scripts.commands.add.wanted import Refusal
+from hipclaim_scripts.commands.add.wanted import Unconverted
 
 LOGGED = "MIOpen(HIP): Command [LogCmdBNorm] ./bin/"
 # In each, the last flag matters.
@@ -51,7 +51,7 @@ def read(text):
         made = list(from_miopen(io.BytesIO(text.encode())))
     except FileError:
         return None
-    if any(isinstance(request, Refusal) for request in made):
+    if any(isinstance(request, Unconverted) for request in made):
         return None
     return {json.dumps(request.draft.graph) for request in made}
 
@@ -182,7 +182,7 @@ def test_a_number_that_could_change_no_case_is_ignored(end):
 
 def refusals(text):
     made = from_miopen(io.BytesIO(f"{OTHER}\n{text}".encode()))
-    return [f"{one.origin}: {one.reason}" for one in made if isinstance(one, Refusal)]
+    return [f"{one.origin}: {one.reason}" for one in made if isinstance(one, Unconverted)]
 
 
 @pytest.mark.parametrize(

@@ -12,9 +12,9 @@ from hipclaim.suite.categories import Categories
 from hipclaim.suite.suite import Suite
 from hipclaim_runner.lane.selection import select
 from hipclaim_scripts.cli import main
+from hipclaim_scripts.commands.bench.comparison import rate
 from hipclaim_scripts.commands.bench.evidence import compare, student_quantile
 from hipclaim_scripts.commands.bench.sides import measure
-from hipclaim_scripts.commands.bench.table import rate
 from support.graphs import write_abs_sweep
 from support.lanes import EXAMPLE
 from support.paths import PROJECT

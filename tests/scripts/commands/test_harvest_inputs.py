@@ -21,7 +21,7 @@ import pytest
 from hipclaim.util.errors import FileError
 from hipclaim.util.limits import MIB
 from hipclaim_scripts.claims.reports import zips
-from hipclaim_scripts.claims.reports.inputs import Inputs
+from hipclaim_scripts.claims.reports.inputs import ReportFiles
 from support.claims import claims_of, entries_of, hipclaim, row, snapshot, write_report, zipped
 from support.graphs import abs_json, write_abs_sweep, write_single
 from support.logs import SINGLE, output, support
@@ -200,7 +200,7 @@ def test_a_bomb_is_refused_in_little_memory(tmp_path, make, cause):
     tracemalloc.start()
     try:
         with pytest.raises(FileError, match=cause):
-            Inputs.read([tmp_path / "x.zip"])
+            ReportFiles.read([tmp_path / "x.zip"])
         assert tracemalloc.get_traced_memory()[1] < 4 * MIB
     finally:
         tracemalloc.stop()
@@ -212,29 +212,29 @@ def test_packed_files_within_one_share_its_limit(tmp_path, monkeypatch, packer):
     inner = PACKERS[packer](b" " * 40_000)
     (tmp_path / "x.zip").write_bytes(zipped({str(n): inner for n in range(3)}))
     with pytest.raises(FileError, match="expands past"):
-        Inputs.read([tmp_path / "x.zip"])
+        ReportFiles.read([tmp_path / "x.zip"])
 
 
 def test_packed_files_within_each_other_have_a_limit(report, tmp_path):
     data = gzip.compress(zipped({"a": gzip.compress(report.encode())}))
     (path := tmp_path / "x").write_bytes(data)
-    assert Inputs.read([path]).reports
+    assert ReportFiles.read([path]).reports
     path.write_bytes(tarred({"a": data}))
     with pytest.raises(FileError, match="within 3 packed files"):
-        Inputs.read([path])
+        ReportFiles.read([path])
 
 
 def test_a_damaged_zip_file_is_refused_or_gives_its_true_rows(report, tmp_path):
     rng, path = random.Random(0), tmp_path / "x.zip"
     whole = zipped({"in.zip": zipped({"lane.jsonl": report})}, zipfile.ZIP_STORED)
     path.write_bytes(whole)
-    [wanted] = Inputs.read([path]).reports
+    [wanted] = ReportFiles.read([path]).reports
     for _ in range(400):
         data = bytearray(rng.choice([whole, zipped({"lane.jsonl": report})]))
         data[rng.randrange(len(data))] = rng.choice([0, 255, rng.randrange(256)])
         path.write_bytes(data)
         with suppress(FileError):
-            assert [read.rows for read in Inputs.read([path]).reports] == [wanted.rows]
+            assert [read.rows for read in ReportFiles.read([path]).reports] == [wanted.rows]
 
 
 WATCHED = """

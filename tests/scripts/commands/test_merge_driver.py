@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from hipclaim.claims.sidecar import Claim, Sidecar
-from hipclaim_scripts.commands.merge_driver.install import ATTRIBUTES
+from hipclaim_scripts.commands.merge_driver import ATTRIBUTES
 from support.claims import add_claim, claims_of, entries_of, hipclaim
 from support.paths import PROJECT
 from support.repositories import Repository, lengths_in, sweep_text, write_sweep

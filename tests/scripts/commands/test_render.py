@@ -11,7 +11,8 @@ from markdown_it import MarkdownIt
 
 from hipclaim.engine.architectures import ARCHITECTURES
 from hipclaim.ops.registry import op_named
-from hipclaim_scripts.commands.render import options, overview
+from hipclaim_scripts.commands.render import matrix as matrix_module
+from hipclaim_scripts.commands.render import overview
 from hipclaim_scripts.commands.render.matrix import Matrix, Profile
 from support.claims import add_claim, entries_of, hipclaim, snapshot
 from support.graphs import abs_json, conv_json, write_abs_sweep, write_single
@@ -169,7 +170,7 @@ def twenty_ops(monkeypatch):
         type("Op", (type(op_named("Pointwise")),), {"name": f"BatchnormInference{n}"})()
         for n in range(20)
     ]
-    monkeypatch.setattr(options, "known_ops", lambda: {op.type: op for op in ops})
+    monkeypatch.setattr(matrix_module, "known_ops", lambda: {op.type: op for op in ops})
     return ops
 
 

@@ -10,8 +10,8 @@ from hipclaim.claims.report import ReportHeader
 from hipclaim.util.errors import HipclaimError, shown
 from hipclaim.util.git import git
 from hipclaim.util.printing import storable
+from hipclaim_runner.lane.claims import weaknesses
 from hipclaim_runner.lane.request import LaneRequest
-from hipclaim_runner.lane.solvers import weaknesses
 from hipclaim_runner.worker import Identity
 
 

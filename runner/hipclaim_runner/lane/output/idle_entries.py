@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from hipclaim.claims.report import Row
 from hipclaim.claims.verdict import Outcome
-from hipclaim.suite.config import EngineConfig, Entry, ToleranceOverride, ValidatorOverride
+from hipclaim.suite.config import ConfigEntry, EngineConfig, ToleranceOverride, ValidatorOverride
 from hipclaim.suite.metadata import FILLS
 from hipclaim.suite.suite import Suite
 from hipclaim.util.patterns import matches_any
@@ -35,7 +35,7 @@ def idle_entries(suite: Suite, settings: Settings, rows: Sequence[Row]) -> list[
     return [f"{finding}: {_joined(found)}" for finding, found in labels.items()]
 
 
-def _finding(entry: Entry, matched: Sequence[Row | None], settings: Settings) -> str | None:
+def _finding(entry: ConfigEntry, matched: Sequence[Row | None], settings: Settings) -> str | None:
     """`matched` has None for each case that the lane did not select."""
     if not matched:
         return "matched nothing in the suite"
@@ -57,7 +57,7 @@ def _finding(entry: Entry, matched: Sequence[Row | None], settings: Settings) ->
     return None
 
 
-def _applied(entry: Entry, row: Row, config: EngineConfig) -> bool:
+def _applied(entry: ConfigEntry, row: Row, config: EngineConfig) -> bool:
     return entry.label in row.overrides or entry is config.known_failure(row.test, row.solver)
 
 

@@ -22,11 +22,11 @@ from hipclaim.util.errors import HipclaimError, shown
 from hipclaim.util.printing import counted, first_line, say
 from hipclaim_runner.devices import OFFLINE
 from hipclaim_runner.lane.claims import Claims
-from hipclaim_runner.lane.configuration import Configuration
 from hipclaim_runner.lane.output.account import unchecked_lines, ways_out
 from hipclaim_runner.lane.output.idle_entries import idle_entries
 from hipclaim_runner.lane.request import LaneRequest
 from hipclaim_runner.lane.rows import fails_as_known, fails_lane
+from hipclaim_runner.lane.start import Configuration
 from hipclaim_runner.lane.totals import Conclusion, Totals
 from hipclaim_runner.worker import Identity
 

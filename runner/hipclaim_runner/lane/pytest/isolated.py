@@ -10,7 +10,7 @@ import pytest
 from hipclaim.claims.report import Row
 from hipclaim.suite.bundle import Entry
 from hipclaim_runner.lane.pytest import items, preselected, spreading
-from hipclaim_runner.lane.pytest.assignment import Assignment
+from hipclaim_runner.lane.pytest.spreading import Assignment
 from hipclaim_runner.lane.rows import CaseRunner
 
 if TYPE_CHECKING:

@@ -21,7 +21,7 @@ from hipclaim_runner.lane.output.paths import refuse_unfit_paths
 from hipclaim_runner.lane.output.summary import introduce_device
 from hipclaim_runner.lane.output.writer import LaneWriter
 from hipclaim_runner.lane.pytest import items, spreading
-from hipclaim_runner.lane.pytest.assignment import Assignment
+from hipclaim_runner.lane.pytest.spreading import Assignment
 from hipclaim_runner.lane.request import LaneRequest
 from hipclaim_runner.lane.rows import CaseRunner
 from hipclaim_runner.lane.start import start_lane

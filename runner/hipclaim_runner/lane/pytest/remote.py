@@ -17,7 +17,7 @@ from hipclaim.util.printing import storable
 from hipclaim.util.time_limits import SECONDS_VARIABLE, stage_seconds
 from hipclaim_runner.lane.claims import Claims
 from hipclaim_runner.lane.output.paths import make_folder_for_failures
-from hipclaim_runner.lane.pytest.assignment import Assignment
+from hipclaim_runner.lane.pytest.spreading import Assignment
 from hipclaim_runner.worker import Worker, difference
 
 _SECONDS_TO_CONNECT = 60

@@ -1,25 +1,63 @@
 """Spreading a lane over pytest-xdist's processes: the controller's end, and each process's."""
 
 import math
+import os
 import pickle
 import socket
 import time
 from collections.abc import Iterable
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import pytest
 
 from hipclaim.claims.ledger import Ledger
+from hipclaim.suite.bundle import Entry
+from hipclaim.suite.suite import Suite
+from hipclaim.util.errors import HipclaimError
 from hipclaim.util.printing import storable
 from hipclaim_runner.devices.discovery import Seat
 from hipclaim_runner.lane.claims import Claims
 from hipclaim_runner.lane.interruption import signals_held_back
-from hipclaim_runner.lane.pytest.assignment import Assignment
 from hipclaim_runner.lane.pytest.pulse import watch_nodes
+from hipclaim_runner.lane.request import LaneRequest
 from hipclaim_runner.lane.rows import CaseRunner
-from hipclaim_runner.worker import Worker, processes
+from hipclaim_runner.worker import Identity, Worker, processes
+
+
+@dataclass(frozen=True)
+class Assignment:
+    request: LaneRequest
+    identity: Identity
+    suite_folder: str
+    bundles: tuple[str, ...]
+    tests: frozenset[str]
+    seconds_left: float = math.inf
+
+    @classmethod
+    def of(cls, request: LaneRequest, identity: Identity, entries: Iterable[Entry]) -> "Assignment":
+        root, here, listed = request.suite.root, Path.cwd(), list(entries)
+        # Another machine's checkout may lie anywhere, so long as its worker starts in it.
+        related = root.is_relative_to(here) or here.is_relative_to(root)
+        folder = os.path.relpath(root) if related else str(root)
+        bundles = tuple(dict.fromkeys(entry.bundle.name for entry in listed))
+        return cls(request, identity, folder, bundles, frozenset(entry.test for entry in listed))
+
+    def here(self) -> "Assignment":
+        """With this machine's copy of the suite."""
+        root = Path(os.path.normpath(Path(self.suite_folder).absolute()))
+        if (suite := Suite.at(root)) is None:
+            raise HipclaimError(f"it has no suite at {root}; point it to one with //chdir=DIR")
+        spec = replace(self.request.spec, suite=root)
+        return replace(self, request=replace(self.request, suite=suite, spec=spec))
+
+    def entries(self) -> list[Entry]:
+        suite = self.request.suite
+        listed = suite.entries(map(suite.bundle, self.bundles))
+        return [entry for entry in listed if entry.test in self.tests]
+
 
 _INPUT_KEY = "hipclaim_lane"
 

@@ -1,4 +1,4 @@
-"""Finding reports and logs in files, folders and packed files."""
+"""SuiteProblem reports and logs in files, folders and packed files."""
 
 import io
 from collections.abc import Iterable, Iterator
@@ -9,19 +9,19 @@ from hipclaim.claims.report import Report
 from hipclaim.util.errors import FileError
 from hipclaim.util.files import decode_text, read_bytes, read_stream
 from hipclaim.util.limits import MAX_REPORT_BYTES
-from hipclaim_scripts.claims.reports.kinds import HEAD_BYTES, Kind, kind_of
+from hipclaim_scripts.claims.reports.kinds import HEAD_BYTES, FileKind, kind_of
 from hipclaim_scripts.claims.reports.logs import Log
 from hipclaim_scripts.claims.reports.zips import Member, members_of
 
 
 @dataclass
-class Inputs:
+class ReportFiles:
     reports: list[Report] = field(default_factory=list)
     logs: list[tuple[Path, Log]] = field(default_factory=list)  # Their reports are among those.
     passed_over: list[Path] = field(default_factory=list)
 
     @classmethod
-    def read(cls, paths: Iterable[Path]) -> "Inputs":
+    def read(cls, paths: Iterable[Path]) -> "ReportFiles":
         """Raises `FileError` if one report is unreadable: it might have held a veto."""
         inputs = cls()
         for path in paths:
@@ -36,10 +36,10 @@ class Inputs:
             raise FileError(inputs.logs[0][0], cause)
         return inputs
 
-    def _add(self, path: Path, kind: Kind, data: bytes) -> None:
-        if kind is Kind.REPORT:
+    def _add(self, path: Path, kind: FileKind, data: bytes) -> None:
+        if kind is FileKind.REPORT:
             self.reports.append(Report.parse(decode_text(data, path), path))
-        elif kind is Kind.LOG and (log := Log.decode(data, path)):
+        elif kind is FileKind.LOG and (log := Log.decode(data, path)):
             self.logs.append((path, log))
             self.reports += log.reports
         else:
@@ -67,7 +67,7 @@ def _files_in(path: Path, named: bool) -> Iterator[Member]:
         if kind.is_packed:
             yield from members_of(file, path, kind)
         else:
-            yield path, kind, b"" if kind is Kind.OTHER else read_bytes(path, MAX_REPORT_BYTES)
+            yield path, kind, b"" if kind is FileKind.OTHER else read_bytes(path, MAX_REPORT_BYTES)
 
 
 def _files_piped(path: Path) -> Iterable[Member]:

@@ -17,7 +17,7 @@ _LOG_SUFFIXES = ("log", "txt")
 _MARKUP_SUFFIXES = ("xml", "html", "json", "md")  # They may quote a log, escaped or cut short.
 
 
-class Kind(Enum):
+class FileKind(Enum):
     ZIP = auto()
     TAR = auto()
     GZIP = auto()
@@ -29,26 +29,32 @@ class Kind(Enum):
 
     @property
     def is_packed(self) -> bool:
-        return self not in (Kind.REPORT, Kind.LOG, Kind.OTHER)
+        return self not in (FileKind.REPORT, FileKind.LOG, FileKind.OTHER)
 
 
 # By suffix: the packings that Python's library reads, and those that it does not.
-_READ = {"zip": Kind.ZIP, "tar": Kind.TAR, "gz": Kind.GZIP, "tgz": Kind.GZIP, "bz2": Kind.BZIP2}
-_READ |= {"xz": Kind.XZ, "lzma": Kind.XZ}
+_READ = {
+    "zip": FileKind.ZIP,
+    "tar": FileKind.TAR,
+    "gz": FileKind.GZIP,
+    "tgz": FileKind.GZIP,
+    "bz2": FileKind.BZIP2,
+}
+_READ |= {"xz": FileKind.XZ, "lzma": FileKind.XZ}
 _UNREAD = {"7z", "br", "cab", "cpio", "lz", "lz4", "lzo", "rar", "squashfs", "sz", "z", "zst", "zz"}
 
 
-def kind_of(path: Path, head: bytes, named: bool = False) -> Kind:
+def kind_of(path: Path, head: bytes, named: bool = False) -> FileKind:
     """By a file's name and its first bytes. One that the user has named is never `OTHER`.
 
     Raises `FileError` for one that may hold a report, and cannot be opened.
     """
     suffix, start = path.suffix[1:].lower(), decode_text(head, path, errors="replace")
     if path.name.startswith("._") and not named:  # macOS adds one for each file that it zips.
-        return Kind.OTHER
+        return FileKind.OTHER
     plain = start.replace("\0", "")  # So a report in UTF-16 with no mark is not passed over.
     if (_HEADER.match(plain) and '"run"' in plain) or _ROW.match(plain):
-        return Kind.REPORT
+        return FileKind.REPORT
     archive = filetype.archive_match(head)
     marked = archive.extension.lower() if archive else ""
     packing = marked if marked in {*_READ, *_UNREAD} else suffix
@@ -60,7 +66,7 @@ def kind_of(path: Path, head: bytes, named: bool = False) -> Kind:
     if packing in _UNREAD or (is_binary and may_be_report and not filetype.guess(head)):
         raise FileError(path, "may be a packed report: unpack it first, or move it away")
     if suffix == "jsonl":
-        return Kind.REPORT
+        return FileKind.REPORT
     if named or suffix in _LOG_SUFFIXES or (suffix not in _MARKUP_SUFFIXES and "\0" not in start):
-        return Kind.LOG
-    return Kind.OTHER
+        return FileKind.LOG
+    return FileKind.OTHER

@@ -9,7 +9,7 @@ from hipclaim.claims.report import Report
 from hipclaim.util.errors import shown
 from hipclaim.util.printing import counted, first_few
 from hipclaim_scripts.claims.lane import Lane
-from hipclaim_scripts.claims.reports.inputs import Inputs
+from hipclaim_scripts.claims.reports.inputs import ReportFiles
 from hipclaim_scripts.claims.reports.summaries import LogReport
 
 _EXAMPLES = 10
@@ -34,7 +34,7 @@ def describe_report(report: Report) -> str:
     return f"{start}{device}, commit {run.commit or 'unknown'}, {results}"
 
 
-def caveats(inputs: Inputs) -> Iterator[str]:
+def caveats(inputs: ReportFiles) -> Iterator[str]:
     if any(isinstance(report, LogReport) for report in inputs.reports):
         yield "Logs have no digest: check that their cases have not changed since they ran."
         yield "Nor do they say which results rest on an override, or used their stored data."

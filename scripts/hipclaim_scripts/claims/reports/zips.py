@@ -14,23 +14,23 @@ from typing import IO, Any
 from hipclaim.util.errors import FileError
 from hipclaim.util.files import read_stream
 from hipclaim.util.limits import GIB, MAX_REPORT_BYTES, MAX_UNZIPPED_BYTES, MAX_ZIP_DEPTH, MIB
-from hipclaim_scripts.claims.reports.kinds import HEAD_BYTES, Kind, kind_of
+from hipclaim_scripts.claims.reports.kinds import HEAD_BYTES, FileKind, kind_of
 
 _FAULTS = (
     *(zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError),
     *(EOFError, OSError, OverflowError, RuntimeError, ValueError),
 )
-_STREAMS: dict[Kind, Any] = {Kind.GZIP: gzip, Kind.BZIP2: bz2, Kind.XZ: lzma}
+_STREAMS: dict[FileKind, Any] = {FileKind.GZIP: gzip, FileKind.BZIP2: bz2, FileKind.XZ: lzma}
 
 # A name for messages alone, a kind that is not packed, and the content unless it is `OTHER`.
-Member = tuple[Path, Kind, bytes]
+Member = tuple[Path, FileKind, bytes]
 
 
-def members_of(file: IO[bytes], path: Path, kind: Kind) -> Iterator[Member]:
+def members_of(file: IO[bytes], path: Path, kind: FileKind) -> Iterator[Member]:
     """The files in a packed file, and in those within it."""
     expanded = 0
 
-    def members(file: IO[bytes], packed: Path, kind: Kind, depth: int) -> Iterator[Member]:
+    def members(file: IO[bytes], packed: Path, kind: FileKind, depth: int) -> Iterator[Member]:
         nonlocal expanded
         if depth > MAX_ZIP_DEPTH:
             cause = f"lies within {MAX_ZIP_DEPTH} packed files, which is the limit"
@@ -39,7 +39,7 @@ def members_of(file: IO[bytes], path: Path, kind: Kind) -> Iterator[Member]:
             for name, stream in _opened(file, packed, kind):
                 inner = kind_of(name, stream.read(HEAD_BYTES))
                 stream.seek(0)
-                is_read = inner is not Kind.OTHER
+                is_read = inner is not FileKind.OTHER
                 content = read_stream(stream, name, MAX_REPORT_BYTES) if is_read else b""
                 expanded += len(content)
                 _check_total(expanded, path)
@@ -54,11 +54,11 @@ def members_of(file: IO[bytes], path: Path, kind: Kind) -> Iterator[Member]:
     return members(file, path, kind, depth=1)
 
 
-def _opened(file: IO[bytes], path: Path, kind: Kind) -> Iterator[tuple[Path, IO[bytes]]]:
+def _opened(file: IO[bytes], path: Path, kind: FileKind) -> Iterator[tuple[Path, IO[bytes]]]:
     file.seek(0)
-    if kind is Kind.ZIP:
+    if kind is FileKind.ZIP:
         yield from _in_zip(file, path)
-    elif kind is Kind.TAR:
+    elif kind is FileKind.TAR:
         yield from _in_tar(file, path)
     else:
         with _STREAMS[kind].open(file) as stream:

@@ -1,6 +1,7 @@
 """`hipclaim add`: make cases from an op's sizes, from MIOpenDriver lines or from a graph."""
 
 import sys
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -11,14 +12,13 @@ from hipclaim.suite.graph_json import parse_graph
 from hipclaim.suite.suite import TIERS, Suite
 from hipclaim.util.errors import FileError, HipclaimError, shown
 from hipclaim.util.git import run_git
-from hipclaim.util.printing import first_few, say
+from hipclaim.util.printing import counted, first_few, say
 from hipclaim_scripts.claims.sidecars import locked
 from hipclaim_scripts.commands.add.from_graph import from_graph
 from hipclaim_scripts.commands.add.from_op import Storages, from_op
-from hipclaim_scripts.commands.add.listing import list_additions, list_refusals, list_support
 from hipclaim_scripts.commands.add.miopen import from_miopen
-from hipclaim_scripts.commands.add.placing import Placement, golden_files
-from hipclaim_scripts.commands.add.wanted import Refusal, Request, Wanted
+from hipclaim_scripts.commands.add.placing import Existing, Placed, Placer, golden_files
+from hipclaim_scripts.commands.add.wanted import Conversion, Unconverted, Wanted
 from hipclaim_scripts.commands.add.writing import write_cases
 from hipclaim_scripts.options import suite_option
 
@@ -109,53 +109,59 @@ def command(
         raise click.UsageError("NAME=VALUE, --dtype, --layout, --strides and --random need --op.")
     if seed is not None and not count:
         raise click.UsageError("--seed needs --random.")
-    requests: list[Request] = []
+    conversions: list[Conversion] = []
     if op is not None:
-        requests += from_op(op, settings, Storages.read(dtypes, layouts, strides), count, seed or 0)
+        conversions += from_op(
+            op, settings, Storages.read(dtypes, layouts, strides), count, seed or 0
+        )
     if log:
-        requests += from_miopen(log)
+        conversions += from_miopen(log)
     if graph:
         source = sys.stdin.buffer if graph == Path("-") else graph
-        requests.append(from_graph(source, with_data=not inputs))
-        _warn_of_unknown_keys(requests[-1])
+        conversions.append(from_graph(source, with_data=not inputs))
+        _warn_of_unknown_keys(conversions[-1])
     if inputs:
-        requests = _with_inputs(requests, inputs)
-    wanted = [request for request in requests if isinstance(request, Wanted)]
+        conversions = _with_inputs(conversions, inputs)
+    wanted = [conversion for conversion in conversions if isinstance(conversion, Wanted)]
     _add(Suite.find(suite_folder), tier, wanted, dry_run)
-    if refusals := [request for request in requests if isinstance(request, Refusal)]:
+    if refusals := [
+        conversion for conversion in conversions if isinstance(conversion, Unconverted)
+    ]:
         say(list_refusals(refusals))
         raise SystemExit(1)
 
 
-def _warn_of_unknown_keys(request: Request) -> None:
-    if isinstance(request, Wanted) and (keys := parse_graph(request.draft.graph).unknown_keys):
+def _warn_of_unknown_keys(conversion: Conversion) -> None:
+    if isinstance(conversion, Wanted) and (
+        keys := parse_graph(conversion.draft.graph).unknown_keys
+    ):
         say(f"warning: hipclaim gives no meaning to {first_few(list(keys), 5)}", err=True)
 
 
-def _with_inputs(requests: list[Request], path: Path) -> list[Request]:
+def _with_inputs(conversions: list[Conversion], path: Path) -> list[Conversion]:
     from hipclaim_scripts.commands.add.inputs import with_inputs  # It loads NumPy.
 
-    if len(requests) != 1:
-        raise click.UsageError(f"--inputs is for one case, and this makes {len(requests):,}.")
-    if isinstance(request := requests[0], Refusal):
-        return requests
+    if len(conversions) != 1:
+        raise click.UsageError(f"--inputs is for one case, and this makes {len(conversions):,}.")
+    if isinstance(conversion := conversions[0], Unconverted):
+        return conversions
     try:
-        return [request._replace(draft=with_inputs(request.draft, path))]
+        return [conversion._replace(draft=with_inputs(conversion.draft, path))]
     except FileError as error:
-        return [Refusal(shown(error.path), error.cause)]
+        return [Unconverted(shown(error.path), error.cause)]
 
 
 def _add(suite: Suite, tier: str, wanted: list[Wanted], dry_run: bool) -> None:
     if not wanted:
         return
     with nullcontext() if dry_run else locked(suite):
-        placement = Placement(suite, tier, wanted)
-        changed = [] if dry_run else [one for one in placement.destinations if one.drafts]
+        placer = Placer(suite, tier, wanted)
+        changed = [] if dry_run else [one for one in placer.destinations if one.drafts]
         for destination in changed:
             write_cases(destination)
-    say((list_support if dry_run else list_additions)(placement.placed))
-    if placement.faulty:
-        names = first_few([bundle.name for bundle in placement.faulty], 3)
+    say((list_support if dry_run else list_additions)(placer.placed))
+    if placer.faulty:
+        names = first_few([bundle.name for bundle in placer.faulty], 3)
         say(f"warning: `hipclaim verify` finds faults in {names}, which get no cases", err=True)
     files = [path for one in changed for draft in one.drafts for path in golden_files(one, draft)]
     if files and _is_ignored(files[0]):
@@ -170,3 +176,47 @@ def _is_ignored(path: Path) -> bool:
     with suppress(HipclaimError):  # There may be no git.
         return run_git(path.parent, "check-ignore", "--quiet", path.name).returncode == 0
     return False
+
+
+def list_additions(placed: Sequence[Placed]) -> Iterator[str]:
+    for one in placed:
+        if one.test:
+            yield f"+ {one.test}"
+        else:
+            yield f"= {one.subject} is there already, as {_name(one.existing[0])}"
+    added = sum(bool(one.test) for one in placed)
+    yield f"Added {counted(added, 'case')}; {len(placed) - added:,} there already."
+
+
+def list_support(placed: Sequence[Placed]) -> Iterator[str]:
+    for one in placed:
+        yield f"{one.subject}  ({one.wanted.origin})" if one.wanted.origin else one.subject
+        if one.test:
+            yield f"    no case covers it; add would write {one.test}"
+        for existing in one.existing:
+            if not existing.claims:
+                yield f"    covered, with no claim: {_name(existing)}"
+            for engine, support in sorted(existing.claims.items()):
+                targets = ", ".join(f"{arch} ({platform})" for arch, platform in sorted(support))
+                yield f"    claimed by {engine} on {targets}: {_name(existing)}"
+    claimed = sum(any(existing.claims for existing in one.existing) for one in placed)
+    uncovered = sum(bool(one.test) for one in placed)
+    yield (
+        f"{counted(len(placed), 'problem')}: {claimed:,} claimed, "
+        f"{len(placed) - claimed - uncovered:,} covered with no claim, {uncovered:,} not covered. "
+        "Nothing was written."
+    )
+
+
+def list_refusals(refusals: Sequence[Unconverted]) -> Iterator[str]:
+    if refusals:
+        yield f"Could not convert {len(refusals):,}:"
+    for refusal in refusals:
+        yield f"  {refusal.origin}"
+        yield f"      {refusal.reason}"
+
+
+def _name(existing: Existing) -> str:
+    case = existing.case
+    level = case.metadata.enforcement_level
+    return case.test if level == "full" else f"{case.test} (enforcement_level: {level})"

@@ -20,19 +20,19 @@ from hipclaim.util.files import (
 )
 from hipclaim.util.limits import MAX_STORED_TENSOR_BYTES
 from hipclaim.util.printing import first_few
-from hipclaim_scripts.commands.add.wanted import Refusal, Request, Wanted
+from hipclaim_scripts.commands.add.wanted import Conversion, Unconverted, Wanted
 
 _STANDARD_INPUT = Path("<stdin>")
 _LONGEST_WORD = 32  # An id also names a folder.
 
 
-def from_graph(source: Path | BinaryIO, *, with_data: bool) -> Request:
+def from_graph(source: Path | BinaryIO, *, with_data: bool) -> Conversion:
     try:
         if isinstance(source, Path):
             return Wanted(_from_file(source, with_data))
         return Wanted(_from_stream(source))
     except FileError as error:
-        return Refusal(shown(error.path), error.cause)
+        return Unconverted(shown(error.path), error.cause)
 
 
 def _from_file(path: Path, with_data: bool) -> Draft:

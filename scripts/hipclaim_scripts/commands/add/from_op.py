@@ -14,7 +14,7 @@ from hipclaim.authoring.storage import ELEMENT_ALIGNED, LAYOUTS, STRIDE_PATTERNS
 from hipclaim.util.errors import HipclaimError
 from hipclaim.util.limits import MAX_ADDED_PROBLEMS
 from hipclaim.util.spelling import did_you_mean
-from hipclaim_scripts.commands.add.wanted import Refusal, Request, Wanted
+from hipclaim_scripts.commands.add.wanted import Conversion, Unconverted, Wanted
 
 _TRIES = 300  # For each random problem.
 _MIXED = "mixed"
@@ -55,7 +55,7 @@ class Storages:
 
 def from_op(
     name: str, words: Sequence[str], storages: Storages, count: int | None, seed: int
-) -> Iterator[Request]:
+) -> Iterator[Conversion]:
     form, implied = form_named(name)
     try:
         choices = {key: [value] for key, value in implied.items()} | _choices(form, words)
@@ -116,40 +116,44 @@ def _stride_kind(text: str) -> str:
     return text if re.fullmatch(r"far(23|24|31|32)dim[0-7]", text) else one_of(_STRIDES)(text)
 
 
-def _crossed(form: Form, arguments: Arguments, storages: Storages) -> Iterator[Request]:
+def _crossed(form: Form, arguments: Arguments, storages: Storages) -> Iterator[Conversion]:
     spelt = (f"{k}={sizes(v) if isinstance(v, tuple) else v}" for k, v in arguments.items())
     origin = " ".join([form.op, *spelt])
     try:
         problem = form.build(**arguments)
         problem.stored()
     except HipclaimError as error:
-        yield Refusal(origin, str(error))
+        yield Unconverted(origin, str(error))
         return
     for storage in storages.each():
         try:
             yield from map(Wanted, _stored(problem, *storage))
         except HipclaimError as error:
-            yield Refusal(f"{origin} ({', '.join(storage)})", str(error))
+            yield Unconverted(f"{origin} ({', '.join(storage)})", str(error))
 
 
 def _random(
     form: Form, given: Arguments, storages: Storages, count: int, seed: int
-) -> Iterator[Request]:
+) -> Iterator[Conversion]:
     dice = Dice(f"{form.op} {seed}", given)
     seen: set[str] = set()
     for made in range(count):
         reason = "the settings that are given leave no more to draw"
         for _ in range(_TRIES):
-            requests = list(_crossed(form, form.draw(dice) | given, storages))
-            ids = {request.draft.id for request in requests if isinstance(request, Wanted)}
-            if refusals := [request for request in requests if isinstance(request, Refusal)]:
+            conversions = list(_crossed(form, form.draw(dice) | given, storages))
+            ids = {
+                conversion.draft.id for conversion in conversions if isinstance(conversion, Wanted)
+            }
+            if refusals := [
+                conversion for conversion in conversions if isinstance(conversion, Unconverted)
+            ]:
                 reason = reason if made else refusals[0].reason
             elif not ids <= seen:
                 seen |= ids
-                yield from requests
+                yield from conversions
                 break
         else:
-            yield Refusal(f"{form.op}: {count - made} of {count} random problems", reason)
+            yield Unconverted(f"{form.op}: {count - made} of {count} random problems", reason)
             return
 
 

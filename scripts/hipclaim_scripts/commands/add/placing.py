@@ -62,7 +62,7 @@ class _Candidate:
     options: Counter[_Options]  # How many of them make each set of choices.
 
 
-class Placement:
+class Placer:
     def __init__(self, suite: Suite, tier: str, wanted: Iterable[Wanted]) -> None:
         self._suite, self._tier = suite, tier
         self._existing: dict[str, list[Existing]] = defaultdict(list)

@@ -10,9 +10,9 @@ class Wanted(NamedTuple):
     origin: str = ""  # The line that asked for it.
 
 
-class Refusal(NamedTuple):
+class Unconverted(NamedTuple):
     origin: str
     reason: str
 
 
-Request = Wanted | Refusal
+Conversion = Wanted | Unconverted

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from hipclaim_runner.case.settings import ALL_SOLVERS
-from hipclaim_scripts.running import options as lane
+from hipclaim_scripts import lane_options
 
 _FILE = click.Path(path_type=Path)
 
@@ -25,7 +25,7 @@ def _one_solver(ctx: click.Context, param: click.Parameter, name: str | None) ->
 
 
 @click.command("bench")
-@lane.timing_options
+@lane_options.timing_options
 @click.option("--solver", callback=_one_solver, metavar="NAME", help="Force this solver.")
 @click.option("--store", type=_FILE, metavar="FILE", help="A tuning store, for both sides.")
 @click.option("--baseline-engine", metavar="ENGINE", help="Compare with this engine.")
@@ -71,7 +71,7 @@ def _one_solver(ctx: click.Context, param: click.Parameter, name: str | None) ->
     metavar="N",
     help="The timed runs in a turn. Their median counts.",
 )
-@lane.timeout_option
+@lane_options.timeout_option
 @click.pass_context
 def command(ctx: click.Context, /, **options: Any) -> None:
     """Time verified cases, and compare them with another engine, solver or saved run.

@@ -11,15 +11,14 @@ from hipclaim.suite.case import Case
 from hipclaim.util.errors import FileError, HipclaimError, shown
 from hipclaim.util.printing import counted, say
 from hipclaim_runner.case.settings import Settings
-from hipclaim_runner.lane.configuration import Configuration
 from hipclaim_runner.lane.interruption import signals_as_interrupt
+from hipclaim_runner.lane.start import Configuration
 from hipclaim_runner.worker import Worker
-from hipclaim_scripts.commands.bench.comparison import BaselineComparison
+from hipclaim_scripts.commands.bench.comparison import BaselineComparison, times_line
 from hipclaim_scripts.commands.bench.saved import SAVED_RUN, SavedTimes
 from hipclaim_scripts.commands.bench.sides import Side, measure
-from hipclaim_scripts.commands.bench.table import times_line
-from hipclaim_scripts.running.solvers import read_store
-from hipclaim_scripts.running.timed_cases import TimingRequest, cases_to_time
+from hipclaim_scripts.lane_options import read_store
+from hipclaim_scripts.timed_cases import TimingRequest, cases_to_time
 
 
 @dataclass(frozen=True)
@@ -108,8 +107,8 @@ def _introduce(request: BenchRequest, ours: SavedTimes, theirs: SavedTimes | Non
         unset = dict.fromkeys((DISABLED_VARIABLE, ONLY_VARIABLE), "unset")
         for name, now in (unset | ours.versions).items():
             if (then := (unset | theirs.versions).get(name, now)) != now:
-                say([f"Warning: the baseline's {name} is {then}, not {now}"], err=True)
-    say([f"Timing {ours.label}{against} on {ours.place}, in {request.rounds} rounds."])
+                say(f"Warning: the baseline's {name} is {then}, not {now}", err=True)
+    say(f"Timing {ours.label}{against} on {ours.place}, in {request.rounds} rounds.")
 
 
 def _conclude(
@@ -132,10 +131,10 @@ def _conclude(
             say([timed.test, times_line("median", by_test[timed.test], timed)])
     say(f"{counted(n, 'case')} not timed: {why}" for why, n in left_out.items())
     failed = f"; {counted(failures, 'failure')}" if failures else ""
-    say([f"Timed {counted(len(run.cases), 'case')}{failed}."])
+    say(f"Timed {counted(len(run.cases), 'case')}{failed}.")
     if request.save and run.cases:
         run.write(request.save)
-        say([f"Saved in {shown(request.save)}."])
+        say(f"Saved in {shown(request.save)}.")
     if failures or slower or lost:
         return 1
     if not run.cases:

@@ -13,7 +13,7 @@ from hipclaim_runner.case.requests import Time, Timing
 from hipclaim_runner.case.settings import Settings
 from hipclaim_runner.worker import Worker
 from hipclaim_scripts.commands.bench.saved import SHORTEST_SECONDS, SavedTimes, Timed
-from hipclaim_scripts.running.timed_cases import show_failure
+from hipclaim_scripts.timed_cases import show_failure
 
 
 class Side:

@@ -12,13 +12,13 @@ from msgspec.structs import replace
 from hipclaim.claims.sidecar import Claim, Sidecar
 from hipclaim.suite.bundle import SWEEP_FILE, UNLISTED, Entry
 from hipclaim.suite.case import Case
-from hipclaim.suite.config import Entry as ConfigEntry
+from hipclaim.suite.config import ConfigEntry
 from hipclaim.suite.suite import Suite, is_sidecar
 from hipclaim.util.errors import FileError, shown
 from hipclaim.util.schema import FrozenMap
 from hipclaim_scripts.claims.lane import Lane
-from hipclaim_scripts.claims.overrides import essence
-from hipclaim_scripts.commands.diff.setups import Setup
+from hipclaim_scripts.claims.rules import essence
+from hipclaim_scripts.commands.diff.setups import SuiteSetup
 from hipclaim_scripts.commands.diff.traits import Traits, traits_of
 from hipclaim_scripts.commands.diff.trees import Commit
 from hipclaim_scripts.commands.diff.unchecked import Version, newly_unchecked
@@ -34,7 +34,7 @@ Cases = dict[str, Traits]  # By test name.
 
 
 @dataclass(frozen=True)
-class Doubt:
+class NotCompared:
     path: str
     cause: str
     at_commit: bool
@@ -52,10 +52,9 @@ class Changes:
     added: Cases = field(default_factory=dict)
     removed: Cases = field(default_factory=dict)
     altered: Cases = field(default_factory=dict)  # Only those under a claim that stands.
-    new_entries: list[tuple[str, ConfigEntry]] = field(
-        default_factory=list
-    )  # Each with its engine.
-    doubts: list[Doubt] = field(default_factory=list)
+    # Each with its engine.
+    new_entries: list[tuple[str, ConfigEntry]] = field(default_factory=list)
+    doubts: list[NotCompared] = field(default_factory=list)
     may_hide_loss: bool = False
 
     def count_lost(self) -> int:
@@ -67,17 +66,20 @@ def changes_since(commit: Commit, suite: Suite) -> Changes:
     versions = Versions.of(commit, suite)
     changes = Changes(versions.existed, may_hide_loss=bool(versions.unseen))
     cause = "is a submodule, or a link to something that git does not hold"
-    changes.doubts += [Doubt(path, cause, at_commit=True) for path in versions.unseen]
+    changes.doubts += [NotCompared(path, cause, at_commit=True) for path in versions.unseen]
     if not versions.existed and (gone := _vanished_sidecars(versions)):
         changes.may_hide_loss = True
         cause = "is gone or changed, and the suite may have moved: move it in a change of its own"
-        changes.doubts += [Doubt(path, cause, at_commit=True) for path in gone]
+        changes.doubts += [NotCompared(path, cause, at_commit=True) for path in gone]
     before, now = versions.by_bundle(versions.before), versions.by_bundle(versions.now)
     were, are = bundles_among(versions.before), bundles_among(versions.now)
     changed = {name for name in before | now if before.get(name) != now.get(name)} | (were ^ are)
     # Both sides load from copies, so that both see the same kinds of file.
     with TemporaryDirectory(prefix="hipclaim-diff-") as scratch:
-        setups = Setup.at(commit, suite.root, Path(scratch, "setup")), Setup.now(suite.root)
+        setups = (
+            SuiteSetup.at(commit, suite.root, Path(scratch, "setup")),
+            SuiteSetup.now(suite.root),
+        )
         if setups_differ := setups[0].differs_from(setups[1]):
             _compare_setups(*setups, changes)
             changed |= {name for name, files in now.items() if any(map(_is_sidecar, files))}
@@ -99,11 +101,11 @@ def changes_since(commit: Commit, suite: Suite) -> Changes:
     return changes
 
 
-def _compare_setups(old: Setup, new: Setup, changes: Changes) -> None:
+def _compare_setups(old: SuiteSetup, new: SuiteSetup, changes: Changes) -> None:
     for setup in (old, new):
         for error in setup.rules.errors:
             path = error.path.relative_to(setup.root).as_posix()
-            changes.doubts.append(Doubt(path, error.cause, at_commit=setup is old))
+            changes.doubts.append(NotCompared(path, error.cause, at_commit=setup is old))
     changes.may_hide_loss |= bool(new.rules.errors)
     for engine, config in sorted(new.rules.configs.items()):
         known = set(map(essence, old.rules.config(engine)))
@@ -139,7 +141,7 @@ class _Side:
     """One version of a bundle. A case is loaded only when it is asked for."""
 
     def __init__(
-        self, suite: Suite, name: str, exists: bool, doubts: list[Doubt], at_commit: bool
+        self, suite: Suite, name: str, exists: bool, doubts: list[NotCompared], at_commit: bool
     ) -> None:
         self._root, self._doubts, self._at_commit = suite.root, doubts, at_commit
         self._loaded: dict[str, Case | None] = {}
@@ -196,7 +198,7 @@ class _Side:
     def _doubt(self, error: FileError) -> None:
         path = "/".join(error.path.relative_to(self._root).parts[1:])
         cause = error.cause.replace(shown(self._root / BUNDLES), BUNDLES)
-        self._doubts.append(Doubt(path, cause, self._at_commit))
+        self._doubts.append(NotCompared(path, cause, self._at_commit))
 
 
 def _compare(
@@ -242,7 +244,7 @@ def _compare(
 def _compare_checks(
     claims: list[Claim],
     sides: tuple[_Side, _Side],
-    setups: tuple[Setup, Setup],
+    setups: tuple[SuiteSetup, SuiteSetup],
     is_altered: bool,
     suite: Suite,
     changes: Changes,
@@ -260,7 +262,7 @@ def _compare_checks(
             reason = obstacle.reason
             changes.unchecked[reason][Lane.of(claim)][new.test] = traits_of(new)
     except FileError as error:
-        changes.doubts.append(Doubt(error.path.name, error.cause, at_commit=False))
+        changes.doubts.append(NotCompared(error.path.name, error.cause, at_commit=False))
         changes.may_hide_loss = True
 
 

@@ -10,27 +10,27 @@ from pathlib import Path, PurePosixPath
 from hipclaim.suite.project import PROJECT_FILE, Project
 from hipclaim.util.errors import FileError, HipclaimError
 from hipclaim.util.files import read_bytes, write_bytes
-from hipclaim_scripts.claims.rules import RULE_FILES, Rules
+from hipclaim_scripts.claims.rules import RULE_FILES, SuiteRules
 from hipclaim_scripts.commands.diff.trees import Commit
 
 _DEFAULT_ENGINE = "HIP_ENGINE"
 
 
 @dataclass
-class Setup:
+class SuiteSetup:
     root: Path
-    rules: Rules
+    rules: SuiteRules
     contents: dict[str, bytes] = field(default_factory=dict)  # Of the rules' files, by name.
     tier: str = "quick"  # These three are the project's defaults.
     engine: str | None = _DEFAULT_ENGINE  # Its name. None for a file that does not spell it out.
     ops_source: bytes = b""
 
     @classmethod
-    def now(cls, root: Path) -> "Setup":
+    def now(cls, root: Path) -> "SuiteSetup":
         return cls._read(root, lambda name: _on_disk(root / name))
 
     @classmethod
-    def at(cls, commit: Commit, suite_root: Path, scratch: Path) -> "Setup":
+    def at(cls, commit: Commit, suite_root: Path, scratch: Path) -> "SuiteSetup":
         folder = suite_root.resolve().relative_to(commit.top).as_posix()
 
         def content(name: str) -> bytes:
@@ -47,8 +47,8 @@ class Setup:
         return cls._read(scratch, content)
 
     @classmethod
-    def _read(cls, root: Path, content: Callable[[str], bytes]) -> "Setup":
-        setup = cls(root, Rules.read(root))
+    def _read(cls, root: Path, content: Callable[[str], bytes]) -> "SuiteSetup":
+        setup = cls(root, SuiteRules.read(root))
         for path in (path for pattern in RULE_FILES for path in root.glob(pattern)):
             setup.contents[path.relative_to(root).as_posix()] = _lines(_on_disk(path))
         try:
@@ -64,7 +64,7 @@ class Setup:
             setup.engine = None if ":" in name else name
         return setup
 
-    def differs_from(self, other: "Setup") -> bool:
+    def differs_from(self, other: "SuiteSetup") -> bool:
         ours, theirs = ((s.contents, s.tier, s.engine, s.ops_source) for s in (self, other))
         return ours != theirs
 

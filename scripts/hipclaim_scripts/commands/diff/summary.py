@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import structs
 
-from hipclaim.suite.config import Entry
+from hipclaim.suite.config import ConfigEntry
 from hipclaim.util.printing import counted, first_few
 from hipclaim_scripts.claims.lane import Lane
 from hipclaim_scripts.claims.markdown import literal
-from hipclaim_scripts.commands.diff.changes import Cases, Changes, Doubt
+from hipclaim_scripts.commands.diff.changes import Cases, Changes, NotCompared
 from hipclaim_scripts.commands.diff.traits import in_common
 
 _MAX_ITEMS = 8  # In a section.
@@ -51,7 +51,7 @@ def summary(changes: Changes, ref: str, commit: str) -> Iterator[str]:
         yield from (f"- {_text(engine)}: {_entry(entry)}" for engine, entry in changes.new_entries)
 
 
-def _entry(entry: Entry) -> str:
+def _entry(entry: ConfigEntry) -> str:
     given = {key: value for key, value in structs.asdict(entry).items() if value and key != "label"}
     keys = (f"{key} {_value(value)}" for key, value in given.items())
     return f"{_code(entry.label)}: {'; '.join(keys)}"
@@ -76,7 +76,7 @@ def _headline(changes: Changes) -> str:
     )
 
 
-def _doubt_items(doubts: Sequence[Doubt]) -> list[_Item]:
+def _doubt_items(doubts: Sequence[NotCompared]) -> list[_Item]:
     causes = defaultdict(list)
     for doubt in dict.fromkeys(doubts):
         causes[doubt.path, doubt.at_commit].append(doubt.cause)

@@ -12,8 +12,8 @@ from hipclaim.suite.case import Case
 from hipclaim.suite.categories import Categories
 from hipclaim.suite.config import EngineConfig
 from hipclaim.suite.project import PROJECT_FILE
-from hipclaim_scripts.claims.overrides import essence, laxness, variants
-from hipclaim_scripts.commands.diff.setups import Setup
+from hipclaim_scripts.claims.rules import essence, laxness, variants
+from hipclaim_scripts.commands.diff.setups import SuiteSetup
 
 _Target = tuple[str, str]
 
@@ -23,7 +23,7 @@ class Version:
     """A case on one side, with the files around it."""
 
     case: Case
-    setup: Setup
+    setup: SuiteSetup
 
     def obstacles(self, engine: str, targets: list[_Target]) -> dict[_Target, list[Obstacle]]:
         found = defaultdict(list)
@@ -82,7 +82,7 @@ def _solvers(config: EngineConfig) -> set[tuple[str, ...]]:
     return {entry.solvers for entry in config if entry.solvers}
 
 
-def _op_was_loaded(obstacle: Obstacle, old: Setup) -> bool:
+def _op_was_loaded(obstacle: Obstacle, old: SuiteSetup) -> bool:
     """Both sides are read with the ops that are loaded now."""
     name = obstacle.scope.removesuffix("Attributes")
     is_named = any(f"{quote}{name}{quote}".encode() in old.ops_source for quote in "\"'")

@@ -8,7 +8,7 @@ import click
 from hipclaim.suite.suite import Suite
 from hipclaim.util.errors import HipclaimError
 from hipclaim.util.printing import counted, say
-from hipclaim_scripts.claims.reports.inputs import Inputs
+from hipclaim_scripts.claims.reports.inputs import ReportFiles
 from hipclaim_scripts.claims.reports.listing import (
     caveats,
     describe_report,
@@ -41,7 +41,7 @@ def command(paths: tuple[Path, ...], suite_folder: Path, write: bool, min_runs: 
     --write changes a sidecar. No claim is ever removed, and the overview is left alone.
     """
     suite = Suite.find(suite_folder)
-    inputs = Inputs.read(paths)
+    inputs = ReportFiles.read(paths)
     say(_describe_inputs(inputs))
     if all(objection_to(report.run) for report in inputs.reports):
         raise HipclaimError("none of these lanes can prove a claim")
@@ -54,7 +54,7 @@ def command(paths: tuple[Path, ...], suite_folder: Path, write: bool, min_runs: 
     say(["", _conclusion(harvest, write)])
 
 
-def _describe_inputs(inputs: Inputs) -> Iterator[str]:
+def _describe_inputs(inputs: ReportFiles) -> Iterator[str]:
     for report in inputs.reports:
         yield describe_report(report)
         if objection := objection_to(report.run):
@@ -63,13 +63,13 @@ def _describe_inputs(inputs: Inputs) -> Iterator[str]:
 
 
 def _describe_lanes(harvest: Harvest) -> Iterator[str]:
-    for lane, crop in sorted(harvest.crops.items()):
+    for lane, found in sorted(harvest.lanes.items()):
         yield ""
-        yield f"{lane}: {counted(len(crop.new), 'new claim')}, {crop.standing:,} claimed already"
-        yield from list_tests("+", [test for test, remark in crop.new if not remark])
+        yield f"{lane}: {counted(len(found.new), 'new claim')}, {found.standing:,} claimed already"
+        yield from list_tests("+", [test for test, remark in found.new if not remark])
         # However many there are: a reviewer has to weigh each.
-        yield from (f"  + {test}  ({remark})" for test, remark in sorted(crop.new) if remark)
-        yield from list_refusals("No claim added", crop.refused)
+        yield from (f"  + {test}  ({remark})" for test, remark in sorted(found.new) if remark)
+        yield from list_refusals("No claim added", found.refused)
 
 
 def _conclusion(harvest: Harvest, written: bool) -> str:

@@ -9,15 +9,15 @@ from hipclaim.ops.registry import HOW_TO_LOAD
 from hipclaim.suite.case import DIGEST_VERSION, Case
 from hipclaim.suite.config import EngineConfig
 from hipclaim.util.printing import counted
-from hipclaim_scripts.claims.overrides import laxness
 from hipclaim_scripts.claims.reports.listing import Refusal
+from hipclaim_scripts.claims.rules import laxness
 
 PASSES = frozenset({Outcome.VERIFIED, Outcome.BUILT, Outcome.ACCEPTED})
 # Any other outcome is a veto, so that one which is added later errs on the safe side.
 _HARMLESS = PASSES | {Outcome.SKIPPED, Outcome.NOT_RUN}
 
 
-class Form(NamedTuple):
+class CurrentCase(NamedTuple):
     """A case as it is now."""
 
     case: Case
@@ -25,7 +25,7 @@ class Form(NamedTuple):
     formula: str | None
 
     @classmethod
-    def of(cls, case: Case) -> "Form":
+    def of(cls, case: Case) -> "CurrentCase":
         return cls(case, case.digest(), case.formula())
 
     def is_later_than(self, row: Row) -> bool:
@@ -35,7 +35,7 @@ class Form(NamedTuple):
         return row.digest != self.digest and (row.digest or "").startswith(f"{DIGEST_VERSION}:")
 
 
-class Source(NamedTuple):
+class RowSource(NamedTuple):
     name: str  # Its path, as messages give it.
     run_id: str
     can_prove: bool
@@ -56,7 +56,9 @@ def objection_to(run: ReportHeader) -> str | None:
     return None
 
 
-def refusal_of(form: Form, rows: list[tuple[Row, Source]], min_runs: int) -> Refusal | None:
+def refusal_of(
+    form: CurrentCase, rows: list[tuple[Row, RowSource]], min_runs: int
+) -> Refusal | None:
     """Why these rows, all of one lane, do not prove a claim on the case; None if they do."""
     case, digest = form.case, form.digest
     if case.metadata.expected_rejection:
@@ -87,7 +89,7 @@ def refusal_of(form: Form, rows: list[tuple[Row, Source]], min_runs: int) -> Ref
     return Refusal(f"only {row.outcome}, and its enforcement_level is {level}")
 
 
-def _shortfall(form: Form, row: Row, source: Source) -> Refusal | None:
+def _shortfall(form: CurrentCase, row: Row, source: RowSource) -> Refusal | None:
     """Why a pass is not the check that a claim stands for.
 
     A report of the first release has no `gap`, `formula` or `used_stored_data`, so each doubt is
@@ -113,7 +115,7 @@ def _shortfall(form: Form, row: Row, source: Source) -> Refusal | None:
     return _lax_override(case, row, source) if row.passed_by_override else None
 
 
-def _lax_override(case: Case, row: Row, source: Source) -> Refusal | None:
+def _lax_override(case: Case, row: Row, source: RowSource) -> Refusal | None:
     config = source.config.for_test(case.test).for_solver(row.solver)
     if row.outcome is not Outcome.VERIFIED or not any(map(config.override_for, case.graph.outputs)):
         return None
@@ -121,7 +123,7 @@ def _lax_override(case: Case, row: Row, source: Source) -> Refusal | None:
     return Refusal(f"it rests on an override, and {lax.reason}") if lax and lax.certain else None
 
 
-def veto_in(form: Form, rows: list[tuple[Row, Source]]) -> Refusal | None:
+def veto_in(form: CurrentCase, rows: list[tuple[Row, RowSource]]) -> Refusal | None:
     for row, source in rows:
         if row.outcome in _HARMLESS and row.known_failure is None:
             continue
@@ -140,7 +142,7 @@ def _vetoed(outcome: Outcome, known_failure: str | None, reason: str, source: st
     return Refusal("declined" if what is Outcome.DECLINED else "vetoed by a failure", detail)
 
 
-def override_remark(digest: str, rows: list[tuple[Row, Source]]) -> str:
+def override_remark(digest: str, rows: list[tuple[Row, RowSource]]) -> str:
     judged = [r for r, _ in rows if (r.overrides or r.passed_by_override) and r.digest == digest]
     if not judged:
         return ""

@@ -12,12 +12,17 @@ from hipclaim.suite.suite import Suite
 from hipclaim.util.errors import FileError
 from hipclaim_scripts.claims.lane import Lane
 from hipclaim_scripts.claims.reports.listing import Refusal
-from hipclaim_scripts.commands.harvest.evidence import Form, override_remark, refusal_of, veto_in
-from hipclaim_scripts.commands.harvest.rows_by_case import Testimony, testimony_by_bundle
+from hipclaim_scripts.commands.harvest.evidence import (
+    CurrentCase,
+    override_remark,
+    refusal_of,
+    veto_in,
+)
+from hipclaim_scripts.commands.harvest.rows_by_case import RowsByLane, rows_by_bundle
 
 
 @dataclass
-class Crop:
+class LaneHarvest:
     """What one engine on one target yields. Cases go by their test names."""
 
     new: list[tuple[str, str]] = field(default_factory=list)  # Each with a remark, or "".
@@ -27,7 +32,7 @@ class Crop:
 
 @dataclass
 class Harvest:
-    crops: dict[Lane, Crop] = field(default_factory=lambda: defaultdict(Crop))
+    lanes: dict[Lane, LaneHarvest] = field(default_factory=lambda: defaultdict(LaneHarvest))
     additions: dict[Path, list[Claim]] = field(default_factory=dict)  # By sidecar.
     cases_named: int = 0
     cases_found: int = 0
@@ -37,13 +42,13 @@ def weigh(suite: Suite, reports: Sequence[Report], min_runs: int) -> Harvest:
     harvest = Harvest()
     # A report's paths are only ever looked up, never opened.
     bundles = {bundle.name: bundle for bundle in suite.bundles()}
-    for name, by_case in testimony_by_bundle(suite, bundles.values(), reports):
+    for name, by_case in rows_by_bundle(suite, bundles.values(), reports):
         harvest.cases_named += len(by_case)
         if name in bundles:
             _weigh_bundle(harvest, suite, bundles[name], by_case, min_runs)
         else:
-            for testimony in by_case.values():
-                _refuse(harvest, testimony, Refusal("not in this suite"))
+            for by_lane in by_case.values():
+                _refuse(harvest, by_lane, Refusal("not in this suite"))
     return harvest
 
 
@@ -51,7 +56,7 @@ def _weigh_bundle(
     harvest: Harvest,
     suite: Suite,
     bundle: Bundle,
-    by_case: dict[str | None, Testimony],
+    by_case: dict[str | None, RowsByLane],
     min_runs: int,
 ) -> None:
     entries = {entry.id: entry for entry in suite.entries([bundle])}
@@ -61,37 +66,37 @@ def _weigh_bundle(
     sidecar = Sidecar.read(bundle.sidecar)
     if (unlisted := entries.get(UNLISTED)) and unlisted.problem:
         raise unlisted.problem
-    for case_id, testimony in by_case.items():
+    for case_id, by_lane in by_case.items():
         if case_id in entries:
             harvest.cases_found += 1
-            _weigh_case(harvest, entries[case_id], sidecar, testimony, min_runs)
+            _weigh_case(harvest, entries[case_id], sidecar, by_lane, min_runs)
         else:
-            _refuse(harvest, testimony, Refusal("not in this suite"))
+            _refuse(harvest, by_lane, Refusal("not in this suite"))
 
 
 def _weigh_case(
-    harvest: Harvest, entry: Entry, sidecar: Sidecar, testimony: Testimony, min_runs: int
+    harvest: Harvest, entry: Entry, sidecar: Sidecar, by_lane: RowsByLane, min_runs: int
 ) -> None:
     try:
-        form = Form.of(entry.load())
+        form = CurrentCase.of(entry.load())
     except FileError as error:
-        _refuse(harvest, testimony, Refusal("does not load", str(error)))
+        _refuse(harvest, by_lane, Refusal("does not load", str(error)))
         return
-    for lane, rows in testimony.items():
-        crop, claim = harvest.crops[lane], Claim(lane.engine, entry.id, lane.arch, lane.platform)
+    for lane, rows in by_lane.items():
+        found, claim = harvest.lanes[lane], Claim(lane.engine, entry.id, lane.arch, lane.platform)
         refusal = refusal_of(form, rows, min_runs)
         if claim in sidecar:
-            crop.standing += 1
+            found.standing += 1
             if refusal and (veto := veto_in(form, rows)):
                 reason = "claimed already, and the claim stays, but it did not hold: see `retract`"
-                crop.refused.append((entry.test, Refusal(reason, veto.detail)))
+                found.refused.append((entry.test, Refusal(reason, veto.detail)))
         elif refusal:
-            crop.refused.append((entry.test, refusal))
+            found.refused.append((entry.test, refusal))
         else:
-            crop.new.append((entry.test, override_remark(form.digest, rows)))
+            found.new.append((entry.test, override_remark(form.digest, rows)))
             harvest.additions.setdefault(sidecar.path, []).append(claim)
 
 
-def _refuse(harvest: Harvest, testimony: Testimony, refusal: Refusal) -> None:
-    for lane, rows in testimony.items():
-        harvest.crops[lane].refused.append((rows[0][0].test, refusal))
+def _refuse(harvest: Harvest, by_lane: RowsByLane, refusal: Refusal) -> None:
+    for lane, rows in by_lane.items():
+        harvest.lanes[lane].refused.append((rows[0][0].test, refusal))

@@ -14,21 +14,21 @@ from hipclaim.suite.suite import Suite
 from hipclaim.util.errors import FileError, shown
 from hipclaim_scripts.claims.lane import Lane
 from hipclaim_scripts.claims.reports.summaries import UNNAMED, LogReport
-from hipclaim_scripts.commands.harvest.evidence import PASSES, Source, objection_to
+from hipclaim_scripts.commands.harvest.evidence import PASSES, RowSource, objection_to
 
 # What the reports say of one case, by lane.
-Testimony = dict[Lane, list[tuple[Row, Source]]]
+RowsByLane = dict[Lane, list[tuple[Row, RowSource]]]
 # What one report says of one bundle.
-_Excerpt = tuple[Lane, Source, list[Row]]
+_Excerpt = tuple[Lane, RowSource, list[Row]]
 
 
-def testimony_by_bundle(
+def rows_by_bundle(
     suite: Suite, bundles: Iterable[Bundle], reports: Sequence[Report]
-) -> Iterator[tuple[str, dict[str | None, Testimony]]]:
+) -> Iterator[tuple[str, dict[str | None, RowsByLane]]]:
     """Each bundle's name as the reports give it, with what they say by case id."""
     by_test = _failed_by_name(suite, bundles, reports)
     for name, excerpts in _excerpts(suite, reports, by_test).items():
-        yield name, _testimony(excerpts)
+        yield name, _by_case(excerpts)
 
 
 def _failed_by_name(
@@ -54,7 +54,7 @@ def _excerpts(
         path = config_path(suite.root, run.engine)
         config = EngineConfig.read(path) if path else EngineConfig()
         config = config.for_target(f"{run.arch}\n{run.device}", run.platform)
-        source = Source(shown(report.path), run_id, not objection_to(run), is_log, config)
+        source = RowSource(shown(report.path), run_id, not objection_to(run), is_log, config)
         by_bundle = defaultdict(list)
         for row in _admitted_rows(report, config):
             if not is_log or row.bundle != UNNAMED:
@@ -66,9 +66,9 @@ def _excerpts(
     return excerpts
 
 
-def _testimony(excerpts: Iterable[_Excerpt]) -> dict[str | None, Testimony]:
+def _by_case(excerpts: Iterable[_Excerpt]) -> dict[str | None, RowsByLane]:
     """By case id."""
-    by_case: dict[str | None, Testimony] = defaultdict(dict)
+    by_case: dict[str | None, RowsByLane] = defaultdict(dict)
     for lane, source, rows in excerpts:
         for row in rows:
             by_case[row.case].setdefault(lane, []).append((row, source))

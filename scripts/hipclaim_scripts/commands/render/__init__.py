@@ -12,7 +12,7 @@ from hipclaim.util.errors import shown
 from hipclaim.util.files import read_text, write_text
 from hipclaim.util.outputs import OutputKind, starting_with
 from hipclaim.util.printing import counted, first_few, say
-from hipclaim_scripts.claims.survey import Finding, LoadedBundle, survey
+from hipclaim_scripts.claims.survey import LoadedBundle, SuiteProblem, survey
 from hipclaim_scripts.commands.render.matrix import Matrix, op_name
 from hipclaim_scripts.commands.render.overview import overview_of
 from hipclaim_scripts.options import suite_option
@@ -122,13 +122,13 @@ def _check_destinations(suite: Suite, overview: Path | None, html: Path | None) 
 
 
 def _page(suite: Suite, reports: Sequence[Path]) -> "Page":
-    from hipclaim_scripts.claims.reports.inputs import Inputs
+    from hipclaim_scripts.claims.reports.inputs import ReportFiles
     from hipclaim_scripts.commands.render.page import Page
 
-    return Page(suite.root.resolve().name, Inputs.read(reports).reports if reports else ())
+    return Page(suite.root.resolve().name, ReportFiles.read(reports).reports if reports else ())
 
 
-def _fill(views: Sequence["Matrix | Page"], bundles: Iterator[LoadedBundle]) -> list[Finding]:
+def _fill(views: Sequence["Matrix | Page"], bundles: Iterator[LoadedBundle]) -> list[SuiteProblem]:
     errors = []
     for loaded in bundles:
         errors += loaded.errors

@@ -1,13 +1,15 @@
 """Counting what a suite tests and claims. It knows nothing of how that is shown."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from itertools import groupby
 from typing import NamedTuple
 
 from hipclaim.claims.sidecar import Sidecar, Support
 from hipclaim.engine.architectures import ARCHITECTURES
+from hipclaim.graph.node import Op
 from hipclaim.ops.registry import known_ops
 from hipclaim.suite.bundle import Bundle
 from hipclaim.suite.case import Case
@@ -69,7 +71,7 @@ class Coverage:
         self.cases.update(other.cases)
 
 
-class Claims:
+class ClaimedCases:
     """The cases that one engine claims, or that any does. Add them all before reading."""
 
     def __init__(self) -> None:
@@ -97,8 +99,8 @@ class Claims:
 class Matrix:
     def __init__(self) -> None:
         self.tested = Coverage()
-        self.engines: dict[str, Claims] = defaultdict(Claims)
-        self.pooled = Claims()
+        self.engines: dict[str, ClaimedCases] = defaultdict(ClaimedCases)
+        self.pooled = ClaimedCases()
         self.bundles: dict[str, set[str]] = defaultdict(set)  # Names, by unknown node type.
 
     def add(self, bundle: Bundle, cases: Mapping[str, Case], sidecar: Sidecar) -> None:
@@ -127,15 +129,49 @@ class Matrix:
         _note_whole(self.pooled, pooled, bundle, unknown)
 
 
-def _count(claims: Claims, claimed: Mapping[str, Support], profiles: Mapping[str, Profile]) -> None:
+def _count(
+    claims: ClaimedCases, claimed: Mapping[str, Support], profiles: Mapping[str, Profile]
+) -> None:
     alike = Counter((support, profiles[case_id]) for case_id, support in claimed.items())
     for (support, profile), count in alike.items():
         claims.by_support[support].add(profile, count)
 
 
 def _note_whole(
-    claims: Claims, claimed: Mapping[str, Support], bundle: Bundle, ids: Mapping[str, list[str]]
+    claims: ClaimedCases,
+    claimed: Mapping[str, Support],
+    bundle: Bundle,
+    ids: Mapping[str, list[str]],
 ) -> None:
     for node_type, listed in ids.items():
         first, *others = {claimed.get(case_id, frozenset()) for case_id in listed}
         claims.whole[node_type, bundle.name] = first.intersection(*others)
+
+
+def sorted_ops() -> list[Op]:
+    return sorted(known_ops().values(), key=lambda op: (op.group, op.name))
+
+
+def op_groups() -> list[tuple[str, list[Op]]]:
+    return [(group, list(ops)) for group, ops in groupby(sorted_ops(), lambda op: op.group)]
+
+
+def options_of(op: Op) -> list[Option]:
+    return [(axis, value) for axis, values in op.catalogue.items() for value in values]
+
+
+def count_offered(ops: Iterable[Op]) -> int:
+    return sum(len(options_of(op)) for op in ops)
+
+
+def options_used(coverage: Coverage, op: Op) -> set[Option]:
+    node_type = op.type
+    return {option for option in options_of(op) if (node_type, option) in coverage.options}
+
+
+def count_used(coverage: Coverage, ops: Iterable[Op]) -> int:
+    return sum(len(options_used(coverage, op)) for op in ops)
+
+
+def types_without_op(coverage: Coverage) -> list[str]:
+    return sorted(coverage.cases.keys() - known_ops().keys())

@@ -9,25 +9,25 @@ from hipclaim.engine.architectures import ARCHITECTURES
 from hipclaim.graph.node import Op
 from hipclaim.util.printing import counted, first_few
 from hipclaim_scripts.claims.markdown import link, literal, table
-from hipclaim_scripts.commands.render.detail import DETAILS, MAX_BYTES, Detail
 from hipclaim_scripts.commands.render.gaps import (
+    DETAILS,
+    MAX_BYTES,
     NO_CLAIMS,
+    Detail,
     gap_rows,
     lacked_bundles,
     lacked_options,
 )
 from hipclaim_scripts.commands.render.matrix import (
-    Claims,
+    ClaimedCases,
     Coverage,
     Matrix,
     TargetName,
-    in_order,
-    op_name,
-)
-from hipclaim_scripts.commands.render.options import (
     count_offered,
     count_used,
+    in_order,
     op_groups,
+    op_name,
     options_of,
     options_used,
     sorted_ops,
@@ -124,7 +124,7 @@ def _engines(matrix: Matrix, unknown: list[str]) -> Iterator[str]:
 
 def _grid(
     matrix: Matrix,
-    claims: Claims,
+    claims: ClaimedCases,
     targets: Sequence[TargetName],
     op_rows: Iterable[tuple[str, str, list[Op]]],
     unknown_types: Iterable[str],

@@ -25,7 +25,7 @@ _LABELS = {outcome: outcome.replace("_", " ") for outcome in Outcome} | {
 _UNRUN = {Outcome.BUILT: "Built, and not run.", Outcome.ACCEPTED: "Accepted; nothing was compiled."}
 
 
-class Reading(NamedTuple):
+class ShownRow(NamedTuple):
     """A row as the page shows it, less its share of the bound. Many cases have equal ones."""
 
     report: int
@@ -63,7 +63,7 @@ class Results:
 
     def latest(
         self, rows: list[tuple[int, Row]], form: Form, claimed: bool
-    ) -> list[tuple[Reading, float | None]]:
+    ) -> list[tuple[ShownRow, float | None]]:
         """The latest row from each sort of lane, with the one that speaks for the case first.
 
         The sorts are kept apart so that an offline or weakened pass never hides a real result.
@@ -71,29 +71,29 @@ class Results:
         readings = [(self._read(at, row, form, claimed), row.bound_used) for at, row in rows]
         if len(readings) == 1:
             return readings
-        by_sort: dict[tuple[bool, bool], tuple[Reading, float | None]] = {}
+        by_sort: dict[tuple[bool, bool], tuple[ShownRow, float | None]] = {}
         for pair in sorted(readings, key=lambda pair: self._age(pair[0])):
             by_sort.setdefault(self._sort(pair[0]), pair)
         return sorted(by_sort.values(), key=lambda pair: self._rank(pair[0]))
 
-    def _sort(self, reading: Reading) -> tuple[bool, bool]:
+    def _sort(self, reading: ShownRow) -> tuple[bool, bool]:
         run = self.reports[reading.report].run
         return bool(run.weakened), run.kind == "offline"
 
-    def _age(self, reading: Reading) -> tuple[bool, float, bool]:
+    def _age(self, reading: ShownRow) -> tuple[bool, float, bool]:
         return reading.caveat == "stale", -self._starts[reading.report], not reading.failed
 
-    def _rank(self, reading: Reading) -> tuple[bool, bool, tuple[bool, bool]]:
+    def _rank(self, reading: ShownRow) -> tuple[bool, bool, tuple[bool, bool]]:
         return bool(reading.caveat), not reading.failed, self._sort(reading)
 
-    def _read(self, position: int, row: Row, form: Form, claimed: bool) -> Reading:
+    def _read(self, position: int, row: Row, form: Form, claimed: bool) -> ShownRow:
         proves_nothing = row.gap and row.outcome is Outcome.VERIFIED
         is_weakened = self.reports[position].run.weakened or proves_nothing
         pairs = zip((row.digest, row.formula), form, strict=True)
         is_stale = any(then and now and then != now for then, now in pairs)
         caveat = "stale" if is_stale else "weakened" if is_weakened else ""
         failed = row.outcome in _FAILURES or (claimed and row.outcome is Outcome.DECLINED)
-        return Reading(position, _LABELS[row.outcome], caveat, failed, _notes(row))
+        return ShownRow(position, _LABELS[row.outcome], caveat, failed, _notes(row))
 
 
 def _notes(row: Row) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ from hipclaim.suite.suite import Suite
 from hipclaim.util.errors import HipclaimError, shown
 from hipclaim.util.patterns import matches_any
 from hipclaim.util.printing import counted, say
-from hipclaim_scripts.claims.reports.inputs import Inputs
+from hipclaim_scripts.claims.reports.inputs import ReportFiles
 from hipclaim_scripts.claims.reports.listing import (
     caveats,
     describe_report,
@@ -21,8 +21,13 @@ from hipclaim_scripts.claims.reports.listing import (
 )
 from hipclaim_scripts.claims.rules import known_engines
 from hipclaim_scripts.claims.sidecars import orphaned_sidecars, remove_claims
-from hipclaim_scripts.commands.retract.broken import Kept, broken_among
-from hipclaim_scripts.commands.retract.held import Held, held_claims, stale_among
+from hipclaim_scripts.commands.retract.held import (
+    Held,
+    Kept,
+    broken_among,
+    held_claims,
+    stale_among,
+)
 from hipclaim_scripts.commands.retract.unmatched import idle_archs, idle_engines, idle_filters
 from hipclaim_scripts.options import suite_option
 
@@ -102,7 +107,7 @@ def command(
 
 
 def _usable_reports(paths: tuple[Path, ...]) -> list[Report]:
-    inputs = Inputs.read(paths)
+    inputs = ReportFiles.read(paths)
     for report in inputs.reports:
         say(describe_report(report))
         if why := report.run.weakened:

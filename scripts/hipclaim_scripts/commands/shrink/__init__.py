@@ -7,9 +7,9 @@ import click
 from hipclaim.suite.metadata import Fill
 from hipclaim.suite.suite import Suite
 from hipclaim_runner.case.settings import ReferenceChoice, Settings
+from hipclaim_scripts import lane_options
+from hipclaim_scripts.lane_options import read_store
 from hipclaim_scripts.options import suite_option
-from hipclaim_scripts.running import options as lane
-from hipclaim_scripts.running.solvers import read_store
 
 _LONGEST_BUDGET = 1e8  # Within what every system's timer takes.
 
@@ -23,16 +23,16 @@ def _budget(ctx: click.Context, param: click.Parameter, value: float) -> float:
 @click.command("shrink")
 @click.argument("test_name")
 @suite_option
-@lane.engine_option
-@lane.device_option
-@lane.arch_option
-@lane.reference_option
-@lane.seed_option
-@lane.fills_option
-@lane.solver_option
-@lane.store_option
-@lane.config_option
-@lane.timeout_option
+@lane_options.engine_option
+@lane_options.device_option
+@lane_options.arch_option
+@lane_options.reference_option
+@lane_options.seed_option
+@lane_options.fills_option
+@lane_options.solver_option
+@lane_options.store_option
+@lane_options.config_option
+@lane_options.timeout_option
 @click.option(
     "--output",
     type=click.Path(path_type=Path),

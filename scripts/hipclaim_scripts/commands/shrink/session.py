@@ -2,8 +2,8 @@
 
 import shlex
 import signal
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -21,11 +21,10 @@ from hipclaim.suite.suite import Suite
 from hipclaim.util.errors import HipclaimError, shown
 from hipclaim.util.printing import counted, say
 from hipclaim_runner.case.settings import Settings
-from hipclaim_runner.lane.configuration import Configuration
 from hipclaim_runner.lane.interruption import signals_as_interrupt
+from hipclaim_runner.lane.start import Configuration
 from hipclaim_runner.worker import Spec, Worker, WorkerError
 from hipclaim_scripts.claims.survey import find_case
-from hipclaim_scripts.commands.shrink.interrupts import BudgetSpent, handled, time_limit
 from hipclaim_scripts.commands.shrink.saving import resized, save, suite_at
 from hipclaim_scripts.commands.shrink.search import Search
 from hipclaim_scripts.commands.shrink.sketch import whole_numbers
@@ -71,7 +70,7 @@ def shrink(request: ShrinkRequest) -> None:
     if reproducer.result:
         say(_indented(reproducer.result))
     else:
-        say(["Warning: the saved case was not seen to fail again. It may fail only at times."])
+        say("Warning: the saved case was not seen to fail again. It may fail only at times.")
     say(session.lost_entries(entry.test, reproducer.needs_flags))
     command = session.command(entry.test, reproducer.needs_flags)
     say([f"Saved {shown(entry.bundle.path)}. To run it:", f"  {command}"])
@@ -104,7 +103,7 @@ class _Session:
     def reduce(self, worker: Worker) -> None:
         case, budget = self._case, self._request.budget
         if reason := _reason_to_keep_whole(case):
-            say([f"Kept whole: {reason}."])
+            say(f"Kept whole: {reason}.")
             return
 
         def fails(graph: Graph) -> bool:
@@ -112,10 +111,10 @@ class _Session:
 
         search = Search(case.graph, fails)
         try:
-            say([f"Shrinking for up to {budget:g} s. Ctrl-C saves the best so far."])
+            say(f"Shrinking for up to {budget:g} s. Ctrl-C saves the best so far.")
             with time_limit(budget):
                 if case.golden.inputs and not fails(case.graph):
-                    say(["Kept whole: it fails only with its golden data, which has one size."])
+                    say("Kept whole: it fails only with its golden data, which has one size.")
                     return
                 search.run()
             ending = "No simpler case that was tried fails the same way"
@@ -126,7 +125,7 @@ class _Session:
         except WorkerError as error:
             ending = f"Stopped, as {error}"
         self.steps += [resized(case, graph) for graph in search.steps[1:]]
-        say([f"{ending} ({counted(len(self.steps) - 1, 'step')}, {counted(self._runs, 'run')})."])
+        say(f"{ending} ({counted(len(self.steps) - 1, 'step')}, {counted(self._runs, 'run')}).")
 
     def confirm(self) -> Reproducer | None:
         """The simplest that fails as `run` will meet it: from disk, and in a new process."""
@@ -135,7 +134,7 @@ class _Session:
             for reproducer in self._variants(self.steps[position]):
                 if result := self._failure_from_disk(reproducer):
                     if position < last:
-                        say(["The simplest case did not fail again, so this is an earlier one."])
+                        say("The simplest case did not fail again, so this is an earlier one.")
                     return replace(reproducer, result=result)
         return None
 
@@ -220,3 +219,29 @@ def _described(graph: Graph) -> Iterator[str]:
 
 def _indented(result: Result) -> list[str]:
     return [f"  {line}" for line in f"{result.outcome}: {result.reason}".splitlines()]
+
+
+class BudgetSpent(BaseException):
+    """Like Ctrl-C, it must pass through code that catches `Exception`."""
+
+
+@contextmanager
+def time_limit(seconds: float) -> Iterator[None]:
+    def expire(*_: object) -> None:
+        raise BudgetSpent
+
+    with handled(signal.SIGALRM, expire):
+        try:
+            signal.setitimer(signal.ITIMER_REAL, seconds)
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+@contextmanager
+def handled(number: int, handler: Callable[..., object] | signal.Handlers) -> Iterator[None]:
+    before = signal.signal(number, handler)
+    try:
+        yield
+    finally:
+        signal.signal(number, before)

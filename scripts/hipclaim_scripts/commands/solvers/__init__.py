@@ -7,9 +7,9 @@ import click
 from click.core import ParameterSource
 
 from hipclaim.suite.suite import Suite
+from hipclaim_scripts import lane_options
 from hipclaim_scripts.claims.survey import find_case
 from hipclaim_scripts.options import suite_option
-from hipclaim_scripts.running import options as lane
 
 if TYPE_CHECKING:
     from hipclaim.engine.device import Target
@@ -30,12 +30,12 @@ _ACTIONS_BY_FLAG = {
 )
 @click.argument("name", required=False)
 @suite_option
-@lane.engine_option
-@lane.device_option
+@lane_options.engine_option
+@lane_options.device_option
 @click.option("--arch", metavar="ARCH", help="The target, such as gfx942. It needs no device.")
 @click.option("--store", type=click.Path(path_type=Path), metavar="FILE", help="A tuning store.")
 @click.option("--write", is_flag=True, help="With retire: purge the solver from the store.")
-@lane.stage_timeout_option
+@lane_options.stage_timeout_option
 @click.pass_context
 def command(
     ctx: click.Context,
@@ -60,7 +60,7 @@ def command(
     from hipclaim_runner.engines.loading import load_engine
     from hipclaim_scripts.commands.solvers import describe
     from hipclaim_scripts.commands.solvers.retire import retire
-    from hipclaim_scripts.running.solvers import read_store
+    from hipclaim_scripts.lane_options import read_store
 
     if action and not name:
         raise click.UsageError(f"{action} needs a {_ARGUMENTS[action]}")

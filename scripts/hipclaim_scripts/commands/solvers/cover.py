@@ -18,13 +18,9 @@ from hipclaim.suite.case import Case
 from hipclaim.suite.config import EngineConfig, config_path
 from hipclaim.suite.suite import Suite
 from hipclaim_runner.case.solving import usable
-from hipclaim_runner.engines.loading import (
-    ENTRY_POINT_GROUP,
-    EngineError,
-    arch_of,
-    asking_without_device,
-    load_engine,
-)
+from hipclaim_runner.engines.errors import EngineError
+from hipclaim_runner.engines.loading import arch_of, asking_without_device, load_engine
+from hipclaim_runner.engines.python_class import ENTRY_POINT_GROUP
 from hipclaim_scripts.commands.solvers.describe import asked
 
 Claimed = dict[Claimant, list[Entry]]

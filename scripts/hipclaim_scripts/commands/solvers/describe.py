@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 
 from hipclaim.engine.device import Target
 from hipclaim.engine.plan import Engine
-from hipclaim.engine.solver import SolverEngine, parameters_text
+from hipclaim.engine.solver import SolverEngine, parameters_text, with_parameters
 from hipclaim.engine.tuning import Store, Tuned
 from hipclaim.graph.graph import Graph
 from hipclaim.suite.case import Case
 from hipclaim.suite.suite import Suite
 from hipclaim.util.errors import Declined, HipclaimError
+from hipclaim.util.printing import duration
 from hipclaim_runner.case.solving import applicable, usable, why_unknown
 from hipclaim_runner.engines.loading import asking_without_device
-from hipclaim_scripts.running.solvers import duration, with_parameters
 
 
 def require_solvers(engine: Engine) -> None:

@@ -13,7 +13,7 @@ from hipclaim.graph.identity import problem_text
 from hipclaim.suite.case import Case
 from hipclaim.suite.suite import Suite
 from hipclaim.util.errors import FileError, HipclaimError, shown
-from hipclaim.util.printing import counted, first_few, say
+from hipclaim.util.printing import counted, duration, first_few, say
 from hipclaim_runner.case.solving import usable, why_unknown
 from hipclaim_runner.engines.loading import asking_without_device
 from hipclaim_scripts.commands.solvers.cover import (
@@ -26,7 +26,6 @@ from hipclaim_scripts.commands.solvers.cover import (
     targets_for,
 )
 from hipclaim_scripts.commands.solvers.describe import asked
-from hipclaim_scripts.running.solvers import duration
 
 
 def retire(engine: Engine, name: str, suite: Suite, store: Store | None, write: bool) -> int:
@@ -51,7 +50,7 @@ def retire(engine: Engine, name: str, suite: Suite, store: Store | None, write: 
         doubts.append(f"no claimed case or stored entry has a solver {name!r}")
 
     say(_speed(engines, name, entries, suite) if held else [f"Speed: {name} was never measured."])
-    say(["Claims:" if covers else f"Claims: {engine.name} has none."])
+    say("Claims:" if covers else f"Claims: {engine.name} has none.")
     lost = 0
     for claimant, cover in covers.items():
         if is_gone:  # Which cases it had covered can no longer be asked.
@@ -60,18 +59,18 @@ def retire(engine: Engine, name: str, suite: Suite, store: Store | None, write: 
         lost += len(cover.lost)
     if unasked:
         names = ", ".join(sorted(unasked))
-        say([f"Not checked: the claims of {names}. If one shares {name}, give it as --engine."])
+        say(f"Not checked: the claims of {names}. If one shares {name}, give it as --engine.")
     if lost:
-        say([f"{name} cannot be retired: {counted(lost, 'claim')} would be lost."])
+        say(f"{name} cannot be retired: {counted(lost, 'claim')} would be lost.")
         return 1
     if doubts:
         raise HipclaimError("\n  ".join(["cannot tell whether a claim would be lost:", *doubts]))
-    say(["No claim would be lost."])
+    say("No claim would be lost.")
     if store and write:
         purged = update(store.path, lambda old: old.engine in engines and old.solver == name)
-        say([f"Purged {counted(purged, 'line')} from {shown(store.path)}."])
+        say(f"Purged {counted(purged, 'line')} from {shown(store.path)}.")
     elif store:
-        say([f"--write purges {counted(held, 'line')} from {shown(store.path)}."])
+        say(f"--write purges {counted(held, 'line')} from {shown(store.path)}.")
     say(_last_step(engine, name))
     return 0
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from hipclaim_scripts.running import options as lane
+from hipclaim_scripts import lane_options
 
 
 def _budget(ctx: click.Context, param: click.Parameter, value: float) -> float:
@@ -15,7 +15,7 @@ def _budget(ctx: click.Context, param: click.Parameter, value: float) -> float:
 
 
 @click.command("tune")
-@lane.timing_options
+@lane_options.timing_options
 @click.option("--solver", default="all", metavar="NAME", help="Only this one. Default: all.")
 @click.option(
     "--store",
@@ -41,7 +41,7 @@ def _budget(ctx: click.Context, param: click.Parameter, value: float) -> float:
     metavar="N",
     help="The timed runs of a candidate. Their median counts.",
 )
-@lane.timeout_option
+@lane_options.timeout_option
 @click.pass_context
 def command(ctx: click.Context, /, **options: Any) -> None:
     """Search solvers and their parameters, and store the fastest that are verified.

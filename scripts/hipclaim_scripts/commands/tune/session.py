@@ -7,21 +7,21 @@ from pathlib import Path
 
 from hipclaim.claims.report import Result
 from hipclaim.claims.verdict import FAILED_IN_USE, Outcome
-from hipclaim.engine.solver import switches
+from hipclaim.engine.solver import switches, with_parameters
 from hipclaim.engine.tuning import TUNING_STORE, Store, Tuned, update
 from hipclaim.graph.identity import problem_text
 from hipclaim.suite.case import Case
 from hipclaim.util.errors import HipclaimError, shown
-from hipclaim.util.printing import counted, first_line, say
+from hipclaim.util.printing import counted, duration, first_line, say
 from hipclaim_runner.case.requests import Candidate, ListSolvers, Time
 from hipclaim_runner.case.settings import ALL_SOLVERS, Settings
-from hipclaim_runner.lane.configuration import Configuration
 from hipclaim_runner.lane.interruption import signals_as_interrupt
 from hipclaim_runner.lane.selection import Selection
+from hipclaim_runner.lane.start import Configuration
 from hipclaim_runner.worker import Worker
 from hipclaim_scripts.commands.tune.search import CandidateSearch
-from hipclaim_scripts.running.solvers import duration, read_store, with_parameters
-from hipclaim_scripts.running.timed_cases import TimingRequest, cases_to_time, show_failure
+from hipclaim_scripts.lane_options import read_store
+from hipclaim_scripts.timed_cases import TimingRequest, cases_to_time, show_failure
 
 _NO_SOLVER = "no solver applies"
 
@@ -59,7 +59,7 @@ class _Session:
         self._left_out: Counter[str] = Counter()
         self._faults = 0
         self._tuned = tuned
-        say([f"Tuning {identity.engine} on {identity.target.arch} ({identity.device})."])
+        say(f"Tuning {identity.engine} on {identity.target.arch} ({identity.device}).")
         doubts = (*identity.weakened, *(f"{name}={value}" for name, value in switches().items()))
         say((f"Warning: the search is weakened: {why}" for why in doubts), err=True)
 
@@ -125,13 +125,13 @@ class _Session:
 
     def _show(self, case: Case, search: CandidateSearch) -> None:
         untried = f", {search.untried:,} beyond the budget" if search.untried else ""
-        say([f"{case.test}: {counted(len(search.timed), 'candidate')} timed{untried}"])
+        say(f"{case.test}: {counted(len(search.timed), 'candidate')} timed{untried}")
         for candidate, seconds in sorted(search.best.items(), key=lambda pair: pair[1]):
-            say([f"  {duration(seconds):>10}  {_named(candidate)}"])
+            say(f"  {duration(seconds):>10}  {_named(candidate)}")
         for candidate, result in search.faults.items():
             known = self._settings.config.known_failure(case.test, candidate.solver)
             if known and result.outcome in FAILED_IN_USE:
-                say([f"  {_named(candidate)} fails as known: {known.reason}"])
+                say(f"  {_named(candidate)} fails as known: {known.reason}")
             else:
                 self._fault(f"{case.test} with {_named(candidate)}", result)
 

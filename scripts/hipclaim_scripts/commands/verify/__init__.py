@@ -29,8 +29,8 @@ def command(suite_folder: Path, fix: bool) -> None:
         say(f"fixed: {shown(path)}" for path in found.not_canonical)
         found = audit(suite)
     # Errors come last, where a long log ends.
-    for finding in sorted(found.findings, key=lambda finding: finding.is_error):
-        say(finding.lines())
+    for problem in sorted(found.problems, key=lambda problem: problem.is_error):
+        say(problem.lines())
     if found.unknown_types:
         names = first_few(sorted(found.unknown_types))
         say(f"note: shapes are not checked in nodes of a type unknown to hipclaim: {names}")
@@ -46,5 +46,5 @@ def _summary(found: Audit) -> str:
     return (
         f"{counted(found.cases, 'case')} in {counted(found.bundles, 'bundle')}, "
         f"{counted(found.claims, 'claim')}: {counted(found.errors, 'error')}, "
-        f"{counted(len(found.findings) - found.errors, 'warning')}."
+        f"{counted(len(found.problems) - found.errors, 'warning')}."
     )

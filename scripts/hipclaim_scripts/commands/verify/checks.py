@@ -3,11 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from hipclaim.claims.ledger import is_hidden, strays_in
 from hipclaim.claims.sidecar import Sidecar
+from hipclaim.claims.verdict import Gap
 from hipclaim.suite.bundle import METADATA_SUFFIX
 from hipclaim.suite.case import Case
 from hipclaim.suite.categories import CATEGORIES_FILE, Categories
@@ -16,24 +18,23 @@ from hipclaim.suite.suite import SIDECAR_SUFFIX, SWEEP_SIDECAR, TIERS, Suite, is
 from hipclaim.util.errors import FileError, shown
 from hipclaim.util.files import is_present, read_text
 from hipclaim.util.patterns import matches_any
-from hipclaim.util.printing import first_few
+from hipclaim.util.printing import counted, first_few
 from hipclaim.util.spelling import did_you_mean
-from hipclaim_scripts.claims.rules import Rules, known_engines
-from hipclaim_scripts.claims.survey import RUN_FIX, RUN_STALE, Finding, LoadedBundle, survey
+from hipclaim_scripts.claims.rules import SuiteRules, known_engines
+from hipclaim_scripts.claims.survey import RUN_FIX, RUN_STALE, LoadedBundle, SuiteProblem, survey
 from hipclaim_scripts.commands.verify.misspelt import (
     Listing,
     listings_in,
     misspelt_archs,
     misspelt_engines,
 )
-from hipclaim_scripts.commands.verify.unchecked import unchecked_claims
 
 _ALMOST_JSON = re.compile(r"(.+)\.json(\.txt)?", re.IGNORECASE)  # Notepad adds the .txt.
 
 
 @dataclass
 class Audit:
-    findings: list[Finding] = field(default_factory=list)
+    problems: list[SuiteProblem] = field(default_factory=list)
     not_canonical: list[Path] = field(default_factory=list)
     unknown_types: set[str] = field(default_factory=set)
     sidecars: set[Path] = field(default_factory=set)  # Where the bundles would have theirs.
@@ -47,21 +48,21 @@ class Audit:
 
     @property
     def errors(self) -> int:
-        return sum(finding.is_error for finding in self.findings)
+        return sum(problem.is_error for problem in self.problems)
 
 
 def audit(suite: Suite) -> Audit:
-    rules = Rules.read(suite.root)
+    rules = SuiteRules.read(suite.root)
     remedy = "correct what is named here; until then no lane that reads it starts"
-    found = Audit([Finding(error.path, error.cause, remedy) for error in rules.errors])
+    found = Audit([SuiteProblem(error.path, error.cause, remedy) for error in rules.errors])
     for loaded in survey(suite):
         _audit_bundle(found, rules, loaded)
-    unread = {finding.path: finding for finding in _unread_files(suite)}
+    unread = {problem.path: problem for problem in _unread_files(suite)}
     strays = (stray.path for stray in strays_in(suite, found.sidecars))
-    found.findings += [
+    found.problems += [
         *misspelt_engines(found.listings, known_engines(suite)),
         *misspelt_archs(found.listings),
-        *(Finding(path, "is not in canonical form", RUN_FIX) for path in found.not_canonical),
+        *(SuiteProblem(path, "is not in canonical form", RUN_FIX) for path in found.not_canonical),
         *(_stray(suite, path) for path in strays if path not in unread),
         *_orphaned_metadata(suite),
         *unread.values(),
@@ -69,10 +70,10 @@ def audit(suite: Suite) -> Audit:
     return found
 
 
-def _audit_bundle(found: Audit, rules: Rules, loaded: LoadedBundle) -> None:
+def _audit_bundle(found: Audit, rules: SuiteRules, loaded: LoadedBundle) -> None:
     found.bundles += 1
     found.cases += len(loaded.entries)
-    found.findings += [
+    found.problems += [
         *loaded.errors,
         *_outside_tiers(loaded, rules.categories),
         *_unused_values(loaded),
@@ -81,7 +82,7 @@ def _audit_bundle(found: Audit, rules: Rules, loaded: LoadedBundle) -> None:
     ]
     for case_id, case in loaded.cases.items():
         found.unknown_types.update(node.type for node in case.graph.nodes if not node.op)
-        found.findings += _golden_data(loaded.bundle.path, case_id, case)
+        found.problems += _golden_data(loaded.bundle.path, case_id, case)
     found.sidecars.add(loaded.bundle.sidecar)
     if (sidecar := loaded.sidecar) is not None and sidecar.path.exists():
         found.listings += listings_in(sidecar)
@@ -95,11 +96,11 @@ def _is_canonical(sidecar: Sidecar) -> bool:
     return text == sidecar.canonical_text() and b"\0" not in sidecar.path.read_bytes()
 
 
-def _warning(path: Path, cause: str, remedy: str) -> Finding:
-    return Finding(path, cause, remedy, is_error=False)
+def _warning(path: Path, cause: str, remedy: str) -> SuiteProblem:
+    return SuiteProblem(path, cause, remedy, is_error=False)
 
 
-def _outside_tiers(loaded: LoadedBundle, categories: Categories) -> Iterator[Finding]:
+def _outside_tiers(loaded: LoadedBundle, categories: Categories) -> Iterator[SuiteProblem]:
     tier = loaded.bundle.tier
     if categories.path:
         patterns = tuple(pattern for each in categories.tiers.values() for pattern in each.patterns)
@@ -112,7 +113,7 @@ def _outside_tiers(loaded: LoadedBundle, categories: Categories) -> Iterator[Fin
         yield _warning(loaded.bundle.path, cause, f"move it below one of {', '.join(TIERS)}")
 
 
-def _unused_values(loaded: LoadedBundle) -> Iterator[Finding]:
+def _unused_values(loaded: LoadedBundle) -> Iterator[SuiteProblem]:
     cases_by_value = defaultdict(list)
     for entry in loaded.entries:
         if entry.id in loaded.cases and not entry.problem:
@@ -123,18 +124,18 @@ def _unused_values(loaded: LoadedBundle) -> Iterator[Finding]:
         yield _warning(loaded.bundle.path, cause, "remove the value, or give it a placeholder")
 
 
-def _unknown_keys(loaded: LoadedBundle) -> Iterator[Finding]:
+def _unknown_keys(loaded: LoadedBundle) -> Iterator[SuiteProblem]:
     for place in dict.fromkeys(key for c in loaded.cases.values() for key in c.graph.unknown_keys):
         cause = f"{place}: is an unknown key, so hipclaim ignores it"
         yield _warning(loaded.bundle.path, cause, "correct its spelling or its place, or remove it")
 
 
-def _golden_data(bundle: Path, case_id: str, case: Case) -> Iterator[Finding]:
+def _golden_data(bundle: Path, case_id: str, case: Case) -> Iterator[SuiteProblem]:
     golden, metadata = case.golden, case.metadata
     try:
         absence = golden.absence()
     except FileError as error:
-        yield Finding(error.path, error.cause, "write it again with `dvc add`")
+        yield SuiteProblem(error.path, error.cause, "write it again with `dvc add`")
         return
     if absence and absence[0] is Absence.INCOMPLETE:
         cause = f"case {case_id!r}: its golden outputs are not used without {shown(absence[1])}"
@@ -146,23 +147,23 @@ def _golden_data(bundle: Path, case_id: str, case: Case) -> Iterator[Finding]:
             yield _warning(bundle, cause, "add golden data, or allow a reference")
 
 
-def _stray(suite: Suite, path: Path) -> Finding:
+def _stray(suite: Suite, path: Path) -> SuiteProblem:
     if is_hidden(suite, path):
         cause = "has claims that are never checked, since a name that begins with a dot is ignored"
         return _warning(path, cause, "remove the dot, or delete it")
     if not is_sidecar(path.name):
         cause = "is not named as a sidecar is, so any claims in it are never checked"
         remedy = f"call it {SWEEP_SIDECAR} for a sweep, or NAME{SIDECAR_SUFFIX} for NAME.json"
-        return Finding(path, cause, remedy, is_error=path.suffix == ".json")
+        return SuiteProblem(path, cause, remedy, is_error=path.suffix == ".json")
     if path.is_relative_to(suite.sidecars_folder):
         cause = "is the sidecar of no bundle, so its claims are never checked"
-        return Finding(path, cause, f"move it to follow its bundle, or {RUN_STALE}")
+        return SuiteProblem(path, cause, f"move it to follow its bundle, or {RUN_STALE}")
     place = suite.sidecars_folder / path.relative_to(suite.bundles_folder)
     cause = "lies among the bundles, where this suite's layout does not read it"
-    return Finding(path, cause, f"move it to {shown(place)}")
+    return SuiteProblem(path, cause, f"move it to {shown(place)}")
 
 
-def _orphaned_metadata(suite: Suite) -> Iterator[Finding]:
+def _orphaned_metadata(suite: Suite) -> Iterator[SuiteProblem]:
     for path in suite.metadata_files():
         graph = path.with_name(path.name.removesuffix(METADATA_SUFFIX) + ".json")
         if not graph.exists():
@@ -170,7 +171,7 @@ def _orphaned_metadata(suite: Suite) -> Iterator[Finding]:
             yield _warning(path, cause, "name it after its graph, or delete it")
 
 
-def _unread_files(suite: Suite) -> Iterator[Finding]:
+def _unread_files(suite: Suite) -> Iterator[SuiteProblem]:
     for top in filter(Path.is_dir, dict.fromkeys((suite.bundles_folder, suite.sidecars_folder))):
         for folder, names in suite.walk(top):
             for name in names:
@@ -182,3 +183,32 @@ def _unread_files(suite: Suite) -> Iterator[Finding]:
             Categories.find(suite.root)
         except FileError as error:
             yield _warning(error.path, error.cause, "rename it, or give each lane --categories")
+
+
+_NAMED_OTHERWISE = (Gap.REJECTION, Gap.STORED_DATA)  # Each has a problem of its own.
+
+
+def unchecked_claims(rules: SuiteRules, loaded: LoadedBundle) -> Iterator[SuiteProblem]:
+    """One warning for each engine, target and cause."""
+    if (sidecar := loaded.sidecar) is None:
+        return
+    ids = defaultdict(list)
+    for engine, claimed in sidecar.claims.items():
+        for case_id in claimed.keys() & loaded.cases.keys():
+            causes: dict[tuple[str, str], str] = {}
+            with suppress(FileError):  # A damaged pointer is an error of its own.
+                for target, found in rules.obstacles(
+                    loaded.cases[case_id], engine, claimed[case_id]
+                ):
+                    if found.certain and found.gap not in _NAMED_OTHERWISE:
+                        causes.setdefault(target, found.reason)
+            for (arch, platform), cause in causes.items():
+                ids[engine, arch, platform, cause].append(case_id)
+    for (engine, arch, platform, cause), case_ids in sorted(ids.items()):
+        yield SuiteProblem(
+            sidecar.path,
+            f"claims.{engine}: no lane on {arch} {platform} checks "
+            f"{counted(len(case_ids), 'claim')} ({first_few(sorted(case_ids), 3)}): {cause}",
+            "let the case run there, or remove the claim with `hipclaim retract`",
+            is_error=False,
+        )

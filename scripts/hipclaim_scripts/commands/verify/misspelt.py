@@ -1,4 +1,4 @@
-"""Engines and architectures in sidecars that look like slips. No lane checks such a claim."""
+"""Engines and architectures in sidecars that look like typos. No lane checks such a claim."""
 
 import re
 from collections import Counter
@@ -9,9 +9,9 @@ from pathlib import Path
 from hipclaim.claims.sidecar import Sidecar
 from hipclaim.engine.architectures import ARCHITECTURES, nearest_architecture
 from hipclaim.util.spelling import mistyped
-from hipclaim_scripts.claims.survey import Finding
+from hipclaim_scripts.claims.survey import SuiteProblem
 
-_RETRACT = "remove those claims with `hipclaim retract`, if the name is a slip"
+_RETRACT = "remove those claims with `hipclaim retract`, if the name is a typo"
 _PYTORCH_ON_A_CPU = ("TORCH_ENGINE", "cpu")  # It runs no HIP there, so it names its own target.
 
 
@@ -31,7 +31,7 @@ def listings_in(sidecar: Sidecar) -> Iterator[Listing]:
         yield Listing(sidecar.path, engine, archs, sum(map(len, cases.values())))
 
 
-def misspelt_engines(listings: list[Listing], known: set[str]) -> Iterator[Finding]:
+def misspelt_engines(listings: list[Listing], known: set[str]) -> Iterator[SuiteProblem]:
     """An engine that a lane loads from a file is known only by its other claims."""
     claims = Counter[str]()
     for listing in listings:
@@ -48,17 +48,17 @@ def misspelt_engines(listings: list[Listing], known: set[str]) -> Iterator[Findi
         if likely := meant.get(listing.engine):
             cause = f"claims: unknown engine {listing.engine!r} (did you mean {likely!r}?)"
             remedy = f"{_RETRACT}; if not, give the engine a file in config/"
-            yield Finding(listing.path, cause, remedy, is_error=False)
+            yield SuiteProblem(listing.path, cause, remedy, is_error=False)
 
 
-def misspelt_archs(listings: list[Listing]) -> Iterator[Finding]:
+def misspelt_archs(listings: list[Listing]) -> Iterator[SuiteProblem]:
     meant = {arch: nearest_architecture(arch) for arch in unknown_archs(listings)}
     for listing in listings:
         for arch in sorted(listing.archs):
             if likely := meant.get(arch):
                 unknown = f"unknown architecture {arch!r} (did you mean {likely!r}?)"
                 cause = f"claims.{listing.engine}: {unknown}"
-                yield Finding(listing.path, cause, _RETRACT, is_error=False)
+                yield SuiteProblem(listing.path, cause, _RETRACT, is_error=False)
 
 
 def unknown_archs(listings: list[Listing]) -> set[str]:

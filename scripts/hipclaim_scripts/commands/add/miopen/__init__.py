@@ -11,10 +11,10 @@ from hipclaim.util.limits import MAX_DRIVER_COMMANDS
 from hipclaim_scripts.commands.add.miopen.flags import NoSuchSetting
 from hipclaim_scripts.commands.add.miopen.lines import Command, find_commands
 from hipclaim_scripts.commands.add.miopen.passage import Doubt
-from hipclaim_scripts.commands.add.wanted import Refusal, Request, Wanted
+from hipclaim_scripts.commands.add.wanted import Conversion, Unconverted, Wanted
 
 
-def from_miopen(file: BinaryIO) -> Iterator[Request]:
+def from_miopen(file: BinaryIO) -> Iterator[Conversion]:
     path = Path(getattr(file, "name", "-"))
     commands: dict[Command, tuple[int, dict[Doubt, int]]] = {}
     for found in find_commands(decode_text(read_stream(file, path), path, errors="replace")):
@@ -32,7 +32,7 @@ def from_miopen(file: BinaryIO) -> Iterator[Request]:
             _settle(doubts, command, drafts)
             yield from (Wanted(draft, origin) for draft in drafts)
         except HipclaimError as error:
-            yield Refusal(f"{origin}: {str(command).strip()}", str(error))
+            yield Unconverted(f"{origin}: {str(command).strip()}", str(error))
 
 
 def _drafts_of(command: Command) -> list[Draft]:

@@ -10,7 +10,7 @@ from hipclaim.util.errors import HipclaimError
 from hipclaim.util.spelling import did_you_mean
 from hipclaim_scripts.commands.add.miopen.words import (
     OMISSION,
-    Setting,
+    FlagValue,
     is_link,
     joined,
     settings,
@@ -142,7 +142,7 @@ def layouts(axes: int) -> dict[str, str]:
 def _setting_meant(words: Sequence[str], names: Collection[str]) -> str:
     """What was meant, if the words start with a setting that is written as no flag is."""
     first = next(settings(words, {*map(spelt, names), *NAMED_VALUES}), None)
-    if isinstance(first, Setting):
+    if isinstance(first, FlagValue):
         return f"did you mean {first.flag!r}?"
     name, value = joined(words[0]) or ("", "")
     parts = {part for known in (*names, *_OTHER_NAMES) for part in known.lower().split("_")}

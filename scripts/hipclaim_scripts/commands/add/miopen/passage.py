@@ -14,7 +14,7 @@ from hipclaim_scripts.commands.add.miopen.tools import Tool
 from hipclaim_scripts.commands.add.miopen.words import (
     FLAG,
     NUMERIC,
-    Setting,
+    FlagValue,
     cleaned,
     is_link,
     is_name,
@@ -188,7 +188,7 @@ class Passage:
     def _doubt_line(self, number: int, words: Sequence[str], is_sentence: bool) -> None:
         """A line that is mostly flags may be the command's, even after lines that are not."""
         found = list(settings(words, self.tool.vocabulary))
-        given = [one for one in found if isinstance(one, Setting)]
+        given = [one for one in found if isinstance(one, FlagValue)]
         has_flag = any(one.is_proper for one in given)
         if not (has_flag or (given and self._is_open)):
             return
@@ -211,11 +211,11 @@ class Passage:
     def _doubt_flags(self, number: int, words: Sequence[str]) -> None:
         """Those after a redirection, or after inline code."""
         found = list(settings(words, self.tool.vocabulary))
-        given = [one for one in found if isinstance(one, Setting) and one.is_proper]
+        given = [one for one in found if isinstance(one, FlagValue) and one.is_proper]
         if len(found) <= 2 * len(given):
             self._doubt(number, given, replaces=False)
 
-    def _doubt(self, number: int, given: Sequence[Setting], replaces: bool) -> None:
+    def _doubt(self, number: int, given: Sequence[FlagValue], replaces: bool) -> None:
         """Of a repeated flag the last counts, so one that is put first can only fill a gap."""
         own = cleaned(self.words)
         for setting in given:

@@ -17,7 +17,7 @@ _JOINED = re.compile(r"\W*([A-Za-z_]+|[A-Za-z]\w+)[=:](\S*)|\W*([A-Za-z_]+)(\d[-
 _LINKS = ("and", "with", "then", "plus")
 
 
-class Setting(NamedTuple):
+class FlagValue(NamedTuple):
     """A flag and its value, perhaps written as no tool would take them."""
 
     flag: str
@@ -53,7 +53,7 @@ def joined(word: str) -> tuple[str, str] | None:
     return found and (found[1] or found[3], found[2] or found[4] or "")
 
 
-def settings(words: Sequence[str], vocabulary: Collection[str]) -> Iterator[Setting | str]:
+def settings(words: Sequence[str], vocabulary: Collection[str]) -> Iterator[FlagValue | str]:
     """Each setting of a known flag, however it is written, and the words between them."""
     rest = [word for word in reversed(words) if word != "="]
     while rest:
@@ -63,13 +63,13 @@ def settings(words: Sequence[str], vocabulary: Collection[str]) -> Iterator[Sett
         if spelt(name) not in vocabulary:
             yield word
         elif value:
-            yield Setting(spelt(name), value, is_proper=False)
+            yield FlagValue(spelt(name), value, is_proper=False)
         elif rest and (NUMERIC.fullmatch(rest[-1]) or is_name(rest[-1], vocabulary)):
-            yield Setting(spelt(name), rest.pop(), is_proper)
+            yield FlagValue(spelt(name), rest.pop(), is_proper)
         elif is_proper and rest[1:] and FLAG.fullmatch(rest[-2]) and not FLAG.fullmatch(rest[-1]):
-            yield Setting(word, rest.pop(), is_proper)
+            yield FlagValue(word, rest.pop(), is_proper)
         elif is_proper and not rest:
-            yield Setting(word, "", is_proper)
+            yield FlagValue(word, "", is_proper)
         else:
             yield word
 

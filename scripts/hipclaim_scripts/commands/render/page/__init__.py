@@ -14,12 +14,12 @@ from hipclaim.suite.case import Case
 from hipclaim_scripts.claims.lane import Lane
 from hipclaim_scripts.claims.reports.summaries import LogReport
 from hipclaim_scripts.commands.render.matrix import Profile, in_order, op_name
-from hipclaim_scripts.commands.render.results import CaseKey, Reading, Results
+from hipclaim_scripts.commands.render.results import CaseKey, Results, ShownRow
 
 T = TypeVar("T")
 
 
-class Traits(NamedTuple):
+class Facets(NamedTuple):
     """What the filters know of a case."""
 
     ops: tuple[str, ...]
@@ -28,7 +28,7 @@ class Traits(NamedTuple):
     rejection: bool
 
     @classmethod
-    def of(cls, case: Case) -> "Traits":
+    def of(cls, case: Case) -> "Facets":
         rejection = case.metadata.expected_rejection
         options = () if rejection else Profile.of(case).options
         ops = {op_name(node.type) for node in case.graph.nodes}
@@ -53,8 +53,8 @@ class Page:
         self._title = title
         self._results = Results(reports)
         self._cases: list[tuple[int, str, int]] = []  # Test prefix, rest of the name, traits.
-        self._prefixes, self._traits = Numbered[str](), Numbered[Traits]()
-        self._readings = Numbered[Reading]()
+        self._prefixes, self._traits = Numbered[str](), Numbered[Facets]()
+        self._readings = Numbered[ShownRow]()
         self._claimed: dict[Lane, set[int]] = defaultdict(set)
         self._latest: dict[Lane, dict[int, list[tuple[int, float | None]]]] = defaultdict(dict)
 
@@ -67,7 +67,7 @@ class Page:
         prefix = self._prefixes[f"{bundle.test_prefix}."]
         for case_id, case in cases.items():
             name = case.test.removeprefix(f"{bundle.test_prefix}.")
-            self._cases.append((prefix, name, self._traits[Traits.of(case)]))
+            self._cases.append((prefix, name, self._traits[Facets.of(case)]))
             keys: list[CaseKey] = [(bundle.name, case_id)]
             if not bundle.is_sweep:  # Its row may give the file's stem as the id, or none.
                 keys.append((bundle.name, None))

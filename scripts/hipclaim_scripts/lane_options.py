@@ -6,9 +6,11 @@ from typing import Any, get_args
 
 import click
 
+from hipclaim.engine.tuning import Store
 from hipclaim.suite.metadata import FILLS, Fill
 from hipclaim.suite.suite import Suite
 from hipclaim.util.errors import HipclaimError
+from hipclaim.util.printing import say
 from hipclaim.util.spelling import did_you_mean
 from hipclaim.util.time_limits import stages_within
 from hipclaim_runner.case.settings import ReferenceChoice
@@ -202,9 +204,15 @@ def timing_options(command: Command) -> Command:
 
 def starter_suite() -> Suite:
     """A wheel has it inside this package; an editable install, at the top of the checkout."""
-    package = Path(__file__).parents[1]
+    package = Path(__file__).parent
     checkout = [package.parents[1]] if package.parent.name == "scripts" else []
     for root in (package / "starter", *checkout):
         if suite := Suite.at(root):
             return suite
     raise HipclaimError(f"the starter suite is missing from {package}; install hipclaim again")
+
+
+def read_store(path: Path, *, may_be_absent: bool = False) -> Store:
+    store = Store.read_or_empty(path) if may_be_absent else Store.read(path)
+    say((f"Warning: {warning}" for warning in store.warnings), err=True)
+    return store

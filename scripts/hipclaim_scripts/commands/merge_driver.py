@@ -1,5 +1,7 @@
 """`hipclaim merge-driver`: merge sidecars and sweeps as sets, for git."""
 
+import shlex
+import sys
 from pathlib import Path
 
 import click
@@ -7,12 +9,11 @@ import click
 from hipclaim.authoring.merging import merge_sweeps
 from hipclaim.claims.sidecar import Claim, Sidecar
 from hipclaim.suite.bundle import SWEEP_FILE
-from hipclaim.suite.suite import is_sidecar
-from hipclaim.util.errors import FileError
-from hipclaim.util.files import parse_json, read_text, write_text
-from hipclaim.util.git import run_git
+from hipclaim.suite.suite import SIDECAR_SUFFIX, SWEEP_SIDECAR, is_sidecar
+from hipclaim.util.errors import FileError, shown
+from hipclaim.util.files import parse_json, read_text, write_bytes, write_text
+from hipclaim.util.git import git, git_line, run_git, top_of
 from hipclaim.util.printing import first_few, say
-from hipclaim_scripts.commands.merge_driver.install import TEXT_MERGE, install_driver
 
 _VERSION = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -77,3 +78,42 @@ def _merge_as_text(base: Path, ours: Path, theirs: Path, marker_size: int) -> bo
     done = run_git(Path.cwd(), *TEXT_MERGE, f"--marker-size={marker_size}", *files)
     say(done.stderr.decode(errors="replace").splitlines(), err=True)
     return done.returncode == 0
+
+
+ATTRIBUTES = [
+    f"{name} merge=hipclaim" for name in (SWEEP_FILE, SWEEP_SIDECAR, f"*{SIDECAR_SUFFIX}")
+]
+TEXT_MERGE = ("merge-file", "-L", "ours", "-L", "base", "-L", "theirs")
+
+
+def install_driver(folder: Path) -> list[str]:
+    """Returns what to tell the user."""
+    top = top_of(folder)
+    # Unlike .gitattributes, this file holds on every branch and in every worktree. It also wins.
+    attributes = top / git_line(top, "rev-parse", "--git-path", "info/attributes")
+    git(top, "config", "--local", "--replace-all", "merge.hipclaim.driver", _driver_command())
+    _add_attributes(attributes)
+    return [
+        f"Registered the merge driver in this clone's configuration and in {shown(attributes)}.",
+        "It serves local merges, rebases and cherry-picks, not the merge button of a web site.",
+    ]
+
+
+def _driver_command() -> str:
+    python = shlex.quote(Path(sys.executable).as_posix()).replace("%", "%%")
+    # -P: git runs this at the top of the tree, whose files must not be taken for modules.
+    as_sets = f"{python} -P -m hipclaim_scripts merge-driver -- %O %A %B %P %L"
+    as_text = f"git {' '.join(TEXT_MERGE)} --marker-size=%L %A %O %B"
+    # A driver that cannot start would leave our side alone in the file, with no markers.
+    # The text merge then counts as a conflict even if it is clean, since it may be wrong.
+    starts = f"{python} -P -c 'import hipclaim_scripts'"
+    return f"if {starts}; then {as_sets}; else {as_text}; exit 1; fi"
+
+
+def _add_attributes(path: Path) -> None:
+    try:
+        present = path.read_bytes().splitlines() if path.exists() else []
+    except OSError as error:
+        raise FileError(path, f"cannot be read: {error.strerror}") from None
+    if missing := [line for line in map(str.encode, ATTRIBUTES) if line not in present]:
+        write_bytes(path, b"\n".join([*present, *missing, b""]))

@@ -1,1 +1,0 @@
-"""What the commands that load an engine share. It imports no command."""
