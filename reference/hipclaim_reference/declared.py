@@ -12,7 +12,7 @@ from hipclaim.graph.node import Node
 from hipclaim.graph.tensor import Tensor, strides_for
 from hipclaim_reference.bounds.estimate import Estimate
 from hipclaim_reference.gpu.structures import ERROR_BYTES, VALUE_BYTES, Gpu, View
-from hipclaim_reference.ops import reference_for
+from hipclaim_reference.ops.base import reference_for
 
 SOURCE = Path(__file__).with_suffix(".hip")
 _HALF = DATA_TYPES["half"]

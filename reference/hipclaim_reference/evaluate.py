@@ -15,7 +15,7 @@ from hipclaim.ops.registry import HOW_TO_LOAD
 from hipclaim_reference.bounds.estimate import Estimate, Storing, Texture, exact, stored
 from hipclaim_reference.declared import nodes_as_declared, operand_on_cpu, operand_on_gpu
 from hipclaim_reference.gpu.structures import ERROR_BYTES, VALUE_BYTES, Gpu, Result, View, format_of
-from hipclaim_reference.ops import Problem, Reference, reference_for
+from hipclaim_reference.ops.base import Problem, Reference, reference_for
 
 SPREAD_SOURCE = Path(__file__).with_name("spread.hip")
 

@@ -27,7 +27,7 @@ from hipclaim.suite.suite import Suite
 from hipclaim_engines.hip import Engine
 from hipclaim_reference import evaluate
 from hipclaim_reference.bounds.estimate import Texture, exact
-from hipclaim_reference.ops import Problem
+from hipclaim_reference.ops.base import Problem
 from hipclaim_reference.sample import sample_of
 from hipclaim_runner.case.case import run_case
 from hipclaim_runner.case.compare import shares_of_bound

@@ -20,7 +20,7 @@ from hipclaim.ops.user.op import UserOp
 from hipclaim.suite.case import Case
 from hipclaim.util.errors import FileError
 from hipclaim.util.files import write_bytes
-from hipclaim_reference.ops import reference_for
+from hipclaim_reference.ops.base import reference_for
 from hipclaim_runner.case.compare import Comparison, shares_of_bound
 from hipclaim_runner.case.execution import Execution
 from hipclaim_runner.case.judges import Expectations, Unverifiable

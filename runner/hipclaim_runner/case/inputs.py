@@ -17,7 +17,7 @@ from hipclaim.suite.metadata import Fill, InputRecipe
 from hipclaim_reference.declared import nodes_as_declared
 from hipclaim_reference.evaluate import reference_of
 from hipclaim_reference.fills import PERIOD, Recipe, constant
-from hipclaim_reference.ops import reference_for
+from hipclaim_reference.ops.base import reference_for
 from hipclaim_runner.case.kernels.generator import InputSource, baked_value
 
 _TYPE_DEFAULTS = {

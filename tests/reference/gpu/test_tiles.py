@@ -41,7 +41,7 @@ class Watched(PreparedDevice):
 
     def launch_blocks(self, source, kernel, items, *args):
         self.launched.append(kernel)
-        if not (self.tiles_alone and source.name == "kernels.hip"):
+        if not (self.tiles_alone and source.parent.name == "ops"):
             super().launch_blocks(source, kernel, items, *args)
 
 

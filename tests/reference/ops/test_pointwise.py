@@ -8,7 +8,7 @@ from hipclaim.ops.pointwise import ARITY
 from hipclaim.suite.metadata import FILLS
 from hipclaim_reference import evaluate
 from hipclaim_reference.bounds.estimate import Estimate, Texture
-from hipclaim_reference.ops import Problem
+from hipclaim_reference.ops.base import Problem
 from hipclaim_reference.ops.pointwise import Pointwise
 from hipclaim_reference.sample import sample_of
 from hipclaim_runner.case.compare import shares_of_bound

@@ -5,7 +5,7 @@ import pytest
 
 import standin
 from hipclaim.ops.registry import known_ops
-from hipclaim_reference.ops import reference_for
+from hipclaim_reference.ops.base import reference_for
 from hipclaim_runner.devices import KINDS, open_device
 from hipclaim_runner.devices.errors import DeviceUnavailable
 from support.lanes import hipclaim

@@ -1,0 +1,182 @@
+"""Attention, forward and backward."""
+
+import ctypes
+from collections.abc import Mapping
+from math import gcd, prod
+from pathlib import Path
+
+from hipclaim.engine.plan import Numerics
+from hipclaim.graph.arrays import Values
+from hipclaim.graph.node import Node
+from hipclaim.ops.attention import Band, features, score_dims
+from hipclaim.suite.metadata import Fill
+from hipclaim_reference.bounds.estimate import Estimate
+from hipclaim_reference.fills import Recipe
+from hipclaim_reference.gpu.structures import (
+    ESTIMATE_BYTES,
+    DevicePrecision,
+    DeviceSumRule,
+    Gpu,
+    Result,
+    View,
+)
+from hipclaim_reference.ops import attention_fills, attention_numpy
+from hipclaim_reference.ops.attention_numpy import LENGTHS, Rules, attribute_scale, output_rule
+from hipclaim_reference.ops.base import Batch, Inputs, Problem, Reference
+
+_BATCH, _HEAD, _QUERY = range(3)  # Axes.
+_PER_HEAD = ("q", "k", "v", "o", "do", "stats", "dq", "dk", "dv")
+# A score passes through many arrays, unlike a multiply-add in a product of matrices.
+_COST_OF_A_SCORE = 128
+SOURCE = Path(__file__).with_suffix(".hip")
+_MATRICES = ("q", "k", "v", "o", "do")
+_INEXACT_BYTES = 32  # The size of `Inexact`.
+_MOST_LINES, _MOST_LINE_BYTES = 1024, 2**28
+
+
+class Attention(Reference):
+    has_inner_operands = True
+
+    def lacks(self, node: Node) -> str | None:
+        if used := features(node):
+            return ", ".join(used).replace("_", " ")
+        for port in (*_PER_HEAD, "attn_mask"):
+            tensor = node.ports.get(port)
+            if tensor and not (tensor.type.is_float and tensor.type.bits >= 16):
+                return f"{port} of type {tensor.dtype}"
+        return None
+
+    def recipes(self, node: Node, fill: Fill, numerics: Numerics) -> Mapping[str, Recipe]:
+        return {} if self.lacks(node) else attention_fills.recipes(node, fill, numerics)
+
+    def edges(self, node: Node, numerics: Numerics, seed: int) -> Mapping[str, Recipe]:
+        return attention_fills.edges(node, numerics)
+
+    def derived(self, node: Node, fill: Fill, inputs: Inputs) -> Mapping[str, Values]:
+        return {} if self.lacks(node) else attention_fills.derived(node, fill, inputs)
+
+    def cpu_cost(self, node: Node) -> int:
+        return super().cpu_cost(node) + _COST_OF_A_SCORE * prod(score_dims(node))
+
+    def batches(self, node: Node) -> list[Batch]:
+        mask = node.ports["attn_mask"].dims if "attn_mask" in node.ports else ()
+        found = []
+        for axis, split in _splits_of_scores(node).items():
+            mask_axis = axis + len(mask) - 4
+            if mask_axis >= 0 and mask[mask_axis] > 1:
+                masks = _along(node, ("attn_mask", "dbias"), mask_axis)
+                found.append(Batch(split.count, {**split.axes, **masks}))
+            elif "dbias" not in node.ports:  # It sums along each axis that the mask lacks.
+                found.append(split)
+        return found
+
+
+def _splits_of_scores(node: Node) -> dict[int, Batch]:
+    """By the axis of the scores, as if there were no mask."""
+    ports, dims = node.ports, score_dims(node)
+    head_groups = gcd(ports["k"].dims[_HEAD], ports["v"].dims[_HEAD])
+    splits = {_HEAD: Batch(head_groups, _along(node, _PER_HEAD, _HEAD))}
+    lengths = {port: ports[port] for port in LENGTHS if port in ports}
+    if all(tensor.size == dims[_BATCH] for tensor in lengths.values()):
+        axes = {port: tensor.dims.index(tensor.size) for port, tensor in lengths.items()}
+        splits[_BATCH] = Batch(dims[_BATCH], _along(node, _PER_HEAD, _BATCH) | axes)
+    band = Band.of(node.attrs)
+    if "do" not in ports and not lengths and band.left is None and band.right is None:
+        splits[_QUERY] = Batch(dims[_QUERY], _along(node, ("q", "o", "stats"), _QUERY))
+    return splits
+
+
+def _along(node: Node, ports: tuple[str, ...], axis: int) -> dict[str, int]:
+    return {port: axis for port in ports if port in node.ports}
+
+
+class Forward(Attention):
+    def on_cpu(self, problem: Problem, inputs: Mapping[str, Estimate]) -> Mapping[str, Estimate]:
+        return attention_numpy.forward(problem, inputs)
+
+    def on_gpu(
+        self, problem: Problem, inputs: Mapping[str, View], outputs: Mapping[str, Result], gpu: Gpu
+    ) -> None:
+        *rows, keys = score_dims(problem.node)
+        count, lines = _lines(gpu, prod(rows), 2 * keys)
+        rule = DeviceSumRule(*output_rule(problem, "o"))
+        results = outputs["o"], outputs.get("stats", Result())
+        gpu.launch_blocks(
+            SOURCE, "attend", count, _attention(problem, inputs, gpu), rule, lines, *results
+        )
+
+
+class Backward(Attention):
+    def on_cpu(self, problem: Problem, inputs: Mapping[str, Estimate]) -> Mapping[str, Estimate]:
+        return attention_numpy.backward(problem, inputs)
+
+    def on_gpu(
+        self, problem: Problem, inputs: Mapping[str, View], outputs: Mapping[str, Result], gpu: Gpu
+    ) -> None:
+        dims, attention = score_dims(problem.node), _attention(problem, inputs, gpu)
+        attention.has_special_gaps = any(
+            problem.textures[port].special for port in ("v", "o", "do")
+        )
+        attention.deltas = gpu.scratch(ESTIMATE_BYTES * prod(dims[:3]))
+        gpu.launch(SOURCE, "find_deltas", prod(dims[:3]), attention)
+        for port, result in outputs.items():
+            own = problem.node.ports[port].dims
+            common = attention, DeviceSumRule(*output_rule(problem, port))
+            if port == "dbias":
+                shape = View.logical_order((1,) * (4 - len(own)) + own)
+                gpu.launch(SOURCE, "gradient_dbias", result.size, *common, shape, result)
+            else:
+                count, lines = _lines(gpu, prod(own[:3]), prod(dims) // prod(own[:3]))
+                gpu.launch_blocks(SOURCE, f"gradient_{port}", count, *common, lines, result)
+
+
+class _Matrices(ctypes.Structure):
+    _fields_ = (("data", ctypes.c_void_p), ("heads", ctypes.c_int64), ("size", ctypes.c_int64))
+
+
+class _Attention(ctypes.Structure):
+    _fields_ = (
+        *((port, _Matrices) for port in _MATRICES),
+        *((port, View) for port in ("attn_mask", "scale", *LENGTHS, "stats")),
+        ("deltas", ctypes.c_void_p),
+        ("attribute_scale", ctypes.c_double),
+        *((name, ctypes.c_int64) for name in ("batches", "heads", "queries", "keys")),
+        *((name, ctypes.c_int64) for name in Band._fields),
+        ("over_k", DeviceSumRule),
+        ("over_v", DeviceSumRule),
+        ("precision", DevicePrecision),
+        *((name, ctypes.c_double) for name in ("operand", "weight", "weight_floor")),
+        ("has_special_gaps", ctypes.c_int64),
+    )
+
+
+def _attention(problem: Problem, inputs: Mapping[str, View], gpu: Gpu) -> _Attention:
+    node = problem.node
+    dims, band = score_dims(node), Band.of(node.attrs)
+    unlimited = dims[2] + dims[3]
+    left, right = (
+        unlimited if bound is None else min(bound, unlimited) for bound in (band.left, band.right)
+    )
+    attention = _Attention(
+        attribute_scale=attribute_scale(node),
+        **dict(zip(("batches", "heads", "queries", "keys"), dims, strict=True)),
+        **Band(left, right, band.bottom_right)._asdict(),
+        **Rules.of(problem)._asdict(),
+    )
+    for port, view in inputs.items():
+        if port in _MATRICES:
+            data = gpu.scratch(ESTIMATE_BYTES * view.size)
+            gpu.launch(SOURCE, "unpack", view.size, view, ctypes.c_void_p(data))
+            setattr(attention, port, _Matrices(data, view.dims[1], view.dims[3]))
+        elif hasattr(attention, port):
+            setattr(attention, port, view.broadcast(dims) if port == "attn_mask" else view)
+    return attention
+
+
+def _lines(gpu: Gpu, rows: int, terms: int) -> tuple[int, ctypes.c_void_p]:
+    """How many blocks may run, and room for each to keep the terms of one row."""
+    count = max(1, min(rows, _MOST_LINES, _MOST_LINE_BYTES // (terms * _INEXACT_BYTES)))
+    return count, ctypes.c_void_p(gpu.scratch(count * terms * _INEXACT_BYTES))
+
+
+REFERENCES = {"Sdpa": Forward(), "SdpaBackward": Backward()}

@@ -1,0 +1,302 @@
+"""Attention and its bounds in NumPy. docs/internals/ops/attention.md derives each term."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hipclaim.engine.plan import Numerics
+from hipclaim.graph.arrays import Values, every
+from hipclaim.graph.dtypes import DATA_TYPES
+from hipclaim.graph.node import Node
+from hipclaim.ops.attention import Band, score_dims
+from hipclaim_reference.bounds.arithmetic import Precision
+from hipclaim_reference.bounds.estimate import Estimate, Texture, exact, narrowing_roundoff
+from hipclaim_reference.bounds.sums import (
+    SumRule,
+    operand_roundoff,
+    sum_of_present_products,
+    sum_of_products,
+    sum_rule,
+)
+from hipclaim_reference.ops.base import Problem
+
+LENGTHS = ("seq_len_q", "seq_len_kv")
+_FACTORS = ("q", "k", "v", "do")
+# Independent errors may add up to this many times the root of their summed squares.
+_SCATTER_MARGIN = 4
+
+
+class Rules(NamedTuple):
+    """What decides a node's bounds, for either reference."""
+
+    over_k: SumRule  # For a sum along the head size of q and k.
+    over_v: SumRule
+    precision: Precision
+    operand: float  # The declared round-off of every operand of a product of matrices.
+    weight: float  # The round-off of P and dS, as they enter the next product.
+    weight_floor: float  # Their absolute error where they are subnormal.
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Rules":
+        node, declared = problem.node, problem.numerics.rounded_operands
+        types = {node.ports[port].dtype for port in _FACTORS if port in node.ports} | {declared}
+        narrow = {
+            DATA_TYPES[name]: narrowing_roundoff(DATA_TYPES[name], problem.numerics)
+            for name in {"half", "bfloat16"} & types
+        }
+        operand = operand_roundoff(problem.numerics)
+        plain = replace(problem, numerics=Numerics())
+        return cls(
+            over_k=_rule_for(plain, "q", node.ports["q"].dims[3]),
+            over_v=_rule_for(plain, "v", node.ports["v"].dims[3]),
+            precision=Precision.of(node, problem.numerics),
+            operand=operand,
+            weight=max([operand, *narrow.values()]),
+            weight_floor=max([0.0, *(u * dtype.smallest_normal for dtype, u in narrow.items())]),
+        )
+
+
+def _rule_for(problem: Problem, port: str, terms: int) -> SumRule:
+    """A kernel may scale the terms first, so no sum is taken to be exact."""
+    textures = [problem.textures[name] for name in _FACTORS if name in problem.textures]
+    texture = Texture.mixed(textures)
+    return sum_rule(problem.node, problem.node.ports[port].type, terms, [texture], problem.numerics)
+
+
+def output_rule(problem: Problem, port: str) -> SumRule:
+    node = problem.node
+    scores, out = prod(score_dims(node)), node.ports[port]
+    return _rule_for(problem, port, scores // (out.size if port == "dbias" else prod(out.dims[:3])))
+
+
+def attribute_scale(node: Node) -> float:
+    scale = node.attrs["attn_scale_value"]
+    return 1.0 if scale is None else float(scale)
+
+
+def kept_keys(node: Node, values: Mapping[str, Values], rows: slice) -> NDArray[np.bool_]:
+    """Which keys the band and the lengths leave to these queries, as [B or 1, 1, rows, keys]."""
+    batches, _, queries, keys = score_dims(node)
+    own_queries, own_keys = (
+        np.clip(values.get(port, np.array(full)).ravel()[:batches], 0, full).reshape(-1, 1, 1, 1)
+        for port, full in (("seq_len_q", queries), ("seq_len_kv", keys))
+    )
+    query, key = np.arange(queries)[rows, None], np.arange(keys)
+    left, right, bottom_right = Band.of(node.attrs)
+    diagonal = query + (own_keys - own_queries) * bottom_right
+    kept: NDArray[np.bool_] = (query < own_queries) & (key < own_keys)
+    if left is not None:
+        kept &= key > diagonal - left
+    if right is not None:
+        kept &= key <= diagonal + right
+    return kept
+
+
+def log_sum_exp(scores: Values) -> Values:
+    top = scores.max(axis=-1, keepdims=True)
+    top[np.isinf(top)] = 0
+    result: Values = top + np.log(np.exp(scores - top).sum(axis=-1, keepdims=True))
+    return result
+
+
+def probabilities(scores: Values, stats: Values) -> Values:
+    return np.where((scores == -np.inf) | (stats == -np.inf), 0.0, np.exp(scores - stats))
+
+
+class Inexact(NamedTuple):
+    """Terms of a sum, with their errors sorted by how they add up."""
+
+    value: Values
+    carried: Values  # These may all push one way.
+    scatter: Values  # These are independent.
+    bias: Values  # The same if they are in proportion to the terms, so it is signed.
+
+
+def forward(problem: Problem, inputs: Mapping[str, Estimate]) -> dict[str, Estimate]:
+    node, rules = problem.node, Rules.of(problem)
+    operation, function, function_floor, _ = rules.precision
+    scores = _scores(node, inputs, rules)
+    stats = log_sum_exp(scores.value)
+    p = _probabilities(scores, exact(stats), rules, is_normalised=True)
+    v = _for_each_head(inputs["v"], node)
+    none = np.zeros(p.value.shape)
+    weights = _narrowed(Inexact(p.value, none, none, none), rules.weight, rules.weight_floor)
+    o, error = _weighted(weights, v, output_rule(problem, "o"))
+
+    # An error in a score moves the divisor too, so it counts only as far as v differs from o.
+    shared = np.where(p.value == 0, 0, p.carried / np.sqrt(p.value) + _SCATTER_MARGIN * p.scatter)
+    shared = np.minimum(shared**2, 1 / p.value)
+    spread = _weighted_squares(shared, v.value, o)
+    divisor = operation * _row_sums(1.0 * (scores.value != -np.inf)) + 2 * function
+    # However wrong the scores are, o is an average of v.
+    reach = np.fmax(v.value.max(2, keepdims=True) - o, o - v.value.min(2, keepdims=True))
+    error = error + np.minimum(np.sqrt(np.maximum(spread, 0)), reach) + divisor * np.abs(o)
+
+    moved = _row_sums(p.carried + p.bias) + _SCATTER_MARGIN * np.sqrt(_row_sums(p.scatter**2))
+    logarithm = function * np.log(scores.value.shape[3]) + function_floor
+    stats_error = moved + divisor + rules.operand + logarithm + 2 * operation * np.abs(stats)
+    results = {"o": Estimate(o, error)}
+    if "stats" in node.ports:
+        parts = stats, np.where(stats == -np.inf, 0, stats_error)
+        results["stats"] = Estimate(*(part.reshape(node.ports["stats"].dims) for part in parts))
+    return results
+
+
+def backward(problem: Problem, inputs: Mapping[str, Estimate]) -> dict[str, Estimate]:
+    node, rules = problem.node, Rules.of(problem)
+    q, do, scale = inputs["q"], inputs["do"], _scale(node, inputs)
+    stats = Estimate(*(part.reshape(*q.value.shape[:3], 1) for part in inputs["stats"]))
+    p = _probabilities(_scores(node, inputs, rules), stats, rules, is_normalised=False)
+    p = _narrowed(p, rules.weight, rules.weight_floor)
+    # dS may be scaled before it is rounded.
+    floor = rules.weight_floor / np.clip(np.abs(scale.value), rules.precision.tiny, 1)
+    ds = _narrowed(_score_gradients(node, inputs, p, rules), rules.weight, floor)
+    results = {
+        "dq": _weighted(ds, _for_each_head(inputs["k"], node), output_rule(problem, "dq")),
+        "dk": _by_key(ds, q, node.ports["k"].dims[1], output_rule(problem, "dk")),
+        "dv": _by_key(p, do, node.ports["v"].dims[1], output_rule(problem, "dv")),
+    }
+    for port in ("dq", "dk"):
+        value, error = _scaled(results[port], scale)
+        results[port] = Estimate(value, error + rules.precision.operation * np.abs(value))
+    if "dbias" in node.ports:
+        results["dbias"] = _summed_to(ds, node.ports["dbias"].dims, output_rule(problem, "dbias"))
+    return results
+
+
+def _scale(node: Node, inputs: Mapping[str, Estimate]) -> Estimate:
+    scale = inputs.get("scale") or exact(np.array(attribute_scale(node)))
+    return Estimate(*(part.reshape(()) for part in scale))
+
+
+def _scaled(x: Estimate, scale: Estimate) -> Estimate:
+    error = x.error * np.abs(scale.value)
+    if scale.error:
+        error = error + scale.error * (np.abs(x.value) + x.error)
+    return Estimate(x.value * scale.value, error)
+
+
+def _for_each_head(x: Estimate, node: Node) -> Estimate:
+    group = node.ports["q"].dims[1] // x.value.shape[1]
+    return Estimate(*(part.repeat(group, axis=1) for part in x))
+
+
+def _row_sums(x: Values) -> Values:
+    sums: Values = x.sum(axis=-1, keepdims=True)
+    return sums
+
+
+def _weighted_squares(weights: Values, v: Values, o: Values) -> Values:
+    """The sum over keys of weight * (v - o)^2. The heaviest key is apart, or it would cancel."""
+    heaviest = weights.argmax(axis=3, keepdims=True)
+    apart = np.take_along_axis(weights, heaviest, 3) * (np.take_along_axis(v, heaviest, 2) - o) ** 2
+    rest = np.where(np.arange(weights.shape[3]) == heaviest, 0, weights)
+    return np.asarray(apart + rest @ v**2 - 2 * o * (rest @ v) + o**2 * _row_sums(rest))
+
+
+def _all_pairs(a: Values, b: Values) -> Values:
+    return a @ b.swapaxes(-1, -2)
+
+
+def _dots(a: Estimate, b: Estimate, rule: SumRule, rules: Rules) -> tuple[Estimate, Values]:
+    """Each row of a with each of b, and how far rounded operands may move the results."""
+    dots = sum_of_products(_all_pairs, a, b, rule)
+    if not rules.operand:
+        return dots, np.zeros(dots.value.shape)
+    size = np.maximum(np.sqrt(_all_pairs(a.value**2, b.value**2)), np.abs(dots.value))
+    return dots, 2 * rules.operand * size
+
+
+def _scores(node: Node, inputs: Mapping[str, Estimate], rules: Rules) -> Inexact:
+    scale, mask = _scale(node, inputs), inputs.get("attn_mask") or exact(np.zeros(1))
+    dots, scatter = _dots(inputs["q"], _for_each_head(inputs["k"], node), rules.over_k, rules)
+    value, carried = _scaled(dots, scale)
+    carried += mask.error + 3 * rules.precision.operation * (np.abs(value) + np.abs(mask.value))
+    scatter = scatter * np.abs(scale.value) + rules.operand * np.abs(mask.value)
+    kept = kept_keys(node, {port: known.value for port, known in inputs.items()}, slice(None))
+    return Inexact(np.where(kept, value + mask.value, -np.inf), carried, scatter, scatter)
+
+
+def _probabilities(scores: Inexact, stats: Estimate, rules: Rules, is_normalised: bool) -> Inexact:
+    operation, function, _, tiny = rules.precision
+    p = probabilities(scores.value, stats.value)
+    if is_normalised:
+        # Beside large scores, stats has lost digits even in fp64.
+        p = p / np.where((total := _row_sums(p)) > 0, total, 1)
+    shift = stats.error + 3 * operation * np.abs(stats.value)
+
+    def moved(error: Values) -> Values:
+        """Weights that sum to 1 cannot grow without limit, as an exponential would."""
+        growth = p * np.expm1(error)
+        return np.where(p == 0, 0, np.minimum(growth, 1 + p * error) if is_normalised else growth)
+
+    carried = moved(scores.carried + shift) + np.minimum(p, tiny)
+    # A kernel that does not skip a masked key gives it the row's NaN.
+    carried = np.where(stats.value < np.inf, carried, np.inf)
+    scatter = moved(scores.scatter + 2 * function)
+    return Inexact(p, carried, scatter, scatter)
+
+
+def _score_gradients(
+    node: Node, inputs: Mapping[str, Estimate], p: Inexact, rules: Rules
+) -> Inexact:
+    do = inputs["do"]
+    dp, dp_scatter = _dots(do, _for_each_head(inputs["v"], node), rules.over_v, rules)
+    do_rows, o_rows = (Estimate(*(part[..., None, :] for part in x)) for x in (do, inputs["o"]))
+    delta, delta_scatter = _dots(do_rows, o_rows, rules.over_v, rules)
+    gap = dp.value - delta.value[..., 0]
+    # A whole row shares one delta, so none of its error is independent.
+    gap_error = dp.error + (delta.error + delta_scatter)[..., 0]
+    gap_error += 3 * rules.precision.operation * np.abs(gap)
+    most = p.value + p.carried + p.scatter
+    parts = (
+        p.value * gap,
+        p.carried * np.abs(gap) + most * gap_error,
+        np.hypot(p.scatter * gap, most * dp_scatter),
+        p.bias * gap,
+    )
+    value, carried, scatter, bias = (np.where(p.value == 0, 0, part) for part in parts)
+    # A kernel that does not skip a key of weight 0 multiplies its gap by that.
+    is_undefined = np.isinf(p.carried) | ((p.value == 0) & ~np.isfinite(gap))
+    return Inexact(value, np.where(is_undefined, np.inf, carried), scatter, bias)
+
+
+def _narrowed(x: Inexact, roundoff: float, floor: Values | float) -> Inexact:
+    step = roundoff * x.value + np.clip(x.value, -floor, floor)
+    return Inexact(x.value, x.carried, np.hypot(x.scatter, step), x.bias + step)
+
+
+def _weighted(weights: Inexact, x: Estimate, rule: SumRule) -> Estimate:
+    known = Estimate(weights.value, weights.carried)
+    if every(finite := np.isfinite(x.value)):
+        value, error = sum_of_products(np.matmul, known, x, rule)
+    else:
+        specials = np.sum(~finite, axis=-2, keepdims=True, dtype=float)
+        present = weights.value != 0
+        value, error = sum_of_present_products(np.matmul, known, x, rule, present, specials)
+    scatter = _SCATTER_MARGIN * np.sqrt(weights.scatter**2 @ x.value**2)
+    return Estimate(value, error + scatter + np.abs(weights.bias @ x.value))
+
+
+def _by_key(weights: Inexact, x: Estimate, heads: int, rule: SumRule) -> Estimate:
+    """Sums over all the queries of the heads that share each of these `heads`."""
+
+    def grouped(part: Values) -> Values:
+        return part.reshape(len(part), heads, -1, part.shape[3])
+
+    turned = Inexact(*(grouped(part).swapaxes(2, 3) for part in weights))
+    return _weighted(turned, Estimate(*map(grouped, x)), rule)
+
+
+def _summed_to(x: Inexact, dims: tuple[int, ...], rule: SumRule) -> Estimate:
+    axes = tuple(axis for axis, size in enumerate((1,) * (4 - len(dims)) + dims) if size == 1)
+    value, squares, carried, scatter, bias = (
+        part.sum(axes).reshape(dims)
+        for part in (x.value, x.value**2, x.carried, x.scatter**2, x.bias)
+    )
+    error = rule.error(value, squares) + carried
+    return Estimate(value, error + _SCATTER_MARGIN * np.sqrt(scatter) + np.abs(bias))

@@ -1,0 +1,36 @@
+"""The reference of a user's op: its own function. docs/internals/ops/user.md has the bounds."""
+
+from collections.abc import Mapping
+
+from hipclaim.engine.plan import Numerics
+from hipclaim.graph.node import Node
+from hipclaim.ops.user.op import UserOp
+from hipclaim.suite.metadata import Fill
+from hipclaim_reference.bounds.estimate import Estimate
+from hipclaim_reference.fills import Recipe
+from hipclaim_reference.ops import user_fills, user_numpy
+from hipclaim_reference.ops.base import Problem, Reference
+from hipclaim_reference.ops.user_numpy import Function
+
+# The function is called many times, and each call makes arrays of its own.
+_ELEMENT_COST = 448
+
+
+class UserReference(Reference):
+    has_inner_operands = True
+
+    def __init__(self, op: UserOp) -> None:
+        sums = [bound.kind == "sum" for bound in op.bounds.values()]
+        self.may_be_transformed, self.is_elementwise = all(sums), not any(sums)
+
+    def recipes(self, node: Node, fill: Fill, numerics: Numerics) -> Mapping[str, Recipe]:
+        return user_fills.recipes(Function.of(node), fill, numerics)
+
+    def edges(self, node: Node, numerics: Numerics, seed: int) -> Mapping[str, Recipe]:
+        return user_fills.edges(Function.of(node), numerics)
+
+    def cpu_cost(self, node: Node) -> int:
+        return _ELEMENT_COST * sum(tensor.size for tensor in node.ports.values())
+
+    def on_cpu(self, problem: Problem, inputs: Mapping[str, Estimate]) -> Mapping[str, Estimate]:
+        return user_numpy.evaluate(problem, inputs)

@@ -1,0 +1,224 @@
+"""A user's op in NumPy, with bounds from how its function responds when its inputs move."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from math import sqrt
+from typing import Any
+
+import numpy as np
+
+from hipclaim.graph.arrays import Values
+from hipclaim.graph.node import Node
+from hipclaim.ops.user.calls import OpError, blamed, resolved
+from hipclaim.ops.user.op import UserOp
+from hipclaim_reference.bounds.arithmetic import Precision
+from hipclaim_reference.bounds.estimate import Estimate, Texture
+from hipclaim_reference.bounds.sums import SumRule, accumulator, operand_roundoff, sum_rule
+from hipclaim_reference.ops.base import Problem
+
+ByPort = Mapping[str, Values]
+Moves = Callable[[Values], Iterator[Values]]
+_RANDOM_MOVES = 8
+_CODES = 127  # A prime, so that a stride is rarely a multiple of it.
+# Far above fp64's own rounding, and small enough that a smooth function is linear across it.
+_NUDGE = 2.0**-30
+# A response this many times all values is a jump, and a kernel may land on either side of it.
+_JUMP = 2.0**20
+# Independent errors of many terms stay within this many times the root of their squares.
+_CARRIED_MARGIN = 4
+# The response is linear, and a rounded operand's error is not quite.
+_OPERAND_MARGIN = 2
+# A factor that underflows in fp32, as the sigmoid in a SiLU does, times an input of up to 2^16.
+_UNDERFLOW = 2.0**-110
+
+
+@dataclass(frozen=True)
+class Function:
+    op: UserOp
+    node: Node
+
+    @classmethod
+    def of(cls, node: Node) -> "Function":
+        assert isinstance(node.op, UserOp)
+        return cls(node.op, node)
+
+    def __call__(self, inputs: ByPort) -> dict[str, Values]:
+        returned = self._returned(self._arguments(inputs))
+        return {port: self._checked(port, returned[port]) for port in self.op.outputs}
+
+    def in_float32(self, inputs: ByPort) -> dict[str, Values]:
+        """What the formula gives in a kernel's precision, or NaN if it cannot run in that."""
+        try:
+            returned = self._returned(self._arguments(inputs, np.float32))
+        except OpError:
+            return dict.fromkeys(self.op.outputs, np.array(np.nan))
+        return {port: np.asarray(result, np.float64) for port, result in returned.items()}
+
+    def _returned(self, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
+        with blamed(self.op.label, "its function"), np.errstate(all="ignore"):
+            returned = self.op.function(**arguments)
+        ports = self.op.outputs
+        if isinstance(returned, tuple) and len(returned) == len(ports):
+            returned = dict(zip(ports, returned, strict=True))
+        elif not isinstance(returned, Mapping | tuple):
+            returned = {ports[0]: returned}
+        if not isinstance(returned, Mapping) or set(returned) != set(ports):
+            cause = f"its function must return an array for each of {', '.join(ports)}, in a tuple"
+            raise OpError(self.op.label, cause)
+        return returned
+
+    def scale(self, port: str, inputs: ByPort) -> Values:
+        given, dims = self.op.bounds[port].scale, self.node.ports[port].dims
+        arguments = self._arguments(inputs) if callable(given) else {}
+        with blamed(self.op.label, "its bound's scale"):
+            scale: Values = np.abs(np.broadcast_to(resolved(given, arguments), dims), dtype=float)
+        return scale
+
+    def reach(self, inputs: ByPort, results: ByPort, steps: ByPort, moves: Moves) -> ByPort:
+        """How far each result strays. Inputs move one at a time, so that none hides another."""
+        total = {port: np.zeros(result.shape) for port, result in results.items()}
+        for name, step in steps.items():
+            farthest = {port: np.zeros(result.shape) for port, result in results.items()}
+            for move in moves(step):
+                moved = self({**inputs, name: self._moved(name, inputs[name], move)})
+                for port, now in moved.items():
+                    farthest[port] = np.maximum(farthest[port], _distance(now, results[port]))
+            total = {port: total[port] + farthest[port] for port in results}
+        return total
+
+    def _moved(self, port: str, values: Values, step: Values) -> Values:
+        """Not out of the domain, where the function need have no value."""
+        lo, hi = self.op.domain(self.node, port) or (-np.inf, np.inf)
+        moved = np.clip(values + step, np.minimum(lo, values), np.maximum(hi, values))
+        return np.where(np.isfinite(values), moved, values)
+
+    def _arguments(self, inputs: ByPort, real: type = np.float64) -> dict[str, Any]:
+        """Copies, which the function may change; of a type that can index or mask."""
+        arrays: dict[str, Any] = {}
+        for port, values in inputs.items():
+            dtype = self.node.ports[port].type
+            kind = real if dtype.is_float else bool if dtype.name == "boolean" else np.int64
+            arrays[port] = np.array(values, kind)
+        return self.op.arguments(arrays, self.node.attrs)
+
+    def _checked(self, port: str, returned: object) -> Values:
+        dims = self.node.ports[port].dims
+        if not isinstance(returned, np.ndarray | np.generic):
+            found = f"{type(returned).__name__}, not a NumPy array"
+        elif returned.dtype.kind not in "biu" and returned.dtype != np.float64:
+            found = f"{returned.dtype}, but a reference computes in float64"
+        elif returned.shape != dims:
+            found = f"the shape {list(returned.shape)}, but the case has {list(dims)}"
+        else:
+            values: Values = np.asarray(returned, np.float64)
+            return values if self.node.ports[port].type.is_float else np.trunc(values)
+        raise OpError(self.op.label, f"for {port}, its function returned {found}")
+
+
+def _random_moves(step: Values) -> Iterator[Values]:
+    """Either way, by one to two steps, so that a sum strays by the root of its squares."""
+    random = np.random.default_rng(0)
+    for _ in range(_RANDOM_MOVES):
+        draw = random.uniform(-1, 1, step.shape)
+        yield step * (draw + np.sign(draw))
+
+
+def _corner_moves(step: Values) -> Iterator[Values]:
+    """All elements go one way; then any two go apart, unless their indices have one remainder."""
+    yield step
+    yield -step
+    codes = np.arange(step.size).reshape(step.shape) % _CODES
+    for bit in range(_CODES.bit_length()):
+        yield np.where(codes >> bit & 1, -step, step)
+
+
+def _distance(a: Values, b: Values) -> Values:
+    apart = np.where((a == b) | (np.isnan(a) & np.isnan(b)), 0.0, np.abs(a - b))
+    return np.where(np.isnan(apart), np.inf, apart)
+
+
+def evaluate(problem: Problem, inputs: Mapping[str, Estimate]) -> Mapping[str, Estimate]:
+    node, function = problem.node, Function.of(problem.node)
+    values = {port: estimate.value for port, estimate in inputs.items()}
+    results = function(values)
+    sizes = {p: np.abs(v) for p, v in values.items() if node.ports[p].type.is_float}
+    kinds = {bound.kind for bound in function.op.bounds.values()}
+    nudges = {port: _NUDGE * size for port, size in sizes.items() if kinds != {"exact"}}
+    moves = _random_moves if "sum" in kinds else _corner_moves
+    response = function.reach(values, results, nudges, moves)
+    carried = _carried(function, inputs, results)
+    # A NaN that no input brought is the function's way of saying that there is no result.
+    all_finite = all(np.isfinite(v).all() for v in values.values())
+    estimates = {}
+    for port, result in results.items():
+        if node.ports[port].type.is_float:
+            error = _rounding(problem, port, values, result, response[port] / _NUDGE)
+        else:
+            error = _tipping(problem, port, values, results, sizes)
+        undefined = (np.isnan(result) & all_finite) | np.isinf(carried[port])
+        estimates[port] = Estimate(result, error + carried[port]).undefined_where(undefined)
+    return estimates
+
+
+def _rounding(problem: Problem, port: str, values: ByPort, result: Values, root: Values) -> Values:
+    """`root` is that of the sum of the squared terms, as the function's response shows it."""
+    node, numerics, function = problem.node, problem.numerics, Function.of(problem.node)
+    bound, rule, size = function.op.bounds[port], _rule(problem, port), np.abs(result)
+    if bound.kind == "exact":
+        return np.where(np.isfinite(result), rule.per_value * size, 0.0)
+    # No sum has smaller terms than this, even if no input's size shows them.
+    root = np.maximum(root, size / sqrt(function.op.terms(node, port)))
+    scale = np.nan_to_num(function.scale(port, values), posinf=0)
+    error = rule.per_root * root + rule.per_value * (size + scale)
+    error += Precision.of(node, numerics).function_floor + _UNDERFLOW
+    largest = max(
+        np.abs(v).max(initial=0, where=np.isfinite(v)) for v in (result, *values.values())
+    )
+    undefined = (root > _JUMP * largest) | (scale > np.maximum(size, accumulator(node).largest))
+    return np.where(np.isfinite(result), np.where(undefined, np.inf, error), 0.0)
+
+
+def _tipping(problem: Problem, port: str, values: ByPort, results: ByPort, sizes: ByPort) -> Values:
+    """An integer is exact, unless the rounding of what it is made from could tip it."""
+    rule = _rule(problem, port)
+    share = rule.per_root + rule.per_value
+    steps = {name: share * size for name, size in sizes.items() if share}
+    error = Function.of(problem.node).reach(values, results, steps, _corner_moves)[port]
+    dtype, result = problem.node.ports[port].type, results[port]
+    return np.where((dtype.lowest <= result) & (result <= dtype.largest), error, np.inf)
+
+
+def _rule(problem: Problem, port: str) -> SumRule:
+    node, numerics, op = problem.node, problem.numerics, Function.of(problem.node).op
+    bound = op.bounds[port]
+    operand = operand_roundoff(numerics)
+    if bound.kind == "exact":
+        return SumRule(0.0, operand, 0.0)
+    formula = 2 * bound.ulps * accumulator(node).roundoff
+    if numerics.approximate_functions:
+        formula += Precision.of(node, numerics).function
+    if bound.kind == "elementwise":
+        return SumRule(formula + _OPERAND_MARGIN * operand, formula, 0.0)
+    # The terms may be any function of the inputs, so no step is known, and no sum is exact.
+    large = [problem.textures[name] for name, tensor in node.inputs.items() if tensor.size > 1]
+    texture = Texture.mixed(large)
+    factors = [texture] * min(2, max(1, len(large)))
+    rule = sum_rule(node, node.ports[port].type, op.terms(node, port), factors, numerics)
+    return SumRule(rule.per_root + formula, rule.per_value + formula, 0.0)
+
+
+def _carried(function: Function, inputs: Mapping[str, Estimate], results: ByPort) -> ByPort:
+    """How far the errors of inputs that other nodes computed can move each result."""
+    errors = {port: estimate.error for port, estimate in inputs.items() if estimate.error.any()}
+    if any(np.isinf(error).any() for error in errors.values()):
+        return {port: np.full(result.shape, np.inf) for port, result in results.items()}
+    values = {port: estimate.value for port, estimate in inputs.items()}
+    terms = max(function.op.terms(function.node, port) for port in results)
+
+    def moves(error: Values) -> Iterator[Values]:
+        # Each input moves as far as all could together, in case it takes that to cross a jump.
+        yield from _corner_moves(len(errors) * error)
+        if terms > 1:
+            yield from _random_moves(min(sqrt(terms), _CARRIED_MARGIN) * error)
+
+    return function.reach(values, results, errors, moves)
