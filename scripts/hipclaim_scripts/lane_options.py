@@ -13,9 +13,9 @@ from hipclaim.util.errors import HipclaimError
 from hipclaim.util.printing import say
 from hipclaim.util.spelling import did_you_mean
 from hipclaim.util.time_limits import stages_within
-from hipclaim_runner.case.settings import ReferenceChoice
+from hipclaim_runner.case.settings import ReferenceChoice, Settings
 from hipclaim_runner.devices import KINDS, OFFLINE
-from hipclaim_scripts.options import Command, suite_option
+from hipclaim_scripts.options import Command, path_option, suite_option
 
 # What other tools call a device.
 _DEVICES_ELSEWHERE = {"cpu": "host", "cuda": "nvidia", "hip": "amd", "rocm": "amd", "gpu": "auto"}
@@ -116,32 +116,30 @@ gpu_option = click.option(
     metavar="N,...",
     help="Only these of the visible GPUs, from 0. Default: all that are like the first discrete.",
 )
-reference_option = click.option(
+_reference_option = click.option(
     "--reference",
     type=_Choice(get_args(ReferenceChoice)),
     default="auto",
     help="What judges the results. Default: auto, every reference that a case has.",
 )
-seed_option = click.option(
+_seed_option = click.option(
     "--seed", type=click.IntRange(0, 2**63 - 1), metavar="N", help="Vary the generated inputs."
 )
-fills_option = click.option(
+_fills_option = click.option(
     "--fills",
     multiple=True,
     callback=_fills,
     metavar="FILL,...",
     help=f"Only these ways of filling the inputs. Default: {', '.join(FILLS)}.",
 )
-solver_option = click.option(
+_solver_option = click.option(
     "--solver",
     callback=_solver,
     metavar="NAME|all",
     help="Force this solver, or take each one that applies. Default: the engine's choice.",
 )
-store_option = click.option(
+_store_option = path_option(
     "--store",
-    type=click.Path(path_type=Path),
-    metavar="FILE",
     help="Take solvers and their parameters from this tuning store. Default: none is used.",
 )
 _filter_option = click.option(
@@ -169,11 +167,9 @@ stage_timeout_option = click.option(
     metavar="SECONDS",
     help="The limit for loading the engine, and for each question to it. Default: 120; least: 60.",
 )
-config_option = click.option(
+config_option = path_option(
     "--config",
     "config_file",
-    type=click.Path(path_type=Path),
-    metavar="FILE",
     help="The engine's configuration. Default: the suite's config/ENGINE.toml, if there is one.",
 )
 _tier_option = click.option(
@@ -183,10 +179,8 @@ _tier_option = click.option(
     help="One of the categories file's. With no file: quick (the default), standard, "
     "comprehensive or full, each of which holds those before it.",
 )
-_categories_option = click.option(
+_categories_option = path_option(
     "--categories",
-    type=click.Path(path_type=Path),
-    metavar="FILE",
     help="What defines the tiers. Default: the suite's test_categories.yaml, if there is one.",
 )
 
@@ -194,6 +188,11 @@ _categories_option = click.option(
 def selection_options(command: Command) -> Command:
     """`--tier`, `--categories` and `--filter`."""
     return _tier_option(_categories_option(_filter_option(command)))
+
+
+def checking_options(command: Command) -> Command:
+    """How `run` and `shrink` check a case."""
+    return _reference_option(_seed_option(_fills_option(_solver_option(_store_option(command)))))
 
 
 def timing_options(command: Command) -> Command:
@@ -216,3 +215,12 @@ def read_store(path: Path, *, may_be_absent: bool = False) -> Store:
     store = Store.read_or_empty(path) if may_be_absent else Store.read(path)
     say((f"Warning: {warning}" for warning in store.warnings), err=True)
     return store
+
+
+def take_settings(options: dict[str, Any]) -> Settings:
+    """From those of a command's options that have the names of its fields, which it removes."""
+    given = {name: options.pop(name) for name in list(options) if name in vars(Settings())}
+    store, folder = given.pop("store"), given.pop("save_failures", None)
+    return Settings(
+        **given, store=store and read_store(store), save_failures=folder and folder.absolute()
+    )

@@ -14,25 +14,28 @@ from hipclaim.util.errors import HipclaimError
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 
+def path_option(
+    *names: str, metavar: str = "FILE", **settings: Any
+) -> Callable[[Command], Command]:
+    return click.option(*names, type=click.Path(path_type=Path), metavar=metavar, **settings)
+
+
 def _load_ops(ctx: click.Context, param: click.Parameter, files: tuple[Path, ...]) -> None:
     if files and not ctx.resilient_parsing:  # Completing a word must run none of them.
         use_ops(files)
         ctx.call_on_close(forget_ops)
 
 
-ops_option = click.option(
+ops_option = path_option(
     "--ops",
     multiple=True,
-    type=click.Path(path_type=Path),
     callback=_load_ops,
     expose_value=False,
-    metavar="FILE",
     help="A .py file that defines ops of your own. May be repeated.",
 )
-_folder_option = click.option(
+_folder_option = path_option(
     "--suite",
     "suite_folder",
-    type=click.Path(path_type=Path),
     default=".",
     metavar="DIR",
     help="The suite, or a folder inside it. Default: the current folder.",

@@ -1,8 +1,9 @@
 """What keeps lanes from checking a claim, as far as a suite's files can tell."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from hipclaim.claims.ledger import Claimant
 from hipclaim.claims.verdict import Gap
 from hipclaim.engine.architectures import ARCHITECTURES, nearest_architecture
 from hipclaim.suite.case import Case
@@ -34,24 +35,29 @@ class Obstacle:
 
 def obstacles_to(
     case: Case,
-    targets: Iterable[tuple[str, str]],
-    config: EngineConfig,
+    targets: Mapping[str, Iterable[tuple[str, str]]],
+    configs: Mapping[str, EngineConfig],
     tiers: Sequence[Categories],
-) -> Iterator[tuple[tuple[str, str], Obstacle]]:
-    """To one engine's claims on a case, each with its (arch, platform). `config` is the file's."""
+) -> Iterator[tuple[Claimant, Obstacle]]:
+    """To the claims on a case. `targets` and the files' `configs` are by engine.
+
+    Raises `FileError` for a damaged DVC pointer.
+    """
     anywhere = list(_in_case(case))
-    skips = [skip for skip in config.test_skips if matches_any(case.test, skip.filters)]
     is_always_held = any(each.holds_everywhere(case.test) for each in tiers)
-    if is_always_held and not (anywhere or skips or case.metadata.gpu_architecture):
-        return  # As for nearly every case, on however many targets.
-    for arch, platform in targets:
-        found = [
-            *(_skipped(skip, arch) for skip in skips if may_apply(skip, arch, platform)),
-            other_architecture(case, arch),
-            in_no_tier(tiers, case.test, arch, platform),
-            *anywhere,
-        ]
-        yield from (((arch, platform), obstacle) for obstacle in found if obstacle)
+    for engine, claimed in targets.items():
+        listed = configs[engine].test_skips if engine in configs else ()
+        skips = [skip for skip in listed if matches_any(case.test, skip.filters)]
+        if is_always_held and not (anywhere or skips or case.metadata.gpu_architecture):
+            continue  # As for nearly every case, on however many targets.
+        for arch, platform in claimed:
+            found = [
+                *(_skipped(skip, arch) for skip in skips if may_apply(skip, arch, platform)),
+                other_architecture(case, arch),
+                in_no_tier(tiers, case.test, arch, platform),
+                *anywhere,
+            ]
+            yield from ((Claimant(engine, arch, platform), each) for each in found if each)
 
 
 def in_no_tier(tiers: Sequence[Categories], test: str, arch: str, platform: str) -> Obstacle | None:

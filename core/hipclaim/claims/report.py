@@ -11,7 +11,7 @@ from hipclaim.claims.finding_words import worded
 from hipclaim.claims.findings import Finding, FindingKind
 from hipclaim.claims.verdict import Gap, Outcome, Verdict
 from hipclaim.suite.metadata import EnforcementLevel
-from hipclaim.util.errors import FieldError, FileError
+from hipclaim.util.errors import FieldError, FileError, being
 from hipclaim.util.files import numbered_lines, open_to_grow, parse_json_line, read_text
 from hipclaim.util.limits import MAX_REPORT_BYTES, MAX_REPORT_LINE_CHARACTERS
 from hipclaim.util.schema import convert
@@ -207,11 +207,9 @@ class ReportWriter:
         self._file.close()
 
     def _write(self, document: dict[str, Any]) -> None:
-        try:
+        with being("written", self._path):
             self._file.write(_line(document))
             self._file.flush()
-        except OSError as error:
-            raise FileError(self._path, f"cannot be written: {error.strerror}") from None
 
 
 def _line(document: dict[str, Any]) -> bytes:

@@ -12,7 +12,7 @@ import msgspec
 
 from hipclaim.engine.architectures import PLATFORMS
 from hipclaim.suite.suite import SIDECAR_SUFFIX, SWEEP_SIDECAR
-from hipclaim.util.errors import FieldError, FileError
+from hipclaim.util.errors import FieldError, in_file
 from hipclaim.util.files import is_present, read_json
 from hipclaim.util.schema import FrozenMap, convert
 from hipclaim.util.spelling import likely_choice
@@ -56,7 +56,7 @@ class Sidecar:
     def parse(cls, document: Any, path: Path) -> "Sidecar":
         """`path`'s name tells a sweep's sidecar from a single graph's."""
         claims, repeated = {}, []
-        try:
+        with in_file(path):
             for engine, listed in convert(document, _SidecarJson).claims.items():
                 cases: dict[str, Support] = {}
                 for ids, support in _groups(listed, path, f"claims.{engine}"):
@@ -67,8 +67,6 @@ class Sidecar:
                         else:
                             cases[case] = support
                 claims[engine] = FrozenMap(cases)
-        except FieldError as error:
-            raise FileError(path, str(error)) from None
         return cls(path, FrozenMap(claims), tuple(repeated))
 
     def __iter__(self) -> Iterator[Claim]:

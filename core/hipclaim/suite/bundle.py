@@ -17,7 +17,7 @@ from hipclaim.suite.golden import NO_GOLDEN, find_golden
 from hipclaim.suite.graph_json import parse_graph
 from hipclaim.suite.metadata import Metadata, parse_metadata
 from hipclaim.suite.template import Template, TensorPatch
-from hipclaim.util.errors import FieldError, FileError
+from hipclaim.util.errors import FieldError, FileError, in_file
 from hipclaim.util.files import is_present, parse_json, read_json, read_text
 from hipclaim.util.limits import MAX_SWEEP_CASES
 from hipclaim.util.schema import convert, keys_of
@@ -116,10 +116,8 @@ class Bundle:
     @cached_property
     def template(self) -> Template:
         path = self.path.with_name(TEMPLATE_FILE)
-        try:
+        with in_file(path):
             return Template(read_json(path))
-        except FieldError as error:
-            raise FileError(path, str(error)) from None
 
     def _entry(self, case_id: str, document: Any) -> "Entry":
         return Entry(f"{self.test_prefix}.{name_piece(case_id)}", self, case_id, document)
@@ -182,10 +180,8 @@ class Entry:
         graph = parse_graph(read_json(path))
         meta_path = path.with_name(path.stem + METADATA_SUFFIX)
         given = read_json(meta_path) if is_present(meta_path) else {}
-        try:
+        with in_file(meta_path):
             metadata = parse_metadata(given, graph, "")
-        except FieldError as error:
-            raise FileError(meta_path, str(error)) from None
         return self._case(graph, metadata, path.parent, f"{path.stem}.", None)
 
     def _load_from_sweep(self) -> Case:

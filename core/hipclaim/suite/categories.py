@@ -10,7 +10,7 @@ import msgspec
 
 from hipclaim.engine.architectures import PLATFORMS, architecture_meant
 from hipclaim.suite.suite import TIERS
-from hipclaim.util.errors import FieldError, FileError, HipclaimError, shown
+from hipclaim.util.errors import FieldError, FileError, HipclaimError, in_file, shown
 from hipclaim.util.files import is_present
 from hipclaim.util.patterns import matches_any
 from hipclaim.util.schema import FrozenMap, convert, keys_of
@@ -112,13 +112,11 @@ class Categories:
     def read(cls, path: Path) -> "Categories":
         from hipclaim.util.yaml_text import read_yaml  # Slow to import, and many suites need none.
 
-        try:
+        with in_file(path):
             if (document := read_yaml(path)) is None:
                 raise FieldError("", "is empty; it needs test_categories")
             _refuse_misplaced(document, _FileYaml, "")
             return cls(FrozenMap(_tiers(convert(document, _FileYaml))), path)
-        except FieldError as error:
-            raise FileError(path, str(error)) from None
 
     def holds_everywhere(self, test: str) -> bool:
         """Whether some tier holds it with no exclusion, on any target."""

@@ -10,7 +10,7 @@ import msgspec
 from hipclaim.engine.architectures import part_meant
 from hipclaim.engine.plan import Numerics
 from hipclaim.graph.tensor import Tensor
-from hipclaim.util.errors import FieldError, FileError
+from hipclaim.util.errors import FieldError, in_file
 from hipclaim.util.files import read_toml
 from hipclaim.util.patterns import matches_any
 from hipclaim.util.schema import convert
@@ -87,10 +87,8 @@ class EngineConfig:
 
     @classmethod
     def read(cls, path: Path) -> "EngineConfig":
-        try:
+        with in_file(path):
             return cls._parse(read_toml(path))
-        except FieldError as error:
-            raise FileError(path, str(error)) from None
 
     @classmethod
     def _parse(cls, document: dict[str, Any]) -> "EngineConfig":

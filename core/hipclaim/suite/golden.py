@@ -11,7 +11,7 @@ from pathlib import Path, PureWindowsPath
 
 from hipclaim.graph.graph import Graph
 from hipclaim.graph.tensor import Tensor
-from hipclaim.util.errors import FileError
+from hipclaim.util.errors import FileError, being
 from hipclaim.util.files import is_present, read_text
 from hipclaim.util.limits import MAX_YAML_CHARACTERS
 from hipclaim.util.schema import FrozenMap
@@ -153,11 +153,8 @@ def _is_there(path: Path, tensor: Tensor) -> bool:
 def _md5(path: Path) -> str | None:
     if not path.is_file():
         return None
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
-    except OSError as error:
-        raise FileError(path, f"cannot be read: {error.strerror}") from None
+    with being("read", path), path.open("rb") as file:
+        return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
 
 
 def _pointed_at(pointer: Path) -> dict[str, str]:

@@ -8,7 +8,7 @@ import msgspec
 
 from hipclaim.suite.categories import Categories
 from hipclaim.suite.suite import TIERS
-from hipclaim.util.errors import FieldError, FileError, shown
+from hipclaim.util.errors import FieldError, FileError, in_file, shown
 from hipclaim.util.files import is_present, read_toml
 from hipclaim.util.schema import convert
 from hipclaim.util.spelling import did_you_mean, mistyped
@@ -74,10 +74,8 @@ class Project:
 
 
 def _read(path: Path) -> _Document:
-    try:
+    with in_file(path):
         return _parse(read_toml(path))
-    except FieldError as error:
-        raise FileError(path, str(error)) from None
 
 
 def _parse(document: dict[str, Any]) -> _Document:

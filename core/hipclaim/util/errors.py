@@ -1,5 +1,7 @@
 """The errors that users meet. The command line prints each as one message, with no traceback."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -33,6 +35,24 @@ class FileError(HipclaimError):
 
     def __str__(self) -> str:
         return f"{shown(self.path)}: {self.cause}"
+
+
+@contextmanager
+def in_file(path: Path) -> Iterator[None]:
+    """Turn a `FieldError` into one that names the file."""
+    try:
+        yield
+    except FieldError as error:
+        raise FileError(path, str(error)) from None
+
+
+@contextmanager
+def being(done: str, path: Path) -> Iterator[None]:
+    """Turn an `OSError` into one that says what the file cannot be, such as "read"."""
+    try:
+        yield
+    except OSError as error:
+        raise FileError(path, f"cannot be {done}: {error.strerror}") from None
 
 
 def shown(path: Path) -> str:

@@ -13,7 +13,7 @@ from typing import IO, Any
 import msgspec
 import webencodings
 
-from hipclaim.util.errors import FileError
+from hipclaim.util.errors import FileError, being
 from hipclaim.util.limits import MAX_FILE_BYTES, MAX_NESTING, MIB
 
 # Where a shell puts the pipes that it makes for a command.
@@ -32,7 +32,7 @@ def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
 
 
 def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
-    try:
+    with being("read", path):
         status = path.stat()
         is_file = stat.S_ISREG(status.st_mode)
         if not is_file and not _is_shell_stream(path):
@@ -41,8 +41,6 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
         check_size(status.st_size, path, limit)
         with path.open("rb") as file:
             return file.read() if is_file and status.st_size else read_stream(file, path, limit)
-    except OSError as error:
-        raise FileError(path, f"cannot be read: {error.strerror}") from None
 
 
 def _is_shell_stream(path: Path) -> bool:
@@ -162,26 +160,22 @@ def is_replaceable(path: Path) -> bool:
 
 def write_bytes(path: Path, data: bytes) -> None:
     """Replace a file whole or not at all. A link is followed, and permissions are kept."""
-    try:
+    with being("written", path):
         if is_replaceable(path):
             _replace(Path(os.path.realpath(path)), data)
         else:
             with path.open("ab") as stream:  # It may stand for a file, as after a shell's >>.
                 stream.write(data)
-    except OSError as error:
-        raise FileError(path, f"cannot be written: {error.strerror}") from None
 
 
 def open_to_grow(path: Path, start: bytes) -> IO[bytes]:
     """For a report, which is written in place as its lane goes."""
-    try:
+    with being("written", path):
         path.parent.mkdir(parents=True, exist_ok=True)
         file = path.open("wb" if is_replaceable(path) else "ab")
         file.write(start)
         file.flush()
         return file
-    except OSError as error:
-        raise FileError(path, f"cannot be written: {error.strerror}") from None
 
 
 def _replace(destination: Path, data: bytes) -> None:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from hipclaim.util.errors import FileError
+from hipclaim.util.errors import FileError, being
 from hipclaim.util.files import decode_text, is_present, is_replaceable
 from hipclaim.util.limits import MIB
 
@@ -21,15 +21,13 @@ class OutputKind:
 
     def check(self, path: Path, flag: str) -> None:
         """Raises `FileError` unless `flag` can write there, and lose nothing. Call it early."""
-        try:
+        with being("read", path):
             if path.is_dir():
                 raise FileError(path, f"is a folder; {flag} takes the name of a file")
             if not is_replaceable(path):
                 return
             if path.exists() and path.stat().st_size and not self._holds_one(path):
                 raise FileError(path, f"exists and is no {self.name}, so {flag} leaves it as it is")
-        except OSError as error:
-            raise FileError(path, f"cannot be read: {error.strerror}") from None
         if not (self.in_place and path.exists()):
             check_folder((path.resolve() if path.is_symlink() else path).parent, flag)
 

@@ -5,7 +5,7 @@ import math
 import os
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, chdir, contextmanager
 
 # It carries the limit to every process that a command starts.
@@ -57,7 +57,7 @@ def limited_stage() -> Iterator[None]:
             stack.callback(faulthandler.cancel_dump_traceback_later)
             end_process_in(seconds + _SECONDS_OF_GRACE)
             if os.name == "posix" and threading.current_thread() is threading.main_thread():
-                stack.enter_context(_alarm(seconds))
+                stack.enter_context(_limit(seconds))
         yield
 
 
@@ -72,17 +72,33 @@ def _has_alarm() -> bool:
 
 
 @contextmanager
-def _alarm(seconds: float) -> Iterator[None]:
-    def expire(*_: object) -> None:
-        raise _Expired
-
-    before = signal.signal(signal.SIGALRM, expire)
+def _limit(seconds: float) -> Iterator[None]:
     try:
-        signal.setitimer(signal.ITIMER_REAL, seconds, 1)  # Again, for code that catches anything.
-        yield
+        with alarm(seconds, _Expired, again=1):  # Again, for code that catches anything.
+            yield
     except _Expired as expired:
         cause = f"it reached the time limit of {seconds:g} s ({HOW_TO_RAISE})"
         raise TimeoutError(cause).with_traceback(expired.__traceback__) from None
+
+
+@contextmanager
+def alarm(seconds: float, raised: type[BaseException], again: float = 0) -> Iterator[None]:
+    def expire(*_: object) -> None:
+        raise raised
+
+    with handled(expire, signal.SIGALRM):
+        try:
+            signal.setitimer(signal.ITIMER_REAL, seconds, again)
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+@contextmanager
+def handled(handler: Callable[..., object] | signal.Handlers, *signals: int) -> Iterator[None]:
+    before = {each: signal.signal(each, handler) for each in signals}
+    try:
+        yield
     finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, before)
+        for each, earlier in before.items():
+            signal.signal(each, earlier)

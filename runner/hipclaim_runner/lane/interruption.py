@@ -3,8 +3,10 @@
 import math
 import signal
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+
+from hipclaim.util.time_limits import handled
 
 _REQUESTS_TO_END = ("SIGINT", "SIGTERM", "SIGHUP")
 # One request often comes twice: `timeout` signals its child, and then the child's whole group.
@@ -22,7 +24,7 @@ def signals_as_interrupt() -> Iterator[None]:
             last = time.monotonic()
             raise KeyboardInterrupt
 
-    with _handled_by(interrupt):
+    with handled(interrupt, *_heeded()):
         yield
 
 
@@ -30,8 +32,8 @@ def signals_as_interrupt() -> Iterator[None]:
 def signals_held_back() -> Iterator[None]:
     """Until the end. A process that starts meanwhile has them blocked, and must be killed."""
     caught: list[int] = []
-    with _handled_by(lambda number, _: caught.append(number)) as heeded:
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, heeded)
+    with handled(lambda number, _: caught.append(number), *_heeded()):
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, _heeded())
         try:
             yield
         finally:
@@ -40,13 +42,6 @@ def signals_held_back() -> Iterator[None]:
         signal.raise_signal(caught[0])
 
 
-@contextmanager
-def _handled_by(handler: Callable[[int, object], None]) -> Iterator[list[signal.Signals]]:
+def _heeded() -> list[signal.Signals]:
     known = (each for each in signal.Signals if each.name in _REQUESTS_TO_END)
-    heeded = [each for each in known if signal.getsignal(each) is not signal.SIG_IGN]
-    before = {each: signal.signal(each, handler) for each in heeded}
-    try:
-        yield heeded
-    finally:
-        for each, earlier in before.items():
-            signal.signal(each, earlier)
+    return [each for each in known if signal.getsignal(each) is not signal.SIG_IGN]

@@ -1,13 +1,12 @@
 """The files beside a suite's bundles that decide which claims its lanes check, and how strictly."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from importlib.metadata import entry_points
 from pathlib import Path
 
 from msgspec import structs
 
-from hipclaim.claims.obstacles import Obstacle, always_applies, may_apply, obstacles_to
+from hipclaim.claims.obstacles import Obstacle, always_applies, may_apply
 from hipclaim.claims.verdict import Gap
 from hipclaim.suite.case import Case
 from hipclaim.suite.categories import CATEGORIES_FILE, Categories
@@ -46,16 +45,7 @@ class SuiteRules:
         return found
 
     def config(self, engine: str) -> EngineConfig:
-        return self.configs.get(engine) or _NO_CONFIG
-
-    def obstacles(
-        self, case: Case, engine: str, targets: Iterable[tuple[str, str]]
-    ) -> Iterator[tuple[tuple[str, str], Obstacle]]:
-        """Raises `FileError` for a damaged DVC pointer."""
-        return obstacles_to(case, targets, self.config(engine), [self.categories])
-
-
-_NO_CONFIG = EngineConfig()
+        return self.configs.get(engine) or EngineConfig()
 
 
 def known_engines(suite: Suite) -> set[str]:

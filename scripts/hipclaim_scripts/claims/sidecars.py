@@ -8,7 +8,7 @@ from pathlib import Path
 from hipclaim.claims.sidecar import Claim, Sidecar
 from hipclaim.suite.bundle import Bundle
 from hipclaim.suite.suite import Suite
-from hipclaim.util.errors import FileError
+from hipclaim.util.errors import being
 from hipclaim.util.files import write_text
 
 LOCK_FILE = ".hipclaim/sidecars.lock"
@@ -36,10 +36,8 @@ def remove_claims(suite: Suite, removals: ClaimsByFile, delete_if_empty: Collect
     with locked(suite):
         _change({}, removals)
         for path in [path for path in delete_if_empty if not any(Sidecar.read(path))]:
-            try:
+            with being("deleted", path):
                 path.unlink(missing_ok=True)
-            except OSError as error:
-                raise FileError(path, f"cannot be deleted: {error.strerror}") from None
 
 
 def _change(additions: ClaimsByFile, removals: ClaimsByFile) -> None:
@@ -68,8 +66,6 @@ def locked(suite: Suite) -> Iterator[None]:
     if not (ignore_file := path.with_name(".gitignore")).exists():
         write_text(ignore_file, "*\n")
     with ExitStack() as stack:
-        try:
+        with being("locked", path):
             stack.enter_context(FileLock(path))
-        except OSError as error:
-            raise FileError(path, f"cannot be locked: {error.strerror}") from None
         yield

@@ -10,7 +10,7 @@ from hipclaim.authoring.merging import merge_sweeps
 from hipclaim.claims.sidecar import Claim, Sidecar
 from hipclaim.suite.bundle import SWEEP_FILE
 from hipclaim.suite.suite import SIDECAR_SUFFIX, SWEEP_SIDECAR, is_sidecar
-from hipclaim.util.errors import FileError, shown
+from hipclaim.util.errors import FileError, being, shown
 from hipclaim.util.files import parse_json, read_text, write_bytes, write_text
 from hipclaim.util.git import git, git_line, run_git, top_of
 from hipclaim.util.printing import first_few, say
@@ -111,9 +111,7 @@ def _driver_command() -> str:
 
 
 def _add_attributes(path: Path) -> None:
-    try:
+    with being("read", path):
         present = path.read_bytes().splitlines() if path.exists() else []
-    except OSError as error:
-        raise FileError(path, f"cannot be read: {error.strerror}") from None
     if missing := [line for line in map(str.encode, ATTRIBUTES) if line not in present]:
         write_bytes(path, b"\n".join([*present, *missing, b""]))

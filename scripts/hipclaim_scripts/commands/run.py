@@ -7,14 +7,12 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
-from hipclaim.suite.metadata import Fill
 from hipclaim.suite.suite import Suite
 from hipclaim.util.printing import say
-from hipclaim_runner.case.settings import ReferenceChoice, Settings
 from hipclaim_runner.lane.shards import Shard
 from hipclaim_scripts import lane_options
-from hipclaim_scripts.lane_options import read_store, starter_suite
-from hipclaim_scripts.options import suite_option
+from hipclaim_scripts.lane_options import starter_suite
+from hipclaim_scripts.options import path_option, suite_option
 
 if TYPE_CHECKING:
     from hipclaim_runner.lane.request import LaneRequest
@@ -54,11 +52,7 @@ def _shard(ctx: click.Context, param: click.Parameter, value: str | None) -> Sha
     help="Only part I, from 1, of N parts of like cost. The parts are the same on every machine.",
 )
 @click.option("--list", "only_list", is_flag=True, help="Print the selected names, and run none.")
-@lane_options.reference_option
-@lane_options.seed_option
-@lane_options.fills_option
-@lane_options.solver_option
-@lane_options.store_option
+@lane_options.checking_options
 @lane_options.timeout_option
 @click.option(
     "-n",
@@ -81,21 +75,12 @@ def _shard(ctx: click.Context, param: click.Parameter, value: str | None) -> Sha
     help="Exit 2 if no claim applies to the lane, and 1 if one is not enforced.",
 )
 @click.option("--allow-empty", is_flag=True, help="Let a lane that verifies nothing exit 0.")
-@click.option(
-    "--report",
-    type=click.Path(path_type=Path),
-    metavar="FILE",
-    help="Where to write the lane's report. Default: a new file in hipclaim's cache.",
+@path_option(
+    "--report", help="Where to write the lane's report. Default: a new file in hipclaim's cache."
 )
-@click.option(
-    "--junit",
-    type=click.Path(path_type=Path),
-    metavar="FILE",
-    help="Also write the results as JUnit XML.",
-)
-@click.option(
+@path_option("--junit", help="Also write the results as JUnit XML.")
+@path_option(
     "--save-failures",
-    type=click.Path(path_type=Path),
     metavar="DIR",
     help="Write the inputs, results and bounds of each case with wrong numbers there, as .npz.",
 )
@@ -119,12 +104,6 @@ def _request(
     arch: str | None,
     platform: str | None,
     gpus: tuple[int, ...],
-    reference: ReferenceChoice,
-    seed: int | None,
-    fills: tuple[Fill, ...],
-    save_failures: Path | None,
-    solver: str | None,
-    store: Path | None,
     **fields: Any,
 ) -> "LaneRequest":
     """Any other option goes to the field of its name."""
@@ -132,20 +111,9 @@ def _request(
     from hipclaim_runner.worker import Spec
 
     suite = starter_suite() if starter else Suite.find(suite_folder)
-    return LaneRequest(
-        suite=suite,
-        spec=Spec(engine, device, arch, platform=platform, suite=suite.root, gpus=gpus),
-        starter=starter,
-        settings=Settings(
-            reference,
-            seed,
-            fills,
-            save_failures and save_failures.absolute(),
-            solver=solver,
-            store=read_store(store) if store else None,
-        ),
-        **fields,
-    )
+    spec = Spec(engine, device, arch, platform=platform, suite=suite.root, gpus=gpus)
+    settings = lane_options.take_settings(fields)
+    return LaneRequest(suite=suite, spec=spec, starter=starter, settings=settings, **fields)
 
 
 def _run(request: "LaneRequest") -> int:

@@ -1,4 +1,4 @@
-"""Every norm's plan: x as a matrix, with a statistic for each row."""
+"""Batch, layer and RMS normalisation: x as a matrix, with a statistic for each row."""
 
 import ctypes
 from collections.abc import Mapping, Sequence
@@ -6,10 +6,20 @@ from math import prod
 
 import numpy as np
 
-from hipclaim import Buffer, Device, Node, Plan
+from hipclaim import Buffer, Declined, Device, Node, Plan, Target
+from hipclaim_engines.hip.elements import check_floats
 from hipclaim_engines.hip.launch import Kernels, parts_for
 from hipclaim_engines.hip.matrix import Matrix, Operand
 
+_BATCH = (
+    "BatchnormInferenceAttributes",
+    "BatchnormInferenceAttributesVarianceExt",
+    "BatchnormAttributes",
+    "BatchnormBackwardAttributes",
+)
+_LAYER = ("LayernormAttributes", "LayernormBackwardAttributes")
+_RMS = ("RMSNormAttributes", "RMSNormBackwardAttributes")
+NODE_TYPES = (*_BATCH, *_LAYER, *_RMS)
 # A row of this many elements or fewer is one thread's work.
 _SHORT_ROW = 48
 _PAIR_BYTES = 8
@@ -44,16 +54,27 @@ class _Shape(ctypes.Structure):
     )
 
 
-def norm_plan(
-    node: Node,
-    device: Device,
-    row_axes: Sequence[int],
-    *,
-    is_centred: bool = True,
-    has_row_parameters: bool = False,
-) -> Plan:
-    """`row_axes` count the statistics. Scale and bias vary along them, or along all the others."""
-    x = node.ports["x"]
+def check(node: Node, target: Target) -> None:
+    if node.type in _BATCH and node.attrs.get("peer_stats"):
+        raise Declined("peer_stats: statistics shared among GPUs")
+    if node.type in _RMS and "dy" in node.ports and "inv_rms" not in node.ports:
+        raise Declined("a backward pass with no inv_rms")
+    check_floats(node)
+
+
+def _row_axes(node: Node) -> Sequence[int]:
+    """They count the statistics. Scale and bias vary along them, or along all the others."""
+    x, columns = node.ports["x"].dims, node.ports["scale"].size
+    if node.type in _LAYER:
+        return range(len(x) - node.attrs["normalized_dim_count"])
+    if node.type in _RMS:
+        return range(next(axis for axis in range(1, len(x)) if prod(x[axis:]) == columns))
+    return (1,)
+
+
+def build(node: Node, device: Device) -> Plan:
+    x, row_axes = node.ports["x"], _row_axes(node)
+    is_centred, has_row_parameters = node.type not in _RMS, node.type in _BATCH
     rows = prod(x.dims[axis] for axis in row_axes)
     columns = x.size // rows
     is_given = bool(node.inputs.keys() & {"variance", "inv_variance", "inv_rms"})

@@ -9,7 +9,7 @@ from hipclaim.graph.identity import problem_key
 from hipclaim.suite.bundle import METADATA_SUFFIX, SWEEP_FILE, TEMPLATE_FILE, Bundle
 from hipclaim.suite.golden import Golden
 from hipclaim.suite.graph_json import parse_graph
-from hipclaim.util.errors import FieldError, FileError, shown
+from hipclaim.util.errors import FileError, in_file, shown
 from hipclaim.util.files import (
     decode_text,
     is_present,
@@ -63,10 +63,8 @@ def _data(golden: Golden, path: Path) -> dict[int, bytes]:
 
 def _from_stream(file: BinaryIO) -> Draft:
     path = _STANDARD_INPUT
-    try:
+    with in_file(path):
         graph = parse_graph(parse_json(decode_text(read_stream(file, path), path), path))
-    except FieldError as error:
-        raise FileError(path, str(error)) from None
     _require_valid(graph, path)
     return Draft(_case_id(graph), graph.to_dict())
 

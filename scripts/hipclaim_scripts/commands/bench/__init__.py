@@ -1,15 +1,13 @@
 """`hipclaim bench`: the times of verified cases, alone or against a baseline."""
 
 import math
-from pathlib import Path
 from typing import Any
 
 import click
 
 from hipclaim_runner.case.settings import ALL_SOLVERS
 from hipclaim_scripts import lane_options
-
-_FILE = click.Path(path_type=Path)
+from hipclaim_scripts.options import path_option
 
 
 def _share(ctx: click.Context, param: click.Parameter, percent: float) -> float:
@@ -27,7 +25,7 @@ def _one_solver(ctx: click.Context, param: click.Parameter, name: str | None) ->
 @click.command("bench")
 @lane_options.timing_options
 @click.option("--solver", callback=_one_solver, metavar="NAME", help="Force this solver.")
-@click.option("--store", type=_FILE, metavar="FILE", help="A tuning store, for both sides.")
+@path_option("--store", help="A tuning store, for both sides.")
 @click.option("--baseline-engine", metavar="ENGINE", help="Compare with this engine.")
 @click.option(
     "--baseline-solver",
@@ -35,8 +33,8 @@ def _one_solver(ctx: click.Context, param: click.Parameter, name: str | None) ->
     metavar="NAME",
     help="Compare with this solver, of --baseline-engine or else of --engine.",
 )
-@click.option("--baseline-run", type=_FILE, metavar="FILE", help="Compare with this saved run.")
-@click.option("--save", type=_FILE, metavar="FILE", help="Save the times, for --baseline-run.")
+@path_option("--baseline-run", help="Compare with this saved run.")
+@path_option("--save", help="Save the times, for --baseline-run.")
 @click.option(
     "--threshold",
     type=float,

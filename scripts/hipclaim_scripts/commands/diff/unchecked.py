@@ -1,11 +1,12 @@
 """Claims that still stand in their sidecars, but that lanes have stopped checking."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, partial
 
-from hipclaim.claims.obstacles import Obstacle, in_no_tier
+from hipclaim.claims.ledger import Claimant
+from hipclaim.claims.obstacles import Obstacle, in_no_tier, obstacles_to
 from hipclaim.claims.sidecar import Claim
 from hipclaim.claims.verdict import Gap
 from hipclaim.suite.case import Case
@@ -15,8 +16,6 @@ from hipclaim.suite.project import PROJECT_FILE
 from hipclaim_scripts.claims.rules import essence, laxness, variants
 from hipclaim_scripts.commands.diff.setups import SuiteSetup
 
-_Target = tuple[str, str]
-
 
 @dataclass(frozen=True)
 class Version:
@@ -25,10 +24,12 @@ class Version:
     case: Case
     setup: SuiteSetup
 
-    def obstacles(self, engine: str, targets: list[_Target]) -> dict[_Target, list[Obstacle]]:
-        found = defaultdict(list)
-        for target, obstacle in self.setup.rules.obstacles(self.case, engine, targets):
-            found[target].append(obstacle)
+    def obstacles(self, claims: list[Claim]) -> dict[Claimant, list[Obstacle]]:
+        rules, targets, found = self.setup.rules, defaultdict(list), defaultdict(list)
+        for claim in claims:
+            targets[claim.engine].append((claim.arch, claim.platform))
+        for claimant, each in obstacles_to(self.case, targets, rules.configs, [rules.categories]):
+            found[claimant].append(each)
         return found
 
     def left_out(self, name: str, claim: Claim) -> Obstacle | None:
@@ -44,12 +45,9 @@ class Version:
 
 
 def newly_unchecked(
-    claims: Iterable[Claim], old: Version, new: Version, is_altered: bool
+    claims: list[Claim], old: Version, new: Version, is_altered: bool
 ) -> Iterator[tuple[Claim, Obstacle]]:
     """Those of one case's claims that have an obstacle now, and had none as great."""
-    by_engine = defaultdict(list)
-    for claim in claims:
-        by_engine[claim.engine].append(claim)
     # Most targets share their overrides, and each answer takes a reference.
     was_lax, is_lax = (cache(partial(laxness, side.case)) for side in (old, new))
 
@@ -63,19 +61,18 @@ def newly_unchecked(
                 if not any(was and was.certain for was in alike):
                     yield found
 
-    for engine, listed in by_engine.items():
-        targets = [(claim.arch, claim.platform) for claim in listed]
-        before, now = old.obstacles(engine, targets), new.obstacles(engine, targets)
-        for claim, target in zip(listed, targets, strict=True):
-            had = [each for each in before[target] if not _op_was_loaded(each, old.setup)]
-            if any(each.certain for each in had):
-                continue
-            found = [each for each in now[target] if not any(h.covers(each) for h in had)]
-            found += _in_choice_of_lanes(claim, old, new)
-            if not found and new.case.metadata.enforcement_level == "full":
-                found += in_overrides(claim)
-            if found:
-                yield claim, found[0]
+    before, now = old.obstacles(claims), new.obstacles(claims)
+    for claim in claims:
+        claimant = Claimant(claim.engine, claim.arch, claim.platform)
+        had = [each for each in before[claimant] if not _op_was_loaded(each, old.setup)]
+        if any(each.certain for each in had):
+            continue
+        found = [each for each in now[claimant] if not any(h.covers(each) for h in had)]
+        found += _in_choice_of_lanes(claim, old, new)
+        if not found and new.case.metadata.enforcement_level == "full":
+            found += in_overrides(claim)
+        if found:
+            yield claim, found[0]
 
 
 def _solvers(config: EngineConfig) -> set[tuple[str, ...]]:

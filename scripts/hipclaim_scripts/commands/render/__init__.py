@@ -15,7 +15,7 @@ from hipclaim.util.printing import counted, first_few, say
 from hipclaim_scripts.claims.survey import LoadedBundle, SuiteProblem, survey
 from hipclaim_scripts.commands.render.matrix import Matrix, op_name
 from hipclaim_scripts.commands.render.overview import overview_of
-from hipclaim_scripts.options import suite_option
+from hipclaim_scripts.options import path_option, suite_option
 
 if TYPE_CHECKING:
     from hipclaim_scripts.commands.render.page import Page
@@ -48,9 +48,8 @@ _PAGE = OutputKind(
     metavar="FILE",
     help="Write one self-contained page instead; with --output, write both.",
 )
-@click.option(
+@path_option(
     "--reports",
-    type=click.Path(path_type=Path),
     multiple=True,
     metavar="PATH...",
     help="Lane reports, or folders or zip files of them, whose results the page shows.",

@@ -29,7 +29,7 @@ from hipclaim_scripts.commands.retract.held import (
     stale_among,
 )
 from hipclaim_scripts.commands.retract.unmatched import idle_archs, idle_engines, idle_filters
-from hipclaim_scripts.options import suite_option
+from hipclaim_scripts.options import path_option, suite_option
 
 Names = tuple[str, ...]
 
@@ -42,11 +42,10 @@ Names = tuple[str, ...]
     "--platform", "platforms", multiple=True, type=click.Choice(PLATFORMS), help="On this platform."
 )
 @click.option("--filter", "filters", multiple=True, metavar="GLOB", help="On these test names.")
-@click.option(
+@path_option(
     "--from",
     "reports",
     multiple=True,
-    type=click.Path(path_type=Path),
     metavar="REPORT",
     help="Claims that this report or log, or a folder or archive of them, shows to be broken.",
 )

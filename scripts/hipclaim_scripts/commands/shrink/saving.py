@@ -14,7 +14,7 @@ from hipclaim.suite.case import Case
 from hipclaim.suite.golden import Golden
 from hipclaim.suite.metadata import InputRecipe, Metadata
 from hipclaim.suite.suite import Suite
-from hipclaim.util.errors import FileError
+from hipclaim.util.errors import being
 from hipclaim.util.files import write_bytes
 from hipclaim.util.outputs import check_folder
 from hipclaim.util.schema import FrozenMap
@@ -52,13 +52,10 @@ def save(case: Case, suite: Suite) -> Entry:
     ops = "_".join(node.op.name if node.op else node.type for node in case.graph.nodes)
     folder = f"{_TIER}/{name_piece(ops)[:_LONGEST_NAME]}/{_FOLDER}"
     names = (_name(case.graph) + (f"_{number}" if number > 1 else "") for number in count(1))
-    try:
+    with being("written", suite.bundles_folder / folder):
         name = next(n for n in names if _has_room(suite.bundles_folder / folder, n, files))
         for suffix, content in files.items():
             write_bytes(suite.bundles_folder / folder / (name + suffix), content)
-    except OSError as error:
-        cause = f"cannot be written: {error.strerror}"
-        raise FileError(suite.bundles_folder / folder, cause) from None
     [entry] = suite.bundle(f"{folder}/{name}.json").entries()
     return entry
 

@@ -2,8 +2,8 @@
 
 import shlex
 import signal
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,6 +20,7 @@ from hipclaim.suite.metadata import FILLS
 from hipclaim.suite.suite import Suite
 from hipclaim.util.errors import HipclaimError, shown
 from hipclaim.util.printing import counted, say
+from hipclaim.util.time_limits import alarm, handled
 from hipclaim_runner.case.settings import Settings
 from hipclaim_runner.lane.interruption import signals_as_interrupt
 from hipclaim_runner.lane.start import Configuration
@@ -64,7 +65,7 @@ def shrink(request: ShrinkRequest) -> None:
             worker.close()
             reproducer = session.confirm()
         reproducer = reproducer or Reproducer(session.steps[-1], needs_flags=True)
-        with handled(signal.SIGINT, signal.SIG_IGN), handled(signal.SIGTERM, signal.SIG_IGN):
+        with handled(signal.SIG_IGN, signal.SIGINT, signal.SIGTERM):
             entry = session.save(reproducer)
     say(["After:", *_described(entry.load().graph)])
     if reproducer.result:
@@ -112,7 +113,7 @@ class _Session:
         search = Search(case.graph, fails)
         try:
             say(f"Shrinking for up to {budget:g} s. Ctrl-C saves the best so far.")
-            with time_limit(budget):
+            with alarm(budget, BudgetSpent):
                 if case.golden.inputs and not fails(case.graph):
                     say("Kept whole: it fails only with its golden data, which has one size.")
                     return
@@ -223,25 +224,3 @@ def _indented(result: Result) -> list[str]:
 
 class BudgetSpent(BaseException):
     """Like Ctrl-C, it must pass through code that catches `Exception`."""
-
-
-@contextmanager
-def time_limit(seconds: float) -> Iterator[None]:
-    def expire(*_: object) -> None:
-        raise BudgetSpent
-
-    with handled(signal.SIGALRM, expire):
-        try:
-            signal.setitimer(signal.ITIMER_REAL, seconds)
-            yield
-        finally:
-            signal.setitimer(signal.ITIMER_REAL, 0)
-
-
-@contextmanager
-def handled(number: int, handler: Callable[..., object] | signal.Handlers) -> Iterator[None]:
-    before = signal.signal(number, handler)
-    try:
-        yield
-    finally:
-        signal.signal(number, before)

@@ -9,7 +9,7 @@ from click.core import ParameterSource
 from hipclaim.suite.suite import Suite
 from hipclaim_scripts import lane_options
 from hipclaim_scripts.claims.survey import find_case
-from hipclaim_scripts.options import suite_option
+from hipclaim_scripts.options import path_option, suite_option
 
 if TYPE_CHECKING:
     from hipclaim.engine.device import Target
@@ -33,7 +33,7 @@ _ACTIONS_BY_FLAG = {
 @lane_options.engine_option
 @lane_options.device_option
 @click.option("--arch", metavar="ARCH", help="The target, such as gfx942. It needs no device.")
-@click.option("--store", type=click.Path(path_type=Path), metavar="FILE", help="A tuning store.")
+@path_option("--store", help="A tuning store.")
 @click.option("--write", is_flag=True, help="With retire: purge the solver from the store.")
 @lane_options.stage_timeout_option
 @click.pass_context

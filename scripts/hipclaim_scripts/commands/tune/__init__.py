@@ -1,11 +1,11 @@
 """`hipclaim tune`: the best verified parameters of each solver, for each selected problem."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
 from hipclaim_scripts import lane_options
+from hipclaim_scripts.options import path_option
 
 
 def _budget(ctx: click.Context, param: click.Parameter, value: float) -> float:
@@ -17,13 +17,7 @@ def _budget(ctx: click.Context, param: click.Parameter, value: float) -> float:
 @click.command("tune")
 @lane_options.timing_options
 @click.option("--solver", default="all", metavar="NAME", help="Only this one. Default: all.")
-@click.option(
-    "--store",
-    required=True,
-    type=click.Path(path_type=Path),
-    metavar="FILE",
-    help="The tuning store to start, or to add to.",
-)
+@path_option("--store", required=True, help="The tuning store to start, or to add to.")
 @click.option(
     "--budget",
     type=float,

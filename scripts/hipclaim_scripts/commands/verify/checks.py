@@ -7,7 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hipclaim.claims.ledger import is_hidden, strays_in
+from hipclaim.claims.ledger import Claimant, is_hidden, strays_in
+from hipclaim.claims.obstacles import obstacles_to
 from hipclaim.claims.sidecar import Sidecar
 from hipclaim.claims.verdict import Gap
 from hipclaim.suite.bundle import METADATA_SUFFIX
@@ -193,18 +194,18 @@ def unchecked_claims(rules: SuiteRules, loaded: LoadedBundle) -> Iterator[SuiteP
     if (sidecar := loaded.sidecar) is None:
         return
     ids = defaultdict(list)
-    for engine, claimed in sidecar.claims.items():
-        for case_id in claimed.keys() & loaded.cases.keys():
-            causes: dict[tuple[str, str], str] = {}
-            with suppress(FileError):  # A damaged pointer is an error of its own.
-                for target, found in rules.obstacles(
-                    loaded.cases[case_id], engine, claimed[case_id]
-                ):
-                    if found.certain and found.gap not in _NAMED_OTHERWISE:
-                        causes.setdefault(target, found.reason)
-            for (arch, platform), cause in causes.items():
-                ids[engine, arch, platform, cause].append(case_id)
-    for (engine, arch, platform, cause), case_ids in sorted(ids.items()):
+    for case_id, case in loaded.cases.items():
+        targets = {e: cases[case_id] for e, cases in sidecar.claims.items() if case_id in cases}
+        if not targets:
+            continue
+        causes: dict[Claimant, str] = {}
+        with suppress(FileError):  # A damaged pointer is an error of its own.
+            for claimant, found in obstacles_to(case, targets, rules.configs, [rules.categories]):
+                if found.certain and found.gap not in _NAMED_OTHERWISE:
+                    causes.setdefault(claimant, found.reason)
+        for claimant, cause in causes.items():
+            ids[claimant, cause].append(case_id)
+    for ((engine, arch, platform), cause), case_ids in sorted(ids.items()):
         yield SuiteProblem(
             sidecar.path,
             f"claims.{engine}: no lane on {arch} {platform} checks "
