@@ -9,6 +9,7 @@ from hipclaim_runner.devices.errors import DeviceUnavailable
 
 CORPUS = Path(__file__).parents[2] / "shared" / "corpus" / "hipdnn"
 BESIDE_THE_HOST = [kind for kind in KINDS if kind != "host"]
+SLOW_FIXTURES = {"device", "each_kind", "host", "torch"}
 UNAVOIDABLE_SKIPS = ("no GPU:", "the upstream corpus is absent")
 
 
@@ -18,6 +19,11 @@ def pytest_configure():
     # A shell starts background jobs with Ctrl-C ignored, which commands under test inherit.
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_itemcollected(item):
+    if SLOW_FIXTURES.intersection(item.fixturenames):
+        item.add_marker(pytest.mark.slow)
 
 
 def pytest_addoption(parser):

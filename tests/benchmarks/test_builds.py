@@ -8,6 +8,8 @@ from hipclaim_runner.devices.compile.source import Source
 from support.graphs import conv_json, graph_of
 from support.paths import PROJECT
 
+pytestmark = pytest.mark.slow
+
 
 def test_it_takes_every_file_and_what_plans_ask_of_them():
     variants = variants_for(ARCHITECTURES["gfx942"].target("linux"), [graph_of(conv_json())])

@@ -29,6 +29,7 @@ def test_the_lanes_have_the_sizes_that_the_targets_name(tmp_path):
     assert rows * columns > 2**32
 
 
+@pytest.mark.slow
 def test_the_claimed_suite_has_every_op_and_gives_each_command_work(tmp_path):
     suite = ClaimedSuite.write(tmp_path, 0.004, copies=2)
     graphs = graphs_in(tmp_path)

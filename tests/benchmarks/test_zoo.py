@@ -18,6 +18,8 @@ from benchmarks.zoo.table import PAGE
 from hipclaim.util.errors import FileError
 from hipclaim_runner.case.settings import Settings
 
+pytestmark = pytest.mark.slow
+
 FAULTS = {fault.name: fault for fault in faulty()}
 
 

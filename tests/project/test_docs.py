@@ -97,7 +97,7 @@ def dead_links(page):
             yield address
 
 
-@pytest.mark.parametrize("needs_torch", [False, True])
+@pytest.mark.parametrize("needs_torch", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_every_command_parses(needs_torch, request):
     if needs_torch:
         request.getfixturevalue("torch")
@@ -143,6 +143,7 @@ def test_the_command_reference_is_current():
     assert command_reference.PAGE.read_text() == command_reference.markdown(), "run `make docs`"
 
 
+@pytest.mark.slow
 def test_the_engine_in_the_guide_passes(tmp_path):
     (code,) = (
         t.content for t in tokens_of(PROJECT / "docs/guide/engines.md") if t.info == "python"

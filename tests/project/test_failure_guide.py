@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pytest
 import yaml
 
 from hipclaim.claims.findings import FindingKind
@@ -10,6 +11,8 @@ from hipclaim.claims.report import Report
 from support.graphs import abs_json, write_single
 from support.lanes import hipclaim
 from support.paths import PROJECT, TEST_ENGINES
+
+pytestmark = pytest.mark.slow
 
 GUIDE = (PROJECT / "docs/guide/failures.md").read_text()
 PAGES = GUIDE + (PROJECT / "README.md").read_text()

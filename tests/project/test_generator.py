@@ -138,6 +138,7 @@ def test_cases_that_cannot_share_a_sweep_write_nothing(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_the_committed_bundles_are_what_the_generator_writes(tmp_path):
     subprocess.run([sys.executable, PROJECT / "generator/generate.py", tmp_path], check=True)
 

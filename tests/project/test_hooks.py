@@ -15,6 +15,8 @@ from support.claims import add_claim, entries_of, hipclaim
 from support.graphs import abs_json, write_single
 from support.paths import PROJECT
 
+pytestmark = pytest.mark.slow
+
 VERIFY, RENDER = "verify-support-claims", "render-support-matrix-overview"
 
 

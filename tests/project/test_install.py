@@ -14,6 +14,8 @@ from hipclaim.util.installation import install_command, public_source
 from support.installed import Installed
 from support.paths import PROJECT
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = tomllib.loads((PROJECT / "pyproject.toml").read_text())
 PACKAGES = SETTINGS["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
 

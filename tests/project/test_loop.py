@@ -2,7 +2,11 @@
 
 import shutil
 
+import pytest
+
 from support.lanes import EXAMPLE, SWEEP, hipclaim, printed_arguments, rows_of
+
+pytestmark = pytest.mark.slow
 
 RUN = ("run", "--engine", "engine.py", "--device", "host")
 

@@ -6,12 +6,15 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+
 from hipclaim.authoring.registry import derived_form
 from hipclaim.ops.registry import op_named
 from support.lanes import hipclaim
 from support.paths import PROJECT
 
 
+@pytest.mark.slow
 def test_three_files_lead_to_a_verified_lane(tmp_path):
     for folder in ("core", "engines", "generator"):
         shutil.copytree(PROJECT / folder, tmp_path / folder)

@@ -9,6 +9,8 @@ from hipclaim.suite.suite import Suite
 from support.graphs import write_single
 from support.lanes import EXAMPLE, hipclaim, printed_arguments, rows_of
 
+pytestmark = pytest.mark.slow
+
 OPS = ("--ops", "ops.py")
 RUN = ("run", "--engine", "engine.py", "--device", "host", "--report", "lane.jsonl")
 THREE_TYPES = ("--filter", "*5x150*")

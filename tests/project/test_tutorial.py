@@ -2,8 +2,12 @@
 
 import re
 
+import pytest
+
 from support.installed import Installed
 from support.paths import PROJECT
+
+pytestmark = pytest.mark.slow
 
 STEP = re.compile(r"^```sh\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.DOTALL | re.MULTILINE)
 

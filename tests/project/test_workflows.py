@@ -61,6 +61,7 @@ def test_actionlint_finds_nothing():
     actionlint(PROJECT, *FOLDER.glob("*.yml"))
 
 
+@pytest.mark.slow
 def test_every_command_parses(commands):
     assert {name for name, _ in commands} >= {"run", "verify", "diff", "harvest", "render"}
     assert {given["fail_on_loss"] for name, given in commands if name == "diff"} == {True, False}

@@ -12,6 +12,7 @@ from support.repositories import Repository
 RUN = "run --device host --report lane.jsonl"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("status", "line"),
     [

@@ -89,6 +89,7 @@ def test_every_sample_is_sound(suite):
     assert "20 cases in 4 bundles, 8 claims: 0 errors, 0 warnings" in succeed("verify")
 
 
+@pytest.mark.slow
 def test_each_case_keeps_its_outcome_and_its_digest(lane):
     assert {name: (row["outcome"], row["digest"]) for name, row in lane.rows.items()} == CASES
 
@@ -219,6 +220,7 @@ def test_a_tuning_store(suite, lane):
     assert "20 us" in done.stdout and "10 us (tile=8)" in done.stdout
 
 
+@pytest.mark.slow
 def test_a_saved_bench_run(suite):
     replace_in(suite / "bench-run-1.json", "x86_64", platform.machine())
     flags = ("--filter", "*.ranged", "--rounds", "5", "--baseline-run", "bench-run-1.json")

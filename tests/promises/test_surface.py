@@ -4,6 +4,8 @@ import pytest
 
 from promises import surface
 
+pytestmark = pytest.mark.slow
+
 BROKEN = """\
 These lines of tests/promises/surface.txt are no longer true:
 

@@ -49,6 +49,7 @@ def test_every_documented_format_has_a_version_and_a_sample():
     assert all(re.match(r"\d|Its metadata's", version) for version in versions.values())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FORMATS)
 def test_a_later_version_is_refused(suite, name):
     file, stated, (status, *command) = FORMATS[name]

@@ -27,6 +27,8 @@ from support.graphs import conv_json, write_json, write_single
 from support.lanes import hipclaim, printed_arguments, rows_of
 from support.repositories import Repository
 
+pytestmark = pytest.mark.slow
+
 RUN = ("run", "--device", "host", "--report", "lane.jsonl")
 HALF = "abs(x) / 2"
 RMS = {"tensors": ["y"], "validator": "rms"}

@@ -13,6 +13,7 @@ from support.repositories import Repository, lengths_in, write_sweep
 BRANCHES = {"one": "gfx90a", "two": "gfx942", "three": "gfx942"}
 
 
+@pytest.mark.slow
 def test_three_branches_land_in_turn(tmp_path, monkeypatch):
     repository = Repository.create(tmp_path / "clone", monkeypatch)
     root = repository.root

@@ -47,6 +47,7 @@ def test_outside_a_suite_the_ways_in_are_named(tmp_path):
     assert "hipclaim init" in result.output and "hipclaim run --starter" in result.output
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("line", "status", "said"),
     [
@@ -77,6 +78,7 @@ def test_ctrl_c_during_the_first_imports_gives_no_traceback(tmp_path):
     assert (done.returncode, done.stderr) == (1, "\nAborted!\n")
 
 
+@pytest.mark.slow
 def test_bash_completes_commands_flags_and_choices(tmp_path):
     (tmp_path / "bundles").mkdir()
     (tmp_path / "hipclaim.toml").write_text("broken")
@@ -93,6 +95,7 @@ def test_bash_completes_commands_flags_and_choices(tmp_path):
     assert run_script(script, tmp_path, PATH=path).stdout == "harvest\n--starter\noffline\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("no_color", ["", "1"])
 def test_a_terminal_gets_colour_unless_no_color_is_set(no_color):
     ours, theirs = pty.openpty()
@@ -171,6 +174,7 @@ def test_the_starter_suite_and_help_never_read_the_file(suite):
     assert hipclaim("run", "-h").exit_code == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("broken", ["ops.py", "engine.py"])
 def test_commands_and_plain_pytest_load_what_the_file_names(suite, broken):
     (suite / "bundles" / "quick").mkdir()

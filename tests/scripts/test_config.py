@@ -15,6 +15,8 @@ from support.lanes import ON_MOODY, hipclaim, moody_suite, printed_arguments, ro
 from support.paths import TEST_ENGINES
 from support.results import assert_finds
 
+pytestmark = pytest.mark.slow
+
 FAULTY_ENGINE = TEST_ENGINES / "faulty" / "engine.py"
 
 

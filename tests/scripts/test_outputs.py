@@ -47,6 +47,7 @@ def suite(tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", COMMANDS)
 def test_any_other_file_is_refused_before_the_work(suite, earlier, kind):
     for other, content in (earlier | LOOKALIKES).items():
@@ -66,6 +67,7 @@ def test_so_is_a_place_that_cannot_be_written(suite, kind, path):
     assert snapshot(suite) == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["overview", "page", "report", "junit", "times"])
 def test_an_earlier_output_is_replaced_even_as_windows_saved_it(suite, earlier, kind):
     saved = b"\xef\xbb\xbf" + earlier[kind].replace(b"\n", b"\r\n")
@@ -99,6 +101,7 @@ def test_a_stream_that_stands_for_a_file_is_appended_to(suite):
     assert (suite / "log").read_text().startswith("mine\n# Support matrix")
 
 
+@pytest.mark.slow
 def test_a_saved_failure_replaces_only_another(tmp_path):
     moody_suite(tmp_path, "doubled")
     command = ("run", *ON_HOST, "--save-failures", "saved")

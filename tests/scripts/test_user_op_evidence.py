@@ -10,6 +10,8 @@ from support.claims import claims_of
 from support.lanes import hipclaim
 from support.repositories import Repository
 
+pytestmark = pytest.mark.slow
+
 OPS = """from hipclaim import Bound, define_op
 
 @define_op("Twice", bound=Bound.elementwise())

@@ -122,6 +122,7 @@ def test_an_op_that_is_not_loaded_says_how():
         op_named("RowSum")
 
 
+@pytest.mark.slow
 def test_a_package_registers_ops_and_its_file_may_be_named_too(tmp_path):
     (tmp_path / "my_ops.py").write_text(HEAD + ROW_SUM)
     (info := tmp_path / "my_ops-1.dist-info").mkdir()

@@ -157,6 +157,7 @@ def test_gradients_match_finite_differences(there, back):
         assert (gradients[f"d{port}"].value * step).sum() == pytest.approx(change, rel=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FORMS)
 def test_correct_kernels_stay_within_the_bound(name):
     for x, dtype, fill in product(SHAPES, FLOATS, FILLS):

@@ -81,6 +81,7 @@ def worst_share(graph, fill, kernel=None, numerics=PLAIN):
     return shares_of_bound(rounded(got.astype(float), out.dtype), wanted, bound, out.type).max()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("name", SMOOTH)
 def test_a_right_kernel_passes_on_every_fill_and_a_scaled_one_does_not(name, dtype):

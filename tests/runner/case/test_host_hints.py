@@ -10,6 +10,8 @@ from hipclaim_runner.worker import Spec, Worker, connection
 from support.graphs import abs_json, graph_of
 from support.results import assert_finds, kinds_in
 
+pytestmark = pytest.mark.slow
+
 RACE = "possible_race"
 ENGINE = f"""
 from pathlib import Path

@@ -166,6 +166,7 @@ def test_a_store_chooses_and_outdated_entries_are_passed_over(toy, toys):
     assert run(toy, 8, store=Store.read(toys.store), solver="blocked").parameters == "block=64"
 
 
+@pytest.mark.slow
 def test_hip_engine_with_every_solver():
     with Worker(Spec("HIP_ENGINE", "host")) as worker:
         result = run_as_asked(

@@ -10,6 +10,8 @@ import pytest
 
 import standin
 
+pytestmark = pytest.mark.slow
+
 HERE = Path(__file__).parent
 
 pytest.importorskip("hip", reason="hip-python is absent")

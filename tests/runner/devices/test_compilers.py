@@ -13,6 +13,8 @@ from hipclaim_runner.devices.compile.source import Source
 from hipclaim_runner.devices.errors import CompileError, DeviceUnavailable
 from support.saved_sources import saved
 
+pytestmark = pytest.mark.slow
+
 KERNELS = Path(__file__).with_name("kernels")
 ROCM = Path(os.environ.get("ROCM_PATH") or Path(__file__).parents[3] / ".rocm")
 CONTRACT = Source.of(KERNELS / "contract.hip", {"T": "float", "N": 4})

@@ -20,6 +20,8 @@ from hipclaim_runner.devices.errors import CompileError, DeviceError, DeviceFaul
 from hipclaim_runner.devices.host import compiler
 from hipclaim_runner.devices.host.build import Recipe
 
+pytestmark = pytest.mark.slow
+
 KERNELS = Path(__file__).with_name("host_kernels")
 DIALECT = {"T": 3, "N": 4, "WIDTH": 7, "BLOCK": 64}
 PAGE = os.sysconf("SC_PAGESIZE")

@@ -13,6 +13,8 @@ from hipclaim_runner.devices import open_device
 from hipclaim_runner.devices.compile.dependencies import are_current, dependencies
 from hipclaim_runner.devices.host.compiler import Compiler, find_compiler
 
+pytestmark = pytest.mark.slow
+
 KERNEL = "\n__global__ void k(int* x) { *x = SIGN; }"
 
 

@@ -29,6 +29,7 @@ def built(folder, *defines):
     return str(library)
 
 
+@pytest.mark.slow
 def test_the_example_is_built_and_verified(tmp_path):
     ignored = shutil.ignore_patterns("*.so")
     suite = shutil.copytree(EXAMPLE.with_name("compiled_library"), tmp_path / "add", ignore=ignored)
@@ -39,6 +40,7 @@ def test_the_example_is_built_and_verified(tmp_path):
     assert found == [("declined", "only fp32"), *[("verified", "one_thread_each")] * 2]
 
 
+@pytest.mark.slow
 def test_each_fault_costs_one_case_and_each_plan_is_released(tmp_path):
     moods = ("crashes", "crashes_in_release", "declares", "fails", "fine", "declines")
     for position, mood in enumerate(moods):
@@ -57,6 +59,7 @@ def test_each_fault_costs_one_case_and_each_plan_is_released(tmp_path):
     assert rows["declines"].reason == "0 plans live on host host-wave64 64, sized 1"
 
 
+@pytest.mark.slow
 def test_each_solver_that_a_library_lists_is_built_by_name(tmp_path):
     write_single(tmp_path, "quick/Abs/Case", abs_json((1,)) | {"name": "mood:fine"})
     lane = ("run", "--engine", built(tmp_path, "-DSOLVERS"), "--device", "host", *REPORT)

@@ -24,6 +24,7 @@ def give_engine(folder, method, error):
         print(f"\ndef refuse(*_): raise {error}({REASON!a})\nEngine.{method} = refuse", file=file)
 
 
+@pytest.mark.slow
 def test_a_broken_claim_on_github(tmp_path):
     suite = moody_suite(tmp_path / "a, b:c", "fine1", "fine2", claimed=["fine2"])
     give_engine(suite, "check", "Declined")
@@ -51,6 +52,7 @@ def test_a_broken_claim_on_github(tmp_path):
     assert failure.text.startswith(r"100% <b>&|[x](y)\x00\x1b\ufffe")
 
 
+@pytest.mark.slow
 def test_an_engine_that_does_not_open_starts_no_command(tmp_path):
     give_engine(moody_suite(tmp_path, "fine"), "open", "RuntimeError")
     done = hipclaim(tmp_path, *ON_MOODY, GITHUB_ACTIONS="true")
@@ -58,6 +60,7 @@ def test_an_engine_that_does_not_open_starts_no_command(tmp_path):
     assert "stop-commands" in done.stdout
 
 
+@pytest.mark.slow
 def test_junit_is_red_when_the_lane_is_and_replaces_only_junit(tmp_path):
     moody_suite(tmp_path, "declines")
     assert hipclaim(tmp_path, *ON_MOODY, "--junit", "j.xml").returncode == 2

@@ -11,6 +11,8 @@ from hipclaim_runner.devices.discovery import VisibleGpu, choose
 from hipclaim_runner.devices.errors import DeviceUnavailable
 from support.lanes import hipclaim, moody_suite, noted, rows_of
 
+pytestmark = pytest.mark.slow
+
 ON_AMD = ("run", "--engine", "moody/hungry.py", "--device", "amd", "--report", "lane.jsonl")
 MACHINE = [
     VisibleGpu(0, "gfx1103", integrated=True),

@@ -38,6 +38,7 @@ def test_a_signal_that_is_held_back_comes_later_and_spares_a_new_process():
     assert child.returncode == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", [("bench", "--save", "new"), ("tune", "--store", "new")])
 def test_a_terminated_timing_leaves_no_file_and_no_process(tmp_path, command):
     moody_suite(tmp_path, "spawns")
@@ -61,6 +62,7 @@ def closed_pipe():
     return writing
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("output", "cause"),
     [

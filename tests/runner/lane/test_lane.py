@@ -20,6 +20,8 @@ from support.lanes import (
     wait_until,
 )
 
+pytestmark = pytest.mark.slow
+
 TO_THE_GROUP = {"ctrl-c": signal.SIGINT, "hang-up": signal.SIGHUP}
 
 

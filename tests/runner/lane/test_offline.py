@@ -18,6 +18,8 @@ from support.lanes import SWEEP, hipclaim, printed_arguments, rows_of
 from support.paths import TEST_ENGINES
 from support.results import assert_finds
 
+pytestmark = pytest.mark.slow
+
 ENGINES = TEST_ENGINES / "picky" / "engines.py"
 
 needs_rocm = pytest.mark.skipif(find_rocm() is None, reason="ROCm's hiprtc is absent: make rocm")

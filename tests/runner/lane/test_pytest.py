@@ -13,6 +13,8 @@ from hipclaim_runner.devices import KINDS, OFFLINE
 from hipclaim_runner.lane.pytest import entry_point
 from support.lanes import SWEEP, moody_suite, rows_of
 
+pytestmark = pytest.mark.slow
+
 ON_MOODY = ("--hipclaim-engine=moody/engine.py", "--hipclaim-device=host")
 UNRELATED_TEST = """
 import sys

@@ -26,6 +26,8 @@ from support.lanes import (
     wait_until,
 )
 
+pytestmark = pytest.mark.slow
+
 CASES = ("fine1", "fine2", "fine3", "doubled")
 
 

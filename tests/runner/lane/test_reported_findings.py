@@ -10,6 +10,8 @@ from hipclaim.util.limits import MAX_FINDING_CHARACTERS, MAX_REASON_CHARACTERS, 
 from support.graphs import abs_json, write_single
 from support.lanes import hipclaim
 
+pytestmark = pytest.mark.slow
+
 ENGINE = """
 import numpy as np
 from hipclaim import Declined, Plan

@@ -2,8 +2,12 @@
 
 from pathlib import Path
 
+import pytest
+
 from hipclaim.claims.report import Report
 from support.lanes import hipclaim, printed_arguments
+
+pytestmark = pytest.mark.slow
 
 
 def lane(toys, *flags, **variables):

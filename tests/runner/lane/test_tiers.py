@@ -30,6 +30,7 @@ def suite(tmp_path):
     return moody_suite(tmp_path, "loops", "fine1", "fine2", "fine3", "fine4", claimed=["fine2"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "listed"),
     [
@@ -52,6 +53,7 @@ def test_a_shard_that_cannot_be(shard):
     assert (done.exit_code, "such as 1/4" in done.output) == (2, True)
 
 
+@pytest.mark.slow
 def test_a_claim_that_is_kept_to_another_tier_is_outside_the_selection(suite):
     (suite / "tiers.yaml").rename(suite / "test_categories.yaml")
     done = hipclaim(suite, *ON_MOODY, "--tier", "smoke", "--require-claims")
@@ -62,6 +64,7 @@ def test_a_claim_that_is_kept_to_another_tier_is_outside_the_selection(suite):
     assert done.returncode == 2  # It was the only claim.
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", [1, 2])
 def test_a_lane_stops_at_its_limit_and_blames_no_engine(suite, workers):
     flags = ("--categories", "tiers.yaml", "--tier", "brief", "--junit", "j.xml", "-n", workers)
@@ -99,6 +102,7 @@ def test_damaged_golden_data_moves_no_case(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_four_shards_harvest_as_one_whole_run(tmp_path):
     """One shard here holds only a declined case, and one nothing; only one has a claim."""
     whole = moody_suite(tmp_path / "whole", "fine1", "declines", "fine2", claimed=["fine1"])
@@ -123,6 +127,7 @@ def test_four_shards_harvest_as_one_whole_run(tmp_path):
     assert "fine2" in after and "fine2" not in before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("case", "flags", "cause"),
     [("declines", (), "pass --allow-empty"), ("fine", ("--require-claims",), "no claim applies")],

@@ -8,6 +8,8 @@ import pytest
 from support.lanes import HIPCLAIM, ON_MOODY, moody_suite, noted, rows_of
 from support.results import assert_finds
 
+pytestmark = pytest.mark.slow
+
 LEAKY = """
 import mmap, tempfile, threading
 KEPT, build = [], Engine.build

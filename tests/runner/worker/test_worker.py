@@ -13,6 +13,8 @@ from support.graphs import abs_json, conv_json, graph_of
 from support.lanes import copy_moody, dims_for, is_running, noted, wait_until
 from support.results import assert_finds
 
+pytestmark = pytest.mark.slow
+
 
 def run(worker, mood, timeout=None):
     return worker.run(Case(mood, graph_of(abs_json(dims_for(mood)))), Settings(), timeout)

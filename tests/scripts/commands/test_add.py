@@ -539,6 +539,7 @@ def test_a_failed_write_leaves_no_half_sweep(suite, monkeypatch):
     assert snapshot(suite) == {}
 
 
+@pytest.mark.slow
 def test_commands_at_once_lose_no_case(suite):
     def run(size):
         words = ["add", "--suite", suite, "--op", "abs", f"x={size}"]

@@ -64,6 +64,7 @@ def assert_same_or_refused(clean, damaged):
     assert read(damaged) in (None, read(clean)), damaged
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", COMMANDS + NOT_CONVERTED)
 def test_a_wrap_at_any_place(command):
     for setting in SETTINGS:
@@ -94,6 +95,7 @@ def test_a_text_wrapped_at_any_width_and_quoted():
         assert_same_or_refused(f"{OTHER}\n{line}", f"{OTHER}\n{wrapped}")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "stray",
     [

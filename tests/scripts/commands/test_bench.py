@@ -60,6 +60,7 @@ def bench(*flags):
     return done.exit_code, done.output
 
 
+@pytest.mark.slow
 def test_a_wrong_kernel_gets_no_time(suite):
     status, output = bench("--solver", "idle", "--filter", "*n8", "--save", "run.json")
     assert status == 1, output
@@ -68,11 +69,13 @@ def test_a_wrong_kernel_gets_no_time(suite):
     assert not (suite / "run.json").exists()
 
 
+@pytest.mark.slow
 def test_nothing_timed_exits_2(suite):
     status, output = bench("--engine", "fewer.py", "--filter", "*n9")
     assert (status, "1 case not timed: declined" in output) == (2, True), output
 
 
+@pytest.mark.slow
 def test_two_solvers_and_then_their_saved_run(suite):
     status, output = bench("--solver", "narrow", "--baseline-solver", "slow", "--save", "run.json")
     assert status == 0, output
@@ -121,6 +124,7 @@ def test_bad_input(suite, flags, cause):
     assert (status, cause in output) == (2, True), output
 
 
+@pytest.mark.slow
 def test_both_versions_of_the_lrn_example_are_verified():
     port = PROJECT / "examples" / "lrn_port"
     engines = ("--engine", port / "after.py", "--baseline-engine", port / "before.py")

@@ -10,6 +10,8 @@ from hipclaim_runner.devices import KINDS, open_device
 from hipclaim_runner.devices.errors import DeviceUnavailable
 from support.lanes import hipclaim
 
+pytestmark = pytest.mark.slow
+
 
 def test_it_says_what_opens_and_why_the_rest_does_not(tmp_path):
     done = hipclaim(tmp_path, "devices")

@@ -286,6 +286,7 @@ def test_two_names_for_one_sidecar_lose_nothing(suite, lane):
     assert claimed(suite) == {"a", "b"}
 
 
+@pytest.mark.slow
 def test_harvests_at_once_lose_nothing(tmp_path, lane):
     suite = tmp_path / "suite"
     for number in range(40):

@@ -31,6 +31,7 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+@pytest.mark.slow
 def test_the_workflow_passes_before_any_claim_and_enforces_claims_after(repository, tmp_path):
     repository.commit()
     assert "git init" not in init(AWKWARD)

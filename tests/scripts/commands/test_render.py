@@ -147,6 +147,7 @@ def test_a_broken_file_fails_it_and_the_old_page_stays(suite, file, old, new):
     assert file in result.stderr
 
 
+@pytest.mark.slow
 def test_the_same_tree_gives_the_same_bytes_anywhere(corpus, tmp_path):
     copy = shutil.copytree(corpus, tmp_path / "copy")
     for seed in "12":

@@ -9,6 +9,8 @@ from hipclaim.claims.verdict import Outcome
 from support.claims import add_claim, entries_of, hipclaim, row, snapshot, write_report
 from support.graphs import abs_json, conv_json, write_abs_sweep, write_single
 
+pytestmark = pytest.mark.slow
+
 EARLY, LATE = "2026-01-01T10:00:00+00:00", "2026-01-01T09:30:00-02:00"
 
 

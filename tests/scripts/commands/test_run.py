@@ -23,6 +23,8 @@ from support.lanes import (
     rows_of,
 )
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_example_engine(tmp_path):
     flags = ("--suite", EXAMPLE, "--engine", EXAMPLE / "engine.py", "--report", "lane.jsonl")

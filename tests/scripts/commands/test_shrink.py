@@ -26,6 +26,8 @@ from support.interruptions import interruptions
 from support.lanes import HIPCLAIM, hipclaim, printed_arguments
 from support.paths import TEST_ENGINES
 
+pytestmark = pytest.mark.slow
+
 ENGINE = TEST_ENGINES / "flawed" / "engine.py"
 FAULTY = TEST_ENGINES / "faulty" / "engine.py"
 NAME = "standard_Big.case"

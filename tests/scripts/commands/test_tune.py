@@ -86,6 +86,7 @@ def test_with_no_budget_the_default_and_the_stored_are_still_timed():
     assert searched(0, {("tiled", "tile=3")}) == (["tile=3"], [])
 
 
+@pytest.mark.slow
 def test_tune_stores_each_verified_solver_and_reports_the_wrong(toys):
     toys.remember(11, "doubling", 3, "", 1e-9)
     toys.remember(11, "wide_only", 6, "", 1e-9)  # It no longer applies.
@@ -103,6 +104,7 @@ def test_tune_stores_each_verified_solver_and_reports_the_wrong(toys):
     assert "Warning" not in told.output
 
 
+@pytest.mark.slow
 def test_tune_takes_one_solver_and_any_engine(toys, monkeypatch):
     monkeypatch.setenv("HIPCLAIM_DISABLE_SOLVERS", "dying")
     done = toys.hipclaim(*TUNE, "--filter", "*n11", "--solver", "one", engine="Plain")

@@ -282,6 +282,7 @@ def test_the_corpus_passes_and_its_sidecars_are_rewritten_byte_for_byte(corpus, 
     assert snapshot(copy) == snapshot(corpus)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["verify", "render", "harvest", "retract"])
 def test_claim_commands_import_nothing_heavy(suite, command):
     graph = abs_json()
