@@ -11,6 +11,7 @@ from hipclaim_runner.devices.host.toolchain.tools import find_tools
 
 CORPUS = Path(__file__).parents[2] / "shared" / "corpus" / "hipdnn"
 BESIDE_THE_HOST = [kind for kind in KINDS if kind != "host"]
+SLOW_FIXTURES = {"device", "each_kind", "host", "torch"}
 UNAVOIDABLE_SKIPS = ("no GPU:", "the upstream corpus is absent")
 
 
@@ -20,6 +21,11 @@ def pytest_configure():
     # A shell starts background jobs with Ctrl-C ignored, which commands under test inherit.
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_itemcollected(item):
+    if SLOW_FIXTURES.intersection(item.fixturenames):
+        item.add_marker(pytest.mark.slow)
 
 
 def pytest_addoption(parser):
@@ -103,3 +109,11 @@ def prepared(each_kind):
 @pytest.fixture(scope="session")
 def torch():
     return pytest.importorskip("torch", reason="PyTorch is not installed")
+
+
+@pytest.fixture
+def toys(tmp_path, monkeypatch):
+    from support.toys import Toys
+
+    monkeypatch.chdir(tmp_path)
+    return Toys()

@@ -5,13 +5,14 @@ import shlex
 import pytest
 
 from hipclaim_scripts.cli import main
-from lanes import hipclaim
 from promises.samples import SWEEP, copy_samples, invoke, replace_in
-from repositories import Repository
+from support.lanes import hipclaim
+from support.repositories import Repository
 
 RUN = "run --device host --report lane.jsonl"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("status", "line"),
     [

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from lanes import hipclaim
 from promises.samples import SINGLE, STORED, SWEEP, invoke, replace_in
+from support.lanes import hipclaim
 
 VERIFY = (1, "verify")
 # By its name in docs/reference/formats.md: the sample, how it states its version, who refuses it.
@@ -49,6 +49,7 @@ def test_every_documented_format_has_a_version_and_a_sample():
     assert all(re.match(r"\d|Its metadata's", version) for version in versions.values())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FORMATS)
 def test_a_later_version_is_refused(suite, name):
     file, stated, (status, *command) = FORMATS[name]

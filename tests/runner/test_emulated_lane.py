@@ -10,13 +10,13 @@ from xml.etree import ElementTree
 
 import pytest
 
-from claims import add_claim, claims_of, entries_of
-from graphs import abs_json, write_json, write_single
 from hip_programs import HIPCC
 from hipclaim.claims.report import Report
 from hipclaim_runner.engines import INCLUDE_FOLDER
-from lanes import hipclaim, printed_arguments, rows_of
-from results import assert_finds
+from support.claims import add_claim, claims_of, entries_of
+from support.graphs import abs_json, write_json, write_single
+from support.lanes import hipclaim, printed_arguments, rows_of
+from support.results import assert_finds
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("toolchain")]
 

@@ -5,10 +5,10 @@ import re
 
 import pytest
 
-from claimed import set_case, write_suite
-from claims import add_claim, claims_of, entries_of, hipclaim, row, write_report
 from hipclaim.claims.report import STAND_IN
-from repositories import Repository
+from support.claimed import set_case, write_suite
+from support.claims import add_claim, claims_of, entries_of, hipclaim, row, write_report
+from support.repositories import Repository
 
 EMULATED = {"arch": "host-gfx942", "emulates": "gfx942", "kind": "host"}
 STAND_INS = {"kind": "amd", "weakened": (f"{STAND_IN}, on the CPU",)}

@@ -11,7 +11,7 @@ import msgspec
 from hipclaim.engine.architectures import PLATFORMS, architecture_meant
 from hipclaim.engine.emulation import hardware_arch
 from hipclaim.suite.suite import TIERS
-from hipclaim.util.errors import FieldError, FileError, HipclaimError, shown
+from hipclaim.util.errors import FieldError, FileError, HipclaimError, in_file, shown
 from hipclaim.util.files import is_present
 from hipclaim.util.patterns import matches_any
 from hipclaim.util.schema import FrozenMap, convert, keys_of
@@ -23,7 +23,7 @@ _GPU_KEY = re.compile(
     rf"exclude_gpu_(gfx[0-9a-fXx]+|sm_[0-9Xx]+|(?!gfx|sm_)[a-z0-9-]+)(?:_({'|'.join(PLATFORMS)}))?"
 )
 # No test name has these, so a pattern with one would match nothing, unseen.
-_SLIPS_IN_PATTERNS = {
+_TYPOS_IN_PATTERNS = {
     "[\u201c\u201d\u2018\u2019]": 'replace the curly quotes by straight ones (")',
     r"[\s,]": "make each pattern an item of its own",
 }
@@ -113,13 +113,11 @@ class Categories:
     def read(cls, path: Path) -> "Categories":
         from hipclaim.util.yaml_text import read_yaml  # Slow to import, and many suites need none.
 
-        try:
+        with in_file(path):
             if (document := read_yaml(path)) is None:
                 raise FieldError("", "is empty; it needs test_categories")
             _refuse_misplaced(document, _FileYaml, "")
             return cls(FrozenMap(_tiers(convert(document, _FileYaml))), path)
-        except FieldError as error:
-            raise FileError(path, str(error)) from None
 
     def holds_everywhere(self, test: str) -> bool:
         """Whether some tier holds it with no exclusion, on any target."""
@@ -262,8 +260,8 @@ def _patterns(listed: _List, where: str) -> tuple[str, ...]:
     # Upstream joins them into one GoogleTest filter, so a colon parts two patterns.
     patterns = tuple(part.strip() for text in _strings(listed, where) for part in text.split(":"))
     for pattern in patterns:
-        for slip, remedy in _SLIPS_IN_PATTERNS.items():
-            if re.search(slip, pattern):
+        for typo, remedy in _TYPOS_IN_PATTERNS.items():
+            if re.search(typo, pattern):
                 raise FieldError(where, f"{pattern!r} can match no test; {remedy}")
     return patterns
 

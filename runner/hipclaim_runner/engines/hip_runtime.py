@@ -2,7 +2,7 @@
 
 from ctypes import CDLL, c_char_p, c_size_t
 
-from hipclaim_runner.engines.c_abi import LibraryError
+from hipclaim_runner.engines.errors import LibraryError
 
 
 def fit(library: CDLL, arch: str, is_emulated: bool) -> int:

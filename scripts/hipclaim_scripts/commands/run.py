@@ -7,15 +7,12 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
-from hipclaim.suite.metadata import Fill
 from hipclaim.suite.suite import Suite
 from hipclaim.util.printing import say
-from hipclaim_runner.case.settings import ReferenceChoice, Settings
 from hipclaim_runner.lane.shards import Shard
-from hipclaim_scripts.options import suite_option
-from hipclaim_scripts.running import options as lane
-from hipclaim_scripts.running.options import starter_suite
-from hipclaim_scripts.running.solvers import read_store
+from hipclaim_scripts import lane_options
+from hipclaim_scripts.lane_options import starter_suite
+from hipclaim_scripts.options import path_option, suite_option
 
 if TYPE_CHECKING:
     from hipclaim_runner.lane.request import LaneRequest
@@ -41,13 +38,13 @@ def _shard(ctx: click.Context, param: click.Parameter, value: str | None) -> Sha
 @click.command("run")
 @suite_option
 @click.option("--starter", is_flag=True, help="Run the suite that comes with hipclaim.")
-@lane.engine_option
-@lane.device_or_offline_option
-@lane.arch_option
-@lane.platform_option
-@lane.gpu_option
-@lane.config_option
-@lane.selection_options
+@lane_options.engine_option
+@lane_options.device_or_offline_option
+@lane_options.arch_option
+@lane_options.platform_option
+@lane_options.gpu_option
+@lane_options.config_option
+@lane_options.selection_options
 @click.option(
     "--shard",
     callback=_shard,
@@ -55,12 +52,8 @@ def _shard(ctx: click.Context, param: click.Parameter, value: str | None) -> Sha
     help="Only part I, from 1, of N parts of like cost. The parts are the same on every machine.",
 )
 @click.option("--list", "only_list", is_flag=True, help="Print the selected names, and run none.")
-@lane.reference_option
-@lane.seed_option
-@lane.fills_option
-@lane.solver_option
-@lane.store_option
-@lane.timeout_option
+@lane_options.checking_options
+@lane_options.timeout_option
 @click.option(
     "-n",
     "workers",
@@ -82,21 +75,12 @@ def _shard(ctx: click.Context, param: click.Parameter, value: str | None) -> Sha
     help="Exit 2 if no claim applies to the lane, and 1 if one is not enforced.",
 )
 @click.option("--allow-empty", is_flag=True, help="Let a lane that verifies nothing exit 0.")
-@click.option(
-    "--report",
-    type=click.Path(path_type=Path),
-    metavar="FILE",
-    help="Where to write the lane's report. Default: a new file in hipclaim's cache.",
+@path_option(
+    "--report", help="Where to write the lane's report. Default: a new file in hipclaim's cache."
 )
-@click.option(
-    "--junit",
-    type=click.Path(path_type=Path),
-    metavar="FILE",
-    help="Also write the results as JUnit XML.",
-)
-@click.option(
+@path_option("--junit", help="Also write the results as JUnit XML.")
+@path_option(
     "--save-failures",
-    type=click.Path(path_type=Path),
     metavar="DIR",
     help="Write the inputs, results and bounds of each case with wrong numbers there, as .npz.",
 )
@@ -120,12 +104,6 @@ def _request(
     arch: str | None,
     platform: str | None,
     gpus: tuple[int, ...],
-    reference: ReferenceChoice,
-    seed: int | None,
-    fills: tuple[Fill, ...],
-    save_failures: Path | None,
-    solver: str | None,
-    store: Path | None,
     **fields: Any,
 ) -> "LaneRequest":
     """Any other option goes to the field of its name."""
@@ -133,20 +111,9 @@ def _request(
     from hipclaim_runner.worker import Spec
 
     suite = starter_suite() if starter else Suite.find(suite_folder)
-    return LaneRequest(
-        suite=suite,
-        spec=Spec(engine, device, arch, platform=platform, suite=suite.root, gpus=gpus),
-        starter=starter,
-        settings=Settings(
-            reference,
-            seed,
-            fills,
-            save_failures and save_failures.absolute(),
-            solver=solver,
-            store=read_store(store) if store else None,
-        ),
-        **fields,
-    )
+    spec = Spec(engine, device, arch, platform=platform, suite=suite.root, gpus=gpus)
+    settings = lane_options.take_settings(fields)
+    return LaneRequest(suite=suite, spec=spec, starter=starter, settings=settings, **fields)
 
 
 def _run(request: "LaneRequest") -> int:

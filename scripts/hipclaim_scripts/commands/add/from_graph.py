@@ -9,7 +9,7 @@ from hipclaim.graph.identity import problem_key
 from hipclaim.suite.bundle import METADATA_SUFFIX, SWEEP_FILE, TEMPLATE_FILE, Bundle
 from hipclaim.suite.golden import Golden
 from hipclaim.suite.graph_json import parse_graph
-from hipclaim.util.errors import FieldError, FileError, shown
+from hipclaim.util.errors import FileError, in_file, shown
 from hipclaim.util.files import (
     decode_text,
     is_present,
@@ -20,19 +20,19 @@ from hipclaim.util.files import (
 )
 from hipclaim.util.limits import MAX_STORED_TENSOR_BYTES
 from hipclaim.util.printing import first_few
-from hipclaim_scripts.commands.add.wanted import Refusal, Request, Wanted
+from hipclaim_scripts.commands.add.wanted import Conversion, Unconverted, Wanted
 
 _STANDARD_INPUT = Path("<stdin>")
 _LONGEST_WORD = 32  # An id also names a folder.
 
 
-def from_graph(source: Path | BinaryIO, *, with_data: bool) -> Request:
+def from_graph(source: Path | BinaryIO, *, with_data: bool) -> Conversion:
     try:
         if isinstance(source, Path):
             return Wanted(_from_file(source, with_data))
         return Wanted(_from_stream(source))
     except FileError as error:
-        return Refusal(shown(error.path), error.cause)
+        return Unconverted(shown(error.path), error.cause)
 
 
 def _from_file(path: Path, with_data: bool) -> Draft:
@@ -63,10 +63,8 @@ def _data(golden: Golden, path: Path) -> dict[int, bytes]:
 
 def _from_stream(file: BinaryIO) -> Draft:
     path = _STANDARD_INPUT
-    try:
+    with in_file(path):
         graph = parse_graph(parse_json(decode_text(read_stream(file, path), path), path))
-    except FieldError as error:
-        raise FileError(path, str(error)) from None
     _require_valid(graph, path)
     return Draft(_case_id(graph), graph.to_dict())
 

@@ -12,7 +12,7 @@ from hipclaim.suite.suite import Suite
 from hipclaim.util.errors import HipclaimError, shown
 from hipclaim.util.patterns import matches_any
 from hipclaim.util.printing import counted, say
-from hipclaim_scripts.claims.reports.inputs import Inputs
+from hipclaim_scripts.claims.reports.inputs import ReportFiles
 from hipclaim_scripts.claims.reports.listing import (
     caveats,
     describe_report,
@@ -21,10 +21,15 @@ from hipclaim_scripts.claims.reports.listing import (
 )
 from hipclaim_scripts.claims.rules import known_engines
 from hipclaim_scripts.claims.sidecars import orphaned_sidecars, remove_claims
-from hipclaim_scripts.commands.retract.broken import Kept, broken_among
-from hipclaim_scripts.commands.retract.held import Held, held_claims, stale_among
+from hipclaim_scripts.commands.retract.held import (
+    Held,
+    Kept,
+    broken_among,
+    held_claims,
+    stale_among,
+)
 from hipclaim_scripts.commands.retract.unmatched import idle_archs, idle_engines, idle_filters
-from hipclaim_scripts.options import suite_option
+from hipclaim_scripts.options import path_option, suite_option
 
 Names = tuple[str, ...]
 
@@ -37,11 +42,10 @@ Names = tuple[str, ...]
     "--platform", "platforms", multiple=True, type=click.Choice(PLATFORMS), help="On this platform."
 )
 @click.option("--filter", "filters", multiple=True, metavar="GLOB", help="On these test names.")
-@click.option(
+@path_option(
     "--from",
     "reports",
     multiple=True,
-    type=click.Path(path_type=Path),
     metavar="REPORT",
     help="Claims that this report or log, or a folder or archive of them, shows to be broken.",
 )
@@ -102,7 +106,7 @@ def command(
 
 
 def _usable_reports(paths: tuple[Path, ...]) -> list[Report]:
-    inputs = Inputs.read(paths)
+    inputs = ReportFiles.read(paths)
     for report in inputs.reports:
         say(describe_report(report))
         if why := report.run.weakened:

@@ -1,11 +1,11 @@
 """`hipclaim tune`: the best verified parameters of each solver, for each selected problem."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
-from hipclaim_scripts.running import options as lane
+from hipclaim_scripts import lane_options
+from hipclaim_scripts.options import path_option
 
 
 def _budget(ctx: click.Context, param: click.Parameter, value: float) -> float:
@@ -15,15 +15,9 @@ def _budget(ctx: click.Context, param: click.Parameter, value: float) -> float:
 
 
 @click.command("tune")
-@lane.timing_options
+@lane_options.timing_options
 @click.option("--solver", default="all", metavar="NAME", help="Only this one. Default: all.")
-@click.option(
-    "--store",
-    required=True,
-    type=click.Path(path_type=Path),
-    metavar="FILE",
-    help="The tuning store to start, or to add to.",
-)
+@path_option("--store", required=True, help="The tuning store to start, or to add to.")
 @click.option(
     "--budget",
     type=float,
@@ -41,7 +35,7 @@ def _budget(ctx: click.Context, param: click.Parameter, value: float) -> float:
     metavar="N",
     help="The timed runs of a candidate. Their median counts.",
 )
-@lane.timeout_option
+@lane_options.timeout_option
 @click.pass_context
 def command(ctx: click.Context, /, **options: Any) -> None:
     """Search solvers and their parameters, and store the fastest that are verified.

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from graphs import write_abs_sweep
 from hipclaim.util.errors import HipclaimError
 from hipclaim_runner.devices.compile.rocm import find_rocm
 from hipclaim_runner.devices.host.hipcc.compile_commands import chosen, read_units
-from lanes import SWEEP, hipclaim, rows_of
+from support.graphs import write_abs_sweep
+from support.lanes import SWEEP, hipclaim, rows_of
 
 # -nogpuinc spares the seconds that HIP's headers take.
 BARE = """\
