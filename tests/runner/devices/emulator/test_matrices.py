@@ -278,14 +278,23 @@ def test_rdna3_needs_copies_of_its_inputs(programs, wave, lane, matrix):
     assert done.returncode and said in done.stderr.decode()
 
 
-@pytest.mark.parametrize(("suffix", "other_half"), [("_tied", 3), ("", np.nan)])
-def test_only_a_tied_wmma_keeps_the_other_halves(programs, suffix, other_half):
-    ones, expression = (
-        np.ones((32, 16), np.float16),
-        f"wmma_f16_16x16x16_f16{suffix}_w32(a, b, c, 1)",
-    )
+def test_rdna3_multiplies_each_copy_in_its_own_order(programs):
+    a, b = random_numbers(np.random.default_rng(0), "f16", (2, 16, 16))
+
+    def product(upper_a, upper_b):
+        operands = np.vstack([a, upper_a]), np.vstack([b, upper_b])
+        return programs("gfx1100", 32)("wmma_f32_16x16x16_f16_w32(a, b, c)", "f4", 8, *operands)
+
+    assert (product(a[:, ::-1], b[:, ::-1]) == product(a, b)).all()
+    assert (product(a[:, ::-1], b) != product(a, b)).any()
+
+
+@pytest.mark.parametrize("suffix", ["_tied", ""])
+def test_rdna3_keeps_the_other_halves_of_16_bit_sums(programs, suffix):
+    ones = np.ones((32, 16), np.float16)
+    expression = f"wmma_f16_16x16x16_f16{suffix}_w32(a, b, c, 1)"
     result = programs("gfx1100", 32)(expression, np.float16, 16, ones, ones, 3 * ones)
-    np.testing.assert_array_equal(result, np.tile([other_half, 19], (32, 8)))
+    np.testing.assert_array_equal(result, np.tile([3, 19], (32, 8)))
 
 
 @pytest.mark.parametrize(("arch", "wanted"), [("gfx90a", 0), ("gfx942", 2.0**-16)])

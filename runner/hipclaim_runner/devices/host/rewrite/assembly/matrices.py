@@ -63,7 +63,4 @@ def _wmma(block: Block, statement: Statement, name: str, result: str) -> None:
             block, words[0], [name], a_is_signed, a, b_is_signed, b, c, statement.flag("clamp")
         )
     else:
-        # Only RDNA 3 has a register for each 16-bit result, and so halves to keep.
-        is_tied = words[0] == words[3] and c.width * block.registers.wave_size == 16 * 16 * 32
-        names = [f"{name}_tied", name] if is_tied else [name]
-        _multiply(block, words[0], names, a, b, c, bool(statement.numbers("op_sel", 3)[2]))
+        _multiply(block, words[0], [name], a, b, c, bool(statement.numbers("op_sel", 3)[2]))

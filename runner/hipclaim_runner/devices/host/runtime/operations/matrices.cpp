@@ -28,6 +28,7 @@ using Lines = double[16 * 128];
 struct Product : Instruction {
   Wave wave;
   int c_operand = 2;
+  int copies = 1;  // Of A and of B. With more, each group of lanes has its own.
   // Each run of this many rows of D goes to the next group of `side` lanes.
   int run = 4;
   // The items of C and D are this far apart, and start here.
@@ -55,7 +56,7 @@ struct Product : Instruction {
     const int share = depth / groups;
     if (!piece) piece = share;
     for (int group = 0, lane = 0; group < groups; ++group)
-      for (int line = 0; line < rows(); ++line, ++lane) {
+      for (int line = 0; line < rows() * copies; ++line, ++lane) {
         const Value numbers = wave[source_of(lane)][operand];
         for (int first = 0; first < share; first += piece)
           for (int at = 0; at < piece; ++at)
@@ -90,16 +91,16 @@ struct Product : Instruction {
     const int groups = wave.size() / side, share = rows() / groups;
     for (const int lane : wave) {
       const Value c = wave[lane][c_operand], result = wave[lane].result();
-      const int turn = turn_of(lane / side);
+      const int turn = turn_of(lane / side), own = copies > 1 ? lane & -side : 0;
       for (int first = 0; first < share; first += run)
         for (int at = 0; at < run; ++at) {
           const int row = first * groups + turn * run + at;
           const int column = (row & -side) | (lane & (side - 1));
           const int item = first_item + (first + at) * item_step;
           const double start = number_at(c, d, item);
-          set_number(
-              result, d, item,
-              sum_of(negates_c ? -start : start, left + row * depth, right + column * depth));
+          set_number(result, d, item,
+                     sum_of(negates_c ? -start : start, left + (own + row) * depth,
+                            right + (own + column) * depth));
         }
     }
   }
@@ -178,19 +179,27 @@ void scaled_mfma(const Instruction& instruction, Wave wave) {
   product.accumulate();
 }
 
-void check_copies(const Product& product, int operand, char matrix) {
-  const Wave& wave = product.wave;
-  for (int lane = 16; lane < wave.size(); ++lane)
-    if (memcmp(wave[lane][operand].bytes(), wave[lane % 16][operand].bytes(), 2 * product.a.bits))
-      fail(Status::trap, {wave.first().site()},
+// AMD's guide asks for equal copies. rocWMMA's have the same numbers in another order, which works
+// because each 16 lanes multiply their own.
+void check_copies(const Product& product, const Lines lines, char matrix) {
+  uint64_t digests[64] = {};
+  for (const int lane : product.wave) {
+    for (int k = 0; k < 16; ++k) {
+      uint64_t mixed = __builtin_bit_cast(uint64_t, lines[16 * lane + k]);
+      for (int round = 0; round < 2; ++round) mixed = (mixed ^ mixed >> 32) * 0x9E3779B97F4A7C15;
+      digests[lane] += mixed;
+    }
+    if (digests[lane] != digests[lane % 16])
+      fail(Status::trap, {product.wave.first().site()},
            "lanes %d and %d give %s different parts of %c, but on RDNA 3 each 16 lanes must hold "
-           "the same copy",
+           "a copy of it all",
            lane % 16, lane, product.name, matrix);
+  }
 }
 
 // A, B, C, and for 16-bit results the half of each register that holds them on RDNA 3. For integers
 // it is whether A is signed, A, the same for B, C, and whether to saturate.
-void wmma(const Instruction& instruction, Wave wave, bool keeps_other_halves = false) {
+void wmma(const Instruction& instruction, Wave wave) {
   Product product(instruction, wave);
   int a_operand = 0, b_operand = 1;
   if (Call& call = wave.first(); product.d.is_integer()) {
@@ -202,6 +211,7 @@ void wmma(const Instruction& instruction, Wave wave, bool keeps_other_halves = f
   // RDNA 4 orders k in several ways, but for A and B alike, so no result can show it.
   const int words = product.depth * product.a.bits / 32, quarters = wave.size() / 16;
   const int groups = runs_as(rdna3) ? 1 : words < quarters ? words : quarters;
+  if (runs_as(rdna3)) product.copies = quarters;
   product.gather(product.left, a_operand, product.a, groups);
   product.gather(product.right, b_operand, product.b, groups);
   if (runs_as(rdna4)) {
@@ -209,18 +219,13 @@ void wmma(const Instruction& instruction, Wave wave, bool keeps_other_halves = f
     return product.accumulate(
         [&](int group) { return quarters == 4 ? group % 2 * 2 + group / 2 : group; });
   }
-  check_copies(product, a_operand, 'A');
-  check_copies(product, b_operand, 'B');
+  check_copies(product, product.left, 'A');
+  check_copies(product, product.right, 'B');
   product.run = 1;
   if (product.d.bits == 16) {
     product.item_step = 2, product.first_item = wave.first()[3].is_true();
-    for (const int lane : wave) {
-      const Value result = wave[lane].result();
-      if (keeps_other_halves)
-        result.set(wave[lane][2]);
-      else  // They are undefined, and a NaN shows any use.
-        memset(result.bytes(), 0xFF, result.type().bytes);
-    }
+    // Only the tied forms promise C's other halves, but ggml counts on them with the rest too.
+    for (const int lane : wave) wave[lane].result().set(wave[lane][2]);
   }
   product.accumulate();
 }
@@ -235,8 +240,6 @@ void wmma(const Instruction& instruction, Wave wave, bool keeps_other_halves = f
   WAVE_OPERATION(name) { scaled_mfma({#name, __VA_ARGS__}, wave); }
 #define WMMA(name, ...) \
   WAVE_OPERATION(name) { wmma({#name, __VA_ARGS__}, wave); }
-#define TIED(name, ...) \
-  WAVE_OPERATION(name) { wmma({#name, __VA_ARGS__}, wave, true); }
 
 #include "matrix_table.hpp"
 
