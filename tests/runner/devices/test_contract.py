@@ -467,6 +467,7 @@ def test_an_ordinary_error_names_its_line_and_blames_nothing_else(each_kind):
         each_kind.compile("\n__global__ void k() { oops; }  // k<<<1, 1>>>() or asm")
     assert "Launch from Python" not in str(error.value)
     assert "cannot take" not in str(error.value)
+    assert "--arch" not in str(error.value)
 
 
 def test_files_with_a_mark_and_crlf_in_a_folder_with_spaces_and_accents(each_kind, tmp_path):

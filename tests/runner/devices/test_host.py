@@ -473,6 +473,30 @@ def test_hipcc_options(host):
         host.compile(source, options=["-fno-such-thing"])
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "#include <hip/hip_cooperative_groups.h>",
+        "__device__ hipFloatComplex z;",
+        "__device__ int f() { return __builtin_amdgcn_ds_swizzle(1, 2) + __smid(); }",
+        '__global__ void k() { asm volatile("s_nop 0"); }',
+    ],
+)
+def test_what_the_header_lacks_leads_to_the_emulator(cpu, text):
+    with pytest.raises(CompileError, match="--device host --arch gfx942"):
+        cpu.compile(text)
+
+
+def test_a_double4_needs_only_the_alignment_of_its_two_accesses(cpu, page):
+    text = "__global__ void k(double4* v) { double4 a = v[0]; v[1] = a; v[2] = a + a; }"
+    kernel = cpu.compile(text).kernel("k")
+    cpu.write(page.address + 16, np.arange(4.0))
+    run(cpu, kernel, Buffer(page.address + 16, 96))
+    assert cpu.read(page.address + 48, 64).view(float).tolist() == [0, 1, 2, 3, 0, 2, 4, 6]
+    with pytest.raises(DeviceFault, match="misaligned"):
+        run(cpu, kernel, Buffer(page.address + 8, 96))
+
+
 def test_a_function_that_is_never_defined(host):
     with pytest.raises(CompileError, match="absent"):
         host.compile("__device__ void absent(); __global__ void calls() { absent(); }")

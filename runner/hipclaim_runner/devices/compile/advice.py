@@ -5,6 +5,14 @@ from collections.abc import Iterator
 
 from hipclaim_runner.devices.compile.includes import without_comments
 
+_HIP_NAME = r"(__\w+|hip\w+|HIP\w+|tex\w+|surf\w+|cooperative_groups)"
+_NOT_IN_THE_HEADER = (
+    rf"'{_HIP_NAME}' (was not|has not been) declared|'{_HIP_NAME}' does not name"
+    rf"|(undeclared identifier|unknown type name|no template named) '{_HIP_NAME}'"
+    r"|(hip|roc|amd_)\w+\.h(pp)?(: No such file|' file not found)"
+    r"|\b(asm|__asm|__asm__)\b|no such instruction|Assembler messages"
+)
+
 # What the compiler's log shows, the devices that can take it, and what to do.
 _ADVICE = (
     (
@@ -74,6 +82,12 @@ _ADVICE = (
         "cannot take inline assembly written for another processor. Run this kernel on the GPU "
         "that it was written for, or put the assembly under #ifdef __AMDGCN__ (AMD) or "
         "#ifdef __CUDA_ARCH__ (NVIDIA) beside a portable path.",
+    ),
+    (
+        _NOT_IN_THE_HEADER,
+        ("amd", "nvidia", "offline"),
+        "has only a part of HIP as host-wave64 and host-wave32. To compile with ROCm's own headers "
+        "and run a GPU's code on the CPU, use --device host --arch gfx942.",
     ),
 )
 

@@ -15,7 +15,7 @@ import msgspec
 from hipclaim.claims.report import KernelUse
 from hipclaim_runner.devices.compile.dependencies import dependencies, listed_in, listing_flags
 from hipclaim_runner.devices.compile.includes import search_folders
-from hipclaim_runner.devices.compile.rtc import Compiler, Program, elf_file, variables_in
+from hipclaim_runner.devices.compile.rtc import LibraryCompiler, Program, elf_file, variables_in
 from hipclaim_runner.devices.compile.source import Source
 from hipclaim_runner.devices.errors import CompileError, DeviceUnavailable
 from hipclaim_runner.devices.launch import Needs
@@ -30,7 +30,7 @@ _OPTIONS = ("-O3", "-std=c++17", "-DHIP_ENABLE_WARP_SYNC_BUILTINS")
 _SETTINGS = ("HIPRTC_LINK_OPTIONS_APPEND", "AMD_COMGR_DRIVER_OPTIONS_APPEND", "GPU_ENABLE_WGP_MODE")
 
 
-class Hiprtc(Compiler):
+class Hiprtc(LibraryCompiler):
     kind, _prefix = "amd", "hiprtc"
     prelude = "#include <hipclaim/hiprtc.hpp>\n"
 

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from hipclaim.util.installation import install_command
-from hipclaim_runner.devices.compile.rtc import Compiler, Program, variables_in
+from hipclaim_runner.devices.compile.rtc import LibraryCompiler, Program, variables_in
 from hipclaim_runner.devices.compile.source import PARTIAL_BLOCKS, Source
 from hipclaim_runner.devices.errors import CompileError, DeviceUnavailable
 
@@ -44,7 +44,7 @@ _RENAMES = "".join(
 )
 
 
-class Nvrtc(Compiler):
+class Nvrtc(LibraryCompiler):
     kind, _prefix = "nvidia", "nvrtc"
     speaks_hip = False
     prelude = f"#include <hipclaim/nvrtc.hpp>\n{_RENAMES}"

@@ -1,4 +1,4 @@
-"""What NVRTC and hiprtc have in common: our headers, the cache, and the shape of a result."""
+"""What the compilers for GPUs share: our headers, the cache, and the shape of a result."""
 
 import hashlib
 import io
@@ -80,13 +80,10 @@ class Compiler(ABC):
     # The text that precedes every source.
     prelude: str
     speaks_hip = True  # Without that text.
-    # The bindings, and how the names of their functions begin: they differ in little else.
-    _api: Any
-    _prefix: str
 
     def compile(self, source: Source, names: Sequence[str] = ()) -> Program:
         """Compile `source`, and with it the named instances of its templates."""
-        options, headers = self._options(source), _headers(source)
+        options, headers = self._options(source), headers_for(source)
         context = [self.version, self.prelude, _our_digest(), repr((options, names, [*headers]))]
 
         def build() -> bytes:
@@ -109,8 +106,22 @@ class Compiler(ABC):
             except CompileError as alone:
                 raise (alone if is_clash(error.log) else error) from None
 
+    @abstractmethod
+    def _options(self, source: Source) -> list[str]: ...
+
+    @abstractmethod
+    def _build(self, source: Source, names: Sequence[str]) -> Program: ...
+
+
+class LibraryCompiler(Compiler):
+    """NVRTC or hiprtc."""
+
+    # The bindings, and how the names of their functions begin: they differ in little else.
+    _api: Any
+    _prefix: str
+
     def _build(self, source: Source, names: Sequence[str]) -> Program:
-        with self._program(self.prelude + source.unit(), _headers(source), names) as program:
+        with self._program(self.prelude + source.unit(), headers_for(source), names) as program:
             flags = list(map(os.fsencode, self._options(source)))
             (status,) = self._function("CompileProgram")(program, len(flags), flags)
             log = self._fetch("GetProgramLog", program).rstrip(b"\0").decode(errors="replace")
@@ -121,9 +132,6 @@ class Compiler(ABC):
                 for name in names
             }
             return self._result(program, lowered)
-
-    @abstractmethod
-    def _options(self, source: Source) -> list[str]: ...
 
     @abstractmethod
     def _result(self, program: Any, lowered: dict[str, str]) -> Program: ...
@@ -191,7 +199,7 @@ def variables_in(code: bytes, sections: Iterable[str]) -> list[str]:
     ]
 
 
-def _headers(source: Source) -> dict[bytes, bytes]:
+def headers_for(source: Source) -> dict[bytes, bytes]:
     own = source.own_headers()
     if _AS_IS in source.options:
         absent = (name for name in _HIP_INCLUDES.split() if name.rpartition("/")[2] not in own)

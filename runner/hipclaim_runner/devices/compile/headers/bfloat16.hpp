@@ -12,6 +12,17 @@ inline __device__ ushort to_bfloat16(float value) {
   return (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
 }
 
+// From a wider type HIP rounds twice, and makes up for it where the first was away from zero.
+template <class T>
+__device__ float on_the_way(T value) {
+  const float nearest = float(value);
+  if constexpr (std::is_arithmetic_v<T> && sizeof(T) >= 4 && !std::is_same_v<T, float>) {
+    if (fabs(double(nearest)) > fabs(double(value)))
+      return __uint_as_float((__float_as_uint(nearest) - 1) | 1);
+  }
+  return nearest;
+}
+
 inline __device__ float from_bfloat16(unsigned bits) { return __uint_as_float(bits << 16); }
 
 }  // namespace __hipclaim
@@ -24,7 +35,8 @@ struct __hip_bfloat16 {
   ushort __x;
   __hip_bfloat16() = default;
   template <class T, class = std::enable_if_t<std::is_convertible_v<T, float>>>
-  __device__ __hip_bfloat16(T value) : __x(__hipclaim::to_bfloat16(float(value))) {}
+  __device__ __hip_bfloat16(T value)
+      : __x(__hipclaim::to_bfloat16(__hipclaim::on_the_way(value))) {}
   constexpr __device__ __hip_bfloat16(__hip_bfloat16_raw raw) : __x(raw.x) {}
   __device__ operator __hip_bfloat16_raw() const { return {__x}; }
   __device__ operator float() const { return __hipclaim::from_bfloat16(__x); }
@@ -32,8 +44,8 @@ struct __hip_bfloat16 {
 };
 
 HIPCLAIM_PAIR(__hip_bfloat162, __hip_bfloat16)
-HIPCLAIM_INTRINSICS(__hip_bfloat16, __hip_bfloat162, "bf16")
-HIPCLAIM_CONVERSIONS(__hip_bfloat16, __hip_bfloat162, bfloat16)
+HIPCLAIM_INTRINSICS(__hip_bfloat16, __hip_bfloat162, "bf16", float, int)
+HIPCLAIM_CONVERSIONS(__hip_bfloat16, __hip_bfloat162, bfloat16, rintf)
 
 #ifdef __CUDACC_RTC__
 using __nv_bfloat16 = __hip_bfloat16;
@@ -53,4 +65,14 @@ struct hip_bfloat16 {
 };
 
 HIPCLAIM_ATOMIC_ADD(hip_bfloat16, "bf16", "+h")
+
+// For these two types, HIP's `<=` is "not greater", which is true of NaN.
+template <class T, class = std::enable_if_t<std::__is_one_of<T, __half, hip_bfloat16>>>
+bool operator<=(const T& a, const T& b) {
+  return !(float(a) > float(b));
+}
+template <class T, class = std::enable_if_t<std::__is_one_of<T, __half, hip_bfloat16>>>
+bool operator>=(const T& a, const T& b) {
+  return !(float(a) < float(b));
+}
 #endif

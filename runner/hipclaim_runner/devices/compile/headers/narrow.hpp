@@ -60,8 +60,8 @@ using if_both = std::enable_if_t<std::__is_one_of<A, T> && std::__is_one_of<B, T
     return atomicAdd(address, value);                         \
   }
 
-// Templates, so that only two operands of type T match. Any other mixture, and every comparison,
-// takes the conversion to float.
+// Templates, so that only two operands of type T match. Any other mixture, and most comparisons,
+// take the conversion to float.
 #define HIPCLAIM_NARROW_OPERATOR(T, op)                                                \
   template <class A, class B>                                                          \
   friend __device__ __hipclaim::if_both<T, A, B> operator op(const A& a, const B& b) { \
@@ -69,7 +69,7 @@ using if_both = std::enable_if_t<std::__is_one_of<A, T> && std::__is_one_of<B, T
   }                                                                                    \
   template <class U>                                                                   \
   __device__ T& operator op## = (const U& b) {                                         \
-    return *this = T(float(*this) op float(b));                                        \
+    return *this = T(float(*this) op float(T(b)));                                     \
   }
 #define HIPCLAIM_NARROW_OPERATORS(T)                          \
   HIPCLAIM_NARROW_OPERATOR(T, +)                              \
@@ -123,60 +123,63 @@ using if_both = std::enable_if_t<std::__is_one_of<A, T> && std::__is_one_of<B, T
   HIPCLAIM_LAZY bool name(T a, T b) { return float(a) op float(b); } \
   HIPCLAIM_LAZY Pair name##2(Pair a, Pair b) { return {T(name(a.x, b.x)), T(name(a.y, b.y))}; }
 
-#define HIPCLAIM_INTRINSICS(T, Pair, ptx_type)                                              \
-  HIPCLAIM_BINARY(T, Pair, __hadd, a + b)                                                   \
-  HIPCLAIM_BINARY(T, Pair, __hsub, a - b)                                                   \
-  HIPCLAIM_BINARY(T, Pair, __hmul, a* b)                                                    \
-  HIPCLAIM_BINARY(T, Pair, __hdiv, a / b)                                                   \
-  HIPCLAIM_BINARY(T, Pair, __hmax, fmaxf(a, b))                                             \
-  HIPCLAIM_BINARY(T, Pair, __hmin, fminf(a, b))                                             \
-  HIPCLAIM_BINARY(T, Pair, __hmax_nan, a != a || a > b ? a : b)                             \
-  HIPCLAIM_BINARY(T, Pair, __hmin_nan, a != a || a < b ? a : b)                             \
-  HIPCLAIM_COMPARISON(T, Pair, __heq, ==)                                                   \
-  HIPCLAIM_COMPARISON(T, Pair, __hne, !=)                                                   \
-  HIPCLAIM_COMPARISON(T, Pair, __hlt, <)                                                    \
-  HIPCLAIM_COMPARISON(T, Pair, __hle, <=)                                                   \
-  HIPCLAIM_COMPARISON(T, Pair, __hgt, >)                                                    \
-  HIPCLAIM_COMPARISON(T, Pair, __hge, >=)                                                   \
-  HIPCLAIM_UNARY(T, Pair, __hneg, __hneg2, -a)                                              \
-  HIPCLAIM_UNARY(T, Pair, __habs, __habs2, fabsf(a))                                        \
-  HIPCLAIM_UNARY(T, Pair, hceil, h2ceil, ceilf(a))                                          \
-  HIPCLAIM_UNARY(T, Pair, hfloor, h2floor, floorf(a))                                       \
-  HIPCLAIM_UNARY(T, Pair, hrint, h2rint, rintf(a))                                          \
-  HIPCLAIM_UNARY(T, Pair, htrunc, h2trunc, truncf(a))                                       \
-  HIPCLAIM_UNARY(T, Pair, hsin, h2sin, sinf(a))                                             \
-  HIPCLAIM_UNARY(T, Pair, hcos, h2cos, cosf(a))                                             \
-  HIPCLAIM_UNARY(T, Pair, hexp, h2exp, expf(a))                                             \
-  HIPCLAIM_UNARY(T, Pair, hexp2, h2exp2, exp2f(a))                                          \
-  HIPCLAIM_UNARY(T, Pair, hexp10, h2exp10, exp10f(a))                                       \
-  HIPCLAIM_UNARY(T, Pair, hlog, h2log, logf(a))                                             \
-  HIPCLAIM_UNARY(T, Pair, hlog2, h2log2, log2f(a))                                          \
-  HIPCLAIM_UNARY(T, Pair, hlog10, h2log10, log10f(a))                                       \
-  HIPCLAIM_UNARY(T, Pair, hrcp, h2rcp, 1 / a)                                               \
-  HIPCLAIM_UNARY(T, Pair, hsqrt, h2sqrt, sqrtf(a))                                          \
-  HIPCLAIM_UNARY(T, Pair, hrsqrt, h2rsqrt, rsqrtf(a))                                       \
-  HIPCLAIM_LAZY bool __hisnan(T a) { return isnan(float(a)); }                              \
-  HIPCLAIM_LAZY int __hisinf(T a) { return isinf(float(a)) ? (float(a) < 0 ? -1 : 1) : 0; } \
-  HIPCLAIM_LAZY T __hfma(T a, T b, T c) { return T(fma(double(a), double(b), double(c))); } \
-  HIPCLAIM_LAZY Pair __hfma2(Pair a, Pair b, Pair c) {                                      \
-    return {__hfma(a.x, b.x, c.x), __hfma(a.y, b.y, c.y)};                                  \
-  }                                                                                         \
-  HIPCLAIM_LAZY Pair __h2div(Pair a, Pair b) { return a / b; }                              \
-  HIPCLAIM_LAZY float __low2float(Pair a) { return a.x; }                                   \
-  HIPCLAIM_LAZY float __high2float(Pair a) { return a.y; }                                  \
-  HIPCLAIM_LAZY Pair __lowhigh2highlow(Pair a) { return {a.y, a.x}; }                       \
-  HIPCLAIM_ATOMIC_ADD(T, ptx_type, "+h")                                                    \
+// `Wide` is the type in which HIP fuses a product and a sum, and `Truth` that of its __hisinf.
+#define HIPCLAIM_INTRINSICS(T, Pair, ptx_type, Wide, Truth)           \
+  HIPCLAIM_BINARY(T, Pair, __hadd, a + b)                             \
+  HIPCLAIM_BINARY(T, Pair, __hsub, a - b)                             \
+  HIPCLAIM_BINARY(T, Pair, __hmul, a* b)                              \
+  HIPCLAIM_BINARY(T, Pair, __hdiv, a / b)                             \
+  HIPCLAIM_BINARY(T, Pair, __hmax, a > b || b != b ? a : b)           \
+  HIPCLAIM_BINARY(T, Pair, __hmin, a > b || a != a ? b : a)           \
+  HIPCLAIM_BINARY(T, Pair, __hmax_nan, a != a || a > b ? a : b)       \
+  HIPCLAIM_BINARY(T, Pair, __hmin_nan, a > b || b != b ? b : a)       \
+  HIPCLAIM_COMPARISON(T, Pair, __heq, ==)                             \
+  HIPCLAIM_COMPARISON(T, Pair, __hne, !=)                             \
+  HIPCLAIM_COMPARISON(T, Pair, __hlt, <)                              \
+  HIPCLAIM_COMPARISON(T, Pair, __hle, <=)                             \
+  HIPCLAIM_COMPARISON(T, Pair, __hgt, >)                              \
+  HIPCLAIM_COMPARISON(T, Pair, __hge, >=)                             \
+  HIPCLAIM_UNARY(T, Pair, __hneg, __hneg2, -a)                        \
+  HIPCLAIM_UNARY(T, Pair, __habs, __habs2, fabsf(a))                  \
+  HIPCLAIM_UNARY(T, Pair, hceil, h2ceil, ceilf(a))                    \
+  HIPCLAIM_UNARY(T, Pair, hfloor, h2floor, floorf(a))                 \
+  HIPCLAIM_UNARY(T, Pair, hrint, h2rint, rintf(a))                    \
+  HIPCLAIM_UNARY(T, Pair, htrunc, h2trunc, truncf(a))                 \
+  HIPCLAIM_UNARY(T, Pair, hsin, h2sin, sinf(a))                       \
+  HIPCLAIM_UNARY(T, Pair, hcos, h2cos, cosf(a))                       \
+  HIPCLAIM_UNARY(T, Pair, hexp, h2exp, expf(a))                       \
+  HIPCLAIM_UNARY(T, Pair, hexp2, h2exp2, exp2f(a))                    \
+  HIPCLAIM_UNARY(T, Pair, hexp10, h2exp10, exp10f(a))                 \
+  HIPCLAIM_UNARY(T, Pair, hlog, h2log, logf(a))                       \
+  HIPCLAIM_UNARY(T, Pair, hlog2, h2log2, log2f(a))                    \
+  HIPCLAIM_UNARY(T, Pair, hlog10, h2log10, log10f(a))                 \
+  HIPCLAIM_UNARY(T, Pair, hrcp, h2rcp, 1 / a)                         \
+  HIPCLAIM_UNARY(T, Pair, hsqrt, h2sqrt, sqrtf(a))                    \
+  HIPCLAIM_UNARY(T, Pair, hrsqrt, h2rsqrt, rsqrtf(a))                 \
+  HIPCLAIM_LAZY bool __hisnan(T a) { return isnan(float(a)); }        \
+  HIPCLAIM_LAZY Truth __hisinf(T a) { return bool(isinf(float(a))); } \
+  HIPCLAIM_LAZY T __hfma(T a, T b, T c) {                             \
+    return T(fma(Wide(float(a)), Wide(float(b)), Wide(float(c))));    \
+  }                                                                   \
+  HIPCLAIM_LAZY Pair __hfma2(Pair a, Pair b, Pair c) {                \
+    return {__hfma(a.x, b.x, c.x), __hfma(a.y, b.y, c.y)};            \
+  }                                                                   \
+  HIPCLAIM_LAZY Pair __h2div(Pair a, Pair b) { return a / b; }        \
+  HIPCLAIM_LAZY float __low2float(Pair a) { return a.x; }             \
+  HIPCLAIM_LAZY float __high2float(Pair a) { return a.y; }            \
+  HIPCLAIM_LAZY Pair __lowhigh2highlow(Pair a) { return {a.y, a.x}; } \
+  HIPCLAIM_ATOMIC_ADD(T, ptx_type, "+h")                              \
   HIPCLAIM_ATOMIC_ADD(Pair, ptx_type "x2", "+r")
 
 // The conversions, whose names hold that of the type: __float2half, __float2bfloat16.
-#define HIPCLAIM_CONVERSIONS(T, Pair, name)                                                 \
+#define HIPCLAIM_CONVERSIONS(T, Pair, name, to_whole)                                       \
   HIPCLAIM_LAZY T __float2##name(float a) { return T(a); }                                  \
   HIPCLAIM_LAZY T __float2##name##_rn(float a) { return T(a); }                             \
   HIPCLAIM_LAZY T __double2##name(double a) { return T(a); }                                \
   HIPCLAIM_LAZY T __int2##name##_rn(int a) { return T(a); }                                 \
   HIPCLAIM_LAZY T __uint2##name##_rn(unsigned a) { return T(a); }                           \
   HIPCLAIM_LAZY float __##name##2float(T a) { return a; }                                   \
-  HIPCLAIM_LAZY int __##name##2int_rn(T a) { return int(rintf(a)); }                        \
+  HIPCLAIM_LAZY int __##name##2int_rn(T a) { return int(to_whole(float(a))); }              \
   HIPCLAIM_LAZY int __##name##2int_rz(T a) { return int(float(a)); }                        \
   HIPCLAIM_LAZY short __##name##_as_short(T a) { return __hipclaim::bits_as<short>(a); }    \
   HIPCLAIM_LAZY ushort __##name##_as_ushort(T a) { return __hipclaim::bits_as<ushort>(a); } \

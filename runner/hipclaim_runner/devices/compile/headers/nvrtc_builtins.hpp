@@ -16,13 +16,14 @@ using if_promoted =
 
 }  // namespace __hipclaim
 
-template <class A, class B, __hipclaim::if_mixed<A, B, int> = 0>
-constexpr auto min(A a, B b) {
-  return b < a ? b : a;
+// As in HIP, numbers of two types meet as doubles. CUDA's own overloads come before these.
+template <class A, class B>
+constexpr __hipclaim::if_mixed<A, B, double> min(A a, B b) {
+  return double(b) < double(a) || a != a ? double(b) : double(a);
 }
-template <class A, class B, __hipclaim::if_mixed<A, B, int> = 0>
-constexpr auto max(A a, B b) {
-  return a < b ? b : a;
+template <class A, class B>
+constexpr __hipclaim::if_mixed<A, B, double> max(A a, B b) {
+  return double(b) > double(a) || a != a ? double(b) : double(a);
 }
 
 #define HIPCLAIM_PROMOTE(name)                         \

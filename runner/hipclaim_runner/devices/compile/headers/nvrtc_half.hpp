@@ -45,8 +45,8 @@ using _Float16 = __hip_half<1>;
 using __fp16 = _Float16;
 
 HIPCLAIM_PAIR(__half2, __half)
-HIPCLAIM_INTRINSICS(__half, __half2, "f16")
-HIPCLAIM_CONVERSIONS(__half, __half2, half)
+HIPCLAIM_INTRINSICS(__half, __half2, "f16", double, bool)
+HIPCLAIM_CONVERSIONS(__half, __half2, half, truncf)  // HIP's __half2int_rn does not round.
 
 using half = __half;
 using half2 = __half2;

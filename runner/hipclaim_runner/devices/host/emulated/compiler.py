@@ -12,7 +12,7 @@ from hipclaim.util.errors import HipclaimError
 from hipclaim_runner.devices.compile.dependencies import dependencies, listed_in
 from hipclaim_runner.devices.compile.hiprtc import Hiprtc
 from hipclaim_runner.devices.compile.includes import search_folders
-from hipclaim_runner.devices.compile.rtc import Compiler, Program, _headers
+from hipclaim_runner.devices.compile.rtc import Compiler, Program, headers_for
 from hipclaim_runner.devices.compile.source import Source
 from hipclaim_runner.devices.errors import CompileError, Unsupported
 from hipclaim_runner.devices.host.hipcc.arguments import is_switched_on
@@ -81,11 +81,9 @@ class EmulatorCompiler(Compiler):
         compiler.to_ir(unit, [*flags, *(f"-Xclang={word}" for word in listing)], ir)
         return ir.read_text(encoding="utf-8")
 
-    _result = _destroy = None  # type: ignore[assignment]
-
 
 def _write_headers(source: Source, folder: Path) -> None:
-    for name, content in _headers(source).items():
+    for name, content in headers_for(source).items():
         if not name.startswith(b"hipclaim/"):
             real = b"#ifdef __HIPCLAIM_BUILTINS\n#include_next <%s>\n" % name
             content = b"%s#else\n%s\n#endif\n" % (real, content)

@@ -47,14 +47,15 @@ struct __Format8 {
     return __is_fnuz && __code == 0x80 ? NAN : __code & 0x80 ? -__value : __value;
   }
 
-  // A double is converted in software, which also saturates an infinity, and lets nothing above
-  // the largest number round down to it.
+  // A double is converted in software, which also saturates an infinity, or in FNUZ a NaN, and lets
+  // nothing above the largest number round down to it.
   template <class _Real>
   __device__ unsigned char __encode(_Real __value, bool __saturates) const {
     constexpr bool __in_software = sizeof(_Real) == 8;
     const double __size = fabs(double(__value));
     const unsigned __sign = __double_as_longlong(__value) < 0 ? 0x80 : 0;
-    if (__size != __size) return __is_fnuz ? 0x80 : __sign | 0x7F;
+    if (__size != __size && !(__in_software && __is_fnuz))
+      return __is_fnuz ? 0x80 : __sign | (__fraction_bits == 2 && !__in_software ? 0x7E : 0x7F);
     unsigned __code = __largest + 1;
     if (__size <= (__in_software ? __decode(__largest) : 0x1p17f)) {
       const int __least = 1 - __bias,

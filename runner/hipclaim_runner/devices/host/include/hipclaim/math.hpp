@@ -29,7 +29,7 @@ inline float __tanf(float x) { return tanf(x); }
 inline float __tanhf(float x) { return tanhf(x); }
 inline float __fdividef(float x, float y) { return x / y; }
 inline float fdividef(float x, float y) { return x / y; }
-inline float __saturatef(float x) { return x > 0 ? (x < 1 ? x : 1) : 0; }
+inline float __saturatef(float x) { return x < 0 ? 0 : x > 1 ? 1 : x; }  // HIP keeps a NaN.
 inline float __frsqrt_rn(float x) { return 1 / sqrt(double{x}); }
 inline float __builtin_amdgcn_rcpf(float x) { return 1 / x; }
 inline float __builtin_amdgcn_rsqf(float x) { return __frsqrt_rn(x); }
@@ -45,6 +45,7 @@ inline double sine_of_half_turns(double x, int quarter_turns) {
   const double angle = M_PI * (reduced - nearest / 2);
   const int quadrant = (int(nearest) + quarter_turns) & 3;
   const double size = quadrant & 1 ? cos(angle) : sin(angle);
+  if (size == 0) return quarter_turns ? 0 : copysign(0, x);
   return quadrant & 2 ? -size : size;
 }
 
@@ -68,7 +69,7 @@ inline double inverse_erf(double y) {
 }
 
 inline double scaled_erfc(double x) {
-  if (x < 25) return exp(x * x) * erfc(x);
+  if (x < 25) return expl(static_cast<long double>(x) * x) * erfcl(x);
   double sum = 1, term = 1;
   for (int k = 1; k < 9; ++k) sum += term *= -(2 * k - 1) / (2 * x * x);
   return sum * M_2_SQRTPI / (2 * x);
@@ -116,13 +117,10 @@ inline Real rounded(long double exact, Rounding mode) {
 #define cospi hipclaim_cospi
 #define cospif hipclaim_cospif
 
-#define HIPCLAIM_UNARY(name, result)                                     \
-  inline double name(double x) { return result; }                        \
-  inline float name##f(float x) { return name(double{x}); }              \
-  template <class T, class = std::enable_if_t<std::is_same_v<T, float>>> \
-  inline float name(T x) {                                               \
-    return name##f(x);                                                   \
-  }
+// As in HIP, the name without an `f` makes a double even of a float.
+#define HIPCLAIM_UNARY(name, result)              \
+  inline double name(double x) { return result; } \
+  inline float name##f(float x) { return name(double{x}); }
 HIPCLAIM_UNARY(rsqrt, 1 / sqrt(x))
 HIPCLAIM_UNARY(rcbrt, 1 / cbrt(x))
 HIPCLAIM_UNARY(sinpi, hipclaim::sine_of_half_turns(x, 0))
@@ -146,6 +144,7 @@ HIPCLAIM_UNARY(normcdfinv, -M_SQRT2* hipclaim::inverse_erfc(2 * x))
 HIPCLAIM_REAL_FUNCTIONS(double, )
 HIPCLAIM_REAL_FUNCTIONS(float, f)
 
+inline float pow(float x, int n) { return powif(x, n); }
 inline void sincos(float x, float* sine, float* cosine) { sincosf(x, sine, cosine); }
 
 #define HIPCLAIM_ROUNDED_ARITHMETIC(T, letter)                     \

@@ -11,6 +11,8 @@ inline float to_odd_float(double exact) {
 }
 
 struct Binary16 {
+  static float on_the_way(double x) { return to_odd_float(x); }
+
 #ifdef __F16C__
   typedef float Floats __attribute__((vector_size(16)));
   typedef short Shorts __attribute__((vector_size(16)));
@@ -38,12 +40,22 @@ struct Binary16 {
 };
 
 struct Brain16 {
+  // HIP rounds twice, and makes up for it only where the first rounding was away from zero.
+  static float on_the_way(double x) {
+    return fabs(double{float(x)}) > fabs(x) ? to_odd_float(x) : x;
+  }
+
   HIPCLAIM_INLINE static ushort encode(float x) {
     const uint bits = __float_as_uint(x);
     return x != x ? bits >> 16 | 0x40 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
   }
 
   HIPCLAIM_INLINE static float decode(ushort bits) { return __uint_as_float(uint{bits} << 16); }
+};
+
+// That of hip_bfloat16, which takes only floats.
+struct OldBrain16 : Brain16 {
+  static float on_the_way(double x) { return x; }
 };
 
 template <class T>
@@ -54,7 +66,7 @@ HIPCLAIM_INLINE ushort encode(T x) {
   if constexpr (std::is_same_v<T, float> || sizeof(T) <= 2)
     return Format::encode(float(x));
   else
-    return Format::encode(to_odd_float(double(x)));
+    return Format::encode(Format::on_the_way(double(x)));
 }
 
 template <class Narrow>
@@ -155,13 +167,23 @@ inline constexpr bool hipclaim::is_narrow<hip_bfloat16> = true;
 
 HIPCLAIM_NARROW_TYPE(__half, __half_raw, Binary16, __x)
 HIPCLAIM_NARROW_TYPE(__hip_bfloat16, __hip_bfloat16_raw, Brain16, data)
-HIPCLAIM_NARROW_TYPE(hip_bfloat16, __hip_bfloat16_raw, Brain16, data)
+HIPCLAIM_NARROW_TYPE(hip_bfloat16, __hip_bfloat16_raw, OldBrain16, data)
+
+// For these two types, HIP's `<=` is "not greater", which is true of NaN.
+#define HIPCLAIM_NARROW_NOT(op, opposite)                                       \
+  template <class T, class = std::enable_if_t<std::is_same_v<T, __half> ||      \
+                                              std::is_same_v<T, hip_bfloat16>>> \
+  HIPCLAIM_INLINE bool operator op(T a, T b) {                                  \
+    return !(float(a) opposite float(b));                                       \
+  }
+HIPCLAIM_NARROW_NOT(<=, >)
+HIPCLAIM_NARROW_NOT(>=, <)
 
 #define HIPCLAIM_PAIR_OPERATOR(Pair, op, assign)                                               \
   HIPCLAIM_INLINE friend Pair operator op(Pair a, Pair b) { return {a.x op b.x, a.y op b.y}; } \
   HIPCLAIM_INLINE Pair& operator assign(Pair b) { return *this = *this op b; }
 
-#define HIPCLAIM_PAIR_TYPE(Pair, T)                                               \
+#define HIPCLAIM_PAIR_TYPE(Pair, T, ...)                                          \
   struct alignas(4) Pair##_raw {                                                  \
     ushort x, y;                                                                  \
   };                                                                              \
@@ -175,13 +197,23 @@ HIPCLAIM_NARROW_TYPE(hip_bfloat16, __hip_bfloat16_raw, Brain16, data)
     HIPCLAIM_PAIR_OPERATOR(Pair, -, -=)                                           \
     HIPCLAIM_PAIR_OPERATOR(Pair, *, *=)                                           \
     HIPCLAIM_PAIR_OPERATOR(Pair, /, /=)                                           \
+    Pair& operator++() { return *this += Pair(1, 1); }                            \
+    Pair& operator--() { return *this -= Pair(1, 1); }                            \
+    Pair operator++(int) { return std::exchange(*this, *this + Pair(1, 1)); }     \
+    Pair operator--(int) { return std::exchange(*this, *this - Pair(1, 1)); }     \
     Pair operator+() const { return *this; }                                      \
     Pair operator-() const { return {-x, -y}; }                                   \
+    __VA_ARGS__                                                                   \
     friend bool operator==(Pair a, Pair b) { return a.x == b.x && a.y == b.y; }   \
     friend bool operator!=(Pair a, Pair b) { return !(a == b); }                  \
   };
-HIPCLAIM_PAIR_TYPE(__half2, __half)
-HIPCLAIM_PAIR_TYPE(__hip_bfloat162, __hip_bfloat16)
+HIPCLAIM_PAIR_TYPE(__half2, __half, )
+HIPCLAIM_PAIR_TYPE(__hip_bfloat162, __hip_bfloat16, operator float2() const { return {x, y}; })
+
+inline bool operator<(__half2 a, __half2 b) { return a.x < b.x && a.y < b.y; }
+inline bool operator>(__half2 a, __half2 b) { return b < a; }
+inline bool operator<=(__half2 a, __half2 b) { return !(b < a); }
+inline bool operator>=(__half2 a, __half2 b) { return !(a < b); }
 
 using half = __half;
 using half2 = __half2;

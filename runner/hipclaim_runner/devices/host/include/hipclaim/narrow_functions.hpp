@@ -1,5 +1,17 @@
-// The intrinsics of half and bfloat16, and of their pairs.
+// The intrinsics of half and bfloat16, and of their pairs, as ROCm has them: not always as CUDA
+// does.
 #pragma once
+
+namespace hipclaim {
+
+template <class T>
+constexpr bool is_half = std::is_same_v<T, __half>;
+
+// In which a product and a sum are fused.
+template <class T>
+using Wide = std::conditional_t<is_half<T>, double, float>;
+
+}  // namespace hipclaim
 
 #define HIPCLAIM_NARROW_UNARY(T, Pair, name, pair_name, result) \
   HIPCLAIM_INLINE T name(T a) { return result; }                \
@@ -19,30 +31,38 @@
   HIPCLAIM_NARROW_BINARY(T, Pair, name, _rn, a op b)  \
   HIPCLAIM_NARROW_BINARY(T, Pair, name, _sat, __saturatef(a op b))
 
-#define HIPCLAIM_NARROW_FMA(T, Pair, suffix, finish)                       \
-  inline T __hfma##suffix(T a, T b, T c) {                                 \
-    return finish(T(fma(double(a), double(b), double(c))));                \
-  }                                                                        \
-  inline Pair __hfma2##suffix(Pair a, Pair b, Pair c) {                    \
-    return {__hfma##suffix(a.x, b.x, c.x), __hfma##suffix(a.y, b.y, c.y)}; \
+#define HIPCLAIM_NARROW_FMA(T, Pair, suffix, finish)                                         \
+  inline T __hfma##suffix(T a, T b, T c) {                                                   \
+    return finish(T(fma(hipclaim::Wide<T>(a), hipclaim::Wide<T>(b), hipclaim::Wide<T>(c)))); \
+  }                                                                                          \
+  inline Pair __hfma2##suffix(Pair a, Pair b, Pair c) {                                      \
+    return {__hfma##suffix(a.x, b.x, c.x), __hfma##suffix(a.y, b.y, c.y)};                   \
   }
 
-#define HIPCLAIM_NARROW_TEST(T, Pair, name, result)                                               \
-  HIPCLAIM_INLINE bool __h##name(T a, T b) { return result; }                                     \
-  inline Pair __h##name##2(Pair a, Pair b) { return {__h##name(a.x, b.x), __h##name(a.y, b.y)}; } \
-  inline bool __hb##name##2(Pair a, Pair b) { return __h##name(a.x, b.x) && __h##name(a.y, b.y); }
+#define HIPCLAIM_NARROW_TEST(T, Pair, name, result)           \
+  HIPCLAIM_INLINE bool __h##name(T a, T b) { return result; } \
+  inline Pair __h##name##2(Pair a, Pair b) { return {__h##name(a.x, b.x), __h##name(a.y, b.y)}; }
 
-// The form with a `u` is also true of NaN.
-#define HIPCLAIM_NARROW_COMPARISON(T, Pair, name, op)             \
-  HIPCLAIM_NARROW_TEST(T, Pair, name, a == a && b == b && a op b) \
-  HIPCLAIM_NARROW_TEST(T, Pair, name##u, a != a || b != b || a op b)
+// The form with a `u` is also true of NaN; but not where it tests both of two halves at once.
+#define HIPCLAIM_NARROW_COMPARISON(T, Pair, name, op, joined)                                      \
+  HIPCLAIM_NARROW_TEST(T, Pair, name, float(a) op float(b))                                        \
+  HIPCLAIM_NARROW_TEST(T, Pair, name##u, a != a || b != b || a op b)                               \
+  inline bool __hb##name##2(Pair a, Pair b) { return __h##name(a.x, b.x) && __h##name(a.y, b.y); } \
+  inline bool __hb##name##u2(Pair a, Pair b) {                                                     \
+    if (hipclaim::is_half<T>) return __hb##name##2(a, b);                                          \
+    return __h##name##u(a.x, b.x) joined __h##name##u(a.y, b.y);                                   \
+  }
 
-#define HIPCLAIM_NARROW_INTEGER(mode, T, type, name, Integer)                             \
-  inline Integer __##type##2##name##_##mode(T a) {                                        \
-    return hipclaim::saturated<Integer>(hipclaim::to_whole(a, hipclaim::Rounding::mode)); \
-  }                                                                                       \
-  inline T __##name##2##type##_##mode(Integer a) {                                        \
-    return hipclaim::narrowed<T>(a, hipclaim::Rounding::mode);                            \
+// Between a half and an integer, HIP makes a plain cast, whatever mode the name has.
+#define HIPCLAIM_UNLESS_HALF(T, mode, cast) \
+  (hipclaim::is_half<T> ? hipclaim::Rounding::cast : hipclaim::Rounding::mode)
+
+#define HIPCLAIM_NARROW_INTEGER(mode, T, type, name, Integer)                                      \
+  inline Integer __##type##2##name##_##mode(T a) {                                                 \
+    return hipclaim::saturated<Integer>(hipclaim::to_whole(a, HIPCLAIM_UNLESS_HALF(T, mode, rz))); \
+  }                                                                                                \
+  inline T __##name##2##type##_##mode(Integer a) {                                                 \
+    return hipclaim::narrowed<T>(a, HIPCLAIM_UNLESS_HALF(T, mode, rn));                            \
   }
 
 #define HIPCLAIM_NARROW_ROUNDING(mode, T, type)                       \
@@ -91,22 +111,25 @@
   inline Pair __h2div(Pair a, Pair b) { return a / b; }                                      \
   HIPCLAIM_NARROW_FMA(T, Pair, , )                                                           \
   HIPCLAIM_NARROW_FMA(T, Pair, _sat, __saturatef)                                            \
-  HIPCLAIM_NARROW_BINARY(T, Pair, __hmax, , max(a, b))                                       \
-  HIPCLAIM_NARROW_BINARY(T, Pair, __hmin, , min(a, b))                                       \
-  HIPCLAIM_NARROW_BINARY(T, Pair, __hmax, _nan, b > a || b != b ? b : a)                     \
+  HIPCLAIM_NARROW_BINARY(T, Pair, __hmax, , a > b || b != b ? a : b)                         \
+  HIPCLAIM_NARROW_BINARY(T, Pair, __hmin, , a > b || a != a ? b : a)                         \
+  HIPCLAIM_NARROW_BINARY(T, Pair, __hmax, _nan, a > b || a != a ? a : b)                     \
   HIPCLAIM_NARROW_BINARY(T, Pair, __hmin, _nan, b < a || b != b ? b : a)                     \
   HIPCLAIM_NARROW_UNARY(T, Pair, __hneg, __hneg2, -a)                                        \
   HIPCLAIM_NARROW_UNARY(T, Pair, __habs, __habs2, fabsf(a))                                  \
                                                                                              \
-  HIPCLAIM_NARROW_COMPARISON(T, Pair, eq, ==)                                                \
-  HIPCLAIM_NARROW_COMPARISON(T, Pair, ne, !=)                                                \
-  HIPCLAIM_NARROW_COMPARISON(T, Pair, lt, <)                                                 \
-  HIPCLAIM_NARROW_COMPARISON(T, Pair, le, <=)                                                \
-  HIPCLAIM_NARROW_COMPARISON(T, Pair, gt, >)                                                 \
-  HIPCLAIM_NARROW_COMPARISON(T, Pair, ge, >=)                                                \
+  HIPCLAIM_NARROW_COMPARISON(T, Pair, eq, ==, &&)                                            \
+  HIPCLAIM_NARROW_COMPARISON(T, Pair, ne, !=, ||)                                            \
+  HIPCLAIM_NARROW_COMPARISON(T, Pair, lt, <, &&)                                             \
+  HIPCLAIM_NARROW_COMPARISON(T, Pair, le, <=, &&)                                            \
+  HIPCLAIM_NARROW_COMPARISON(T, Pair, gt, >, &&)                                             \
+  HIPCLAIM_NARROW_COMPARISON(T, Pair, ge, >=, &&)                                            \
   HIPCLAIM_INLINE bool __hisnan(T a) { return a != a; }                                      \
   inline Pair __hisnan2(Pair a) { return {__hisnan(a.x), __hisnan(a.y)}; }                   \
-  inline int __hisinf(T a) { return __builtin_isinf_sign(float(a)); }                        \
+  inline std::conditional_t<hipclaim::is_half<T>, bool, int> __hisinf(T a) {                 \
+    return std::isinf(float(a));                                                             \
+  }                                                                                          \
+  inline Pair __hisinf2(Pair a) { return {-__hisinf(a.x), -__hisinf(a.y)}; }                 \
                                                                                              \
   HIPCLAIM_NARROW_MATH(T, Pair, ceil, ceilf(a))                                              \
   HIPCLAIM_NARROW_MATH(T, Pair, cos, cosf(a))                                                \
@@ -127,6 +150,11 @@
 
 HIPCLAIM_NARROW_FUNCTIONS(__half, __half2, half)
 HIPCLAIM_NARROW_FUNCTIONS(__hip_bfloat16, __hip_bfloat162, bfloat16)
+
+inline float amd_mixed_dot(__half2 a, __half2 b, float sum, bool saturate) {
+  const float total = double(a.x) * float(b.x) + double(a.y) * float(b.y) + sum;
+  return saturate ? fminf(fmaxf(total, 0), 1) : total;
+}
 
 // <hip/hip_bfloat16.h> adds these to the standard library.
 namespace std {

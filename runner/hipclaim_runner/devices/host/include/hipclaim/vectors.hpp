@@ -58,9 +58,8 @@ struct HIP_vector_type<T, 3> {
   HIPCLAIM_INLINE constexpr HIP_vector_type(X x, Y y, Z z) : x(x), y(y), z(z) {}
 };
 
-// No GPU loads more than 16 bytes at once.
 template <class T>
-struct alignas(sizeof(T) < 4 ? 4 * sizeof(T) : 16) HIP_vector_type<T, 4> {
+struct alignas(4 * sizeof(T)) HIP_vector_type<T, 4> {
   HIPCLAIM_VECTOR_COMPONENTS(4, x, y, z, w)
   HIPCLAIM_VECTOR_MEMBERS
   HIPCLAIM_VECTOR_COPIES(x(other.x), y(other.y), z(other.z), w(other.w))
@@ -130,7 +129,7 @@ HIPCLAIM_VECTOR_FUNCTION bool operator!=(HIPCLAIM_VECTOR a, HIPCLAIM_VECTOR b) {
   HIPCLAIM_INLINE constexpr name##2 make_##name##2(T x, T y) { return {x, y}; }         \
   HIPCLAIM_INLINE constexpr name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; } \
   HIPCLAIM_INLINE constexpr name##4 make_##name##4(T x, T y, T z, T w) { return {x, y, z, w}; }
-HIPCLAIM_VECTORS(char, signed char)
+HIPCLAIM_VECTORS(char, char)
 HIPCLAIM_VECTORS(uchar, uchar)
 HIPCLAIM_VECTORS(short, short)
 HIPCLAIM_VECTORS(ushort, ushort)
@@ -151,6 +150,17 @@ inline auto amd_mixed_dot(HIP_vector_type<T, rank> a, HIP_vector_type<T, rank> b
   for (unsigned i = 0; i < rank; ++i) exact += int64_t{a[i]} * b[i];
   return saturate ? hipclaim::saturated<Result>(exact) : Result(exact);
 }
+
+// Of eight numbers of four bits each.
+#define HIPCLAIM_NIBBLE_DOT(T)                                      \
+  inline T amd_mixed_dot(T a, T b, T sum, bool saturate) {          \
+    int64_t exact = sum;                                            \
+    for (int up = 0; up < 32; up += 4)                              \
+      exact += (T(uint(a) << up) >> 28) * (T(uint(b) << up) >> 28); \
+    return saturate ? hipclaim::saturated<T>(exact) : T(exact);     \
+  }
+HIPCLAIM_NIBBLE_DOT(int)
+HIPCLAIM_NIBBLE_DOT(uint)
 
 namespace hipclaim {
 

@@ -43,6 +43,10 @@ HIPCLAIM_INLINE T shuffle(T value, int source, uint64_t mask, int line) {
   return value;
 }
 
+// HIP's shuffles without a mask have no forms for the small integers.
+template <class T>
+using Promoted = std::conditional_t<std::is_integral_v<T> && sizeof(T) < sizeof(int), int, T>;
+
 // The lane that each form of shuffle reads, within segments of `width` lanes.
 HIPCLAIM_INLINE int lane_at(int self, int lane, int width) {
   return (self & ~(width - 1)) + (lane & (width - 1));
@@ -85,7 +89,8 @@ HIPCLAIM_INLINE Total fold(Total total, T value, uint64_t mask, int line, Combin
                              line);                                                               \
   }                                                                                               \
   template <class T>                                                                              \
-  HIPCLAIM_INLINE T name(T value, int operand, int width = hipclaim::wave_size, HIPCLAIM_LINE) {  \
+  HIPCLAIM_INLINE hipclaim::Promoted<T> name(T value, int operand,                                \
+                                             int width = hipclaim::wave_size, HIPCLAIM_LINE) {    \
     return name##_sync(hipclaim::active_lanes, value, operand, width, line);                      \
   }
 HIPCLAIM_SHUFFLE(__shfl, lane_at)

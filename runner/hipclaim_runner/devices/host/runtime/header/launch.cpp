@@ -110,5 +110,6 @@ struct Misalignment {
 
 HIPCLAIM_API void __ubsan_handle_type_mismatch_v1(const Misalignment* access, uintptr_t address) {
   const Site site{access->file, nullptr, access->line};
-  check_alignment(address, size_t{1} << access->log_alignment, &site);
+  // A double4 is aligned to 32 bytes, but a GPU takes it in two accesses.
+  check_alignment(address, access->log_alignment < 4 ? 1 << access->log_alignment : 16, &site);
 }
