@@ -326,6 +326,19 @@ KERNEL_CASE(overwrites_a_neighbours_half_early, 1, 128) {
   row[SELF + 1] = SELF + row[SELF + 2];  // ! race
 }
 
+KERNEL_CASE(uses_a_racing_read_in_a_later_block, 3, 128) {
+  __shared__ int limit;
+  if (SELF == 0) limit = 100;
+  const int seen = limit;  // ! race: .* of block \(2,
+  data[blockIdx.x * 128 + SELF] = blockIdx.x == 2 ? min(seen, -5) : 1;
+}
+
+KERNEL_CASE(races_and_has_no_result, 1, 128) {
+  __shared__ int first, copies[128];
+  if (SELF == 0) first = 1;
+  copies[SELF] = first;  // ! race
+}
+
 KERNEL_CASE(overwrites_a_tile_that_is_still_read, 1, 128) {
   __shared__ _Float16 tile[128];
   float sum = 0;

@@ -369,6 +369,17 @@ COUNTING_CASE(each_updates_its_own_byte, 5, 101) {
   atomicAdd(data, near == 6);
 }
 
+// As rocPRIM's scans do: all waves read a total that only the first needs, and replaces.
+COUNTING_CASE(a_racing_read_is_dropped, 3, 256) {
+  __shared__ int2 total;
+  if (SELF == 200) total = make_int2(5, 6);
+  __syncthreads();
+  const int2 seen = total;
+  if (SELF == 0) total = make_int2(seen.y, seen.x);
+  __syncthreads();
+  atomicAdd(data, total.x == 6);
+}
+
 COUNTING_CASE(hash_table, 4, 128) {
   int *keys = data + 1, *counts = data + 300;
   const int key = 1 + SELF * 37 % 101;

@@ -40,22 +40,26 @@ __attribute__((always_inline)) inline void* check_quickly(uintptr_t address, siz
   return reinterpret_cast<void*>(address + view.shift);
 }
 
-// Quicker still, for a read within one word that another thread has read since the last barrier or
-// signal, and that none has written since. Most reads of a tile or a table are such.
+// Quicker still, for a read within one word that another block has read, or another thread since
+// the last barrier or signal, and that none has written in that time. Most reads of a tile or a
+// table are such.
 __attribute__((always_inline)) inline void* check_repeated_read(uintptr_t address, size_t size) {
   const View& view = view_slot(address);
   const size_t offset = address - view.begin;
   if (offset >= view.size || offset + size > view.size || after_write || vain_polls) return nullptr;
   if (view.cells) {
     const Cell& cell = *view.cell_at(address);
-    if (cell.other.time < block.last_order) return nullptr;
     const unsigned bytes =
         size == word_bytes ? whole_word : ((1u << size) - 1) << address % word_bytes;
-    if (bytes & ~cell.other.bytes) return nullptr;
-    const bool is_quiet =
-        view.is_shared() ? cell.write.time < block.last_barrier && written_bytes(cell) == whole_word
-                         : cell.write.time < launch_began;
-    if (!is_quiet) return nullptr;
+    const uint64_t read = cell.other.time;
+    const bool is_recent = read >= block.last_order && !(bytes & ~cell.other.bytes);
+    if (view.is_shared()) {
+      if (!is_recent || cell.write.time >= block.last_barrier) return nullptr;
+      if (bytes & ~written_bytes(cell)) return nullptr;
+    } else {
+      if (!is_recent && read - launch_began >= block.run_began - launch_began) return nullptr;
+      if (cell.write.time >= launch_began) return nullptr;
+    }
   }
   return reinterpret_cast<void*>(address + view.shift);
 }
