@@ -11,8 +11,7 @@ pytestmark = pytest.mark.slow
 # With the families whose cases each has too.
 LANE_BUILDS = {
     ("gfx950",): ("cdna", "cdna4"),
-    # HIP's own header refuses waves of 64 on RDNA, unless it takes the target for an older one.
-    ("gfx1100", "-mwavefrontsize64", "-D__GFX8__"): ("rdna",),
+    ("gfx1100", "-mwavefrontsize64"): ("rdna",),
     ("gfx1201",): ("rdna", "rdna4"),
 }
 WITH_ROUNDING = "-DOCML_BASIC_ROUNDED_OPERATIONS"

@@ -57,6 +57,14 @@ class Accesses:
         pointer = self._checked(code, check)
         return [*code, instruction.assigning(access.through(pointer))]
 
+    def probe(self, load: Instruction) -> Steps:
+        """Checks its address alone."""
+        code: Steps = []
+        if access := MemoryInstruction.of(load):
+            size = str(self._layout[access.type].stored)
+            self._checked(code, _Check(access.pointer, size, access.alignment, 0, load.location))
+        return code
+
     def fill(self, instruction: Instruction, call: Call) -> Steps:
         code: Steps = []
         to, byte, size = call.arguments[0], call.arguments[1], self._size_of(code, call)

@@ -1,6 +1,6 @@
 """The order in which a wave goes through a function's blocks, and the loops among them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 
 class Flow:
@@ -31,6 +31,18 @@ class Flow:
         start = self.place[left[0]] if left else self.place[block] + 1
         is_back = self.place[successor] <= self.place[block]
         return range(start, self.loop_end[successor] if is_back else self.place[successor])
+
+    def dominates(self, block: str, others: Iterable[str]) -> bool:
+        """Whether every way to those leads through it."""
+        pending = [other for other in others if other != block]
+        seen = {block, *pending}
+        while pending:
+            if self.place.get(other := pending.pop(), -1) < self.place[block]:
+                return False
+            before = set(self.predecessors[other]) - seen
+            seen |= before
+            pending += before
+        return True
 
     def _reverse_postorder(self) -> Iterator[str]:
         entry = next(iter(self.successors))

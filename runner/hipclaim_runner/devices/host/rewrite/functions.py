@@ -1,5 +1,7 @@
 """Rewrites one function, instruction by instruction."""
 
+from dataclasses import replace
+
 from hipclaim_runner.devices.host.rewrite import arithmetic, steps
 from hipclaim_runner.devices.host.rewrite.accesses import Accesses
 from hipclaim_runner.devices.host.rewrite.assembly.blocks import UNSUPPORTED, without_assembly
@@ -17,7 +19,8 @@ from hipclaim_runner.devices.host.rewrite.lockstep import add_meetings
 from hipclaim_runner.devices.host.rewrite.memory_instructions import reaches_grid, scope_of
 from hipclaim_runner.devices.host.rewrite.narrow_pointers import NARROW, widened
 from hipclaim_runner.devices.host.rewrite.operations import Use
-from hipclaim_runner.devices.host.rewrite.reader import ENTRY, Function, Instruction
+from hipclaim_runner.devices.host.rewrite.reader import Function, Instruction
+from hipclaim_runner.devices.host.rewrite.sinking import PROBE, sink_loads
 from hipclaim_runner.devices.host.rewrite.sites import Sites
 from hipclaim_runner.devices.host.rewrite.steps import SITE, Role, Step, Steps
 from hipclaim_runner.devices.host.rewrite.syntax import Call, Operand, after, words_of
@@ -35,10 +38,12 @@ class FunctionRewriter:
         self._output, self._operations = context.output, context.operations
         source = {b: [*without_assembly(code, context)] for b, code in function.blocks().items()}
         self._flow = Flow({label: block[-1].targets() for label, block in source.items()})
-        in_order = [instruction for label in self._flow.order for instruction in source[label]]
         copies = self._copied_parameters()
-        self._values = Values(in_order, context.module.variables, context.layout, copies)
-        self._idioms = Idioms(in_order, self._values)
+        self._values = Values(
+            self._in_order(source), context.module.variables, context.layout, copies
+        )
+        sink_loads(self._flow, source, self._values)
+        self._idioms = Idioms(self._in_order(source), self._values)
         self._accesses = Accesses(self._output, context.layout, self._values, self._idioms)
         self._first_local: str | None = None
         entry = [line for name in copies for line in self._announced(name)]
@@ -60,8 +65,11 @@ class FunctionRewriter:
         parameters = _listed(header.arguments)
         lines = [f"define {linkage} {header.returns} {header.callee}({parameters}) #0 {{"]
         for label in self._labels:
-            lines += code[label] if label == ENTRY else [f"{label}:", *code[label]]
+            lines += [f"{label}:", *code[label]]
         self._output.add(*lines, "}")
+
+    def _in_order(self, blocks: dict[str, list[Instruction]]) -> list[Instruction]:
+        return [instruction for label in self._flow.order for instruction in blocks[label]]
 
     def _copied_parameters(self) -> dict[str, str]:
         """A kernel's launcher copies those that it takes by reference."""
@@ -155,6 +163,9 @@ class FunctionRewriter:
         leave = f"call void @hipclaim_leave_locals(ptr {self._first_local})"
         return [leave, str(instruction)] if self._first_local else [str(instruction)]
 
+    def _probe(self, instruction: Instruction) -> Steps:
+        return self._accesses.probe(replace(instruction, opcode="load"))
+
     def _unsupported(self, instruction: Instruction) -> Steps:
         return [self._operations.refuse(instruction.text, None, "void", instruction.location)]
 
@@ -177,6 +188,7 @@ _LOWERINGS = {
     "alloca": FunctionRewriter._alloca,
     "ret": FunctionRewriter._return,
     "unreachable": FunctionRewriter._unreachable,
+    PROBE: FunctionRewriter._probe,
     UNSUPPORTED: FunctionRewriter._unsupported,
     **dict.fromkeys(("inttoptr", "ptrtoint", "addrspacecast"), FunctionRewriter._pointer_cast),
 }

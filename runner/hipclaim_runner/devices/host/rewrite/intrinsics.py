@@ -15,7 +15,7 @@ class Treatment(Enum):
 # Hints to an optimiser; then hints to the hardware; then what waits for accesses or lanes, or acts
 # on caches. Here every access ends at once, and the lanes of a wave are always in step.
 _DROPPED = (
-    "assume fake lifetime invariant sideeffect donothing dbg var.annotation experimental.noalias "
+    "assume lifetime invariant sideeffect donothing dbg var.annotation experimental.noalias "
     "prefetch amdgcn.s.prefetch amdgcn.sched amdgcn.iglp amdgcn.s.setprio amdgcn.s.nop "
     "amdgcn.s.incperflevel amdgcn.s.decperflevel amdgcn.s.ttracedata "
     "amdgcn.wave.barrier amdgcn.s.waitcnt amdgcn.s.wait amdgcn.s.dcache amdgcn.buffer.wbinvl1"

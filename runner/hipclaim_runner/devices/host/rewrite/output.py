@@ -9,20 +9,25 @@ from hipclaim_runner.devices.host.rewrite.layout import BUFFER_RESOURCE
 from hipclaim_runner.devices.host.rewrite.syntax import c_string
 
 _PRELUDE = Path(__file__).with_name("prelude.ll")
+_DATA = re.compile(r'(\] c"[^"]*")')
 # These let an optimiser assume that a kernel has no overflow, stray index or NaN.
 _PROMISES = "nsw|nuw|nusw|inbounds|exact|disjoint|nneg|samesign|fast|nnan|ninf|nsz|arcp|contract"
-_FOREIGN = re.compile(
-    r'(?P<name>@(?!llvm\.|hipclaim[._])"?)(?P<quoted>(?<=")[^"]*")?'
-    r'|(?P<text>"[^"]*")'
-    rf'| (?:{_PROMISES}|afn|reassoc|syncscope ?\("[^"]*"\))(?= )'
-    rf"|(?P<word>ptr addrspace\({BUFFER_RESOURCE}\)|(?<= )(?:addrspacecast|null)(?![-\w.$]))"
-    r"| addrspace ?\(\d+\)"
-)
-_WORDS = {
-    f"ptr addrspace({BUFFER_RESOURCE})": "i128",
-    "addrspacecast": "bitcast",
-    "null": "zeroinitializer",  # This suits a buffer resource too.
-}
+_FOR_CPU = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        # The host's side has functions of the same names, and so has the C library.
+        (r'@(?!llvm\.|hipclaim[._]|")', "@gpu."),
+        (r'@"', '@"gpu.'),
+        # Values and labels that have only numbers would have to stay in their order.
+        (r"%(?=\d)", "%n$"),
+        (r"\n(?=\d+:)", "\nn$"),
+        (rf" (?:{_PROMISES}|afn|reassoc)(?= )", ""),
+        (rf"ptr addrspace\({BUFFER_RESOURCE}\)", "i128"),
+        (r" addrspace ?\(\d+\)", ""),
+        (r" addrspacecast ", " bitcast "),
+        (r" null(?![-\w.$])", " zeroinitializer"),  # This suits a buffer resource too.
+    )
+]
 
 
 class Output:
@@ -55,11 +60,9 @@ class Output:
         return name
 
     def text(self) -> str:
-        parts = (_FOREIGN.sub(_for_cpu, part) for part in self._parts)
-        return "\n".join([_PRELUDE.read_text(), *parts, ""])
-
-
-def _for_cpu(match: re.Match[str]) -> str:
-    if match["name"]:  # The host's side has functions of the same names, and so has the C library.
-        return f"{match['name']}gpu.{match['quoted'] or ''}"
-    return match["text"] or _WORDS.get(match["word"], "")
+        pieces = _DATA.split("\n".join(self._parts))
+        code = "\0".join(pieces[::2])
+        for pattern, replacement in _FOR_CPU:
+            code = pattern.sub(replacement, code)
+        pieces[::2] = code.split("\0")
+        return "".join([_PRELUDE.read_text(), *pieces, "\n"])

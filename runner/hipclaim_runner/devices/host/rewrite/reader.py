@@ -14,8 +14,6 @@ from hipclaim_runner.devices.host.rewrite.syntax import (
     words_of,
 )
 
-ENTRY = ""  # The label of a first block that has none.
-
 _DEFINITION = re.compile(rf"([@%!]{NAME}|attributes #\d+) = (.*)")
 _LABEL = re.compile(rf"({NAME}):")
 _INSTRUCTION = re.compile(rf"\s+(?:(%{NAME}) = )?(?:(?:must|no)?tail )?(\w+) ?(.*)")
@@ -24,6 +22,7 @@ _LOCATION = re.compile(r"!dbg (!\d+)")
 _GLOBAL_NAME = re.compile(rf"@{NAME}")
 _LOCAL_NAME = re.compile(rf"%{NAME}")
 _TARGET = re.compile(rf"label %({NAME})")
+_NO_USE = " @llvm.fake.use("  # It only kept a variable from being optimised away.
 _FLAGS = ("nuw", "nsw", "exact")
 
 
@@ -85,8 +84,9 @@ class Function:
             if label := _LABEL.match(line):
                 block = blocks[label[1]] = []
             elif instruction := instruction_in(line):
-                if block is None:
-                    block = blocks[ENTRY] = []
+                if block is None:  # With no label, it has the number after the parameters'.
+                    numbered = sum(each.value[1:].isdigit() for each in self.header.arguments)
+                    block = blocks[str(numbered)] = []
                 block.append(instruction)
         return blocks
 
@@ -130,7 +130,8 @@ def read_module(text: str) -> Module:
     for line in lines:
         if line.startswith("define "):
             header = Call.of(words_of(line.removeprefix("define ").removesuffix("{")))
-            module.functions[header.callee] = Function(header, list(iter(lines.__next__, "}")))
+            body = [each for each in iter(lines.__next__, "}") if _NO_USE not in each]
+            module.functions[header.callee] = Function(header, body)
         elif line.startswith("declare "):
             module.declared.update(_GLOBAL_NAME.findall(line)[:1])
         elif definition := _DEFINITION.match(line):

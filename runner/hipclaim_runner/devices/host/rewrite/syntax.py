@@ -9,8 +9,11 @@ from dataclasses import dataclass
 
 NAME = r'(?:"[^"]*"|[-\w.$]+)'
 
-_TOKEN = re.compile(r'ptr addrspace\(\d+\)|[@%!$c]?"[^"]*"|[][(){}<>,]|[^][(){}<>,\s"]+')
-_OPENING, _CLOSING = frozenset("([{<"), frozenset(")]}>")
+_DEEPEST = 64  # Brackets in brackets.
+_BRACKETS = r'[([{<](?:[^][(){}<>"]++|"[^"]*"|' * _DEEPEST + "(?!)" + r")*+[])}>]" * _DEEPEST
+_WORD = re.compile(
+    rf'ptr addrspace\(\d+\)|[@%!$c]?"[^"]*"|,|[^][(){{}}<>,\s"]+|{_BRACKETS}',
+)
 _CONSTANT_EXPRESSIONS = frozenset(
     [
         "getelementptr",
@@ -33,20 +36,7 @@ _ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|\\)")
 
 
 def words_of(text: str) -> list[str]:
-    words, depth, start = [], 0, 0
-    for match in _TOKEN.finditer(text):
-        token = match[0]
-        if token in _OPENING:
-            if not depth:
-                start = match.start()
-            depth += 1
-        elif token in _CLOSING:
-            depth -= 1
-            if not depth:
-                words.append(text[start : match.end()])
-        elif not depth:
-            words.append(token)
-    return words
+    return _WORD.findall(text)
 
 
 def parts_of(words: list[str]) -> list[list[str]]:
@@ -94,6 +84,8 @@ class Operand:
 
     @staticmethod
     def of(words: list[str]) -> "Operand":
+        if len(words) == 2:
+            return Operand(words[0], words[1])
         starts = (at for at, word in enumerate(words) if word in _CONSTANT_EXPRESSIONS)
         start = next(starts, len(words) - 1)
         return Operand(words[0], " ".join(words[start:]), tuple(words[1:start]))

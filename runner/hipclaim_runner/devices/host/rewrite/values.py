@@ -14,7 +14,7 @@ CONSTANT_SPACE = 4
 
 _LAUNCH_DATA = ("@llvm.amdgcn.implicitarg.ptr(", "@llvm.amdgcn.dispatch.ptr(")
 _SAME_ARRAY = ("getelementptr", "addrspacecast", "bitcast")
-_NO_USE = ("@llvm.fake.use(", "@llvm.lifetime.")
+_NO_USE = ("@llvm.lifetime.",)
 _COPIES = ("@llvm.memcpy", "@llvm.memmove", "@llvm.memset")
 
 

@@ -83,3 +83,15 @@ KERNEL_CASE(vector_divided_by_zero, 1, 1) {
 KERNEL_CASE(abort_in_a_kernel, 1, 1) {
   abort();  // ! aborted
 }
+
+KERNEL_CASE(race_of_a_read_that_a_branch_uses, 1, 64) {
+  __shared__ int total;
+  if (SELF == 0) total = 5;
+  const int doubled = 2 * total;  // ! race
+  if (SELF == 40) data[0] = doubled;
+}
+
+KERNEL_CASE(overrun_by_a_read_that_is_dropped, 1, 64) {
+  const int last = data[1000 + SELF];  // ! illegal read
+  if (SELF == 0) data[0] = last;
+}

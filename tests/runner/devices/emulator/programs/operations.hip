@@ -299,3 +299,34 @@ KERNEL_CASE(groups_in_a_block, 1, 96) {
     assert(active.size() == 11 && active.thread_rank() == SELF / 3 && active.shfl(SELF, 2) == 6);
   }
 }
+
+__global__ void pass_round(int* data) {
+  const cg::grid_group grid = cg::this_grid();
+  const int own = grid.thread_rank(), next = (own + 100) % grid.size();
+  data[own] = own;
+  for (int round = 0; round < 3; ++round) {
+    grid.sync();
+    const int taken = data[next];
+    grid.sync();
+    data[own] = taken;
+  }
+}
+
+CASE(a_grid_in_step) {
+  int* data = zeros(384);
+  void* arguments[] = {&data};
+  OK(hipLaunchCooperativeKernel(pass_round, 4, 96, arguments, 0, nullptr));
+  const std::vector<int> got = fetched(data, 384);
+  for (int at = 0; at < 384; ++at) EXPECT(got[at] == (at + 300) % 384);
+}
+
+// As rocPRIM's scans do: every wave reads the word, but the one that changes it alone needs it.
+KERNEL_CASE(a_read_that_other_waves_drop_is_no_race, 1, 128) {
+  __shared__ int total;
+  if (SELF == 0) total = 5;
+  __syncthreads();
+  const int doubled = 2 * total;
+  if (SELF == 0) total = doubled;
+  __syncthreads();
+  assert(total == 10);
+}
