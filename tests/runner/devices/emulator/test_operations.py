@@ -59,3 +59,14 @@ def test_a_constructor_that_would_never_run_is_refused(hipcc, tmp_path):
     done = execute(HIPCC, "--genco", "-fgpu-allow-device-init", source, cwd=tmp_path)
     assert done.returncode == 1
     assert re.search("does not support .*early.hip, a constructor", done.stderr)
+
+
+def test_every_file_of_a_program_has_dynamic_shared_memory(hipcc, tmp_path):
+    kernel = "__global__ void {}() {{ extern __shared__ int room[]; room[0] = 1; }}\n"
+    header = "#include <hip/hip_runtime.h>\n"
+    (tmp_path / "first.hip").write_text(header + kernel.format("first"))
+    main = "int main() { second<<<1, 1, 4>>>(); return hipDeviceSynchronize(); }"
+    (tmp_path / "second.hip").write_text(header + kernel.format("second") + main)
+    hipcc("first.hip", "second.hip", "-o", "both", cwd=tmp_path)
+    done = execute(tmp_path / "both")
+    assert (done.returncode, done.stderr) == (0, "")

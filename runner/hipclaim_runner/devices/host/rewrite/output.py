@@ -36,6 +36,7 @@ class Output:
         self._numbers = count()
         self._strings: dict[str | None, str] = {None: "null"}
         self._declared: set[str] = set()
+        self._new_names: dict[str, str] = {}
 
     def add(self, *lines: str) -> None:
         self._parts.append("\n".join(lines))
@@ -44,6 +45,9 @@ class Output:
         if line not in self._declared:
             self._declared.add(line)
             self.add(line)
+
+    def rename(self, name: str, new_name: str) -> None:
+        self._new_names[name] = new_name
 
     def fresh(self, stem: str = "%hipclaim") -> str:
         return f"{stem}.{next(self._numbers)}"
@@ -62,6 +66,8 @@ class Output:
     def text(self) -> str:
         pieces = _DATA.split("\n".join(self._parts))
         code = "\0".join(pieces[::2])
+        for name, new_name in self._new_names.items():
+            code = re.sub(rf"{re.escape(name)}(?![-\w.$])", new_name, code)
         for pattern, replacement in _FOR_CPU:
             code = pattern.sub(replacement, code)
         pieces[::2] = code.split("\0")

@@ -39,7 +39,8 @@ def write_variable(name: str, variable: Variable, context: Context) -> str | Non
         return None
     if variable.value is None:
         if variable.address_space == SHARED_SPACE:
-            output.add(f"{name} = internal alias i8, ptr {DYNAMIC_SHARED}")
+            # An alias would stay with this module's copy when the linker picks another's.
+            output.rename(name, DYNAMIC_SHARED)
         else:
             output.add(f"{name} = external hidden global {variable.type}")
         return None

@@ -326,7 +326,7 @@ KERNEL_CASE(a_read_that_other_waves_drop_is_no_race, 1, 128) {
   if (SELF == 0) total = 5;
   __syncthreads();
   const int doubled = 2 * total;
-  if (SELF == 0) total = doubled;
+  if (SELF == 127) total = doubled;
   __syncthreads();
   assert(total == 10);
 }
