@@ -10,6 +10,7 @@ import re
 import struct
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from hipclaim.util.errors import HipclaimError
 from hipclaim_runner.devices.errors import CompileError
 from hipclaim_runner.devices.host.emulated.runtime import load_runtime
 from hipclaim_runner.devices.host.hipcc.arguments import Arguments, is_switched_on, parse
-from hipclaim_runner.devices.host.hipcc.device_code import DeviceCompiler
+from hipclaim_runner.devices.host.hipcc.device_code import DeviceCompiler, run
 from hipclaim_runner.devices.host.toolchain.prefix import find_toolchain
 
 _BUILTINS = Path(__file__).with_name("emulated") / "builtins.hpp"
@@ -82,8 +83,15 @@ def _to_ir(compiler: DeviceCompiler, folder: Path, arguments: Arguments, has_bui
     _write_headers(dict(zip(headers[::2], headers[1::2], strict=True)), include)
     builtins = ["-D__HIPCC_RTC__", "-nogpuinc", "-include", str(_BUILTINS)] * has_builtins
     flags = ["-std=c++17", f"-I{include}", f"-fdebug-prefix-map={include}/=", *builtins]
-    _log(compiler.to_ir(unit, [*flags, *arguments.flags, *arguments.dependency_flags], ir), folder)
+    _log(compiler.to_ir(unit, [*flags, *arguments.flags, *_listing(arguments)], ir), folder)
     return ir.read_text(encoding="utf-8")
+
+
+def _listing(arguments: Arguments) -> list[str]:
+    """For clang's front end, since its driver keeps -MD from a device's side."""
+    path = dict(pairwise(arguments.dependency_flags)).get("-MF")
+    words = ("-dependency-file", path, "-MT", "unit", "-sys-header-deps") if path else ()
+    return [f"-Xclang={word}" for word in words]
 
 
 def _write_headers(headers: Mapping[str, str], include: Path) -> None:
@@ -102,14 +110,18 @@ def _write(path: Path, text: str) -> None:
 
 def _code_object(compiler: DeviceCompiler, ir: str, folder: Path) -> Path:
     """As a GPU's does, it lists its kernels in a note, and its variables as its symbols."""
-    built, linked, note, kept = (folder / name for name in ("unit.o", "unit.co", "note.s", "kept"))
+    built, linked, note = folder / "unit.o", folder / "unit.co", folder / "note"
     for what, where in compiler.to_object(ir, built).items():
         _log(f"{where}: warning: the emulator does not support {what}\n", folder)
     compiler.to_code_object([built], linked)
     kernels = _described(linked.read_bytes(), _KERNEL.findall(ir), compiler)
-    note.write_text(_note_source({"amdhsa.kernels": kernels}))
-    kept.write_text("\n".join(_VARIABLE.findall(ir)), encoding="utf-8")
-    compiler.to_code_object([built, note, Path(f"-Wl,--retain-symbols-file={kept}")], linked)
+    note.write_bytes(_note({"amdhsa.kernels": kernels}))
+    kept = (
+        word
+        for name in _VARIABLE.findall(ir)
+        for word in (f"--redefine-sym=gpu.{name}={name}", f"--keep-symbol={name}")
+    )
+    run(["objcopy", "--strip-all", *kept, f"--add-section=.note.amdgpu={note}", linked])
     return linked
 
 
@@ -137,13 +149,9 @@ def _described(code: bytes, names: Iterable[str], compiler: DeviceCompiler) -> l
     return described
 
 
-def _note_source(metadata: Mapping[str, Any]) -> str:
+def _note(metadata: Mapping[str, Any]) -> bytes:
     packed = msgspec.msgpack.encode(metadata)
-    note = struct.pack("<III8s", 7, len(packed), 32, b"AMDGPU") + packed + bytes(-len(packed) % 4)
-    return (
-        '.section .note.GNU-stack,"",@progbits\n.section .note.amdgpu,"",@note\n.balign 4\n'
-        f".byte {','.join(map(str, note))}\n"
-    )
+    return struct.pack("<III8s", 7, len(packed), 32, b"AMDGPU") + packed + bytes(-len(packed) % 4)
 
 
 if __name__ == "__main__":

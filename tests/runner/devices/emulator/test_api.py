@@ -18,6 +18,7 @@ FAULTS = {
     "fault_unmapped_page": (1, "illegal read of 4 bytes at offset 8192 of the 8192 bytes"),
     "fault_freed_by_graph": (1, "use after free"),
     "fault_rows_past_the_end": (1, "overrun: a copy writes 18 bytes at offset 0 of .* 16 bytes"),
+    "fault_rows_without_end": (1, "overrun: a memset writes"),
     "fault_wait_for_value": (2, "does not support a stream that waits for a value"),
     "fault_too_many_cooperate": (
         1,
@@ -51,6 +52,11 @@ def test_what_ends_the_program(run, name, case):
     (status, report), done = FAULTS[case], run(name, case)
     assert re.search(report, done.stdout + done.stderr)
     assert done.returncode == status
+
+
+def test_a_graph_is_drawn(run):
+    drawn = run("api.hip", "a_capture_runs_only_when_launched").stdout
+    assert (drawn.count("[label=kernel]"), drawn.count(" -> ")) == (4, 4)
 
 
 def test_more_compute_units_hold_more_blocks(run):

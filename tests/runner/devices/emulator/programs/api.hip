@@ -232,6 +232,28 @@ CASE(kinds_of_memory) {
   EXPECT(hipHostUnregister(own) == hipErrorHostMemoryNotRegistered);
 }
 
+CASE(advice_is_kept_by_page) {
+  char* managed;
+  OK(hipMallocManaged(&managed, 3 * 4096));
+  OK(hipMemAdvise(managed, 3 * 4096, hipMemAdviseSetReadMostly, 0));
+  OK(hipMemAdvise(managed + 8192, 1, hipMemAdviseUnsetReadMostly, 0));
+  const auto is_read_mostly = [&](size_t size) {
+    int value = 7;
+    OK(hipMemRangeGetAttribute(&value, 4, hipMemRangeAttributeReadMostly, managed, size));
+    return value;
+  };
+  EXPECT(is_read_mostly(8192) == 1 && is_read_mostly(8193) == 0);
+}
+
+CASE(functions_by_name) {
+  void* found;
+  hipDeviceProp_t device;
+  OK(hipGetProcAddress("hipGetDeviceProperties", &found, 604, 0, nullptr));
+  OK(reinterpret_cast<decltype(&hipGetDeviceProperties)>(found)(&device, 0));
+  EXPECT(strstr(device.name, "hipclaim"));
+  EXPECT(hipGetProcAddress("hipAbsent", &found, 604, 0, nullptr) == hipErrorInvalidValue);
+}
+
 CASE(pools) {
   hipMemPoolProps wanted{
       hipMemAllocationTypePinned, hipMemHandleTypeNone, {hipMemLocationTypeDevice}};
@@ -315,6 +337,7 @@ CASE(a_capture_runs_only_when_launched) {
   OK(hipGraphGetNodes(graph, nullptr, &nodes));
   OK(hipGraphGetEdges(graph, nullptr, nullptr, &edges));
   EXPECT(nodes == 4 && edges == 4 && fetched(data, 2) == std::vector<int>({0, 0}));
+  OK(hipGraphDebugDotPrint(graph, "/dev/stdout", 0));
   const hipGraphExec_t instance = instance_of(graph);
   OK(hipGraphDestroy(graph));
   for (int pass = 0; pass < 2; ++pass) OK(hipGraphLaunch(instance, stream));
@@ -511,6 +534,8 @@ CASE(fault_rows_past_the_end) {
   char rows[8] = {};
   (void)hipMemcpy2D(zeros<char>(16), 8, rows, 2, 2, 3, hipMemcpyDefault);
 }
+
+CASE(fault_rows_without_end) { (void)hipMemset2D(zeros(4), 16, 0, 1, (size_t{1} << 60) + 1); }
 
 CASE(fault_wait_for_value) {
   (void)hipStreamWaitValue32(nullptr, zeros(1), 1, hipStreamWaitValueEq);

@@ -72,6 +72,11 @@ bool contains(const Items& items, const Item& item) {
 
 constexpr size_t rounded_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
 
+// From the first byte of some rows to their last; or the largest size, if that overflows.
+inline size_t span_of(size_t rows, size_t pitch, size_t width) {
+  return std::min<__uint128_t>(__uint128_t{rows - 1} * pitch + width, SIZE_MAX);
+}
+
 // The objects of one kind that exist, so that a stale handle is an error and no crash.
 template <class Object>
 class Handles {

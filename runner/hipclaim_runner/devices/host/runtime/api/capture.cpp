@@ -21,6 +21,7 @@ bool is_joined(const Capture& capture) {
   while (!open.empty()) {
     const hipGraphNode_t node = open.back();
     open.pop_back();
+    if (!Nodes::has(node)) return false;
     for (const hipGraphNode_t earlier : node->dependencies)
       if (before.insert(earlier).second) open.push_back(earlier);
   }

@@ -119,3 +119,11 @@ hipError_t hipCtxDestroy(hipCtx_t context) {
 hipError_t hipCtxGetCurrent(hipCtx_t* context) { return remember(give(context, &primary)); }
 hipError_t hipCtxGetDevice(hipDevice_t* device) { return hipGetDevice(device); }
 hipError_t hipCtxSynchronize() { return hipDeviceSynchronize(); }
+
+// AMD's runtime gives these answers too, and programs go on.
+hipError_t hipProfilerStart() { return remember(hipErrorNotSupported); }
+hipError_t hipProfilerStop() { return remember(hipErrorNotSupported); }
+
+hipError_t hipDevicePrimaryCtxSetFlags(hipDevice_t device, unsigned) {
+  return on_device(device, [] { return hipErrorContextAlreadyInUse; });
+}

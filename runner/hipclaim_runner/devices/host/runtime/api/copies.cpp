@@ -114,8 +114,8 @@ hipError_t copy(const hipMemcpy3DParms& wanted) {
   if (box.is_empty()) return standing_fault();
   const auto [width, height, depth] = box.extent;
   const auto span = [&](const hipPitchedPtr& end) {
-    return ((box.extent.depth - 1) * end.ysize + box.extent.height - 1) * end.pitch +
-           box.extent.width;
+    return span_of(span_of(box.extent.depth, end.ysize, box.extent.height), end.pitch,
+                   box.extent.width);
   };
   hipPitchedPtr from = box.from, to = box.to;
   from.ptr = bytes_at(from.ptr, span(from), "a copy reads");

@@ -32,7 +32,7 @@ hipError_t check_fill(const hipMemsetParams& wanted) {
 hipError_t fill(const hipMemsetParams& wanted) {
   if (!wanted.width || !wanted.height) return standing_fault();
   const size_t unit = wanted.elementSize, row_bytes = wanted.width * unit;
-  const size_t span = (wanted.height - 1) * wanted.pitch + row_bytes;
+  const size_t span = span_of(wanted.height, wanted.pitch, row_bytes);
   auto* const bytes = static_cast<char*>(bytes_at(wanted.dst, span, "a memset writes"));
   for (size_t y = 0; bytes && y < wanted.height; ++y) {
     char* const row = bytes + y * wanted.pitch;

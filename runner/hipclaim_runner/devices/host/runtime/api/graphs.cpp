@@ -1,6 +1,8 @@
 // The shape of a graph.
 #include "graphs.hpp"
 
+#include <fstream>
+
 using namespace hipclaim;
 
 bool ihipGraph::has(hipGraphNode_t node) const { return Nodes::has(node) && node->graph == this; }
@@ -169,5 +171,21 @@ hipError_t hipGraphNodeGetType(hipGraphNode_t node, hipGraphNodeType* type) {
   return on_node(node, [&] {
     const size_t index = node->work.index();
     return give(type, hipGraphNodeType(index > hipGraphNodeTypeEventRecord ? index + 2 : index));
+  });
+}
+
+hipError_t hipGraphDebugDotPrint(hipGraph_t graph, const char* path, unsigned) {
+  constexpr const char* kinds[std::variant_size_v<Work>] = {
+      "kernel", "copy", "memset", "host", "graph", "empty", "wait", "record", "allocate", "free"};
+  return on_graph(graph, [&] {
+    if (!path) return hipErrorInvalidValue;
+    std::ofstream file(path);
+    file << "digraph {\n";
+    for (const hipGraphNode_t node : graph->nodes) {
+      file << "n" << node << " [label=" << kinds[node->work.index()] << "]\n";
+      for (const hipGraphNode_t earlier : node->dependencies)
+        file << "n" << earlier << " -> n" << node << "\n";
+    }
+    return (file << "}\n").flush() ? hipSuccess : hipErrorOperatingSystem;
   });
 }

@@ -1,6 +1,5 @@
 // Allocating and freeing memory.
 #include "allocations.hpp"
-#include "device.hpp"
 #include "reports.hpp"
 
 namespace hipclaim {
@@ -18,13 +17,6 @@ hipError_t free_now(void* pointer) {
     const hipError_t error = pointer ? unsafe_in_capture() : hipSuccess;
     return error ? error : free_allocation(pointer);
   });
-}
-
-// Managed memory is always in both places, so advice and prefetches have nothing to move.
-hipError_t check_hint(const void* pointer, size_t size, int device, const char* use) {
-  if (!pointer || !size) return hipErrorInvalidValue;
-  if (device != hipCpuDeviceId && !is_device(device)) return hipErrorInvalidDevice;
-  return bytes_at(pointer, size, use) ? hipSuccess : hipErrorInvalidValue;
 }
 
 }  // namespace
@@ -134,23 +126,5 @@ hipError_t hipMemGetInfo(size_t* unused, size_t* total) {
   return api([&] {
     if (unused) *unused = total_bytes() - allocated_bytes();
     if (total) *total = total_bytes();
-  });
-}
-
-hipError_t hipMemPrefetchAsync(const void* pointer, size_t size, int device, hipStream_t stream) {
-  return on_stream(stream, [&] { return check_hint(pointer, size, device, "a prefetch of"); });
-}
-
-hipError_t hipMemAdvise(const void* pointer, size_t size, hipMemoryAdvise advice, int device) {
-  const bool names_device =
-      advice >= hipMemAdviseSetPreferredLocation && advice <= hipMemAdviseUnsetAccessedBy;
-  return api([&] {
-    return check_hint(pointer, size, names_device ? device : hipCpuDeviceId, "advice on");
-  });
-}
-
-hipError_t hipStreamAttachMemAsync(hipStream_t stream, void* pointer, size_t size, unsigned) {
-  return on_stream(stream, [&] {
-    return check_hint(pointer, std::max<size_t>(size, 1), hipCpuDeviceId, "an attachment of");
   });
 }
