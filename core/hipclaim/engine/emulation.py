@@ -5,6 +5,8 @@ from dataclasses import replace
 from hipclaim.engine.architectures import ARCHITECTURES
 
 _PREFIX = "host-"
+# The toolchain's device libraries are too old for gfx1250.
+EMULATED_NAMES = [name for name in ARCHITECTURES if name.startswith("gfx") and name != "gfx1250"]
 
 
 def emulated_arch(hardware: str) -> str:
@@ -25,5 +27,5 @@ CLAIMABLE = ARCHITECTURES | {
         products=f"A CPU that runs the code for {name}; no GPU",
     )
     for name, known in ARCHITECTURES.items()
-    if name.startswith("gfx")
+    if name in EMULATED_NAMES
 }

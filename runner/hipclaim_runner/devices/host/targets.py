@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from hipclaim.engine.architectures import ARCHITECTURES, Architecture
+from hipclaim.engine.emulation import EMULATED_NAMES
 
-EMULATED = {name: known for name, known in ARCHITECTURES.items() if name.startswith("gfx")}
+EMULATED = {name: ARCHITECTURES[name] for name in EMULATED_NAMES}
 DEFAULT_ARCH = "gfx942"
 
 
