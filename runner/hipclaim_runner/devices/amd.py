@@ -6,7 +6,8 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from functools import cached_property
+from ctypes import c_size_t, c_uint, c_void_p
+from functools import cache, cached_property
 from importlib.metadata import version
 from typing import Any
 
@@ -14,25 +15,31 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hipclaim.claims.findings import FindingKind
+from hipclaim.claims.report import STAND_IN
 from hipclaim.engine.device import Target
 from hipclaim_runner.devices.base import Backend
 from hipclaim_runner.devices.compile.hiprtc import (
-    INSTALL,
     Hiprtc,
+    bindings,
     kernel_notes,
     needs_of,
     parameter_sizes,
     unloadable,
 )
+from hipclaim_runner.devices.compile.rocm import loaded_runtimes
 from hipclaim_runner.devices.compile.rtc import text_of
 from hipclaim_runner.devices.discovery import VisibleGpu
 from hipclaim_runner.devices.errors import DeviceError, DeviceFault, DeviceUnavailable, OutOfMemory
 from hipclaim_runner.devices.gpu import Function, Gpu, Image
-from hipclaim_runner.devices.launch import Dim3
+from hipclaim_runner.devices.launch import Dim3, Shape
 
 _FAULTS = {"hipErrorIllegalAddress": FindingKind.ILLEGAL_ACCESS, "hipErrorAssert": FindingKind.TRAP}
 # On RDNA 4 a kernel is reported to read zeros, and lose its writes, this soon after a mapping.
 _SECONDS_TO_SETTLE = {"gfx1200": 0.002, "gfx1201": 0.002}
+# The parameters of the functions that hip-python lacks.
+_UNBOUND = {
+    "hipExtModuleLaunchKernel": (c_void_p, *[c_uint] * 6, c_size_t, *[c_void_p] * 5, c_uint),
+}
 
 
 def open_device(arch: str | None) -> Backend:
@@ -63,14 +70,18 @@ def _properties(call: "Driver", number: int) -> Any:
         return found
 
 
+@cache
+def _unbound(name: str) -> Any:
+    function = getattr(ctypes.CDLL(str(loaded_runtimes()[0])), name)
+    function.argtypes = _UNBOUND[name]
+    return function
+
+
 class Driver:
     """The runtime's calls, checked."""
 
     def __init__(self) -> None:
-        try:
-            from hip import hip
-        except ImportError as error:
-            raise DeviceUnavailable(f"hip-python is not installed: {INSTALL}") from error
+        hip, _ = bindings()
         self.api = hip
         self.has_context = False
         self._stray_error: Any = None
@@ -94,8 +105,10 @@ class Driver:
     def unchecked(self, name: str, *args: object) -> Any:
         self._keep_stray_error()  # Before ROCm 7, any call that succeeds clears it.
         try:
+            if name in _UNBOUND:
+                return (self.api.hipError_t(_unbound(name)(*args)),)
             return getattr(self.api, name)(*args)
-        except RuntimeError as error:  # The library lacks the function.
+        except (RuntimeError, AttributeError) as error:  # The library lacks the function.
             raise DeviceError(f"{name} failed: {error}") from error
 
     def check(self, name: str, status: Any) -> None:
@@ -148,11 +161,11 @@ class Amd(Gpu):
         )
         self.memory_bytes = found.totalGlobalMem
         self.busy_threads = found.multiProcessorCount * found.maxThreadsPerMultiProcessor
-        if "stand-in" in self.name:
-            self.weakened += (f"a stand-in runtime ({self.name})",)
+        compiler = Hiprtc(with_features)
+        if compiler.is_emulators:
+            self.weakened += (f"{STAND_IN} ({self.name})",)
         if override := os.environ.get("HSA_OVERRIDE_GFX_VERSION"):
             self.weakened += (f"HSA_OVERRIDE_GFX_VERSION={override}",)
-        compiler = Hiprtc(with_features)
         self._release = compiler.release
         super().__init__(compiler)
         # Virtual memory is in beta, and absent from some systems: only a trial tells.
@@ -180,6 +193,9 @@ class Amd(Gpu):
         if nbytes:
             self._call("hipMemsetD8", int(address), byte, nbytes)
 
+    def copy_bytes(self, target: int, source: int, nbytes: int) -> None:
+        self._call("hipMemcpyDtoDAsync", int(target), int(source), nbytes, None)
+
     def load(self, code: bytes) -> object:
         return self._call("hipModuleLoadData", code)
 
@@ -206,8 +222,16 @@ class Amd(Gpu):
         self, function: Function, grid: Dim3, block: Dim3, shared_bytes: int, arguments: int
     ) -> None:
         shape = (*grid, *block, shared_bytes)
-        pointers = ctypes.c_void_p(arguments)
+        pointers = c_void_p(arguments)
         self._call("hipModuleLaunchKernel", function.handle, *shape, None, pointers, None)
+
+    def enqueue_partial(
+        self, function: Function, shape: Shape, shared_bytes: int, arguments: int
+    ) -> None:
+        handle: Any = function.handle
+        sizes = (*shape.threads(), *shape.block, shared_bytes)
+        unused = (None, None, None, 0)  # Packed arguments, two events and flags.
+        self._call("hipExtModuleLaunchKernel", int(handle), *sizes, None, arguments, *unused)
 
     def wait(self) -> None:
         self._call("hipDeviceSynchronize")

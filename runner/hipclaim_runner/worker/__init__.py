@@ -209,15 +209,16 @@ class Worker:
         return WorkerConnection(limits | dict(os.environ) | rocm)
 
     def _start_first(self) -> Identity:
-        if kind := named_kind(self._spec):
+        spec = replace(self._spec, is_guess=self._spec.device == "auto")
+        if kind := named_kind(spec):
             try:
-                return self._start(replace(self._spec, device=kind))
+                return self._start(replace(spec, device=kind))
             except DeviceUnavailable as error:
                 cause = f"the {kind} device does not open: {error}{arch_hint(self._spec, kind)}"
                 raise DeviceUnavailable(cause) from error
         for kind in KINDS:
             try:
-                return self._start(replace(self._spec, device=kind))
+                return self._start(replace(spec, device=kind))
             except DeviceUnavailable as error:
                 self.passed_over[kind] = str(error)
         causes = "".join(f"\n  {kind}: {cause}" for kind, cause in self.passed_over.items())

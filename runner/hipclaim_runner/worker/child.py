@@ -10,7 +10,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from hipclaim.claims.findings import Finding, FindingKind, Phase
-from hipclaim.claims.report import Result
+from hipclaim.claims.report import STAND_IN, Result
 from hipclaim.claims.verdict import Outcome
 from hipclaim.engine.plan import Engine
 from hipclaim.ops.registry import known_ops
@@ -22,6 +22,7 @@ from hipclaim_runner.case.prepared_device import PreparedDevice
 from hipclaim_runner.case.solving import why_unknown
 from hipclaim_runner.devices import OFFLINE, has_gpus, open_device
 from hipclaim_runner.devices.base import Backend
+from hipclaim_runner.devices.compile import rocm
 from hipclaim_runner.devices.discovery import place
 from hipclaim_runner.devices.errors import DeviceUnavailable
 from hipclaim_runner.engines.loading import arch_of, load_engine, open_engine, versions_of
@@ -53,12 +54,21 @@ def serve(channel: Connection, board: StageBoard) -> None:
         os._exit(1)  # A thread of the engine's must not keep a broken worker alive.
 
 
-def _serve(channel: Connection, board: StageBoard) -> None:
+def _serve(channel: Connection, board: StageBoard, engine: Engine | None = None) -> None:
     spec: Spec = channel.recv()
     placement, gpu_lock = spec.placement, None
+    if placement:
+        placement.apply(spec.device)
+    # An engine may bring its own HIP runtime, as PyTorch does, which the device must then take.
+    if spec.engine and spec.device == "amd" and (not spec.is_guess or rocm.has_driver()):
+        try:
+            engine = engine or _load(spec.engine, board)
+        except HipclaimError as error:
+            channel.send(WorkerError(str(error)))
+            return
+        board.post(Stage("opening the device"))
     try:
         if placement:
-            placement.apply(spec.device)
             if placement.sharers > 1:
                 gpu_lock = GpuLock(spec.device, placement.gpu)
                 gpu_lock.move_in()
@@ -67,11 +77,13 @@ def _serve(channel: Connection, board: StageBoard) -> None:
             if placement.hides_others or placement.sharers > 1:
                 channel.send(placement)
                 if not placement.hides_others:
-                    _serve(channel, board)
+                    _serve(channel, board, engine)
                 return
         elif spec.gpus:
             raise DeviceUnavailable("--gpu was given, and it is no GPU")
         device = open_device(spec.device, spec.arch, spec.platform)
+        if spec.is_guess and any(cause.startswith(STAND_IN) for cause in device.weakened):
+            raise DeviceUnavailable(f"its runtime is {device.name}; only --device amd takes that")
         identity = replace(_identity_of(device), gpus=placement.gpus if placement else 1)
     except (HipclaimError, OSError) as error:
         channel.send(DeviceUnavailable(str(error)))
@@ -82,10 +94,11 @@ def _serve(channel: Connection, board: StageBoard) -> None:
         device.close()
         return
     try:
-        board.post(Stage(f"loading engine {spec.engine}", Phase.OPEN))
-        engine = load_engine(spec.engine)
+        engine = engine or _load(spec.engine, board)
         board.post(Stage(f"opening engine {spec.engine}", Phase.OPEN))
         _open(engine, device)
+        if device.kind == "amd":
+            rocm.refuse_second_runtime()
         device.synchronize()
         board.post(Stage(f"asking engine {spec.engine} for its arch", Phase.OPEN))
         identity = identity.named(arch_of(engine, device.target), device.is_emulated)
@@ -151,6 +164,11 @@ def _next_request(channel: Connection, gpu_lock: GpuLock | None) -> Any:
         if gpu_lock.must_leave():
             os._exit(0)  # At once: a thread of the engine's must not keep the memory.
     return channel.recv()
+
+
+def _load(given: str, board: StageBoard) -> Engine:
+    board.post(Stage(f"loading engine {given}", Phase.OPEN))
+    return load_engine(given)
 
 
 def _open(engine: Engine, device: Backend) -> None:

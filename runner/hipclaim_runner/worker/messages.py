@@ -35,6 +35,7 @@ class Spec:
     gpus: tuple[int, ...] = ()  # Those picked, by their numbers among the visible ones.
     seat: Seat = field(default_factory=Seat)
     placement: Placement | None = None  # Which GPU that comes to, once a worker has looked.
+    is_guess: bool = False  # `auto` has chosen the device, which must then be what it seems.
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from contextlib import ExitStack
 
 import click
 
+from hipclaim.claims.report import STAND_IN
 from hipclaim.util.printing import say
 from hipclaim_runner.devices import KINDS, OFFLINE
 from hipclaim_runner.devices.compile.rocm import find_rocm
@@ -63,7 +64,8 @@ def _list_devices() -> None:
                     say(f"{kind}: compiles for the AMD target in --arch, and runs nothing", "green")
                     what = f"ROCm: {find_rocm() or 'found by hip-python'}"
                 else:
-                    opened.append(kind)
+                    if not any(cause.startswith(STAND_IN) for cause in found.weakened):
+                        opened.append(kind)
                     say(f"{kind}: {found.arch}", "green")
                     what = (
                         f"{found.device}, {found.memory_bytes / 2**30:.1f} GiB, "

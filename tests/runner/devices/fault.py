@@ -1,6 +1,5 @@
 """Writes just inside a mapping and then just past it, and prints what became of each."""
 
-import os
 import sys
 from pathlib import Path
 
@@ -12,8 +11,6 @@ from hipclaim_runner.devices.errors import DeviceError
 
 
 def main(kind, source):
-    if "HIPCLAIM_TEST_STANDIN" in os.environ:
-        import standin.runtime  # noqa: F401
     device = open_device(kind)
     store = device.compile(Path(source), {"T": "float", "N": 4}).kernel("library::store")
     granule = device.pages.granule

@@ -1,4 +1,4 @@
-"""What every device must do. test_amd.py runs this file again, on the stand-in runtime."""
+"""What every device must do. test_amd.py runs this file again, on the emulator's runtime."""
 
 import ctypes
 import math
@@ -289,8 +289,6 @@ def test_refused_copies_and_fills(each_kind, call, args, message):
 
 @pytest.mark.parametrize("threads", [(100, 1, 1), (100, 5, 3), (7, 3, 4), (96, 4, 2)])
 def test_the_last_blocks_may_be_partial(device, threads):
-    if "stand-in" in device.name:
-        pytest.skip("the stand-in has no partial blocks")
     module = device.compile(KERNELS / "partial.hip", options=["-fno-offload-uniform-block"])
     block, out = np.array([48, 2, 2]), np.zeros((*threads[::-1], 3), np.int32)
     launch(
@@ -351,7 +349,9 @@ def test_a_write_past_the_mapped_pages_ends_the_process_or_its_device(each_kind)
     )
     lines = child.stdout.split()
     assert lines[:1] == ["inside"], child.stderr
-    if each_kind.kind == "nvidia" or child.returncode >= 0:
+    if "stand-in" in each_kind.name:
+        assert (child.returncode, "error: illegal write" in child.stderr) == (1, True)
+    elif each_kind.kind == "nvidia" or child.returncode >= 0:
         assert lines[1:] == [DeviceFault.__name__] * 2, child.stderr
 
 
@@ -457,7 +457,7 @@ def test_unknown_kernel(each_kind, name):
 )
 def test_says_what_it_cannot_take(each_kind, file, defines, advice):
     if "stand-in" in each_kind.name:
-        pytest.skip("the stand-in has no compiler of its own: see test_compilers.py")
+        pytest.skip("the emulator takes these: see test_compilers.py for AMD's compiler")
     with pytest.raises(CompileError, match=advice):
         each_kind.compile(KERNELS / file, defines)
 

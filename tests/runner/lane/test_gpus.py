@@ -1,14 +1,14 @@
-"""Many GPUs, and many workers on one, on the stand-in for AMD's runtime."""
+"""Many GPUs, and many workers on one, on the emulator's runtime."""
 
 import os
-import shutil
+import sys
 
 import pytest
 
-import standin
 from hipclaim.claims.report import Report
 from hipclaim_runner.devices.discovery import VisibleGpu, choose
 from hipclaim_runner.devices.errors import DeviceUnavailable
+from support.emulated_amd import variables_for
 from support.lanes import hipclaim, moody_suite, noted, rows_of
 
 pytestmark = pytest.mark.slow
@@ -46,36 +46,30 @@ def test_a_choice_that_cannot_be_met(arch, picked, cause):
 
 
 @pytest.fixture(scope="module")
-def variables(tmp_path_factory):
-    pytest.importorskip("hip", reason="hip-python is absent")
-    if not shutil.which("c++"):
-        pytest.skip("there is no c++ to build the stand-in runtime")
-    folder = tmp_path_factory.mktemp("standin")
-    found = standin.environment(folder)
-    (folder / "sitecustomize.py").write_text(
-        "import sys\n"
-        "if 'hipclaim_runner.worker.fork_server' in sys.orig_argv: import standin.runtime"
-    )
-    paths = os.pathsep.join([str(folder), found["PYTHONPATH"]])
-    return found | {"PYTHONPATH": paths, "TMPDIR": str(folder), "GITHUB_ACTIONS": ""}
+def variables(toolchain, tmp_path_factory):
+    """With a folder of their own for the GPUs' locks. The engine imports the tests' helpers."""
+    own = {"TMPDIR": str(tmp_path_factory.mktemp("locks")), "PYTHONPATH": os.pathsep.join(sys.path)}
+    return variables_for(toolchain) | own
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "arch", "used"),
     [(("-n", 2), "gfx942", {"3", "1"}), (("-n", 1, "--gpu", 0), "gfx1103", {"0"})],
 )
 def test_workers_spread_over_the_visible_gpus(tmp_path, variables, flags, arch, used):
     moody_suite(tmp_path, "fine1", "fine2", "fine3", "fine4")
-    gpus = {"HIPCLAIM_TEST_GPUS": "+gfx1103,gfx942,gfx942,gfx942", "HIP_VISIBLE_DEVICES": "0,3,1"}
+    gpus = {"HIPCLAIM_GPUS": "gfx1103,gfx942,gfx942,gfx942", "HIP_VISIBLE_DEVICES": "0,3,1"}
     done = hipclaim(tmp_path, *ON_AMD, *flags, **variables | gpus)
     assert done.returncode == 0, done.stdout
     assert Report.read(tmp_path / "lane.jsonl").run.arch == arch
     assert {gpu for _, gpu in noted(tmp_path, "seated")} == used
 
 
+@pytest.mark.slow
 def test_a_large_case_gets_the_gpu_to_itself(tmp_path, variables):
     moody_suite(tmp_path, "chatters", "fine1", "exits", "fine2", "raises", "fine3")
-    small = {"HIPCLAIM_TEST_GPU_BYTES": str(16 * 2**20)}
+    small = {"HIPCLAIM_GPU_BYTES": str(16 * 2**20)}
     done = hipclaim(tmp_path, *ON_AMD, "-n", 2, **variables | small)
     outcomes = {case: row.outcome for case, row in rows_of(tmp_path).items()}
     assert outcomes.pop("exits") == "error"  # Even alone, it runs out.

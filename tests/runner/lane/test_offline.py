@@ -125,7 +125,7 @@ def test_a_target_that_the_compiler_lacks_is_refused(suite, arch, cause):
 
 
 @needs_rocm
-@pytest.mark.parametrize("arch", ["gfx942", "gfx950", "gfx1030", "gfx1100"])
+@pytest.mark.parametrize("arch", ["gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1103", "gfx1152"])
 def test_the_table_agrees_with_the_compiler(arch):
     with Worker(Spec(None, "offline", arch)) as worker:
         try:
@@ -184,3 +184,22 @@ def test_the_nearest_rocm_is_taken(tmp_path, monkeypatch):
 def test_devices_shows_it(tmp_path):
     shown = hipclaim(tmp_path, "devices").stdout.partition("offline: compiles for")[2]
     assert f"ROCm: {find_rocm()}\n  compiler: hiprtc " in shown
+
+
+@needs_rocm
+@pytest.mark.parametrize(
+    ("ending", "told"),
+    [
+        ("os.kill(os.getpid(), 9)", "died of signal 9 (Killed)"),
+        ("os.abort()", "died of signal 6 (Aborted)"),
+        ("os._exit(3)", "ended with status 3"),
+    ],
+)
+def test_a_probe_that_crashes_for_any_target_blames_none(suite, tmp_path, ending, told):
+    (tmp_path / "sitecustomize.py").write_text(
+        f"import os, sys\nif 'import answer' in sys.orig_argv[-1]: {ending}"
+    )
+    fresh = {"PYTHONPATH": str(tmp_path), "HIPCLAIM_CACHE": str(tmp_path / "cache")}
+    done = lane(suite, "Fine", "gfx942", **fresh)
+    assert f"{told}\n  The target is not the cause." in done.stdout
+    assert done.returncode == 2

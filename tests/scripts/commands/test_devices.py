@@ -1,13 +1,12 @@
 import os
-import shutil
 
 import pytest
 
-import standin
 from hipclaim.ops.registry import known_ops
 from hipclaim_reference.ops.base import reference_for
 from hipclaim_runner.devices import KINDS, open_device
 from hipclaim_runner.devices.errors import DeviceUnavailable
+from support.emulated_amd import variables_for
 from support.lanes import hipclaim
 
 pytestmark = pytest.mark.slow
@@ -70,15 +69,16 @@ def test_the_self_test_passes_and_covers_every_op_with_references(tmp_path, each
     assert {f"references for {op.name}" for op in ops} <= set(lines)
 
 
+NO_PAGES = """
+from hip import hip
+hip.hipMemAddressReserve = lambda *_: (hip.hipError_t.hipErrorNotSupported, None)
+"""
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("has_pages", [True, False])
-def test_the_self_test_on_the_stand_in_runtime(tmp_path, has_pages):
-    pytest.importorskip("hip", reason="hip-python is absent")
-    if not shutil.which("c++"):
-        pytest.skip("there is no c++ to build the stand-in runtime")
-    prelude = "from standin import runtime"
-    if not has_pages:
-        prelude += "; runtime.failures['hipMemAddressReserve'] = runtime.NOT_SUPPORTED"
-    variables = standin.environment(tmp_path)
+def test_the_self_test_on_the_emulators_runtime(tmp_path, toolchain, has_pages):
+    prelude, variables = "" if has_pages else NO_PAGES, variables_for(toolchain)
     status, lines = self_test(tmp_path, "--device", "amd", prelude=prelude, **variables)
     assert status == 0, lines
     assert set(not_ok(lines)) == (set() if has_pages else {"guard pages", "far offsets"})

@@ -1,5 +1,6 @@
 """HIP source to AMD code, through hiprtc."""
 
+import ctypes
 import os
 import re
 import time
@@ -15,6 +16,7 @@ import msgspec
 from hipclaim.claims.report import KernelUse
 from hipclaim_runner.devices.compile.dependencies import dependencies, listed_in, listing_flags
 from hipclaim_runner.devices.compile.includes import search_folders
+from hipclaim_runner.devices.compile.rocm import direct_hip_python, loaded_runtimes
 from hipclaim_runner.devices.compile.rtc import LibraryCompiler, Program, elf_file, variables_in
 from hipclaim_runner.devices.compile.source import Source
 from hipclaim_runner.devices.errors import CompileError, DeviceUnavailable
@@ -25,6 +27,8 @@ INSTALL = "pip install hip-python (it has wheels for Linux on x86-64)"
 _METADATA_NOTE = ("AMDGPU", 32)
 # hiprtc adds a variable of this name for each name that it is asked to lower.
 _NAME_HOLDER = "__amdgcn_name_expr_"
+# How the folders begin in which AMD's hiprtc and the emulator's work.
+_WORK = ("comgr-", "hipclaim-hiprtc-")
 _OPTIONS = ("-O3", "-std=c++17", "-DHIP_ENABLE_WARP_SYNC_BUILTINS")
 # Variables that change the code, and so belong in the report and in the cache's key.
 _SETTINGS = ("HIPRTC_LINK_OPTIONS_APPEND", "AMD_COMGR_DRIVER_OPTIONS_APPEND", "GPU_ENABLE_WGP_MODE")
@@ -36,11 +40,7 @@ class Hiprtc(LibraryCompiler):
 
     def __init__(self, target: str) -> None:
         """`target` may have features: `gfx942:xnack-`. One that hiprtc lacks kills the process."""
-        try:
-            from hip import hip, hiprtc
-        except ImportError as error:
-            raise DeviceUnavailable(f"hip-python is not installed: {INSTALL}") from error
-        self._api = hiprtc
+        hip, self._api = bindings()
         self._target = target
         try:
             self._call("Version")
@@ -53,7 +53,11 @@ class Hiprtc(LibraryCompiler):
         self.release = f"{number // 10**7}.{number // 10**5 % 100}.{number % 10**5}"
         appended = os.environ.get("HIPRTC_COMPILE_OPTIONS_APPEND", "")
         settings = [f"{name}={os.environ[name]}" for name in _SETTINGS if name in os.environ]
-        self.version = " ".join(filter(None, ["hiprtc", self.release, appended, *settings]))
+        # Each version of the emulator's runtime loads only the code that was made for it.
+        emulators = [f"(hipclaim's {path.parents[1].name})" for path in _emulators()]
+        self.is_emulators = bool(emulators)
+        words = ["hiprtc", self.release, *emulators, appended, *settings]
+        self.version = " ".join(filter(None, words))
 
     def _options(self, source: Source) -> list[str]:
         return [f"--offload-arch={self._target}", *_OPTIONS, *source.flags()]
@@ -67,7 +71,7 @@ class Hiprtc(LibraryCompiler):
             program = super()._build(replace(source, options=options), names)
             listed = listed_in(listing) if listing.exists() else []
         # It compiles copies of the unit and of our headers, in a folder that is gone by now.
-        read = [path for path in listed if not any(p.startswith("comgr-") for p in path.parts)]
+        read = [path for path in listed if not any(p.startswith(_WORK) for p in path.parts)]
         found = dependencies(read, search_folders(source.flags()), covered.__contains__, began)
         return msgspec.structs.replace(program, dependencies=found)
 
@@ -78,6 +82,21 @@ class Hiprtc(LibraryCompiler):
 
     def _destroy(self, program: Any) -> None:
         self._call("DestroyProgram", program.createRef())
+
+
+def bindings() -> tuple[Any, Any]:
+    """hip-python's `hip` and `hiprtc`. Each loads its library when it is first called."""
+    try:
+        from hip import hip, hiprtc
+    except ImportError as error:
+        raise DeviceUnavailable(f"hip-python is not installed: {INSTALL}") from error
+    direct_hip_python()
+    return hip, hiprtc
+
+
+def _emulators() -> list[Path]:
+    mark = "hipclaim_emulated_arch"
+    return [path for path in loaded_runtimes() if hasattr(ctypes.CDLL(str(path)), mark)]
 
 
 def unloadable(library: str, error: RuntimeError) -> DeviceUnavailable:

@@ -2,6 +2,7 @@
 
 import re
 import resource
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -17,6 +18,8 @@ from hipclaim_runner.devices.errors import CompileError, DeviceUnavailable
 
 _SOURCE = Path(__file__).with_name("probe.hip")
 _TARGET_ID = re.compile(r"gfx[0-9a-z-]+(:[a-z]+[+-])*")
+# Every hiprtc that hipclaim can load has this target.
+_SURE_TARGET = "gfx90a"
 _TOO_MUCH_SHARED = 2**22
 
 
@@ -29,13 +32,20 @@ def probed_target(name: str, platform: str, compiler: Hiprtc) -> Target:
     """The target as the compiler knows it. `name` may have features: `gfx942:xnack-`."""
 
     def ask() -> bytes:
-        command = [sys.executable, "-Pc", f"from {__name__} import answer; answer({name!r})"]
-        child = subprocess.run(command, capture_output=True, check=False)
-        if child.returncode:
-            said = child.stderr.decode(errors="replace").strip()
-            raise _refusal(name, compiler, said.splitlines()[-3:])
-        return child.stdout.splitlines()[-1]
+        child = _probe(name)
+        if not child.returncode:
+            return child.stdout.splitlines()[-1]
+        # Only a probe that works for another target shows that this one is to blame.
+        is_killed = -child.returncode in (signal.SIGKILL, signal.SIGTERM)
+        if is_killed or name == _SURE_TARGET or _probe(_SURE_TARGET).returncode:
+            raise _breakdown(compiler, child)
+        raise _refusal(name, compiler, _last_words(child))
 
+    if compiler.is_emulators:
+        raise DeviceUnavailable(
+            "it needs AMD's compiler, and has found hipclaim's emulator: unset ROCM_PATH and "
+            "LD_LIBRARY_PATH, or set them to a real ROCm"
+        )
     if not _TARGET_ID.fullmatch(name):
         raise _refusal(name, compiler, [])
     answered = cached(Source.of(_SOURCE), ("probe", compiler.version, name), ask)
@@ -47,6 +57,11 @@ def probed_target(name: str, platform: str, compiler: Hiprtc) -> Target:
         max_block=(1024, 1024, 1024),
         max_shared_bytes=facts.shared_bytes,
     )
+
+
+def _probe(name: str) -> subprocess.CompletedProcess[bytes]:
+    command = [sys.executable, "-Pc", f"from {__name__} import answer; answer({name!r})"]
+    return subprocess.run(command, capture_output=True, check=False)
 
 
 def answer(name: str) -> None:
@@ -68,6 +83,22 @@ def _shared_limit(compiler: Hiprtc) -> int:
         if limit := re.search(r"local memory \(\d+\) exceeds limit \((\d+)\)", error.log):
             return int(limit[1])
     sys.exit("it does not tell how much shared memory a block may have")
+
+
+def _ending(child: subprocess.CompletedProcess[bytes]) -> str:
+    if child.returncode > 0:
+        return f"ended with status {child.returncode}"
+    return f"died of signal {-child.returncode} ({signal.strsignal(-child.returncode)})"
+
+
+def _last_words(child: subprocess.CompletedProcess[bytes]) -> list[str]:
+    return child.stderr.decode(errors="replace").strip().splitlines()[-3:]
+
+
+def _breakdown(compiler: Hiprtc, child: subprocess.CompletedProcess[bytes]) -> DeviceUnavailable:
+    cause = f"the process that tries out {compiler.version} {_ending(child)}"
+    advice = "The target is not the cause. Check ROCm, and the machine's memory and limits."
+    return DeviceUnavailable("\n  ".join([cause, advice, *_last_words(child)]))
 
 
 def _refusal(name: str, compiler: Hiprtc, said: list[str]) -> DeviceUnavailable:

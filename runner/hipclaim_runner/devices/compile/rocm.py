@@ -1,13 +1,23 @@
-"""Where ROCm's compiler is, and what a process needs in order to load it."""
+"""Where ROCm's libraries are, and what a process needs in order to load them."""
 
 import os
+import re
+from contextlib import suppress
+from functools import wraps
+from importlib import import_module
 from pathlib import Path
+from typing import Any
+
+from hipclaim.util.errors import HipclaimError
 
 INSTALL = (
     "micromamba create --yes --prefix ./.rocm --override-channels --channel conda-forge "
     "hip-runtime-amd=6.3.3"
 )
 LIBRARY = Path("lib", "libhiprtc.so")
+_RUNTIME = re.compile(rb" (/.*/libamdhip64(?:-\w+)?\.so[^/ \n]*)$", re.MULTILINE)
+# Linux's, and that of WSL.
+_DRIVER_FILES = ("/dev/kfd", "/dev/dxg")
 
 
 def find_rocm(suite: Path | None = None) -> Path | None:
@@ -32,6 +42,55 @@ def rocm_variables(suite: Path | None = None) -> dict[str, str]:
         return {}
     folders = filter(None, (str(root / LIBRARY.parent), os.environ.get("LD_LIBRARY_PATH")))
     return {"ROCM_PATH": str(root), "LD_LIBRARY_PATH": os.pathsep.join(folders)}
+
+
+def has_driver() -> bool:
+    return any(map(os.path.exists, _DRIVER_FILES))
+
+
+def loaded_runtimes() -> list[Path]:
+    """Each libamdhip64 in this process."""
+    with suppress(OSError):
+        found = _RUNTIME.findall(Path("/proc/self/maps").read_bytes())
+        return [Path(os.fsdecode(path)) for path in dict.fromkeys(found)]
+    return []
+
+
+def refuse_second_runtime() -> None:
+    """One runtime does not wait for the work of another, nor know its memory."""
+    if len(runtimes := loaded_runtimes()) > 1:
+        raise HipclaimError(
+            f"the engine has loaded a second HIP runtime: {' and '.join(map(str, runtimes))}.\n"
+            "hipclaim shares the one that an engine loads as it is imported or created. Import "
+            "PyTorch or your library by then, or set ROCM_PATH to the ROCm that it uses."
+        )
+
+
+def library_path(name: str) -> str | None:
+    """That of `amdhip64` or `hiprtc`: with the runtime that is loaded, or else in `ROCM_PATH`."""
+    file = f"lib{name}.so"
+    for runtime in loaded_runtimes()[:1]:
+        beside = [runtime] if name == "amdhip64" else sorted(runtime.parent.glob(f"{file}*"))
+        if beside:
+            return str(beside[0])
+    if root := os.environ.get("ROCM_PATH"):
+        # Debian's ROCm has another folder for them, which the system searches.
+        return str(path) if (path := Path(root, "lib", file).absolute()).exists() else file
+    return None
+
+
+def direct_hip_python() -> None:
+    """Left to itself, version 10 prefers a ROCm that pip has installed. 7 asks the system."""
+    with suppress(ImportError):
+        paths: Any = import_module("rocm.bindings.util.paths")
+        own = getattr(paths.get_library_path, "__wrapped__", paths.get_library_path)
+
+        @wraps(own)
+        def chosen(name: str, *more: object) -> bytes:
+            path = library_path(name) if name in ("amdhip64", "hiprtc") else None
+            return os.fsencode(path or own(name, *more))
+
+        paths.get_library_path = chosen
 
 
 def why_absent() -> str:

@@ -126,7 +126,6 @@ def _code_object(compiler: DeviceCompiler, ir: str, folder: Path) -> Path:
 
 
 def _described(code: bytes, names: Iterable[str], compiler: DeviceCompiler) -> list[dict[str, Any]]:
-    os.environ.pop("HIPCLAIM_GPUS", None)
     runtime = load_runtime(compiler.toolchain, compiler.target.architecture.name)
     module, function = ctypes.c_void_p(), ctypes.c_void_p()
     most_threads, shared_bytes = ctypes.c_uint(), ctypes.c_uint()
