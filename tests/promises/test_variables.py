@@ -9,6 +9,8 @@ from unittest.mock import patch
 import pytest
 
 from hipclaim_runner.devices.discovery import Seat, VisibleGpu, place
+from hipclaim_runner.devices.errors import DeviceUnavailable
+from hipclaim_runner.devices.host.toolchain.prefix import find_toolchain
 from promises import surface
 from support.graphs import write_abs_sweep
 from support.lanes import ON_MOODY, SWEEP, hipclaim, moody_suite, rows_of
@@ -35,6 +37,20 @@ def compiler_is_missed(folder):
 def rocm_is_missed(folder):
     offline = ("--device", "offline", "--arch", "gfx942")
     return "no-such-rocm" in hipclaim(moody_suite(folder, "fine"), *ON_MOODY, *offline).stdout
+
+
+def hipcc_says(words):
+    return lambda folder: words in hipclaim(folder, "hipcc", "--version").stdout
+
+
+def races_are_ignored(folder):
+    try:
+        library = find_toolchain().library
+    except DeviceUnavailable as error:
+        pytest.skip(str(error))
+    script = f"import ctypes; ctypes.CDLL({str(library)!r}).hipclaim_settings()"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
+    return b"switches off the check on races" in done.stderr
 
 
 def gpu_7_is_taken(folder):
@@ -77,6 +93,9 @@ EFFECTS = {
     "HIPCLAIM_CACHE": ("cache", reports_go_there),
     "HIPCLAIM_DISABLE_SOLVERS": ("blocked", general_solver_is_chosen),
     "HIPCLAIM_ONLY_SOLVER": ("general", general_solver_is_chosen),
+    "HIPCLAIM_ARCH": ("gfx000", hipcc_says("does not know gfx000")),
+    "HIPCLAIM_IGNORE": ("races", races_are_ignored),
+    "HIPCLAIM_TOOLCHAIN": ("no-such-toolchain", hipcc_says("no-such-toolchain")),
     "CXX": ("no-such-c++", compiler_is_missed),
     "ROCM_PATH": ("no-such-rocm", rocm_is_missed),
     "HIP_VISIBLE_DEVICES": ("7", gpu_7_is_taken),

@@ -10,6 +10,8 @@ from hipclaim_scripts.__main__ import main
 class _Verbatim(click.Command):
     """Click would find its -h in -shared."""
 
+    ignore_unknown_options = True
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         asks_for_help = args[:1] in (["-h"], ["--help"])
         return super().parse_args(ctx, args[:1] if asks_for_help else ["--", *args])

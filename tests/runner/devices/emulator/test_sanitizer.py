@@ -1,10 +1,12 @@
 """Each fault is reported at its line, and nothing is in correct code."""
 
+import os
 import re
 
 import pytest
 
 from hip_programs import PROGRAMS, case_names, execute
+from support.paths import PROJECT
 
 pytestmark = pytest.mark.slow
 BUILDS = [("gfx942", "-O3"), ("gfx1100", "-O0")]
@@ -36,3 +38,27 @@ def test_a_fault_ends_the_program_with_its_line(hipcc, build, case):
 @pytest.mark.parametrize("build", BUILDS, ids="".join)
 def test_legal_code_passes(hipcc, build, case):
     hipcc.passes("legal.hip", case, *build)
+
+
+@pytest.mark.parametrize(
+    ("ignored", "case", "status"),
+    [
+        ("races", "misses_the_second_barrier_with_equal_values", 0),
+        ("races", "sums_unwritten_shared", 1),
+        ("unwritten", "sums_unwritten_shared", 0),
+        ("races,unwritten", "overruns_shared", 1),
+        ("overruns", "overruns_shared", 2),
+    ],
+)
+def test_a_check_can_be_switched_off_and_that_is_said(hipcc, ignored, case, status):
+    program = hipcc.program("faults.hip", *BUILDS[0])
+    done = execute(program, case, env=os.environ | {"HIPCLAIM_IGNORE": ignored})
+    assert done.returncode == status and "HIPCLAIM_IGNORE" in done.stderr
+
+
+def test_the_guides_example(hipcc, tmp_path):
+    guide = (PROJECT / "docs" / "guide" / "programs.md").read_text()
+    (tmp_path / "reverse.hip").write_text(re.search(r"```cpp\n(.*?)```", guide, re.DOTALL)[1])
+    hipcc("--offload-arch=gfx942", "reverse.hip", "-o", "reverse", cwd=tmp_path)
+    done = execute(tmp_path / "reverse")
+    assert done.returncode == 1 and f"./reverse\n{done.stderr}```" in guide

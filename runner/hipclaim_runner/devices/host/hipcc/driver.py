@@ -138,6 +138,9 @@ class _Driver:
         paths = (word for folder in folders for word in ("-Xlinker", f"-rpath={folder}"))
         runtime = [*paths, "-Wl,--disable-new-dtags", "-lamdhip64"]
         start = [*self.toolchain.tools.clang, "-Qunused-arguments", *(f"-L{f}" for f in folders)]
+        if "-fgpu-rdc" in inputs and not any("-group" in word for word in inputs):
+            # hipcc finds device code in an archive even if that comes before its users.
+            inputs = ["-Wl,--start-group", *inputs, "-Wl,--end-group"]
         _show(run([*start, *inputs, *([] if "-r" in inputs else runtime), "-o", output]))
 
 

@@ -380,6 +380,16 @@ COUNTING_CASE(a_racing_read_is_dropped, 3, 256) {
   atomicAdd(data, total.x == 6);
 }
 
+// Long enough for threads to be made to take turns, which each run must do at the same places.
+COUNTING_CASE(a_long_block_drops_what_is_unwritten, 2, 128) {
+  __shared__ int never[128];
+  const int dropped = never[SELF];
+  int sum = one ? 0 : dropped;
+  for (int at = 0; at < 3000; ++at) sum += data[20000 + at * 13] + one;
+  data[1 + blockIdx.x * 128 + SELF] = sum;
+  atomicAdd(data, sum == 3000);
+}
+
 COUNTING_CASE(hash_table, 4, 128) {
   int *keys = data + 1, *counts = data + 300;
   const int key = 1 + SELF * 37 % 101;

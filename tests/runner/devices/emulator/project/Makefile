@@ -1,7 +1,7 @@
 HIPFLAGS = @flags.txt -MD -MP -Wall -Werror -D__HIP_PLATFORM_AMD__= -DHIP_ENABLE_WARP_SYNC_BUILTINS
 
 program: main.o plain.o libdevice.a libparts.so.1
-	$(HIPCC) -fgpu-rdc --hip-link -fopenmp main.o plain.o -L. -ldevice libparts.so.1 '-Wl,-rpath,$$ORIGIN' -o $@
+	$(HIPCC) -fgpu-rdc --hip-link -fopenmp libdevice.a main.o plain.o libparts.so.1 '-Wl,-rpath,$$ORIGIN' -o $@
 main.o: main.hip
 	$(HIPCC) $(HIPFLAGS) -fgpu-rdc -fopenmp -c $<
 plain.o: plain.c

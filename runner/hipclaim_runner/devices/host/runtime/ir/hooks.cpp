@@ -19,7 +19,8 @@ void check_local(uintptr_t address, size_t size, Access access, const Site* site
          access & access::reads ? "read" : "write", size);
 }
 
-// No thread runs for ever unseen, not even one that spins on a plain load.
+// No thread runs for ever unseen, not even one that spins on a plain load. Each access counts
+// once, whichever way it is checked, so that a second run of a block breathes where the first did.
 constexpr unsigned accesses_per_turn = 1 << 16;
 
 void take_a_breath() {
@@ -34,7 +35,7 @@ __attribute__((noinline)) void* on_access(uintptr_t address, size_t size, size_t
     check_local(address, size, access, site);
     return reinterpret_cast<void*>(address);
   }
-  if (++block.accesses > accesses_per_turn) take_a_breath();
+  if (block.accesses >= accesses_per_turn) take_a_breath();
   check_alignment(address, alignment, site);
   if (access & access::writes) hipclaim_thread->last_write = site;
   return check_access(address, size, access, site);
@@ -44,7 +45,7 @@ template <bool writes>
 __attribute__((always_inline)) inline void* on_plain_access(uintptr_t address, size_t size,
                                                             size_t alignment, const Site* site,
                                                             Access access) {
-  if (!(address & (alignment - 1)) && ++block.accesses < accesses_per_turn)
+  if (!(address & (alignment - 1)) && block.accesses < accesses_per_turn)
     if (void* bytes = check_quickly<writes>(address, size, access, site)) {
       if (writes) hipclaim_thread->last_write = site;
       return bytes;
@@ -61,7 +62,7 @@ __attribute__((noinline)) void* on_new_read(uintptr_t address, size_t alignment,
 template <size_t size>
 __attribute__((always_inline)) inline void* on_small_read(uintptr_t address, size_t alignment,
                                                           const Site* site) {
-  if (address % size == 0 && alignment <= size && ++block.accesses < accesses_per_turn)
+  if (address % size == 0 && alignment <= size && block.accesses < accesses_per_turn)
     if (void* bytes = check_repeated_read(address, size)) return bytes;
   return on_new_read<size>(address, alignment, site);
 }
@@ -83,11 +84,13 @@ __attribute__((always_inline)) inline void wait_for_wave(void (*operation)(Group
 using namespace hipclaim;
 
 HIPCLAIM_API void* hipclaim_read_word(uintptr_t address, const Site* site) {
+  ++block.accesses;
   return on_small_read<word_bytes>(address, word_bytes, site);
 }
 
 HIPCLAIM_API void* hipclaim_read(uintptr_t address, size_t size, size_t alignment,
                                  const Site* site) {
+  ++block.accesses;
   if (size == 2) return on_small_read<2>(address, alignment, site);
   if (size == 1) return on_small_read<1>(address, alignment, site);
   if (size == 8) return on_new_read<8>(address, alignment, site);
@@ -97,6 +100,7 @@ HIPCLAIM_API void* hipclaim_read(uintptr_t address, size_t size, size_t alignmen
 
 void* hipclaim_access(uintptr_t address, size_t size, size_t alignment, const Site* site,
                       Access access) {
+  ++block.accesses;
   if ((access & ~access::accumulates) == access::writes)
     return on_plain_access<true>(address, size, alignment, site, access);
   const bool polls = access & access::acquires;
