@@ -107,7 +107,11 @@ def hip_command(toolchain: Toolchain, arch: str, wave_size: int) -> list[str]:
 
 def run(command: Sequence[str | Path]) -> str:
     done = subprocess.run(
-        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8", errors="replace"
+        command,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+        errors="replace",
     )
     if done.returncode:
         raise CompileError(done.stdout or f"{command[0]} ended with status {done.returncode}")

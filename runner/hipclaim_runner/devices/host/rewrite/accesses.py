@@ -51,7 +51,7 @@ class Accesses:
             code.append(Step(release, instruction.location, steps.ANY))
         size, given = str(self._layout[access.type].stored), None
         update = self._idioms.updates.get(instruction)
-        if update and kind & WRITES and not kind & ATOMIC:
+        if update and update.may_be_idle and kind & WRITES and not kind & ATOMIC:
             given = self._unless_unchanged(code, access, update.load, kind)
         check = _Check(access.pointer, size, access.alignment, kind, instruction.location, given)
         pointer = self._checked(code, check)

@@ -44,6 +44,8 @@ class Update:
 
     load: Instruction
     accumulates: bool  # As `+=` does. Otherwise it merges, as `|=` or a maximum does.
+    # It may be meant to change nothing. A plain sum that happens to, as one of zeros does, is not.
+    may_be_idle: bool
 
 
 class Idioms:
@@ -79,11 +81,21 @@ class Idioms:
                         load.pointer.value == access.pointer.value and load.type == access.type
                     )
                     if is_same and not load.ordering:
-                        self.updates[store] = self.updates[source] = Update(source, accumulates)
+                        is_idle = not accumulates or self._is_chosen(access.stored or "")
+                        update = Update(source, accumulates, is_idle)
+                        self.updates[store] = self.updates[source] = update
                         return
                 elif (name := _operation_of(source)) in _ACCUMULATING or name in _MERGING:
                     sources += [(v, accumulates or name in _ACCUMULATING) for v in source.inputs()]
             paths = sources
+
+    def _is_chosen(self, value: str, depth: int = _DEEPEST_UPDATE) -> bool:
+        """Whether a condition goes into it, as in `x += is_inside ? y : 0`."""
+        source = self._values.definitions.get(value)
+        if source is None or source in self.accesses or depth < 0:
+            return False
+        is_choice = source.opcode in ("select", "phi", "icmp", "fcmp")
+        return is_choice or any(self._is_chosen(each, depth - 1) for each in source.inputs())
 
 
 def _operation_of(instruction: Instruction) -> str:

@@ -329,8 +329,17 @@ KERNEL_CASE(overwrites_a_neighbours_half_early, 1, 128) {
 KERNEL_CASE(uses_a_racing_read_in_a_later_block, 3, 128) {
   __shared__ int limit;
   if (SELF == 0) limit = 100;
-  const int seen = limit;  // ! race: .* of block \(2,
+  const int seen = limit;  // ! race
   data[blockIdx.x * 128 + SELF] = blockIdx.x == 2 ? min(seen, -5) : 1;
+}
+
+KERNEL_CASE(scans_zeros_in_place, 1, 128) {
+  __shared__ float sums[128];
+  sums[SELF] = data[SELF];
+  __syncthreads();
+  if (SELF) sums[SELF] += sums[SELF - 1];  // ! race
+  __syncthreads();
+  data[SELF] = sums[SELF];
 }
 
 KERNEL_CASE(races_and_has_no_result, 1, 128) {

@@ -390,6 +390,16 @@ COUNTING_CASE(a_long_block_drops_what_is_unwritten, 2, 128) {
   atomicAdd(data, sum == 3000);
 }
 
+COUNTING_CASE(idle_threads_add_zero, 1, 256) {
+  __shared__ int sums[256];
+  sums[SELF] = one;
+  for (int step = 128; step; step /= 2) {
+    __syncthreads();
+    sums[SELF] += SELF < step ? sums[SELF + step] : 0;
+  }
+  if (SELF == 0) data[0] = sums[0];
+}
+
 COUNTING_CASE(hash_table, 4, 128) {
   int *keys = data + 1, *counts = data + 300;
   const int key = 1 + SELF * 37 % 101;

@@ -14,11 +14,6 @@ void* check_in_view(View view, uintptr_t address, size_t size, Access access, co
   if (writes && block.has_fenced) access |= access::fenced;
   const bool needs_values = shared && (access & access::reads) && !(access & access::has_padding);
 
-  // The bytes of a racing read that a second run replaces.
-  uint64_t replaced = 0;
-  const bool may_be_dropped = shared && size <= most_replaced_bytes &&
-                              (access & ~access::may_stray & ~access::has_padding) == access::reads;
-
   Cell* cell = view.cell_at(address);
   size_t first = address % word_bytes;
   for (unsigned char* word = bytes - first; word < bytes + size; word += word_bytes, first = 0) {
@@ -26,12 +21,9 @@ void* check_in_view(View view, uintptr_t address, size_t size, Access access, co
     const unsigned mask = (left < word_bytes ? (1u << left) - 1 : whole_word) >> first << first;
     const WordAccess taken{*cell++, word, mask, access, shared, site};
     if (needs_values && (mask & ~written_bytes(taken.cell))) note_unwritten(taken);
-    if (!may_be_dropped || !reads_in_a_race(taken))
-      check_word(taken);
-    else if (note_racing_read(taken))
-      replaced |= uint64_t{mask} >> first << (word + first - bytes);
+    check_word(taken);
   }
-  return replaced ? with_poison(bytes, size, replaced) : bytes;
+  return bytes;
 }
 
 }  // namespace

@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "regions.hpp"
-#include "unwritten.hpp"
 
 namespace hipclaim {
 namespace {
@@ -42,12 +41,20 @@ const char* advice_on(const Touch& earlier, bool shared) {
 
 void report_race(const Touch& earlier, bool writes, bool shared, const Site* site) {
   if (launch.races == Policy::ignored) return;
-  const RaceText what = describe_race(earlier, writes, shared);
-  if (launch.races == Policy::fatal) fail(Status::race, {site}, "race: a thread %s", what.text);
-  const Index own = hipclaim_thread_index;
+  const uint64_t number = block_of(earlier, shared);
+  const Index other = threads[earlier.thread].index, own = hipclaim_thread_index;
+  char of_block[64] = "", place[512], what[800];
+  if (const Index at = index_in(launch.grid, number); number != block.number)
+    snprintf(of_block, sizeof of_block, " of block (%u, %u, %u)", at.x, at.y, at.z);
+  describe_place(place, sizeof place, earlier);
+  snprintf(what, sizeof what, "%s %s memory that thread (%u, %u, %u)%s %s%s, %s",
+           writes ? "writes" : "reads", shared ? "shared" : "global", other.x, other.y, other.z,
+           of_block, earlier.access & access::writes ? "wrote" : "read", place,
+           advice_on(earlier, shared));
+  if (launch.races == Policy::fatal) fail(Status::race, {site}, "race: a thread %s", what);
   snprintf(launch.suspicions->race, sizeof launch.suspicions->race,
            "possible race in %.200s: thread (%u, %u, %u) %.250s", launch.name, own.x, own.y, own.z,
-           what.text);
+           what);
   launch.races = Policy::ignored;
 }
 
@@ -109,9 +116,7 @@ void check_write(WordAccess taken) {
     repeats |= may_be_equal && !is_own_wave(last, taken.shared);
     may_be_equal ? suspect(last, taken) : report_race(last, true, taken.shared, taken.site);
   }
-  // Backwards, a read whose value is dropped comes first, and so is too early to be judged.
-  if (conflicts(cell.other, taken) &&
-      !(launch.reverse && was_harmless(cell.other.site, offset_of(taken.site)))) {
+  if (conflicts(cell.other, taken)) {
     const bool is_displaced = (cell.other.access & access::writes) && is_plain &&
                               !are_both(access::accumulates, cell.other, taken);
     repeats |= is_displaced;
@@ -137,26 +142,6 @@ void check_write(WordAccess taken) {
 }
 
 }  // namespace
-
-bool reads_in_a_race(const WordAccess& taken) {
-  const Touch& write = taken.cell.write;
-  return launch.is_rewritten && !(write.access & access::repeats) && conflicts(write, taken);
-}
-
-RaceText describe_race(const Touch& earlier, bool writes, bool shared) {
-  const uint64_t number = block_of(earlier, shared);
-  const Index other = threads[earlier.thread].index;
-  char of_block[64] = "", place[512];
-  if (const Index at = index_in(launch.grid, number); number != block.number)
-    snprintf(of_block, sizeof of_block, " of block (%u, %u, %u)", at.x, at.y, at.z);
-  describe_place(place, sizeof place, earlier);
-  RaceText made;
-  snprintf(made.text, sizeof made.text, "%s %s memory that thread (%u, %u, %u)%s %s%s, %s",
-           writes ? "writes" : "reads", shared ? "shared" : "global", other.x, other.y, other.z,
-           of_block, earlier.access & access::writes ? "wrote" : "read", place,
-           advice_on(earlier, shared));
-  return made;
-}
 
 void check_word(const WordAccess& taken) {
   taken.access& access::writes ? check_write(taken) : check_read(taken);

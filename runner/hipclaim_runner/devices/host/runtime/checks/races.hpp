@@ -5,14 +5,12 @@
 
 namespace hipclaim {
 
-inline int32_t offset_of(const Site* site) {
-  return site ? reinterpret_cast<intptr_t>(site) - reinterpret_cast<intptr_t>(launch.entry) : 0;
-}
-
 // The running thread's access to some bytes of a word.
 inline Touch touch_now(Access access, unsigned bytes, const Site* site) {
+  const auto offset = reinterpret_cast<intptr_t>(site) - reinterpret_cast<intptr_t>(launch.entry);
   constexpr Access kept = access::acquires - 1;
-  return {now, static_cast<uint64_t>(block.thread), access & kept, bytes, 0, offset_of(site)};
+  return {now, static_cast<uint64_t>(block.thread),    access & kept, bytes,
+          0,   static_cast<int32_t>(site ? offset : 0)};
 }
 
 // In shared memory, the bytes of a word that the block has written.
@@ -51,16 +49,6 @@ struct WordAccess {
   bool shared;
   const Site* site;
 };
-
-// For a plain read.
-bool reads_in_a_race(const WordAccess& taken);
-
-// What a report says of a thread that does this now, after an access that nothing orders.
-struct RaceText {
-  char text[800];
-};
-
-RaceText describe_race(const Touch& earlier, bool writes, bool shared);
 
 // Judges it against what the cell holds, and records it.
 void check_word(const WordAccess& taken);

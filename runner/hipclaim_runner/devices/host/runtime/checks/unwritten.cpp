@@ -12,8 +12,6 @@ namespace {
 
 // Beside the launch's own: between them they make each type zero, positive and negative.
 constexpr unsigned char other_poisons[] = {0x00, 0x7F};
-// A racing read first finds a real value, which may lose to any of these in a minimum or the like.
-constexpr unsigned char race_poisons[] = {0xFF, 0x00, 0x7F, 0x80};
 
 struct Overwritten {
   unsigned char* bytes;
@@ -60,19 +58,7 @@ struct UnwrittenRead {
   int thread;
 };
 
-struct Race {
-  void (*kernel)(void**);
-  int32_t read, write;
-};
-
-struct RacingRead : UnwrittenRead {
-  Race race;
-  RaceText what;
-};
-
 List<UnwrittenRead> unwritten_reads;
-List<RacingRead> racing_reads;
-List<Race> harmless_races;
 Snapshot before_first_read;
 
 // A second run, in which the reads at one site, or at all, find another poison.
@@ -80,11 +66,6 @@ struct SecondRun {
   const UnwrittenRead* only;
   unsigned char poison;
   uint64_t most_work;
-  bool is_for_races = false;
-
-  bool tries(const Site* site, bool races) const {
-    return races == is_for_races && (!only || only->site == site);
-  }
 };
 
 const SecondRun* second_run;
@@ -126,40 +107,13 @@ bool differs(const SecondRun& run, uint64_t digest) {
        "the result depends on shared memory that the block has not written, which is read here");
 }
 
-[[noreturn]] void fail_use(const RacingRead& read) {
-  enter(read.thread);
-  fail(Status::race, {read.source}, "race: a thread %s", read.what.text);
-}
-
-template <class Read, size_t count>
-void judge(const List<Read>& reads, const unsigned char (&poisons)[count], bool are_races) {
-  if (!reads.size()) return;
+void judge_reads() {
   const uint64_t digest = journal.digest(), most_work = 2 * journal.work + 16;
-  for (const unsigned char poison : poisons) {
-    if (!differs({nullptr, poison, most_work, are_races}, digest)) continue;
-    for (const Read& read : reads)
-      if (reads.size() == 1 || differs({&read, poison, most_work, are_races}, digest))
-        fail_use(read);
-    fail_use(reads[0]);
-  }
-}
-
-void judge_reads(bool has_ended) {
-  // A block with no results gives no sign that it drops anything.
-  const bool can_tell = has_ended && (journal.writes.size() || journal.output);
-  for (const RacingRead& read : racing_reads)
-    if (!can_tell && !was_harmless(read.race.read, read.race.write)) fail_use(read);
-  if (!has_ended) return;
-  judge(racing_reads, race_poisons, true);
-  for (const RacingRead& read : racing_reads)
-    if (!was_harmless(read.race.read, read.race.write)) harmless_races.push(read.race);
-  judge(unwritten_reads, other_poisons, false);
-}
-
-void wait_for_snapshot() {
-  while (!keeps_journal) {
-    block.pause = Pause::reads_unwritten;
-    suspend(State::ready);
+  for (const unsigned char poison : other_poisons) {
+    if (!differs({nullptr, poison, most_work}, digest)) continue;
+    for (const UnwrittenRead& read : unwritten_reads)
+      if (differs({&read, poison, most_work}, digest)) fail_use(read);
+    fail_use(unwritten_reads[0]);
   }
 }
 
@@ -173,62 +127,32 @@ void begin_unwritten() {
 __attribute__((noinline)) void note_unwritten(const WordAccess& taken) {
   if (launch.unwritten == Policy::hinted) return hint_unwritten(taken);
   if (launch.unwritten == Policy::ignored) return;
-  wait_for_snapshot();
+  while (!keeps_journal) {
+    block.pause = Pause::reads_unwritten;
+    suspend(State::ready);
+  }
   const unsigned unwritten = taken.bytes & ~written_bytes(taken.cell);
   if (unwritten && !second_run) remember_read(taken.site);
-  const bool is_tried = second_run && second_run->tries(taken.site, false);
+  const bool is_tried = second_run && (!second_run->only || second_run->only->site == taken.site);
   for (size_t byte = 0; byte < word_bytes; ++byte)
     if (unwritten >> byte & 1) taken.word[byte] = is_tried ? second_run->poison : launch.poison;
-}
-
-bool note_racing_read(const WordAccess& taken) {
-  if (second_run) return second_run->tries(taken.site, true);
-  if (launch.races != Policy::fatal) return check_word(taken), false;
-  const Touch write = taken.cell.write;
-  wait_for_snapshot();
-  // A second run resumes above, and so passes here.
-  if (second_run) return second_run->tries(taken.site, true);
-  for (const RacingRead& read : racing_reads)
-    if (read.site == taken.site && read.race.write == write.site) return false;
-  racing_reads.push({{taken.site, source_of(*hipclaim_thread, taken.site), block.thread},
-                     {launch.entry, offset_of(taken.site), write.site},
-                     describe_race(write, false, true)});
-  return false;
-}
-
-void* with_poison(const void* bytes, size_t size, uint64_t replaced) {
-  alignas(most_replaced_bytes) static unsigned char copies[max_block_threads][most_replaced_bytes];
-  auto* const copy = static_cast<unsigned char*>(memcpy(copies[block.thread], bytes, size));
-  for (size_t at = 0; at < size; ++at)
-    if (replaced >> at & 1) copy[at] = second_run->poison;
-  return copy;
-}
-
-bool was_harmless(int32_t read, int32_t write) {
-  for (const Race& race : harmless_races)
-    if (race.kernel == launch.entry && race.read == read && race.write == write) return true;
-  return false;
 }
 
 Pause continue_with_unwritten() {
   before_first_read.save();
   journal.clear();
   unwritten_reads.clear();
-  racing_reads.clear();
   keeps_journal = true;
   // A block that stops to wait cannot be taken back, since others will have seen its writes.
   const Pause pause = continue_block();
-  judge_reads(pause == Pause::none);
+  if (pause == Pause::none && unwritten_reads.size()) judge_reads();
   keeps_journal = false;
   return pause;
 }
 
 void note_unwritten_read() {
-  if (!keeps_journal) return;
-  if (const Site* site = racing_reads.size() ? racing_reads[0].source : nullptr)
-    snprintf(report.note, sizeof report.note, "before this, in a race, %s:%d %s", site->file,
-             site->line, racing_reads[0].what.text);
-  else if (const Site* site = unwritten_reads.size() ? unwritten_reads[0].source : nullptr)
+  if (!keeps_journal || !unwritten_reads.size()) return;
+  if (const Site* site = unwritten_reads[0].source)
     snprintf(report.note, sizeof report.note,
              "before this, %s:%d read shared memory that the block had not written", site->file,
              site->line);

@@ -122,8 +122,7 @@ Status run_launch(const Launch& wanted, Report& outcome) {
   report.note[0] = 0;
   catch_signals();
   const Status status = attempt(run_grid);
-  if (status != Status::done && status != Status::race && status != Status::unwritten_shared)
-    note_unwritten_read();
+  if (status == Status::illegal_access || status == Status::shared_overrun) note_unwritten_read();
   end_wait();
   restore_signals();
   fflush(stdout);
