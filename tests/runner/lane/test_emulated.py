@@ -16,11 +16,12 @@ from hipclaim_runner.engines import INCLUDE_FOLDER
 from support.claims import add_claim, claims_of, entries_of
 from support.graphs import abs_json, write_json, write_single
 from support.lanes import hipclaim, printed_arguments, rows_of
+from support.paths import TEST_ENGINES
 from support.results import assert_finds
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("toolchain")]
 
-SOURCES = Path(__file__).with_name("emulated_engines")
+SOURCES = TEST_ENGINES / "emulated"
 ENGINE = run_path(str(SOURCES / "engine.py"))
 MOODS = ENGINE["MOODS"]
 IN_KERNELS, IN_PYTHON, IN_LIBRARY = MOODS[:9], MOODS[9:12], MOODS[12:]
