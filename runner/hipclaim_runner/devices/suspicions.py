@@ -1,5 +1,6 @@
-"""What a device has seen of a case's kernels that is no fault by itself, but may explain one."""
+"""What a device has seen of a case's kernels: hints that may explain a fault, and reports."""
 
+import re
 from ctypes import Structure, c_char, c_double, c_size_t
 from pathlib import Path
 
@@ -7,6 +8,8 @@ from hipclaim.claims.findings import Finding, FindingKind
 from hipclaim.util.errors import shown
 from hipclaim_runner.devices.errors import DeviceError, DeviceFault, Unsupported
 
+# All of a kernel's demangled name but the name, which a long list of parameters would bury.
+_SIGNATURE = re.compile(r"^void |\((?:[^()]|\([^()]*\))*\)$")
 _ACCESSES = (FindingKind.ILLEGAL_ACCESS, FindingKind.MISALIGNED_ACCESS)
 _ERRORS: dict[FindingKind, type[DeviceError]] = {
     **dict.fromkeys((*_ACCESSES, FindingKind.SHARED_OVERRUN, FindingKind.TRAP), DeviceFault),
@@ -34,9 +37,10 @@ class Fault(Structure):
         kernel, where, message, note = (t.decode(errors="replace") for t in (*texts, self.note))
         file, _, line = where.rpartition(":")
         place = (shown(Path(file)), int(line)) if line.isdecimal() else None
-        text = f"{kernel}: {message}" if kernel else message
-        text += ", at {}:{}".format(*place) if place else ""
-        error = _ERRORS.get(kind, DeviceError)(f"{text}\n{note}".rstrip(), kind)
+        kernel = _SIGNATURE.sub("", kernel)
+        cause = "{}:{}: {}".format(*place, message) if place else message
+        lines = (cause, kernel and f"in the kernel {kernel}", note)
+        error = _ERRORS.get(kind, DeviceError)("\n".join(filter(None, lines)), kind)
         error.kernel, error.place, error.is_cause = kernel or None, place, True
         error.address = self.address if kernel and kind in _ACCESSES else None
         return error

@@ -408,7 +408,8 @@
     - {"kind": "wrong_values", "phase": "run", "fill": "own", "setup": {"seed": 42, "poison": "nan", "placement": "start"}, "tensor": "index", "dims": [1, 1, 18, 30], "count": 270, "index": [0, 0, 9, 0], "got": -29767.0, "wanted": 35769.0, "bound": 0.0, "judge": "gpu", "patterns": [{"kind": "range", "dim": 2, "first": 9, "last": 17}]}
 
 - reason: |-
-    void absolute<float>(float const*, float*, int, int): the emulator does not support the assembly `s_ttracedata`, in thread (0, 0, 0) of block (0, 0, 0), at kernels.hip:20
+    kernels.hip:20: the emulator does not support the assembly `s_ttracedata`, in thread (0, 0, 0) of block (0, 0, 0)
+    in the kernel absolute<float>
     on the own fill (seed 42), with NaN poison, each buffer just after an unmapped page
   findings:
-    - {"kind": "unsupported", "text": "void absolute<float>(float const*, float*, int, int): the emulator does not support the assembly `s_ttracedata`, in thread (0, 0, 0) of block (0, 0, 0), at kernels.hip:20", "phase": "run", "fill": "own", "setup": {"seed": 42, "poison": "nan", "placement": "start"}, "kernel": "void absolute<float>(float const*, float*, int, int)", "file": "kernels.hip", "line": 20}
+    - {"kind": "unsupported", "text": "kernels.hip:20: the emulator does not support the assembly `s_ttracedata`, in thread (0, 0, 0) of block (0, 0, 0)\nin the kernel absolute<float>", "phase": "run", "fill": "own", "setup": {"seed": 42, "poison": "nan", "placement": "start"}, "kernel": "absolute<float>", "file": "kernels.hip", "line": 20}

@@ -95,8 +95,8 @@ def test_each_report_is_a_typed_finding_with_its_line(rows, mood):
     outcome, kind = REPORTS[mood]
     finding = assert_finds(rows[mood], kind, line=line_of(mood), phase="run")
     assert (rows[mood].outcome, Path(finding.file).name) == (outcome, "kernels.hip")
-    assert "absolute<float>" in finding.kernel
-    assert f"kernels.hip:{finding.line}" in rows[mood].reason
+    assert finding.kernel == "absolute<float>"
+    assert rows[mood].reason.startswith(f"{finding.file}:{finding.line}: ")
 
 
 def test_a_buffer_is_known_to_the_byte(rows):
