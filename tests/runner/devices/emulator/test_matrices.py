@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from hipclaim_runner.devices.host import runtime_sources
-from lane_programs import LaneProgram, packed
+from support.lane_programs import LaneProgram, packed
 
 pytestmark = pytest.mark.slow
 

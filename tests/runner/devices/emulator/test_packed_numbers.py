@@ -6,7 +6,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from lane_programs import LaneProgram, packed, unpacked
+from support.lane_programs import LaneProgram, packed, unpacked
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::RuntimeWarning")]
 
