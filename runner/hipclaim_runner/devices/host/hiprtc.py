@@ -23,7 +23,7 @@ from hipclaim_runner.devices.host.hipcc.arguments import Arguments, is_switched_
 from hipclaim_runner.devices.host.hipcc.device_code import DeviceCompiler, run
 from hipclaim_runner.devices.host.toolchain.prefix import find_toolchain
 
-_BUILTINS = Path(__file__).with_name("emulated") / "builtins.hpp"
+_BUILTINS = Path(__file__).with_suffix(".hpp")
 _NO_BUILTINS = "--hiprtc-no-builtin-header"
 _NAME_HOLDER = "__hipclaim_name_"
 _HELD = re.compile(rf"^@{_NAME_HOLDER}(\d+) = [^@\n]*(?:@\"?([^\s,\")]+))?.*\n", re.MULTILINE)

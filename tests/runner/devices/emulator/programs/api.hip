@@ -85,7 +85,7 @@ CASE(streams_and_events) {
   OK(hipEventElapsedTime(&milliseconds, start, stop));
   EXPECT(milliseconds > 0);
   OK(hipStreamDestroy(stream));
-  EXPECT(hipStreamSynchronize(stream) == hipErrorInvalidHandle);
+  EXPECT(hipStreamSynchronize(stream) == hipErrorContextIsDestroyed);
 }
 
 __constant__ int factors[2] = {2, 3};
@@ -360,6 +360,8 @@ CASE(what_a_capture_forbids) {
   };
   EXPECT(spoils(hipErrorStreamCaptureUnsupported, [&] { return hipStreamSynchronize(stream); }));
   EXPECT(spoils(hipErrorStreamCaptureUnsupported, [&] { return hipMalloc(&data, 4); }));
+  EXPECT(spoils(hipErrorStreamCaptureUnsupported, [&] { return hipStreamSynchronize(side); }));
+  EXPECT(spoils(hipErrorStreamCaptureUnsupported, hipDeviceSynchronize));
   EXPECT(spoils(hipErrorStreamCaptureImplicit, [&] { return hipMemset(data, 0, 4); }));
   OK(ending(hipStreamCaptureModeRelaxed, [&] { OK(hipMalloc(&data, 4)); }));
   EXPECT(hipErrorStreamCaptureUnjoined == ending(hipStreamCaptureModeGlobal, [&] {

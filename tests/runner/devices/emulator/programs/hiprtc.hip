@@ -25,6 +25,7 @@ namespace space { __device__ int extra = 20; }
 template <class T, int index> __global__ void put(T* out) {
   out[index] = base + space::extra + OPTION + __half2float(__float2half(warpSize));
 }
+__global__ void look_up(float* out, hipTextureObject_t texture) { *out = tex1D<float>(texture, 0); }
 )";
 
 // It runs the kernel well, and then so that it overruns.

@@ -98,9 +98,9 @@ class Handles {
 };
 
 // capture.cpp: the error of a call that may not be made while a stream is being captured; or
-// success. One kind may allocate or wait for the device, and the other waits for the null stream.
+// success. The first is for calls that a capture's mode may allow, and the second for the rest.
 hipError_t unsafe_in_capture();
-hipError_t implicit_in_capture();
+hipError_t refused_in_capture(hipError_t error);
 
 // streams.cpp
 bool is_stream(hipStream_t stream);
@@ -108,7 +108,7 @@ bool is_stream(hipStream_t stream);
 // The body of an API function that takes a stream.
 template <class Body>
 hipError_t on_stream(hipStream_t stream, Body body) {
-  return api([&] { return is_stream(stream) ? body() : hipErrorInvalidHandle; });
+  return api([&] { return is_stream(stream) ? body() : hipErrorContextIsDestroyed; });
 }
 
 }  // namespace hipclaim

@@ -68,10 +68,10 @@ hipError_t unsafe_in_capture() {
   return error;
 }
 
-hipError_t implicit_in_capture() {
-  hipError_t error = hipSuccess;
-  for (Capture* capture : open_captures()) error = capture->spoil(hipErrorStreamCaptureImplicit);
-  return error;
+hipError_t refused_in_capture(hipError_t error) {
+  const Lock lock(api_mutex());
+  for (Capture* capture : open_captures()) capture->is_spoilt = true;
+  return remember(open_captures().empty() ? hipSuccess : error);
 }
 
 hipError_t capture(ihipStream_t& stream, const Work& work) {

@@ -130,7 +130,7 @@ hipError_t hipChooseDevice(int* device, const hipDeviceProp_t* wanted) {
 
 hipError_t hipDeviceSynchronize() {
   return api([] {
-    const hipError_t error = unsafe_in_capture();
+    const hipError_t error = refused_in_capture(hipErrorStreamCaptureUnsupported);
     return error ? error : standing_fault();
   });
 }

@@ -98,6 +98,6 @@ hipError_t hipMemset3DAsync(hipPitchedPtr to, int value, hipExtent extent, hipSt
 }
 
 hipError_t hipMemset3D(hipPitchedPtr to, int value, hipExtent extent) {
-  const hipError_t error = api(implicit_in_capture);
+  const hipError_t error = refused_in_capture(hipErrorStreamCaptureImplicit);
   return error ? error : hipMemset3DAsync(to, value, extent, nullptr);
 }

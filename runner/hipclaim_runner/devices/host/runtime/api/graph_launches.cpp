@@ -42,6 +42,9 @@ hipGraphExecUpdateResult compare(const ihipGraph& old, const ihipGraph& fresh,
   for (const hipGraphNode_t node : fresh.nodes) {
     const hipGraphNode& before = *paired[culprit = node];
     if (before.work.index() != node->work.index()) return hipGraphExecUpdateErrorNodeTypeChanged;
+    if (auto* wanted = std::get_if<hipMemcpy3DParms>(&node->work))
+      if (wanted->kind != std::get<hipMemcpy3DParms>(before.work).kind)
+        return hipGraphExecUpdateErrorParametersChanged;
     if (before.dependencies.size() != node->dependencies.size())
       return hipGraphExecUpdateErrorTopologyChanged;
     for (const hipGraphNode_t earlier : node->dependencies)
@@ -115,13 +118,13 @@ hipError_t hipGraphExecGetFlags(hipGraphExec_t executable, unsigned long long* f
 
 hipError_t hipGraphUpload(hipGraphExec_t executable, hipStream_t stream) {
   return on_executable(executable,
-                       [&] { return is_stream(stream) ? hipSuccess : hipErrorInvalidHandle; });
+                       [&] { return is_stream(stream) ? hipSuccess : hipErrorContextIsDestroyed; });
 }
 
 hipError_t hipGraphLaunch(hipGraphExec_t executable, hipStream_t stream) {
   std::vector<Work> ordered;
   hipError_t error = on_executable(executable, [&] {
-    if (!is_stream(stream)) return hipErrorInvalidHandle;
+    if (!is_stream(stream)) return hipErrorContextIsDestroyed;
     if (!put_in_order(*executable->graph, ordered)) return hipErrorInvalidValue;
     if (executable->flags & hipGraphInstantiateFlagAutoFreeOnLaunch) free_leftovers(ordered);
     return hipSuccess;

@@ -22,6 +22,13 @@ void call_back(void* data) {
   callback.function(callback.stream, hipSuccess, callback.data);
 }
 
+hipError_t outside_capture(hipStream_t stream) {
+  return on_stream(stream, [&] {
+    Capture* const capture = stream_of(stream).capture.get();
+    return capture ? capture->spoil(hipErrorStreamCaptureUnsupported) : standing_fault();
+  });
+}
+
 template <class Word>
 hipError_t write_value(hipStream_t stream, void* address, Word value) {
   return on_stream(stream, [&] {
@@ -134,8 +141,8 @@ int hipGetStreamDeviceId(hipStream_t stream) {
 
 hipError_t hipStreamSynchronize(hipStream_t stream) {
   return on_stream(stream, [&] {
-    Capture* const capture = stream_of(stream).capture.get();
-    return capture ? capture->spoil(hipErrorStreamCaptureUnsupported) : standing_fault();
+    const hipError_t error = stream && stream != hipStreamLegacy ? unsafe_in_capture() : hipSuccess;
+    return error ? error : outside_capture(stream);
   });
 }
 
@@ -149,7 +156,7 @@ hipError_t hipStreamAddCallback(hipStream_t stream, hipStreamCallback_t function
                                 unsigned flags) {
   if (!function || flags) return remember(hipErrorInvalidValue);
   // A graph cannot hold one.
-  if (const hipError_t error = hipStreamQuery(stream)) return error;
+  if (const hipError_t error = outside_capture(stream)) return error;
   Callback callback{function, stream, data};
   return hipLaunchHostFunc(stream, call_back, &callback);
 }

@@ -56,7 +56,7 @@ hipError_t submit(hipStream_t handle, const Work& work) {
 }
 
 hipError_t submit_and_wait(const Work& work) {
-  const hipError_t error = api(implicit_in_capture);
+  const hipError_t error = refused_in_capture(hipErrorStreamCaptureImplicit);
   return error ? error : submit(nullptr, work);
 }
 
