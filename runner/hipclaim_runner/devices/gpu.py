@@ -80,11 +80,11 @@ class Gpu(Backend):
         self, function: Function, grid: Dim3, block: Dim3, shared_bytes: int, arguments: int
     ) -> None: ...
 
+    @abstractmethod
     def enqueue_partial(
         self, function: Function, shape: Shape, shared_bytes: int, arguments: int
     ) -> None:
         """A launch whose last blocks are partial."""
-        raise DeviceError(f"the {self.kind} device cannot launch a partial block")
 
     @abstractmethod
     def wait(self) -> None: ...

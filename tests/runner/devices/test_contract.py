@@ -395,8 +395,7 @@ def test_one_compile_serves_every_plain_kernel_however_it_is_named(each_kind, tm
     path = Path(shutil.copy(KERNELS / "names.hip", tmp_path))
     module = each_kind.compile(path)
     assert result(each_kind, module.kernel("instance<int>")) == 7
-    if "stand-in" not in each_kind.name:
-        path.write_text("#error compiled again")
+    path.write_text("#error compiled again")
     assert [result(each_kind, module.kernel(n)) for n in PLAIN_NAMES.split()] == [1, 2, 3, 4, 5, 6]
 
 

@@ -75,7 +75,9 @@ def operands():
 
 
 def defines(groups, fnuz):
-    return {"GROUPS": " ".join(f"GROUP({name})" for name in groups.split()), "FNUZ": int(fnuz)}
+    macros = {"GROUPS": " ".join(f"GROUP({name})" for name in groups.split()), "FNUZ": int(fnuz)}
+    macros["SMALL_FLOATS_ONLY"] = int(set(groups.split()) <= {"narrow", "fp8"})
+    return macros | ({"FP8_HEADER": "<hip/hip_fp8.h>"} if "fp8" in groups else {})
 
 
 def on_device(device, macros):
@@ -163,8 +165,12 @@ def test_the_hosts_header_agrees_with_rocm(with_rocm, monkeypatch, host, arch, g
     assert_agreement(ours, with_rocm(arch, groups), slips)
 
 
+def test_our_bfloat16_for_hiprtc_agrees_with_the_hosts(toolchain, host):
+    macros = defines("narrow", fnuz=True)
+    assert_agreement(on_device(open_device("host", "gfx942"), macros), on_device(host, macros))
+
+
+@pytest.mark.parametrize("each_kind", ["nvidia"], indirect=True)
 def test_the_headers_for_nvidia_agree_with_the_hosts(each_kind, host):
-    if each_kind.kind != "nvidia":
-        pytest.skip("no GPU: this is for the nvidia device")
     macros = defines("narrow fp8", fnuz=False)
     assert_agreement(on_device(each_kind, macros), on_device(host, macros))

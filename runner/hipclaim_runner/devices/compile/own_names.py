@@ -21,7 +21,7 @@ _CLASH = re.compile(
 _INTEGER_TYPE = r"\b(u?int\w+_t|s?size_t|ptrdiff_t)\b"
 _OWN_INTEGER = re.compile(rf"\btypedef\b[^;{{]*?{_INTEGER_TYPE}\s*;|\busing\s+{_INTEGER_TYPE}\s*=")
 _STD = re.compile(r"\bnamespace\s+std\s*\{")
-_DECLARED = re.compile(r"\b(?:struct|class)\s+(\w+)\s*[{:;]|\b(\w+)\s*[(=;]")
+_DECLARED = re.compile(r"\b(?:struct|class)\s+([a-z]\w+)\s*[{:;]|\b([a-z]\w+)\s*[(=;]")
 _BRACES = re.compile(r"\{[^{}]*\}")
 
 
@@ -34,14 +34,17 @@ def allowing_own_names(
     source: Source, build: Callable[[Source], Result], failure: type[Exception]
 ) -> Result:
     """What `build` makes of the source. It raises `failure`, with the compiler's log."""
+    first = None
     while True:
         try:
             return build(source)
         except failure as error:
+            first = first or error
             blamed = set(re.findall(r"\w+", " ".join(_CLASH.findall(str(error)))))
             names = blamed and blamed & _declared_by(source) - dict(source.defines).keys()
             if not names:
-                raise
+                # A clash that is still there is best told in the source's own names.
+                raise (first if blamed else error) from None
         renames = ((name, f"own_{name}") for name in sorted(names))
         source = replace(source, defines=(*source.defines, *renames))
 

@@ -62,6 +62,11 @@ template <class T> __device__ T unsigned_zero(T a) { return float(a) == 0 ? T(0.
   SAME(__high2##name##2(a##2)) SAME(__lows2##name##2(a##2, b##2))                           \
   SAME(__highs2##name##2(a##2, b##2))
 
+struct Own {
+  float value;
+  __device__ bool operator<(Own other) const { return value < other.value; }
+};
+
 PROBES(narrow) {
   FLOATS DOUBLES INTEGERS HALVES BRAINS
   NARROW_FUNCTIONS(h, k, m) NARROW_CONVERSIONS(half, __half, h, k)
@@ -69,6 +74,7 @@ PROBES(narrow) {
   SAME(__hmax(h, k)) SAME(__hmin(h, k)) SAME(__hmax_nan(h, k)) SAME(__hmin_nan(h, k))
   SAME(unsigned_zero(__hmax(p, q))) SAME(unsigned_zero(__hmin(p, q))) SAME(__double2bfloat16(d))
   EACH_MODE(__float2half, x) SAME(__float2half2_rn(x)) SAME(__floats2half2_rn(x, y))
+  SAME(max(h, k)) SAME(min(h, k)) SAME(max(p, q)) SAME(min(p, q)) SAME(min(Own{x}, Own{y}).value)
   SAME(__int2half_rn(i)) SAME(__uint2half_rn(u)) SAME(make_half2(h, k))
   SAME(__half2int_rn(within(h, -7e4, 7e4))) SAME(__half2int_rz(within(h, -7e4, 7e4)))
 
@@ -78,8 +84,8 @@ PROBES(narrow) {
   SAME(hip_bfloat16::round_to_bfloat16(x)) SAME(assigned<hip_bfloat16>(x))
 }
 
-// The rest of what is for 16 bits, which the headers for NVIDIA lack.
-#ifndef __CUDACC_RTC__
+// Our headers for hiprtc and NVRTC lack some of these, and leave the rest to the compiler.
+#if !SMALL_FLOATS_ONLY
 #define BOTH_LANES(name, a, b) SAME(__hb##name##2(a##2, b##2)) SAME(__hb##name##u2(a##2, b##2))
 #define UNORDERED(name) SAME(__h##name##u(h, k)) SAME(__h##name##u(p, q)) \
   SAME(__h##name##u2(h2, k2)) BOTH_LANES(name, h, k) BOTH_LANES(name, p, q)
@@ -99,7 +105,6 @@ PROBES(more_narrow) {
   EACH_MODE(__uint2half, u) EACH_MODE(__ll2half, il) EACH_MODE(__ull2half, ul)
   SAME(double(h)) SAME(bool(h)) SAME(bool(p)) SAME(__half(il)) SAME(float2(p2))
   SAME(std::isnan(hip_bfloat16(x))) SAME(std::isinf(hip_bfloat16(x))) SAME(std::iszero(hip_bfloat16(x)))
-  SAME(max(h, k)) SAME(min(h, k)) SAME(max(p, q)) SAME(min(p, q))
   SAME(HIPRT_INF_FP16) SAME(HIPRT_MAX_NORMAL_FP16) SAME(HIPRT_MIN_DENORM_FP16) SAME(HIPRT_ONE_BF16)
   SAME(HIPRT_NEG_ZERO_BF16) SAME(HIPRT_MAX_NORMAL_BF16) SAME(HIPRT_NAN_BF16)
 }
@@ -263,12 +268,12 @@ __device__ T coded(unsigned bits) {
 }
 
 // Host code sees both families, and a GPU may have one alone.
-#if defined(__HIP_DEVICE_COMPILE__) && FNUZ
-#define FP8_FAMILY FP8(e4m3_fnuz, __HIP_E4M3_FNUZ) FP8(e5m2_fnuz, __HIP_E5M2_FNUZ)
-#elif defined(__HIP_DEVICE_COMPILE__)
-#define FP8_FAMILY FP8(e4m3, __HIP_E4M3) FP8(e5m2, __HIP_E5M2)
-#else
+#if !defined(__HIP_DEVICE_COMPILE__) || !defined(FP8_HEADER)
 #define FP8_FAMILY
+#elif FNUZ
+#define FP8_FAMILY FP8(e4m3_fnuz, __HIP_E4M3_FNUZ) FP8(e5m2_fnuz, __HIP_E5M2_FNUZ)
+#else
+#define FP8_FAMILY FP8(e4m3, __HIP_E4M3) FP8(e5m2, __HIP_E5M2)
 #endif
 
 PROBES(fp8) {

@@ -4,10 +4,14 @@
 #include <hip/hip_bf16.h>
 #include <hip/hip_bfloat16.h>
 #include <hip/hip_fp16.h>
-#include <hip/hip_fp8.h>
 #include <hip/hip_runtime.h>
 
 #include <type_traits>
+
+// Only if it is wanted, since under hiprtc it brings HIP's bfloat16 in place of ours.
+#ifdef FP8_HEADER
+#include FP8_HEADER
+#endif
 
 // test_header.py mirrors these two.
 struct Operands {

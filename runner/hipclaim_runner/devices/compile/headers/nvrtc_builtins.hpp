@@ -26,6 +26,16 @@ constexpr __hipclaim::if_mixed<A, B, double> max(A a, B b) {
   return double(b) > double(a) || a != a ? double(b) : double(a);
 }
 
+// With two type parameters, so that a source's own template is preferred.
+template <class A, class B, std::enable_if_t<std::is_class_v<A> && std::is_same_v<A, B>, int> = 0>
+constexpr A min(A a, B b) {
+  return a < b ? a : b;
+}
+template <class A, class B, std::enable_if_t<std::is_class_v<A> && std::is_same_v<A, B>, int> = 0>
+constexpr A max(A a, B b) {
+  return a > b ? a : b;
+}
+
 #define HIPCLAIM_PROMOTE(name)                         \
   template <class... T>                                \
   __hipclaim::if_promoted<T...> name(T... arguments) { \

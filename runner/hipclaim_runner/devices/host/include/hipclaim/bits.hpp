@@ -90,40 +90,34 @@ inline uint __usad(uint a, uint b, uint sum) { return sum + (a > b ? a - b : b -
 
 // As in HIP, numbers of two types meet as doubles, and a NaN loses only in float and double. The
 // form for any one type has two type parameters, so that a source's own template is preferred.
-#define HIPCLAIM_EXTREME(name, beats)                                                \
-  template <class A, class B, class Common = hipclaim::Meeting<A, B>>                \
-  HIPCLAIM_INLINE constexpr Common name(A a, B b) {                                  \
-    return Common(b) beats Common(a) || a != a ? Common(b) : Common(a);              \
-  }                                                                                  \
-  template <class T>                                                                 \
-  HIPCLAIM_INLINE constexpr T name(hipclaim::Same<T> a, hipclaim::Same<T> b) {       \
-    return a beats b ? a : b;                                                        \
-  }                                                                                  \
-  HIPCLAIM_EXTREME_OF(int, name, beats)                                              \
-  HIPCLAIM_EXTREME_OF(uint, name, beats)                                             \
-  HIPCLAIM_EXTREME_OF(long, name, beats)                                             \
-  HIPCLAIM_EXTREME_OF(ulong, name, beats)                                            \
-  HIPCLAIM_EXTREME_OF(long long, name, beats)                                        \
-  HIPCLAIM_EXTREME_OF(ullong, name, beats)                                           \
-  HIPCLAIM_EXTREME_OF(float, name, beats)                                            \
-  HIPCLAIM_EXTREME_OF(double, name, beats)                                           \
-  HIPCLAIM_EXTREME_OF(uint, u##name, beats)                                          \
-  HIPCLAIM_EXTREME_OF(long long, ll##name, beats)                                    \
-  HIPCLAIM_EXTREME_OF(ullong, ull##name, beats)                                      \
-  template <class A, class B,                                                        \
-            class = std::enable_if_t<hipclaim::is_narrow<A> || std::is_scalar_v<A>>, \
-            class = std::enable_if_t<std::is_same_v<A, B>>>                          \
-  HIPCLAIM_INLINE constexpr A name(A a, B b) {                                       \
-    return a beats b ? a : b;                                                        \
+#define HIPCLAIM_EXTREME(name, beats)                                          \
+  template <class A, class B, class Common = hipclaim::Meeting<A, B>>          \
+  HIPCLAIM_INLINE constexpr Common name(A a, B b) {                            \
+    return Common(b) beats Common(a) || a != a ? Common(b) : Common(a);        \
+  }                                                                            \
+  template <class T>                                                           \
+  HIPCLAIM_INLINE constexpr T name(hipclaim::Same<T> a, hipclaim::Same<T> b) { \
+    return a beats b ? a : b;                                                  \
+  }                                                                            \
+  HIPCLAIM_EXTREME_OF(int, name, beats)                                        \
+  HIPCLAIM_EXTREME_OF(uint, name, beats)                                       \
+  HIPCLAIM_EXTREME_OF(long, name, beats)                                       \
+  HIPCLAIM_EXTREME_OF(ulong, name, beats)                                      \
+  HIPCLAIM_EXTREME_OF(long long, name, beats)                                  \
+  HIPCLAIM_EXTREME_OF(ullong, name, beats)                                     \
+  HIPCLAIM_EXTREME_OF(float, name, beats)                                      \
+  HIPCLAIM_EXTREME_OF(double, name, beats)                                     \
+  HIPCLAIM_EXTREME_OF(uint, u##name, beats)                                    \
+  HIPCLAIM_EXTREME_OF(long long, ll##name, beats)                              \
+  HIPCLAIM_EXTREME_OF(ullong, ull##name, beats)                                \
+  template <class A, class B, std::enable_if_t<std::is_same_v<A, B>, int> = 0> \
+  HIPCLAIM_INLINE constexpr A name(A a, B b) {                                 \
+    return a beats b ? a : b;                                                  \
   }
 #define HIPCLAIM_EXTREME_OF(T, name, beats) \
   HIPCLAIM_INLINE constexpr T name(T a, T b) { return b beats a || a != a ? b : a; }
 
 namespace hipclaim {
-
-// True of the 16-bit floating-point types.
-template <class T>
-constexpr bool is_narrow = false;
 
 // An enumeration is first promoted, and may then need no double.
 template <class A, class B>

@@ -3,6 +3,10 @@
 
 namespace hipclaim {
 
+// True of the 16-bit floating-point types.
+template <class T>
+constexpr bool is_narrow = false;
+
 // Rounds to odd, so that rounding the result to 16 bits is the same as rounding `exact` itself.
 inline float to_odd_float(double exact) {
   const float nearest = exact;
