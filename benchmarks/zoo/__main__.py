@@ -13,9 +13,11 @@ import msgspec
 from benchmarks.zoo import options, upstream
 from benchmarks.zoo.cases import claims_of, in_order_for, quick_cases
 from benchmarks.zoo.hunt import (
+    EMULATOR,
     BrokenZoo,
     Catch,
     arch_for,
+    can_show,
     edited_worker,
     first_catch,
     require_pass,
@@ -26,7 +28,6 @@ from benchmarks.zoo.table import FaultRow, Results, cause_of, markdown
 from hipclaim.suite.case import Case
 from hipclaim.util.errors import HipclaimError
 from hipclaim.util.files import write_text
-from hipclaim_runner.worker import Identity
 
 
 @click.command()
@@ -41,7 +42,7 @@ def main(device: str, only: str, jobs: int, alone: bool, json_file: Path | None)
     if not faults:
         raise click.UsageError(f"no fault's name matches {only!r}")
     try:
-        results = measure(faults, options.identity_of(device), jobs, not alone)
+        results = measure(faults, device, jobs, not alone and device != EMULATOR)
     except (BrokenZoo, HipclaimError) as error:
         raise click.ClickException(str(error)) from None
     click.echo(markdown([results]))
@@ -50,10 +51,11 @@ def main(device: str, only: str, jobs: int, alone: bool, json_file: Path | None)
     sys.exit(any(row.can_show and not row.hipclaim for row in results.rows))
 
 
-def measure(faults: list[Specimen], identity: Identity, jobs: int, with_upstream: bool) -> Results:
-    device, target = identity.kind, identity.target
+def measure(faults: list[Specimen], device: str, jobs: int, with_upstream: bool) -> Results:
+    identity = options.identity_of(device)
+    target = identity.target
     claims = {fault.kernel: claims_of(fault.kernel, target) for fault in faults}
-    showing = [f for f in faults if device == "host" or f.change.wave in (None, target.wave_size)]
+    showing = [f for f in faults if can_show(f, device, target)]
     # Upstream's method runs every case of each fault that it misses, which is slow.
     compared = showing if with_upstream else []
     kernels = {fault.kernel for fault in compared}
@@ -78,7 +80,7 @@ def measure(faults: list[Specimen], identity: Identity, jobs: int, with_upstream
             control.result()
     caught = {fault: future.result() for fault, future in theirs.items()}
     return Results(
-        "host" if device == "host" else identity.device,
+        device if identity.kind == "host" else identity.device,
         [
             FaultRow(f.name, f.change.kind, f in showing, catches.get(f), caught.get(f))
             for f in faults

@@ -8,9 +8,14 @@ from benchmarks.zoo.specimens import Specimen
 from hipclaim.claims.findings import Finding, FindingKind, Phase
 from hipclaim.claims.report import Result
 from hipclaim.claims.verdict import Outcome, judge
+from hipclaim.engine.device import Target
 from hipclaim.suite.case import Case
 from hipclaim_runner.case.settings import Settings
 from hipclaim_runner.worker import Spec, Worker
+
+# As the zoo's `--device`: the host as a real gfx target.
+EMULATOR = "emulator"
+_EMULATED = {64: "gfx942", 32: "gfx1100"}
 
 
 @dataclass(frozen=True)
@@ -26,11 +31,20 @@ class BrokenZoo(Exception):
 
 
 def worker_for(engine: str | None, device: str, arch: str | None) -> Worker:
+    if device == EMULATOR:
+        device, arch = "host", arch or _EMULATED[64]
     return Worker(Spec(engine, device, arch, shares_cores=True))
 
 
 def arch_for(fault: Specimen, device: str) -> str | None:
-    return f"host-wave{fault.change.wave or 64}" if device == "host" else None
+    wave = fault.change.wave or 64
+    return {"host": f"host-wave{wave}", EMULATOR: fault.change.arch or _EMULATED[wave]}.get(device)
+
+
+def can_show(fault: Specimen, device: str, target: Target) -> bool:
+    """The host and the emulator become what a fault needs, and a GPU is what it is."""
+    fits_wave = device == "host" or fault.change.wave in (None, target.wave_size)
+    return device == EMULATOR or (fits_wave and fault.change.arch in (None, target.arch))
 
 
 def edited_worker(fault: Specimen, device: str) -> Worker:

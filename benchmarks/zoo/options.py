@@ -4,12 +4,14 @@ import os
 
 import click
 
-from benchmarks.zoo.hunt import worker_for
+from benchmarks.zoo.hunt import EMULATOR, worker_for
 from hipclaim.util.errors import HipclaimError
 from hipclaim_runner.devices import KINDS
 from hipclaim_runner.worker import Identity
 
-device = click.option("--device", type=click.Choice(KINDS), default="host", show_default=True)
+device = click.option(
+    "--device", type=click.Choice([*KINDS, EMULATOR]), default="host", show_default=True
+)
 only = click.option("--only", default="*", metavar="GLOB", help="Keep the names that match.")
 jobs = click.option(
     "--jobs",

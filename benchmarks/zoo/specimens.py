@@ -28,6 +28,7 @@ class Change(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     first: str = "*"  # Cases to try before the others, to save time. All are tried.
     added: str | None = None  # What follows `add --op`, for a case that shows it alone.
     wave: int | None = None  # The only wave size at which it is a fault.
+    arch: str | None = None  # The only target that compiles the faulty branch.
     time_limit: float | None = None  # For a kernel that never ends.
 
 

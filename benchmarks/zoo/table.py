@@ -35,7 +35,7 @@ _BY_OUTCOME = {
 class FaultRow(msgspec.Struct):
     fault: str
     kind: str
-    can_show: bool  # False for a fault of another wave size.
+    can_show: bool  # False for a fault of another wave size or architecture.
     hipclaim: Catch | None
     upstream: Catch | None
 
@@ -57,6 +57,10 @@ def cause_of(catch: Catch) -> str:
     for kind, cause in _CAUSES.items():
         if kind in kinds:
             return cause
+    if first.kind is FindingKind.UNWRITTEN_SHARED:
+        return "unwritten check"
+    if first.kind in (FindingKind.ILLEGAL_ACCESS, FindingKind.SHARED_OVERRUN) and first.line:
+        return "bounds check"
     if first.kind is FindingKind.ILLEGAL_ACCESS and first.buffer:
         return "unmapped page"
     return _BY_OUTCOME.get(catch.outcome) or f"{first.fill} fill"

@@ -6,6 +6,7 @@ import pytest
 from benchmarks.zoo import upstream
 from benchmarks.zoo.cases import added_case, quick_cases
 from benchmarks.zoo.hunt import (
+    EMULATOR,
     BrokenZoo,
     arch_for,
     edited_worker,
@@ -35,10 +36,13 @@ def unedited():
 
 
 @pytest.mark.parametrize("name", FAULTS)
-def test_a_fault_is_caught_by_a_case_that_the_unedited_kernel_passes(name, unedited):
-    fault = FAULTS[name]
-    control = unedited(fault.kernel, arch_for(fault, "host"))
-    with edited_worker(fault, "host") as edited:
+def test_a_fault_is_caught_by_a_case_that_the_unedited_kernel_passes(name, unedited, request):
+    fault, device = FAULTS[name], "host"
+    if fault.change.arch:
+        device = EMULATOR
+        request.getfixturevalue("toolchain")
+    control = unedited(fault.kernel, arch_for(fault, device))
+    with edited_worker(fault, device) as edited:
         found = first_catch(fault, edited)
         assert found, "the quick tier missed it"
         require_pass(control, fault.kernel, found[0])
