@@ -77,6 +77,7 @@ using namespace hipclaim;
 // Returns the device's architecture, which is this one unless it had been settled before.
 HIPCLAIM_API const char* hipclaim_lane_become(const char* arch) {
   const Lock lock(api_mutex());
+  unsetenv("HIPCLAIM_GPUS");
   setenv("HIPCLAIM_ARCH", arch, true);
   const char* settled = hipclaim_emulated_arch();
   unsetenv("HIPCLAIM_ARCH");
