@@ -24,6 +24,9 @@ jobs:
       matrix:
         engine: [HIP_ENGINE, HIP_ENGINE_DETERMINISTIC]
         arch: [host-wave64, host-wave32]
+        include:
+          - { engine: HIP_ENGINE, arch: host-gfx942 }
+          - { engine: HIP_ENGINE, arch: host-gfx1100 }
     env:
       ENGINE: ${{ matrix.engine }}
       ARCH: ${{ matrix.arch }}
@@ -33,6 +36,8 @@ jobs:
         with:
           persist-credentials: false
       - uses: ./.github/actions/install
+      - if: ${{ startsWith(matrix.arch, 'host-gfx') }}
+        run: hipclaim setup
       - name: Lane
         run: |
           hipclaim run --engine "$ENGINE" --device host --arch "$ARCH" --solver all --require-claims \

@@ -29,11 +29,13 @@ def commands(tmp_path_factory):
     for _, job in JOBS:
         matrix = job.get("strategy", {}).get("matrix", {})
         archs = GPUS if isinstance(matrix.get("arch"), str) else matrix.get("arch", [""])
+        pairs = list(product(archs, matrix.get("engine", [""])))
+        pairs += [(more["arch"], more["engine"]) for more in matrix.get("include", ())]
         for step in job.get("steps", ()):
             if "hipclaim " not in step.get("run", ""):
                 continue
             known = job.get("env", {}) | step.get("env", {})
-            for arch, engine, given in product(archs, matrix.get("engine", [""]), GIVEN):
+            for (arch, engine), given in product(pairs, GIVEN):
                 values = given | {"ARCH": arch, "ENGINE": engine}
                 variables = {name: value for name, value in values.items() if name in known}
                 found += noted(step["run"], tmp_path_factory.mktemp("job"), variables)
