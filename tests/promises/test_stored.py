@@ -94,12 +94,14 @@ def test_each_case_keeps_its_outcome_and_its_digest(lane):
     assert {name: (row["outcome"], row["digest"]) for name, row in lane.rows.items()} == CASES
 
 
+@pytest.mark.slow
 def test_project_defaults(lane):
     assert (lane.run["engine"], lane.run["tier"]) == ("TOY", "smoke")
     assert lane.seen["offset.graph"]["attrs"][0]["offset"] == 0.5
     assert lane.rows["Offset"]["references"] == ["cpu"]
 
 
+@pytest.mark.slow
 def test_a_graph_reaches_the_engine_whole(lane):
     graph, dims, strides = lane.seen["fused.graph"], [1, 3, 3, 2], [18, 6, 2, 1]
     assert graph["tensors"] == {
@@ -123,6 +125,7 @@ def test_a_graph_reaches_the_engine_whole(lane):
     assert (scale["operation"], shift["operation"]) == ("mul", "add")
 
 
+@pytest.mark.slow
 def test_a_template_is_expanded_and_patched(lane):
     ranged, patched = lane.seen["ranged.graph"], lane.seen["patched.graph"]
     assert ranged["attrs"][0]["operation"] == "abs"
@@ -130,6 +133,7 @@ def test_a_template_is_expanded_and_patched(lane):
     assert patched["tensors"]["0"] == ["x", [2], [2], "float", False, 16, None, False]
 
 
+@pytest.mark.slow
 def test_metadata_gives_the_same_inputs(lane):
     drawn = [-2.7717843055725098, -2.318131923675537, -2.6613821983337402, -2.476182699203491]
     by_default = [0.31714844703674316, 0.5673044919967651, -0.8498281240463257]
@@ -139,6 +143,7 @@ def test_metadata_gives_the_same_inputs(lane):
     assert lane.seen["patched.input"] == [-6, -6]
 
 
+@pytest.mark.slow
 def test_golden_data_is_the_input_and_the_judge(lane):
     assert lane.seen["holes.input"] == [[-1, 2], [-3, 4]]
     assert lane.seen["stored.input"] == [-7, 0.25, 8]
@@ -160,6 +165,7 @@ def test_a_digest_covers_golden_data_and_a_pointer_stands_for_it(suite):
     assert "Holes" not in claims_in(suite)["TOY", "host-wave64", "linux"]
 
 
+@pytest.mark.slow
 def test_configuration(lane):
     applied = {name: row["overrides"] for name, row in lane.rows.items() if "overrides" in row}
     assert applied == {
@@ -193,6 +199,7 @@ def test_the_time_limits_of_categories(suite):
     assert limits == {"smoke": 1200, "nightly": 1800}
 
 
+@pytest.mark.slow
 def test_a_lane_enforces_the_sidecars(lane):
     verdicts = {name: row["verdict"] for name, row in lane.rows.items() if row["claimed"]}
     assert verdicts == dict.fromkeys(CLAIMS["TOY", "host-wave64", "linux"], "CLAIM_CONFIRMED")
@@ -212,6 +219,7 @@ def test_each_claim_is_found_and_the_rest_are_kept(suite, in_upstreams_layout):
     assert claims_in(suite) == {}
 
 
+@pytest.mark.slow
 def test_a_tuning_store(suite, lane):
     assert (lane.rows["ranged"]["solver"], lane.rows["ranged"]["parameters"]) == ("tiled", "tile=8")
     assert lane.rows["listed"]["solver"] == "plain"
@@ -239,6 +247,7 @@ def test_a_report(suite):
         assert kept in said
 
 
+@pytest.mark.slow
 def test_a_lane_still_writes_each_key_of_the_stored_report(lane):
     header = json.loads((STORED / "report-1.txt").read_text().splitlines()[0])
     assert header["run"].keys() - {"filters"} <= lane.run.keys()
@@ -253,6 +262,7 @@ def test_a_report_from_before_findings_keeps_its_reasons():
     assert (rows["broken"].findings, rows["broken"].reason[:19]) == ((), "y: 3 of 3 elements ")
 
 
+@pytest.mark.slow
 def test_findings_open_whole_and_a_lane_still_writes_them(lane):
     stored = rows_in(STORED / "report-1-findings.txt")
     assert stored.keys() == {"broken", "unwanted", "skipped"}

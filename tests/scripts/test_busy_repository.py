@@ -5,6 +5,8 @@ import subprocess
 import sys
 import sysconfig
 
+import pytest
+
 from hipclaim.claims.sidecar import Claim
 from support.claims import claims_of, entries_of, hipclaim, row, write_report
 from support.paths import PROJECT

@@ -32,7 +32,11 @@ def known_ops() -> dict[str, Op]:
 @cache
 def _known_with(_files: str | None) -> dict[str, Op]:
     built_in = built_in_ops()
-    return {op.type: op for op in (*built_in, *_user_ops(built_in))}
+    ops = (*built_in, *_user_ops(built_in))
+    for op in ops:
+        if isinstance(op, UserOp):
+            copyreg.pickle(type(op), _by_name)
+    return {op.type: op for op in ops}
 
 
 def built_in_ops() -> list[Op]:
@@ -88,12 +92,11 @@ def _user_ops(built_in: Iterable[Op]) -> Iterator[UserOp]:
         seen.add(identity)
         owners[op.name.lower()] = source
         _ = op.formula  # Now, before its file can change or a call can fill a cache of its own.
-        copyreg.pickle(type(op), _by_name)
         yield op
 
 
 def _by_name(op: Op) -> Any:
-    """How a user's op is pickled: a worker loads the same files for itself."""
+    """How an op of `define_op` is pickled: a worker loads the same files for itself."""
     return op_named, (op.name,)
 
 

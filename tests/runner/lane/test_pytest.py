@@ -21,7 +21,7 @@ import sys
 
 def test_little_is_imported():
     loaded = {name for name in sys.modules if name.startswith(("hipclaim", "numpy", "msgspec"))}
-    parts = ("", ".devices", ".lane", ".lane.entry_point")
+    parts = ("", ".devices", ".lane", ".lane.pytest", ".lane.pytest.entry_point")
     assert loaded == {f"hipclaim_runner{part}" for part in parts}
 """
 
