@@ -5,6 +5,10 @@ only nested loops that step through the two copies and the output.
 
 Packing turns an infinity, or a value too large or too small to square, into NaN. An output that
 comes out NaN is not final: the op's plain kernel must follow, and compute those again.
+
+Values and bounds match the plain kernel's to fp64's rounding, and repeat exactly. That kernel has a
+thread for each output. It also takes small and depthwise cases, and those whose copies would need
+more than a sixteenth of the worker's memory.
 """
 
 import ctypes

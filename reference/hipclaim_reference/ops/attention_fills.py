@@ -1,4 +1,11 @@
-"""Attention's inputs: ranges aimed at the scores, and what no range can give."""
+"""Attention's inputs: ranges aimed at the scores, and what no range can give.
+
+`integers` keeps the scores close together, so that a lost key shows. `same-sign` gives each
+gradient's terms one sign, which exposes narrow accumulators. `extreme` and `edges` have very
+negative scores, masked tiles and empty rows. They find padding scored as 0, a maximum that is not
+subtracted or starts too high, and NaN after a masked tile. Lengths include 0, 1, negative ones and
+ones past the end. The backward pass gets its o and stats from a forward pass over the same fill.
+"""
 
 from collections.abc import Mapping
 from itertools import product

@@ -1,4 +1,9 @@
-"""Dequantizing block-scaled values. docs/internals/ops/block-scale.md has its fills and bound."""
+"""Dequantizing block-scaled values. docs/internals/ops/block-scale.md has the bound.
+
+`extreme` has every code of x's type, and every exponent that y has room for. `edges` adds NaN
+scales, and scales that make y overflow and underflow. In a fused graph, each 8-bit input gets only
+one special code, so that it hides no other.
+"""
 
 import ctypes
 from collections.abc import Mapping

@@ -1,4 +1,10 @@
-"""The norms' inputs on each fill. docs/internals/ops/norms.md says what each is meant to find."""
+"""The norms' inputs on each fill.
+
+`integers` shows a term lost from dbias, and a division by a scale of 0. `same-sign` puts x far from
+zero, which exposes narrow accumulators and a one-pass variance. `constant` has a variance of zero,
+and `extreme` overflows fp16 squares and results. `edges` finds an extra constant in or beside the
+root.
+"""
 
 from math import sqrt
 

@@ -1,4 +1,11 @@
-"""What each pointwise mode's inputs hold; on `edges`, a short list of values that break kernels."""
+"""What each pointwise mode's inputs hold; on `edges`, a short list of values that break kernels.
+
+`integers` lands exactly on steps and clips. `extreme` gives tiny values to `log`, `rsqrt` and
+`reciprocal`, which shows an added epsilon, and overflows a naive `exp` in the activations. `edges`
+has every magnitude, rounding ties, pairs that overflow or cancel, the thresholds where kernels
+change formula, and true values other than 1. An fp64 output under the compute type `float` gets no
+result that overflows only fp32, because a kernel may work in either type.
+"""
 
 from collections.abc import Mapping
 from functools import lru_cache

@@ -1,4 +1,4 @@
-"""Reductions. docs/internals/ops/reduction.md derives their bounds, and explains their fills."""
+"""Reductions, and their inputs on each fill. docs/internals/ops/reduction.md derives the bounds."""
 
 import ctypes
 from collections.abc import Mapping
