@@ -28,7 +28,7 @@ _PATTERNS = {
     "rounding": "errors of the size of rounding to a 16-bit type",
     "only_first": "only the first {axis}",
     "only_last": "only the last {axis}",
-    "range": "every element from {axis} {pattern.first} to {pattern.last}",
+    "range": "every element whose {axis} is {pattern.first} to {pattern.last}",
     "tail": "the last {count} in memory",
 }
 # The kinds whose words are one template, of the finding `f`.

@@ -402,7 +402,7 @@
 - reason: |-
     index: 270 of 540 elements are wrong, by the GPU reference
     worst at [0, 0, 9, 0]: got -29767, wanted 35769, bound 0
-    pattern: every element from row (dim 2) 9 to 17
+    pattern: every element whose row (dim 2) is 9 to 17
     on the own fill (seed 42), with NaN poison, each buffer just after an unmapped page
   findings:
     - {"kind": "wrong_values", "phase": "run", "fill": "own", "setup": {"seed": 42, "poison": "nan", "placement": "start"}, "tensor": "index", "dims": [1, 1, 18, 30], "count": 270, "index": [0, 0, 9, 0], "got": -29767.0, "wanted": 35769.0, "bound": 0.0, "judge": "gpu", "patterns": [{"kind": "range", "dim": 2, "first": 9, "last": 17}]}
