@@ -79,7 +79,7 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - { change: claims, title: Add the claims that the nightly lanes prove }
+          - { change: claims, title: Add the claims that passed in the nightly lanes }
           - { change: overview, title: Refresh the support matrix overview }
     steps:
       - uses: actions/checkout@v6

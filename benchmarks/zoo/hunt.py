@@ -63,7 +63,7 @@ def require_pass(unedited: Worker, kernel: str, case: Case) -> None:
 
 
 def _shows_the_fault(result: Result, fault: Specimen) -> bool:
-    """Neither a compile error does, nor a slip in an edit's Python, nor a slow machine."""
+    """Neither a compile error does, nor a typo in an edit's Python, nor a slow machine."""
     cause = result.findings[0]
     if result.outcome is Outcome.TIMED_OUT:
         return fault.change.time_limit is not None and cause.phase is Phase.RUN

@@ -37,7 +37,7 @@ FORMATS = {
 }
 # A later version may also have keys that this one would refuse.
 NEW_KEYS = {"Engine configuration": "\n[[novelties]]\n", "Project defaults": "\nnovelty = 1"}
-# Graphs and golden data go by their case's metadata. test_compiled.py has a later library.
+# Graphs and golden data go by their case's metadata. test_c_library.py has a later library.
 TESTED_OTHERWISE = {"Graph, template", "Golden data", "Digest", "A compiled library's interface"}
 
 
