@@ -166,20 +166,11 @@ def finds_the_op_of_a_package():
         (info / "METADATA").write_text("Name: my_ops\nVersion: 1\n")
         (info / "entry_points.txt").write_text("[hipclaim.ops]\nmine = ops\n")
         found_in = os.pathsep.join([folder, str(ROOT / "examples/softmax")])
-        command = [
-            sys.executable,
-            "-Pm",
-            "hipclaim_scripts",
-            "add",
-            "--dry-run",
-            "--op",
-            "Softmax",
-            "x=3x5",
-        ]
-        return (
-            subprocess.run(command, cwd=ROOT, env=os.environ | {"PYTHONPATH": found_in}).returncode
-            == 0
-        )
+        add = ["add", "--dry-run", "--op", "Softmax", "x=3x5"]
+        command = [sys.executable, "-Pm", "hipclaim_scripts", *add]
+        variables = os.environ | {"PYTHONPATH": found_in}
+        done = subprocess.run(command, cwd=ROOT, env=variables, stdout=subprocess.DEVNULL)
+        return done.returncode == 0
 
 
 def registrations():
