@@ -30,7 +30,7 @@ def commands(tmp_path_factory):
         matrix = job.get("strategy", {}).get("matrix", {})
         archs = GPUS if isinstance(matrix.get("arch"), str) else matrix.get("arch", [""])
         pairs = list(product(archs, matrix.get("engine", [""])))
-        pairs += [(more["arch"], more["engine"]) for more in matrix.get("include", ())]
+        pairs += [(m["arch"], m["engine"]) for m in matrix.get("include", ()) if "engine" in m]
         for step in job.get("steps", ()):
             if "hipclaim " not in step.get("run", ""):
                 continue
