@@ -11,7 +11,7 @@ from hipclaim_runner.devices.host.toolchain.tools import find_tools
 
 CORPUS = Path(__file__).parents[2] / "shared" / "corpus" / "hipdnn"
 BESIDE_THE_HOST = [kind for kind in KINDS if kind != "host"]
-SLOW_FIXTURES = {"device", "each_kind", "host", "torch"}
+SLOW_FIXTURES = {"device", "each_kind", "host", "toolchain", "torch"}
 UNAVOIDABLE_SKIPS = ("no GPU:", "the upstream corpus is absent")
 
 
