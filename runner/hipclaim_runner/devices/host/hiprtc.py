@@ -21,14 +21,16 @@ from hipclaim_runner.devices.errors import CompileError
 from hipclaim_runner.devices.host.emulated.runtime import load_runtime
 from hipclaim_runner.devices.host.hipcc.arguments import Arguments, is_switched_on, parse
 from hipclaim_runner.devices.host.hipcc.device_code import DeviceCompiler, run
+from hipclaim_runner.devices.host.hipcc.symbols import (
+    holders,
+    kernels_in,
+    take_holders,
+    variables_in,
+)
 from hipclaim_runner.devices.host.toolchain.prefix import find_toolchain
 
 _BUILTINS = Path(__file__).with_suffix(".hpp")
 _NO_BUILTINS = "--hiprtc-no-builtin-header"
-_NAME_HOLDER = "__hipclaim_name_"
-_HELD = re.compile(rf"^@{_NAME_HOLDER}(\d+) = [^@\n]*(?:@\"?([^\s,\")]+))?.*\n", re.MULTILINE)
-_KERNEL = re.compile(r'^define [^@\n]*\bamdgpu_kernel\b[^@\n]*@"?([^"(]+)', re.MULTILINE)
-_VARIABLE = re.compile(r'^@"?([^"\s]+)"? = [^@\n]*addrspace\(1\) ', re.MULTILINE)
 
 
 def main(folder: Path, callers_prefix: Path) -> None:
@@ -42,13 +44,13 @@ def main(folder: Path, callers_prefix: Path) -> None:
         arguments = _parsed(options, device_arch)
         compiler = DeviceCompiler(toolchain, arguments.target(arguments.arch()))
         ir = _to_ir(compiler, folder, arguments, has_builtins=_NO_BUILTINS not in options)
-        code = _code_object(compiler, _HELD.sub("", ir), folder)
+        ir, symbols = take_holders(ir)
+        code = _code_object(compiler, ir, folder)
     except HipclaimError as error:
         _log(f"{str(error).rstrip()}\n", folder)
         (folder / "refused").touch()
         return
-    symbols = dict(sorted((int(at), symbol) for at, symbol in _HELD.findall(ir)))
-    (folder / "symbols").write_text("\n".join(symbols.values()), encoding="utf-8")
+    (folder / "symbols").write_text("\n".join(symbols), encoding="utf-8")
     code.rename(folder / "code")
 
 
@@ -73,12 +75,9 @@ def _parsed(options: Sequence[str], device_arch: str) -> Arguments:
 def _to_ir(compiler: DeviceCompiler, folder: Path, arguments: Arguments, has_builtins: bool) -> str:
     name, text = _listed(folder / "unit")
     unit, include, ir = folder / "source" / "unit.hip", folder / "include", folder / "unit.ll"
-    holders = (
-        f'\nextern "C" {{ __attribute__((device)) void* {_NAME_HOLDER}{at} = (void*)&{each}; }}'
-        for at, each in enumerate(_listed(folder / "names"))
-    )
+    asked = holders(f"&{each}" for each in _listed(folder / "names"))
     quoted = re.sub(r'(["\\])', r"\\\1", name)
-    _write(unit, f'#line 1 "{quoted}"\n{text.removeprefix(chr(0xFEFF))}\n{"".join(holders)}\n')
+    _write(unit, f'#line 1 "{quoted}"\n{text.removeprefix(chr(0xFEFF))}\n{asked}')
     headers = _listed(folder / "headers")
     _write_headers(dict(zip(headers[::2], headers[1::2], strict=True)), include)
     builtins = ["-D__HIPCC_RTC__", "-nogpuinc", "-include", str(_BUILTINS)] * has_builtins
@@ -114,11 +113,11 @@ def _code_object(compiler: DeviceCompiler, ir: str, folder: Path) -> Path:
     for what, where in compiler.to_object(ir, built).items():
         _log(f"{where}: warning: the emulator does not support {what}\n", folder)
     compiler.to_code_object([built], linked)
-    kernels = _described(linked.read_bytes(), _KERNEL.findall(ir), compiler)
+    kernels = _described(linked.read_bytes(), kernels_in(ir), compiler)
     note.write_bytes(_note({"amdhsa.kernels": kernels}))
     kept = (
         word
-        for name in _VARIABLE.findall(ir)
+        for name in variables_in(ir)
         for word in (f"--redefine-sym=gpu.{name}={name}", f"--keep-symbol={name}")
     )
     run(["objcopy", "--strip-all", *kept, f"--add-section=.note.amdgpu={note}", linked])

@@ -1,6 +1,5 @@
 """An engine's source to a module for the emulator, with the headers that `amd` gives it."""
 
-import re
 import time
 from collections.abc import Sequence
 from functools import cache
@@ -17,16 +16,18 @@ from hipclaim_runner.devices.compile.source import Source
 from hipclaim_runner.devices.errors import CompileError, Unsupported
 from hipclaim_runner.devices.host.hipcc.arguments import is_switched_on
 from hipclaim_runner.devices.host.hipcc.device_code import DeviceCompiler
+from hipclaim_runner.devices.host.hipcc.symbols import (
+    holders,
+    kernels_in,
+    take_holders,
+    variables_in,
+)
 from hipclaim_runner.devices.host.targets import CodeTarget
 from hipclaim_runner.devices.host.toolchain.folders import digest_of
 from hipclaim_runner.devices.host.toolchain.prefix import Toolchain
 
 _HERE = Path(__file__).parent
 _OPTIONS = ("-std=c++17", "-D__HIPCC_RTC__", "-nogpuinc")
-_NAME_HOLDER = "__hipclaim_name_"
-_HELD = re.compile(rf"^@{_NAME_HOLDER}(\d+) = [^@\n]*(?:@\"?([^\s,\")]+))?.*\n", re.MULTILINE)
-_KERNEL = re.compile(r'^define [^@\n]*\bamdgpu_kernel\b[^@\n]*@"?([^"(]+)', re.MULTILINE)
-_VARIABLE = re.compile(r'^@"?(?!__|\.|llvm\.)([^"\s]+)"? = [^@\n]*addrspace\(1\) ', re.MULTILINE)
 
 
 class EmulatorCompiler(Compiler):
@@ -48,8 +49,8 @@ class EmulatorCompiler(Compiler):
         with TemporaryDirectory(prefix="hipclaim-") as name:
             work = Path(name)
             try:
-                ir = self._to_ir(compiler, source, names, work)
-                code = _code_object(compiler, _HELD.sub("", ir), work)
+                ir, symbols = take_holders(self._to_ir(compiler, source, names, work))
+                code = _code_object(compiler, ir, work)
             except CompileError as error:
                 failure = source.failure(self.kind, str(error).replace(f"{work}/", ""))
                 device = f"for {target.architecture.name}:"
@@ -59,19 +60,16 @@ class EmulatorCompiler(Compiler):
         ours = (work, _HERE, self._toolchain.prefix, self._toolchain.tools.folder)
         read = [path for path in listed if not any(map(path.is_relative_to, ours))]
         found = dependencies(read, search_folders(source.flags()), covered.__contains__, began)
-        lowered = {names[int(at)]: symbol for at, symbol in _HELD.findall(ir)}
-        return Program(code, _KERNEL.findall(ir), _VARIABLE.findall(ir), lowered, found)
+        lowered = dict(zip(names, symbols, strict=True))
+        variables = [name for name in variables_in(ir) if not name.startswith(("__", ".", "llvm."))]
+        return Program(code, kernels_in(ir), variables, lowered, found)
 
     def _to_ir(
         self, compiler: DeviceCompiler, source: Source, names: Sequence[str], work: Path
     ) -> str:
         unit, include, ir = work / "unit.hip", work / "include", work / "unit.ll"
         _write_headers(source, include)
-        holders = (
-            f'extern "C" {{ __device__ void* {_NAME_HOLDER}{at} = (void*)({name}); }}\n'
-            for at, name in enumerate(names)
-        )
-        text = f'{self.prelude}{source.unit()}#line 1 "(the kernel asked for)"\n{"".join(holders)}'
+        text = f'{self.prelude}{source.unit()}#line 1 "(the kernel asked for)"\n{holders(names)}'
         unit.write_text(text, encoding="utf-8", errors="surrogateescape")
         # A fault in a function of ours is then laid at the line that calls it, as in one of HIP's.
         as_hips = f"-fdebug-prefix-map={include}=/include/hip/amd_detail"
