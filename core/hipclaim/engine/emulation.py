@@ -5,6 +5,8 @@ from dataclasses import replace
 from hipclaim.engine.architectures import ARCHITECTURES
 
 _PREFIX = "host-"
+# What the emulator's runtime prints into the output of hipDNN's tests, whose summary cannot say it.
+LOG_MARK = "hipclaim: this run is emulated on a CPU"
 # The toolchain's device libraries are too old for gfx1250.
 EMULATED_NAMES = [name for name in ARCHITECTURES if name.startswith("gfx") and name != "gfx1250"]
 
@@ -18,7 +20,7 @@ def hardware_arch(arch: str) -> str:
     return arch.removeprefix(_PREFIX) if arch.startswith(f"{_PREFIX}gfx") else arch
 
 
-# All that a claim may name without looking like a slip.
+# All that a claim may name without looking like a typo.
 CLAIMABLE = ARCHITECTURES | {
     emulated_arch(name): replace(
         known,

@@ -10,10 +10,10 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from hip_programs import Hipcc
 from hipclaim.engine.device import Buffer
 from hipclaim_runner.devices import open_device
 from hipclaim_runner.devices.host.compiler import find_clang
+from support.hip_programs import Hipcc
 
 pytestmark = pytest.mark.slow
 

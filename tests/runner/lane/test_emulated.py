@@ -10,11 +10,11 @@ from xml.etree import ElementTree
 
 import pytest
 
-from hip_programs import HIPCC
 from hipclaim.claims.report import Report
 from hipclaim_runner.engines import INCLUDE_FOLDER
 from support.claims import add_claim, claims_of, entries_of
 from support.graphs import abs_json, write_json, write_single
+from support.hip_programs import HIPCC
 from support.lanes import hipclaim, printed_arguments, rows_of
 from support.paths import TEST_ENGINES
 from support.results import assert_finds

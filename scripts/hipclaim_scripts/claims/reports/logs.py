@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from hipclaim.engine.emulation import LOG_MARK
 from hipclaim.util.errors import FieldError, FileError
 from hipclaim.util.files import decode_text
 from hipclaim_scripts.claims.lane import Lane
@@ -57,6 +58,9 @@ class Log:
         text = _COLOUR.sub("", text).replace("\xa0", " ").replace("\ufeff", "")
         if _SUMMARY not in text and not _SIGN_OF_TESTS.search(text):
             return None
+        if LOG_MARK in text:
+            cause = "was made on hipclaim's emulator, so it says nothing of the GPU that it names"
+            raise FileError(path, f"{cause}; leave this log out")
         streams = _streams(_GITLAB_CONTINUATION.sub("", text))
         reports = [report for stream in streams for report in stream.reports(path)]
         stray = sorted({test for stream in streams for test in stream.results.failed()})

@@ -1,6 +1,6 @@
 import pytest
 
-from hip_programs import Hipcc
+from support.hip_programs import Hipcc
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,10 @@ import re
 
 import pytest
 
-from hip_programs import case_names, execute
+from hipclaim.util.errors import FileError
+from hipclaim_scripts.claims.reports.logs import Log
+from support.hip_programs import case_names, execute
+from support.logs import output, support
 
 pytestmark = pytest.mark.slow
 
@@ -79,3 +82,18 @@ def test_a_bad_setting_is_named(run, variables, message):
 def test_a_second_gpu_is_listed_and_takes_no_work(run):
     done = run("api.hip", "errors", HIPCLAIM_GPUS="gfx942,gfx942")
     assert (done.returncode, "does not support work on a second GPU" in done.stderr) == (2, True)
+
+
+def test_a_log_of_hipdnns_tests_on_the_emulator_is_no_evidence(hipcc, tmp_path):
+    (tmp_path / "empty.c").write_text("int backend;")
+    (tmp_path / "tests.hip").write_text(
+        "#include <hip/hip_runtime.h>\n"
+        "int main() { hipDeviceProp_t device; return hipGetDeviceProperties(&device, 0); }"
+    )
+    hipcc("-shared", "-fPIC", "empty.c", "-o", "libhipdnn_backend.so", cwd=tmp_path)
+    hipcc("tests.hip", "-o", "tests", cwd=tmp_path)
+    summary = "\n".join(output({"a": "OK"}, [support("a")]))
+    assert Log.parse(execute(tmp_path / "tests").stdout + summary, tmp_path).reports
+    with_hipdnn = os.environ | {"LD_PRELOAD": str(tmp_path / "libhipdnn_backend.so")}
+    with pytest.raises(FileError, match="emulator"):
+        Log.parse(execute(tmp_path / "tests", env=with_hipdnn).stdout + summary, tmp_path)

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from hip_programs import PROGRAMS, case_names, execute
+from support.hip_programs import PROGRAMS, case_names, execute
 
 pytestmark = pytest.mark.slow
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from hip_programs import HIPCC, execute
 from hipclaim.util.errors import HipclaimError
 from hipclaim_runner.devices.host.hipcc.arguments import Goal, Source, parse
+from support.hip_programs import HIPCC, execute
 
 slow = pytest.mark.slow
 PROJECT = Path(__file__).with_name("project")

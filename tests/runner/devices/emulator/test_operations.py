@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from hip_programs import HIPCC, PROGRAMS, case_names, execute
+from support.hip_programs import HIPCC, PROGRAMS, case_names, execute
 
 pytestmark = pytest.mark.slow
 

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from hip_programs import PROGRAMS, case_names, execute
+from support.hip_programs import PROGRAMS, case_names, execute
 from support.paths import PROJECT
 
 pytestmark = pytest.mark.slow

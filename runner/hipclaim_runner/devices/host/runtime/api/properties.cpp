@@ -1,5 +1,6 @@
 // What a device says of itself. Limits are the architecture's; sizes and clocks are nominal.
 #include <limits.h>
+#include <link.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -180,6 +181,18 @@ hipError_t give_text(char* place, int room, const std::string& words) {
   return hipSuccess;
 }
 
+// The log of hipDNN's tests names only the architecture, and `harvest` would take it for a GPU's.
+// Mirrors LOG_MARK in engine/emulation.py.
+void mark_log_of_hipdnn() {
+  const auto is_hipdnn = [](dl_phdr_info* library, size_t, void*) -> int {
+    return strstr(library->dlpi_name, "libhipdnn") != nullptr;
+  };
+  static bool is_marked = false;
+  if (is_marked || !dl_iterate_phdr(is_hipdnn, nullptr)) return;
+  is_marked = true;
+  puts("hipclaim: this run is emulated on a CPU");
+}
+
 }  // namespace
 
 bool has_images(const Architecture& arch) { return !is_cdna(arch) || version_of(arch) < 940; }
@@ -187,6 +200,7 @@ bool has_images(const Architecture& arch) { return !is_cdna(arch) || version_of(
 hipDeviceProp_t properties(int number) {
   const Architecture& arch = *gpus()[number];
   const int version = version_of(arch);
+  mark_log_of_hipdnn();
   hipDeviceProp_t device{};
   snprintf(device.name, sizeof device.name, "hipclaim's stand-in for %s, on the CPU", arch.name);
   snprintf(device.gcnArchName, sizeof device.gcnArchName, "%s%s", arch.name,

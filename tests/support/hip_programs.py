@@ -5,7 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-PROGRAMS = Path(__file__).parent / "runner" / "devices" / "emulator" / "programs"
+from support.paths import PROJECT
+
+PROGRAMS = PROJECT / "tests/runner/devices/emulator/programs"
 HIPCC = Path(sys.executable).with_name("hipclaim-hipcc")
 
 
