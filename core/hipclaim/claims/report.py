@@ -21,6 +21,10 @@ SCHEMA_VERSION = 1
 STAND_IN = "a stand-in runtime"  # How that cause of being weakened begins.
 
 
+def names_stand_in(weakened: tuple[str, ...]) -> bool:
+    return any(cause.startswith(STAND_IN) for cause in weakened)
+
+
 class ReportHeader(msgspec.Struct, frozen=True, omit_defaults=True):
     engine: str
     arch: str
@@ -41,7 +45,7 @@ class ReportHeader(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def is_stand_in(self) -> bool:
         """Whether it was `--device amd` on the emulator, and so says nothing of its `arch`."""
-        return any(cause.startswith(STAND_IN) for cause in self.weakened)
+        return names_stand_in(self.weakened)
 
 
 class KernelUse(msgspec.Struct, frozen=True):

@@ -62,7 +62,7 @@ def engine_at_work(
         except (Exception, SystemExit):
             _raise_any_fault(device)
             raise
-        device.synchronize()
+        device.settle()
     except (Exception, SystemExit) as error:
         raise end_by(error, stage.phase, if_raised) from error
     progress(Stage(f"judging, after {stage.doing}"))
@@ -102,7 +102,7 @@ def says_out_of_memory(engines_words: str) -> bool:
 def _raise_any_fault(device: "Backend") -> None:
     """A library reports a sticky fault as an error of its own; and none may outlive its case."""
     try:
-        device.synchronize()
+        device.settle()
     except DeviceError as error:
         if error.is_cause:
             raise

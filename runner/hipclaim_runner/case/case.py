@@ -99,10 +99,10 @@ class _Attempt:
         return answer
 
     def _as_emulated(self, result: Result) -> Result:
-        if result.outcome not in _PASSES or result.gap or self._has_launched:
+        if result.outcome not in _PASSES or self._has_launched:
             return result
         finding = Finding(FindingKind.NO_EVIDENCE, "it launched no kernel on the emulator")
-        return structs.replace(result, gap=Gap.NO_KERNEL, findings=(finding,))
+        return structs.replace(result, gap=Gap.NO_KERNEL, findings=(finding, *result.findings))
 
     def verify(self) -> Result:
         context, own_numerics = self._check_and_build()

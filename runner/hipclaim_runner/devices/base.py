@@ -136,6 +136,10 @@ class Backend(ABC):
     def synchronize(self) -> None:
         """Wait for all work. Raise any launch's error since the last call, even one caught."""
 
+    def settle(self) -> None:
+        """As `synchronize`, after an engine's call. No report of the emulator's stays caught."""
+        self.synchronize()
+
     def watch(self, suspicions: Suspicions) -> None:  # noqa: B027
         """A case begins. A device that can see into its kernels notes there what may explain it."""
 

@@ -154,7 +154,7 @@ class CompiledEngine:
         if device.kind == OFFLINE:
             raise EngineError(self.name, "a shared library has no source for the device to compile")
         self._kind = device.kind
-        if device.on_cpu:
+        if device.kind != "amd":  # That takes the library's own runtime, and says if it stands in.
             try:
                 self._disguise = hip_runtime.fit(
                     self._library, device.target.arch, device.is_emulated

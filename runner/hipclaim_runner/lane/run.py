@@ -142,7 +142,7 @@ def _conclude(writer: LaneWriter, selection: Selection, runner: CaseRunner) -> C
         """A case of another shard that passes here. Its row is that shard's to report."""
         with suppress(KeyboardInterrupt):
             for entry in sorted(others, key=lambda entry: not claims.holds(entry)):
-                if (row := runner.run(entry)).outcome is totals.goal or passes_offline(row):
+                if totals.reaches_goal(row := runner.run(entry)) or passes_offline(row):
                     return row.test
         return None
 

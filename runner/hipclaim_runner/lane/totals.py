@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from hipclaim.claims.account import Account, Fate
 from hipclaim.claims.report import Row
-from hipclaim.claims.verdict import Outcome, Verdict
+from hipclaim.claims.verdict import Gap, Outcome, Verdict
 from hipclaim.util.printing import counted
 from hipclaim_runner.lane.request import LaneRequest
 from hipclaim_runner.lane.rows import (
@@ -44,6 +44,10 @@ class Totals:
     def goal(self) -> Outcome:
         """As far as this lane can take a case."""
         return Outcome.BUILT if self.offline else Outcome.VERIFIED
+
+    def reaches_goal(self, row: Row) -> bool:
+        """An emulated lane is there to run kernels, so a pass without one does not count."""
+        return row.outcome is self.goal and row.gap is not Gap.NO_KERNEL
 
     def with_verdict(self, verdict: Verdict) -> list[Row]:
         return [row for row in self.rows if row.verdict is verdict]
@@ -94,9 +98,10 @@ class Totals:
             accepted = self.outcomes[Outcome.ACCEPTED]
             others = f" and {accepted} accepted with nothing to compile" if accepted else ""
             return Conclusion(0, f"{passed}{others}{beside}; nothing was run")
-        if reached:
+        if any(map(self.reaches_goal, self.rows)):
             return Conclusion(0, f"{passed}{beside}")
-        what = f"no case was {self.goal}{beside}" if self.rows else "no case is selected"
+        where = " by a kernel on the emulator" if reached else ""
+        what = f"no case was {self.goal}{where}{beside}" if self.rows else "no case is selected"
         if request.allow_empty:
             return Conclusion(0, f"{what}, which {dashes}allow-empty permits")
         if test := witness():

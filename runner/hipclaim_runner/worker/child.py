@@ -10,7 +10,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from hipclaim.claims.findings import Finding, FindingKind, Phase
-from hipclaim.claims.report import STAND_IN, Result
+from hipclaim.claims.report import Result, names_stand_in
 from hipclaim.claims.verdict import Outcome
 from hipclaim.engine.plan import Engine
 from hipclaim.ops.registry import known_ops
@@ -82,7 +82,7 @@ def _serve(channel: Connection, board: StageBoard, engine: Engine | None = None)
         elif spec.gpus:
             raise DeviceUnavailable("--gpu was given, and it is no GPU")
         device = open_device(spec.device, spec.arch, spec.platform)
-        if spec.is_guess and any(cause.startswith(STAND_IN) for cause in device.weakened):
+        if spec.is_guess and names_stand_in(device.weakened):
             raise DeviceUnavailable(f"its runtime is {device.name}; only --device amd takes that")
         identity = replace(_identity_of(device), gpus=placement.gpus if placement else 1)
     except (HipclaimError, OSError) as error:
@@ -99,7 +99,7 @@ def _serve(channel: Connection, board: StageBoard, engine: Engine | None = None)
         _open(engine, device)
         if device.kind == "amd":
             rocm.refuse_second_runtime()
-        device.synchronize()
+        device.settle()
         board.post(Stage(f"asking engine {spec.engine} for its arch", Phase.OPEN))
         identity = identity.named(arch_of(engine, device.target), device.is_emulated)
         identity = replace(identity, engine=str(engine.name))

@@ -1,6 +1,7 @@
 """Which device `--device` and `--arch` ask for, and what to try when there is none."""
 
 from hipclaim.engine.architectures import likely_arch
+from hipclaim.engine.emulation import EMULATED_NAMES, hardware_arch
 from hipclaim_runner.devices import KINDS, has_gpus
 from hipclaim_runner.devices.errors import DeviceUnavailable
 from hipclaim_runner.worker.messages import Spec
@@ -23,11 +24,15 @@ def named_kind(spec: Spec) -> str | None:
 
 def arch_hint(spec: Spec, kind: str) -> str:
     """The devices that have no GPU make their own guesses."""
-    if spec.arch and (meant := likely_arch(spec.arch)) and has_gpus(kind):
+    if not spec.arch or not has_gpus(kind):
+        return ""
+    if hardware_arch(spec.arch) in EMULATED_NAMES and spec.arch not in EMULATED_NAMES:
+        return f"\n{spec.arch} is emulated, by --device host."
+    if meant := likely_arch(spec.arch):
         return f"\nhipclaim does not know {spec.arch} by name{meant}."
-    if spec.engine and has_gpus(kind) and (spec.arch or "").startswith("gfx"):
-        return (
-            f"\nWith no such GPU, hipclaim run --device offline --arch {spec.arch} only builds."
-            f"\nhipclaim run --device host --arch {spec.arch} emulates it on the CPU."
-        )
-    return ""
+    if not spec.engine or not spec.arch.startswith("gfx"):
+        return ""
+    hint = f"\nWith no such GPU, hipclaim run --device offline --arch {spec.arch} only builds."
+    if spec.arch in EMULATED_NAMES:
+        hint += f"\nhipclaim run --device host --arch {spec.arch} emulates it on the CPU."
+    return hint

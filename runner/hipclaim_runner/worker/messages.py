@@ -9,7 +9,7 @@ from pathlib import Path
 from hipclaim.claims.findings import Phase
 from hipclaim.claims.verdict import Outcome
 from hipclaim.engine.device import Target
-from hipclaim.engine.emulation import emulated_arch
+from hipclaim.engine.emulation import emulated_arch, hardware_arch
 from hipclaim.suite.metadata import FILLS
 from hipclaim.util.errors import HipclaimError
 from hipclaim_runner.case.blame import Stage
@@ -57,6 +57,11 @@ class Identity:
         """Whatever an engine calls its target, an emulated one has claims of its own."""
         if is_emulated:
             return replace(self, arch=emulated_arch(arch), emulates=arch)
+        if (gpu := hardware_arch(arch)) != arch:
+            raise HipclaimError(
+                f"the engine calls {self.target.arch} {arch}, a name that only the emulator's "
+                f"claims have: choose another, or run it with --device host --arch {gpu}"
+            )
         return replace(self, arch=arch)
 
     @property

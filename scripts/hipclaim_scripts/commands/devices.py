@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import click
 
-from hipclaim.claims.report import STAND_IN
+from hipclaim.claims.report import names_stand_in
 from hipclaim.util.printing import say
 from hipclaim_runner.devices import KINDS, OFFLINE
 from hipclaim_runner.devices.compile.rocm import find_rocm
@@ -64,7 +64,7 @@ def _list_devices() -> None:
                     say(f"{kind}: compiles for the AMD target in --arch, and runs nothing", "green")
                     what = f"ROCm: {find_rocm() or 'found by hip-python'}"
                 else:
-                    if not any(cause.startswith(STAND_IN) for cause in found.weakened):
+                    if not names_stand_in(found.weakened):
                         opened.append(kind)
                     say(f"{kind}: {found.arch}", "green")
                     what = (

@@ -13,6 +13,7 @@ import pytest
 from hipclaim.claims.report import Report
 from hipclaim_runner.engines import INCLUDE_FOLDER
 from support.claims import add_claim, claims_of, entries_of
+from support.emulated_amd import variables_for
 from support.graphs import abs_json, write_json, write_single
 from support.hip_programs import HIPCC
 from support.lanes import hipclaim, printed_arguments, rows_of
@@ -24,7 +25,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("toolchain")]
 SOURCES = TEST_ENGINES / "emulated"
 ENGINE = run_path(str(SOURCES / "engine.py"))
 MOODS = ENGINE["MOODS"]
-IN_KERNELS, IN_PYTHON, IN_LIBRARY = MOODS[:9], MOODS[9:12], MOODS[12:]
+IN_KERNELS, IN_PYTHON, IN_LIBRARY = MOODS[:9], MOODS[9:15], MOODS[15:]
 LANE = ("run", "--report", "lane.jsonl", "-n", "1")
 EMULATED = (*LANE, "--device", "host", "--arch", "gfx942")
 REPORTS = {
@@ -136,7 +137,7 @@ def test_the_engine_sees_the_gpu_and_the_report_does_not_name_it(python_lane):
     run = Report.read(folder / "lane.jsonl").run
     assert (run.arch, run.emulates, run.kind) == ("host-gfx942", "gfx942", "host")
     assert "Claims of EMULATED on host-gfx942, linux: none applies" in done.stdout
-    assert "of 12 cases claimed for it, 2 passed, 7 failed, 3 not checked" in done.stdout
+    assert "of 15 cases claimed for it, 2 passed, 9 failed, 4 not checked" in done.stdout
 
 
 def test_a_hardware_claim_gets_no_verdict(python_lane):
@@ -149,9 +150,36 @@ def test_what_the_emulator_cannot_do_blames_no_engine(python_lane):
     folder, done = python_lane
     listed = done.stdout.partition("Not checked, since the emulator cannot run them:\n")[2]
     assert "s_ttracedata" in listed.splitlines()[0]
-    for mood in ("unsupported", "hides_unsupported"):
+    for mood in ("unsupported", "hides_unsupported", "hides_untranslated"):
         assert (by_mood(folder)[mood].outcome, by_mood(folder)[mood].gap) == ("skipped", "emulator")
         assert f".{mood}:" not in done.stdout
+
+
+def test_a_report_that_the_engine_catches_still_fails_the_case(python_lane):
+    assert_finds(by_mood(python_lane[0])["hides_race"], "race", line=line_of("races"))
+
+
+def test_a_python_engines_copy_is_checked(python_lane):
+    finding = assert_finds(by_mood(python_lane[0])["copies_too_much"], "illegal_access")
+    assert (finding.setup.placement, finding.file) == ("start", None)
+
+
+def test_a_lane_that_launches_no_kernel_is_inconclusive(tmp_path):
+    done = hipclaim(suite_of(tmp_path, "no_kernel", "unsupported"), *EMULATED)
+    assert (done.returncode, "verified by a kernel on the emulator" in done.stdout) == (2, True)
+
+
+def test_an_engine_may_name_the_lanes_target_and_no_other(tmp_path):
+    own = hipclaim(suite_of(tmp_path, "fine"), *EMULATED, OPTIONS="--gpu-architecture=gfx942")
+    assert own.returncode == 0, own.stdout
+    other = hipclaim(tmp_path, *EMULATED, OPTIONS="--offload-arch=gfx90a")
+    assert (other.returncode, "gfx90a is for another target" in other.stdout) == (1, True)
+
+
+def test_only_the_emulator_has_an_emulated_targets_name(tmp_path):
+    lane = (*LANE, "--arch", "host-wave64")
+    done = hipclaim(suite_of(tmp_path, "no_kernel"), *lane, ARCH_NAME="host-gfx942")
+    assert (done.returncode, "only the emulator's claims" in done.stdout) == (2, True)
 
 
 def test_junit_says_what_was_emulated(python_lane):
@@ -218,6 +246,15 @@ def test_the_gpus_name_alone_means_hardware(tmp_path):
     assert "--device host --arch gfx942 emulates it" in done.stdout
 
 
+@pytest.mark.parametrize("device", ["auto", "host"])
+def test_a_gpu_that_is_not_emulated_gets_no_such_advice(tmp_path, device):
+    lane = (*LANE, "--device", device, "--arch", "gfx1250")
+    done = hipclaim(suite_of(tmp_path, "fine"), *lane, HIP_VISIBLE_DEVICES="-1")
+    assert done.returncode == 2
+    assert "emulates it" not in done.stdout
+    assert "did you mean" not in done.stdout
+
+
 def test_a_tier_leaves_out_what_it_does_on_the_gpu(tmp_path):
     suite_of(tmp_path, "fine", "wrong")
     excluded = {"exclude_gpu_gfx94X": {"test_patterns": ["*.wrong"], "labels": ["quick"]}}
@@ -252,9 +289,11 @@ def test_shrink_keeps_to_the_emulator(tmp_path):
     assert "on host-gfx942" in again.stdout
 
 
-def test_tuning_is_refused(tmp_path):
-    tune = ("tune", "--arch", "host-gfx942", "--store", "store.json")
-    done = hipclaim(suite_of(tmp_path, "fine"), *tune)
+@pytest.mark.parametrize("device", ["host", "amd"])
+def test_tuning_is_refused(tmp_path, toolchain, device):
+    tune = ("tune", "--device", device, "--arch", "gfx942", "--store", "store.json")
+    variables = variables_for(toolchain) if device == "amd" else {}
+    done = hipclaim(suite_of(tmp_path, "fine"), *tune, **variables)
     assert (done.returncode, "say nothing of a gfx942" in done.stdout) == (2, True)
     assert not (tmp_path / "store.json").exists()
 

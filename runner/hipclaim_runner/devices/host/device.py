@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hipclaim.engine.architectures import Architecture, likely_arch
+from hipclaim.engine.architectures import ARCHITECTURES, Architecture, likely_arch
 from hipclaim.engine.device import Module, Target
 from hipclaim.engine.emulation import emulated_arch, hardware_arch
 from hipclaim_runner.devices.base import Backend
@@ -31,8 +31,9 @@ def open_device(arch: str | None) -> Backend:
         return _open_emulated(architecture)
     if arch not in _WAVE_SIZES:
         names = [*_WAVE_SIZES, *EMULATED, *map(emulated_arch, EMULATED)]
+        meant = "" if hardware_arch(arch) in ARCHITECTURES else likely_arch(arch, names)
         raise DeviceUnavailable(
-            f"it is {' or '.join(_WAVE_SIZES)}, not {arch}{likely_arch(arch, names)}\n"
+            f"it is {' or '.join(_WAVE_SIZES)}, not {arch}{meant}\n"
             f"It can also emulate {', '.join(EMULATED)}."
         )
     if platform.system() != "Linux" or sys.maxsize < 2**32 or sys.byteorder != "little":

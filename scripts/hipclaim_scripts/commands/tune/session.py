@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from hipclaim.claims.report import Result
+from hipclaim.claims.report import Result, names_stand_in
 from hipclaim.claims.verdict import FAILED_IN_USE, Outcome
 from hipclaim.engine.solver import switches, with_parameters
 from hipclaim.engine.tuning import TUNING_STORE, Store, Tuned, update
@@ -52,9 +52,10 @@ class _Session:
         """`tuned` gets each problem as it is stored."""
         self._request, self._worker, self._store = request, worker, store
         self._identity = identity = worker.open()
-        if identity.emulates:  # The store would pass them on to lanes on the real GPU.
+        # The store would pass them on to lanes on the real GPU.
+        if identity.emulates or names_stand_in(identity.weakened):
             raise HipclaimError(
-                f"the emulator's times say nothing of a {identity.emulates}: tune on one"
+                f"the emulator's times say nothing of a {identity.target.arch}: tune on one"
             )
         config = Configuration.find(request.suite, request.config_file, identity).entries
         solver = None if request.solver == ALL_SOLVERS else request.solver

@@ -3,16 +3,19 @@
 import os
 from contextlib import suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
 from hipclaim import Buffer, Declined, Plan
 
 FIRST_LENGTH = 20
+TRANSLATOR = "hipclaim_runner.devices.host.hipcc.device_code.DeviceCompiler.to_object"
 # Those of kernels.hip, in its order; then this file's own; then library.hip's.
 MOODS = (
     *("fine", "wrong", "overruns", "races", "unwritten", "barrier", "traps", "unsupported"),
     *("other_target", "declines", "no_kernel", "hides_unsupported"),
+    *("hides_race", "hides_untranslated", "copies_too_much"),
     *("aborts_on_race", "aborts_on_unsupported", "refused", "copy_overruns", "own_memory"),
     *("precompiled", "host_reads"),
 )
@@ -31,7 +34,12 @@ class Engine:
     def build(self, graph, device):
         (x,), (y,) = graph.inputs, graph.outputs
         mood = MOODS[x.size - FIRST_LENGTH]
-        kernel = device.compile(Path(__file__).with_name("kernels.hip")).kernel("absolute<float>")
+        options = os.environ.get("OPTIONS", "").split()
+        module = device.compile(Path(__file__).with_name("kernels.hip"), options=options)
+        kernel = module.kernel("absolute<float>")
+        if mood == "hides_untranslated":
+            with patch(TRANSLATOR, side_effect=KeyError), suppress(Exception):
+                device.compile("__global__ void never_translated() {}")
 
         def launch(source, target, mood):
             kernel.launch((1,), (128,), [source, target, *np.int32([x.size, MOODS.index(mood)])])
@@ -45,6 +53,15 @@ class Engine:
                 with suppress(Exception):
                     launch(source, target, "unsupported")
                 launch(Buffer(0, 0), target, "fine")
+            elif mood == "hides_race":
+                with suppress(Exception):
+                    launch(source, target, "races")
+                with suppress(Exception):
+                    device.synchronize()
+                launch(source, target, "fine")
+            elif mood == "copies_too_much":
+                device.copy(target, Buffer(source.address + 1, source.nbytes))
+                launch(source, target, "fine")
             else:
                 launch(source, target, mood)
 

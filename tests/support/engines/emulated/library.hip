@@ -7,7 +7,7 @@
 #include "kernels.hip"
 
 enum LibraryMood {
-  aborts_on_race = 12,
+  aborts_on_race = 15,
   aborts_on_unsupported,
   refused,
   copy_overruns,

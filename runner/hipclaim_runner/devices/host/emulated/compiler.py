@@ -1,7 +1,8 @@
 """An engine's source to a module for the emulator, with the headers that `amd` gives it."""
 
+import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -28,14 +29,18 @@ from hipclaim_runner.devices.host.toolchain.prefix import Toolchain
 
 _HERE = Path(__file__).parent
 _OPTIONS = ("-std=c++17", "-D__HIPCC_RTC__", "-nogpuinc")
+_TARGET = re.compile(r"--(?:offload-arch|gpu-architecture)=([^:]*)")
 
 
 class EmulatorCompiler(Compiler):
     kind = "amd"  # What it refuses, so would hiprtc.
     prelude = f'#include "{_HERE / "builtins.hpp"}"\n{Hiprtc.prelude}'
 
-    def __init__(self, toolchain: Toolchain, architecture: Architecture) -> None:
-        self._toolchain, self._architecture = toolchain, architecture
+    def __init__(
+        self, toolchain: Toolchain, architecture: Architecture, note: Callable[[Unsupported], None]
+    ) -> None:
+        """`note` is told of each source that the emulator cannot translate."""
+        self._toolchain, self._architecture, self._note = toolchain, architecture, note
         self.version = f"{toolchain.stamp:x} {_own_digest()}"
 
     def _options(self, source: Source) -> list[str]:
@@ -56,6 +61,9 @@ class EmulatorCompiler(Compiler):
                 device = f"for {target.architecture.name}:"
                 failure.args = (str(failure).replace(f"for the {self.kind} device:", device, 1),)
                 raise failure from None
+            except Unsupported as error:
+                self._note(error)
+                raise
             listed = listed_in(work / "unit.d")
         ours = (work, _HERE, self._toolchain.prefix, self._toolchain.tools.folder)
         read = [path for path in listed if not any(map(path.is_relative_to, ours))]
@@ -73,11 +81,18 @@ class EmulatorCompiler(Compiler):
         unit.write_text(text, encoding="utf-8", errors="surrogateescape")
         # A fault in a function of ours is then laid at the line that calls it, as in one of HIP's.
         as_hips = f"-fdebug-prefix-map={include}=/include/hip/amd_detail"
-        flags = [f"-I{include}", as_hips, *_OPTIONS, *source.flags()]
+        flags = [f"-I{include}", as_hips, *_OPTIONS, *self._without_target(source.flags())]
         # Clang does not pass -MD on to the device's side.
         listing = ("-dependency-file", str(work / "unit.d"), "-MT", "unit", "-sys-header-deps")
         compiler.to_ir(unit, [*flags, *(f"-Xclang={word}" for word in listing)], ir)
         return ir.read_text(encoding="utf-8")
+
+    def _without_target(self, flags: Sequence[str]) -> list[str]:
+        """An engine may name the lane's own, in either of hiprtc's ways."""
+        for found in filter(None, map(_TARGET.match, flags)):
+            if found[1] != self._architecture.name:
+                raise CompileError(f"the option {found.string} is for another target")
+        return [flag for flag in flags if not _TARGET.match(flag)]
 
 
 def _write_headers(source: Source, folder: Path) -> None:

@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Sequence
+from contextlib import suppress
 from ctypes import c_size_t, c_uint, c_void_p
 from typing import Any
 
@@ -27,7 +28,7 @@ class EmulatedDevice(Gpu):
     is_emulated = True
 
     def __init__(self, architecture: Architecture, toolchain: Toolchain, plain: Backend) -> None:
-        super().__init__(EmulatorCompiler(toolchain, architecture))
+        super().__init__(EmulatorCompiler(toolchain, architecture, self._remember))
         self.name = f"emulated on the {plain.name}"
         self.target = architecture.target(plain.target.platform)
         self.memory_bytes, self.pages = plain.memory_bytes, plain.pages
@@ -35,6 +36,7 @@ class EmulatedDevice(Gpu):
         self._runtime = load_runtime(toolchain, architecture.name)
         self._lent: Sequence[tuple[int, int]] = ()
         self._schedule = Schedule()
+        self._raised: DeviceError | None = None  # The first since `settle`.
         self._watch(Fault())
         if not self._runtime.hipclaim_lane_checks_all():
             self.weakened = ("HIPCLAIM_IGNORE switches off some of the emulator's checks",)
@@ -50,6 +52,7 @@ class EmulatedDevice(Gpu):
         self._runtime.hipclaim_lane_schedule(schedule.reverse, schedule.shared_poison)
 
     def watch(self, suspicions: Suspicions) -> None:
+        self._raised = None
         self._watch(suspicions.fault)
 
     def _watch(self, fault: Fault) -> None:
@@ -89,6 +92,14 @@ class EmulatedDevice(Gpu):
     def set_bytes(self, address: int, byte: int, nbytes: int) -> None:
         self._plain.set_bytes(address, byte, nbytes)
 
+    def copy_bytes(self, target: int, source: int, nbytes: int) -> None:
+        """Through the runtime, which knows where each buffer ends."""
+        had_fault = bool(self._fault.kind)
+        status = self._runtime.hipMemcpyDtoD(target, source, nbytes)
+        if not had_fault:
+            self._fault.where = b""  # It would be a line of ctypes.
+        self._require(status)
+
     def load(self, code: bytes) -> object:
         module = c_void_p()
         if self._runtime.hipModuleLoadData(module, code):
@@ -122,6 +133,24 @@ class EmulatedDevice(Gpu):
         sizes = (*shape.threads(), *shape.block, shared_bytes)
         launch = self._runtime.hipExtModuleLaunchKernel
         self._require(launch(function.handle, *sizes, None, arguments, None, None, None, 0))
+
+    def synchronize(self) -> None:
+        try:
+            super().synchronize()
+        except DeviceError as error:
+            self._remember(error)
+            raise
+
+    def settle(self) -> None:
+        with suppress(DeviceError):
+            self.synchronize()
+        error, self._raised = self._raised, None
+        if error:
+            raise error
+
+    def _remember(self, error: DeviceError) -> None:
+        """An engine may catch it, and go on by a path that no GPU would take."""
+        self._raised = self._raised or error
 
     def wait(self) -> None:
         """Until now a fault has stood, so that no later kernel could stumble over its effects."""

@@ -21,6 +21,7 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "hipclaim_lane_describe": (c_uint, c_void_p, POINTER(c_uint), POINTER(c_uint)),
     "hipclaim_lane_parameter_bytes": (c_uint, c_void_p, c_uint),
     "hipGetErrorString": (c_char_p, c_int),
+    "hipMemcpyDtoD": (c_int, c_void_p, c_void_p, c_size_t),
     "hipModuleLoadData": (c_int, POINTER(c_void_p), c_char_p),
     "hipModuleUnload": (c_int, c_void_p),
     "hipModuleGetFunction": (c_int, POINTER(c_void_p), c_void_p, c_char_p),
