@@ -131,6 +131,17 @@ def test_a_library_for_another_target_is_refused(tmp_path, library, arch):
     assert "--device host --arch gfx942" in done.stdout
 
 
+def test_nvidia_refuses_a_library_for_the_emulator(library):
+    """In a process of its own, which then holds the emulator's runtime."""
+    program = (
+        "from unittest.mock import Mock; from hipclaim_runner.engines.loading import load_engine\n"
+        "device = Mock(kind='nvidia', on_cpu=False, is_emulated=False, target=Mock(arch='sm_90'))\n"
+        f"load_engine({str(library)!r}).open(device)"
+    )
+    done = subprocess.run([sys.executable, "-Pc", program], capture_output=True, text=True)
+    assert "built it for gfx942, and this lane is sm_90" in done.stderr
+
+
 def test_the_engine_sees_the_gpu_and_the_report_does_not_name_it(python_lane):
     folder, done = python_lane
     assert by_mood(folder)["declines"].reason == "not on gfx942, with waves of 64"
@@ -174,6 +185,14 @@ def test_an_engine_may_name_the_lanes_target_and_no_other(tmp_path):
     assert own.returncode == 0, own.stdout
     other = hipclaim(tmp_path, *EMULATED, OPTIONS="--offload-arch=gfx90a")
     assert (other.returncode, "gfx90a is for another target" in other.stdout) == (1, True)
+
+
+def test_host_code_in_a_python_engines_source_is_named(tmp_path):
+    shutil.copy(SOURCES / "engine.py", tmp_path)
+    launcher = "hipError_t wait() { return hipDeviceSynchronize(); }\n"
+    (tmp_path / "kernels.hip").write_text((SOURCES / "kernels.hip").read_text() + launcher)
+    done = hipclaim(suite_of(tmp_path, "fine", engine="engine.py"), *EMULATED)
+    assert (done.returncode, "a compiled library with hipclaim hipcc" in done.stdout) == (1, True)
 
 
 def test_only_the_emulator_has_an_emulated_targets_name(tmp_path):

@@ -11,6 +11,12 @@ __global__ void absolute(const T* x, T* y, int count, int mood) {
 #if defined(__HIPCLAIM_HOST__) || !defined(__gfx942__)
   if (mood == other_target) value += 1;
 #endif
+  if (mood == fine && i == 0) {  // The heap needs HIP's version, which hiprtc defines.
+    T* own = static_cast<T*>(malloc(sizeof(T)));
+    *own = value;
+    value = *own;
+    free(own);
+  }
   if (mood == wrong) value += 1;
   if (mood == overruns && i == count) value = x[i];           // overruns
   if (mood == races && i % warpSize == 0) y[0] = i;           // races

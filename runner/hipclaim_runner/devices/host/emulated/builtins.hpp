@@ -9,6 +9,7 @@ typedef __PTRDIFF_TYPE__ ptrdiff_t;
 
 // For hiprtc, these leave out their own includes, so the order matters.
 // clang-format off
+#include <hip/hip_version.h>  // Without it, clang's malloc traps.
 #include <__clang_hip_runtime_wrapper.h>
 #include <hip/hip_runtime.h>
 #include <hip/hip_bfloat16.h>

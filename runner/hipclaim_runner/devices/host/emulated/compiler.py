@@ -23,12 +23,17 @@ from hipclaim_runner.devices.host.hipcc.symbols import (
     take_holders,
     variables_in,
 )
+from hipclaim_runner.devices.host.hipcc.whole_files import has_host_code
 from hipclaim_runner.devices.host.targets import CodeTarget
 from hipclaim_runner.devices.host.toolchain.folders import digest_of
 from hipclaim_runner.devices.host.toolchain.prefix import Toolchain
 
 _HERE = Path(__file__).parent
 _OPTIONS = ("-std=c++17", "-D__HIPCC_RTC__", "-nogpuinc")
+_HOST_CODE_ADVICE = (
+    "It seems to have host code, which hiprtc refuses too. "
+    "To run its launchers, build it into a compiled library with hipclaim hipcc."
+)
 _TARGET = re.compile(r"--(?:offload-arch|gpu-architecture)=([^:]*)")
 
 
@@ -59,6 +64,8 @@ class EmulatorCompiler(Compiler):
             except CompileError as error:
                 failure = source.failure(self.kind, str(error).replace(f"{work}/", ""))
                 device = f"for {target.architecture.name}:"
+                if has_host_code(source):
+                    device += f"\n{_HOST_CODE_ADVICE}"
                 failure.args = (str(failure).replace(f"for the {self.kind} device:", device, 1),)
                 raise failure from None
             except Unsupported as error:
