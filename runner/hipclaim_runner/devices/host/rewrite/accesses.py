@@ -1,5 +1,6 @@
 """Puts a check before each access to memory."""
 
+from itertools import groupby
 from typing import NamedTuple
 
 from hipclaim_runner.devices.host.rewrite import steps
@@ -77,8 +78,13 @@ class Accesses:
     def copy(self, instruction: Instruction, call: Call) -> Steps:
         code: Steps = []
         to, source, size = call.arguments[0], call.arguments[1], self._size_of(code, call)
-        type_ = self._values.pointee_of(source.value)
-        kind = READS | (HAS_PADDING if type_ and self._layout[type_].has_padding else 0)
+        kind = READS
+        if (members := self._between_padding(source, size)) is not None:
+            kind |= HAS_PADDING
+            for member in members:
+                part = Operand(source.type, self._output.fresh())
+                code.append(f"{part.value} = getelementptr i8, {source}, i64 {member.start}")
+                self._checked(code, _Check(part, str(len(member)), 1, READS, instruction.location))
         bytes_ = self._checked(code, _Check.of(source, size, kind, instruction))
         # In lockstep every lane has read before any writes.
         may_overlap = self._memory_of(to) & self._memory_of(source)
@@ -106,8 +112,27 @@ class Accesses:
             return READS | MAY_STRAY | ATOMIC | ACQUIRES | (0 if is_flag else AS_DATA)
         if instruction in self._idioms.peeks:
             return READS | ATOMIC
+        if self._values.is_dropped_member(instruction.result) and not access.is_volatile:
+            return 0
+        size = str(self._layout[access.type].stored)
+        if self._between_padding(access.pointer, size) is not None:
+            return READS | HAS_PADDING
         merges = update and not update.accumulates
         return READS | (MERGES if merges else 0) | (MAY_STRAY if access.is_volatile else 0)
+
+    def _between_padding(self, pointer: Operand, size: str) -> list[range] | None:
+        """If a read of shared memory takes in padding, the bytes that are sure to be members."""
+        place = self._memory_of(pointer) & steps.SHARED and self._values.place_of(pointer.value)
+        if not place or not self._layout[place[0]].has_padding:
+            return None
+        if not size.isdigit() or int(size) > _LARGEST_STAGED_COPY:
+            return []
+        type_, offset = place
+        runs = groupby(range(int(size)), lambda at: self._layout.is_padding(type_, offset + at))
+        members = [list(run) for is_padding, run in runs if not is_padding]
+        if sum(map(len, members)) == int(size):
+            return None
+        return [range(member[0], member[-1] + 1) for member in members]
 
     def _unless_unchanged(
         self, code: Steps, store: MemoryInstruction, load: Instruction, kind: int

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 
 from hipclaim_runner.devices.host.rewrite.layout import bits_of
 from hipclaim_runner.devices.host.rewrite.memory_instructions import MemoryInstruction
@@ -35,7 +36,9 @@ _MERGING = frozenset(
         "freeze",
     ]
 )
-_DEEPEST_UPDATE = 4
+# A value that only decides something, or that other lanes pass on, is no term of a sum.
+_NO_ARITHMETIC = frozenset(["icmp", "fcmp", "amdgcn"])
+_DEEPEST_UPDATE, _LONGEST_SUM = 4, 64
 
 
 @dataclass(frozen=True)
@@ -55,17 +58,20 @@ class Idioms:
         self.updates: dict[Instruction, Update] = {}  # By the load, and by the store.
         # Loads that only look before an atomic does the work, as in a compare-and-swap loop.
         self.peeks: set[Instruction] = set()
-        loads = defaultdict(list)
+        loads, loaded = defaultdict(list), set()
         for instruction in in_order:
             if access := MemoryInstruction.of(instruction):
                 self.accesses[instruction] = access
                 pointer = access.pointer.value
                 if instruction.opcode == "load":
                     loads[pointer].append(instruction)
+                    loaded.add(pointer)
                 elif access.ordering:
                     self.peeks.update(loads.pop(pointer, ()))
                 elif bits_of(access.type):
                     self._note_update(instruction, access)
+                    if pointer in loaded and instruction not in self.updates:
+                        self._note_long_sum(instruction, access)
             elif instruction.opcode == "call" and ".s.barrier" in instruction.text:
                 loads.clear()
 
@@ -88,6 +94,21 @@ class Idioms:
                 elif (name := _operation_of(source)) in _ACCUMULATING or name in _MERGING:
                     sources += [(v, accumulates or name in _ACCUMULATING) for v in source.inputs()]
             paths = sources
+
+    def _note_long_sum(self, store: Instruction, access: MemoryInstruction) -> None:
+        """One that goes through other arithmetic or a loop, as a sum of bfloat16 does."""
+        paths = [(access.stored or "", False)]
+        for value, accumulates in islice(paths, _LONGEST_SUM):
+            if (source := self._values.definitions.get(value)) is None:
+                continue
+            if load := self.accesses.get(source):
+                is_plain = not (load.ordering or load.is_volatile)
+                if accumulates and is_plain and load.pointer.value == access.pointer.value:
+                    self.updates[store] = Update(source, True, load.type == access.type)
+                    return
+            elif (name := _operation_of(source)) and name not in _NO_ARITHMETIC:
+                found = ((v, accumulates or name in _ACCUMULATING) for v in source.inputs())
+                paths += [path for path in found if path not in paths]
 
     def _is_chosen(self, value: str, depth: int = _DEEPEST_UPDATE) -> bool:
         """Whether a condition goes into it, as in `x += is_inside ? y : 0`."""

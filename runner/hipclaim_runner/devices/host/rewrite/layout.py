@@ -1,6 +1,6 @@
 """The sizes of types in memory, which are the same on the GPU and the CPU."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from hipclaim_runner.devices.host.rewrite.syntax import address_space, inside
@@ -61,11 +61,50 @@ class Layout:
         body = body[1:-1] if body.startswith("<{") else body
         return [part[0] for part in inside(body)] if body[0] == "{" else [type_]
 
+    def offset_of(self, type_: str, indices: Sequence[str]) -> int:
+        """Of a member, as `getelementptr` names it; but of the first element of each array."""
+        offset = 0
+        for index in indices:
+            if members := self._members(type_):
+                start, type_ = members[int(index)]
+                offset += start
+            else:
+                type_ = element_of(type_)[1]
+        return offset
+
+    def is_padding(self, type_: str, offset: int) -> bool:
+        """Of a byte in an array of that type."""
+        if type_[0] == "[":
+            return self.is_padding(element_of(type_)[1], offset)
+        shape = self[type_]
+        if not shape.has_padding or not shape.size:
+            return False
+        offset %= shape.size
+        if not (members := self._members(type_)):
+            return offset >= shape.stored
+        if _ends_in_padding(self.fields(type_)):
+            members.pop()
+        return all(
+            self.is_padding(member, offset - start)
+            for start, member in members
+            if 0 <= offset - start < self[member].size
+        )
+
+    def _members(self, type_: str) -> list[tuple[int, str]]:
+        """The offset and type of each, if it is a structure."""
+        body = self._named.get(type_, type_)
+        members, end = [], 0
+        for field in self.fields(type_) if body.startswith(("{", "<{")) else ():
+            start = rounded_up(end, 1 if body[0] == "<" else self[field].alignment)
+            members.append((start, field))
+            end = start + self[field].size
+        return members
+
     def _shape(self, type_: str) -> Shape:
         if type_ in self._shapes:
             return self._shapes[type_]
         if type_.startswith(("{", "<{")):
-            return self._structure(self.fields(type_), is_packed=type_[0] == "<")
+            return self._structure(type_)
         count, element = element_of(type_)
         if type_[0] == "[":
             each = self[element]
@@ -77,13 +116,15 @@ class Layout:
         alignment = 1 << (size - 1).bit_length()
         return Shape(size, alignment if type_[0] == "<" else min(alignment, 16), size != alignment)
 
-    def _structure(self, fields: list[str], is_packed: bool) -> Shape:
-        shapes, end = [self[field] for field in fields], 0
-        for shape in shapes:
-            end = rounded_up(end, 1 if is_packed else shape.alignment) + shape.size
-        alignment = 1 if is_packed else max((shape.alignment for shape in shapes), default=1)
-        size = rounded_up(end, alignment)
-        # Clang spells out the padding at the end of a class, or of one that is over-aligned.
-        is_spelt_out = len(fields) > 1 and fields[-1].endswith(" x i8]")
-        gaps = size != sum(shape.size for shape in shapes)
-        return Shape(size, alignment, is_spelt_out or gaps or any(s.has_padding for s in shapes))
+    def _structure(self, type_: str) -> Shape:
+        members = self._members(type_)
+        shapes = [self[field] for _, field in members]
+        alignment = 1 if type_[0] == "<" else max((shape.alignment for shape in shapes), default=1)
+        size = rounded_up(members[-1][0] + shapes[-1].size if members else 0, alignment)
+        gaps = size != sum(shape.size for shape in shapes) or _ends_in_padding(self.fields(type_))
+        return Shape(size, alignment, gaps or any(shape.has_padding for shape in shapes))
+
+
+def _ends_in_padding(fields: list[str]) -> bool:
+    """Clang spells out the padding at the end of a class, or of one that is over-aligned."""
+    return len(fields) > 1 and fields[-1].endswith(" x i8]")

@@ -20,6 +20,7 @@ declare ptr @hipclaim_read_word(ptr, ptr) nounwind
 declare void @hipclaim_fence(i1 zeroext, ptr) nounwind
 declare void @hipclaim_release(i1 zeroext) nounwind
 declare void @hipclaim_meet() nounwind
+declare void @hipclaim_begin_pass(ptr) nounwind
 declare void @hipclaim_in_wave(ptr, ptr) nounwind
 declare void @hipclaim_enter_local(ptr, ptr, i64) nounwind
 declare void @hipclaim_leave_locals(ptr) nounwind

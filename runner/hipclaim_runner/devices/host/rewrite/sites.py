@@ -32,15 +32,22 @@ class Sites:
         """The code of each block."""
         keyed = {head for b in flow.order if _has_keys(blocks[b]) for head in flow.loops[b]}
         counters = {head: f"ptr %hipclaim.passes.{flow.place[head]}" for head in keyed}
+        barred = {head for b in flow.order if _has_barrier(blocks[b]) for head in flow.loops[b]}
         last_barrier: dict[str, int] = {}
         placed = {}
         for label in flow.order:
             code, depth = [], 2 * len(flow.loops[label])
-            barrier = max((last_barrier.get(b, -1) for b in flow.predecessors[label]), default=-1)
+            before = (
+                b for source in flow.predecessors[label] for b in _behind(flow, source, label)
+            )
+            barrier = max((last_barrier.get(b, -1) for b in before), default=-1)
             phis, body, terminator = _split(blocks[label])
             if label in keyed:
-                loop = f"i64 {depth - 2}, ptr {self._add(None, -1)}, {counters[label]}"
+                site = self._add(None, -1)
+                loop = f"i64 {depth - 2}, ptr {site}, {counters[label]}"
                 code.append(f"call void @hipclaim.next_pass({_KEY}, {loop})")
+                if label in barred:
+                    code.append(f"call void @hipclaim_begin_pass(ptr {site})")
             for step in body:
                 if isinstance(step, str):
                     code.append(step)
@@ -67,8 +74,19 @@ class Sites:
         return f"getelementptr (i8, ptr {self._array}, i64 {number * _SITE_BYTES})"
 
 
+def _behind(flow: Flow, block: str, successor: str) -> list[str]:
+    """The block; or all of the loop whose head it is, if the edge ends that."""
+    if block not in flow.entered(successor, block):
+        return [block]
+    return flow.order[flow.place[block] : flow.loop_end[block]]
+
+
 def _has_keys(steps: Steps) -> bool:
     return any(isinstance(step, Step) and step.role is not Role.ALONE for step in steps)
+
+
+def _has_barrier(steps: Steps) -> bool:
+    return any(isinstance(step, Step) and step.role is Role.BARRIER for step in steps)
 
 
 def _split(steps: Steps) -> tuple[list[str], Steps, str]:

@@ -15,6 +15,7 @@ CONSTANT_SPACE = 4
 _LAUNCH_DATA = ("@llvm.amdgcn.implicitarg.ptr(", "@llvm.amdgcn.dispatch.ptr(")
 _SAME_ARRAY = ("getelementptr", "addrspacecast", "bitcast")
 _NO_USE = ("@llvm.lifetime.",)
+_KEEPS_ALIVE = ("@llvm.fake.use",)
 _COPIES = ("@llvm.memcpy", "@llvm.memmove", "@llvm.memset")
 
 
@@ -56,14 +57,27 @@ class Values:
             self._arrays[pointer] = self._find_array(pointer)
         return self._arrays[pointer]
 
-    def pointee_of(self, pointer: str) -> str | None:
-        """The type of what a pointer leads into, if the code says."""
+    def place_of(self, pointer: str) -> tuple[str, int] | None:
+        """The type of what a pointer leads into, and the offset there, if the code says.
+
+        An array's first element stands for any.
+        """
         if pointer in self._variables:
-            return self._variables[pointer].type
+            return self._variables[pointer].type, 0
         opcode, parts = self._expression(pointer)
-        if opcode == "getelementptr":
-            return parts[0][-1]
-        return self.pointee_of(_source(opcode, parts)) if opcode in _SAME_ARRAY else None
+        if opcode not in _SAME_ARRAY:
+            return None
+        if opcode != "getelementptr":
+            return self.place_of(_source(opcode, parts))
+        type_, indices = parts[0][-1], [Operand.of(part).value for part in parts[2:]]
+        if type_ == "i8" and len(indices) == 1 and indices[0].isdigit():
+            base = self.place_of(_source(opcode, parts))
+            return base and (base[0], base[1] + int(indices[0]))
+        return type_, self._layout.offset_of(type_, indices[1:])
+
+    def is_dropped_member(self, value: str | None) -> bool:
+        """Whether it is a part of a structure's copy, as LLVM names those, that nothing uses."""
+        return ".copyload" in (value or "") and self._is_dropped(value)
 
     def users_of(self, value: str | None) -> list[Instruction]:
         return self._users.get(value or "", [])
@@ -88,7 +102,7 @@ class Values:
         pending = [value]
         while pending:
             for user in self.users_of(pending.pop()):
-                if user.opcode in ("icmp", "fcmp", "br", "switch", "ret"):
+                if user.opcode in ("br", "switch", "ret"):
                     return True
                 if user.result and user.result not in reached and user.opcode != "load":
                     reached.add(user.result)
@@ -103,6 +117,13 @@ class Values:
                 for name in instruction.inputs():
                     users[name].append(instruction)
         return users
+
+    def _is_dropped(self, value: str | None) -> bool:
+        return all(
+            _calls(user, _KEEPS_ALIVE)
+            or (user.opcode == "insertvalue" and self._is_dropped(user.result))
+            for user in self.users_of(value)
+        )
 
     def _find_array(self, pointer: str) -> Array | None:
         if variable := self._variables.get(pointer):

@@ -1,4 +1,8 @@
 // Each case has one fault. A comment on its line has words that the report must have.
+#include <hip/hip_runtime.h>
+// After the runtime.
+#include <hip/hip_cooperative_groups.h>
+
 #include <cassert>
 #include <cstring>
 
@@ -388,4 +392,74 @@ KERNEL_CASE(reads_another_threads_local, 1, 64) {
   if (SELF == 0) kept = &own;
   __syncthreads();
   data[SELF] = *kept;  // ! outside every local array
+}
+
+KERNEL_CASE(skips_a_barrier_in_each_pass, 1, 128) {
+  __shared__ int sums[128];
+  sums[SELF] = 1;
+  __syncthreads();
+  for (int step = 64; step; step /= 2)
+    if (SELF < step) {
+      sums[SELF] += sums[SELF + step];
+      __syncthreads();  // ! goes on without it
+    }
+  if (SELF == 0) data[0] = sums[0];
+}
+
+KERNEL_CASE(skips_a_loop_with_a_barrier, 1, 128) {
+  for (int pass = 0; pass < SELF % 3; ++pass) __syncthreads();  // ! goes on without it
+  data[SELF] = 1;
+}
+
+KERNEL_CASE(misses_a_barrier_in_a_volatile_maximum, 1, 256) {
+  __shared__ volatile int most[256];
+  most[SELF] = SELF;
+  __syncthreads();
+  for (int step = 128; step; step /= 2)
+    if (SELF < step) most[SELF] = max(most[SELF], most[SELF + step]);  // ! race
+}
+
+KERNEL_CASE(unlocks_without_a_fence, 3, 1) {
+  while (atomicCAS(data, 0, 1)) {
+  }
+  __threadfence();
+  data[1] += 1;  // ! race: .*__threadfence
+  atomicExch(data, 0);
+}
+
+KERNEL_CASE(loses_a_long_update, 1, 32) {
+  int sum = data[0];
+  for (int at = 0; at <= one; ++at) sum = (sum + at) % 1000;
+  data[0] = sum;  // ! race: .*atomic
+}
+
+struct Gapped {
+  float first;
+  double second;
+};
+
+KERNEL_CASE(copies_an_unwritten_member_beside_padding, 1, 64) {
+  __shared__ Gapped items[64];
+  items[SELF].first = 1;
+  reinterpret_cast<Gapped*>(data)[SELF] = items[SELF];  // ! has not written
+}
+
+__global__ void goes_on_after_the_grids_barrier(int* data) {
+  cooperative_groups::this_grid().sync();
+  data[2 + blockIdx.x] = data[1 - blockIdx.x];  // @ misses_the_grids_second_barrier ! race
+  data[blockIdx.x] = 1;                         // @ misses_the_grids_second_barrier ! race
+  cooperative_groups::this_grid().sync();
+}
+
+CASE(misses_the_grids_second_barrier) {
+  int* data = zeros(4);
+  void* arguments[] = {&data};
+  OK(hipLaunchCooperativeKernel(goes_on_after_the_grids_barrier, 2, 1, arguments, 0, 0));
+}
+
+CASE(host_writes_just_past_managed_memory) {
+  int* data;
+  OK(hipMallocManaged(&data, 100 * sizeof(int)));
+  data[100] = 0;
+  OK(hipFree(data));  // ! the host wrote at offset 400 of a managed allocation
 }

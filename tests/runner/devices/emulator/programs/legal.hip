@@ -485,3 +485,72 @@ CASE(checks_a_refused_launch) {
   EXPECT(hipGetLastError() == hipErrorInvalidConfiguration);
   EXPECT(hipLaunchKernel(reinterpret_cast<void*>(increment), 1, 2048, arguments, 0, 0));
 }
+
+template <class Key, class Value>
+struct Entry {
+  Key key;
+  Value value;
+};
+
+template <class Item>
+__device__ Item greater(Item one, Item other) {
+  return one.value > other.value ? one : other;
+}
+
+// The one is copied byte by byte, and the other is passed as two words.
+template <class Item>
+__device__ bool finds_the_greatest(int* data) {
+  __shared__ Item items[64];
+  items[SELF].key = items[SELF].value = SELF;
+  for (int step = 32; step; step /= 2) {
+    __syncthreads();
+    if (SELF >= step) continue;
+    const Item own = items[SELF];
+    items[SELF] = greater(own, items[SELF + step]);
+    items[SELF + step] = own;
+  }
+  __syncthreads();
+  reinterpret_cast<Item*>(data)[SELF] = items[SELF];
+  return items[0].key == 63;
+}
+
+COUNTING_CASE(padding_passes_through_variables, 1, 64) {
+  atomicAdd(data, finds_the_greatest<Entry<char, double>>(data + 2) &&
+                      finds_the_greatest<Entry<short, int>>(data + 512));
+}
+
+COUNTING_CASE(drops_a_member_that_others_write, 2, 64) {
+  auto* bodies = reinterpret_cast<Entry<float, float>*>(data + 2);
+  float sum = 1;
+  for (int at = 0; at < 128; ++at) {
+    const auto other = bodies[at];
+    sum += other.key;
+  }
+  bodies[blockIdx.x * 64 + SELF].value = sum;
+  atomicAdd(data, sum == 1);
+}
+
+COUNTING_CASE(returns_from_a_loop_with_two_barriers, 1, 128) {
+  for (int pass = 0;; ++pass) {
+    __syncthreads();
+    __syncthreads();
+    data[1 + SELF] = pass;
+    if (pass == SELF % 3) return void(atomicAdd(data, 1));
+  }
+}
+
+COUNTING_CASE(unlocks_with_a_plain_store, 3, 128) {
+  if (SELF % 64) return;
+  while (atomicCAS(data + 1, 0, 1)) {
+  }
+  __threadfence();
+  data[0] += 64;
+  __threadfence();
+  data[1] = 0;
+}
+
+KERNEL_CASE(padding_in_dynamic_shared_memory, 1, 1) {
+  extern __shared__ Entry<double, int> entries[];
+  entries[0].key = entries[0].value = 1;
+  *reinterpret_cast<Entry<double, int>*>(data) = entries[0];
+}

@@ -18,6 +18,8 @@ namespace {
 constexpr size_t most_poisoned_bytes = 64 << 20;
 // The addresses of so many freed allocations are kept from being used again.
 constexpr size_t most_remembered = 4096;
+// It fills the rest of the last page of memory that the host may use, where a write cannot fault.
+constexpr char past_the_end = '\xA5';
 
 struct Heap {
   std::map<uintptr_t, Allocation> by_address;
@@ -35,11 +37,20 @@ void unreserve(uintptr_t begin, size_t size) {
 }
 
 char* bytes_for(Memory kind, char* address, size_t size) {
-  if (kind != Memory::device)
-    return mprotect(address, size, PROT_READ | PROT_WRITE) ? nullptr : address;
+  if (kind != Memory::device) {
+    if (mprotect(address, size, PROT_READ | PROT_WRITE)) return nullptr;
+    memset(address + size, past_the_end, in_pages(size) - size);
+    return address;
+  }
   auto* bytes = static_cast<char*>(aligned_alloc(256, rounded_up(size, 256)));
   if (bytes) poison_bytes(bytes, size);
   return bytes;
+}
+
+__attribute__((destructor)) void check_ends() {
+  const std::unique_lock lock(api_mutex(), std::try_to_lock);
+  if (!lock || settings().report) return;
+  for (const auto& [address, allocation] : heap().by_address) (void)check_end(allocation);
 }
 
 }  // namespace
@@ -81,6 +92,20 @@ void* allocate(Memory kind, size_t size, unsigned flags) {
   heap().bytes += size;
   add_region({begin, size, Space::global, nullptr, bytes - address}, kind, flags);
   return address;
+}
+
+hipError_t check_end(const Allocation& allocation) {
+  const bool is_hosts = allocation.kind == Memory::managed || allocation.kind == Memory::pinned;
+  if (!is_hosts || allocation.is_freed() || allocation.owner != Owner::program) return hipSuccess;
+  const Region& region = allocation.region;
+  for (size_t at = region.size; at < in_pages(region.size); ++at)
+    if (reinterpret_cast<const char*>(region.begin)[at] != past_the_end)
+      return host_fault(
+          Status::illegal_access,
+          text("overrun: before this, the host wrote at offset %zu of a %s "
+               "allocation of %zu bytes",
+               at, allocation.kind == Memory::managed ? "managed" : "pinned", region.size));
+  return hipSuccess;
 }
 
 void release(Allocation& allocation) {

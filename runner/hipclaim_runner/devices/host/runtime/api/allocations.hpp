@@ -43,6 +43,8 @@ struct Allocation {
 
 // Null if there is no room.
 void* allocate(Memory kind, size_t size, unsigned flags);
+// It is a fault if the host has written just past it.
+hipError_t check_end(const Allocation& allocation);
 void release(Allocation& allocation);
 void release_all();
 // Gives new bytes to a graph's allocation that has been freed. False if there is no room.

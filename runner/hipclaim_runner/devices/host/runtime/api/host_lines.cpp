@@ -32,6 +32,12 @@ std::vector<std::string> output_of(const std::string& command) {
   return lines;
 }
 
+bool has_any(const std::string& line, std::initializer_list<const char*> parts) {
+  for (const char* part : parts)
+    if (line.find(part) != line.npos) return true;
+  return false;
+}
+
 // Where each caller outside the runtime and the C library goes on, innermost first.
 std::vector<Caller> callers(void* faulting_instruction) {
   void* frames[32];
@@ -43,17 +49,11 @@ std::vector<Caller> callers(void* faulting_instruction) {
     if (!dladdr1(frames[at], &symbol, reinterpret_cast<void**>(&library), RTLD_DL_LINKMAP))
       continue;
     const std::string path = *library->l_name ? library->l_name : text("/proc/%d/exe", getpid());
-    if (symbol.dli_fbase == own.dli_fbase || path.find("/libc.so") != path.npos) continue;
+    if (symbol.dli_fbase == own.dli_fbase || has_any(path, {"/libc.so", "/ld-linux"})) continue;
     const size_t offset = reinterpret_cast<uintptr_t>(frames[at]) - library->l_addr;
     places.push_back({for_shell(path), offset + (frames[at] == faulting_instruction)});
   }
   return places;
-}
-
-bool has_any(const std::string& line, std::initializer_list<const char*> parts) {
-  for (const char* part : parts)
-    if (line.find(part) != line.npos) return true;
-  return false;
 }
 
 }  // namespace

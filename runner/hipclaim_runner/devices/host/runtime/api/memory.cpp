@@ -37,8 +37,9 @@ hipError_t free_allocation(void* pointer) {
   if (near->is_freed())
     return host_fault(Status::illegal_access,
                       text("an allocation of %zu bytes is freed twice", near->region.size));
+  const hipError_t overrun = check_end(*near);
   release(*near);
-  return hipSuccess;
+  return overrun;
 }
 
 }  // namespace hipclaim

@@ -26,10 +26,16 @@ Site line_of(const Thread& thread) {
 }
 
 // A thread that returns early counts as arrived, but not one that goes on past the barrier.
-bool went_round(const Thread& returned, const Site* barrier) {
+bool went_round(const Thread& returned, const Thread& waiting) {
+  if (const Site* loop = returned.trail.repeated_loop; loop && loop != waiting.trail.repeated_loop)
+    for (const uint64_t* word = waiting.key.begin; word != waiting.key.end; ++word)
+      if (site_in(*word) == loop) return true;
+  const Site* const barrier = waiting.barrier.site;
   if (returned.barrier.site == barrier) return false;
-  for (const Site* site = returned.last_write; site && site->barrier_before;)
-    if ((site -= site->barrier_before) == barrier) return true;
+  for (const Site* site = returned.trail.write; site && site->barrier_before;) {
+    site -= site->barrier_before;
+    if (site == barrier || site == returned.barrier.site) return site == barrier;
+  }
   return false;
 }
 
@@ -57,7 +63,7 @@ void check_barrier() {
   }
   if (!for_all || !launch.is_rewritten) return;
   for (const Thread* thread = threads; thread < end; ++thread)
-    if (thread->state == State::returned && went_round(*thread, for_all->barrier.site))
+    if (thread->state == State::returned && went_round(*thread, *for_all))
       fail_skipped(*for_all, *thread);
 }
 

@@ -54,7 +54,7 @@ uint64_t block_of(const Touch& earlier, bool shared) {
 bool is_ordered(const Touch& earlier, bool shared) {
   if (is_settled(earlier, shared)) return true;
   const WaveTimes &own = block.waves[block.wave], &other = block.waves[wave_of(earlier.thread)];
-  const bool is_signal = earlier.access & (access::atomic | access::fenced);
+  const bool is_signal = earlier.access & access::atomic;
   const uint64_t number = block_of(earlier, shared);
   if (number != block.number) {
     if (earlier.time > own.grid_horizon) return false;

@@ -144,6 +144,9 @@ void check_write(WordAccess taken) {
 }  // namespace
 
 void check_word(const WordAccess& taken) {
+  // Until an atomic comes upon it, a write after a fence is data, such as that which a lock guards.
+  if (Touch& last = taken.cell.write; last.access & access::fenced)
+    last.access |= taken.access & access::atomic;
   taken.access& access::writes ? check_write(taken) : check_read(taken);
 }
 

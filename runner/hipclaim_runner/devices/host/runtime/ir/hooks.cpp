@@ -37,7 +37,7 @@ __attribute__((noinline)) void* on_access(uintptr_t address, size_t size, size_t
   }
   if (block.accesses >= accesses_per_turn) take_a_breath();
   check_alignment(address, alignment, site);
-  if (access & access::writes) hipclaim_thread->last_write = site;
+  if (access & access::writes) hipclaim_thread->trail.write = site;
   return check_access(address, size, access, site);
 }
 
@@ -47,7 +47,7 @@ __attribute__((always_inline)) inline void* on_plain_access(uintptr_t address, s
                                                             Access access) {
   if (!(address & (alignment - 1)) && block.accesses < accesses_per_turn)
     if (void* bytes = check_quickly<writes>(address, size, access, site)) {
-      if (writes) hipclaim_thread->last_write = site;
+      if (writes) hipclaim_thread->trail.write = site;
       return bytes;
     }
   return on_access(address, size, alignment, site, access);
@@ -120,6 +120,13 @@ void hipclaim_fence(bool for_grid, const Site* site) {
 }
 
 HIPCLAIM_API void hipclaim_meet() { wait_for_wave(nullptr, nullptr); }
+
+// Of a loop that has a barrier in it.
+HIPCLAIM_API void hipclaim_begin_pass(const Site* loop) {
+  Trail& trail = hipclaim_thread->trail;
+  if (trail.loop == loop) trail.repeated_loop = loop;
+  trail.loop = loop;
+}
 
 void hipclaim_in_wave(void (*operation)(Group), void* call) { wait_for_wave(operation, call); }
 

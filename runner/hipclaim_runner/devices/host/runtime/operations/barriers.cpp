@@ -34,17 +34,19 @@ bool is_first_at_barrier() {
   return first == block.thread;
 }
 
-// As the device library does: the low half of a word counts blocks, and the high half rounds.
+// One word counts blocks, and the next counts rounds. Were they one, a block that is late to look
+// would also be ordered after what the others have done since, and a missing barrier would not
+// show.
 void wait_for_grid(const Call& call, uintptr_t counter) {
   constexpr Access looks = access::reads | access::atomic | access::acquires;
-  const auto word = [&](Access access) -> uint32_t& {
-    return *static_cast<uint32_t*>(call.memory(counter, sizeof(uint32_t), access));
+  const auto word = [&](size_t at, Access access) -> uint32_t& {
+    constexpr size_t size = sizeof(uint32_t);
+    return *static_cast<uint32_t*>(call.memory(counter + at * size, size, access));
   };
   const uint64_t blocks = uint64_t{launch.grid.x} * launch.grid.y * launch.grid.z;
-  uint32_t& count = word(looks | access::writes);
-  const uint32_t round = count >> 16;
-  count += (count & 0xFFFF) + 1 == blocks ? 0x10001 - blocks : 1;
-  while (word(looks) >> 16 == round) {
+  const uint32_t round = word(1, looks);
+  if (++word(0, looks | access::writes) % blocks == 0) ++word(1, looks | access::writes);
+  while (word(1, looks) == round) {
     if (block.pause == Pause::none) block.pause = Pause::waits_for_others;
     suspend(State::ready);
   }

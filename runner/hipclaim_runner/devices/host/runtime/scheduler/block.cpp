@@ -31,7 +31,8 @@ void run_threads() {
     thread.acquired = 0;
     thread.has_signalled = false;
     thread.polls = 0;
-    thread.barrier.site = thread.last_write = nullptr;
+    thread.barrier.site = nullptr;
+    thread.trail = {};
     thread.locals = nullptr;
     thread.root_frame = __builtin_frame_address(0);
     launch.entry(launch.arguments);
@@ -67,7 +68,7 @@ bool release_barrier() {
   block.last_votes = {block.yes_votes, 0};
   block.yes_votes = 0;
   for (Thread* thread = threads; thread < threads + block.thread_count; ++thread) {
-    thread->last_write = nullptr;
+    thread->trail = {};
     if (thread->state != State::at_barrier) continue;
     thread->state = State::ready;
     ++block.last_votes.voters;

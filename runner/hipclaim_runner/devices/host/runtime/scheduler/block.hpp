@@ -50,6 +50,12 @@ struct BarrierWait {
   bool is_for_all;    // Otherwise it is the bare instruction, and waves may wait at different ones.
 };
 
+// The last of each that a thread has done since its last barrier.
+struct Trail {
+  const Site* write;
+  const Site *loop, *repeated_loop;  // It has begun a pass of the one, and ended one of the other.
+};
+
 // An array on a thread's stack, to which pointers may lead.
 struct Local {
   const Local* previous;
@@ -70,7 +76,7 @@ struct Thread {
   unsigned polls;
   WaveWait wave;
   BarrierWait barrier;
-  const Site* last_write;  // Since its last barrier.
+  Trail trail;
   const Local* locals;
   void* root_frame;
 };
