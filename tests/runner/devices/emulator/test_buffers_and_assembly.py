@@ -17,6 +17,7 @@ REPORTS = {
     },
     "assembly.hip": {
         "bad_mnemonic": "does not support the assembly `s_sethalt 1`",
+        "bad_target": "`s_wait_loadcnt 0`, which is no instruction of gfx942",
         "bad_modifier": "`v_mul_f32 %0, %0, %0 mul:2`, because of `mul`",
         "bad_operands": "does not support the assembly `v_mul_f32 %0, %0`",
         "bad_label": "does not support the assembly `again: s_branch again`",

@@ -8,6 +8,7 @@ from pathlib import Path
 from hipclaim_runner.devices.errors import CompileError
 from hipclaim_runner.devices.host.compiler import processor_flags
 from hipclaim_runner.devices.host.hipcc import relocatable
+from hipclaim_runner.devices.host.hipcc.mnemonics import lacked_mnemonics
 from hipclaim_runner.devices.host.rewrite.module import rewrite
 from hipclaim_runner.devices.host.rewrite.source_lines import SourceLine
 from hipclaim_runner.devices.host.targets import CodeTarget
@@ -73,8 +74,14 @@ class DeviceCompiler:
     ) -> Mapping[str, SourceLine]:
         """Returns what the emulator lacks, with where it is first used."""
         toolchain, rewritten_ir = self.toolchain, output.with_suffix(".cpu.ll")
+        lacked = lacked_mnemonics(ir, self.target.architecture.name, toolchain.tools)
         rewritten = rewrite(
-            ir, self.target, toolchain.operations, toolchain.stamp, is_relocatable=is_relocatable
+            ir,
+            self.target,
+            toolchain.operations,
+            toolchain.stamp,
+            lacked,
+            is_relocatable=is_relocatable,
         )
         handles = relocatable.handles(ir) if is_relocatable else ""
         rewritten_ir.write_text(rewritten.text + handles, encoding="utf-8")

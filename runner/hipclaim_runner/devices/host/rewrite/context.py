@@ -1,6 +1,6 @@
 """What the functions of a module share while they are rewritten."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 
 from hipclaim_runner.devices.host.rewrite.layout import Layout
 from hipclaim_runner.devices.host.rewrite.operations import Operations
@@ -15,10 +15,16 @@ _MERGED = frozenset(("weak", "weak_odr", "linkonce", "linkonce_odr", "available_
 
 class Context:
     def __init__(
-        self, module: Module, target: CodeTarget, kinds: Mapping[str, str], is_relocatable: bool
+        self,
+        module: Module,
+        target: CodeTarget,
+        kinds: Mapping[str, str],
+        lacked_mnemonics: Container[str],
+        is_relocatable: bool,
     ) -> None:
         """Relocatable code, as from `-fgpu-rdc`, may use that of other modules."""
         self.module, self.target, self.is_relocatable = module, target, is_relocatable
+        self.lacked_mnemonics = lacked_mnemonics  # Those that the target does not have.
         self.output = Output()
         self.layout = Layout(module.types)
         self.lines = SourceLines(module.metadata)

@@ -1,6 +1,6 @@
 """Rewrites a whole module."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 
 from hipclaim_runner.devices.errors import CompileError
@@ -29,11 +29,14 @@ def rewrite(
     target: CodeTarget,
     operations: Mapping[str, str],
     stamp: int,
+    lacked_mnemonics: Container[str],
     *,
     is_relocatable: bool = False,
 ) -> Rewritten:
     """`operations` and `stamp` are those of the runtime on which the result will run."""
-    context = Context(read_module(with_narrow_memory(text)), target, operations, is_relocatable)
+    context = Context(
+        read_module(with_narrow_memory(text)), target, operations, lacked_mnemonics, is_relocatable
+    )
     module, output = context.module, context.output
     kernels = [function for function in module.functions.values() if function.is_kernel]
     wanted = _reached(_roots(context), context)

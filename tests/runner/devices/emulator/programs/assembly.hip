@@ -8,9 +8,15 @@ using Halves = _Float16 __attribute__((ext_vector_type(4)));
 #ifdef __GFX9__
 #define ON_CDNA(...) __VA_ARGS__
 #define ON_RDNA(...)
+#define ADD_WITH_CARRY "v_addc_co_u32"
+#define BARRIER "s_barrier"
+#define LOAD_WORDS "global_load_dwordx4"
 #else
 #define ON_CDNA(...)
 #define ON_RDNA(...) __VA_ARGS__
+#define ADD_WITH_CARRY "v_add_co_ci_u32"
+#define BARRIER "s_barrier_signal -1\n s_barrier_wait -1"
+#define LOAD_WORDS "global_load_b128"
 #endif
 
 __device__ unsigned bits(float value) { return __float_as_uint(value); }
@@ -74,7 +80,7 @@ WAVE_CASE(packed) {
         0);
   GIVES(0x7FFF0003, "v_pk_add_i16 %0, %1, %2 clamp", 0, 0x70000001, 0x70000002, 0);
   GIVES(12.f, "v_dot2_f32_f16 %0, %1, %2, %0", 1.f, one_two, three_four, 0);
-  GIVES(11.f, "v_dot2c_f32_f16 %0, %1, %2", 0.f, one_two, three_four, 0);
+  ON_CDNA(GIVES(11.f, "v_dot2c_f32_f16 %0, %1, %2", 0.f, one_two, three_four, 0));
   GIVES(one_two, "v_cvt_pkrtz_f16_f32 %0, %1, %2", 0, 1.0009f, 2.f, 0);
   GIVES(warpSize == 64 ? 0x48405678 : 0x40385678, "v_cvt_pk_fp8_f32 %0, %1, %2 op_sel:[0,0,1]",
         0x12345678, 1.f, 2.f, 0);
@@ -109,8 +115,8 @@ WAVE_CASE(operands) {
 WAVE_CASE(masks) {
   GIVES(LANE < 5 ? 20 : 10, "v_cmp_lt_i32 vcc, %1, 5\n v_cndmask_b32 %0, %2, %3, vcc", 0, LANE, 10,
         20);
-  GIVES(8 + (LANE > 0), "v_add_co_u32 %0, vcc, %1, %2\n v_addc_co_u32 %0, vcc, %3, 1, vcc", 0, -1,
-        LANE, 7);
+  GIVES(8 + (LANE > 0), "v_add_co_u32 %0, vcc, %1, %2\n" ADD_WITH_CARRY " %0, vcc, %3, 1, vcc", 0,
+        -1, LANE, 7);
   uint64_t mask;
   asm volatile("v_cmp_u_f32 %0, %1, %1" : "=s"(mask) : "v"(LANE % 8 ? 1.f : NAN));
   assert(uint32_t(mask) == 0x01010101);
@@ -161,10 +167,10 @@ WAVE_CASE(global_memory) {
                :
                : "v"(data + 4 * SELF), "v"(own)
                : "memory");
-  asm volatile("s_waitcnt vmcnt(0) & lgkmcnt(0)\n s_barrier" : : : "memory");
+  asm volatile("s_waitcnt vmcnt(0) & lgkmcnt(0)\n" BARRIER : : : "memory");
   Words other;
   int narrow, old;
-  asm volatile("global_load_b128 %0, %1, %2 offset:%3*4"
+  asm volatile(LOAD_WORDS " %0, %1, %2 offset:%3*4"
                : "=v"(other)
                : "v"(16 * (63 - SELF)), "s"(data), "n"(4));
   asm volatile("flat_load_sbyte %0, %1 offset:-4" : "=v"(narrow) : "v"(data + 6));
@@ -227,6 +233,7 @@ KERNEL_CASE(coherent_accesses_are_atomic, 2, 1) {
 }
 
 WAVE_CASE(bad_mnemonic) { asm volatile("s_nop 0\n s_sethalt 1"); }
+WAVE_CASE(bad_target) { asm volatile("s_nop 0\n s_wait_loadcnt 0"); }
 WAVE_CASE(bad_modifier) { asm volatile("v_mul_f32 %0, %0, %0 mul:2" : "+v"(data[SELF])); }
 WAVE_CASE(bad_operands) { asm volatile("v_mul_f32 %0, %0" : "+v"(data[SELF])); }
 WAVE_CASE(bad_label) { asm volatile("again: s_branch again"); }

@@ -49,6 +49,8 @@ def _translated(
         registers.bind(call, constraints, outputs)
         for statement in statements_in(_with_immediates(text, call, constraints)):
             shown = statement.text
+            if shown.split()[0].lower() in context.lacked_mnemonics:
+                raise Unsupported(f"which is no instruction of {target.architecture.name}")
             if any("{" in constraint for constraint in constraints):
                 raise Unsupported("with an operand that is bound to a register by name")
             _translate(block, statement)
