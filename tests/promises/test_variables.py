@@ -43,14 +43,22 @@ def hipcc_says(words):
     return lambda folder: words in hipclaim(folder, "hipcc", "--version").stdout
 
 
-def races_are_ignored(folder):
-    try:
-        library = find_toolchain().library
-    except DeviceUnavailable as error:
-        pytest.skip(str(error))
-    script = f"import ctypes; ctypes.CDLL({str(library)!r}).hipclaim_settings()"
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
-    return b"switches off the check on races" in done.stderr
+def runtime_says(words):
+    """As it starts, and describes its device."""
+
+    def has_effect(folder):
+        try:
+            library = find_toolchain().library
+        except DeviceUnavailable as error:
+            pytest.skip(str(error))
+        script = (
+            f"import ctypes; runtime = ctypes.CDLL({str(library)!r}); runtime.hipclaim_settings()\n"
+            "runtime.hipGetDevicePropertiesR0600(ctypes.create_string_buffer(4096), 0)"
+        )
+        done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+        return words in done.stderr
+
+    return has_effect
 
 
 def gpu_7_is_taken(folder):
@@ -94,7 +102,10 @@ EFFECTS = {
     "HIPCLAIM_DISABLE_SOLVERS": ("blocked", general_solver_is_chosen),
     "HIPCLAIM_ONLY_SOLVER": ("general", general_solver_is_chosen),
     "HIPCLAIM_ARCH": ("gfx000", hipcc_says("does not know gfx000")),
-    "HIPCLAIM_IGNORE": ("races", races_are_ignored),
+    "HIPCLAIM_IGNORE": ("races", runtime_says("switches off the check on races")),
+    "HIPCLAIM_COMPUTE_UNITS": ("many", runtime_says("is many")),
+    "HIPCLAIM_GPU_BYTES": ("many", runtime_says("is many")),
+    "HIPCLAIM_GPUS": ("gfx000", runtime_says("is gfx000")),
     "HIPCLAIM_TOOLCHAIN": ("no-such-toolchain", hipcc_says("no-such-toolchain")),
     "CXX": ("no-such-c++", compiler_is_missed),
     "ROCM_PATH": ("no-such-rocm", rocm_is_missed),
