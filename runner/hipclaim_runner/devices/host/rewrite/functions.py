@@ -43,7 +43,7 @@ class FunctionRewriter:
             self._in_order(source), context.module.variables, context.layout, copies
         )
         sink_loads(self._flow, source, self._values)
-        self._idioms = Idioms(self._in_order(source), self._values)
+        self._idioms = Idioms(self._flow, source, self._values)
         self._accesses = Accesses(self._output, context.layout, self._values, self._idioms)
         self._first_local: str | None = None
         entry = [line for name in copies for line in self._announced(name)]

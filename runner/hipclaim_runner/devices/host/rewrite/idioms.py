@@ -1,10 +1,11 @@
 """Finds accesses that look like races and are not, and those that are worse than they look."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import islice
 
+from hipclaim_runner.devices.host.rewrite.flow import Flow
 from hipclaim_runner.devices.host.rewrite.layout import bits_of
 from hipclaim_runner.devices.host.rewrite.memory_instructions import MemoryInstruction
 from hipclaim_runner.devices.host.rewrite.reader import Instruction
@@ -52,14 +53,16 @@ class Update:
 
 
 class Idioms:
-    def __init__(self, in_order: Iterable[Instruction], values: Values) -> None:
-        self._values = values
+    def __init__(self, flow: Flow, blocks: Mapping[str, list[Instruction]], values: Values) -> None:
+        self._flow, self._values = flow, values
+        self._homes: dict[Instruction, str] = {}  # The blocks of those that have been seen.
         self.accesses: dict[Instruction, MemoryInstruction] = {}
         self.updates: dict[Instruction, Update] = {}  # By the load, and by the store.
         # Loads that only look before an atomic does the work, as in a compare-and-swap loop.
         self.peeks: set[Instruction] = set()
         loads, loaded = defaultdict(list), set()
-        for instruction in in_order:
+        for label, instruction in ((b, each) for b in flow.order for each in blocks[b]):
+            self._homes[instruction] = label
             if access := MemoryInstruction.of(instruction):
                 self.accesses[instruction] = access
                 pointer = access.pointer.value
@@ -68,12 +71,20 @@ class Idioms:
                     loaded.add(pointer)
                 elif access.ordering:
                     self.peeks.update(loads.pop(pointer, ()))
-                elif bits_of(access.type):
+                elif bits_of(access.type) and not self._is_the_waves(access):
                     self._note_update(instruction, access)
                     if pointer in loaded and instruction not in self.updates:
                         self._note_long_sum(instruction, access)
             elif instruction.opcode == "call" and ".s.barrier" in instruction.text:
                 loads.clear()
+
+    def _is_the_waves(self, store: MemoryInstruction) -> bool:
+        """Every lane may add what the wave has worked out together, meaning to add it once."""
+        return not store.is_volatile and store.stored in self._values.from_other_lanes
+
+    def _comes_before(self, one: Instruction, other: Instruction) -> bool:
+        """On every path."""
+        return one in self._homes and self._flow.dominates(self._homes[one], [self._homes[other]])
 
     def _note_update(self, store: Instruction, access: MemoryInstruction) -> None:
         paths = [(access.stored or "", False)]
@@ -103,7 +114,8 @@ class Idioms:
                 continue
             if load := self.accesses.get(source):
                 is_plain = not (load.ordering or load.is_volatile)
-                if accumulates and is_plain and load.pointer.value == access.pointer.value:
+                is_same = load.pointer.value == access.pointer.value
+                if accumulates and is_plain and is_same and self._comes_before(source, store):
                     self.updates[store] = Update(source, True, load.type == access.type)
                     return
             elif (name := _operation_of(source)) and name not in _NO_ARITHMETIC:

@@ -16,6 +16,21 @@ _LAUNCH_DATA = ("@llvm.amdgcn.implicitarg.ptr(", "@llvm.amdgcn.dispatch.ptr(")
 _SAME_ARRAY = ("getelementptr", "addrspacecast", "bitcast")
 _NO_USE = ("@llvm.lifetime.",)
 _KEEPS_ALIVE = ("@llvm.fake.use",)
+_BETWEEN_LANES = tuple(
+    f"@llvm.amdgcn.{name}"
+    for name in [
+        "ballot",
+        "ds.bpermute",
+        "ds.permute",
+        "ds.swizzle",
+        "mov.dpp",
+        "update.dpp",
+        "permlane",
+        "readlane",
+        "readfirstlane",
+        "wave.reduce",
+    ]
+)
 _COPIES = ("@llvm.memcpy", "@llvm.memmove", "@llvm.memset")
 
 
@@ -97,17 +112,32 @@ class Values:
         return False
 
     def decides(self, value: str) -> bool:
-        """Whether a branch may depend on it."""
-        reached = {value}
-        pending = [value]
+        """Whether a branch may depend on it. A comparison that only picks a value is none."""
+        return any(
+            user.opcode in ("br", "switch", "ret")
+            or (user.opcode in ("icmp", "fcmp") and not self._only_picks(user))
+            for each in self._made_of([value])
+            for user in self.users_of(each)
+        )
+
+    @cached_property
+    def from_other_lanes(self) -> set[str]:
+        """All that is made of what a shuffle, a vote or the like returns."""
+        shared = (each.result for each in self._instructions if _calls(each, _BETWEEN_LANES))
+        return self._made_of(filter(None, shared))
+
+    def _made_of(self, values: Iterable[str]) -> set[str]:
+        pending = list(values)
+        reached = set(pending)
         while pending:
             for user in self.users_of(pending.pop()):
-                if user.opcode in ("br", "switch", "ret"):
-                    return True
                 if user.result and user.result not in reached and user.opcode != "load":
                     reached.add(user.result)
                     pending.append(user.result)
-        return False
+        return reached
+
+    def _only_picks(self, comparison: Instruction) -> bool:
+        return all(user.opcode == "select" for user in self.users_of(comparison.result))
 
     @cached_property
     def _users(self) -> dict[str, list[Instruction]]:

@@ -554,3 +554,29 @@ KERNEL_CASE(padding_in_dynamic_shared_memory, 1, 1) {
   entries[0].key = entries[0].value = 1;
   *reinterpret_cast<Entry<double, int>*>(data) = entries[0];
 }
+
+COUNTING_CASE(every_lane_adds_the_waves_count, 1, 128) {
+  __shared__ int counts[4];
+  int& count = counts[SELF / warpSize];
+  count = 0;
+  count += __popcll(__ballot(LANE < 3));
+  count += __shfl(LANE, 5);
+  atomicAdd(data, count == 8);
+}
+
+COUNTING_CASE(sums_what_only_one_branch_has_read, 1, 64) {
+  int *const own = data + 1 + SELF, sum = 1;
+  if (SELF % 2) sum = *own + 1;
+  *own = sum;
+  atomicAdd(data, *own);
+}
+
+COUNTING_CASE(keeps_a_flag_in_an_array, 1, 128) {
+  __shared__ volatile int flag;
+  if (SELF == 0) flag = 0;
+  __syncthreads();
+  if (SELF == 127) flag = 1;
+  bool seen[2] = {};
+  while (!seen[one]) seen[one] = flag == 1;
+  atomicAdd(data, 1);
+}
