@@ -52,7 +52,13 @@ def test_a_command(suite, status, line):
     assert result.exit_code == status, result.output
 
 
-@pytest.mark.parametrize("name", main.list_commands(None))
+@pytest.mark.slow
+def test_hipcc_has_a_compilers_status(suite, toolchain):
+    statuses = [hipclaim(suite, "hipcc", flag).returncode for flag in ("--help", "--absent")]
+    assert statuses == [0, 1]
+
+
+@pytest.mark.parametrize("name", [name for name in main.list_commands(None) if name != "hipcc"])
 def test_help_and_an_unknown_flag(suite, name):
     assert [invoke(name, flag).exit_code for flag in ("--help", "--absent")] == [0, 2]
 

@@ -28,9 +28,11 @@ def test_help_has_examples_that_parse(name, tmp_path, monkeypatch):
     lines = map(shlex.split, text.partition("Examples:\n")[2].splitlines())
     examples = [words[1:] for words in lines if words[:1] == ["hipclaim"]]
     assert examples
+    suffixes = (".log", ".py", ".json", ".npz", ".hip")
     for command, *arguments in examples:
         assert command == (name or command)
-        for file in (word for word in arguments if word.endswith((".log", ".py", ".json", ".npz"))):
+        for file in (word for word in arguments if word.endswith(suffixes)):
+            (tmp_path / file).parent.mkdir(exist_ok=True)
             (tmp_path / file).touch()
         parsed(command, *arguments)
 

@@ -1,8 +1,5 @@
 """Many GPUs, and many workers on one, on the emulator's runtime."""
 
-import os
-import sys
-
 import pytest
 
 from hipclaim.claims.report import Report
@@ -10,6 +7,7 @@ from hipclaim_runner.devices.discovery import VisibleGpu, choose
 from hipclaim_runner.devices.errors import DeviceUnavailable
 from support.emulated_amd import variables_for
 from support.lanes import hipclaim, moody_suite, noted, rows_of
+from support.paths import PROJECT
 
 pytestmark = pytest.mark.slow
 
@@ -48,7 +46,7 @@ def test_a_choice_that_cannot_be_met(arch, picked, cause):
 @pytest.fixture(scope="module")
 def variables(toolchain, tmp_path_factory):
     """With a folder of their own for the GPUs' locks. The engine imports the tests' helpers."""
-    own = {"TMPDIR": str(tmp_path_factory.mktemp("locks")), "PYTHONPATH": os.pathsep.join(sys.path)}
+    own = {"TMPDIR": str(tmp_path_factory.mktemp("locks")), "PYTHONPATH": str(PROJECT / "tests")}
     return variables_for(toolchain) | own
 
 

@@ -143,7 +143,7 @@ def test_hundreds_of_failures_make_a_short_summary(tmp_path):
     ("flags", "cause"),
     [
         (("--engine", "HIP_ENGIN"), "did you mean 'HIP_ENGINE'"),
-        (("--arch", "gfx942"), "the host device does not open"),
+        (("--arch", "sm_90"), "the host device does not open"),
         (("--timeout", "nan"), "not a positive number"),
         (("--fills", "own,integer"), "did you mean 'integers'"),
         (("--config", "absent.toml"), "absent.toml: cannot be read"),
