@@ -62,3 +62,18 @@ def test_the_guides_example(hipcc, tmp_path):
     hipcc("--offload-arch=gfx942", "reverse.hip", "-o", "reverse", cwd=tmp_path)
     done = execute(tmp_path / "reverse")
     assert done.returncode == 1 and f"./reverse\n{done.stderr}```" in guide
+
+
+def test_a_fault_within_rocprim_has_the_line_that_calls_it(hipcc, tmp_path):
+    (tmp_path / "load.hip").write_text(
+        "#include <hip/hip_runtime.h>\n"
+        "#include <rocprim/block/block_load_func.hpp>\n"
+        "__global__ void load(int* data) {\n"
+        "  int items[2];\n"
+        "  rocprim::block_load_direct_blocked(threadIdx.x, data, items);\n"
+        "}\n"
+        "int main() { int* data; if (!hipMalloc(&data, 4)) load<<<1, 1>>>(data); }\n"
+    )
+    hipcc("load.hip", "-o", "load", cwd=tmp_path)
+    done = execute(tmp_path / "load")
+    assert done.returncode == 1 and done.stderr.startswith("load.hip:5: error: illegal read")

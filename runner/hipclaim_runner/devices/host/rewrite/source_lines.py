@@ -10,6 +10,9 @@ _FIELD = re.compile(r'(\w+): ("[^"]*"|[^,)]+)')
 # The device code of HIP's headers, clang's and the C++ library's.
 _LIBRARY = re.compile(r"/include/hip/amd_detail/|/lib/clang/\d+/include/|/include/c\+\+/")
 
+# rocPRIM and the others that come with the toolchain. In their own kernels they have the only line.
+_BUNDLED = re.compile(r"/runtime-[0-9a-f]{16}/include/")
+
 
 class SourceLine(NamedTuple):
     file: str | None = None  # None in a library's function that was not inlined.
@@ -36,7 +39,9 @@ class SourceLines:
         file = unquoted(self._node(scope.get("file", "")).get("filename", ""))
         line, is_library = int(location.get("line", 0)), _LIBRARY.search(file)
         if file and line and not is_library:
-            return SourceLine(file, line)
+            caller = self[location.get("inlinedAt") if _BUNDLED.search(file) else None]
+            is_users = caller.file and not _BUNDLED.search(caller.file)
+            return SourceLine(caller.file, caller.line) if is_users else SourceLine(file, line)
         caller = self[location.get("inlinedAt")]
         if caller.function or not is_library:
             return caller
