@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from hipclaim.engine.architectures import likely_arch
+from hipclaim.engine.emulation import emulated_arch
 from hipclaim.util.errors import HipclaimError, shown
 from hipclaim.util.printing import counted, first_few, say
 
@@ -114,7 +115,7 @@ class _Table:
         from hipclaim_runner.devices.host.targets import EMULATED
 
         self.names, self._targets = names, targets
-        self._hosts = {t: f"host-{t}" for t in targets if processor_of(t) in EMULATED}
+        self._hosts = {t: emulated_arch(t) for t in targets if processor_of(t) in EMULATED}
         self._titles = ["kernels", *targets, *self._hosts.values()]
         self.causes: dict[tuple[str, str], list[str]] = {}  # The columns of each file and cause.
         self._building = self._running = 0

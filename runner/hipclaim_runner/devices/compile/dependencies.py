@@ -18,6 +18,12 @@ def listing_flags(listing: Path) -> list[str]:
     return ["-MD", "-MF", str(listing)]
 
 
+def device_listing_flags(listing: Path) -> list[str]:
+    """The same straight to clang's front end, since its driver keeps -MD from a device's side."""
+    words = ("-dependency-file", listing, "-MT", "unit", "-sys-header-deps")
+    return [f"-Xclang={word}" for word in words]
+
+
 def listed_in(listing: Path) -> list[Path]:
     """The prerequisites of the rule for make that `listing_flags` asked for."""
     rule = listing.read_bytes().replace(b"\\\n", b" ").partition(b"\n")[0].partition(b": ")[2]

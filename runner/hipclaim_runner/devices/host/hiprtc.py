@@ -17,6 +17,7 @@ from typing import Any
 import msgspec
 
 from hipclaim.util.errors import HipclaimError
+from hipclaim_runner.devices.compile.dependencies import device_listing_flags
 from hipclaim_runner.devices.errors import CompileError
 from hipclaim_runner.devices.host.emulated.runtime import load_runtime
 from hipclaim_runner.devices.host.hipcc.arguments import Arguments, is_switched_on, parse
@@ -87,10 +88,8 @@ def _to_ir(compiler: DeviceCompiler, folder: Path, arguments: Arguments, has_bui
 
 
 def _listing(arguments: Arguments) -> list[str]:
-    """For clang's front end, since its driver keeps -MD from a device's side."""
     path = dict(pairwise(arguments.dependency_flags)).get("-MF")
-    words = ("-dependency-file", path, "-MT", "unit", "-sys-header-deps") if path else ()
-    return [f"-Xclang={word}" for word in words]
+    return device_listing_flags(Path(path)) if path else []
 
 
 def _write_headers(headers: Mapping[str, str], include: Path) -> None:

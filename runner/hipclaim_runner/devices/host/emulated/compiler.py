@@ -9,7 +9,11 @@ from tempfile import TemporaryDirectory
 
 from hipclaim.engine.architectures import Architecture
 from hipclaim.util.errors import HipclaimError
-from hipclaim_runner.devices.compile.dependencies import dependencies, listed_in
+from hipclaim_runner.devices.compile.dependencies import (
+    dependencies,
+    device_listing_flags,
+    listed_in,
+)
 from hipclaim_runner.devices.compile.hiprtc import Hiprtc
 from hipclaim_runner.devices.compile.includes import search_folders
 from hipclaim_runner.devices.compile.rtc import Compiler, Program, headers_for
@@ -89,9 +93,7 @@ class EmulatorCompiler(Compiler):
         # A fault in a function of ours is then laid at the line that calls it, as in one of HIP's.
         as_hips = f"-fdebug-prefix-map={include}=/include/hip/amd_detail"
         flags = [f"-I{include}", as_hips, *_OPTIONS, *self._without_target(source.flags())]
-        # Clang does not pass -MD on to the device's side.
-        listing = ("-dependency-file", str(work / "unit.d"), "-MT", "unit", "-sys-header-deps")
-        compiler.to_ir(unit, [*flags, *(f"-Xclang={word}" for word in listing)], ir)
+        compiler.to_ir(unit, [*flags, *device_listing_flags(work / "unit.d")], ir)
         return ir.read_text(encoding="utf-8")
 
     def _without_target(self, flags: Sequence[str]) -> list[str]:

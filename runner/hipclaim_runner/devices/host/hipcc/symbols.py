@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-_HOLDER = "__hipclaim_name_"
-_HELD = re.compile(rf"^@{_HOLDER}(\d+) = [^@\n]*(?:@\"?([^\s,\")]+))?.*\n", re.MULTILINE)
+HOLDER = "__hipclaim_name_"
+_HELD = re.compile(rf"^@{HOLDER}(\d+) = [^@\n]*(?:@\"?([^\s,\")]+))?.*\n", re.MULTILINE)
 _KERNEL = re.compile(r'^define [^@\n]*\bamdgpu_kernel\b[^@\n]*@"?([^"(]+)', re.MULTILINE)
 _VARIABLE = re.compile(r'^@"?([^"\s]+)"? = [^@\n]*addrspace\(1\) ', re.MULTILINE)
 
@@ -12,7 +12,7 @@ _VARIABLE = re.compile(r'^@"?([^"\s]+)"? = [^@\n]*addrspace\(1\) ', re.MULTILINE
 def holders(addresses: Iterable[str]) -> str:
     """Source that makes clang instantiate each expression, and show its symbol in the IR."""
     return "".join(
-        f'extern "C" {{ __attribute__((device)) void* {_HOLDER}{at} = (void*)({address}); }}\n'
+        f'extern "C" {{ __attribute__((device)) void* {HOLDER}{at} = (void*)({address}); }}\n'
         for at, address in enumerate(addresses)
     )
 

@@ -10,7 +10,12 @@ from typing import Any
 import msgspec
 
 from hipclaim_runner.devices.compile.cache import cached
-from hipclaim_runner.devices.compile.dependencies import are_current, dependencies, listed_in
+from hipclaim_runner.devices.compile.dependencies import (
+    are_current,
+    dependencies,
+    device_listing_flags,
+    listed_in,
+)
 from hipclaim_runner.devices.compile.hiprtc import kernel_notes
 from hipclaim_runner.devices.compile.includes import search_folders
 from hipclaim_runner.devices.compile.rtc import Program, elf_file
@@ -18,13 +23,13 @@ from hipclaim_runner.devices.compile.source import COMMON_INCLUDE, Source
 from hipclaim_runner.devices.errors import CompileError
 from hipclaim_runner.devices.host.hipcc import gpu_code
 from hipclaim_runner.devices.host.hipcc.arguments import parse
+from hipclaim_runner.devices.host.hipcc.symbols import HOLDER, holders
 from hipclaim_runner.devices.host.toolchain.prefix import Toolchain
 
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _HOST_CODE = re.compile(
     r"<<<|\bint\s+main\s*\(|\bhip(Launch|Malloc|Mem|Stream|Device|Get|Module|Event|Error_t)"
 )
-_NAME_HOLDER = "__hipclaim_name_"
 
 
 def has_host_code(source: Source) -> bool:
@@ -51,15 +56,10 @@ def _build(
     toolchain: Toolchain, arch: str, source: Source, names: Sequence[str], work: Path
 ) -> Program:
     unit, listing = work / "unit.hip", work / "unit.d"
-    holders = "".join(
-        f'extern "C" {{ __device__ void* {_NAME_HOLDER}{at} = (void*)({name}); }}\n'
-        for at, name in enumerate(names)
-    )
-    text = f'{source.unit()}#line 1 "(the kernel asked for)"\n{holders}'
+    text = f'{source.unit()}#line 1 "(the kernel asked for)"\n{holders(names)}'
     unit.write_text(text, encoding="utf-8", errors="surrogateescape")
     began, covered = time.time_ns(), source.covered_paths()
-    listed = ("-dependency-file", str(listing), "-MT", "unit", "-sys-header-deps")
-    arguments = parse([f"-I{COMMON_INCLUDE}", *source.flags(), *(f"-Xclang={w}" for w in listed)])
+    arguments = parse([f"-I{COMMON_INCLUDE}", *source.flags(), *device_listing_flags(listing)])
     read = []
     for side in (gpu_code.host_side, gpu_code.device_side):
         code = side(toolchain, arguments, arch, unit, work)
@@ -67,7 +67,7 @@ def _build(
     ours = (work, toolchain.prefix.parent)
     read = [path for path in read if not any(map(path.is_relative_to, ours))]
     found = dependencies(read, search_folders(source.flags()), covered.__contains__, began)
-    lowered = {name: _held_by(f"{_NAME_HOLDER}{at}", code) for at, name in enumerate(names)}
+    lowered = {name: _held_by(f"{HOLDER}{at}", code) for at, name in enumerate(names)}
     return Program(code, list(kernel_notes(code)), [], lowered, found)
 
 
