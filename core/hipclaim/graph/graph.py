@@ -51,9 +51,20 @@ class Graph(msgspec.Struct, frozen=True, dict=True):
 
     @cached_property
     def inputs(self) -> tuple[Tensor, ...]:
-        """The tensors with a buffer that no node writes, in order of uid."""
+        """The tensors with a buffer that hold values before any node runs, in order of uid."""
+        made = self._made()
+        return tuple(t for t in self.tensors.values() if not t.virtual and t.uid not in made)
+
+    @cached_property
+    def updated(self) -> tuple[Tensor, ...]:
+        """The inputs that are outputs too."""
         written = self._written()
-        return tuple(t for t in self.tensors.values() if not t.virtual and t.uid not in written)
+        return tuple(tensor for tensor in self.inputs if tensor.uid in written)
+
+    @cached_property
+    def stored(self) -> tuple[Tensor, ...]:
+        """Each tensor with a buffer, once: the inputs, and then the other outputs."""
+        return tuple({t.uid: t for t in (*self.inputs, *self.outputs)}.values())
 
     def to_json(self) -> str:
         """hipDNN's JSON for this graph, as text."""
@@ -79,21 +90,37 @@ class Graph(msgspec.Struct, frozen=True, dict=True):
     def _written(self) -> set[int]:
         return {node.ports[port].uid for node in self.nodes for port in node.output_ports}
 
+    def _made(self) -> set[int]:
+        """The tensors that some node writes without reading them."""
+        made: set[int] = set()
+        for node in self.nodes:
+            uids = [tensor.uid for tensor in node.ports.values()]
+            for port in node.output_ports:
+                uid = node.ports[port].uid
+                may_be_read = node.updated_ports or uids.count(uid) > 1
+                if not (may_be_read and port in node.updated):
+                    made.add(uid)
+        return made
+
     def _check_order(self) -> None:
         if not all(node.op for node in self.nodes):
             return  # An unknown node's outputs cannot always be told from its inputs.
-        to_write, written = self._written(), set()
+        made, written = self._made(), set()
         stored_output = False
         for position, node in enumerate(self.nodes):
             for port, tensor in node.ports.items():
-                is_produced = tensor.virtual or tensor.uid in to_write
-                if is_produced and port not in node.output_ports and tensor.uid not in written:
+                is_produced = tensor.virtual or tensor.uid in made
+                is_read = port not in node.output_ports or port in node.updated_ports
+                if is_produced and is_read and tensor.uid not in written:
                     cause = f"{port} ({tensor.label}) is read before it is written"
                     raise FieldError(f"nodes[{position}]", cause)
             for port in node.output_ports:
                 tensor = node.ports[port]
                 if tensor.uid in written:
                     cause = f"{port} ({tensor.label}) is written twice"
+                    raise FieldError(f"nodes[{position}]", cause)
+                if tensor.uid not in made and (tensor.value is not None or tensor.runtime_scalar):
+                    cause = f"{port} ({tensor.label}) is passed by value, so it cannot be updated"
                     raise FieldError(f"nodes[{position}]", cause)
                 written.add(tensor.uid)
                 stored_output = stored_output or not tensor.virtual

@@ -22,14 +22,22 @@ class Node(msgspec.Struct, frozen=True):
     attrs: Mapping[str, Any]
     output_ports: tuple[str, ...]
     op: "Op | None"  # None for a type that hipclaim does not know.
+    updated_ports: tuple[str, ...] = ()  # Those of the output ports that are inputs too.
 
     @property
     def inputs(self) -> dict[str, Tensor]:
-        return {port: t for port, t in self.ports.items() if port not in self.output_ports}
+        written, updated = self.output_ports, self.updated_ports
+        return {port: t for port, t in self.ports.items() if port not in written or port in updated}
 
     @property
     def outputs(self) -> dict[str, Tensor]:
         return {port: self.ports[port] for port in self.output_ports}
+
+    @property
+    def updated(self) -> dict[str, Tensor]:
+        """The outputs that it writes over its inputs, by one port or by two with one tensor."""
+        read = {tensor.uid for tensor in self.inputs.values()}
+        return {port: tensor for port, tensor in self.outputs.items() if tensor.uid in read}
 
 
 class Op(ABC):
@@ -38,7 +46,7 @@ class Op(ABC):
     name: ClassVar[str]
     group: ClassVar[str]  # Its row in the overview's summary.
     inputs: ClassVar[tuple[str, ...]]
-    outputs: ClassVar[tuple[str, ...]]
+    outputs: ClassVar[tuple[str, ...]]  # One that is among the inputs is updated in place.
     optional: ClassVar[tuple[str, ...]] = ()
     types: ClassVar[Mapping[str, str]] = {}  # Of the ports that keep one type in all new cases.
     Attributes: ClassVar[type[Any]] = msgspec.defstruct("NoAttributes", [])

@@ -46,7 +46,8 @@ def read_node(
         node, uids = _read_nodes[key]
         ports = FrozenMap({port: tensors[uid] for port, uid in uids.items() if uid in tensors})
         if len(ports) == len(uids):
-            return Node(node.type, node.name, ports, node.attrs, node.output_ports, op)
+            written = node.output_ports
+            return Node(node.type, node.name, ports, node.attrs, written, op, node.updated_ports)
     node = _read_anew(entry, op, default_type, tensors, f"nodes[{at}]")
     if len(_read_nodes) >= _NODES_KEPT:
         _read_nodes.clear()
@@ -84,13 +85,18 @@ def _read_anew(
     }
     if op:
         _check_ports(op, ports, where)
-        typed, written = _typed(attrs, op, where), op.outputs
+        typed, read, written = _typed(attrs, op, where), op.inputs, op.outputs
     else:
         _refuse_mistyped_type(head.type, ports, where)
-        typed, written = {}, tuple(key.removesuffix(PORT_SUFFIX) for key in head.outputs or ())
+        typed, read, written = {}, _port_names(head.inputs), _port_names(head.outputs)
     attrs = {key: frozen(value) for key, value in attrs.items() if key not in typed} | typed
     output_ports = tuple(port for port in written if port in ports)
-    return Node(head.type, head.name, FrozenMap(ports), FrozenMap(attrs), output_ports, op)
+    updated = tuple(port for port in output_ports if port in read)
+    return Node(head.type, head.name, FrozenMap(ports), FrozenMap(attrs), output_ports, op, updated)
+
+
+def _port_names(section: dict[str, Any] | None) -> tuple[str, ...]:
+    return tuple(key.removesuffix(PORT_SUFFIX) for key in section or ())
 
 
 def _fields(entry: dict[str, Any], where: str) -> dict[str, Any]:
@@ -133,7 +139,7 @@ def _port(uid: Any, tensors: dict[int, Tensor], where: str) -> Tensor:
 
 
 def _check_ports(op: Op, ports: dict[str, Tensor], where: str) -> None:
-    declared = (*op.inputs, *op.outputs)
+    declared = dict.fromkeys((*op.inputs, *op.outputs))
     for port in ports:
         if port not in declared:
             meant = did_you_mean(port, set(declared) - ports.keys())

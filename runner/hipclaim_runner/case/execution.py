@@ -53,7 +53,8 @@ class Execution:
         """Unless it is `beside_others`, this takes over the memory of all earlier executions."""
         self.conditions = conditions
         self._prepared, self._sources = prepared, sources
-        self._tensors = (*graph.inputs, *graph.outputs)
+        self._tensors = graph.stored
+        self._updated = {tensor.uid for tensor in graph.updated}
         self._inspection: Tallies | None = None
         if not beside_others:
             prepared.arena.release()
@@ -69,6 +70,11 @@ class Execution:
             if not isinstance(source.content, Recipe) and not source.generator.table:
                 source.generator.table = prepared.upload(source.content)
             fill(prepared, self.merged[uid], source.generator)
+
+    def restore(self) -> None:
+        """Give the inputs that a plan updates their first values again."""
+        for uid in self._updated:
+            fill(self._prepared, self.merged[uid], self._sources[uid].generator)
 
     def lend(self) -> None:
         """Tell the device that these buffers are the plan's, and no earlier ones."""
@@ -145,7 +151,8 @@ class Execution:
         prepared, regions = self._prepared, list(self._buffers())
         tallies = Tallies(prepared, len(self._sources) + len(regions))
         for position, (uid, source) in enumerate(self._sources.items()):
-            find_changed(prepared, self.merged[uid], source.generator, tallies.slot(position))
+            if uid not in self._updated:
+                find_changed(prepared, self.merged[uid], source.generator, tallies.slot(position))
         islands: list[Island] = []
         for position, (_, region, tensor) in enumerate(regions, len(self._sources)):
             has_holes = tensor is not None and not tensor.packed

@@ -30,7 +30,7 @@ def take_samples(context: CaseContext, samples: int) -> tuple[float, ...]:
     """Seconds. Raises `EarlyEnd` or `OutOfMemory`."""
     case, plan, prepared = context.case, context.plan, context.prepared
     device, graph = prepared.device, case.graph
-    needed = prepared.arena.mapped_bytes(graph.inputs + graph.outputs)
+    needed = prepared.arena.mapped_bytes(graph.stored)
     if (needed := needed + plan.workspace_bytes) > prepared.usable_bytes:
         raise OutOfMemory(f"needs {needed >> 20} MiB of {prepared.usable_bytes >> 20}")
     prepared.next_fill()
@@ -41,19 +41,21 @@ def take_samples(context: CaseContext, samples: int) -> tuple[float, ...]:
     _delay(prepared, 0)  # It compiles here, where a failure is not the engine's.
     device.synchronize()
     with engine_at_work(Stage("timing the plan", Phase.TIME, "own"), device, context.progress):
-        delay = min(_SHORTEST_DELAY + 2 * _warm_up(prepared, run), _LONGEST_DELAY)
+        delay = min(_SHORTEST_DELAY + 2 * _warm_up(prepared, execution, run), _LONGEST_DELAY)
         times = []
         for _ in range(samples):
+            execution.restore()
             _delay(prepared, delay)
             times.append(device.seconds_of(run))
     return tuple(times)
 
 
-def _warm_up(prepared: PreparedDevice, run: Callable[[], object]) -> float:
+def _warm_up(prepared: PreparedDevice, execution: Execution, run: Callable[[], object]) -> float:
     """Returns how long the host takes to queue one run."""
     queueing: list[float] = []
     until = time.perf_counter() + _WARM_UP_SECONDS
     while not queueing or (len(queueing) < _MOST_WARM_UP_RUNS and time.perf_counter() < until):
+        execution.restore()
         started = time.perf_counter()
         run()
         queueing.append(time.perf_counter() - started)
