@@ -7,6 +7,7 @@ from hipclaim.graph.graph import Graph
 from hipclaim.graph.node import Node
 from hipclaim.graph.tensor import Tensor
 from hipclaim.ops.user.define import define_op
+from hipclaim.ops.user.domains import Domain
 from hipclaim.ops.user.op import Bound
 from hipclaim.util.errors import Declined
 
@@ -15,6 +16,7 @@ __all__ = [
     "Buffer",
     "Declined",
     "Device",
+    "Domain",
     "Graph",
     "Node",
     "Numerics",

@@ -1,6 +1,6 @@
 """A problem is a graph's shapes and attributes. With a storage, it makes a draft of a case."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -30,6 +30,9 @@ class Operand:
     runtime_scalar: bool = False
     recipe: Mapping[str, Any] | None = None  # Its entry in the metadata's `inputs`.
     strides: Dims | None = None  # Where no storage describes them.
+    # For an output whose type depends on those of the operands before it, which it gets by name.
+    type_from: Callable[[Mapping[str, str]], str] | None = None
+    updates: str | None = None  # The operand whose memory it is.
 
 
 def scalar(value: float, how: Passing = "baked", rank: int = 1, dtype: str = "float") -> Operand:
@@ -136,9 +139,17 @@ class Problem:
         rank = max(len(operand.dims) for operand in self.operands.values())
         parts = [self.label, *common.id_words(rank)[:2]]
         parts += _differences(common, Storage(common.dtype, common.layout), rank)
-        tensors = {}
+        tensors: dict[str, Tensor] = {}
         for uid, (name, operand) in enumerate(self.operands.items()):
+            if operand.updates:
+                tensors[name] = msgspec.structs.replace(
+                    tensors[operand.updates], uid=uid, name=name
+                )
+                continue
             usual = _usual_storage(operand, common)
+            if operand.type_from:
+                dtype = operand.type_from({name: each.dtype for name, each in tensors.items()})
+                usual = replace(usual, dtype=dtype)
             storage = usual.changed(exceptions.get(name, ""))
             if storage != usual:
                 parts += [name, *_differences(storage, usual, rank)]

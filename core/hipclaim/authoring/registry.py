@@ -2,7 +2,8 @@
 
 import pkgutil
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from textwrap import fill
@@ -13,8 +14,9 @@ import msgspec
 from hipclaim.authoring import ops as builders
 from hipclaim.authoring.form import Arguments, Dice, Form, Setting, dims, yes_or_no
 from hipclaim.authoring.problem import Operand, Problem, sizes
-from hipclaim.graph.node import Op
+from hipclaim.graph.node import Dims, Op
 from hipclaim.ops.registry import known_ops
+from hipclaim.ops.user.op import UserOp
 from hipclaim.util.errors import HipclaimError
 from hipclaim.util.schema import convert
 from hipclaim.util.spelling import did_you_mean
@@ -69,7 +71,7 @@ def derived_form(op: Op) -> Form:
         meaning = "an attribute" if field.required else f"default {field.default}"
         settings[field.name] = Setting(partial(_attribute, field.type), meaning, field.required)
         example += [f"{field.name}=VALUE"] * field.required
-    return Form(op.name, partial(_problem, op), settings, " ".join(example), partial(_draw, op))
+    return Form(op.name, partial(problem_of, op), settings, " ".join(example), partial(_draw, op))
 
 
 def _attribute(kind: Any, text: str) -> Any:
@@ -83,15 +85,36 @@ def _attribute(kind: Any, text: str) -> Any:
     raise HipclaimError(f"{text!r} is no {getattr(kind, '__name__', kind)}")
 
 
-def _problem(op: Op, /, **arguments: Any) -> Problem:
+def problem_of(op: Op, /, **arguments: Any) -> Problem:
+    """From the inputs' dims and the attributes, each by its own name."""
     inputs = {port: arguments.pop(port) for port in op.inputs if port in arguments}
     attrs = msgspec.structs.asdict(convert(arguments, op.Attributes))
     shapes = inputs | dict(op.output_dims(inputs, attrs))
     operands = {port: Operand(tuple(shape), op.types.get(port)) for port, shape in shapes.items()}
+    if isinstance(op, UserOp):
+        for port in op.outputs:
+            type_from = partial(_output_type, op, inputs, attrs, port)
+            operands[port] = Operand(
+                shapes[port], type_from=type_from, updates=op.in_place.get(port)
+            )
+        # A domain, and no recipe for the type, says what such an input holds.
+        operands |= {
+            p: replace(operands[p], is_index=True) for p in op.definition.domains if p in inputs
+        }
     words = [sizes(shape) for shape in inputs.values()]
     defaults = {field.name: field.default for field in msgspec.structs.fields(op.Attributes)}
     words += [name + _spelt(value) for name, value in attrs.items() if value != defaults[name]]
     return Problem.of_op(op.name, "_".join(words), operands, attrs)
+
+
+def _output_type(
+    op: UserOp,
+    inputs: Mapping[str, Dims],
+    attrs: Mapping[str, Any],
+    port: str,
+    dtypes: Mapping[str, str],
+) -> str:
+    return op.output_types(inputs, attrs, {name: dtypes[name] for name in inputs})[port]
 
 
 def _spelt(value: Any) -> str:
@@ -105,7 +128,7 @@ def _draw(op: Op, dice: Dice) -> Arguments:
     shape = dice.dims(first, 1, 2, 2, 3, 4)
     alike = dict.fromkeys([first, *others], shape)
     try:
-        _problem(op, **alike | dict(dice.given)).stored()
+        problem_of(op, **alike | dict(dice.given)).stored()
     except HipclaimError:
         pool, ranks = (*shape, dice.size()), (1, len(shape))
         return alike | {port: dice.picks(pool, dice.pick(ranks)) for port in others}

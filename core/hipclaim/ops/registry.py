@@ -6,6 +6,8 @@ import os
 import pkgutil
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -22,11 +24,23 @@ ENTRY_POINT_GROUP = "hipclaim.ops"
 # How the files of users' own ops are passed on to child processes.
 _FILES_VARIABLE = "_HIPCLAIM_OPS"
 HOW_TO_LOAD = "if that is an op of your own, name its file with --ops FILE"
+_passing: ContextVar[tuple[Op, ...]] = ContextVar("passing", default=())
 
 
 def known_ops() -> dict[str, Op]:
     """Every op, by its JSON type: hipclaim's, then the user's own."""
-    return _known_with(os.environ.get(_FILES_VARIABLE))
+    known = _known_with(os.environ.get(_FILES_VARIABLE))
+    return known | {op.type: op for op in passing} if (passing := _passing.get()) else known
+
+
+@contextmanager
+def knowing(op: Op) -> Iterator[None]:
+    """Know one more op, in this thread alone and until the block ends."""
+    token = _passing.set((*_passing.get(), op))
+    try:
+        yield
+    finally:
+        _passing.reset(token)
 
 
 @cache
@@ -83,7 +97,7 @@ def _user_ops(built_in: Iterable[Op]) -> Iterator[UserOp]:
     seen = set()
     for source, op in ((source, op) for source, ops in sources for op in ops):
         # One definition may come by two ways: as a file, and imported by a package or a file.
-        code = op.function.__code__
+        code = getattr(op.function, "inner", op.function).__code__
         identity = (op.name, Path(code.co_filename).resolve(), code.co_firstlineno)
         if identity in seen:
             continue

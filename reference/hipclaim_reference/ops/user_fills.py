@@ -8,7 +8,7 @@ import numpy as np
 from hipclaim.engine.plan import Numerics
 from hipclaim.graph.arrays import Values, rounded
 from hipclaim.graph.tensor import Tensor
-from hipclaim.ops.user.op import Range
+from hipclaim.ops.user.domains import Range
 from hipclaim.suite.metadata import Fill
 from hipclaim_reference.fills import Recipe, constant, exact_integers, largest_in, tiny_in
 from hipclaim_reference.ops.user_numpy import Function

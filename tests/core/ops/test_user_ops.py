@@ -63,10 +63,10 @@ def test_a_case_that_contradicts_the_op_is_invalid(load):
     assert "factor: the op has no such attribute" in parse_graph(stale).contradiction()
 
 
-def test_shapes_are_broadcast_unless_given():
-    op = define_op("Mix", bound=EXACT)(lambda a, b: a)
+def test_shapes_are_the_functions_unless_given():
+    op = define_op("Mix", bound=EXACT)(lambda a, b: a + b)
     assert op.output_dims({"a": (4, 1, 3), "b": (5, 1)}, {}) == {"y": (4, 5, 3)}
-    with pytest.raises(FieldError, match="do not broadcast"):
+    with pytest.raises(FieldError, match="could not be broadcast"):
         op.output_dims({"a": (4,), "b": (5,)}, {})
     with pytest.raises(FieldError, match=r"must return positive dims.*not 4"):
         define_op("Mix", bound=EXACT, shapes=lambda a: a[0])(lambda a: a).output_dims(
@@ -77,13 +77,13 @@ def test_shapes_are_broadcast_unless_given():
 @pytest.mark.parametrize(
     ("function", "keywords", "message"),
     [
-        (lambda x, axis=1: x, {}, r"an attribute follows a star: \(x, \*, axis=1\)"),
-        (lambda x, axis: x, {}, "an attribute follows a star"),
+        (lambda x, axis: x, {}, r"an attribute has a default: \(x, axis=0\)"),
+        (lambda x: x, {"using": "jax"}, 'using must be "numpy" or "torch"'),
         (lambda x, *, k: x, {}, "k needs a default"),
         (lambda x, *, name="a": x, {}, "keeps 'name' for itself"),
         (lambda *xs: xs, {}, "a plain parameter"),
         (lambda: 0, {}, "needs an input"),
-        (lambda x, y: x, {}, "two ports are called y"),
+        (lambda x: x, {"outputs": ["y", "y"]}, "two ports are called y"),
         (lambda x: x, {"bound": "exact"}, "must be a Bound"),
         (lambda x: x, {"bound": Bound.exact}, "must be a Bound"),
         (lambda x: x, {"bound": Bound.sum(lambda dims: 1)}, "asks for dims, but may name only: x"),

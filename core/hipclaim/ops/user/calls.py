@@ -5,7 +5,7 @@ import os
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from hipclaim.util.errors import HipclaimError, shown
 from hipclaim.util.time_limits import limited_stage
 
 _NOT_THE_USERS = ("<frozen ", f"{Path(__file__).parents[2]}{os.sep}")
-_LIBRARIES = {"importlib", "contextlib.py", "numpy"}
+_LIBRARIES = {"importlib", "contextlib.py", "numpy", "torch"}
 
 
 class OpError(HipclaimError):
@@ -45,7 +45,20 @@ def blamed(who: str, doing: str) -> Iterator[None]:
         raise OpError(who, cause + "".join(places[-1:])) from None
 
 
-@cache
+class Adapter:
+    """Gives a callable of the user's the parameters that an op needs."""
+
+    inner: Callable[..., Any]
+    __signature__: inspect.Signature
+
+
+def type_name(dtype: object) -> str:
+    """As NumPy spells it, from a name or a type of NumPy's or PyTorch's."""
+    name = str(getattr(dtype, "__name__", dtype)).removeprefix("torch.")
+    return "bool" if name == "bool_" else name
+
+
+@lru_cache(maxsize=1024)
 def parameters_of(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
     return inspect.signature(function).parameters
 

@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
+from importlib.util import find_spec
 from inspect import Parameter, isfunction
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
 from hipclaim.graph.dtypes import ALIASES, DATA_TYPES
 from hipclaim.graph.node import PORT_SUFFIX
-from hipclaim.ops.user.calls import OpError, parameters_of
-from hipclaim.ops.user.op import Bound, Range, UserOp, as_range
+from hipclaim.ops.user.calls import Adapter, OpError, parameters_of, type_name
+from hipclaim.ops.user.domains import GENERATOR, Domain, Given, as_range
+from hipclaim.ops.user.op import Bound, Definition, UserOp, Using
 from hipclaim.util.spelling import did_you_mean
 
 # Keys to which a node's JSON gives a meaning of its own.
@@ -21,82 +23,122 @@ _NO_PORTS = ("axis", "peer_stats")
 def define_op(
     name: str,
     *,
-    bound: Bound | Mapping[str, Bound],
-    outputs: str | Sequence[str] = "y",
+    using: Using = "numpy",
+    bound: Bound | Mapping[str, Bound] | None = None,
+    outputs: str | Sequence[str] | None = None,
     shapes: Callable[..., Any] | None = None,
-    domains: Mapping[str, Range | Callable[..., Range]] | None = None,
+    domains: Mapping[str, Given] | None = None,
     types: Mapping[str, str] | None = None,
 ) -> Callable[[Callable[..., Any]], UserOp]:
-    """Make an op of a NumPy function. Its parameters are the inputs; after `*`, the attributes.
+    """Make an op of a NumPy function, or with `using="torch"` of a PyTorch one.
 
-    `shapes` gives the outputs' dims, which are otherwise the inputs' broadcast together. It takes,
-    by name, any inputs' dims and any attributes. `domains` has an input's lowest and highest value.
-    `types` has the data type of each port whose type is not the case's, such as an index.
+    Its parameters are the inputs, and those with a default other than None are the attributes.
+    `outputs` names what it returns; one with an input's name is that input, updated in place.
+    `domains` has an input's lowest and highest value, or a `Domain`. `types` has the data type of
+    each port whose type is not the case's, such as an index. The outputs' dims and error bounds
+    come from running the function, unless `shapes` and `bound` give them.
     """
+    if callable(name):
+        raise OpError("define_op", 'it needs the op\'s name, as in @define_op("MyOp")')
 
     def decorate(function: Callable[..., Any]) -> UserOp:
-        try:
-            return _defined(name, function, bound, outputs, shapes, domains or {}, types or {})
-        except ValueError as error:
-            raise OpError(f"op {name}", str(error)) from None
+        given = (using, bound, outputs, shapes, domains or {}, types or {})
+        return op_from(Definition(name, function, *given))
 
     return decorate
 
 
-def _defined(
-    name: str,
-    function: Callable[..., Any],
-    bound: Bound | Mapping[str, Bound],
-    outputs: str | Sequence[str],
-    shapes: Callable[..., Any] | None,
-    domains: Mapping[str, Range | Callable[..., Range]],
-    types: Mapping[str, str],
-) -> UserOp:
+def op_from(definition: Definition, base: type[UserOp] = UserOp) -> UserOp:
+    try:
+        return _defined(definition, base)
+    except ValueError as error:
+        raise OpError(f"op {definition.name}", str(error)) from None
+
+
+def _defined(definition: Definition, base: type[UserOp]) -> UserOp:
+    name, function, domains = definition.name, definition.function, definition.domains
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9]*(?<!Attributes)", str(name)):
         raise ValueError("a name is letters and digits, such as MyOp, with no 'Attributes' last")
-    if not isfunction(function):
+    if definition.using not in get_args(Using):
+        raise ValueError(f'using must be "numpy" or "torch", not {definition.using!r}')
+    if definition.using == "torch" and not find_spec("torch"):
+        raise ValueError('using="torch" needs PyTorch, which is not installed: pip install torch')
+    if not isfunction(function) and not isinstance(function, Adapter):
         raise ValueError(f"define_op decorates a Python function, not {function!r}")
     parameters = parameters_of(function).values()
-    attributes = [_attribute(p) for p in parameters if p.kind is Parameter.KEYWORD_ONLY]
-    ports = [p for p in parameters if p.kind is not Parameter.KEYWORD_ONLY]
+    attributes = [_attribute(p) for p in parameters if not _is_port(p)]
+    ports = [p for p in parameters if _is_port(p)]
     inputs = _inputs(ports)
-    outputs = (outputs,) if isinstance(outputs, str) else tuple(outputs)
-    _check_ports(inputs, outputs)
-    bounds = dict(bound) if isinstance(bound, Mapping) else dict.fromkeys(outputs, bound)
-    if set(bounds) != set(outputs) or not all(isinstance(b, Bound) for b in bounds.values()):
-        wanted = f"such as Bound.exact(), or a dict with one for each of {', '.join(outputs)}"
-        raise ValueError(f"bound must be a Bound, {wanted}")
-    if shapes is not None and not callable(shapes):
+    outputs = _outputs(definition.outputs, inputs)
+    bounds = _bounds(definition.bound, outputs)
+    if definition.shapes is not None and not callable(definition.shapes):
         raise ValueError(f"shapes must be a function, such as lambda {inputs[0]}: {inputs[0]}")
     _check_domains(domains, inputs)
-    for given in (
-        shapes,
-        *domains.values(),
-        *(f for b in bounds.values() for f in vars(b).values()),
-    ):
-        _check_asks(given, [p.name for p in parameters])
+    offered = [p.name for p in parameters]
+    for given in (definition.shapes, *(f for b in bounds.values() for f in vars(b).values())):
+        _check_asks(given, offered)
+    for domain in domains.values():
+        for given in domain.given if isinstance(domain, Domain) else [domain]:
+            _check_asks(given, [*offered, GENERATOR] if isinstance(domain, Domain) else offered)
     members = {
         "name": name,
         "group": name,
         "inputs": inputs,
-        "outputs": outputs,
+        "outputs": tuple(outputs.values()),
+        "in_place": {port: named for named, port in outputs.items() if named in inputs},
         "optional": tuple(p.name for p in ports if p.default is None),
-        "types": _data_types(types, (*inputs, *outputs)),
+        "types": _implied_types(definition) | _data_types(definition.types, (*inputs, *outputs)),
         "Attributes": msgspec.defstruct(f"{name}Attributes", attributes),
     }
-    op: UserOp = type(name, (UserOp,), members)(function, shapes, bounds, domains)
+    op: UserOp = type(name, (base,), members)(definition, bounds)
     return op
+
+
+def _is_port(parameter: Parameter) -> bool:
+    has_value = parameter.default is not None and parameter.default is not Parameter.empty
+    return parameter.kind is not Parameter.KEYWORD_ONLY and not has_value
 
 
 def _inputs(ports: Sequence[Parameter]) -> tuple[str, ...]:
     for port in ports:
         if port.kind is not Parameter.POSITIONAL_OR_KEYWORD:
             raise ValueError(f"each input needs a plain parameter of its own, unlike {port}")
-        if port.default is not None and port.default is not Parameter.empty:
-            raise ValueError(f"{port} is no input; an attribute follows a star: (x, *, {port})")
+        _check_port_name(port.name)
     if not ports or ports[0].default is None:
         raise ValueError("its function needs an input that is not optional")
     return tuple(port.name for port in ports)
+
+
+def _outputs(given: str | Sequence[str] | None, inputs: Sequence[str]) -> dict[str, str]:
+    """The port for each name."""
+    if given is None:
+        given = next(name for name in ("y", "out", "result", "y0") if name not in inputs)
+    names = [given] if isinstance(given, str) else list(given)
+    if not names or not all(isinstance(name, str) and name.isidentifier() for name in names):
+        raise ValueError(f'outputs must be names, such as ["y", "mean"], not {names}')
+    ports = [f"{name}_out" if name in inputs else name for name in names]
+    for port in ports:
+        _check_port_name(port)
+        if [*inputs, *ports].count(port) > 1:
+            raise ValueError(f"two ports are called {port}")
+    return dict(zip(names, ports, strict=True))
+
+
+def _bounds(given: object, outputs: Mapping[str, str]) -> dict[str, Bound]:
+    """By port, those that are not to be derived."""
+    if given is None:
+        return {}
+    by_name = dict(given) if isinstance(given, Mapping) else dict.fromkeys(outputs, given)
+    if set(by_name) != set(outputs) or not all(isinstance(b, Bound) for b in by_name.values()):
+        wanted = f"such as Bound.exact(), or a dict with one for each of {', '.join(outputs)}"
+        raise ValueError(f"bound must be a Bound, {wanted}")
+    return {outputs[name]: bound for name, bound in by_name.items()}
+
+
+def _implied_types(definition: Definition) -> dict[str, str]:
+    index = "int64" if definition.using == "torch" else "int32"
+    domains = definition.domains.items()
+    return {port: index for port, d in domains if isinstance(d, Domain) and d.is_whole}
 
 
 def _attribute(parameter: Parameter) -> tuple[str, Any, Any]:
@@ -112,15 +154,9 @@ def _attribute(parameter: Parameter) -> tuple[str, Any, Any]:
     raise ValueError(f"the attribute {name} needs a default, which gives its type: {kinds_allowed}")
 
 
-def _check_ports(inputs: Sequence[str], outputs: Sequence[str]) -> None:
-    if not outputs or not all(isinstance(port, str) and port.isidentifier() for port in outputs):
-        raise ValueError(f'outputs must be names, such as ["y", "mean"], not {list(outputs)}')
-    ports = [*inputs, *outputs]
-    for port in ports:
-        if ports.count(port) > 1:
-            raise ValueError(f'two ports are called {port}; name the output with outputs="out"')
-        if port in _NO_PORTS:
-            raise ValueError(f"{port} is no port; an attribute follows a star: (x, *, {port}=0)")
+def _check_port_name(port: str) -> None:
+    if port in _NO_PORTS:
+        raise ValueError(f"{port} is no port; an attribute has a default: (x, {port}=0)")
 
 
 def _check_domains(domains: Mapping[str, Any], inputs: Sequence[str]) -> None:
@@ -129,14 +165,15 @@ def _check_domains(domains: Mapping[str, Any], inputs: Sequence[str]) -> None:
     for port, domain in domains.items():
         if port not in inputs:
             raise ValueError(f"domains: no input is called {port!r}{did_you_mean(port, inputs)}")
-        if not callable(domain):
+        if not callable(domain) and not isinstance(domain, Domain):
             as_range(domain)
 
 
 def _data_types(types: Mapping[str, str], ports: Sequence[str]) -> dict[str, str]:
     if not isinstance(types, Mapping):
         raise ValueError(f'types must be a dict, such as {{"{ports[0]}": "int32"}}')
-    spelt = {port: ALIASES.get(str(dtype), str(dtype)) for port, dtype in types.items()}
+    names = {port: type_name(dtype) for port, dtype in types.items()}
+    spelt = {port: ALIASES.get(name, name) for port, name in names.items()}
     for port, dtype in spelt.items():
         if port not in ports:
             raise ValueError(f"types: no port is called {port!r}{did_you_mean(port, ports)}")

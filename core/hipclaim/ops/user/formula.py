@@ -12,7 +12,7 @@ import site
 import sysconfig
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
@@ -20,6 +20,7 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from hipclaim.graph.node import Op
+from hipclaim.ops.user.calls import Adapter
 from hipclaim.util.files import is_present
 
 _FORMULA_VERSION = 1
@@ -38,7 +39,12 @@ class _Description:
     """Turns objects into nested lists of plain values. A library's code counts by its name."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._package = function.__module__.partition(".")[0]
+        inner = function
+        while isinstance(inner, Adapter | partial):
+            inner = inner.inner if isinstance(inner, Adapter) else inner.func
+        self._package = str(getattr(inner, "__module__", None)).partition(".")[0]
+        if inner is not function and self._package in ("numpy", "torch"):
+            self._package = ""
         self._seen: dict[int, tuple[int, object]] = {}
 
     def of(self, value: Any) -> object:
@@ -75,8 +81,13 @@ class _Description:
             return self._class(value)
         if isinstance(value, Op):
             return self.of(getattr(value, "function", value.name))
+        if isinstance(value, Adapter):
+            state = {name: v for name, v in vars(value).items() if name != "__signature__"}
+            return [type(value).__name__, str(value.__signature__), self.of(state)]
         if isinstance(value, logging.Logger):
             return None
+        if hasattr(value, "detach"):  # A PyTorch tensor, whose type or device NumPy may lack.
+            return self.of((str(value.dtype), value.detach().cpu().double().numpy()))
         if hasattr(value, "__array__"):
             array = value.__array__()
             content = array.tolist() if array.dtype.hasobject else array.tobytes()

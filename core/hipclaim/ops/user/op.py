@@ -1,16 +1,18 @@
 """A user's op and its stock bounds, as the rest of hipclaim sees them."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import zip_longest
 from math import inf
 from numbers import Integral, Real
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
+from hipclaim.graph.dtypes import DATA_TYPES
 from hipclaim.graph.node import Catalogue, Dims, Node, Op, require_dims
 from hipclaim.ops._options import FLOATS, MEMORY, memory_options, type_option
 from hipclaim.ops.user.calls import OpError, blamed, resolved
+from hipclaim.ops.user.domains import Domain, Given, Range, as_range
 from hipclaim.util.errors import FieldError
 from hipclaim.util.spelling import did_you_mean
 
@@ -55,7 +57,22 @@ class Bound:
         return cls("sum", terms, ulps, scale)
 
 
-Range = tuple[float, float]
+Using = Literal["numpy", "torch"]
+_PROBLEMS_KEPT = 2**12
+
+
+@dataclass(frozen=True)
+class Definition:
+    """What `define_op` was given. An op is made again from it in another process."""
+
+    name: str
+    function: Callable[..., Any]
+    using: Using = "numpy"
+    bound: Bound | Mapping[str, Bound] | None = None
+    outputs: str | Sequence[str] | None = None
+    shapes: Callable[..., Any] | None = None
+    domains: Mapping[str, Given] = field(default_factory=dict)
+    types: Mapping[str, str] = field(default_factory=dict)
 
 
 class UserOp(Op):
@@ -65,45 +82,88 @@ class UserOp(Op):
     unused_are_null = True
     has_false_ports = False
     catalogue: ClassVar[Catalogue] = {"dtype": FLOATS, **MEMORY}
+    # For each output that is an input updated in place, that input.
+    in_place: ClassVar[Mapping[str, str]] = {}
 
-    def __init__(
-        self,
-        function: Callable[..., Any],
-        shapes: Callable[..., Any] | None,
-        bounds: Mapping[str, Bound],
-        domains: Mapping[str, Range | Callable[..., Range]],
-    ) -> None:
-        self.function = function
-        self.bounds = bounds
-        self._shapes = shapes
-        self._domains = domains
+    def __init__(self, definition: Definition, bounds: Mapping[str, Bound]) -> None:
+        self.definition = definition
+        self.function, self.using = definition.function, definition.using
+        self.bounds = bounds  # An output that is not here has its bound derived.
+        self._results: dict[object, Mapping[str, Result]] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from hipclaim.ops.user.define import op_from
+
+        return op_from, (self.definition,)
 
     @property
     def label(self) -> str:
         return f"op {self.name}"
+
+    @property
+    def returned_names(self) -> tuple[str, ...]:
+        """The outputs, as the definition names them."""
+        return tuple(self.in_place.get(port, port) for port in self.outputs)
 
     @cached_property
     def formula(self) -> str:
         """A fingerprint of all that decides which outputs are right."""
         from hipclaim.ops.user.formula import fingerprint  # Most suites have no op of their own.
 
-        bounds = {port: vars(self.bounds[port]) for port in self.outputs}
-        return fingerprint(self.function, bounds, sorted(self._domains.items()))
+        bounds = {port: vars(self.bounds[port]) for port in self.outputs if port in self.bounds}
+        # Stored reports hold fingerprints, so a default adds nothing.
+        more = [(self.using, dict(self.in_place))] if self.using != "numpy" or self.in_place else []
+        return fingerprint(self.function, bounds, sorted(self.definition.domains.items()), *more)
+
+    def gradient(self, name: str, *, of: str | Sequence[str] | None = None) -> "UserOp":
+        """The op that takes these inputs and `dy`, and gives `dx` for each input `x` in `of`."""
+        from hipclaim.ops.user.gradient import gradient_op
+
+        return gradient_op(self, name, of)
+
+    def call(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """What the function returns for each output, unchecked."""
+        with blamed(self.label, "its function"):
+            returned = self.function(**arguments)
+        names = self.returned_names
+        if isinstance(returned, Mapping):
+            found = [returned[name] for name in names] if set(returned) == set(names) else []
+        else:
+            found = list(returned) if isinstance(returned, tuple | list) else [returned]
+        if len(found) != len(names):
+            cause = f"its function must return an array for each of {', '.join(names)}, in a tuple"
+            hint = '; name them all, as in outputs=["y", "mean"]' * (len(found) > len(names))
+            raise OpError(self.label, cause + hint)
+        return dict(zip(self.outputs, found, strict=True))
 
     def output_dims(self, inputs: Mapping[str, Dims], attrs: Mapping[str, Any]) -> dict[str, Dims]:
         """By port. Attributes that are left out take their defaults. Raises `FieldError`."""
-        if self._shapes is None:
-            return dict.fromkeys(self.outputs, _broadcast(inputs))
+        if self.definition.shapes is None:
+            return {port: result.dims for port, result in self._run(inputs, attrs, {}).items()}
         try:
             with blamed(self.label, "its shapes function"):
-                given = resolved(self._shapes, self.arguments(inputs, attrs))
+                given = resolved(self.definition.shapes, self.arguments(inputs, attrs))
         except OpError as error:
             raise FieldError("", error.cause) from None
-        by_port = given if isinstance(given, Mapping) else dict.fromkeys(self.outputs, given)
-        if set(by_port) != set(self.outputs) or not all(map(_are_dims, by_port.values())):
-            wanted = f"positive dims, or a dict of them for {', '.join(self.outputs)}"
+        names = self.returned_names
+        by_name = given if isinstance(given, Mapping) else dict.fromkeys(names, given)
+        if set(by_name) != set(names) or not all(map(_are_dims, by_name.values())):
+            wanted = f"positive dims, or a dict of them for {', '.join(names)}"
             raise FieldError("", f"its shapes function must return {wanted}, not {given!r}")
-        return {port: tuple(map(int, by_port[port])) for port in self.outputs}
+        return {p: tuple(map(int, by_name[n])) for p, n in zip(self.outputs, names, strict=True)}
+
+    def output_types(
+        self, inputs: Mapping[str, Dims], attrs: Mapping[str, Any], dtypes: Mapping[str, str]
+    ) -> dict[str, str]:
+        """By port, for inputs of these types. Raises `FieldError`."""
+        ports = sorted((p for p in self.inputs if p in dtypes), key=lambda port: port in self.types)
+        usual = dict.fromkeys(self.outputs, dtypes[ports[0]])
+        for port, result in ({} if self.bounds else self._run(inputs, attrs, dtypes)).items():
+            is_float = DATA_TYPES[result.dtype].is_float
+            alike = [dtypes[p] for p in ports if DATA_TYPES[dtypes[p]].is_float == is_float]
+            usual[port] = (alike or ["float"])[0] if result.follows else result.dtype
+        usual |= {port: dtypes[source] for port, source in self.in_place.items()}
+        return {port: self.types.get(port, usual[port]) for port in self.outputs}
 
     def arguments(self, inputs: Mapping[str, Any], attrs: Mapping[str, Any]) -> dict[str, Any]:
         """What the op's functions may ask for by name. An absent input is None."""
@@ -113,31 +173,41 @@ class UserOp(Op):
         return ports | {name: getattr(filled, name) for name in filled.__struct_fields__}
 
     def terms(self, node: Node, port: str) -> int:
+        if port not in self.bounds:
+            return 1
         with blamed(self.label, "its bound's terms"):
-            terms = resolved(self.bounds[port].terms, self._dims_and_attributes(node))
+            terms = resolved(self.bounds[port].terms, self.arguments(_dims(node), node.attrs))
         if not isinstance(terms, Integral) or int(terms) < 1:
             raise OpError(self.label, f"its bound's terms must be a positive int, not {terms!r}")
         return int(terms)
 
     def domain(self, node: Node, port: str) -> Range | None:
-        if port not in self._domains:
+        """The lowest and the highest value that an input may hold."""
+        return self.range_of(port, _dims(node), node.attrs)
+
+    def range_of(
+        self, port: str, inputs: Mapping[str, Dims], attrs: Mapping[str, Any]
+    ) -> Range | None:
+        if (given := self.definition.domains.get(port)) is None:
             return None
+        arguments = self.arguments(inputs, attrs)
         with blamed(self.label, f"its domain for {port}"):
-            return as_range(resolved(self._domains[port], self._dims_and_attributes(node)))
+            if isinstance(given, Domain):
+                return given.range(inputs[port], arguments)
+            return as_range(resolved(given, arguments))
 
     def check(self, node: Node) -> None:
         declared = self.Attributes.__struct_fields__
         for name in node.attrs.keys() - {*declared, "compute_data_type"}:
             raise FieldError(name, f"the op has no such attribute{did_you_mean(name, declared)}")
-        inputs = {port: tensor.dims for port, tensor in node.inputs.items()}
-        for port, dims in self.output_dims(inputs, node.attrs).items():
-            require_dims(port, node.ports[port], dims)
         try:
             self.work(node)
             for port in node.inputs:
                 self.domain(node, port)
         except OpError as error:
             raise FieldError("", error.cause) from None
+        for port, dims in self._wanted_dims(node).items():
+            require_dims(port, node.ports[port], dims)
 
     def options(self, node: Node) -> Iterator[tuple[str, str]]:
         free = (tensor for port, tensor in node.inputs.items() if port not in self.types)
@@ -147,15 +217,43 @@ class UserOp(Op):
     def work(self, node: Node) -> int:
         return max(tensor.size * self.terms(node, port) for port, tensor in node.outputs.items())
 
-    def _dims_and_attributes(self, node: Node) -> dict[str, Any]:
-        return self.arguments({port: t.dims for port, t in node.inputs.items()}, node.attrs)
+    def _wanted_dims(self, node: Node) -> Mapping[str, Dims]:
+        inputs = _dims(node)
+        if self.definition.shapes is not None:
+            return self.output_dims(inputs, node.attrs)
+        # With a bound, the inputs' dims broadcast are always valid, whatever the function does.
+        if self.bounds and {t.dims for t in node.outputs.values()} == {_broadcast(inputs)}:
+            return {}
+        exact = {port: t.dtype for port, t in node.inputs.items() if not t.type.is_float}
+        return {port: r.dims for port, r in self._run(inputs, node.attrs, exact).items()}
+
+    def _run(
+        self, inputs: Mapping[str, Dims], attrs: Mapping[str, Any], dtypes: Mapping[str, str]
+    ) -> Mapping[str, "Result"]:
+        from hipclaim.ops.user.shapes import results_of  # It needs NumPy.
+
+        dtypes = {port: self.types[port] for port in inputs if port in self.types} | dict(dtypes)
+        key = repr((self.arguments(inputs, attrs), sorted(dtypes.items())))
+        if key not in self._results:
+            if len(self._results) >= _PROBLEMS_KEPT:
+                self._results.clear()
+            try:
+                self._results[key] = results_of(self, inputs, attrs, dtypes)
+            except OpError as error:
+                raise FieldError("", error.cause) from None
+        return self._results[key]
 
 
-def as_range(given: Any) -> Range:
-    is_pair = isinstance(given, tuple | list) and len(given) == 2
-    if not is_pair or not all(isinstance(end, Real) for end in given) or not given[0] <= given[1]:
-        raise ValueError(f"a domain is (lowest, highest), not {given!r}")
-    return float(given[0]), float(given[1])
+class Result(NamedTuple):
+    """What the function gave for an output."""
+
+    dims: Dims
+    dtype: str
+    follows: bool  # Its type is only the trial's, and stands for that of the inputs.
+
+
+def _dims(node: Node) -> dict[str, Dims]:
+    return {port: tensor.dims for port, tensor in node.inputs.items()}
 
 
 def _are_dims(dims: Any) -> bool:
@@ -164,9 +262,8 @@ def _are_dims(dims: Any) -> bool:
     return all(isinstance(size, Integral) and int(size) > 0 for size in dims)
 
 
-def _broadcast(inputs: Mapping[str, Dims]) -> Dims:
+def _broadcast(inputs: Mapping[str, Dims]) -> Dims | None:
     axes = [set(sizes) for sizes in zip_longest(*(d[::-1] for d in inputs.values()), fillvalue=1)]
     if any(len(sizes - {1}) > 1 for sizes in axes):
-        listed = ", ".join(f"{port} {list(dims)}" for port, dims in inputs.items())
-        raise FieldError("", f"the inputs do not broadcast, and the op gives no shapes: {listed}")
+        return None
     return tuple(max(sizes) for sizes in reversed(axes))

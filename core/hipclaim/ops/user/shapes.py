@@ -1,0 +1,167 @@
+"""The dims and types of an op's outputs, from a trial run of its function."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
+from itertools import combinations, islice, product
+from math import inf, prod
+from typing import Any
+
+import numpy as np
+
+from hipclaim.graph.dtypes import ALIASES, DATA_TYPES
+from hipclaim.graph.node import Dims
+from hipclaim.ops.user.calls import OpError, blamed, type_name
+from hipclaim.ops.user.domains import Domain
+from hipclaim.ops.user.hollow import FEW, Hollow, hollow
+from hipclaim.ops.user.op import Result, UserOp
+from hipclaim.ops.user.structures import Array, drawn
+
+# An input with more elements is never made whole for a trial.
+_MOST_MADE = 2**24
+_MOST_GUESSES = 32
+Call = Callable[[Mapping[str, Any]], Any]
+
+
+def results_of(
+    op: UserOp, inputs: Mapping[str, Dims], attrs: Mapping[str, Any], dtypes: Mapping[str, str]
+) -> dict[str, Result]:
+    """An input that is not in `dtypes` is floating. Raises `OpError`."""
+    returned = _explained(op, op.call, inputs, attrs, dtypes)
+    results = {port: _result(op, port, each, dtypes) for port, each in returned.items()}
+    for port, source in op.in_place.items():
+        if source in inputs and results[port].dims != inputs[source]:
+            found = f"{list(results[port].dims)} for {source}, which is {list(inputs[source])}"
+            raise OpError(op.label, f"its function returned {found} and is updated in place")
+    return results
+
+
+def returned_by(op: UserOp, inputs: Mapping[str, Dims]) -> Any:
+    """Whatever the function returns, which need not suit the op's outputs."""
+
+    def call(arguments: Mapping[str, Any]) -> Any:
+        with blamed(op.label, "its function"):
+            return op.function(**arguments)
+
+    return _explained(op, call, inputs, {}, op.types)
+
+
+def _explained(
+    op: UserOp,
+    call: Call,
+    inputs: Mapping[str, Dims],
+    attrs: Mapping[str, Any],
+    dtypes: Mapping[str, str],
+) -> Any:
+    run = partial(_run, op, call, inputs, attrs)
+    try:
+        return run(dtypes)
+    except OpError as error:
+        raise OpError(op.label, error.cause + _advice(run, inputs, dtypes)) from None
+
+
+def _advice(
+    run: Callable[[Mapping[str, str]], Any], inputs: Mapping[str, Dims], dtypes: Mapping[str, str]
+) -> str:
+    """What to write, if the function runs once some floating inputs are indices or masks."""
+    free = [port for port in inputs if DATA_TYPES[dtypes.get(port, "float")].is_float]
+    sets = (ports for count in (1, 2, 3) for ports in combinations(reversed(free), count))
+    for ports, dtype in islice(product(sets, ("int64", "boolean")), _MOST_GUESSES):
+        with suppress(OpError):
+            run({**dtypes, **dict.fromkeys(ports, dtype)})
+            label = "bool" if dtype == "boolean" else "int32"
+            types = ", ".join(f'"{port}": "{label}"' for port in ports)
+            ranges = ", ".join(f'"{port}": (0, N - 1)' for port in ports)
+            more = f" and domains={{{ranges}}}, or a Domain" * (dtype != "boolean")
+            what = "a mask" if dtype == "boolean" else "an index"
+            return f". It uses {' and '.join(ports)} as {what}: write types={{{types}}}{more}"
+    return ""
+
+
+def _run(
+    op: UserOp,
+    call: Call,
+    inputs: Mapping[str, Dims],
+    attrs: Mapping[str, Any],
+    dtypes: Mapping[str, str],
+) -> Any:
+    """First with no memory behind the large inputs, which a rare function cannot do without."""
+    types = {port: dtypes.get(port, "float") for port in inputs}
+    largest = max(map(prod, inputs.values()))
+
+    def attempt(whole: bool) -> Any:
+        arrays = {port: _trial(op, port, inputs, attrs, types[port], whole) for port in inputs}
+        if op.using == "torch":
+            return _in_torch(lambda tensors: call(op.arguments(tensors, attrs)), arrays, types)
+        with np.errstate(all="ignore"):
+            return call(op.arguments(arrays, attrs))
+
+    if largest > _MOST_MADE:
+        return attempt(whole=False)
+    with suppress(OpError):
+        if largest > FEW:
+            return attempt(whole=False)
+    return attempt(whole=True)
+
+
+def _trial(
+    op: UserOp,
+    port: str,
+    inputs: Mapping[str, Dims],
+    attrs: Mapping[str, Any],
+    dtype: str,
+    whole: bool,
+) -> Array:
+    dims, is_float, random = inputs[port], DATA_TYPES[dtype].is_float, np.random.default_rng(0)
+    kind = np.float64 if is_float else np.bool_ if dtype == "boolean" else np.int64
+    lo, hi = op.range_of(port, inputs, attrs) or (-inf, inf)
+    # Whole numbers may say how far a loop or a slice goes, so they are made if they can be.
+    if not whole and prod(dims) > (FEW if is_float else _MOST_MADE // 16):
+        return hollow(dims, kind(min(max(lo, is_float), hi)))
+    if isinstance(op.definition.domains.get(port), Domain):
+        return drawn(op, port, inputs, attrs, "even", random).astype(kind)
+    if dtype == "boolean":
+        return np.ones(dims, kind)
+    if not is_float:
+        return np.full(dims, min(max(np.ceil(lo), 0), hi), kind)
+    lo = max(lo, min(0.5, hi - 0.5))
+    return random.uniform(lo, min(lo + 0.5, hi), dims)
+
+
+def _in_torch(call: Call, arrays: Mapping[str, Array], types: Mapping[str, str]) -> Any:
+    torch = import_module("torch")
+    # PyTorch has little arithmetic for the narrower floats, and indexes only with wide integers.
+    real = {"half": torch.float16, "bfloat16": torch.bfloat16, "double": torch.float64}
+    is_large = any(isinstance(array, Hollow) for array in arrays.values())
+    tensors = {}
+    for port, array in arrays.items():
+        kinds = {"f": real.get(types[port], torch.float32), "b": torch.bool, "i": torch.int64}
+        kind = kinds[array.dtype.kind]
+        if is_large:
+            tensors[port] = torch.empty(array.shape, dtype=kind, device="meta")
+        else:
+            tensors[port] = torch.from_numpy(array).to(kind)
+    with torch.device("meta" if is_large else "cpu"):
+        return call(tensors)
+
+
+def _result(op: UserOp, port: str, returned: Any, dtypes: Mapping[str, str]) -> Result:
+    if isinstance(returned, bool | int | float):
+        returned = np.asarray(returned)
+    name = type_name(getattr(returned, "dtype", None))
+    if not hasattr(returned, "shape") or name not in ALIASES:
+        found = name if hasattr(returned, "shape") else type(returned).__name__
+        raise OpError(op.label, f"for {port}, its function returned {found}, not real numbers")
+    if 0 in returned.shape:
+        raise OpError(op.label, f"for {port}, its function returned no element")
+    dtype = ALIASES[name]
+    # The trial widens its inputs. A result of such a type has that of the input.
+    if dtype == "int64":
+        follows = bool(dtypes) and not any(DATA_TYPES[t].is_float for t in dtypes.values())
+    elif op.using == "torch":
+        floats = [DATA_TYPES[t] for t in dtypes.values() if DATA_TYPES[t].is_float]
+        follows = dtype == "float" and bool(floats) and all(t.is_small_float for t in floats)
+    else:
+        follows = dtype == "double"
+    return Result(tuple(map(int, returned.shape)) or (1,), dtype, follows)
