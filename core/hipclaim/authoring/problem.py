@@ -32,7 +32,6 @@ class Operand:
     strides: Dims | None = None  # Where no storage describes them.
     # For an output whose type depends on those of the operands before it, which it gets by name.
     type_from: Callable[[Mapping[str, str]], str] | None = None
-    updates: str | None = None  # The operand whose memory it is.
 
 
 def scalar(value: float, how: Passing = "baked", rank: int = 1, dtype: str = "float") -> Operand:
@@ -141,11 +140,6 @@ class Problem:
         parts += _differences(common, Storage(common.dtype, common.layout), rank)
         tensors: dict[str, Tensor] = {}
         for uid, (name, operand) in enumerate(self.operands.items()):
-            if operand.updates:
-                tensors[name] = msgspec.structs.replace(
-                    tensors[operand.updates], uid=uid, name=name
-                )
-                continue
             usual = _usual_storage(operand, common)
             if operand.type_from:
                 dtype = operand.type_from({name: each.dtype for name, each in tensors.items()})

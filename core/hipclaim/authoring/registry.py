@@ -92,11 +92,9 @@ def problem_of(op: Op, /, **arguments: Any) -> Problem:
     shapes = inputs | dict(op.output_dims(inputs, attrs))
     operands = {port: Operand(tuple(shape), op.types.get(port)) for port, shape in shapes.items()}
     if isinstance(op, UserOp):
-        for port in op.outputs:
+        for port in (port for port in op.outputs if port not in inputs):
             type_from = partial(_output_type, op, inputs, attrs, port)
-            operands[port] = Operand(
-                shapes[port], type_from=type_from, updates=op.in_place.get(port)
-            )
+            operands[port] = Operand(shapes[port], type_from=type_from)
         # A domain, and no recipe for the type, says what such an input holds.
         operands |= {
             p: replace(operands[p], is_index=True) for p in op.definition.domains if p in inputs

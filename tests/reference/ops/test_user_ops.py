@@ -45,7 +45,7 @@ op("Take", lambda x, w: np.take_along_axis(x, w, 1), Bound.exact(),
 op("Step", lambda x, w: (x > w) * x)
 op("Nowhere", lambda x: np.sqrt(-1 - x * x))
 op("Raises", lambda x: x.no_such_method())
-op("Short", lambda x: x[:1])
+op("Short", lambda x: x[:1], shapes=lambda x: x)
 op("Narrow", lambda x: x.astype(np.float32))
 op("Nothing", lambda x: None)
 op("Pair", lambda x: x, outputs=["y", "z"])

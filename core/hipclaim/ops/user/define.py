@@ -70,6 +70,9 @@ def _defined(definition: Definition, base: type[UserOp]) -> UserOp:
     ports = [p for p in parameters if _is_port(p)]
     inputs = _inputs(ports)
     outputs = _outputs(definition.outputs, inputs)
+    for port in ports:
+        if port.default is None and port.name in outputs:
+            raise ValueError(f"{port.name} is updated in place, so it cannot be optional")
     bounds = _bounds(definition.bound, outputs)
     if definition.shapes is not None and not callable(definition.shapes):
         raise ValueError(f"shapes must be a function, such as lambda {inputs[0]}: {inputs[0]}")
@@ -84,8 +87,7 @@ def _defined(definition: Definition, base: type[UserOp]) -> UserOp:
         "name": name,
         "group": name,
         "inputs": inputs,
-        "outputs": tuple(outputs.values()),
-        "in_place": {port: named for named, port in outputs.items() if named in inputs},
+        "outputs": outputs,
         "optional": tuple(p.name for p in ports if p.default is None),
         "types": _implied_types(definition) | _data_types(definition.types, (*inputs, *outputs)),
         "Attributes": msgspec.defstruct(f"{name}Attributes", attributes),
@@ -109,22 +111,20 @@ def _inputs(ports: Sequence[Parameter]) -> tuple[str, ...]:
     return tuple(port.name for port in ports)
 
 
-def _outputs(given: str | Sequence[str] | None, inputs: Sequence[str]) -> dict[str, str]:
-    """The port for each name."""
+def _outputs(given: str | Sequence[str] | None, inputs: Sequence[str]) -> tuple[str, ...]:
     if given is None:
         given = next(name for name in ("y", "out", "result", "y0") if name not in inputs)
     names = [given] if isinstance(given, str) else list(given)
     if not names or not all(isinstance(name, str) and name.isidentifier() for name in names):
         raise ValueError(f'outputs must be names, such as ["y", "mean"], not {names}')
-    ports = [f"{name}_out" if name in inputs else name for name in names]
-    for port in ports:
-        _check_port_name(port)
-        if [*inputs, *ports].count(port) > 1:
-            raise ValueError(f"two ports are called {port}")
-    return dict(zip(names, ports, strict=True))
+    for name in names:
+        _check_port_name(name)
+        if names.count(name) > 1:
+            raise ValueError(f"two ports are called {name}")
+    return tuple(names)
 
 
-def _bounds(given: object, outputs: Mapping[str, str]) -> dict[str, Bound]:
+def _bounds(given: object, outputs: Sequence[str]) -> dict[str, Bound]:
     """By port, those that are not to be derived."""
     if given is None:
         return {}
@@ -132,7 +132,7 @@ def _bounds(given: object, outputs: Mapping[str, str]) -> dict[str, Bound]:
     if set(by_name) != set(outputs) or not all(isinstance(b, Bound) for b in by_name.values()):
         wanted = f"such as Bound.exact(), or a dict with one for each of {', '.join(outputs)}"
         raise ValueError(f"bound must be a Bound, {wanted}")
-    return {outputs[name]: bound for name, bound in by_name.items()}
+    return by_name
 
 
 def _implied_types(definition: Definition) -> dict[str, str]:

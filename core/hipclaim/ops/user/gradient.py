@@ -39,7 +39,7 @@ class Gradient(Adapter):
         with torch.enable_grad():
             leaves = {port: arguments[port].detach().requires_grad_() for port in self.of}
             # The formula may change its arguments, which autograd forbids of a leaf.
-            results = self.op.call(arguments | {p: leaf.clone() for p, leaf in leaves.items()})
+            results, _ = self.op.call(arguments | {p: leaf.clone() for p, leaf in leaves.items()})
             pairs = [(results[port], seed) for port, seed in seeds.items() if seed is not None]
             ends = [result.reshape(1) if result.ndim == 0 else result for result, _ in pairs]
             found = torch.autograd.grad(
@@ -61,13 +61,14 @@ def gradient_op(op: UserOp, name: str, of: str | Sequence[str] | None) -> UserOp
         if port not in op.inputs or not is_real(port):
             meant = did_you_mean(port, op.inputs)
             raise OpError(f"op {name}", f"{op.name} has no floating input {port!r}{meant}")
-    seeds = {port: f"d{port}" for port in op.outputs if is_real(port)}
+    seeds = {p: f"d{p}" + "_out" * (p in op.updated) for p in op.outputs if is_real(p)}
     if not seeds or not wanted:
         raise OpError(f"op {name}", f"{op.name} needs an input and an output that are floating")
     outputs = [f"d{port}" for port in wanted]
     for port in {*outputs, *seeds.values()}.intersection(op.inputs):
         raise OpError(f"op {name}", f"a gradient is called {port}, as is an input; rename that")
     types = {port: dtype for port, dtype in op.types.items() if port in op.inputs}
-    types |= {f"d{p}": op.types[p] for p in (*wanted, *seeds) if p in op.types}
+    types |= {f"d{port}": op.types[port] for port in wanted if port in op.types}
+    types |= {seed: op.types[port] for port, seed in seeds.items() if port in op.types}
     function, domains = Gradient(op, wanted, seeds), op.definition.domains
     return op_from(Definition(name, function, "torch", None, outputs, None, domains, types))

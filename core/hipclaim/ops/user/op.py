@@ -13,6 +13,7 @@ from hipclaim.graph.node import Catalogue, Dims, Node, Op, require_dims
 from hipclaim.ops._options import FLOATS, MEMORY, memory_options, type_option
 from hipclaim.ops.user.calls import OpError, blamed, resolved
 from hipclaim.ops.user.domains import Domain, Given, Range, as_range
+from hipclaim.ops.user.results import Marks, results_of
 from hipclaim.util.errors import FieldError
 from hipclaim.util.spelling import did_you_mean
 
@@ -82,8 +83,6 @@ class UserOp(Op):
     unused_are_null = True
     has_false_ports = False
     catalogue: ClassVar[Catalogue] = {"dtype": FLOATS, **MEMORY}
-    # For each output that is an input updated in place, that input.
-    in_place: ClassVar[Mapping[str, str]] = {}
 
     def __init__(self, definition: Definition, bounds: Mapping[str, Bound]) -> None:
         self.definition = definition
@@ -101,9 +100,9 @@ class UserOp(Op):
         return f"op {self.name}"
 
     @property
-    def returned_names(self) -> tuple[str, ...]:
-        """The outputs, as the definition names them."""
-        return tuple(self.in_place.get(port, port) for port in self.outputs)
+    def updated(self) -> tuple[str, ...]:
+        """The inputs that are outputs too."""
+        return tuple(port for port in self.outputs if port in self.inputs)
 
     @cached_property
     def formula(self) -> str:
@@ -112,7 +111,7 @@ class UserOp(Op):
 
         bounds = {port: vars(self.bounds[port]) for port in self.outputs if port in self.bounds}
         # Stored reports hold fingerprints, so a default adds nothing.
-        more = [(self.using, dict(self.in_place))] if self.using != "numpy" or self.in_place else []
+        more = [(self.using, self.outputs)] if self.using != "numpy" or self.updated else []
         return fingerprint(self.function, bounds, sorted(self.definition.domains.items()), *more)
 
     def gradient(self, name: str, *, of: str | Sequence[str] | None = None) -> "UserOp":
@@ -121,36 +120,32 @@ class UserOp(Op):
 
         return gradient_op(self, name, of)
 
-    def call(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        """What the function returns for each output, unchecked."""
+    def call(self, arguments: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Marks]]:
+        """Each output's array, unchecked, and its marks. The function may change its arguments."""
         with blamed(self.label, "its function"):
             returned = self.function(**arguments)
-        names = self.returned_names
-        if isinstance(returned, Mapping):
-            found = [returned[name] for name in names] if set(returned) == set(names) else []
-        else:
-            found = list(returned) if isinstance(returned, tuple | list) else [returned]
-        if len(found) != len(names):
-            cause = f"its function must return an array for each of {', '.join(names)}, in a tuple"
-            hint = '; name them all, as in outputs=["y", "mean"]' * (len(found) > len(names))
-            raise OpError(self.label, cause + hint)
-        return dict(zip(self.outputs, found, strict=True))
+        return results_of(self, tuple(returned) if type(returned) is list else returned, arguments)
 
     def output_dims(self, inputs: Mapping[str, Dims], attrs: Mapping[str, Any]) -> dict[str, Dims]:
         """By port. Attributes that are left out take their defaults. Raises `FieldError`."""
         if self.definition.shapes is None:
-            return {port: result.dims for port, result in self._run(inputs, attrs, {}).items()}
+            try:
+                return {port: result.dims for port, result in self._run(inputs, attrs, {}).items()}
+            except FieldError:
+                if dims := self._broadcast(inputs):
+                    return dict.fromkeys(self.outputs, dims)
+                raise
         try:
             with blamed(self.label, "its shapes function"):
                 given = resolved(self.definition.shapes, self.arguments(inputs, attrs))
         except OpError as error:
             raise FieldError("", error.cause) from None
-        names = self.returned_names
-        by_name = given if isinstance(given, Mapping) else dict.fromkeys(names, given)
-        if set(by_name) != set(names) or not all(map(_are_dims, by_name.values())):
-            wanted = f"positive dims, or a dict of them for {', '.join(names)}"
+        by_port = given if isinstance(given, Mapping) else dict.fromkeys(self.outputs, given)
+        by_port = {**by_port, **{port: inputs[port] for port in self.updated}}
+        if set(by_port) != set(self.outputs) or not all(map(_are_dims, by_port.values())):
+            wanted = f"positive dims, or a dict of them for {', '.join(self.outputs)}"
             raise FieldError("", f"its shapes function must return {wanted}, not {given!r}")
-        return {p: tuple(map(int, by_name[n])) for p, n in zip(self.outputs, names, strict=True)}
+        return {port: tuple(map(int, by_port[port])) for port in self.outputs}
 
     def output_types(
         self, inputs: Mapping[str, Dims], attrs: Mapping[str, Any], dtypes: Mapping[str, str]
@@ -162,7 +157,7 @@ class UserOp(Op):
             is_float = DATA_TYPES[result.dtype].is_float
             alike = [dtypes[p] for p in ports if DATA_TYPES[dtypes[p]].is_float == is_float]
             usual[port] = (alike or ["float"])[0] if result.follows else result.dtype
-        usual |= {port: dtypes[source] for port, source in self.in_place.items()}
+        usual |= {port: dtypes[port] for port in self.updated}
         return {port: self.types.get(port, usual[port]) for port in self.outputs}
 
     def arguments(self, inputs: Mapping[str, Any], attrs: Mapping[str, Any]) -> dict[str, Any]:
@@ -221,16 +216,22 @@ class UserOp(Op):
         inputs = _dims(node)
         if self.definition.shapes is not None:
             return self.output_dims(inputs, node.attrs)
-        # With a bound, the inputs' dims broadcast are always valid, whatever the function does.
-        if self.bounds and {t.dims for t in node.outputs.values()} == {_broadcast(inputs)}:
+        if {tensor.dims for tensor in node.outputs.values()} == {self._broadcast(inputs)}:
             return {}
         exact = {port: t.dtype for port, t in node.inputs.items() if not t.type.is_float}
         return {port: r.dims for port, r in self._run(inputs, node.attrs, exact).items()}
 
+    def _broadcast(self, inputs: Mapping[str, Dims]) -> Dims | None:
+        """With a bound and no shapes, these dims are valid whatever the function does."""
+        axes = [set(n) for n in zip_longest(*(dims[::-1] for dims in inputs.values()), fillvalue=1)]
+        if not self.bounds or any(len(sizes - {1}) > 1 for sizes in axes):
+            return None
+        return tuple(max(sizes) for sizes in reversed(axes))
+
     def _run(
         self, inputs: Mapping[str, Dims], attrs: Mapping[str, Any], dtypes: Mapping[str, str]
     ) -> Mapping[str, "Result"]:
-        from hipclaim.ops.user.shapes import results_of  # It needs NumPy.
+        from hipclaim.ops.user.shapes import tried  # It needs NumPy.
 
         dtypes = {port: self.types[port] for port in inputs if port in self.types} | dict(dtypes)
         key = repr((self.arguments(inputs, attrs), sorted(dtypes.items())))
@@ -238,7 +239,7 @@ class UserOp(Op):
             if len(self._results) >= _PROBLEMS_KEPT:
                 self._results.clear()
             try:
-                self._results[key] = results_of(self, inputs, attrs, dtypes)
+                self._results[key] = tried(self, inputs, attrs, dtypes)
             except OpError as error:
                 raise FieldError("", error.cause) from None
         return self._results[key]
@@ -260,10 +261,3 @@ def _are_dims(dims: Any) -> bool:
     if not isinstance(dims, tuple | list) or not dims:
         return False
     return all(isinstance(size, Integral) and int(size) > 0 for size in dims)
-
-
-def _broadcast(inputs: Mapping[str, Dims]) -> Dims | None:
-    axes = [set(sizes) for sizes in zip_longest(*(d[::-1] for d in inputs.values()), fillvalue=1)]
-    if any(len(sizes - {1}) > 1 for sizes in axes):
-        return None
-    return tuple(max(sizes) for sizes in reversed(axes))

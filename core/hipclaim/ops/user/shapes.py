@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
-from importlib import import_module
 from itertools import combinations, islice, product
 from math import inf, prod
 from typing import Any
@@ -20,19 +19,21 @@ from hipclaim.ops.user.structures import Array, drawn
 
 # An input with more elements is never made whole for a trial.
 _MOST_MADE = 2**24
+# PyTorch takes seconds to load what its tensors with no memory need.
+_FEW_IN_TORCH = 2**20
 _MOST_GUESSES = 32
 Call = Callable[[Mapping[str, Any]], Any]
 
 
-def results_of(
+def tried(
     op: UserOp, inputs: Mapping[str, Dims], attrs: Mapping[str, Any], dtypes: Mapping[str, str]
 ) -> dict[str, Result]:
     """An input that is not in `dtypes` is floating. Raises `OpError`."""
-    returned = _explained(op, op.call, inputs, attrs, dtypes)
+    returned, _ = _explained(op, op.call, inputs, attrs, dtypes)
     results = {port: _result(op, port, each, dtypes) for port, each in returned.items()}
-    for port, source in op.in_place.items():
-        if source in inputs and results[port].dims != inputs[source]:
-            found = f"{list(results[port].dims)} for {source}, which is {list(inputs[source])}"
+    for port in op.updated:
+        if results[port].dims != inputs[port]:
+            found = f"{list(results[port].dims)} for {port}, which is {list(inputs[port])}"
             raise OpError(op.label, f"its function returned {found} and is updated in place")
     return results
 
@@ -58,6 +59,10 @@ def _explained(
     try:
         return run(dtypes)
     except OpError as error:
+        # A PyTorch formula that casts one operand of a product needs the other in that type.
+        for narrow in ("bfloat16", "half") if op.using == "torch" else ():
+            with suppress(OpError):
+                return run(dict.fromkeys(inputs, narrow) | dict(dtypes))
         raise OpError(op.label, error.cause + _advice(run, inputs, dtypes)) from None
 
 
@@ -100,7 +105,7 @@ def _run(
     if largest > _MOST_MADE:
         return attempt(whole=False)
     with suppress(OpError):
-        if largest > FEW:
+        if largest > (_FEW_IN_TORCH if op.using == "torch" else FEW):
             return attempt(whole=False)
     return attempt(whole=True)
 
@@ -130,7 +135,10 @@ def _trial(
 
 
 def _in_torch(call: Call, arrays: Mapping[str, Array], types: Mapping[str, str]) -> Any:
-    torch = import_module("torch")
+    import torch
+
+    from hipclaim.ops.user.torch_calls import OnDevice, default_settings
+
     # PyTorch has little arithmetic for the narrower floats, and indexes only with wide integers.
     real = {"half": torch.float16, "bfloat16": torch.bfloat16, "double": torch.float64}
     is_large = any(isinstance(array, Hollow) for array in arrays.values())
@@ -142,7 +150,7 @@ def _in_torch(call: Call, arrays: Mapping[str, Array], types: Mapping[str, str])
             tensors[port] = torch.empty(array.shape, dtype=kind, device="meta")
         else:
             tensors[port] = torch.from_numpy(array).to(kind)
-    with torch.device("meta" if is_large else "cpu"):
+    with default_settings(), OnDevice("meta" if is_large else "cpu"):
         return call(tensors)
 
 
