@@ -146,6 +146,12 @@ class Backend(ABC):
     def lend(self, parts: Sequence[tuple[int, int]]) -> None:  # noqa: B027
         """Of all `pages`, an engine may now use only these bytes, each an address and a length."""
 
+    def lend_also(self, address: int, nbytes: int) -> None:  # noqa: B027
+        """As `lend`, beside the parts given there, until `take_back`."""
+
+    def take_back(self, address: int) -> None:  # noqa: B027
+        """Undo one `lend_also`."""
+
     def emulated_launches(self) -> int:
         """How many kernels the emulator has run."""
         return 0

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 from typing import Any, NoReturn
 
+from msgspec import structs
 from numpy.typing import NDArray
 
 from hipclaim.claims.report import KernelUse
@@ -46,6 +47,11 @@ class Offline(Gpu):
         self.name = f"no GPU, {arch}"
         # The modules used since `take_kernels`, each with the kernels that were asked of it.
         self.used: dict[GpuModule, dict[str, GpuKernel]] = {}
+        self._recorded: dict[KernelUse, None] = {}
+
+    def record(self, name: str, note: dict[str, Any], shared_bytes: int) -> None:
+        """A kernel that another compiler has built, and the shared memory of its launch."""
+        self._recorded[structs.replace(kernel_use(name, note), shared_bytes=shared_bytes)] = None
 
     def take_kernels(self) -> tuple[KernelUse, ...] | None:
         """The kernels asked for since the last call, or None if nothing was compiled.
@@ -53,14 +59,14 @@ class Offline(Gpu):
         A module of which none was asked counts with all that it has: `run` may ask later.
         """
         used, self.used = self.used, {}
-        uses = []
+        uses, self._recorded = list(self._recorded), {}
         for module, asked in used.items():
             program = module.program
             symbols = dict(zip(program.kernels, program.plain_names(), strict=True))
             notes: list[tuple[str, Any]] = [(n, k.function.handle) for n, k in asked.items()]
             notes = notes or [(symbols[s], n) for s, n in kernel_notes(program.code).items()]
             uses += [kernel_use(name, note) for name, note in notes]
-        return tuple(uses) if used else None
+        return tuple(uses) if used or uses else None
 
     def notes_on_sources(self) -> Iterator[str]:
         """Of those that were used since `take_kernels`."""

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 from hipclaim.engine.architectures import Architecture
 from hipclaim.util.errors import HipclaimError
+from hipclaim_runner.devices.compile.cache import cached
 from hipclaim_runner.devices.compile.dependencies import (
     dependencies,
     device_listing_flags,
@@ -82,6 +83,24 @@ class EmulatorCompiler(Compiler):
         lowered = dict(zip(names, symbols, strict=True))
         variables = [name for name in variables_in(ir) if not name.startswith(("__", ".", "llvm."))]
         return Program(code, kernels_in(ir), variables, lowered, found)
+
+    def translate(self, source: Source) -> Program:
+        """A source whose text is the target's LLVM IR."""
+        ir, target = (
+            str(source.origin),
+            CodeTarget(self._architecture, self._architecture.wave_size),
+        )
+
+        def build() -> bytes:
+            with TemporaryDirectory(prefix="hipclaim-") as work:
+                return _code_object(DeviceCompiler(self._toolchain, target), ir, Path(work))
+
+        try:
+            code = cached(source, [self.version, self._architecture.name, "IR"], build)
+        except Unsupported as error:
+            self._note(error)
+            raise
+        return Program(code, kernels_in(ir), [], {})
 
     def _to_ir(
         self, compiler: DeviceCompiler, source: Source, names: Sequence[str], work: Path

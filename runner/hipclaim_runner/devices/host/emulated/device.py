@@ -1,8 +1,8 @@
 """The device itself. Memory and hipclaim's own kernels are those of the plain host."""
 
 import ctypes
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from ctypes import c_size_t, c_uint, c_void_p
 from typing import Any
 
@@ -14,7 +14,7 @@ from hipclaim.engine.device import Module
 from hipclaim_runner.devices.base import Backend, Schedule
 from hipclaim_runner.devices.compile.source import Source
 from hipclaim_runner.devices.errors import DeviceError, Unsupported
-from hipclaim_runner.devices.gpu import Function, Gpu, Image
+from hipclaim_runner.devices.gpu import Function, Gpu, GpuKernel, Image
 from hipclaim_runner.devices.host.emulated.compiler import EmulatorCompiler
 from hipclaim_runner.devices.host.emulated.runtime import load_runtime
 from hipclaim_runner.devices.host.toolchain.prefix import Toolchain
@@ -28,13 +28,15 @@ class EmulatedDevice(Gpu):
     is_emulated = True
 
     def __init__(self, architecture: Architecture, toolchain: Toolchain, plain: Backend) -> None:
-        super().__init__(EmulatorCompiler(toolchain, architecture, self._remember))
+        self._compiler = EmulatorCompiler(toolchain, architecture, self._remember)
+        super().__init__(self._compiler)
         self.name = f"emulated on the {plain.name}"
         self.target = architecture.target(plain.target.platform)
         self.memory_bytes, self.pages = plain.memory_bytes, plain.pages
         self._toolchain, self._plain = toolchain, plain
         self._runtime = load_runtime(toolchain, architecture.name)
         self._lent: Sequence[tuple[int, int]] = ()
+        self._known: dict[int, int] = {}  # The size of all that the runtime has been told of.
         self._schedule = Schedule()
         self._raised: DeviceError | None = None  # The first since `settle`.
         self._watch(Fault())
@@ -61,10 +63,38 @@ class EmulatedDevice(Gpu):
 
     def lend(self, parts: Sequence[tuple[int, int]]) -> None:
         for address, _ in self._lent:
-            self._runtime.hipclaim_lane_remove_memory(address)
+            self.take_back(address)
         self._lent = parts
         for address, nbytes in parts:
-            self._runtime.hipclaim_lane_add_memory(address, nbytes, True)
+            self.lend_also(address, nbytes)
+
+    def lend_also(self, address: int, nbytes: int, is_guarded: bool = True) -> None:
+        self._known[address] = nbytes
+        self._runtime.hipclaim_lane_add_memory(address, nbytes, is_guarded)
+
+    def take_back(self, address: int) -> None:
+        self._known.pop(address, None)
+        self._runtime.hipclaim_lane_remove_memory(address)
+
+    @contextmanager
+    def knowing(self, parts: Iterable[tuple[int, int]]) -> Iterator[None]:
+        """Kernels may use this memory of a framework's too. What is known keeps its bounds."""
+        with ExitStack() as added:
+            for address, nbytes in parts:
+                known = self._known.items()
+                if nbytes and not any(
+                    at < address + nbytes and address < at + n for at, n in known
+                ):
+                    self.lend_also(address, nbytes, is_guarded=False)
+                    added.callback(self.take_back, address)
+            yield
+
+    def kernel_in_ir(self, ir: str, name: str) -> GpuKernel:
+        """One that another compiler has made for this target."""
+        source = Source(ir)
+        program = self._compiler.translate(source)
+        self.images.append(image := Image(program, self.load(program.code)))
+        return GpuKernel(self, source, name, self.function(image, name))
 
     def emulated_launches(self) -> int:
         return int(self._runtime.hipclaim_lane_launches())
@@ -76,12 +106,12 @@ class EmulatedDevice(Gpu):
 
     def allocate(self, nbytes: int) -> int:
         address = self._plain.allocate(nbytes)
-        self._runtime.hipclaim_lane_add_memory(address, nbytes, False)
+        self.lend_also(address, nbytes, is_guarded=False)
         return address
 
     def free(self, address: int) -> None:
         self._plain.free(address)
-        self._runtime.hipclaim_lane_remove_memory(address)
+        self.take_back(address)
 
     def write(self, address: int, data: NDArray[Any]) -> None:
         self._plain.write(address, data)

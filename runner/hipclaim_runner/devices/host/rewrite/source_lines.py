@@ -7,8 +7,10 @@ from typing import NamedTuple
 from hipclaim_runner.devices.host.rewrite.syntax import unquoted
 
 _FIELD = re.compile(r'(\w+): ("[^"]*"|[^,)]+)')
-# The device code of HIP's headers, clang's and the C++ library's.
-_LIBRARY = re.compile(r"/include/hip/amd_detail/|/lib/clang/\d+/include/|/include/c\+\+/")
+# The device code of HIP's headers, clang's, the C++ library's and Triton's.
+_LIBRARY = re.compile(
+    r"/include/hip/amd_detail/|/lib/clang/\d+/include/|/include/c\+\+/|/triton/language/"
+)
 
 # rocPRIM and the others that come with the toolchain. In their own kernels they have the only line.
 _BUNDLED = re.compile(r"/runtime-[0-9a-f]{16}/include/")
