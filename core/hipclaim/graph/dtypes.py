@@ -1,4 +1,4 @@
-"""hipDNN's data types, under the names that its JSON gives them."""
+"""hipDNN's data types, under the names that its JSON gives them, and three more for integers."""
 
 import sys
 from dataclasses import dataclass
@@ -66,6 +66,10 @@ def _signed(name: str, bits: int) -> DataType:
     return DataType(name, name, name, bits, 2.0 ** (bits - 1) - 1, -(2.0 ** (bits - 1)))
 
 
+def _unsigned(name: str, bits: int) -> DataType:
+    return DataType(name, name, name, bits, 2.0**bits - 1, 0.0)
+
+
 DATA_TYPES = {
     dtype.name: dtype
     for dtype in (
@@ -83,9 +87,12 @@ DATA_TYPES = {
         _float("fp4_e2m1", "fp4_e2m1", "float4_e2m1fn", 4, 2, 1, 6.0),
         _signed("int4", 4),
         _signed("int8", 8),
+        _signed("int16", 16),
         _signed("int32", 32),
         _signed("int64", 64),
-        DataType("uint8", "uint8", "uint8", 8, 255.0, 0.0),
+        _unsigned("uint8", 8),
+        _unsigned("uint16", 16),
+        _unsigned("uint32", 32),
         DataType("boolean", "bool", "bool", 8, 1.0, 0.0),
     )
 }

@@ -15,7 +15,10 @@ _VALUE_TYPES = {
     "float": "Float32Value",
     "half": "Float16Value",
     "bfloat16": "BFloat16Value",
+    "int16": "Int32Value",
+    "uint16": "Int32Value",
     "int32": "Int32Value",
+    "uint32": "Int64Value",
     "int64": "Int64Value",
     "boolean": "BoolValue",
 }

@@ -23,7 +23,10 @@ _ALL = {
     "fp8_e8m0": torch.float8_e8m0fnu,
     "int8": torch.int8,
     "uint8": torch.uint8,
+    "int16": torch.int16,
+    "uint16": torch.uint16,
     "int32": torch.int32,
+    "uint32": torch.uint32,
     "int64": torch.int64,
     "boolean": torch.bool,
 }

@@ -21,7 +21,9 @@ ESTIMATE_BYTES = 16  # The size of `Estimate` in a kernel.
 VALUE_BYTES, ERROR_BYTES = 8, 4  # Of an element of a tensor that a reference makes.
 
 # In the order of `Kind` in element.hpp.
-_KINDS = ("double", "float", "half", "bfloat16", "int8", "uint8", "int32", "int64", "boolean")
+_FLOAT_KINDS = ("double", "float", "half", "bfloat16")
+_KINDS = (*_FLOAT_KINDS, "int8", "uint8", "int16", "int32", "int64", "boolean")
+_SAME_KIND = {"int4": "int8", "uint16": "uint8", "uint32": "uint8"}
 _SMALL_FLOAT, _SMALL_FLOAT_FNUZ, _EXPONENT_ONLY = range(len(_KINDS), len(_KINDS) + 3)
 
 
@@ -60,8 +62,8 @@ class Format(ctypes.Structure):
 @cache
 def format_of(dtype: str) -> Format:
     of = DATA_TYPES[dtype]
-    if dtype in (*_KINDS, "int4"):
-        kind = _KINDS.index("int8" if dtype == "int4" else dtype)
+    if dtype in (*_KINDS, *_SAME_KIND):
+        kind = _KINDS.index(_SAME_KIND.get(dtype, dtype))
     elif dtype == "fp8_e8m0":
         kind = _EXPONENT_ONLY
     else:

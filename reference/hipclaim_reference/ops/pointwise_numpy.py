@@ -58,7 +58,7 @@ def precision_of(problem: Problem) -> Precision:
 
 def intake_of(node: Node, port: str) -> Intake:
     dtype, compute = node.ports[port].type, accumulator(node)
-    narrows = dtype.name in ("double", "int32", "int64") and compute.name != "double"
+    narrows = dtype.name in ("double", "int32", "uint32", "int64") and compute.name != "double"
     conversion = compute.roundoff if narrows and not _computes_in_integers(node) else 0.0
     return Intake(dtype.largest if dtype.is_float else inf, conversion)
 

@@ -14,7 +14,8 @@ enum Kind {
   kHalf,
   kBfloat16,
   kInt8,
-  kUint8,
+  kUnsigned,
+  kInt16,
   kInt32,
   kInt64,
   kBoolean,
@@ -94,9 +95,11 @@ __device__ inline double decode(const Format& format, Bits bits) {
       return __uint_as_float(unsigned(bits) << 16);
     case kInt8:
       return (signed char)bits;
+    case kInt16:
+      return short(bits);
     case kInt32:
       return int(bits);
-    case kUint8:
+    case kUnsigned:
     case kInt64:
     case kBoolean:
       return double((long long)bits);
@@ -121,7 +124,8 @@ __device__ inline Bits encode(const Format& format, double value) {
     case kBoolean:
       return value != 0;
     case kInt8:
-    case kUint8:
+    case kUnsigned:
+    case kInt16:
     case kInt32:
     case kInt64:
       return Bits((long long)clamped(value, format.lowest, format.largest)) &
