@@ -4,8 +4,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from msgspec import structs
+
+from hipclaim.claims.findings import Finding, FindingKind
 from hipclaim.claims.obstacles import Obstacle
-from hipclaim.claims.verdict import Gap
+from hipclaim.claims.report import Result
+from hipclaim.claims.verdict import Gap, Outcome
 from hipclaim.engine.device import Target
 from hipclaim.engine.plan import Engine
 from hipclaim.engine.solver import Parameters, SolverEngine, parameters_text, parse_parameters
@@ -70,6 +74,14 @@ def why_not(engine: Engine, name: str, graph: Graph, target: Target) -> Obstacle
     standings = engine.standings(graph, target)
     why = next((each.reason for each in standings if each.solver.name == name), "")
     return Obstacle(Gap.SOLVER, lacks, detail=why)
+
+
+def as_forced(result: Result) -> Result:
+    """Of a forced solver. One that is declined as it runs does not apply: Triton's may not fit."""
+    if result.outcome is not Outcome.DECLINED:
+        return result
+    finding = Finding(FindingKind.SKIPPED, result.findings[0].text, result.findings[0].detail)
+    return structs.replace(result, outcome=Outcome.SKIPPED, gap=Gap.SOLVER, findings=(finding,))
 
 
 def usable(

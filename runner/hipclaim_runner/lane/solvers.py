@@ -14,6 +14,7 @@ from hipclaim.suite.case import Case
 from hipclaim.suite.config import EngineConfig
 from hipclaim_runner.case.requests import ListSolvers
 from hipclaim_runner.case.settings import ALL_SOLVERS, Settings
+from hipclaim_runner.case.solving import as_forced
 from hipclaim_runner.worker import Worker
 
 T = TypeVar("T")
@@ -31,7 +32,8 @@ def run_as_asked(
         settings = replace(settings, store=settings.store.about(case.graph))
     if settings.solver == ALL_SOLVERS:
         return with_every_solver(worker, case, settings, timeout, deadline)
-    return worker.run(case, settings, timeout, deadline)
+    result = worker.run(case, settings, timeout, deadline)
+    return as_forced(result) if settings.solver else result
 
 
 def with_every_solver(
@@ -42,14 +44,15 @@ def with_every_solver(
     Each solver has a request of its own: so its own time limit, and a crash hides no other.
     """
     usual = replace(settings, solver=None, parameters=None)
+    results = [worker.run(case, usual, timeout, deadline)]
+    # Only now, since an engine may learn of its solvers by running, as it does of Triton's.
     listed = worker.ask(ListSolvers(case, usual), timeout, deadline)
     if isinstance(listed, Result):
-        return listed
-    results = [worker.run(case, usual, timeout, deadline)]
+        return listed if results[0].outcome in _FINE else results[0]
     if not listed.names:
         return results[0]
     for name in (name for name in listed.names if name != results[0].solver):
-        result = worker.run(case, replace(usual, solver=name), timeout, deadline)
+        result = as_forced(worker.run(case, replace(usual, solver=name), timeout, deadline))
         results.append(structs.replace(result, solver=name))
     return _merged(results, case.test, settings.config)
 
