@@ -26,6 +26,14 @@ _PATTERNS = {
     "narrowed": "right results that were narrowed to {pattern.dtype}",
     "scaled": "all scaled alike, by {pattern.factor:.4g}",
     "rounding": "errors of the size of rounding to a 16-bit type",
+    "not_kept": "{pattern.count} should have kept their contents, and were overwritten",
+    "not_updated": "{pattern.count} were not updated: they hold what they held before the call",
+    "no_update_wanted": (
+        "the op leaves all of it as it was: a formula updates an input by returning its new "
+        "value, or by writing into it"
+    ),
+    "updated_twice": "the update was applied twice",
+    "from_updated": "computed from elements that the kernel had already overwritten",
     "only_first": "only the first {axis}",
     "only_last": "only the last {axis}",
     "range": "every element whose {axis} is {pattern.first} to {pattern.last}",
@@ -103,6 +111,9 @@ def _words(f: Finding) -> str:
             )
         case Kind.INPUT_OVERWRITTEN:
             return f"input {f.tensor} was overwritten: {_share(f)}, from {list(f.index)}"
+        case Kind.NOT_LEFT_UNWRITTEN:
+            must = "must stay unwritten, and were written"
+            return f"{f.tensor}: {_share(f)} {must}, from {list(f.index)}"
         case Kind.STRAY_WRITE:
             place = _place(f, inside="in a hole between the elements of")
             return f"{f.count} stray bytes were written, the first {place}"

@@ -13,6 +13,7 @@ class FindingKind(StrEnum):
     # What the checks find once a plan has run.
     WRONG_VALUES = auto()
     INPUT_OVERWRITTEN = auto()
+    NOT_LEFT_UNWRITTEN = auto()  # Elements of an output that the op leaves as they are.
     STRAY_WRITE = auto()  # Beside a buffer, or in a hole between its elements.
     STALE_WRITE = auto()  # To a buffer of an earlier call.
     NOT_REPEATABLE = auto()  # Two right results of a deterministic plan differ.
@@ -104,6 +105,12 @@ class PatternKind(StrEnum):
     NARROWED = auto()
     SCALED = auto()
     ROUNDING = auto()
+    # Of an input that is updated in place.
+    NOT_KEPT = auto()
+    NOT_UPDATED = auto()
+    NO_UPDATE_WANTED = auto()
+    UPDATED_TWICE = auto()
+    FROM_UPDATED = auto()
     # Of the places.
     ONLY_FIRST = auto()
     ONLY_LAST = auto()
@@ -130,6 +137,7 @@ class Pattern(Struct, frozen=True, omit_defaults=True):
     last: int | None = None
     factor: float | None = None
     dtype: str | None = None
+    count: int | None = None  # Of the wrong elements that it holds for.
 
 
 class Finding(Struct, frozen=True, omit_defaults=True):

@@ -224,4 +224,6 @@ class Entry:
         if contradiction := graph.contradiction():
             raise FieldError("", contradiction)
         golden = find_golden(folder, prefix, graph, path) if folder else NO_GOLDEN
+        if metadata.aliases and golden.is_named():
+            raise FieldError("aliases", "golden data stores each tensor apart, so none is a view")
         return Case(self.test, graph, metadata, golden)

@@ -31,6 +31,8 @@ class Case:
             metadata.no_cpu_reference,
             metadata.no_gpu_reference,
         ]
+        if rules := metadata.rules_json():
+            rest.append(rules)
         # Unlike msgspec, json keeps NaN and the infinities apart.
         content = self.graph.document + json.dumps(rest, sort_keys=True).encode()
         return f"{DIGEST_VERSION}:{hashlib.sha256(content).hexdigest()[:24]}"

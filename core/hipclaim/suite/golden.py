@@ -38,6 +38,18 @@ class Golden:
     output_files: tuple[Path, ...] = ()
     written: str | None = None  # A sweep case's `golden.path`.
 
+    @property
+    def files(self) -> dict[int, Path]:
+        """Each tensor's own file, which for an output holds its result."""
+        return {uid: p for uid, p in self.inputs.items() if uid not in self.before} | {
+            **self.outputs
+        }
+
+    @property
+    def before(self) -> dict[int, Path]:
+        """The first values of the inputs that are updated in place."""
+        return {u: p for u, p in self.inputs.items() if p.name.endswith(file_name(u, before=True))}
+
     def recorded(self) -> dict[str, str]:
         """The MD5 that the DVC pointer gives for each file, by name."""
         return _pointed_at(self.pointer) if self.pointer and is_present(self.pointer) else {}
@@ -106,17 +118,23 @@ class Golden:
 NO_GOLDEN = Golden()
 
 
+def file_name(uid: int, before: bool = False) -> str:
+    """An input that is updated in place has two files: its values before, and its result."""
+    return f"tensor{uid}.before.bin" if before else f"tensor{uid}.bin"
+
+
 def find_golden(folder: Path, prefix: str, graph: Graph, written: str | None) -> Golden:
-    """Look for `<prefix>tensor<uid>.bin`. Baked scalars and virtual tensors need no file."""
-    paths = {uid: folder / f"{prefix}tensor{uid}.bin" for uid in graph.tensors}
-    inputs = {t.uid: paths[t.uid] for t in graph.inputs if t.value is None}
+    """Baked scalars and virtual tensors need no file."""
+    paths = {uid: folder / (prefix + file_name(uid)) for uid in graph.tensors}
+    before = {t.uid: folder / (prefix + file_name(t.uid, before=True)) for t in graph.updated}
+    inputs = {t.uid: before.get(t.uid, paths[t.uid]) for t in graph.inputs if t.value is None}
     outputs = {t.uid: paths[t.uid] for t in graph.outputs}
-    needed = inputs | outputs
-    absent = {uid for uid, path in needed.items() if not _is_there(path, graph.tensors[uid])}
+    needed = (*inputs.items(), *outputs.items())
+    absent = {path for uid, path in needed if not _is_there(path, graph.tensors[uid])}
     return Golden(
-        inputs=FrozenMap({} if absent & inputs.keys() else inputs),
+        inputs=FrozenMap(inputs if absent.isdisjoint(inputs.values()) else {}),
         outputs=FrozenMap({} if absent else outputs),
-        named=tuple(paths.values()),
+        named=(*paths.values(), *before.values()),
         pointer=folder / f"{prefix}tensors.dvc",
         input_files=tuple(inputs.values()),
         output_files=tuple(outputs.values()),
@@ -130,7 +148,7 @@ def is_dvc_link(link: Path, real: Path) -> bool:
         return False
     md5 = real.parent.name + real.name  # As DVC names the files in its cache.
     # The case's pointer, and the one that `dvc add` makes for a single file.
-    names = (re.sub(r"tensor-?[0-9]+\.bin$", "tensors", link.name), link.name)
+    names = (re.sub(r"tensor-?[0-9]+(\.before)?\.bin$", "tensors", link.name), link.name)
     pointers = filter(is_present, (link.with_name(f"{name}.dvc") for name in names))
     is_named = len(md5) == 32 and any(_pointed_at(each).get(link.name) == md5 for each in pointers)
     return is_named and _md5(link) in (md5, None)

@@ -9,6 +9,7 @@ import msgspec
 from hipclaim.engine.architectures import architecture_meant
 from hipclaim.graph.graph import Graph
 from hipclaim.graph.tensor import Tensor
+from hipclaim.suite.memory_rules import RULE_KEYS, MemoryRules, check_rules
 from hipclaim.util.errors import FieldError
 from hipclaim.util.schema import FrozenMap, convert, frozen
 
@@ -30,7 +31,7 @@ class InputRecipe(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknow
     seed: int | None = None
 
 
-class _Settings(msgspec.Struct, frozen=True):
+class _Settings(MemoryRules, frozen=True):
     format_version: Literal[1, 2] = 1
     enforcement_level: EnforcementLevel = "full"
     seed: int = 42
@@ -48,7 +49,7 @@ class Metadata(_Settings, frozen=True):
 
 
 _KEYS_BY_KIND = {"free": {"lo", "hi"}, "fixed": {"value"}, "values": {"values"}}
-_PLAIN_KEYS = frozenset(_Settings.__struct_fields__) - {"inputs"}
+_PLAIN_KEYS = frozenset(_Settings.__struct_fields__) - {"inputs", *RULE_KEYS}
 
 
 def parse_metadata(document: Any, graph: Graph, where: str) -> Metadata:
@@ -71,10 +72,26 @@ def parse_metadata(document: Any, graph: Graph, where: str) -> Metadata:
             named = (f" (did you mean '{uid}'?)" for uid, t in tensors.items() if t.name == key)
             raise FieldError(f"{prefix}.{key}", f"no tensor has this uid{next(named, '')}")
         inputs[tensor.uid] = _recipe(entry, tensor, settings.format_version, f"{prefix}.{key}")
+    try:
+        _check_rules(settings, graph, inputs)
+    except FieldError as error:
+        raise FieldError("", f"{where}.{error}".lstrip(".")) from None
     known = msgspec.structs.asdict(settings)
     provenance = frozen({key: value for key, value in given.items() if key not in known})
     known["inputs"] = FrozenMap(inputs)
     return Metadata(**known, provenance=provenance)
+
+
+def _check_rules(settings: _Settings, graph: Graph, inputs: Mapping[int, InputRecipe]) -> None:
+    for key in (key for key in RULE_KEYS if getattr(settings, key)):
+        if settings.format_version < 2:
+            raise FieldError(key, "needs format_version 2")
+    check_rules(settings, graph)
+    for alias in settings.aliases:
+        if inputs.get(alias.uid, InputRecipe()).kind:
+            raise FieldError(
+                f"inputs.{alias.uid}", "a view holds its owner's values, and no others"
+            )
 
 
 def _recipe(entry: Any, tensor: Tensor, format_version: int, where: str) -> InputRecipe:

@@ -22,7 +22,7 @@ _VALUE_TYPES = {
     "int64": "Int64Value",
     "boolean": "BoolValue",
 }
-_ALIGNMENTS = frozenset(2**power for power in range(13))
+_ALIGNMENTS = frozenset({0, *(2**power for power in range(13))})  # 0 promises nothing.
 
 
 class TensorJson(msgspec.Struct):
@@ -66,7 +66,7 @@ def read_tensor(read: TensorJson, default_type: str, at: int) -> Tensor:
         strides=read.strides,
         dtype=dtype,
         virtual=read.virtual,
-        alignment=read.alignment,
+        alignment=read.alignment or 1,
         value=value,
         runtime_scalar=read.is_runtime_pass_by_value,
         ragged=read.ragged_offset_tensor_uid is not None,

@@ -11,18 +11,20 @@ from hipclaim.claims.findings import BufferRole, Finding, FindingKind
 from hipclaim.engine.device import Buffer
 from hipclaim.graph.graph import Graph
 from hipclaim.graph.tensor import Tensor
+from hipclaim.suite.memory_rules import START_ALIGNMENT, MemoryRules
 from hipclaim_reference.fills import Recipe
 from hipclaim_reference.gpu.structures import View
 from hipclaim_runner.case.conditions import Conditions
 from hipclaim_runner.case.kernels.generator import InputSource, baked_value
 from hipclaim_runner.case.kernels.surroundings import Island, erase, find_stray_writes, islands_of
-from hipclaim_runner.case.kernels.tallies import Tallies, first_place
+from hipclaim_runner.case.kernels.tallies import MarkCounts, Tallies, first_place
 from hipclaim_runner.case.kernels.tensors import fill, find_changed
 from hipclaim_runner.case.memory.arena import Region, occupied
 from hipclaim_runner.case.prepared_device import PreparedDevice
 
 # As the runtimes' own allocators give.
 WORKSPACE_ALIGNMENT = 256
+_NO_RULES = MemoryRules()
 
 
 class _PlacedBuffer(NamedTuple):
@@ -49,6 +51,7 @@ class Execution:
         workspace_bytes: int,
         conditions: Conditions,
         beside_others: bool = False,
+        rules: MemoryRules = _NO_RULES,
     ) -> None:
         """Unless it is `beside_others`, this takes over the memory of all earlier executions."""
         self.conditions = conditions
@@ -58,7 +61,15 @@ class Execution:
         self._inspection: Tallies | None = None
         if not beside_others:
             prepared.arena.release()
-        self._regions = {tensor.uid: self._place(tensor) for tensor in self._tensors}
+        self.marked: dict[int, MarkCounts] = {}  # By uid, once the outputs are settled.
+        self._aliases = {alias.uid: alias for alias in rules.aliases}
+        self._regions: dict[int, Region] = {}
+        # hipclaim's own kernels need aligned elements, so they work on a copy of any that are not.
+        self._copies: dict[int, Region] = {}
+        offsets = {rule.uid: rule.start_offset for rule in rules.start_offsets}
+        for tensor in self._tensors:
+            if tensor.uid not in self._aliases:
+                self._place(tensor, offsets.get(tensor.uid, 0))
         self._workspace = None
         if workspace_bytes:
             parts = ((0, workspace_bytes),)
@@ -70,19 +81,26 @@ class Execution:
             if not isinstance(source.content, Recipe) and not source.generator.table:
                 source.generator.table = prepared.upload(source.content)
             fill(prepared, self.merged[uid], source.generator)
+        self._copy(to_plan=True)
 
     def restore(self) -> None:
         """Give the inputs that a plan updates their first values again."""
         for uid in self._updated:
             fill(self._prepared, self.merged[uid], self._sources[uid].generator)
+        self._copy(to_plan=True)
+
+    def collect(self) -> None:
+        """Call it once the plan has run, and before anything reads its results."""
+        self._copy(to_plan=False)
 
     def lend(self) -> None:
         """Tell the device that these buffers are the plan's, and no earlier ones."""
-        self._prepared.device.lend([part for b in self._buffers() for part in b.region.parts])
+        regions = (*self._regions.values(), *filter(None, [self._workspace]))
+        self._prepared.device.lend([part for region in regions for part in region.parts])
 
     def buffers(self) -> dict[int, Buffer]:
         return {
-            t.uid: Buffer(self._regions[t.uid].address, t.nbytes, self._scalar(t))
+            t.uid: Buffer(self._address(t.uid, self._regions), t.nbytes, self._scalar(t))
             for t in self._tensors
         }
 
@@ -111,10 +129,16 @@ class Execution:
         """Each write that was not the plan's to make."""
         tallies, self._inspection = self._inspection or self._inspect(), None
         found = tallies.read()
+        faults = [
+            _written(FindingKind.NOT_LEFT_UNWRITTEN, tensor, tally)
+            for tensor in self._tensors
+            if tensor.uid in self.marked and (tally := self.marked[tensor.uid].written)["count"]
+        ]
         if not found["count"].any():
-            return []
-        inputs = zip(self._sources.values(), found, strict=False)
-        faults = [_overwritten(source.tensor, tally) for source, tally in inputs if tally["count"]]
+            return faults
+        for source, tally in zip(self._sources.values(), found, strict=False):
+            if tally["count"]:
+                faults.append(_written(FindingKind.INPUT_OVERWRITTEN, source.tensor, tally))
         for buffer, tally in zip(self._buffers(), found[len(self._sources) :], strict=True):
             if tally["count"]:
                 stray = Finding(FindingKind.STRAY_WRITE, count=int(tally["count"]))
@@ -155,26 +179,48 @@ class Execution:
                 find_changed(prepared, self.merged[uid], source.generator, tallies.slot(position))
         islands: list[Island] = []
         for position, (_, region, tensor) in enumerate(regions, len(self._sources)):
-            has_holes = tensor is not None and not tensor.packed
-            if tensor and has_holes:
-                erase(prepared, self.merged[tensor.uid], self.conditions.poison)
+            has_holes = False
+            if tensor and not tensor.packed and self._copies.get(tensor.uid, region) is region:
+                views = (alias.uid for alias in self._aliases.values() if alias.of == tensor.uid)
+                for uid in (tensor.uid, *views):
+                    erase(prepared, self.merged[uid], self.conditions.poison)
+                has_holes = True
             islands += islands_of(region, tallies.slot(position), skip_buffer=not has_holes)
         find_stray_writes(prepared, islands, self.conditions.poison)
         return tallies
 
     def _view(self, tensor: Tensor, merged: bool) -> View:
         view = View.from_buffer_copy(_layout(tensor.dtype, tensor.dims, tensor.strides, merged))
-        view.data = self._regions[tensor.uid].address
+        view.data = self._address(tensor.uid, self._regions | self._copies)
         return view
 
-    def _place(self, tensor: Tensor) -> Region:
+    def _address(self, uid: int, regions: Mapping[int, Region]) -> int:
+        alias = self._aliases.get(uid)
+        return regions[alias.of].address + alias.byte_offset if alias else regions[uid].address
+
+    def _place(self, tensor: Tensor, offset: int) -> None:
+        arena, placement = self._prepared.arena, self.conditions.placement
         alignment = max(tensor.alignment, tensor.type.item_bytes)
-        return self._prepared.arena.place(occupied(tensor), alignment, self.conditions.placement)
+        is_askew = offset % tensor.type.item_bytes != 0
+        is_owner = any(alias.of == tensor.uid for alias in self._aliases.values())
+        parts = ((0, tensor.nbytes),) if is_askew or is_owner else occupied(tensor)
+        usual = START_ALIGNMENT if offset else alignment
+        self._regions[tensor.uid] = arena.place(parts, usual, placement, offset)
+        if is_askew:
+            self._copies[tensor.uid] = arena.place(parts, alignment, placement)
+
+    def _copy(self, to_plan: bool) -> None:
+        for uid, copy in self._copies.items():
+            ends = (self._regions[uid].address, copy.address)
+            target, source = ends if to_plan else reversed(ends)
+            self._prepared.device.copy_bytes(target, source, copy.nbytes)
 
     def _buffers(self) -> Iterator[_PlacedBuffer]:
         for tensor in self._tensors:
             role: BufferRole = "input" if tensor.uid in self._sources else "output"
-            yield _PlacedBuffer(role, self._regions[tensor.uid], tensor)
+            for regions in (self._regions, self._copies):
+                if tensor.uid in regions:
+                    yield _PlacedBuffer(role, regions[tensor.uid], tensor)
         if self._workspace:
             yield _PlacedBuffer("workspace", self._workspace, None)
 
@@ -192,9 +238,9 @@ def _layout(dtype: str, dims: tuple[int, ...], strides: tuple[int, ...], merged:
     return view.merged() if merged else view
 
 
-def _overwritten(tensor: Tensor, tally: np.void) -> Finding:
+def _written(kind: FindingKind, tensor: Tensor, tally: np.void) -> Finding:
     return Finding(
-        FindingKind.INPUT_OVERWRITTEN,
+        kind,
         tensor=tensor.label,
         dims=tensor.dims,
         count=int(tally["count"]),

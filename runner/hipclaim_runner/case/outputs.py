@@ -16,6 +16,7 @@ from hipclaim_runner.case.judges import Expectations, Unverifiable
 from hipclaim_runner.case.kernels.generator import Indices
 from hipclaim_runner.case.kernels.tallies import Tallies, first_place
 from hipclaim_runner.case.kernels.tensors import compare
+from hipclaim_runner.case.marks import as_settled, open_dead_rows
 from hipclaim_runner.case.memory.readback import PendingRead
 from hipclaim_runner.case.prepared_device import PreparedDevice
 
@@ -37,6 +38,8 @@ class OutputReading:
     wrong_count: int
     # For each judge that finds it wrong: the whole output, or a part of it that is wrong.
     mismatches: list[Comparison] = field(default_factory=list)
+    kept: int = 0  # Elements that must stay unwritten. They are judged, but not by a bound.
+    left_open: int = 0  # Those of `not_judged` in which the op or the case allows anything.
 
     def add(self, comparison: Comparison) -> None:
         expected = comparison.expected
@@ -49,7 +52,7 @@ class OutputReading:
         self.worst_share = max(self.worst_share, worst)
         largest = float(sizes.max(initial=0, where=sizes <= dtype.largest))
         self.largest_wanted = max(self.largest_wanted, largest)
-        self.not_judged = min(self.not_judged, self.tensor.size - sizes.size)
+        self.not_judged = min(self.not_judged, self.tensor.size - sizes.size - self.kept)
         self.any_nonzero |= not every(sizes <= bound)
         if not worst <= 1:
             self.mismatches.append(comparison)
@@ -64,6 +67,7 @@ class RequestedReadings:
     ) -> None:
         self._prepared, self._execution, self._expectations = prepared, execution, expectations
         graph = expectations.case.graph
+        open_dead_rows(prepared, expectations)
         self._tallies = _compare_on_device(prepared, graph, execution, expectations.on_device)
         self._wholes = [self._request(e.tensor.uid, e.indices) for e in expectations.on_host]
         sampled = expectations.sample.indices.items() if expectations.sample else ()
@@ -92,7 +96,8 @@ class RequestedReadings:
 
     def _add(self, wanted: list[Expected], reads: list[PendingRead]) -> None:
         for expected, pending in zip(wanted, reads, strict=True):
-            self._readings[expected.tensor.uid].add(Comparison(expected, pending.doubles()))
+            settled = as_settled(expected, self._expectations)
+            self._readings[expected.tensor.uid].add(Comparison(settled, pending.doubles()))
 
     def _on_device(self, tensor: Tensor, tally: np.void) -> OutputReading:
         on_device = bool(self._expectations.on_device)
@@ -106,6 +111,9 @@ class RequestedReadings:
             any_nonzero=bool(tally["any_nonzero"]),
             wrong_count=int(tally["count"]),
         )
+        if counts := self._execution.marked.get(tensor.uid):
+            reading.kept, reading.left_open = counts.unwritten, counts.open
+            reading.not_judged -= reading.kept
         if reading.wrong_count:
             view, start = self._execution.merged[tensor.uid], first_place(tally) // CHUNK * CHUNK
             mismatch = next(chunks(self._prepared, tensor, view, self._expectations, start))
@@ -122,7 +130,21 @@ def chunks(
     """An output against the GPU reference, part by part."""
     for first in range(start, tensor.size, CHUNK):
         part = range(first, min(first + CHUNK, tensor.size))
-        yield Comparison(expectations.from_device(tensor, part), prepared.download(view, part))
+        expected = as_settled(expectations.from_device(tensor, part), expectations)
+        yield Comparison(expected, prepared.download(view, part))
+
+
+def is_right_already(
+    prepared: PreparedDevice, execution: Execution, expectations: Expectations, tensor: Tensor
+) -> bool:
+    """Before the plan runs: whether an input that it is to update would pass as it is."""
+    view = execution.merged[tensor.uid]
+    if wanted := expectations.on_device.get(tensor.uid):
+        tallies = Tallies(prepared, 1)
+        compare(prepared, view, wanted, tallies.slot(0))
+        return not tallies.read()["count"].any()
+    [expected, *_] = (each for each in expectations.on_host if each.tensor.uid == tensor.uid)
+    return not Comparison(expected, prepared.download(view, expected.indices)).wrong.any()
 
 
 def checksums(prepared: PreparedDevice, graph: Graph, execution: Execution) -> dict[int, int]:

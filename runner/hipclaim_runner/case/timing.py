@@ -35,7 +35,9 @@ def take_samples(context: CaseContext, samples: int) -> tuple[float, ...]:
         raise OutOfMemory(f"needs {needed >> 20} MiB of {prepared.usable_bytes >> 20}")
     prepared.next_fill()
     sources = sources_for(case, "own", context.settings.seed, plan.numerics)
-    execution = Execution(prepared, graph, sources, plan.workspace_bytes, _PLAIN)
+    execution = Execution(
+        prepared, graph, sources, plan.workspace_bytes, _PLAIN, rules=case.metadata
+    )
     execution.lend()
     run = partial(plan.run, execution.buffers(), execution.workspace())
     _delay(prepared, 0)  # It compiles here, where a failure is not the engine's.

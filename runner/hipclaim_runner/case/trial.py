@@ -2,29 +2,39 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
+from msgspec import structs
 
 from hipclaim.claims.finding_words import call_words
 from hipclaim.claims.findings import Finding, FindingKind, PatternKind, Phase
 from hipclaim.claims.verdict import Outcome
+from hipclaim.ops.user.op import UserOp
+from hipclaim.suite.case import Case
 from hipclaim_runner.case.assessment import Assessment, Repeat, Wrong
 from hipclaim_runner.case.blame import EarlyEnd, Stage, engine_at_work
 from hipclaim_runner.case.conditions import NAN, SMALL
 from hipclaim_runner.case.context import CaseContext, Record
 from hipclaim_runner.case.explain import Declaration, holds_poison, wrong_values
 from hipclaim_runner.case.judges import Unverifiable
-from hipclaim_runner.case.outputs import OutputReading, checksums
+from hipclaim_runner.case.marks import settle
+from hipclaim_runner.case.outputs import OutputReading, checksums, is_right_already
 from hipclaim_runner.case.preparation import PlanCall, Preparation
+from hipclaim_runner.case.updates import Updates
 from hipclaim_runner.devices.base import Schedule
 from hipclaim_runner.devices.errors import DeviceError, OutOfMemory
+
+# Patterns that only guess at a cause, and give way to one that is known.
+_GUESSED = (PatternKind.ROUNDING, PatternKind.SCALED, PatternKind.NARROWED)
 
 
 class Trial:
     def __init__(self, context: CaseContext, record: Record, explains: bool = True) -> None:
         self._context, self._prepared = context, context.prepared
         self._assessment = Assessment(context, record, explains)
-        self._has_run = False
+        self._record, self._has_run = record, False
+        self._never_changed = list(context.case.graph.updated)  # By what any fill wants.
 
     def run(self) -> None:
         """Returns if the plan is right. Raises `EarlyEnd` or `OutOfMemory`."""
@@ -52,6 +62,9 @@ class Trial:
                 raise Unverifiable(Finding(FindingKind.OUT_OF_MEMORY, why)) from None
             raise
         assessment.require_every_output_judged()
+        for tensor in self._never_changed:
+            weak = f"too weak to fail: leaving {tensor.label} as it was would pass on every fill"
+            self._record.warnings.append(weak)
 
     def _run_round(self, runs: Sequence[PlanCall]) -> None:
         first, *others = runs
@@ -83,6 +96,8 @@ class Trial:
         device, execution, fill = self._prepared.device, run.execution, run.expectations.fill
         conditions = execution.conditions
         buffers, workspace = execution.buffers(), execution.workspace()
+        is_right = partial(is_right_already, self._prepared, execution, run.expectations)
+        self._never_changed = list(filter(is_right, self._never_changed))
         self._prepared.poison_shared_memory(conditions.poison)
         self._has_run = True
         execution.lend()
@@ -99,12 +114,18 @@ class Trial:
             raise
         finally:
             device.schedule = Schedule()
+        execution.collect()
+        settle(self._prepared, execution, run.expectations)
 
     def _explained(self, wrong: Wrong) -> Iterator[Finding]:
-        yield from wrong.faults
+        yield from (_with_remedy(fault, self._context.case) for fault in wrong.faults)
         poison = wrong.run.execution.conditions.poison
+        updates = Updates(wrong.run.expectations, wrong.outputs)
         for reading in wrong.outputs:
-            yield wrong_values(reading, poison, self._origin_of_nans(wrong.run, reading))
+            causes = updates.patterns(reading.tensor)
+            found = wrong_values(reading, poison, self._origin_of_nans(wrong.run, reading))
+            others = (each for each in found.patterns if not causes or each.kind not in _GUESSED)
+            yield structs.replace(found, patterns=(*causes, *others))
         passing = () if wrong.faults else filter(self._passes_under, wrong.declarations)
         if declaration := next(iter(passing), None):
             yield Finding(FindingKind.COVERING_NUMERICS, numerics=declaration)
@@ -155,6 +176,14 @@ class Trial:
             for uid in (uid for uid in again if again[uid] != repeat.checksums[uid]):
                 differs = Finding(FindingKind.NOT_REPEATABLE, tensor=graph.tensors[uid].label)
                 raise EarlyEnd(Outcome.WRONG, *run.stamped(differs))
+
+
+def _with_remedy(fault: Finding, case: Case) -> Finding:
+    is_formula = any(isinstance(node.op, UserOp) for node in case.graph.nodes)
+    if fault.kind is not FindingKind.INPUT_OVERWRITTEN or not is_formula:
+        return fault
+    remedy = "if the op is meant to update it in place, name it among the op's outputs"
+    return structs.replace(fault, detail=remedy)
 
 
 def _raise_if_crashed(error: Exception) -> None:

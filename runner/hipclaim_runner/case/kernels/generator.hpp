@@ -46,3 +46,10 @@ __device__ inline Real drawn(const Generator& generator, Bits random) {
   if (unsigned(random) % kShareSteps >= generator.kept_below) value = 0;
   return unsigned(random) / kShareSteps < generator.nan_below ? Real(not_a_number()) : value;
 }
+
+__device__ inline double draw(const Generator& generator, Index index, Index offset) {
+  if (generator.by_offset) index = offset;
+  if (generator.table) return generator.table[take(index, generator.table_size)];
+  const Bits random = mixed(spaced(index) + generator.key);
+  return is_plain(generator) ? in_range(generator, random) : drawn(generator, random);
+}

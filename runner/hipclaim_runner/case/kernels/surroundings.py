@@ -34,7 +34,7 @@ def islands_of(region: Region, tally: ctypes.c_void_p, skip_buffer: bool) -> Ite
 
 
 def erase(prepared: PreparedDevice, tensor: View, poison: int) -> None:
-    prepared.launch(SOURCE, "erase", tensor.size, tensor, _word_of(poison))
+    prepared.launch(SOURCE, "erase", tensor.size, tensor, word_of(poison))
 
 
 def find_stray_writes(prepared: PreparedDevice, islands: Sequence[Island], poison: int) -> None:
@@ -42,8 +42,8 @@ def find_stray_writes(prepared: PreparedDevice, islands: Sequence[Island], poiso
         some = islands[first : first + _ISLANDS_A_LAUNCH]
         words = max(i.count_of_words - (i.skip_end - i.skip_begin) // 8 for i in some)
         packed = _Islands(*chain.from_iterable(some))
-        prepared.launch(SOURCE, "find_stray_writes", words, packed, _word_of(poison))
+        prepared.launch(SOURCE, "find_stray_writes", words, packed, word_of(poison))
 
 
-def _word_of(byte: int) -> np.uint64:
+def word_of(byte: int) -> np.uint64:
     return np.uint64(byte * 0x0101010101010101)

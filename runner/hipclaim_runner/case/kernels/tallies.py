@@ -34,5 +34,27 @@ class Tallies:
         return self._pending.read().view(TALLY)
 
 
+class MarkCounts:
+    """What `settle` in marks.hip finds of one output. Queue it before anything is requested."""
+
+    def __init__(self, prepared: PreparedDevice) -> None:
+        self._tallies = Tallies(prepared, 3)
+        self.address = self._tallies.slot(0)
+
+    @property
+    def written(self) -> np.void:
+        """Those of the unwritten that were written after all."""
+        tally: np.void = self._tallies.read()[0]
+        return tally
+
+    @property
+    def unwritten(self) -> int:
+        return int(self._tallies.read()[1]["count"])
+
+    @property
+    def open(self) -> int:
+        return int(self._tallies.read()[2]["count"])
+
+
 def first_place(tally: np.void) -> int:
     return int(~tally["first_inverted"])

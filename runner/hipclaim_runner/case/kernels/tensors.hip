@@ -2,13 +2,6 @@
 // For any type and layout. See also large_tensors.hip.
 #include "comparison.hpp"
 
-__device__ inline double draw(const Generator& generator, Index index, Index offset) {
-  if (generator.by_offset) index = offset;
-  if (generator.table) return generator.table[take(index, generator.table_size)];
-  const Bits random = mixed(spaced(index) + generator.key);
-  return is_plain(generator) ? in_range(generator, random) : drawn(generator, random);
-}
-
 extern "C" __global__ void fill(View tensor, Generator generator) {
   FOR_EACH_ITEM(index, tensor.size) {
     const Index offset = tensor.offset(index);

@@ -92,13 +92,16 @@ class Arena:
         self._idle: list[Mapping] = []
         self._in_use: list[Mapping] = []
 
-    def place(self, parts: Ranges, alignment: int, placement: BufferPlacement) -> Region:
-        """A buffer in which these parts are mapped. It lasts until `release`."""
+    def place(
+        self, parts: Ranges, alignment: int, placement: BufferPlacement, past: int = 0
+    ) -> Region:
+        """A buffer in which these parts are mapped, `past` bytes beyond an aligned address. It
+        lasts until `release`."""
         nbytes = max(start + length for start, length in parts)
         if placement == "end":
-            shift = -nbytes % self._granule // alignment * alignment
+            shift = -(nbytes + past) % self._granule // alignment * alignment + past
         else:
-            shift = alignment if placement == "aligned" else 0
+            shift = past or (alignment if placement == "aligned" else 0)
         islands = self._islands(parts, shift)
         mapping = next((idle for idle in self._idle if idle.islands == islands), None)
         if mapping:

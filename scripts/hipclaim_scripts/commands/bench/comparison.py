@@ -87,6 +87,7 @@ def change_text(change: Change, threshold: float) -> str:
 
 
 def rate(case: Case, seconds: float) -> str:
+    # An input that is updated in place counts twice: it is read, and written.
     tensors = [t for t in case.graph.inputs + case.graph.outputs if t.value is None]
     # Holes are not moved, and an element that strides repeat is moved once.
     moved = sum(t.nbytes * min(t.size / t.span, 1) for t in tensors)

@@ -25,7 +25,9 @@ from hipclaim.util.files import decode_text, read_bytes
 from hipclaim_scripts.commands.diff.trees import Commit, blob_ids, files_on_disk, tracked_paths
 
 BUNDLES, SIDECARS = "bundles", "sidecars"
-_GOLDEN = re.compile(r"(?:(?P<stem>.*)\.)?(?:tensor-?\d+\.bin(?:\.dvc)?|tensors\.dvc)", re.DOTALL)
+_GOLDEN = re.compile(
+    r"(?:(?P<stem>.*)\.)?(?:tensor-?\d+(?:\.before)?\.bin(?:\.dvc)?|tensors\.dvc)", re.DOTALL
+)
 # For what is no file, such as a pipe. It stands for an empty file, which does not load either.
 _UNREADABLE = ""
 

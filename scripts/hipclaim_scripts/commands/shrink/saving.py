@@ -11,7 +11,8 @@ from msgspec import structs
 from hipclaim.graph.graph import Graph
 from hipclaim.suite.bundle import METADATA_SUFFIX, Entry, name_piece
 from hipclaim.suite.case import Case
-from hipclaim.suite.golden import Golden
+from hipclaim.suite.golden import Golden, file_name
+from hipclaim.suite.memory_rules import RULE_KEYS
 from hipclaim.suite.metadata import InputRecipe, Metadata
 from hipclaim.suite.suite import Suite
 from hipclaim.util.errors import being
@@ -25,10 +26,14 @@ _LONGEST_NAME = 100
 
 
 def resized(case: Case, graph: Graph) -> Case:
-    """The case on another graph, with the recipes of the inputs that are left."""
+    """The case on another graph, with the recipes and the rules of the tensors that are left."""
     recipes = case.metadata.inputs
     inputs = {t.uid: _fitted(recipes[t.uid], t.size) for t in graph.inputs if t.uid in recipes}
-    metadata = structs.replace(case.metadata, inputs=FrozenMap(inputs), minimum_vram_mb=0)
+    rules = {
+        key: tuple(rule for rule in getattr(case.metadata, key) if rule.uid in graph.tensors)
+        for key in RULE_KEYS
+    }
+    metadata = structs.replace(case.metadata, inputs=FrozenMap(inputs), minimum_vram_mb=0, **rules)
     return replace(case, graph=graph, metadata=metadata, golden=Golden())
 
 
@@ -75,8 +80,9 @@ def _name(graph: Graph) -> str:
 
 def _files(case: Case) -> dict[str, bytes]:
     """By suffix. The graph is last, so that a bundle is whole once it can be found."""
-    golden = {**case.golden.inputs, **case.golden.outputs}
-    files = {f".tensor{uid}.bin": path.read_bytes() for uid, path in golden.items()}
+    named = {file_name(uid): path for uid, path in case.golden.files.items()}
+    named |= {file_name(uid, before=True): path for uid, path in case.golden.before.items()}
+    files = {f".{name}": path.read_bytes() for name, path in named.items()}
     files[METADATA_SUFFIX] = _json(_metadata(case))
     files[".json"] = _json(case.graph.to_dict())
     return files
@@ -86,6 +92,7 @@ def _metadata(case: Case) -> dict[str, object]:
     given, defaults = structs.asdict(case.metadata), structs.asdict(Metadata())
     del given["provenance"]
     document = {key: value for key, value in given.items() if value != defaults[key]}
+    document |= case.metadata.rules_json()
     if recipes := case.metadata.inputs:
         document["inputs"] = {str(uid): _recipe(recipe) for uid, recipe in recipes.items()}
     return {"format_version": case.metadata.format_version, **document, "shrunk_from": case.test}

@@ -16,9 +16,10 @@ from hipclaim.graph.graph import Graph
 from hipclaim.ops.registry import HOW_TO_LOAD, ops_arguments
 from hipclaim.suite.bundle import Entry
 from hipclaim.suite.case import Case
+from hipclaim.suite.memory_rules import check_rules
 from hipclaim.suite.metadata import FILLS
 from hipclaim.suite.suite import Suite
-from hipclaim.util.errors import HipclaimError, shown
+from hipclaim.util.errors import FieldError, HipclaimError, shown
 from hipclaim.util.printing import counted, say
 from hipclaim.util.time_limits import alarm, handled
 from hipclaim_runner.case.settings import Settings
@@ -108,7 +109,12 @@ class _Session:
             return
 
         def fails(graph: Graph) -> bool:
-            return self._failure(worker, resized(case, graph), self._settings) is not None
+            smaller = resized(case, graph)
+            try:
+                check_rules(smaller.metadata, graph)
+            except FieldError:  # Such as a view that no longer fits in its owner.
+                return False
+            return self._failure(worker, smaller, self._settings) is not None
 
         search = Search(case.graph, fails)
         try:
