@@ -36,16 +36,15 @@ class Scaled(Engine):
     """TORCH_ENGINE, with each floating output multiplied by `SCALE`."""
 
     def build(self, graph: Graph, device: Device) -> Plan:
-        from hipclaim_engines.pytorch.backend import on_stream, wrapped
+        from hipclaim_engines.pytorch.backend import wrapped
 
         plan = super().build(graph, device)
 
         def run(buffers: Mapping[int, Buffer], workspace: Buffer) -> None:
             plan.run(buffers, workspace)
-            with on_stream(device):
-                for tensor in (tensor for tensor in graph.outputs if tensor.type.is_float):
-                    output = wrapped(tensor, buffers[tensor.uid], device.kind)
-                    output.copy_(output.double() * SCALE)
+            for tensor in (tensor for tensor in graph.outputs if tensor.type.is_float):
+                output = wrapped(tensor, buffers[tensor.uid], device.kind)
+                output.copy_(output.double() * SCALE)
 
         return replace(plan, run=run)
 

@@ -1,5 +1,8 @@
 """hipclaim's public interface: all that an engine or an op needs. Other modules are private."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from hipclaim.engine.device import Buffer, Device, Target
 from hipclaim.engine.plan import Numerics, Plan, Run
 from hipclaim.engine.solver import Parameters, Solver, SolverEngine
@@ -11,12 +14,19 @@ from hipclaim.ops.user.domains import Domain
 from hipclaim.ops.user.op import Bound
 from hipclaim.util.errors import Declined
 
+if TYPE_CHECKING:
+    from hipclaim_engines.functions import FunctionEngine
+
+# These are built on the names above, and are loaded only when they are asked for.
+_LAZY = {"FunctionEngine": "hipclaim_engines.functions"}
+
 __all__ = [
     "Bound",
     "Buffer",
     "Declined",
     "Device",
     "Domain",
+    "FunctionEngine",
     "Graph",
     "Node",
     "Numerics",
@@ -29,3 +39,9 @@ __all__ = [
     "Tensor",
     "define_op",
 ]
+
+
+def __getattr__(name: str) -> object:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'hipclaim' has no attribute {name!r}")
+    return getattr(import_module(_LAZY[name]), name)

@@ -73,7 +73,8 @@ def member_of(owner, member):
 
 
 def signature(name, function):
-    parameters = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
+    declared = inspect.signature(function).parameters.values()
+    parameters = [p for p in declared if p.name != "self" and not p.name.startswith("_")]
     yield f"{name}({', '.join(p.name for p in parameters if p.default is p.empty)})"
     for position, p in enumerate(parameters, 1):
         places = {p.KEYWORD_ONLY: "by name", p.POSITIONAL_OR_KEYWORD: f"argument {position}"}

@@ -15,6 +15,7 @@ _PLACEMENTS = {
     "end": "each buffer just before an unmapped page",
     "aligned": "each buffer aligned no further than it declares",
 }
+_NAMELESS = {"workspace": "the workspace", "allocation": "a tensor that the function allocated"}
 _PATTERNS = {
     "nan": "NaN",
     "nan_computed": "NaN, which the kernel computed: it stays under another poison",
@@ -158,7 +159,7 @@ def _pattern(pattern: Pattern, f: Finding) -> str:
 
 
 def _place(f: Finding, inside: str) -> str:
-    name = "the workspace" if f.buffer == "workspace" else f"{f.buffer} {f.tensor}"
+    name = _NAMELESS.get(str(f.buffer), f"{f.buffer} {f.tensor}")
     offset, nbytes = f.offset or 0, f.nbytes or 0
     if not nbytes:
         return "near a null pointer, which the workspace is when the plan asks for none"

@@ -15,6 +15,7 @@ class FindingKind(StrEnum):
     INPUT_OVERWRITTEN = auto()
     NOT_LEFT_UNWRITTEN = auto()  # Elements of an output that the op leaves as they are.
     STRAY_WRITE = auto()  # Beside a buffer, or in a hole between its elements.
+    BAD_RESULT = auto()  # What a function returned has the wrong dims, type, device or count.
     STALE_WRITE = auto()  # To a buffer of an earlier call.
     NOT_REPEATABLE = auto()  # Two right results of a deterministic plan differ.
 
@@ -77,7 +78,7 @@ class FindingKind(StrEnum):
 Number = float | Literal["NaN", "Infinity", "-Infinity"]
 Poison = Literal["nan", "huge", "huge_negative", "small"]
 BufferPlacement = Literal["start", "end", "aligned"]
-BufferRole = Literal["input", "output", "workspace"]
+BufferRole = Literal["input", "output", "workspace", "allocation"]
 
 
 class Phase(StrEnum):

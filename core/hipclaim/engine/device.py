@@ -1,9 +1,11 @@
 """What an engine sees of the machine: a target to decide on, and a device to compile for."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
+
+from hipclaim.graph.tensor import Tensor
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -22,13 +24,58 @@ class Target:
     max_shared_bytes: int = 64 * 1024
 
 
+class _Owner(Protocol):
+    kind: str
+
+    def synchronize(self) -> None: ...
+
+
 @dataclass(frozen=True)
 class Buffer:
-    """Device memory. That of a scalar also has the number itself, to pass by value."""
+    """Device memory. That of a scalar also has the number itself, to pass by value.
+
+    Those that a plan gets speak DLPack: `torch.from_dlpack(buffer)` is the tensor, with no copy.
+    """
 
     address: int
     nbytes: int
     value: float | None = None
+    _owner: _Owner | None = field(default=None, compare=False, repr=False, kw_only=True)
+    _tensor: Tensor | None = field(default=None, compare=False, repr=False, kw_only=True)
+
+    def as_bytes(self) -> "Buffer":
+        """The same memory, which DLPack then shows as one row of bytes."""
+        return replace(self, _tensor=None)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        from hipclaim.engine.dlpack import DEVICE_TYPES
+
+        return DEVICE_TYPES[self._device().kind], 0  # A worker sees one GPU.
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> object:
+        from hipclaim.engine.dlpack import capsule  # It loads NumPy.
+
+        device, tensor = self._device(), self._tensor
+        if copy or dl_device not in (None, self.__dlpack_device__()):
+            raise BufferError(f"a buffer is shared where it is, on the {device.kind} device")
+        if stream is not None and stream > 1:  # Any but the default, on which launches are queued.
+            device.synchronize()
+        if tensor is None:
+            return capsule(self.address, (self.nbytes,), (1,), "uint8", 1, device.kind, max_version)
+        layout = tensor.dims, tensor.strides, tensor.dtype, tensor.type.item_bytes
+        return capsule(self.address, *layout, device.kind, max_version)
+
+    def _device(self) -> _Owner:
+        if self._owner is None:
+            raise BufferError("only a buffer that the plan was given knows its device: slice that")
+        return self._owner
 
 
 class Kernel(Protocol):

@@ -1,15 +1,11 @@
 """PyTorch on each kind of device: its settings, its versions, and its view of the lane's memory."""
 
-import ctypes
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from types import SimpleNamespace
 
 import torch
 
-from hipclaim import Buffer, Device, Target, Tensor
+from hipclaim import Buffer, Target, Tensor
 from hipclaim_engines.node_by_node import is_scalar
 from hipclaim_engines.pytorch.dtypes import held_as
 
@@ -27,6 +23,15 @@ def is_amd(target: Target) -> bool:
     return target.arch.startswith("gfx")
 
 
+def require_gpu(kind: str) -> None:
+    platform, release = _GPU_BUILDS[kind]
+    if not release or not torch.cuda.is_available():
+        raise RuntimeError(
+            f"PyTorch {torch.__version__} cannot use this GPU: install its {platform} build "
+            "(see pytorch.org/get-started), or give --device host"
+        )
+
+
 def prepare(kind: str) -> None:
     """Turn off each trade of accuracy for speed that PyTorch has a switch for."""
     if kind == "host":
@@ -34,12 +39,7 @@ def prepare(kind: str) -> None:
         return
     if kind not in _GPU_BUILDS:
         raise RuntimeError(f"PyTorch has no source for the {kind} device to compile")
-    platform, release = _GPU_BUILDS[kind]
-    if not release or not torch.cuda.is_available():
-        raise RuntimeError(
-            f"PyTorch {torch.__version__} cannot use this GPU: install its {platform} build "
-            "(see pytorch.org/get-started), or give --device host"
-        )
+    require_gpu(kind)
     if kind == "amd":
         os.environ.update(dict.fromkeys(_BF16_FOR_FP16, "0"))
     # These set `fp32_precision` too. Setting only that makes any later read of them raise.
@@ -70,30 +70,18 @@ def release_cache(kind: str) -> None:
         torch.cuda.empty_cache()
 
 
-@contextmanager
-def on_stream(device: Device) -> Iterator[None]:
-    if device.kind == "host" or not device.stream:  # Stream 0 is PyTorch's default too.
-        yield
-        return
-    with torch.cuda.stream(torch.cuda.ExternalStream(device.stream)):
-        yield
-
-
 def wrapped(tensor: Tensor, buffer: Buffer, kind: str) -> torch.Tensor:
-    """The lane's own memory, with no copy; or a new tensor, for a scalar that comes by value."""
+    """The lane's own memory; or a new tensor, for a scalar that comes by value."""
     if is_scalar(tensor):
         where = "cpu" if kind == "host" else "cuda"
         return torch.full(tensor.dims, buffer.value, dtype=held_as(tensor), device=where)
-    if kind == "host":
-        memory = (ctypes.c_uint8 * buffer.nbytes).from_address(buffer.address)
-        raw = torch.frombuffer(memory, dtype=torch.uint8)
-    else:
-        # As bytes, since this interface has no name for bf16 or fp8.
-        interface = {
-            "shape": (buffer.nbytes,),
-            "typestr": "|u1",
-            "data": (buffer.address, False),
-            "version": 2,
-        }
-        raw = torch.as_tensor(SimpleNamespace(__cuda_array_interface__=interface), device="cuda")
+    return shared(tensor, buffer)
+
+
+def shared(tensor: Tensor, buffer: Buffer) -> torch.Tensor:
+    """As bytes, since DLPack may change the stride of a dim of size 1."""
+    return laid_out(tensor, torch.from_dlpack(buffer.as_bytes()))
+
+
+def laid_out(tensor: Tensor, raw: torch.Tensor) -> torch.Tensor:
     return raw.view(held_as(tensor)).as_strided(tensor.dims, tensor.strides)

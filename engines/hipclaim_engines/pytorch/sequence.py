@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from hipclaim import Buffer, Declined, Device, Graph, Plan, Target, Tensor
+from hipclaim import Buffer, Declined, Device, Graph, Plan, Target
 from hipclaim_engines.node_by_node import joined_numerics
-from hipclaim_engines.pytorch.backend import on_stream, release_cache, wrapped
+from hipclaim_engines.pytorch.backend import release_cache, wrapped
 from hipclaim_engines.pytorch.dtypes import held_as
 from hipclaim_engines.pytorch.ops import Step, step_for
 
@@ -13,30 +13,28 @@ def steps_of(graph: Graph, target: Target) -> list[Step]:
     """One for each node. Raises `Declined`."""
     if graph.contradiction():
         raise Declined("the graph contradicts itself")
+    if graph.updated and any(node.type != "PointwiseAttributes" for node in graph.nodes):
+        raise Declined("an output written over an input")
     steps = [step_for(node, target) for node in graph.nodes]
-    for tensor in graph.tensors.values():
-        _check_storage(tensor)
-    if not all(tensor.nested for tensor in graph.outputs):
-        raise Declined("an output whose strides interleave, so that elements may overlap")
+    check_storage(graph)
     return steps
 
 
 def plan_of(graph: Graph, device: Device) -> Plan:
     release_cache(device.kind)
-    steps, stored = steps_of(graph, device.target), (*graph.inputs, *graph.outputs)
+    steps = steps_of(graph, device.target)
 
     def run(buffers: Mapping[int, Buffer], workspace: Buffer) -> None:
-        with on_stream(device):
-            held = {t.uid: wrapped(t, buffers[t.uid], device.kind) for t in stored}
-            for node, step in zip(graph.nodes, steps, strict=True):
-                given = {port: held[t.uid] for port, t in node.ports.items() if t.uid in held}
-                results = step.compute(given)
-                for port, tensor in node.outputs.items():
-                    result = results[port]
-                    if tensor.virtual:
-                        held[tensor.uid] = result.reshape(tensor.dims).to(held_as(tensor))
-                    elif result is not given[port]:
-                        given[port].copy_(result.reshape(tensor.dims))
+        held = {t.uid: wrapped(t, buffers[t.uid], device.kind) for t in graph.stored}
+        for node, step in zip(graph.nodes, steps, strict=True):
+            given = {port: held[t.uid] for port, t in node.ports.items() if t.uid in held}
+            results = step.compute(given)
+            for port, tensor in node.outputs.items():
+                result = results[port]
+                if tensor.virtual:
+                    held[tensor.uid] = result.reshape(tensor.dims).to(held_as(tensor))
+                elif result is not given[port]:
+                    given[port].copy_(result.reshape(tensor.dims))
 
     return Plan(
         run,
@@ -46,8 +44,12 @@ def plan_of(graph: Graph, device: Device) -> Plan:
     )
 
 
-def _check_storage(tensor: Tensor) -> None:
-    if tensor.ragged:
-        raise Declined("a ragged tensor")
-    if tensor.alignment < held_as(tensor).itemsize and tensor.value is None:
-        raise Declined("a tensor aligned to less than its element's size")
+def check_storage(graph: Graph) -> None:
+    """Raises `Declined` for a tensor that PyTorch cannot hold."""
+    for tensor in graph.tensors.values():
+        if tensor.ragged:
+            raise Declined("a ragged tensor")
+        if tensor.alignment < held_as(tensor).itemsize and tensor.value is None:
+            raise Declined("a tensor aligned to less than its element's size")
+    if not all(tensor.nested for tensor in graph.outputs):
+        raise Declined("an output whose strides interleave, so that elements may overlap")

@@ -1,6 +1,7 @@
 """Whose fault a failure is: how far a case has got, and calling an engine's code under watch."""
 
 import re
+import sysconfig
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from msgspec import structs
 from hipclaim.claims.finding_words import worded
 from hipclaim.claims.findings import Finding, FindingKind, Phase
 from hipclaim.claims.verdict import Gap, Outcome
+from hipclaim.engine.supervision import BadResult, DeclinedOnSight
 from hipclaim.suite.metadata import Fill
 from hipclaim.util.errors import Declined, HipclaimError
 from hipclaim_runner.devices.errors import CompileError, DeviceError, DeviceFault, Unsupported
@@ -38,6 +40,11 @@ if TYPE_CHECKING:  # A worker's owner imports this file, and loads no NumPy.
 
 # How libraries say it, such as PyTorch, MIOpen and C++'s own.
 _OUT_OF_MEMORY = re.compile(r"out.?of.?memory|alloc.?failed|bad_alloc", re.IGNORECASE)
+# Python's own modules, installed packages, hipclaim, and the code that PyTorch generates.
+_NOT_THE_USERS = re.compile(
+    rf"^{re.escape(sysconfig.get_path('stdlib'))}/|/(site|dist)-packages/|/torchinductor_"
+    r"|^<(frozen|eval_with_key)|/core/hipclaim/|/hipclaim_(runner|engines|scripts|reference)/"
+)
 
 
 class EarlyEnd(Exception):
@@ -72,6 +79,10 @@ def end_by(error: BaseException, phase: Phase, if_raised: Outcome) -> EarlyEnd:
     finding = finding_of(error, phase)
     if isinstance(error, Unsupported):
         return EarlyEnd(Outcome.SKIPPED, finding, gap=Gap.EMULATOR)
+    if isinstance(error, BadResult):
+        return EarlyEnd(Outcome.WRONG, finding)
+    if isinstance(error, DeclinedOnSight):
+        return EarlyEnd(Outcome.DECLINED, finding)
     return EarlyEnd(Outcome.CRASHED if isinstance(error, DeviceFault) else if_raised, finding)
 
 
@@ -85,14 +96,23 @@ def finding_of(error: BaseException, phase: Phase) -> Finding:
         return Finding(error.kind, text, phase=phase, kernel=kernel, file=file, line=line)
     if isinstance(error, CompileError):
         return Finding(FindingKind.COMPILE_ERROR, text, phase=phase)
+    if isinstance(error, BadResult):
+        return Finding(FindingKind.BAD_RESULT, text, phase=phase)
     finding, name = Finding(FindingKind.ENGINE_ERROR, text, phase=phase), type(error).__name__
     if not isinstance(error, HipclaimError):
-        frame = traceback.extract_tb(error.__traceback__)[-1]
+        frame = _users_frame(error)
         place = {"file": Path(frame.filename).name, "line": frame.lineno}
         finding = structs.replace(finding, kind=FindingKind.EXCEPTION, exception=name, **place)
     if says_out_of_memory(f"{name}: {text}"):
         return structs.replace(finding, kind=FindingKind.OUT_OF_MEMORY)
     return finding
+
+
+def _users_frame(error: BaseException) -> traceback.FrameSummary:
+    """The last line of the user's own, since a line deep in PyTorch tells them nothing."""
+    frames = traceback.extract_tb(error.__traceback__)
+    own = (frame for frame in reversed(frames) if not _NOT_THE_USERS.search(frame.filename))
+    return next(own, frames[-1])
 
 
 def says_out_of_memory(engines_words: str) -> bool:

@@ -15,12 +15,14 @@ from hipclaim.claims.report import Result
 from hipclaim.claims.verdict import Gap, Outcome
 from hipclaim.engine.plan import Engine, Numerics, Plan
 from hipclaim.engine.solver import parameters_text
+from hipclaim.engine.supervision import DeclinedOnSight
 from hipclaim.ops.user.calls import OpError
 from hipclaim.suite.case import Case
 from hipclaim.suite.config import EngineConfig
 from hipclaim.util.errors import Declined, FileError, shown
 from hipclaim_runner.case.blame import EarlyEnd, Progress, Stage, engine_at_work, finding_of
 from hipclaim_runner.case.context import CaseContext, Record
+from hipclaim_runner.case.handover import handing_over
 from hipclaim_runner.case.prepared_device import PreparedDevice
 from hipclaim_runner.case.requests import ListSolvers, SolverList, Time, Timing, Verify
 from hipclaim_runner.case.settings import Settings
@@ -140,6 +142,8 @@ class _Attempt:
         try:
             return steps()
         except EarlyEnd as end:
+            if isinstance(end.__cause__, DeclinedOnSight):  # As if its check had.
+                return result(Outcome.DECLINED, finding_of(end.__cause__, Phase.CHECK))
             return result(end.outcome, *end.findings, gap=end.gap)
         except OpError as error:
             return result(Outcome.UNVERIFIABLE, Finding(FindingKind.NO_JUDGE, str(error)))
@@ -208,7 +212,8 @@ class _Attempt:
             built = self._engine.build(case.graph, device, **choice.arguments())
         own = _validated(built, choice)
         config = self._config.for_solver(own.solver)
-        plan = replace(own, numerics=config.declared_over(own.numerics))
+        run = handing_over(own.run, case.graph, self._prepared)
+        plan = replace(own, run=run, numerics=config.declared_over(own.numerics))
         # Plain values: these may be of the engine's own types, which the owner must not import.
         record.solver = None if plan.solver is None else str(plan.solver)
         record.numerics = {
@@ -244,6 +249,8 @@ class _Attempt:
             if absent := absent_data(self._case):
                 self._record.warnings.append(absent.reason)
             raise
+        finally:
+            self._record.warnings += self._prepared.loans.take_warnings()
 
     def _release_plans(self) -> None:
         if release := plan_releaser(self._engine):

@@ -27,6 +27,8 @@ _LEAST_TILED_WORK = 2.0**26
 class PreparedDevice:
     def __init__(self, device: Backend, sharers: int = 1) -> None:
         """`sharers` is how many workers use the device's memory."""
+        from hipclaim_runner.case.loans import Loans  # Its kernels' modules import this one.
+
         self.device = device
         on_host = device.on_cpu
         # The host's memory is shared with NumPy, with other workers and with the user.
@@ -36,6 +38,7 @@ class PreparedDevice:
         self.waits_are_dear = not on_host
         self.arena = Arena(device, self.kept_bytes)
         self.readback = Readback(device)
+        self.loans = Loans(self)
         self._per_fill = Scratch(device, self.kept_bytes)
         self._spare = Scratch(device, self.kept_bytes)
         self.least_tiled_work = np.inf if on_host else _LEAST_TILED_WORK
@@ -108,6 +111,7 @@ class PreparedDevice:
     def close(self) -> None:
         self.arena.release()
         self.arena.drop_idle()
+        self.loans.close()
         self._per_fill.close()
         self.readback.close()
         self._spare.close()

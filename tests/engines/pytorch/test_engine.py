@@ -146,7 +146,7 @@ def test_sixteen_bit_data_reach_pytorch_as_they_are(engine, host, torch, monkeyp
     monkeypatch.setattr(torch, "convolution", lambda *a: seen.append(a[0]) or convolve(*a))
     graph = graph_of(conv_json(dtype="bfloat16"))
     memory = {uid: torch.zeros(t.nbytes, dtype=torch.uint8) for uid, t in graph.tensors.items()}
-    buffers = {uid: Buffer(raw.data_ptr(), len(raw)) for uid, raw in memory.items()}
+    buffers = {uid: Buffer(raw.data_ptr(), len(raw), _owner=host) for uid, raw in memory.items()}
     engine.build(graph, host).run(buffers, Buffer(0, 0))
     assert [(x.dtype, x.data_ptr()) for x in seen] == [(torch.bfloat16, buffers[0].address)]
 

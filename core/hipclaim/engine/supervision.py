@@ -1,0 +1,42 @@
+"""What `FunctionEngine` needs of a lane, beyond what other engines see. None of it is public."""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from hipclaim.engine.device import Buffer
+from hipclaim.util.errors import Declined, HipclaimError
+
+
+class BadResult(HipclaimError):
+    """A function's result is not what its op gives, whatever the values in it."""
+
+
+class DeclinedOnSight(Declined):
+    """A function has no `check`, so it declines when it is first called."""
+
+
+class Lender(Protocol):
+    """Poisoned, guarded memory for what a plan allocates while it runs."""
+
+    @property
+    def poison(self) -> int | None:
+        """The byte of the run that is being checked. None if the plan is only timed."""
+
+    def lend(self, nbytes: int, alignment: int) -> int:
+        """An address; or 0, if there is no room. It stays valid until `take_back`."""
+
+    def take_back(self, address: int) -> None:
+        """Work that is already queued may still use it."""
+
+    def name(self, address: int, label: str) -> bool:
+        """Say which output lies in a loan. Returns whether that address is one."""
+
+    def warn(self, text: str) -> None:
+        """For the case's row."""
+
+
+@dataclass(frozen=True, eq=False)
+class Workspace(Buffer):
+    """As `Plan.run` gets it."""
+
+    lender: Lender = field(kw_only=True, repr=False)

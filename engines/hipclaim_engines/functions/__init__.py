@@ -1,0 +1,102 @@
+"""An engine that is a table of functions on PyTorch's tensors."""
+
+from collections.abc import Mapping
+from importlib.util import find_spec
+
+from hipclaim import Buffer, Declined, Device, Graph, Node, Numerics, Plan, Target
+from hipclaim.engine.supervision import DeclinedOnSight, Workspace
+from hipclaim.util.spelling import did_you_mean
+from hipclaim_engines.functions.binding import Binding, Function, bind
+from hipclaim_engines.node_by_node import joined_numerics
+
+__all__ = ["FunctionEngine"]
+
+
+class FunctionEngine:
+    """A subclass gives `name`, and `functions`: a callable for each op, by the op's name.
+
+    Each takes the op's parameters, and returns its outputs or takes them as `out`.
+    """
+
+    name: str
+    functions: Mapping[str, Function] = {}
+    numerics: Numerics | Mapping[str, Numerics] = Numerics()  # For all ops, or by their names.
+    deterministic: bool = True
+
+    def open(self, device: Device) -> None:
+        # Most modules here import PyTorch, which is optional and slow to load.
+        if find_spec("torch") is None:
+            raise ModuleNotFoundError("a FunctionEngine needs PyTorch: pip install torch")
+        from hipclaim_engines.pytorch import backend
+
+        self._require_valid()
+        self._gpu = device.kind if device.kind in ("amd", "nvidia") else None
+        if self._gpu:
+            backend.require_gpu(self._gpu)
+
+    def versions(self) -> dict[str, str]:
+        from hipclaim_engines.pytorch import backend
+
+        return backend.versions(self._gpu or "host")
+
+    def arch(self, target: Target) -> str:
+        """No HIP runs on the plain host, so the width of a wavefront means nothing there."""
+        return "cpu" if target.arch.startswith("host-wave") else target.arch
+
+    def check(self, graph: Graph, target: Target) -> None:
+        self._bindings(graph)
+
+    def build(self, graph: Graph, device: Device) -> Plan:
+        from hipclaim_engines.functions.calling import Calls
+        from hipclaim_engines.pytorch.backend import release_cache
+
+        release_cache(self._gpu or "host")
+        calls, has_accepted = Calls(graph, self._bindings(graph), device), False
+
+        def run(buffers: Mapping[int, Buffer], workspace: Buffer) -> None:
+            nonlocal has_accepted
+            assert isinstance(workspace, Workspace)
+            try:
+                calls.run(buffers, workspace.lender)
+            except Declined as declined:
+                if has_accepted:  # It may not choose among fills, nor hide a wrong result.
+                    raise
+                raise DeclinedOnSight(str(declined)) from None
+            has_accepted = True
+
+        numerics = joined_numerics(map(self._numerics_of, graph.nodes))
+        return Plan(run, deterministic=self.deterministic, numerics=numerics)
+
+    def _bindings(self, graph: Graph) -> list[Binding]:
+        from hipclaim_engines.pytorch.sequence import check_storage
+
+        for name in map(_op_name, graph.nodes):
+            if name not in self.functions:
+                raise Declined(f"no function for {name}, only for {', '.join(self.functions)}")
+        if not all(node.op for node in graph.nodes):
+            raise Declined("an op that is not defined")
+        if graph.contradiction():
+            raise Declined("the graph contradicts itself")
+        check_storage(graph)
+        return [bind(node, self.functions[_op_name(node)]) for node in graph.nodes]
+
+    def _numerics_of(self, node: Node) -> Numerics:
+        if isinstance(self.numerics, Mapping):
+            return self.numerics.get(_op_name(node), Numerics())
+        return self.numerics
+
+    def _require_valid(self) -> None:
+        functions, numerics = self.functions, self.numerics
+        if not isinstance(functions, Mapping) or not all(
+            isinstance(name, str) and callable(function) for name, function in functions.items()
+        ):
+            raise TypeError('functions must be a dict such as {"MyOp": my_kernel}')
+        by_op = numerics if isinstance(numerics, Mapping) else dict.fromkeys(functions, numerics)
+        if not all(isinstance(each, Numerics) for each in by_op.values()):
+            raise TypeError("numerics must be a Numerics, or a dict of them by the op's name")
+        for name in by_op.keys() - functions.keys():
+            raise ValueError(f"numerics: no function is for {name}{did_you_mean(name, functions)}")
+
+
+def _op_name(node: Node) -> str:
+    return node.type.removesuffix("Attributes")

@@ -1,0 +1,163 @@
+"""Making PyTorch take its memory from the lane while a function runs.
+
+The allocator itself is intercepted, since Inductor and PyTorch's own operators allocate without
+the dispatcher, and under a dispatch mode `torch.compile` would not run the compiled code.
+"""
+
+import ctypes
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+import torch
+from torch._C._dynamo import eval_frame
+
+from hipclaim.engine.supervision import Lender
+
+_SOURCE = Path(__file__).with_name("allocator.c")
+_SLOTS = 4096
+_Lend = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t)
+_GET_ALLOCATOR = "_ZN3c1012GetAllocatorERKNS_10DeviceTypeE"
+_DEVICE_TYPES = {"cpu": 0, "cuda": 1}
+
+UNGUARDED = "had no poison or guards, so an unwritten element or an overrun could pass"
+
+
+class _Unavailable(Exception):
+    pass
+
+
+@contextmanager
+def lending(lender: Lender, where: str, alignment: int) -> Iterator[None]:
+    """`where` is PyTorch's name for the device."""
+    hook = _hook(where)
+    if isinstance(hook, str):
+        lender.warn(f"what the function allocated {UNGUARDED}: {hook}")
+        yield
+        return
+    # Or autograd would run a backward function on a thread of its own.
+    with torch.autograd.set_multithreading_enabled(False), hook.lending(lender, alignment):
+        yield
+
+
+@cache
+def _hook(where: str) -> "_Hook | str":
+    """Or why there is none."""
+    try:
+        return _Hook(where)
+    except _Unavailable as why:
+        return str(why)
+
+
+class _Hook:
+    def __init__(self, where: str) -> None:
+        self._on_gpu = where == "cuda"
+        if self._on_gpu:
+            torch.cuda.init()
+            if torch.cuda.get_allocator_backend() != "native":
+                raise _Unavailable("PyTorch is set to use an allocator other than its native one")
+        self._library = _compiled()
+        device_type = _DEVICE_TYPES[where]
+        if not self._library.attach(_allocator_of(device_type), device_type):
+            raise _Unavailable(f"the allocator of PyTorch {torch.__version__} is not as expected")
+        self._slots = (ctypes.c_void_p * _SLOTS).in_dll(self._library, "slots")
+        self._free_slots = list(reversed(range(_SLOTS)))
+        self._loans: dict[int, tuple[int, Lender]] = {}  # By slot.
+        self._borrower: tuple[Lender, int] | None = None
+        self._error: BaseException | None = None
+        self._open_pools = 0
+        self._callback = _Lend(self._lend)
+        # Dynamo traces every frame that begins inside a compiled function.
+        skip = eval_frame._FrameAction.SKIP
+        strategy = eval_frame._FrameExecStrategy(skip, skip)
+        eval_frame.set_code_exec_strategy(_Hook._lend.__code__, strategy)
+        if self._on_gpu:
+            self._count_calls("_cuda_beginAllocateCurrentThreadToPool", 1)
+            self._count_calls("_cuda_endAllocateToPool", -1)
+
+    @contextmanager
+    def lending(self, lender: Lender, alignment: int) -> Iterator[None]:
+        self._borrower, self._error = (lender, alignment), None
+        self._library.lend_with(self._callback)
+        try:
+            yield
+        finally:
+            self._library.lend_with(None)
+            self._return_freed()
+        if self._error:
+            raise self._error
+
+    def _lend(self, nbytes: int) -> int:
+        """Nothing can be raised from here. For 0, PyTorch uses its own memory."""
+        assert self._borrower is not None
+        lender, alignment = self._borrower
+        try:
+            if self._on_gpu and (self._open_pools or torch.cuda.is_current_stream_capturing()):
+                lender.warn(f"what a CUDA graph allocated {UNGUARDED}")
+                return 0
+            self._return_freed()
+            if not (self._free_slots and (address := lender.lend(nbytes, alignment))):
+                lender.warn(f"some of what the function allocated {UNGUARDED}: there was no room")
+                return 0
+        except BaseException as error:
+            self._error = self._error or error
+            return 0
+        slot = self._free_slots.pop()
+        self._slots[slot], self._loans[slot] = address, (address, lender)
+        return address
+
+    def _return_freed(self) -> None:
+        for slot in [slot for slot in self._loans if not self._slots[slot]]:
+            address, lender = self._loans.pop(slot)
+            lender.take_back(address)
+            self._free_slots.append(slot)
+
+    def _count_calls(self, name: str, step: int) -> None:
+        """Inductor warms a CUDA graph up in a pool, and then requires its tensors to be there."""
+        function: Callable[..., object] = getattr(torch._C, name)
+
+        def counted(*args: object) -> object:
+            self._open_pools += step
+            return function(*args)
+
+        setattr(torch._C, name, counted)
+
+
+def _allocator_of(device_type: int) -> ctypes.c_void_p:
+    try:
+        get = ctypes.CDLL("libc10.so", os.RTLD_NOLOAD)[_GET_ALLOCATOR]
+    except (OSError, AttributeError) as error:
+        raise _Unavailable(f"PyTorch's allocator was not found: {error}") from None
+    get.restype = ctypes.c_void_p
+    return ctypes.c_void_p(get(ctypes.byref(ctypes.c_int8(device_type))))
+
+
+def _compiled() -> ctypes.CDLL:
+    """A copy of its own for each allocator."""
+    with tempfile.TemporaryDirectory() as folder:
+        library = Path(folder, "allocator.so")
+        options = ["-O2", "-shared", "-fPIC", "-fexceptions", f"-DSLOTS={_SLOTS}"]
+        command = [*_c_compiler(), *options, str(_SOURCE), "-o", str(library)]
+        try:
+            subprocess.run(command, check=True, capture_output=True)
+            return ctypes.CDLL(str(library))
+        except (OSError, subprocess.CalledProcessError) as error:
+            raise _Unavailable(f"{command[0]} could not build hipclaim's allocator") from error
+
+
+def _c_compiler() -> list[str]:
+    if named := os.environ.get("CC", "").strip():
+        return shlex.split(named)
+    if found := next(filter(shutil.which, ("cc", "gcc", "clang")), None):
+        return [found]
+    if find_spec("ziglang"):
+        return [sys.executable, "-m", "ziglang", "cc"]
+    raise _Unavailable("no C compiler was found; install gcc")

@@ -1,0 +1,147 @@
+"""Calling a graph's functions, node by node, on the lane's buffers."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+
+import torch
+
+from hipclaim import Buffer, Device, Graph, Tensor
+from hipclaim.engine.supervision import BadResult, Lender
+from hipclaim_engines.functions.allocator import UNGUARDED, lending
+from hipclaim_engines.functions.binding import Binding
+from hipclaim_engines.functions.results import (
+    bits,
+    is_same_memory,
+    require_same_layout,
+    results_of,
+)
+from hipclaim_engines.node_by_node import is_scalar
+from hipclaim_engines.pytorch.backend import is_cpu, laid_out, shared
+from hipclaim_engines.pytorch.dtypes import held_as
+
+Held = dict[int, torch.Tensor | float]  # By uid.
+_ENDLESS = 2**30
+
+
+class Calls:
+    def __init__(self, graph: Graph, bindings: Sequence[Binding], device: Device) -> None:
+        self._stored, self._bindings = graph.stored, bindings
+        self._where = "cuda" if device.kind in ("amd", "nvidia") else "cpu"
+        # What a kernel may expect of PyTorch's own allocators.
+        self._alignment = 64 if is_cpu(device.target) else 256
+
+    def run(self, buffers: Mapping[int, Buffer], lender: Lender) -> None:
+        held: Held = {}
+        for tensor in self._stored:
+            buffer = buffers[tensor.uid]
+            by_value = is_scalar(tensor) and buffer.value is not None
+            held[tensor.uid] = _number(tensor, buffer.value) if by_value else shared(tensor, buffer)
+        if lender.poison is None:
+            self._call_all(held, None)
+            return
+        with lending(lender, self._where, self._alignment):
+            self._call_all(held, lender)
+
+    def rehearse(self) -> None:
+        """On zeros in PyTorch's own memory, to see which kernels the functions launch."""
+        held: Held = {}
+        for tensor in self._stored:
+            if is_scalar(tensor):
+                held[tensor.uid] = _number(tensor, tensor.value)
+            else:
+                zeros = torch.zeros(tensor.nbytes, dtype=torch.uint8, device=self._where)
+                held[tensor.uid] = laid_out(tensor, zeros)
+        self._call_all(held, None)
+
+    def _call_all(self, held: Held, lender: Lender | None) -> None:
+        """With no lender, nothing will be judged."""
+        for binding in self._bindings:
+            self._call(binding, held, lender)
+        held.clear()  # Before the loans are counted.
+
+    def _call(self, binding: Binding, held: Held, lender: Lender | None) -> None:
+        node = binding.node
+        for tensor in (node.ports[port] for port in binding.written):
+            if tensor.uid not in held:
+                held[tensor.uid] = self._empty(tensor)
+        # Tensors of its own, since it may resize one or have it require a gradient.
+        given = {port: _alias(held[t.uid]) for port, t in node.ports.items() if t.uid in held}
+        with _compiled_or_failing():
+            returned = binding.call(given)
+        results = results_of(binding, returned, self._where)
+        for port in binding.written:
+            require_same_layout(port, given[port], held[node.ports[port].uid])
+        for port, tensor in node.outputs.items():
+            if tensor.uid not in held:
+                held[tensor.uid] = results.pop(port)
+        if lender:
+            self._wait()
+            self._store(binding, results, held, lender)
+
+    def _store(
+        self, binding: Binding, results: dict[str, torch.Tensor], held: Held, lender: Lender
+    ) -> None:
+        tensors = binding.node.outputs
+        copies, spent = [], []
+        for port, result in results.items():
+            target, storage = held[tensors[port].uid], result.untyped_storage().data_ptr()
+            if is_same_memory(result, target):
+                continue
+            if port in binding.written:
+                if not torch.equal(bits(result), bits(target)):
+                    raise BadResult(
+                        f"the function returned a new {port}, but must write the one it is given"
+                    )
+            elif any(_overlaps(result, each) for each in held.values()):
+                copies.append((target, bits(result).clone()))  # Another copy may overwrite it.
+            else:
+                copies.append((target, bits(result)))
+                spent.append(result)
+                if not lender.name(storage, tensors[port].label):
+                    lender.warn(f"the memory of the result {port} {UNGUARDED}")
+        for target, source in copies:
+            bits(target).copy_(source)
+        # A function that keeps its result's memory must not find the right answer there again.
+        assert lender.poison is not None
+        for result in spent:
+            poison = bytes([lender.poison]) * result.itemsize
+            value = int.from_bytes(poison, signed=result.itemsize > 1)
+            with torch.inference_mode():
+                bits(result).fill_(value)
+
+    def _empty(self, tensor: Tensor) -> torch.Tensor:
+        return torch.empty(tensor.dims, dtype=held_as(tensor), device=self._where)
+
+    def _wait(self) -> None:
+        """For every stream, since the results are read on one."""
+        if self._where == "cuda":
+            torch.cuda.synchronize()
+
+
+def _overlaps(result: torch.Tensor, other: torch.Tensor | float) -> bool:
+    if not isinstance(other, torch.Tensor):
+        return False
+    storage = other.untyped_storage()
+    return bool(0 <= result.data_ptr() - storage.data_ptr() < storage.nbytes())
+
+
+def _alias(value: torch.Tensor | float) -> torch.Tensor | float:
+    return value.detach() if isinstance(value, torch.Tensor) else value
+
+
+def _number(tensor: Tensor, value: float | None) -> float:
+    return float(value or 0) if tensor.type.is_float else int(value or 0)
+
+
+def _compiled_or_failing() -> AbstractContextManager[object]:
+    """After eight recompiles, or on an error if so told, Dynamo runs the eager code in silence."""
+    if (config := sys.modules.get("torch._dynamo.config")) is None:
+        return nullcontext()
+    patch: AbstractContextManager[object] = config.patch(
+        recompile_limit=_ENDLESS,
+        accumulated_recompile_limit=_ENDLESS,
+        fail_on_recompile_limit_hit=True,
+        suppress_errors=False,
+    )
+    return patch

@@ -1,0 +1,167 @@
+"""Memory that a plan allocates while it runs: poisoned, guarded and inspected like its buffers."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from msgspec import structs
+
+from hipclaim.claims.findings import Finding, FindingKind
+from hipclaim.claims.verdict import Outcome
+from hipclaim_runner.case.blame import EarlyEnd
+from hipclaim_runner.case.conditions import Conditions
+from hipclaim_runner.case.kernels.surroundings import find_stray_writes, islands_of
+from hipclaim_runner.case.kernels.tallies import Tallies, first_place
+from hipclaim_runner.case.memory.arena import Arena, Region
+from hipclaim_runner.case.prepared_device import PreparedDevice
+from hipclaim_runner.devices.errors import DeviceError, OutOfMemory
+
+# Loans that are back are inspected together, since that takes a wait for the device.
+_MOST_UNINSPECTED = 64
+
+
+@dataclass
+class _Loan:
+    region: Region
+    poison: int
+    output: str | None = None
+
+    def located(self, finding: Finding, address: int) -> Finding:
+        return structs.replace(
+            finding,
+            tensor=self.output,
+            buffer="output" if self.output else "allocation",
+            offset=address - self.region.address,
+            nbytes=self.region.nbytes,
+        )
+
+
+class _LoanArena(Arena):
+    def release_one(self, region: Region) -> None:
+        others = [mapping for mapping in self._in_use if mapping is not region.mapping]
+        self._in_use = [region.mapping]
+        self.release()
+        self._in_use = others
+
+
+class Loans:
+    """A `Lender`. A loan may outlive its case, as a table that a function keeps does."""
+
+    def __init__(self, prepared: PreparedDevice) -> None:
+        self._prepared, self._device = prepared, prepared.device
+        self._arena = _LoanArena(prepared.device, prepared.kept_bytes)
+        self._conditions: Conditions | None = None
+        self._out: dict[int, _Loan] = {}
+        self._back: list[_Loan] = []
+        self._mapped_bytes = 0  # Of both.
+        self._faults: list[Finding] = []
+        self._warnings: dict[str, None] = {}
+
+    @property
+    def poison(self) -> int | None:
+        return self._current().poison
+
+    def _current(self) -> Conditions:
+        return self._conditions or Conditions(self._device.schedule.shared_poison, "start", False)
+
+    @contextmanager
+    def checked(self, conditions: Conditions) -> Iterator[None]:
+        """Around one run of a plan, and the wait for it. Raises `EarlyEnd`."""
+        self._conditions, self._faults = conditions, []
+        try:
+            yield
+        except EarlyEnd as end:
+            if isinstance(cause := end.__cause__, DeviceError) and cause.address is not None:
+                end.findings = tuple(self._located(f, cause.address) for f in end.findings)
+            if end.outcome is not Outcome.CRASHED:
+                self._inspect_all()  # So that no later case is blamed.
+            raise
+        finally:
+            self._conditions = None
+        self._inspect_all()
+        if self._faults:
+            raise EarlyEnd(Outcome.WRONG, self._faults[0])
+
+    def lend(self, nbytes: int, alignment: int) -> int:
+        prepared, conditions = self._prepared, self._current()
+        waiting = sum(loan.region.mapping.nbytes for loan in self._back)
+        if len(self._back) >= _MOST_UNINSPECTED or waiting > prepared.kept_bytes:
+            self._device.synchronize()
+            self._reclaim()
+        if self._mapped_bytes + nbytes > prepared.usable_bytes:
+            return 0
+        try:
+            region = self._arena.place(((0, nbytes),), alignment, conditions.placement)
+        except OutOfMemory:
+            return 0
+        self._out[region.address] = _Loan(region, conditions.poison)
+        self._mapped_bytes += region.mapping.nbytes
+        for address, length in region.islands:
+            self._device.set_bytes(address, conditions.poison, length)
+        if not self._device.on_cpu:
+            self._device.synchronize()  # Any stream may be the first to write it.
+        return region.address
+
+    def take_back(self, address: int) -> None:
+        self._back.append(self._out.pop(address))
+
+    def name(self, address: int, label: str) -> bool:
+        if loan := self._out.get(address):
+            loan.output = label
+        return loan is not None
+
+    def warn(self, text: str) -> None:
+        self._warnings[text] = None
+
+    def take_warnings(self) -> list[str]:
+        warnings, self._warnings = self._warnings, {}
+        return list(warnings)
+
+    def close(self) -> None:
+        """Those that are still out stay mapped, since their tensors may yet be read."""
+        while self._back:
+            self._arena.release_one(self._back.pop().region)
+        self._arena.drop_idle()
+
+    def _inspect_all(self) -> None:
+        self._reclaim()
+        self._inspect(list(self._out.values()))
+
+    def _reclaim(self) -> None:
+        back, self._back = self._back, []
+        self._inspect(back)
+        for loan in reversed(back):
+            self._arena.release_one(loan.region)
+            self._mapped_bytes -= loan.region.mapping.nbytes
+
+    def _inspect(self, loans: Sequence[_Loan]) -> None:
+        if not loans:
+            return
+        tallies = Tallies(self._prepared, len(loans))
+        for poison in {loan.poison for loan in loans}:
+            islands = [
+                island
+                for position, loan in enumerate(loans)
+                if loan.poison == poison
+                for island in islands_of(loan.region, tallies.slot(position), skip_buffer=True)
+            ]
+            find_stray_writes(self._prepared, islands, poison)
+        for loan, tally in zip(loans, tallies.read(), strict=True):
+            if tally["count"]:
+                stray = Finding(FindingKind.STRAY_WRITE, count=int(tally["count"]))
+                self._faults.append(loan.located(stray, first_place(tally)))
+                self._mend(loan)
+
+    def _mend(self, loan: _Loan) -> None:
+        """The poison around it."""
+        region = loan.region
+        [(start, length)], end = region.islands, region.address + region.nbytes
+        self._device.set_bytes(start, loan.poison, region.address - start)
+        self._device.set_bytes(end, loan.poison, start + length - end)
+
+    def _located(self, fault: Finding, address: int) -> Finding:
+        for loan in (*self._out.values(), *self._back):
+            start, length = loan.region.mapping.reserved
+            if start <= address < start + length:
+                return loan.located(fault, address)
+        return fault
