@@ -24,6 +24,7 @@ from hipclaim_runner.case.blame import EarlyEnd
 from hipclaim_runner.case.compare import Comparison, Expected
 from hipclaim_runner.case.execution import Execution
 from hipclaim_runner.case.kernels.generator import Indices, InputSource
+from hipclaim_runner.case.live_rows import with_dead_rows_open
 from hipclaim_runner.case.prepared_device import PreparedDevice
 from hipclaim_runner.case.settings import ReferenceChoice
 
@@ -236,6 +237,7 @@ class Expectations:
             tensor = self.case.graph.tensors[uid]
             golden = read_golden(path, tensor).ravel()
             if reference := references.get(uid):
+                reference = with_dead_rows_open(self.case, self.sources, reference)
                 bound = reference.bound + self._error_of_golden(reference, golden, execution)
                 # Where correct kernels differ in kind, golden data shows only one of their answers.
                 is_plain = np.abs(golden) + np.abs(reference.wanted) < tensor.type.largest
@@ -257,6 +259,7 @@ class Expectations:
             numerics = replace(self.numerics, one_pass_variance=True, rounding=rounding)
             lenient = replace(self, numerics=numerics)
             reference = lenient._whole_references(execution)[reference.tensor.uid]
+            reference = with_dead_rows_open(self.case, self.sources, reference)
             _require_same(Comparison(reference, golden), "the golden data")
         return reference.bound
 

@@ -74,7 +74,7 @@ class Preparation:
         """Returns the bytes that one execution and its references take."""
         graph, prepared = self._context.case.graph, self._prepared
         workspace = self._context.plan.workspace_bytes
-        needed = prepared.arena.mapped_bytes(graph.inputs + graph.outputs)
+        needed = prepared.arena.mapped_bytes(graph.stored)
         if workspace > max(prepared.device.memory_bytes, _ABSURD_WORKSPACE_RATIO * needed):
             why = f"the plan asks for a workspace of {workspace} bytes"
             raise EarlyEnd(Outcome.ERROR, Finding(FindingKind.BAD_PLAN, why, phase=Phase.BUILD))
@@ -119,8 +119,9 @@ class Preparation:
         self, expectations: Expectations, conditions: Conditions, beside_others: bool
     ) -> PlanCall:
         case, nbytes = self._context.case, self._context.plan.workspace_bytes
+        sources, rules = expectations.sources, case.metadata
         execution = Execution(
-            self._prepared, case.graph, expectations.sources, nbytes, conditions, beside_others
+            self._prepared, case.graph, sources, nbytes, conditions, beside_others, rules
         )
         setup = Setup(
             case.metadata.seed,
