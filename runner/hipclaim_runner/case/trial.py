@@ -104,7 +104,8 @@ class Trial:
         device.schedule = Schedule(conditions.reverse, conditions.poison)
         stage = Stage(f"running the plan {call_words(fill, run.setup)}", Phase.RUN, fill)
         try:
-            with engine_at_work(stage, device, self._context.progress):
+            loans = self._prepared.loans.checked(conditions)
+            with loans, engine_at_work(stage, device, self._context.progress):
                 self._context.plan.run(buffers, workspace)
         except EarlyEnd as end:
             [finding], cause = end.findings, end.__cause__
