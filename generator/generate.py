@@ -15,6 +15,7 @@ from families._drawn import drawn_cases
 from hipclaim.authoring.problem import Draft
 from hipclaim.authoring.sweep import write_sweep
 from hipclaim.ops.registry import built_in_ops
+from hipclaim_engines.hip.ops import implemented_types
 
 HERE = Path(__file__).parent
 
@@ -33,7 +34,8 @@ def generate(bundles: Path) -> None:
             sweeps[folder].append(draft)
     graphs = (draft.graph for drafts in sweeps.values() for draft in drafts)
     covered = {node["type"] for graph in graphs for node in graph["nodes"]}
-    for op in (op for op in built_in_ops() if op.type not in covered):
+    wanted = implemented_types() - covered
+    for op in (op for op in built_in_ops() if op.type in wanted):
         for folder, draft in drawn_cases(op.name):
             sweeps[folder].append(draft)
     for folder, drafts in sorted(sweeps.items()):

@@ -67,11 +67,17 @@ def derived_form(op: Op) -> Form:
     fields = msgspec.structs.fields(op.Attributes)
     settings = {port: Setting(dims, "its sizes", port not in op.optional) for port in op.inputs}
     example = [f"{port}=3x5" for port, setting in settings.items() if setting.required]
+    for port in _optional_outputs(op):
+        settings[port] = Setting(yes_or_no, "yes for this output too")
     for field in fields:
         meaning = "an attribute" if field.required else f"default {field.default}"
         settings[field.name] = Setting(partial(_attribute, field.type), meaning, field.required)
         example += [f"{field.name}=VALUE"] * field.required
     return Form(op.name, partial(problem_of, op), settings, " ".join(example), partial(_draw, op))
+
+
+def _optional_outputs(op: Op) -> list[str]:
+    return [port for port in op.outputs if port in op.optional]
 
 
 def _attribute(kind: Any, text: str) -> Any:
@@ -88,6 +94,7 @@ def _attribute(kind: Any, text: str) -> Any:
 def problem_of(op: Op, /, **arguments: Any) -> Problem:
     """From the inputs' dims and the attributes, each by its own name."""
     inputs = {port: arguments.pop(port) for port in op.inputs if port in arguments}
+    left_out = [port for port in _optional_outputs(op) if not arguments.pop(port, False)]
     attrs = msgspec.structs.asdict(convert(arguments, op.Attributes))
     shapes = inputs | dict(op.output_dims(inputs, attrs))
     operands = {port: Operand(tuple(shape), op.types.get(port)) for port, shape in shapes.items()}
@@ -99,7 +106,9 @@ def problem_of(op: Op, /, **arguments: Any) -> Problem:
         operands |= {
             p: replace(operands[p], is_index=True) for p in op.definition.domains if p in inputs
         }
+    operands = {port: operand for port, operand in operands.items() if port not in left_out}
     words = [sizes(shape) for shape in inputs.values()]
+    words += [port for port in _optional_outputs(op) if port not in left_out]
     defaults = {field.name: field.default for field in msgspec.structs.fields(op.Attributes)}
     words += [name + _spelt(value) for name, value in attrs.items() if value != defaults[name]]
     return Problem.of_op(op.name, "_".join(words), operands, attrs)
@@ -124,7 +133,8 @@ def _draw(op: Op, dice: Dice) -> Arguments:
     """One shape for all inputs if the op takes that; else shapes that may happen to agree."""
     first, *others = (port for port in op.inputs if port not in op.optional)
     shape = dice.dims(first, 1, 2, 2, 3, 4)
-    alike = dict.fromkeys([first, *others], shape)
+    alike: Arguments = dict.fromkeys([first, *others], shape)
+    alike |= {port: dice.flip() for port in _optional_outputs(op)}
     try:
         problem_of(op, **alike | dict(dice.given)).stored()
     except HipclaimError:

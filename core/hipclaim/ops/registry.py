@@ -5,7 +5,7 @@ import json
 import os
 import pkgutil
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -17,6 +17,7 @@ from typing import Any
 from hipclaim.graph.node import Op
 from hipclaim.ops.user.calls import OpError, blamed
 from hipclaim.ops.user.op import UserOp
+from hipclaim.ops.user.stock import StockOp
 from hipclaim.util.errors import HipclaimError, shown
 from hipclaim.util.spelling import did_you_mean
 
@@ -28,7 +29,7 @@ _passing: ContextVar[tuple[Op, ...]] = ContextVar("passing", default=())
 
 
 def known_ops() -> dict[str, Op]:
-    """Every op, by its JSON type: hipclaim's, then the user's own."""
+    """Every op, by its JSON type: hipclaim's, then the user's own, which may hide one of those."""
     known = _known_with(os.environ.get(_FILES_VARIABLE))
     return known | {op.type: op for op in passing} if (passing := _passing.get()) else known
 
@@ -48,15 +49,34 @@ def _known_with(_files: str | None) -> dict[str, Op]:
     built_in = built_in_ops()
     ops = (*built_in, *_user_ops(built_in))
     for op in ops:
-        if isinstance(op, UserOp):
+        if isinstance(op, UserOp) and op not in built_in:
             copyreg.pickle(type(op), _by_name)
     return {op.type: op for op in ops}
 
 
+@cache
 def built_in_ops() -> list[Op]:
     found = pkgutil.iter_modules([str(Path(__file__).parent)], f"{__package__}.")
     modules = [import_module(info.name) for info in found]
     return [op for module in modules for op in getattr(module, "OPS", ())]
+
+
+@cache
+def stock_formula(node_type: str) -> StockOp | None:
+    """The stock op of this type, if it is one whose name a user's op may share."""
+    found = (op for op in built_in_ops() if isinstance(op, StockOp) and op.type == node_type)
+    return next(found, None)
+
+
+def op_taking(stock: StockOp, ports: Set[str]) -> Op | None:
+    """For a node of this op's type: the user's op of that name, this one, or one not loaded."""
+
+    def misfit(op: Op) -> tuple[int, int]:
+        declared = {*op.inputs, *op.outputs}
+        return len(ports - declared), len(declared - ports - set(op.optional))
+
+    op = min((known_ops()[stock.type], stock), key=lambda op: sum(misfit(op)))
+    return None if op is stock and all(misfit(op)) else op
 
 
 def op_named(name: str) -> Op:
@@ -92,7 +112,8 @@ def ops_arguments() -> list[str]:
 
 
 def _user_ops(built_in: Iterable[Op]) -> Iterator[UserOp]:
-    owners = {name.lower(): "hipclaim" for op in built_in for name in (op.name, op.group)}
+    reserved = (op for op in built_in if not isinstance(op, StockOp))
+    owners = {name.lower(): "hipclaim" for op in reserved for name in (op.name, op.group)}
     sources = [*_installed(), *((f"ops {shown(file)}", _in_file(file)) for file in named_files())]
     seen = set()
     for source, op in ((source, op) for source, ops in sources for op in ops):

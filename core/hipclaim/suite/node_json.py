@@ -11,7 +11,7 @@ import msgspec
 
 from hipclaim.graph.node import PORT_SUFFIX, Node, Op
 from hipclaim.graph.tensor import Tensor
-from hipclaim.ops.registry import HOW_TO_LOAD, known_ops
+from hipclaim.ops.registry import HOW_TO_LOAD, known_ops, op_taking, stock_formula
 from hipclaim.suite.tensor_json import data_type
 from hipclaim.util.errors import FieldError
 from hipclaim.util.schema import FrozenMap, convert, frozen, refuse_typos
@@ -40,6 +40,8 @@ def read_node(
     entry: dict[str, Any], default_type: str, tensors: dict[int, Tensor], at: int
 ) -> Node:
     op = known_ops().get(str(entry.get("type")))
+    if op and (stock := stock_formula(op.type)):
+        op = op_taking(stock, _ports_named(entry))
     # Unlike ==, a pickle tells 1 from 1.0 and from true.
     key = (pickle.dumps(entry), default_type, op)
     if key in _read_nodes:
@@ -93,6 +95,13 @@ def _read_anew(
     output_ports = tuple(port for port in written if port in ports)
     updated = tuple(port for port in output_ports if port in read)
     return Node(head.type, head.name, FrozenMap(ports), FrozenMap(attrs), output_ports, op, updated)
+
+
+def _ports_named(entry: dict[str, Any]) -> set[str]:
+    sections = (entry, *(entry[key] for key in _SECTIONS if isinstance(entry.get(key), dict)))
+    keys = {key for section in sections for key, uid in section.items() if uid is not None}
+    ports = keys - _FALSE_PORTS.keys()
+    return {key.removesuffix(PORT_SUFFIX) for key in ports if key.endswith(PORT_SUFFIX)}
 
 
 def _port_names(section: dict[str, Any] | None) -> tuple[str, ...]:

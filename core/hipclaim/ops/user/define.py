@@ -18,6 +18,7 @@ from hipclaim.util.spelling import did_you_mean
 # Keys to which a node's JSON gives a meaning of its own.
 _NO_ATTRIBUTES = ("type", "name", "compute_data_type")
 _NO_PORTS = ("axis", "peer_stats")
+Attribute = tuple[str, Any, Any]  # Its name, its type and its default.
 
 
 def define_op(
@@ -48,14 +49,21 @@ def define_op(
     return decorate
 
 
-def op_from(definition: Definition, base: type[UserOp] = UserOp) -> UserOp:
+def op_from(
+    definition: Definition,
+    base: type[UserOp] = UserOp,
+    attributes: Sequence[Attribute] | None = None,
+) -> UserOp:
+    """With no `attributes`, the function's defaults give their types."""
     try:
-        return _defined(definition, base)
+        return _defined(definition, base, attributes)
     except ValueError as error:
         raise OpError(f"op {definition.name}", str(error)) from None
 
 
-def _defined(definition: Definition, base: type[UserOp]) -> UserOp:
+def _defined(
+    definition: Definition, base: type[UserOp], attributes: Sequence[Attribute] | None
+) -> UserOp:
     name, function, domains = definition.name, definition.function, definition.domains
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9]*(?<!Attributes)", str(name)):
         raise ValueError("a name is letters and digits, such as MyOp, with no 'Attributes' last")
@@ -66,7 +74,8 @@ def _defined(definition: Definition, base: type[UserOp]) -> UserOp:
     if not isfunction(function) and not isinstance(function, Adapter):
         raise ValueError(f"define_op decorates a Python function, not {function!r}")
     parameters = parameters_of(function).values()
-    attributes = [_attribute(p) for p in parameters if not _is_port(p)]
+    if attributes is None:
+        attributes = [_attribute(p) for p in parameters if not _is_port(p)]
     ports = [p for p in parameters if _is_port(p)]
     inputs = _inputs(ports)
     outputs = _outputs(definition.outputs, inputs)
@@ -90,7 +99,7 @@ def _defined(definition: Definition, base: type[UserOp]) -> UserOp:
         "outputs": outputs,
         "optional": tuple(p.name for p in ports if p.default is None),
         "types": _implied_types(definition) | _data_types(definition.types, (*inputs, *outputs)),
-        "Attributes": msgspec.defstruct(f"{name}Attributes", attributes),
+        "Attributes": msgspec.defstruct(f"{name}Attributes", attributes, kw_only=True),
     }
     op: UserOp = type(name, (base,), members)(definition, bounds)
     return op
@@ -141,8 +150,7 @@ def _implied_types(definition: Definition) -> dict[str, str]:
     return {port: index for port, d in domains if isinstance(d, Domain) and d.is_whole}
 
 
-def _attribute(parameter: Parameter) -> tuple[str, Any, Any]:
-    """Its name, its type and its default."""
+def _attribute(parameter: Parameter) -> Attribute:
     name, default = parameter.name, parameter.default
     if name in _NO_ATTRIBUTES or name.endswith(PORT_SUFFIX):
         raise ValueError(f"a node's JSON keeps {name!r} for itself; rename that attribute")

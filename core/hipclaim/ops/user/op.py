@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from math import inf
 from numbers import Integral, Real
 from typing import Any, ClassVar, Literal, NamedTuple
@@ -194,7 +194,9 @@ class UserOp(Op):
     def check(self, node: Node) -> None:
         declared = self.Attributes.__struct_fields__
         for name in node.attrs.keys() - {*declared, "compute_data_type"}:
-            raise FieldError(name, f"the op has no such attribute{did_you_mean(name, declared)}")
+            if node.attrs[name] is not None:
+                meant = did_you_mean(name, declared)
+                raise FieldError(name, f"the op has no such attribute{meant}")
         try:
             self.work(node)
             for port in node.inputs:
@@ -202,11 +204,12 @@ class UserOp(Op):
         except OpError as error:
             raise FieldError("", error.cause) from None
         for port, dims in self._wanted_dims(node).items():
-            require_dims(port, node.ports[port], dims)
+            if port in node.ports:
+                require_dims(port, node.ports[port], dims)
 
     def options(self, node: Node) -> Iterator[tuple[str, str]]:
         free = (tensor for port, tensor in node.inputs.items() if port not in self.types)
-        yield from type_option(next(free, node.ports[self.outputs[0]]), FLOATS)
+        yield from type_option(next(chain(free, node.outputs.values())), FLOATS)
         yield from memory_options(tuple(node.ports.values()))
 
     def work(self, node: Node) -> int:

@@ -26,6 +26,10 @@ def implementation_of(node: Node) -> Implementation:
     return _by_node_type()[node.type]
 
 
+def implemented_types() -> set[str]:
+    return set(_by_node_type())
+
+
 @cache
 def _by_node_type() -> dict[str, Implementation]:
     modules = [import_module(f"{__name__}.{info.name}") for info in pkgutil.iter_modules(__path__)]
