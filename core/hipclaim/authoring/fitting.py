@@ -9,6 +9,7 @@ from hipclaim.authoring.sweep import Json, case_entry, is_attribute
 from hipclaim.graph.graph import Graph
 from hipclaim.graph.identity import RAGGED_OFFSETS, problem_key, uids_by_role
 from hipclaim.suite.graph_json import parse_graph
+from hipclaim.suite.memory_rules import with_uids
 from hipclaim.suite.template import Template, TensorPatch
 from hipclaim.util.errors import FieldError
 from hipclaim.util.schema import convert
@@ -32,12 +33,13 @@ def fitted(draft: Draft, template: Json, sample: Graph) -> Draft | None:
         return None
     graph = parse_graph(draft.graph)
     uids = dict(zip(uids_by_role(graph), uids_by_role(sample), strict=True))
-    metadata = dict(draft.metadata)
+    metadata = draft.metadata | with_uids(draft.metadata, uids)
     if recipes := metadata.get("inputs"):
         metadata["inputs"] = {str(uids[int(uid)]): recipe for uid, recipe in recipes.items()}
     data = {uids[uid]: content for uid, content in draft.data.items()}
+    before = {uids[uid]: content for uid, content in draft.before.items()}
     document = _in_style_of(sample, graph, uids, template)
-    restyled = replace(draft, graph=document, metadata=metadata, data=data)
+    restyled = replace(draft, graph=document, metadata=metadata, data=data, before=before)
     entry = case_entry(template, restyled)
     try:
         patches = [convert(patch, TensorPatch) for patch in entry.get("tensor_patches", ())]

@@ -64,6 +64,7 @@ class Draft:
     graph: dict[str, Any]
     metadata: dict[str, Any] = field(default_factory=dict)
     data: Mapping[int, bytes] = field(default_factory=dict)  # Its golden files, by uid.
+    before: Mapping[int, bytes] = field(default_factory=dict)  # Of inputs that are updated.
 
 
 @dataclass(frozen=True)

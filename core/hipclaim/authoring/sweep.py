@@ -66,7 +66,7 @@ def case_entry(template: Json, draft: Draft) -> Json:
     entry: Json = {"id": draft.id, "values": values}
     if patches:
         entry["tensor_patches"] = patches
-    if draft.data:
+    if draft.data or draft.before:
         entry["golden"] = {"path": f"{golden_folder(draft.id)}/tensors.dvc"}
     return entry | {"metadata": {"format_version": 1} | draft.metadata}
 

@@ -18,6 +18,7 @@ from hipclaim_reference.declared import nodes_as_declared
 from hipclaim_reference.evaluate import reference_of
 from hipclaim_reference.fills import PERIOD, Recipe, constant
 from hipclaim_reference.ops.base import reference_for
+from hipclaim_runner.case.aliases import views_of
 from hipclaim_runner.case.kernels.generator import InputSource, baked_value
 
 _TYPE_DEFAULTS = {
@@ -65,6 +66,7 @@ def sources_for(
                 tensor, _own_content(tensor, written, defaults.get(tensor.uid)), key
             )
         sources[tensor.uid] = source
+    sources |= views_of(case, sources)
     for node in case.graph.nodes:
         if reference := reference_for(node.op):
             inputs = _NodeInputs(
@@ -76,7 +78,7 @@ def sources_for(
                 if tensor.uid in sources and not (keeps_own and inputs.is_given(port)):
                     source = InputSource(tensor, values.ravel(), listed_whole=True, is_derived=True)
                     sources[tensor.uid] = source
-    return sources
+    return sources | views_of(case, sources)  # An owner may have been derived since.
 
 
 def _edges(case: Case, seed: int | None, numerics: Numerics) -> dict[int, Recipe | Values]:
