@@ -26,6 +26,7 @@ class Numerics:
     approximate_functions: bool = False  # Fast exp, tanh, division and the like.
     one_pass_variance: bool = False  # A norm takes its variance as E[x^2] - mean^2.
     rounding: Rounding | None = None  # How results are narrowed, if not to the nearest even.
+    narrow_intermediates: bool = False  # Each step's result is rounded to the tensors' 16-bit type.
 
     def __post_init__(self) -> None:
         allowed = {"rounded_operands": OPERAND_ROUNDOFF, "rounding": get_args(Rounding)}

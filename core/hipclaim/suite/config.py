@@ -62,6 +62,7 @@ class DeclaredNumerics(ConfigEntry, frozen=True, kw_only=True):
     approximate_functions: bool = False
     one_pass_variance: bool = False
     rounding: Literal["nearest", "truncate"] | None = None
+    narrow_intermediates: bool = False
 
     def __post_init__(self) -> None:
         if not self.declared():

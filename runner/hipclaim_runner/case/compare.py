@@ -1,18 +1,22 @@
 """Holding an output against what is wanted, element by element, in NumPy."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import sqrt
 
 import numpy as np
+from msgspec import structs
 from numpy.typing import NDArray
 
 from hipclaim.claims.findings import Finding, FindingKind, number
+from hipclaim.engine.plan import Numerics
 from hipclaim.graph.arrays import Values, every
 from hipclaim.graph.dtypes import DataType
 from hipclaim.graph.tensor import Tensor
 from hipclaim.suite.config import ToleranceOverride, ValidatorOverride
+from hipclaim_reference.bounds.estimate import Estimate, Storing, stored
+from hipclaim_reference.bounds.ties import Ties
 from hipclaim_runner.case.kernels.generator import Indices
 
 # Of the type's largest value. No override excuses an infinity where less than this is wanted.
@@ -60,16 +64,34 @@ class Expected:
     indices: Indices | range
     wanted: Values
     bound: Values
+    # If each has several right values: those nearest to an output's, with their bounds.
+    nearest: Callable[[Values], Estimate] | None = None
 
     @property
     def is_whole(self) -> bool:
-        return len(self.indices) == self.tensor.size
+        return self.nearest is None and len(self.indices) == self.tensor.size
+
+
+def at_ties(judge: str, tensor: Tensor, ties: Ties, numerics: Numerics) -> Expected:
+    """The bound of such an element spans all its right values. This refuses those between."""
+    flat = structs.replace(tensor, dims=ties.indices.shape, strides=(1,))
+
+    @np.errstate(all="ignore")
+    def nearest(got: Values) -> Estimate:
+        return stored(ties.nearest(got), flat, Storing.of(tensor, numerics))
+
+    return Expected(judge, tensor, ties.indices, *nearest(np.full(flat.dims, np.nan)), nearest)
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
     expected: Expected
     got: Values
+
+    def __post_init__(self) -> None:
+        if self.expected.nearest:
+            wanted, bound = self.expected.nearest(self.got)
+            object.__setattr__(self, "expected", replace(self.expected, wanted=wanted, bound=bound))
 
     @cached_property
     def shares(self) -> Values:

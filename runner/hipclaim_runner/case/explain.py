@@ -225,6 +225,8 @@ def _fitting(graph: Graph, mismatch: Comparison) -> Iterator[Declaration]:
     for name, roundoff in OPERAND_ROUNDOFF.items():
         if _has_operands_finer_than(roundoff, graph):
             yield {"rounded_operands": name}
+    if any(tensor.type.is_float and tensor.type.bits == 16 for tensor in graph.tensors.values()):
+        yield {"narrow_intermediates": True}
 
 
 def _has_operands_finer_than(roundoff: float, graph: Graph) -> bool:

@@ -1,0 +1,299 @@
+"""Noise in place of each rounding of a formula. docs/internals/ops/user.md explains the sizes.
+
+A front end runs the formula in fp64, hands each step's result to a `Noise`, and goes on with what
+that returns. The arrays are NumPy's or PyTorch's, and none is changed in place.
+"""
+
+import struct
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from math import inf, prod
+from types import ModuleType
+
+from hipclaim.engine.plan import Numerics
+from hipclaim.graph.dtypes import DATA_TYPES, DataType
+from hipclaim.graph.node import Node
+from hipclaim_reference.bounds.estimate import Texture, narrowing_roundoff
+from hipclaim_reference.bounds.functions import FUNCTIONS
+from hipclaim_reference.bounds.phases import Array, Phases, Turn, Wheel
+from hipclaim_reference.bounds.sums import NARROW_MARGIN, accumulator, operand_roundoff
+from hipclaim_reference.bounds.ties import Orders
+
+__all__ = ["FUNCTIONS", "REACH", "Noise", "Setting", "Unseen"]
+
+# Noise is this many times the largest error that it stands for. That is the bound's margin.
+REACH = 3
+# In unit round-offs. One is IEEE 754's; the others allow for a kernel's other order of steps.
+_OPERATION = 3
+_APPROXIMATE_RELATIVE, _APPROXIMATE_ABSOLUTE = 2.0**-10, 2.0**-20
+# Terms whose sum's square is this share of the most that it could be are all but equal.
+_ALIKE = 0.99
+_SMALL_WHOLE = 256
+_HUGE = 2.0**1000
+_SINGLE = DATA_TYPES["float"]
+
+
+class Unseen(Exception):
+    """A step whose roundings are hidden. To take it for one rounding would fail right kernels."""
+
+    def __init__(self, step: str) -> None:
+        advice = "write it in simpler steps, or give the op a bound"
+        super().__init__(f"no bound can be derived through {step}: {advice}")
+
+
+@dataclass(frozen=True)
+class Setting:
+    """All but the formula and the values that decides a node's bounds."""
+
+    numerics: Numerics = Numerics()
+    accumulator: DataType = _SINGLE
+    narrow: DataType | None = None  # The coarsest 16-bit type among the tensors.
+    texture: Texture = Texture()
+    has_few_values: bool = False
+
+    @classmethod
+    def of(cls, node: Node, numerics: Numerics, textures: Mapping[str, Texture]) -> "Setting":
+        types = [t.type for t in node.ports.values() if t.type.is_float and t.type.bits == 16]
+        narrow = min(types, key=lambda dtype: dtype.precision, default=None)
+        large = [textures[p] for p, t in node.inputs.items() if t.size > 1 and t.type.is_float]
+        few = any(texture.repeats or texture.step >= 1 for texture in large)
+        special = any(texture.special for texture in textures.values())
+        texture = replace(Texture.mixed(large), special=special)
+        return cls(numerics, accumulator(node), narrow, texture, few)
+
+
+class Noise:
+    """That of one run. With no `turn` it is silent, and the run gives the reference."""
+
+    def __init__(
+        self,
+        xp: ModuleType,
+        setting: Setting,
+        turn: Turn | None = None,
+        wheel: Wheel | None = None,
+        orders: Orders | None = None,
+    ) -> None:
+        self._xp, self._setting, self._numerics = xp, setting, setting.numerics
+        self.is_silent, self._turn = turn is None, turn or Turn(0)
+        self._phases = Phases(wheel or Wheel(xp), self._turn)
+        self._reach, self._unit = REACH * self._turn.sign, setting.accumulator.roundoff
+        self._narrow = setting.narrow if self._numerics.narrow_intermediates else None
+        self._centred: tuple[Array, Array] | None = None
+        self.orders = orders or Orders(xp)
+        self.argmax, self.argsort = self.orders.argmax, self.orders.argsort
+        self.has_steps = False
+        self.coarse_steps = 0  # Roundings to fewer bits than the accumulator has.
+        self.last_casts: list[tuple[DataType, Array, Array]] = []  # Each before, and after.
+
+    def stepped(self, *operands: Array) -> None:
+        """The formula has compared or rounded floats. Unless all are known and free of noise, its
+        result may jump."""
+        if not (self.is_silent or self.has_steps):
+            xp, is_known = self._xp, operands and self._setting.accumulator is _SINGLE
+            arrays = (xp.asarray(x, dtype=xp.float64) for x in operands)
+            self.has_steps = not is_known or any(_is_inexact(xp, x).any() for x in arrays)
+
+    def input(self, x: Array, error: Array | None = None) -> Array:
+        """`error` is the bound of the node that computed it."""
+        if self.is_silent:
+            return x
+        if error is not None:
+            self.coarse_steps += 1
+            x = self._xp.where(error < inf, self._moved(x, error), self._xp.nan)
+        if self._setting.accumulator is _SINGLE:
+            x = self._rounded(x, _SINGLE, self._unit)
+        return self.operand(x)
+
+    def constant(self, value: Array) -> Array:
+        """A kernel holds it in the accumulator's type."""
+        if self.is_silent or self._setting.accumulator is not _SINGLE:
+            return value
+        if not isinstance(value, int | float):
+            return self._rounded(value, _SINGLE, self._unit)
+        if (
+            not abs(value) < _SINGLE.largest
+            or struct.unpack("f", struct.pack("f", value))[0] == value
+        ):
+            return value
+        return value * (1 + self._reach * self._unit * self._phases.shared(value))
+
+    def added(self, out: Array, a: Array, b: Array) -> Array:
+        """The error goes by the operands, since a kernel may scale each before it adds them."""
+        if self.is_silent:
+            return out
+        xp, size_a, size_b = self._xp, abs(a), abs(b)
+        error = (size_a + size_b) * (_OPERATION * self._unit)
+        if self._narrow:
+            error = error + self._narrowing(out, self._narrow)
+        # No sum is off by more than an operand, so adding 0 is exact.
+        for size in (size_a, size_b):
+            if not isinstance(size, int | float):
+                error = xp.minimum(error, size)
+                continue
+            error = error.clip(None, size)
+            if size <= _SMALL_WHOLE and float(size).is_integer():  # As in (1 - mask) * -1e9.
+                error = error * ((out != xp.round(out)) | (abs(out) > _SMALL_WHOLE))
+        moved = self._overflowed(self._moved(out, error.clip(None, _HUGE)), self._narrow)
+        if self._numerics.one_pass_variance and 0 < _count(b) < _count(out):
+            self._centred = moved, b
+        return moved
+
+    def multiplied(self, out: Array, a: Array, b: Array) -> Array:
+        if self.is_silent:
+            return out
+        error = abs(out) * (_OPERATION * self._unit)
+        if self._narrow:
+            error = error + self._narrowing(out, self._narrow)
+        error = error.clip(None, _HUGE)
+        for factor in (a, b):
+            if not isinstance(factor, int | float) or factor == 1:
+                error = error * (factor != 1)
+        moved = self._overflowed(self._moved(out, error), self._narrow)
+        return self._squared(moved, a) if a is b else moved
+
+    def function(self, name: str, out: Array, *args: Array) -> Array:
+        if name in ("remainder", "fmod"):
+            self.stepped()
+        if self.is_silent:
+            return out
+        exponent = args[1] if name == "power" and isinstance(args[1], int | float) else None
+        if exponent == 2:
+            return self.multiplied(out, args[0], args[0])
+        xp, size, (ulps, more) = self._xp, abs(out), FUNCTIONS[name]
+        error = size * (2 * ulps * self._unit)
+        if more:
+            error = error + more(xp, size, *args) * self._unit
+        if self._numerics.approximate_functions:
+            # Its error is a smooth function of the argument, so a sum does not average it away.
+            self.coarse_steps += 1
+            error = error + size * _APPROXIMATE_RELATIVE + self._approximate_floor(name, *args)
+            out = self._biased(out, _APPROXIMATE_RELATIVE / 2)
+        if self._narrow:
+            error = error + self._narrowing(out, self._narrow)
+        return self._overflowed(self._moved(out, xp.where(error < inf, error, 0.0)), self._narrow)
+
+    def summed(self, out: Array, squares: Array, terms: Array) -> Array:
+        """`squares` is the sum of the squared terms."""
+        if self.is_silent:
+            return out
+        xp, texture, narrow = self._xp, self._setting.texture, self._setting.narrow
+        root, size = xp.sqrt(squares), abs(out)
+        error = (root + size) * (terms**0.5 * (_OPERATION * self._unit))
+        # The roundings of like terms need not cancel, and ordered ones make large partial sums.
+        drifts = texture.repeats or out * out > squares * (_ALIKE * terms)
+        error = error + root * drifts * (terms**1.5 * (self._unit / 2))
+        if texture.ordered:
+            error = error + root * (terms * self._unit)
+        if self._numerics.narrow_partial_sums and narrow:
+            error = error + NARROW_MARGIN * self._narrowing(root + size, narrow)
+        is_count = (out == squares) & (out == xp.round(out)) & (out <= 1 / self._unit)
+        error = error * ~is_count
+        if self._narrow:
+            error = error + self._narrowing(out, self._narrow)
+        if self._numerics.rounded_operands == "tf32":  # It may truncate.
+            out = self._biased(out, operand_roundoff(self._numerics))
+        # Equal sums may have been added in different orders.
+        moved = self._moved(out, xp.where(error < inf, error, 0.0), by_place=not self._narrow)
+        return self._overflowed(moved, self._narrow)
+
+    def product(self, out: Array, terms: Array) -> Array:
+        """A kernel may take it as the exponential of a sum of logarithms."""
+        if self.is_silent:
+            return out
+        xp, size = self._xp, abs(out)
+        roundings = terms if self._setting.texture.repeats else terms**0.5
+        error = size * (1 + abs(xp.log(size))) * (roundings * (_OPERATION * self._unit))
+        if self._narrow:
+            error = error + self._narrowing(out, self._narrow) * roundings
+        return self._overflowed(self._moved(out, xp.where(error < inf, error, 0.0)), self._narrow)
+
+    def operand(self, x: Array) -> Array:
+        """Of a product of matrices."""
+        name = self._numerics.rounded_operands
+        if self.is_silent or not name:
+            return x
+        self.coarse_steps += 1
+        dtype = _TF32 if name == "tf32" else DATA_TYPES[name]
+        return self._rounded(x, dtype, operand_roundoff(self._numerics))
+
+    def cast(self, x: Array, dtype: str) -> Array:
+        """To 8 bits or fewer it is what the op is for. Otherwise a kernel may leave it out."""
+        target = DATA_TYPES[dtype]
+        if target.is_small_float:
+            self.stepped(x)
+            return _nearest(self._xp, x, target)
+        if self.is_silent or dtype == "double":
+            return x
+        self.coarse_steps += target.precision < self._setting.accumulator.precision
+        moved = self._rounded(x, target, narrowing_roundoff(target, self._numerics))
+        if target.bits == 16:
+            self.last_casts = [(target, x, moved + 0), *self.last_casts[:2]]
+        return moved
+
+    def _rounded(self, x: Array, dtype: DataType, roundoff: float) -> Array:
+        xp = self._xp
+        is_off = _is_inexact(xp, x) if dtype is _SINGLE else _nearest(xp, x, dtype) != x
+        if not is_off.any():
+            self._phases.by_place(x)  # So that the later steps keep their angles.
+            return self._overflowed(x, dtype)
+        error = _rounding_error(xp, x, dtype, roundoff).clip(None, _HUGE) * is_off
+        return self._overflowed(self._moved(x, error), dtype)
+
+    def _narrowing(self, x: Array, dtype: DataType) -> Array:
+        self.coarse_steps += 1
+        return _rounding_error(self._xp, x, dtype, narrowing_roundoff(dtype, self._numerics))
+
+    def _moved(self, x: Array, error: Array, by_place: bool = False) -> Array:
+        by_value = self._setting.has_few_values and not by_place
+        moved = error * (self._phases.by_value(x) if by_value else self._phases.by_place(x))
+        moved *= self._reach
+        moved += x
+        return moved
+
+    def _biased(self, x: Array, share: float) -> Array:
+        return x * (1 + self._reach * share * self._phases.shared())
+
+    def _overflowed(self, x: Array, dtype: DataType | None) -> Array:
+        """In every other draw, since a kernel need not make the rounding."""
+        if dtype is None or dtype.name != "half" or self._turn.draw % 2:
+            return x
+        return self._xp.where(abs(x) > dtype.largest, x * inf, x)
+
+    def _squared(self, out: Array, base: Array) -> Array:
+        """A variance in one pass is off as a sum of the squared means is."""
+        if self._centred is None or self._centred[0].shape != base.shape:
+            return out
+        mean = self._centred[1]
+        terms = _count(base) / _count(mean)
+        roundings = _OPERATION * 2 * terms**0.5 + (terms if self._setting.texture.repeats else 0)
+        error = mean * mean * (roundings * self._unit)
+        return out + self._reach * error * self._phases.by_place(mean)
+
+    def _approximate_floor(self, name: str, x: Array, *_: Array) -> Array:
+        if name in ("sin", "cos", "tan"):
+            return _APPROXIMATE_ABSOLUTE + abs(x) * (2 * self._unit)
+        is_relative = name in ("divide", "reciprocal", "sqrt", "rsqrt", "exp", "exp2", "power")
+        return 0.0 if is_relative else _APPROXIMATE_ABSOLUTE
+
+
+_TF32 = DataType("tf32", "tf32", "", 19, _SINGLE.largest, _SINGLE.lowest, 11, 2.0**-126)
+
+
+def _count(x: Array) -> int:
+    return prod(getattr(x, "shape", (0,)))
+
+
+def _is_inexact(xp: ModuleType, x: Array) -> Array:
+    return xp.asarray(x, dtype=xp.float32) != x
+
+
+def _rounding_error(xp: ModuleType, x: Array, dtype: DataType, roundoff: float) -> Array:
+    size = abs(x)
+    return xp.minimum(size.clip(dtype.smallest_normal, None) * roundoff, size)
+
+
+def _nearest(xp: ModuleType, x: Array, dtype: DataType) -> Array:
+    """Ties go to even. What is too large for the type stays so."""
+    bits = abs(x).clip(dtype.smallest_normal, _HUGE).reshape(-1).view(xp.int64)
+    unit = (bits & (0x7FF << 52)).view(xp.float64).reshape(x.shape) * (2 * dtype.roundoff)
+    return xp.round(x / unit) * unit

@@ -1,0 +1,67 @@
+"""The seeded directions of a formula's noise, alike in NumPy and PyTorch, and on every device."""
+
+from math import cos, pi, prod, sin
+from random import Random
+from types import ModuleType
+from typing import Any, NamedTuple
+
+Array = Any  # NumPy's or PyTorch's.
+
+_OFFSETS = 2**16
+_MULTIPLIERS = (0x2545F4914F6CDD1D, 0x5851F42D4C957F2D)
+
+
+class Turn(NamedTuple):
+    """Each rounding of a draw has an angle. One run takes its cosine, and another its sine, so that
+    between them they show its whole size, whatever the angle."""
+
+    draw: int
+    is_sine: bool = False
+    sign: int = 1
+
+
+class Wheel:
+    """The cosines and sines of many random angles. A step takes a slice, which costs nothing."""
+
+    def __init__(self, xp: ModuleType) -> None:
+        self.xp = xp
+        self._size = -1
+        self._tables: tuple[Array, ...] = ()
+
+    def slice(self, like: Array, offset: int, is_sine: bool) -> Array:
+        xp, size = self.xp, prod(like.shape)
+        if size > self._size:
+            places = xp.arange(size + _OFFSETS, dtype=xp.int64, device=like.device)
+            angles = _angles(xp, places + 1)
+            self._size, self._tables = size, (xp.cos(angles), xp.sin(angles))
+        table = self._tables[is_sine]
+        if not like.shape:
+            return float(table[offset])
+        return table[offset : offset + size].reshape(like.shape)
+
+
+class Phases:
+    """Numbers from -1 to 1, for the steps of one run in order."""
+
+    def __init__(self, wheel: Wheel, turn: Turn) -> None:
+        self._wheel, self._turn, self._random = wheel, turn, Random(turn.draw)
+
+    def shared(self, key: float | None = None) -> float:
+        """One for all elements. With a key, it is the same each time that the run asks."""
+        random = self._random if key is None else Random(f"{self._turn.draw} {key!r}")
+        return (sin if self._turn.is_sine else cos)(2 * pi * random.random())
+
+    def by_place(self, like: Array) -> Array:
+        return self._wheel.slice(like, self._random.getrandbits(16), self._turn.is_sine)
+
+    def by_value(self, values: Array) -> Array:
+        """Equal values get equal phases, as they get equal rounding errors."""
+        xp = self._wheel.xp
+        bits = values.reshape(-1).view(xp.int64) ^ self._random.getrandbits(62)
+        return (xp.sin if self._turn.is_sine else xp.cos)(_angles(xp, bits)).reshape(values.shape)
+
+
+def _angles(xp: ModuleType, keys: Array) -> Array:
+    for multiplier in _MULTIPLIERS:
+        keys = (keys ^ ((keys >> 32) & 0xFFFFFFFF)) * multiplier
+    return xp.asarray(keys >> 40, dtype=xp.float32) * (pi / 2**23)
