@@ -30,6 +30,7 @@ from hipclaim_runner.worker.connection import Silence, WorkerConnection
 from hipclaim_runner.worker.gpu_lock import DeadlinePassed, GpuLock
 from hipclaim_runner.worker.messages import (
     MAY_BE_FOR_WANT,
+    Enclosed,
     FindSolver,
     Identity,
     Last,
@@ -76,6 +77,8 @@ def default_timeout(case: Case, kind: str) -> float:
 
 class Worker:
     """Runs cases one at a time. A crash or a time-out costs that case, and a new process."""
+
+    _echo: Callable[[bytes], object] | None = None  # It is given what the worker prints.
 
     def __init__(self, spec: Spec, expected: Identity | None = None) -> None:
         """Returns while the process warms up. It must open what `expected` says, if given."""
@@ -154,7 +157,7 @@ class Worker:
         self.open()
         self._connection.take_output()
         started, allowed = time.perf_counter(), min(seconds, deadline - time.monotonic())
-        reply = self._connection.ask(request, Stage("reading the case"), allowed)
+        reply = self._connection.ask(self._as_sent(request), Stage("reading the case"), allowed)
         self._is_used = True
         if isinstance(reply, Silence):
             if reply.timed_out and allowed < seconds and not reply.gave_up:
@@ -169,6 +172,9 @@ class Worker:
             hints = self._connection.hints() if answer.outcome in FAILED_IN_USE else []
             return answer.with_findings(*hints, *self._last_output())
         return answer
+
+    def _as_sent(self, request: CaseRequest[T]) -> CaseRequest[T] | Enclosed:
+        return request
 
     def call(self, job: Callable[..., T], seconds: float) -> T:
         """Run `job(prepared, progress)` in a worker with no engine, and raise what it raises.
@@ -202,11 +208,14 @@ class Worker:
             self._gpu_lock = None
 
     def _new_connection(self) -> WorkerConnection:
+        return WorkerConnection(self._environment(), self._spec.preloaded, self._echo)
+
+    def _environment(self) -> dict[str, str]:
         limits = dict.fromkeys(_THREAD_COUNTS, "1") if self._spec.shares_cores else {}
         # NumPy's samples have threads of their own, which a pool under each would only hinder.
         limits["OPENBLAS_NUM_THREADS"] = "1"
         rocm = rocm_variables(self._spec.suite) if self._spec.device == OFFLINE else {}
-        return WorkerConnection(limits | dict(os.environ) | rocm)
+        return limits | dict(os.environ) | rocm
 
     def _start_first(self) -> Identity:
         spec = replace(self._spec, is_guess=self._spec.device == "auto")

@@ -30,6 +30,7 @@ from hipclaim_runner.worker.gpu_lock import SECONDS_BETWEEN_TRIES, GpuLock
 from hipclaim_runner.worker.leaks import Leaks
 from hipclaim_runner.worker.messages import (
     MAY_BE_FOR_WANT,
+    Enclosed,
     FindSolver,
     Identity,
     Last,
@@ -133,7 +134,10 @@ def _serve_cases(
             continue
         prepared.device.watch(suspicions)
         try:
-            reply = answer(request, engine, prepared, board.post)
+            if isinstance(request, Enclosed):
+                reply = request.answered(prepared, board.post)
+            else:
+                reply = answer(request, engine, prepared, board.post)
         except Exception as error:
             if not (hints := leaks.hints()):
                 raise

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
@@ -40,7 +40,14 @@ class Silence:
 
 
 class WorkerConnection:
-    def __init__(self, environment: dict[str, str]) -> None:
+    def __init__(
+        self,
+        environment: dict[str, str],
+        preloaded: Iterable[str] = (),
+        echo: Callable[[bytes], object] | None = None,
+    ) -> None:
+        """`echo` is given all that is printed, on either stream, as it is read."""
+        self._echo = echo
         self._requests, theirs = socket.socketpair()
         self._output_pipe, writing_end = os.pipe()
         os.set_blocking(self._output_pipe, False)
@@ -49,9 +56,10 @@ class WorkerConnection:
             board.flush()
             self._board = StageBoard(board.fileno())
             passed = (theirs.fileno(), board.fileno())
+            arguments = (f"{__package__}.fork_server", *map(str, passed), *preloaded)
             # A session of its own keeps Ctrl-C from it: it must outlive the worker.
             self._server = subprocess.Popen(
-                [sys.executable, "-Pum", f"{__package__}.fork_server", *map(str, passed)],
+                [sys.executable, "-Pum", *arguments],
                 stdin=subprocess.DEVNULL,
                 stdout=writing_end,
                 stderr=writing_end,
@@ -184,6 +192,8 @@ class WorkerConnection:
             data = os.read(self._output_pipe, 2**20)
         except BlockingIOError:
             return True
+        if self._echo and data:
+            self._echo(data)
         self._output = (self._output + data)[-_KEPT_OUTPUT_BYTES:]
         return bool(data)
 

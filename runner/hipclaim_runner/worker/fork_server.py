@@ -11,17 +11,21 @@ import socket
 import sys
 import threading
 from contextlib import suppress
+from importlib import import_module
 from multiprocessing.connection import Connection
 
 from hipclaim_runner.worker import processes
 from hipclaim_runner.worker.messages import StageBoard
 
 
-def serve_forks(requests: socket.socket, board: StageBoard) -> None:
+def serve_forks(requests: socket.socket, board: StageBoard, preloaded: list[str]) -> None:
     """Each request brings two sockets: the worker's channel, and a leash to hold it by."""
     signal.pthread_sigmask(signal.SIG_SETMASK, ())  # Engines must not inherit the owner's.
     from hipclaim_runner.worker import child
 
+    for module in preloaded:
+        with suppress(Exception):  # A worker will say why.
+            import_module(module)
     gc.freeze()  # Or each fork would copy the pages that its collector walks.
     processes.adopt_orphans()
     while descriptors := socket.recv_fds(requests, 1, 2)[1]:
@@ -63,4 +67,4 @@ def _hold(worker: int, leash: socket.socket) -> None:
 
 
 if __name__ == "__main__":
-    serve_forks(socket.socket(fileno=int(sys.argv[1])), StageBoard(int(sys.argv[2])))
+    serve_forks(socket.socket(fileno=int(sys.argv[1])), StageBoard(int(sys.argv[2])), sys.argv[3:])

@@ -3,8 +3,10 @@
 import ctypes
 import mmap
 import struct
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hipclaim.claims.findings import Phase
 from hipclaim.claims.verdict import Outcome
@@ -12,9 +14,12 @@ from hipclaim.engine.device import Target
 from hipclaim.engine.emulation import emulated_arch, hardware_arch
 from hipclaim.suite.metadata import FILLS
 from hipclaim.util.errors import HipclaimError
-from hipclaim_runner.case.blame import Stage
+from hipclaim_runner.case.blame import Progress, Stage
 from hipclaim_runner.devices.discovery import Placement, Seat
 from hipclaim_runner.devices.suspicions import Suspicions
+
+if TYPE_CHECKING:  # A worker's owner loads no NumPy.
+    from hipclaim_runner.case.prepared_device import PreparedDevice
 
 # The outcomes that a lack of memory, or of something else, can lead to.
 MAY_BE_FOR_WANT = (Outcome.ERROR, Outcome.QUERY_ERROR, Outcome.UNVERIFIABLE, Outcome.SKIPPED)
@@ -36,6 +41,7 @@ class Spec:
     seat: Seat = field(default_factory=Seat)
     placement: Placement | None = None  # Which GPU that comes to, once a worker has looked.
     is_guess: bool = False  # `auto` has chosen the device, which must then be what it seems.
+    preloaded: tuple[str, ...] = ()  # Slow imports that touch no driver, made once for all workers.
 
 
 @dataclass(frozen=True)
@@ -82,6 +88,14 @@ class FindSolver:
     """The answer is why the engine is sure to have none of this name, or None."""
 
     name: str
+
+
+class Enclosed(ABC):
+    """A request about a case that brings its own engine."""
+
+    @abstractmethod
+    def answered(self, prepared: "PreparedDevice", progress: Progress) -> object:
+        """Called in the worker, in place of `case.answer`."""
 
 
 def difference(wanted: Identity, found: Identity) -> str | None:
