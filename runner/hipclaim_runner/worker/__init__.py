@@ -78,8 +78,6 @@ def default_timeout(case: Case, kind: str) -> float:
 class Worker:
     """Runs cases one at a time. A crash or a time-out costs that case, and a new process."""
 
-    _echo: Callable[[bytes], object] | None = None  # It is given what the worker prints.
-
     def __init__(self, spec: Spec, expected: Identity | None = None) -> None:
         """Returns while the process warms up. It must open what `expected` says, if given."""
         if not hasattr(os, "fork"):
@@ -209,6 +207,9 @@ class Worker:
 
     def _new_connection(self) -> WorkerConnection:
         return WorkerConnection(self._environment(), self._spec.preloaded, self._echo)
+
+    def _echo(self, data: bytes) -> None:
+        """Given all that the worker prints. A lane shows only the end, and only with a failure."""
 
     def _environment(self) -> dict[str, str]:
         limits = dict.fromkeys(_THREAD_COUNTS, "1") if self._spec.shares_cores else {}

@@ -25,6 +25,7 @@ from hipclaim_runner.devices.base import Backend
 from hipclaim_runner.devices.compile import rocm
 from hipclaim_runner.devices.discovery import place
 from hipclaim_runner.devices.errors import DeviceUnavailable
+from hipclaim_runner.devices.triton import stand_in_for_gpu
 from hipclaim_runner.engines.loading import arch_of, load_engine, open_engine, versions_of
 from hipclaim_runner.worker.gpu_lock import SECONDS_BETWEEN_TRIES, GpuLock
 from hipclaim_runner.worker.leaks import Leaks
@@ -83,6 +84,7 @@ def _serve(channel: Connection, board: StageBoard, engine: Engine | None = None)
         elif spec.gpus:
             raise DeviceUnavailable("--gpu was given, and it is no GPU")
         device = open_device(spec.device, spec.arch, spec.platform)
+        stand_in_for_gpu(device)
         if spec.is_guess and names_stand_in(device.weakened):
             raise DeviceUnavailable(f"its runtime is {device.name}; only --device amd takes that")
         identity = replace(_identity_of(device), gpus=placement.gpus if placement else 1)
@@ -147,8 +149,9 @@ def _serve_cases(
         if isinstance(reply, Result) and reply.outcome in MAY_BE_FOR_WANT:
             reply = reply.with_findings(*leaks.hints())
         crashed = isinstance(reply, Result) and reply.outcome is Outcome.CRASHED
-        if crashed or not _goes_back_to(folder) or leaks.wear_out_worker():
-            channel.send(Last(reply))
+        is_last = crashed or isinstance(reply, Last)
+        if is_last or not _goes_back_to(folder) or leaks.wear_out_worker():
+            channel.send(reply if isinstance(reply, Last) else Last(reply))
             return
         channel.send(reply)
     prepared.close()

@@ -44,7 +44,7 @@ class WorkerConnection:
         self,
         environment: dict[str, str],
         preloaded: Iterable[str] = (),
-        echo: Callable[[bytes], object] | None = None,
+        echo: Callable[[bytes], object] = len,
     ) -> None:
         """`echo` is given all that is printed, on either stream, as it is read."""
         self._echo = echo
@@ -106,6 +106,7 @@ class WorkerConnection:
             in_time = self._await_answer([channel, leash], seconds, each_stage)
             with suppress(EOFError, OSError):
                 if _readable([channel], 0):
+                    self._drain()
                     return channel.recv()
             stage = self._board.read()
             if in_time:  # The channel closes a moment before the exit code is known.
@@ -192,7 +193,7 @@ class WorkerConnection:
             data = os.read(self._output_pipe, 2**20)
         except BlockingIOError:
             return True
-        if self._echo and data:
+        if data:
             self._echo(data)
         self._output = (self._output + data)[-_KEPT_OUTPUT_BYTES:]
         return bool(data)
