@@ -28,6 +28,10 @@ class Recipe:
     kept_share: float = 1.0  # The rest are 0.
     nan_share: float = 0.0
 
+    @property
+    def range(self) -> tuple[float, float]:
+        return self.lo, self.hi
+
 
 def constant(value: float) -> Recipe:
     return Recipe(value, value)

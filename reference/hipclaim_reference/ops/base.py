@@ -8,6 +8,8 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Protocol
 
+import numpy as np
+
 from hipclaim.engine.plan import Numerics
 from hipclaim.graph.arrays import Values
 from hipclaim.graph.node import Node, Op
@@ -41,6 +43,13 @@ class Inputs(Protocol):
 
     @property
     def numerics(self) -> Numerics: ...
+
+    @property
+    def is_alone(self) -> bool:
+        """Whether the node is the whole graph."""
+
+    def random(self, tensor: Tensor) -> np.random.Generator:
+        """Seeded by the case, the fill and the tensor."""
 
     def values(self, port: str) -> Values | None:
         """None if another node computes it."""

@@ -3,13 +3,16 @@
 from collections.abc import Mapping
 
 from hipclaim.engine.plan import Numerics
+from hipclaim.graph.arrays import Values
 from hipclaim.graph.node import Node
 from hipclaim.ops.user.op import UserOp
 from hipclaim.suite.metadata import Fill
 from hipclaim_reference.bounds.estimate import Estimate
 from hipclaim_reference.fills import Recipe
 from hipclaim_reference.ops import user_fills, user_numpy
-from hipclaim_reference.ops.base import Problem, Reference
+from hipclaim_reference.ops.base import Inputs, Problem, Reference
+from hipclaim_reference.ops.formula_fills import fills_of
+from hipclaim_reference.ops.user_inputs import op_of, structured
 from hipclaim_reference.ops.user_numpy import Function
 
 # The function is called many times, and each call makes arrays of its own.
@@ -24,10 +27,18 @@ class UserReference(Reference):
         self.may_be_transformed, self.is_elementwise = all(sums), not any(sums)
 
     def recipes(self, node: Node, fill: Fill, numerics: Numerics) -> Mapping[str, Recipe]:
-        return user_fills.recipes(Function.of(node), fill, numerics)
+        if op_of(node).bounds:
+            return user_fills.recipes(Function.of(node), fill, numerics)
+        return fills_of(node, numerics).recipes(fill)
 
     def edges(self, node: Node, numerics: Numerics, seed: int) -> Mapping[str, Recipe]:
-        return user_fills.edges(Function.of(node), numerics)
+        if op_of(node).bounds:
+            return user_fills.edges(Function.of(node), numerics)
+        return fills_of(node, numerics).recipes("edges")
+
+    def derived(self, node: Node, fill: Fill, inputs: Inputs) -> Mapping[str, Values]:
+        listed = {} if op_of(node).bounds else fills_of(node, inputs.numerics).listed(fill, inputs)
+        return listed | structured(node, fill, inputs)
 
     def cpu_cost(self, node: Node) -> int:
         return _ELEMENT_COST * sum(tensor.size for tensor in node.ports.values())

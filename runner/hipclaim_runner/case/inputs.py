@@ -93,6 +93,13 @@ class _NodeInputs:
     key: int
     numerics: Numerics
 
+    @property
+    def is_alone(self) -> bool:
+        return len(self.case.graph.nodes) == 1
+
+    def random(self, tensor: Tensor) -> np.random.Generator:
+        return np.random.default_rng(_key(self.key, tensor.uid))
+
     def values(self, port: str) -> Values | None:
         source = self.sources.get(self.node.ports[port].uid)
         return source.values() if source else None

@@ -25,17 +25,44 @@ _MOST_GUESSES = 32
 Call = Callable[[Mapping[str, Any]], Any]
 
 
+class NeedsDomain(OpError):
+    """The function indexes with an input whose values nothing limits."""
+
+
 def tried(
     op: UserOp, inputs: Mapping[str, Dims], attrs: Mapping[str, Any], dtypes: Mapping[str, str]
 ) -> dict[str, Result]:
     """An input that is not in `dtypes` is floating. Raises `OpError`."""
-    returned, _ = _explained(op, op.call, inputs, attrs, dtypes)
+    (returned, _), ran_with = _explained(op, op.call, inputs, attrs, dtypes)
     results = {port: _result(op, port, each, dtypes) for port, each in returned.items()}
     for port in op.updated:
         if results[port].dims != inputs[port]:
             found = f"{list(results[port].dims)} for {port}, which is {list(inputs[port])}"
             raise OpError(op.label, f"its function returned {found} and is updated in place")
+    for port in dtypes:
+        if not op.bounds and port in inputs and port not in op.definition.domains:
+            _require_no_index(op, port, inputs, attrs, ran_with)
     return results
+
+
+def _require_no_index(
+    op: UserOp,
+    port: str,
+    inputs: Mapping[str, Dims],
+    attrs: Mapping[str, Any],
+    dtypes: Mapping[str, str],
+) -> None:
+    dtype = DATA_TYPES[dtypes[port]]
+    if dtype.is_float or dtype.name == "boolean":
+        return
+    past = max(max(*dims, min(prod(dims), FEW)) for dims in inputs.values()) + 1
+    value = min(past, int(dtype.largest))
+    try:
+        _run(op, op.call, inputs, attrs, dtypes, {port: value})
+    except OpError as error:
+        advice = f'write domains={{"{port}": (0, N - 1)}}, where N may come from a function of dims'
+        cause = f"{port} has no domain, and where it is {value}, {error.cause}: {advice}"
+        raise NeedsDomain(op.label, f"{cause}, or give it a Domain") from None
 
 
 def returned_by(op: UserOp, inputs: Mapping[str, Dims]) -> Any:
@@ -45,7 +72,7 @@ def returned_by(op: UserOp, inputs: Mapping[str, Dims]) -> Any:
         with blamed(op.label, "its function"):
             return op.function(**arguments)
 
-    return _explained(op, call, inputs, {}, op.types)
+    return _explained(op, call, inputs, {}, op.types)[0]
 
 
 def _explained(
@@ -54,15 +81,17 @@ def _explained(
     inputs: Mapping[str, Dims],
     attrs: Mapping[str, Any],
     dtypes: Mapping[str, str],
-) -> Any:
+) -> tuple[Any, Mapping[str, str]]:
+    """What the call returned, and for which types."""
     run = partial(_run, op, call, inputs, attrs)
     try:
-        return run(dtypes)
+        return run(dtypes), dtypes
     except OpError as error:
         # A PyTorch formula that casts one operand of a product needs the other in that type.
         for narrow in ("bfloat16", "half") if op.using == "torch" else ():
             with suppress(OpError):
-                return run(dict.fromkeys(inputs, narrow) | dict(dtypes))
+                narrowed = dict.fromkeys(inputs, narrow) | dict(dtypes)
+                return run(narrowed), narrowed
         raise OpError(op.label, error.cause + _advice(run, inputs, dtypes)) from None
 
 
@@ -90,6 +119,7 @@ def _run(
     inputs: Mapping[str, Dims],
     attrs: Mapping[str, Any],
     dtypes: Mapping[str, str],
+    fixed: Mapping[str, int] | None = None,
 ) -> Any:
     """First with no memory behind the large inputs, which a rare function cannot do without."""
     types = {port: dtypes.get(port, "float") for port in inputs}
@@ -97,6 +127,7 @@ def _run(
 
     def attempt(whole: bool) -> Any:
         arrays = {port: _trial(op, port, inputs, attrs, types[port], whole) for port in inputs}
+        arrays |= {port: arrays[port] * 0 + value for port, value in (fixed or {}).items()}
         if op.using == "torch":
             return _in_torch(lambda tensors: call(op.arguments(tensors, attrs)), arrays, types)
         with np.errstate(all="ignore"):

@@ -88,7 +88,7 @@ def _offsets(dims: Dims, style: Style, random: Generator, total: int) -> Array:
     return values
 
 
-def _lengths(dims: Dims, style: Style, random: Generator, most: int, least: int) -> Array:
+def lengths(dims: Dims, style: Style, random: Generator, most: int, least: int) -> Array:
     if style == "even":
         return np.full(dims, most)
     values = random.integers(least, most + 1, dims)
@@ -109,6 +109,6 @@ _DRAWS: Mapping[str, Any] = {
     "distinct": _distinct,
     "slots": _slots,
     "offsets": _offsets,
-    "lengths": _lengths,
+    "lengths": lengths,
     "probabilities": _probabilities,
 }
