@@ -12,7 +12,7 @@ from hipclaim.graph.arrays import Values, every, rounded
 from hipclaim.graph.dtypes import DATA_TYPES
 from hipclaim.graph.tensor import Tensor
 from hipclaim_reference.bounds.estimate import Texture
-from hipclaim_reference.fills import Recipe
+from hipclaim_reference.fills import MOST_PLANTED, Recipe
 
 Indices = NDArray[np.int64]
 
@@ -82,7 +82,8 @@ class InputSource:
             repeats = (narrow and not self.content.random_sign) or self.generator.by_offset
             return Texture(float(whole), repeats)
         few = _has_at_most(self._listed, min(_FEW_VALUES, self.tensor.size // 2))
-        cycled = self.content.size < self.tensor.size or not self.tensor.nested
+        # A list as long as that is no repetition to a sum.
+        cycled = self.content.size < min(self.tensor.size, MOST_PLANTED) or not self.tensor.nested
         special = not every(np.isfinite(self._listed))
         return Texture(_step_of(self._listed), few or cycled, not self.is_derived, special=special)
 
