@@ -43,13 +43,12 @@ def _from_file(path: Path, with_data: bool) -> Draft:
     _require_valid(case.graph, path)
     beside = path.with_name(path.stem + METADATA_SUFFIX)
     metadata = read_json(beside) if is_present(beside) else {}
-    data = _data(case.golden, path) if with_data else {}
-    return Draft(_case_id(case.graph), case.graph.to_dict(), metadata, data)
+    data, before = _data(case.golden, path) if with_data else ({}, {})
+    return Draft(_case_id(case.graph), case.graph.to_dict(), metadata, data, before)
 
 
-def _data(golden: Golden, path: Path) -> dict[int, bytes]:
+def _data(golden: Golden, path: Path) -> tuple[dict[int, bytes], dict[int, bytes]]:
     """All of it, since with less the case would run on other values than the report's."""
-    files = {**golden.inputs, **golden.outputs}
     in_dvc = golden.recorded().keys() & {file.name for file in golden.named if not file.exists()}
     if absent := sorted(in_dvc | {file.name for file in golden.missing}):
         step = "run `dvc pull`" if in_dvc else "put the rest beside it"
@@ -58,6 +57,10 @@ def _data(golden: Golden, path: Path) -> dict[int, bytes]:
             f"its data lacks {first_few(absent, 3)}; {step}, or give the graph alone, on "
             "standard input",
         )
+    return _contents(golden.files), _contents(golden.before)
+
+
+def _contents(files: dict[int, Path]) -> dict[int, bytes]:
     return {uid: read_bytes(file, MAX_STORED_TENSOR_BYTES) for uid, file in files.items()}
 
 

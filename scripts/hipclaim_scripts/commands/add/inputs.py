@@ -32,7 +32,10 @@ _E5M2_HEADER, _RAW_HEADER = b"{'descr': '<f1'", b"{'descr': '|V1'"
 def with_inputs(draft: Draft, path: Path) -> Draft:
     try:
         with ZipFile(path) as archive:
-            return replace(draft, data=_stored_inputs(parse_graph(draft.graph), archive))
+            graph = parse_graph(draft.graph)
+            data = _stored_inputs(graph, archive)
+            before = {tensor.uid: data.pop(tensor.uid) for tensor in graph.updated}
+            return replace(draft, data=data, before=before)
     except HipclaimError as error:
         raise FileError(path, str(error)) from None
     except _DAMAGE as error:

@@ -15,7 +15,9 @@ from hipclaim.graph.graph import Graph
 from hipclaim.graph.identity import problem_key, uids_by_role, wiring
 from hipclaim.suite.bundle import SWEEP_FILE, TEMPLATE_FILE, Bundle, name_piece
 from hipclaim.suite.case import Case
+from hipclaim.suite.golden import file_name
 from hipclaim.suite.graph_json import parse_graph
+from hipclaim.suite.memory_rules import with_uids
 from hipclaim.suite.metadata import InputRecipe
 from hipclaim.suite.suite import Suite
 from hipclaim.util.files import is_present, read_json
@@ -72,14 +74,16 @@ class Placer:
         self.faulty: list[Bundle] = []
         self.destinations: list[Destination] = []
 
-        problems: dict[str, tuple[Wanted, Graph]] = {}
+        problems: dict[tuple[str, str], tuple[Wanted, Graph]] = {}
         for one in wanted:
             graph = parse_graph(one.draft.graph)
-            problems.setdefault(problem_key(graph), (one, graph))
+            roles = {uid: role for role, uid in enumerate(uids_by_role(graph))}
+            rules = repr(with_uids(one.draft.metadata, roles))
+            problems.setdefault((problem_key(graph), rules), (one, graph))
         wirings = {wiring(graph) for _, graph in problems.values()}
         for loaded in survey(suite):
             self._note(loaded, wirings)
-        self.placed = [self._place(key, *problem) for key, problem in problems.items()]
+        self.placed = [self._place(key, *problem) for (key, _), problem in problems.items()]
 
     def _note(self, loaded: LoadedBundle, wirings: set[str]) -> None:
         bundle = loaded.bundle
@@ -148,7 +152,8 @@ class Placer:
 
 def golden_files(destination: Destination, draft: Draft) -> dict[Path, bytes]:
     folder = destination.bundle.path.parent / golden_folder(draft.id)
-    return {folder / f"tensor{uid}.bin": content for uid, content in draft.data.items()}
+    files = {folder / file_name(uid): content for uid, content in draft.data.items()}
+    return files | {folder / file_name(uid, before=True): c for uid, c in draft.before.items()}
 
 
 def _options(graph: Graph) -> _Options:
@@ -167,25 +172,31 @@ def _op_names(graph: Graph) -> str:
 
 def _has_inputs(case: Case, draft: Draft, graph: Graph) -> bool:
     """Whether a case of the same problem also has any values that the draft insists on."""
-    if draft.metadata.get("seed") not in (None, case.metadata.seed) and not draft.data:
+    has_data = draft.data or draft.before
+    if draft.metadata.get("seed") not in (None, case.metadata.seed) and not has_data:
+        return False
+    uids = dict(zip(uids_by_role(graph), uids_by_role(case.graph), strict=True))
+    if with_uids(draft.metadata, uids) != case.metadata.rules_json():
         return False
     recipes = draft.metadata.get("inputs") or {}
-    files = {**case.golden.inputs, **case.golden.outputs}
-    for uid, its_uid in zip(uids_by_role(graph), uids_by_role(case.graph), strict=True):
+    for uid, its_uid in uids.items():
         recipe = recipes.get(str(uid))
         is_special = recipe and recipe != TYPE_RECIPES.get(graph.tensors[uid].dtype)
         if is_special and convert(recipe, InputRecipe) != case.metadata.inputs.get(its_uid):
             return False
-        file = files.get(its_uid)
-        if uid in draft.data and not (file and file.read_bytes() == draft.data[uid]):
-            return False
+        for data, files in ((draft.data, case.golden.files), (draft.before, case.golden.before)):
+            file = files.get(its_uid)
+            if uid in data and not (file and file.read_bytes() == data[uid]):
+                return False
     return True
 
 
 def _full_id(draft: Draft, graph: Graph) -> str:
-    if not draft.data:
+    if not (draft.data or draft.before):
         return name_piece(draft.id)
-    content = b"".join(draft.data.get(uid, b"") for uid in uids_by_role(graph))
+    content = b"".join(
+        data.get(uid, b"") for data in (draft.data, draft.before) for uid in uids_by_role(graph)
+    )
     return f"{name_piece(draft.id)}_data{hashlib.sha256(content).hexdigest()[:6]}"
 
 
