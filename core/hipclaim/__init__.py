@@ -12,6 +12,7 @@ from hipclaim.graph.tensor import Tensor
 from hipclaim.ops.user.define import define_op
 from hipclaim.ops.user.domains import Domain
 from hipclaim.ops.user.op import Bound
+from hipclaim.ops.user.results import undefined, unwritten
 from hipclaim.util.errors import Declined
 
 if TYPE_CHECKING:
@@ -38,6 +39,8 @@ __all__ = [
     "Target",
     "Tensor",
     "define_op",
+    "undefined",
+    "unwritten",
 ]
 
 

@@ -32,9 +32,14 @@ def graph_for(op, storage="fp32", **arguments):
         return graph_of(problem_of(op, **dims | arguments).stored(storage).graph)
 
 
-def judged(prepared, graph, functions, **members):
+def engine_of(prepared, functions, **members):
     engine = type("Engine", (FunctionEngine,), {"name": "E", "functions": functions, **members})()
     engine.open(prepared.device)
+    return engine
+
+
+def judged(prepared, graph, functions, **members):
+    engine = engine_of(prepared, functions, **members)
     return run_case(Case("case", graph), engine, prepared, Settings(), lambda stage: None)
 
 

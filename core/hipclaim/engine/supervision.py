@@ -23,7 +23,7 @@ class Lender(Protocol):
         """The byte of the run that is being checked. None if the plan is only timed."""
 
     def lend(self, nbytes: int, alignment: int) -> int:
-        """An address; or 0, if there is no room. It stays valid until `take_back`."""
+        """An address, or 0 if there is no room. Its poison is queued on the device's stream."""
 
     def take_back(self, address: int) -> None:
         """Work that is already queued may still use it."""

@@ -9,6 +9,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+enum { CPU };  // c10::DeviceType
+
 typedef void (*Deleter)(void*);
 
 typedef struct {  // c10::DataPtr
@@ -50,7 +52,8 @@ static DataPtr allocate(void* self, size_t nbytes) {
   return made;
 }
 
-// Libraries such as oneDNN keep only an address, and later free it with this.
+// On the CPU, oneDNN keeps only an address, and later frees it with this. The GPU's libraries have
+// another way, and CUDA graphs require this to be the deleter of PyTorch's own blocks.
 static Deleter raw_deleter(void* self) { return release; }
 
 // Null gives this thread PyTorch's own memory again.
@@ -69,6 +72,6 @@ int attach(Table** allocator, int device_type) {
   own_allocate = table->allocate;
   own_deleter = sample.deleter;
   table->allocate = allocate;
-  table->raw_deleter = raw_deleter;
+  if (device_type == CPU) table->raw_deleter = raw_deleter;
   return 1;
 }

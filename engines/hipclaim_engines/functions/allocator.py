@@ -24,6 +24,7 @@ from hipclaim.engine.supervision import Lender
 
 _SOURCE = Path(__file__).with_name("allocator.c")
 _SLOTS = 4096
+_MOST_WAITS = 32
 _Lend = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t)
 _GET_ALLOCATOR = "_ZN3c1012GetAllocatorERKNS_10DeviceTypeE"
 _DEVICE_TYPES = {"cpu": 0, "cuda": 1}
@@ -73,7 +74,7 @@ class _Hook:
         self._loans: dict[int, tuple[int, Lender]] = {}  # By slot.
         self._borrower: tuple[Lender, int] | None = None
         self._error: BaseException | None = None
-        self._open_pools = 0
+        self._open_pools = self._lent_in_call = 0
         self._callback = _Lend(self._lend)
         # Dynamo traces every frame that begins inside a compiled function.
         skip = eval_frame._FrameAction.SKIP
@@ -85,7 +86,7 @@ class _Hook:
 
     @contextmanager
     def lending(self, lender: Lender, alignment: int) -> Iterator[None]:
-        self._borrower, self._error = (lender, alignment), None
+        self._borrower, self._error, self._lent_in_call = (lender, alignment), None, 0
         self._library.lend_with(self._callback)
         try:
             yield
@@ -107,12 +108,25 @@ class _Hook:
             if not (self._free_slots and (address := lender.lend(nbytes, alignment))):
                 lender.warn(f"some of what the function allocated {UNGUARDED}: there was no room")
                 return 0
+            if self._on_gpu:
+                self._wait_for_poison()
         except BaseException as error:
             self._error = self._error or error
             return 0
         slot = self._free_slots.pop()
         self._slots[slot], self._loans[slot] = address, (address, lender)
         return address
+
+    def _wait_for_poison(self) -> None:
+        """It is queued on the default stream, and another stream may be the first to write.
+
+        PyTorch requires that one to wait for the stream that allocated, but much code does not.
+        A long loop on the default stream is spared the cost of allowing for that.
+        """
+        self._lent_in_call += 1
+        default = torch.cuda.default_stream()
+        if self._lent_in_call <= _MOST_WAITS or torch.cuda.current_stream() != default:
+            default.synchronize()
 
     def _return_freed(self) -> None:
         for slot in [slot for slot in self._loans if not self._slots[slot]]:

@@ -1,5 +1,6 @@
 """Calling a graph's functions, node by node, on the lane's buffers."""
 
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -7,13 +8,14 @@ from contextlib import AbstractContextManager, nullcontext
 import torch
 
 from hipclaim import Buffer, Device, Graph, Tensor
-from hipclaim.engine.supervision import BadResult, Lender
+from hipclaim.engine.supervision import Lender
 from hipclaim_engines.functions.allocator import UNGUARDED, lending
 from hipclaim_engines.functions.binding import Binding
 from hipclaim_engines.functions.results import (
     bits,
-    is_same_memory,
+    fill_bytes,
     require_same_layout,
+    require_written,
     results_of,
 )
 from hipclaim_engines.node_by_node import is_scalar
@@ -22,6 +24,7 @@ from hipclaim_engines.pytorch.dtypes import held_as
 
 Held = dict[int, torch.Tensor | float]  # By uid.
 _ENDLESS = 2**30
+_EAGER_SWITCHES = ("TORCHDYNAMO_DISABLE", "TORCH_COMPILE_DISABLE")
 
 
 class Calls:
@@ -40,6 +43,9 @@ class Calls:
         if lender.poison is None:
             self._call_all(held, None)
             return
+        if "torch._dynamo" in sys.modules:
+            for name in (name for name in _EAGER_SWITCHES if os.environ.get(name) == "1"):
+                lender.warn(f"{name} is set, so what torch.compile would build was not checked")
         with lending(lender, self._where, self._alignment):
             self._call_all(held, lender)
 
@@ -72,43 +78,34 @@ class Calls:
         results = results_of(binding, returned, self._where)
         for port in binding.written:
             require_same_layout(port, given[port], held[node.ports[port].uid])
-        for port, tensor in node.outputs.items():
-            if tensor.uid not in held:
-                held[tensor.uid] = results.pop(port)
         if lender:
             self._wait()
             self._store(binding, results, held, lender)
+        for port, result in results.items():
+            held.setdefault(node.ports[port].uid, result)
 
     def _store(
         self, binding: Binding, results: dict[str, torch.Tensor], held: Held, lender: Lender
     ) -> None:
-        tensors = binding.node.outputs
         copies, spent = [], []
         for port, result in results.items():
-            target, storage = held[tensors[port].uid], result.untyped_storage().data_ptr()
-            if is_same_memory(result, target):
-                continue
+            tensor = binding.node.ports[port]
+            target = held.get(tensor.uid)  # None for one that is virtual.
+            is_view = any(_overlaps(result, each) for each in held.values())
             if port in binding.written:
-                if not torch.equal(bits(result), bits(target)):
-                    raise BadResult(
-                        f"the function returned a new {port}, but must write the one it is given"
-                    )
-            elif any(_overlaps(result, each) for each in held.values()):
-                copies.append((target, bits(result).clone()))  # Another copy may overwrite it.
-            else:
-                copies.append((target, bits(result)))
-                spent.append(result)
-                if not lender.name(storage, tensors[port].label):
-                    lender.warn(f"the memory of the result {port} {UNGUARDED}")
+                require_written(port, result, target)
+                continue
+            if not is_view and not lender.name(result.untyped_storage().data_ptr(), tensor.label):
+                lender.warn(f"the memory of the result {port} {UNGUARDED}")
+            if target is not None:
+                # Another copy may overwrite a view.
+                copies.append((bits(target), bits(result).clone() if is_view else bits(result)))
+                spent += [] if is_view else [result]
         for target, source in copies:
-            bits(target).copy_(source)
+            target.copy_(source)
         # A function that keeps its result's memory must not find the right answer there again.
-        assert lender.poison is not None
         for result in spent:
-            poison = bytes([lender.poison]) * result.itemsize
-            value = int.from_bytes(poison, signed=result.itemsize > 1)
-            with torch.inference_mode():
-                bits(result).fill_(value)
+            fill_bytes(result, lender.poison or 0)
 
     def _empty(self, tensor: Tensor) -> torch.Tensor:
         return torch.empty(tensor.dims, dtype=held_as(tensor), device=self._where)

@@ -23,11 +23,23 @@ def require_same_layout(port: str, given: torch.Tensor, lanes: torch.Tensor) -> 
     """PyTorch resizes an `out` of other dims, and then writes it in another order."""
     if given.shape != lanes.shape:
         raise BadResult(f"{port} was resized from {list(lanes.shape)} to {list(given.shape)}")
-    if not is_same_memory(given, lanes):
+    if not _is_same_memory(given, lanes):
         raise BadResult(f"{port} was given other memory or strides, and not written in place")
 
 
-def is_same_memory(a: torch.Tensor, b: torch.Tensor) -> bool:
+def require_written(port: str, returned: torch.Tensor, lanes: torch.Tensor) -> None:
+    """Only the lane's is judged, so the function's caller must not be handed other values."""
+    if not _is_same_memory(returned, lanes) and not torch.equal(bits(returned), bits(lanes)):
+        raise BadResult(f"the function returned a new {port}, but must write the one it is given")
+
+
+def fill_bytes(tensor: torch.Tensor, byte: int) -> None:
+    size = tensor.itemsize
+    with torch.inference_mode():  # It may have been made in that mode.
+        bits(tensor).fill_(int.from_bytes(bytes([byte]) * size, signed=size > 1))
+
+
+def _is_same_memory(a: torch.Tensor, b: torch.Tensor) -> bool:
     strides = zip(a.shape, a.stride(), b.stride(), strict=True)
     return a.data_ptr() == b.data_ptr() and all(size == 1 or s == t for size, s, t in strides)
 

@@ -49,7 +49,8 @@ class Loans:
 
     def __init__(self, prepared: PreparedDevice) -> None:
         self._prepared, self._device = prepared, prepared.device
-        self._arena = _LoanArena(prepared.device, prepared.kept_bytes)
+        self._kept_bytes = prepared.kept_bytes // 4
+        self._arena = _LoanArena(prepared.device, self._kept_bytes)
         self._conditions: Conditions | None = None
         self._out: dict[int, _Loan] = {}
         self._back: list[_Loan] = []
@@ -59,10 +60,7 @@ class Loans:
 
     @property
     def poison(self) -> int | None:
-        return self._current().poison
-
-    def _current(self) -> Conditions:
-        return self._conditions or Conditions(self._device.schedule.shared_poison, "start", False)
+        return self._conditions.poison if self._conditions else None
 
     @contextmanager
     def checked(self, conditions: Conditions) -> Iterator[None]:
@@ -83,9 +81,10 @@ class Loans:
             raise EarlyEnd(Outcome.WRONG, self._faults[0])
 
     def lend(self, nbytes: int, alignment: int) -> int:
-        prepared, conditions = self._prepared, self._current()
+        prepared, conditions = self._prepared, self._conditions
+        assert conditions is not None
         waiting = sum(loan.region.mapping.nbytes for loan in self._back)
-        if len(self._back) >= _MOST_UNINSPECTED or waiting > prepared.kept_bytes:
+        if len(self._back) >= _MOST_UNINSPECTED or waiting > self._kept_bytes:
             self._device.synchronize()
             self._reclaim()
         if self._mapped_bytes + nbytes > prepared.usable_bytes:
@@ -98,8 +97,7 @@ class Loans:
         self._mapped_bytes += region.mapping.nbytes
         for address, length in region.islands:
             self._device.set_bytes(address, conditions.poison, length)
-        if not self._device.on_cpu:
-            self._device.synchronize()  # Any stream may be the first to write it.
+        self._device.lend_also(region.address, nbytes)
         return region.address
 
     def take_back(self, address: int) -> None:
@@ -120,7 +118,7 @@ class Loans:
     def close(self) -> None:
         """Those that are still out stay mapped, since their tensors may yet be read."""
         while self._back:
-            self._arena.release_one(self._back.pop().region)
+            self._release(self._back.pop())
         self._arena.drop_idle()
 
     def _inspect_all(self) -> None:
@@ -131,8 +129,12 @@ class Loans:
         back, self._back = self._back, []
         self._inspect(back)
         for loan in reversed(back):
-            self._arena.release_one(loan.region)
-            self._mapped_bytes -= loan.region.mapping.nbytes
+            self._release(loan)
+
+    def _release(self, loan: _Loan) -> None:
+        self._device.take_back(loan.region.address)
+        self._arena.release_one(loan.region)
+        self._mapped_bytes -= loan.region.mapping.nbytes
 
     def _inspect(self, loans: Sequence[_Loan]) -> None:
         if not loans:
