@@ -50,6 +50,11 @@ _TEMPLATES = {
     ),
     Kind.INVALID_GRAPH_BUILT: "the engine built a plan for an invalid graph: {f.text}",
     Kind.ALL_UNDEFINED: "these inputs leave every element of {f.tensor} undefined",
+    Kind.UNSTABLE_FORMULA: (
+        "the formula of {f.text} cannot judge most of {f.tensor} on any fill: it gives NaN there, "
+        "or its own rounding errors are as large as its results. Write it in a stable form, or "
+        "give its inputs domains"
+    ),
     Kind.RIGHT_AT_FIRST: (
         "differs between runs: the same inputs gave a right result first, as after a race or a "
         "read of memory that nothing wrote"

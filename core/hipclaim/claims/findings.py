@@ -55,6 +55,7 @@ class FindingKind(StrEnum):
     NO_JUDGE = auto()
     JUDGES_DISAGREE = auto()
     ALL_UNDEFINED = auto()  # No fill leaves an element of an output to be judged.
+    UNSTABLE_FORMULA = auto()  # No fill leaves most of them, and an op's formula is why.
     INVALID = auto()
     NOT_RUN = auto()
     UNSUPPORTED = auto()  # By the emulator.

@@ -177,7 +177,7 @@ def _pick(xp: ModuleType, orders: Orders, output: Array) -> _Pick | None:
 
 
 def _picked(xp: ModuleType, value: Array, pick: _Pick) -> Derived:
-    """In a row with a tie, any index in range is within the error. `EqualKeys` says which is right."""
+    """In a row with a tie, the error spans every index, and `EqualKeys` says which is right."""
     count, places = pick.keys.value.shape[-1], pick.places
     keys, slack = (a.reshape(-1, count) for a in (pick.keys.value, pick.keys.error()))
     wanted = xp.asarray(value.reshape(-1)[places], dtype=xp.int64)

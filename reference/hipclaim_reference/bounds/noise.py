@@ -6,7 +6,7 @@ that returns. The arrays are NumPy's or PyTorch's, and none is changed in place.
 
 import struct
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import inf, prod
 from types import ModuleType
 
@@ -36,6 +36,8 @@ _SINGLE = DATA_TYPES["float"]
 class Unseen(Exception):
     """A step whose roundings are hidden. To take it for one rounding would fail right kernels."""
 
+    is_advice = True
+
     def __init__(self, step: str) -> None:
         advice = "write it in simpler steps, or give the op a bound"
         super().__init__(f"no bound can be derived through {step}: {advice}")
@@ -45,10 +47,10 @@ class Unseen(Exception):
 class Setting:
     """All but the formula and the values that decides a node's bounds."""
 
-    numerics: Numerics = Numerics()
+    numerics: Numerics = field(default_factory=Numerics)
     accumulator: DataType = _SINGLE
     narrow: DataType | None = None  # The coarsest 16-bit type among the tensors.
-    texture: Texture = Texture()
+    texture: Texture = field(default_factory=Texture)
     has_few_values: bool = False
 
     @classmethod
@@ -221,7 +223,11 @@ class Noise:
         target = DATA_TYPES[dtype]
         if target.is_small_float:
             self.stepped(x)
-            return _nearest(self._xp, x, target)
+            nearest = _nearest(self._xp, x, target)
+            if self.is_silent:
+                return nearest
+            # Past the type's range, some kernels saturate and others give NaN.
+            return self._xp.where(abs(nearest) > target.largest, self._xp.nan, nearest)
         if self.is_silent or dtype == "double":
             return x
         self.coarse_steps += target.precision < self._setting.accumulator.precision

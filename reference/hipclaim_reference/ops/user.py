@@ -9,7 +9,7 @@ from hipclaim.ops.user.op import UserOp
 from hipclaim.suite.metadata import Fill
 from hipclaim_reference.bounds.estimate import Estimate
 from hipclaim_reference.fills import Recipe
-from hipclaim_reference.ops import user_fills, user_numpy
+from hipclaim_reference.ops import user_bounds, user_fills
 from hipclaim_reference.ops.base import Inputs, Problem, Reference
 from hipclaim_reference.ops.formula_fills import fills_of
 from hipclaim_reference.ops.user_inputs import op_of, structured
@@ -23,7 +23,7 @@ class UserReference(Reference):
     has_inner_operands = True
 
     def __init__(self, op: UserOp) -> None:
-        sums = [bound.kind == "sum" for bound in op.bounds.values()]
+        sums = [port not in op.bounds or op.bounds[port].kind == "sum" for port in op.outputs]
         self.may_be_transformed, self.is_elementwise = all(sums), not any(sums)
 
     def recipes(self, node: Node, fill: Fill, numerics: Numerics) -> Mapping[str, Recipe]:
@@ -44,4 +44,12 @@ class UserReference(Reference):
         return _ELEMENT_COST * sum(tensor.size for tensor in node.ports.values())
 
     def on_cpu(self, problem: Problem, inputs: Mapping[str, Estimate]) -> Mapping[str, Estimate]:
-        return user_numpy.evaluate(problem, inputs)
+        node, function = problem.node, Function.of(problem.node)
+        ports = [port for port in node.outputs if port not in function.op.bounds]
+        found = user_bounds.evaluate(problem, inputs) if len(ports) < len(node.outputs) else {}
+        derived = function.derived(problem, inputs, ports) if ports else {}
+        for port, (value, error, ties) in derived.items():
+            found[port] = Estimate(value, error)
+            if ties:
+                problem.ties[node.ports[port].uid] = ties
+        return found

@@ -1,8 +1,7 @@
-"""A user's op in NumPy, with bounds from how its function responds when its inputs move."""
+"""Running a user's NumPy function: plainly, or traced, so that its bounds can be derived."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from math import sqrt
 from typing import Any
 
 import numpy as np
@@ -11,25 +10,16 @@ from hipclaim.graph.arrays import Values
 from hipclaim.graph.node import Node
 from hipclaim.ops.user.calls import OpError, blamed, resolved
 from hipclaim.ops.user.op import UserOp
-from hipclaim_reference.bounds.arithmetic import Precision
-from hipclaim_reference.bounds.estimate import Estimate, Texture
-from hipclaim_reference.bounds.sums import SumRule, accumulator, operand_roundoff, sum_rule
+from hipclaim.ops.user.results import Marks, results_of
+from hipclaim_reference.bounds.derive import Derived, derive
+from hipclaim_reference.bounds.estimate import Estimate
+from hipclaim_reference.bounds.noise import Noise, Setting
 from hipclaim_reference.ops.base import Problem
+from hipclaim_reference.tracing.array import NOISE, Traced, plain
+from hipclaim_reference.tracing.scope import Scope
 
 ByPort = Mapping[str, Values]
-Moves = Callable[[Values], Iterator[Values]]
-_RANDOM_MOVES = 8
-_CODES = 127  # A prime, so that a stride is rarely a multiple of it.
-# Far above fp64's own rounding, and small enough that a smooth function is linear across it.
-_NUDGE = 2.0**-30
-# A response this many times all values is a jump, and a kernel may land on either side of it.
-_JUMP = 2.0**20
-# Independent errors of many terms stay within this many times the root of their squares.
-_CARRIED_MARGIN = 4
-# The response is linear, and a rounded operand's error is not quite.
-_OPERAND_MARGIN = 2
-# A factor that underflows in fp32, as the sigmoid in a SiLU does, times an input of up to 2^16.
-_UNDERFLOW = 2.0**-110
+Returned = tuple[dict[str, Any], dict[str, Marks]]
 
 
 @dataclass(frozen=True)
@@ -43,54 +33,79 @@ class Function:
         return cls(node.op, node)
 
     def __call__(self, inputs: ByPort) -> dict[str, Values]:
-        returned = self._returned(self._arguments(inputs))
-        return {port: self._checked(port, returned[port]) for port in self.op.outputs}
+        """An element that the function marks as having no value is 0."""
+        return self.marked(inputs)[0]
+
+    @np.errstate(all="ignore")
+    def marked(self, inputs: ByPort) -> tuple[dict[str, Values], dict[str, Marks]]:
+        if self.node.outputs.keys() <= self.op.bounds.keys():
+            returned, marks = self.op.call(self._arguments(inputs))
+        else:
+            returned, marks = self._traced(Noise(np, Setting()), inputs, {})
+        results = {}
+        for port, tensor in self.node.outputs.items():
+            values = np.asarray(self._checked(port, returned[port], marks[port]), np.float64)
+            results[port] = values if tensor.type.is_float else np.trunc(values)
+        return results, marks
 
     def in_float32(self, inputs: ByPort) -> dict[str, Values]:
         """What the formula gives in a kernel's precision, or NaN if it cannot run in that."""
         try:
-            returned = self._returned(self._arguments(inputs, np.float32))
+            with np.errstate(all="ignore"):
+                returned, marks = self.op.call(self._arguments(inputs, np.float32))
         except OpError:
             return dict.fromkeys(self.op.outputs, np.array(np.nan))
-        return {port: np.asarray(result, np.float64) for port, result in returned.items()}
-
-    def _returned(self, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
-        with blamed(self.op.label, "its function"), np.errstate(all="ignore"):
-            returned = self.op.function(**arguments)
-        ports = self.op.outputs
-        if isinstance(returned, tuple) and len(returned) == len(ports):
-            returned = dict(zip(ports, returned, strict=True))
-        elif not isinstance(returned, Mapping | tuple):
-            returned = {ports[0]: returned}
-        if not isinstance(returned, Mapping) or set(returned) != set(ports):
-            cause = f"its function must return an array for each of {', '.join(ports)}, in a tuple"
-            raise OpError(self.op.label, cause)
-        return returned
+        return {p: np.asarray(_blanked(r, marks[p]), np.float64) for p, r in returned.items()}
 
     def scale(self, port: str, inputs: ByPort) -> Values:
-        given, dims = self.op.bounds[port].scale, self.node.ports[port].dims
+        given = self.op.bounds[port].scale if port in self.op.bounds else 0
         arguments = self._arguments(inputs) if callable(given) else {}
         with blamed(self.op.label, "its bound's scale"):
-            scale: Values = np.abs(np.broadcast_to(resolved(given, arguments), dims), dtype=float)
+            found = np.broadcast_to(resolved(given, arguments), self.node.ports[port].dims)
+            scale: Values = np.abs(found, dtype=float)
         return scale
 
-    def reach(self, inputs: ByPort, results: ByPort, steps: ByPort, moves: Moves) -> ByPort:
-        """How far each result strays. Inputs move one at a time, so that none hides another."""
-        total = {port: np.zeros(result.shape) for port, result in results.items()}
-        for name, step in steps.items():
-            farthest = {port: np.zeros(result.shape) for port, result in results.items()}
-            for move in moves(step):
-                moved = self({**inputs, name: self._moved(name, inputs[name], move)})
-                for port, now in moved.items():
-                    farthest[port] = np.maximum(farthest[port], _distance(now, results[port]))
-            total = {port: total[port] + farthest[port] for port in results}
-        return total
+    def derived(
+        self, problem: Problem, inputs: Mapping[str, Estimate], ports: Collection[str]
+    ) -> dict[str, Derived]:
+        values = {port: known.value for port, known in inputs.items()}
+        errors = {port: known.error for port, known in inputs.items() if not known.is_exact}
+        marks: dict[str, Marks] = {}
 
-    def _moved(self, port: str, values: Values, step: Values) -> Values:
-        """Not out of the domain, where the function need have no value."""
-        lo, hi = self.op.domain(self.node, port) or (-np.inf, np.inf)
-        moved = np.clip(values + step, np.minimum(lo, values), np.maximum(hi, values))
-        return np.where(np.isfinite(values), moved, values)
+        def run(noise: Noise) -> ByPort:
+            returned, own = self._traced(noise, values, errors)
+            marks.update(marks or own)  # The reference's.
+            return {port: self._checked(port, returned[port], marks[port]) for port in ports}
+
+        setting = Setting.of(self.node, problem.numerics, problem.textures)
+        found = derive(run, np, setting, {port: self.node.ports[port].type for port in ports})
+        return {
+            port: Derived(*with_marks(Estimate(value, error), marks[port]), ties)
+            for port, (value, error, ties) in found.items()
+        }
+
+    def _traced(self, noise: Noise, inputs: ByPort, errors: ByPort) -> Returned:
+        arguments, token = self._arguments(inputs), NOISE.set(noise)
+        try:
+            for port in inputs:
+                tensor, values = self.node.ports[port], arguments[port]
+                if tensor.type.is_float:
+                    values = noise.input(values, errors.get(port))
+                elif port in errors and not noise.is_silent:
+                    values = np.rint(noise.input(values * 1.0, errors[port])).astype(values.dtype)
+                kind = tensor.dtype if tensor.type.is_float else "double"
+                arguments[port] = Traced(values, kind, is_stored=port in self.node.outputs)
+            with blamed(self.op.label, "its function"):
+                returned = Scope().of(self.op.function)(**arguments)
+            listed = tuple(returned) if type(returned) is list else returned
+            results, marks = results_of(self.op, listed, arguments)
+            with blamed(self.op.label, "its function"):
+                return (
+                    {port: plain(result) for port, result in results.items()},
+                    {port: [(plain(at), mark) for at, mark in own] for port, own in marks.items()},
+                )
+        finally:
+            NOISE.reset(token)
 
     def _arguments(self, inputs: ByPort, real: type = np.float64) -> dict[str, Any]:
         """Copies, which the function may change; of a type that can index or mask."""
@@ -101,124 +116,29 @@ class Function:
             arrays[port] = np.array(values, kind)
         return self.op.arguments(arrays, self.node.attrs)
 
-    def _checked(self, port: str, returned: object) -> Values:
+    def _checked(self, port: str, returned: object, marks: Marks) -> Any:
         dims = self.node.ports[port].dims
+        if isinstance(returned, int | float):
+            returned = np.array(returned)
         if not isinstance(returned, np.ndarray | np.generic):
             found = f"{type(returned).__name__}, not a NumPy array"
         elif returned.dtype.kind not in "biu" and returned.dtype != np.float64:
             found = f"{returned.dtype}, but a reference computes in float64"
-        elif returned.shape != dims:
+        elif (returned.shape or (1,)) != dims:
             found = f"the shape {list(returned.shape)}, but the case has {list(dims)}"
         else:
-            values: Values = np.asarray(returned, np.float64)
-            return values if self.node.ports[port].type.is_float else np.trunc(values)
+            return _blanked(returned, marks).reshape(dims)
         raise OpError(self.op.label, f"for {port}, its function returned {found}")
 
 
-def _random_moves(step: Values) -> Iterator[Values]:
-    """Either way, by one to two steps, so that a sum strays by the root of its squares."""
-    random = np.random.default_rng(0)
-    for _ in range(_RANDOM_MOVES):
-        draw = random.uniform(-1, 1, step.shape)
-        yield step * (draw + np.sign(draw))
+def with_marks(known: Estimate, marks: Marks) -> Estimate:
+    value, error = known
+    for at, mark in marks:
+        value, error = np.where(at, mark, value), np.where(at, np.inf, error)
+    return Estimate(value, error)
 
 
-def _corner_moves(step: Values) -> Iterator[Values]:
-    """All elements go one way; then any two go apart, unless their indices have one remainder."""
-    yield step
-    yield -step
-    codes = np.arange(step.size).reshape(step.shape) % _CODES
-    for bit in range(_CODES.bit_length()):
-        yield np.where(codes >> bit & 1, -step, step)
-
-
-def _distance(a: Values, b: Values) -> Values:
-    apart = np.where((a == b) | (np.isnan(a) & np.isnan(b)), 0.0, np.abs(a - b))
-    return np.where(np.isnan(apart), np.inf, apart)
-
-
-def evaluate(problem: Problem, inputs: Mapping[str, Estimate]) -> Mapping[str, Estimate]:
-    node, function = problem.node, Function.of(problem.node)
-    values = {port: estimate.value for port, estimate in inputs.items()}
-    results = function(values)
-    sizes = {p: np.abs(v) for p, v in values.items() if node.ports[p].type.is_float}
-    kinds = {bound.kind for bound in function.op.bounds.values()}
-    nudges = {port: _NUDGE * size for port, size in sizes.items() if kinds != {"exact"}}
-    moves = _random_moves if "sum" in kinds else _corner_moves
-    response = function.reach(values, results, nudges, moves)
-    carried = _carried(function, inputs, results)
-    # A NaN that no input brought is the function's way of saying that there is no result.
-    all_finite = all(np.isfinite(v).all() for v in values.values())
-    estimates = {}
-    for port, result in results.items():
-        if node.ports[port].type.is_float:
-            error = _rounding(problem, port, values, result, response[port] / _NUDGE)
-        else:
-            error = _tipping(problem, port, values, results, sizes)
-        undefined = (np.isnan(result) & all_finite) | np.isinf(carried[port])
-        estimates[port] = Estimate(result, error + carried[port]).undefined_where(undefined)
-    return estimates
-
-
-def _rounding(problem: Problem, port: str, values: ByPort, result: Values, root: Values) -> Values:
-    """`root` is that of the sum of the squared terms, as the function's response shows it."""
-    node, numerics, function = problem.node, problem.numerics, Function.of(problem.node)
-    bound, rule, size = function.op.bounds[port], _rule(problem, port), np.abs(result)
-    if bound.kind == "exact":
-        return np.where(np.isfinite(result), rule.per_value * size, 0.0)
-    # No sum has smaller terms than this, even if no input's size shows them.
-    root = np.maximum(root, size / sqrt(function.op.terms(node, port)))
-    scale = np.nan_to_num(function.scale(port, values), posinf=0)
-    error = rule.per_root * root + rule.per_value * (size + scale)
-    error += Precision.of(node, numerics).function_floor + _UNDERFLOW
-    largest = max(
-        np.abs(v).max(initial=0, where=np.isfinite(v)) for v in (result, *values.values())
-    )
-    undefined = (root > _JUMP * largest) | (scale > np.maximum(size, accumulator(node).largest))
-    return np.where(np.isfinite(result), np.where(undefined, np.inf, error), 0.0)
-
-
-def _tipping(problem: Problem, port: str, values: ByPort, results: ByPort, sizes: ByPort) -> Values:
-    """An integer is exact, unless the rounding of what it is made from could tip it."""
-    rule = _rule(problem, port)
-    share = rule.per_root + rule.per_value
-    steps = {name: share * size for name, size in sizes.items() if share}
-    error = Function.of(problem.node).reach(values, results, steps, _corner_moves)[port]
-    dtype, result = problem.node.ports[port].type, results[port]
-    return np.where((dtype.lowest <= result) & (result <= dtype.largest), error, np.inf)
-
-
-def _rule(problem: Problem, port: str) -> SumRule:
-    node, numerics, op = problem.node, problem.numerics, Function.of(problem.node).op
-    bound = op.bounds[port]
-    operand = operand_roundoff(numerics)
-    if bound.kind == "exact":
-        return SumRule(0.0, operand, 0.0)
-    formula = 2 * bound.ulps * accumulator(node).roundoff
-    if numerics.approximate_functions:
-        formula += Precision.of(node, numerics).function
-    if bound.kind == "elementwise":
-        return SumRule(formula + _OPERAND_MARGIN * operand, formula, 0.0)
-    # The terms may be any function of the inputs, so no step is known, and no sum is exact.
-    large = [problem.textures[name] for name, tensor in node.inputs.items() if tensor.size > 1]
-    texture = Texture.mixed(large)
-    factors = [texture] * min(2, max(1, len(large)))
-    rule = sum_rule(node, node.ports[port].type, op.terms(node, port), factors, numerics)
-    return SumRule(rule.per_root + formula, rule.per_value + formula, 0.0)
-
-
-def _carried(function: Function, inputs: Mapping[str, Estimate], results: ByPort) -> ByPort:
-    """How far the errors of inputs that other nodes computed can move each result."""
-    errors = {port: estimate.error for port, estimate in inputs.items() if estimate.error.any()}
-    if any(np.isinf(error).any() for error in errors.values()):
-        return {port: np.full(result.shape, np.inf) for port, result in results.items()}
-    values = {port: estimate.value for port, estimate in inputs.items()}
-    terms = max(function.op.terms(function.node, port) for port in results)
-
-    def moves(error: Values) -> Iterator[Values]:
-        # Each input moves as far as all could together, in case it takes that to cross a jump.
-        yield from _corner_moves(len(errors) * error)
-        if terms > 1:
-            yield from _random_moves(min(sqrt(terms), _CARRIED_MARGIN) * error)
-
-    return function.reach(values, results, errors, moves)
+def _blanked(values: Any, marks: Marks) -> Any:
+    for at, _ in marks:
+        values = np.where(at, 0, values)
+    return values

@@ -10,7 +10,7 @@ from hipclaim_runner.case.compare import Comparison, override_passes, zeros_for
 from hipclaim_runner.case.conditions import REPEATS
 from hipclaim_runner.case.context import CaseContext, Record
 from hipclaim_runner.case.execution import Execution
-from hipclaim_runner.case.explain import Declaration, covering, missing_scale, save_failure
+from hipclaim_runner.case.explain import Declaration, covering, derived_op, missing_scale, save_failure
 from hipclaim_runner.case.judges import Expectations, Unverifiable
 from hipclaim_runner.case.outputs import OutputReading, RequestedReadings, chunks
 from hipclaim_runner.case.preparation import PlanCall
@@ -44,6 +44,8 @@ class Assessment:
         )
         self._record, self._explains = record, explains
         self._unjudged = {tensor.uid for tensor in context.case.graph.outputs}
+        # Whether each output was mostly judged on some fill, once a fill has shown either.
+        self._is_stable: dict[int, bool] = {}
         self._largest_wanted: dict[int, float] = {}
         self._left: tuple[PlanCall, RequestedReadings] | None = None  # Judged but for the sample.
         self.repeats: list[Repeat] = []
@@ -82,6 +84,10 @@ class Assessment:
         raise wrong
 
     def require_every_output_judged(self) -> None:
+        unstable = [uid for uid, is_stable in self._is_stable.items() if not is_stable]
+        if unstable and (op := derived_op(self._case.graph, min(unstable))):
+            label = self._case.graph.tensors[min(unstable)].label
+            raise Unverifiable(Finding(FindingKind.UNSTABLE_FORMULA, op.name, tensor=label))
         if self._unjudged:
             label = self._case.graph.tensors[min(self._unjudged)].label
             raise Unverifiable(Finding(FindingKind.ALL_UNDEFINED, tensor=label))
@@ -102,6 +108,11 @@ class Assessment:
             self._largest_wanted.setdefault(reading.tensor.uid, reading.largest_wanted)
             if reading.not_judged < reading.tensor.size:
                 self._unjudged.discard(reading.tensor.uid)
+            lost = reading.not_judged - reading.left_open
+            if 2 * lost > reading.tensor.size - reading.left_open - reading.kept:
+                self._is_stable.setdefault(reading.tensor.uid, False)
+            elif reading.any_nonzero:
+                self._is_stable[reading.tensor.uid] = True
             if reading.largest_wanted:
                 uid = reading.tensor.uid
                 record.zeros_fail[uid] = reading.any_nonzero or record.zeros_fail.get(uid, False)

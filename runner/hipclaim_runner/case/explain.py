@@ -46,13 +46,24 @@ def wrong_values(reading: OutputReading, poison: int, nans: PatternKind) -> Find
     return structs.replace(finding, patterns=patterns)
 
 
+def derived_op(graph: Graph, uid: int) -> UserOp | None:
+    """The last op on the way to this tensor whose bound comes from its formula."""
+    needed = {uid}
+    for node in reversed(graph.nodes):
+        if ports := [port for port, tensor in node.outputs.items() if tensor.uid in needed]:
+            if isinstance(node.op, UserOp) and not node.op.bounds.keys() >= set(ports):
+                return node.op
+            needed |= {tensor.uid for tensor in node.inputs.values()}
+    return None
+
+
 def missing_scale(case: Case, reading: OutputReading) -> list[Finding]:
     """A hint, where a user's own op is off by no more than a value that cancels would explain."""
     bounds = (
         node.op.bounds[port]
         for node in case.graph.nodes
         for port, tensor in node.outputs.items()
-        if isinstance(node.op, UserOp) and tensor.uid == reading.tensor.uid
+        if isinstance(node.op, UserOp) and port in node.op.bounds and tensor.uid == reading.tensor.uid
     )
     if all(bound.kind == "exact" or callable(bound.scale) for bound in bounds):
         return []

@@ -1,0 +1,112 @@
+"""NumPy's and SciPy's ufuncs on plain fp64 arrays, each with the noise of its kind."""
+
+from typing import Any
+
+import numpy as np
+
+from hipclaim_reference.bounds.noise import FUNCTIONS, Noise, Unseen
+from hipclaim_reference.bounds.phases import Array
+
+_EXACT = {
+    *("negative", "positive", "absolute", "fabs", "conjugate", "ldexp"),
+    *("maximum", "minimum", "fmax", "fmin", "isnan", "isinf", "isfinite"),
+}
+_STEPS = {
+    *("less", "less_equal", "greater", "greater_equal", "equal", "not_equal"),
+    *("logical_and", "logical_or", "logical_xor", "logical_not"),
+    *("floor", "ceil", "rint", "trunc", "sign", "signbit", "copysign", "heaviside"),
+    *("frexp", "modf"),
+}
+_PRODUCTS = {"multiply", "square", "deg2rad", "rad2deg", "radians", "degrees"}
+_ALIASES = {"float_power": "power", "psi": "digamma"}
+
+
+def is_real(x: Any) -> bool:
+    return isinstance(x, float | complex) or getattr(x, "dtype", np.dtype(int)).kind in "fc"
+
+
+def is_whole_step(ufunc: np.ufunc, operands: tuple[Array, ...]) -> bool:
+    """Whether it takes integers to integers, which is exact."""
+    if any(map(is_real, operands)):
+        return False
+    return any(types[-1] not in "efdgFDGO" for types in ufunc.types)
+
+
+def called(noise: Noise, ufunc: np.ufunc, *operands: Array) -> Array:
+    if is_whole_step(ufunc, operands):
+        return ufunc(*operands)
+    name = _ALIASES.get(ufunc.__name__, ufunc.__name__)
+    if name != "ldexp":  # NumPy would take an int8 or a bool to fp16.
+        operands = tuple(x if is_real(x) else x * 1.0 for x in operands)
+    out, first, last = ufunc(*operands), operands[0], operands[-1]
+    if any(map(np.iscomplexobj, operands)):
+        return _complex(noise, name, out, operands)
+    if name in ("add", "subtract"):
+        return noise.added(out, first, last)
+    if name in _PRODUCTS:
+        return noise.multiplied(out, first, last if name in ("multiply", "square") else np.pi)
+    if name in FUNCTIONS:
+        return noise.function(name, out, *operands)
+    if name in _STEPS:
+        noise.stepped(*operands)
+    elif name not in _EXACT:
+        raise Unseen(name)
+    return out
+
+
+def reduced(noise: Noise, ufunc: np.ufunc, method: str, x: Array, *args: Any, **how: Any) -> Array:
+    """For the methods `reduce`, `accumulate` and `reduceat`."""
+    apply, name = getattr(ufunc, method), ufunc.__name__
+    out = apply(x, *args, **how)
+    if not is_real(x) or name in _EXACT:
+        return out
+    if name in _STEPS:
+        noise.stepped(x)
+        return out
+    if name not in ("add", "multiply") or np.iscomplexobj(x):
+        raise Unseen(f"{name}.{method}")
+    if noise.is_silent:
+        return out
+    if "initial" in how:
+        how["initial"] *= how["initial"]
+    if method == "reduce":
+        terms = max(1, x.size // max(1, out.size))
+    else:
+        terms = getattr(np.add, method)(np.ones(x.shape), *args, **how)
+    if name == "multiply":
+        return noise.product(out, terms)
+    return noise.summed(out, apply(x * x, *args, **how), terms)
+
+
+def scatter(noise: Noise, ufunc: np.ufunc, target: Array, at: Any, *values: Array) -> None:
+    """`ufunc.at`, in place."""
+    name = ufunc.__name__
+    if not is_real(target) or name in _EXACT:
+        if not is_real(target):
+            noise.stepped(0.0, *values)
+        ufunc.at(target, at, *values)
+        return
+    if name not in ("add", "subtract") or np.iscomplexobj(target):
+        raise Unseen(f"{name}.at")
+    squares, terms = target * target, (target != 0) * 1.0
+    ufunc.at(target, at, *values)
+    if not noise.is_silent:
+        np.add.at(squares, at, np.square(values[0], dtype=float))
+        np.add.at(terms, at, 1.0)
+        sums = noise.summed(target[at], squares[at], terms[at])
+        target[at] = np.where(terms[at] > 1, sums, target[at])
+
+
+def _complex(noise: Noise, name: str, out: Array, operands: tuple[Array, ...]) -> Array:
+    """Each part is a sum of terms as large as the whole."""
+    if name in ("negative", "positive", "conjugate"):
+        return out
+    if name == "absolute":
+        return noise.function("hypot", out, operands[0].real, operands[0].imag)
+    if name in ("add", "subtract"):
+        a, b = operands
+        return noise.added(out.real, a.real, b.real) + 1j * noise.added(out.imag, a.imag, b.imag)
+    if name not in ("multiply", "square", "divide", "exp"):
+        raise Unseen(f"{name} of complex numbers")
+    size = abs(out)
+    return noise.added(out.real, size, size) + 1j * noise.added(out.imag, size, size)
