@@ -17,9 +17,10 @@ from hipclaim.util.errors import Declined
 
 if TYPE_CHECKING:
     from hipclaim_engines.functions import FunctionEngine
+    from hipclaim_scripts.check import check
 
 # These are built on the names above, and are loaded only when they are asked for.
-_LAZY = {"FunctionEngine": "hipclaim_engines.functions"}
+_LAZY = {"FunctionEngine": "hipclaim_engines.functions", "check": "hipclaim_scripts.check"}
 
 __all__ = [
     "Bound",
@@ -38,6 +39,7 @@ __all__ = [
     "SolverEngine",
     "Target",
     "Tensor",
+    "check",
     "define_op",
     "undefined",
     "unwritten",

@@ -1,0 +1,79 @@
+"""Triton's kernels, which hold locks and compiled code, and so are made anew from their source."""
+
+import inspect
+import re
+from collections.abc import Collection, Mapping
+from types import FunctionType
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from hipclaim_scripts.check.sending import arrival
+from hipclaim_scripts.check.sending.origins import FOUNDATIONS, loaded_modules, top_of
+
+# What an autotuner has learnt in the user's process.
+_LEARNT = ("best_config", "bench_time", "configs_timings", "do_bench", "nargs", "restore_copies")
+# Triton reads a function's source, whose annotations name globals that its code does not.
+_in_source: WeakKeyDictionary[FunctionType, frozenset[str]] = WeakKeyDictionary()
+
+
+def is_tritons(kind: type) -> bool:
+    return bool(_ancestors(kind))
+
+
+def is_kernel(kind: type) -> bool:
+    return "KernelInterface" in _ancestors(kind)
+
+
+def is_used_by(libraries: Collection[str]) -> bool:
+    tops = set(map(top_of, libraries)) - FOUNDATIONS
+    return any("triton" in names for n, names in loaded_modules().items() if top_of(n) in tops)
+
+
+def names_in_source(function: FunctionType) -> frozenset[str]:
+    return _in_source.get(function, frozenset())
+
+
+def reduced(obj: Any, mentioned: set[str]) -> Any:
+    kind = type(obj)
+    if "Autotuner" in _ancestors(kind):
+        state = {name: value for name, value in vars(obj).items() if name not in _LEARNT}
+        return object.__new__, (kind,), state | {"cache": {}}
+    if not hasattr(obj, "raw_src"):
+        return None
+    function = obj.fn
+    _in_source[function] = frozenset(re.findall(r"\w+", obj.src))
+    mentioned |= _in_source[function]
+    names = list(inspect.signature(kind.__init__).parameters)[2:]
+    held = vars(obj) | {"repr": vars(obj).get("_repr")}
+    options = {name: held[name] for name in names if name in held}
+    # A kernel that calls itself is made before its function has been given these.
+    signature = {n: getattr(function, n) for n in ("__annotations__", "__defaults__", "__name__")}
+    source = ["\n"] * (obj.starting_line_number - 1) + obj.raw_src
+    hooks = {"pre_run_hooks": obj.pre_run_hooks} if hasattr(obj, "pre_run_hooks") else None
+    return _jitted, (kind, function, signature, options, source, obj.src), hooks
+
+
+def _jitted(
+    kind: Any,
+    function: FunctionType,
+    signature: Mapping[str, Any],
+    options: Mapping[str, Any],
+    source: list[str],
+    text: str,
+) -> object:
+    """From the source as it was when the user's process read it. The file may have changed."""
+    for name, value in signature.items():
+        setattr(function, name, value)
+    file = function.__code__.co_filename
+    arrival.remember_source(file, source)
+    try:
+        kernel = kind(function, **options)
+    finally:
+        arrival.forget_source(file)
+    if kernel.src != text:
+        kernel._unsafe_update_src(text)
+    return kernel
+
+
+def _ancestors(kind: type) -> set[str]:
+    return {each.__name__ for each in kind.__mro__ if str(each.__module__).startswith("triton.")}

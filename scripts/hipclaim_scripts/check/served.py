@@ -1,0 +1,103 @@
+"""What a check asks of a worker: unpack the kernel, make an engine of it, and answer as ever."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from hipclaim import FunctionEngine
+from hipclaim.claims.report import Result
+from hipclaim.claims.verdict import Outcome
+from hipclaim.engine.plan import Numerics
+from hipclaim_runner.case.blame import Progress, Stage
+from hipclaim_runner.worker.messages import Enclosed, Last
+from hipclaim_scripts.check.sending import arrival
+from hipclaim_scripts.check.sending.arrival import Member
+from hipclaim_scripts.check.sending.parcel import unpack
+from hipclaim_scripts.check.sending.torch_state import TorchState
+
+
+class Engine(FunctionEngine):
+    """A worker opens one with no function, and each request then has one of its own."""
+
+    name = "CHECK"
+
+
+@dataclass(frozen=True)
+class Content:
+    """What a parcel holds."""
+
+    kernel: Callable[..., Any]
+    numerics: Numerics
+    deterministic: bool
+    torch: TorchState
+    request: Any
+
+
+@dataclass(frozen=True)
+class Missed:
+    """An answer: the kernel reached these by names that its code does not hold."""
+
+    members: frozenset[Member]
+
+
+@dataclass(frozen=True)
+class NotSent:
+    """An answer: something that the kernel needs cannot be had in another process."""
+
+    why: str
+
+
+@dataclass(frozen=True)
+class Delivery(Enclosed):
+    data: bytes
+    folder: str
+    path: tuple[str, ...]
+
+    def answered(self, prepared: Any, progress: Progress) -> object:
+        progress(Stage("unpacking the kernel and the formula"))
+        with self._in_users_place(), arrival.visit() as visit:
+            try:
+                content = unpack(self.data)
+            except Exception as error:
+                reply: object = NotSent(f"unpickling raised {type(error).__name__}: {error}")
+            else:
+                reply = _answer(content, prepared, progress)
+            is_unfit = isinstance(reply, Result) and reply.outcome is Outcome.CRASHED
+            if visit.missed:
+                reply = Missed(frozenset(visit.missed))
+            elif visit.refusals:
+                reply = NotSent(visit.refusals[0])
+        return Last(reply) if is_unfit else reply
+
+    @contextmanager
+    def _in_users_place(self) -> Iterator[None]:
+        environment = dict(os.environ)
+        os.chdir(self.folder)
+        sys.path[:] = self.path
+        try:
+            yield
+        finally:
+            _set_environment(environment)
+
+
+def _answer(content: Content, prepared: Any, progress: Progress) -> object:
+    from hipclaim_runner.case.case import answer  # The user's process needs none of that.
+
+    [node] = content.request.case.graph.nodes
+    engine = Engine()
+    engine.functions = {node.op.name: content.torch.around(content.kernel)}
+    engine.numerics, engine.deterministic = content.numerics, content.deterministic
+    engine.open(prepared.device)
+    if "torch._dynamo" in sys.modules:  # What it has compiled may hold an earlier kernel's globals.
+        sys.modules["torch._dynamo"].reset()
+    with content.torch.applied():
+        return answer(content.request, engine, prepared, progress)
+
+
+def _set_environment(environment: Mapping[str, str]) -> None:
+    for name in os.environ.keys() - environment.keys():
+        del os.environ[name]
+    os.environ.update(environment)
