@@ -13,6 +13,7 @@ from hipclaim.graph.node import Node
 from hipclaim.graph.tensor import Tensor, strides_for
 from hipclaim.ops.registry import HOW_TO_LOAD
 from hipclaim_reference.bounds.estimate import Estimate, Storing, Texture, exact, stored
+from hipclaim_reference.bounds.ties import Ties
 from hipclaim_reference.declared import nodes_as_declared, operand_on_cpu, operand_on_gpu
 from hipclaim_reference.gpu.structures import ERROR_BYTES, VALUE_BYTES, Gpu, Result, View, format_of
 from hipclaim_reference.ops.base import Problem, Reference, reference_for
@@ -33,10 +34,14 @@ def missing_reference(graph: Graph) -> str | None:
     return None
 
 
-def missing_kernels(graph: Graph) -> str | None:
+def missing_kernels(graph: Graph, kind: str = "host") -> str | None:
     """Why the GPU reference alone cannot compute a graph with no `missing_reference`."""
-    lacking = (node.type for node in graph.nodes if not reference_of(node).has_kernels)
-    return next((f"no GPU reference for {node_type}" for node_type in lacking), None)
+    for node in graph.nodes:
+        if not reference_of(node).has_kernels:
+            return f"no GPU reference for {node.type}"
+        if lacking := reference_of(node).lacks_device(kind):
+            return lacking
+    return None
 
 
 def reference_of(node: Node) -> Reference:
@@ -52,11 +57,12 @@ def on_cpu(
     inputs: Mapping[int, Values],
     textures: Mapping[int, Texture],
     numerics: Numerics,
+    ties: dict[int, Ties] | None = None,
 ) -> dict[int, Estimate]:
-    """Each output's values and bounds, by uid."""
+    """Each output's values and bounds, by uid. What has several right values goes into `ties`."""
     known = {uid: exact(values) for uid, values in inputs.items()}
     with np.errstate(all="ignore"):
-        for reference, problem in _problems(graph, textures, numerics):
+        for reference, problem in _problems(graph, textures, numerics, ties):
             node = problem.node
             operands = {
                 p: operand_on_cpu(node, t, known[t.uid], numerics) for p, t in node.inputs.items()
@@ -78,10 +84,11 @@ def on_gpu(
     textures: Mapping[int, Texture],
     numerics: Numerics,
     gpu: Gpu,
+    ties: dict[int, Ties] | None = None,
 ) -> dict[int, View]:
     """The same on the device: packed fp64 tensors whose errors are the bounds."""
     known = dict(inputs)
-    for reference, problem in _problems(graph, textures, numerics):
+    for reference, problem in _problems(graph, textures, numerics, ties):
         node, spreads = problem.node, _spreads(reference, numerics)
         results = {}
         for port, tensor in node.outputs.items():
@@ -129,15 +136,16 @@ def _scaled_sums(graph: Graph) -> set[int]:
 
 
 def _problems(
-    graph: Graph, textures: Mapping[int, Texture], numerics: Numerics
+    graph: Graph, textures: Mapping[int, Texture], numerics: Numerics, ties: dict[int, Ties] | None
 ) -> Iterator[tuple[Reference, Problem]]:
     nodes, known = nodes_as_declared(graph, numerics), dict(textures)
+    sink = {} if ties is None else ties
     scaled = _scaled_sums(graph) if len(nodes) > 1 else set()
     for node in nodes:
         own = {port: known[tensor.uid] for port, tensor in node.inputs.items()}
         if scaled and any(tensor.uid in scaled for tensor in node.outputs.values()):
             own = {port: replace(texture, step=0.0) for port, texture in own.items()}
-        reference, problem = reference_of(node), Problem(node, own, numerics)
+        reference, problem = reference_of(node), Problem(node, own, numerics, sink)
         yield reference, problem
         if node is nodes[-1]:
             return  # No node reads its outputs.

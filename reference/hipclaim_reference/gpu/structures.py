@@ -33,6 +33,10 @@ class Gpu(Protocol):
     # The multiply-adds from which tiles repay their launches. They need blocks of 256 threads.
     least_tiled_work: float
 
+    @property
+    def kind(self) -> str:
+        """`amd`, `nvidia` or `host`."""
+
     def launch(self, source: Path, kernel: str, items: int, *args: object) -> None:
         """Run a kernel that spreads `items` over its threads, however many there are."""
 

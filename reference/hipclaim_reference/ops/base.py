@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -17,6 +17,7 @@ from hipclaim.graph.tensor import Tensor
 from hipclaim.ops.user.op import UserOp
 from hipclaim.suite.metadata import Fill
 from hipclaim_reference.bounds.estimate import Estimate, Texture
+from hipclaim_reference.bounds.ties import Ties
 from hipclaim_reference.fills import Recipe
 from hipclaim_reference.gpu.structures import Gpu, Result, View
 
@@ -28,6 +29,8 @@ class Problem:
     node: Node
     textures: Mapping[str, Texture]
     numerics: Numerics
+    # By uid, for the reference to fill: the elements that have several right values.
+    ties: dict[int, Ties] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -66,11 +69,16 @@ class Reference(ABC):
     may_be_transformed = False
     is_elementwise = False  # Then it has no sums, and their declarations pass it by.
     has_inner_operands = False  # It multiplies values that it has computed, and may round them.
+    has_twins = True  # `on_cpu` and `on_gpu` share no code, so each is a check on the other.
 
     @property
     def has_kernels(self) -> bool:
         """Whether it has an `on_gpu`. With none, NumPy alone judges, and only small cases."""
         return type(self).on_gpu is not Reference.on_gpu
+
+    def lacks_device(self, kind: str) -> str | None:
+        """What keeps `on_gpu` off this kind of device, if anything does."""
+        return None
 
     def lacks(self, node: Node) -> str | None:
         """What keeps these references from computing a valid node, if anything does."""
@@ -135,6 +143,10 @@ def reference_for(op: Op | None) -> Reference | None:
     """From the module here that has the name of the op's own module."""
     if op is None:
         return None
+    if isinstance(op, UserOp) and op.using == "torch":
+        from hipclaim_reference.ops.user_torch import TorchReference
+
+        return TorchReference(op)
     if isinstance(op, UserOp):
         from hipclaim_reference.ops.user import UserReference
 

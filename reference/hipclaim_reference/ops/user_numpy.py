@@ -30,6 +30,10 @@ class Function:
     @classmethod
     def of(cls, node: Node) -> "Function":
         assert isinstance(node.op, UserOp)
+        if node.op.using == "torch":
+            from hipclaim_reference.ops.user_torch import TorchFunction
+
+            return TorchFunction(node.op, node)
         return cls(node.op, node)
 
     def __call__(self, inputs: ByPort) -> dict[str, Values]:

@@ -18,10 +18,11 @@ from hipclaim.suite.metadata import Fill
 from hipclaim_reference import evaluate
 from hipclaim_reference.bounds.estimate import Estimate, Storing, stored
 from hipclaim_reference.bounds.sums import sum_rule
+from hipclaim_reference.bounds.ties import Ties
 from hipclaim_reference.gpu.structures import View, errors_from
 from hipclaim_reference.sample import CHEAP, UNAFFORDABLE, Sample, cost, pieces_of, sample_of
 from hipclaim_runner.case.blame import EarlyEnd
-from hipclaim_runner.case.compare import Comparison, Expected
+from hipclaim_runner.case.compare import Comparison, Expected, at_ties
 from hipclaim_runner.case.execution import Execution
 from hipclaim_runner.case.kernels.generator import Indices, InputSource
 from hipclaim_runner.case.live_rows import with_dead_rows_open
@@ -57,12 +58,13 @@ class ReferenceSelection:
     is_cheap: bool = True  # NumPy can afford the whole on every fill.
 
     @classmethod
-    def of(cls, case: Case, choice: ReferenceChoice) -> "ReferenceSelection":
+    def of(cls, case: Case, choice: ReferenceChoice, kind: str = "host") -> "ReferenceSelection":
+        """`kind` is the device's."""
         for tensor in (*case.graph.inputs, *case.graph.outputs):
             if tensor.type.is_float and tensor.type.bits < 8 and not tensor.packed:
                 raise Unverifiable(f"{tensor.label} is not dense, so {tensor.dtype} has no packing")
         metadata, missing = case.metadata, evaluate.missing_reference(case.graph)
-        no_kernels = missing or evaluate.missing_kernels(case.graph)
+        no_kernels = missing or evaluate.missing_kernels(case.graph, kind)
         absent = {
             "golden": None if case.golden.outputs else "no golden data is on disk",
             "gpu": "metadata rules out the GPU reference"
@@ -70,6 +72,10 @@ class ReferenceSelection:
             else no_kernels,
             "cpu": "metadata rules out the CPU reference" if metadata.no_cpu_reference else missing,
         }
+        has_twins = missing or all(evaluate.reference_of(n).has_twins for n in case.graph.nodes)
+        if not (has_twins or absent["gpu"] or absent["cpu"]):
+            on_gpu = choice == "gpu" or (choice != "cpu" and kind != "host")
+            absent["cpu" if on_gpu else "gpu"] = "its formula runs on the CPU, with no GPU to use"
         has_bounds = not (absent["gpu"] and absent["cpu"])
         gpu_has_bounds = not absent["gpu"]
         if choice != "auto":
@@ -94,9 +100,12 @@ class ReferenceSelection:
 
 
 def whole_on_cpu(
-    graph: Graph, sources: Mapping[int, InputSource], numerics: Numerics
+    graph: Graph,
+    sources: Mapping[int, InputSource],
+    numerics: Numerics,
+    ties: dict[int, Ties] | None = None,
 ) -> list[Expected]:
-    results = _evaluate(Sample(graph, {}), sources, numerics)
+    results = _evaluate(Sample(graph, {}), sources, numerics, ties)
     return [
         Expected("cpu", graph.tensors[uid], range(wanted.size), wanted.ravel(), bound.ravel())
         for uid, (wanted, bound) in results.items()
@@ -130,11 +139,14 @@ class StartedSample:
 
 
 def _evaluate(
-    sample: Sample, sources: Mapping[int, InputSource], numerics: Numerics
+    sample: Sample,
+    sources: Mapping[int, InputSource],
+    numerics: Numerics,
+    ties: dict[int, Ties] | None = None,
 ) -> dict[int, Estimate]:
     inputs = {uid: source.values(sample.indices(source.tensor)) for uid, source in sources.items()}
     textures = {uid: source.texture for uid, source in sources.items()}
-    return evaluate.on_cpu(sample.graph, inputs, textures, numerics)
+    return evaluate.on_cpu(sample.graph, inputs, textures, numerics, ties)
 
 
 @dataclass
@@ -167,11 +179,15 @@ class Expectations:
 
     def queue_on_device(self, execution: Execution) -> None:
         if self.selection.gpu:
-            self.on_device = self._gpu(execution)
+            ties: dict[int, Ties] = {}
+            self.on_device = self._gpu(execution, ties)
+            self.on_host += self._at_ties("gpu", ties)
 
     def compute_on_host(self, execution: Execution) -> None:
         if self.selection.cpu and self._is_whole_on_cpu:
-            self.on_host += whole_on_cpu(self.case.graph, self.sources, self.numerics)
+            ties: dict[int, Ties] = {}
+            self.on_host += whole_on_cpu(self.case.graph, self.sources, self.numerics, ties)
+            self.on_host += self._at_ties("cpu", ties)
         if self.selection.golden and self.fill == "own":
             self.on_host += list(self._golden(execution))
 
@@ -183,7 +199,8 @@ class Expectations:
         if not (self.selection.gpu and self.selection.cpu):
             return
         whole = [expected for expected in self.on_host if expected.judge == "cpu"]
-        for cpu in whole or self._finished(self._sample((tensor.uid, place))):
+        for each in whole or self._finished(self._sample((tensor.uid, place))):
+            cpu = with_dead_rows_open(self.case, self.sources, each)
             gpu = self.from_device(cpu.tensor, cpu.indices)
             # They differ by fp64's rounding alone, so either would pass as the other's output.
             _require_same(Comparison(cpu, gpu.wanted), "the GPU reference")
@@ -202,10 +219,14 @@ class Expectations:
     def _is_whole_on_cpu(self) -> bool:
         return not self.selection.gpu or self.selection.is_cheap
 
-    def _gpu(self, execution: Execution) -> dict[int, View]:
+    def _at_ties(self, judge: str, ties: Mapping[int, Ties]) -> list[Expected]:
+        tied = (tensor for tensor in self.case.graph.outputs if tensor.uid in ties)
+        return [at_ties(judge, tensor, ties[tensor.uid], self.numerics) for tensor in tied]
+
+    def _gpu(self, execution: Execution, ties: dict[int, Ties] | None = None) -> dict[int, View]:
         inputs, graph = execution.reference_inputs(), self.case.graph
         textures = {uid: source.texture for uid, source in self.sources.items()}
-        return evaluate.on_gpu(graph, inputs, textures, self.numerics, self.prepared)
+        return evaluate.on_gpu(graph, inputs, textures, self.numerics, self.prepared, ties)
 
     def _downloaded(self, view: View, tensor: Tensor, indices: Indices | range) -> Expected:
         values = view.merged()

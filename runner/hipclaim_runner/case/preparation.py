@@ -45,7 +45,8 @@ class PlanCall:
 class Preparation:
     def __init__(self, context: CaseContext) -> None:
         self._context, self._prepared = context, context.prepared
-        self._selection = ReferenceSelection.of(context.case, context.settings.reference)
+        choice, kind = context.settings.reference, context.prepared.kind
+        self._selection = ReferenceSelection.of(context.case, choice, kind)
         self._latest: Expectations | None = None
 
     def rounds(self) -> Iterator[list[PlanCall]]:

@@ -29,7 +29,7 @@ class PreparedDevice:
         """`sharers` is how many workers use the device's memory."""
         from hipclaim_runner.case.loans import Loans  # Its kernels' modules import this one.
 
-        self.device = device
+        self.device, self.kind = device, device.kind
         on_host = device.on_cpu
         # The host's memory is shared with NumPy, with other workers and with the user.
         self.usable_bytes = int(device.memory_bytes * (0.25 if on_host else 0.9)) // sharers

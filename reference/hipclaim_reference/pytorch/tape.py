@@ -1,0 +1,253 @@
+"""A formula's run in fp64, recorded as small steps that can be repeated with other noise."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch._decomp import decomposition_table
+from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
+from torch.utils.weak import WeakIdKeyDictionary
+
+from hipclaim_reference.bounds.noise import Noise, Unseen
+from hipclaim_reference.pytorch.complex_numbers import COMPLEX
+from hipclaim_reference.pytorch.dtypes import is_inexact, widened
+from hipclaim_reference.pytorch.fused import FUSED
+from hipclaim_reference.pytorch.indices import MASK_TYPES, require_in_range
+from hipclaim_reference.pytorch.steps import RULES, Rule, moved
+
+aten = torch.ops.aten
+_SPENT_OPTIONS = ("alpha", "beta", "rounding_mode", "pin_memory")
+_COMPLEX_MOVES = ("_to_copy", "copy_", "empty", "empty_like", "new_empty", "index_put")
+_INDEXING = ("index", "_unsafe_index")
+
+
+class Mode(TorchDispatchMode):  # type: ignore[misc]
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        """Nothing is compiled while a formula runs, and Dynamo takes seconds to load."""
+        return False
+
+
+def mapped(change: Callable[[Any], Any], kind: Any, value: Any) -> Any:
+    """Of an operator's arguments or results. PyTorch's own `tree_map` is ten times as slow."""
+    if isinstance(value, kind):
+        return change(value)
+    if type(value) is dict:
+        return {name: mapped(change, kind, item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        items = [mapped(change, kind, item) for item in value]
+        return items if isinstance(value, list) else tuple(items)
+    return value
+
+
+def tensors_in(value: Any) -> list[Tensor]:
+    found: list[Tensor] = []
+    mapped(found.append, Tensor, value)
+    return found
+
+
+@contextmanager
+def default_type(dtype: torch.dtype) -> Iterator[None]:
+    """It is that of a quotient of integers, for one."""
+    before = torch.get_default_dtype()
+    torch.set_default_dtype(dtype)
+    try:
+        yield
+    finally:
+        torch.set_default_dtype(before)
+
+
+class _Slot(NamedTuple):
+    """Stands for a tensor that a step made."""
+
+    number: int
+
+
+@dataclass
+class _Step:
+    call: Callable[..., Any]  # It takes the noise first.
+    args: Any
+    kwargs: Any
+    results: list[_Slot]
+    last_uses: list[_Slot] = field(default_factory=list)
+
+
+class Tape(Mode):
+    """While it is active, operators on its own tensors are taken apart, run and recorded."""
+
+    def __init__(self, noise: Noise, device: torch.device) -> None:
+        super().__init__()
+        # False once Python has seen a value that noise can change.
+        self.can_repeat = True
+        self._noise, self._device = noise, device
+        self._steps: list[_Step] = []
+        self._slots = WeakIdKeyDictionary()
+        self._count = 0
+        self._noisy: dict[int, bool] = {}  # By storage.
+        self._outputs: Mapping[str, Any] = {}
+
+    def __contains__(self, tensor: Tensor) -> bool:
+        return tensor in self._slots
+
+    def source(self, make: Callable[[Noise], Tensor], is_noisy: bool = False) -> Tensor:
+        """A tensor from outside. The tape must not be active."""
+        tensor: Tensor = self._recorded(make, (), {})
+        self._noisy[_storage(tensor)] |= is_noisy
+        return tensor
+
+    def constant(self, tensor: Tensor) -> Tensor:
+        return self.source(partial(_constant, tensor, self._device))
+
+    def reinterpreted(self, tensor: Tensor, source: torch.dtype, target: torch.dtype) -> Tensor:
+        """The bits that it has as one type, read as another."""
+
+        def read(noise: Noise, wide: Tensor) -> Tensor:
+            if source.is_floating_point:
+                noise.stepped()
+            return wide.to(source).view(target).to(widened(target), copy=True)
+
+        with _disable_current_modes():
+            return self._recorded(read, (tensor,), {})
+
+    def note_read(self, tensors: Iterable[Tensor]) -> None:
+        if any(self._noisy[_storage(tensor)] for tensor in tensors):
+            self.can_repeat = False
+
+    def finish(self, outputs: Mapping[str, Any]) -> None:
+        self._outputs = mapped(self._slots.__getitem__, Tensor, dict(outputs))
+        needed: set[_Slot] = set()
+        mapped(needed.add, _Slot, self._outputs)
+        for step in reversed(self._steps):
+            used = set(step.results)
+            mapped(used.add, _Slot, (step.args, step.kwargs))
+            step.last_uses = list(used - needed)
+            needed |= used
+
+    def repeat(self, noise: Noise) -> Any:
+        """The outputs. Each tensor is freed after its last use."""
+        live: dict[_Slot, Tensor] = {}
+        for step in self._steps:
+            args, kwargs = mapped(live.__getitem__, _Slot, (step.args, step.kwargs))
+            results = tensors_in(step.call(noise, *args, **kwargs))
+            live.update(zip(step.results, results, strict=True))
+            del args, kwargs, results
+            for slot in step.last_uses:
+                del live[slot]
+        return mapped(live.__getitem__, _Slot, self._outputs)
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name, kwargs = op.overloadpacket.__name__, dict(kwargs or {})
+        if torch.Tag.nondeterministic_seeded in op.tags:
+            raise ValueError(f"{op.overloadpacket} is random: make its numbers an input")
+        if op.namespace == "prims":
+            return self._in_steps(op.impl_aten, args, kwargs)
+        if "device" in kwargs:
+            kwargs["device"] = self._device
+        if name != "_to_copy":
+            args, kwargs = mapped(widened, torch.dtype, (args, kwargs))
+        if op.namespace == "aten":
+            done = self._known(op, name, args, kwargs)
+            if done is not NotImplemented:
+                return done
+        done = self._in_steps(op.decompose, args, kwargs)
+        if done is NotImplemented and op in decomposition_table:
+            done = self._in_steps(decomposition_table[op], args, kwargs)
+        if done is NotImplemented:
+            raise Unseen(str(op.overloadpacket))
+        return done
+
+    def _known(self, op: Any, name: str, args: Any, kwargs: Any) -> Any:
+        if name != "_to_copy" and op.has_kernel_for_dispatch_key("CompositeImplicitAutograd"):
+            return NotImplemented
+        if op._schema.is_mutable and name != "copy_" and torch.Tag.inplace_view not in op.tags:
+            return self._in_steps(partial(_by_copy, op), args, kwargs)
+        tensors, rule = tensors_in((args, kwargs)), RULES.get(name)
+        is_complex = any(tensor.is_complex() for tensor in tensors)
+        is_complex |= any(isinstance(arg, complex) for arg in args)
+        if name in FUSED:
+            done = self._in_steps(FUSED[name], args, kwargs)
+            if done is not NotImplemented:
+                return done
+            kwargs = {key: value for key, value in kwargs.items() if key not in _SPENT_OPTIONS}
+            if name in ("add", "sub"):
+                args = args[:2]
+        if op.is_view or torch.Tag.inplace_view in op.tags:
+            rule = moved
+        elif is_complex and name in COMPLEX:
+            return self._in_steps(COMPLEX[name], args, kwargs)
+        elif is_complex and rule not in (None, moved) and name not in _COMPLEX_MOVES:
+            raise Unseen(f"{op.overloadpacket} of complex numbers")
+        elif rule is None and _is_on_integers(op, tensors, args, kwargs):
+            rule = moved
+        return self._step(rule, op, args, kwargs) if rule else NotImplemented
+
+    def _in_steps(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        with self:
+            return function(*args, **kwargs)
+
+    def _step(self, rule: Rule, op: Any, args: Any, kwargs: Any) -> Any:
+        args, kwargs = mapped(self._own, Tensor, (args, kwargs))
+        tensors = tensors_in((args, kwargs))
+        if op.overloadpacket.__name__ in _INDEXING:
+            self.note_read(t for t in tensors[1:] if t.dtype in MASK_TYPES)
+        elif {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & {*op.tags}:
+            self.note_read(tensors)
+        return self._recorded(partial(_with_constants, rule, op), args, kwargs)
+
+    def _own(self, tensor: Tensor) -> Tensor:
+        return tensor if tensor in self else self.constant(tensor)
+
+    def _recorded(self, call: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        is_noisy = any(self._noisy[_storage(tensor)] for tensor in tensors_in((args, kwargs)))
+        step = _Step(call, *mapped(self._slots.__getitem__, Tensor, (args, kwargs)), [])
+        done = call(self._noise, *args, **kwargs)
+        for tensor in tensors_in(done):
+            self._count += 1
+            self._slots[tensor] = _Slot(self._count)
+            self._noisy[_storage(tensor)] = is_noisy or is_inexact(tensor.dtype)
+            step.results.append(self._slots[tensor])
+        self._steps.append(step)
+        return done
+
+
+def _storage(tensor: Tensor) -> int:
+    return int(tensor.untyped_storage()._cdata)
+
+
+def _constant(tensor: Tensor, device: torch.device, noise: Noise) -> Tensor:
+    wide = tensor.detach().to(device, widened(tensor.dtype), copy=True).resolve_conj()
+    if is_inexact(wide.dtype):
+        reals = torch.view_as_real(wide) if wide.is_complex() else wide
+        reals.copy_(noise.constant(reals))
+    return wide
+
+
+def _with_constants(rule: Rule, op: Any, noise: Noise, /, *args: Any, **kwargs: Any) -> Any:
+    require_in_range(op.overloadpacket.__name__, args)
+    given = (noise.constant(arg) if type(arg) is float else arg for arg in args)
+    return rule(noise, op, *given, **kwargs)
+
+
+def _is_on_integers(op: Any, tensors: list[Tensor], args: Any, kwargs: Any) -> bool:
+    if any(is_inexact(tensor.dtype) for tensor in tensors):
+        return False
+    require_in_range(op.overloadpacket.__name__, args)
+    return not any(is_inexact(tensor.dtype) for tensor in tensors_in(op(*args, **kwargs)))
+
+
+def _by_copy(op: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """An operator that works in place or takes `out`, by way of the one that returns a result."""
+    name = op.overloadpacket.__name__
+    outs = [kwargs.pop(argument.name) for argument in op._schema.arguments if argument.is_out]
+    if not (outs or name.endswith("_")) or not hasattr(aten, name := name.removesuffix("_")):
+        raise Unseen(str(op.overloadpacket))
+    results = tensors_in(getattr(aten, name)(*args, **kwargs))
+    for out, result in zip(outs, results, strict=False):
+        if out.shape != result.shape:
+            out.resize_(result.shape)
+    done = [out.copy_(result) for out, result in zip(outs or args[:1], results, strict=True)]
+    return done[0] if len(done) == 1 else tuple(done)
