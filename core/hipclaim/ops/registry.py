@@ -15,7 +15,7 @@ from types import ModuleType
 from typing import Any
 
 from hipclaim.graph.node import Op
-from hipclaim.ops.user.calls import OpError, blamed
+from hipclaim.ops.user.calls import OpError, blamed, innermost
 from hipclaim.ops.user.op import UserOp
 from hipclaim.ops.user.stock import StockOp
 from hipclaim.util.errors import HipclaimError, shown
@@ -118,7 +118,7 @@ def _user_ops(built_in: Iterable[Op]) -> Iterator[UserOp]:
     seen = set()
     for source, op in ((source, op) for source, ops in sources for op in ops):
         # One definition may come by two ways: as a file, and imported by a package or a file.
-        code = getattr(op.function, "inner", op.function).__code__
+        code = innermost(op.function).__code__
         identity = (op.name, Path(code.co_filename).resolve(), code.co_firstlineno)
         if identity in seen:
             continue

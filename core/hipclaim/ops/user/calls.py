@@ -5,7 +5,7 @@ import os
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +50,12 @@ class Adapter:
 
     inner: Callable[..., Any]
     __signature__: inspect.Signature
+
+
+def innermost(function: Callable[..., Any]) -> Callable[..., Any]:
+    while isinstance(function, Adapter | partial):
+        function = function.inner if isinstance(function, Adapter) else function.func
+    return function
 
 
 def type_name(dtype: object) -> str:

@@ -12,7 +12,7 @@ import site
 import sysconfig
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache
 from importlib import import_module
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
@@ -20,7 +20,7 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from hipclaim.graph.node import Op
-from hipclaim.ops.user.calls import Adapter
+from hipclaim.ops.user.calls import Adapter, innermost
 from hipclaim.util.files import is_present
 
 _FORMULA_VERSION = 1
@@ -39,12 +39,8 @@ class _Description:
     """Turns objects into nested lists of plain values. A library's code counts by its name."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        inner = function
-        while isinstance(inner, Adapter | partial):
-            inner = inner.inner if isinstance(inner, Adapter) else inner.func
-        self._package = str(getattr(inner, "__module__", None)).partition(".")[0]
-        if inner is not function and self._package in ("numpy", "torch"):
-            self._package = ""
+        package = str(getattr(innermost(function), "__module__", None)).partition(".")[0]
+        self._package = "" if package in ("numpy", "torch") else package
         self._seen: dict[int, tuple[int, object]] = {}
 
     def of(self, value: Any) -> object:
@@ -86,10 +82,8 @@ class _Description:
             return [type(value).__name__, str(value.__signature__), self.of(state)]
         if isinstance(value, logging.Logger):
             return None
-        if hasattr(value, "detach"):  # A PyTorch tensor, whose type or device NumPy may lack.
-            return self.of((str(value.dtype), value.detach().cpu().double().numpy()))
         if hasattr(value, "__array__"):
-            array = value.__array__()
+            array = _as_array(value)
             content = array.tolist() if array.dtype.hasobject else array.tobytes()
             return self.of((str(array.dtype), array.shape, content))
         if isinstance(value, property):
@@ -182,6 +176,16 @@ class _Description:
         if file := module.get("__file__"):
             return Path(file).is_absolute() and not file.startswith(_LIBRARY_FOLDERS)
         return module.get("__spec__") is None or "__path__" in module
+
+
+def _as_array(value: Any) -> Any:
+    try:
+        return value.__array__()
+    except (
+        TypeError,
+        RuntimeError,
+    ):  # A tensor of PyTorch's on a GPU, in bf16, or with a gradient.
+        return value.detach().cpu().double().numpy()
 
 
 def _members(namespace: Mapping[str, object], names: Iterable[str]) -> dict[str, object]:

@@ -47,7 +47,7 @@ class Hollow(np.ndarray[Any, Any]):
     def __array_function__(
         self, function: Callable[..., Any], types: Any, given: Any, options: Any
     ) -> Any:
-        name, first = function.__name__, given[0] if given else None
+        name, first = function.__name__, given[0] if given else self
         if name in _REDUCTIONS:
             at = 2 if name == "norm" else 1
             axis = options.get("axis", given[at] if len(given) > at else None)
@@ -65,6 +65,22 @@ class Hollow(np.ndarray[Any, Any]):
             parts = first if isinstance(first, list | tuple) else [first]
             shape = function(empty, *plain, **options).shape
             return hollow(shape, np.result_type(*map(_corner, parts)).type(1))
+        elif name == "dot" and min(map(np.ndim, given)) > 0:
+            a, b = map(np.shape, given)
+            shape = (*_product(a, b[-2:])[: len(a) - 1], *b[:-2], *b[1:][-1:])
+        elif name == "tensordot":
+            axes = options.get("axes", given[2] if len(given) > 2 else 2)
+            left, right = (range(-axes, 0), range(axes)) if isinstance(axes, int) else axes
+            shape = _reduced(first.shape, left, False) + _reduced(given[1].shape, right, False)
+        elif name == "outer":
+            shape = tuple(map(np.size, given))
+        elif name == "take":
+            axis = options.get("axis", given[2] if len(given) > 2 else None)
+            source = hollow(
+                (np.size(first),) if axis is None else np.shape(first), _corner(first).flat[0]
+            )
+            before = (slice(None),) * normalize_axis_tuple(axis or 0, source.ndim)[0]
+            return hollow(_empty(source)[(*before, _plain(given[1]))].shape, source.dtype.type(1))
         elif name == "einsum" and isinstance(first, str):
             shape = _summed(first, [np.shape(each) for each in given[1:]])
         elif name == "pad":
@@ -100,7 +116,19 @@ def _as_function(name: str) -> Callable[..., Any]:
     return lambda *given, **options: getattr(np, name)(*given, **options)
 
 
-for _name in ("mean", "var", "std", "argmax", "argmin", "argsort", "cumsum", "round", "repeat"):
+for _name in (
+    "mean",
+    "var",
+    "std",
+    "argmax",
+    "argmin",
+    "argsort",
+    "cumsum",
+    "round",
+    "repeat",
+    "dot",
+    "take",
+):
     setattr(Hollow, _name, _as_function(_name))
 
 
