@@ -1,9 +1,6 @@
 """Matching a node's inputs, attributes and outputs to the parameters of a user's function."""
 
-import ast
-import inspect
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from inspect import Parameter
@@ -12,10 +9,11 @@ from typing import Any
 from msgspec import structs
 
 from hipclaim import Declined, Node
+from hipclaim_engines.functions.signatures import parameters_of
 
 Function = Callable[..., Any]
 
-_ANYTHING = (Parameter("args", Parameter.VAR_POSITIONAL), Parameter("more", Parameter.VAR_KEYWORD))
+_VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 _BY_POSITION = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 
 
@@ -68,15 +66,15 @@ class _Call:
         self._node, self._op = node, node.op
         # What a partial has bound is part of the kernel, and is not for a case to replace.
         self._bound = function.keywords if isinstance(function, partial) else {}
-        parameters = [p for p in _parameters(function) if p.name not in self._bound]
-        self._named = {p.name: p for p in parameters if p.kind not in (a.kind for a in _ANYTHING)}
-        self._takes_args, self._takes_keywords = (
-            any(p.kind is each.kind for p in parameters) for each in _ANYTHING
-        )
+        parameters = [p for p in parameters_of(function) if p.name not in self._bound]
+        self._named = {p.name: p for p in parameters if p.kind not in _VARIADIC}
+        self._takes_args = any(p.kind is p.VAR_POSITIONAL for p in parameters)
+        self._takes_keywords = any(p.kind is p.VAR_KEYWORD for p in parameters)
         self._given: dict[str, object] = {}
         self._extra: list[object] = []  # For *args.
 
     def pass_inputs(self, reserved: set[str]) -> None:
+        """By name if it names all that are required. The rest go, in order, to `free` places."""
         ports, present = self._op.inputs, self._node.inputs
         values = {port: Ports((port,)) if port in present else None for port in ports}
         required = (port for port in present if port not in self._op.optional)
@@ -127,17 +125,16 @@ class _Call:
         others = iter([name for name in self._unfilled() if name not in known])
         for field in fields:
             name, value = field.name, attrs.get(field.name, field.default)
+            is_default = value == field.default
             if name in self._bound:
-                is_told = value in (field.default, self._bound[name])
+                if not is_default and value != self._bound[name]:
+                    raise self._cannot_be_told(name, value)
             elif place := name if name in self._named or takes_all else next(others, None):
-                self._given[place], is_told = value, True
-            elif (is_told := value == field.default or self._takes_keywords) and (
-                value != field.default
-            ):
+                self._given[place] = value
+            elif not is_default:
+                if not self._takes_keywords:
+                    raise self._cannot_be_told(name, value)
                 self._given[name] = value
-            if not is_told:
-                why = f"the function for {self._op.name} takes no {name}, which the case sets"
-                raise Declined(f"{why}\n{name} is {value!r}")
 
     def arguments(self) -> tuple[tuple[object, ...], dict[str, object]]:
         """By position as far as they go, since a wrapper may pass no keywords on."""
@@ -157,32 +154,11 @@ class _Call:
     def _unfilled(self) -> list[str]:
         return [n for n, p in self._named.items() if p.default is p.empty and n not in self._given]
 
+    def _cannot_be_told(self, attribute: str, value: object) -> Declined:
+        why = f"the function for {self._op.name} takes no {attribute}, which the case sets"
+        return Declined(f"{why}\n{attribute} is {value!r}")
+
     def _mismatch(self, what: str) -> TypeError:
         op = self._op
         offered = ", ".join((*op.inputs, *op.Attributes.__struct_fields__))
         return TypeError(f"the function for {op.name} {what}; it may take {offered}, and out")
-
-
-def _parameters(function: Function) -> list[Parameter]:
-    while hasattr(function, "_orig_mod"):  # A compiled module.
-        function = function._orig_mod
-    function = getattr(function, "forward", function)
-    with suppress(ValueError, TypeError):
-        return list(inspect.signature(function).parameters.values())
-    return _documented(function) or list(_ANYTHING)
-
-
-def _documented(function: Function) -> list[Parameter]:
-    """A C++ extension's function has its signature only as the first line of its docstring."""
-    if not type(getattr(function, "__self__", None)).__name__.startswith(("pybind11", "PyCapsule")):
-        return []
-    with suppress(SyntaxError):
-        [stub] = ast.parse(f"def {(function.__doc__ or '').partition(chr(10))[0]}: ...").body
-        assert isinstance(stub, ast.FunctionDef)
-        names, required = stub.args.args, len(stub.args.args) - len(stub.args.defaults)
-        kind = Parameter.POSITIONAL_OR_KEYWORD
-        return [
-            Parameter(arg.arg, kind, default=Parameter.empty if at < required else None)
-            for at, arg in enumerate(names)
-        ]
-    return []

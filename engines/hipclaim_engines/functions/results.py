@@ -21,6 +21,7 @@ def results_of(binding: Binding, returned: object, where: str) -> dict[str, torc
 
 def require_same_layout(port: str, given: torch.Tensor, lanes: torch.Tensor) -> None:
     """PyTorch resizes an `out` of other dims, and then writes it in another order."""
+    given = given if given.shape else given.view(1)
     if given.shape != lanes.shape:
         raise BadResult(f"{port} was resized from {list(lanes.shape)} to {list(given.shape)}")
     if not _is_same_memory(given, lanes):

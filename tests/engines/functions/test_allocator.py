@@ -156,6 +156,12 @@ def test_a_compiled_function_stays_compiled_for_any_number_of_shapes(prepared, t
     assert outcomes == {"wrong"}
 
 
+def test_a_switch_that_stops_compiling_is_named_in_the_row(prepared, torch, monkeypatch):
+    compiled = torch.compile(lambda x: x * 2, backend="eager")
+    monkeypatch.setenv("TORCH_COMPILE_DISABLE", "1")
+    assert "TORCH_COMPILE_DISABLE is set" in verdict(prepared, compiled).warnings[0]
+
+
 def test_dynamo_does_not_trace_the_allocator(prepared, torch):
     def function(x):
         x.unique()  # It breaks the graph, and so runs eagerly while Dynamo looks for frames.

@@ -26,6 +26,11 @@ def accumulate(x, total):
     return -x, total + x
 
 
+@define_op("Largest", bound=Bound.exact())
+def largest(x):
+    return x.max().reshape(1)
+
+
 def passes(result):
     assert (result.outcome, result.warnings) == ("verified", ()), result.reason
 
@@ -77,6 +82,29 @@ def test_built_in_functions_and_modules_are_functions_too(prepared, torch):
 def test_an_attribute_reaches_a_function_that_takes_it(prepared, function):
     for factor in (2.0, 3.0):
         passes(verdict(prepared, function, factor=factor))
+
+
+def test_operators_and_autograd_functions_show_their_parameters(prepared, torch):
+    from hipclaim_engines.functions.signatures import parameters_of
+
+    class Scale(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x, by):
+            return x * by
+
+    library = torch.library.Library("scaling", "DEF")
+    library.define("scale(Tensor x, *, float factor) -> Tensor")
+    library.impl("scale", lambda x, *, factor: x * factor, "CompositeExplicitAutograd")
+    for function in (Scale.apply, torch.ops.scaling.scale):
+        passes(verdict(prepared, function))
+    library._destroy()
+    made_by_pybind11 = torch._C._set_print_stack_traces_on_fatal_signal
+    assert [p.name for p in parameters_of(made_by_pybind11)] == ["arg0"]
+
+
+def test_a_result_of_one_element_may_have_no_dims(prepared, torch):
+    for function in (torch.amax, lambda x, out: torch.amax(x, (0, 1), out=out.resize_(()))):
+        passes(verdict(prepared, function, largest))
 
 
 def test_an_attribute_is_never_dropped(prepared):
