@@ -34,7 +34,7 @@ _MODERATE = 24
 # Near the roots of the usual epsilons, and below those of the rest.
 _TINY = (2.0**-12, 2.0**-24, 2.0**-9, 0.0, 2.0**-18)
 # A right mean of a row is off by about its length in round-offs, which limits mean over spread.
-_OFFSET_BY_LENGTH = 2**19
+_OFFSET_BY_LENGTH = 2**21
 _FARTHEST = 2**11
 # Where a formula that gives NaN may have a value.
 _LIKELY_DOMAINS: tuple[Range, ...] = ((2.0**-24, inf), (2.0**-24, 1 - 2.0**-7), (1, inf))
@@ -241,9 +241,10 @@ class Fills:
             drawn = {
                 port: user_inputs.drawn(trial.node, port, r, random) for port, r in own.items()
             }
-            # A small tensor may have no negative element by chance, nor any other.
+            # A small tensor may by chance have no element near an end.
             for port in free:
-                drawn[port].flat[-1], drawn[port].flat[0] = own[port].hi * 0.99, own[port].lo * 0.99
+                lo, hi = own[port].range
+                drawn[port].flat[[-1, 0]] = hi - (hi - lo) / 128, lo + (hi - lo) / 128
             return not trial.undefined(drawn)
 
         if not free or not trial.is_possible or has_values(given):

@@ -102,7 +102,7 @@ def test_any_callable_is_an_op_and_travels():
     assert tensors_of(op, x=(5, 2)) == {"y": ((2,), "bf16")}
     ordered = op_of(np.subtract, {"b": (1,), "a": (1,)}, {})
     assert ordered.call({"a": np.array(1), "b": np.array(3)})[0] == {"y": 2}
-    with pytest.raises(OpError, match="no parameter weigth .*weight"):
+    with pytest.raises(OpError, match=r"no parameter weigth .*weight"):
         op_of(lambda x, weight: x * weight, {"weigth": (4,), "x": (4,)}, {})
 
 
@@ -110,7 +110,7 @@ def test_any_callable_is_an_op_and_travels():
     ("formula", "keywords", "message"),
     [
         (lambda x, i: x.reshape(5, -1), {}, "cannot reshape array of size 12"),
-        (lambda x, i: x[i], {}, r'uses i as an index: write types=\{"i": "int32"\} and domains'),
+        (lambda x, i: x[i], {}, r'write types=\{"i": "int32"\}, and for an index domains'),
         (lambda x, i: x * ~i, {}, r'write types=\{"i": '),
         (lambda x, i: x[i], {"types": {"i": "int32"}}, r'i has no domain.*write domains=\{"i"'),
         (lambda x, i: x[i], {"domains": {"i": Domain.distinct(3)}}, "no 4 distinct indices below"),
@@ -121,7 +121,7 @@ def test_any_callable_is_an_op_and_travels():
 )
 def test_a_formula_that_cannot_run_says_why(formula, keywords, message):
     with pytest.raises(FieldError, match=message):
-        define_op("Mine", **keywords)(formula).output_dims({"x": (3, 4), "i": (4,)}, {})
+        tensors_of(define_op("Mine", **keywords)(formula), x=(3, 4), i=(4,))
 
 
 @pytest.mark.slow

@@ -13,7 +13,7 @@ from hipclaim.util.errors import HipclaimError, shown
 from hipclaim.util.time_limits import limited_stage
 
 _NOT_THE_USERS = ("<frozen ", f"{Path(__file__).parents[2]}{os.sep}")
-_LIBRARIES = {"importlib", "contextlib.py", "numpy", "torch"}
+_LIBRARIES = {"importlib", "contextlib.py", "numpy", "torch", "hipclaim_reference"}
 
 
 class OpError(HipclaimError):
@@ -41,7 +41,8 @@ def blamed(who: str, doing: str) -> Iterator[None]:
             and _LIBRARIES.isdisjoint(Path(frame.filename).parts)
         ]
         raised = f"{doing} raised {type(error).__name__}: {error}"
-        cause = str(error) if isinstance(error, OpError) else raised
+        is_advice = isinstance(error, OpError) or getattr(error, "is_advice", False)
+        cause = str(error) if is_advice else raised
         raise OpError(who, cause + "".join(places[-1:])) from None
 
 

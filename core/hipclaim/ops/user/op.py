@@ -129,12 +129,7 @@ class UserOp(Op):
     def output_dims(self, inputs: Mapping[str, Dims], attrs: Mapping[str, Any]) -> dict[str, Dims]:
         """By port. Attributes that are left out take their defaults. Raises `FieldError`."""
         if self.definition.shapes is None:
-            try:
-                return {port: result.dims for port, result in self._run(inputs, attrs, {}).items()}
-            except FieldError:
-                if dims := self._broadcast(inputs):
-                    return dict.fromkeys(self.outputs, dims)
-                raise
+            return self._dims_by_running(inputs, attrs)
         try:
             with blamed(self.label, "its shapes function"):
                 given = resolved(self.definition.shapes, self.arguments(inputs, attrs))
@@ -214,6 +209,20 @@ class UserOp(Op):
 
     def work(self, node: Node) -> int:
         return max(tensor.size * self.terms(node, port) for port, tensor in node.outputs.items())
+
+    def _dims_by_running(
+        self, inputs: Mapping[str, Dims], attrs: Mapping[str, Any]
+    ) -> dict[str, Dims]:
+        try:
+            results = self._run(inputs, attrs, {})
+        except FieldError as error:
+            if dims := self._broadcast(inputs):
+                return dict.fromkeys(self.outputs, dims)
+            try:  # The case's own type, which is not known here, may be an integer.
+                results = self._run(inputs, attrs, {p: self.types.get(p, "int32") for p in inputs})
+            except FieldError:
+                raise error from None
+        return {port: result.dims for port, result in results.items()}
 
     def _wanted_dims(self, node: Node) -> Mapping[str, Dims]:
         inputs = _dims(node)

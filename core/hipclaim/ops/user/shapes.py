@@ -72,7 +72,12 @@ def returned_by(op: UserOp, inputs: Mapping[str, Dims]) -> Any:
         with blamed(op.label, "its function"):
             return op.function(**arguments)
 
-    return _explained(op, call, inputs, {}, op.types)[0]
+    try:
+        return _explained(op, call, inputs, {}, op.types)[0]
+    except OpError:
+        with suppress(OpError):  # The case's own type, which is not known here, may be an integer.
+            return _run(op, call, inputs, {}, dict.fromkeys(inputs, "int32") | dict(op.types))
+        raise
 
 
 def _explained(
@@ -107,9 +112,9 @@ def _advice(
             label = "bool" if dtype == "boolean" else "int32"
             types = ", ".join(f'"{port}": "{label}"' for port in ports)
             ranges = ", ".join(f'"{port}": (0, N - 1)' for port in ports)
-            more = f" and domains={{{ranges}}}, or a Domain" * (dtype != "boolean")
-            what = "a mask" if dtype == "boolean" else "an index"
-            return f". It uses {' and '.join(ports)} as {what}: write types={{{types}}}{more}"
+            advice = f". It needs another type for {' and '.join(ports)}: write types={{{types}}}"
+            more = f", and for an index domains={{{ranges}}}, or give it a Domain"
+            return advice + more * (dtype != "boolean")
     return ""
 
 

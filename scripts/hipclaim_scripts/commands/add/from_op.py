@@ -121,7 +121,7 @@ def _crossed(form: Form, arguments: Arguments, storages: Storages) -> Iterator[C
     origin = " ".join([form.op, *spelt])
     try:
         problem = form.build(**arguments)
-        problem.stored()
+        _require_valid(problem, storages.dtypes[0])
     except HipclaimError as error:
         yield Unconverted(origin, str(error))
         return
@@ -130,6 +130,13 @@ def _crossed(form: Form, arguments: Arguments, storages: Storages) -> Iterator[C
             yield from map(Wanted, _stored(problem, *storage))
         except HipclaimError as error:
             yield Unconverted(f"{origin} ({', '.join(storage)})", str(error))
+
+
+def _require_valid(problem: Problem, dtype: str) -> None:
+    try:
+        problem.stored()
+    except HipclaimError:
+        problem.stored(dtype)  # A formula may run in only some types.
 
 
 def _random(
