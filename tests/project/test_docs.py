@@ -143,11 +143,22 @@ def test_the_command_reference_is_current():
     assert command_reference.PAGE.read_text() == command_reference.markdown(), "run `make docs`"
 
 
+def engines_in_the_guide():
+    return [t.content for t in tokens_of(PROJECT / "docs/guide/engines.md") if t.info == "python"]
+
+
+def test_the_table_of_functions_in_the_guide_passes(tmp_path, torch):
+    (tmp_path / "bundles").mkdir()
+    (tmp_path / "engine.py").write_text(engines_in_the_guide()[0])
+    add, run = commands_in(PROJECT / "docs/guide/engines.md")[:2]
+    assert hipclaim(tmp_path, *shlex.split(add, comments=True)[1:]).returncode == 0
+    done = hipclaim(tmp_path, *shlex.split(run)[1:], "--device", "host")
+    assert (done.returncode, "1 verified, 1 declined" in done.stdout) == (0, True), done.stdout
+
+
 @pytest.mark.slow
 def test_the_engine_in_the_guide_passes(tmp_path):
-    (code,) = (
-        t.content for t in tokens_of(PROJECT / "docs/guide/engines.md") if t.info == "python"
-    )
+    _, code = engines_in_the_guide()
     shutil.copytree(EXAMPLE, tmp_path, dirs_exist_ok=True)
     (tmp_path / "engine.py").write_text(code)
     done = hipclaim(tmp_path, "run", "--engine", "engine.py", "--device", "host")

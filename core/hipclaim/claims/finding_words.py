@@ -46,7 +46,7 @@ _TEMPLATES = {
     Kind.NOT_REPEATABLE: (
         "{f.tensor} differs between runs on the same inputs, within its bound\n"
         "a race, or state kept from an earlier call; if it is the order of atomic sums, "
-        "declare Plan(deterministic=False)"
+        "declare deterministic=False"
     ),
     Kind.INVALID_GRAPH_BUILT: "the engine built a plan for an invalid graph: {f.text}",
     Kind.ALL_UNDEFINED: "these inputs leave every element of {f.tensor} undefined",

@@ -11,6 +11,10 @@ class BadResult(HipclaimError):
     """A function's result is not what its op gives, whatever the values in it."""
 
 
+class Mismatch(HipclaimError):
+    """A function's parameters do not fit its op."""
+
+
 class DeclinedOnSight(Declined):
     """A function has no `check`, so it declines when it is first called."""
 

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import structs
 
 from hipclaim import Declined, Node
+from hipclaim.engine.supervision import Mismatch
 from hipclaim_engines.functions.signatures import parameters_of
 
 Function = Callable[..., Any]
@@ -158,7 +159,8 @@ class _Call:
         why = f"the function for {self._op.name} takes no {attribute}, which the case sets"
         return Declined(f"{why}\n{attribute} is {value!r}")
 
-    def _mismatch(self, what: str) -> TypeError:
+    def _mismatch(self, what: str) -> Mismatch:
         op = self._op
         offered = ", ".join((*op.inputs, *op.Attributes.__struct_fields__))
-        return TypeError(f"the function for {op.name} {what}; it may take {offered}, and out")
+        whole = f"{op.name}({offered}) -> {', '.join(op.outputs)}"
+        return Mismatch(f"the function for {op.name} {what}\nthe op is {whole}")

@@ -61,7 +61,7 @@
 
 - reason: |-
     y differs between runs on the same inputs, within its bound
-    a race, or state kept from an earlier call; if it is the order of atomic sums, declare Plan(deterministic=False)
+    a race, or state kept from an earlier call; if it is the order of atomic sums, declare deterministic=False
     on the own fill (seed 42), with huge poison, each buffer just after an unmapped page, threads in reverse order
   findings:
     - {"kind": "not_repeatable", "phase": "run", "fill": "own", "setup": {"seed": 42, "poison": "huge", "placement": "start", "reverse": true}, "tensor": "y"}
@@ -200,6 +200,12 @@
     on the own fill (seed 42), with NaN poison, each buffer just after an unmapped page
   findings:
     - {"kind": "engine_error", "text": "hipclaim_engine_execute failed: out of luck", "phase": "run", "fill": "own", "setup": {"seed": 42, "poison": "nan", "placement": "start"}}
+
+- reason: |-
+    y has the type torch.float64, but must have torch.float32
+    on the own fill (seed 42), with NaN poison, each buffer just after an unmapped page
+  findings:
+    - {"kind": "bad_result", "text": "y has the type torch.float64, but must have torch.float32", "phase": "run", "fill": "own", "setup": {"seed": 42, "poison": "nan", "placement": "start"}}
 
 - reason: |-
     workspace_bytes is no count: -1

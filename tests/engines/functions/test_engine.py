@@ -135,8 +135,13 @@ def test_an_absent_input_is_none(prepared, function):
 def test_an_input_is_never_dropped_or_passed_as_another(prepared):
     for function in (lambda x: x, lambda x, gain=None: x, lambda v, g=None, block=64: v):
         fails(verdict(prepared, function, shift, bias=DIMS), "declined", "declined", "no bias")
-    fails(verdict(prepared, lambda a: a, difference), "query_error", "exception", "the input b")
-    fails(verdict(prepared, lambda x, factor, n: x), "query_error", "exception", "asks for n")
+    fails(verdict(prepared, lambda a: a, difference), "query_error", "engine_error", "the input b")
+    fails(
+        verdict(prepared, lambda x, factor, n: x),
+        "query_error",
+        "engine_error",
+        "asks for n\nthe op is Scale(x, factor) -> y",
+    )
 
 
 def test_tensors_have_the_strides_of_the_case(prepared):
