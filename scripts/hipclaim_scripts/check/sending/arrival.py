@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, reduce
+from importlib.machinery import ModuleSpec
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any, NoReturn
 
@@ -80,11 +81,16 @@ def mirror(name: str, about: Mapping[str, Any], members: frozenset[str]) -> Modu
     module = _kept_mirror(name)
     if name not in _visit.unsent:
         _visit.unsent[name] = members
-        module.__init__(name)  # type: ignore[misc]
-        vars(module).update(about, __builtins__=builtins)
-        _visit.undo.callback(vars(module).clear)
+        vars(module).update(about, __builtins__=builtins, __spec__=ModuleSpec(name, None))
+        _visit.undo.callback(_empty, vars(module), {*members, *about})
         _install(name, module)
     return module
+
+
+def _empty(names: dict[str, Any], own: set[str]) -> None:
+    """`torch.compile` adds names that begin with two underscores, and must remove them itself."""
+    for name in [name for name in names if name in own or not name.startswith("__")]:
+        del names[name]
 
 
 def loose_module(about: Mapping[str, Any]) -> ModuleType:

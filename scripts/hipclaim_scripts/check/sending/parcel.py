@@ -7,6 +7,7 @@ import gc
 import importlib
 import io
 import linecache
+import marshal
 import pickle
 import sys
 import threading
@@ -33,6 +34,7 @@ from hipclaim_scripts.check.sending.origins import (
 )
 
 _ABOUT = ("__name__", "__package__", "__file__", "__path__", "__doc__")
+_NEVER_SENT = frozenset({*_ABOUT, "__builtins__", "__cached__", "__loader__", "__spec__"})
 _OF_A_FUNCTION = (
     *("__name__", "__qualname__", "__module__", "__doc__"),
     *("__defaults__", "__kwdefaults__", "__annotations__", "__dict__"),
@@ -158,7 +160,7 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
             self._mentioned |= mentioned
             self._sources.add(code.co_filename)
             wanted = names if "globals" in read else read.intersection(names)
-            reached = {name: names[name] for name in sorted(wanted) if name[:2] != "__"}
+            reached = {name: names[name] for name in sorted(wanted) if name not in _NEVER_SENT}
         attributes = {name: getattr(function, name) for name in _OF_A_FUNCTION}
         values = (*reached.values(), *_contents(function.__closure__ or ()))
         state = attributes, reached, list(_submodules(values, mentioned))
@@ -189,7 +191,7 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
         self._modules.append(module)
         if sys.modules.get(name) is module:
             return arrival.mirror, _mirror_of(name, names)
-        self._mentioned.update(name for name in names if name[:2] != "__")
+        self._mentioned.update(names.keys() - _NEVER_SENT)
         return _same, (self._home(names),)
 
     def _by_reference(self, obj: Any) -> Any:
@@ -199,6 +201,8 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
 
     def _other(self, obj: Any) -> Any:
         kind = type(obj)
+        if kind is CodeType:  # With its file's name, which cloudpickle drops.
+            return marshal.loads, (marshal.dumps(obj),)
         if kind is CellType:  # One object for all the functions that share it.
             state = tuple(_contents([obj])) or None
             return arrival.cell, (), state, None, None, arrival.fill_cell
@@ -244,7 +248,7 @@ def _about(names: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _mirror_of(name: str, names: Mapping[str, Any]) -> tuple[object, ...]:
-    return name, _about(names), frozenset(names) - {"__builtins__", "__cached__"}
+    return name, _about(names), frozenset(names) - _NEVER_SENT
 
 
 def _is_in_library(obj: Any) -> bool:
