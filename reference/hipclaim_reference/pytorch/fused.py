@@ -130,33 +130,31 @@ def _group_norm(
     return y.reshape(x.shape), mean.squeeze(2), rstd.squeeze(2)
 
 
+def _powers(x: Tensor, dim: Any) -> tuple[Tensor, Tensor]:
+    """The largest value, and the sum of the powers of the others less it."""
+    top = x.amax(dim, keepdim=True)
+    top = top.masked_fill(top.isinf(), 0)
+    return top, (x - top).exp().sum(dim, keepdim=True)
+
+
 def _softmax(x: Tensor, dim: int, half_to_float: bool = False) -> Tensor:
-    x = x.contiguous()
-    powers = (x - x.amax(dim, keepdim=True)).exp()
-    return powers / powers.sum(dim, keepdim=True)
+    """The numerators are computed anew, as a kernel's are that keeps only `logsumexp(x)`."""
+    top, total = _powers(x, dim)
+    return ((x - top).exp() / total).contiguous()
 
 
 def _safe_softmax(x: Tensor, dim: int, dtype: Any = None) -> Tensor:
     return _softmax(x, dim).masked_fill(x.isneginf().all(dim, keepdim=True), 0)
 
 
-def _shifted(x: Tensor, dim: Any) -> tuple[Tensor, Tensor, Tensor]:
-    """The largest value, the others less it, and the logarithm of the sum of their powers."""
-    top = x.amax(dim, keepdim=True)
-    top = top.masked_fill(top.isinf(), 0)
-    shifted = x - top
-    return top, shifted, shifted.exp().sum(dim, keepdim=True).log()
-
-
 def _log_softmax(x: Tensor, dim: int, half_to_float: bool = False) -> Tensor:
-    """Many kernels take `x - logsumexp(x)`. This has the rounding of that, and not its loss."""
-    top, shifted, rest = _shifted(x.contiguous(), dim)
-    return shifted - (rest + ((top + rest) - (top + rest)))
+    top, total = _powers(x, dim)
+    return (x - top - total.log()).contiguous()
 
 
 def _logsumexp(x: Tensor, dim: Sequence[int], keepdim: bool = False) -> Tensor:
-    top, _, rest = _shifted(x.double(), dim)
-    return top + rest if keepdim else (top + rest).squeeze(tuple(dim))
+    top, total = _powers(x.double(), dim)
+    return top + total.log() if keepdim else (top + total.log()).squeeze(tuple(dim))
 
 
 def _gelu(x: Tensor, approximate: str = "none") -> Tensor:
@@ -208,5 +206,5 @@ FUSED: Mapping[str, Callable[..., Any]] = {
     "_int_mm": lambda a, b: a.int() @ b.int(),
     "_scaled_mm": _scaled_mm,
     "polar": lambda size, angle: torch.complex(size * angle.cos(), size * angle.sin()),
-    "_conj": aten._conj_physical,
+    "_conj": lambda z: aten._conj_physical(z if isinstance(z, Tensor) else torch.tensor(z)),
 }

@@ -19,7 +19,7 @@ _MOVES = """
     clamp_max clamp_min clone complex constant_pad_nd copysign cummax cummin diag_embed
     diagonal_backward embedding eye fill flip fmax fmin full full_like gather im2col index
     index_copy index_fill index_select isinf isnan isneginf isposinf kthvalue masked_fill
-    masked_scatter masked_select max_pool2d_with_indices max_pool3d_with_indices maximum median
+    masked_scatter masked_select maximum median
     minimum nan_to_num neg new_full new_ones new_zeros ones ones_like pixel_shuffle pixel_unshuffle
     reflection_pad1d reflection_pad2d relu repeat replication_pad1d replication_pad2d roll
     scalar_tensor select_backward select_scatter slice_backward slice_scatter stack take tril triu
@@ -28,7 +28,7 @@ _MOVES = """
 _JUMPS = """
     _local_scalar_dense _unique2 all any bucketize ceil count_nonzero eq equal floor frexp ge gt
     histc isin le logical_and logical_not logical_or logical_xor lt ne nonzero round searchsorted
-    sgn sign signbit trunc unique_consecutive unique_dim
+    max_pool2d_with_indices max_pool3d_with_indices sgn sign signbit trunc unique_consecutive unique_dim
 """
 _EMPTIES = "empty empty_like empty_permuted empty_strided new_empty new_empty_strided"
 _FUNCTION_NAMES = {

@@ -20,6 +20,7 @@ from hipclaim_reference.pytorch.tape import Mode, Tape, default_type, mapped, te
 aten = torch.ops.aten
 _CASTS = (Tensor.to, Tensor.type, Tensor.type_as, Tensor.half, Tensor.bfloat16)
 _FROM_DATA = (torch.tensor, torch.as_tensor, Tensor.new_tensor)
+_ABOUT_TYPES = (aten.promote_types.default, aten.can_cast.default, aten.result_type.Scalar_Scalar)
 _ESCAPES = (Tensor.numpy, Tensor.__array__, Tensor.data_ptr, Tensor.__dlpack__)
 
 
@@ -66,6 +67,9 @@ class Typing(Mode):
         return typed
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if op in _ABOUT_TYPES:
+            with _disable_current_modes():
+                return op(*args)
         args, kwargs = mapped(self.typed, Tensor, (args, kwargs or {}))
         if op is aten.view.dtype and any(map(is_inexact, (args[0].dtype, args[1]))):
             return self._reinterpreted(*args)
