@@ -10,6 +10,7 @@ from hipclaim.graph.dtypes import DATA_TYPES
 from hipclaim.graph.graph import Graph
 from hipclaim.graph.node import Node
 from hipclaim.graph.tensor import Tensor, strides_for
+from hipclaim.util.schema import FrozenMap
 from hipclaim_reference.bounds.estimate import Estimate
 from hipclaim_reference.gpu.structures import ERROR_BYTES, VALUE_BYTES, Gpu, View
 from hipclaim_reference.ops.base import reference_for
@@ -35,7 +36,7 @@ def nodes_as_declared(graph: Graph, numerics: Numerics) -> tuple[Node, ...]:
     }
     return tuple(
         msgspec.structs.replace(
-            node, ports={port: narrowed.get(t.uid, t) for port, t in node.ports.items()}
+            node, ports=FrozenMap((port, narrowed.get(t.uid, t)) for port, t in node.ports.items())
         )
         for node in graph.nodes
     )

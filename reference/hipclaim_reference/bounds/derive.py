@@ -90,7 +90,8 @@ class _Pick(NamedTuple):
 
     step: int
     places: Array
-    keys: _Strays
+    wanted: Array  # [rows, picks]
+    keys: _Strays  # As `_from_first` gives them.
     is_stable: bool
 
 
@@ -131,10 +132,12 @@ def derive(
             found = sampled(noise)
         for port, value in found.items():
             strays[port].add(value, is_coarse)
-        for step, _, keys, _ in picks.values():
+        for step, _, wanted, keys, _ in picks.values():
             ranking = noise.orders.latest.get(step)
-            is_alike = ranking and ranking.keys.shape == keys.value.shape
-            keys.add(ranking.keys if ranking and is_alike else keys.value * xp.nan, is_coarse)
+            if ranking and prod(ranking.keys.shape) == prod(keys.value.shape):
+                keys.add(_from_first(xp, ranking.keys, wanted), is_coarse)
+            else:
+                keys.add(keys.value * xp.nan, is_coarse)
 
     others = [port for port in types if port not in picks]
     for shuffle in range(1, 1 + _SHUFFLES * (silent.orders.may_tie and bool(others))):
@@ -172,15 +175,23 @@ def _as_stored(xp: ModuleType, result: Array, dtype: DataType, noise: Noise) -> 
 def _pick(xp: ModuleType, orders: Orders, output: Array) -> _Pick | None:
     for step, ranking in reversed(orders.latest.items()):
         if (places := ranking.places(xp, output)) is not None:
-            return _Pick(step, places, _Strays(xp, ranking.keys, False), ranking.is_stable)
+            wanted = xp.asarray(output.reshape(-1)[places], dtype=xp.int64)
+            keys = _Strays(xp, _from_first(xp, ranking.keys, wanted), False)
+            return _Pick(step, places, wanted, keys, ranking.is_stable)
     return None
+
+
+def _from_first(xp: ModuleType, keys: Array, wanted: Array) -> Array:
+    """By row, less the first that is wanted, since an error that they all share decides nothing."""
+    keys = keys.reshape(len(wanted), -1)
+    first = keys[xp.arange(len(keys), device=keys.device), wanted[:, 0]][:, None]
+    return keys - xp.where(xp.isfinite(first), first, 0.0)
 
 
 def _picked(xp: ModuleType, value: Array, pick: _Pick) -> Derived:
     """In a row with a tie, the error spans every index, and `EqualKeys` says which is right."""
-    count, places = pick.keys.value.shape[-1], pick.places
-    keys, slack = (a.reshape(-1, count) for a in (pick.keys.value, pick.keys.error()))
-    wanted = xp.asarray(value.reshape(-1)[places], dtype=xp.int64)
+    places, wanted, keys, slack = pick.places, pick.wanted, pick.keys.value, pick.keys.error()
+    count = keys.shape[1]
     best = keys[xp.arange(len(keys), device=keys.device)[:, None], wanted]
     near = 2 * xp.amax(slack, 1)[:, None]
     is_apart = (keys < xp.amin(best, 1)[:, None] - near) | (keys > xp.amax(best, 1)[:, None] + near)

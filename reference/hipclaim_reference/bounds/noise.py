@@ -80,7 +80,9 @@ class Noise:
         self._phases = Phases(wheel or Wheel(xp), self._turn)
         self._reach, self._unit = REACH * self._turn.sign, setting.accumulator.roundoff
         self._narrow = setting.narrow if self._numerics.narrow_intermediates else None
-        self._centred: tuple[Array, Array] | None = None
+        # Of the latest sum: its shape, and its second operand, which may be a maximum or a mean.
+        self._centred: tuple[Array, Array] = (None, 0.0)
+        self._shift: Array = 0.0  # That operand, if the sum's exponential was taken.
         self.orders = orders or Orders(xp)
         self.argmax, self.argsort = self.orders.argmax, self.orders.argsort
         self.has_steps = False
@@ -135,10 +137,9 @@ class Noise:
             error = error.clip(None, size)
             if size <= _SMALL_WHOLE and float(size).is_integer():  # As in (1 - mask) * -1e9.
                 error = error * ((out != xp.round(out)) | (abs(out) > _SMALL_WHOLE))
-        moved = self._overflowed(self._moved(out, error.clip(None, _HUGE)), self._narrow)
-        if self._numerics.one_pass_variance and 0 < _count(b) < _count(out):
-            self._centred = moved, b
-        return moved
+        if _count(b):
+            self._centred = out.shape, size_b
+        return self._overflowed(self._moved(out, error.clip(None, _HUGE)), self._narrow)
 
     def multiplied(self, out: Array, a: Array, b: Array) -> Array:
         if self.is_silent:
@@ -151,7 +152,7 @@ class Noise:
             if not isinstance(factor, int | float) or factor == 1:
                 error = error * (factor != 1)
         moved = self._overflowed(self._moved(out, error), self._narrow)
-        return self._squared(moved, a) if a is b else moved
+        return self._squared(moved) if a is b and self._numerics.one_pass_variance else moved
 
     def function(self, name: str, out: Array, *args: Array) -> Array:
         if name in ("remainder", "fmod"):
@@ -161,8 +162,11 @@ class Noise:
         exponent = args[1] if name == "power" and isinstance(args[1], int | float) else None
         if exponent == 2:
             return self.multiplied(out, args[0], args[0])
+        if name in ("exp", "exp2"):
+            self._shift = self._centred[1] if self._centred[0] == out.shape else 0.0
         xp, size, (ulps, more) = self._xp, abs(out), FUNCTIONS[name]
-        error = size * (2 * ulps * self._unit)
+        flushed = size.clip(None, self._setting.accumulator.smallest_normal)
+        error = size * (2 * ulps * self._unit) + flushed
         if more:
             error = error + more(xp, size, *args) * self._unit
         if self._numerics.approximate_functions:
@@ -182,7 +186,7 @@ class Noise:
         root, size = xp.sqrt(squares), abs(out)
         error = (root + size) * (terms**0.5 * (_OPERATION * self._unit))
         # The roundings of like terms need not cancel, and ordered ones make large partial sums.
-        drifts = texture.repeats or out * out > squares * (_ALIKE * terms)
+        drifts = texture.repeats or self._are_alike(out, squares, terms)
         error = error + root * drifts * (terms**1.5 * (self._unit / 2))
         if texture.ordered:
             error = error + root * (terms * self._unit)
@@ -190,6 +194,10 @@ class Noise:
             error = error + NARROW_MARGIN * self._narrowing(root + size, narrow)
         is_count = (out == squares) & (out == xp.round(out)) & (out <= 1 / self._unit)
         error = error * ~is_count
+        if _count(self._shift) == _count(out) > 0:
+            # A kernel may keep the maximum and the logarithm of the sum in one number.
+            error = error + size * self._shift.reshape(out.shape) * (_OPERATION * self._unit)
+            self._shift = 0.0
         if self._narrow:
             error = error + self._narrowing(out, self._narrow)
         if self._numerics.rounded_operands == "tf32":  # It may truncate.
@@ -245,6 +253,13 @@ class Noise:
         error = _rounding_error(xp, x, dtype, roundoff).clip(None, _HUGE) * is_off
         return self._overflowed(self._moved(x, error), dtype)
 
+    def _are_alike(self, total: Array, squares: Array, terms: Array) -> Array:
+        """Whether terms are few and close, or differ by less than their sum's last place."""
+        if self._setting.narrow or self._setting.has_few_values:
+            return total * total > squares * (_ALIKE * terms)
+        scatter = squares * terms / (total * total) - 1
+        return (scatter < 1 - _ALIKE) & (scatter < (2 * self._unit * terms) ** 2)
+
     def _narrowing(self, x: Array, dtype: DataType) -> Array:
         self.coarse_steps += 1
         return _rounding_error(self._xp, x, dtype, narrowing_roundoff(dtype, self._numerics))
@@ -265,12 +280,12 @@ class Noise:
             return x
         return self._xp.where(abs(x) > dtype.largest, x * inf, x)
 
-    def _squared(self, out: Array, base: Array) -> Array:
+    def _squared(self, out: Array) -> Array:
         """A variance in one pass is off as a sum of the squared means is."""
-        if self._centred is None or self._centred[0].shape != base.shape:
+        shape, mean = self._centred
+        if shape != out.shape or _count(mean) == _count(out):
             return out
-        mean = self._centred[1]
-        terms = _count(base) / _count(mean)
+        terms = _count(out) / _count(mean)
         roundings = _OPERATION * 2 * terms**0.5 + (terms if self._setting.texture.repeats else 0)
         error = mean * mean * (roundings * self._unit)
         return out + self._reach * error * self._phases.by_place(mean)

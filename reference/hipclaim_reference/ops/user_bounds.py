@@ -31,7 +31,9 @@ _UNDERFLOW = 2.0**-110
 _SHORT = 16
 
 
-def _reach(function: Function, inputs: ByPort, results: ByPort, steps: ByPort, moves: Moves) -> ByPort:
+def _reach(
+    function: Function, inputs: ByPort, results: ByPort, steps: ByPort, moves: Moves
+) -> ByPort:
     """How far each result strays. Inputs move one at a time, so that none hides another."""
     total = {port: np.zeros(result.shape) for port, result in results.items()}
     for name, step in steps.items():
@@ -145,7 +147,9 @@ def _rule(problem: Problem, port: str) -> SumRule:
     if bound.kind == "exact":
         return SumRule(0.0, operand, 0.0)
     formula = 2 * bound.ulps * accumulator(node).roundoff
-    if numerics.narrow_intermediates and (narrow := Setting.of(node, numerics, problem.textures).narrow):
+    if numerics.narrow_intermediates and (
+        narrow := Setting.of(node, numerics, problem.textures).narrow
+    ):
         formula += bound.ulps * narrow.roundoff
     if numerics.approximate_functions:
         formula += Precision.of(node, numerics).function

@@ -42,13 +42,21 @@ def _mean(a: Array, axis: Axis = None, dtype: Any = None, **how: Any) -> Array:
 
 
 def _var(
-    a: Array, axis: Axis = None, dtype: Any = None, *, ddof: float = 0, correction: float = 0, **how: Any
+    a: Array,
+    axis: Axis = None,
+    dtype: Any = None,
+    *,
+    ddof: float = 0,
+    correction: float = 0,
+    **how: Any,
 ) -> Array:
     total = np.sum(np.square(a - _mean(a, axis, **(how | {"keepdims": True}))), axis, **how)
     return total / (_count(a, total, axis, how) - ddof - correction)
 
 
-def _average(a: Array, axis: Axis = None, weights: Array = None, *, keepdims: bool = False) -> Array:
+def _average(
+    a: Array, axis: Axis = None, weights: Array = None, *, keepdims: bool = False
+) -> Array:
     if weights is None:
         return _mean(a, axis, keepdims=keepdims)
     weights = np.asarray(weights, like=a)
@@ -76,7 +84,9 @@ def _norm(x: Array, ord: Any = None, axis: Axis = None, keepdims: bool = False) 
     return _vector_norm(x, axis=axis, keepdims=keepdims, ord=ord)
 
 
-def _diff(a: Array, n: int = 1, axis: int = -1, prepend: Array = None, append: Array = None) -> Array:
+def _diff(
+    a: Array, n: int = 1, axis: int = -1, prepend: Array = None, append: Array = None
+) -> Array:
     a = np.moveaxis(a, axis, -1)
 
     def edge(x: Array) -> Array:
@@ -99,7 +109,9 @@ def _linspace(
     return points if dtype is None else points.astype(dtype)
 
 
-def _logspace(start: Array, stop: Array, num: int = 50, endpoint: bool = True, base: float = 10.0) -> Array:
+def _logspace(
+    start: Array, stop: Array, num: int = 50, endpoint: bool = True, base: float = 10.0
+) -> Array:
     return base ** _linspace(start, stop, num, endpoint)
 
 
@@ -121,7 +133,9 @@ def _median(a: Array, axis: int | None = None, *, keepdims: bool = False) -> Arr
     return np.expand_dims(middle, axes) if keepdims else middle
 
 
-def _along_axis(function: Callable[..., Array], axis: int, a: Array, *args: Any, **how: Any) -> Array:
+def _along_axis(
+    function: Callable[..., Array], axis: int, a: Array, *args: Any, **how: Any
+) -> Array:
     rows = np.moveaxis(a, axis, -1)
     found = np.stack([function(row, *args, **how) for row in rows.reshape(-1, rows.shape[-1])])
     found = found.reshape(*rows.shape[:-1], *found.shape[1:])

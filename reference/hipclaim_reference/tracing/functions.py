@@ -97,7 +97,11 @@ def _transformed(
     out = function(a, n, axis, norm)
     squares = np.broadcast_to(np.mean(abs(out) ** 2, axis, keepdims=True), out.shape)
     real = noise.summed(out.real, squares, out.shape[axis])
-    return real + 1j * noise.summed(out.imag, squares, out.shape[axis]) if np.iscomplexobj(out) else real
+    return (
+        real + 1j * noise.summed(out.imag, squares, out.shape[axis])
+        if np.iscomplexobj(out)
+        else real
+    )
 
 
 def _best(

@@ -10,7 +10,13 @@ from hipclaim_runner.case.compare import Comparison, override_passes, zeros_for
 from hipclaim_runner.case.conditions import REPEATS
 from hipclaim_runner.case.context import CaseContext, Record
 from hipclaim_runner.case.execution import Execution
-from hipclaim_runner.case.explain import Declaration, covering, derived_op, missing_scale, save_failure
+from hipclaim_runner.case.explain import (
+    Declaration,
+    covering,
+    derived_op,
+    missing_scale,
+    save_failure,
+)
 from hipclaim_runner.case.judges import Expectations, Unverifiable
 from hipclaim_runner.case.outputs import OutputReading, RequestedReadings, chunks
 from hipclaim_runner.case.preparation import PlanCall

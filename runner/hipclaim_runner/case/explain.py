@@ -63,7 +63,9 @@ def missing_scale(case: Case, reading: OutputReading) -> list[Finding]:
         node.op.bounds[port]
         for node in case.graph.nodes
         for port, tensor in node.outputs.items()
-        if isinstance(node.op, UserOp) and port in node.op.bounds and tensor.uid == reading.tensor.uid
+        if isinstance(node.op, UserOp)
+        and port in node.op.bounds
+        and tensor.uid == reading.tensor.uid
     )
     if all(bound.kind == "exact" or callable(bound.scale) for bound in bounds):
         return []

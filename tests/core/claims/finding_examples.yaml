@@ -256,6 +256,11 @@
     - {"kind": "all_undefined", "tensor": "out_0"}
 
 - reason: |-
+    the formula of Step cannot judge most of y on any fill: it gives NaN there, or its own rounding errors are as large as its results. Write it in a stable form, or give its inputs domains
+  findings:
+    - {"kind": "unstable_formula", "text": "Step", "tensor": "y"}
+
+- reason: |-
     bundles/quick/Op/Empty.json: object missing required field `name`
   findings:
     - {"kind": "invalid", "text": "bundles/quick/Op/Empty.json: object missing required field `name`"}
