@@ -1,11 +1,13 @@
 """An engine that is a table of functions on PyTorch's tensors."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from importlib.util import find_spec
 
 from hipclaim import Buffer, Declined, Device, Graph, Node, Numerics, Plan, Target
 from hipclaim.engine.supervision import DeclinedOnSight, Workspace
 from hipclaim.util.spelling import did_you_mean
+from hipclaim_engines.functions import triton_kernels
 from hipclaim_engines.functions.binding import Binding, Function, bind
 from hipclaim_engines.node_by_node import joined_numerics
 
@@ -22,6 +24,8 @@ class FunctionEngine:
     functions: Mapping[str, Function] = {}
     numerics: Numerics | Mapping[str, Numerics] = Numerics()  # For all ops, or by their names.
     deterministic: bool = True
+    _device: Device | None = None
+    _latest: triton_kernels.Launches | None = None  # Of the last plan with no solver forced.
 
     def open(self, device: Device) -> None:
         # Most modules here import PyTorch, which is optional and slow to load.
@@ -30,6 +34,7 @@ class FunctionEngine:
         from hipclaim_engines.pytorch import backend
 
         self._require_valid()
+        self._device = device
         self._gpu = device.kind if device.kind in ("amd", "nvidia") else None
         if self._gpu:
             backend.require_gpu(self._gpu)
@@ -37,7 +42,7 @@ class FunctionEngine:
     def versions(self) -> dict[str, str]:
         from hipclaim_engines.pytorch import backend
 
-        return backend.versions(self._gpu or "host")
+        return backend.versions(self._gpu or "host") | triton_kernels.versions()
 
     def arch(self, target: Target) -> str:
         """No HIP runs on the plain host, so the width of a wavefront means nothing there."""
@@ -46,26 +51,39 @@ class FunctionEngine:
     def check(self, graph: Graph, target: Target) -> None:
         self._bindings(graph)
 
-    def build(self, graph: Graph, device: Device) -> Plan:
+    def solvers(self, graph: Graph, target: Target) -> list[str]:
+        """Each configuration of each autotuned Triton kernel. Only a call can show which."""
+        if self._device is None:
+            return []
+        from hipclaim_engines.functions.calling import Calls
+
+        if not (self._latest and self._latest.has_run and self._latest.graph == graph):
+            self._latest = triton_kernels.Launches(graph, self._device, None)
+            with _declining_on_sight():
+                calls = Calls(graph, self._bindings(graph), self._device)
+                self._latest.rehearse(calls.rehearse, launches=False)
+        return self._latest.configurations
+
+    def build(self, graph: Graph, device: Device, solver: str | None = None) -> Plan:
         from hipclaim_engines.functions.calling import Calls
         from hipclaim_engines.pytorch.backend import release_cache
 
         release_cache(self._gpu or "host")
-        calls, has_accepted = Calls(graph, self._bindings(graph), device), False
+        calls = Calls(graph, self._bindings(graph), device)
+        launches = triton_kernels.Launches(graph, device, solver)
+        self._latest = self._latest if solver else launches
+        if device.kind == "offline":  # It records each launch, and makes none.
+            with _declining_on_sight():
+                launches.rehearse(calls.rehearse, launches=True)
 
         def run(buffers: Mapping[int, Buffer], workspace: Buffer) -> None:
-            nonlocal has_accepted
             assert isinstance(workspace, Workspace)
-            try:
+            # It may not choose among fills, nor hide a wrong result.
+            with nullcontext() if launches.has_run else _declining_on_sight(), launches.watched():
                 calls.run(buffers, workspace.lender)
-            except Declined as declined:
-                if has_accepted:  # It may not choose among fills, nor hide a wrong result.
-                    raise
-                raise DeclinedOnSight(str(declined)) from None
-            has_accepted = True
 
         numerics = joined_numerics(map(self._numerics_of, graph.nodes))
-        return Plan(run, deterministic=self.deterministic, numerics=numerics)
+        return Plan(run, solver=solver, deterministic=self.deterministic, numerics=numerics)
 
     def _bindings(self, graph: Graph) -> list[Binding]:
         from hipclaim_engines.pytorch.sequence import check_storage
@@ -96,6 +114,14 @@ class FunctionEngine:
             raise TypeError("numerics must be a Numerics, or a dict of them by the op's name")
         for name in by_op.keys() - functions.keys():
             raise ValueError(f"numerics: no function is for {name}{did_you_mean(name, functions)}")
+
+
+@contextmanager
+def _declining_on_sight() -> Iterator[None]:
+    try:
+        yield
+    except Declined as declined:
+        raise DeclinedOnSight(str(declined)) from None
 
 
 def _op_name(node: Node) -> str:
