@@ -1,11 +1,11 @@
-"""An op that hipDNN does not have."""
+"""Softmax along any axis. hipDNN's own has other ports, and takes only the last."""
 
 import numpy as np
 
-from hipclaim import Bound, define_op
+from hipclaim import define_op
 
 
-@define_op("Softmax", bound=Bound.sum(lambda x, axis: x[axis]))
-def softmax(x, *, axis=-1):
+@define_op("Softmax")
+def softmax(x, axis=-1):
     powers = np.exp(x - x.max(axis, keepdims=True))
     return powers / powers.sum(axis, keepdims=True)

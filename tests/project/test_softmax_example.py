@@ -31,6 +31,11 @@ def edit(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
+def with_bound(suite):
+    edit(suite / "ops.py", "import define_op", "import Bound, define_op")
+    edit(suite / "ops.py", '"Softmax")', '"Softmax", bound=Bound.sum(lambda x, axis: x[axis]))')
+
+
 def succeeds(suite, *arguments):
     done = hipclaim(suite, *arguments)
     assert done.returncode == 0, done.stdout
@@ -65,6 +70,7 @@ def test_a_planted_fault_fails_in_each_type(suite, fault):
 
 
 def test_a_bound_that_lacks_a_scale_is_pointed_to(suite):
+    with_bound(suite)
     edit(suite / "softmax.hip", "/ sum)", "/ sum + 1e-7f)")
     done = hipclaim(suite, *RUN, *OPS, "--filter", "*5x150_fp32*")
     assert done.returncode == 1 and "its Bound needs their size" in done.stdout
@@ -78,6 +84,10 @@ def test_an_op_that_is_not_loaded_says_how(suite):
 
 def test_a_function_that_raises_is_no_fault_of_the_engine(suite):
     edit(suite / "ops.py", "np.exp", "np.exponential")
+    assert hipclaim(suite, *RUN, *OPS, "--filter", "*5x150_fp32*").returncode == 1
+    [row] = rows_of(suite).values()
+    assert row.outcome == "invalid" and "(ops.py, line 10)" in row.reason
+    with_bound(suite)
     assert hipclaim(suite, *RUN, *OPS, "--filter", "*5x150_fp32*").returncode == 1
     [row] = rows_of(suite).values()
     assert row.outcome == "unverifiable"

@@ -1,1 +1,1 @@
-"""Ops that users define: a NumPy function, with its shapes and a stock bound."""
+"""Ops that users define: a formula in NumPy or PyTorch, and what its inputs may hold."""

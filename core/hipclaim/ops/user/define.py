@@ -12,7 +12,7 @@ from hipclaim.graph.dtypes import ALIASES, DATA_TYPES
 from hipclaim.graph.node import PORT_SUFFIX
 from hipclaim.ops.user.calls import Adapter, OpError, parameters_of, type_name
 from hipclaim.ops.user.domains import GENERATOR, Domain, Given, as_range
-from hipclaim.ops.user.op import Bound, Definition, UserOp, Using
+from hipclaim.ops.user.op import INDEX_TYPES, Bound, Definition, UserOp, Using
 from hipclaim.util.spelling import did_you_mean
 
 # Keys to which a node's JSON gives a meaning of its own.
@@ -145,7 +145,7 @@ def _bounds(given: object, outputs: Sequence[str]) -> dict[str, Bound]:
 
 
 def _implied_types(definition: Definition) -> dict[str, str]:
-    index = "int64" if definition.using == "torch" else "int32"
+    index = INDEX_TYPES[definition.using]
     domains = definition.domains.items()
     return {port: index for port, d in domains if isinstance(d, Domain) and d.is_whole}
 

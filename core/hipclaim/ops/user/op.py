@@ -59,6 +59,7 @@ class Bound:
 
 
 Using = Literal["numpy", "torch"]
+INDEX_TYPES: Mapping[Using, str] = {"numpy": "int32", "torch": "int64"}
 _PROBLEMS_KEPT = 2**12
 
 

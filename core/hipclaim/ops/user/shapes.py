@@ -14,7 +14,7 @@ from hipclaim.graph.node import Dims
 from hipclaim.ops.user.calls import OpError, blamed, type_name
 from hipclaim.ops.user.domains import Domain
 from hipclaim.ops.user.hollow import FEW, Hollow, hollow
-from hipclaim.ops.user.op import Result, UserOp
+from hipclaim.ops.user.op import INDEX_TYPES, Result, UserOp
 from hipclaim.ops.user.structures import Array, drawn
 
 # An input with more elements is never made whole for a trial.
@@ -97,11 +97,11 @@ def _explained(
             with suppress(OpError):
                 narrowed = dict.fromkeys(inputs, narrow) | dict(dtypes)
                 return run(narrowed), narrowed
-        raise OpError(op.label, error.cause + _advice(run, inputs, dtypes)) from None
+        raise OpError(op.label, error.cause + _advice(op, run, inputs, dtypes)) from None
 
 
 def _advice(
-    run: Callable[[Mapping[str, str]], Any], inputs: Mapping[str, Dims], dtypes: Mapping[str, str]
+    op: UserOp, run: Callable[[Mapping[str, str]], Any], inputs: Mapping[str, Dims], dtypes: Mapping[str, str]
 ) -> str:
     """What to write, if the function runs once some floating inputs are indices or masks."""
     free = [port for port in inputs if DATA_TYPES[dtypes.get(port, "float")].is_float]
@@ -109,7 +109,7 @@ def _advice(
     for ports, dtype in islice(product(sets, ("int64", "boolean")), _MOST_GUESSES):
         with suppress(OpError):
             run({**dtypes, **dict.fromkeys(ports, dtype)})
-            label = "bool" if dtype == "boolean" else "int32"
+            label = "bool" if dtype == "boolean" else INDEX_TYPES[op.using]
             types = ", ".join(f'"{port}": "{label}"' for port in ports)
             ranges = ", ".join(f'"{port}": (0, N - 1)' for port in ports)
             advice = f". It needs another type for {' and '.join(ports)}: write types={{{types}}}"
