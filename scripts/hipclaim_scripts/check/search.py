@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from random import Random
 from typing import NamedTuple
 
+from hipclaim.claims.findings import Phase
 from hipclaim.claims.report import Result
 from hipclaim.claims.verdict import FAILED_IN_USE, Outcome
 from hipclaim.graph.dtypes import DATA_TYPES
@@ -133,6 +134,8 @@ class _Search:
                 'x=("m", "n"), w=("n",), n=range(1, 5000); and a range may have a step.'
             )
             return ValueError(f"{result}{advice * is_search}")
+        if result.outcome is Outcome.QUERY_ERROR and result.findings[0].phase is Phase.CHECK:
+            return TypeError("\n".join(explanation(result)))  # The kernel's parameters do not fit.
         where = f"{DATA_TYPES[self._options.dtype].label}, on {self._runner.where}"
         lines = [
             f"{self._runner.name} {headline(result)} for {self._spelt(tried.sizes)} in {where}"

@@ -25,6 +25,8 @@ _REWORDED = {
     ", --seed ": ", seed=",
     "op Formula: its function": "the formula",
     "op Formula: ": "",
+    "the function for Formula": "the kernel",
+    "the op is Formula": "the formula is ",
 }
 
 
@@ -75,6 +77,8 @@ def explanation(result: Result) -> list[str]:
             declared = {**result.numerics, **finding.numerics}
             words = ", ".join(f"{name}={value!r}" for name, value in declared.items())
             lines.append(f"to declare that, pass numerics=hipclaim.Numerics({words})")
+        elif "'_OpNamespace'" in finding.text:
+            lines.append("your own torch.library.Library is not sent: use torch.library.custom_op")
         elif finding.kind is FindingKind.TIME_LIMIT:
             lines.append("if it is only slow, pass a longer timeout=")
     if result.outcome is Outcome.WRONG and (share := _share_of_bound(result)):

@@ -189,7 +189,8 @@ def forget_source(file: str) -> None:
 class Unsendable:
     """In place of an object that cannot be pickled. Most, such as a logger's, are never used."""
 
-    def __init__(self, why: str) -> None:
+    def __init__(self, why: str, known: Mapping[str, object]) -> None:
+        vars(self).update(known)
         self._why = why
 
     def _refuse(self, *_: object, **__: object) -> NoReturn:

@@ -114,7 +114,7 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
             if not Path(file).is_file() and (lines := linecache.getlines(file)):  # A notebook's.
                 yield file, (arrival.remember_source, file, lines)
         if "ops" in self._mentioned:
-            yield from torch_objects.registrations(self.compiled_files)
+            yield from torch_objects.registrations(self._mentioned, self.compiled_files)
 
     def reducer_override(self, obj: Any) -> Any:
         kind = type(obj)
@@ -223,6 +223,9 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
             return arrival.c_library, (kind, obj._name, types)
         if issubclass(kind, ctypes._CFuncPtr) and (library := _library_of(obj)):  # type: ignore[attr-defined]
             return arrival.c_function, (library, obj.__name__, obj.argtypes, obj.restype)
+        if top_of(kind.__module__) == "_pytest" or kind.__module__ == "unittest.mock":
+            known = {"param": obj.param} if "param" in getattr(obj, "__dict__", ()) else {}
+            return arrival.Unsendable, (f"a {kind.__name__} is of the test's process", known)
         try:
             # An op is registered to go by its name, which the worker would not know.
             reducer = None if issubclass(kind, UserOp) else self.dispatch_table.get(kind)
@@ -230,7 +233,7 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
             if isinstance(reduced, str) and is_users_module(getattr(obj, "__module__", None)):
                 raise TypeError("it can only be pickled by its name")
         except Exception as error:
-            return arrival.Unsendable, (f"a {kind.__name__} cannot be pickled ({error})",)
+            return arrival.Unsendable, (f"a {kind.__name__} cannot be pickled ({error})", {})
         return reduced
 
 

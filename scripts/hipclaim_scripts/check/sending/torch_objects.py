@@ -33,16 +33,16 @@ def reduced(obj: Any, mentioned: set[str]) -> Any:
         case "CustomOpDef":
             return _of_custom_op(obj)
         case "_OpNamespace":
-            mentioned.add("ops")
+            mentioned |= {"ops", obj.name}
             return _operator, (obj.name, ())
         case "OpOverload" | "OpOverloadPacket":
-            mentioned.add("ops")
-            first = [Call(*call) for _, call in registrations(set())]
+            mentioned |= {"ops", *str(obj).split(".")}
+            first = [Call(*call) for _, call in registrations(mentioned, set())]
             return _operator, (str(obj), first)
     return None
 
 
-def registrations(files: set[str]) -> Iterator[tuple[object, tuple[Any, ...]]]:
+def registrations(mentioned: set[str], files: set[str]) -> Iterator[tuple[object, tuple[Any, ...]]]:
     """The calls, each under a key, that fill `torch.ops`. It adds the libraries to `files`."""
     if "torch" not in sys.modules:
         return
@@ -59,11 +59,24 @@ def registrations(files: set[str]) -> Iterator[tuple[object, tuple[Any, ...]]]:
                 yield name, (arrival.extension, name, names["__file__"])
             else:
                 yield name, (arrival.try_import, name)
+    for name in _definers(mentioned):
+        yield name, (arrival.try_import, name)
     for name, operator in list(torch._library.custom_ops.OPDEFS.items()):
         if _is_users_op(operator):
             yield name, (id, operator)
         elif top_of(module := operator._init_fn.__module__) not in FOUNDATIONS:
             yield name, (arrival.try_import, module)
+
+
+def _definers(mentioned: set[str]) -> list[str]:
+    """The modules of each library that has defined one of these operators in Python."""
+    import torch
+
+    named = [name for name in torch.library._defs if mentioned.issuperset(name.split("::"))]
+    places = "".join(map(torch._C._dispatch_dump, named))
+    modules = {n: names for n, names in loaded_modules().items() if places and not is_users(names)}
+    tops = {top_of(n) for n, names in modules.items() if f" {names.get('__file__')}:" in places}
+    return [name for name in modules if top_of(name) in tops - FOUNDATIONS]
 
 
 def _of_wrapper(function: FunctionType) -> Any:
