@@ -31,6 +31,11 @@ def largest(x):
     return x.max().reshape(1)
 
 
+@define_op("RowMaxima", bound=Bound.exact())
+def row_maxima(x):
+    return x.max(1, keepdims=True).repeat(x.shape[1], 1)
+
+
 def passes(result):
     assert (result.outcome, result.warnings) == ("verified", ()), result.reason
 
@@ -174,6 +179,18 @@ def test_tensors_have_the_strides_of_the_case(prepared):
 )
 def test_a_result_is_never_cast_or_broadcast(prepared, function, words):
     fails(verdict(prepared, function), "wrong", "bad_result", words)
+
+
+def test_a_result_may_be_any_kind_of_dense_tensor(prepared, torch):
+    for function in (
+        torch.inference_mode()(lambda x: x * 2),
+        lambda x: x.requires_grad_() * 2,
+        lambda x: torch.nn.Parameter(x * 2),
+        lambda x: torch._neg_view(x * -2),
+        lambda x: torch.stack([x, x * 2], -1)[..., 1],
+    ):
+        passes(verdict(prepared, function))
+    passes(verdict(prepared, lambda x: x.amax(1, True).expand(x.shape), row_maxima))
 
 
 def test_several_outputs_are_in_the_order_of_the_op(prepared):
