@@ -38,7 +38,8 @@ class OutputReading:
     wrong_count: int
     # For each judge that finds it wrong: the whole output, or a part of it that is wrong.
     mismatches: list[Comparison] = field(default_factory=list)
-    kept: int = 0  # Elements that must stay unwritten. They are judged, but not by a bound.
+    unwritten: int = 0  # Elements that must stay so. They are judged, but not by a bound.
+    kept: int = 0  # Those, and others that were not updated. Counted only if some are not judged.
     left_open: int = 0  # Those of `not_judged` in which the op or the case allows anything.
 
     def add(self, comparison: Comparison) -> None:
@@ -52,7 +53,7 @@ class OutputReading:
         self.worst_share = max(self.worst_share, worst)
         largest = float(sizes.max(initial=0, where=sizes <= dtype.largest))
         self.largest_wanted = max(self.largest_wanted, largest)
-        self.not_judged = min(self.not_judged, self.tensor.size - sizes.size - self.kept)
+        self.not_judged = min(self.not_judged, self.tensor.size - sizes.size - self.unwritten)
         self.any_nonzero |= not every(sizes <= bound)
         if not worst <= 1:
             self.mismatches.append(comparison)
@@ -112,8 +113,9 @@ class RequestedReadings:
             wrong_count=int(tally["count"]),
         )
         if counts := self._execution.marked.get(tensor.uid):
-            reading.kept, reading.left_open = counts.unwritten, counts.open
-            reading.not_judged -= reading.kept
+            reading.unwritten, reading.left_open = counts.unwritten, counts.open
+            reading.kept = counts.unwritten + counts.unchanged
+            reading.not_judged -= counts.unwritten
         if reading.wrong_count:
             view, start = self._execution.merged[tensor.uid], first_place(tally) // CHUNK * CHUNK
             mismatch = next(chunks(self._prepared, tensor, view, self._expectations, start))

@@ -1,6 +1,7 @@
 """Explaining a plan that updates its inputs in place, and gets that wrong."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,7 @@ from hipclaim.claims.findings import Pattern, PatternKind
 from hipclaim.graph.arrays import Values, rounded
 from hipclaim.graph.tensor import Tensor
 from hipclaim.ops.user.calls import OpError
+from hipclaim_reference.evaluate import missing_reference
 from hipclaim_reference.sample import UNAFFORDABLE, cost
 from hipclaim_runner.case.compare import Comparison, Expected
 from hipclaim_runner.case.judges import Expectations, Unverifiable, whole_on_cpu
@@ -21,9 +23,10 @@ Flags = NDArray[np.bool_]
 _MOST = 0.9
 # A result made from a result has the errors of both.
 _WIDER = 4
-# Which elements of an updated input held their results when they were read: all, as a first pass
-# would leave them; all, as the plan left them; those that are right; or each element's neighbours.
-_GUESSES = ("twice", "all", "right", "even", "odd")
+# Which elements of an updated input had been overwritten when they were read: all, by a right first
+# pass; those that ended right; all; or each element's neighbours, as on a chessboard.
+_Guess = Literal["twice", "right", "all", "even", "odd"]
+_GUESSES: tuple[_Guess, ...] = ("right", "all", "even", "odd")
 
 
 class Updates:
@@ -32,7 +35,7 @@ class Updates:
     def __init__(self, expectations: Expectations, wrong: Sequence[OutputReading]) -> None:
         self._expectations, self._graph = expectations, expectations.case.graph
         self._wrong = {reading.tensor.uid: reading.mismatches[0] for reading in wrong}
-        self._guesses: dict[str, dict[int, Expected]] = {}
+        self._results: dict[_Guess, dict[int, Expected]] = {}
         self._right: dict[int, Expected] = {}
 
     def patterns(self, tensor: Tensor) -> list[Pattern]:
@@ -41,7 +44,8 @@ class Updates:
         mismatch = self._wrong[tensor.uid]
         found = list(self._of_first_values(mismatch)) if tensor in self._graph.updated else []
         is_whole = all(each.expected.is_whole for each in self._wrong.values())
-        if is_whole and self._expectations.selection.cpu and cost(self._graph) <= UNAFFORDABLE:
+        has_reference = missing_reference(self._graph) is None
+        if is_whole and has_reference and cost(self._graph) <= UNAFFORDABLE:
             try:
                 found += self._of_later_values(mismatch, explained=bool(found))
             except (OpError, Unverifiable):  # The op need not take its own results.
@@ -63,42 +67,49 @@ class Updates:
 
     def _of_later_values(self, mismatch: Comparison, explained: bool) -> list[Pattern]:
         """Whether the op gives the wrong elements, if it is run on what the plan had written."""
-        tensor = mismatch.expected.tensor
+        tensor, enough = mismatch.expected.tensor, _MOST * np.count_nonzero(mismatch.wrong)
+        is_updated = tensor in self._graph.updated
         self._right = self._right or self._results_from({})
-        matches = {name: self._matches(mismatch, name) for name in _GUESSES}
-        enough = _MOST * np.count_nonzero(mismatch.wrong)
-        is_twice = np.count_nonzero(matches.pop("twice")) >= enough
-        if is_twice and tensor in self._graph.updated and not explained:
+        if is_updated and not explained and self._matches(mismatch, "twice").sum() >= enough:
             return [Pattern(PatternKind.UPDATED_TWICE)]
-        is_stale = np.count_nonzero(np.any(list(matches.values()), axis=0)) >= enough
-        is_twice_too = is_twice and tensor not in self._graph.updated
-        return [Pattern(PatternKind.FROM_UPDATED)] if is_stale or is_twice_too else []
+        found = np.zeros_like(mismatch.wrong)
+        for guess in _GUESSES:
+            # An element was made from its own first value, whatever else had been overwritten.
+            is_apt = ~self._overwritten(tensor, guess) if is_updated else mismatch.wrong
+            if is_apt.any():
+                found |= is_apt & self._matches(mismatch, guess)
+            if found.sum() >= enough:
+                return [Pattern(PatternKind.FROM_UPDATED)]
+        return []
 
-    def _matches(self, mismatch: Comparison, name: str) -> Flags:
-        if name not in self._guesses:
-            values = {t.uid: self._guessed(t, name) for t in self._graph.updated}
-            self._guesses[name] = self._results_from(values)
-        guess = self._guesses[name][mismatch.expected.tensor.uid]
+    def _matches(self, mismatch: Comparison, guess: _Guess) -> Flags:
+        """The wrong elements that the guess gives."""
+        if guess not in self._results:
+            values = {tensor.uid: self._as_read(tensor, guess) for tensor in self._graph.updated}
+            self._results[guess] = self._results_from(values)
+        right, guessed = mismatch.expected, self._results[guess][mismatch.expected.tensor.uid]
         with np.errstate(invalid="ignore"):
-            bound = _WIDER * (guess.bound + mismatch.expected.bound)
-            is_near = np.abs(mismatch.got - guess.wanted) <= bound
+            bound = _WIDER * (guessed.bound + right.bound)
+            is_near = (np.abs(mismatch.got - guessed.wanted) <= bound) & np.isfinite(bound)
             # A guess that changes nothing explains nothing.
-            is_other = np.abs(guess.wanted - mismatch.expected.wanted) > mismatch.expected.bound
-        return np.asarray(is_near & is_other & np.isfinite(bound))[mismatch.wrong]
+            is_other = np.abs(guessed.wanted - right.wanted) > right.bound
+        return np.asarray(mismatch.wrong & is_near & is_other)
 
-    def _guessed(self, tensor: Tensor, name: str) -> Values:
-        """What the plan may have read in place of the tensor's first values."""
+    def _as_read(self, tensor: Tensor, guess: _Guess) -> Values:
         first, right = self._expectations.sources[tensor.uid].values(), self._right[tensor.uid]
-        mismatch, first = self._wrong.get(tensor.uid), first.ravel()
-        has_value = np.isfinite(right.bound)
-        once = np.where(has_value, rounded(right.wanted, tensor.dtype), first)
-        last = np.where(has_value, mismatch.got, first) if mismatch else once
-        if name in ("twice", "all"):
-            return once if name == "twice" else last
-        if name == "right":
-            return np.where(mismatch.wrong, first, last) if mismatch else last
-        is_odd = np.sum(np.unravel_index(np.arange(tensor.size), tensor.dims), axis=0) % 2 == 1
-        return np.where(is_odd == (name == "odd"), last, first)
+        later = rounded(right.wanted, tensor.dtype)
+        if guess != "twice" and tensor.uid in self._wrong:
+            later = self._wrong[tensor.uid].got
+        is_later = self._overwritten(tensor, guess) & np.isfinite(right.bound)
+        return np.where(is_later, later, first.ravel())
+
+    def _overwritten(self, tensor: Tensor, guess: _Guess) -> Flags:
+        if guess in ("even", "odd"):
+            places = np.unravel_index(np.arange(tensor.size), tensor.dims)
+            return np.asarray(sum(places) % 2 == (guess == "odd"))
+        if guess == "right" and tensor.uid in self._wrong:
+            return ~self._wrong[tensor.uid].wrong
+        return np.ones(tensor.size, bool)
 
     def _results_from(self, values: Mapping[int, Values]) -> dict[int, Expected]:
         sources, tensors = dict(self._expectations.sources), self._graph.tensors

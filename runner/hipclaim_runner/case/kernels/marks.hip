@@ -26,33 +26,37 @@ __device__ inline Mark mark_of(Estimate wanted) {
 
 // Counts the elements that were to stay unwritten and did not. Then it zeroes all that are not
 // judged, so that two right results have the same checksum. The marks come from `marks` or from
-// `wanted`, either of which may be null. `tallies` are for the written, the unwritten and the open.
+// `wanted`, either of which may be null. `MarkCounts` in tallies.py reads `tallies`.
 extern "C" __global__ void settle(View output, View wanted, const Mark* marks, Rows rows,
                                   Generator first_values, int is_updated, Bits poison,
                                   Tally* tallies) {
   const Format& format = output.format;
-  ThreadTally written, unwritten, open;
+  ThreadTally written, unwritten, open, unchanged;
   FOR_EACH_ITEM(index, output.size) {
     Mark mark = marks ? marks[index] : kJudged;
     if (wanted.data) {
       mark = mark_of({static_cast<const double*>(wanted.data)[index], wanted.error[index]});
     }
     if (rows.is_dead(index)) mark = kOpen;
-    if (mark == kJudged) continue;
+    if (mark == kJudged && !is_updated) continue;
     const Index offset = output.offset(index);
-    if (mark == kOpen) open.add(index);
-    if (mark == kUnwritten) {
-      unwritten.add(index);
-      // An element that is narrower than a byte may start anywhere in one.
-      const Bits poisoned = poison >> offset * format.bits % 8 & ~0ull >> (64 - format.bits);
-      const Bits before = is_updated ? encode(format, draw(first_values, index, offset)) : poisoned;
-      if (read_bits(output.data, format, offset) != before) written.add(index);
+    // An element that is narrower than a byte may start anywhere in one.
+    const Bits poisoned = poison >> offset * format.bits % 8 & ~0ull >> (64 - format.bits);
+    const Bits before = is_updated ? encode(format, draw(first_values, index, offset)) : poisoned;
+    const bool is_same = read_bits(output.data, format, offset) == before;
+    if (mark == kJudged) {
+      if (is_same) unchanged.add(index);
+      continue;
     }
+    if (mark == kOpen) open.add(index);
+    if (mark == kUnwritten) unwritten.add(index);
+    if (mark == kUnwritten && !is_same) written.add(index);
     write_bits(output.data, format, offset, 0);
   }
   written.report(tallies);
   unwritten.report(tallies + 1);
   open.report(tallies + 2);
+  unchanged.report(tallies + 3);
 }
 
 extern "C" __global__ void open_dead_rows(View wanted, Rows rows) {

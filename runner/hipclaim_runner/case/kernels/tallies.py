@@ -38,7 +38,7 @@ class MarkCounts:
     """What `settle` in marks.hip finds of one output. Queue it before anything is requested."""
 
     def __init__(self, prepared: PreparedDevice) -> None:
-        self._tallies = Tallies(prepared, 3)
+        self._tallies = Tallies(prepared, 4)
         self.address = self._tallies.slot(0)
 
     @property
@@ -54,6 +54,11 @@ class MarkCounts:
     @property
     def open(self) -> int:
         return int(self._tallies.read()[2]["count"])
+
+    @property
+    def unchanged(self) -> int:
+        """Of an updated input, the judged elements that hold their first values."""
+        return int(self._tallies.read()[3]["count"])
 
 
 def first_place(tally: np.void) -> int:
