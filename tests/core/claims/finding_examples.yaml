@@ -424,3 +424,49 @@
     on the own fill (seed 42), with NaN poison, each buffer just after an unmapped page
   findings:
     - {"kind": "unsupported", "text": "kernels.hip:20: the emulator does not support the assembly `s_ttracedata`, in thread (0, 0, 0) of block (0, 0, 0)\nin the kernel absolute<float>", "phase": "run", "fill": "own", "setup": {"seed": 42, "poison": "nan", "placement": "start"}, "kernel": "absolute<float>", "file": "kernels.hip", "line": 20}
+
+- reason: |-
+    residual: 35 of 35 elements are wrong, by the CPU reference
+    worst at [2, 4]: got 0.096840024, wanted -0.722782493, bound 5.88e-07
+    pattern: 35 were not updated: they hold what they held before the call
+    on the own fill (seed 42), with NaN poison, each buffer just after an unmapped page
+  findings:
+    - {"kind": "wrong_values", "phase": "run", "fill": "own", "setup": {"seed": 42, "poison": "nan", "placement": "start"}, "tensor": "residual", "dims": [5, 7], "count": 35, "index": [2, 4], "got": 0.0968400239944458, "wanted": -0.7227824926376343, "bound": 5.884026886492399e-07, "judge": "cpu", "patterns": [{"kind": "not_updated", "count": 35}]}
+
+- reason: |-
+    residual: 35 of 35 elements are wrong, by the CPU reference
+    worst at [2, 4]: got -1.54240501, wanted -0.722782493, bound 5.88e-07
+    pattern: the update was applied twice
+    on the own fill (seed 42), with NaN poison, each buffer just after an unmapped page
+  findings:
+    - {"kind": "wrong_values", "phase": "run", "fill": "own", "setup": {"seed": 42, "poison": "nan", "placement": "start"}, "tensor": "residual", "dims": [5, 7], "count": 35, "index": [2, 4], "got": -1.5424050092697144, "wanted": -0.7227824926376343, "bound": 5.884026886492399e-07, "judge": "cpu", "patterns": [{"kind": "updated_twice"}]}
+
+- reason: |-
+    x: 24 of 48 elements are wrong, by the CPU reference
+    worst at [5, 7]: got 0.0567484349, wanted 0.378205997, bound 4.78e-07
+    pattern: computed from elements that the kernel had already overwritten; every element whose index of dim 1 is 4 to 7
+    on the own fill (seed 42), with NaN poison, each buffer just after an unmapped page
+  findings:
+    - {"kind": "wrong_values", "phase": "run", "fill": "own", "setup": {"seed": 42, "poison": "nan", "placement": "start"}, "tensor": "x", "dims": [6, 8], "count": 24, "index": [5, 7], "got": 0.05674843490123749, "wanted": 0.3782059974919715, "bound": 4.78284267310175e-07, "judge": "cpu", "patterns": [{"kind": "from_updated"}, {"kind": "range", "dim": 1, "first": 4, "last": 7}]}
+
+- reason: |-
+    cache: 171 of 192 elements are wrong, by the CPU reference
+    worst at [1, 0]: got 0, wanted 0.286376953, bound 0
+    pattern: 171 should have kept their contents, and were overwritten; zero
+    on the own fill (seed 42), with NaN poison, each buffer just after an unmapped page
+  findings:
+    - {"kind": "wrong_values", "phase": "run", "fill": "own", "setup": {"seed": 42, "poison": "nan", "placement": "start"}, "tensor": "cache", "dims": [64, 3], "count": 171, "index": [1, 0], "got": 0.0, "wanted": 0.286376953125, "bound": 0.0, "judge": "cpu", "patterns": [{"kind": "not_kept", "count": 171}, {"kind": "zero"}]}
+
+- reason: |-
+    residual: 9 of 9 elements are wrong, by the CPU reference
+    worst at [0]: got -0.46333003, wanted -0.780478477, bound 0
+    pattern: the op leaves all of it as it was: a formula updates an input by returning its new value, or by writing into it
+    on the own fill (seed 42), with NaN poison, each buffer just after an unmapped page
+  findings:
+    - {"kind": "wrong_values", "phase": "run", "fill": "own", "setup": {"seed": 42, "poison": "nan", "placement": "start"}, "tensor": "residual", "dims": [9], "count": 9, "index": [0], "got": -0.4633300304412842, "wanted": -0.7804784774780273, "bound": 0.0, "judge": "cpu", "patterns": [{"kind": "no_update_wanted"}]}
+
+- reason: |-
+    y: 7 of 9 elements must stay unwritten, and were written, from [2]
+    on the own fill (seed 42), with NaN poison, each buffer just after an unmapped page
+  findings:
+    - {"kind": "not_left_unwritten", "phase": "run", "fill": "own", "setup": {"seed": 42, "poison": "nan", "placement": "start"}, "tensor": "y", "dims": [9], "count": 7, "index": [2]}
