@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from inspect import Parameter
+from inspect import Parameter, unwrap
 from typing import Any
 
 from msgspec import structs
@@ -66,7 +66,8 @@ class _Call:
         assert node.op is not None
         self._node, self._op = node, node.op
         # What a partial has bound is part of the kernel, and is not for a case to replace.
-        self._bound = function.keywords if isinstance(function, partial) else {}
+        inner = unwrap(function, stop=lambda each: isinstance(each, partial))
+        self._bound = inner.keywords if isinstance(inner, partial) else {}
         parameters = [p for p in parameters_of(function) if p.name not in self._bound]
         self._named = {p.name: p for p in parameters if p.kind not in _VARIADIC}
         self._takes_args = any(p.kind is p.VAR_POSITIONAL for p in parameters)

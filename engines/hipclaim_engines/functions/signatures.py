@@ -6,7 +6,7 @@ from contextlib import suppress
 from inspect import Parameter
 from typing import Any
 
-_UNKNOWN = [Parameter("args", Parameter.VAR_POSITIONAL), Parameter("more", Parameter.VAR_KEYWORD)]
+_ARGS, _MORE = Parameter("args", Parameter.VAR_POSITIONAL), Parameter("more", Parameter.VAR_KEYWORD)
 
 
 def parameters_of(function: Any) -> list[Parameter]:
@@ -18,8 +18,12 @@ def parameters_of(function: Any) -> list[Parameter]:
         return [p for p in parameters_of(owner) if p.name != "ctx"]
     with suppress(ValueError, TypeError):
         return list(inspect.signature(getattr(function, "forward", function)).parameters.values())
-    is_extension = type(owner).__name__.startswith(("pybind11", "PyCapsule"))
-    return (is_extension and _in_docstring(function.__doc__ or "")) or _UNKNOWN
+    documented = _in_docstring(function.__doc__ or "")
+    if documented and type(owner).__name__.startswith(("pybind11", "PyCapsule")):
+        return documented
+    # PyTorch's built-in functions have overloads, so this tells only of names that they may take.
+    keywords = [_parameter(p.name, True, by_keyword=True) for p in documented if p.name != "out"]
+    return [_ARGS, *keywords, _MORE]
 
 
 def _in_schema(function: Any) -> list[Parameter]:
@@ -34,12 +38,16 @@ def _in_schema(function: Any) -> list[Parameter]:
 
 
 def _in_docstring(text: str) -> list[Parameter]:
-    """pybind11 writes a function's signature as the first line."""
+    """A compiled function has its signature as the first line."""
+    first, _, _ = text.strip().partition("\n")
     with suppress(SyntaxError):
-        [stub] = ast.parse(f"def {text.partition(chr(10))[0]}: ...").body
+        [stub] = ast.parse(f"def {first}: ...").body
         assert isinstance(stub, ast.FunctionDef)
         required = len(stub.args.args) - len(stub.args.defaults)
-        return [_parameter(a.arg, at >= required) for at, a in enumerate(stub.args.args)]
+        return [
+            *(_parameter(each.arg, at >= required) for at, each in enumerate(stub.args.args)),
+            *(_parameter(each.arg, True, by_keyword=True) for each in stub.args.kwonlyargs),
+        ]
     return []
 
 

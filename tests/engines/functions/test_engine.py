@@ -2,8 +2,9 @@
 
 import subprocess
 import sys
-from functools import partial
+from functools import partial, wraps
 
+import numpy as np
 import pytest
 
 from hipclaim import Bound, Declined, Numerics, define_op
@@ -34,6 +35,11 @@ def largest(x):
 @define_op("RowMaxima", bound=Bound.exact())
 def row_maxima(x):
     return x.max(1, keepdims=True).repeat(x.shape[1], 1)
+
+
+@define_op("Rolled", bound=Bound.exact())
+def rolled(x, *, shifts=2, dims=1):
+    return np.roll(x, shifts, dims)
 
 
 def passes(result):
@@ -72,6 +78,7 @@ def test_built_in_functions_and_modules_are_functions_too(prepared, torch):
 
     for function in (torch.sub, torch.ops.aten.sub, Module()):
         passes(verdict(prepared, function, difference))
+    passes(verdict(prepared, torch.roll, rolled))
 
 
 @pytest.mark.parametrize(
@@ -119,7 +126,8 @@ def test_an_attribute_is_never_dropped(prepared):
 
 def test_what_a_partial_has_bound_stays(prepared):
     tripling = partial(lambda x, factor: x * factor, factor=3.0)
-    assert verdict(prepared, tripling).outcome == "wrong"
+    for function in (tripling, wraps(tripling)(lambda *args, **more: tripling(*args, **more))):
+        assert verdict(prepared, function).outcome == "wrong"
     passes(verdict(prepared, tripling, factor=3.0))
     assert verdict(prepared, tripling, factor=4.0).outcome == "declined"
 
