@@ -16,7 +16,7 @@ from hipclaim.engine.plan import Numerics
 from hipclaim.graph.arrays import Values, every
 from hipclaim.graph.node import Node
 from hipclaim_reference.bounds.estimate import Estimate, exact, is_no_error
-from hipclaim_reference.bounds.sums import accumulator
+from hipclaim_reference.bounds.sums import accumulator, step_roundoff
 
 # In unit round-offs. One is what IEEE 754 promises; a second allows for a constant's own rounding.
 _OPERATION_ROUNDOFFS = 2
@@ -36,13 +36,12 @@ class Precision(NamedTuple):
 
     @classmethod
     def of(cls, node: Node, numerics: Numerics) -> "Precision":
-        dtype = accumulator(node)
-        operation = _OPERATION_ROUNDOFFS * dtype.roundoff
+        dtype, narrowing = accumulator(node), step_roundoff(node, numerics)
+        operation = _OPERATION_ROUNDOFFS * dtype.roundoff + narrowing
+        function, floor = _FUNCTION_ROUNDOFFS * dtype.roundoff, 0.0
         if numerics.approximate_functions:
-            return cls(
-                operation, _APPROXIMATE_RELATIVE, _APPROXIMATE_ABSOLUTE, dtype.smallest_normal
-            )
-        return cls(operation, _FUNCTION_ROUNDOFFS * dtype.roundoff, 0.0, dtype.smallest_normal)
+            function, floor = _APPROXIMATE_RELATIVE, _APPROXIMATE_ABSOLUTE
+        return cls(operation, function + narrowing, floor, dtype.smallest_normal)
 
     def __call__(self, known: Estimate | ArrayLike) -> "Number":
         """An input, the result of a sum, or an exact constant, as an operand."""

@@ -16,7 +16,7 @@ from hipclaim.graph.node import Node
 from hipclaim_reference.bounds.estimate import Texture, narrowing_roundoff
 from hipclaim_reference.bounds.functions import FUNCTIONS
 from hipclaim_reference.bounds.phases import Array, Phases, Turn, Wheel
-from hipclaim_reference.bounds.sums import NARROW_MARGIN, accumulator, operand_roundoff
+from hipclaim_reference.bounds.sums import NARROW_MARGIN, accumulator, narrow_type, operand_roundoff
 from hipclaim_reference.bounds.ties import Orders
 
 __all__ = ["FUNCTIONS", "REACH", "Noise", "Setting", "Unseen"]
@@ -25,7 +25,8 @@ __all__ = ["FUNCTIONS", "REACH", "Noise", "Setting", "Unseen"]
 REACH = 3
 # In unit round-offs. One is IEEE 754's; the others allow for a kernel's other order of steps.
 _OPERATION = 3
-_APPROXIMATE_RELATIVE, _APPROXIMATE_ABSOLUTE = 2.0**-10, 2.0**-20
+# The hardware's fast forms. The least exact, tanh, is good to about 11 bits.
+_APPROXIMATE_RELATIVE, _APPROXIMATE_ABSOLUTE = 2.0**-11, 2.0**-20
 # Terms whose sum's square is this share of the most that it could be are all but equal.
 _ALIKE = 0.99
 _SMALL_WHOLE = 256
@@ -55,13 +56,11 @@ class Setting:
 
     @classmethod
     def of(cls, node: Node, numerics: Numerics, textures: Mapping[str, Texture]) -> "Setting":
-        types = [t.type for t in node.ports.values() if t.type.is_float and t.type.bits == 16]
-        narrow = min(types, key=lambda dtype: dtype.precision, default=None)
         large = [textures[p] for p, t in node.inputs.items() if t.size > 1 and t.type.is_float]
         few = any(texture.repeats or texture.step >= 1 for texture in large)
         special = any(texture.special for texture in textures.values())
         texture = replace(Texture.mixed(large), special=special)
-        return cls(numerics, accumulator(node), narrow, texture, few)
+        return cls(numerics, accumulator(node), narrow_type(node), texture, few)
 
 
 class Noise:

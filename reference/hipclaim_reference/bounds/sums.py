@@ -59,6 +59,18 @@ def operand_roundoff(numerics: Numerics) -> float:
     return OPERAND_ROUNDOFF[numerics.rounded_operands] if numerics.rounded_operands else 0.0
 
 
+def narrow_type(node: Node) -> DataType | None:
+    """The coarsest 16-bit floating type among its tensors."""
+    types = (t.type for t in node.ports.values() if t.type.is_float and t.type.bits == 16)
+    return min(types, key=lambda dtype: dtype.precision, default=None)
+
+
+def step_roundoff(node: Node, numerics: Numerics) -> float:
+    """The relative error to which a plan declares that it rounds each step's result."""
+    narrow = narrow_type(node) if numerics.narrow_intermediates else None
+    return narrow.roundoff if narrow else 0.0
+
+
 def sum_rule(
     node: Node, out: DataType, terms: int, factors: Sequence[Texture], numerics: Numerics
 ) -> SumRule:
@@ -82,6 +94,10 @@ def sum_rule(
         per_root += OPERAND_MARGIN * per_term
         per_value += per_term
         exact_bits = min(exact_bits, 16)  # Then no single factor has more than 8 bits.
+    if rounding := step_roundoff(node, numerics):  # Each term, and then the sum.
+        per_root += OPERAND_MARGIN * rounding
+        per_value += 2 * rounding
+        exact_bits = min(exact_bits, 8)
     # In steps, a term is no larger than its square, so this keeps every partial sum exact.
     exact_squares = 0.0 if numerics.transform else step * step * 2.0**exact_bits
     return SumRule(

@@ -10,8 +10,13 @@ from hipclaim.graph.arrays import Values
 from hipclaim.ops.user.calls import OpError
 from hipclaim_reference.bounds.arithmetic import Precision
 from hipclaim_reference.bounds.estimate import Estimate, Texture
-from hipclaim_reference.bounds.noise import Setting
-from hipclaim_reference.bounds.sums import SumRule, accumulator, operand_roundoff, sum_rule
+from hipclaim_reference.bounds.sums import (
+    SumRule,
+    accumulator,
+    operand_roundoff,
+    step_roundoff,
+    sum_rule,
+)
 from hipclaim_reference.ops.base import Problem
 from hipclaim_reference.ops.user_numpy import ByPort, Function, with_marks
 
@@ -147,10 +152,7 @@ def _rule(problem: Problem, port: str) -> SumRule:
     if bound.kind == "exact":
         return SumRule(0.0, operand, 0.0)
     formula = 2 * bound.ulps * accumulator(node).roundoff
-    if numerics.narrow_intermediates and (
-        narrow := Setting.of(node, numerics, problem.textures).narrow
-    ):
-        formula += bound.ulps * narrow.roundoff
+    formula += bound.ulps * step_roundoff(node, numerics)
     if numerics.approximate_functions:
         formula += Precision.of(node, numerics).function
     if bound.kind == "elementwise":

@@ -10,9 +10,13 @@ from hipclaim_reference.bounds.noise import Noise, Unseen
 from hipclaim_reference.bounds.phases import Array
 from hipclaim_reference.tracing.ufuncs import is_real
 
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
 # They move, pick or describe values, or make arrays of constants.
-EXACT = frozenset(
-    """
+EXACT = _names("""
     reshape ravel flatten transpose permute_dims matrix_transpose swapaxes moveaxis rollaxis squeeze
     expand_dims atleast_1d atleast_2d atleast_3d broadcast_to broadcast_arrays copy resize
     concatenate concat stack hstack vstack dstack column_stack block append insert delete unstack
@@ -23,20 +27,17 @@ EXACT = frozenset(
     shape ndim size iscomplexobj isrealobj isscalar shares_memory may_share_memory
     array asarray asanyarray ascontiguousarray asfortranarray fromiter
     zeros ones full zeros_like ones_like full_like eye identity tri
-    """.split()
-)
+    """)
 # Their results jump as a float moves.
-STEPS = frozenset(
-    """
+STEPS = _names("""
     all any nonzero flatnonzero argwhere count_nonzero searchsorted digitize isin unique lexsort
     isclose allclose array_equal fix
-    """.split()
-)
+    """)
 # Linear in each array that they are given.
-_CONTRACTIONS = frozenset(
-    "matmul dot vdot inner tensordot einsum vecdot matvec vecmat convolve correlate".split()
+_CONTRACTIONS = _names(
+    "matmul dot vdot inner tensordot einsum vecdot matvec vecmat convolve correlate"
 )
-_FOURIER = frozenset("fft ifft rfft irfft".split())
+_FOURIER = _names("fft ifft rfft irfft")
 _PLAIN_PADDING = ("constant", "edge", "reflect", "symmetric", "wrap")
 # From this many elements on, it pays for einsum to plan its products.
 _PLANNED = 2**13

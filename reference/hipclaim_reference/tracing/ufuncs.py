@@ -1,5 +1,6 @@
 """NumPy's and SciPy's ufuncs on plain fp64 arrays, each with the noise of its kind."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -22,24 +23,25 @@ _ALIASES = {"float_power": "power", "psi": "digamma"}
 
 
 def is_real(x: Any) -> bool:
-    return isinstance(x, float | complex) or getattr(x, "dtype", np.dtype(int)).kind in "fc"
+    """Whether it is floating, and so may be rounded."""
+    return x.dtype.kind in "fc" if hasattr(x, "dtype") else isinstance(x, float | complex)
 
 
-def is_whole_step(ufunc: np.ufunc, operands: tuple[Array, ...]) -> bool:
-    """Whether it takes integers to integers, which is exact."""
-    if any(map(is_real, operands)):
-        return False
+@cache
+def _keeps_integers(ufunc: np.ufunc) -> bool:
     return any(types[-1] not in "efdgFDGO" for types in ufunc.types)
 
 
 def called(noise: Noise, ufunc: np.ufunc, *operands: Array) -> Array:
-    if is_whole_step(ufunc, operands):
+    name, reals = _ALIASES.get(ufunc.__name__, ufunc.__name__), list(map(is_real, operands))
+    if not any(reals) and _keeps_integers(ufunc):
         return ufunc(*operands)
-    name = _ALIASES.get(ufunc.__name__, ufunc.__name__)
-    if name != "ldexp":  # NumPy would take an int8 or a bool to fp16.
-        operands = tuple(x if is_real(x) else x * 1.0 for x in operands)
-    out, first, last = ufunc(*operands), operands[0], operands[-1]
-    if any(map(np.iscomplexobj, operands)):
+    if not all(reals) and name != "ldexp":  # NumPy would take an int8 or a bool to fp16.
+        operands = tuple(x if real else x * 1.0 for x, real in zip(operands, reals, strict=True))
+    first, last = operands[0], operands[-1]
+    is_cube = name == "power" and type(last) is float and last == 3  # `power` is slow at it.
+    out = first * first * first if is_cube else ufunc(*operands)
+    if np.iscomplexobj(first if name == "absolute" else out):
         return _complex(noise, name, out, operands)
     if name in ("add", "subtract"):
         return noise.added(out, first, last)

@@ -201,26 +201,38 @@ def _of_places(comparison: Comparison) -> Iterator[Pattern]:
 Declaration = dict[str, Any]
 # Of the wrong elements, in a result that was truncated.
 _SHARE_TOWARD_ZERO = 0.9
+_NARROW_STEPS: Declaration = {"narrow_intermediates": True}
 
 
 def covering(
     prepared: PreparedDevice, failed: Expectations, execution: Execution, mismatch: Comparison
 ) -> list[Declaration]:
     """Those that fit the pattern, and under which this execution's outputs would pass."""
-    found = []
-    for declaration in _fitting(failed.case.graph, mismatch):
+    graph = failed.case.graph
+
+    def covers(declaration: Declaration) -> bool:
         expectations = replace(failed, numerics=replace(failed.numerics, **declaration))
         if expectations.numerics == failed.numerics:
-            continue
+            return False
         try:
             with prepared.borrowed_scratch():
                 expectations.compute(execution)
                 readings = RequestedReadings(prepared, execution, expectations).read()
         except (Unverifiable, OutOfMemory, MemoryError):
-            continue
-        if not any(reading.mismatches for reading in readings):
-            found.append(declaration)
-    return found
+            return False
+        return not any(reading.mismatches for reading in readings)
+
+    fitting = list(_fitting(graph, mismatch))
+    is_narrow = any(t.type.is_float and t.type.bits == 16 for t in graph.tensors.values())
+    if not derived_op(graph, mismatch.expected.tensor.uid):
+        last = [_NARROW_STEPS] if is_narrow and not is_systematic(mismatch) else []
+        return list(filter(covers, fitting)) or list(filter(covers, last))
+    # Eager PyTorch is the likeliest cause, and looser declarations would cover it by chance.
+    if is_narrow and covers(_NARROW_STEPS):
+        finer = (each for each in fitting if each.keys() & {"rounding", "rounded_operands"})
+        return [_NARROW_STEPS, *filter(covers, finer)]
+    # A formula's fills have large rows beside small ones, whose faults a transform would excuse.
+    return [each for each in fitting if "transform" not in each and covers(each)]
 
 
 def _fitting(graph: Graph, mismatch: Comparison) -> Iterator[Declaration]:
@@ -238,8 +250,6 @@ def _fitting(graph: Graph, mismatch: Comparison) -> Iterator[Declaration]:
     for name, roundoff in OPERAND_ROUNDOFF.items():
         if _has_operands_finer_than(roundoff, graph):
             yield {"rounded_operands": name}
-    if any(tensor.type.is_float and tensor.type.bits == 16 for tensor in graph.tensors.values()):
-        yield {"narrow_intermediates": True}
 
 
 def _has_operands_finer_than(roundoff: float, graph: Graph) -> bool:

@@ -1,0 +1,48 @@
+"""What a whole case says of an op whose bounds come from its formula."""
+
+import numpy as np
+import pytest
+
+import hipclaim
+from hipclaim_scripts.check import CheckFailed
+
+torch = pytest.importorskip("torch")
+
+
+def check(*args, **how):
+    return hipclaim.check(*args, device="host", **how)
+
+
+def test_eager_pytorch_is_told_the_one_declaration_that_it_needs():
+    def eager(x):
+        return x * torch.rsqrt((x * x).mean(-1, keepdim=True) + 1e-6)
+
+    def formula(x):
+        return x / np.sqrt((x * x).mean(-1, keepdims=True) + 1e-6)
+
+    with pytest.raises(CheckFailed) as failed:
+        check(eager, formula, x=(9, 65), dtype="bf16")
+    named = [finding.numerics for finding in failed.value.result.findings if finding.numerics]
+    assert named == [{"narrow_intermediates": True}]
+    numerics = hipclaim.Numerics(narrow_intermediates=True)
+    assert not check(eager, formula, x=(9, 65), dtype="bf16", numerics=numerics).not_judged
+
+
+@pytest.mark.parametrize("offset", [1e12, 1e20])
+def test_an_unstable_formula_is_blamed_and_verifies_nothing(offset):
+    with pytest.raises(CheckFailed, match=r"the formula of .* cannot judge most of y") as failed:
+        check(lambda x: 0 * x, lambda x: (x + offset) - offset, x=(9, 65))
+    assert failed.value.outcome == "unverifiable"
+
+
+def test_an_index_may_be_that_of_any_equal_key_but_of_no_other():
+    def last(x):
+        return x.shape[1] - 1 - x.flip(1).argmax(1)
+
+    def between(x):
+        return (x.argmax(1) + last(x)) // 2
+
+    check(last, lambda x: x.argmax(-1), x=(9, 650), dtype="bf16")
+    with pytest.raises(CheckFailed) as failed:
+        check(between, lambda x: x.argmax(-1), x=(9, 650), dtype="bf16")
+    assert failed.value.outcome == "wrong"
