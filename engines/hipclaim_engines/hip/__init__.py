@@ -18,9 +18,9 @@ class Engine(SolverEngine):
     def check(self, graph: Graph, target: Target) -> None:
         if graph.contradiction():
             raise Declined("the graph contradicts itself")
+        implementations = [implementation_of(node) for node in graph.nodes]
         if graph.updated and [node.type for node in graph.nodes] != ["PointwiseAttributes"]:
             raise Declined("an output written over an input")
-        implementations = [implementation_of(node) for node in graph.nodes]
         for node, implementation in zip(sequence_of(graph).nodes, implementations, strict=True):
             for tensor in node.ports.values():
                 _check_storage(tensor)
