@@ -14,8 +14,8 @@ from hipclaim.ops.user.op import Bound, UserOp, Using
 from hipclaim.util.spelling import did_you_mean
 from hipclaim_runner.devices import KINDS
 
-_DEVICES = ("auto", *KINDS)
-_AS_TORCH_NAMES_THEM = {"cpu": "host", "cuda": "gpu"}
+# PyTorch's names mean either vendor's GPU, and the host with no emulator.
+_DEVICES = ("auto", *KINDS, "cuda", "cpu")
 
 
 @dataclass
@@ -29,7 +29,7 @@ class Options:
     types: Mapping[str, Any] = field(default_factory=dict)
     layout: str | Mapping[str, str | Sequence[int]] = ""
     bound: Bound | Mapping[str, Bound] | None = None
-    device: Any = "auto"  # Or "gpu", for either vendor's.
+    device: Any = "auto"
     arch: str | None = None
     seed: int | None = None
     timeout: float | None = None
@@ -61,10 +61,10 @@ class Options:
         self.types = {port: type_named(dtype) for port, dtype in self.types.items()}
         self.seed = None if self.seed is None else int(self.seed)
         name = str(self.device).removesuffix(":0")
-        if name not in (choices := (*_DEVICES, *_AS_TORCH_NAMES_THEM)):
+        if name not in _DEVICES:
             hint = "; CUDA_VISIBLE_DEVICES picks the GPU" * (":" in name)
-            raise ValueError(f"device is one of {', '.join(choices)}, not {name!r}{hint}")
-        self.device = _AS_TORCH_NAMES_THEM.get(name, name)
+            raise ValueError(f"device is one of {', '.join(_DEVICES)}, not {name!r}{hint}")
+        self.device = name
 
 
 def type_named(dtype: Any) -> str:

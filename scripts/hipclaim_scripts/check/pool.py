@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from hipclaim.claims.findings import Finding
+from hipclaim.claims.report import Result
+from hipclaim.claims.verdict import FAILED_IN_USE
 from hipclaim.util.errors import HipclaimError
 from hipclaim_runner.worker import Spec, Worker
 from hipclaim_scripts.check.sending.arrival import Member
@@ -22,6 +24,13 @@ from hipclaim_scripts.check.served import Content, Delivery, Engine, Missed, Not
 _ENGINE = f"{Engine.__module__}:{Engine.__name__}"
 
 Place = tuple[str, str | None]  # A device and an architecture, as a lane's flags have them.
+
+
+class Fault(Exception):
+    """It ends a case at once. Each further autotune configuration could cost another process."""
+
+    def __init__(self, result: Result) -> None:
+        self.result = result
 
 
 class KeptWorker(Worker):
@@ -46,7 +55,7 @@ class KeptWorker(Worker):
         return inherited | ({"PYTHONPATH": os.pathsep.join(path)} if path else {})
 
     def ask(self, request: Any, timeout: float | None = None, deadline: float = inf) -> Any:
-        """Raises `TypeError` if the kernel cannot be sent."""
+        """Raises `Fault`, or `TypeError` if the kernel cannot be sent."""
         self._missed.clear()
         while isinstance(answer := super().ask(request, timeout, deadline), Missed):
             if answer.members <= self._missed:
@@ -54,6 +63,8 @@ class KeptWorker(Worker):
             self._missed |= answer.members
         if isinstance(answer, NotSent):
             raise not_sent(answer.why)
+        if isinstance(answer, Result) and answer.outcome in FAILED_IN_USE:
+            raise Fault(answer)
         return answer
 
     def _as_sent(self, request: Any) -> Delivery:

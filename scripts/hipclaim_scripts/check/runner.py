@@ -14,7 +14,7 @@ from hipclaim_runner.case.settings import ALL_SOLVERS, Settings
 from hipclaim_runner.lane.solvers import run_as_asked
 from hipclaim_runner.worker import Identity
 from hipclaim_scripts.check.options import Options
-from hipclaim_scripts.check.pool import POOL, KeptWorker, Place, packed
+from hipclaim_scripts.check.pool import POOL, Fault, KeptWorker, Place, packed
 from hipclaim_scripts.check.sending.torch_state import TorchState
 from hipclaim_scripts.check.sending.triton_objects import is_kernel
 from hipclaim_scripts.check.served import Content
@@ -52,7 +52,11 @@ class Runner:
                 "With no GPU, a Triton kernel needs the emulator. " * self._is_emulated_for_triton
             )
             raise NoDevice(f"No device can run {self.name}. {needs}\n{error}") from None
-        if place == ("host", None) and self._may_want_triton(result):
+        if (
+            place == ("host", None)
+            and self._options.device != "cpu"
+            and self._may_want_triton(result)
+        ):
             self._has_triton = True
             return self.run(case)
         return result
@@ -63,7 +67,7 @@ class Runner:
         if all(result.gap is Gap.NO_KERNEL for result in passes):
             raise NoDevice(
                 f"{self.name} launched nothing on {self.where}, so only PyTorch's code for the CPU "
-                'ran. If that is what is to be checked, pass arch="host-wave64".'
+                'ran. If that is what is to be checked, pass device="cpu".'
             )
         return self._identity
 
@@ -79,9 +83,11 @@ class Runner:
 
     def _place(self) -> Place:
         device, arch = self._options.device, self._options.arch
-        if device in ("auto", "gpu"):
+        if device == "cpu":
+            return "host", arch
+        if device in ("auto", "cuda"):
             gpu = _gpu_kind()
-            if device == "gpu" and not gpu:
+            if device == "cuda" and not gpu:
                 raise NoDevice(f"No GPU can run {self.name}: PyTorch finds none.")
             is_emulated = arch and (arch.startswith("host") or (arch[:3] == "gfx" and gpu != "amd"))
             device = "host" if is_emulated or not (gpu or arch) else gpu or "auto"
@@ -97,6 +103,8 @@ class Runner:
         try:
             settings = Settings(seed=options.seed, solver=ALL_SOLVERS)
             return run_as_asked(worker, case, settings, options.timeout)
+        except Fault as fault:
+            return fault.result
         finally:
             worker.content_of = None
 

@@ -74,6 +74,9 @@ class Delivery(Enclosed):
 
     @contextmanager
     def _in_users_place(self) -> Iterator[None]:
+        import resource  # Windows has none, and must get far enough to say that it has no worker.
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A dump would land in the user's folder.
         environment = dict(os.environ)
         os.chdir(self.folder)
         sys.path[:] = self.path

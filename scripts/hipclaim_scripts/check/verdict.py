@@ -72,6 +72,8 @@ def explanation(result: Result) -> list[str]:
     for lanes, ours in _REWORDED.items():
         text = text.replace(lanes, ours)
     lines = text.splitlines()
+    if result.solver:
+        lines.append(f"with the autotune configuration {result.solver}")
     for finding in result.findings:
         if finding.kind is FindingKind.COVERING_NUMERICS:
             declared = {**result.numerics, **finding.numerics}

@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 import hipclaim
-from hipclaim_scripts.check import CheckFailed
+from hipclaim_scripts.check import CheckFailed, NoDevice
 
 torch = pytest.importorskip("torch", reason="PyTorch is not installed")
 FACTOR = 2
@@ -193,8 +193,10 @@ def test_a_closure_may_hold_pytests_own_objects(request):
     assert doubles(lambda x: x * request.param)
 
 
-def test_a_triton_kernel_in_a_notebook(toolchain):
+def test_a_triton_kernel_in_a_notebook(request):
     pytest.importorskip("triton", reason="Triton is not installed")
+    if not torch.cuda.is_available():
+        request.getfixturevalue("toolchain")
     cell = textwrap.dedent("""
         import torch, triton, triton.language as tl
 
@@ -215,7 +217,11 @@ def test_a_triton_kernel_in_a_notebook(toolchain):
     names["BAD"] = names["tl"].constexpr(0)
     assert doubles(names["launch"])
     names["BAD"] = names["tl"].constexpr(128)
-    assert not doubles(names["launch"])
+    with pytest.raises(CheckFailed, match="configuration double:BLOCK=128"):
+        hipclaim.check(names["launch"], lambda x: 2 * x, x=(5,))
+    if not torch.cuda.is_available():
+        with pytest.raises(NoDevice, match="launched nothing"):
+            doubles(lambda x, launch=names["launch"]: x * 2)
 
 
 def test_a_script_with_no_guard_sees_a_new_environment_and_leaves_no_process(tmp_path):

@@ -62,6 +62,8 @@ def registrations(mentioned: set[str], files: set[str]) -> Iterator[tuple[object
     for name in _definers(mentioned):
         yield name, (arrival.try_import, name)
     for name, operator in list(torch._library.custom_ops.OPDEFS.items()):
+        if mentioned.isdisjoint((operator._name, "getattr")):
+            continue
         if _is_users_op(operator):
             yield name, (id, operator)
         elif top_of(module := operator._init_fn.__module__) not in FOUNDATIONS:
