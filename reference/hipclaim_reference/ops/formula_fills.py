@@ -250,7 +250,9 @@ class Fills:
         if not free or not trial.is_possible or has_values(given):
             return given
         for lo, hi in _LIKELY_DOMAINS:
-            found = given | {p: (lo, min(hi, given[p][1])) for p in free}
+            found = given | {
+                p: (max(lo, node.ports[p].type.smallest_normal), min(hi, given[p][1])) for p in free
+            }
             if has_values(found):
                 for port in free if len(free) > 1 else ():
                     wider = found | {port: given[port]}
@@ -272,7 +274,12 @@ class Fills:
         tensors = {p: t for p in self._varied if (t := self.node.ports[p]).type.is_float}
         rank = max((len(tensor.dims) for tensor in tensors.values()), default=0)
         sizes = {port: t.size for port, t in tensors.items() if len(t.dims) == rank}
-        return [port for port, size in sizes.items() if size >= next(iter(sizes.values()))]
+        largest = [port for port, size in sizes.items() if size >= next(iter(sizes.values()))]
+        # The tokens, beside a larger cache or the weights of many experts.
+        first = [p for p, t in tensors.items() if p not in self.node.outputs and len(t.dims) > 1][
+            :1
+        ]
+        return [port for port in tensors if port in largest + first]
 
     @cached_property
     def _terms(self) -> int:

@@ -36,16 +36,14 @@ class Trial:
     def of(cls, node: Node) -> "Trial":
         trial = cls(node, dict.fromkeys(node.outputs, 1.0))
         while _size(trial.node) > _SMALL:
-            # An axis that no output sums over goes first.
-            choices = trial._smaller()
-            found = []
-            for each in choices:
-                found.append(each)
-                if each.growth == trial.growth:
+            smaller = []
+            for each in trial._smaller():
+                smaller.append(each)
+                if each.growth == trial.growth:  # No output sums over that axis, so none is better.
                     break
-            if not found:
+            if not smaller:
                 break
-            trial = min(found, key=lambda each: max(each.growth.values()))
+            trial = min(smaller, key=lambda each: max(each.growth.values()))
         return trial
 
     @property
@@ -80,9 +78,9 @@ class Trial:
     def _smaller(self) -> Iterator["Trial"]:
         """For each axis of the largest input, the first way to shorten it that the op takes."""
         dims = {port: tensor.dims for port, tensor in self.node.inputs.items()}
-        largest = max(dims.values(), key=prod)
-        for axis, size in enumerate(largest):
-            for shorter in _shortened(dims, len(largest), axis, size):
+        largest = max(dims, key=lambda port: prod(dims[port]))
+        for axis in range(len(dims[largest])):
+            for shorter in _shortened(dims, largest, axis):
                 if node := _resized(self.node, shorter):
                     ratio = max(prod(dims[port]) / prod(shorter[port]) for port in dims)
                     growth = {
@@ -98,21 +96,17 @@ def _size(node: Node) -> int:
     return max(tensor.size for tensor in node.ports.values())
 
 
-def _shortened(
-    dims: Mapping[str, Dims], rank: int, axis: int, size: int
-) -> Iterator[dict[str, Dims]]:
+def _shortened(dims: Mapping[str, Dims], port: str, axis: int) -> Iterator[dict[str, Dims]]:
     """Which other axes are tied to this one is unknown, so these are guesses."""
+    rank, size = len(dims[port]), dims[port][axis]
+    alike = [other for other, d in dims.items() if len(d) == rank and d[axis] == size]
     for short in (short for short in _SHORT_AXES if 2 * short <= size):
-        yield {
-            port: tuple(
-                short if (len(d), at, n) == (rank, axis, size) else n for at, n in enumerate(d)
-            )
-            for port, d in dims.items()
-        }
+        for ports in dict.fromkeys([(port,), tuple(alike)]):
+            yield {**dims, **{p: (*dims[p][:axis], short, *dims[p][axis + 1 :]) for p in ports}}
         # Then all of its size; and those that hold its offsets, its halves or its pairs.
         related = {size + 1: short + 1, size // 2: short // 2, 2 * size: 2 * short}
         for sizes in ({size: short}, related | {size: short}):
-            yield {port: tuple(sizes.get(n, n) for n in d) for port, d in dims.items()}
+            yield {each: tuple(sizes.get(n, n) for n in d) for each, d in dims.items()}
 
 
 def _resized(node: Node, dims: Mapping[str, Dims]) -> Node | None:

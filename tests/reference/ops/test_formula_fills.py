@@ -139,6 +139,8 @@ def test_a_large_node_is_tried_small():
         [node] = graph_of(formula, x=(8192, 8192), w=w).nodes
         trial = Trial.of(node)
         assert max(tensor.size for tensor in trial.node.ports.values()) <= 2**16
+    # The sums keep their terms, or else the trial allows for those that it lacks.
+    assert trial.node.ports["x"].dims[1] * trial.growth["y"] == pytest.approx(8192)
 
 
 def is_offsets(a):

@@ -27,7 +27,8 @@ class Called(Adapter):
         self.inner = inner
         self.in_order = () if set(inputs) <= set(named) else tuple(inputs)
         defaults = {n: p.default for n, p in named.items() if n not in inputs and _is_plain(p)}
-        values = {**({} if self.in_order else defaults), **attributes}
+        given = {name: tuple(v) if isinstance(v, list) else v for name, v in attributes.items()}
+        values = given if self.in_order else defaults | given
         self.__signature__ = Signature(
             [Parameter(name, Parameter.POSITIONAL_OR_KEYWORD) for name in inputs]
             + [Parameter(n, Parameter.KEYWORD_ONLY, default=value) for n, value in values.items()]

@@ -137,7 +137,9 @@ def _bounds(given: object, outputs: Sequence[str]) -> dict[str, Bound]:
     """By port, those that are not to be derived."""
     if given is None:
         return {}
-    by_name = dict(given) if isinstance(given, Mapping) else dict.fromkeys(outputs, given)
+    by_name: dict[str, Any] = (
+        dict(given) if isinstance(given, Mapping) else dict.fromkeys(outputs, given)
+    )
     if set(by_name) != set(outputs) or not all(isinstance(b, Bound) for b in by_name.values()):
         wanted = f"such as Bound.exact(), or a dict with one for each of {', '.join(outputs)}"
         raise ValueError(f"bound must be a Bound, {wanted}")

@@ -13,13 +13,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 # An array with no more elements is simply made.
 FEW = 2**12
 _NOTHING = np.dtype([])  # An array of these takes no memory, and NumPy still checks its shape.
-# Functions by how the result's shape follows from the first argument's.
-_REDUCTIONS = {"mean", "var", "std", "median", "argmax", "argmin", "norm", "count_nonzero", "ptp"}
-_SAME_SHAPE = {"sort", "argsort", "partition", "argpartition", "cumsum", "cumprod", "roll", "copy"}
-_SAME_SHAPE |= {"round", "around", "nan_to_num", "triu", "tril"}
-_SAME_SHAPE |= {"zeros_like", "ones_like", "empty_like", "full_like"}
-_ELEMENTWISE = {"where", "clip"}
-_MOVES = {"concatenate", "stack", "hstack", "vstack", "repeat", "tile"}
+Shape = tuple[int, ...]
 
 
 class Hollow(np.ndarray[Any, Any]):
@@ -47,49 +41,23 @@ class Hollow(np.ndarray[Any, Any]):
     def __array_function__(
         self, function: Callable[..., Any], types: Any, given: Any, options: Any
     ) -> Any:
-        name, first = function.__name__, given[0] if given else self
-        if name in _REDUCTIONS:
-            at = 2 if name == "norm" else 1
-            axis = options.get("axis", given[at] if len(given) > at else None)
-            shape = _reduced(np.shape(first), axis, options.get("keepdims", False))
-        elif name in _SAME_SHAPE and "shape" not in options:
-            axis = options.get("axis", given[1] if len(given) > 1 else None)
-            is_flat = name.startswith("cum") and axis is None
-            shape = (np.size(first),) if is_flat else np.shape(first)
-            given = (first, 0, *given[2:]) if name.endswith("partition") else given
-        elif name in _ELEMENTWISE and len(given) > 1:
-            shape = np.broadcast_shapes(*map(np.shape, (*given, *options.values())))
-        elif name in _MOVES:
-            plain = (_plain(each) for each in given[1:])
-            empty = [*map(_empty, first)] if isinstance(first, list | tuple) else _empty(first)
-            parts = first if isinstance(first, list | tuple) else [first]
-            shape = function(empty, *plain, **options).shape
+        name = function.__name__
+        if name in _MOVES:
+            many = isinstance(given[0], list | tuple)
+            parts = given[0] if many else [given[0]]
+            empty = [*map(_empty, parts)] if many else _empty(given[0])
+            shape = function(empty, *map(_plain, given[1:]), **options).shape
             return hollow(shape, np.result_type(*map(_corner, parts)).type(1))
-        elif name == "dot" and min(map(np.ndim, given)) > 0:
-            a, b = map(np.shape, given)
-            shape = (*_product(a, b[-2:])[: len(a) - 1], *b[:-2], *b[1:][-1:])
-        elif name == "tensordot":
-            axes = options.get("axes", given[2] if len(given) > 2 else 2)
-            left, right = (range(-axes, 0), range(axes)) if isinstance(axes, int) else axes
-            shape = _reduced(first.shape, left, False) + _reduced(given[1].shape, right, False)
-        elif name == "outer":
-            shape = tuple(map(np.size, given))
-        elif name == "take":
-            axis = options.get("axis", given[2] if len(given) > 2 else None)
-            source = hollow(
-                (np.size(first),) if axis is None else np.shape(first), _corner(first).flat[0]
-            )
-            before = (slice(None),) * normalize_axis_tuple(axis or 0, source.ndim)[0]
-            return hollow(_empty(source)[(*before, _plain(given[1]))].shape, source.dtype.type(1))
-        elif name == "einsum" and isinstance(first, str):
-            shape = _summed(first, [np.shape(each) for each in given[1:]])
-        elif name == "pad":
-            widths = np.broadcast_to(
-                options.get("pad_width", given[1:2] and given[1]), (self.ndim, 2)
-            )
-            return hollow(tuple(self.shape + widths.sum(1)), self.dtype.type(1))
-        else:  # Most others are made of views and of the operations above.
+        if name not in _SHAPES:  # Most others are made of views and of the operations here.
             return _kept(super().__array_function__(function, types, given, options))
+        shape = _SHAPES[name](*given, **options)
+        if name in (
+            "take",
+            "pad",
+            "partition",
+            "argpartition",
+        ):  # One element is too few for these.
+            return hollow(shape, np.int64(0) if name == "argpartition" else given[0].dtype.type(1))
         corners = {key: _corner(value) for key, value in options.items()}
         return _like(function(*map(_corner, given), **corners), shape)
 
@@ -106,7 +74,7 @@ class Hollow(np.ndarray[Any, Any]):
     def copy(self, *_: Any, **__: Any) -> Any:
         return self
 
-    def flatten(self, *_: Any) -> Any:
+    def flatten(self, *_: Any, **__: Any) -> Any:
         return self.reshape(-1)
 
     ravel = flatten
@@ -167,21 +135,21 @@ def _corner(value: Any) -> Any:
     return np.array(_plain(value)[(slice(1),) * value.ndim])
 
 
-def _reduced(shape: tuple[int, ...], axis: Any, keep: bool) -> tuple[int, ...]:
+def _reduced(shape: Shape, axis: Any, keep: bool) -> Shape:
     axes = range(len(shape)) if axis is None else normalize_axis_tuple(axis, len(shape))
     return tuple(1 if at in axes else n for at, n in enumerate(shape) if keep or at not in axes)
 
 
-def _product(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...]:
+def _product(a: Shape, b: Shape) -> Shape:
     if a[-1] != b[-2:][0]:
         raise ValueError(f"matmul: the shapes {a} and {b} do not match")
     return (*np.broadcast_shapes(a[:-2], b[:-2]), *a[-2:-1], *(b[-1:] if len(b) > 1 else ()))
 
 
-def _summed(subscripts: str, shapes: Sequence[tuple[int, ...]]) -> tuple[int, ...]:
+def _summed(subscripts: str, shapes: Sequence[Shape]) -> Shape:
     terms, arrow, result = subscripts.replace(" ", "").partition("->")
     sizes: dict[str, int] = {}
-    batch: tuple[int, ...] = ()
+    batch: Shape = ()
     for term, shape in zip(terms.split(","), shapes, strict=True):
         before, _, after = term.partition("...")
         end = len(shape) - len(after)
@@ -192,3 +160,64 @@ def _summed(subscripts: str, shapes: Sequence[tuple[int, ...]]) -> tuple[int, ..
         result = "..." + "".join(sorted(letter for letter in sizes if terms.count(letter) == 1))
     before, dots, after = result.partition("...")
     return (*(sizes[c] for c in before), *(batch if dots else ()), *(sizes[c] for c in after))
+
+
+def _along(a: Any, axis: Any = None, *_: Any, keepdims: bool = False, **__: Any) -> Shape:
+    return _reduced(np.shape(a), axis, keepdims)
+
+
+def _same_or_flat(a: Any, axis: Any) -> Shape:
+    return (np.size(a),) if axis is None else np.shape(a)
+
+
+def _broadcast(*given: Any, **options: Any) -> Shape:
+    return np.broadcast_shapes(*map(np.shape, (*given, *options.values())))
+
+
+def _taken(a: Any, indices: Any, axis: Any = None, **_: Any) -> Shape:
+    shape = _same_or_flat(a, axis)
+    [at] = normalize_axis_tuple(axis or 0, len(shape))
+    return (*shape[:at], *np.shape(indices), *shape[at + 1 :])
+
+
+def _dotted(a: Any, b: Any) -> Shape:
+    if not (np.ndim(a) and np.ndim(b)):
+        return _broadcast(a, b)
+    return (*_product(a.shape, b.shape[-2:])[: a.ndim - 1], *b.shape[:-2], *b.shape[1:][-1:])
+
+
+def _contracted(a: Any, b: Any, axes: Any = 2) -> Shape:
+    left, right = (range(-axes, 0), range(axes)) if isinstance(axes, int) else axes
+    return _reduced(a.shape, left, False) + _reduced(b.shape, right, False)
+
+
+def _padded(array: Any, pad_width: Any, *_: Any, **__: Any) -> Shape:
+    return tuple(array.shape + np.broadcast_to(pad_width, (array.ndim, 2)).sum(1))
+
+
+def _named(names: str, rule: Callable[..., Shape]) -> dict[str, Callable[..., Shape]]:
+    return dict.fromkeys(names.split(), rule)
+
+
+# NumPy's functions that only move elements, and so can work on an array of nothing.
+_MOVES = {"concatenate", "stack", "hstack", "vstack", "repeat", "tile"}
+# For others, the result's shape from the arguments.
+_SHAPES: dict[str, Callable[..., Shape]] = {
+    **_named("mean var std median argmax argmin count_nonzero ptp", _along),
+    **_named("roll copy round around nan_to_num triu tril", lambda a, *_, **__: np.shape(a)),
+    **_named(
+        "zeros_like ones_like empty_like full_like",
+        lambda a, *_, shape=None, **__: np.broadcast_shapes(shape or np.shape(a)),
+    ),
+    **_named("sort argsort", lambda a, axis=-1, *_, **__: _same_or_flat(a, axis)),
+    **_named("partition argpartition", lambda a, kth, axis=-1, **_: _same_or_flat(a, axis)),
+    **_named("cumsum cumprod", lambda a, axis=None, *_, **__: _same_or_flat(a, axis)),
+    **_named("where clip", _broadcast),
+    "norm": lambda x, ord=None, axis=None, keepdims=False: _reduced(x.shape, axis, keepdims),
+    "outer": lambda a, b: (np.size(a), np.size(b)),
+    "einsum": lambda subscripts, *arrays, **_: _summed(subscripts, [*map(np.shape, arrays)]),
+    "take": _taken,
+    "dot": _dotted,
+    "tensordot": _contracted,
+    "pad": _padded,
+}

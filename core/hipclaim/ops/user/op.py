@@ -80,7 +80,7 @@ class Definition:
 class UserOp(Op):
     """`define_op` makes a subclass for each op, with the ports and attributes of its function."""
 
-    attributes_section = "attributes"
+    attributes_section: ClassVar[str | None] = "attributes"
     unused_are_null = True
     has_false_ports = False
     catalogue: ClassVar[Catalogue] = {"dtype": FLOATS, **MEMORY}

@@ -17,10 +17,12 @@ from hipclaim.ops.user.hollow import FEW, Hollow, hollow
 from hipclaim.ops.user.op import INDEX_TYPES, Result, UserOp
 from hipclaim.ops.user.structures import Array, drawn
 
-# An input with more elements is never made whole for a trial.
+# NumPy never makes the whole of an input with more elements.
 _MOST_MADE = 2**24
 # PyTorch takes seconds to load what its tensors with no memory need.
 _FEW_IN_TORCH = 2**20
+# Those have no values either, so a formula that reads an index needs real ones.
+_MOST_IN_TORCH = 2**28
 _MOST_GUESSES = 32
 Call = Callable[[Mapping[str, Any]], Any]
 
@@ -101,7 +103,10 @@ def _explained(
 
 
 def _advice(
-    op: UserOp, run: Callable[[Mapping[str, str]], Any], inputs: Mapping[str, Dims], dtypes: Mapping[str, str]
+    op: UserOp,
+    run: Callable[[Mapping[str, str]], Any],
+    inputs: Mapping[str, Dims],
+    dtypes: Mapping[str, str],
 ) -> str:
     """What to write, if the function runs once some floating inputs are indices or masks."""
     free = [port for port in inputs if DATA_TYPES[dtypes.get(port, "float")].is_float]
@@ -131,17 +136,19 @@ def _run(
     largest = max(map(prod, inputs.values()))
 
     def attempt(whole: bool) -> Any:
-        arrays = {port: _trial(op, port, inputs, attrs, types[port], whole) for port in inputs}
+        is_made = whole and largest <= _MOST_MADE
+        arrays = {port: _trial(op, port, inputs, attrs, types[port], is_made) for port in inputs}
         arrays |= {port: arrays[port] * 0 + value for port, value in (fixed or {}).items()}
         if op.using == "torch":
-            return _in_torch(lambda tensors: call(op.arguments(tensors, attrs)), arrays, types)
+            return _in_torch(lambda given: call(op.arguments(given, attrs)), arrays, types, whole)
         with np.errstate(all="ignore"):
             return call(op.arguments(arrays, attrs))
 
-    if largest > _MOST_MADE:
+    few, most = (_FEW_IN_TORCH, _MOST_IN_TORCH) if op.using == "torch" else (FEW, _MOST_MADE)
+    if largest > most:
         return attempt(whole=False)
     with suppress(OpError):
-        if largest > (_FEW_IN_TORCH if op.using == "torch" else FEW):
+        if largest > few:
             return attempt(whole=False)
     return attempt(whole=True)
 
@@ -159,7 +166,8 @@ def _trial(
     lo, hi = op.range_of(port, inputs, attrs) or (-inf, inf)
     # Whole numbers may say how far a loop or a slice goes, so they are made if they can be.
     if not whole and prod(dims) > (FEW if is_float else _MOST_MADE // 16):
-        return hollow(dims, kind(min(max(lo, is_float), hi)))
+        array: Array = hollow(dims, kind(min(max(lo, is_float), hi)))
+        return array
     if isinstance(op.definition.domains.get(port), Domain):
         return drawn(op, port, inputs, attrs, "even", random).astype(kind)
     if dtype == "boolean":
@@ -170,23 +178,24 @@ def _trial(
     return random.uniform(lo, min(lo + 0.5, hi), dims)
 
 
-def _in_torch(call: Call, arrays: Mapping[str, Array], types: Mapping[str, str]) -> Any:
+def _in_torch(
+    call: Call, arrays: Mapping[str, Array], types: Mapping[str, str], whole: bool
+) -> Any:
     import torch
 
     from hipclaim.ops.user.torch_calls import OnDevice, default_settings
 
     # PyTorch has little arithmetic for the narrower floats, and indexes only with wide integers.
     real = {"half": torch.float16, "bfloat16": torch.bfloat16, "double": torch.float64}
-    is_large = any(isinstance(array, Hollow) for array in arrays.values())
-    tensors = {}
+    device, tensors = "cpu" if whole else "meta", {}
     for port, array in arrays.items():
         kinds = {"f": real.get(types[port], torch.float32), "b": torch.bool, "i": torch.int64}
         kind = kinds[array.dtype.kind]
-        if is_large:
-            tensors[port] = torch.empty(array.shape, dtype=kind, device="meta")
+        if isinstance(array, Hollow):
+            tensors[port] = torch.full(array.shape, array.item(0), dtype=kind, device=device)
         else:
-            tensors[port] = torch.from_numpy(array).to(kind)
-    with default_settings(), OnDevice("meta" if is_large else "cpu"):
+            tensors[port] = torch.from_numpy(array).to(device, kind)
+    with default_settings(), OnDevice(device):
         return call(tensors)
 
 
