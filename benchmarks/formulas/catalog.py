@@ -34,8 +34,9 @@ class Op:
     outputs: Sequence[str] = ("y",)
     domains: Mapping[str, Any] = field(default_factory=dict)
     types: Mapping[str, str] = field(default_factory=dict)
-    defined: object = None  # An op of hipclaim's, for a gradient.
+    defined: Any = None  # An op of hipclaim's, for a gradient.
     kernels: dict[str, Kernel] = field(default_factory=dict)
+    harmless: dict[str, str] = field(default_factory=dict)  # A fault changes nothing in this type.
 
     def honest(self, **functions: Function) -> None:
         """Kernels that compute in fp32, and round each result once."""

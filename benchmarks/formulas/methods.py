@@ -23,12 +23,12 @@ def run(trial: Trial, compared: bool) -> Row:
     """Each method tries the sizes in turn, and stops at its first failure."""
     start = time.monotonic()
     kernel = OPS[trial.op].kernels[trial.kernel]
-    row = Row(trial, kernel.faulty, declares=_numerics(trial) != PLAIN)
+    row = Row(trial, kernel.faulty)
     for size in trial.sizes:
         try:
             row.bound_used = max(row.bound_used, _by_hipclaim(trial, size))
-        except AssertionError as failure:
-            row.outcome, row.message = str(vars(failure)["outcome"]), str(failure)
+        except (AssertionError, TypeError, ValueError) as failure:
+            row.outcome, row.message = str(getattr(failure, "outcome", "refused")), str(failure)
             break
     row.seconds = time.monotonic() - start
     if compared:
@@ -50,13 +50,14 @@ def _formula(op: Op, size: str) -> tuple[Function, str]:
 def _by_hipclaim(trial: Trial, size: str) -> float:
     op = OPS[trial.op]
     formula, using = _formula(op, size)
-    definition = {"using": using, "outputs": op.outputs, "domains": op.domains, "types": op.types}
+    given: dict[str, Any] = dims_at(size, op.inputs)
+    if not op.defined:
+        given |= {"using": using, "outputs": op.outputs, "domains": op.domains, "types": op.types}
     with warnings.catch_warnings(action="ignore"):
         checked = hipclaim.check(
             op.kernels[trial.kernel].build(),
             op.defined or formula,
-            **({} if op.defined else definition),
-            **dims_at(size, op.inputs),
+            **given,
             dtype=trial.dtype,
             numerics=_numerics(trial),
             device=trial.device,

@@ -31,7 +31,6 @@ class Trial(msgspec.Struct, frozen=True):
 class Row(msgspec.Struct):
     trial: Trial
     faulty: bool
-    declares: bool
     outcome: str = "verified"
     message: str = ""
     bound_used: float = 0

@@ -53,7 +53,7 @@ softmax.faulty(
 )
 
 
-@op(x="rows cols")
+@op(x="rows cols", narrow="eager")  # On the CPU, PyTorch keeps the sum in the tensor's type.
 def log_softmax(x):
     return F.log_softmax(x, -1)
 
