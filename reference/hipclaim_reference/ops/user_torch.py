@@ -1,22 +1,28 @@
 """The reference of an op whose formula is PyTorch's. It is imported only for such an op."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from hipclaim.graph.arrays import Values
+from hipclaim.ops.user.calls import OpError
 from hipclaim.ops.user.op import UserOp
-from hipclaim_reference.bounds.derive import derive
+from hipclaim.ops.user.results import Marks
+from hipclaim.ops.user.torch_calls import OnDevice, default_settings
+from hipclaim_reference.bounds.derive import Derived, derive
 from hipclaim_reference.bounds.estimate import Estimate
 from hipclaim_reference.bounds.noise import Noise, Setting
 from hipclaim_reference.gpu.structures import Gpu, Result, View
 from hipclaim_reference.ops.base import Problem
 from hipclaim_reference.ops.user import UserReference
+from hipclaim_reference.ops.user_inputs import op_of
 from hipclaim_reference.ops.user_numpy import ByPort, Function
 from hipclaim_reference.pytorch.formula import Formula, working_on
+from hipclaim_reference.pytorch.tape import mapped
 
 SOURCE = Path(__file__).with_suffix(".hip")
 _CPU = torch.device("cpu")
@@ -24,19 +30,39 @@ _GPU_BUILDS = {"amd": torch.version.hip, "nvidia": torch.version.cuda}
 
 
 class TorchFunction(Function):
-    """On the CPU, for the fills and for a bound that the op gives itself."""
+    """On the CPU."""
 
-    def __call__(self, inputs: ByPort) -> dict[str, Values]:
+    def marked(self, inputs: ByPort) -> tuple[dict[str, Values], dict[str, Marks]]:
         with working_on(_CPU, self.op):
-            formula = Formula(self.op, self.node, _tensors(inputs), {})
-            found = {p: t.double() for p, t in formula(Noise(torch, Setting())).items()}
-            ports = self.node.ports
-            return {
-                p: (t if ports[p].type.is_float else t.trunc()).numpy() for p, t in found.items()
-            }
+            formula, results = Formula(self.op, self.node, _tensors(inputs), {}), {}
+            for port, result in formula(Noise(torch, Setting())).items():
+                is_float = self.node.ports[port].type.is_float
+                results[port] = (result.double() if is_float else result.double().trunc()).numpy()
+            return results, mapped(Tensor.numpy, Tensor, formula.marks)
 
     def in_float32(self, inputs: ByPort) -> dict[str, Values]:
-        return self(inputs)
+        arguments = self._arguments(inputs, np.float32)
+        try:
+            with default_settings(), OnDevice("cpu"):
+                returned, _ = self.op.call(arguments)
+                return {
+                    p: torch.as_tensor(r).detach().double().numpy() for p, r in returned.items()
+                }
+        except OpError:
+            return dict.fromkeys(self.op.outputs, np.array(np.nan))
+
+    def derived(
+        self, problem: Problem, inputs: Mapping[str, Estimate], ports: Collection[str]
+    ) -> dict[str, Derived]:
+        with working_on(_CPU, self.op):
+            values = _tensors({port: known.value for port, known in inputs.items()})
+            errors = _tensors({p: known.error for p, known in inputs.items() if not known.is_exact})
+            found = _derived(problem, ports, values, errors)
+            return {p: Derived(v.numpy(), e.numpy(), ties) for p, (v, e, ties) in found.items()}
+
+    def _arguments(self, inputs: ByPort, real: type = np.float64) -> dict[str, Any]:
+        arrays = super()._arguments(inputs, real)
+        return arrays | {port: torch.from_numpy(arrays[port]) for port in inputs}
 
 
 class TorchReference(UserReference):
@@ -48,6 +74,7 @@ class TorchReference(UserReference):
 
     @property
     def has_kernels(self) -> bool:
+        """A bound that the op gives itself is worked out in NumPy."""
         return not self._op.bounds
 
     def lacks_device(self, kind: str) -> str | None:
@@ -55,39 +82,38 @@ class TorchReference(UserReference):
             return None
         return f"PyTorch {torch.__version__} cannot run its formula on this GPU"
 
-    def on_cpu(self, problem: Problem, inputs: Mapping[str, Estimate]) -> Mapping[str, Estimate]:
-        found = dict(super().on_cpu(problem, inputs)) if self._op.bounds else {}
-        if found.keys() == set(self._op.outputs):
-            return found
-        with working_on(_CPU, self._op):
-            values = _tensors({port: known.value for port, known in inputs.items()})
-            errors = _tensors({p: known.error for p, known in inputs.items() if not known.is_exact})
-            derived = self._derived(problem, values, errors)
-            return found | {p: Estimate(v.numpy(), e.numpy()) for p, (v, e) in derived.items()}
-
     def on_gpu(
         self, problem: Problem, inputs: Mapping[str, View], outputs: Mapping[str, Result], gpu: Gpu
     ) -> None:
+        def compute() -> None:
+            """Its tensors are free by the time that `working_on` gives memory back."""
+            found = _derived(problem, outputs, *_unpacked(inputs, gpu, device))
+            for port, (value, error, ties) in found.items():
+                packed, result = (value.contiguous(), error.contiguous()), outputs[port]
+                gpu.launch(SOURCE, "store", result.size, *map(_address, packed), result)
+                if ties:
+                    problem.ties[problem.node.ports[port].uid] = ties
+
         device = _CPU if gpu.kind == "host" else torch.device("cuda", 0)
         with working_on(device, self._op):
-            # No name holds a tensor here, so all are free when `working_on` gives memory back.
-            _store(self._derived(problem, *_unpacked(inputs, gpu, device)), outputs, gpu)
+            compute()
 
-    def _derived(
-        self, problem: Problem, values: Mapping[str, Tensor], errors: Mapping[str, Tensor]
-    ) -> dict[str, tuple[Tensor, Tensor]]:
-        """The values and the errors of each output that has no bound of its own."""
-        node, found = problem.node, {}
-        formula = Formula(self._op, node, values, errors)
-        setting = Setting.of(node, problem.numerics, problem.textures)
-        types = {p: t.type for p, t in node.outputs.items() if p not in self._op.bounds}
-        for port, (value, error, ties) in derive(formula, torch, setting, types).items():
-            for mask, mark in formula.marks[port]:
-                value, error = value.masked_fill(mask, mark), error.masked_fill(mask, torch.inf)
-            if ties:
-                problem.ties[node.ports[port].uid] = ties
-            found[port] = value, error
-        return found
+
+def _derived(
+    problem: Problem,
+    ports: Collection[str],
+    values: Mapping[str, Tensor],
+    errors: Mapping[str, Tensor],
+) -> dict[str, Derived]:
+    node, found = problem.node, {}
+    formula = Formula(op_of(node), node, values, errors)
+    setting = Setting.of(node, problem.numerics, problem.textures)
+    types = {port: node.ports[port].type for port in ports}
+    for port, (value, error, ties) in derive(formula, torch, setting, types).items():
+        for at, mark in formula.marks[port]:
+            value, error = value.masked_fill(at, mark), error.masked_fill(at, torch.inf)
+        found[port] = Derived(value, error, ties)
+    return found
 
 
 def _tensors(arrays: ByPort) -> dict[str, Tensor]:
@@ -108,14 +134,6 @@ def _unpacked(
         if error is not None and error.any():
             errors[port] = error
     return values, errors
-
-
-def _store(
-    derived: Mapping[str, tuple[Tensor, Tensor]], outputs: Mapping[str, Result], gpu: Gpu
-) -> None:
-    for port, result in outputs.items():
-        packed = [tensor.contiguous() for tensor in derived[port]]
-        gpu.launch(SOURCE, "store", result.size, *map(_address, packed), result)
 
 
 def _address(tensor: Tensor | None) -> np.uint64:

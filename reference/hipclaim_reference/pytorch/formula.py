@@ -63,7 +63,7 @@ class Formula:
     ) -> None:
         self._op, self._node, self._inputs, self._errors = op, node, inputs, errors
         self._tape: Tape | None = None
-        self.marks: Mapping[str, Marks] = {}  # Of the run with no noise.
+        self.marks: dict[str, Marks] = {}  # Of the run with no noise.
 
     def __call__(self, noise: Noise) -> dict[str, Tensor]:
         try:
@@ -77,11 +77,15 @@ class Formula:
                 error.__context__ = error.__traceback__ = None  # They hold the tensors.
                 raise MemoryError from None  # Which `derive` does not take for the noise's doing.
             raise
+        for port, marks in self.marks.items():
+            for at, _ in marks:  # Whatever is there must not sway the other elements' bounds.
+                found[port] = found[port].masked_fill(at, 0)
         return {port: found[port].reshape(t.dims) for port, t in self._node.outputs.items()}
 
     def _recorded(self, noise: Noise) -> dict[str, Tensor]:
         op, ports = self._op, self._node.inputs
-        tape = Tape(noise, next(iter(self._inputs.values())).device)
+        device = next(iter(self._inputs.values())).device
+        tape = Tape(noise, device, takes_apart=not op.bounds.keys() >= set(op.outputs))
         tensors = {}
         for port, tensor in ports.items():
             dtype, error = DTYPES[tensor.dtype], self._errors.get(port)

@@ -28,7 +28,8 @@ _MOVES = """
 _JUMPS = """
     _local_scalar_dense _unique2 all any bucketize ceil count_nonzero eq equal floor frexp ge gt
     histc isin le logical_and logical_not logical_or logical_xor lt ne nonzero round searchsorted
-    max_pool2d_with_indices max_pool3d_with_indices sgn sign signbit trunc unique_consecutive unique_dim
+    max_pool2d_with_indices max_pool3d_with_indices sgn sign signbit trunc
+    unique_consecutive unique_dim
 """
 _EMPTIES = "empty empty_like empty_permuted empty_strided new_empty new_empty_strided"
 _FUNCTION_NAMES = {
@@ -44,8 +45,8 @@ def moved(noise: Noise, op: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 def _jump(noise: Noise, op: Any, *args: Any, **kwargs: Any) -> Any:
-    if any(isinstance(arg, float) or _is_real(arg) for arg in args):
-        noise.stepped()
+    if reals := [arg for arg in args if isinstance(arg, float) or _is_real(arg)]:
+        noise.stepped(*reals)
     return op(*args, **kwargs)
 
 
@@ -211,14 +212,14 @@ def _cast(noise: Noise, op: Any, x: Tensor, *, dtype: Any = None, **kwargs: Any)
     out = op(x, dtype=widened(dtype), **kwargs)
     if not dtype.is_floating_point:
         if x.is_floating_point():
-            noise.stepped()
+            noise.stepped(x)
         return out
     return out if dtype == torch.float64 else _laid_out(noise.cast(out, NAMES[dtype]), out)
 
 
 def _copy(noise: Noise, op: Any, target: Tensor, source: Tensor, *args: Any) -> Tensor:
     if _is_real(source) and not _is_real(target):
-        noise.stepped()
+        noise.stepped(source)
     return op(target, source)
 
 

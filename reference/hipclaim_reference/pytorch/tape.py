@@ -79,11 +79,12 @@ class _Step:
 class Tape(Mode):
     """While it is active, operators on its own tensors are taken apart, run and recorded."""
 
-    def __init__(self, noise: Noise, device: torch.device) -> None:
+    def __init__(self, noise: Noise, device: torch.device, takes_apart: bool) -> None:
+        """Unless it `takes_apart`, any operator will do, and there may be no noise."""
         super().__init__()
         # False once Python has seen a value that noise can change.
         self.can_repeat = True
-        self._noise, self._device = noise, device
+        self._noise, self._device, self._takes_apart = noise, device, takes_apart
         self._steps: list[_Step] = []
         self._slots = WeakIdKeyDictionary()
         self._count = 0
@@ -149,6 +150,8 @@ class Tape(Mode):
             kwargs["device"] = self._device
         if name != "_to_copy":
             args, kwargs = mapped(widened, torch.dtype, (args, kwargs))
+        if not self._takes_apart and name != "_to_copy":
+            return self._step(moved, op, args, kwargs)
         if op.namespace == "aten":
             done = self._known(op, name, args, kwargs)
             if done is not NotImplemented:

@@ -11,7 +11,6 @@ from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils.weak import WeakIdKeyDictionary
 
 from hipclaim.ops.user.torch_calls import OnDevice
-from hipclaim_reference.bounds.noise import Unseen
 from hipclaim_reference.pytorch.dtypes import holds, is_inexact
 from hipclaim_reference.pytorch.functional import REPLACED
 from hipclaim_reference.pytorch.steps import RULES, moved
@@ -162,7 +161,7 @@ class Spellings(OnDevice):
 
     def call(self, function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
         if function in _ESCAPES:
-            raise Unseen(f"what is done with the result of {function.__name__}()")
+            raise ValueError(f"{function.__name__}() leaves PyTorch, which a formula must not do")
         if function is Tensor.tolist:
             return self._listed(args[0])
         if function in _FROM_DATA:
