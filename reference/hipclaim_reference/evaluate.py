@@ -90,6 +90,10 @@ def on_gpu(
     known = dict(inputs)
     for reference, problem in _problems(graph, textures, numerics, ties):
         node, spreads = problem.node, _spreads(reference, numerics)
+        # First, since an output may be an input too.
+        operands = {
+            p: operand_on_gpu(node, t, known[t.uid], numerics, gpu) for p, t in node.inputs.items()
+        }
         results = {}
         for port, tensor in node.outputs.items():
             value = gpu.scratch(VALUE_BYTES * tensor.size)
@@ -103,9 +107,6 @@ def on_gpu(
             known[tensor.uid] = View.of(value, "double", tensor.dims, strides, bound)
             if spreads:
                 gpu.launch(SPREAD_SOURCE, "clear_largest_error", 1, results[port])
-        operands = {
-            p: operand_on_gpu(node, t, known[t.uid], numerics, gpu) for p, t in node.inputs.items()
-        }
         reference.on_gpu(problem, operands, results, gpu)
         for result in results.values() if spreads else ():
             gpu.launch(SPREAD_SOURCE, "spread_largest_error", result.size, result)
@@ -117,7 +118,8 @@ def _spreads(reference: Reference, numerics: Numerics) -> bool:
 
 
 def _storing(graph: Graph, tensor: Tensor, numerics: Numerics, spreads: bool) -> Storing:
-    is_read = any(t.uid == tensor.uid for node in graph.nodes for t in node.inputs.values())
+    others = (n for n in graph.nodes if all(t.uid != tensor.uid for t in n.outputs.values()))
+    is_read = any(t.uid == tensor.uid for node in others for t in node.inputs.values())
     return Storing.of(tensor, numerics, is_final=not (is_read or spreads))
 
 

@@ -91,10 +91,13 @@ class Formula:
             dtype, error = DTYPES[tensor.dtype], self._errors.get(port)
             make = partial(_input, self._inputs[port], error, widened(dtype))
             tensors[port] = Typed(tape.source(make, is_noisy=error is not None), dtype)
-        typing = Typing(tape, {tensor.dtype for tensor in tensors.values()})
+        typing = Typing(tape, tensors.values())
         with tape, typing, Spellings(typing):
             results, marks = op.call(op.arguments(tensors, self._node.attrs))
-        found = {port: typing.typed(self._checked(port, results[port])).wide for port in results}
+        results = {port: self._checked(port, result) for port, result in results.items()}
+        with tape:
+            types = {port: DTYPES[tensor.dtype] for port, tensor in self._node.outputs.items()}
+            found = {port: typing.settled(results[port], types[port]) for port in results}
         if noise.is_silent:
             self.marks = {
                 port: [(typing.typed(torch.as_tensor(mask)).wide, mark) for mask, mark in listed]

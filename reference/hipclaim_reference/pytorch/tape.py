@@ -97,7 +97,7 @@ class Tape(Mode):
     def source(self, make: Callable[[Noise], Tensor], is_noisy: bool = False) -> Tensor:
         """A tensor from outside. The tape must not be active."""
         tensor: Tensor = self._recorded(make, (), {})
-        self._noisy[_storage(tensor)] |= is_noisy
+        self._noisy[storage_of(tensor)] |= is_noisy
         return tensor
 
     def constant(self, tensor: Tensor) -> Tensor:
@@ -115,7 +115,7 @@ class Tape(Mode):
             return self._recorded(read, (tensor,), {})
 
     def note_read(self, tensors: Iterable[Tensor]) -> None:
-        if any(self._noisy[_storage(tensor)] for tensor in tensors):
+        if any(self._noisy[storage_of(tensor)] for tensor in tensors):
             self.can_repeat = False
 
     def finish(self, outputs: Mapping[str, Any]) -> None:
@@ -205,19 +205,19 @@ class Tape(Mode):
         return tensor if tensor in self else self.constant(tensor)
 
     def _recorded(self, call: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        is_noisy = any(self._noisy[_storage(tensor)] for tensor in tensors_in((args, kwargs)))
+        is_noisy = any(self._noisy[storage_of(tensor)] for tensor in tensors_in((args, kwargs)))
         step = _Step(call, *mapped(self._slots.__getitem__, Tensor, (args, kwargs)), [])
         done = call(self._noise, *args, **kwargs)
         for tensor in tensors_in(done):
             self._count += 1
             self._slots[tensor] = _Slot(self._count)
-            self._noisy[_storage(tensor)] = is_noisy or is_inexact(tensor.dtype)
+            self._noisy[storage_of(tensor)] = is_noisy or is_inexact(tensor.dtype)
             step.results.append(self._slots[tensor])
         self._steps.append(step)
         return done
 
 
-def _storage(tensor: Tensor) -> int:
+def storage_of(tensor: Tensor) -> int:
     return int(tensor.untyped_storage()._cdata)
 
 

@@ -14,7 +14,7 @@ from hipclaim.ops.user.torch_calls import OnDevice
 from hipclaim_reference.pytorch.dtypes import holds, is_inexact
 from hipclaim_reference.pytorch.functional import REPLACED
 from hipclaim_reference.pytorch.steps import RULES, moved
-from hipclaim_reference.pytorch.tape import Mode, Tape, default_type, mapped, tensors_in
+from hipclaim_reference.pytorch.tape import Mode, Tape, default_type, mapped, storage_of, tensors_in
 
 aten = torch.ops.aten
 _CASTS = (Tensor.to, Tensor.type, Tensor.type_as, Tensor.half, Tensor.bfloat16)
@@ -48,10 +48,13 @@ class Typed(Tensor):  # type: ignore[misc]
 class Typing(Mode):
     """Gives each result the type that PyTorch would. A narrowing becomes a step of its own."""
 
-    def __init__(self, tape: Tape, given: Collection[torch.dtype]) -> None:
-        """A plan must declare that it rounds intermediates to the `given` types, the inputs'."""
+    def __init__(self, tape: Tape, inputs: Collection[Typed]) -> None:
         super().__init__()
-        self.tape, self._given = tape, given
+        self.tape, self._given = tape, {tensor.dtype for tensor in inputs}
+        self._inputs = {storage_of(tensor.wide) for tensor in inputs}
+        # Storages of a 16-bit type that were written. What is read back from one has been cast,
+        # and what stays there is rounded as any output is. Each is kept, so that its key is too.
+        self._written: dict[int, Tensor] = {}
         self._constants = WeakIdKeyDictionary()
 
     def typed(self, tensor: Tensor) -> Typed:
@@ -72,13 +75,25 @@ class Typing(Mode):
         args, kwargs = mapped(self.typed, Tensor, (args, kwargs or {}))
         if op is aten.view.dtype and any(map(is_inexact, (args[0].dtype, args[1]))):
             return self._reinterpreted(*args)
-        wide_args, wide_kwargs = mapped(lambda typed: typed.wide, Tensor, (args, kwargs))
+        written = _targets(op, args, kwargs)
+
+        def read(typed: Typed) -> Tensor:
+            is_read = not (op.is_view or any(typed is target for target in written))
+            if is_read and self._written and storage_of(typed.wide) in self._written:
+                return aten._to_copy.default(typed.wide, dtype=typed.dtype)
+            return typed.wide
+
+        wide_args, wide_kwargs = mapped(read, Tensor, (args, kwargs))
         if op is aten._to_copy.default and is_inexact(kwargs.get("dtype") or args[0].dtype):
             wide_kwargs["dtype"] = _wide_or_cast(args[0].dtype, kwargs.get("dtype"))
         with default_type(torch.float64):
+            if written and not _only_moves(op) and storage_of(written[0].wide) in self._written:
+                _round_in_place(written[0])
             done = op(*wide_args, **wide_kwargs)
-            if op._schema.is_mutable:
-                return self._changed(op, args, kwargs)
+            if written:
+                for target in written:
+                    self._change(op, target, _promoted(tensors_in(args)))
+                return tuple(written) if len(written) > 1 else written[0]
             return mapped(lambda wide: self._result(op, wide, args, kwargs), Tensor, done)
 
     def _result(self, op: Any, wide: Tensor, args: Any, kwargs: Any) -> Typed:
@@ -94,29 +109,33 @@ class Typing(Mode):
                 wide = aten._to_copy.default(wide, dtype=dtype)
         return Typed(wide, dtype)
 
-    def _changed(self, op: Any, args: Any, kwargs: Any) -> Any:
-        outs = [kwargs[argument.name] for argument in op._schema.arguments if argument.is_out]
-        operands = _promoted(tensors_in(args))
-        for target in outs or args[:1]:
-            wide = target.wide
-            if (target.shape, target.stride()) != (wide.shape, wide.stride()):
-                with no_dispatch():
-                    like = Typed(wide, target.dtype)
-                    aten.set_.source_Storage_storage_offset(
-                        target, like.untyped_storage(), wide.storage_offset(), wide.shape,
-                        wide.stride(),
-                    )  # fmt: skip
-            elif wide.is_floating_point() and operands and self._rounds(op, operands, target.dtype):
-                wide.copy_(aten._to_copy.default(wide, dtype=target.dtype))
-        return tuple(outs) if len(outs) > 1 else (outs or args)[0]
+    def _change(self, op: Any, target: Typed, operands: torch.dtype | None) -> None:
+        wide = target.wide
+        if (target.shape, target.stride()) != (wide.shape, wide.stride()):
+            with no_dispatch():
+                storage = Typed(wide, target.dtype).untyped_storage()
+                layout = wide.storage_offset(), wide.shape, wide.stride()
+                aten.set_.source_Storage_storage_offset(target, storage, *layout)
+        if torch.Tag.inplace_view in op.tags or not wide.is_floating_point():
+            return
+        rounds = self._rounds(op, operands or target.dtype, target.dtype)
+        if target.dtype.itemsize == 2 and (rounds or storage_of(wide) in self._inputs):
+            self._written[storage_of(wide)] = wide
+        elif rounds:
+            _round_in_place(target)
 
     def _rounds(self, op: Any, operands: torch.dtype, dtype: torch.dtype) -> bool:
-        """Arithmetic in a narrow type that the formula itself brought in is a cast as well."""
-        if not holds(dtype, operands):
-            return True
-        name = op.overloadpacket.__name__.removesuffix("_")
-        only_moves = RULES.get(name) is moved or name in ("copy", "index_put", "scatter")
-        return dtype.itemsize < 4 and dtype not in self._given and not only_moves
+        """A plan declares that it rounds intermediates to its inputs' types. Arithmetic in a
+        narrow type that the formula itself brought in is a cast."""
+        is_foreign = dtype.itemsize < 4 and dtype not in self._given
+        return not holds(dtype, operands) or (is_foreign and not _only_moves(op))
+
+    def settled(self, tensor: Tensor, dtype: torch.dtype) -> Tensor:
+        """The fp64 values of a result that is stored as `dtype`. The tape must be active."""
+        typed = self.typed(tensor)
+        if typed.dtype != dtype and storage_of(typed.wide) in self._written:
+            return aten._to_copy.default(typed.wide, dtype=typed.dtype)
+        return typed.wide
 
     def _reinterpreted(self, tensor: Typed, dtype: torch.dtype) -> Typed:
         """No alias, since the tensor behind has other bits."""
@@ -124,6 +143,24 @@ class Typing(Mode):
             return Typed(aten.alias.default(tensor.wide), dtype)
         with default_type(torch.float64):
             return Typed(self.tape.reinterpreted(tensor.wide, tensor.dtype, dtype), dtype)
+
+
+def _targets(op: Any, args: Any, kwargs: Any) -> list[Typed]:
+    """The tensors that an operator writes."""
+    if not op._schema.is_mutable:
+        return []
+    outs = [kwargs[argument.name] for argument in op._schema.arguments if argument.is_out]
+    return tensors_in(outs or args[0])
+
+
+def _only_moves(op: Any) -> bool:
+    name = op.overloadpacket.__name__.removesuffix("_")
+    is_move = RULES.get(name) is moved or name in ("copy", "index_put", "scatter")
+    return is_move or torch.Tag.inplace_view in op.tags
+
+
+def _round_in_place(tensor: Typed) -> None:
+    tensor.wide.copy_(aten._to_copy.default(tensor.wide, dtype=tensor.dtype))
 
 
 def _wide_or_cast(source: torch.dtype, target: torch.dtype | None) -> torch.dtype:

@@ -122,10 +122,26 @@ def test_a_kernel_may_make_a_cast_or_not_but_declares_any_other(prepared):
     wide = lambda x, w, b: formula(x.float(), w, b).to(x.dtype)  # noqa: E731
     for kernel in (op.function.inner, wide):
         assert_outcome(judged(prepared, op, dims, kernel, "bf16", FEW_FILLS), "verified")
-    eager = lambda x: x.exp() - 1  # noqa: E731
+    eager = lambda x: (x + 1) * x - x  # noqa: E731
     op, narrow = op_for(eager, ROWS), Numerics(narrow_intermediates=True)
     assert "narrow_intermediates" in worded(judged(prepared, op, ROWS, eager, "bf16").findings)
     assert_outcome(judged(prepared, op, ROWS, eager, "bf16", numerics=narrow), "verified")
+
+
+def test_what_is_read_back_from_an_updated_input_has_been_cast(prepared):
+    def formula(x, z):
+        z[:, :30] += x[:, :30]
+        return (z.float() - 0.5).to(x.dtype)
+
+    def faulty(x, z):
+        y = formula(x, z)
+        z[:, :30] *= 1 + 2**-7
+        return y
+
+    dims = dict.fromkeys("xz", (5, 37))
+    op = op_for(formula, dims, outputs=["y", "z"])
+    assert_outcome(judged(prepared, op, dims, formula, "bf16", FEW_FILLS), "verified")
+    assert_outcome(judged(prepared, op, dims, faulty, "bf16", FEW_FILLS), "wrong")
 
 
 @pytest.mark.parametrize(("dtype", "eps"), [("fp32", 2**-23), ("fp16", 2**-10), ("bf16", 2**-7)])
