@@ -15,11 +15,12 @@ from hipclaim.claims.findings import Finding
 from hipclaim.claims.report import Result
 from hipclaim.claims.verdict import FAILED_IN_USE
 from hipclaim.util.errors import HipclaimError
+from hipclaim_runner.case.requests import ListSolvers, SolverList
 from hipclaim_runner.worker import Spec, Worker
 from hipclaim_scripts.check.sending.arrival import Member
 from hipclaim_scripts.check.sending.origins import checkouts
 from hipclaim_scripts.check.sending.parcel import Parcel, pack
-from hipclaim_scripts.check.served import Content, Delivery, Engine, Missed, NotSent
+from hipclaim_scripts.check.served import Content, Delivery, Engine, Missed, NotSent, Verified
 
 _ENGINE = f"{Engine.__module__}:{Engine.__name__}"
 
@@ -40,6 +41,7 @@ class KeptWorker(Worker):
         self.surroundings = _surroundings()
         self.content_of: Callable[[Any], Content] | None = None  # Set by the check that has it.
         self._missed: set[Member] = set()
+        self._solvers: object = SolverList()  # Those of the case that it ran last.
         self._loaded: dict[str, object] = {}
         self._text = codecs.getincrementaldecoder("utf-8")("replace")
         super().__init__(Spec(_ENGINE, *place, preloaded=("torch", Engine.__module__)))
@@ -56,11 +58,16 @@ class KeptWorker(Worker):
 
     def ask(self, request: Any, timeout: float | None = None, deadline: float = inf) -> Any:
         """Raises `Fault`, or `TypeError` if the kernel cannot be sent."""
+        if isinstance(request, ListSolvers):
+            return self._solvers
         self._missed.clear()
+        self._solvers = SolverList()
         while isinstance(answer := super().ask(request, timeout, deadline), Missed):
             if answer.members <= self._missed:
                 raise not_sent(f"{'.'.join(min(answer.members))} is needed while it is unpickled")
             self._missed |= answer.members
+        if isinstance(answer, Verified):
+            self._solvers, answer = answer.solvers, answer.result
         if isinstance(answer, NotSent):
             raise not_sent(answer.why)
         if isinstance(answer, Result) and answer.outcome in FAILED_IN_USE:

@@ -12,6 +12,7 @@ from hipclaim.claims.report import Result
 from hipclaim.claims.verdict import Outcome
 from hipclaim.engine.plan import Numerics
 from hipclaim_runner.case.blame import Progress, Stage
+from hipclaim_runner.case.requests import ListSolvers, Verify
 from hipclaim_runner.worker.messages import Enclosed, Last
 from hipclaim_scripts.check.sending import arrival
 from hipclaim_scripts.check.sending.arrival import Member
@@ -33,7 +34,15 @@ class Content:
     numerics: Numerics
     deterministic: bool
     torch: TorchState
-    request: Any
+    request: Verify
+
+
+@dataclass(frozen=True)
+class Verified:
+    """An answer. Only the engine that has run a kernel knows its autotune configurations."""
+
+    result: Result
+    solvers: object
 
 
 @dataclass(frozen=True)
@@ -89,7 +98,8 @@ class Delivery(Enclosed):
 def _answer(content: Content, prepared: Any, progress: Progress) -> object:
     from hipclaim_runner.case.case import answer  # The user's process needs none of that.
 
-    [node] = content.request.case.graph.nodes
+    request = content.request
+    [node] = request.case.graph.nodes
     engine = Engine()
     engine.functions = {node.op.name: content.torch.around(content.kernel)}
     engine.numerics, engine.deterministic = content.numerics, content.deterministic
@@ -97,7 +107,12 @@ def _answer(content: Content, prepared: Any, progress: Progress) -> object:
     if "torch._dynamo" in sys.modules:  # What it has compiled may hold an earlier kernel's globals.
         sys.modules["torch._dynamo"].reset()
     with content.torch.applied():
-        return answer(content.request, engine, prepared, progress)
+        result = answer(request, engine, prepared, progress)
+        assert isinstance(result, Result)
+        if result.outcome is not Outcome.VERIFIED or request.settings.solver:
+            return result
+        listing = ListSolvers(request.case, request.settings)
+        return Verified(result, answer(listing, engine, prepared, progress))
 
 
 def _set_environment(environment: Mapping[str, str]) -> None:
