@@ -112,7 +112,7 @@ def _shortened(dims: Mapping[str, Dims], port: str, axis: int) -> Iterator[dict[
 def _resized(node: Node, dims: Mapping[str, Dims]) -> Node | None:
     exact = {port: t.dtype for port, t in node.inputs.items() if not t.type.is_float}
     try:
-        results = tried(op_of(node), dims, node.attrs, exact)
+        results = tried(op_of(node), dims, node.attrs, exact, advises=False)
     except NeedsDomain:
         raise
     except OpError:

@@ -20,7 +20,7 @@ from hipclaim.ops.user.structures import Array, drawn
 # NumPy never makes the whole of an input with more elements.
 _MOST_MADE = 2**24
 # PyTorch takes seconds to load what its tensors with no memory need.
-_FEW_IN_TORCH = 2**20
+_FEW_IN_TORCH = 2**18
 # Those have no values either, so a formula that reads an index needs real ones.
 _MOST_IN_TORCH = 2**28
 _MOST_GUESSES = 32
@@ -32,10 +32,14 @@ class NeedsDomain(OpError):
 
 
 def tried(
-    op: UserOp, inputs: Mapping[str, Dims], attrs: Mapping[str, Any], dtypes: Mapping[str, str]
+    op: UserOp,
+    inputs: Mapping[str, Dims],
+    attrs: Mapping[str, Any],
+    dtypes: Mapping[str, str],
+    advises: bool = True,
 ) -> dict[str, Result]:
     """An input that is not in `dtypes` is floating. Raises `OpError`."""
-    (returned, _), ran_with = _explained(op, op.call, inputs, attrs, dtypes)
+    (returned, _), ran_with = _explained(op, op.call, inputs, attrs, dtypes, advises)
     results = {port: _result(op, port, each, dtypes) for port, each in returned.items()}
     for port in op.updated:
         if results[port].dims != inputs[port]:
@@ -88,6 +92,7 @@ def _explained(
     inputs: Mapping[str, Dims],
     attrs: Mapping[str, Any],
     dtypes: Mapping[str, str],
+    advises: bool = True,
 ) -> tuple[Any, Mapping[str, str]]:
     """What the call returned, and for which types."""
     run = partial(_run, op, call, inputs, attrs)
@@ -99,7 +104,8 @@ def _explained(
             with suppress(OpError):
                 narrowed = dict.fromkeys(inputs, narrow) | dict(dtypes)
                 return run(narrowed), narrowed
-        raise OpError(op.label, error.cause + _advice(op, run, inputs, dtypes)) from None
+        advice = _advice(op, run, inputs, dtypes) if advises else ""
+        raise OpError(op.label, error.cause + advice) from None
 
 
 def _advice(
@@ -145,11 +151,12 @@ def _run(
             return call(op.arguments(arrays, attrs))
 
     few, most = (_FEW_IN_TORCH, _MOST_IN_TORCH) if op.using == "torch" else (FEW, _MOST_MADE)
-    if largest > most:
-        return attempt(whole=False)
-    with suppress(OpError):
-        if largest > few:
-            return attempt(whole=False)
+    try:
+        return attempt(whole=largest <= few)
+    except OpError as error:
+        needs_values = op.using != "torch" or "meta" in error.cause.lower()
+        if not (few < largest <= most and needs_values):
+            raise
     return attempt(whole=True)
 
 
