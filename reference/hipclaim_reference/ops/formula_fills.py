@@ -4,7 +4,6 @@ One fill tries several ranges at once, each in a band of its own: a row, or a ba
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from math import inf, sqrt
 from typing import NamedTuple
@@ -12,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from hipclaim.engine.plan import Numerics
-from hipclaim.graph.arrays import Values, rounded
+from hipclaim.graph.arrays import Values
 from hipclaim.graph.node import Node
-from hipclaim.graph.tensor import Tensor
 from hipclaim.ops.user.domains import Range
 from hipclaim.suite.metadata import Fill
-from hipclaim_reference.fills import MOST_PLANTED, Recipe, tiny_in
+from hipclaim_reference.fills import Recipe, tiny_in
 from hipclaim_reference.ops import user_inputs
+from hipclaim_reference.ops.bands import Band, banded, rows_of
 from hipclaim_reference.ops.base import Inputs
 from hipclaim_reference.ops.user_trial import Trial
 
@@ -28,6 +27,7 @@ _LARGE = (512, 64, 16, 4)
 _SAME_SIGN = (4, 1, 2**-2, 2**-5, 2**-10)
 _CONSTANT = (2, 2**-1, 2**-3, 2**-5, 2**-10)
 _OFFSETS = (1024, 64, 4)
+_NEGATIVE = 64
 _WHOLE = (2**32, 2**15, 2**7)
 # Where activations bend, saturate and switch formulas.
 _MODERATE = 24
@@ -40,13 +40,6 @@ _FARTHEST = 2**11
 _LIKELY_DOMAINS: tuple[Range, ...] = ((2.0**-24, inf), (2.0**-24, 1 - 2.0**-7), (1, inf))
 
 
-class Band(NamedTuple):
-    lo: float
-    hi: float
-    random_sign: bool = False
-    by_exponent: bool = False  # Each power of two is as likely as the next.
-
-
 class Choice(NamedTuple):
     """By port. Bands replace a recipe where the node is alone in its graph."""
 
@@ -56,23 +49,24 @@ class Choice(NamedTuple):
 
 @lru_cache(maxsize=16)
 def fills_of(node: Node, numerics: Numerics) -> "Fills":
-    return Fills(node, numerics, {})
+    return Fills(node, numerics)
 
 
-@dataclass(frozen=True)
 class Fills:
-    node: Node
-    numerics: Numerics
-    _chosen: dict[Fill, Choice]
+    def __init__(self, node: Node, numerics: Numerics) -> None:
+        self.node, self.numerics = node, numerics
+        self._chosen: dict[Fill, Choice] = {}
 
     def recipes(self, fill: Fill) -> Mapping[str, Recipe]:
         return self._choice(fill).recipes
 
     def listed(self, fill: Fill, inputs: Inputs) -> dict[str, Values]:
-        """The values of the inputs that have bands. Those of a large one are to be cycled."""
+        """The values of the inputs that have bands."""
         tensors = {p: self.node.ports[p] for p in self._choice(fill).bands if inputs.is_alone}
         return {
-            port: self._banded(port, tensor, self._choice(fill).bands[port], inputs.random(tensor))
+            port: banded(
+                tensor, self._limits[port], self._choice(fill).bands[port], inputs.random(tensor)
+            )
             for port, tensor in tensors.items()
             if tensor.nested
         }
@@ -93,14 +87,17 @@ class Fills:
             return self._fitting(self._scaled(size, size) for size in self._allowed(_CONSTANT))
         if fill == "same-sign":
             plain = self._fitting(self._scaled(s / 2, s) for s in self._allowed(_SAME_SIGN))
-            if self.numerics.one_pass_variance or not self._data or not plain.recipes:
+            if not self._data or not plain.recipes:
                 return plain
             return self._fitting(
                 [*(self._offset(plain, m) for m in self._allowed(_OFFSETS)), plain]
             )
         if fill == "extreme":
             whole = self._fitting([*map(self._whole, _WHOLE), Choice({}, {})])
-            large = (self._large(whole, size) for size in self._allowed(_LARGE))
+            takers = dict.fromkeys([(*self._data, *self._by_row), tuple(self._data)])
+            large = (
+                self._large(whole, s, ports) for s in self._allowed(_LARGE) for ports in takers
+            )
             return self._fitting([*large, whole], cancels=True)
         return self._fitting([*(self._tiny(_TINY[:n]) for n in (5, 3, 1)), Choice({}, {})])
 
@@ -119,9 +116,13 @@ class Fills:
             Band(mean * (1 - min(0.5, max(share, 4 * tensor.type.roundoff))), mean)
             for share in (1 / ratio, 8 / ratio)
         )
-        return Choice(plain.recipes, {port: (far, Band(usual.lo, usual.hi), nearer)})
+        # Beside positive inputs, its products are all very negative, as a row of scores may be.
+        bands = [Band(-min(mean, _NEGATIVE), -min(mean, _NEGATIVE) / 2), Band(*usual.range)]
+        if not self.numerics.one_pass_variance:
+            bands = [far, *bands, nearer]
+        return Choice(plain.recipes, {port: bands})
 
-    def _large(self, whole: Choice, size: float) -> Choice:
+    def _large(self, whole: Choice, size: float, ports: Sequence[str]) -> Choice:
         """The inputs take turns, since a product of two large ones is mostly past judging."""
         moderate = min(size, _MODERATE)
         large = [
@@ -131,9 +132,9 @@ class Fills:
             Band(-moderate, moderate),
         ]
         recipes, bands = dict(whole.recipes), dict(whole.bands)
-        for turn, port in enumerate(self._data):
-            tensor, turns = self.node.ports[port], len(self._data)
-            turns = turns if _rows(tensor) >= turns else 1
+        for turn, port in enumerate(ports):
+            tensor, turns = self.node.ports[port], len(ports)
+            turns = turns if rows_of(tensor) >= turns else 1
             usual = Band(*self._choice("own").recipes[port].range)
             bands[port] = [b if at == turn % turns else usual for b in large for at in range(turns)]
             if turn == 0:
@@ -196,30 +197,8 @@ class Fills:
         inputs = {port: user_inputs.drawn(node, port, r, random) for port, r in recipes.items()}
         for port, bands in choice.bands.items():
             tensor = node.ports[port]
-            inputs[port] = np.resize(self._banded(port, tensor, bands, random), tensor.dims)
+            inputs[port] = np.resize(banded(tensor, self._limits[port], bands, random), tensor.dims)
         return inputs
-
-    def _banded(
-        self, port: str, tensor: Tensor, bands: Sequence[Band], random: np.random.Generator
-    ) -> Values:
-        rows = _rows(tensor)
-        if tensor.size // rows > MOST_PLANTED:
-            rows = tensor.size // tensor.dims[-1]
-        length = min(tensor.size // rows, MOST_PLANTED + 7)
-        turns = -(-MOST_PLANTED // (length * len(bands)))
-        values = np.empty((min(rows, turns * len(bands)), length))
-        lowest, highest = limits = self._limits[port]
-        for at, band in enumerate(bands[: len(values)]):
-            part = values[at :: len(bands)]
-            if not band.random_sign:
-                lo, hi = user_inputs.within(tensor, limits, band.lo, band.hi).range
-                part[:] = random.uniform(lo, hi, part.shape)
-                continue
-            ends = np.log2(band[:2]) if band.by_exponent else band[:2]
-            sizes = random.uniform(ends[0], ends[1], part.shape)
-            part[:] = (2**sizes if band.by_exponent else sizes) * random.choice((-1, 1), part.shape)
-            part[:] = np.where((lowest <= part) & (part <= highest), part, -part)
-        return rounded(values.clip(lowest, highest), tensor.dtype)
 
     def _own(self, limits: Mapping[str, Range], node: Node | None = None) -> dict[str, Recipe]:
         """A smaller node's indices have a smaller range."""
@@ -282,12 +261,15 @@ class Fills:
         return [port for port in tensors if port in largest + first]
 
     @cached_property
+    def _by_row(self) -> list[str]:
+        """Smaller floating inputs with values for each row, such as a log-sum-exp or a step."""
+        ports = self.node.ports
+        others = (p for p in self._varied if ports[p].type.is_float and p not in self._data)
+        lengths = {rows_of(ports[port]) for port in self._data} - {1}
+        return [p for p in others if next((n for n in ports[p].dims if n > 1), 1) in lengths]
+
+    @cached_property
     def _terms(self) -> int:
         """A guess at how many the first output sums."""
         first, out = (next(iter(ports.values())) for ports in (self.node.inputs, self.node.outputs))
         return max(first.size // out.size, 1 if first.dims == out.dims else first.dims[-1])
-
-
-def _rows(tensor: Tensor) -> int:
-    """The first axis that has several, unless that is the last."""
-    return next((size for size in tensor.dims[:-1] if size > 1), 1)

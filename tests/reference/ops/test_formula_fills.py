@@ -1,5 +1,7 @@
 """The fills of an op with no bound: the faults that they show, and the inputs that they keep to."""
 
+import functools
+
 import numpy as np
 import pytest
 
@@ -103,6 +105,25 @@ def test_a_fault_shows_on_its_fill_and_the_formula_itself_passes(fault, dtype):
     assert right <= 1 < wrong
 
 
+def merged(x, lse, shift):
+    weights = np.exp(lse - shift(lse.max(-1, keepdims=True)))
+    return x * (weights / weights.sum(-1, keepdims=True))[:, :1]
+
+
+def attention(q, k, start=-np.inf):
+    return softmax(q @ k.T / 4, start) @ k
+
+
+def test_scores_and_a_row_s_own_values_get_extreme_too():
+    graph = graph_of(lambda q, k: attention(q, k), q=(6, 16), k=(9, 16))
+    right, wrong = worst_shares(graph, "same-sign", attention, lambda q, k: attention(q, k, 0))
+    assert right <= 1 < wrong
+    stable, plain = (functools.partial(merged, shift=f) for f in (np.positive, np.zeros_like))
+    graph = graph_of(lambda x, lse: stable(x, lse), x=(16, 50), lse=(16, 2))
+    right, wrong = worst_shares(graph, "extreme", stable, plain)
+    assert right <= 1 < wrong
+
+
 @pytest.mark.parametrize(
     "formula",
     [
@@ -154,7 +175,8 @@ def are_slots(a):
 # What always holds, and what some fill reaches.
 STRUCTURES = [
     (Domain.distinct(lambda x: x[0]), lambda a: len(set(a)) == 9, lambda a: {0, 19} <= set(a)),
-    (Domain.slots(20), are_slots, lambda a: {-1, 0} <= set(a)),
+    (Domain.slots(20), are_slots, lambda a: {-1, 0, 19} <= set(a)),
+    (Domain.slots(20), are_slots, lambda a: {-1, 0, 19} & set(a) == {-1}),
     (Domain.offsets(20), is_offsets, lambda a: (np.diff(a) == 0).any()),
     (Domain.lengths(20, least=1), lambda a: a.min() >= 1, lambda a: {1, 20} <= set(a)),
     (Domain.probabilities(), lambda a: abs(a.sum() - 1) < 1e-6, lambda a: a.min() < 0.01),

@@ -60,15 +60,14 @@ def _distinct(dims: Dims, style: Style, random: Generator, below: int) -> Array:
 
 def _slots(dims: Dims, style: Style, random: Generator, below: int) -> Array:
     size = prod(dims)
-    used = min(below, {"even": size, "random": size - size // 8, "ends": size // 2}[style])
+    # The first and the last slot stay free in one style, since a kernel's -1 may land there.
+    most = below - 2 if style == "ends" and below > 2 else below
+    used = min(most, {"even": size, "random": max(1, 7 * size // 8), "ends": size // 2}[style])
     values = np.full(size, -1)
     if used:
         places = np.arange(used) if style == "even" else random.choice(size, used, replace=False)
-        # The last slot stays free in one style, since it is where a kernel's -1 may land.
-        spare = style == "ends" and used < below
-        values[places] = _distinct(
-            (used,), "even" if style == "even" else "ends", random, below - spare
-        )
+        order: Style = "even" if style == "even" else "ends"
+        values[places] = (below - most) // 2 + _distinct((used,), order, random, most)
     return values.reshape(dims)
 
 
