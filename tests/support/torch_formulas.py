@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 
@@ -147,6 +148,13 @@ SPELLINGS = {
         lambda x, z: torch.lerp(x, z, 0.3).addcmul(x, z) + torch.logaddexp(x, z) + (1 - 2**x) // 1,
         PAIR,
     ),
+    "triangular": (
+        lambda x: torch.linalg.solve_triangular(torch.eye(5) + x[:, :5].triu(1), x, upper=True),
+        ROWS,
+    ),
+    "whole": (lambda x, i: x * (i // 2 + i / 3)[:, None] + (i[None] @ i) * 0.01, LOSS),
+    "limits": (lambda x: (x / 0).nan_to_num() / 2.0**100 * torch.from_numpy(np.ones(37, "f")), ROWS),
+    "vmap": (torch.vmap(lambda row: row.dot(row) * torch.arange(0, 0.7, 0.1)), ROWS),
     "lengths": (by_lengths, LOSS),
     "values": (by_values, ROWS),
     "experts": (experts, {"x": (6, 8), "w": (4, 8, 8)}),

@@ -32,8 +32,12 @@ def _div(a: Tensor, b: Any, rounding_mode: str | None = None) -> Any:
     if rounding_mode is None:
         return NotImplemented
     if not torch.result_type(a, b).is_floating_point:
-        return aten.floor_divide(a, b) if rounding_mode == "floor" else (a - a.fmod(b)) // b
+        return a // b if rounding_mode == "floor" else (a - a.fmod(b)) // b
     return (a / b).floor() if rounding_mode == "floor" else (a / b).trunc()
+
+
+def _floor_divide(a: Any, b: Any) -> Any:
+    return (a / b).floor() if torch.result_type(a, b).is_floating_point else NotImplemented
 
 
 def _pow(base: Any, exponent: Any) -> Any:
@@ -169,6 +173,21 @@ def _softplus(x: Tensor, beta: float = 1, threshold: float = 20) -> Tensor:
     return torch.where(scaled > threshold, x, curve if beta == 1 else curve / beta)
 
 
+def _solve_triangular(
+    a: Tensor, b: Tensor, upper: bool, left: bool = True, unitriangular: bool = False
+) -> Tensor:
+    """By substitution, a row at a time."""
+    if not left:
+        return _solve_triangular(a.mT, b.mT, not upper, True, unitriangular).mT
+    if upper:
+        return _solve_triangular(a.flip(-2, -1), b.flip(-2), False, True, unitriangular).flip(-2)
+    x = a.new_zeros(*torch.broadcast_tensors(a[..., :1, :1], b)[1].shape)
+    for row in range(a.shape[-1]):
+        rest = b[..., row, :] - (a[..., row, :row, None] * x[..., :row, :]).sum(-2)
+        x[..., row, :] = rest if unitriangular else rest / a[..., row, row, None]
+    return x
+
+
 def _scaled_mm(
     a: Tensor, b: Tensor, scale_a: Tensor, scale_b: Tensor, bias: Any = None, *_: Any
 ) -> Tensor:
@@ -180,7 +199,9 @@ FUSED: Mapping[str, Callable[..., Any]] = {
     "sub": _sub,
     "rsub": _rsub,
     "div": _div,
-    "floor_divide": lambda a, b: _div(a, b, "floor"),
+    "floor_divide": _floor_divide,
+    "_cdist_forward": lambda a, b, p, _: _vector_norm(a.unsqueeze(-2) - b.unsqueeze(-3), p, [-1]),
+    "linalg_solve_triangular": _solve_triangular,
     "pow": _pow,
     "addmm": _with_bias(aten.addmm),
     "addmv": _with_bias(aten.addmv),

@@ -23,7 +23,9 @@ _MOVES = """
     minimum nan_to_num neg new_full new_ones new_zeros ones ones_like pixel_shuffle pixel_unshuffle
     reflection_pad1d reflection_pad2d relu repeat replication_pad1d replication_pad2d roll
     scalar_tensor select_backward select_scatter slice_backward slice_scatter stack take tril triu
-    unsafe_split unsafe_split_with_sizes where zero zeros zeros_like _conj_physical
+    unsafe_split unsafe_split_with_sizes upsample_nearest1d upsample_nearest2d upsample_nearest3d
+    _upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d
+    where zero zeros zeros_like _conj_physical
 """
 _JUMPS = """
     _local_scalar_dense _unique2 all any bucketize ceil count_nonzero eq equal floor frexp ge gt
@@ -35,6 +37,7 @@ _EMPTIES = "empty empty_like empty_permuted empty_strided new_empty new_empty_st
 _FUNCTION_NAMES = {
     **{name: name for name in FUNCTIONS},
     **{f"a{name[3:]}": name for name in FUNCTIONS if name.startswith("arc")},
+    **{f"special_{name}": name for name in FUNCTIONS},
     "lgamma": "gammaln",
     "sigmoid": "expit",
 }
@@ -101,9 +104,11 @@ def _function(noise: Noise, op: Any, out: Tensor, *args: Any) -> Tensor:
 
 @_rounding
 def _range(noise: Noise, op: Any, out: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    if op.overloadpacket.__name__ == "arange" and all(float(arg).is_integer() for arg in args):
+        return noise.constant(out)
     offsets = out - out[0]
     scaled = noise.constant(offsets)
-    return noise.added(out + (scaled - offsets), out[0], scaled)
+    return noise.added(out + (scaled - offsets), float(out[0]), scaled)
 
 
 def _terms(op: Any, x: Tensor, out: Tensor, args: tuple[Any, ...]) -> Any:

@@ -88,6 +88,7 @@ class Tape(Mode):
         self._steps: list[_Step] = []
         self._slots = WeakIdKeyDictionary()
         self._count = 0
+        self._opened: set[Any] = set()  # Some decompositions lead back to their own operator.
         self._noisy: dict[int, bool] = {}  # By storage.
         self._outputs: Mapping[str, Any] = {}
 
@@ -142,7 +143,8 @@ class Tape(Mode):
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name, kwargs = op.overloadpacket.__name__, dict(kwargs or {})
-        if torch.Tag.nondeterministic_seeded in op.tags:
+        # Attention is tagged so for its dropout, which shows once it is taken apart.
+        if torch.Tag.nondeterministic_seeded in op.tags and "attention" not in name:
             raise ValueError(f"{op.overloadpacket} is random: make its numbers an input")
         if op.namespace == "prims":
             return self._in_steps(op.impl_aten, args, kwargs)
@@ -150,15 +152,19 @@ class Tape(Mode):
             kwargs["device"] = self._device
         if name != "_to_copy":
             args, kwargs = mapped(widened, torch.dtype, (args, kwargs))
-        if not self._takes_apart and name != "_to_copy":
+        if not (self._takes_apart or name == "_to_copy" or "attention" in name):
             return self._step(moved, op, args, kwargs)
         if op.namespace == "aten":
             done = self._known(op, name, args, kwargs)
             if done is not NotImplemented:
                 return done
         done = self._in_steps(op.decompose, args, kwargs)
-        if done is NotImplemented and op in decomposition_table:
-            done = self._in_steps(decomposition_table[op], args, kwargs)
+        if done is NotImplemented and op in decomposition_table and op not in self._opened:
+            self._opened.add(op)
+            try:
+                done = self._in_steps(decomposition_table[op], args, kwargs)
+            finally:
+                self._opened.remove(op)
         if done is NotImplemented:
             raise Unseen(str(op.overloadpacket))
         return done
@@ -230,9 +236,11 @@ def _constant(tensor: Tensor, device: torch.device, noise: Noise) -> Tensor:
 
 
 def _with_constants(rule: Rule, op: Any, noise: Noise, /, *args: Any, **kwargs: Any) -> Any:
-    require_in_range(op.overloadpacket.__name__, args)
-    given = (noise.constant(arg) if type(arg) is float else arg for arg in args)
-    return rule(noise, op, *given, **kwargs)
+    name = op.overloadpacket.__name__
+    require_in_range(name, args)
+    if name != "arange" and "upsample" not in name:  # Their numbers give sizes and places.
+        args = tuple(noise.constant(arg) if type(arg) is float else arg for arg in args)
+    return rule(noise, op, *args, **kwargs)
 
 
 def _is_on_integers(op: Any, tensors: list[Tensor], args: Any, kwargs: Any) -> bool:

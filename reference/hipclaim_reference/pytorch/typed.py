@@ -69,12 +69,18 @@ class Typing(Mode):
         return typed
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        with torch._C.DisableTorchFunction():  # `torch.from_numpy` gets here with `Spellings` on.
+            return self._dispatched(op, args, kwargs)
+
+    def _dispatched(self, op: Any, args: Any, kwargs: Any) -> Any:
         if op in _ABOUT_TYPES:
             with _disable_current_modes():
                 return op(*args)
         args, kwargs = mapped(self.typed, Tensor, (args, kwargs or {}))
         if op is aten.view.dtype and any(map(is_inexact, (args[0].dtype, args[1]))):
             return self._reinterpreted(*args)
+        if op.overloadpacket in (aten.nan_to_num, aten.nan_to_num_) and args[0].is_floating_point():
+            args = _with_limits(*args)
         written = _targets(op, args, kwargs)
 
         def read(typed: Typed) -> Tensor:
@@ -145,6 +151,11 @@ class Typing(Mode):
             return Typed(self.tape.reinterpreted(tensor.wide, tensor.dtype, dtype), dtype)
 
 
+def _with_limits(x: Typed, nan: Any = None, high: Any = None, low: Any = None) -> tuple[Any, ...]:
+    limits = torch.finfo(x.dtype)
+    return x, nan, limits.max if high is None else high, limits.min if low is None else low
+
+
 def _targets(op: Any, args: Any, kwargs: Any) -> list[Typed]:
     """The tensors that an operator writes."""
     if not op._schema.is_mutable:
@@ -194,13 +205,18 @@ class Spellings(OnDevice):
         self._typing = typing
 
     def placed(self, tensor: Tensor) -> Tensor:
-        return self._typing.typed(tensor)
+        is_wrapped = torch._C._functorch.is_functorch_wrapped_tensor(tensor)  # By `torch.vmap`.
+        return tensor if is_wrapped else self._typing.typed(tensor)
 
     def call(self, function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
         if function in _ESCAPES:
             raise ValueError(f"{function.__name__}() leaves PyTorch, which a formula must not do")
         if function is Tensor.tolist:
             return self._listed(args[0])
+        if function is Tensor.__format__:
+            return repr(args[0]) if args[0].ndim else format(self._listed(args[0]), args[1])
+        if function in (torch.tensor_split, Tensor.tensor_split):  # It reads an argument's memory.
+            args = (args[0], *mapped(self._listed, Typed, args[1:]))
         if function in _FROM_DATA:
             return self._from_data(function, args, kwargs)
         done = REPLACED.get(function, function)(*args, **kwargs)

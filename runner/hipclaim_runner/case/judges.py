@@ -73,7 +73,9 @@ class ReferenceSelection:
             "cpu": "metadata rules out the CPU reference" if metadata.no_cpu_reference else missing,
         }
         has_twins = missing or all(evaluate.reference_of(n).has_twins for n in case.graph.nodes)
-        if not (has_twins or absent["gpu"] or absent["cpu"]):
+        if not has_twins and metadata.no_cpu_reference:
+            absent["gpu"] = absent["cpu"]  # It is the same formula.
+        elif not (has_twins or absent["gpu"]):
             on_gpu = choice == "gpu" or (choice != "cpu" and kind != "host")
             absent["cpu" if on_gpu else "gpu"] = "its formula runs on the CPU, with no GPU to use"
         has_bounds = not (absent["gpu"] and absent["cpu"])
