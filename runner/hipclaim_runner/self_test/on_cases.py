@@ -40,6 +40,8 @@ def _is_fit(case: Case) -> bool:
     metadata, graph = case.metadata, case.graph
     if metadata.expected_rejection or metadata.no_gpu_reference or metadata.no_cpu_reference:
         return False
+    if graph.updated or metadata.rules_json():  # The probes want plain buffers.
+        return False
     return (
         missing_reference(graph) is None
         and missing_kernels(graph) is None
