@@ -20,7 +20,7 @@ OPS: dict[str, "Op"] = {}
 @dataclass(frozen=True)
 class Kernel:
     build: Callable[[], Function]
-    numerics: Numerics = PLAIN  # What it declares for 16-bit tensors.
+    numerics: Numerics = PLAIN
     faulty: bool = False
     triton: bool = False
 
@@ -38,10 +38,10 @@ class Op:
     kernels: dict[str, Kernel] = field(default_factory=dict)
     harmless: dict[str, str] = field(default_factory=dict)  # A fault changes nothing in this type.
 
-    def honest(self, **functions: Function) -> None:
+    def honest(self, numerics: Numerics = PLAIN, /, **functions: Function) -> None:
         """Kernels that compute in fp32, and round each result once."""
         for name, function in functions.items():
-            self.kernels[name] = self._kernel(function, in_fp32=True)
+            self.kernels[name] = replace(self._kernel(function, in_fp32=True), numerics=numerics)
 
     def library(self, function: Function, numerics: Numerics = PLAIN) -> None:
         self.kernels["library"] = Kernel(lambda: self._positional(function), numerics)

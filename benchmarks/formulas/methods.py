@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 import hipclaim
-from benchmarks.formulas.catalog import PLAIN, TYPES, Function, Op, several
+from benchmarks.formulas.catalog import TYPES, Function, Op, several
 from benchmarks.formulas.ops import OPS
 from benchmarks.formulas.sizes import dims_at
 from benchmarks.formulas.table import Row, Trial
@@ -36,10 +36,6 @@ def run(trial: Trial, compared: bool) -> Row:
     return row
 
 
-def _numerics(trial: Trial) -> hipclaim.Numerics:
-    return PLAIN if trial.dtype == "fp32" else OPS[trial.op].kernels[trial.kernel].numerics
-
-
 def _formula(op: Op, size: str) -> tuple[Function, str]:
     # A NumPy formula runs on the CPU, which limits its size.
     if size == "large" or op.formula is op.in_torch:
@@ -49,17 +45,17 @@ def _formula(op: Op, size: str) -> tuple[Function, str]:
 
 def _by_hipclaim(trial: Trial, size: str) -> float:
     op = OPS[trial.op]
-    formula, using = _formula(op, size)
+    kernel, (formula, using) = op.kernels[trial.kernel], _formula(op, size)
     given: dict[str, Any] = dims_at(size, op.inputs)
     if not op.defined:
         given |= {"using": using, "outputs": op.outputs, "domains": op.domains, "types": op.types}
     with warnings.catch_warnings(action="ignore"):
         checked = hipclaim.check(
-            op.kernels[trial.kernel].build(),
+            kernel.build(),
             op.defined or formula,
             **given,
             dtype=trial.dtype,
-            numerics=_numerics(trial),
+            numerics=kernel.numerics,
             device=trial.device,
             timeout=_TIME_LIMIT,
         )

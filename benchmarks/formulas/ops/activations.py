@@ -15,6 +15,7 @@ from benchmarks.formulas.ops.parts import (
     tanh_by_exp2,
     through_bf16,
 )
+from hipclaim import Numerics
 
 ROOT = math.sqrt(2 / math.pi)
 CAP = 30.0
@@ -25,8 +26,9 @@ def swiglu(gate, up):
     return F.silu(gate) * up
 
 
+swiglu.honest(exp2=lambda gate, up: gate * up * sigmoid_by_exp2(gate))
 swiglu.honest(
-    exp2=lambda gate, up: gate * up * sigmoid_by_exp2(gate),
+    Numerics(approximate_functions=True),  # Below -17 this sigmoid is 0, with no right digit.
     by_tanh=lambda gate, up: 0.5 * gate * (1 + torch.tanh(0.5 * gate)) * up,
 )
 swiglu.triton()
@@ -89,7 +91,7 @@ def soft_cap(x):
 
 soft_cap.honest(
     by_reciprocal=lambda x: torch.tanh(x * (1 / CAP)) * CAP,
-    by_expm1=lambda x: -CAP * x.sign() * (e := torch.expm1(-2 / CAP * x.abs())) / (e + 2),
+    exp2=lambda x: CAP * tanh_by_exp2(x / CAP),
 )
 soft_cap.triton()
 soft_cap.faulty(
