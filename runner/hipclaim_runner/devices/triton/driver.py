@@ -110,7 +110,7 @@ class _Launcher:
         if on_entry:
             on_entry(described)
         if isinstance(device, Offline):
-            device.record(metadata.name, note, metadata.shared)
+            device.record(self._name_with_constants(), note, metadata.shared)
         elif x * y * z:
             given = [*flattened(self._source.signature.values(), values)]
             given.append(("*", self._scratch(x * y * z)))
@@ -126,9 +126,19 @@ class _Launcher:
         passed = (storage_of(value) for type_, value in given if type_.startswith("*"))
         storages = [each for each in (*passed, *exposed_storages) if each is not None]
         block = (metadata.num_warps * metadata.warp_size,)
-        with device.knowing((each.data_ptr(), each.nbytes()) for each in storages):
+        with device.for_triton((each.data_ptr(), each.nbytes()) for each in storages):
             self._kernel.launch(grid, block, arguments, metadata.shared)
             device.synchronize()
+
+    def _name_with_constants(self) -> str:
+        """It tells one configuration's kernel from another's."""
+        source, metadata = self._source, self._metadata
+        fixed = [each for each in source.fn.params if (each.num,) in source.constants]
+        words = [
+            f"{each.name}={source.constants[each.num,]}" for each in fixed if each.is_constexpr
+        ]
+        words += [f"num_warps={metadata.num_warps}", f"num_stages={metadata.num_stages}"]
+        return f"{metadata.name}:{','.join(words)}"
 
     def _scratch(self, blocks: int) -> Any:
         """Memory that the kernel asks of the function given to `triton.set_allocator`."""

@@ -7,6 +7,7 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 
+from hipclaim_runner.devices.host.rewrite.layout import with_element
 from hipclaim_runner.devices.host.rewrite.syntax import c_string, unquoted
 
 _TYPES = {"half": np.float16, "bfloat": ml_dtypes.bfloat16, "float": np.float32, "double": float}
@@ -18,6 +19,13 @@ _WORD = re.compile(
     r"|(?P<sign>[-+])(?P<nan>[qs]?nan)\b(?:\(0x(?P<payload>[0-9A-Fa-f]+)\))?)"
 )
 _FILE = re.compile(r'^(!\d+) = !DIFile\(filename: ("[^"]*"), directory: ("[^"]*")', re.MULTILINE)
+# Triton lays out shared memory itself, and overstates its alignment. The hardware needs none.
+_SHARED_ACCESS = re.compile(
+    r"^(  (?:%\S+ = load|store) (?!atomic).*, ptr addrspace\(3\) .*, align )\d+", re.MULTILINE
+)
+_DIVISION = re.compile(
+    r"^  (%\S+) = ([su](?:div|rem)(?: exact)?) (i\d+|<\d+ x i\d+>) (.*?), (%[^,\s]+)", re.MULTILINE
+)
 _UNIT = re.compile(r"!DICompileUnit\(.*?file: (!\d+)")
 
 
@@ -30,7 +38,21 @@ def for_emulator(ir: str, file: str | None) -> str:
         text = c_string(file if file and unit and unit[1] == found[1] else path).partition(" c")[2]
         return '{} = !DIFile(filename: {}", directory: ""'.format(found[1], text[: -len('\\00"')])
 
-    return "\n".join(map(_with_plain_reals, _FILE.sub(with_whole_path, ir).split("\n")))
+    ir = _SHARED_ACCESS.sub(r"\g<1>1", _FILE.sub(with_whole_path, ir))
+    ir = _DIVISION.sub(_never_by_zero, ir)
+    return "\n".join(map(_with_plain_reals, ir.split("\n")))
+
+
+def _never_by_zero(division: re.Match[str]) -> str:
+    """Masked lanes divide too, by the zero that they loaded, and a GPU lets them."""
+    result, opcode, type_, dividend, divisor = division.groups()
+    name, flags = f"%hipclaim.{result[1:]}", with_element(type_, "i1")
+    return (
+        f"  {name}.is_zero = icmp eq {type_} {divisor}, zeroinitializer\n"
+        f"  {name}.one = zext {flags} {name}.is_zero to {type_}\n"
+        f"  {name} = or {type_} {divisor}, {name}.one\n"
+        f"  {result} = {opcode} {type_} {dividend}, {name}"
+    )
 
 
 def _with_plain_reals(line: str) -> str:

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from functools import wraps
+from traceback import walk_stack
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
@@ -21,13 +22,14 @@ from hipclaim_runner.devices.triton.arguments import exposed_storages
 _INSIDERS = {"torch", "triton", "hipclaim"} | {
     f"hipclaim_{part}" for part in ("engines", "reference", "runner", "scripts")
 }
+_LIBRARY_MODULES = ("torch.library", "torch._library")
 _CPU, _GPU = torch.device("cpu"), torch.device("cuda", 0)
 
 
 def install(device: Backend) -> None:
     mode = _CudaIsCpu()
     mode.__enter__()
-    _keep_through_backward(mode)
+    _keep_in_callbacks(mode)
     _disguise_tensors()
     _disguise(torch.cuda, _cuda(device))
     _disguise(torch.version, {"hip": "7.0.0", "cuda": None})
@@ -59,20 +61,41 @@ def _without_gpu(device: Any) -> Any:
     return _CPU if is_named or type(device) is int else device
 
 
-def _keep_through_backward(mode: _CudaIsCpu) -> None:
-    """A mode is off within each function that it sees, and `backward` calls the user's code."""
-    run_backward = torch.autograd._engine_run_backward
+def _keep_in_callbacks(mode: _CudaIsCpu) -> None:
+    """A mode is off within each function that it sees, and some of those call the user's code."""
 
-    def in_mode(*args: Any, **kwargs: Any) -> Any:
-        with nullcontext() if mode in _get_current_function_mode_stack() else mode:
-            return run_backward(*args, **kwargs)
+    def in_mode(function: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(function)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            with nullcontext() if mode in _get_current_function_mode_stack() else mode:
+                return function(*args, **kwargs)
 
-    torch.autograd._engine_run_backward = in_mode
+        return call
+
+    register = torch.library.Library.impl
+
+    def register_swapped(
+        library: Any, op_name: Any, fn: Any, dispatch_key: str = "", **how: Any
+    ) -> Any:
+        """An operator's code for a GPU must get the CPU's tensors."""
+        callers = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(sys._getframe(1)))
+        caller = next(name for name in callers if not name.startswith(_LIBRARY_MODULES))
+        if _is_users(caller) and fn is not torch.library.fallthrough_kernel:
+            key = dispatch_key or library.dispatch_key
+            fn, dispatch_key = in_mode(fn), {"CUDA": "CPU", "CPU": "CUDA"}.get(key, key)
+        return register(library, op_name, fn, dispatch_key, **how)
+
+    torch.autograd._engine_run_backward = in_mode(torch.autograd._engine_run_backward)
+    torch.library.Library.impl = register_swapped
+
+
+def _is_users(module: str) -> bool:
+    return module.partition(".")[0] not in _INSIDERS
 
 
 def _user_asks() -> bool:
     """Whether the caller's caller is the user's code."""
-    return sys._getframe(2).f_globals.get("__name__", "").partition(".")[0] not in _INSIDERS
+    return _is_users(sys._getframe(2).f_globals.get("__name__", ""))
 
 
 def _disguise_tensors() -> None:

@@ -39,7 +39,7 @@ class EmulatedDevice(Gpu):
         self._known: dict[int, int] = {}  # The size of all that the runtime has been told of.
         self._schedule = Schedule()
         self._raised: DeviceError | None = None  # The first since `settle`.
-        self._watch(Fault())
+        self.watch(Suspicions())
         if not self._runtime.hipclaim_lane_checks_all():
             self.weakened = ("HIPCLAIM_IGNORE switches off some of the emulator's checks",)
 
@@ -54,12 +54,8 @@ class EmulatedDevice(Gpu):
         self._runtime.hipclaim_lane_schedule(schedule.reverse, schedule.shared_poison)
 
     def watch(self, suspicions: Suspicions) -> None:
-        self._raised = None
-        self._watch(suspicions.fault)
-
-    def _watch(self, fault: Fault) -> None:
-        self._fault = fault
-        self._runtime.hipclaim_lane_watch(fault)
+        self._raised, self._suspicions, self._fault = None, suspicions, suspicions.fault
+        self._runtime.hipclaim_lane_watch(self._fault)
 
     def lend(self, parts: Sequence[tuple[int, int]]) -> None:
         for address, _ in self._lent:
@@ -77,9 +73,11 @@ class EmulatedDevice(Gpu):
         self._runtime.hipclaim_lane_remove_memory(address)
 
     @contextmanager
-    def knowing(self, parts: Iterable[tuple[int, int]]) -> Iterator[None]:
-        """Kernels may use this memory of a framework's too. What is known keeps its bounds."""
+    def for_triton(self, parts: Iterable[tuple[int, int]]) -> Iterator[None]:
+        """Around a launch, which may also use this memory. What is known keeps its bounds."""
         with ExitStack() as added:
+            self._runtime.hipclaim_lane_expect_replicas(self._suspicions)
+            added.callback(self._runtime.hipclaim_lane_expect_replicas, None)
             for address, nbytes in parts:
                 known = self._known.items()
                 if nbytes and not any(

@@ -6,7 +6,7 @@ from typing import Any
 
 from hipclaim_runner.devices.errors import DeviceUnavailable
 from hipclaim_runner.devices.host.toolchain.prefix import Toolchain
-from hipclaim_runner.devices.suspicions import Fault
+from hipclaim_runner.devices.suspicions import Fault, Suspicions
 
 # Each function's result, and its parameters.
 _FUNCTIONS: dict[str, tuple[Any, ...]] = {
@@ -16,6 +16,7 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "hipclaim_lane_schedule": (None, c_int, c_int),
     "hipclaim_lane_add_memory": (None, c_void_p, c_size_t, ctypes.c_bool),
     "hipclaim_lane_remove_memory": (None, c_void_p),
+    "hipclaim_lane_expect_replicas": (None, POINTER(Suspicions)),
     "hipclaim_lane_launches": (c_uint64,),
     "hipclaim_lane_settle": (None,),
     "hipclaim_lane_describe": (c_uint, c_void_p, POINTER(c_uint), POINTER(c_uint)),

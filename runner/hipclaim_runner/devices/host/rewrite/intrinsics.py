@@ -18,7 +18,8 @@ _DROPPED = (
     "assume lifetime invariant sideeffect donothing dbg var.annotation experimental.noalias "
     "prefetch amdgcn.s.prefetch amdgcn.sched amdgcn.iglp amdgcn.s.setprio amdgcn.s.nop "
     "amdgcn.s.incperflevel amdgcn.s.decperflevel amdgcn.s.ttracedata "
-    "amdgcn.wave.barrier amdgcn.s.waitcnt amdgcn.s.wait amdgcn.s.dcache amdgcn.buffer.wbinvl1"
+    "amdgcn.wave.barrier amdgcn.s.waitcnt amdgcn.s.wait amdgcn.s.dcache amdgcn.buffer.wbinvl1 "
+    "amdgcn.asyncmark amdgcn.wait.asyncmark"
 )
 _BY_TREATMENT = {
     Treatment.DROP: _DROPPED,

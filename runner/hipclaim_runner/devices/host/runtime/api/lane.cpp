@@ -116,6 +116,12 @@ HIPCLAIM_API void hipclaim_lane_schedule(int reverse, int poison) {
   settings().poison = poison;
 }
 
+// With a place for hints, the next launches are Triton's. With null they are HIP's again.
+HIPCLAIM_API void hipclaim_lane_expect_replicas(Suspicions* hints) {
+  settings().has_replicas = hints;
+  settings().suspicions = hints;
+}
+
 HIPCLAIM_API uint64_t hipclaim_lane_launches() { return settings().launches; }
 
 // Memory of the runner's. If it `is_guarded`, nothing else lies within `guard_bytes` of it.

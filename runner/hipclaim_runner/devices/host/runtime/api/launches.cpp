@@ -96,6 +96,7 @@ Launch launch_of(const ihipModuleSymbol_t& function, const Configuration& wanted
   made.unwritten = chosen.unwritten;
   made.suspicions = chosen.suspicions;
   made.patience = chosen.patience;
+  made.has_replicas = chosen.has_replicas;
   return made;
 }
 

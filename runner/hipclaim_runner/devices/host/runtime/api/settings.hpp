@@ -19,6 +19,7 @@ struct Settings {
   Policy races = Policy::fatal, unwritten = Policy::fatal;
   int reverse = false;
   int poison = 0xFF;
+  bool has_replicas = false;  // As in `Launch`.
 };
 
 Settings& settings();

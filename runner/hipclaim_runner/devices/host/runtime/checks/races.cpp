@@ -30,18 +30,25 @@ void describe_place(char* text, size_t size, const Touch& touch) {
 }
 
 const char* advice_on(const Touch& earlier, bool shared) {
+  if (launch.has_replicas && block_of(earlier, shared) != block.number)
+    return "and nothing orders the programs of a launch";
   if (block_of(earlier, shared) != block.number)
     return earlier.time <= block.waves[block.wave].grid_horizon
                ? "and no fence made that visible to other blocks (is a __threadfence() missing?)"
                : "and nothing orders the blocks of a launch";
   if (launch.is_rewritten && wave_of(earlier.thread) == block.wave)
     return "at the same moment, so one of the two is lost (is an atomic missing?)";
+  if (launch.has_replicas) return "with no barrier between them (is a tl.debug_barrier() missing?)";
   return "with no barrier between them (is a __syncthreads() missing?)";
 }
 
 void report_race(const Touch& earlier, bool writes, bool shared, const Site* site) {
   if (launch.races == Policy::ignored) return;
   const uint64_t number = block_of(earlier, shared);
+  // If the value is used after all, one of the two orders of the waves gives a wrong result.
+  const bool may_be_unused = launch.has_replicas && !shared && number == block.number &&
+                             !(writes && earlier.access & access::writes);
+  if (may_be_unused && launch.suspicions->race[0]) return;
   const Index other = threads[earlier.thread].index, own = hipclaim_thread_index;
   char of_block[64] = "", place[512], what[800];
   if (const Index at = index_in(launch.grid, number); number != block.number)
@@ -51,11 +58,12 @@ void report_race(const Touch& earlier, bool writes, bool shared, const Site* sit
            writes ? "writes" : "reads", shared ? "shared" : "global", other.x, other.y, other.z,
            of_block, earlier.access & access::writes ? "wrote" : "read", place,
            advice_on(earlier, shared));
-  if (launch.races == Policy::fatal) fail(Status::race, {site}, "race: a thread %s", what);
+  if (launch.races == Policy::fatal && !may_be_unused)
+    fail(Status::race, {site}, "race: a thread %s", what);
   snprintf(launch.suspicions->race, sizeof launch.suspicions->race,
            "possible race in %.200s: thread (%u, %u, %u) %.250s", launch.name, own.x, own.y, own.z,
            what);
-  launch.races = Policy::ignored;
+  if (!may_be_unused) launch.races = Policy::ignored;
 }
 
 void judge_suspects() {

@@ -8,8 +8,9 @@ namespace {
 // `updated` takes what the memory holds and the first operand. The host's threads may share it.
 template <class Word, class Update>
 void update_word(Call& call, const Place& place, Access access, Update updated) {
-  if (!place.holds(0, sizeof(Word))) return;
   access |= access::reads | access::writes | access::atomic;
+  place.check_stray(call, sizeof(Word), access);
+  if (!place.holds(0, sizeof(Word))) return;
   auto* const word = static_cast<Word*>(
       hipclaim_access(place.address(), sizeof(Word), sizeof(Word), call.site(), access));
   Word& old = call.result().as<Word>();

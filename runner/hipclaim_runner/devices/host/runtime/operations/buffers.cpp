@@ -2,10 +2,13 @@
 // dropped, a dword at a time. Within it, they are checked like any other access.
 #include "buffers.hpp"
 
+#include "number_formats.hpp"
+
 namespace hipclaim::buffers {
 namespace {
 
 void transfer(Call& call, const Place& place, char* data, size_t size, Access access) {
+  place.check_stray(call, size, access);
   const size_t most = place.holds(0, size) ? size : 4;
   for (size_t at = 0; at < size; at += most) {
     const size_t piece = size - at < most ? size - at : most;
@@ -57,6 +60,36 @@ void load_to_shared(Call& call) {
   store_in_shared(call, to + offset, data);
 }
 
+void buffer_to_shared(Call& call, bool is_structured) {
+  const uintptr_t to = place_in_shared(call);
+  Place place(call, 0, is_structured, 2);
+  const uint32_t offset = call[place.next_operand()].as();
+  place.advance(offset);
+  char data[16] = {};
+  transfer(call, place, data, call[2].as(), access::reads);
+  store_in_shared(call, to + offset, data);
+}
+
+// Each 16 lanes load rows of 16 items, and each lane gets a column.
+template <int bits>
+void load_transposed(Call& call) {
+  hipclaim_in_wave(nullptr, nullptr);
+  memcpy(call[0].bytes(), call.memory(call[0].as<uintptr_t>(), 8, access::reads), 8);
+  hipclaim_in_wave(
+      [](Group group) {
+        constexpr int rows = 64 / bits;
+        const Wave wave(group);
+        if (!wave.is_whole()) wave.first().refuse("a transposing load with inactive lanes");
+        for (const int lane : wave)
+          for (int row = 0; row < rows; ++row) {
+            const Value loaded = wave[(lane & ~15) + (16 * row + lane % 16) / rows][0];
+            const uint64_t item = numbers::code_at(loaded, bits, lane % rows);
+            numbers::set_code(wave[lane].result(), bits, row, item);
+          }
+      },
+      &call);
+}
+
 }  // namespace
 
 LANE_OPERATION(make_buffer_rsrc) {
@@ -74,33 +107,18 @@ BUFFER_OPERATION(STORE_OPERATION, buffer_store) {
            access::writes | (is_coherent(call, place) ? access::atomic : 0));
 }
 
-BUFFER_OPERATION(EXCHANGE_OPERATION, buffer_load_lds) {
-  const uintptr_t to = place_in_shared(call);
-  Place place(call, 0, is_structured, 2);
-  const uint32_t offset = call[place.next_operand()].as();
-  place.advance(offset);
-  char data[16] = {};
-  transfer(call, place, data, call[2].as(), access::reads);
-  store_in_shared(call, to + offset, data);
+// Every load ends at once here, so those that a wave need not wait for are like the others.
+BUFFER_OPERATION(EXCHANGE_OPERATION, buffer_load_lds) { buffer_to_shared(call, is_structured); }
+BUFFER_OPERATION(EXCHANGE_OPERATION, buffer_load_async_lds) {
+  buffer_to_shared(call, is_structured);
 }
 
 EXCHANGE_OPERATION(global_load_lds) { load_to_shared(call); }
+EXCHANGE_OPERATION(global_load_async_lds) { load_to_shared(call); }
 EXCHANGE_OPERATION(load_to_lds) { load_to_shared(call); }
 
-// Each 16 lanes load four rows of 16 halves, and each lane gets a column.
-EXCHANGE_OPERATION(ds_read_tr16_b64) {
-  hipclaim_in_wave(nullptr, nullptr);
-  memcpy(call[0].bytes(), call.memory(call[0].as<uintptr_t>(), 8, access::reads), 8);
-  hipclaim_in_wave(
-      [](Group group) {
-        const Wave wave(group);
-        if (!wave.is_whole()) wave.first().refuse("a transposing load with inactive lanes");
-        for (const int lane : wave)
-          for (int row = 0; row < 4; ++row)
-            wave[lane].result().as<uint16_t>(row) =
-                wave[(lane & ~15) + 4 * row + lane / 4 % 4][0].as<uint16_t>(lane % 4);
-      },
-      &call);
-}
+EXCHANGE_OPERATION(ds_read_tr16_b64) { load_transposed<16>(call); }
+EXCHANGE_OPERATION(ds_read_tr8_b64) { load_transposed<8>(call); }
+EXCHANGE_OPERATION(ds_read_tr4_b64) { load_transposed<4>(call); }
 
 }  // namespace hipclaim::buffers

@@ -37,6 +37,13 @@ class Place {
     return buffer_.base + index_ * stride_ + scalar_offset_ + uint32_t{offset_ + at};
   }
 
+  // Triton gives every resource this range, and masks a lane with the offset 2^31. A small negative
+  // offset is then out of range by luck alone: where it points must be the program's own.
+  void check_stray(Call& call, size_t size, Access access) const {
+    if (buffer_.records == 0x7FFFFFFE && offset_ >= 0xC0000000)
+      call.memory(buffer_.base + scalar_offset_ + int32_t(offset_), size, access);
+  }
+
   // CDNA's ISA guides leave the scalar offset out of the check. AMD's simulator, which was
   // corrected against hardware, counts it.
   bool holds(uint32_t at, size_t size) const {

@@ -67,6 +67,15 @@ WAVE_OPERATION(s_getreg) {
   for (const int lane : wave) wave[lane].result().as() = bits & ~0u >> (31 - (field >> 11));
 }
 
+// Only the bit of the mode, FP16_OVFL, by which conversions to 8-bit floats saturate.
+WAVE_OPERATION(s_setreg) {
+  constexpr uint16_t saturation = 1 | 23 << 6;
+  if (wave.first()[0].as<uint16_t>() != saturation) wave.first().refuse("this hardware register");
+  block.waves[block.wave].saturates = wave.first()[1].is_true();
+}
+
+LANE_OPERATION(wave_id) { call.result().as() = block.wave; }
+
 LANE_OPERATION(is_private) { call.result().as<bool>() = in_stacks(call[0].as<uintptr_t>()); }
 
 LANE_OPERATION(is_shared) {

@@ -28,8 +28,13 @@ struct Narrowing {
   void to_nearest(Call& call, int operand, int operands = 1) const {
     for (int at = 0; at < count; ++at) {
       const double value = number_at(call[operand + at % operands], from, at / operands);
-      set_number(call.result(), to, part * count + at, value / scale);
+      set_number(call.result(), to, part * count + at, within_range(value / scale));
     }
+  }
+
+  double within_range(double value) const {
+    if (to.bits != 8 || !block.waves[block.wave].saturates || isnan(value)) return value;
+    return copysign(fmin(fabs(value), decoded(to, to.largest())), value);
   }
 
   // The seed is the next operand. Its top bits are added below the last place, which is then cut
@@ -38,8 +43,8 @@ struct Narrowing {
     uint32_t seed = call[operand + 1].as();
     for (int at = 0; at < count; ++at, seed = seed << 1 ^ (seed >> 31 ? 197 : 0)) {
       const auto round = [&](double units) { return floor(units + seed * 0x1p-32); };
-      const uint64_t code = encoded(to, number_at(call[operand], from, at) / scale, round);
-      set_code(call.result(), to.bits, part * count + at, code);
+      const double value = within_range(number_at(call[operand], from, at) / scale);
+      set_code(call.result(), to.bits, part * count + at, encoded(to, value, round));
     }
   }
 };

@@ -90,6 +90,7 @@ struct WaveTimes {
   // The latest write by another wave that its atomics have come upon, and the latest of those
   // whose value it has used; each in any memory, and in global memory.
   uint64_t met, met_in_grid, horizon, grid_horizon;
+  bool saturates;  // No time, but a mode that s_setreg sets.
 };
 
 // Why a block stops before its end.

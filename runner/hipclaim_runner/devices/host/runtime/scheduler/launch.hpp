@@ -64,6 +64,8 @@ struct Launch {
   Policy races, unwritten;
   Suspicions* suspicions;  // Where hints go. Null if none are wanted.
   double patience;         // Seconds without progress that end the launch; or 0 for no limit.
+  // Triton's. Several waves load each element of a small tile, and only one has a use for it.
+  bool has_replicas;
 };
 
 // Mirrored by `_ERRORS` in runtime.py.

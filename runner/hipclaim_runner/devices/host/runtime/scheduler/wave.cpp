@@ -69,7 +69,9 @@ bool run_wave(int number) {
   const int base = number * launch.wave_size, left = block.thread_count - base;
   const int size = left < launch.wave_size ? left : launch.wave_size;
   const Lanes wave{threads + base};
-  for (int step = 0; step < wave_ops_per_turn; ++step) {
+  // Results must show the races that replicas excuse, so each wave gets well ahead of the next.
+  const int steps = wave_ops_per_turn << (launch.has_replicas ? 8 : 0);
+  for (int step = 0; step < steps; ++step) {
     uint64_t waiting = 0;
     bool yielded = false;
     for (int turn = 0; turn < size; ++turn) {
