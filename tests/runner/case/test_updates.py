@@ -1,5 +1,7 @@
 """Outputs that are inputs too, and outputs that stay partly unwritten."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -10,6 +12,7 @@ from hipclaim_engines.hip import Engine
 from hipclaim_runner.case.case import answer, run_case
 from hipclaim_runner.case.requests import Time
 from hipclaim_runner.case.settings import Settings
+from support import functions
 from support.graphs import abs_json, graph_of, single, tensor
 from support.on_arrays import OnArrays, case_of, judged
 
@@ -262,3 +265,23 @@ def test_a_stock_op_may_write_over_its_input(prepared):
     product = graph_of(single("Matmul", {"a": a, "b": tensor(1, "b", (1, 4, 4)), "c": a}, {}))
     result = run_case(Case("test", product), Engine(), prepared, Settings(), lambda _: None)
     assert result.outcome == "declined"
+
+
+def test_a_pytorch_formula_and_a_function_do_the_same(prepared, torch):
+    @define_op("Fused", using="torch", outputs=["y", "residual"])
+    def fused(x, residual):
+        residual += x
+        return unwritten(3 * residual, where=torch.arange(len(x)) >= 5)
+
+    def kernel(x, residual, written=5, times=1):
+        y = torch.empty_like(x)
+        y[:written] = 3 * (residual + x)[:written]
+        residual += times * x
+        return y
+
+    def result_of(**fault):
+        return functions.verdict(prepared, partial(kernel, **fault), fused, x=(9,), residual=(9,))
+
+    assert result_of().outcome == "verified"
+    assert "y: 1 of 9 elements must stay unwritten" in result_of(written=6).reason
+    assert patterns(result_of(times=2)) == ["updated_twice"]
