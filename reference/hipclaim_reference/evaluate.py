@@ -10,8 +10,9 @@ from hipclaim.engine.plan import Numerics
 from hipclaim.graph.arrays import Values
 from hipclaim.graph.graph import Graph
 from hipclaim.graph.node import Node
-from hipclaim.graph.tensor import Tensor, strides_for
+from hipclaim.graph.tensor import strides_for
 from hipclaim.ops.registry import HOW_TO_LOAD
+from hipclaim.ops.user.op import UserOp
 from hipclaim_reference.bounds.estimate import Estimate, Storing, Texture, exact, stored
 from hipclaim_reference.bounds.ties import Ties
 from hipclaim_reference.declared import nodes_as_declared, operand_on_cpu, operand_on_gpu
@@ -73,7 +74,7 @@ def on_cpu(
                 if spreads := _spreads(reference, numerics):
                     largest = error.max(initial=0, where=np.isfinite(value + error))
                     error = np.maximum(error, largest)
-                storing = _storing(graph, tensor, numerics, spreads)
+                storing = _storing(graph, node, port, numerics, spreads)
                 known[tensor.uid] = stored(Estimate(value, error), tensor, storing)
     return {tensor.uid: known[tensor.uid] for tensor in graph.outputs}
 
@@ -99,8 +100,8 @@ def on_gpu(
             value = gpu.scratch(VALUE_BYTES * tensor.size)
             bound = gpu.scratch(ERROR_BYTES * tensor.size)
             largest_error = gpu.scratch(ERROR_BYTES) if spreads else 0
-            roundoff, to_even = _storing(graph, tensor, numerics, spreads)
-            kept_as = format_of(tensor.dtype), tensor.size, tensor.virtual, to_even
+            roundoff, to_even, is_only = _storing(graph, node, port, numerics, spreads)
+            kept_as = format_of(tensor.dtype), tensor.size, tensor.virtual, to_even, is_only
             results[port] = Result(value, bound, largest_error, *kept_as)
             results[port].format.roundoff = roundoff
             strides = strides_for(tensor.dims)
@@ -117,10 +118,13 @@ def _spreads(reference: Reference, numerics: Numerics) -> bool:
     return numerics.transform and reference.may_be_transformed
 
 
-def _storing(graph: Graph, tensor: Tensor, numerics: Numerics, spreads: bool) -> Storing:
+def _storing(graph: Graph, node: Node, port: str, numerics: Numerics, spreads: bool) -> Storing:
+    tensor, op = node.ports[port], node.op
     others = (n for n in graph.nodes if all(t.uid != tensor.uid for t in n.outputs.values()))
-    is_read = any(t.uid == tensor.uid for node in others for t in node.inputs.values())
-    return Storing.of(tensor, numerics, is_final=not (is_read or spreads))
+    is_read = any(t.uid == tensor.uid for other in others for t in other.inputs.values())
+    is_derived = isinstance(op, UserOp) and port not in op.bounds
+    storing = Storing.of(tensor, numerics, is_final=not (is_read or spreads))
+    return storing._replace(is_only=is_derived and not tensor.virtual)
 
 
 def _scaled_sums(graph: Graph) -> set[int]:

@@ -26,6 +26,7 @@ _GAP = 64
 _SIDE_MARGIN = 4
 # A factor that underflows in fp32, as the sigmoid in a SiLU does, times an input of up to 2^16.
 _UNDERFLOW = 2.0**-110
+_FP64_SHARE = 2.0**-24  # Of an error in fp32, the most that the reference's own can be.
 _FP64_NOISE = 2.0**-40
 _LARGEST = 2.0**400  # From here on a value is a mark, such as that of an unwritten element.
 
@@ -217,7 +218,7 @@ def _bounded(xp: ModuleType, strays: _Strays, dtype: DataType, setting: Setting)
     is_finite, is_steady = xp.isfinite(value), error < inf
     if dtype.is_float:
         error = xp.where(error > 0, error + _UNDERFLOW, error)
-    error = xp.where(_is_swamped(xp, value, error, setting), inf, error)
+    error = xp.where(_is_swamped(xp, value, error), inf, error)
     if sides:
         is_split = (sides.above - sides.below > _GAP * sides.width) & is_steady
         size = xp.maximum(abs(sides.least), abs(sides.greatest))
@@ -236,11 +237,11 @@ def _bounded(xp: ModuleType, strays: _Strays, dtype: DataType, setting: Setting)
     return Derived(xp.where(is_finite | (error == 0), value, 0.0), error, ties)
 
 
-def _is_swamped(xp: ModuleType, value: Array, error: Array, setting: Setting) -> Array:
+def _is_swamped(xp: ModuleType, value: Array, error: Array) -> Array:
     """Whether the error is as large as the largest values that stand clear of their own."""
     size = abs(value)
     largest = xp.where((error < size) & (size < _LARGEST), size, 0.0).max()
-    # Constant inputs may cancel wholly, as in a norm. A finite bound then still refuses a NaN.
-    if setting.texture.repeats and not size.any():
-        largest = inf
+    # The whole result may be 0, as a norm's is of constant rows, or of rows of one element.
+    if not (size > _FP64_SHARE * error).any():
+        largest = 1.0
     return (error >= largest) & (error > 0)

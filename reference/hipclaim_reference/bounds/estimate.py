@@ -89,6 +89,8 @@ class Storing(NamedTuple):
 
     roundoff: float
     to_even: bool  # A result that is exact before this rounding has one right value.
+    # Every earlier rounding is in its error, so this one costs just half the type's spacing there.
+    is_only: bool = False
 
     @classmethod
     def of(cls, tensor: Tensor, numerics: Numerics, is_final: bool = True) -> "Storing":
@@ -115,6 +117,10 @@ def stored(result: Estimate, tensor: Tensor, storing: Storing) -> Estimate:
     fits = size <= dtype.largest
     held = np.minimum(size, dtype.largest)
     bound = error + storing.roundoff * (held + error) + dtype.smallest_normal
+    if storing.is_only:
+        binade = np.ldexp(0.5, np.frexp(np.maximum(held + error, dtype.smallest_normal))[1])
+        flushed = np.where(size - error < dtype.smallest_normal, dtype.smallest_normal, 0.0)
+        bound = error + storing.roundoff * binade + flushed
     is_exact = error == 0
     if np.count_nonzero(is_exact):
         nearest = rounded(value, tensor.dtype)

@@ -15,6 +15,14 @@ from hipclaim.graph.dtypes import DATA_TYPES, DataType
 from hipclaim.graph.node import Node
 from hipclaim_reference.bounds.estimate import Texture, narrowing_roundoff
 from hipclaim_reference.bounds.functions import FUNCTIONS
+from hipclaim_reference.bounds.narrowing import (
+    HUGE,
+    SINGLE,
+    TF32,
+    is_inexact,
+    nearest_in,
+    rounding_error,
+)
 from hipclaim_reference.bounds.phases import Array, Phases, Turn, Wheel
 from hipclaim_reference.bounds.sums import NARROW_MARGIN, accumulator, narrow_type, operand_roundoff
 from hipclaim_reference.bounds.ties import Orders
@@ -30,8 +38,6 @@ _APPROXIMATE_RELATIVE, _APPROXIMATE_ABSOLUTE = 2.0**-11, 2.0**-20
 # Terms whose sum's square is this share of the most that it could be are all but equal.
 _ALIKE = 0.99
 _SMALL_WHOLE = 256
-_HUGE = 2.0**1000
-_SINGLE = DATA_TYPES["float"]
 
 
 class Unseen(Exception):
@@ -49,7 +55,7 @@ class Setting:
     """All but the formula and the values that decides a node's bounds."""
 
     numerics: Numerics = field(default_factory=Numerics)
-    accumulator: DataType = _SINGLE
+    accumulator: DataType = SINGLE
     narrow: DataType | None = None  # The coarsest 16-bit type among the tensors.
     texture: Texture = field(default_factory=Texture)
     has_few_values: bool = False
@@ -92,9 +98,9 @@ class Noise:
         """The formula has compared or rounded floats. Unless all are known and free of noise, its
         result may jump."""
         if not (self.is_silent or self.has_steps):
-            xp, is_known = self._xp, operands and self._setting.accumulator is _SINGLE
+            xp, is_known = self._xp, operands and self._setting.accumulator is SINGLE
             arrays = (xp.asarray(x, dtype=xp.float64) for x in operands)
-            self.has_steps = not is_known or any(_is_inexact(xp, x).any() for x in arrays)
+            self.has_steps = not is_known or any(is_inexact(xp, x).any() for x in arrays)
 
     def input(self, x: Array, error: Array | None = None) -> Array:
         """`error` is the bound of the node that computed it."""
@@ -103,18 +109,18 @@ class Noise:
         if error is not None:
             self.coarse_steps += 1
             x = self._xp.where(error < inf, self._moved(x, error), self._xp.nan)
-        if self._setting.accumulator is _SINGLE:
-            x = self._rounded(x, _SINGLE, self._unit)
+        if self._setting.accumulator is SINGLE:
+            x = self._rounded(x, SINGLE, self._unit)
         return self.operand(x)
 
     def constant(self, value: Array) -> Array:
         """A kernel holds it in the accumulator's type."""
-        if self.is_silent or self._setting.accumulator is not _SINGLE:
+        if self.is_silent or self._setting.accumulator is not SINGLE:
             return value
         if not isinstance(value, int | float):
-            return self._rounded(value, _SINGLE, self._unit)
+            return self._rounded(value, SINGLE, self._unit)
         if (
-            not abs(value) < _SINGLE.largest
+            not abs(value) < SINGLE.largest
             or struct.unpack("f", struct.pack("f", value))[0] == value
         ):
             return value
@@ -138,7 +144,7 @@ class Noise:
                 error = error * ((out != xp.round(out)) | (abs(out) > _SMALL_WHOLE))
         if _count(b):
             self._centred = out.shape, size_b
-        return self._overflowed(self._moved(out, error.clip(None, _HUGE)), self._narrow)
+        return self._overflowed(self._moved(out, error.clip(None, HUGE)), self._narrow)
 
     def multiplied(self, out: Array, a: Array, b: Array) -> Array:
         if self.is_silent:
@@ -146,10 +152,7 @@ class Noise:
         error = abs(out) * (_OPERATION * self._unit)
         if self._narrow:
             error = error + self._narrowing(out, self._narrow)
-        error = error.clip(None, _HUGE)
-        for factor in (a, b):
-            if not isinstance(factor, int | float) or factor == 1:
-                error = error * (factor != 1)
+        error = error.clip(None, HUGE) * (out != 1)  # A product of masks is a mask.
         moved = self._overflowed(self._moved(out, error), self._narrow)
         return self._squared(moved) if a is b and self._numerics.one_pass_variance else moved
 
@@ -187,6 +190,8 @@ class Noise:
         # The roundings of like terms need not cancel, and ordered ones make large partial sums.
         drifts = texture.repeats or self._are_alike(out, squares, terms)
         error = error + root * drifts * (terms**1.5 * (self._unit / 2))
+        if self._setting.has_few_values:
+            error = error + (root + size) * (terms * (self._unit / 4))
         if texture.ordered:
             error = error + root * (terms * self._unit)
         if self._numerics.narrow_partial_sums and narrow:
@@ -222,7 +227,7 @@ class Noise:
         if self.is_silent or not name:
             return x
         self.coarse_steps += 1
-        dtype = _TF32 if name == "tf32" else DATA_TYPES[name]
+        dtype = TF32 if name == "tf32" else DATA_TYPES[name]
         return self._rounded(x, dtype, operand_roundoff(self._numerics))
 
     def cast(self, x: Array, dtype: str) -> Array:
@@ -230,7 +235,7 @@ class Noise:
         target = DATA_TYPES[dtype]
         if target.is_small_float:
             self.stepped(x)
-            nearest = _nearest(self._xp, x, target)
+            nearest = nearest_in(self._xp, x, target)
             if self.is_silent:
                 return nearest
             # Past the type's range, some kernels saturate and others give NaN.
@@ -245,11 +250,11 @@ class Noise:
 
     def _rounded(self, x: Array, dtype: DataType, roundoff: float) -> Array:
         xp = self._xp
-        is_off = _is_inexact(xp, x) if dtype is _SINGLE else _nearest(xp, x, dtype) != x
+        is_off = is_inexact(xp, x) if dtype is SINGLE else nearest_in(xp, x, dtype) != x
         if not is_off.any():
             self._phases.by_place(x)  # So that the later steps keep their angles.
             return self._overflowed(x, dtype)
-        error = _rounding_error(xp, x, dtype, roundoff).clip(None, _HUGE) * is_off
+        error = rounding_error(xp, x, dtype, roundoff).clip(None, HUGE) * is_off
         return self._overflowed(self._moved(x, error), dtype)
 
     def _are_alike(self, total: Array, squares: Array, terms: Array) -> Array:
@@ -261,7 +266,7 @@ class Noise:
 
     def _narrowing(self, x: Array, dtype: DataType) -> Array:
         self.coarse_steps += 1
-        return _rounding_error(self._xp, x, dtype, narrowing_roundoff(dtype, self._numerics))
+        return rounding_error(self._xp, x, dtype, narrowing_roundoff(dtype, self._numerics))
 
     def _moved(self, x: Array, error: Array, by_place: bool = False) -> Array:
         by_value = self._setting.has_few_values and not by_place
@@ -296,24 +301,5 @@ class Noise:
         return 0.0 if is_relative else _APPROXIMATE_ABSOLUTE
 
 
-_TF32 = DataType("tf32", "tf32", "", 19, _SINGLE.largest, _SINGLE.lowest, 11, 2.0**-126)
-
-
 def _count(x: Array) -> int:
     return prod(getattr(x, "shape", (0,)))
-
-
-def _is_inexact(xp: ModuleType, x: Array) -> Array:
-    return xp.asarray(x, dtype=xp.float32) != x
-
-
-def _rounding_error(xp: ModuleType, x: Array, dtype: DataType, roundoff: float) -> Array:
-    size = abs(x)
-    return xp.minimum(size.clip(dtype.smallest_normal, None) * roundoff, size)
-
-
-def _nearest(xp: ModuleType, x: Array, dtype: DataType) -> Array:
-    """Ties go to even. What is too large for the type stays so."""
-    bits = abs(x).clip(dtype.smallest_normal, _HUGE).reshape(-1).view(xp.int64)
-    unit = (bits & (0x7FF << 52)).view(xp.float64).reshape(x.shape) * (2 * dtype.roundoff)
-    return xp.round(x / unit) * unit

@@ -150,6 +150,7 @@ class Result(ctypes.Structure):
         ("size", ctypes.c_longlong),
         ("is_virtual", ctypes.c_int),
         ("rounds_to_even", ctypes.c_int),
+        ("is_only_rounding", ctypes.c_int),
     )
 
 

@@ -85,6 +85,8 @@ class Traced(NDArrayOperatorsMixin):
             return getattr(self.values, name)
         if name in _VIEWS:
             return Traced(getattr(self.values, name), self.kind)
+        if name == "flat":
+            return self.reshape(-1)
         if name in _OWN_METHODS:
             return partial(_moved, getattr(np.ndarray, name), self)
         if name.startswith("_") or not hasattr(np.ndarray, name):

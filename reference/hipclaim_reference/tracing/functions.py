@@ -35,7 +35,7 @@ STEPS = _names("""
     """)
 # Linear in each array that they are given.
 _CONTRACTIONS = _names(
-    "matmul dot vdot inner tensordot einsum vecdot matvec vecmat convolve correlate"
+    "matmul dot vdot inner tensordot einsum vecdot matvec vecmat convolve correlate kron"
 )
 _FOURIER = _names("fft ifft rfft irfft")
 _PLAIN_PADDING = ("constant", "edge", "reflect", "symmetric", "wrap")

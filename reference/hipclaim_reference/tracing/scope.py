@@ -10,7 +10,7 @@ from contextlib import suppress
 from copy import copy
 from enum import Enum
 from functools import cache, partial
-from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from types import CellType, CodeType, FunctionType, MethodType, ModuleType, new_class
 from typing import Any
 
 import numpy as np
@@ -29,7 +29,7 @@ class Scope:
 
     def __init__(self) -> None:
         self._copies: dict[int, tuple[Any, Any]] = {}  # Each original too, to keep its id its own.
-        self._builtins = vars(builtins) | {"float": _cast(float), "__import__": self._import}
+        self._builtins = vars(builtins) | {"float": _cast(None), "__import__": self._import}
 
     def of(self, value: Any) -> Any:
         if value is None or type(value) in (bool, int, float, str):
@@ -66,6 +66,8 @@ class Scope:
             return kind(self.of(value.__func__))
         if kind is property:
             return property(self.of(value.fget), value.fset)
+        if any(value is grid for grid in (np.r_, np.mgrid, np.ogrid)):
+            return _Grid(value)
         if kind is np.vectorize:
             return partial(_elementwise, self.of(value.pyfunc))
         if isinstance(getattr(value, "__self__", None), np.ufunc):
@@ -100,13 +102,13 @@ class Scope:
         made.__dict__.update(function.__dict__)
         return made
 
-    def _class(self, kind: type) -> Any:
+    def _class(self, kind: Any) -> Any:
         if kind is np.vectorize:
             return lambda function, *_, **__: partial(_elementwise, function)
         if kind is np.finfo:
             return _finfo
-        if issubclass(kind, np.floating):
-            return _cast(kind)
+        if kind in (np.float16, np.float32, np.float64):
+            return _cast(np.dtype(kind))
         if not _is_users(kind.__module__) or issubclass(kind, Enum | tuple | BaseException):
             return kind
         members = {
@@ -116,7 +118,7 @@ class Scope:
             for name, member in vars(base).items()
             if type(member) in (FunctionType, staticmethod, classmethod, property, np.ndarray)
         }
-        made = self._keep(kind, type(kind)(kind.__name__, (kind,), {"__slots__": ()}))
+        made = self._keep(kind, new_class(kind.__name__, (kind,), {}, _without_slots))
         for name, member in members.items():
             setattr(made, name, self.of(member))
         return made
@@ -164,6 +166,21 @@ class _Ufunc:
         return partial(apply, self._ufunc, name) if is_method else getattr(self._ufunc, name)
 
 
+class _Grid:
+    """`np.r_` and the like, which make arrays by being indexed."""
+
+    def __init__(self, grid: Any) -> None:
+        self._grid = grid
+
+    def __getitem__(self, at: Any) -> Any:
+        if self._grid is not np.r_:
+            return call(self._grid.__getitem__, at)
+        parts = at if type(at) is tuple else [at]
+        return call(
+            np.hstack, [call(np.r_.__getitem__, x) if type(x) is slice else x for x in parts]
+        )
+
+
 class _MathFunction:
     """One of Python's `math`, which on an array's element is a step like NumPy's."""
 
@@ -192,6 +209,11 @@ def _elementwise(function: Any, *arrays: Any) -> Any:
     return call(np.array, found).reshape(arrays[0].shape)
 
 
+def _without_slots(members: dict[str, Any]) -> None:
+    """So that an instance can change to the new class."""
+    members["__slots__"] = ()
+
+
 def _finfo(dtype: Any) -> Any:
     if float_kind(dtype) in ("double", "float", "half"):
         return np.finfo(np.dtype(dtype))
@@ -201,8 +223,9 @@ def _finfo(dtype: Any) -> Any:
 
 
 @cache
-def _cast(original: type) -> type:
-    """Stands for `float` or `np.float16`: as a data type, in `isinstance`, and as a cast."""
+def _cast(of: np.dtype[Any] | None) -> type:
+    """Stands for `np.float16`, or `float` if None: as a type, in `isinstance`, and as a cast."""
+    original: Any = float if of is None else of.type
     dtype = np.dtype(original)
 
     class Like(type):

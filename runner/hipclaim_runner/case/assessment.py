@@ -117,7 +117,7 @@ class Assessment:
             lost = reading.not_judged - reading.left_open
             if 2 * lost > reading.tensor.size - reading.left_open - reading.kept:
                 self._is_stable.setdefault(reading.tensor.uid, False)
-            elif reading.any_nonzero:
+            elif reading.any_nonzero or fill == "own":
                 self._is_stable[reading.tensor.uid] = True
             if reading.largest_wanted:
                 uid = reading.tensor.uid

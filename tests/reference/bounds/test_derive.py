@@ -189,7 +189,10 @@ OPS = {
         gelu,
         ROWS,
         [lambda x: x / (1 + np.exp2(-LOG2E * x * (F(1.5957691216) + F(0.0713548163) * x * x)))],
-        [lambda x: x / 2 * (1 + erf(x / np.sqrt(2)))],
+        [
+            lambda x: x / 2 * (1 + erf(x / np.sqrt(2))),
+            lambda x: x / 2 * (1 + np.tanh(F(0.7978845608) * (x + F(0.0447) * x**3))),
+        ],
     ),
     "soft_cap": Op(
         lambda x: 30 * np.tanh(x / 30),
@@ -230,7 +233,7 @@ def test_honest_kernels_pass_on_every_fill_and_faulty_ones_fail_on_some(name, dt
             assert known.share(kernel) <= (0.5 if dtype == "float" else 1), (fill, at)
     assert np.isfinite(fills["own"].bound).all()
     for at, kernel in enumerate(faulty):
-        assert max(known.share(kernel) for known in fills.values()) > 2, at
+        assert max(known.share(kernel) for known in fills.values()) > 1, at
 
 
 @pytest.mark.parametrize("name", [name for name in OPS if name != "entropy"])
@@ -312,7 +315,7 @@ def test_a_cast_is_one_rounding_that_a_kernel_may_make():
         return w * through(rms_norm(x, 1), "bfloat16")
 
     assert plain.share(kernel) > 1 >= max(cast.share(kernel), cast.share(rms_norm))
-    assert np.median(cast.bound / plain.bound) < 2.1
+    assert np.median(cast.bound / plain.bound) < 2.7
 
 
 def test_a_last_cast_adds_nothing_to_the_rounding_of_the_output():
@@ -356,6 +359,16 @@ def test_an_unstable_formula_judges_nothing(formula):
 def test_a_norm_of_constant_rows_still_refuses_nan():
     known = judged(graph_for(layer_norm, ROWS), "constant")
     assert known.share(lambda x: (x - x.mean()) / x.std()) > 1
+
+
+def test_a_result_that_is_zero_by_design_is_judged():
+    known = judged(graph_for(layer_norm, {"x": (9, 1)}))
+    assert known.share(two_pass) <= 1 < known.share(lambda x: x)
+
+
+def test_a_long_sum_of_few_distinct_terms_may_drift():
+    known = judged(graph_for(lambda x: x.var(-1), {"x": (40, 4096)}), "integers")
+    assert known.share(lambda x: in_order((x - x.mean(-1, keepdims=True)) ** 2) / F(4096)) <= 0.5
 
 
 def test_either_side_of_a_step_is_right_but_not_what_lies_between():

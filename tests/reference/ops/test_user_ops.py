@@ -181,7 +181,7 @@ def test_the_error_of_an_earlier_node_is_carried(name):
         ("Raises", r"its function raised AttributeError.*ops.py, line \d+"),
         ("Short", r"returned the shape \[1, 300\], but the case has \[40, 300\]"),
         ("Narrow", "returned float32"),
-        ("Nothing", "returned NoneType"),
+        ("Nothing", "must return an array"),
         ("Pair", "an array for each of y, z"),
     ],
 )

@@ -87,6 +87,7 @@ FORMULAS = [
     lambda x: np.apply_along_axis(lambda row: row / sum(abs(row)), 1, x),
     lambda x: np.where(x > 0, np.power(2, x), np.finfo(np.float32).eps) + isinstance(x, np.ndarray),
     lambda x: np.ldexp(*np.frexp(x)) / 3 + np.triu(x) + x[np.triu_indices(2)].sum(),
+    lambda x: x * np.r_[0.1, x[0, :3], 0:4] + np.mgrid[:6, :8][0] / 7 + x.flat[3],
     lambda x: x[x > 0].mean() * np.sin(arange(8) / 7),
 ]
 

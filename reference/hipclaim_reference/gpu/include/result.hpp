@@ -11,6 +11,7 @@ struct Result {
   Index size;
   int is_virtual;
   int rounds_to_even;
+  int is_only_rounding;
 
   __device__ void store(Index index, Estimate result) const {
     if (largest_error && is_finite(result.value) && is_finite(result.error)) {
@@ -38,6 +39,12 @@ struct Result {
       if (nearest == exact || (rounds_to_even && float(exact) == exact)) return {nearest, 0};
     }
     const double held = fmin(size, format.largest);
+    if (is_only_rounding) {
+      const double reach = fmax(held + error, format.smallest_normal);
+      const double binade = __longlong_as_double(__double_as_longlong(reach) & (0x7FFLL << 52));
+      const double flushed = size - error < format.smallest_normal ? format.smallest_normal : 0;
+      return {exact, error + format.roundoff * binade + flushed};
+    }
     return {exact, error + format.roundoff * (held + error) + format.smallest_normal};
   }
 };

@@ -1,0 +1,26 @@
+"""Rounding fp64 arrays of NumPy's or PyTorch's to a narrower type."""
+
+from types import ModuleType
+
+from hipclaim.graph.dtypes import DATA_TYPES, DataType
+from hipclaim_reference.bounds.phases import Array
+
+HUGE = 2.0**1000  # In place of an infinity, where that would make a NaN.
+SINGLE = DATA_TYPES["float"]
+TF32 = DataType("tf32", "tf32", "", 19, SINGLE.largest, SINGLE.lowest, 11, 2.0**-126)
+
+
+def is_inexact(xp: ModuleType, x: Array) -> Array:
+    return xp.asarray(x, dtype=xp.float32) != x
+
+
+def rounding_error(xp: ModuleType, x: Array, dtype: DataType, roundoff: float) -> Array:
+    size = abs(x)
+    return xp.minimum(size.clip(dtype.smallest_normal, None) * roundoff, size)
+
+
+def nearest_in(xp: ModuleType, x: Array, dtype: DataType) -> Array:
+    """Ties go to even. What is too large for the type stays so."""
+    bits = abs(x).clip(dtype.smallest_normal, HUGE).reshape(-1).view(xp.int64)
+    unit = (bits & (0x7FF << 52)).view(xp.float64).reshape(x.shape) * (2 * dtype.roundoff)
+    return xp.round(x / unit) * unit
