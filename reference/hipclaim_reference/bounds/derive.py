@@ -1,6 +1,6 @@
 """A bound for each element from a formula alone: how far it strays when its steps are noisy."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from itertools import product
 from math import inf, prod
 from types import ModuleType
@@ -20,7 +20,9 @@ Run = Callable[[Noise], Mapping[str, Array]]
 _DRAWS, _COARSE_DRAWS = 8, 16
 # Where all draws stray about equally far, one rounding dominates, and needs no margin.
 _SCATTER_MARGIN = 12
-_FIRST_SHUFFLES, _SHUFFLES = 3, 40
+# Each a rotation and a shuffle. The last few show whether the others have tried every equal key.
+_ROTATIONS, _FIRST_TIE_BREAKS = 36, 2
+_TIE_BREAKS = [(0, 1), *((n, 0) for n in range(1, _ROTATIONS + 4)), *((0, n) for n in range(2, 10))]
 # Values fall on two sides of a step if the gap is this many times as wide as either side.
 _GAP = 64
 _SIDE_MARGIN = 4
@@ -62,10 +64,16 @@ class _Strays:
             self._draws += 1
             self._total, self._squares = self._total + self._xp.sqrt(square), self._squares + square
 
-    def add_shuffled(self, value: Array) -> None:
+    def add_tied(self, value: Array, widths: Collection[int]) -> None:
+        """With `widths`, an element that moves only now is in a tie too wide to try. Any other
+        along the ranked axis may be in it too."""
         distance = abs(self._from(value))
         self._most = self._xp.maximum(self._most, distance * distance)
-        self.by_tie = self.by_tie | (distance > _FP64_NOISE * abs(self.value))
+        is_moved = distance > _FP64_NOISE * abs(self.value)
+        if widths and (is_new := is_moved & ~self.by_tie).any():
+            axis = max((at for at, size in enumerate(value.shape) if size in widths), default=-1)
+            self._most = self._xp.where(is_new.any(axis, keepdims=True), inf, self._most)
+        self.by_tie = self.by_tie | is_moved
 
     def error(self) -> Array:
         xp = self._xp
@@ -141,11 +149,12 @@ def derive(
                 keys.add(keys.value * xp.nan, is_coarse)
 
     others = [port for port in types if port not in picks]
-    for shuffle in range(1, 1 + _SHUFFLES * (silent.orders.may_tie and bool(others))):
-        found = sampled(Noise(xp, setting, orders=Orders(xp, shuffle)))
+    widths = silent.orders.widths
+    for at, tie_break in enumerate(_TIE_BREAKS if widths and others else ()):
+        found = sampled(Noise(xp, setting, orders=Orders(xp, *tie_break)))
         for port in others:
-            strays[port].add_shuffled(found[port])
-        if shuffle == _FIRST_SHUFFLES and not any(strays[port].by_tie.any() for port in others):
+            strays[port].add_tied(found[port], widths if at >= _ROTATIONS else ())
+        if at == _FIRST_TIE_BREAKS and not any(strays[port].by_tie.any() for port in others):
             break
     return {
         port: _picked(xp, values[port], picks[port])

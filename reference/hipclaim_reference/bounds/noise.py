@@ -88,6 +88,7 @@ class Noise:
         # Of the latest sum: its shape, and its second operand, which may be a maximum or a mean.
         self._centred: tuple[Array, Array] = (None, 0.0)
         self._shift: Array = 0.0  # That operand, if the sum's exponential was taken.
+        self._latest_sum = (-1, 0)  # Its elements and terms, until more than a factor is applied.
         self.orders = orders or Orders(xp)
         self.argmax, self.argsort = self.orders.argmax, self.orders.argsort
         self.has_steps = False
@@ -130,21 +131,21 @@ class Noise:
         """The error goes by the operands, since a kernel may scale each before it adds them."""
         if self.is_silent:
             return out
-        xp, size_a, size_b = self._xp, abs(a), abs(b)
+        size_a, size_b = abs(a), abs(b)
         error = (size_a + size_b) * (_OPERATION * self._unit)
         if self._narrow:
             error = error + self._narrowing(out, self._narrow)
-        # No sum is off by more than an operand, so adding 0 is exact.
+        error = error.clip(None, HUGE)
         for size in (size_a, size_b):
-            if not isinstance(size, int | float):
-                error = xp.minimum(error, size)
-                continue
-            error = error.clip(None, size)
-            if size <= _SMALL_WHOLE and float(size).is_integer():  # As in (1 - mask) * -1e9.
-                error = error * ((out != xp.round(out)) | (abs(out) > _SMALL_WHOLE))
+            if not isinstance(size, int | float) or size == 0:
+                error = error * (size != 0)
+            elif size <= _SMALL_WHOLE and float(size).is_integer():  # As in (1 - mask) * -1e9.
+                error = error * ((out != self._xp.round(out)) | (abs(out) > _SMALL_WHOLE))
+        if self._latest_sum[0] == _count(out):
+            error = error + self._started_from(size_a, size_b).clip(None, HUGE)
         if _count(b):
             self._centred = out.shape, size_b
-        return self._overflowed(self._moved(out, error.clip(None, HUGE)), self._narrow)
+        return self._overflowed(self._moved(out, error), self._narrow)
 
     def multiplied(self, out: Array, a: Array, b: Array) -> Array:
         if self.is_silent:
@@ -164,6 +165,7 @@ class Noise:
         exponent = args[1] if name == "power" and isinstance(args[1], int | float) else None
         if exponent == 2:
             return self.multiplied(out, args[0], args[0])
+        self._latest_sum = (-1, 0)
         if name in ("exp", "exp2"):
             self._shift = self._centred[1] if self._centred[0] == out.shape else 0.0
         xp, size, (ulps, more) = self._xp, abs(out), FUNCTIONS[name]
@@ -186,6 +188,8 @@ class Noise:
             return out
         xp, texture, narrow = self._xp, self._setting.texture, self._setting.narrow
         root, size = xp.sqrt(squares), abs(out)
+        if isinstance(terms, int):
+            self._latest_sum = _count(out), terms
         error = (root + size) * (terms**0.5 * (_OPERATION * self._unit))
         # The roundings of like terms need not cancel, and ordered ones make large partial sums.
         drifts = texture.repeats or self._are_alike(out, squares, terms)
@@ -256,6 +260,15 @@ class Noise:
             return self._overflowed(x, dtype)
         error = rounding_error(xp, x, dtype, roundoff).clip(None, HUGE) * is_off
         return self._overflowed(self._moved(x, error), dtype)
+
+    def _started_from(self, size_a: Array, size_b: Array) -> Array:
+        """A kernel may start a sum from its bias, and then rounds each term at that size, or loses it."""
+        terms, self._latest_sum = self._latest_sum[1], (-1, 0)
+        unit, smaller = (
+            (size_a + size_b) * self._unit,
+            self._xp.where(size_a < size_b, size_a, size_b),
+        )
+        return unit * (_OPERATION * terms**0.5) + self._xp.minimum(smaller, unit * (terms / 4))
 
     def _are_alike(self, total: Array, squares: Array, terms: Array) -> Array:
         """Whether terms are few and close, or differ by less than their sum's last place."""

@@ -94,21 +94,26 @@ class Ranking(NamedTuple):
 
 
 class Orders:
-    """The rankings of one run. Equal keys go by index, or as `shuffle` has it: 1 reverses them."""
+    """The rankings of one run. Equal keys go by index; or are rotated by some places; or are
+    shuffled, and the first shuffle reverses them."""
 
-    def __init__(self, xp: ModuleType, shuffle: int = 0) -> None:
-        self._xp, self._shuffle = xp, shuffle
+    def __init__(self, xp: ModuleType, rotation: int = 0, shuffle: int = 0) -> None:
+        self._xp, self._rotation, self._shuffle = xp, rotation, shuffle
         self.count = 0
-        self.may_tie = False
+        self.widths: set[int] = set()  # Of the rankings whose ties are open.
         self.latest: dict[int, Ranking] = {}
 
     def argmax(self, keys: Array, axis: int, largest: bool = True) -> Array:
         xp, axis = self._xp, axis % keys.ndim
         keys = xp.moveaxis(keys, axis, -1)
         places = self._places(keys)
-        best = (xp.argmax if largest else xp.argmin)(
-            keys if places is None else keys[..., places], -1
-        )
+        mixed = keys if places is None else keys[..., places]
+        best = (xp.argmax if largest else xp.argmin)(mixed, -1)
+        if self._rotation:
+            passed = xp.cumsum(keys == (xp.amax if largest else xp.amin)(keys, -1)[..., None], -1)
+            tied = passed[..., -1:]  # None, if the best is NaN.
+            turned = (passed <= self._rotation % tied.clip(1, None)).sum(-1)
+            best = xp.where(tied[..., 0] > 0, turned, best)
         best = xp.asarray(best if places is None else places[best])
         self._keep(Ranking(keys, best[..., None], axis, False))
         return best
@@ -126,11 +131,23 @@ class Orders:
         else:
             order = xp.argsort(mixed, stable=True)
         order = order if places is None else places[order]
+        if self._rotation and not stable and prod(keys.shape):
+            order = self._rotated(keys, order)
         self._keep(Ranking(keys, order, axis, stable))
         return xp.moveaxis(order, -1, axis)
 
+    def _rotated(self, keys: Array, order: Array) -> Array:
+        xp, flat = self._xp, order.reshape(-1)
+        at = xp.arange(len(flat), device=keys.device)
+        column = at % keys.shape[-1]
+        ranked = keys.reshape(-1)[at - column + flat]
+        is_first = (column == 0) | (ranked != xp.roll(ranked, 1))
+        group = xp.cumsum(is_first, 0) - 1
+        start, end = at[is_first][group], at[xp.roll(is_first, -1)][group] + 1
+        return flat[start + (at - start + self._rotation) % (end - start)].reshape(order.shape)
+
     def _places(self, keys: Array) -> Array | None:
-        self.may_tie, count = True, keys.shape[-1]
+        self.widths.add(count := keys.shape[-1])
         if not self._shuffle:
             return None
         random = np.random.default_rng([self._shuffle, self.count])

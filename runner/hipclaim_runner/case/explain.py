@@ -159,7 +159,7 @@ def _is_like_rounding(comparison: Comparison) -> bool:
     sizes, wrong = np.abs(comparison.expected.wanted), comparison.wrong
     errors = np.abs(comparison.got - comparison.expected.wanted)[wrong]
     is_small = (errors <= _FEW_ROUNDINGS * np.maximum(sizes[wrong], np.nanmedian(sizes))).all()
-    return bool(is_small and np.median(errors / sizes[wrong]) <= _FEW_ROUNDINGS)
+    return bool(is_small and _CANCELLED_SHARE < np.median(errors / sizes[wrong]) <= _FEW_ROUNDINGS)
 
 
 def _common_factor(comparison: Comparison) -> float | None:

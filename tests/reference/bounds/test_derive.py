@@ -214,6 +214,12 @@ OPS = {
         [lambda x, gate: by_doubling(x, np.roll(gate, 1, 0))],
     ),
     "entropy": Op(entropy, ROWS, [entropy_by_moments], [lambda x: entropy(x[:, :256])]),
+    "linear": Op(
+        lambda x, w, b: x @ w.T + b,
+        {"x": (12, 700), "w": (9, 700), "b": (9,)},
+        [lambda x, w, b: in_order(np.insert(x[:, None] * w, 0, b, -1))],
+        [lambda x, w, b: x @ w.T + b * F(0.99)],
+    ),
     "product": Op(
         lambda a, b: a @ b,
         {"a": (5, 3000), "b": (3000, 4)},
@@ -279,7 +285,7 @@ def test_a_kernel_that_rounds_every_step_must_declare_it(dtype):
             "softmax",
             "float",
             {"approximate_functions": True},
-            lambda x: through(softmax(x) * 64) / 64,
+            lambda x: (softmax(x).view(np.int32) & -(2**12)).view(F),
         ),
         ("attention", "half", {"rounded_operands": "half"}, lambda *x: flash(*x, through)),
         (
@@ -454,6 +460,21 @@ def test_what_a_tie_selects_is_open_too():
     own = judged(graph_for(pick, dims, "bfloat16"))
     assert np.isfinite(own.bound).mean() > 0.9
     assert own.share(lambda x, w: (pick(x, w) + pick(x, w, last_best)) / 2) > 1
+
+
+@pytest.mark.parametrize("width", [5, 37, 300])
+@pytest.mark.parametrize("best", [lambda x: x.argmax(-1)[:, None], lambda x: top(x)[1]])
+def test_any_equal_key_may_be_the_one_that_a_dense_output_marks(width, best):
+    def marked(x, order=slice(None)):
+        out = np.zeros(x.shape)
+        np.put_along_axis(out, np.arange(width)[order][best(x[:, order])], 1, -1)
+        return out
+
+    graph, random = graph_for(lambda x: marked(x), {"x": (8, width)}), np.random.default_rng(0)
+    for known in (judged(graph, fill) for fill in ("integers", "constant")):
+        for _ in range(20):
+            assert known.share(lambda x: marked(x, random.permutation(width))) <= 1
+    assert judged(graph).share(lambda x: marked(-x)) > 1
 
 
 @pytest.mark.parametrize("width", [2, 3])
