@@ -135,14 +135,14 @@ class Noise:
         error = (size_a + size_b) * (_OPERATION * self._unit)
         if self._narrow:
             error = error + self._narrowing(out, self._narrow)
+        if self._latest_sum[0] == _count(out):
+            error = error + self._started_from(size_a, size_b)
         error = error.clip(None, HUGE)
         for size in (size_a, size_b):
             if not isinstance(size, int | float) or size == 0:
                 error = error * (size != 0)
             elif size <= _SMALL_WHOLE and float(size).is_integer():  # As in (1 - mask) * -1e9.
                 error = error * ((out != self._xp.round(out)) | (abs(out) > _SMALL_WHOLE))
-        if self._latest_sum[0] == _count(out):
-            error = error + self._started_from(size_a, size_b).clip(None, HUGE)
         if _count(b):
             self._centred = out.shape, size_b
         return self._overflowed(self._moved(out, error), self._narrow)
@@ -262,7 +262,7 @@ class Noise:
         return self._overflowed(self._moved(x, error), dtype)
 
     def _started_from(self, size_a: Array, size_b: Array) -> Array:
-        """A kernel may start a sum from its bias, and then rounds each term at that size, or loses it."""
+        """A kernel may start a sum from its bias, and round or lose each term at that size."""
         terms, self._latest_sum = self._latest_sum[1], (-1, 0)
         unit, smaller = (
             (size_a + size_b) * self._unit,
