@@ -76,8 +76,9 @@ class ReferenceSelection:
         if not has_twins and metadata.no_cpu_reference:
             absent["gpu"] = absent["cpu"]  # It is the same formula.
         elif not (has_twins or absent["gpu"]):
-            on_gpu = choice == "gpu" or (choice != "cpu" and kind != "host")
-            absent["cpu" if on_gpu else "gpu"] = "its formula runs on the CPU, with no GPU to use"
+            # A small formula is done sooner on the CPU than its steps can be launched.
+            repays = choice != "cpu" and kind != "host" and cost(case.graph) > CHEAP
+            absent["cpu" if repays or choice == "gpu" else "gpu"] = "its formula runs on the CPU, with no GPU to use"
         has_bounds = not (absent["gpu"] and absent["cpu"])
         gpu_has_bounds = not absent["gpu"]
         if choice != "auto":

@@ -1,6 +1,7 @@
 """Ops whose formulas are PyTorch's, against honest kernels and small faults."""
 
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -38,7 +39,10 @@ def judged(prepared, op, dims, kernel, dtype="fp32", settings=None, **members):
     engine = type("Engine", (FunctionEngine,), members)()
     engine.open(prepared.device)
     case = Case("case", graph_for(op, dtype, **dims))
-    return run_case(case, engine, prepared, settings or Settings(), lambda stage: None)
+    settings = settings or Settings()
+    if prepared.kind != "host":  # Small cases would not go there by themselves.
+        settings = replace(settings, reference="gpu")
+    return run_case(case, engine, prepared, settings, lambda stage: None)
 
 
 def assert_outcome(result, outcome):
