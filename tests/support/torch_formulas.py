@@ -153,7 +153,10 @@ SPELLINGS = {
         ROWS,
     ),
     "whole": (lambda x, i: x * (i // 2 + i / 3)[:, None] + (i[None] @ i) * 0.01, LOSS),
-    "limits": (lambda x: (x / 0).nan_to_num() / 2.0**100 * torch.from_numpy(np.ones(37, "f")), ROWS),
+    "limits": (
+        lambda x: (x / 0).nan_to_num() / 2.0**100 * torch.from_numpy(np.ones(37, "f")),
+        ROWS,
+    ),
     "vmap": (torch.vmap(lambda row: row.dot(row) * torch.arange(0, 0.7, 0.1)), ROWS),
     "lengths": (by_lengths, LOSS),
     "values": (by_values, ROWS),

@@ -78,7 +78,9 @@ class ReferenceSelection:
         elif not (has_twins or absent["gpu"]):
             # A small formula is done sooner on the CPU than its steps can be launched.
             repays = choice != "cpu" and kind != "host" and cost(case.graph) > CHEAP
-            absent["cpu" if repays or choice == "gpu" else "gpu"] = "its formula runs on the CPU, with no GPU to use"
+            absent["cpu" if repays or choice == "gpu" else "gpu"] = (
+                "its formula runs on the CPU, with no GPU to use"
+            )
         has_bounds = not (absent["gpu"] and absent["cpu"])
         gpu_has_bounds = not absent["gpu"]
         if choice != "auto":

@@ -10,12 +10,15 @@ import pytest
 import hipclaim
 from hipclaim import Bound, FunctionEngine, Numerics
 from hipclaim.claims.finding_words import worded
+from hipclaim.ops.registry import knowing
 from hipclaim.ops.user.adopt import op_of
 from hipclaim.ops.user.calls import OpError
 from hipclaim.suite.case import Case
+from hipclaim.suite.graph_json import graph_json
 from hipclaim_runner.case.case import run_case
 from hipclaim_runner.case.settings import Settings
 from support.functions import graph_for
+from support.graphs import graph_of, tensor
 from support.references import by_numpy
 
 torch = pytest.importorskip("torch", reason="PyTorch is not installed")
@@ -35,14 +38,17 @@ def op_for(formula, dims, **more):
 
 
 def judged(prepared, op, dims, kernel, dtype="fp32", settings=None, **members):
-    members |= {"name": "E", "functions": {op.name: kernel}, "deterministic": False}
+    return ran(prepared, graph_for(op, dtype, **dims), {op.name: kernel}, settings, **members)
+
+
+def ran(prepared, graph, functions, settings, **members):
+    members |= {"name": "E", "functions": functions, "deterministic": False}
     engine = type("Engine", (FunctionEngine,), members)()
     engine.open(prepared.device)
-    case = Case("case", graph_for(op, dtype, **dims))
     settings = settings or Settings()
     if prepared.kind != "host":  # Small cases would not go there by themselves.
         settings = replace(settings, reference="gpu")
-    return run_case(case, engine, prepared, settings, lambda stage: None)
+    return run_case(Case("case", graph), engine, prepared, settings, lambda stage: None)
 
 
 def assert_outcome(result, outcome):
@@ -267,6 +273,22 @@ def test_updates_marks_and_ties_reach_the_device_reference(prepared):
     for fault in (1, 2):
         faulty = partial(kernel, fault=fault)
         assert_outcome(judged(prepared, op, dims, faulty, settings=settings), "wrong")
+
+
+def test_both_devices_carry_an_earlier_nodes_bound_through_a_formula(prepared):
+    first, second = (
+        op_for(formula, ROWS, name=name)
+        for name, formula in {"First": lambda x: x.exp(), "Second": lambda x: x - 1}.items()
+    )
+    x, y = (tensor(uid, name, ROWS["x"], "half") for uid, name in enumerate("xy"))
+    between = tensor(2, "between", ROWS["x"], "half", virtual=True)
+    with knowing(first), knowing(second):
+        nodes = [(first, {"x": x, "y": between}, {}), (second, {"x": between, "y": y}, {})]
+        graph = graph_of(graph_json(nodes))
+    for settings in (FEW_FILLS, replace(FEW_FILLS, reference="gpu")):
+        for factor, outcome in ((1, "verified"), (1.02, "wrong")):
+            functions = {"First": lambda x: x.exp(), "Second": lambda x, by=factor: x * by - 1}
+            assert_outcome(ran(prepared, graph, functions, settings), outcome)
 
 
 def test_a_gpu_lifts_the_limit_on_elements(prepared):

@@ -12,7 +12,7 @@ from torch.utils._device import _device_constructors
 from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils._pytree import tree_map_only
 
-# The default type belongs to the whole process.
+# Some of them belong to the whole process.
 _settings = threading.RLock()
 
 
@@ -22,6 +22,11 @@ def default_settings() -> Iterator[None]:
     with _settings, ExitStack() as stack:
         stack.callback(torch.set_default_dtype, torch.get_default_dtype())
         torch.set_default_dtype(torch.float32)
+        # The public setter loads Inductor. With this on, a GPU refuses some operators.
+        is_on = torch.are_deterministic_algorithms_enabled()
+        warns = torch.is_deterministic_algorithms_warn_only_enabled()
+        stack.callback(torch._C._set_deterministic_algorithms, is_on, warn_only=warns)
+        torch._C._set_deterministic_algorithms(False)
         stack.enter_context(_disable_current_modes())
         for _ in range(torch._C._len_torch_function_stack()):  # The default device is one.
             stack.enter_context(_pop_mode_temporarily())
