@@ -46,7 +46,7 @@ def for_emulator(ir: str, file: str | None) -> str:
 def _never_by_zero(division: re.Match[str]) -> str:
     """Masked lanes divide too, by the zero that they loaded, and a GPU lets them."""
     result, opcode, type_, dividend, divisor = division.groups()
-    name, flags = f"%hipclaim.{result[1:]}", with_element(type_, "i1")
+    name, flags = f"%hipclaim.divisor.{result[1:]}", with_element(type_, "i1")
     return (
         f"  {name}.is_zero = icmp eq {type_} {divisor}, zeroinitializer\n"
         f"  {name}.one = zext {flags} {name}.is_zero to {type_}\n"

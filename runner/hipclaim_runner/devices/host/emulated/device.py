@@ -19,7 +19,7 @@ from hipclaim_runner.devices.host.emulated.compiler import EmulatorCompiler
 from hipclaim_runner.devices.host.emulated.runtime import load_runtime
 from hipclaim_runner.devices.host.toolchain.prefix import Toolchain
 from hipclaim_runner.devices.launch import Dim3, Needs, Shape
-from hipclaim_runner.devices.suspicions import Fault, Suspicions
+from hipclaim_runner.devices.suspicions import Suspicions
 
 
 class EmulatedDevice(Gpu):
