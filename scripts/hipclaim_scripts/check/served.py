@@ -69,17 +69,24 @@ class Delivery(Enclosed):
         progress(Stage("unpacking the kernel and the formula"))
         with self._in_users_place(), arrival.visit() as visit:
             try:
-                content = unpack(self.data)
-            except Exception as error:
-                reply: object = NotSent(f"unpickling raised {type(error).__name__}: {error}")
-            else:
-                reply = _answer(content, prepared, progress)
+                reply = self._reply(prepared, progress)
+            except Exception:
+                if not visit.missed:
+                    raise
+                return Last(Missed(frozenset(visit.missed)))
             is_unfit = isinstance(reply, Result) and reply.outcome is Outcome.CRASHED
             if visit.missed:
                 reply = Missed(frozenset(visit.missed))
             elif visit.refusals:
                 reply = NotSent(visit.refusals[0])
         return Last(reply) if is_unfit else reply
+
+    def _reply(self, prepared: Any, progress: Progress) -> object:
+        try:
+            content = unpack(self.data)
+        except Exception as error:
+            return NotSent(f"unpickling raised {type(error).__name__}: {error}")
+        return _answer(content, prepared, progress)
 
     @contextmanager
     def _in_users_place(self) -> Iterator[None]:

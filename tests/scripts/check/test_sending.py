@@ -14,6 +14,7 @@ import yaml
 
 import hipclaim
 from hipclaim_scripts.check import CheckFailed, NoDevice
+from hipclaim_scripts.check.sending.origins import is_users
 
 torch = pytest.importorskip("torch", reason="PyTorch is not installed")
 FACTOR = 2
@@ -42,6 +43,14 @@ def module(tmp_path):
 
     yield load
     sys.modules.pop("users_kernels", None)
+
+
+def test_a_library_is_known_by_its_record_in_any_folder(tmp_path):
+    (tmp_path / "lib-1.dist-info").mkdir()
+    (tmp_path / "lib-1.dist-info/RECORD").write_text("lib/__init__.py,,\nsingle.py,,\n")
+    files = {"lib.part": "lib/part.py", "single": "single.py", "mine": "mine.py"}
+    users = [n for n in files if is_users({"__name__": n, "__file__": str(tmp_path / files[n])})]
+    assert users == ["mine"]
 
 
 def test_a_changed_global(monkeypatch):

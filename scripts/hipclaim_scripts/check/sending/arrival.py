@@ -83,8 +83,14 @@ def mirror(name: str, about: Mapping[str, Any], members: frozenset[str]) -> Modu
         _visit.unsent[name] = members
         vars(module).update(about, __builtins__=builtins, __spec__=ModuleSpec(name, None))
         _visit.undo.callback(_empty, vars(module), {*members, *about})
-        _install(name, module)
+        # What the worker has imported for itself must stay, wherever it lies.
+        if name == "__main__" or _file_of(sys.modules.get(name)) != about.get("__file__", ""):
+            _install(name, module)
     return module
+
+
+def _file_of(module: ModuleType | None) -> object:
+    return module and names_in(module).get("__file__")
 
 
 def _empty(names: dict[str, Any], own: set[str]) -> None:

@@ -1,27 +1,27 @@
 """Whose code a module is: a library's, which a worker imports, or the user's, which is sent."""
 
 import os
+import re
 import site
 import sys
 import sysconfig
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import cloudpickle
-
 # The worker itself runs on these, even where they are installed from a checkout.
 FOUNDATIONS = frozenset(
-    {"functorch", "ml_dtypes", "numpy", "torch", "torchgen", "triton"}
+    {"cloudpickle", "ml_dtypes", "msgspec", "numpy", "sympy"}
+    | {"functorch", "torch", "torchgen", "triton"}
     | {f"hipclaim{part}" for part in ("", "_engines", "_reference", "_runner", "_scripts")}
 )
 _INSTALLED = (
     sysconfig.get_path("stdlib"),
     str(Path(os.__file__).parent),
-    str(Path(cloudpickle.__file__).parents[1]),
     *site.getsitepackages(),
 )
 
@@ -75,7 +75,8 @@ def users_modules() -> dict[str, dict[str, Any]]:
 def checkouts() -> list[str]:
     """The folders of those foundations that a new process might not find."""
     places = (_place(vars(sys.modules[top])) for top in sorted(FOUNDATIONS) if top in sys.modules)
-    folders = (str(Path(p).parents[1]) for p in places if p and not _is_installed(p))
+    files = (Path(p) for p in places if p and p.endswith(".py") and not _is_in_site(p))
+    folders = (str(file.parents[1]) for file in files)
     return list(dict.fromkeys(folders))
 
 
@@ -91,7 +92,24 @@ def _place(namespace: Mapping[str, Any]) -> str | None:
     return next(iter(getattr(namespace.get("__path__"), "_path", None) or ()), None)
 
 
+def _is_in_site(place: str) -> bool:
+    return place.startswith(tuple(folder + os.sep for folder in _INSTALLED))
+
+
 @cache
 def _is_installed(place: str) -> bool:
-    in_packages = not {"site-packages", "dist-packages"}.isdisjoint(Path(place).parts)
-    return in_packages or place.startswith(tuple(folder + os.sep for folder in _INSTALLED))
+    path = Path(place)
+    if _is_in_site(place) or not {"site-packages", "dist-packages"}.isdisjoint(path.parts):
+        return True
+    # `pip install --target`, Nix and the like put libraries in any folder, beside other code.
+    folders = (each for each in path.parents if each.parent != each)
+    return any(path.relative_to(each).parts[0] in _recorded_in(each) for each in folders)
+
+
+@cache
+def _recorded_in(folder: Path) -> frozenset[str]:
+    """The files and folders that an installer has put there."""
+    with suppress(OSError):
+        records = (each.read_text(errors="replace") for each in folder.glob("*.dist-info/RECORD"))
+        return frozenset(re.findall(r"^[^/,\n]+", "\n".join(records), re.MULTILINE))
+    return frozenset()

@@ -18,7 +18,7 @@ from hipclaim_scripts.check.sending.origins import (
 
 _PLAIN = (bool, int, float, str)
 # Their state is of the process that they are in.
-_LEFT_ALONE = frozenset({"_pytest", "pytest", "cloudpickle", "msgspec", "builtins", "sys"})
+_LEFT_ALONE = frozenset({"_pytest", "pytest", "builtins", "sys"})
 
 
 def of_libraries(
