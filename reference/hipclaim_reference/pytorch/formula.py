@@ -103,7 +103,7 @@ class Formula:
                 port: [(typing.typed(torch.as_tensor(mask)).wide, mark) for mask, mark in listed]
                 for port, listed in marks.items()
             }
-        tape.finish(found)
+        tape.finish(found, types)
         self._tape = self._tape or tape
         return found
 

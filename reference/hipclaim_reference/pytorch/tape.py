@@ -22,6 +22,7 @@ from hipclaim_reference.pytorch.steps import RULES, Rule, moved
 aten = torch.ops.aten
 _SPENT_OPTIONS = ("alpha", "beta", "rounding_mode", "pin_memory")
 _COMPLEX_MOVES = ("_to_copy", "copy_", "empty", "empty_like", "new_empty", "index_put")
+_REARRANGING = ("cat", "stack", "clone", "_unsafe_view", "flip", "roll", "index_select", "where")
 _INDEXING = ("index", "_unsafe_index")
 
 
@@ -72,7 +73,8 @@ class _Step:
     call: Callable[..., Any]  # It takes the noise first.
     args: Any
     kwargs: Any
-    results: list[_Slot]
+    op: Any
+    results: list[_Slot] = field(default_factory=list)
     last_uses: list[_Slot] = field(default_factory=list)
 
 
@@ -119,15 +121,25 @@ class Tape(Mode):
         if any(self._noisy[storage_of(tensor)] for tensor in tensors):
             self.can_repeat = False
 
-    def finish(self, outputs: Mapping[str, Any]) -> None:
-        self._outputs = mapped(self._slots.__getitem__, Tensor, dict(outputs))
-        needed: set[_Slot] = set()
-        mapped(needed.add, _Slot, self._outputs)
+    def finish(self, outputs: Mapping[str, Tensor], types: Mapping[str, torch.dtype]) -> None:
+        """Finds each tensor's last use, and drops each cast that is an output's own rounding."""
+        self._outputs = {port: self._slots[tensor] for port, tensor in outputs.items()}
+        # The types of the outputs to which a tensor is moved; and None, if it has another use.
+        uses: dict[_Slot, set[torch.dtype | None]] = {}
+        for port, slot in self._outputs.items():
+            uses.setdefault(slot, set()).add(types[port])
         for step in reversed(self._steps):
-            used = set(step.results)
-            mapped(used.add, _Slot, (step.args, step.kwargs))
-            step.last_uses = list(used - needed)
-            needed |= used
+            ends = {end for slot in step.results for end in uses.get(slot, ())}
+            cast = step.kwargs.get("dtype") if step.op is aten._to_copy.default else None
+            if cast and cast.is_floating_point and cast.itemsize == 2 and ends == {cast}:
+                step.kwargs["dtype"] = torch.float64
+            name = step.op and step.op.overloadpacket.__name__
+            rearranges = name in _REARRANGING or (name and step.op.is_view)
+            read: list[_Slot] = []
+            mapped(read.append, _Slot, (step.args, step.kwargs))
+            step.last_uses = list({*read, *step.results} - uses.keys())
+            for slot in read:
+                uses.setdefault(slot, set()).update(ends if rearranges else {None})
 
     def repeat(self, noise: Noise) -> Any:
         """The outputs. Each tensor is freed after its last use."""
@@ -205,14 +217,14 @@ class Tape(Mode):
             self.note_read(t for t in tensors[1:] if t.dtype in MASK_TYPES)
         elif {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & {*op.tags}:
             self.note_read(tensors)
-        return self._recorded(partial(_with_constants, rule, op), args, kwargs)
+        return self._recorded(partial(_with_constants, rule, op), args, kwargs, op)
 
     def _own(self, tensor: Tensor) -> Tensor:
         return tensor if tensor in self else self.constant(tensor)
 
-    def _recorded(self, call: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    def _recorded(self, call: Callable[..., Any], args: Any, kwargs: Any, op: Any = None) -> Any:
         is_noisy = any(self._noisy[storage_of(tensor)] for tensor in tensors_in((args, kwargs)))
-        step = _Step(call, *mapped(self._slots.__getitem__, Tensor, (args, kwargs)), [])
+        step = _Step(call, *mapped(self._slots.__getitem__, Tensor, (args, kwargs)), op)
         done = call(self._noise, *args, **kwargs)
         for tensor in tensors_in(done):
             self._count += 1

@@ -121,8 +121,10 @@ def test_a_cast_widens_the_bound_and_leaves_the_reference(cast):
 
 
 def test_a_widening_and_a_last_cast_cost_nothing():
-    plain = estimate(lambda x: x.exp(), "bf16")
-    cast = estimate(lambda x: x.float().exp().to(x.dtype), "bf16")
+    plain = estimate(lambda x: torch.cat([x.exp(), x.sin()]).T, "bf16")
+    cast = estimate(
+        lambda x: torch.cat([x.float().exp().to(x.dtype), x.sin().bfloat16()]).T, "bf16"
+    )
     np.testing.assert_allclose(cast.error, plain.error, rtol=0.01)
 
 
