@@ -55,7 +55,8 @@ def check(
         refuse_clashes(formula, chosen, arguments or {}, given)
         options = Options(**chosen)
         problems = Problems(formula, {**given, **(arguments or {})}, options)
-        checked = search(problems, Runner(kernel, options), options, started)
+        runner = Runner(kernel, problems.constants, options)
+        checked = search(problems, runner, options, started)
     except (CheckFailed, NoDevice, TypeError, ValueError) as error:
         raise error.with_traceback(None) from None
     for warning in checked.warnings:

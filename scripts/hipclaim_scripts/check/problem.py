@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from math import prod
 from numbers import Integral, Real
 from typing import Any
@@ -36,11 +37,13 @@ class Problems:
         self._formula, self._options = formula, options
         self._parameters = parameters_in(formula)
         _refuse_misuse(formula, options)
-        given = {name: value for name, value in given.items() if value is not None}
         for name, value in given.items():
-            if hasattr(value, "shape") and not isinstance(value, Real):
+            if hasattr(type(value), "shape") and not isinstance(value, Real):
                 dims = tuple(value.shape)
                 raise TypeError(f"check makes the values itself, so give the dims: {name}={dims}")
+        # What no case can hold, such as None or a data type, is bound to both functions.
+        self.constants = {name: value for name, value in given.items() if _is_constant(value)}
+        given = {name: value for name, value in given.items() if name not in self.constants}
         used = {name for value in given.values() for name in _variables_in(value)}
         inputs = {
             name: (value,) if isinstance(value, range) else value
@@ -74,16 +77,19 @@ class Problems:
         )
 
     def _refuse_wrong_names(self, inputs: Mapping[str, Any]) -> None:
-        parameters, given = self._parameters, (*inputs, *self._attributes)
+        parameters, given = self._parameters, (*inputs, *self._attributes, *self.constants)
         is_open = any(p.kind in (p.VAR_KEYWORD, p.VAR_POSITIONAL) for p in parameters.values())
         is_op = isinstance(self._formula, UserOp)
-        for name in given if is_op else self._attributes:
+        for name in given if is_op else given[len(inputs) :]:
             if name not in parameters and (name in _TOLERANCES or (parameters and not is_open)):
                 meant = did_you_mean(name, (*parameters, *Options.__dataclass_fields__))
                 hint = ": check derives each bound from the formula" * (name in _TOLERANCES)
                 raise TypeError(
                     f"{name} is no option, nor a parameter of the formula{meant or hint}"
                 )
+        for name, value in self.constants.items() if is_op else ():
+            if value is not None:
+                raise TypeError(f"{name} must be dims, a number, a bool or a str, not {value!r}")
         if not inputs:
             first = next(iter(parameters), "x")
             raise TypeError(f"give each input's dims as a tuple, such as {first}=(37, 4099)")
@@ -123,9 +129,9 @@ class Problems:
             raise Unsuitable(f"with {spelt(dims)}: {self._with_hint(cause)}") from None
 
     def _op(self, dims: Mapping[str, Dims], attributes: Mapping[str, Any]) -> UserOp:
-        options = self._options
+        options, formula = self._options, self._formula
         return op_of(
-            self._formula,
+            formula if isinstance(formula, UserOp) else bound_to(formula, self.constants),
             dims,
             attributes,
             using=options.using or "numpy",
@@ -163,6 +169,22 @@ class Problems:
 
 def spelt(values: Mapping[str, object]) -> str:
     return ", ".join(f"{name}={value!r}" for name, value in values.items())
+
+
+def bound_to(function: Callable[..., Any], constants: Mapping[str, Any]) -> Callable[..., Any]:
+    """With those that it takes, and does not have by default."""
+    parameters = parameters_in(function)
+    is_open = not parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+    taken = {
+        name: value
+        for name, value in constants.items()
+        if (parameters[name].default is not value if name in parameters else is_open)
+    }
+    return partial(function, **taken) if taken else function
+
+
+def _is_constant(value: object) -> bool:
+    return not (isinstance(value, Real | str | tuple | list | range) or inspect.isfunction(value))
 
 
 def _is_attribute(parameter: inspect.Parameter) -> bool:

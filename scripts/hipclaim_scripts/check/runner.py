@@ -1,6 +1,6 @@
 """Choosing the device for a check's kernel, and running its cases there."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
@@ -15,6 +15,7 @@ from hipclaim_runner.lane.solvers import run_as_asked
 from hipclaim_runner.worker import Identity
 from hipclaim_scripts.check.options import Options
 from hipclaim_scripts.check.pool import POOL, Fault, KeptWorker, Place, packed
+from hipclaim_scripts.check.problem import bound_to
 from hipclaim_scripts.check.sending.torch_state import TorchState
 from hipclaim_scripts.check.sending.triton_objects import is_kernel
 from hipclaim_scripts.check.served import Content
@@ -26,11 +27,13 @@ _EMULATED = "gfx942"
 class Runner:
     """Runs the cases of one check."""
 
-    def __init__(self, kernel: Callable[..., Any], options: Options) -> None:
+    def __init__(
+        self, kernel: Callable[..., Any], constants: Mapping[str, Any], options: Options
+    ) -> None:
         _refuse_misuse(kernel)
         self.name = f"the kernel {_name_of(kernel)}".strip()
-        self._kernel, self._options = kernel, options
-        parcel = packed(kernel)
+        self._kernel, self._options = bound_to(kernel, constants), options
+        parcel = packed(self._kernel)
         self._has_triton, self._may_have_triton = parcel.has_triton, parcel.may_have_triton
         self._identity: Identity | None = None
 

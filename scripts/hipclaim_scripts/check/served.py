@@ -108,7 +108,7 @@ def _answer(content: Content, prepared: Any, progress: Progress) -> object:
     request = content.request
     [node] = request.case.graph.nodes
     engine = Engine()
-    engine.functions = {node.op.name: content.torch.around(content.kernel)}
+    engine.functions = {node.name: content.torch.around(content.kernel)}
     engine.numerics, engine.deterministic = content.numerics, content.deterministic
     engine.open(prepared.device)
     if "torch._dynamo" in sys.modules:  # What it has compiled may hold an earlier kernel's globals.

@@ -86,6 +86,17 @@ def test_types_layouts_and_strides_reach_the_kernel():
     )
 
 
+def test_none_and_other_objects_go_to_both_functions():
+    def scale(x, bias, w, to=torch.float32):
+        return (x * w if bias is None else x * w + bias).to(to)
+
+    def kernel(x, bias, w, to):
+        assert to is torch.float16
+        return scale(x, bias, w, to)
+
+    check(kernel, scale, using="torch", x=(9,), bias=None, w=(9,), to=torch.float16)
+
+
 def test_an_input_may_be_updated_in_place():
     options = {"x": (9,), "y": (9,), "outputs": "x"}
     check(lambda x, y: x.add_(y), lambda x, y: x + y, **options)

@@ -1,9 +1,7 @@
 """Packing objects with the user's code by value, and unpacking them in a worker."""
 
 import ctypes
-import dis
 import functools
-import gc
 import importlib
 import io
 import linecache
@@ -22,7 +20,7 @@ from typing import Any
 import cloudpickle
 
 from hipclaim.ops.user.op import UserOp
-from hipclaim_scripts.check.sending import arrival, patches, torch_objects, triton_objects
+from hipclaim_scripts.check.sending import arrival, patches, reach, torch_objects, triton_objects
 from hipclaim_scripts.check.sending.arrival import Call, Member
 from hipclaim_scripts.check.sending.origins import (
     is_compiled,
@@ -153,7 +151,7 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
         if not is_own and _is_in_library(function):
             self.libraries.add(function.__module__)
             return NotImplemented
-        mentioned, read = _names_of(code)
+        mentioned, read = reach.names_of(code)
         home, reached = self._home(names), {}
         if is_own or isinstance(home, Call):
             read = read | triton_objects.names_in_source(function)
@@ -162,8 +160,8 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
             wanted = names if "globals" in read else read.intersection(names)
             reached = {name: names[name] for name in sorted(wanted) if name not in _NEVER_SENT}
         attributes = {name: getattr(function, name) for name in _OF_A_FUNCTION}
-        values = (*reached.values(), *_contents(function.__closure__ or ()))
-        state = attributes, reached, list(_submodules(values, mentioned))
+        values = (*reached.values(), *reach.contents(function.__closure__ or ()))
+        state = attributes, reached, list(reach.submodules(values, mentioned))
         made = (code, home, function.__closure__)
         return arrival.function, made, state, None, None, arrival.fill_function
 
@@ -204,7 +202,7 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
         if kind is CodeType:  # With its file's name, which cloudpickle drops.
             return marshal.loads, (marshal.dumps(obj),)
         if kind is CellType:  # One object for all the functions that share it.
-            state = tuple(_contents([obj])) or None
+            state = tuple(reach.contents([obj])) or None
             return arrival.cell, (), state, None, None, arrival.fill_cell
         if kind in _MADE_ANEW:
             return _MADE_ANEW[kind], ()
@@ -212,7 +210,7 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
             return weakref.ref, (obj(),)
         if kind is _CACHED and not _is_in_library(obj):
             return _cached, (obj.__wrapped__, obj.cache_parameters())
-        if kind is BuiltinFunctionType and (home := _extension_of(obj)):
+        if kind is BuiltinFunctionType and (home := reach.extension_of(obj)):
             self.compiled_files.add(home["__file__"])
             module = Call(arrival.extension, home["__name__"], home["__file__"])
             return arrival.member, (module, obj.__name__)
@@ -221,7 +219,7 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
             functions = {n: f for n, f in vars(obj).items() if isinstance(f, obj._FuncPtr)}
             types = {name: (f.argtypes, f.restype) for name, f in functions.items()}
             return arrival.c_library, (kind, obj._name, types)
-        if issubclass(kind, ctypes._CFuncPtr) and (library := _library_of(obj)):  # type: ignore[attr-defined]
+        if issubclass(kind, ctypes._CFuncPtr) and (library := reach.library_of(obj)):  # type: ignore[attr-defined]
             return arrival.c_function, (library, obj.__name__, obj.argtypes, obj.restype)
         if top_of(kind.__module__) == "_pytest" or kind.__module__ == "unittest.mock":
             known = {"param": obj.param} if "param" in getattr(obj, "__dict__", ()) else {}
@@ -261,46 +259,3 @@ def _is_in_library(obj: Any) -> bool:
         if module and not is_users(names_in(module)):
             return arrival.member(module, obj.__qualname__) is obj
     return False
-
-
-@functools.lru_cache(maxsize=4096)
-def _names_of(code: CodeType) -> tuple[frozenset[str], frozenset[str]]:
-    """All that it mentions, and those that it reads as globals."""
-    steps = dis.get_instructions(code)
-    read = frozenset(step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"))
-    inner = [_names_of(each) for each in code.co_consts if isinstance(each, CodeType)]
-    mentioned = frozenset(code.co_names).union(*(names for names, _ in inner))
-    return mentioned, read.union(*(names for _, names in inner))
-
-
-def _contents(cells: Collection[CellType]) -> Iterator[object]:
-    for cell in cells:
-        with suppress(ValueError):  # It is empty.
-            yield cell.cell_contents
-
-
-def _submodules(values: Collection[object], mentioned: frozenset[str]) -> Iterator[ModuleType]:
-    """Importing a library need not import its `library.part`, which the code takes for granted."""
-    for value in values:
-        if issubclass(type(value), ModuleType):
-            name = names_in(value).get("__name__")  # type: ignore[arg-type]
-            parts = [sys.modules[f"{name}.{p}"] for p in mentioned if f"{name}.{p}" in sys.modules]
-            parts = [p for p in parts if top_of(getattr(p, "__name__", "")) == top_of(name)]
-            yield from parts
-            yield from _submodules(
-                [p for p in parts if len(p.__name__) > len(str(name))], mentioned
-            )
-
-
-def _extension_of(function: BuiltinFunctionType) -> Mapping[str, Any] | None:
-    """The globals of the user's compiled module. One that PyTorch builds is in no list."""
-    name = function.__module__
-    if name is None or (top_of(name) in sys.modules and not is_users_module(top_of(name))):
-        return None
-    homes = (each for each in gc.get_referrers(function) if isinstance(each, dict))
-    return next((h for h in homes if h.get("__name__") == name and is_compiled(h)), None)
-
-
-def _library_of(function: object) -> ctypes.CDLL | None:
-    kept = (function._objects or {}).values()  # type: ignore[attr-defined]
-    return next((each for each in kept if isinstance(each, ctypes.CDLL)), None)
