@@ -132,5 +132,9 @@ def test_a_pytorch_formula_has_the_types_that_it_gives_in_eager_mode():
     wide = define_op("Wide", using="torch")(lambda x, w: (x.bfloat16() @ w).float())
     assert tensors_of(wide, x=(3, 4), w=(4,)) == {"y": ((3,), "fp32")}
     assert wide.formula != define_op("Wide")(wide.function).formula
+    packed = define_op("Packed", using="torch", types={"q": "uint8"})(lambda x, q: q >> 4)
+    assert tensors_of(packed, x=(3,), q=(4,)) == {"y": ((4,), "uint8")}
+    shifted = define_op("Shifted", using="torch")(lambda q: q + 1)
+    assert tensors_of(shifted, "uint32", q=(4,)) == {"y": ((4,), "uint32")}
     scaled = define_op("Scaled", using="torch")(lambda x, w: x * w)
     assert scaled.gradient("A", of="x").formula != scaled.gradient("A", of="w").formula
