@@ -19,6 +19,7 @@ from hipclaim_reference.ops.user_inputs import op_of
 from hipclaim_reference.ops.user_numpy import Function
 
 _SMALL = 2**16
+_LONGEST = 2**12  # A formula may pair each place along an axis with every other.
 # A node that cannot be shrunk to this many elements is not tried.
 _LARGEST_TRIED = 2**24
 # Enough rows for every band of a fill; then sizes that a formula's groups may divide.
@@ -35,7 +36,7 @@ class Trial:
     @classmethod
     def of(cls, node: Node) -> "Trial":
         trial = cls(node, dict.fromkeys(node.outputs, 1.0))
-        while _size(trial.node) > _SMALL:
+        while _size(trial.node) > _SMALL or _longest(trial.node) > _LONGEST:
             smaller = []
             for each in trial._smaller():
                 smaller.append(each)
@@ -94,6 +95,10 @@ class Trial:
 
 def _size(node: Node) -> int:
     return max(tensor.size for tensor in node.ports.values())
+
+
+def _longest(node: Node) -> int:
+    return max(size for tensor in node.inputs.values() for size in tensor.dims)
 
 
 def _shortened(dims: Mapping[str, Dims], port: str, axis: int) -> Iterator[dict[str, Dims]]:

@@ -145,11 +145,15 @@ class _Trial:
                 return self.call(op.arguments(arrays, self.attrs))
 
         few, most = (_FEW_IN_TORCH, _MOST_IN_TORCH) if op.using == "torch" else (FEW, _MOST_MADE)
+        # A formula may pair each place along an axis with every other.
+        is_small = (
+            largest <= few and max(map(max, self.inputs.values())) ** 2 <= _MOST_IN_TORCH // 4
+        )
         try:
-            return attempt(whole=largest <= few)
+            return attempt(whole=is_small)
         except OpError as error:
             needs_values = op.using != "torch" or "meta" in error.cause.lower()
-            if not (few < largest <= most and needs_values):
+            if is_small or largest > most or not needs_values:
                 raise
         return attempt(whole=True)
 
