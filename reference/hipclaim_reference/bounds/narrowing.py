@@ -1,5 +1,6 @@
 """Rounding fp64 arrays of NumPy's or PyTorch's to a narrower type."""
 
+from math import frexp, isfinite, ldexp
 from types import ModuleType
 
 from hipclaim.graph.dtypes import DATA_TYPES, DataType
@@ -12,6 +13,15 @@ TF32 = DataType("tf32", "tf32", "", 19, SINGLE.largest, SINGLE.lowest, 11, 2.0**
 
 def is_inexact(xp: ModuleType, x: Array) -> Array:
     return xp.asarray(x, dtype=xp.float32) != x
+
+
+def constant_error(value: float, dtype: DataType) -> float:
+    """0 if the type holds it."""
+    if not isfinite(value):
+        return 0.0
+    size = max(abs(value), dtype.smallest_normal)
+    spacing = ldexp(dtype.roundoff, frexp(size)[1])
+    return min(size * dtype.roundoff, abs(value)) if value % spacing else 0.0
 
 
 def rounding_error(xp: ModuleType, x: Array, dtype: DataType, roundoff: float) -> Array:

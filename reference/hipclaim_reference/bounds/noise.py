@@ -4,7 +4,6 @@ A front end runs the formula in fp64, hands each step's result to a `Noise`, and
 that returns. The arrays are NumPy's or PyTorch's, and none is changed in place.
 """
 
-import struct
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from math import inf, prod
@@ -19,6 +18,7 @@ from hipclaim_reference.bounds.narrowing import (
     HUGE,
     SINGLE,
     TF32,
+    constant_error,
     is_inexact,
     nearest_in,
     rounding_error,
@@ -84,7 +84,8 @@ class Noise:
         self.is_silent, self._turn = turn is None, turn or Turn(0)
         self._phases = Phases(wheel or Wheel(xp), self._turn)
         self._reach, self._unit = REACH * self._turn.sign, setting.accumulator.roundoff
-        self._narrow = setting.narrow if self._numerics.narrow_intermediates else None
+        self.may_narrow = self._numerics.narrow_intermediates and not self.is_silent
+        self._narrow = setting.narrow if self.may_narrow else None
         # Of the latest sum: its shape, and its second operand, which may be a maximum or a mean.
         self._centred: tuple[Array, Array] = (None, 0.0)
         self._shift: Array = 0.0  # That operand, if the sum's exponential was taken.
@@ -94,6 +95,10 @@ class Noise:
         self.has_steps = False
         self.coarse_steps = 0  # Roundings to fewer bits than the accumulator has.
         self.last_casts: list[tuple[DataType, Array, Array]] = []  # Each before, and after.
+
+    def begin_step(self, reads_narrow: bool) -> None:
+        """Only what is made from 16-bit values may be narrowed, and so not a table of angles."""
+        self._narrow = self._setting.narrow if self.may_narrow and reads_narrow else None
 
     def stepped(self, *operands: Array) -> None:
         """The formula has compared or rounded floats. Unless all are known and free of noise, its
@@ -115,17 +120,15 @@ class Noise:
         return self.operand(x)
 
     def constant(self, value: Array) -> Array:
-        """A kernel holds it in the accumulator's type."""
-        if self.is_silent or self._setting.accumulator is not SINGLE:
+        """A kernel holds it in the type in which it takes this step."""
+        dtype = self._narrow or self._setting.accumulator
+        if self.is_silent or dtype.bits > SINGLE.bits:
             return value
+        self.coarse_steps += dtype is self._narrow
         if not isinstance(value, int | float):
-            return self._rounded(value, SINGLE, self._unit)
-        if (
-            not abs(value) < SINGLE.largest
-            or struct.unpack("f", struct.pack("f", value))[0] == value
-        ):
-            return value
-        return value * (1 + self._reach * self._unit * self._phases.shared(value))
+            return self._rounded(value, dtype, dtype.roundoff)
+        error = constant_error(value, dtype)
+        return value + self._reach * error * self._phases.shared(value) if error else value
 
     def added(self, out: Array, a: Array, b: Array) -> Array:
         """The error goes by the operands, since a kernel may scale each before it adds them."""

@@ -16,6 +16,7 @@ from hipclaim_reference.bounds.estimate import Estimate
 from hipclaim_reference.bounds.noise import Noise, Setting
 from hipclaim_reference.ops.base import Problem
 from hipclaim_reference.tracing.array import NOISE, Traced, plain
+from hipclaim_reference.tracing.origins import note_narrow
 from hipclaim_reference.tracing.scope import Scope
 
 ByPort = Mapping[str, Values]
@@ -99,6 +100,8 @@ class Function:
                     values = np.rint(noise.input(values * 1.0, errors[port])).astype(values.dtype)
                 kind = tensor.dtype if tensor.type.is_float else "double"
                 arguments[port] = Traced(values, kind, is_stored=port in self.node.outputs)
+                if noise.may_narrow and tensor.type.bits <= 16:
+                    note_narrow(arguments[port].values)
             with blamed(self.op.label, "its function"):
                 returned = Scope().of(self.op.function)(**arguments)
             listed = tuple(returned) if type(returned) is list else returned

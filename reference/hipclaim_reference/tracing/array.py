@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from functools import partial
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -15,14 +15,34 @@ from hipclaim_reference.bounds.phases import Array
 from hipclaim_reference.tracing import ufuncs
 from hipclaim_reference.tracing.composites import COMPOSITES, OF_FLOATS
 from hipclaim_reference.tracing.functions import EXACT, STEPS, rule_for
+from hipclaim_reference.tracing.origins import is_narrow, note_narrow
 from hipclaim_reference.tracing.ufuncs import is_real
 
 NOISE: ContextVar[Noise] = ContextVar("noise")
+_Given = ParamSpec("_Given")
+_Made = TypeVar("_Made")
 
 _FACTS = {"shape", "ndim", "size", "strides", "flags", "itemsize", "nbytes", "device"}
 _VIEWS = {"T", "mT", "real", "imag"}
 _OWN_METHODS = {"reshape", "transpose", "flatten", "copy", "sort", "partition", "fill", "compress"}
 _CONVERSIONS = {"array", "asarray", "asanyarray", "ascontiguousarray", "asfortranarray", "full"}
+
+
+def _step(step: Callable[_Given, _Made]) -> Callable[_Given, _Made]:
+    """Tells the noise whether the step reads 16-bit values, where that matters."""
+
+    def followed(*args: _Given.args, **how: _Given.kwargs) -> _Made:
+        if not (noise := NOISE.get()).may_narrow:
+            return step(*args, **how)
+        given = list(_among((args, tuple(how.values()))))
+        noise.begin_step(reads_narrow := any(is_narrow(x.values) for x in given))
+        made = step(*args, **how)
+        for x in given[:1] if made is None else _among([made]):
+            if reads_narrow or (is_real(x.values) and DATA_TYPES[x.kind].bits <= 16):
+                note_narrow(x.values)
+        return made
+
+    return followed
 
 
 class Traced(NDArrayOperatorsMixin):
@@ -44,6 +64,7 @@ class Traced(NDArrayOperatorsMixin):
         own: np.dtype[Any] = self.values.dtype
         return numpy_type(self.kind) if own.kind == "f" else own
 
+    @_step
     def astype(self, dtype: Any, *_: Any, **__: Any) -> "Traced":
         noise, values, kind = NOISE.get(), self.values, float_kind(dtype)
         if kind:
@@ -57,6 +78,7 @@ class Traced(NDArrayOperatorsMixin):
                 values = values.clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
         return Traced(values.astype(dtype))
 
+    @_step
     def view(self, dtype: Any = None) -> "Traced":
         if dtype is None or not (is_real(self.values) or float_kind(dtype)):
             return Traced(self.values.view(dtype or self.values.dtype), self.kind)
@@ -65,12 +87,14 @@ class Traced(NDArrayOperatorsMixin):
         kind = float_kind(dtype)
         return Traced(bits.astype(np.float64), kind) if kind else Traced(bits)
 
+    @_step
     def through(self, name: str, function: Callable[[Array], Array]) -> "Traced":
         """A library function for which NumPy has no ufunc."""
         if name not in FUNCTIONS:
             raise Unseen(name)
         return Traced(NOISE.get().function(name, function(self.values), self.values), self.kind)
 
+    @_step
     def item(self, *at: Any) -> Any:
         found = self.values.item(*at)
         return Traced(found, self.kind) if is_real(found) else found
@@ -95,9 +119,11 @@ class Traced(NDArrayOperatorsMixin):
             raise Unseen(f"an array's {name}")
         return partial(call, function, self)
 
+    @_step
     def __getitem__(self, at: Any) -> "Traced":
         return Traced(self.values[plain(at)], self.kind)
 
+    @_step
     def __setitem__(self, at: Any, value: Any) -> None:
         value = plain(value)
         if is_real(value) and not is_real(self.values):
@@ -144,6 +170,7 @@ class Traced(NDArrayOperatorsMixin):
     def __contains__(self, value: Any) -> bool:
         return bool((self == value).any())
 
+    @_step
     def __copy__(self, _: Any = None) -> "Traced":
         return Traced(self.values.copy(), self.kind)
 
@@ -182,6 +209,7 @@ def float_kind(dtype: Any) -> str | None:
     return name if DATA_TYPES[name].is_float else None
 
 
+@_step
 def constant(values: Array) -> Traced:
     """A table that the formula did not compute, and that a kernel holds."""
     kind = float_kind(values.dtype)
@@ -209,6 +237,7 @@ def plain(x: Any) -> Any:
     return x
 
 
+@_step
 def apply(ufunc: np.ufunc, method: str, *args: Any, out: Any = None, **how: Any) -> Any:
     """A ufunc, or one of its methods."""
     noise, name = NOISE.get(), ufunc.__name__
@@ -239,6 +268,7 @@ def apply(ufunc: np.ufunc, method: str, *args: Any, out: Any = None, **how: Any)
     return result if out is None else _stored(result, out, where)
 
 
+@_step
 def call(function: Callable[..., Any], *args: Any, **how: Any) -> Any:
     """Any function of NumPy's or SciPy's."""
     if isinstance(function, np.ufunc):
@@ -253,7 +283,7 @@ def call(function: Callable[..., Any], *args: Any, **how: Any) -> Any:
     elif name in _CONVERSIONS:
         result = _converted(function, *args, **how)
     elif rule := rule_for(function) if hasattr(function, "__name__") else None:
-        result = _moved(partial(rule, NOISE.get()), *args, **how)
+        result = _moved(partial(rule, NOISE.get()), *map(_held, args), **how)
     elif name in EXACT:
         result = _moved(function, *args, **how)
     else:
@@ -278,6 +308,7 @@ def _other(function: Callable[..., Any], name: str, args: Any, how: Mapping[str,
         raise Unseen(name) from None
 
 
+@_step
 def _moved(function: Callable[..., Any], *args: Any, **how: Any) -> Any:
     """A floating type among the arguments says how the result looks, and is no rounding."""
     kinds = [kind for x in (*args, how.get("dtype")) if _is_type(x) and (kind := float_kind(x))]
@@ -315,7 +346,14 @@ def _stored(result: Any, out: Any, where: Any) -> Any:
 
 
 def _operand(x: Any) -> Array:
-    return np.asarray(plain(x)) if type(x) in (list, tuple, range) else plain(x)
+    return np.asarray(plain(x)) if type(x) in (list, tuple, range) else plain(_held(x))
+
+
+def _held(x: Any) -> Any:
+    """A table may be cast to the type of the values that it meets."""
+    if type(x) is Traced and NOISE.get().may_narrow and x.values.dtype.kind == "f":
+        return x if is_narrow(x.values) else Traced(NOISE.get().constant(x.values), x.kind)
+    return x
 
 
 def _traced(found: Any, kind: str = "double") -> Any:

@@ -277,6 +277,36 @@ def test_a_kernel_that_rounds_every_step_must_declare_it(dtype):
     assert fills["own"].share(lambda x, w: kernel(x, w) * F(1.06)) > 1
 
 
+def test_narrow_intermediates_leave_a_table_of_angles_in_fp32():
+    def eager(x, base=10000):
+        def low(values):
+            return through(values, "bfloat16")
+
+        speeds = F(base) ** (-np.arange(0, 16, 2, dtype=F) / 16)
+        angles = np.arange(len(x), dtype=F)[:, None] * speeds
+        (a, b), cos, sin = np.split(x, 2, -1), low(np.cos(angles)), low(np.sin(angles))
+        return np.concatenate([low(a * cos) - low(b * sin), low(b * cos) + low(a * sin)], -1)
+
+    graph = graph_for(rope, {"x": (3000, 16)}, "bfloat16")
+    known = judged(graph, "own", Numerics(narrow_intermediates=True))
+    assert np.isfinite(known.bound).all()
+    assert known.share(eager) <= 1 < known.share(lambda x: eager(x, 10010))
+
+
+def test_narrow_intermediates_reach_constants_and_what_is_assigned():
+    def formula(x, low=lambda values: values):
+        kept = np.zeros(x.shape)
+        kept[:, 1:][...] = x[:, 1:]
+        return low(low(kept - low(np.array(0.3))) * low(np.arange(259) / 77)) - low(
+            np.arange(259) / 99
+        )
+
+    known = judged(
+        graph_for(lambda x: formula(x), ROWS, "half"), "own", Numerics(narrow_intermediates=True)
+    )
+    assert known.share(lambda x: formula(x, through)) <= 1
+
+
 @pytest.mark.parametrize(
     ("name", "dtype", "declared", "kernel"),
     [
