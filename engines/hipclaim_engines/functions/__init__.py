@@ -1,5 +1,6 @@
 """An engine that is a table of functions on PyTorch's tensors."""
 
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from importlib.util import find_spec
@@ -24,6 +25,7 @@ class FunctionEngine:
     functions: Mapping[str, Function] = {}
     numerics: Numerics | Mapping[str, Numerics] = Numerics()  # For all ops, or by their names.
     deterministic: bool = True
+    _meets_solvers_in_calls = True
     _device: Device | None = None
     _latest: triton_kernels.Launches | None = None  # Of the last plan with no solver forced.
 
@@ -53,7 +55,7 @@ class FunctionEngine:
 
     def solvers(self, graph: Graph, target: Target) -> list[str]:
         """Each configuration of each autotuned Triton kernel. Only a call can show which."""
-        if self._device is None:
+        if self._device is None or "triton" not in sys.modules:
             return []
         from hipclaim_engines.functions.calling import Calls
 
@@ -80,7 +82,12 @@ class FunctionEngine:
             assert isinstance(workspace, Workspace)
             # It may not choose among fills, nor hide a wrong result.
             with nullcontext() if launches.has_run else _declining_on_sight(), launches.watched():
-                calls.run(buffers, workspace.lender)
+                try:
+                    calls.run(buffers, workspace.lender)
+                except Exception as error:
+                    if advice := launches.advice_on(error):
+                        workspace.lender.warn(advice)
+                    raise
 
         numerics = joined_numerics(map(self._numerics_of, graph.nodes))
         return Plan(run, solver=solver, deterministic=self.deterministic, numerics=numerics)

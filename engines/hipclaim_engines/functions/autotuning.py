@@ -24,14 +24,15 @@ class Tuning:
         self.met: dict[str, None] = {}  # All that Triton has had to choose from, after pruning.
         self._chosen: dict[Any, dict[Any, Any]] = {}  # In place of each tuner's own cache.
         self._has_run_forced = False
-        self._obstacle = "this call does not launch it"
+        self._refusal = ""
 
     @contextmanager
     def applied(self) -> Iterator[None]:
         with patch.object(Autotuner, "run", lambda *args, **kwargs: self._run(args, kwargs)):
             yield
         if self._forced and not self._has_run_forced:
-            raise Declined(self._obstacle)
+            others = "\n".join(["it has these:", *self.met]) if self.met else "it has no solvers"
+            raise Declined(self._refusal or f"the call does not meet {self._forced}\n{others}")
 
     def _run(self, arguments: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         tuner, *args = arguments
@@ -49,7 +50,7 @@ class Tuning:
         tuner.best_config = stand_in.best_config
         self._has_run_forced |= stand_in.best_config is forced
         if forced and stand_in.do_bench.refusals:
-            self._obstacle = f"Triton passes over it: {stand_in.do_bench.refusals[0]}"
+            self._refusal = f"Triton passes over it: {stand_in.do_bench.refusals[0]}"
         return result
 
 

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, NoReturn
 from unittest.mock import patch
 
-from hipclaim import Device, Graph
+from hipclaim import Declined, Device, Graph
 
 if TYPE_CHECKING:
     from hipclaim_engines.functions.autotuning import Tuning
@@ -32,11 +32,13 @@ class Launches:
 
     @contextmanager
     def watched(self) -> Iterator[None]:
+        if self._solver and not _has_triton():
+            raise Declined("its solvers are Triton's configurations, and Triton is not installed")
         with ExitStack() as stack:
             interpreter = sys.modules.get("triton.runtime.interpreter")
             if interpreter and not self._is_plain_host:
-                stack.enter_context(patch.object(interpreter.InterpretedFunction, "run", _refuse))
-            if "triton.runtime.autotuner" in sys.modules:
+                stack.enter_context(patch.object(interpreter.GridExecutor, "__call__", _refuse))
+            if self._solver or "triton.runtime.autotuner" in sys.modules:
                 from hipclaim_engines.functions.autotuning import Tuning
 
                 self._tuning = self._tuning or Tuning(self._solver, times=self._on_gpu)
@@ -44,9 +46,15 @@ class Launches:
             yield
         self.has_run = True
 
+    def advice_on(self, error: Exception) -> str | None:
+        """Launch code often asks for a GPU, and fails, before it reaches its kernel."""
+        if self._is_plain_host and "triton" in sys.modules and not isinstance(error, Declined):
+            return "with no GPU, a Triton kernel needs the emulator: --device host --arch gfx942"
+        return None
+
     def rehearse(self, calls: Rehearse, *, launches: bool) -> None:
         """Without `launches`, Triton only compiles."""
-        if "triton" not in sys.modules and find_spec("triton") is None:
+        if not _has_triton():
             return
         from triton.runtime.jit import JITFunction
 
@@ -62,6 +70,10 @@ class Launches:
 def versions() -> dict[str, str]:
     version = getattr(sys.modules.get("triton"), "__version__", None)
     return {"triton": version} if version else {}
+
+
+def _has_triton() -> bool:
+    return "triton" in sys.modules or find_spec("triton") is not None
 
 
 def _refuse(kernel: Any, *args: object, **kwargs: object) -> NoReturn:

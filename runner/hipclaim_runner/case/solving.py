@@ -103,7 +103,9 @@ def choose(
 ) -> tuple[Choice | Obstacle, tuple[str, ...]]:
     """The choice, or why the forced solver does not apply; and warnings about the store."""
     forced, store = settings.solver, settings.store
-    if forced and forced not in applicable(engine, graph, target):
+    # Such an engine declines a solver when it runs the case without meeting it.
+    finds_out = getattr(engine, "_meets_solvers_in_calls", False)
+    if forced and not finds_out and forced not in applicable(engine, graph, target):
         return why_not(engine, forced, graph, target), ()
     if store is None or settings.parameters is not None:
         return Choice(forced, settings.parameters), ()

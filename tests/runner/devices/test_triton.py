@@ -128,8 +128,13 @@ def test_a_missing_barrier_fails_and_is_named():
     assert "tl.debug_barrier" in found[FindingKind.POSSIBLE_RACE].text
 
 
+@triton.jit
+def numbering(x, y, n):
+    tl.store(y, tl.program_id(0))
+
+
 def test_programs_that_race_fail():
-    assert FindingKind.RACE in findings_of(launching(twice, 2, REVERSES=False, BLOCK=64), x=(64,))
+    assert FindingKind.RACE in findings_of(launching(numbering, programs=2), x=(1,))
 
 
 @triton.jit

@@ -26,8 +26,8 @@ from hipclaim_runner.devices.triton.arguments import (
 )
 from hipclaim_runner.devices.triton.ir import for_emulator
 
-# The first and the last that have been tried. Triton's driver interface changes between releases.
-RELEASES = ((3, 4), (3, 9))
+# The first and the last that work. Earlier ones need ROCm's linker, and later ones are untried.
+_RELEASES = ((3, 5), (3, 9))
 
 
 def install(device: EmulatedDevice | Offline | None) -> None:
@@ -162,7 +162,7 @@ class _Launcher:
 
 
 def _require_known_release() -> None:
-    first, last = RELEASES
+    first, last = _RELEASES
     if not first <= tuple(map(int, triton.__version__.split(".")[:2])) <= last:
         raise DeviceError(
             "with no GPU, hipclaim runs Triton {}.{} to {}.{}".format(*first, *last)
