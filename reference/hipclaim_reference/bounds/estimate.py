@@ -118,9 +118,10 @@ def stored(result: Estimate, tensor: Tensor, storing: Storing) -> Estimate:
     held = np.minimum(size, dtype.largest)
     bound = error + storing.roundoff * (held + error) + dtype.smallest_normal
     if storing.is_only:
-        binade = np.ldexp(0.5, np.frexp(np.maximum(held + error, dtype.smallest_normal))[1])
+        above, below = (storing.roundoff * _binade(held + by, dtype) for by in (error, -error))
         flushed = np.where(size - error < dtype.smallest_normal, dtype.smallest_normal, 0.0)
-        bound = error + storing.roundoff * binade + flushed
+        # Just above a power of two, nothing is rounded by more than its distance from that.
+        bound = error + np.minimum(above, np.maximum(below, 2 * error)) + flushed
     is_exact = error == 0
     if np.count_nonzero(is_exact):
         nearest = rounded(value, tensor.dtype)
@@ -135,3 +136,9 @@ def stored(result: Estimate, tensor: Tensor, storing: Storing) -> Estimate:
             bound = np.where(fits, bound, np.inf)
         bound = np.where(np.isfinite(value), bound, error)
     return Estimate(value, bound)
+
+
+def _binade(size: Values, dtype: DataType) -> Values:
+    """The power of two at or below it, down to the smallest normal number."""
+    power: Values = np.ldexp(0.5, np.frexp(np.maximum(size, dtype.smallest_normal))[1])
+    return power

@@ -91,7 +91,7 @@ class Noise:
         self._shift: Array = 0.0  # That operand, if the sum's exponential was taken.
         self._latest_sum = (-1, 0)  # Its elements and terms, until more than a factor is applied.
         self.orders = orders or Orders(xp)
-        self.argmax, self.argsort = self.orders.argmax, self.orders.argsort
+        self.argsort = self.orders.argsort
         self.has_steps = False
         self.coarse_steps = 0  # Roundings to fewer bits than the accumulator has.
         self.last_casts: list[tuple[DataType, Array, Array]] = []  # Each before, and after.
@@ -107,6 +107,14 @@ class Noise:
             xp, is_known = self._xp, operands and self._setting.accumulator is SINGLE
             arrays = (xp.asarray(x, dtype=xp.float64) for x in operands)
             self.has_steps = not is_known or any(is_inexact(xp, x).any() for x in arrays)
+
+    def argmax(self, keys: Array, axis: int, largest: bool = True) -> Array:
+        """Its ties are open; but that of a mask means the first place that is set."""
+        is_set, is_clear = keys == 1, keys == 0
+        is_mask = (is_set | is_clear).all() and is_set.any() and is_clear.any()
+        # Small whole inputs may look like a mask by chance.
+        is_first = bool(is_mask) and not self._setting.has_few_values
+        return self.orders.argmax(keys, axis, largest, is_first)
 
     def input(self, x: Array, error: Array | None = None) -> Array:
         """`error` is the bound of the node that computed it."""

@@ -103,19 +103,19 @@ class Orders:
         self.widths: set[int] = set()  # Of the rankings whose ties are open.
         self.latest: dict[int, Ranking] = {}
 
-    def argmax(self, keys: Array, axis: int, largest: bool = True) -> Array:
+    def argmax(self, keys: Array, axis: int, largest: bool, stable: bool) -> Array:
         xp, axis = self._xp, axis % keys.ndim
         keys = xp.moveaxis(keys, axis, -1)
-        places = self._places(keys)
+        places = None if stable else self._places(keys)
         mixed = keys if places is None else keys[..., places]
         best = (xp.argmax if largest else xp.argmin)(mixed, -1)
-        if self._rotation:
+        if self._rotation and not stable:
             passed = xp.cumsum(keys == (xp.amax if largest else xp.amin)(keys, -1)[..., None], -1)
             tied = passed[..., -1:]  # None, if the best is NaN.
             turned = (passed <= self._rotation % tied.clip(1, None)).sum(-1)
             best = xp.where(tied[..., 0] > 0, turned, best)
         best = xp.asarray(best if places is None else places[best])
-        self._keep(Ranking(keys, best[..., None], axis, False))
+        self._keep(Ranking(keys, best[..., None], axis, stable))
         return best
 
     def argsort(

@@ -8,6 +8,9 @@ import pytest
 
 from hipclaim import Bound, Numerics
 from hipclaim.graph.arrays import rounded
+from hipclaim_reference.bounds.estimate import Texture
+from hipclaim_reference.evaluate import on_cpu
+from hipclaim_runner.case.compare import shares_of_bound
 from support.formulas import graph_for, judged, on_every_fill
 from support.references import FLOATS
 
@@ -376,6 +379,19 @@ def test_an_exact_op_has_no_slack(formula):
             assert not known.bound[abs(known.expected[0].wanted) >= 2**-14].any(), fill
 
 
+def test_nan_infinity_overflow_and_underflow():
+    graph = graph_for(lambda x: np.exp(x).astype(x.dtype), {"x": (6,)}, "half")
+    x = np.array([np.nan, np.inf, -np.inf, 12, -12, 0.5])
+    [(wanted, bound)] = on_cpu(graph, {0: x}, {0: Texture(special=True)}, Numerics()).values()
+
+    def shares(*got):
+        return shares_of_bound(np.array(got), wanted, bound, graph.outputs[0].type)
+
+    assert (shares(np.nan, np.inf, 0, np.inf, 0, 1.6484375) <= 1).all()
+    assert (shares(np.nan, np.inf, 0, 65504, 6.14e-6, 1.6484375) <= 1).all()
+    assert (shares(0, 65504, 1e-3, 6e4, 1e-4, 1.6494140625) > 1).all()
+
+
 def test_a_finite_mask_leaves_the_rest_judged():
     def masked(x, mask):
         return softmax(x + (1.0 - (mask > 0).astype(float)) * -1e9)
@@ -470,6 +486,22 @@ def test_the_indices_of_a_top_few_may_swap_equal_keys_but_not_repeat_one():
     assert known.share(backwards) <= 1 < known.share(repeated)
     stable = judged(graph_for(lambda x: top(x, "stable"), ROWS, types=types), "integers")
     assert stable.share(lambda x: top(x, "stable")) <= 1 < stable.share(backwards)
+
+
+def test_the_argmax_of_a_mask_is_its_first_place():
+    def first(x):
+        return (x > 0.5).argmax(-1)
+
+    known = judged(graph_for(first, ROWS, types={"y": "int32"}))
+    assert known.share(first) <= 1 < known.share(lambda x: last_best(x > 0.5))
+
+
+def test_a_scale_that_is_a_power_of_two_may_not_be_the_next_one():
+    def scale(x):
+        return np.exp2(np.floor(np.log2(abs(x).max(-1))))
+
+    known = judged(graph_for(scale, ROWS, types={"y": "fp8_e8m0"}))
+    assert known.share(scale) <= 1 < min(known.share(lambda x, f=f: f * scale(x)) for f in (0.5, 2))
 
 
 def test_keys_that_underflow_in_fp32_tie():

@@ -26,6 +26,7 @@ def softmax(x):
 
 ROW = Bound.sum(lambda x: x[-1])
 op("Soft", softmax, ROW)
+op("Derived", softmax, None)
 op("Dot", lambda x, w: np.cumsum(x * w, -1)[:, -1:], ROW, shapes=lambda x: (x[0], 1))
 op("Squares", lambda x, w: x * x - w * w)
 op("Turn", lambda x: 0.6 * x - 0.8 * np.roll(x, 32, -1))
@@ -163,7 +164,7 @@ def test_approximate_functions_pass_only_if_declared():
     assert worst_share(graph, "own", kernel, Numerics(approximate_functions=True)) <= 1
 
 
-@pytest.mark.parametrize("name", ["Soft", "Turn", "Flip"])
+@pytest.mark.parametrize("name", ["Soft", "Derived", "Turn", "Flip"])
 def test_the_error_of_an_earlier_node_is_carried(name):
     dims = (40, 300)
     a, b, between = (tensor(i, "", dims, "half", virtual=i == 2) for i in range(3))

@@ -40,12 +40,17 @@ struct Result {
     }
     const double held = fmin(size, format.largest);
     if (is_only_rounding) {
-      const double reach = fmax(held + error, format.smallest_normal);
-      const double binade = __longlong_as_double(__double_as_longlong(reach) & (0x7FFLL << 52));
+      const double above = format.roundoff * binade(held + error);
+      const double below = format.roundoff * binade(held - error);
       const double flushed = size - error < format.smallest_normal ? format.smallest_normal : 0;
-      return {exact, error + format.roundoff * binade + flushed};
+      return {exact, error + fmin(above, fmax(below, 2 * error)) + flushed};
     }
     return {exact, error + format.roundoff * (held + error) + format.smallest_normal};
+  }
+
+  __device__ double binade(double size) const {
+    const double normal = fmax(size, format.smallest_normal);
+    return __longlong_as_double(__double_as_longlong(normal) & (0x7FFLL << 52));
   }
 };
 
