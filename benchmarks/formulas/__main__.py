@@ -43,7 +43,7 @@ def main(
         for dtype in dtypes
         if any(fnmatchcase(f"{op.name}/{name}", glob) for glob in only or "*")
         and not (kernel.triton and device == "host")
-        and op.harmless.get(name) != dtype
+        and op.left_out.get(name) not in (dtype, device)
     ][shard[0] :: shard[1]]
     if not trials:
         raise click.UsageError("no kernel matches")

@@ -36,7 +36,7 @@ class Op:
     types: Mapping[str, str] = field(default_factory=dict)
     defined: Any = None  # An op of hipclaim's, for a gradient.
     kernels: dict[str, Kernel] = field(default_factory=dict)
-    harmless: dict[str, str] = field(default_factory=dict)  # A fault changes nothing in this type.
+    left_out: dict[str, str] = field(default_factory=dict)  # By kernel, a type or a device.
 
     def honest(self, numerics: Numerics = PLAIN, /, **functions: Function) -> None:
         """Kernels that compute in fp32, and round each result once."""

@@ -110,8 +110,8 @@ softplus.faulty(
     overflows=lambda x: torch.log1p(x.exp()),
     early_threshold=lambda x: F.softplus(x, threshold=5),
 )
-# Past 5, the right result rounds to x in bf16.
-softplus.harmless["early_threshold"] = "bf16"
+# Past 5, the right result rounds to x in bf16, so the fault changes nothing.
+softplus.left_out["early_threshold"] = "bf16"
 
 
 def swiglu_by_hand(gate, up, dy, sigmoid=torch.sigmoid):

@@ -116,7 +116,7 @@ def rms_norm_by_hand(x, w, dy, total=row_sum, rows=slice(None)):
     return scale * (g - unit * total(g * unit) / x.shape[-1]), (dy * unit)[rows].sum(0)
 
 
-rms_norm_backward = gradient(rms_norm, dy="rows cols")
+rms_norm_backward = gradient(rms_norm, dy="rows cols", narrow="eager compiled")
 rms_norm_backward.honest(
     by_hand=rms_norm_by_hand, split_sum=lambda *inputs: rms_norm_by_hand(*inputs, split_sum)
 )

@@ -70,6 +70,8 @@ def by_taps(x, w, b, mode="constant"):
     return total * sigmoid_by_exp2(total)
 
 
+# No honest kernel: Inductor's vector code for the padding reads past the end of x, and faults.
+causal_conv.left_out["compiled"] = "host"
 causal_conv.honest(by_taps=by_taps)
 causal_conv.faulty(
     edge_repeated=lambda *inputs: by_taps(*inputs, "replicate"),

@@ -38,7 +38,7 @@ def softmax_in_torch(x):
     return powers / row_sum(powers)
 
 
-@op(x="rows cols", in_torch=softmax_in_torch, narrow="eager")
+@op(x="rows cols", in_torch=softmax_in_torch, narrow="eager compiled")
 def softmax(x):
     powers = np.exp(x - x.max(-1, keepdims=True))
     return powers / powers.sum(-1, keepdims=True)
@@ -87,7 +87,7 @@ masked_softmax.faulty(
 )
 
 
-@op(x="rows cols", narrow="eager")
+@op(x="rows cols", narrow="eager compiled")
 def logsumexp(x):
     return torch.logsumexp(x, -1, keepdim=True)
 
@@ -124,7 +124,7 @@ cross_entropy.faulty(
 )
 
 
-@op(student="rows cols", teacher="rows cols", narrow="eager")
+@op(student="rows cols", teacher="rows cols", narrow="eager compiled")
 def kl_divergence(student, teacher):
     logs = student.log_softmax(-1), teacher.log_softmax(-1)
     return F.kl_div(*logs, reduction="none", log_target=True).sum(-1)
@@ -141,7 +141,7 @@ kl_divergence.faulty(
 )
 
 
-@op(x="rows cols", narrow="eager")
+@op(x="rows cols", narrow="eager compiled")
 def entropy(x):
     return -(x.softmax(-1) * x.log_softmax(-1)).sum(-1)
 
@@ -160,7 +160,7 @@ def log_softmax_by_hand(x, dy, softmax=online_softmax, total=split_sum):
     return dy - softmax(x) * total(dy)
 
 
-log_softmax_backward = gradient(log_softmax, dy="rows cols")
+log_softmax_backward = gradient(log_softmax, dy="rows cols", narrow="eager compiled")
 log_softmax_backward.honest(by_hand=log_softmax_by_hand)
 log_softmax_backward.faulty(
     saved_in_bf16=lambda x, dy: log_softmax_by_hand(
