@@ -137,6 +137,22 @@ def test_programs_that_race_fail():
     assert FindingKind.RACE in findings_of(launching(numbering, programs=2), x=(1,))
 
 
+@triton.jit(debug=True)
+def asserting(x, y, n):
+    tl.device_assert(n < 3)
+
+
+@triton.jit
+def printing(x, y, n):
+    tl.device_print("n", n)
+
+
+def test_a_failed_assertion_traps_at_its_line_and_printing_is_unsupported():
+    trap = findings_of(launching(asserting), x=(3,))[FindingKind.TRAP]
+    assert trap.line == line_of(asserting, "device_assert")
+    assert "device_print" in findings_of(launching(printing), x=(3,))[FindingKind.UNSUPPORTED].text
+
+
 @triton.jit
 def through_table(table, y, n):
     at = tl.arange(0, 64)

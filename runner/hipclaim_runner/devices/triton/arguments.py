@@ -57,4 +57,5 @@ def parameter(type_: str, value: Any) -> object:
 def storage_of(pointer: Any) -> Any:
     """PyTorch's, or None. `triton.reinterpret` keeps its tensor as `base`."""
     tensor = pointer if hasattr(pointer, "untyped_storage") else getattr(pointer, "base", None)
-    return tensor.untyped_storage() if hasattr(tensor, "untyped_storage") else None
+    storage = getattr(tensor, "untyped_storage", None)
+    return storage() if storage else None

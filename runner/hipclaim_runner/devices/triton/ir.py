@@ -26,6 +26,10 @@ _SHARED_ACCESS = re.compile(
 _DIVISION = re.compile(
     r"^  (%\S+) = ([su](?:div|rem)(?: exact)?) (i\d+|<\d+ x i\d+>) (.*?), (%[^,\s]+)", re.MULTILINE
 )
+# How the device library begins a message to the host, for `tl.device_print` or a failed assertion.
+_HOST_CALL = re.compile(
+    r'^  %\S+ = load atomic i64, .* syncscope\("one-as"\) acquire, align 8(.*)', re.MULTILINE
+)
 _UNIT = re.compile(r"!DICompileUnit\(.*?file: (!\d+)")
 
 
@@ -39,6 +43,8 @@ def for_emulator(ir: str, file: str | None) -> str:
         return '{} = !DIFile(filename: {}", directory: ""'.format(found[1], text[: -len('\\00"')])
 
     ir = _SHARED_ACCESS.sub(r"\g<1>1", _FILE.sub(with_whole_path, ir))
+    ending = "llvm.trap" if "s_trap 2" in ir else "llvm.triton.device_print"
+    ir = _HOST_CALL.sub(rf"  call void @{ending}()\1\n\g<0>", ir)
     ir = _DIVISION.sub(_never_by_zero, ir)
     return "\n".join(map(_with_plain_reals, ir.split("\n")))
 

@@ -31,6 +31,8 @@ def install(device: Backend) -> None:
     mode.__enter__()
     _keep_in_callbacks(mode)
     _disguise_tensors()
+    set_default = torch.set_default_device  # Its own mode goes below ours.
+    torch.set_default_device = lambda device: set_default(_without_gpu(device))
     _disguise(torch.cuda, _cuda(device))
     _disguise(torch.version, {"hip": "7.0.0", "cuda": None})
     accelerator = {"current_accelerator": lambda **_: torch.device("cuda")}
