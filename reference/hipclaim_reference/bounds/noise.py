@@ -190,7 +190,9 @@ class Noise:
             error = error + size * _APPROXIMATE_RELATIVE + self._approximate_floor(name, *args)
             out = self._biased(out, _APPROXIMATE_RELATIVE / 2)
         if self._narrow:
-            error = error + self._narrowing(out, self._narrow)
+            # A kernel may spell these out, around 1 + exp(x).
+            spelt = 3 * size if name == "expit" else 2 * size + 1 if "logaddexp" in name else size
+            error = error + self._narrowing(spelt, self._narrow)
         return self._overflowed(self._moved(out, xp.where(error < inf, error, 0.0)), self._narrow)
 
     def summed(self, out: Array, squares: Array, terms: Array) -> Array:

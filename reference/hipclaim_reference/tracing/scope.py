@@ -5,6 +5,7 @@ left alone, since engines and other threads use it at the same time.
 """
 
 import builtins
+import os
 import sys
 from contextlib import suppress
 from copy import copy
@@ -29,6 +30,7 @@ class Scope:
 
     def __init__(self) -> None:
         self._copies: dict[int, tuple[Any, Any]] = {}  # Each original too, to keep its id its own.
+        self._own = ""  # The package of the formula, which is the first that is met.
         self._builtins = vars(builtins) | {"float": _cast(None), "__import__": self._import}
 
     def of(self, value: Any) -> Any:
@@ -52,7 +54,9 @@ class Scope:
         if kind is dict:
             return {key: self.of(item) for key, item in value.items()}
         if isinstance(value, ModuleType):
-            is_wanted = _package(value.__name__) in _ARRAY_LIBRARIES or _is_users(value.__name__)
+            is_wanted = _package(value.__name__) in _ARRAY_LIBRARIES or self._is_users(
+                value.__name__
+            )
             return _Module(self, value) if is_wanted else value
         if isinstance(value, np.ufunc):
             return _Ufunc(value)
@@ -78,7 +82,7 @@ class Scope:
 
     def _callable(self, value: Any) -> Any:
         module = str(getattr(value, "__module__", None))
-        if type(value) is FunctionType and _is_users(str(value.__globals__.get("__name__"))):
+        if type(value) is FunctionType and self._is_users(str(value.__globals__.get("__name__"))):
             return self._function(value)
         if module == "math":
             return _MathFunction(value)
@@ -109,12 +113,12 @@ class Scope:
             return _finfo
         if kind in (np.float16, np.float32, np.float64):
             return _cast(np.dtype(kind))
-        if not _is_users(kind.__module__) or issubclass(kind, Enum | tuple | BaseException):
+        if not self._is_users(kind.__module__) or issubclass(kind, Enum | tuple | BaseException):
             return kind
         members = {
             name: member
             for base in reversed(kind.__mro__)
-            if _is_users(base.__module__)
+            if self._is_users(base.__module__)
             for name, member in vars(base).items()
             if type(member) in (FunctionType, staticmethod, classmethod, property, np.ndarray)
         }
@@ -134,8 +138,17 @@ class Scope:
         vars(made).update({name: self.of(member) for name, member in vars(value).items()})
         return made
 
+    def _is_users(self, module: str) -> bool:
+        """A stock op's formula counts too. Another's library is left as it is, and sees only the
+        arrays that it is given."""
+        package = _package(module)
+        if package in _NOT_THE_USERS:
+            return module.startswith("hipclaim.ops.") and not module.startswith("hipclaim.ops.user")
+        self._own = self._own or package
+        return package == self._own or not _is_installed(package)
+
     def _is_copied(self, kind: type) -> bool:
-        return _is_users(kind.__module__) and self.of(kind) is not kind
+        return self._is_users(kind.__module__) and self.of(kind) is not kind
 
     def _import(self, *args: Any, **how: Any) -> Any:
         """C code that the formula calls also imports through here, with a list of no names."""
@@ -251,8 +264,6 @@ def _package(module: str) -> str:
     return module.partition(".")[0]
 
 
-def _is_users(module: str) -> bool:
-    """A stock op's formula counts too."""
-    package = _package(module)
-    is_stock = module.startswith("hipclaim.ops.") and not module.startswith("hipclaim.ops.user")
-    return is_stock or package not in _NOT_THE_USERS
+def _is_installed(package: str) -> bool:
+    parts = str(getattr(sys.modules.get(package), "__file__", "")).split(os.sep)
+    return not {"site-packages", "dist-packages"}.isdisjoint(parts)

@@ -296,6 +296,12 @@ def test_narrow_intermediates_leave_a_table_of_angles_in_fp32():
     assert known.share(eager) <= 1 < known.share(lambda x: eager(x, 10010))
 
 
+def test_narrow_intermediates_let_a_function_be_spelt_out():
+    graph = graph_for(lambda x: np.logaddexp(x, 0), ROWS, "half")
+    known = judged(graph, "own", Numerics(narrow_intermediates=True))
+    assert known.share(lambda x: np.log(through(1 + through(np.exp(x))))) <= 1
+
+
 def test_narrow_intermediates_reach_constants_and_what_is_assigned():
     def formula(x, low=lambda values: values):
         kept = np.zeros(x.shape)
