@@ -140,6 +140,31 @@ COUNTING_CASE(to_registers_transposed, 1, 64) {
   atomicAdd(data, got[0] == SELF / 16 * 64 + SELF % 16 && got[3] == got[0] + 48);
 }
 
+COUNTING_CASE(to_registers_transposed_in_bytes_and_nibbles, 1, 64) {
+  using Pair = int __attribute__((ext_vector_type(2)));
+  __shared__ Pair bytes[64], nibbles[64];
+  for (int at = 0; at < 8; ++at) {
+    reinterpret_cast<char*>(bytes + SELF)[at] = 8 * (SELF % 16) + at;
+    // Each nibble is its row plus its column.
+    reinterpret_cast<char*>(nibbles + SELF)[at] = (SELF + 2 * at) % 16 | (SELF + 2 * at + 1) << 4;
+  }
+  Pair of_bytes{}, of_nibbles{};
+  using Tile [[maybe_unused]] = __attribute__((address_space(3))) Pair*;
+  ON_GFX950(of_bytes = __builtin_amdgcn_ds_read_tr8_b64_v2i32(Tile(bytes + SELF)));
+  ON_GFX950(of_nibbles = __builtin_amdgcn_ds_read_tr4_b64_v2i32(Tile(nibbles + SELF)));
+  const int column = SELF % 16;
+  atomicAdd(data, of_bytes[1] == 0x70605040 + 0x01010101 * column &&
+                      (of_nibbles[1] >> 4 & 15) == (9 + column) % 16);
+}
+
+COUNTING_CASE(to_the_largest_fp8_once_the_mode_says_so, 1, 64) {
+  int before = 0, after = 0;
+  ON_GFX950(before = __builtin_amdgcn_cvt_pk_fp8_f32(1000 * one, -1000, 0, false));
+  ON_GFX950(__builtin_amdgcn_s_setreg(1 | 23 << 6, 1));
+  ON_GFX950(after = __builtin_amdgcn_cvt_pk_fp8_f32(1001 * one, -1000, 0, false));
+  atomicAdd(data, before == 0xFF7F && after == 0xFE7E);
+}
+
 KERNEL_CASE(bad_range_past_the_allocation, 1, 1) {
   *data = load_words(words(data, -1), 4088, 0, 0)[0];
 }
