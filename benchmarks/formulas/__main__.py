@@ -18,6 +18,7 @@ _TYPES = ("fp32", "fp16", "bf16")
 @click.option("--only", multiple=True, metavar="GLOB", help="Keep each OP/KERNEL that matches.")
 @click.option("--dtype", "dtypes", type=click.Choice(_TYPES), multiple=True, default=_TYPES)
 @click.option("--large", is_flag=True, help="100 million elements, in place of the small sizes.")
+@click.option("--honest", is_flag=True, help="Leave out the faults.")
 @click.option("--shard", nargs=2, type=int, default=(0, 1), metavar="I N", help="Each Nth trial.")
 @click.option("--jobs", type=click.IntRange(1), default=1, help="Processes at a time.")
 @click.option("--alone", is_flag=True, help="Leave out assert_close.")
@@ -26,6 +27,7 @@ def main(
     only: tuple[str, ...],
     dtypes: tuple[str, ...],
     large: bool,
+    honest: bool,
     shard: tuple[int, int],
     jobs: int,
     alone: bool,
@@ -43,6 +45,7 @@ def main(
         for dtype in dtypes
         if any(fnmatchcase(f"{op.name}/{name}", glob) for glob in only or "*")
         and not (kernel.triton and device == "host")
+        and not (kernel.faulty and honest)
         and op.left_out.get(name) not in (dtype, device)
     ][shard[0] :: shard[1]]
     if not trials:

@@ -59,7 +59,9 @@ def _by_hipclaim(trial: Trial, size: str) -> float:
             device=trial.device,
             timeout=_TIME_LIMIT,
         )
-    return float(checked.bound_used or 0)
+    # Either side of a tie is right, and the far one counts as the whole bound.
+    has_ties = any(not op.type_of(port, torch.float).is_floating_point for port in op.outputs)
+    return 0 if has_ties else float(checked.bound_used or 0)
 
 
 def _in_own_process(trial: Trial) -> bool:

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 
 from benchmarks.formulas.catalog import NARROW, op
 from benchmarks.formulas.ops.parts import PARTS, exp2, leaving_the_tail, row_sum, through_bf16
-from hipclaim import Domain
+from hipclaim import Domain, Numerics
 
 BASE = 10_000.0
 
@@ -157,7 +157,7 @@ def split_k(x, w, b, partial=lambda part: part):
 
 
 linear.honest(split_sum=split_k)
-linear.library(F.linear)
+linear.library(F.linear, Numerics(narrow_partial_sums=True))  # As cuBLAS may, by default.
 linear.triton()
 linear.faulty(
     last_term_dropped=lambda x, w, b: x[:, :-1] @ w[:, :-1].T + b,

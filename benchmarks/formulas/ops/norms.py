@@ -83,7 +83,7 @@ layer_norm.faulty(
 )
 
 
-@op(x="rows 8 eighth", w="8", b="8")
+@op(x="rows 8 eighth", w="8", b="8", narrow="eager")  # On a GPU, it rounds the mean.
 def group_norm(x, w, b):
     return F.group_norm(x, GROUPS, w, b, EPS)
 
