@@ -5,12 +5,12 @@ left alone, since engines and other threads use it at the same time.
 """
 
 import builtins
-import os
 import sys
 from contextlib import suppress
 from copy import copy
 from enum import Enum
 from functools import cache, partial
+from pathlib import Path
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType, new_class
 from typing import Any
 
@@ -265,5 +265,5 @@ def _package(module: str) -> str:
 
 
 def _is_installed(package: str) -> bool:
-    parts = str(getattr(sys.modules.get(package), "__file__", "")).split(os.sep)
+    parts = Path(str(getattr(sys.modules.get(package), "__file__", ""))).parts
     return not {"site-packages", "dist-packages"}.isdisjoint(parts)
