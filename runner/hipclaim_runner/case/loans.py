@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from msgspec import structs
 
-from hipclaim.claims.findings import Finding, FindingKind
+from hipclaim.claims.findings import Finding
 from hipclaim.claims.verdict import Outcome
 from hipclaim_runner.case.blame import EarlyEnd
 from hipclaim_runner.case.conditions import Conditions
@@ -14,6 +14,7 @@ from hipclaim_runner.case.kernels.surroundings import find_stray_writes, islands
 from hipclaim_runner.case.kernels.tallies import Tallies, first_place
 from hipclaim_runner.case.memory.arena import Arena, Region
 from hipclaim_runner.case.prepared_device import PreparedDevice
+from hipclaim_runner.case.strays import stray_write
 from hipclaim_runner.devices.errors import DeviceError, OutOfMemory
 
 # Loans that are back are inspected together, since that takes a wait for the device.
@@ -149,9 +150,9 @@ class Loans:
             ]
             find_stray_writes(self._prepared, islands, poison)
         for loan, tally in zip(loans, tallies.read(), strict=True):
-            if tally["count"]:
-                stray = Finding(FindingKind.STRAY_WRITE, count=int(tally["count"]))
+            if stray := stray_write(self._device, loan.region, loan.poison, tally):
                 self._faults.append(loan.located(stray, first_place(tally)))
+            if tally["count"]:
                 self._mend(loan)
 
     def _mend(self, loan: _Loan) -> None:

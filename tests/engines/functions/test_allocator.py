@@ -29,16 +29,16 @@ ALLOCATIONS = {
 }
 
 
-def write_byte(torch, tensor, offset):
+def write_byte(torch, tensor, offset, value=0):
     """As a kernel would, with no regard for the tensor's end."""
     address = tensor.data_ptr() + offset
     if not tensor.is_cuda:
-        ctypes.memset(address, 0, 1)
+        ctypes.memset(address, value, 1)
         return
     interface = {"shape": (1,), "typestr": "|u1", "data": (address, False), "version": 2}
     torch.as_tensor(
         type("Byte", (), {"__cuda_array_interface__": interface})(), device="cuda"
-    ).zero_()
+    ).fill_(value)
 
 
 @pytest.mark.parametrize("allocate", ALLOCATIONS.values(), ids=ALLOCATIONS)
@@ -69,6 +69,21 @@ def test_an_overrun_of_a_temporary_is_caught_however_many_follow_it(prepared, to
     result = verdict(prepared, function)
     assert result.outcome == "wrong"
     assert "3 bytes past the end of a tensor that the function allocated" in result.reason
+
+
+@pytest.mark.parametrize("storage", ["bf16", "fp16"])
+def test_a_narrow_atomic_on_the_last_element_is_no_overrun(prepared, torch, storage):
+    def function(x, overrun=None):
+        y, places = torch.zeros_like(x), torch.arange(x.numel(), device=x.device)
+        y.view(-1).scatter_add_(0, places, x.view(-1) * 2)
+        if overrun is not None:
+            write_byte(torch, y, y.nbytes + 1, overrun)
+        return y
+
+    result = verdict(prepared, function, storage=storage)
+    assert result.outcome == "verified", result.reason
+    alike = verdict(prepared, lambda x: function(x, 0x7F), storage=storage)
+    assert alike.findings[0].kind == "stray_write"
 
 
 def test_a_kept_result_does_not_hold_the_last_answer(prepared, torch):
