@@ -25,7 +25,6 @@ class FunctionEngine:
     functions: Mapping[str, Function] = {}
     numerics: Numerics | Mapping[str, Numerics] = Numerics()  # For all ops, or by their names.
     deterministic: bool = True
-    _meets_solvers_in_calls = True
     _device: Device | None = None
     _latest: triton_kernels.Launches | None = None  # Of the last plan with no solver forced.
 
@@ -60,19 +59,26 @@ class FunctionEngine:
         from hipclaim_engines.functions.calling import Calls
 
         if not (self._latest and self._latest.has_run and self._latest.graph == graph):
-            self._latest = triton_kernels.Launches(graph, self._device, None)
+            self._latest = triton_kernels.Launches(graph, self._device, None, timed=False)
             with _declining_on_sight():
                 calls = Calls(graph, self._bindings(graph), self._device)
                 self._latest.rehearse(calls.rehearse, launches=False)
         return self._latest.configurations
 
-    def build(self, graph: Graph, device: Device, solver: str | None = None) -> Plan:
+    def solver_met(self, graph: Graph) -> str | None:
+        """The configuration that the last plan of this graph took, if it took just one."""
+        is_its = self._latest and self._latest.graph is graph
+        return self._latest.taken if self._latest and is_its else None
+
+    def build(
+        self, graph: Graph, device: Device, solver: str | None = None, timed: bool = True
+    ) -> Plan:
         from hipclaim_engines.functions.calling import Calls
         from hipclaim_engines.pytorch.backend import release_cache
 
         release_cache(self._gpu or "host")
         calls = Calls(graph, self._bindings(graph), device)
-        launches = triton_kernels.Launches(graph, device, solver)
+        launches = triton_kernels.Launches(graph, device, solver, timed)
         self._latest = self._latest if solver else launches
         if device.kind == "offline":  # It records each launch, and makes none.
             with _declining_on_sight():

@@ -23,14 +23,14 @@ class Tuning:
         self._forced, self._times = forced, times and forced is None
         self.met: dict[str, None] = {}  # All that Triton has had to choose from, after pruning.
         self._chosen: dict[Any, dict[Any, Any]] = {}  # In place of each tuner's own cache.
-        self._has_run_forced = False
+        self.taken: set[str] = set()
         self._refusal = ""
 
     @contextmanager
     def applied(self) -> Iterator[None]:
         with patch.object(Autotuner, "run", lambda *args, **kwargs: self._run(args, kwargs)):
             yield
-        if self._forced and not self._has_run_forced:
+        if self._forced and self._forced not in self.taken:
             others = "\n".join(["it has these:", *self.met]) if self.met else "it has no solvers"
             raise Declined(self._refusal or f"the call does not meet {self._forced}\n{others}")
 
@@ -38,19 +38,21 @@ class Tuning:
         tuner, *args = arguments
         named = _candidates(tuner, args, kwargs)
         self.met |= dict.fromkeys(named)
-        if self._times:
-            return _OWN_RUN(tuner, *args, **kwargs)
-        forced = named.get(self._forced or "")
-        in_order = sorted(named.values(), key=lambda config: config is not forced)
-        stand_in = copy.copy(tuner)
-        stand_in.cache, stand_in.cache_results = self._chosen.setdefault(tuner, {}), False
-        stand_in.prune_configs = lambda kwargs: in_order
-        stand_in.do_bench = _Trial()
-        result = _OWN_RUN(stand_in, *args, **kwargs)
-        tuner.best_config = stand_in.best_config
-        self._has_run_forced |= stand_in.best_config is forced
-        if forced and stand_in.do_bench.refusals:
-            self._refusal = f"Triton passes over it: {stand_in.do_bench.refusals[0]}"
+        runner, trial = tuner, _Trial()
+        names = sorted(named, key=lambda name: name != self._forced)
+        if not self._times:
+            runner = copy.copy(tuner)
+            runner.cache, runner.cache_results = self._chosen.setdefault(tuner, {}), False
+            runner.prune_configs, runner.do_bench = lambda _: [*map(named.get, names)], trial
+        try:
+            result = _OWN_RUN(runner, *args, **kwargs)
+        except Exception:
+            self.taken |= set(names[: len(trial.refusals)][-1:])  # The one on trial, if any.
+            raise
+        tuner.best_config = runner.best_config
+        self.taken |= {name for name, config in named.items() if config == runner.best_config}
+        if self._forced in named and trial.refusals:
+            self._refusal = f"Triton passes over it: {trial.refusals[0]}"
         return result
 
 

@@ -18,9 +18,9 @@ Rehearse = Callable[[], None]
 class Launches:
     """Those of one plan."""
 
-    def __init__(self, graph: Graph, device: Device, solver: str | None) -> None:
+    def __init__(self, graph: Graph, device: Device, solver: str | None, timed: bool) -> None:
         self.graph, self._solver = graph, solver
-        self._on_gpu = device.kind in ("amd", "nvidia")
+        self._times = timed and device.kind in ("amd", "nvidia")
         self._is_plain_host = device.target.arch.startswith("host")
         self._tuning: Tuning | None = None
         self.has_run = False
@@ -29,6 +29,11 @@ class Launches:
     def configurations(self) -> list[str]:
         """Those that its calls have had to choose from."""
         return list(self._tuning.met) if self._tuning else []
+
+    @property
+    def taken(self) -> str | None:
+        names = self._tuning.taken if self._tuning else ()
+        return next(iter(names)) if len(names) == 1 else None
 
     @contextmanager
     def watched(self) -> Iterator[None]:
@@ -41,7 +46,7 @@ class Launches:
             if self._solver or "triton.runtime.autotuner" in sys.modules:
                 from hipclaim_engines.functions.autotuning import Tuning
 
-                self._tuning = self._tuning or Tuning(self._solver, times=self._on_gpu)
+                self._tuning = self._tuning or Tuning(self._solver, self._times)
                 stack.enter_context(self._tuning.applied())
             yield
         self.has_run = True
@@ -58,7 +63,7 @@ class Launches:
             return
         from triton.runtime.jit import JITFunction
 
-        run, self._on_gpu = JITFunction.run, False  # Nothing is timed.
+        run = JITFunction.run
 
         def compile_only(*args: Any, **kwargs: Any) -> Any:
             return run(*args, **kwargs | {"warmup": True})

@@ -23,6 +23,7 @@ class Settings:
     solver: str | None = None  # A name, or `ALL_SOLVERS`.
     parameters: Mapping[str, int] | None = None  # For the named solver.
     store: Store | None = None  # It chooses what `solver` and `parameters` leave open.
+    others_follow: bool = False  # This is the first run of `--solver all`.
 
     @property
     def forced_solver(self) -> str | None:

@@ -26,6 +26,7 @@ class Choice:
 
     solver: str | None = None
     parameters: Parameters | None = None
+    timed: bool | None = None  # Whether Triton's tuner may time its configurations.
 
     def arguments(self) -> dict[str, Any]:
         """For `build`, which need take neither if its engine has no use for it."""
@@ -76,6 +77,22 @@ def why_not(engine: Engine, name: str, graph: Graph, target: Target) -> Obstacle
     return Obstacle(Gap.SOLVER, lacks, detail=why)
 
 
+def _meets_solvers(engine: Engine) -> bool:
+    """A `FunctionEngine` learns of them as it runs, and declines a forced one that it misses."""
+    return hasattr(engine, "solver_met")
+
+
+def unforced(engine: Engine, settings: Settings) -> Choice:
+    """Timing would compile every configuration within one time limit, and is of no use then."""
+    return Choice(timed=False) if settings.others_follow and _meets_solvers(engine) else Choice()
+
+
+def with_solver_met(result: Result, engine: Any, graph: Graph) -> Result:
+    if result.solver or not _meets_solvers(engine):
+        return result
+    return structs.replace(result, solver=engine.solver_met(graph))
+
+
 def as_forced(result: Result) -> Result:
     """Of a forced solver. One that is declined as it runs does not apply: Triton's may not fit."""
     if result.outcome is not Outcome.DECLINED:
@@ -103,9 +120,7 @@ def choose(
 ) -> tuple[Choice | Obstacle, tuple[str, ...]]:
     """The choice, or why the forced solver does not apply; and warnings about the store."""
     forced, store = settings.solver, settings.store
-    # Such an engine declines a solver when it runs the case without meeting it.
-    finds_out = getattr(engine, "_meets_solvers_in_calls", False)
-    if forced and not finds_out and forced not in applicable(engine, graph, target):
+    if forced and not _meets_solvers(engine) and forced not in applicable(engine, graph, target):
         return why_not(engine, forced, graph, target), ()
     if store is None or settings.parameters is not None:
         return Choice(forced, settings.parameters), ()

@@ -44,7 +44,7 @@ def with_every_solver(
     Each solver has a request of its own: so its own time limit, and a crash hides no other.
     """
     usual = replace(settings, solver=None, parameters=None)
-    results = [worker.run(case, usual, timeout, deadline)]
+    results = [worker.run(case, replace(usual, others_follow=True), timeout, deadline)]
     # Only now, since an engine may learn of its solvers by running, as it does of Triton's.
     listed = worker.ask(ListSolvers(case, usual), timeout, deadline)
     if isinstance(listed, Result):
