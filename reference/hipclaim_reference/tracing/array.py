@@ -125,6 +125,8 @@ class Traced(NDArrayOperatorsMixin):
 
     @_step
     def __setitem__(self, at: Any, value: Any) -> None:
+        if self.is_stored and type(value) is Traced and value.size == self.size:
+            value = value.astype(self.dtype)
         value = plain(value)
         if is_real(value) and not is_real(self.values):
             NOISE.get().stepped(value)

@@ -1,6 +1,7 @@
 """Bounds from formulas alone, against honest and faulty kernels imitated in NumPy's fp32."""
 
 import math
+import operator
 from typing import NamedTuple
 
 import numpy as np
@@ -361,6 +362,19 @@ def test_a_cast_is_one_rounding_that_a_kernel_may_make():
 
     assert plain.share(kernel) > 1 >= max(cast.share(kernel), cast.share(rms_norm))
     assert np.median(cast.bound / plain.bound) < 2.7
+
+
+@pytest.mark.parametrize("add", [operator.iadd, lambda r, x: r.__setitem__(..., r + x)])
+def test_a_kernel_may_read_back_what_it_wrote_to_an_updated_input(add):
+    def formula(x, residual):
+        add(residual, x)
+        return rms_norm(residual, 1)
+
+    def kernel(x, residual):
+        return x + residual, rms_norm(through(x + residual), 1)
+
+    graph = graph_for(formula, ROWS | {"residual": ROWS["x"]}, "half", outputs=["residual", "y"])
+    assert judged(graph).share(kernel) <= 1
 
 
 def test_a_last_cast_adds_nothing_to_the_rounding_of_the_output():
