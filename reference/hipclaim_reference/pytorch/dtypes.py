@@ -39,3 +39,7 @@ def is_inexact(dtype: torch.dtype) -> bool:
 def holds(wide: torch.dtype, narrow: torch.dtype) -> bool:
     """Whether one floating type has every value of another."""
     return bool(wide == narrow or wide.itemsize > narrow.itemsize)
+
+
+def is_narrow(dtype: torch.dtype) -> bool:
+    return bool(dtype.is_floating_point and dtype.itemsize <= 2)

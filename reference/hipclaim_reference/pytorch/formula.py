@@ -90,7 +90,7 @@ class Formula:
         for port, tensor in ports.items():
             dtype, error = DTYPES[tensor.dtype], self._errors.get(port)
             make = partial(_input, self._inputs[port], error, widened(dtype))
-            tensors[port] = Typed(tape.source(make, is_noisy=error is not None), dtype)
+            tensors[port] = Typed(tape.source(make, dtype, is_noisy=error is not None), dtype)
         typing = Typing(tape, tensors.values())
         with tape, typing, Spellings(typing):
             results, marks = op.call(op.arguments(tensors, self._node.attrs))

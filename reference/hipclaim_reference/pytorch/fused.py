@@ -47,13 +47,16 @@ def _pow(base: Any, exponent: Any) -> Any:
     return base.clone() if exponent == 1 else base * base if exponent == 2 else base * base * base
 
 
-def _with_bias(op: Any) -> Callable[..., Any]:
-    def scaled(bias: Tensor, a: Tensor, b: Tensor, beta: float = 1, alpha: float = 1) -> Any:
-        if beta == alpha == 1:
-            return NotImplemented
-        return op(beta * bias if beta else torch.zeros_like(bias), alpha * a, b)
+def _with_bias(bias: Tensor, a: Tensor, b: Tensor, beta: float = 1, alpha: float = 1) -> Any:
+    """A kernel may round the product before it adds the bias."""
+    product = a @ b if alpha == 1 else alpha * (a @ b)
+    return product.add(bias, alpha=beta) if beta else product
 
-    return scaled
+
+def _convolution(x: Tensor, w: Tensor, bias: Tensor | None, *options: Any) -> Any:
+    if bias is None:
+        return NotImplemented
+    return aten.convolution(x, w, None, *options) + bias.view(-1, *[1] * (w.ndim - 2))
 
 
 def _index_add(start: Tensor, dim: int, index: Tensor, terms: Tensor, alpha: float = 1) -> Any:
@@ -134,17 +137,16 @@ def _group_norm(
     return y.reshape(x.shape), mean.squeeze(2), rstd.squeeze(2)
 
 
-def _powers(x: Tensor, dim: Any) -> tuple[Tensor, Tensor]:
-    """The largest value, and the sum of the powers of the others less it."""
+def _shifted(x: Tensor, dim: Any) -> tuple[Tensor, Tensor]:
+    """The largest value, and the others less it."""
     top = x.amax(dim, keepdim=True)
     top = top.masked_fill(top.isinf(), 0)
-    return top, (x - top).exp().sum(dim, keepdim=True)
+    return top, x.contiguous() - top
 
 
 def _softmax(x: Tensor, dim: int, half_to_float: bool = False) -> Tensor:
-    """The numerators are computed anew, as a kernel's are that keeps only `logsumexp(x)`."""
-    top, total = _powers(x, dim)
-    return ((x - top).exp() / total).contiguous()
+    powers = _shifted(x, dim)[1].exp()
+    return powers / powers.sum(dim, keepdim=True)
 
 
 def _safe_softmax(x: Tensor, dim: int, dtype: Any = None) -> Tensor:
@@ -152,13 +154,14 @@ def _safe_softmax(x: Tensor, dim: int, dtype: Any = None) -> Tensor:
 
 
 def _log_softmax(x: Tensor, dim: int, half_to_float: bool = False) -> Tensor:
-    top, total = _powers(x, dim)
-    return (x - top - total.log()).contiguous()
+    _, shifted = _shifted(x, dim)
+    return shifted - shifted.exp().sum(dim, keepdim=True).log()
 
 
 def _logsumexp(x: Tensor, dim: Sequence[int], keepdim: bool = False) -> Tensor:
-    top, total = _powers(x.double(), dim)
-    return top + total.log() if keepdim else (top + total.log()).squeeze(tuple(dim))
+    top, shifted = _shifted(x.double(), dim)
+    found = top + shifted.exp().sum(dim, keepdim=True).log()
+    return found if keepdim else found.squeeze(tuple(dim))
 
 
 def _gelu(x: Tensor, approximate: str = "none") -> Tensor:
@@ -203,9 +206,8 @@ FUSED: Mapping[str, Callable[..., Any]] = {
     "_cdist_forward": lambda a, b, p, _: _vector_norm(a.unsqueeze(-2) - b.unsqueeze(-3), p, [-1]),
     "linalg_solve_triangular": _solve_triangular,
     "pow": _pow,
-    "addmm": _with_bias(aten.addmm),
-    "addmv": _with_bias(aten.addmv),
-    "baddbmm": _with_bias(aten.baddbmm),
+    **dict.fromkeys(("addmm", "addmv", "baddbmm"), _with_bias),
+    "convolution": _convolution,
     "index_add": _index_add,
     "scatter_reduce": _scatter_reduce,
     "mean": _mean,

@@ -48,7 +48,7 @@ def moved(noise: Noise, op: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 def _jump(noise: Noise, op: Any, *args: Any, **kwargs: Any) -> Any:
-    if reals := [arg for arg in args if isinstance(arg, float) or _is_real(arg)]:
+    if reals := [arg for arg in args if isinstance(arg, float) or is_real(arg)]:
         noise.stepped(*reals)
     return op(*args, **kwargs)
 
@@ -56,10 +56,10 @@ def _jump(noise: Noise, op: Any, *args: Any, **kwargs: Any) -> Any:
 def _empty(noise: Noise, op: Any, *args: Any, **kwargs: Any) -> Tensor:
     """What the formula never writes has no value."""
     out = op(*args, **kwargs)
-    return out.fill_(torch.nan if _is_real(out) else 0)
+    return out.fill_(torch.nan if is_real(out) else 0)
 
 
-def _is_real(value: object) -> bool:
+def is_real(value: object) -> bool:
     return isinstance(value, Tensor) and value.is_floating_point()
 
 
@@ -67,7 +67,7 @@ def _real(value: Any) -> Any:
     return value.double() if isinstance(value, Tensor) else value
 
 
-def _laid_out(noisy: Tensor, plain: Tensor) -> Tensor:
+def laid_out(noisy: Tensor, plain: Tensor) -> Tensor:
     """Later views depend on the strides, which must be the same in every run."""
     return noisy if noisy.stride() == plain.stride() else torch.empty_like(plain).copy_(noisy)
 
@@ -79,7 +79,7 @@ def _rounding(rule: Rule) -> Rule:
         out = op(*args, **kwargs)
         if noise.is_silent or not (out.is_floating_point() and out.numel()):
             return out
-        return _laid_out(rule(noise, op, out, *args, **kwargs), out)
+        return laid_out(rule(noise, op, out, *args, **kwargs), out)
 
     return apply
 
@@ -150,7 +150,7 @@ def _scattered_sum(
     noise: Noise, op: Any, out: Tensor, start: Tensor, *args: Any, **kwargs: Any
 ) -> Tensor:
     def again(change: Callable[[Tensor], Tensor], first: Tensor) -> Tensor:
-        return op(first, *(change(arg) if _is_real(arg) else arg for arg in args), **kwargs)
+        return op(first, *(change(arg) if is_real(arg) else arg for arg in args), **kwargs)
 
     terms = again(torch.ones_like, (start != 0).double())
     summed = noise.summed(out, again(torch.square, start.square()), terms.clamp(min=1))
@@ -166,25 +166,17 @@ def _index_put(
 def _scatter(noise: Noise, op: Any, *args: Any, **kwargs: Any) -> Any:
     """With or without a reduction. A mean has been taken apart already."""
     reduction = next((a for a in (*args, *kwargs.values()) if isinstance(a, str)), None)
-    if reduction in (None, "amax", "amin") or not _is_real(args[0]):
+    if reduction in (None, "amax", "amin") or not is_real(args[0]):
         return op(*args, **kwargs)
-    if reduction in ("sum", "add") and _is_real(args[3]):
+    if reduction in ("sum", "add") and is_real(args[3]):
         return _scattered_sum(noise, op, *args, **kwargs)
     raise Unseen(f'{op.overloadpacket} with reduce="{reduction}"')
 
 
-def _products(
-    operands: slice,
-    terms: Callable[..., tuple[int, ...]],
-    noise: Noise,
-    op: Any,
-    *args: Any,
-) -> Any:
-    """Any other tensor is a term too: a kernel may start its sum from a bias."""
+def _products(terms: Callable[..., tuple[int, ...]], noise: Noise, op: Any, *args: Any) -> Any:
     if not args[0].is_floating_point():  # No GPU multiplies matrices of every type of integer.
         return op(*map(_real, args)).to(args[0].dtype)
-    given = list(args)
-    given[operands] = [noise.operand(operand) for operand in args[operands]]
+    given = [noise.operand(arg) if isinstance(arg, Tensor) else arg for arg in args]
     out = op(*given)
     if noise.is_silent:
         return out
@@ -192,7 +184,7 @@ def _products(
     def summed(total: Tensor | None, squares: Tensor, count: int) -> Tensor | None:
         if total is None or not (total.numel() and count):
             return total
-        return _laid_out(noise.summed(total, squares.abs_(), count), total)
+        return laid_out(noise.summed(total, squares.abs_(), count), total)
 
     squares = op(*(arg.square() if isinstance(arg, Tensor) else arg for arg in given))
     if isinstance(out, Tensor):
@@ -200,10 +192,10 @@ def _products(
     return tuple(map(summed, out, squares, terms(*args)))
 
 
-def _convolution_terms(x: Tensor, w: Tensor, bias: Tensor | None, *options: Any) -> tuple[int]:
+def _convolution_terms(x: Tensor, w: Tensor, _: None, *options: Any) -> tuple[int]:
     is_transposed, groups = options[3], options[5]
     channels = w.shape[0] // groups if is_transposed else w.shape[1]
-    return (channels * prod(w.shape[2:]) + (bias is not None),)
+    return (channels * prod(w.shape[2:]),)
 
 
 def _convolution_gradient_terms(dy: Tensor, x: Tensor, w: Tensor, *options: Any) -> tuple[int, ...]:
@@ -219,11 +211,11 @@ def _cast(noise: Noise, op: Any, x: Tensor, *, dtype: Any = None, **kwargs: Any)
         if x.is_floating_point():
             noise.stepped(x)
         return out
-    return out if dtype == torch.float64 else _laid_out(noise.cast(out, NAMES[dtype]), out)
+    return out if dtype == torch.float64 else laid_out(noise.cast(out, NAMES[dtype]), out)
 
 
 def _copy(noise: Noise, op: Any, target: Tensor, source: Tensor, *args: Any) -> Tensor:
-    if _is_real(source) and not _is_real(target):
+    if is_real(source) and not is_real(target):
         noise.stepped(source)
     return op(target, source)
 
@@ -263,8 +255,6 @@ def _top(
     return _sort(noise, op, x, dim, largest, count=k)
 
 
-_MATRICES = partial(_products, slice(0, 2), lambda a, b: (a.shape[-1],))
-_MATRICES_AND_BIAS = partial(_products, slice(1, 3), lambda bias, a, b: (a.shape[-1] + 1,))
 _BY_NAMES: Mapping[str, Rule] = {
     _MOVES: moved,
     _JUMPS: _jump,
@@ -281,10 +271,9 @@ _BY_NAMES: Mapping[str, Rule] = {
     "index_add scatter_add": _scattered_sum,
     "index_put _unsafe_index_put": _index_put,
     "scatter scatter_reduce index_reduce": _scatter,
-    "mm bmm mv dot": _MATRICES,
-    "addmm baddbmm addmv": _MATRICES_AND_BIAS,
-    "convolution": partial(_products, slice(0, 2), _convolution_terms),
-    "convolution_backward": partial(_products, slice(0, 3), _convolution_gradient_terms),
+    "mm bmm mv dot": partial(_products, lambda a, b: (a.shape[-1],)),
+    "convolution": partial(_products, _convolution_terms),
+    "convolution_backward": partial(_products, _convolution_gradient_terms),
     "_to_copy": _cast,
     "copy_": _copy,
     "argmax argmin max min": _best,

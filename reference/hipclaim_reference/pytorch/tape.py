@@ -14,15 +14,16 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from hipclaim_reference.bounds.noise import Noise, Unseen
 from hipclaim_reference.pytorch.complex_numbers import COMPLEX
-from hipclaim_reference.pytorch.dtypes import is_inexact, widened
+from hipclaim_reference.pytorch.dtypes import is_inexact, is_narrow, widened
 from hipclaim_reference.pytorch.fused import FUSED
 from hipclaim_reference.pytorch.indices import MASK_TYPES, require_in_range
-from hipclaim_reference.pytorch.steps import RULES, Rule, moved
+from hipclaim_reference.pytorch.steps import RULES, Rule, is_real, laid_out, moved
 
 aten = torch.ops.aten
 _SPENT_OPTIONS = ("alpha", "beta", "rounding_mode", "pin_memory")
 _COMPLEX_MOVES = ("_to_copy", "copy_", "empty", "empty_like", "new_empty", "index_put")
 _REARRANGING = ("cat", "stack", "clone", "_unsafe_view", "flip", "roll", "index_select", "where")
+_MIXING = ("add", "sub", "mul", "div", "mm", "bmm", "mv", "dot", "convolution")
 _INDEXING = ("index", "_unsafe_index")
 
 
@@ -92,19 +93,25 @@ class Tape(Mode):
         self._count = 0
         self._opened: set[Any] = set()  # Some decompositions lead back to their own operator.
         self._noisy: dict[int, bool] = {}  # By storage.
+        self._narrow: dict[
+            int, bool
+        ] = {}  # The same, if it is made from values of 16 bits or less.
         self._outputs: Mapping[str, Any] = {}
 
     def __contains__(self, tensor: Tensor) -> bool:
         return tensor in self._slots
 
-    def source(self, make: Callable[[Noise], Tensor], is_noisy: bool = False) -> Tensor:
-        """A tensor from outside. The tape must not be active."""
-        tensor: Tensor = self._recorded(make, (), {})
+    def source(
+        self, make: Callable[[Noise], Tensor], dtype: torch.dtype, is_noisy: bool = False
+    ) -> Tensor:
+        """A tensor from outside, which stands for one of `dtype`. The tape must not be active."""
+        tensor: Tensor = self._recorded(partial(_made, make), (), {})
+        self._narrow[storage_of(tensor)] = is_narrow(dtype)
         self._noisy[storage_of(tensor)] |= is_noisy
         return tensor
 
-    def constant(self, tensor: Tensor) -> Tensor:
-        return self.source(partial(_constant, tensor, self._device))
+    def constant(self, tensor: Tensor, dtype: torch.dtype) -> Tensor:
+        return self.source(partial(_constant, tensor, self._device), dtype)
 
     def reinterpreted(self, tensor: Tensor, source: torch.dtype, target: torch.dtype) -> Tensor:
         """The bits that it has as one type, read as another."""
@@ -115,7 +122,9 @@ class Tape(Mode):
             return wide.to(source).view(target).to(widened(target), copy=True)
 
         with _disable_current_modes():
-            return self._recorded(read, (tensor,), {})
+            bits: Tensor = self._recorded(read, (tensor,), {})
+        self._narrow[storage_of(bits)] = is_narrow(target)
+        return bits
 
     def note_read(self, tensors: Iterable[Tensor]) -> None:
         if any(self._noisy[storage_of(tensor)] for tensor in tensors):
@@ -217,10 +226,15 @@ class Tape(Mode):
             self.note_read(t for t in tensors[1:] if t.dtype in MASK_TYPES)
         elif {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & {*op.tags}:
             self.note_read(tensors)
-        return self._recorded(partial(_with_constants, rule, op), args, kwargs, op)
+        are_narrow = [any(self._narrow[storage_of(t)] for t in tensors_in(arg)) for arg in args]
+        done = self._recorded(partial(_applied, rule, op, are_narrow), args, kwargs, op)
+        makes_narrow = any(are_narrow) or is_narrow(kwargs.get("dtype") or torch.float64)
+        for tensor in tensors_in(done):
+            self._narrow[storage_of(tensor)] = makes_narrow and is_inexact(tensor.dtype)
+        return done
 
     def _own(self, tensor: Tensor) -> Tensor:
-        return tensor if tensor in self else self.constant(tensor)
+        return tensor if tensor in self else self.constant(tensor, tensor.dtype)
 
     def _recorded(self, call: Callable[..., Any], args: Any, kwargs: Any, op: Any = None) -> Any:
         is_noisy = any(self._noisy[storage_of(tensor)] for tensor in tensors_in((args, kwargs)))
@@ -247,12 +261,27 @@ def _constant(tensor: Tensor, device: torch.device, noise: Noise) -> Tensor:
     return wide
 
 
-def _with_constants(rule: Rule, op: Any, noise: Noise, /, *args: Any, **kwargs: Any) -> Any:
+def _applied(
+    rule: Rule, op: Any, are_narrow: list[bool], noise: Noise, /, *args: Any, **kwargs: Any
+) -> Any:
+    """A number, or a table that meets 16-bit values, is held in the type of the step."""
     name = op.overloadpacket.__name__
     require_in_range(name, args)
+    noise.begin_step(any(are_narrow))
+    holds_tables = noise.may_narrow and any(are_narrow) and name in _MIXING
+
+    def held(arg: Any, is_held: bool) -> Any:
+        is_table = holds_tables and not is_held and is_real(arg)
+        return laid_out(noise.constant(arg), arg) if is_table else arg
+
     if name != "arange" and "upsample" not in name:  # Their numbers give sizes and places.
         args = tuple(noise.constant(arg) if type(arg) is float else arg for arg in args)
-    return rule(noise, op, *args, **kwargs)
+    return rule(noise, op, *map(held, args, are_narrow), **kwargs)
+
+
+def _made(make: Callable[..., Tensor], noise: Noise, *args: Any) -> Tensor:
+    noise.begin_step(False)
+    return make(noise, *args)
 
 
 def _is_on_integers(op: Any, tensors: list[Tensor], args: Any, kwargs: Any) -> bool:

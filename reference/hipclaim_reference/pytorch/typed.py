@@ -64,7 +64,9 @@ class Typing(Mode):
         if tensor not in self._constants:
             with _disable_current_modes():
                 plain = tensor.wide if isinstance(tensor, Typed) else tensor
-                self._constants[tensor] = Typed(self.tape.constant(plain), tensor.dtype)
+                self._constants[tensor] = Typed(
+                    self.tape.constant(plain, tensor.dtype), tensor.dtype
+                )
         typed: Typed = self._constants[tensor]
         return typed
 

@@ -140,6 +140,31 @@ def test_a_kernel_may_make_a_cast_or_not_but_declares_any_other(prepared):
     assert_outcome(judged(prepared, op, ROWS, eager, "bf16", numerics=narrow), "verified")
 
 
+@pytest.mark.parametrize("name", ["padding", "bias", "rope"])
+def test_narrow_intermediates_cover_eager_pytorch_and_leave_a_table_in_fp32(prepared, name):
+    def rope(x):
+        angles = torch.arange(len(x), device=x.device)[:, None] * 0.7
+        return x * angles.cos().to(x.dtype) + x.flip(1) * angles.sin().to(x.dtype)
+
+    def convolution(x, w, b):
+        return F.conv1d(x, w, groups=5) + b[:, None]
+
+    formula, dims, kernel = {
+        "padding": (*SPELLINGS["padding"], None),
+        "bias": (
+            lambda x, w, b: F.conv1d(x, w, b, groups=5),
+            {"x": (5, 200), "w": (5, 1, 4), "b": (5,)},
+            convolution,
+        ),
+        "rope": (rope, {"x": (3000, 2)}, None),
+    }[name]
+    op, narrow = op_for(formula, dims), Numerics(narrow_intermediates=True)
+    own = Settings(fills=("own",))
+    result = judged(prepared, op, dims, kernel or formula, "bf16", own, numerics=narrow)
+    assert_outcome(result, "verified")
+    assert result.not_judged == 0
+
+
 def test_what_is_read_back_from_an_updated_input_has_been_cast(prepared):
     def formula(x, z):
         z[:, :30] += x[:, :30]
