@@ -18,7 +18,7 @@ from hipclaim.util.errors import HipclaimError
 from hipclaim_runner.case.requests import ListSolvers, SolverList
 from hipclaim_runner.worker import Spec, Worker
 from hipclaim_scripts.check.sending.arrival import Member
-from hipclaim_scripts.check.sending.origins import checkouts
+from hipclaim_scripts.check.sending.origins import FOUNDATIONS, checkouts
 from hipclaim_scripts.check.sending.parcel import Parcel, pack
 from hipclaim_scripts.check.served import Content, Delivery, Engine, Missed, NotSent, Verified
 
@@ -60,7 +60,8 @@ class KeptWorker(Worker):
         """Raises `Fault`, or `TypeError` if the kernel cannot be sent."""
         if isinstance(request, ListSolvers):
             return self._solvers
-        self._missed.clear()
+        # PyTorch's compiler looks for `torch` in every module. Only once need that cost a retry.
+        self._missed = {each for each in self._missed if _holds_a_foundation(*each)}
         self._solvers = SolverList()
         while isinstance(answer := super().ask(request, timeout, deadline), Missed):
             if answer.members <= self._missed:
@@ -142,6 +143,11 @@ def not_sent(why: str) -> TypeError:
         f"The kernel and the formula run in another process, but cannot be sent there: {why}. "
         "Make such an object within the function that uses it."
     )
+
+
+def _holds_a_foundation(module: str, name: str) -> bool:
+    held = getattr(sys.modules.get(module), "__dict__", {}).get(name)
+    return name in FOUNDATIONS and held is not None and held is sys.modules.get(name)
 
 
 def _surroundings() -> object:

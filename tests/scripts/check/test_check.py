@@ -212,7 +212,16 @@ def test_the_readme_as_a_newcomer_runs_it(tmp_path):
             hipclaim.check(lambda x: -x, lambda x: x, x=(3,))
     """
     (tmp_path / "test_mine.py").write_text(example + textwrap.dedent(wrong))
-    command = [sys.executable, "-Bm", "pytest", "-q", "-p", "no:cacheprovider"]
+    command = [
+        sys.executable,
+        "-Bm",
+        "pytest",
+        "-q",
+        "-p",
+        "no:cacheprovider",
+        "-p",
+        "no:benchmark",
+    ]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
     assert "1 failed, 1 passed" in run.stdout, run.stdout
     assert re.findall(r"^(\S+\.py):\d+:", run.stdout, re.MULTILINE) == ["test_mine.py"]

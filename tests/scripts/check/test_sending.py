@@ -226,9 +226,10 @@ def test_a_triton_kernel_in_a_notebook(request):
     names["BAD"] = names["tl"].constexpr(0)
     assert doubles(names["launch"])
     names["BAD"] = names["tl"].constexpr(128)
-    with pytest.raises(CheckFailed, match="configuration double:BLOCK=128"):
+    with pytest.raises(CheckFailed, match="scaled alike") as raised:
         hipclaim.check(names["launch"], lambda x: 2 * x, x=(5,))
-    if not torch.cuda.is_available():
+    if not torch.cuda.is_available():  # On a GPU, Triton may have picked that one by itself.
+        assert "configuration double:BLOCK=128" in str(raised.value)
         with pytest.raises(NoDevice, match="launched nothing"):
             doubles(lambda x, launch=names["launch"]: x * 2)
 
@@ -236,9 +237,12 @@ def test_a_triton_kernel_in_a_notebook(request):
 def test_a_script_with_no_guard_sees_a_new_environment_and_leaves_no_process(tmp_path):
     (tmp_path / "script.py").write_text(
         textwrap.dedent("""
-        import os, hipclaim
+        import multiprocessing, os, sys, hipclaim
+
+        ZERO = 0
 
         def kernel(x):
+            x = x + getattr(sys.modules["__mp_main__"], "zero".upper())
             print("process", os.getpid(), "\\nprocess", os.getppid())
             return x * int(os.environ.get("USERS_FACTOR", 2))
 

@@ -63,8 +63,14 @@ def undo_later() -> ExitStack:
 
 
 class _Mirror(ModuleType):
+    __slots__ = ("_key",)  # In `sys.modules`, which need not be its `__name__`.
+
+    def __init__(self, key: str) -> None:
+        super().__init__(key)
+        self._key = key
+
     def __getattr__(self, name: str) -> NoReturn:
-        module = names_in(self).get("__name__", "")
+        module = self._key
         if name in _visit.unsent.get(module, ()):
             _visit.missed.add((module, name))
             raise RuntimeError(f"{module}.{name} has yet to be sent to the worker")
@@ -87,6 +93,10 @@ def mirror(name: str, about: Mapping[str, Any], members: frozenset[str]) -> Modu
         if name == "__main__" or _file_of(sys.modules.get(name)) != about.get("__file__", ""):
             _install(name, module)
     return module
+
+
+def alias(name: str, module: ModuleType) -> None:
+    _install(name, module)
 
 
 def _file_of(module: ModuleType | None) -> object:

@@ -57,9 +57,13 @@ def pack(content: object, missed: Collection[Member] = ()) -> Parcel:
     """`missed` has what an earlier parcel of the same content turned out to need."""
     file = io.BytesIO()
     packer = _Packer(file)
-    packer.dump([Call(arrival.mirror, *_mirror_of(*item)) for item in users_modules().items()])
+    first = [_arrival_of(key, names) for key, names in users_modules().items()]
+    for key, name in missed:
+        names = names_in(sys.modules[key])
+        first.append(Call(setattr, _arrival_of(key, names), name, names[name]))
+    packer.dump(first)
     packer.dump(content)
-    packer.dump_the_rest(missed)
+    packer.dump_the_rest()
     may_have_triton = triton_objects.is_used_by(packer.libraries)
     return Parcel(
         file.getvalue(), packer.has_triton, may_have_triton, frozenset(packer.compiled_files)
@@ -87,15 +91,15 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
         self.libraries: set[str] = set()  # The modules that the worker will import.
         self._sources: set[str] = set()
 
-    def dump_the_rest(self, missed: Collection[Member]) -> None:
+    def dump_the_rest(self) -> None:
         """What is reached by name. It may mention more names, so this goes on until none is new."""
         done: set[object] = set()
-        while calls := {key: call for key, call in self._by_name(missed) if key not in done}:
+        while calls := {key: call for key, call in self._by_name() if key not in done}:
             done.update(calls)
             self.dump([Call(*call) for call in calls.values()])
         self.dump([])
 
-    def _by_name(self, missed: Collection[Member]) -> Iterator[tuple[object, tuple[Any, ...]]]:
+    def _by_name(self) -> Iterator[tuple[object, tuple[Any, ...]]]:
         imported = (sys.modules[name] for name in self._mentioned if is_users_module(name))
         wanted = [
             (module, name)
@@ -103,7 +107,7 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
             for name in sorted(self._mentioned.intersection(names_in(module)))
             if not is_compiled(names_in(module))
         ]
-        for module, name in (*wanted, *((sys.modules[module], name) for module, name in missed)):
+        for module, name in wanted:
             yield (id(module), name), (setattr, module, name, names_in(module)[name])
         libraries = self.libraries | self._mentioned.intersection(sys.modules)
         for library, name, value in patches.of_libraries(libraries, self._mentioned):
@@ -250,6 +254,14 @@ def _about(names: Mapping[str, Any]) -> dict[str, Any]:
 
 def _mirror_of(name: str, names: Mapping[str, Any]) -> tuple[object, ...]:
     return name, _about(names), frozenset(names) - _NEVER_SENT
+
+
+def _arrival_of(key: str, names: Mapping[str, Any]) -> Call:
+    """One module may have two keys, as `__main__` has once `multiprocessing` is imported."""
+    name = names.get("__name__", key)
+    if name != key and sys.modules.get(name) is sys.modules[key]:
+        return Call(arrival.alias, key, Call(arrival.mirror, *_mirror_of(name, names)))
+    return Call(arrival.mirror, *_mirror_of(key, names))
 
 
 def _is_in_library(obj: Any) -> bool:
