@@ -28,6 +28,7 @@ _GAP = 64
 _SIDE_MARGIN = 4
 # A factor that underflows in fp32, as the sigmoid in a SiLU does, times an input of up to 2^16.
 _UNDERFLOW = 2.0**-110
+_SQUARES_UNDERFLOW = 2.0**-400  # The square of a smaller fp64 result's error may be 0.
 _FP64_SHARE = 2.0**-24  # Of an error in fp32, the most that the reference's own can be.
 _FP64_NOISE = 2.0**-40
 _LARGEST = 2.0**400  # From here on a value is a mark, such as that of an unwritten element.
@@ -226,7 +227,8 @@ def _bounded(xp: ModuleType, strays: _Strays, dtype: DataType, setting: Setting)
     value, error, sides, ties = strays.value, strays.error(), strays.sides, None
     is_finite, is_steady = xp.isfinite(value), error < inf
     if dtype.is_float:
-        error = xp.where(error > 0, error + _UNDERFLOW, error)
+        is_tiny = (value != 0) & (abs(value) < _SQUARES_UNDERFLOW)
+        error = xp.where((error > 0) | is_tiny, error + _UNDERFLOW, error)
     error = xp.where(_is_swamped(xp, value, error), inf, error)
     if sides:
         is_split = (sides.above - sides.below > _GAP * sides.width) & is_steady
