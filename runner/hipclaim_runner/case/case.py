@@ -32,7 +32,9 @@ from hipclaim_runner.case.solving import (
     candidates,
     choose,
     foreseen,
+    unforced,
     why_unknown,
+    with_solver_met,
 )
 from hipclaim_runner.case.timing import take_samples
 from hipclaim_runner.case.trial import Trial
@@ -96,6 +98,7 @@ class _Attempt:
         if not (isinstance(answer, Result) and answer.outcome is Outcome.CRASHED):
             answer = self._or_early_end(self._release_plans) or answer
         if isinstance(answer, Result):
+            answer = with_solver_met(answer, self._engine, self._case.graph)
             answer = self._as_emulated(answer) if self._device.is_emulated else answer
             return structs.replace(answer, seconds=round(time.perf_counter() - started, 4))
         return answer
@@ -168,7 +171,7 @@ class _Attempt:
                 _skip(Obstacle(Gap.SOLVER, f"the solver {forced} does not apply", detail=why))
             raise EarlyEnd(Outcome.DECLINED, declined)
         if not forced and not settings.store:
-            return Choice()
+            return unforced(self._engine, settings)
         with self._at_work(_LISTING, Outcome.QUERY_ERROR):
             choice, warnings = choose(self._engine, case.graph, self._device.target, settings)
         self._record.warnings += warnings
