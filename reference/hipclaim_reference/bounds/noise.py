@@ -195,8 +195,8 @@ class Noise:
             error = error + self._narrowing(spelt, self._narrow)
         return self._overflowed(self._moved(out, xp.where(error < inf, error, 0.0)), self._narrow)
 
-    def summed(self, out: Array, squares: Array, terms: Array) -> Array:
-        """`squares` is the sum of the squared terms."""
+    def summed(self, out: Array, squares: Array, terms: Array, is_signed: bool = True) -> Array:
+        """`squares` is the sum of the squared terms. Unless `is_signed`, none is negative."""
         if self.is_silent:
             return out
         xp, texture, narrow = self._xp, self._setting.texture, self._setting.narrow
@@ -206,7 +206,8 @@ class Noise:
         error = (root + size) * (terms**0.5 * (_OPERATION * self._unit))
         # The roundings of like terms need not cancel, and ordered ones make large partial sums.
         drifts = texture.repeats or self._are_alike(out, squares, terms)
-        error = error + root * drifts * (terms**1.5 * (self._unit / 2))
+        sizes = root * terms**0.5 if is_signed else size  # No partial sum is larger.
+        error = error + sizes * drifts * (terms * (self._unit / 2))
         if self._setting.has_few_values:
             error = error + (root + size) * (terms * (self._unit / 4))
         if texture.ordered:

@@ -1,6 +1,6 @@
 """An input whose rows, or batches of rows, each have a range of their own."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +11,47 @@ from hipclaim.ops.user.domains import Range
 from hipclaim_reference.fills import MOST_PLANTED
 from hipclaim_reference.ops.user_inputs import within
 
+_ZERO_PERIOD = 17
+
 
 class Band(NamedTuple):
     lo: float
     hi: float
     random_sign: bool = False
     by_exponent: bool = False  # Each power of two is as likely as the next.
+
+
+class Planted(NamedTuple):
+    """What chance seldom gives: corners, which lie at an end of every axis, and exact zeros."""
+
+    first: float
+    last: float
+    others: float | None = None  # The first row's end, and the last row's start.
+    zeros_from: int | None = None
+
+    def negated(self) -> "Planted":
+        """For the next input, so that neither their corners cancel nor their zeros meet."""
+        others, zeros_from = self.others and -self.others, self.zeros_from and self.zeros_from + 1
+        return Planted(-self.first, -self.last, others, zeros_from)
+
+    def into(self, values: Values, tensor: Tensor, limits: Range) -> Values:
+        """`values` are cycled to the tensor's size."""
+        flat, length = np.resize(values, tensor.size), tensor.dims[-1]
+        if self.zeros_from and limits[0] <= 0 <= limits[1]:
+            flat[self.zeros_from :: _ZERO_PERIOD] = 0
+        corners = {0: self.first}
+        if self.others:
+            corners |= {length - 1: self.others, tensor.size - length: self.others}
+        corners[tensor.size - 1] = self.last
+        flat[list(corners)] = rounded(np.clip([*corners.values()], *limits), tensor.dtype)
+        return flat.reshape(tensor.dims)
+
+
+def in_turn(ports: Iterable[str], planted: Planted) -> dict[str, Planted]:
+    found = {}
+    for port in ports:
+        found[port], planted = planted, planted.negated()
+    return found
 
 
 def banded(
@@ -41,6 +76,20 @@ def banded(
         part[:] = (2**sizes if band.by_exponent else sizes) * random.choice((-1, 1), part.shape)
         part[:] = np.where((lowest <= part) & (part <= highest), part, -part)
     return rounded(values.clip(lowest, highest), tensor.dtype)
+
+
+def far_band(tensor: Tensor, mean: float, share: float, terms: int) -> Band:
+    """Up to a power of two, and about `share` of it wide. If the type is too coarse for that, most
+    elements round to the one value, and a few of each `terms` to the next."""
+    spacing = tensor.type.roundoff
+    if share >= 4 * spacing:
+        return Band(mean * (1 - min(0.5, share)), mean)
+    others = min(0.5, max((share / spacing) ** 2 / 12, 4 / terms))
+    # Squares of a power of two would be exact.
+    middle = 1 - 3.5 * spacing
+    return Band(
+        mean * (middle - others * spacing / 2), mean * (middle + (1 - others) * spacing / 2)
+    )
 
 
 def rows_of(tensor: Tensor) -> int:

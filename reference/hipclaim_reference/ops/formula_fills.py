@@ -17,7 +17,7 @@ from hipclaim.ops.user.domains import Range
 from hipclaim.suite.metadata import Fill
 from hipclaim_reference.fills import Recipe, tiny_in
 from hipclaim_reference.ops import user_inputs
-from hipclaim_reference.ops.bands import Band, banded, rows_of
+from hipclaim_reference.ops.bands import Band, Planted, banded, far_band, in_turn, rows_of
 from hipclaim_reference.ops.base import Inputs
 from hipclaim_reference.ops.user_trial import Trial
 
@@ -28,11 +28,14 @@ _SAME_SIGN = (4, 1, 2**-2, 2**-5, 2**-10)
 _CONSTANT = (2, 2**-1, 2**-3, 2**-5, 2**-10)
 _OFFSETS = (1024, 64, 4)
 _NEGATIVE = 64
+# Among small whole numbers, one of these wins a maximum and stands out in a long sum.
+_CORNERS, _LONG_SUM = (256, 32, 8, 4), 2**13
+_MOST_CORNERED = 2**23
 _WHOLE = (2**32, 2**15, 2**7)
 # Where activations bend, saturate and switch formulas.
 _MODERATE = 24
 # Near the roots of the usual epsilons, and below those of the rest.
-_TINY = (2.0**-12, 2.0**-24, 2.0**-9, 0.0, 2.0**-18)
+_TINY = (2.0**-12, 2.0**-24, 0.0, 2.0**-9, 2.0**-18)
 # A right mean of a row is off by about its length in round-offs, which limits mean over spread.
 _OFFSET_BY_LENGTH = 2**21
 _FARTHEST = 2**11
@@ -41,10 +44,11 @@ _LIKELY_DOMAINS: tuple[Range, ...] = ((2.0**-24, inf), (2.0**-24, 1 - 2.0**-7), 
 
 
 class Choice(NamedTuple):
-    """By port. Bands replace a recipe where the node is alone in its graph."""
+    """By port. Bands and planted values apply where the node is alone in its graph."""
 
     recipes: Mapping[str, Recipe]
     bands: Mapping[str, Sequence[Band]]
+    planted: Mapping[str, Planted] = {}
 
 
 @lru_cache(maxsize=16)
@@ -61,15 +65,18 @@ class Fills:
         return self._choice(fill).recipes
 
     def listed(self, fill: Fill, inputs: Inputs) -> dict[str, Values]:
-        """The values of the inputs that have bands."""
-        tensors = {p: self.node.ports[p] for p in self._choice(fill).bands if inputs.is_alone}
-        return {
-            port: banded(
-                tensor, self._limits[port], self._choice(fill).bands[port], inputs.random(tensor)
-            )
-            for port, tensor in tensors.items()
-            if tensor.nested
-        }
+        """The values of the inputs that have bands or planted values."""
+        (_, bands, planted), found = self._choice(fill), {}
+        for port, tensor in self.node.inputs.items():
+            if not (inputs.is_alone and tensor.nested):
+                continue
+            if port in bands:
+                found[port] = banded(tensor, self._limits[port], bands[port], inputs.random(tensor))
+            if port in planted and tensor.size <= _MOST_CORNERED:
+                values = found[port] if port in bands else inputs.values(port)
+                assert values is not None
+                found[port] = planted[port].into(values, tensor, self._limits[port])
+        return found
 
     def _choice(self, fill: Fill) -> Choice:
         if fill not in self._chosen:
@@ -80,9 +87,7 @@ class Fills:
         if fill == "own":
             return Choice(self._own(self._limits), {})
         if fill == "integers":
-            limits = {port: self._limits[port] for port in self._varied}
-            found = user_inputs.integer_recipes(self.node, limits, self._terms, self.numerics)
-            return Choice(found, {})
+            return self._integers()
         if fill == "constant":
             return self._fitting(self._scaled(size, size) for size in self._allowed(_CONSTANT))
         if fill == "same-sign":
@@ -99,7 +104,23 @@ class Fills:
                 self._large(whole, s, ports) for s in self._allowed(_LARGE) for ports in takers
             )
             return self._fitting([*large, whole], cancels=True)
-        return self._fitting([*(self._tiny(_TINY[:n]) for n in (5, 3, 1)), Choice({}, {})])
+        return self._fitting(
+            [*map(self._tiny, (_TINY, [*filter(None, _TINY)], _TINY[:1])), Choice({}, {})]
+        )
+
+    def _integers(self) -> Choice:
+        limits = {port: self._limits[port] for port in self._varied}
+        found = user_inputs.integer_recipes(self.node, limits, self._terms, self.numerics)
+        kept = self._terms * min((recipe.kept_share for recipe in found.values()), default=1)
+        sizes = self._allowed(_CORNERS if kept > _LONG_SUM else _CORNERS[1:])
+        ports = [port for port in self._data or self._varied[:1] if port in found]
+        choices = [
+            Choice(found, {}, in_turn(ports, Planted(3 * size / 4, size, -size / 2, zeros_from)))
+            for size in sizes
+            for zeros_from in (1, None)
+            if size in _CORNERS
+        ]
+        return self._fitting([*choices, Choice(found, {})], cancels=True)
 
     def _scaled(self, lo: float, hi: float) -> Choice:
         ports, limits = self.node.ports, self._limits
@@ -111,16 +132,19 @@ class Fills:
         """A narrow range far from 0, in which a variance from the mean square cancels."""
         port = self._data[0]
         tensor, usual = self.node.ports[port], plain.recipes[port]
-        ratio = min(_FARTHEST, _OFFSET_BY_LENGTH / tensor.dims[-1])
-        far, nearer = (
-            Band(mean * (1 - min(0.5, max(share, 4 * tensor.type.roundoff))), mean)
-            for share in (1 / ratio, 8 / ratio)
-        )
+        terms = tensor.dims[-1]
+        if self._has_one_row and rows_of(tensor) > 1:
+            terms = tensor.size // tensor.dims[1]
+        ratio = min(_FARTHEST, _OFFSET_BY_LENGTH / terms)
+        far, nearer = (far_band(tensor, mean, share / ratio, terms) for share in (1, 8))
         # Beside positive inputs, its products are all very negative, as a row of scores may be.
         bands = [Band(-min(mean, _NEGATIVE), -min(mean, _NEGATIVE) / 2), Band(*usual.range)]
-        if not self.numerics.one_pass_variance:
-            bands = [far, *bands, nearer]
-        return Choice(plain.recipes, {port: bands})
+        if self.numerics.one_pass_variance:
+            return Choice(plain.recipes, {port: bands})
+        if self._has_one_row:  # One range must then do for all of these.
+            is_signed = self._limits[port][0] <= -mean
+            return Choice(plain.recipes, {port: [Band(-far.hi, -far.lo) if is_signed else far]})
+        return Choice(plain.recipes, {port: [far, *bands, nearer]})
 
     def _large(self, whole: Choice, size: float, ports: Sequence[str]) -> Choice:
         """The inputs take turns, since a product of two large ones is mostly past judging."""
@@ -155,15 +179,20 @@ class Fills:
 
     def _tiny(self, sizes: Sequence[float]) -> Choice:
         """These show a constant that guards a root, a quotient or a logarithm."""
-        recipes, bands = {}, {}
-        for port in self._data:
+        recipes, bands, tensors = {}, {}, self.node.ports
+        with_rows = (p for p in self._by_row if min(rows_of(tensors[p]), tensors[p].dims[-1]) > 1)
+        for port in (*self._data, *with_rows):
             least = tiny_in(self.numerics, self.node.ports[port])
             first, (lowest, highest) = max(sizes[0], least), self._limits[port]
             if lowest <= first / 8 and first <= highest:
                 recipes[port] = Recipe(first / 8, first, random_sign=lowest <= -first)
                 held = (size and max(size, least) for size in sizes)
                 bands[port] = [Band(size / 8, size, random_sign=bool(size)) for size in held]
-        return Choice(recipes, bands)
+        # Where rows have no results of their own, the corners among the integers are too few.
+        ports = [port for port in self._data if port in bands and self._has_one_row]
+        most = 2 * max((b.hi for p in ports for b in bands[p][: rows_of(tensors[p])]), default=0)
+        planted = in_turn(ports, Planted(most, -3 * most / 4))
+        return Choice(recipes, bands, planted)
 
     def _fitting(self, choices: Iterable[Choice], cancels: bool = False) -> Choice:
         """The first whose results fit, or do so as well as the last one's."""
@@ -198,6 +227,8 @@ class Fills:
         for port, bands in choice.bands.items():
             tensor = node.ports[port]
             inputs[port] = np.resize(banded(tensor, self._limits[port], bands, random), tensor.dims)
+        for port, planted in choice.planted.items():
+            inputs[port] = planted.into(inputs[port], node.ports[port], self._limits[port])
         return inputs
 
     def _own(self, limits: Mapping[str, Range], node: Node | None = None) -> dict[str, Recipe]:
@@ -244,6 +275,14 @@ class Fills:
         return Trial.of(self.node)
 
     @cached_property
+    def _has_one_row(self) -> bool:
+        """Or as good as one, since the formula mixes the first main input's rows."""
+        port, trial = self._data[0], self._trial
+        if rows_of(self.node.ports[port]) == 1:
+            return True
+        return trial.is_possible and trial.mixes_rows(self._drawn(Choice({}, {})), port)
+
+    @cached_property
     def _varied(self) -> list[str]:
         return [port for port in self.node.inputs if user_inputs.may_vary(self.node, port)]
 
@@ -265,7 +304,7 @@ class Fills:
         """Smaller floating inputs with values for each row, such as a log-sum-exp or a step."""
         ports = self.node.ports
         others = (p for p in self._varied if ports[p].type.is_float and p not in self._data)
-        lengths = {rows_of(ports[port]) for port in self._data} - {1}
+        lengths = {rows_of(ports[port]) for port in (*self._data, *self.node.outputs)} - {1}
         return [p for p in others if next((n for n in ports[p].dims if n > 1), 1) in lengths]
 
     @cached_property

@@ -87,21 +87,32 @@ def integer_recipes(
 
 
 def structured(node: Node, fill: Fill, inputs: Inputs) -> dict[str, Values]:
-    """The inputs with a `Domain`, and on two fills the ends of a plain index's range."""
+    """The inputs with a `Domain`, and the plain indices and masks that chance seldom gives."""
     op, found, style = op_of(node), {}, _STYLES.get(fill, "random")
     for port, tensor in node.inputs.items():
         domain = op.definition.domains.get(port)
-        if domain is None or inputs.is_given(port) or tensor.virtual:
+        if inputs.is_given(port) or tensor.virtual:
             continue
         random = inputs.random(tensor)
         if isinstance(domain, Domain):
             found[port] = _structure(node, port, style, random)
-        elif style == "ends" and tensor.size <= MOST_PLANTED and tensor.nested:
+        elif tensor.type.is_float or tensor.size > MOST_PLANTED or not tensor.nested:
+            continue
+        elif domain is not None and style in (("ends",) if op.bounds else ("ends", "even")):
+            # An even draw has one value alone, which leaves the other segments or experts empty.
             recipe = own_recipe(node, port, limits_of(node, port, inputs.numerics))
-            if not tensor.type.is_float:
-                ends = int(recipe.hi), int(recipe.lo)
-                found[port] = structures.lengths(tensor.dims, style, random, *ends).astype(float)
+            ends = int(recipe.hi), int(recipe.lo)
+            found[port] = structures.lengths(tensor.dims, style, random, *ends).astype(float)
+        elif tensor.dtype == "boolean" and fill == "edges":
+            found[port] = _mask(tensor, random)
     return found
+
+
+def _mask(tensor: Tensor, random: np.random.Generator) -> Values:
+    """Its first row is all clear, and its second all set."""
+    rows = random.integers(0, 2, (tensor.size // tensor.dims[-1], tensor.dims[-1]))
+    rows[:1], rows[1:2] = 0, 1
+    return rows.astype(float)
 
 
 def _structure(

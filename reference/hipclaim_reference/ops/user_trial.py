@@ -15,6 +15,7 @@ from hipclaim.ops.user.calls import OpError
 from hipclaim.ops.user.shapes import NeedsDomain, tried
 from hipclaim.util.schema import FrozenMap
 from hipclaim_reference.fills import largest_in
+from hipclaim_reference.ops.bands import rows_of
 from hipclaim_reference.ops.user_inputs import op_of
 from hipclaim_reference.ops.user_numpy import Function
 
@@ -26,6 +27,7 @@ _LARGEST_TRIED = 2**24
 _SHORT_AXES = (12, 128)
 # A result is kept this far below the largest, for data that the trial did not draw.
 _HEADROOM = 4
+_MOST = 0.75
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,15 @@ class Trial:
             fits = (np.abs(result) <= room) & (result >= tensor.type.lowest)
             count += int((~fits).sum())
         return count if results else inf
+
+    @np.errstate(all="ignore")
+    def mixes_rows(self, inputs: Mapping[str, Values], port: str) -> bool:
+        """Whether most of the largest output depends on an input's first row, as a batch norm's."""
+        changed = np.array(inputs[port])
+        changed.reshape(rows_of(self.node.ports[port]), -1)[0] = inputs[port].max()
+        before, after = self._results(inputs), self._results({**inputs, port: changed})
+        out = max(self.node.outputs, key=lambda name: self.node.ports[name].size)
+        return bool(before and after and (abs(before[out] - after[out]) > 0).mean() > _MOST)
 
     def _results(self, inputs: Mapping[str, Values]) -> Mapping[str, Values]:
         try:

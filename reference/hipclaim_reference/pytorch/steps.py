@@ -121,7 +121,7 @@ def _terms(op: Any, x: Tensor, out: Tensor, args: tuple[Any, ...]) -> Any:
 @_rounding
 def _sum(noise: Noise, op: Any, out: Tensor, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     squares = op(x.double().square(), *args, **kwargs)
-    return noise.summed(out, squares, _terms(op, x, out, args))
+    return noise.summed(out, squares, _terms(op, x, out, args), bool((x < 0).any()))
 
 
 @_rounding

@@ -77,7 +77,7 @@ def reduced(noise: Noise, ufunc: np.ufunc, method: str, x: Array, *args: Any, **
         terms = getattr(np.add, method)(np.ones(x.shape), *args, **how)
     if name == "multiply":
         return noise.product(out, terms)
-    return noise.summed(out, apply(x * x, *args, **how), terms)
+    return noise.summed(out, apply(x * x, *args, **how), terms, bool((x < 0).any()))
 
 
 def scatter(noise: Noise, ufunc: np.ufunc, target: Array, at: Any, *values: Array) -> None:

@@ -98,11 +98,82 @@ FAULTS = {
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_shows_on_its_fill_and_the_formula_itself_passes(fault, dtype):
     formula, faulty, fill = FAULTS[fault]
-    if (fault, dtype) == ("one-pass variance", "bfloat16"):
-        pytest.skip("bf16 holds no mean that is far enough beyond its spread")
     graph = graph_of(formula, dtype, x=(6, 100), w=(100,))
     right, wrong = worst_shares(graph, fill, formula, faulty)
     assert right <= 1 < wrong
+
+
+def is_caught(formula, faulty, dtype, keywords=None, **dims):
+    graph = graph_of(formula, dtype, keywords, **dims)
+    right, wrong = np.max([worst_shares(graph, fill, formula, faulty) for fill in FILLS], 0)
+    return right <= 1 < wrong
+
+
+@pytest.mark.parametrize("kept", [slice(1, None), slice(-1)])
+@pytest.mark.parametrize("dims", [(3001,), (3, 1001), (1001, 3)])
+@pytest.mark.parametrize("of", [np.max, np.min, lambda x, axis: np.abs(x).max(axis)])
+def test_an_extremum_that_leaves_out_either_end_is_caught(of, dims, kept):
+    axis = int(np.argmax(dims))
+    faulty = lambda x: of(np.moveaxis(x, axis, 0)[kept], 0)  # noqa: E731
+    assert is_caught(lambda x: of(x, axis), faulty, "bfloat16", x=dims)
+
+
+def batch_norm(x, variance=None):
+    return (x - x.mean(0)) / np.sqrt((x.var(0) if variance is None else variance) + 1e-5)
+
+
+def segment_mean(x, i, least=1):
+    members = (i == np.arange(3)[:, None]) * 1.0
+    return members @ x / np.maximum(members.sum(-1, keepdims=True), least)
+
+
+def mixed(x, i, w, weights=softmax):
+    return (x[i] * weights(w)[..., None]).sum(1)
+
+
+INDEX = {"domains": {"i": (0, 2)}, "types": {"i": "int32"}}
+# Chance hardly ever shows these. The formula, a fault, and the op's keywords and dims.
+RARE = {
+    "the end of a long mean": (
+        lambda x: mean(x * x),
+        lambda x: (x * x)[:-1].sum(keepdims=True) / x.size,
+        {"x": (50021,)},
+    ),
+    "a slope at 0": (lambda d, x: d * (x > 0), lambda d, x: d * (x >= 0), {"d": (99,), "x": (99,)}),
+    "one row's maximum from 0": (lambda x: softmax(x), lambda x: softmax(x, 0), {"x": (1, 99)}),
+    "one pass down the columns": (
+        lambda x: batch_norm(x),
+        lambda x: batch_norm(x, (x * x).mean(0) - x.mean(0) ** 2),
+        {"x": (67, 9)},
+    ),
+    "the smaller input's epsilon": (
+        lambda q, k: rms(q, 1)[:, :1] * rms(k, 1) + rms(k, 1),
+        lambda q, k: rms(q, 1)[:, :1] * rms(k, 1, 1e-5) + rms(k, 1, 1e-5),
+        {"q": (6, 64), "k": (6, 32)},
+    ),
+    "an empty segment": (
+        lambda x, i: segment_mean(x, i),
+        lambda x, i: segment_mean(x, i, 0),
+        {"keywords": INDEX, "x": (99, 4), "i": (99,)},
+    ),
+    "an empty mask": (
+        lambda x, m: (x * m).sum(-1) / np.maximum(m.sum(-1), 1),
+        lambda x, m: (x * m).sum(-1) / m.sum(-1),
+        {"keywords": {"types": {"m": "bool"}}, "x": (4, 99), "m": (4, 99)},
+    ),
+    "large weights for each output row": (
+        lambda x, i, w: mixed(x, i, w),
+        lambda x, i, w: mixed(x, i, w, lambda w: np.exp(w) / np.exp(w).sum(-1, keepdims=True)),
+        {"keywords": INDEX, "x": (3, 67), "i": (11, 2), "w": (11, 2)},
+    ),
+}
+
+
+@pytest.mark.parametrize("dtype", ["float", "bfloat16"])
+@pytest.mark.parametrize("fault", RARE)
+def test_a_fault_that_needs_rare_inputs_is_caught(fault, dtype):
+    formula, faulty, arguments = RARE[fault]
+    assert is_caught(formula, faulty, dtype, **arguments)
 
 
 def merged(x, lse, shift):
