@@ -52,8 +52,8 @@ _TEMPLATES = {
     Kind.ALL_UNDEFINED: "these inputs leave every element of {f.tensor} undefined",
     Kind.UNSTABLE_FORMULA: (
         "the formula of {f.text} cannot judge most of {f.tensor} on any fill: it gives NaN there, "
-        "or its own rounding errors are as large as its results. Write it in a stable form, or "
-        "give its inputs domains"
+        "or integers that do not fit, or its own rounding errors are as large as its results. "
+        "Write it in a stable form, cast integers that should wrap, or give its inputs domains"
     ),
     Kind.RIGHT_AT_FIRST: (
         "differs between runs: the same inputs gave a right result first, as after a race or a "
@@ -62,6 +62,10 @@ _TEMPLATES = {
     Kind.MISSING_SCALE: (
         "the errors are tiny: if values cancel in the op, as in a GELU or a log-softmax, "
         "its Bound needs their size, such as scale=lambda x: 1 + abs(x)"
+    ),
+    Kind.WIDE_INTEGERS: (
+        "the formula gets its integers as int64, and would give another result in their own types: "
+        "if they should wrap, cast them, as in x.astype(np.uint32)"
     ),
     Kind.SAVED: "saved to {f.text}",
     Kind.NOT_SAVED: "not saved: {f.text}",

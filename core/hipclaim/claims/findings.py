@@ -66,6 +66,7 @@ class FindingKind(StrEnum):
     RIGHT_AT_FIRST = auto()
     COVERING_NUMERICS = auto()
     MISSING_SCALE = auto()
+    WIDE_INTEGERS = auto()
     SAVED = auto()
     NOT_SAVED = auto()
     POSSIBLE_RACE = auto()

@@ -29,6 +29,8 @@ _SIDE_MARGIN = 4
 # A factor that underflows in fp32, as the sigmoid in a SiLU does, times an input of up to 2^16.
 _UNDERFLOW = 2.0**-110
 _SQUARES_UNDERFLOW = 2.0**-400  # The square of a smaller fp64 result's error may be 0.
+# Round-offs for a value that one branch passes on and another computes: x may come as x * 6 / 6.
+_PASSED_ON = 4
 _FP64_SHARE = 2.0**-24  # Of an error in fp32, the most that the reference's own can be.
 _FP64_NOISE = 2.0**-40
 _LARGEST = 2.0**400  # From here on a value is a mark, such as that of an unwritten element.
@@ -160,7 +162,7 @@ def derive(
     return {
         port: _picked(xp, values[port], picks[port])
         if port in picks
-        else _bounded(xp, strays[port], types[port], setting)
+        else _bounded(xp, strays[port], types[port], setting, port in setting.updated)
         for port in types
     }
 
@@ -223,10 +225,15 @@ def _picked(xp: ModuleType, value: Array, pick: _Pick) -> Derived:
     return Derived(value, error.reshape(value.shape), ties)
 
 
-def _bounded(xp: ModuleType, strays: _Strays, dtype: DataType, setting: Setting) -> Derived:
+def _bounded(
+    xp: ModuleType, strays: _Strays, dtype: DataType, setting: Setting, is_kept: bool
+) -> Derived:
     value, error, sides, ties = strays.value, strays.error(), strays.sides, None
     is_finite, is_steady = xp.isfinite(value), error < inf
     if dtype.is_float:
+        if not is_kept and (error > 0).any():
+            passed = abs(value) * (_PASSED_ON * setting.accumulator.roundoff)
+            error = xp.where((error == 0) & (abs(value) < _LARGEST), passed, error)
         is_tiny = (value != 0) & (abs(value) < _SQUARES_UNDERFLOW)
         error = xp.where((error > 0) | is_tiny, error + _UNDERFLOW, error)
     error = xp.where(_is_swamped(xp, value, error), inf, error)

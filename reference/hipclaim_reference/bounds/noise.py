@@ -59,6 +59,7 @@ class Setting:
     narrow: DataType | None = None  # The coarsest 16-bit type among the tensors.
     texture: Texture = field(default_factory=Texture)
     has_few_values: bool = False
+    updated: frozenset[str] = frozenset()  # The outputs that are inputs.
 
     @classmethod
     def of(cls, node: Node, numerics: Numerics, textures: Mapping[str, Texture]) -> "Setting":
@@ -66,7 +67,8 @@ class Setting:
         few = any(texture.repeats or texture.step >= 1 for texture in large)
         special = any(texture.special for texture in textures.values())
         texture = replace(Texture.mixed(large), special=special)
-        return cls(numerics, accumulator(node), narrow_type(node), texture, few)
+        updated = frozenset(node.inputs.keys() & node.outputs.keys())
+        return cls(numerics, accumulator(node), narrow_type(node), texture, few, updated)
 
 
 class Noise:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hipclaim.graph.arrays import Values
+from hipclaim.graph.arrays import Values, numpy_type
 from hipclaim.graph.node import Node
 from hipclaim.ops.user.calls import OpError, blamed, resolved
 from hipclaim.ops.user.op import UserOp
@@ -61,6 +61,20 @@ class Function:
         except OpError:
             return dict.fromkeys(self.op.outputs, np.array(np.nan))
         return {p: np.asarray(_blanked(r, marks[p]), np.float64) for p, r in returned.items()}
+
+    def would_wrap(self, inputs: ByPort) -> bool:
+        """Whether integers of the tensors' own types, in place of int64, give another result."""
+        own = {
+            port: np.array(inputs[port], numpy_type(tensor.dtype))
+            for port, tensor in self.node.inputs.items()
+            if not tensor.type.is_float
+        }
+        try:
+            with np.errstate(all="ignore"):
+                wide, narrow = (self.op.call(self._arguments(inputs) | a)[0] for a in ({}, own))
+        except OpError:
+            return False
+        return not all(np.array_equal(wide[p], narrow[p], equal_nan=True) for p in wide)
 
     def scale(self, port: str, inputs: ByPort) -> Values:
         given = self.op.bounds[port].scale if port in self.op.bounds else 0

@@ -229,7 +229,7 @@ def plain(x: Any) -> Any:
         return NOISE.get().constant(x)
     if kind is tuple or kind is list:
         return kind(map(plain, x))
-    if isinstance(x, np.generic):
+    if isinstance(x, np.generic) and not isinstance(x, np.integer):  # Its type may widen an array.
         return plain(x.item())
     if kind is np.ndarray and x.dtype.kind != "b" and float_kind(x.dtype):
         wide = x.astype(np.float64)

@@ -133,6 +133,39 @@ def _median(a: Array, axis: int | None = None, *, keepdims: bool = False) -> Arr
     return np.expand_dims(middle, axes) if keepdims else middle
 
 
+def _quantile(a: Array, q: Array, axis: int | None = None, *, keepdims: bool = False) -> Array:
+    if np.ndim(q):
+        return np.stack([_quantile(a, each, axis, keepdims=keepdims) for each in q])
+    ordered, count = np.sort(a, axis), a.size if axis is None else a.shape[axis]
+    place = np.asarray(q, like=a) * (count - 1)
+    below = np.clip(place.astype(np.int64), 0, count - 1)
+    low, high = (np.take(ordered, at, axis) for at in (below, np.minimum(below + 1, count - 1)))
+    found = low + (high - low) * (place - below)
+    axes = tuple(range(a.ndim)) if axis is None else axis
+    return np.expand_dims(found, axes) if keepdims else found
+
+
+def _percentile(a: Array, q: Array, *args: Any, **how: Any) -> Array:
+    return _quantile(a, np.asarray(q, like=a) / 100, *args, **how)
+
+
+def _polyval(p: Array, x: Array) -> Array:
+    total = np.zeros_like(x)
+    for coefficient in p:
+        total = total * x + coefficient
+    return total
+
+
+def _cross(a: Array, b: Array, *, axis: int = -1) -> Array:
+    def turned(x: Array, by: int) -> Array:
+        if x.shape[axis] != 3:
+            raise Unseen("cross of vectors that do not have three elements")
+        return np.roll(x, -by, axis)
+
+    b = np.asarray(b, like=a)
+    return turned(a, 1) * turned(b, 2) - turned(a, 2) * turned(b, 1)
+
+
 def _along_axis(
     function: Callable[..., Array], axis: int, a: Array, *args: Any, **how: Any
 ) -> Array:
@@ -192,6 +225,10 @@ COMPOSITES: dict[str, Callable[..., Array]] = {
     "nanmean": lambda a, axis=None, **how: _mean(a, axis, where=~np.isnan(a), **how),
     "average": _average,
     "median": _median,
+    "quantile": _quantile,
+    "percentile": _percentile,
+    "polyval": _polyval,
+    "cross": _cross,
     "ptp": lambda a, axis=None, **how: np.max(a, axis, **how) - np.min(a, axis, **how),
     "norm": _norm,
     "vector_norm": _vector_norm,

@@ -16,6 +16,7 @@ from hipclaim_runner.case.explain import (
     derived_op,
     missing_scale,
     save_failure,
+    wide_integers,
 )
 from hipclaim_runner.case.judges import Expectations, Unverifiable
 from hipclaim_runner.case.outputs import OutputReading, RequestedReadings, chunks
@@ -52,6 +53,7 @@ class Assessment:
         self._unjudged = {tensor.uid for tensor in context.case.graph.outputs}
         # Whether each output was mostly judged on some fill, once a fill has shown either.
         self._is_stable: dict[int, bool] = {}
+        self._least_lost: dict[int, int] = {}  # The fewest elements that a fill left unjudged.
         self._largest_wanted: dict[int, float] = {}
         self._left: tuple[PlanCall, RequestedReadings] | None = None  # Judged but for the sample.
         self.repeats: list[Repeat] = []
@@ -97,6 +99,13 @@ class Assessment:
         if self._unjudged:
             label = self._case.graph.tensors[min(self._unjudged)].label
             raise Unverifiable(Finding(FindingKind.ALL_UNDEFINED, tensor=label))
+        for uid, lost in self._least_lost.items():
+            if lost > 0 and derived_op(self._case.graph, uid):
+                tensor = self._case.graph.tensors[uid]
+                self._record.warnings.append(
+                    f"on every fill, the formula left at least {lost} of the {tensor.size} "
+                    f"elements of {tensor.label} not judged"
+                )
 
     def _judge_left_sample(self) -> None:
         if self._left:
@@ -115,12 +124,13 @@ class Assessment:
             if reading.not_judged < reading.tensor.size:
                 self._unjudged.discard(reading.tensor.uid)
             lost = reading.not_judged - reading.left_open
+            uid = reading.tensor.uid
+            self._least_lost[uid] = min(lost, self._least_lost.get(uid, lost))
             if 2 * lost > reading.tensor.size - reading.left_open - reading.kept:
                 self._is_stable.setdefault(reading.tensor.uid, False)
             elif reading.any_nonzero or fill == "own":
                 self._is_stable[reading.tensor.uid] = True
             if reading.largest_wanted:
-                uid = reading.tensor.uid
                 record.zeros_fail[uid] = reading.any_nonzero or record.zeros_fail.get(uid, False)
         if is_first and not any(reading.any_nonzero for reading in readings):
             record.warnings.append(f"too weak to fail: all zeros would pass on the {fill} fill")
@@ -141,6 +151,7 @@ class Assessment:
         first = wrong.outputs[0]
         wrong.declarations = covering(self._prepared, expectations, execution, first.mismatches[0])
         wrong.hints = missing_scale(self._case, first)
+        wrong.hints += wide_integers(self._case, expectations.sources)
         if folder := self._settings.save_failures:
             wrong.hints.append(
                 save_failure(folder, self._case, expectations.sources, wrong.outputs)

@@ -21,6 +21,7 @@ from hipclaim.suite.case import Case
 from hipclaim.util.errors import FileError
 from hipclaim.util.files import write_bytes
 from hipclaim_reference.ops.base import reference_for
+from hipclaim_reference.ops.user_numpy import Function
 from hipclaim_runner.case.compare import Comparison, shares_of_bound
 from hipclaim_runner.case.execution import Execution
 from hipclaim_runner.case.judges import Expectations, Unverifiable
@@ -75,6 +76,16 @@ def missing_scale(case: Case, reading: OutputReading) -> list[Finding]:
     if not (errors <= _CANCELLED_SHARE * max(1.0, reading.largest_wanted)).all():
         return []
     return [Finding(FindingKind.MISSING_SCALE)]
+
+
+def wide_integers(case: Case, sources: Mapping[int, InputSource]) -> list[Finding]:
+    """A hint, where a NumPy formula may count on its integers to wrap."""
+    node, *others = case.graph.nodes
+    is_numpy = isinstance(node.op, UserOp) and node.op.using == "numpy"
+    if others or not is_numpy or all(t.type.is_float for t in node.inputs.values()):
+        return []
+    inputs = {port: sources[tensor.uid].values() for port, tensor in node.inputs.items()}
+    return [Finding(FindingKind.WIDE_INTEGERS)] if Function.of(node).would_wrap(inputs) else []
 
 
 def save_failure(

@@ -256,9 +256,14 @@
     - {"kind": "all_undefined", "tensor": "out_0"}
 
 - reason: |-
-    the formula of Step cannot judge most of y on any fill: it gives NaN there, or its own rounding errors are as large as its results. Write it in a stable form, or give its inputs domains
+    the formula of Step cannot judge most of y on any fill: it gives NaN there, or integers that do not fit, or its own rounding errors are as large as its results. Write it in a stable form, cast integers that should wrap, or give its inputs domains
   findings:
     - {"kind": "unstable_formula", "text": "Step", "tensor": "y"}
+
+- reason: |-
+    the formula gets its integers as int64, and would give another result in their own types: if they should wrap, cast them, as in x.astype(np.uint32)
+  findings:
+    - {"kind": "wide_integers"}
 
 - reason: |-
     bundles/quick/Op/Empty.json: object missing required field `name`

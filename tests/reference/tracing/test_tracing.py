@@ -88,6 +88,9 @@ FORMULAS = [
     lambda x: np.where(x > 0, np.power(2, x), np.finfo(np.float32).eps) + isinstance(x, np.ndarray),
     lambda x: np.ldexp(*np.frexp(x)) / 3 + np.triu(x) + x[np.triu_indices(2)].sum(),
     lambda x: x * np.r_[0.1, x[0, :3], 0:4] + np.mgrid[:6, :8][0] / 7 + x.flat[3],
+    lambda x: np.quantile(x, [0.3, 1], axis=0).sum(0) + np.percentile(x, 90, 1, keepdims=True),
+    lambda x: np.cross(x[:, :3], x[0, 3:6]) + np.polyval([0.3, 2, -1], x[:, :3]),
+    lambda x: x * ((x > 0).astype(np.uint8) * 200 * np.int32(3)) / 7,
     lambda x: x[x > 0].mean() * np.sin(arange(8) / 7),
 ]
 

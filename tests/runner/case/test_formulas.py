@@ -46,3 +46,29 @@ def test_an_index_may_be_that_of_any_equal_key_but_of_no_other():
     with pytest.raises(CheckFailed) as failed:
         check(between, lambda x: x.argmax(-1), x=(9, 650), dtype="bf16")
     assert failed.value.outcome == "wrong"
+
+
+def test_a_branch_that_passes_its_input_on_may_be_computed():
+    def hard_swish(x):
+        return np.select([x <= -3, x >= 3], [0, x], x * (x + 3) / 6)
+
+    check(lambda x: x * (x + 3).clamp(0, 6) / 6, hard_swish, x=(9, 65))
+    with pytest.raises(CheckFailed):
+        check(lambda x: x * (x + 3).clamp(0, 6.00001) / 6, hard_swish, x=(9, 65))
+
+
+def test_a_formula_that_counts_on_wrapping_is_told_to_cast():
+    def nibble(q):
+        return (q << 4) >> 4
+
+    with pytest.raises(CheckFailed, match="if they should wrap, cast them"):
+        check(nibble, nibble, q=(9, 65), dtype="int8")
+    with pytest.raises(CheckFailed) as failed:
+        check(lambda q: q >> 3, lambda q: q >> 4, q=(9, 65), dtype="int8")
+    assert "wrap" not in str(failed.value)
+    check(nibble, lambda q: nibble(q.astype(np.int8)), q=(9, 65), dtype="int8")
+
+
+def test_elements_that_no_fill_judges_are_a_warning():
+    with pytest.warns(UserWarning, match="at least 65 of the 585 elements of y not judged"):
+        check(lambda x: x + 0, lambda x: x * (np.arange(9.0) / np.arange(9.0))[:, None], x=(9, 65))
