@@ -74,8 +74,9 @@ def test_an_overrun_of_a_temporary_is_caught_however_many_follow_it(prepared, to
 @pytest.mark.parametrize("storage", ["bf16", "fp16"])
 def test_a_narrow_atomic_on_the_last_element_is_no_overrun(prepared, torch, storage):
     def function(x, overrun=None):
-        y, places = torch.zeros_like(x), torch.arange(x.numel(), device=x.device)
-        y.view(-1).scatter_add_(0, places, x.view(-1) * 2)
+        rows, y = torch.arange(len(x), device=x.device), torch.zeros_like(x)
+        y = y.scatter_add(0, rows[:, None].expand(x.shape), x).index_add(0, rows, x)
+        y = y + torch.zeros_like(x).scatter_reduce(0, rows[:, None].expand(x.shape), x * 0, "mean")
         if overrun is not None:
             write_byte(torch, y, y.nbytes + 1, overrun)
         return y
