@@ -16,8 +16,9 @@ from hipclaim.util.spelling import did_you_mean
 Sizes = Mapping[str, int]  # A value for each variable.
 
 _SMALL = (1, 2, 3, 7)
-# Kernels take another path at a whole number of tiles, and just short of one.
-_WHOLE_TILES = (16, 64, 127, 128, 1024, 4096)
+# Kernels take another path at a whole number of tiles, and just short of one. An odd number of
+# most sizes of tile is here, for a kernel that takes it for a whole number of the next size.
+_WHOLE_TILES = (16, 24, 64, 96, 127, 128, 768, 1024, 4096)
 _PRIMES_DRAWN = 3
 _FEW = 12  # So many choices are all tried.
 _HOW = 'an int, a range, a list of ints, a name such as "n", or a function of such names'
@@ -47,10 +48,6 @@ class Space:
                 meant = did_you_mean(name, self._named)
                 raise TypeError(f"{where} needs {name}{meant}: add {name}=range(1, 100), say")
         return dim
-
-    @property
-    def lowest(self) -> Sizes:
-        return {name: choices[0] for name, choices in self.choices.items()}
 
     def dims(self, sizes: Sizes) -> dict[str, Dims]:
         return {

@@ -12,6 +12,11 @@ def test_awkward_sizes_hold_the_ends_a_prime_and_one_past_each_tile():
     assert sizes == awkward(range(1, 5000), Random(0)) != awkward(range(1, 5000), Random(1))
 
 
+@pytest.mark.parametrize("tile", [8, 16, 32, 64, 128, 256, 1024])
+def test_awkward_sizes_hold_an_odd_number_of_each_tile(tile):
+    assert any(size % (2 * tile) == tile for size in awkward(range(1, 5000), Random(0)))
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_each_awkward_value_is_tried_within_its_range_and_in_few_cases(seed):
     random = Random(seed)
