@@ -55,7 +55,7 @@ def check(
         refuse_clashes(formula, chosen, arguments or {}, given)
         options = Options(**chosen)
         problems = Problems(formula, {**given, **(arguments or {})}, options)
-        runner = Runner(kernel, problems.constants, options)
+        runner = Runner(kernel, problems, options)
         checked = search(problems, runner, options, started)
     except (CheckFailed, NoDevice, TypeError, ValueError) as error:
         raise error.with_traceback(None) from None

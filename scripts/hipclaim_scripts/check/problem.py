@@ -60,7 +60,7 @@ class Problems:
             for name, value in given.items()
             if name not in inputs and (name not in used or name in self._parameters)
         }
-        self._named = named.keys()
+        self._named, self.attribute_names = named.keys(), self._attributes.keys()
         if inputs.keys() <= self._parameters.keys():  # A kernel may take them by position.
             inputs = {name: inputs[name] for name in self._parameters if name in inputs}
         self._refuse_wrong_names(inputs)

@@ -1,38 +1,46 @@
 """Choosing the device for a check's kernel, and running its cases there."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from importlib.util import find_spec
+from inspect import Parameter
 from typing import Any
+
+from msgspec import structs
 
 from hipclaim.claims.findings import FindingKind
 from hipclaim.claims.report import Result
 from hipclaim.claims.verdict import Gap, Outcome
 from hipclaim.suite.case import Case
 from hipclaim.util.errors import HipclaimError
+from hipclaim_engines.functions.signatures import parameters_of
 from hipclaim_runner.case.settings import ALL_SOLVERS, Settings
 from hipclaim_runner.lane.solvers import run_as_asked
 from hipclaim_runner.worker import Identity
 from hipclaim_scripts.check.options import Options
 from hipclaim_scripts.check.pool import POOL, Fault, KeptWorker, Place, packed
-from hipclaim_scripts.check.problem import bound_to
+from hipclaim_scripts.check.problem import Problems, bound_to
 from hipclaim_scripts.check.sending.torch_state import TorchState
 from hipclaim_scripts.check.sending.triton_objects import is_kernel
 from hipclaim_scripts.check.served import Content
 from hipclaim_scripts.check.verdict import NoDevice
 
 _EMULATED = "gfx942"
+_ONLY_CPU = (
+    "the kernel reaches code that may use Triton on a GPU, and only its code for the CPU ran: "
+    'run `hipclaim setup` for the emulator, or pass device="cpu"'
+)
 
 
 class Runner:
     """Runs the cases of one check."""
 
-    def __init__(
-        self, kernel: Callable[..., Any], constants: Mapping[str, Any], options: Options
-    ) -> None:
+    def __init__(self, kernel: Callable[..., Any], problems: Problems, options: Options) -> None:
         _refuse_misuse(kernel)
         self.name = f"the kernel {_name_of(kernel)}".strip()
-        self._kernel, self._options = bound_to(kernel, constants), options
+        self._kernel, self._options = bound_to(kernel, problems.constants), options
+        self._parameters = {each.name: each for each in parameters_of(self._kernel)}
+        self._attributes = problems.attribute_names
         parcel = packed(self._kernel)
         self._has_triton, self._may_have_triton = parcel.has_triton, parcel.may_have_triton
         self._identity: Identity | None = None
@@ -45,24 +53,61 @@ class Runner:
         return "the CPU" if self._identity.kind == "host" else self._identity.device
 
     def run(self, case: Case) -> Result:
+        """A kernel that is not in the parcel shows itself only as it runs."""
+        result = self._run_in_place(case)
+        if self._place() != ("host", None) or self._options.device == "cpu":
+            return result
+        if self._lacks_a_gpu(result):
+            self._has_triton = True
+            try:
+                return self._run_in_place(case)
+            except NoDevice as error:
+                raise NoDevice(f"{error}\nOn the CPU: {result.reason}") from None
+        if self._may_have_triton and result.outcome is Outcome.VERIFIED:
+            return self._unless_a_fallback(case, result)
+        return result
+
+    def _unless_a_fallback(self, case: Case, on_cpu: Result) -> Result:
+        """Code that launches a kernel on a GPU's tensors may do without one on the CPU's."""
+        identity, self._has_triton = self._identity, True
+        try:
+            if (emulated := self._run_in_place(case)).gap is not Gap.NO_KERNEL:
+                return emulated
+        except NoDevice:
+            self._may_have_triton = False
+            on_cpu = structs.replace(on_cpu, warnings=(*on_cpu.warnings, _ONLY_CPU))
+        self._identity, self._has_triton = identity, False
+        return on_cpu
+
+    def _run_in_place(self, case: Case) -> Result:
         place = self._place()
         try:
             with POOL.worker(place) as worker:
                 self._identity = worker.open()
-                result = self._run_on(worker, case)
+                return self._run_on(worker, case)
         except HipclaimError as error:
             needs = (
                 "With no GPU, a Triton kernel needs the emulator. " * self._is_emulated_for_triton
             )
             raise NoDevice(f"No device can run {self.name}. {needs}\n{error}") from None
-        if (
-            place == ("host", None)
-            and self._options.device != "cpu"
-            and self._may_want_triton(result)
-        ):
-            self._has_triton = True
-            return self.run(case)
-        return result
+
+    @property
+    def untold(self) -> list[str]:
+        """Attributes that the kernel may have under another name, with a default of its own."""
+        kinds = {each.kind for each in self._parameters.values()}
+        has_default = any(each.default is not each.empty for each in self._parameters.values())
+        if Parameter.VAR_KEYWORD in kinds or not (has_default or Parameter.VAR_POSITIONAL in kinds):
+            return []
+        return [name for name in self._attributes if name not in self._parameters]
+
+    def _told(self, case: Case) -> Callable[..., Any]:
+        """An engine passes no default to `(*args, **kwargs)`, and a check's values are defaults."""
+        [node] = case.graph.nodes
+        kinds = {each.kind for each in self._parameters.values()}
+        is_wrapper = kinds >= {Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD}
+        if not is_wrapper or self._attributes <= self._parameters.keys():
+            return self._kernel
+        return partial(self._kernel, **{name: node.attrs[name] for name in self._attributes})
 
     def confirmed(self, passes: Sequence[Result]) -> Identity:
         """Raises `NoDevice` if what passed was only the kernel's way of doing without one."""
@@ -74,8 +119,7 @@ class Runner:
             )
         return self._identity
 
-    def _may_want_triton(self, result: Result) -> bool:
-        """A kernel that is in a library shows itself only as it fails on the CPU."""
+    def _lacks_a_gpu(self, result: Result) -> bool:
         if any(finding.kind is FindingKind.UNSUPPORTED for finding in result.findings):
             return True
         return self._may_have_triton and result.outcome in (Outcome.ERROR, Outcome.QUERY_ERROR)
@@ -101,7 +145,7 @@ class Runner:
     def _run_on(self, worker: KeptWorker, case: Case) -> Result:
         options = self._options
         worker.content_of = partial(
-            Content, self._kernel, options.numerics, options.deterministic, TorchState.now()
+            Content, self._told(case), options.numerics, options.deterministic, TorchState.now()
         )
         try:
             settings = Settings(seed=options.seed, solver=ALL_SOLVERS)
@@ -122,7 +166,9 @@ def _gpu_kind() -> str | None:
 
 
 def _name_of(kernel: object) -> str:
-    name = getattr(kernel.func if isinstance(kernel, partial) else kernel, "__name__", "")
+    function = kernel.func if isinstance(kernel, partial) else kernel
+    owner = getattr(function, "__self__", None)  # Every autograd function is called `apply`.
+    name = getattr(owner if isinstance(owner, type) else function, "__name__", "")
     return name if isinstance(name, str) and name.isidentifier() and name != "kernel" else ""
 
 

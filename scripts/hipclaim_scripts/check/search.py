@@ -141,6 +141,10 @@ class _Search:
             f"{self._runner.name} {headline(result)} for {self._spelt(tried.sizes)} in {where}"
         ]
         lines += (f"  {line}" for line in (*explanation(result), *result.warnings))
+        if result.outcome is Outcome.WRONG:
+            lines += (
+                f"  the kernel has no parameter called {name}" for name in self._runner.untold
+            )
         if is_search and alike:
             lines.append(f"{share} were not verified.")
         elif is_search:

@@ -54,6 +54,26 @@ def test_a_wrong_kernel_is_explained():
         assert words in str(error)
 
 
+def test_a_failure_names_an_autograd_function_and_an_attribute_that_it_was_not_given():
+    class Norm(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x, epsilon=1e-6):
+            return fused(x, eps=epsilon)
+
+    message = str(failure(Norm.apply, rms_norm, x=(5, 33), eps=0.5))
+    assert message.startswith("the kernel Norm is wrong")
+    assert "no parameter called eps" in message
+
+
+def test_attributes_reach_a_kernel_that_hides_its_parameters():
+    def wrapper(*args, **kwargs):
+        return fused(*args, **kwargs)
+
+    check(wrapper, rms_norm, x=(5, 33), eps=0.5)
+    check(wrapper, define_op("HiddenNorm")(rms_norm), x=(5, 33), eps=1e-6)
+    check(torch.sum, torch.sum, using="torch", x=(3, 9), dim=1, keepdim=True)
+
+
 def test_a_failure_names_the_declaration_that_explains_it():
     def eager(x, y):
         return (x * y + x) * y

@@ -234,6 +234,33 @@ def test_a_triton_kernel_in_a_notebook(request):
             doubles(lambda x, launch=names["launch"]: x * 2)
 
 
+def test_a_triton_kernel_is_not_hidden_by_a_fallback_for_the_cpu(tmp_path, toolchain):
+    pytest.importorskip("triton", reason="Triton is not installed")
+    (tmp_path / "late.py").write_text(
+        textwrap.dedent("""
+        import torch, triton, triton.language as tl
+
+        @triton.jit
+        def triple(x, y, n):
+            at = tl.arange(0, 64)
+            tl.store(y + at, tl.load(x + at, at < n) * 3, at < n)
+    """)
+    )
+
+    def kernel(x):
+        if not x.is_cuda or len(x) < 5:
+            return x * 2
+        sys.path.append(str(tmp_path))
+        import late
+
+        late.triple[(1,)](x, y := torch.empty_like(x), len(x))
+        return y
+
+    with pytest.raises(CheckFailed, match="scaled alike"):
+        hipclaim.check(kernel, lambda x: 2 * x, x=([3, 5],), device="host")
+    assert hipclaim.check(kernel, lambda x: 2 * x, x=(3,), device="host").arch == "cpu"
+
+
 def test_a_script_with_no_guard_sees_a_new_environment_and_leaves_no_process(tmp_path):
     (tmp_path / "script.py").write_text(
         textwrap.dedent("""

@@ -49,7 +49,7 @@ _MADE_ANEW: Mapping[type, Callable[[], object]] = {
 class Parcel:
     data: bytes
     has_triton: bool  # Whether it holds a Triton kernel.
-    may_have_triton: bool  # Whether it reaches a library that uses Triton.
+    may_have_triton: bool  # Whether one may lie in code that is not sent.
     compiled_files: frozenset[str]  # Those that the worker will load, and can never unload.
 
 
@@ -64,7 +64,7 @@ def pack(content: object, missed: Collection[Member] = ()) -> Parcel:
     packer.dump(first)
     packer.dump(content)
     packer.dump_the_rest()
-    may_have_triton = triton_objects.is_used_by(packer.libraries)
+    may_have_triton = triton_objects.may_be_behind(packer.libraries, packer.imported_later)
     return Parcel(
         file.getvalue(), packer.has_triton, may_have_triton, frozenset(packer.compiled_files)
     )
@@ -89,6 +89,7 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
         self._homes: dict[int, ModuleType | Call] = {}  # By the id of their globals.
         self._modules: list[ModuleType] = []  # The user's, whose members the code may name.
         self.libraries: set[str] = set()  # The modules that the worker will import.
+        self.imported_later: set[str] = set()  # By the user's functions, as they run.
         self._sources: set[str] = set()
 
     def dump_the_rest(self) -> None:
@@ -160,6 +161,7 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
         if is_own or isinstance(home, Call):
             read = read | triton_objects.names_in_source(function)
             self._mentioned |= mentioned
+            self.imported_later |= reach.imports_of(code)
             self._sources.add(code.co_filename)
             wanted = names if "globals" in read else read.intersection(names)
             reached = {name: names[name] for name in sorted(wanted) if name not in _NEVER_SENT}

@@ -23,6 +23,14 @@ def names_of(code: CodeType) -> tuple[frozenset[str], frozenset[str]]:
     return mentioned, read.union(*(names for _, names in inner))
 
 
+@functools.lru_cache(maxsize=4096)
+def imports_of(code: CodeType) -> frozenset[str]:
+    """The modules that it imports as it runs."""
+    own = (step.argval for step in dis.get_instructions(code) if step.opname == "IMPORT_NAME")
+    inner = (imports_of(each) for each in code.co_consts if isinstance(each, CodeType))
+    return frozenset(own).union(*inner)
+
+
 def contents(cells: Collection[CellType]) -> Iterator[object]:
     for cell in cells:
         with suppress(ValueError):  # It is empty.

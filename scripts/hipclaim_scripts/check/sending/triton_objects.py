@@ -2,7 +2,9 @@
 
 import inspect
 import re
+import sys
 from collections.abc import Collection, Mapping
+from importlib.util import find_spec
 from types import FunctionType
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -24,7 +26,10 @@ def is_kernel(kind: type) -> bool:
     return "KernelInterface" in _ancestors(kind)
 
 
-def is_used_by(libraries: Collection[str]) -> bool:
+def may_be_behind(libraries: Collection[str], imported_later: Collection[str]) -> bool:
+    unseen = set(map(top_of, imported_later)) - sys.stdlib_module_names - (FOUNDATIONS - {"triton"})
+    if unseen and ("triton" in sys.modules or find_spec("triton")):
+        return True
     tops = set(map(top_of, libraries)) - FOUNDATIONS
     return any("triton" in names for n, names in loaded_modules().items() if top_of(n) in tops)
 
