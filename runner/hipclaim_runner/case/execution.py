@@ -21,6 +21,7 @@ from hipclaim_runner.case.kernels.tallies import MarkCounts, Tallies, first_plac
 from hipclaim_runner.case.kernels.tensors import fill, find_changed
 from hipclaim_runner.case.memory.arena import Region, occupied
 from hipclaim_runner.case.prepared_device import PreparedDevice
+from hipclaim_runner.case.strays import stray_write
 
 # As the runtimes' own allocators give.
 WORKSPACE_ALIGNMENT = 256
@@ -139,9 +140,9 @@ class Execution:
         for source, tally in zip(self._sources.values(), found, strict=False):
             if tally["count"]:
                 faults.append(_written(FindingKind.INPUT_OVERWRITTEN, source.tensor, tally))
+        device = self._prepared.device
         for buffer, tally in zip(self._buffers(), found[len(self._sources) :], strict=True):
-            if tally["count"]:
-                stray = Finding(FindingKind.STRAY_WRITE, count=int(tally["count"]))
+            if stray := stray_write(device, buffer.region, self.conditions.poison, tally):
                 faults.append(buffer.located(stray, first_place(tally)))
         return faults
 
