@@ -159,7 +159,7 @@ def test_what_a_kernel_changes_in_the_worker_does_not_last():
     assert not doubles(lambda x: x * int(os.environ.get("USERS_FACTOR", 3)))
 
 
-def test_a_compiled_function_and_an_operator_follow_their_globals(monkeypatch):
+def test_a_compiled_function_and_an_operator_follow_their_globals(monkeypatch, capsys):
     @torch.library.custom_op("users::scale", mutates_args=())
     def scale(x: torch.Tensor) -> torch.Tensor:
         return x * FACTOR
@@ -168,10 +168,12 @@ def test_a_compiled_function_and_an_operator_follow_their_globals(monkeypatch):
         return lambda *inputs: [2 * each for each in graph(*inputs)]
 
     compiled = torch.compile(lambda x: x * (FACTOR - 1), backend=backend, fullgraph=True)
+    assert compiled(torch.ones(1)) == 2  # Now the caller's module has the compiler's names too.
     ways = (scale, lambda x: torch.ops.users.scale(x), compiled)
     assert all(map(doubles, ways))
     monkeypatch.setitem(globals(), "FACTOR", 3)
     assert not any(map(doubles, ways))
+    assert "KeyError" not in capsys.readouterr().out
 
 
 def test_closures_share_their_cells_and_may_hold_tensors_caches_and_locks():

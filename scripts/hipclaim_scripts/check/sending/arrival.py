@@ -19,6 +19,8 @@ from hipclaim_scripts.check.sending.origins import names_in, users_modules
 
 Member = tuple[str, str]  # A module's name, and one of its own.
 
+_COMPILERS_OWN = ("__builtins_dict_", "__compiled_fn_", "__resume_at_", "__gen_rand_values", "___")
+
 
 class Call:
     """It is unpickled by making the call."""
@@ -104,9 +106,10 @@ def _file_of(module: ModuleType | None) -> object:
 
 
 def _empty(names: dict[str, Any], own: set[str]) -> None:
-    """`torch.compile` adds names that begin with two underscores, and must remove them itself."""
-    for name in [name for name in names if name in own or not name.startswith("__")]:
-        del names[name]
+    """`torch.compile` adds names, in either process, and removes them itself at any moment."""
+    for name in list(names):
+        if (name in own or not name.startswith("__")) and not name.startswith(_COMPILERS_OWN):
+            names.pop(name, None)
 
 
 def loose_module(about: Mapping[str, Any]) -> ModuleType:
