@@ -10,6 +10,7 @@ from hipclaim.authoring.storage import Storage
 from hipclaim.graph.node import Dims
 from hipclaim.graph.tensor import Tensor
 from hipclaim.ops.registry import op_named
+from hipclaim.ops.user.op import UserOp
 from hipclaim.suite.graph_json import graph_json, parse_graph
 from hipclaim.util.errors import HipclaimError
 
@@ -168,7 +169,11 @@ class Problem:
         nodes = []
         for step in self.steps:
             ports = {port: tensors[name] for port, name in step.ports.items()}
-            nodes.append((op_named(step.op), ports, step.attrs))
+            op, attrs = op_named(step.op), step.attrs
+            floats = {tensor.dtype for tensor in ports.values() if tensor.type.is_float}
+            if isinstance(op, UserOp) and not op.bounds and floats == {"double"}:
+                attrs = {"compute_data_type": "double", **attrs}  # Or a kernel in fp32 would pass.
+            nodes.append((op, ports, attrs))
         document = graph_json(nodes)
         graph = parse_graph(document)
         contradiction = graph.contradiction()

@@ -51,6 +51,7 @@ class Typing(Mode):
     def __init__(self, tape: Tape, inputs: Collection[Typed]) -> None:
         super().__init__()
         self.tape, self._given = tape, {tensor.dtype for tensor in inputs}
+        self._working_bytes = 8 if torch.float64 in self._given else 4
         self._inputs = {storage_of(tensor.wide) for tensor in inputs}
         # Storages of a 16-bit type that were written. What is read back from one has been cast,
         # and what stays there is rounded as any output is. Each is kept, so that its key is too.
@@ -135,7 +136,7 @@ class Typing(Mode):
     def _rounds(self, op: Any, operands: torch.dtype, dtype: torch.dtype) -> bool:
         """A plan declares that it rounds intermediates to its inputs' types. Arithmetic in a
         narrow type that the formula itself brought in is a cast."""
-        is_foreign = dtype.itemsize < 4 and dtype not in self._given
+        is_foreign = dtype.itemsize < self._working_bytes and dtype not in self._given
         return not holds(dtype, operands) or (is_foreign and not _only_moves(op))
 
     def settled(self, tensor: Tensor, dtype: torch.dtype) -> Tensor:

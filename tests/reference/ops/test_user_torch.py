@@ -165,6 +165,16 @@ def test_narrow_intermediates_cover_eager_pytorch_and_leave_a_table_in_fp32(prep
     assert result.not_judged == 0
 
 
+def test_a_case_in_fp64_is_held_to_fp64(prepared):
+    formula, dims = SPELLINGS["layer_norm"]
+    op, in_fp32 = (
+        op_for(formula, dims),
+        lambda *given: formula(*(t.float() for t in given)).double(),
+    )
+    assert_outcome(judged(prepared, op, dims, formula, "fp64"), "verified")
+    assert_outcome(judged(prepared, op, dims, in_fp32, "fp64"), "wrong")
+
+
 def test_what_is_read_back_from_an_updated_input_has_been_cast(prepared):
     def formula(x, z):
         z[:, :30] += x[:, :30]
