@@ -63,6 +63,11 @@ def experts(x, w):
     return y
 
 
+def running_statistics(x):
+    mean, variance = torch.zeros(37), torch.ones(37)
+    return F.batch_norm(x, mean, variance, training=True) + mean * variance
+
+
 def masked(x):
     keep = torch.ones(x.shape, dtype=torch.bool).tril()
     return x.masked_fill(~keep, torch.finfo(x.dtype).min).softmax(-1)
@@ -158,6 +163,15 @@ SPELLINGS = {
         ROWS,
     ),
     "vmap": (torch.vmap(lambda row: row.dot(row) * torch.arange(0, 0.7, 0.1)), ROWS),
+    "running_statistics": (running_statistics, ROWS),
+    "histogram": (lambda x: x.histc(8, -0.9, 1) + x.histc(8), ROWS),
+    "fake_quantize": (
+        lambda x: (
+            torch.fake_quantize_per_tensor_affine(x, 0.11, 1, -8, 7)
+            + torch.fake_quantize_per_channel_affine(x, TABLE, torch.ones(37).int(), 1, -8, 7)
+        ),
+        ROWS,
+    ),
     "lengths": (by_lengths, LOSS),
     "values": (by_values, ROWS),
     "experts": (experts, {"x": (6, 8), "w": (4, 8, 8)}),

@@ -191,6 +191,26 @@ def _solve_triangular(
     return x
 
 
+def _histc(x: Tensor, bins: int = 100, min: Any = 0, max: Any = 0) -> Tensor:
+    low, high = x.aminmax() if min == max else (min, max)
+    if low == high:
+        low, high = low - 1, high + 1
+    places = ((x - low) / (high - low) * bins).nan_to_num().floor().clamp(0, bins - 1).long()
+    is_counted = ((low <= x) & (x <= high)).long()
+    counts = is_counted.new_zeros(bins).index_add(0, places.flatten(), is_counted.flatten())
+    return counts.to(x.dtype)
+
+
+def _fake_quantize(x: Tensor, scale: Any, zero: Any, low: int, high: int) -> tuple[Tensor, Tensor]:
+    codes = (x / scale).round() + zero
+    return (codes.clamp(low, high) - zero) * scale, (low <= codes) & (codes <= high)
+
+
+def _fake_quantize_channels(x: Tensor, scale: Tensor, zero: Tensor, axis: int, *ends: int) -> Any:
+    dims = (-1, *[1] * (x.ndim - 1 - axis % x.ndim))
+    return _fake_quantize(x, scale.view(dims), zero.view(dims), *ends)
+
+
 def _scaled_mm(
     a: Tensor, b: Tensor, scale_a: Tensor, scale_b: Tensor, bias: Any = None, *_: Any
 ) -> Tensor:
@@ -226,6 +246,9 @@ FUSED: Mapping[str, Callable[..., Any]] = {
     "silu": lambda x: x * x.sigmoid(),
     "softplus": _softplus,
     "mish": lambda x: x * _softplus(x).tanh(),
+    "histc": _histc,
+    "fake_quantize_per_tensor_affine_cachemask": _fake_quantize,
+    "fake_quantize_per_channel_affine_cachemask": _fake_quantize_channels,
     "_int_mm": lambda a, b: a.int() @ b.int(),
     "_scaled_mm": _scaled_mm,
     "polar": lambda size, angle: torch.complex(size * angle.cos(), size * angle.sin()),

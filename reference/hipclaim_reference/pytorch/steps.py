@@ -29,7 +29,7 @@ _MOVES = """
 """
 _JUMPS = """
     _local_scalar_dense _unique2 all any bucketize ceil count_nonzero eq equal floor frexp ge gt
-    histc isin le logical_and logical_not logical_or logical_xor lt ne nonzero round searchsorted
+    isin le logical_and logical_not logical_or logical_xor lt ne nonzero round searchsorted
     max_pool2d_with_indices max_pool3d_with_indices sgn sign signbit trunc
     unique_consecutive unique_dim
 """

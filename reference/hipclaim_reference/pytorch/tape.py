@@ -193,7 +193,7 @@ class Tape(Mode):
     def _known(self, op: Any, name: str, args: Any, kwargs: Any) -> Any:
         if name != "_to_copy" and op.has_kernel_for_dispatch_key("CompositeImplicitAutograd"):
             return NotImplemented
-        if op._schema.is_mutable and name != "copy_" and torch.Tag.inplace_view not in op.tags:
+        if returns_its_target(op) and name != "copy_" and torch.Tag.inplace_view not in op.tags:
             return self._in_steps(partial(_by_copy, op), args, kwargs)
         tensors, rule = tensors_in((args, kwargs)), RULES.get(name)
         is_complex = any(tensor.is_complex() for tensor in tensors)
@@ -291,11 +291,17 @@ def _is_on_integers(op: Any, tensors: list[Tensor], args: Any, kwargs: Any) -> b
     return not any(is_inexact(tensor.dtype) for tensor in tensors_in(op(*args, **kwargs)))
 
 
+def returns_its_target(op: Any) -> bool:
+    """Whether it works in place, or takes `out`."""
+    returns = op._schema.returns
+    return bool(returns and returns[0].alias_info and returns[0].alias_info.is_write)
+
+
 def _by_copy(op: Any, /, *args: Any, **kwargs: Any) -> Any:
     """An operator that works in place or takes `out`, by way of the one that returns a result."""
     name = op.overloadpacket.__name__
     outs = [kwargs.pop(argument.name) for argument in op._schema.arguments if argument.is_out]
-    if not (outs or name.endswith("_")) or not hasattr(aten, name := name.removesuffix("_")):
+    if not hasattr(aten, name := name.removesuffix("_")):
         raise Unseen(str(op.overloadpacket))
     results = tensors_in(getattr(aten, name)(*args, **kwargs))
     for out, result in zip(outs, results, strict=False):

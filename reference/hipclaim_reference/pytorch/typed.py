@@ -14,7 +14,15 @@ from hipclaim.ops.user.torch_calls import OnDevice
 from hipclaim_reference.pytorch.dtypes import holds, is_inexact
 from hipclaim_reference.pytorch.functional import REPLACED
 from hipclaim_reference.pytorch.steps import RULES, moved
-from hipclaim_reference.pytorch.tape import Mode, Tape, default_type, mapped, storage_of, tensors_in
+from hipclaim_reference.pytorch.tape import (
+    Mode,
+    Tape,
+    default_type,
+    mapped,
+    returns_its_target,
+    storage_of,
+    tensors_in,
+)
 
 aten = torch.ops.aten
 _CASTS = (Tensor.to, Tensor.type, Tensor.type_as, Tensor.half, Tensor.bfloat16)
@@ -161,7 +169,7 @@ def _with_limits(x: Typed, nan: Any = None, high: Any = None, low: Any = None) -
 
 def _targets(op: Any, args: Any, kwargs: Any) -> list[Typed]:
     """The tensors that an operator writes."""
-    if not op._schema.is_mutable:
+    if not returns_its_target(op):
         return []
     outs = [kwargs[argument.name] for argument in op._schema.arguments if argument.is_out]
     return tensors_in(outs or args[0])
