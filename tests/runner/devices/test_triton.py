@@ -85,6 +85,23 @@ def test_a_scan_a_reduction_and_the_device_library():
 
 
 @triton.jit
+def merged(mean, count, other_mean, other_count):
+    both = count + other_count
+    return mean + (other_mean - mean) * other_count / both, both
+
+
+@triton.jit
+def averaged(x, y, n):
+    values = tl.load(x + tl.arange(0, 256))
+    mean, _ = tl.reduce((values, tl.full([256], 1, tl.float32)), 0, merged)
+    tl.store(y + tl.arange(0, 256), values - mean)
+
+
+def test_lanes_may_round_their_copies_of_a_reduction_differently():
+    check(launching(averaged), lambda x: x - x.mean(), x=(256,), domains={"x": (-1, 1)})
+
+
+@triton.jit
 def divided(x, y, n):
     at = tl.arange(0, 128)
     tl.store(y + at, 1000 // tl.load(x + at, at < n), at < n)

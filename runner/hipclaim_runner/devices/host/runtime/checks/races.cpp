@@ -19,9 +19,12 @@ struct Suspect {
 
 List<Suspect> suspects;
 
+const Site* site_of(const Touch& touch) {
+  return reinterpret_cast<const Site*>(reinterpret_cast<intptr_t>(launch.entry) + touch.site);
+}
+
 void describe_place(char* text, size_t size, const Touch& touch) {
-  const auto* site =
-      reinterpret_cast<const Site*>(reinterpret_cast<intptr_t>(launch.entry) + touch.site);
+  const Site* site = site_of(touch);
   text[0] = 0;
   if (touch.site && site->file)
     snprintf(text, size, " at %s:%d", site->file, site->line);
@@ -45,9 +48,12 @@ const char* advice_on(const Touch& earlier, bool shared) {
 void report_race(const Touch& earlier, bool writes, bool shared, const Site* site) {
   if (launch.races == Policy::ignored) return;
   const uint64_t number = block_of(earlier, shared);
+  const bool both_write = writes && earlier.access & access::writes;
+  // Every lane stores its copy of a reduction's result. Copies may differ, by a tie or a rounding.
+  if (launch.has_replicas && shared && both_write && site_of(earlier) == site) return;
   // If the value is used after all, one of the two orders of the waves gives a wrong result.
-  const bool may_be_unused = launch.has_replicas && !shared && number == block.number &&
-                             !(writes && earlier.access & access::writes);
+  const bool may_be_unused =
+      launch.has_replicas && !shared && !both_write && number == block.number;
   if (may_be_unused && launch.suspicions->race[0]) return;
   const Index other = threads[earlier.thread].index, own = hipclaim_thread_index;
   char of_block[64] = "", place[512], what[800];

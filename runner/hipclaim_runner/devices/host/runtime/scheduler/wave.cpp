@@ -75,7 +75,8 @@ bool run_wave(int number) {
     uint64_t waiting = 0;
     bool yielded = false;
     for (int turn = 0; turn < size; ++turn) {
-      const int lane = in_order(turn, size), id = base + lane;
+      // Of replicas that store at once, the same one must win in every run, as on a GPU.
+      const int lane = launch.has_replicas ? turn : in_order(turn, size), id = base + lane;
       const State& state = threads[id].state;
       if (state == State::fresh) start_thread(id);
       if (state == State::fresh || state == State::ready) {
