@@ -109,9 +109,10 @@ def structured(node: Node, fill: Fill, inputs: Inputs) -> dict[str, Values]:
 
 
 def _mask(tensor: Tensor, random: np.random.Generator) -> Values:
-    """Its first row is all clear, and its second all set."""
+    """Its first rows are all clear, all set, and each of those but for the last element."""
     rows = random.integers(0, 2, (tensor.size // tensor.dims[-1], tensor.dims[-1]))
-    rows[:1], rows[1:2] = 0, 1
+    rows[0:4:2], rows[1:4:2] = 0, 1
+    rows[2:4, -1] ^= 1
     return rows.astype(float)
 
 

@@ -161,6 +161,11 @@ RARE = {
         lambda x, m: (x * m).sum(-1) / m.sum(-1),
         {"keywords": {"types": {"m": "bool"}}, "x": (4, 99), "m": (4, 99)},
     ),
+    "the end of a mask": (
+        lambda x, m: x * m.any(-1),
+        lambda x, m: x * m[:, :-1].any(-1),
+        {"keywords": {"types": {"m": "bool"}}, "x": (4,), "m": (4, 99)},
+    ),
     "large weights for each output row": (
         lambda x, i, w: mixed(x, i, w),
         lambda x, i, w: mixed(x, i, w, lambda w: np.exp(w) / np.exp(w).sum(-1, keepdims=True)),
