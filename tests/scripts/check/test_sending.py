@@ -1,5 +1,6 @@
 """The worker runs what the caller has now. Each test passes first, so that old state could hide."""
 
+import contextvars
 import functools
 import importlib
 import linecache
@@ -69,6 +70,30 @@ def test_a_changed_formula(monkeypatch, using):
     monkeypatch.setitem(globals(), "FACTOR", 3)
     with pytest.raises(CheckFailed, match="is wrong"):
         hipclaim.check(lambda x: x * 2, op, x=(5,))
+
+
+def test_a_context_variable_has_the_callers_value():
+    factor = contextvars.ContextVar("factor")
+    assert doubles(lambda x: x * factor.get(2))
+    factor.set(3)
+    assert not doubles(lambda x: x * factor.get(2))
+
+
+def test_tritons_allocator_is_the_callers():
+    triton = pytest.importorskip("triton", reason="Triton is not installed")
+
+    def kernel(x):
+        from triton.runtime._allocation import _allocator
+
+        return x * _allocator.get()(1, 1, None)
+
+    def with_allocator():
+        triton.set_allocator(lambda *_: 2)
+        hipclaim.check(kernel, lambda x: 2 * x, x=(5,), device="cpu")
+
+    contextvars.copy_context().run(with_allocator)
+    with pytest.raises(CheckFailed, match="no allocator was set"):
+        hipclaim.check(kernel, lambda x: 2 * x, x=(5,), device="cpu")
 
 
 def test_a_kernel_keeps_its_file_and_line():

@@ -12,6 +12,7 @@ import threading
 import weakref
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
+from contextvars import Context, ContextVar, copy_context
 from dataclasses import dataclass
 from pathlib import Path
 from types import BuiltinFunctionType, CellType, CodeType, FunctionType, ModuleType
@@ -116,6 +117,8 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
         for file in self._sources:
             if not Path(file).is_file() and (lines := linecache.getlines(file)):  # A notebook's.
                 yield file, (arrival.remember_source, file, lines)
+        if self.has_triton or triton_objects.may_be_behind(self.libraries, self.imported_later):
+            yield from triton_objects.settings()
         if "ops" in self._mentioned:
             yield from torch_objects.registrations(self._mentioned, self.compiled_files)
 
@@ -212,6 +215,11 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
             return arrival.cell, (), state, None, None, arrival.fill_cell
         if kind in _MADE_ANEW:
             return _MADE_ANEW[kind], ()
+        if kind is ContextVar:
+            default = {}
+            with suppress(LookupError):
+                default["default"] = Context().run(obj.get)
+            return _variable, (obj.name, default, [obj.get()] if obj in copy_context() else [])
         if kind is weakref.ref and obj() is not None:
             return weakref.ref, (obj(),)
         if kind is _CACHED and not _is_in_library(obj):
@@ -247,6 +255,13 @@ def _same(value: object) -> object:
 
 def _cached(function: Callable[..., Any], parameters: Mapping[str, Any]) -> object:
     return functools.lru_cache(**parameters)(function)
+
+
+def _variable(name: str, default: Mapping[str, Any], values: list[Any]) -> object:
+    variable = ContextVar[Any](name, **default)
+    for value in values:  # One, or none.
+        arrival.undo_later().callback(variable.reset, variable.set(value))
+    return variable
 
 
 def _about(names: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,7 +3,8 @@
 import inspect
 import re
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextvars import ContextVar
 from importlib.util import find_spec
 from types import FunctionType
 from typing import Any
@@ -32,6 +33,24 @@ def may_be_behind(libraries: Collection[str], imported_later: Collection[str]) -
         return True
     tops = set(map(top_of, libraries)) - FOUNDATIONS
     return any("triton" in names for n, names in loaded_modules().items() if top_of(n) in tops)
+
+
+def settings() -> Iterator[tuple[object, tuple[Any, ...]]]:
+    """The calls, each under a key, that set Triton up as the user has."""
+    if (allocator := _allocator()) and type(allocator).__name__ != "NullAllocator":
+        yield "allocator", (_set_allocator, allocator)
+
+
+def _allocator() -> Any:
+    held = getattr(sys.modules.get("triton.runtime._allocation"), "_allocator", None)
+    return held.get() if isinstance(held, ContextVar) else held
+
+
+def _set_allocator(allocator: Any) -> None:
+    import triton
+
+    arrival.undo_later().callback(triton.set_allocator, _allocator())
+    triton.set_allocator(allocator)
 
 
 def names_in_source(function: FunctionType) -> frozenset[str]:
