@@ -10,7 +10,7 @@ from msgspec import structs
 
 from hipclaim import Declined, Node
 from hipclaim.engine.supervision import Mismatch
-from hipclaim_engines.functions.signatures import parameters_of
+from hipclaim.util.signatures import parameters_of
 
 Function = Callable[..., Any]
 

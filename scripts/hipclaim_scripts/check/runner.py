@@ -13,7 +13,7 @@ from hipclaim.claims.report import Result
 from hipclaim.claims.verdict import Gap, Outcome
 from hipclaim.suite.case import Case
 from hipclaim.util.errors import HipclaimError
-from hipclaim_engines.functions.signatures import parameters_of
+from hipclaim.util.signatures import parameters_of
 from hipclaim_runner.case.settings import ALL_SOLVERS, Settings
 from hipclaim_runner.lane.solvers import run_as_asked
 from hipclaim_runner.worker import Identity

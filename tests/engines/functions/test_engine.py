@@ -97,7 +97,7 @@ def test_an_attribute_reaches_a_function_that_takes_it(prepared, function):
 
 
 def test_operators_and_autograd_functions_show_their_parameters(prepared, torch):
-    from hipclaim_engines.functions.signatures import parameters_of
+    from hipclaim.util.signatures import parameters_of
 
     class Scale(torch.autograd.Function):
         @staticmethod
