@@ -66,11 +66,15 @@ def engine_at_work(
     try:
         try:
             yield
-        except (Exception, SystemExit):
+        except KeyboardInterrupt:
+            raise
+        except BaseException:  # `sys.exit` and `pytest.skip` raise no `Exception`.
             _raise_any_fault(device)
             raise
         device.settle()
-    except (Exception, SystemExit) as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
         raise end_by(error, stage.phase, if_raised) from error
     progress(Stage(f"judging, after {stage.doing}"))
 

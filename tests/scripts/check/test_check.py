@@ -193,6 +193,12 @@ def test_a_fault_or_a_hang_costs_one_call():
     check(lambda x: x.clone(), same, x=(3,))
 
 
+def test_a_kernel_that_skips_fails_with_its_reason():
+    error = failure(lambda x: pytest.skip("no GPU"), same, x=(5,))
+    assert error.outcome == "error"
+    assert "Skipped: no GPU" in str(error)
+
+
 def test_prints_reach_the_caller(capsys):
     check(lambda x: print("hello from", os.getpid()) or x.clone(), same, x=(3,))
     assert int(re.search(r"hello from (\d+)", capsys.readouterr().out)[1]) != os.getpid()
