@@ -9,6 +9,7 @@ import subprocess
 import sys
 import textwrap
 import threading
+import types
 
 import pytest
 import yaml
@@ -16,6 +17,7 @@ import yaml
 import hipclaim
 from hipclaim_scripts.check import CheckFailed, NoDevice
 from hipclaim_scripts.check.sending.origins import is_users
+from hipclaim_scripts.check.sending.triton_objects import may_be_behind
 
 torch = pytest.importorskip("torch", reason="PyTorch is not installed")
 FACTOR = 2
@@ -286,6 +288,16 @@ def test_a_triton_kernel_is_not_hidden_by_a_fallback_for_the_cpu(tmp_path, toolc
     with pytest.raises(CheckFailed, match="scaled alike"):
         hipclaim.check(kernel, lambda x: 2 * x, x=([3, 5],), device="host")
     assert hipclaim.check(kernel, lambda x: 2 * x, x=(3,), device="host").arch == "cpu"
+
+
+@pytest.mark.parametrize("line", ["import os, triton", "from triton import jit", "import tritonic"])
+def test_a_library_that_has_yet_to_import_its_kernels(tmp_path, monkeypatch, line):
+    pytest.importorskip("triton", reason="Triton is not installed")
+    (tmp_path / "kernels.py").write_text(line)
+    library = types.ModuleType(tmp_path.name)
+    library.__path__ = [str(tmp_path)]
+    monkeypatch.setitem(sys.modules, tmp_path.name, library)
+    assert may_be_behind([tmp_path.name], []) == (line != "import tritonic")
 
 
 def test_a_script_with_no_guard_sees_a_new_environment_and_leaves_no_process(tmp_path):

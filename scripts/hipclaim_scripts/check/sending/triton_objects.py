@@ -5,14 +5,17 @@ import re
 import sys
 from collections.abc import Collection, Iterator, Mapping
 from contextvars import ContextVar
+from functools import cache
 from importlib.util import find_spec
+from pathlib import Path
 from types import FunctionType
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from hipclaim_scripts.check.sending import arrival
-from hipclaim_scripts.check.sending.origins import FOUNDATIONS, loaded_modules, top_of
+from hipclaim_scripts.check.sending.origins import FOUNDATIONS, names_in, top_of
 
+_IMPORT = re.compile(rb"(?:import|from) (?:.*, *)?triton\b")
 # What an autotuner has learnt in the user's process.
 _LEARNT = ("best_config", "bench_time", "configs_timings", "do_bench", "nargs", "restore_copies")
 # Triton reads a function's source, whose annotations name globals that its code does not.
@@ -28,11 +31,26 @@ def is_kernel(kind: type) -> bool:
 
 
 def may_be_behind(libraries: Collection[str], imported_later: Collection[str]) -> bool:
-    unseen = set(map(top_of, imported_later)) - sys.stdlib_module_names - (FOUNDATIONS - {"triton"})
-    if unseen and ("triton" in sys.modules or find_spec("triton")):
-        return True
-    tops = set(map(top_of, libraries)) - FOUNDATIONS
-    return any("triton" in names for n, names in loaded_modules().items() if top_of(n) in tops)
+    """Whether code that is not sent could launch a kernel."""
+    if "triton" not in sys.modules and not find_spec("triton"):
+        return False
+    later, tops = set(map(top_of, imported_later)), set(map(top_of, libraries))
+    known = FOUNDATIONS | sys.stdlib_module_names
+    return "triton" in later or bool(later - known) or any(map(_imports_triton, tops - known))
+
+
+@cache
+def _imports_triton(library: str) -> bool:
+    """By its source, since many import their kernels only once they meet a GPU's tensor."""
+    module = sys.modules.get(library)
+    names = names_in(module) if module else {}
+    files = [file for folder in names.get("__path__", ()) for file in Path(folder).rglob("*.py")]
+    files = files or [Path(names.get("__file__") or "")]
+    return any(_IMPORT.search(file.read_bytes()) for file in files if _is_source(file))
+
+
+def _is_source(file: Path) -> bool:
+    return file.suffix == ".py" and file.is_file()
 
 
 def settings() -> Iterator[tuple[object, tuple[Any, ...]]]:
