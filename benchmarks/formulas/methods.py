@@ -33,6 +33,7 @@ def run(trial: Trial, compared: bool) -> Row:
     row.seconds = time.monotonic() - start
     if compared:
         row.close = _in_own_process(trial) if trial.kernel == "overrun" else _is_close(trial)
+        torch.cuda.empty_cache()
     return row
 
 
