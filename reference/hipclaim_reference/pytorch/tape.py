@@ -238,7 +238,8 @@ class Tape(Mode):
 
     def _recorded(self, call: Callable[..., Any], args: Any, kwargs: Any, op: Any = None) -> Any:
         is_noisy = any(self._noisy[storage_of(tensor)] for tensor in tensors_in((args, kwargs)))
-        step = _Step(call, *mapped(self._slots.__getitem__, Tensor, (args, kwargs)), op)
+        slots, named_slots = mapped(self._slots.__getitem__, Tensor, (args, kwargs))
+        step = _Step(call, slots, named_slots, op)
         done = call(self._noise, *args, **kwargs)
         for tensor in tensors_in(done):
             self._count += 1

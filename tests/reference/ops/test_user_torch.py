@@ -46,7 +46,8 @@ def ran(prepared, graph, functions, settings, **members):
     engine = type("Engine", (FunctionEngine,), members)()
     engine.open(prepared.device)
     settings = settings or Settings()
-    if prepared.kind != "host":  # Small cases would not go there by themselves.
+    # Small cases would not go to the GPU by themselves, and one with a stated bound cannot.
+    if prepared.kind != "host" and not graph.nodes[0].op.bounds:
         settings = replace(settings, reference="gpu")
     return run_case(Case("case", graph), engine, prepared, settings, lambda stage: None)
 
