@@ -27,8 +27,8 @@ _PATTERNS = {
     "narrowed": "right results that were narrowed to {pattern.dtype}",
     "scaled": "all scaled alike, by {pattern.factor:.4g}",
     "rounding": "errors of the size of rounding to a 16-bit type",
-    "not_kept": "{pattern.count} should have kept their contents, and were overwritten",
-    "not_updated": "{pattern.count} were not updated: they hold what they held before the call",
+    "not_kept": "{some} should have kept their contents, and were overwritten",
+    "not_updated": "{some} were not updated: they hold what they held before the call",
     "no_update_wanted": (
         "the op leaves all of it as it was: a formula updates an input by returning its new "
         "value, or by writing into it"
@@ -164,7 +164,8 @@ def _pattern(pattern: Pattern, f: Finding) -> str:
     rank, dim = len(f.dims), pattern.dim or 0
     names = ["image", "channel", *["slice", "row", "column"][5 - rank :]] if 3 <= rank <= 5 else []
     axis = f"{names[dim]} (dim {dim})" if names else f"index of dim {dim}"
-    return _PATTERNS[pattern.kind].format(pattern=pattern, axis=axis, count=f.count)
+    some = pattern.count or "some or all"
+    return _PATTERNS[pattern.kind].format(pattern=pattern, axis=axis, count=f.count, some=some)
 
 
 def _place(f: Finding, inside: str) -> str:

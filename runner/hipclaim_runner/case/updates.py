@@ -63,7 +63,9 @@ class Updates:
         if expected.is_whole and is_kept.all():
             yield Pattern(PatternKind.NO_UPDATE_WANTED)
         elif sum(counts.values()) >= _MOST * np.count_nonzero(wrong):
-            yield from (Pattern(kind, count=int(n)) for kind, n in counts.items() if n)
+            for kind in filter(counts.get, counts):
+                # Of a large tensor, only a part is here to be counted.
+                yield Pattern(kind, count=int(counts[kind]) if expected.is_whole else None)
 
     def _of_later_values(self, mismatch: Comparison, explained: bool) -> list[Pattern]:
         """Whether the op gives the wrong elements, if it is run on what the plan had written."""
