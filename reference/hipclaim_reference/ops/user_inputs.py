@@ -103,7 +103,7 @@ def structured(node: Node, fill: Fill, inputs: Inputs) -> dict[str, Values]:
             recipe = own_recipe(node, port, limits_of(node, port, inputs.numerics))
             ends = int(recipe.hi), int(recipe.lo)
             found[port] = structures.lengths(tensor.dims, style, random, *ends).astype(float)
-        elif tensor.dtype == "boolean" and fill == "edges":
+        elif tensor.dtype == "boolean" and fill == "constant":
             found[port] = _mask(tensor, random)
     return found
 

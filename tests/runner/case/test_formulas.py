@@ -72,3 +72,9 @@ def test_a_formula_that_counts_on_wrapping_is_told_to_cast():
 def test_elements_that_no_fill_judges_are_a_warning():
     with pytest.warns(UserWarning, match="at least 65 of the 585 elements of y not judged"):
         check(lambda x: x + 0, lambda x: x * (np.arange(9.0) / np.arange(9.0))[:, None], x=(9, 65))
+
+
+def test_an_op_of_a_mask_alone_gets_rows_that_turn_on_their_end():
+    with pytest.raises(CheckFailed) as failed:
+        check(lambda m: m[:, :-1].any(1), lambda m: m.any(1), m=(4, 99), types={"m": "bool"})
+    assert failed.value.outcome == "wrong"
