@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from hipclaim.graph.graph import Graph
+from hipclaim.suite.absent import refuse_values_for
 from hipclaim.suite.case import Case
 from hipclaim.suite.golden import NO_GOLDEN, find_golden
 from hipclaim.suite.graph_json import parse_graph
@@ -30,8 +31,8 @@ UNLISTED = "*"
 
 
 class _SweepJson(msgspec.Struct):
-    version: Literal[1]
     cases: Annotated[list[Any], msgspec.Meta(max_length=MAX_SWEEP_CASES)]
+    version: Literal[1, 2] = 1
 
 
 class _Unread:
@@ -56,11 +57,11 @@ class _GoldenJson(msgspec.Struct):
 
 class _CaseJson(msgspec.Struct):
     id: Annotated[str, msgspec.Meta(min_length=1)]
-    values: dict[str, Any]
+    values: dict[str, Any] = {}
     metadata: dict[str, Any] = {}
     golden: _GoldenJson | None = None
     tensor_patches: tuple[TensorPatch, ...] | None = None
-    absent_tensors: Any = None  # Passing over it would test another graph under this case's name.
+    absent_tensors: Annotated[tuple[int, ...], msgspec.Meta(min_length=1)] | None = None
 
 
 def name_piece(text: str) -> str:
@@ -97,11 +98,12 @@ class Bundle:
         if not self.is_sweep:
             return [self._entry(self.path.stem, None)]
         try:
-            cases = _read_cases(self.path)
+            sweep = _read_sweep(self.path)
         except (FieldError, FileError) as error:
             problem = error if isinstance(error, FileError) else FileError(self.path, str(error))
             return [Entry(f"{self.test_prefix}.{UNLISTED}", self, UNLISTED, problem=problem)]
-        return [self._entry(_id_of(case, position), case) for position, case in enumerate(cases)]
+        cases = enumerate(sweep.cases)
+        return [self._entry(_id_of(case, at), case, sweep.version) for at, case in cases]
 
     def case_ids(self) -> frozenset[str] | None:
         """Much quicker than `entries`. None if the sweep is too broken to tell."""
@@ -119,15 +121,16 @@ class Bundle:
         with in_file(path):
             return Template(read_json(path))
 
-    def _entry(self, case_id: str, document: Any) -> "Entry":
-        return Entry(f"{self.test_prefix}.{name_piece(case_id)}", self, case_id, document)
+    def _entry(self, case_id: str, document: Any, version: int = 1) -> "Entry":
+        test = f"{self.test_prefix}.{name_piece(case_id)}"
+        return Entry(test, self, case_id, document, sweep_version=version)
 
 
-def _read_cases(path: Path) -> list[Any]:
+def _read_sweep(path: Path) -> _SweepJson:
     text = read_text(path)
     if text.count(",") >= MAX_SWEEP_CASES:  # Else it cannot have too many.
         _count_cases(text, path)
-    return convert(parse_json(text, path), _SweepJson).cases
+    return convert(parse_json(text, path), _SweepJson)
 
 
 def _count_cases(text: str, path: Path) -> None:
@@ -157,6 +160,7 @@ class Entry:
     id: str  # Within a sweep; or the stem of a single graph's file.
     document: Any = field(default=None, repr=False, compare=False)
     problem: FileError | None = field(default=None, compare=False)
+    sweep_version: int = field(default=1, compare=False)
 
     def load(self) -> Case:
         """Raises `FileError`, which names the file, the case and the field."""
@@ -173,7 +177,7 @@ class Entry:
 
     def unused_values(self) -> list[str]:
         """The values that the template never reads, of a case that loads."""
-        return self.bundle.template.unused(self.document["values"]) if self.document else []
+        return self.bundle.template.unused(self.document.get("values", {})) if self.document else []
 
     def _load_single(self) -> Case:
         path = self.bundle.path
@@ -186,14 +190,12 @@ class Entry:
 
     def _load_from_sweep(self) -> Case:
         listed = convert(self.document, _CaseJson)
-        if listed.absent_tensors:
-            cause = "needs sweep version 2, which hipclaim does not read"
-            raise FieldError("absent_tensors", f"{cause}; give the case a template without them")
-        expanded = self.bundle.template.expand(listed.values, listed.tensor_patches or ())
+        expanded = self._template_for(listed).expand(listed.values, listed.tensor_patches or ())
         try:
             graph = parse_graph(expanded)
         except FieldError as error:
             origin = f"it comes from {TEMPLATE_FILE} or from the case's values"
+            origin += " or absent_tensors" * bool(listed.absent_tensors)
             raise FieldError(error.field, f"{error.cause}; {origin}") from None
         # Such as a `seed` beside the metadata that should hold it.
         if strays := sorted(self.document.keys() - keys_of(_CaseJson)):
@@ -203,6 +205,20 @@ class Entry:
         written = listed.golden.path if listed.golden else None
         folder = None if written is None else self._golden_folder(written)
         return self._case(graph, metadata, folder, "", written)
+
+    def _template_for(self, listed: _CaseJson) -> Template:
+        if not (absent := listed.absent_tensors):
+            return self.bundle.template
+        faults = {
+            "needs the sweep's version to be 2": self.sweep_version < 2,
+            "needs format_version 2 in the metadata": listed.metadata.get("format_version") != 2,
+            "names a uid twice": len(set(absent)) < len(absent),
+            "does not go with golden data": listed.golden is not None,
+        }
+        if cause := next((cause for cause, holds in faults.items() if holds), None):
+            raise FieldError("absent_tensors", cause)
+        refuse_values_for(absent, listed.values)
+        return self.bundle.template.without(absent)
 
     def _golden_folder(self, written: str) -> Path:
         given = PureWindowsPath(written)  # Takes either kind of slash.

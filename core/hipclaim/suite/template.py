@@ -2,12 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate
 from typing import Any
 
 import msgspec
 
+from hipclaim.suite.absent import without_tensors
 from hipclaim.suite.tensor_json import TensorJson
 from hipclaim.util.errors import FieldError
 from hipclaim.util.limits import MAX_EXPANDED_BYTES, MIB
@@ -38,10 +39,18 @@ class Template:
     """A template, analysed once, so that each of thousands of cases expands quickly."""
 
     def __init__(self, document: Any) -> None:
+        self._document = document
+        self._reduced: dict[frozenset[int], Template] = {frozenset(): self}
         self._used: set[str] = set()
         self._used_by_tensor: dict[int | None, set[str]] = defaultdict(lambda: {"uid"})
         self._placeholders: list[_Expander] = []
         self._expand = self._compile(document, None) or (lambda values, tensors: document)
+
+    def without(self, absent: Iterable[int]) -> "Template":
+        """The template of the cases that lack these tensors."""
+        if (uids := frozenset(absent)) not in self._reduced:
+            self._reduced[uids] = Template(without_tensors(self._document, uids))
+        return self._reduced[uids]
 
     def expand(self, values: dict[str, Any], patches: Sequence[TensorPatch] = ()) -> Any:
         """The case's graph. Parts that hold no placeholder are shared: do not change them."""

@@ -173,21 +173,11 @@ def test_a_bad_case_names_its_place_and_spares_the_rest(tmp_path):
             entry.load()
 
 
-@pytest.mark.parametrize("text", ["{", '{"version": 2, "cases": []}', "[]"])
+@pytest.mark.parametrize("text", ["{", '{"version": 3, "cases": []}', "[]"])
 def test_a_sweep_that_cannot_be_listed_is_one_invalid_case(tmp_path, text):
     write_abs_sweep(tmp_path, "quick/Abs/S", {}).write_text(text)
     [entry] = Suite.find(tmp_path).entries()
     with pytest.raises(FileError, match=r"sweep\.json"):
-        entry.load()
-
-
-@pytest.mark.parametrize(("version", "cause"), [(1, "absent_tensors: needs"), (2, "version: is 2")])
-def test_a_case_with_absent_tensors_is_not_taken_for_its_whole_template(tmp_path, version, cause):
-    path = write_abs_sweep(tmp_path, "quick/Abs/S", {"a": CASE})
-    [case] = json.loads(path.read_text())["cases"]
-    write_json(path, {"version": version, "cases": [case | {"absent_tensors": [1]}]})
-    [entry] = Suite.find(tmp_path).entries()
-    with pytest.raises(FileError, match=cause):
         entry.load()
 
 

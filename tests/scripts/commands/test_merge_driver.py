@@ -154,7 +154,7 @@ def test_misuse(tmp_path, monkeypatch, args):
 
 @pytest.mark.parametrize("path", [SWEEP, SIDECAR, "other.json"])
 @pytest.mark.parametrize(
-    "head", ["{,", '{"version": 2, "cases": [', '{"version": 1, "cases": [{"id":"a"}, {"id":"a"},']
+    "head", ["{,", '{"version": 3, "cases": [', '{"version": 1, "cases": [{"id":"a"}, {"id":"a"},']
 )
 def test_what_does_not_parse_merges_as_text(merge, path, head):
     def text(first, last):
