@@ -15,7 +15,7 @@ from hipclaim.authoring import ops as builders
 from hipclaim.authoring.form import Arguments, Dice, Form, Setting, dims, yes_or_no
 from hipclaim.authoring.problem import Operand, Problem, sizes
 from hipclaim.graph.node import Dims, Op
-from hipclaim.ops.registry import known_ops
+from hipclaim.ops.registry import built_in_ops, known_ops
 from hipclaim.ops.user.op import UserOp
 from hipclaim.util.errors import HipclaimError
 from hipclaim.util.schema import convert
@@ -29,7 +29,11 @@ def all_forms() -> list[Form]:
         for module in modules
         for form in getattr(import_module(f"{builders.__name__}.{module.name}"), "FORMS", ())
     }
-    return [built.get(op.name) or derived_form(op) for op in known_ops().values()]
+    stock = built_in_ops()  # A user's op may have the name of one.
+    return [
+        built[op.name] if op.name in built and op in stock else derived_form(op)
+        for op in known_ops().values()
+    ]
 
 
 def form_named(name: str) -> tuple[Form, Arguments]:

@@ -19,7 +19,7 @@ class Engine(SolverEngine):
         if graph.contradiction():
             raise Declined("the graph contradicts itself")
         implementations = [implementation_of(node) for node in graph.nodes]
-        if graph.updated and [node.type for node in graph.nodes] != ["PointwiseAttributes"]:
+        if graph.updated and [getattr(one, "IN_PLACE", False) for one in implementations] != [True]:
             raise Declined("an output written over an input")
         for node, implementation in zip(sequence_of(graph).nodes, implementations, strict=True):
             for tensor in node.ports.values():

@@ -22,7 +22,7 @@ HIP_TYPES = {
 
 
 def type_code(tensor: Tensor) -> int:
-    return list(HIP_TYPES).index(tensor.dtype)
+    return [*HIP_TYPES, "int64"].index(tensor.dtype)  # The last is for indices alone.
 
 
 def sum_type(operand: Tensor) -> str:
@@ -42,6 +42,15 @@ def check_floats(node: Node, but: Sequence[str] = ()) -> None:
             raise Declined(f"no kernel for {tensor.dtype} tensors")
     if node.attrs["compute_data_type"] != "float":
         raise Declined(f"compute type {node.attrs['compute_data_type']}")
+
+
+def check_indices(node: Node, ports: Sequence[str]) -> None:
+    """Take int32 and int64, on those of these ports that the node has."""
+    for port, tensor in node.ports.items():
+        if port in ports and tensor.dtype not in ("int32", "int64"):
+            raise Declined(f"no kernel for {tensor.dtype} indices")
+        if port in ports and (tensor.value is not None or tensor.runtime_scalar):
+            raise Declined("an index that is passed by value")
 
 
 def check_types(

@@ -83,6 +83,7 @@ class UserOp(Op):
     attributes_section: ClassVar[str | None] = "attributes"
     unused_are_null = True
     has_false_ports = False
+    is_users: ClassVar[bool] = True  # So its type may be that of a stock op with other maths.
     catalogue: ClassVar[Catalogue] = {"dtype": FLOATS, **MEMORY}
 
     def __init__(self, definition: Definition, bounds: Mapping[str, Bound]) -> None:

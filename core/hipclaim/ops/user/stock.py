@@ -1,29 +1,52 @@
 """An op of hipDNN's that is one NumPy formula. docs/internals/extending.md shows how to add one."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from typing import Any, get_type_hints
+from typing import Any, ClassVar, get_type_hints
 
 import msgspec
 
-from hipclaim.graph.node import Node
-from hipclaim.ops.user.calls import parameters_of
+from hipclaim.graph.node import Dims, Node
+from hipclaim.ops._options import FLOATS, memory_options, type_option
+from hipclaim.ops.user.calls import parameters_of, resolved
 from hipclaim.ops.user.define import op_from
 from hipclaim.ops.user.domains import Given
 from hipclaim.ops.user.op import Definition, UserOp
 
+# It names the parameters of the formula that it needs, and gets an input's dims or an attribute.
+OfDims = Callable[..., Any]
+
 
 class StockOp(UserOp):
     """A user's op may have had its name first, so a node is its own only with its ports."""
+
+    is_users = False
+    rules: OfDims | None = None
+    features: ClassVar[Mapping[str, OfDims]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         from hipclaim.ops.registry import stock_formula
 
         return stock_formula, (self.type,)
 
+    def output_dims(self, inputs: Mapping[str, Dims], attrs: Mapping[str, Any]) -> dict[str, Dims]:
+        resolved(self.rules, self.arguments(inputs, attrs))
+        return super().output_dims(inputs, attrs)
+
+    def check(self, node: Node) -> None:
+        resolved(self.rules, self._arguments_of(node))
+        super().check(node)
+
     def options(self, node: Node) -> Iterator[tuple[str, str]]:
-        yield from super().options(node)
+        yield from type_option(node.ports[self.inputs[0]], self.catalogue["dtype"])
+        yield from memory_options(tuple(node.ports.values()))
         for port in self.optional:
             yield port, "yes" if port in node.ports else "no"
+        arguments = self._arguments_of(node)
+        for name, is_used in self.features.items():
+            yield name, "yes" if resolved(is_used, arguments) else "no"
+
+    def _arguments_of(self, node: Node) -> dict[str, Any]:
+        return self.arguments({port: t.dims for port, t in node.inputs.items()}, node.attrs)
 
 
 def stock_op(
@@ -31,14 +54,22 @@ def stock_op(
     *,
     outputs: str | Sequence[str] = "y",
     optional: Collection[str] = (),
+    rules: OfDims | None = None,
+    shapes: OfDims | None = None,
     domains: Mapping[str, Given] | None = None,
     types: Mapping[str, str] | None = None,
     attributes_section: str | None = None,
+    features: Mapping[str, OfDims] | None = None,
+    dtypes: tuple[str, ...] = FLOATS,
 ) -> Callable[[Callable[..., Any]], StockOp]:
     """As `define_op`. `optional` has the outputs that a node may leave out.
 
-    An attribute follows a star and has the type of its annotation, so it needs no default. The
-    JSON has the attributes beside the node's type, unless `attributes_section` names an object.
+    An attribute follows a star and has the type of its annotation, so it needs no default, and
+    may be null. The JSON has the attributes beside the node's type, unless `attributes_section`
+    names an object. `rules` is called before all else, and `require`s what upstream does.
+
+    The overview has a row for each of the first input's `dtypes`, and a no and a yes for each
+    optional port and each of `features`.
     """
 
     def decorate(function: Callable[..., Any]) -> StockOp:
@@ -49,14 +80,17 @@ def stock_op(
             if p.kind is p.KEYWORD_ONLY
         ]
         definition = Definition(
-            name, function, outputs=outputs, domains=domains or {}, types=types or {}
+            name, function, outputs=outputs, shapes=shapes, domains=domains or {}, types=types or {}
         )
         op = op_from(definition, StockOp, attributes)
         assert isinstance(op, StockOp)
+        op.rules = rules
         kind = type(op)
         kind.optional = (*op.optional, *optional)
         kind.attributes_section = attributes_section
-        kind.catalogue = {**op.catalogue, **dict.fromkeys(op.optional, ("no", "yes"))}
+        kind.features = features or {}
+        choices = dict.fromkeys((*op.optional, *op.features), ("no", "yes"))
+        kind.catalogue = {**op.catalogue, "dtype": dtypes, **choices}
         return op
 
     return decorate

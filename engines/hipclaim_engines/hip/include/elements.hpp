@@ -8,7 +8,7 @@
 
 using Index = long long;
 
-enum ElementType : int { kFloat, kHalf, kBfloat16, kInt8, kInt32, kBoolean };
+enum ElementType : int { kFloat, kHalf, kBfloat16, kInt8, kInt32, kBoolean, kInt64 };
 
 constexpr float kLowestFloat = -3.402823466e+38f;
 
@@ -58,6 +58,8 @@ __device__ inline void store(void* data, ElementType type, Index offset, Value v
       break;
     case kBoolean:
       static_cast<signed char*>(data)[offset] = value != 0;
+      break;
+    case kInt64:  // Only for indices: see `Matrix::set_index`.
       break;
   }
 }

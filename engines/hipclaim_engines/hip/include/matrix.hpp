@@ -41,4 +41,16 @@ struct Matrix {
   __device__ __forceinline__ void set(Index row, Index column, float value) const {
     store(data, type, offset(row, column), value);
   }
+
+  // For int32 and int64, whose values a float may not hold.
+  __device__ __forceinline__ Index index(Index row, Index column) const {
+    const Index at = offset(row, column);
+    return type == kInt64 ? static_cast<const Index*>(data)[at] : static_cast<const int*>(data)[at];
+  }
+
+  __device__ __forceinline__ void set_index(Index row, Index column, Index value) const {
+    const Index at = offset(row, column);
+    if (type == kInt64) static_cast<Index*>(data)[at] = value;
+    if (type == kInt32) static_cast<int*>(data)[at] = static_cast<int>(value);
+  }
 };

@@ -9,7 +9,10 @@ from hipclaim import Declined, Device, Node, Plan, Target
 
 
 class Implementation(Protocol):
-    """What a module of this package defines. It sees only nodes whose shapes are consistent."""
+    """What a module of this package defines. It sees only nodes whose shapes are consistent.
+
+    One that sets `IN_PLACE = True` also sees a lone node with an output that is one of its inputs.
+    """
 
     NODE_TYPES: tuple[str, ...]
 
@@ -21,8 +24,11 @@ class Implementation(Protocol):
 
 
 def implementation_of(node: Node) -> Implementation:
+    name = node.type.removesuffix("Attributes")
     if node.type not in _by_node_type():
-        raise Declined(f"no kernel for {node.type.removesuffix('Attributes')}")
+        raise Declined(f"no kernel for {name}")
+    if node.op is None or getattr(node.op, "is_users", False):
+        raise Declined(f"no kernel for a user's own {name}")
     return _by_node_type()[node.type]
 
 

@@ -11,6 +11,7 @@ from hipclaim_engines.hip.launch import Kernels
 from hipclaim_engines.node_by_node import is_scalar
 
 NODE_TYPES = ("PointwiseAttributes",)
+IN_PLACE = True
 
 _PORTS = ("in_0", "in_1", "in_2", "out_0")
 
