@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from hipclaim.graph.node import Node
+from hipclaim.graph.ragged import check_ragged
 from hipclaim.graph.tensor import SHAPES_KEPT, Tensor, span_of
 from hipclaim.util.errors import FieldError
 from hipclaim.util.limits import MAX_RANK, MAX_SPAN
@@ -80,6 +81,8 @@ class Graph(msgspec.Struct, frozen=True, dict=True):
         try:
             for tensor in self.tensors.values():
                 _check_tensor(tensor)
+                if tensor.ragged:
+                    check_ragged(tensor, self.tensors, self.inputs)
             self._check_order()
             for position, node in enumerate(self.nodes):
                 _check_node(node, position)

@@ -23,7 +23,13 @@ class Tensor(msgspec.Struct, frozen=True):
     alignment: int = 16
     value: float | None = None  # A scalar baked into the graph.
     runtime_scalar: bool = False  # Passed from host memory at each execution.
-    ragged: bool = False
+    # Batch b starts at the element offsets[b] * ragged_multiplier. This is the offsets' uid.
+    ragged_offsets: int | None = None
+    ragged_multiplier: int = 1
+
+    @property
+    def ragged(self) -> bool:
+        return self.ragged_offsets is not None
 
     @property
     def type(self) -> DataType:

@@ -7,19 +7,22 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 import msgspec
 
 from hipclaim.graph.dtypes import ALIASES, DATA_TYPES
-from hipclaim.graph.node import Catalogue, Dims, Node, Op, require, require_dims
+from hipclaim.graph.node import Catalogue, Node, Op, require, require_dims
+from hipclaim.graph.ragged import ROWS, sequence_axis
+from hipclaim.ops._attention_ports import PAGES, check_features, score_dims
 from hipclaim.ops._options import FLOATS, STRIDES, stride_options
 from hipclaim.util.schema import Finite
 from hipclaim.util.spelling import likely_choice
 
+__all__ = ["OPS", "Band", "features", "score_dims"]
+
 _NO_LIMIT = (None, -1)
 _LENGTHS = ("seq_len_q", "seq_len_kv")
 _DROPOUT = ("seed", "offset", "dropout_mask", "dropout_scale")
-_PAGES = ("page_table_k", "page_table_v")
 _FP8_SCALES = ("descale_q", "descale_k", "descale_v", "descale_s", "scale_s", "scale_o")
 _EXTRA_OUTPUTS = ("max", "sum_exp", "rng_dump", "amax_s", "amax_o")
 _FEATURE_PORTS = {
-    "paging": _PAGES,
+    "paging": tuple(PAGES.values()),
     "dropout": ("dropout_mask",),
     "fp8_scaling": _FP8_SCALES,
     "sinks": ("sink_token",),
@@ -35,6 +38,7 @@ _SHARED_OPTIONS: Catalogue = {
     "mask": ("none", "causal", "sliding_window", "additive", "lengths"),
     "alignment": ("top_left", "bottom_right"),
     "scale": ("none", "attribute", "tensor"),
+    "dropout": ("mask", "seed"),
 }
 
 
@@ -70,11 +74,6 @@ def features(node: Node) -> list[str]:
     return [name for name, is_used in found.items() if is_used]
 
 
-def score_dims(node: Node) -> Dims:
-    """Batches, heads, queries and keys."""
-    return (*node.ports["q"].dims[:3], node.ports["k"].dims[2])
-
-
 class AttentionAttributes(msgspec.Struct):
     alibi_mask: bool = False
     padding_mask: bool = False
@@ -98,21 +97,23 @@ class Attention(Op):
             dims = node.ports[port].dims
             require(len(dims) == 4, port, f"needs 4 dims, not {list(dims)}")
         _check_attributes(node)
-        # Pages have dims of their own, and upstream's revisions differ on those of ragged tensors.
-        if not {"ragged", "paging"} & set(features(node)):
+        if sequence_axis(node.ports.values()) == ROWS:
             self.check_shapes(node)
 
     def check_shapes(self, node: Node) -> None:
-        q, k, v = (node.ports[port] for port in "qkv")
+        q, v = node.ports["q"], node.ports["v"]
         batches, heads, queries, size = q.dims
-        require_dims("k", k, (batches, *k.dims[1:3], size))
-        require_dims("v", v, (batches, v.dims[1], k.dims[2], v.dims[3]))
-        for port in "kv":
-            own = node.ports[port].dims[1]
+        check_features(node)
+        for port, own_size in (("k", size), ("v", v.dims[3])):
+            count, own, rows, _ = node.ports[port].dims
+            if PAGES[port] not in node.ports:
+                count, rows = batches, score_dims(node)[3]
+            require_dims(port, node.ports[port], (count, own, rows, own_size))
             require(heads % own == 0, port, f"its {own} heads do not divide q's {heads}")
         require_dims("o", node.ports["o"], (batches, heads, queries, v.dims[3]))
-        if (stats := node.ports.get("stats")) and stats.dims != q.dims[:3]:
-            require_dims("stats", stats, (*q.dims[:3], 1))
+        for port in ("stats", "max", "sum_exp"):
+            if (of_rows := node.ports.get(port)) and of_rows.dims != q.dims[:3]:
+                require_dims(port, of_rows, (*q.dims[:3], 1))
         if mask := node.ports.get("attn_mask"):
             require(len(mask.dims) <= 4, "attn_mask", f"has over 4 dims: {list(mask.dims)}")
             pairs = zip(mask.dims, score_dims(node)[-len(mask.dims) :], strict=True)
@@ -127,14 +128,17 @@ class Attention(Op):
         layouts = (name for name, to in _LAYOUTS.items() if all(t.has_order(to) for t in tensors))
         yield "layout", next(layouts, "other")
         yield from stride_options(tensors)
-        if not q.ragged:
+        if sequence_axis(tensors) == ROWS:
             yield "heads", _sharing(q.dims[1], k.dims[1], v.dims[1])
         yield "head_size", "equal" if o.dims[3] == q.dims[3] else "v_unlike_k"
         yield from _mask_options(node)
         given = "none" if node.attrs["attn_scale_value"] is None else "attribute"
         yield "scale", "tensor" if "scale" in node.ports else given
         yield from (("out", port) for port in self.catalogue["out"] if port in node.ports)
-        yield from (("feature", name) for name in features(node))
+        used = features(node)
+        yield from (("feature", name) for name in self.catalogue["feature"] if name in used)
+        if "dropout" in used:
+            yield "dropout", "mask" if "dropout_mask" in node.ports else "seed"
 
     def work(self, node: Node) -> int:
         over_k, over_v = self.products
@@ -201,7 +205,7 @@ class Sdpa(Attention):
 
     name = "Sdpa"
     inputs = (
-        *("q", "k", "v", "attn_mask", "scale", *_LENGTHS, *_DROPOUT, *_PAGES),
+        *("q", "k", "v", "attn_mask", "scale", *_LENGTHS, *_DROPOUT, *PAGES.values()),
         *("block_mask", "sink_token", *_FP8_SCALES),
     )
     outputs = ("o", "stats", *_EXTRA_OUTPUTS)
@@ -211,37 +215,41 @@ class Sdpa(Attention):
     catalogue: ClassVar[Catalogue] = {
         "dtype": (*FLOATS, "fp8"),
         **_SHARED_OPTIONS,
-        "out": ("stats",),
+        "out": ("stats", *_EXTRA_OUTPUTS),
         "feature": (*_FEATURE_PORTS, "alibi", "ragged"),
     }
 
 
 class SdpaBackward(Attention):
-    Attributes = AttentionAttributes
+    class Attributes(AttentionAttributes):
+        is_deterministic_algorithm: bool | None = None
+        max_total_seq_len_q: int | None = None
+        max_total_seq_len_kv: int | None = None
 
     name = "SdpaBackward"
     inputs = (
         *("q", "k", "v", "o", "do", "stats"),
-        *("scale", "attn_mask", *_LENGTHS, *_DROPOUT, "dropout_scale_inv"),
+        *("scale", "attn_mask", *_LENGTHS, *_DROPOUT, "dropout_scale_inv", "sink_token"),
     )
-    outputs = ("dq", "dk", "dv", "dbias")
-    optional = (*inputs[6:], "dbias")
+    outputs = ("dq", "dk", "dv", "dbias", "dsink_token", "rng_dump")
+    optional = (*inputs[6:], *outputs[3:])
     attributes_section = "parameters"
     products = (3, 2)
     catalogue: ClassVar[Catalogue] = {
         "dtype": FLOATS,
         **_SHARED_OPTIONS,
-        "out": ("dbias",),
-        "feature": ("dropout", "alibi", "ragged"),
+        "out": outputs[3:],
+        "feature": ("dropout", "sinks", "alibi", "ragged"),
     }
 
     def check_shapes(self, node: Node) -> None:
         super().check_shapes(node)
         for port in "oqkv":
             require_dims(f"d{port}", node.ports[f"d{port}"], node.ports[port].dims)
-        if dbias := node.ports.get("dbias"):
-            require("attn_mask" in node.ports, "dbias", "needs an attn_mask")
-            require_dims("dbias", dbias, node.ports["attn_mask"].dims)
+        for port, of in (("dbias", "attn_mask"), ("dsink_token", "sink_token")):
+            if gradient := node.ports.get(port):
+                require(of in node.ports, port, f"needs the input {of}")
+                require_dims(port, gradient, node.ports[of].dims)
 
 
 OPS = (Sdpa(), SdpaBackward())

@@ -59,6 +59,7 @@ def read_tensor(read: TensorJson, default_type: str, at: int) -> Tensor:
         raise FieldError(f"tensors[{at}].alignment", cause)
     if read.value is not None or read.value_type is not None:
         value = _baked_value(read, dtype, f"tensors[{at}]")
+    multiplier = read.ragged_offset_multiplier if read.ragged_offset_tensor_uid is not None else 1
     return Tensor(
         uid=read.uid,
         name=read.name,
@@ -69,7 +70,8 @@ def read_tensor(read: TensorJson, default_type: str, at: int) -> Tensor:
         alignment=read.alignment or 1,
         value=value,
         runtime_scalar=read.is_runtime_pass_by_value,
-        ragged=read.ragged_offset_tensor_uid is not None,
+        ragged_offsets=read.ragged_offset_tensor_uid,
+        ragged_multiplier=1 if multiplier is None else multiplier,
     )
 
 
@@ -108,4 +110,7 @@ def tensor_json(tensor: Tensor) -> dict[str, Any]:
         entry.update(value_type=_VALUE_TYPES[tensor.dtype], value=tensor.value)
     if tensor.runtime_scalar:
         entry["is_runtime_pass_by_value"] = True
+    if tensor.ragged:
+        entry["ragged_offset_tensor_uid"] = tensor.ragged_offsets
+        entry["ragged_offset_multiplier"] = tensor.ragged_multiplier
     return entry

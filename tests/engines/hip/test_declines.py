@@ -77,7 +77,7 @@ def test_the_near_side_of_a_limit_is_taken(draft):
 @pytest.mark.parametrize(
     ("problem", "uid", "fields", "reason"),
     [
-        (CONV, 0, {"ragged_offset_tensor_uid": 1}, "ragged"),
+        (CONV, 0, {"ragged_offset_tensor_uid": 9}, "ragged"),
         (CONV, 0, {"alignment": 2}, "aligned to less"),
         (CONV, 2, {"strides": [200, 20, 3, 2]}, "may overlap"),
     ],
@@ -85,6 +85,8 @@ def test_the_near_side_of_a_limit_is_taken(draft):
 def test_tensors_that_kernels_cannot_address_are_declined(problem, uid, fields, reason):
     document = problem.stored().graph
     document["tensors"][uid].update(fields)
+    offsets = {"uid": 9, "dims": [3], "strides": [1], "data_type": "int32"}
+    document["tensors"].append(document["tensors"][1] | offsets)
     assert reason in reason_for(parse_graph(document))
 
 
