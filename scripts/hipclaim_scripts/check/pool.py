@@ -52,7 +52,8 @@ class KeptWorker(Worker):
             sys.stdout.flush()
 
     def _environment(self) -> dict[str, str]:
-        inherited = super()._environment()
+        # On a busy machine, PyTorch's threads spin against each other at a formula's every step.
+        inherited = {"OMP_WAIT_POLICY": "PASSIVE"} | super()._environment()
         path = [*checkouts(), *filter(None, [inherited.get("PYTHONPATH")])]
         return inherited | ({"PYTHONPATH": os.pathsep.join(path)} if path else {})
 
