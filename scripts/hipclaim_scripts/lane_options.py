@@ -13,7 +13,7 @@ from hipclaim.util.errors import HipclaimError
 from hipclaim.util.printing import say
 from hipclaim.util.spelling import did_you_mean
 from hipclaim.util.time_limits import stages_within
-from hipclaim_runner.case.settings import ReferenceChoice, Settings
+from hipclaim_runner.case.settings import ReferenceChoice, Settings, parse_knobs
 from hipclaim_runner.devices import KINDS, OFFLINE
 from hipclaim_scripts.options import Command, path_option, suite_option
 
@@ -76,13 +76,31 @@ def _gpus(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -
     return tuple(map(int, words))
 
 
+def _knobs(
+    ctx: click.Context, param: click.Parameter, values: tuple[str, ...]
+) -> tuple[tuple[str, str], ...]:
+    try:
+        return parse_knobs(values)
+    except HipclaimError as error:
+        raise click.BadParameter(str(error)) from None
+
+
 engine_option = click.option(
     "--engine",
     default="HIP_ENGINE",
     callback=_not_empty,
     metavar="ENGINE",
     show_default=True,
-    help="A registered name, module:Class, a .py file that defines Engine, or a .so library.",
+    help="A registered name, module:Class, a .py file that defines Engine, or a .so library. "
+    "PLUGIN.so:NAME is one engine of a hipDNN plug-in.",
+)
+knob_option = click.option(
+    "--knob",
+    "knobs",
+    multiple=True,
+    callback=_knobs,
+    metavar="NAME=VALUE",
+    help="Set a knob of a hipDNN plug-in's engine. Repeatable.",
 )
 device_option = click.option(
     "--device",
@@ -199,7 +217,8 @@ def checking_options(command: Command) -> Command:
 def timing_options(command: Command) -> Command:
     """What `tune` and `bench` time, and where."""
     command = config_option(selection_options(command))
-    return suite_option(engine_option(device_option(arch_option(gpu_option(command)))))
+    command = knob_option(device_option(arch_option(gpu_option(command))))
+    return suite_option(engine_option(command))
 
 
 def starter_suite() -> Suite:

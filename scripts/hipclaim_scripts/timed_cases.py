@@ -33,13 +33,16 @@ class TimingRequest:
         cls,
         suite_folder: Path,
         engine: str,
+        knobs: tuple[tuple[str, str], ...],
         device: str,
         arch: str | None,
         gpus: tuple[int, ...],
         **fields: Any,
     ) -> Self:
         """From a command's options. Any other option goes to the field of its name."""
-        return cls(Suite.find(suite_folder), Spec(engine, device, arch, gpus=gpus), **fields)
+        suite = Suite.find(suite_folder)
+        spec = Spec(engine, device, arch, suite=suite.root, knobs=knobs, gpus=gpus)
+        return cls(suite, spec, **fields)
 
     def select(self) -> Selection:
         categories = Categories.find(self.suite.root, self.categories)

@@ -135,6 +135,8 @@ def _words(f: Finding) -> str:
             return f"the worker {_loss(f)} while {f.text}{ours * (f.phase is Phase.HIPCLAIM)}"
         case Kind.WORKER_OUTPUT:
             return "The worker's last output:\n  " + f.text.replace("\n", "\n  ")
+        case Kind.PLUGIN_LOG:
+            return "The plug-in's log:\n  " + f.text.replace("\n", "\n  ")
     return _error(f)
 
 

@@ -74,6 +74,7 @@ class FindingKind(StrEnum):
     POLLING = auto()
     LEAK = auto()
     WORKER_OUTPUT = auto()
+    PLUGIN_LOG = auto()
 
 
 # JSON has no such numbers. Python's `float` and JavaScript's `Number` both read these names.

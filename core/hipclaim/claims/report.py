@@ -39,6 +39,7 @@ class ReportHeader(msgspec.Struct, frozen=True, omit_defaults=True):
     config: str | None = None  # The engine's configuration file.
     solver: str | None = None  # What `--solver` gave.
     store: str | None = None  # The tuning store, and a digest of what it held.
+    knobs: dict[str, str] = {}  # What `--knob` gave.
     versions: dict[str, str] = {}
     weakened: tuple[str, ...] = ()  # Why this lane is no evidence for a claim.
 
@@ -71,6 +72,7 @@ class Result(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     solver: str | None = None
     solvers: tuple[str, ...] = ()  # Those that ran, under `--solver all`.
     parameters: str = ""  # The solver's, if they were not left to it.
+    knobs: dict[str, int | float | str] = {}  # Those of a plug-in's engine that were set.
     numerics: dict[str, bool | str] = {}
     bound_used: float | None = None  # The largest error, as a share of its bound.
     not_judged: int = 0  # The most output elements that any one fill left unjudged.

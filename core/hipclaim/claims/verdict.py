@@ -47,6 +47,7 @@ class Gap(StrEnum):
     STORED_DATA = "stored_data"
     OVERRIDE = "override"
     WEAKENED = "weakened"
+    KNOBS = "knobs"
     NO_KERNEL = "no_kernel"  # Nothing ran on the emulator.
     # No row has these.
     CASE = "case"

@@ -9,6 +9,7 @@ from hipclaim.graph.graph import Graph
 
 # It gets the buffers by uid, and the workspace.
 Run = Callable[[Mapping[int, Buffer], Buffer], object]
+KnobValue = int | float | str
 
 # The unit round-off of each type to which a plan may round its operands. TF32 may truncate.
 OPERAND_ROUNDOFF = {"tf32": 2.0**-10, "half": 2.0**-11, "bfloat16": 2.0**-8}

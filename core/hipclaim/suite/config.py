@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, get_args
 import msgspec
 
 from hipclaim.engine.architectures import part_meant
-from hipclaim.engine.plan import Numerics
+from hipclaim.engine.plan import KnobValue, Numerics
 from hipclaim.graph.tensor import Tensor
 from hipclaim.util.errors import FieldError, in_file
 from hipclaim.util.files import read_toml
@@ -63,13 +63,36 @@ class DeclaredNumerics(ConfigEntry, frozen=True, kw_only=True):
     one_pass_variance: bool = False
     rounding: Literal["nearest", "truncate"] | None = None
     narrow_intermediates: bool = False
+    deterministic: bool = True
 
     def __post_init__(self) -> None:
-        if not self.declared():
-            raise ValueError(f"declares none of {', '.join(vars(Numerics()))}")
+        if not self.declared() and self.deterministic:
+            names = ", ".join(vars(Numerics()))
+            raise ValueError(f"declares none of {names}, nor deterministic = false")
 
     def declared(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in vars(Numerics()) if getattr(self, name)}
+
+
+class KnobSettings(ConfigEntry, frozen=True, kw_only=True):
+    values: Annotated[dict[str, Any], msgspec.Meta(min_length=1)]
+
+    def __post_init__(self) -> None:
+        for name, value in _by_dotted_name(self.values):
+            if not isinstance(value, KnobValue):
+                raise ValueError(f"values.{name} is neither a number nor a string")
+
+    def __hash__(self) -> int:
+        return hash(self.filters)
+
+
+def _by_dotted_name(values: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Most knobs have a dot in their names, which makes a table in TOML unless it is quoted."""
+    for key, value in values.items():
+        if isinstance(value, dict) and value:
+            yield from ((f"{key}.{name}", inner) for name, inner in _by_dotted_name(value))
+        else:
+            yield key, value
 
 
 class _Meta(msgspec.Struct):
@@ -85,6 +108,7 @@ class EngineConfig:
     test_skips: tuple[Skip, ...] = ()
     numerics: tuple[DeclaredNumerics, ...] = ()
     known_failures: tuple[KnownFailure, ...] = ()
+    knobs: tuple[KnobSettings, ...] = ()
 
     @classmethod
     def read(cls, path: Path) -> "EngineConfig":
@@ -130,6 +154,10 @@ class EngineConfig:
         for entry in self.numerics:
             numerics = replace(numerics, **entry.declared())
         return numerics
+
+    def knob_values(self) -> dict[str, KnobValue]:
+        """The last entry to set a knob wins."""
+        return dict(pair for entry in self.knobs for pair in _by_dotted_name(entry.values))
 
     def override_for(self, output: Tensor) -> ToleranceOverride | ValidatorOverride | None:
         """What may pass an output that the derived bound fails. The last of each table wins."""

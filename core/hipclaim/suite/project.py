@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import msgspec
 
+from hipclaim.engine.naming import library_in
 from hipclaim.suite.categories import Categories
 from hipclaim.suite.suite import TIERS
 from hipclaim.util.errors import FieldError, FileError, in_file, shown
@@ -14,7 +15,7 @@ from hipclaim.util.schema import convert
 from hipclaim.util.spelling import did_you_mean, mistyped
 
 PROJECT_FILE = "hipclaim.toml"
-_ENGINE_FILE = re.compile(r"(?P<path>.+\.(py|so(\.\d+)*|dylib))(:(?P<member>\w+))?", re.DOTALL)
+_ENGINE_FILE = re.compile(r"(?P<path>.+\.(py|dylib))(:(?P<member>\w+))?", re.DOTALL)
 
 Word = Annotated[str, msgspec.Meta(min_length=1)]
 
@@ -54,7 +55,10 @@ class Project:
 
     def engine_file(self) -> tuple[str, str | None] | None:
         """If the engine is a file: its path from the suite, and the member that is named."""
-        match = _ENGINE_FILE.fullmatch(self._document.engine or "")
+        given = self._document.engine or ""
+        if library := library_in(given, self._path.parent):
+            return library
+        match = _ENGINE_FILE.fullmatch(given)
         return (match["path"], match["member"]) if match else None
 
     def ops_as_written(self) -> tuple[str, ...]:

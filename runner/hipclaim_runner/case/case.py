@@ -41,12 +41,14 @@ from hipclaim_runner.case.trial import Trial
 from hipclaim_runner.devices.base import Backend
 from hipclaim_runner.devices.errors import OutOfMemory
 from hipclaim_runner.devices.offline import Offline, warnings_about
-from hipclaim_runner.engines.loading import plan_releaser
+from hipclaim_runner.engines.loading import knobs_of, plan_releaser
+from hipclaim_runner.engines.plugin.knobs import BadKnob, Knobs
 
 T = TypeVar("T")
 
 _CHECKING = Stage("asking the engine's check", Phase.CHECK)
 _LISTING = Stage("asking for the engine's solvers", Phase.SOLVERS)
+_DETAILING = Stage("asking for the engine's knobs", Phase.BUILD)
 _BUILDING = Stage("building the plan", Phase.BUILD)
 _RELEASING = Stage("releasing the plan", Phase.RELEASE)
 _PASSES = (Outcome.VERIFIED, Outcome.BUILT, Outcome.ACCEPTED)
@@ -99,6 +101,7 @@ class _Attempt:
             answer = self._or_early_end(self._release_plans) or answer
         if isinstance(answer, Result):
             answer = with_solver_met(answer, self._engine, self._case.graph)
+            answer = _under_knobs(answer, self._record.knobs)
             answer = self._as_emulated(answer) if self._device.is_emulated else answer
             return structs.replace(answer, seconds=round(time.perf_counter() - started, 4))
         return answer
@@ -211,12 +214,17 @@ class _Attempt:
 
         if isinstance(device, Offline):
             device.take_kernels()  # Those of `open`, or of a build that failed.
+        knobs = self._knobs()
         with self._at_work(_BUILDING, Outcome.ERROR):
-            built = self._engine.build(case.graph, device, **choice.arguments())
+            built = self._engine.build(
+                case.graph, device, **replace(choice, knobs=knobs).arguments()
+            )
         own = _validated(built, choice)
         config = self._config.for_solver(own.solver)
         run = handing_over(own.run, case.graph, self._prepared)
         plan = replace(own, run=run, numerics=config.declared_over(own.numerics))
+        if not all(entry.deterministic for entry in config.numerics):
+            plan = replace(plan, deterministic=False)
         # Plain values: these may be of the engine's own types, which the owner must not import.
         record.solver = None if plan.solver is None else str(plan.solver)
         record.numerics = {
@@ -237,6 +245,18 @@ class _Attempt:
         record.overrides = _labels_that_judge(case, config)
         settings = replace(self._settings, config=config)
         return CaseContext(case, plan, self._prepared, settings, self._post), own.numerics
+
+    def _knobs(self) -> Knobs | None:
+        configured = self._config.for_solver(self._record.solver).knob_values()
+        with self._at_work(_DETAILING, Outcome.ERROR):
+            try:
+                knobs = knobs_of(self._engine, self._case.graph, configured)
+            except BadKnob as error:
+                refusal = Finding(FindingKind.NOT_RUN, str(error))
+            else:
+                self._record.knobs = knobs or Knobs()
+                return knobs
+        raise EarlyEnd(Outcome.NOT_RUN, refusal)
 
     def _skip_as_configured(self, solver: str | None) -> None:
         for skip in self._config.for_solver(solver).test_skips[:1]:
@@ -270,6 +290,15 @@ class _Attempt:
 def _skip(why: Obstacle) -> NoReturn:
     finding = Finding(FindingKind.SKIPPED, why.reason, why.detail)
     raise EarlyEnd(Outcome.SKIPPED, finding, gap=why.gap)
+
+
+def _under_knobs(result: Result, knobs: Knobs) -> Result:
+    """A claim is about an engine as hipDNN runs it unasked."""
+    if result.outcome not in _PASSES or not knobs.changed:
+        return result
+    why = f"knobs were not at their defaults: {', '.join(knobs.changed)}"
+    finding = Finding(FindingKind.NO_EVIDENCE, why)
+    return structs.replace(result, gap=Gap.KNOBS, findings=(finding, *result.findings))
 
 
 def _skip_by_metadata(case: Case, device: Backend) -> None:

@@ -10,6 +10,7 @@ from hipclaim.suite.case import Case
 from hipclaim_runner.case.blame import Progress
 from hipclaim_runner.case.prepared_device import PreparedDevice
 from hipclaim_runner.case.settings import Settings
+from hipclaim_runner.engines.plugin.knobs import Knobs
 
 _JUDGES = ("golden", "gpu", "cpu")
 # JSON has no infinity.
@@ -31,6 +32,7 @@ class Record:
 
     solver: str | None = None
     parameters: str = ""
+    knobs: Knobs = field(default_factory=Knobs)
     numerics: dict[str, bool | str] = field(default_factory=dict)
     overrides: tuple[str, ...] = ()
     kernels: tuple[KernelUse, ...] = ()
@@ -54,6 +56,7 @@ class Record:
             used_stored_data=self.used_stored_data,
             solver=self.solver,
             parameters=self.parameters,
+            knobs=self.knobs.values,
             numerics=self.numerics,
             bound_used=None if share is None else float(f"{min(share, _LARGEST_SHARE):.4g}"),
             not_judged=self.not_judged,

@@ -1,6 +1,6 @@
 """What a lane asks of each case."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -8,6 +8,7 @@ from typing import Literal
 from hipclaim.engine.tuning import Store
 from hipclaim.suite.config import EngineConfig
 from hipclaim.suite.metadata import FILLS, Fill
+from hipclaim.util.errors import HipclaimError
 
 ReferenceChoice = Literal["auto", "golden", "gpu", "cpu"]
 ALL_SOLVERS = "all"
@@ -28,3 +29,14 @@ class Settings:
     @property
     def forced_solver(self) -> str | None:
         return None if self.solver == ALL_SOLVERS else self.solver
+
+
+def parse_knobs(words: Iterable[str]) -> tuple[tuple[str, str], ...]:
+    """Of two values for one knob, the last wins."""
+    knobs = {}
+    for word in words:
+        name, equals, value = word.partition("=")
+        if not (name and equals):
+            raise HipclaimError(f"a knob is given as NAME=VALUE, not as {word!r}")
+        knobs[name] = value
+    return tuple(knobs.items())

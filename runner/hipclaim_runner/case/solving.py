@@ -18,6 +18,7 @@ from hipclaim.graph.graph import Graph
 from hipclaim.util.spelling import did_you_mean
 from hipclaim_runner.case.requests import Candidate
 from hipclaim_runner.case.settings import ALL_SOLVERS, Settings
+from hipclaim_runner.engines.plugin.knobs import Knobs
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Choice:
     solver: str | None = None
     parameters: Parameters | None = None
     timed: bool | None = None  # Whether Triton's tuner may time its configurations.
+    knobs: Knobs | None = None  # A plug-in's.
 
     def arguments(self) -> dict[str, Any]:
         """For `build`, which need take neither if its engine has no use for it."""

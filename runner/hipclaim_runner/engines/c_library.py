@@ -15,18 +15,15 @@ from ctypes import (
     c_void_p,
 )
 from math import nan
-from pathlib import Path
 from typing import Any, ClassVar, cast
 
 from hipclaim.engine.device import Buffer, Device, Target
-from hipclaim.engine.plan import Engine, Numerics, Plan
+from hipclaim.engine.plan import Numerics, Plan
 from hipclaim.graph.graph import Graph
 from hipclaim.util.errors import Declined
-from hipclaim.util.spelling import did_you_mean
-from hipclaim_runner.devices import OFFLINE
 from hipclaim_runner.devices.base import Backend
-from hipclaim_runner.engines import hip_runtime
-from hipclaim_runner.engines.errors import EngineError, LibraryError, blamed, is_name
+from hipclaim_runner.engines.errors import EngineError, LibraryError, is_name
+from hipclaim_runner.engines.shared_library import fit_to_device
 
 ABI_VERSION = 1
 OK, DECLINED, ERROR = range(3)
@@ -114,53 +111,25 @@ def _load_functions(library: ctypes.CDLL) -> dict[str, Any]:
     return functions
 
 
-def _opened(path: Path) -> ctypes.CDLL:
-    if not path.is_file():
-        meant = did_you_mean(path.name, (other.name for other in path.parent.glob("*.so*")))
-        raise LibraryError(f"there is no such file{meant}")
-    try:
-        # By its whole path, or the loader would search for another of that name.
-        return ctypes.CDLL(str(path.absolute()))
-    except OSError as error:
-        lacks_one = "cannot open shared object" in str(error)
-        hint = " (put the folder of what it needs in LD_LIBRARY_PATH)" if lacks_one else ""
-        raise LibraryError(f"the library does not load: {error}{hint}") from None
-
-
-def load_library(given: str) -> Engine:
-    with blamed(given, "loading it"):
-        try:
-            engine = CompiledEngine(Path(given))
-        except LibraryError as error:
-            raise EngineError(given, str(error)) from None
-    if not is_name(engine.name):
-        cause = f"hipclaim_engine_name must return a name for its claims, not {engine.name!r}"
-        raise EngineError(given, cause)
-    return engine
-
-
 class CompiledEngine:
-    def __init__(self, path: Path) -> None:
-        self._library = _opened(path)
+    def __init__(self, library: ctypes.CDLL) -> None:
+        self._library = library
         self._functions = _load_functions(self._library)
         self._plans: list[c_void_p] = []
         self._kind = ""
         self._disguise = 0  # The bits to flip in a buffer's address.
         self.name = _text(self._functions["name"]())
+        if not is_name(self.name):
+            raise LibraryError(f"{PREFIX}name must return a name for its claims, not {self.name!r}")
         if "solver" in self._functions:
             self.solvers = self._list_solvers
 
     def open(self, device: Backend) -> None:
-        if device.kind == OFFLINE:
-            raise EngineError(self.name, "a shared library has no source for the device to compile")
         self._kind = device.kind
-        if device.kind != "amd":  # That takes the library's own runtime, and says if it stands in.
-            try:
-                self._disguise = hip_runtime.fit(
-                    self._library, device.target.arch, device.is_emulated
-                )
-            except LibraryError as error:
-                raise EngineError(self.name, str(error)) from None
+        try:
+            self._disguise = fit_to_device(self._library, device)
+        except LibraryError as error:
+            raise EngineError(self.name, str(error)) from None
 
     def versions(self) -> dict[str, str]:
         return {self.name: _text(self._functions["version"]())}

@@ -1,22 +1,66 @@
 """Loading an engine in whichever form it comes, and calling the methods that it may have."""
 
-import re
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
+from pathlib import Path
 
 from hipclaim.engine.device import Device, Target
-from hipclaim.engine.plan import Engine
+from hipclaim.engine.naming import library_in
+from hipclaim.engine.plan import Engine, KnobValue
 from hipclaim.engine.solver import switches
-from hipclaim_runner.engines.c_library import CompiledEngine, load_library
-from hipclaim_runner.engines.errors import EngineError, blamed, is_name
+from hipclaim.graph.graph import Graph
+from hipclaim_runner.engines.c_library import PREFIX, CompiledEngine
+from hipclaim_runner.engines.errors import EngineError, LibraryError, blamed, is_name
+from hipclaim_runner.engines.plugin import PluginEngine
+from hipclaim_runner.engines.plugin.api import is_plugin
+from hipclaim_runner.engines.plugin.knobs import BadKnob, Knobs
 from hipclaim_runner.engines.python_class import load_class
+from hipclaim_runner.engines.shared_library import open_library
 
-_IN_LIBRARY = re.compile(r".+\.so(\.\d+)*", re.DOTALL)
+_NO_KNOBS = "only the engines of a hipDNN plug-in have knobs"
 
 
-def load_engine(given: str) -> Engine:
-    """An instance of the engine with this registered name, `module:Class` or file."""
-    return load_library(given) if _IN_LIBRARY.fullmatch(given) else load_class(given)
+def load_engine(
+    given: str, suite: Path | None = None, knobs: Mapping[str, KnobValue] | None = None
+) -> Engine:
+    """An instance of the engine with this registered name, `module:Class` or file.
+
+    The suite has names for the engines of a plug-in that gives only their ids.
+    """
+    if library := library_in(given):
+        with blamed(given, "loading it"):
+            try:
+                engine = _in_library(Path(library[0]), library[1], suite)
+            except LibraryError as error:
+                raise EngineError(given, str(error)) from None
+    else:
+        engine = load_class(given)
+    if isinstance(engine, PluginEngine):
+        engine.knobs = knobs or {}
+    elif knobs:
+        raise EngineError(given, _NO_KNOBS)
+    return engine
+
+
+def _in_library(path: Path, name: str | None, suite: Path | None) -> Engine:
+    library = open_library(path)
+    # One that wraps a plug-in in hipclaim's interface has the symbols of both.
+    is_ours = hasattr(library, f"{PREFIX}abi_version")
+    if is_plugin(library) and not (is_ours and name is None):
+        plugin = PluginEngine(library, name, suite)
+        if not is_name(plugin.name):
+            raise LibraryError(f"{plugin.name!r} is no name under which to keep claims")
+        return plugin
+    if not is_ours and not hasattr(library, f"{PREFIX}check"):
+        raise LibraryError(
+            f"it does not export {PREFIX}abi_version, as an engine for hipclaim_engine.h does "
+            "(`hipclaim include-dir` prints that header's folder), "
+            "nor hipdnnPluginGetType, as a hipDNN plug-in does"
+        )
+    engine = CompiledEngine(library)
+    if name not in (None, engine.name):
+        raise LibraryError(f"it has no engine {name!r}. It has:\n  {engine.name}")
+    return engine
 
 
 def open_engine(engine: Engine, device: Device) -> None:
@@ -25,9 +69,23 @@ def open_engine(engine: Engine, device: Device) -> None:
             opener(device)
 
 
+def knobs_of(engine: Engine, graph: Graph, configured: Mapping[str, KnobValue]) -> Knobs | None:
+    """What its `build` is to be given, if it takes any. Raises `BadKnob`."""
+    if isinstance(engine, PluginEngine):
+        return engine.knobs_for(graph, configured)
+    if configured:
+        raise BadKnob(f"the configuration sets knobs, and {_NO_KNOBS}")
+    return None
+
+
+def close_engine(engine: Engine) -> None:
+    if isinstance(engine, PluginEngine):
+        engine.close()
+
+
 def plan_releaser(engine: Engine) -> Callable[[], None] | None:
     """What frees the plans built so far, if Python's own collector cannot."""
-    return engine.release_plans if isinstance(engine, CompiledEngine) else None
+    return engine.release_plans if isinstance(engine, CompiledEngine | PluginEngine) else None
 
 
 def versions_of(engine: Engine) -> dict[str, str]:

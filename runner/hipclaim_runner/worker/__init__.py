@@ -17,6 +17,7 @@ from hipclaim.claims.report import Result
 from hipclaim.claims.verdict import FAILED_IN_USE, Outcome
 from hipclaim.suite.case import Case
 from hipclaim.util.errors import HipclaimError
+from hipclaim.util.limits import MAX_FINDING_CHARACTERS
 from hipclaim.util.time_limits import DEFAULT_SECONDS, HOW_TO_RAISE, stage_seconds
 from hipclaim_runner.case.blame import EarlyEnd, Stage, end_by, says_out_of_memory
 from hipclaim_runner.case.requests import CaseRequest, Verify
@@ -25,6 +26,7 @@ from hipclaim_runner.devices import KINDS, OFFLINE, runs_on_cpu
 from hipclaim_runner.devices.compile.rocm import rocm_variables
 from hipclaim_runner.devices.discovery import Placement
 from hipclaim_runner.devices.errors import DeviceError, DeviceUnavailable
+from hipclaim_runner.engines import LOG_PREFIX
 from hipclaim_runner.worker.choice import arch_hint, named_kind
 from hipclaim_runner.worker.connection import Silence, WorkerConnection
 from hipclaim_runner.worker.gpu_lock import DeadlinePassed, GpuLock
@@ -54,7 +56,12 @@ __all__ = [
 T = TypeVar("T")
 
 OUT_OF_TIME = Result.of(Outcome.NOT_RUN, "the lane reached its tier's time limit")
-_ENDS_WITH_OUTPUT = (*FAILED_IN_USE, Outcome.QUERY_ERROR, Outcome.UNVERIFIABLE)
+_ENDS_WITH_OUTPUT = (
+    *FAILED_IN_USE,
+    Outcome.QUERY_ERROR,
+    Outcome.UNVERIFIABLE,
+    Outcome.NOT_REJECTED,
+)
 _ATTEMPTS_TO_RESTART = 3
 _THREAD_COUNTS = (
     "OMP_NUM_THREADS",
@@ -287,8 +294,13 @@ class Worker:
     def _last_output(self) -> list[Finding]:
         printed = self._connection.take_output().splitlines()
         lines = [line for line in printed if line.strip() and not _DUMP_NOISE.match(line)]
-        tail = "\n".join(line[:300] for line in lines[-_SHOWN_OUTPUT_LINES:])
-        return [Finding(FindingKind.WORKER_OUTPUT, tail)] if tail else []
+        logged = [line.removeprefix(LOG_PREFIX) for line in lines if line.startswith(LOG_PREFIX)]
+        others = [line for line in lines if not line.startswith(LOG_PREFIX)]
+        tails = {
+            FindingKind.WORKER_OUTPUT: "\n".join(t[:300] for t in others[-_SHOWN_OUTPUT_LINES:]),
+            FindingKind.PLUGIN_LOG: "\n".join(logged)[-MAX_FINDING_CHARACTERS:],
+        }
+        return [Finding(kind, tail) for kind, tail in tails.items() if tail]
 
 
 def _result_of(silence: Silence, limit: float, seconds: float, fault: DeviceError | None) -> Result:

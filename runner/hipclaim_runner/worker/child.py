@@ -26,7 +26,13 @@ from hipclaim_runner.devices.compile import rocm
 from hipclaim_runner.devices.discovery import place
 from hipclaim_runner.devices.errors import DeviceUnavailable
 from hipclaim_runner.devices.triton import stand_in_for_gpu
-from hipclaim_runner.engines.loading import arch_of, load_engine, open_engine, versions_of
+from hipclaim_runner.engines.loading import (
+    arch_of,
+    close_engine,
+    load_engine,
+    open_engine,
+    versions_of,
+)
 from hipclaim_runner.worker.gpu_lock import SECONDS_BETWEEN_TRIES, GpuLock
 from hipclaim_runner.worker.leaks import Leaks
 from hipclaim_runner.worker.messages import (
@@ -64,7 +70,7 @@ def _serve(channel: Connection, board: StageBoard, engine: Engine | None = None)
     # An engine may bring its own HIP runtime, as PyTorch does, which the device must then take.
     if spec.engine and spec.device == "amd" and (not spec.is_guess or rocm.has_driver()):
         try:
-            engine = engine or _load(spec.engine, board)
+            engine = engine or _load(spec, board)
         except HipclaimError as error:
             channel.send(WorkerError(str(error)))
             return
@@ -97,7 +103,7 @@ def _serve(channel: Connection, board: StageBoard, engine: Engine | None = None)
         device.close()
         return
     try:
-        engine = engine or _load(spec.engine, board)
+        engine = engine or _load(spec, board)
         board.post(Stage(f"opening engine {spec.engine}", Phase.OPEN))
         _open(engine, device)
         if device.kind == "amd":
@@ -154,6 +160,7 @@ def _serve_cases(
             channel.send(reply if isinstance(reply, Last) else Last(reply))
             return
         channel.send(reply)
+    close_engine(engine)
     prepared.close()
     prepared.device.close()
 
@@ -173,9 +180,10 @@ def _next_request(channel: Connection, gpu_lock: GpuLock | None) -> Any:
     return channel.recv()
 
 
-def _load(given: str, board: StageBoard) -> Engine:
-    board.post(Stage(f"loading engine {given}", Phase.OPEN))
-    return load_engine(given)
+def _load(spec: Spec, board: StageBoard) -> Engine:
+    assert spec.engine is not None
+    board.post(Stage(f"loading engine {spec.engine}", Phase.OPEN))
+    return load_engine(spec.engine, spec.suite, dict(spec.knobs))
 
 
 def _open(engine: Engine, device: Backend) -> None:

@@ -36,12 +36,16 @@ class Spec:
     arch: str | None = None
     shares_cores: bool = False  # Other workers run beside it.
     platform: str | None = None
-    suite: Path | None = None  # Where the offline device looks first for a `.rocm`.
+    suite: Path | None = None  # It may have a `.rocm`, and names for a plug-in's engines.
+    knobs: tuple[tuple[str, str], ...] = ()  # As `--knob` gives them.
     gpus: tuple[int, ...] = ()  # Those picked, by their numbers among the visible ones.
     seat: Seat = field(default_factory=Seat)
     placement: Placement | None = None  # Which GPU that comes to, once a worker has looked.
     is_guess: bool = False  # `auto` has chosen the device, which must then be what it seems.
     preloaded: tuple[str, ...] = ()  # Slow imports that touch no driver, made once for all workers.
+
+    def knob_arguments(self) -> list[str]:
+        return [word for name, value in self.knobs for word in ("--knob", f"{name}={value}")]
 
 
 @dataclass(frozen=True)

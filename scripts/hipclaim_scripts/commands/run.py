@@ -39,6 +39,7 @@ def _shard(ctx: click.Context, param: click.Parameter, value: str | None) -> Sha
 @suite_option
 @click.option("--starter", is_flag=True, help="Run the suite that comes with hipclaim.")
 @lane_options.engine_option
+@lane_options.knob_option
 @lane_options.device_or_offline_option
 @lane_options.arch_option
 @lane_options.platform_option
@@ -100,6 +101,7 @@ def _request(
     suite_folder: Path,
     starter: bool,
     engine: str,
+    knobs: tuple[tuple[str, str], ...],
     device: str,
     arch: str | None,
     platform: str | None,
@@ -111,7 +113,7 @@ def _request(
     from hipclaim_runner.worker import Spec
 
     suite = starter_suite() if starter else Suite.find(suite_folder)
-    spec = Spec(engine, device, arch, platform=platform, suite=suite.root, gpus=gpus)
+    spec = Spec(engine, device, arch, platform=platform, suite=suite.root, gpus=gpus, knobs=knobs)
     settings = lane_options.take_settings(fields)
     return LaneRequest(suite=suite, spec=spec, starter=starter, settings=settings, **fields)
 

@@ -196,6 +196,15 @@
     - {"kind": "worker_output", "text": "about to raise"}
 
 - reason: |-
+    hipdnnEnginePluginCreateExecutionContext failed (internal error): no luck
+    The plug-in's log:
+      info: compiling
+      error: no luck
+  findings:
+    - {"kind": "engine_error", "text": "hipdnnEnginePluginCreateExecutionContext failed (internal error): no luck", "phase": "build"}
+    - {"kind": "plugin_log", "text": "info: compiling\nerror: no luck"}
+
+- reason: |-
     hipclaim_engine_execute failed: out of luck
     on the own fill (seed 42), with NaN poison, each buffer just after an unmapped page
   findings:

@@ -45,6 +45,7 @@ def header_of(
         versions=identity.versions | ours | {"python": platform.python_version()},
         weakened=weaknesses(identity, request.settings),
         solver=request.settings.solver,
+        knobs={storable(name): storable(value) for name, value in request.spec.knobs},
         store=f"{_path_text(store.path)} ({store.digest})" if store else None,
         tier=request.tier,
         categories=_path_text(request.categories),

@@ -218,7 +218,7 @@ class Summary:
             "--timeout": None if request.timeout is None else f"{request.timeout:g}",
         }
         given = ((flag, str(value)) for flag, value in flags.items() if value is not None)
-        return [*chain.from_iterable(given), *ops_arguments()]
+        return [*chain.from_iterable(given), *request.spec.knob_arguments(), *ops_arguments()]
 
     def _suite_words(self) -> list[str]:
         with suppress(HipclaimError):

@@ -22,6 +22,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         group.addoption(f"--hipclaim-{flag}", help=f"as hipclaim run --{flag}", **declaration)
 
     add("engine", metavar="ENGINE")
+    add("knob", action="append", default=[], metavar="NAME=VALUE")
     add("device", default="auto", choices=("auto", *KINDS, OFFLINE))
     add("arch", metavar="ARCH")
     add("platform", choices=("linux", "windows"))

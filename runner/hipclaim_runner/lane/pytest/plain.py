@@ -16,7 +16,7 @@ from hipclaim.suite.suite import Suite
 from hipclaim.util.errors import FileError, HipclaimError, shown
 from hipclaim.util.printing import harmless
 from hipclaim.util.time_limits import stages_within
-from hipclaim_runner.case.settings import Settings
+from hipclaim_runner.case.settings import Settings, parse_knobs
 from hipclaim_runner.lane.output.paths import refuse_unfit_paths
 from hipclaim_runner.lane.output.summary import introduce_device
 from hipclaim_runner.lane.output.writer import LaneWriter
@@ -85,6 +85,7 @@ def _request_of(option: Any, suite: Suite) -> LaneRequest:
             option.hipclaim_arch,
             platform=option.hipclaim_platform,
             suite=suite.root,
+            knobs=parse_knobs(option.hipclaim_knob),
         ),
         tier="",
         dashes="--hipclaim-",

@@ -76,7 +76,7 @@ def _open_sides(request: BenchRequest, workers: ExitStack) -> list[Side]:
     store = read_store(request.store) if request.store else None
     ours = theirs = workers.enter_context(Worker(request.spec))
     if request.baseline_engine is not None:
-        spec = replace(request.spec, engine=request.baseline_engine)
+        spec = replace(request.spec, engine=request.baseline_engine, knobs=())
         theirs = workers.enter_context(Worker(spec))
 
     def side(role: str, worker: Worker, solver: str | None) -> Side:

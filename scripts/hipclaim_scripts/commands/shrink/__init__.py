@@ -22,6 +22,7 @@ def _budget(ctx: click.Context, param: click.Parameter, value: float) -> float:
 @click.argument("test_name")
 @suite_option
 @lane_options.engine_option
+@lane_options.knob_option
 @lane_options.device_option
 @lane_options.arch_option
 @lane_options.checking_options
@@ -54,4 +55,5 @@ def command(
     from hipclaim_scripts.commands.shrink.session import ShrinkRequest, shrink
 
     suite, settings = Suite.find(suite_folder), lane_options.take_settings(options)
-    shrink(ShrinkRequest(test_name, suite, Spec(engine, device, arch), settings, **options))
+    spec = Spec(engine, device, arch, suite=suite.root, knobs=options.pop("knobs"))
+    shrink(ShrinkRequest(test_name, suite, spec, settings, **options))
