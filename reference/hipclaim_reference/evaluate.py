@@ -10,6 +10,7 @@ from hipclaim.engine.plan import Numerics
 from hipclaim.graph.arrays import Values
 from hipclaim.graph.graph import Graph
 from hipclaim.graph.node import Node
+from hipclaim.graph.ragged import with_offsets
 from hipclaim.graph.tensor import strides_for
 from hipclaim.ops.registry import HOW_TO_LOAD
 from hipclaim.ops.user.op import UserOp
@@ -24,12 +25,12 @@ SPREAD_SOURCE = Path(__file__).with_name("spread.hip")
 
 def missing_reference(graph: Graph) -> str | None:
     """Why the references cannot compute this graph, if they cannot."""
-    if any(tensor.ragged for tensor in graph.tensors.values()):
-        return "no reference for ragged tensors"
     for node in graph.nodes:
         reference = reference_for(node.op)
         if reference is None:
             return f"no reference for {node.type}" + ("" if node.op else f"; {HOW_TO_LOAD}")
+        if not reference.takes_ragged and any(tensor.ragged for tensor in node.ports.values()):
+            return f"no reference for {node.type} with ragged tensors"
         if lacking := reference.lacks(node):
             return f"no reference for {node.type} with {lacking}"
     return None
@@ -40,6 +41,8 @@ def missing_kernels(graph: Graph, kind: str = "host") -> str | None:
     for node in graph.nodes:
         if not reference_of(node).has_kernels:
             return f"no GPU reference for {node.type}"
+        if lacking := reference_of(node).lacks_kernels(node):
+            return f"no GPU reference for {node.type} with {lacking}"
         if lacking := reference_of(node).lacks_device(kind):
             return lacking
     return None
@@ -68,7 +71,9 @@ def on_cpu(
             operands = {
                 p: operand_on_cpu(node, t, known[t.uid], numerics) for p, t in node.inputs.items()
             }
-            results = reference.on_cpu(problem, operands)
+            # An output that is known already is the plan's own choice, such as a dropout mask.
+            chosen = {p: known[t.uid] for p, t in node.outputs.items() if t.uid in inputs}
+            results = reference.on_cpu(problem, chosen | operands)
             for port, tensor in node.outputs.items():
                 value, error = results[port]
                 if spreads := _spreads(reference, numerics):
@@ -144,7 +149,8 @@ def _scaled_sums(graph: Graph) -> set[int]:
 def _problems(
     graph: Graph, textures: Mapping[int, Texture], numerics: Numerics, ties: dict[int, Ties] | None
 ) -> Iterator[tuple[Reference, Problem]]:
-    nodes, known = nodes_as_declared(graph, numerics), dict(textures)
+    nodes = [with_offsets(node, graph.tensors) for node in nodes_as_declared(graph, numerics)]
+    known = dict(textures)
     sink = {} if ties is None else ties
     scaled = _scaled_sums(graph) if len(nodes) > 1 else set()
     for node in nodes:

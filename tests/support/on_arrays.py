@@ -29,9 +29,12 @@ class OnArrays:
         def run(buffers, workspace):
             at = {t.name: buffers[t.uid].address for t in graph.stored}
             at |= self.moved(**at) if self.moved else {}
-            first = {t.name: device.read(at[t.name], t.nbytes) for t in graph.stored}
+            # A ragged tensor's buffer is shorter than its dims imply.
+            first = {
+                t.name: np.resize(device.read(at[t.name], buffers[t.uid].nbytes), t.nbytes)
+                for t in graph.stored
+            }
             memory = {name: content.copy() for name, content in first.items()}
-            first = {name: content.copy() for name, content in first.items()}
             self.kernel(**{t.name: strided_view(memory[t.name], t) for t in graph.stored})
             for name in (name for name in memory if (memory[name] != first[name]).any()):
                 device.write(at[name], memory[name])

@@ -9,12 +9,12 @@ import msgspec
 from hipclaim.graph.dtypes import ALIASES, DATA_TYPES
 from hipclaim.graph.node import Catalogue, Node, Op, require, require_dims
 from hipclaim.graph.ragged import ROWS, sequence_axis
-from hipclaim.ops._attention_ports import PAGES, check_features, score_dims
+from hipclaim.ops._attention_ports import PAGES, TILE, check_features, score_dims
 from hipclaim.ops._options import FLOATS, STRIDES, stride_options
 from hipclaim.util.schema import Finite
 from hipclaim.util.spelling import likely_choice
 
-__all__ = ["OPS", "Band", "features", "score_dims"]
+__all__ = ["OPS", "PAGES", "TILE", "Attention", "Band", "features", "score_dims"]
 
 _NO_LIMIT = (None, -1)
 _LENGTHS = ("seq_len_q", "seq_len_kv")

@@ -8,7 +8,8 @@ from pathlib import Path
 from hipclaim.engine.plan import Numerics
 from hipclaim.graph.arrays import Values
 from hipclaim.graph.node import Node
-from hipclaim.ops.attention import Band, features, score_dims
+from hipclaim.graph.ragged import ROWS, sequence_axis
+from hipclaim.ops.attention import PAGES, Band, features, score_dims
 from hipclaim.suite.metadata import Fill
 from hipclaim_reference.bounds.estimate import Estimate
 from hipclaim_reference.fills import Recipe
@@ -23,11 +24,14 @@ from hipclaim_reference.gpu.structures import (
 from hipclaim_reference.ops import attention_fills, attention_numpy
 from hipclaim_reference.ops.attention_numpy import LENGTHS, Rules, attribute_scale, output_rule
 from hipclaim_reference.ops.base import Batch, Inputs, Problem, Reference
+from hipclaim_reference.ragged import SIDES
 
 _BATCH, _HEAD, _QUERY = range(3)  # Axes.
 _PER_HEAD = ("q", "k", "v", "o", "do", "stats", "dq", "dk", "dv")
 # A score passes through many arrays, unlike a multiply-add in a product of matrices.
 _COST_OF_A_SCORE = 128
+# With few queries, the copies of k and v for each head are most of NumPy's memory.
+_COST_OF_A_COPY = 64
 SOURCE = Path(__file__).with_suffix(".hip")
 _MATRICES = ("q", "k", "v", "o", "do")
 _INEXACT_BYTES = 32  # The size of `Inexact`.
@@ -36,29 +40,59 @@ _MOST_LINES, _MOST_LINE_BYTES = 1024, 2**28
 
 class Attention(Reference):
     has_inner_operands = True
+    takes_ragged = True
 
     def lacks(self, node: Node) -> str | None:
-        if used := features(node):
-            return ", ".join(used).replace("_", " ")
+        ports, band = node.ports, Band.of(node.attrs)
         for port in (*_PER_HEAD, "attn_mask"):
-            tensor = node.ports.get(port)
-            if tensor and not (tensor.type.is_float and tensor.type.bits >= 16):
+            tensor, least = (
+                ports.get(port),
+                8 if port in tuple("qkvo") and "do" not in ports else 16,
+            )
+            if tensor and not (tensor.type.precision > 1 and tensor.type.bits >= least):
                 return f"{port} of type {tensor.dtype}"
+        if sequence_axis(ports.values()) != ROWS:
+            return "ragged tensors whose dims are [B, S, H, D]"
+        packable = {*SIDES["seq_len_q"], *SIDES["seq_len_kv"], *PAGES.values()}
+        packable -= {port for port, table in PAGES.items() if table in ports}
+        for port in (port for port in ports if ports[port].ragged and port not in packable):
+            return f"a ragged {port}"
+        if node.attrs["alibi_mask"] and (band.right != 0 or band.bottom_right):
+            return "ALiBi but no top-left causal mask"
+        is_seeded = node.attrs["dropout_probability"] is not None and "dropout_mask" not in ports
+        if "rng_dump" in ports and (not is_seeded or ports["rng_dump"].virtual):
+            return "an rng_dump that is virtual, or beside no dropout by seed"
+        if "dropout" in features(node) and not ports.keys() & {"dropout_mask", "rng_dump"}:
+            return "dropout whose mask is neither given nor dumped to rng_dump"
         return None
+
+    def lacks_kernels(self, node: Node) -> str | None:
+        used = features(node)
+        if "seq_len_q" in node.ports:  # A ragged tensor's dense copy is then an ordinary input.
+            used = [name for name in used if name != "ragged"]
+        if any(node.ports[port].type.is_small_float for port in "qkvo"):
+            used.append("fp8")
+        return ", ".join(used).replace("_", " ") or None
 
     def recipes(self, node: Node, fill: Fill, numerics: Numerics) -> Mapping[str, Recipe]:
         return {} if self.lacks(node) else attention_fills.recipes(node, fill, numerics)
 
     def edges(self, node: Node, numerics: Numerics, seed: int) -> Mapping[str, Recipe]:
-        return attention_fills.edges(node, numerics)
+        return {} if self.lacks(node) else attention_fills.edges(node, numerics)
 
     def derived(self, node: Node, fill: Fill, inputs: Inputs) -> Mapping[str, Values]:
         return {} if self.lacks(node) else attention_fills.derived(node, fill, inputs)
 
     def cpu_cost(self, node: Node) -> int:
-        return super().cpu_cost(node) + _COST_OF_A_SCORE * prod(score_dims(node))
+        batches, heads, _, keys = dims = score_dims(node)
+        cost = super().cpu_cost(node) + _COST_OF_A_SCORE * prod(dims)
+        if self.lacks_kernels(node):
+            cost += _COST_OF_A_COPY * batches * heads * keys * node.ports["v"].dims[3]
+        return cost
 
     def batches(self, node: Node) -> list[Batch]:
+        if features(node):
+            return []
         mask = node.ports["attn_mask"].dims if "attn_mask" in node.ports else ()
         found = []
         for axis, split in _splits_of_scores(node).items():

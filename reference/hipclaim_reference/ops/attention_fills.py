@@ -9,14 +9,14 @@ ones past the end. The backward pass gets its o and stats from a forward pass ov
 
 from collections.abc import Mapping
 from itertools import product
-from math import copysign, sqrt
+from math import copysign, log, sqrt
 
 import numpy as np
 
 from hipclaim.engine.plan import Numerics
 from hipclaim.graph.arrays import Values
 from hipclaim.graph.node import Node
-from hipclaim.ops.attention import score_dims
+from hipclaim.ops.attention import features, score_dims
 from hipclaim.suite.metadata import Fill
 from hipclaim_reference.fills import (
     Recipe,
@@ -26,12 +26,9 @@ from hipclaim_reference.fills import (
     power_of_two_below,
     tiny_in,
 )
-from hipclaim_reference.ops.attention_numpy import (
-    attribute_scale,
-    kept_keys,
-    log_sum_exp,
-    probabilities,
-)
+from hipclaim_reference.ops.attention_features import Dropout, alibi, kept_keys, sink_scores
+from hipclaim_reference.ops.attention_numpy import attribute_scale, log_sum_exp, probabilities
+from hipclaim_reference.ops.attention_structures import changeable, structures
 from hipclaim_reference.ops.base import Inputs
 
 # Its exponential is 0 in fp32, so a score of 0 that does not belong takes all the weight.
@@ -43,11 +40,20 @@ _LARGEST_FACTOR = 64.0
 _LARGEST_VALUE = 2.0**40
 _LARGEST_DP = 2.0**12
 _SCORES_AT_ONCE = 2**18
+# None is 1 or the inverse of another, so that a kernel which leaves any out is wrong.
+_FP8_SCALES = dict.fromkeys(("descale_q", "descale_k", "descale_v"), Recipe(0.5, 0.875))
+_OWN = {
+    **{"scale": Recipe(0.1, 1), "o": Recipe(0, 1), "stats": Recipe(0, 1)},
+    **{"scale_s": constant(64), "descale_s": Recipe(1 / 48, 1 / 32), "scale_o": Recipe(1.25, 1.75)},
+    **{"dropout_mask": Recipe(1, 1, kept_share=0.75), "dropout_scale": Recipe(1.25, 1.5)},
+    **dict.fromkeys(("seed", "offset"), Recipe(0, 2**23)),
+    **_FP8_SCALES,
+}
 
 
 def recipes(node: Node, fill: Fill, numerics: Numerics) -> dict[str, Recipe]:
     if fill == "own":
-        return {"scale": Recipe(0.1, 1), "o": Recipe(0, 1), "stats": Recipe(0, 1)}
+        return _OWN | {"sink_token": _sinks(node, 0)}
     size, unit = node.ports["q"].dims[3], _unit(node)
     if fill == "integers":
         k, v = (Recipe(1, most, whole=True, random_sign=True) for most in (1, 3))
@@ -62,20 +68,29 @@ def recipes(node: Node, fill: Fill, numerics: Numerics) -> dict[str, Recipe]:
     else:
         (q, k), v = _scoring(node, _EXTREME_SCORE), _extreme_values(node, numerics)
     do = _same_sign_gradients(node) if fill == "same-sign" else v
-    return {"q": q, "k": k, "v": v, "do": do, "scale": constant(_FILLED_SCALE)}
+    by_port = {"q": q, "k": k, "v": v, "do": do, "scale": constant(_FILLED_SCALE)}
+    sinks = _sinks(node, _EXTREME_SCORE if fill == "extreme" else 0)
+    return by_port | _FP8_SCALES | {"sink_token": sinks}
 
 
 def edges(node: Node, numerics: Numerics) -> dict[str, Recipe]:
     """Scores below where a running maximum might start. `derived` adds masks and lengths."""
     ports = node.ports
     if "do" in ports:
-        return {"do": Recipe()} if {"attn_mask", "seq_len_q"} & ports.keys() else {}
+        has_edges = {"attn_mask", "seq_len_q"} & ports.keys() or ports["q"].ragged
+        return {"do": Recipe()} if has_edges else {}
     tiny = 2**8 * tiny_in(numerics, ports["v"], ports["o"])
     by_port = {"v": around(tiny), "scale": constant(_FILLED_SCALE)}
     # Rounded operands would leave such scores no digit.
     if not numerics.rounded_operands and ports["q"] != ports["k"]:
         by_port["q"], by_port["k"] = _scoring(node, _depth(node))
     return {port: recipe for port, recipe in by_port.items() if port in ports}
+
+
+def _sinks(node: Node, score: float) -> Recipe:
+    """From a small share of a row of such scores to about half of it."""
+    weight = score + log(score_dims(node)[3])
+    return Recipe(weight - 3, weight)
 
 
 def _unit(node: Node) -> float:
@@ -122,7 +137,8 @@ def _extreme_values(node: Node, numerics: Numerics) -> Recipe:
 
 
 def derived(node: Node, fill: Fill, inputs: Inputs) -> dict[str, Values]:
-    made = _lengths(node, fill, inputs)
+    # Only plain attention gives a meaning to lengths that are out of range.
+    made = (structures if features(node) else _lengths)(node, fill, inputs)
     if fill == "extreme":
         made |= _mask_with_holes(node, inputs)
     if fill == "edges":
@@ -130,7 +146,7 @@ def derived(node: Node, fill: Fill, inputs: Inputs) -> dict[str, Values]:
     if fill == "same-sign" and "do" in node.ports:
         made |= _alternating_keys(node, inputs)
     if "do" in node.ports and not (fill == "own" and all(map(inputs.is_given, ("o", "stats")))):
-        ports = {"q", "k", "v", "scale", "attn_mask", "seq_len_q", "seq_len_kv"} & set(node.ports)
+        ports = node.inputs.keys() - {"o", "do", "stats"}
         read = {port: inputs.values(port) for port in ports - set(made)}
         known = {port: values for port, values in read.items() if values is not None}
         if len(known) == len(read):
@@ -139,15 +155,8 @@ def derived(node: Node, fill: Fill, inputs: Inputs) -> dict[str, Values]:
     return made
 
 
-def _changeable(node: Node, port: str, inputs: Inputs) -> Values | None:
-    """The port's values, if each can be changed without changing any other."""
-    tensor = node.ports.get(port)
-    is_alone = tensor and tensor.nested and list(node.ports.values()).count(tensor) == 1
-    return inputs.values(port) if is_alone else None
-
-
 def _mask_with_holes(node: Node, inputs: Inputs) -> dict[str, Values]:
-    mask = _changeable(node, "attn_mask", inputs)
+    mask = changeable(node, "attn_mask", inputs)
     if mask is None or mask.shape[-1] == 1 or inputs.is_given("attn_mask"):
         return {}
     keys = mask.shape[-1]
@@ -160,7 +169,7 @@ def _mask_with_holes(node: Node, inputs: Inputs) -> dict[str, Values]:
 
 def _mask_with_lone_keys(node: Node, inputs: Inputs) -> dict[str, Values]:
     """Rows take turns to keep only their last key, every key, none, and only the first."""
-    mask = _changeable(node, "attn_mask", inputs)
+    mask = changeable(node, "attn_mask", inputs)
     if mask is None or inputs.is_given("attn_mask"):
         return {}
     keys, queries = mask.shape[-1], score_dims(node)[2]
@@ -180,7 +189,7 @@ def _mask_with_lone_keys(node: Node, inputs: Inputs) -> dict[str, Values]:
 
 def _alternating_keys(node: Node, inputs: Inputs) -> dict[str, Values]:
     """A row of dS sums to 0, so the terms of dq have one sign only if k's signs follow dS's."""
-    k, v = (_changeable(node, port, inputs) for port in "kv")
+    k, v = (changeable(node, port, inputs) for port in "kv")
     if k is None or v is None:
         return {}
     signs = (-1.0) ** np.arange(k.shape[2])[:, None]
@@ -223,18 +232,26 @@ def _forward_pass(node: Node, values: Mapping[str, Values]) -> dict[str, Values]
     batches, heads, queries, keys = dims = score_dims(node)
     scale = values["scale"].item() if "scale" in values else attribute_scale(node)
     mask = np.broadcast_to(values.get("attn_mask", 0.0), dims)
+    sinks = sink_scores(node, values) if "sink_token" in values else None
+    dropout = Dropout.of(node, values)
+    factors = np.broadcast_to(dropout.factors, dims) if dropout else None
     o, stats = np.empty(node.ports["o"].dims), np.empty((*dims[:3], 1))
     row_step = max(1, _SCORES_AT_ONCE // keys)
     head_step = max(1, row_step // queries)
     for row in range(0, queries, row_step):
         rows = slice(row, row + row_step)
         kept = kept_keys(node, values, rows)
+        slanted = alibi(node, rows) if node.attrs["alibi_mask"] else None
         for batch, head in product(range(batches), range(0, heads, head_step)):
             own = np.arange(head, min(head + head_step, heads))
             k, v = (values[port][batch, own * values[port].shape[1] // heads] for port in "kv")
             part = batch, slice(head, head + head_step), rows
             scores = scale * values["q"][part] @ k.swapaxes(1, 2) + mask[part]
+            scores = scores if slanted is None else scores + slanted[own]
             scores = np.where(kept[batch % len(kept)], scores, -np.inf)
             stats[part] = log_sum_exp(scores)
-            o[part] = probabilities(scores, stats[part]) @ v
+            if sinks is not None:
+                stats[part] = np.logaddexp(stats[part], sinks[part])
+            p = probabilities(scores, stats[part])
+            o[part] = (p if factors is None else p * factors[part]) @ v
     return {"o": o, "stats": stats}

@@ -6,13 +6,12 @@ from math import prod
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hipclaim.engine.plan import Numerics
 from hipclaim.graph.arrays import Values, every
 from hipclaim.graph.dtypes import DATA_TYPES
 from hipclaim.graph.node import Node
-from hipclaim.ops.attention import Band, score_dims
+from hipclaim.ops.attention import score_dims
 from hipclaim_reference.bounds.arithmetic import Precision
 from hipclaim_reference.bounds.estimate import Estimate, Texture, exact, narrowing_roundoff
 from hipclaim_reference.bounds.sums import (
@@ -21,6 +20,15 @@ from hipclaim_reference.bounds.sums import (
     sum_of_present_products,
     sum_of_products,
     sum_rule,
+)
+from hipclaim_reference.ops.attention_features import (
+    Dropout,
+    alibi,
+    alibi_slopes,
+    dumped_mask,
+    kept_keys,
+    plain_operands,
+    sink_scores,
 )
 from hipclaim_reference.ops.base import Problem
 
@@ -70,30 +78,14 @@ def _rule_for(problem: Problem, port: str, terms: int) -> SumRule:
 def output_rule(problem: Problem, port: str) -> SumRule:
     node = problem.node
     scores, out = prod(score_dims(node)), node.ports[port]
+    if port == "dsink_token":
+        return _rule_for(problem, port, prod(score_dims(node)[:3]) // out.size)
     return _rule_for(problem, port, scores // (out.size if port == "dbias" else prod(out.dims[:3])))
 
 
 def attribute_scale(node: Node) -> float:
     scale = node.attrs["attn_scale_value"]
     return 1.0 if scale is None else float(scale)
-
-
-def kept_keys(node: Node, values: Mapping[str, Values], rows: slice) -> NDArray[np.bool_]:
-    """Which keys the band and the lengths leave to these queries, as [B or 1, 1, rows, keys]."""
-    batches, _, queries, keys = score_dims(node)
-    own_queries, own_keys = (
-        np.clip(values.get(port, np.array(full)).ravel()[:batches], 0, full).reshape(-1, 1, 1, 1)
-        for port, full in (("seq_len_q", queries), ("seq_len_kv", keys))
-    )
-    query, key = np.arange(queries)[rows, None], np.arange(keys)
-    left, right, bottom_right = Band.of(node.attrs)
-    diagonal = query + (own_keys - own_queries) * bottom_right
-    kept: NDArray[np.bool_] = (query < own_queries) & (key < own_keys)
-    if left is not None:
-        kept &= key > diagonal - left
-    if right is not None:
-        kept &= key <= diagonal + right
-    return kept
 
 
 def log_sum_exp(scores: Values) -> Values:
@@ -116,46 +108,64 @@ class Inexact(NamedTuple):
     bias: Values  # The same if they are in proportion to the terms, so it is signed.
 
 
-def forward(problem: Problem, inputs: Mapping[str, Estimate]) -> dict[str, Estimate]:
+def forward(problem: Problem, given: Mapping[str, Estimate]) -> dict[str, Estimate]:
     node, rules = problem.node, Rules.of(problem)
     operation, function, function_floor, _ = rules.precision
+    inputs = plain_operands(node, given, operation)
+    values = {port: known.value for port, known in inputs.items()}
     scores = _scores(node, inputs, rules)
     stats = log_sum_exp(scores.value)
     p = _probabilities(scores, exact(stats), rules, is_normalised=True)
-    v = _for_each_head(inputs["v"], node)
-    none = np.zeros(p.value.shape)
-    weights = _narrowed(Inexact(p.value, none, none, none), rules.weight, rules.weight_floor)
+    v = _values(node, inputs)
+    factors, weights = _weights(problem, values, p.value, rules)
     o, error = _weighted(weights, v, output_rule(problem, "o"))
 
     # An error in a score moves the divisor too, so it counts only as far as v differs from o.
     shared = np.where(p.value == 0, 0, p.carried / np.sqrt(p.value) + _SCATTER_MARGIN * p.scatter)
     shared = np.minimum(shared**2, 1 / p.value)
-    spread = _weighted_squares(shared, v.value, o)
+    spread = _weighted_squares(shared, v.value, o, factors)
     divisor = operation * _row_sums(1.0 * (scores.value != -np.inf)) + 2 * function
     # However wrong the scores are, o is an average of v.
     reach = np.fmax(v.value.max(2, keepdims=True) - o, o - v.value.min(2, keepdims=True))
+    if factors is not None:
+        reach = np.abs(factors).max() * np.abs(v.value).max(2, keepdims=True) + np.abs(o)
     error = error + np.minimum(np.sqrt(np.maximum(spread, 0)), reach) + divisor * np.abs(o)
 
     moved = _row_sums(p.carried + p.bias) + _SCATTER_MARGIN * np.sqrt(_row_sums(p.scatter**2))
     logarithm = function * np.log(scores.value.shape[3]) + function_floor
     stats_error = moved + divisor + rules.operand + logarithm + 2 * operation * np.abs(stats)
-    results = {"o": Estimate(o, error)}
-    if "stats" in node.ports:
-        parts = stats, np.where(stats == -np.inf, 0, stats_error)
-        results["stats"] = Estimate(*(part.reshape(node.ports["stats"].dims) for part in parts))
-    return results
+    results = {
+        "o": Estimate(o, error),
+        "stats": Estimate(stats, np.where(stats == -np.inf, 0, stats_error)),
+    }
+    if node.outputs.keys() - results.keys():
+        results |= _extra_outputs(node, scores, results, rules)
+    if "scale_o" in values:
+        by = values["scale_o"].item()
+        results["o"] = Estimate(o * by, abs(by) * (error + operation * np.abs(o)))
+    return _as_ports(node, results, values)
 
 
 def backward(problem: Problem, inputs: Mapping[str, Estimate]) -> dict[str, Estimate]:
     node, rules = problem.node, Rules.of(problem)
     q, do, scale = inputs["q"], inputs["do"], _scale(node, inputs)
+    values = {port: known.value for port, known in inputs.items()}
+    keys, dropout = score_dims(node)[3], _dropout(node, values)
     stats = Estimate(*(part.reshape(*q.value.shape[:3], 1) for part in inputs["stats"]))
     p = _probabilities(_scores(node, inputs, rules), stats, rules, is_normalised=False)
     p = _narrowed(p, rules.weight, rules.weight_floor)
     # dS may be scaled before it is rounded.
     floor = rules.weight_floor / np.clip(np.abs(scale.value), rules.precision.tiny, 1)
-    ds = _narrowed(_score_gradients(node, inputs, p, rules), rules.weight, floor)
-    results = {
+    ds = _narrowed(_score_gradients(node, inputs, p, rules, dropout), rules.weight, floor)
+    if dropout:
+        p = Inexact(*(part * dropout.factors for part in p))
+        p = p._replace(carried=np.abs(p.carried) + rules.precision.operation * np.abs(p.value))
+    results = {}
+    if "dsink_token" in node.ports:
+        of_sink, rule = Inexact(*(x[..., keys:] for x in ds)), output_rule(problem, "dsink_token")
+        results["dsink_token"] = _summed_to(of_sink, node.ports["dsink_token"].dims, rule)
+    p, ds = (Inexact(*(part[..., :keys] for part in each)) for each in (p, ds))
+    results |= {
         "dq": _weighted(ds, _for_each_head(inputs["k"], node), output_rule(problem, "dq")),
         "dk": _by_key(ds, q, node.ports["k"].dims[1], output_rule(problem, "dk")),
         "dv": _by_key(p, do, node.ports["v"].dims[1], output_rule(problem, "dv")),
@@ -165,7 +175,84 @@ def backward(problem: Problem, inputs: Mapping[str, Estimate]) -> dict[str, Esti
         results[port] = Estimate(value, error + rules.precision.operation * np.abs(value))
     if "dbias" in node.ports:
         results["dbias"] = _summed_to(ds, node.ports["dbias"].dims, output_rule(problem, "dbias"))
-    return results
+    return _as_ports(node, results, values)
+
+
+def _as_ports(
+    node: Node, results: dict[str, Estimate], values: Mapping[str, Values]
+) -> dict[str, Estimate]:
+    if "rng_dump" in node.ports:
+        results["rng_dump"] = exact(dumped_mask(node, values))
+    return {
+        port: Estimate(*(part.reshape(tensor.dims) for part in results[port]))
+        for port, tensor in node.outputs.items()
+    }
+
+
+def _values(node: Node, inputs: Mapping[str, Estimate]) -> Estimate:
+    """v for each head. A sink is one more key, whose row is 0."""
+    v = _for_each_head(inputs["v"], node)
+    if "sink_token" not in inputs:
+        return v
+    return Estimate(*(np.pad(part, ((0, 0), (0, 0), (0, 1), (0, 0))) for part in v))
+
+
+def _dropout(node: Node, values: Mapping[str, Values]) -> Dropout | None:
+    dropout = Dropout.of(node, values)
+    if dropout and "sink_token" in values:
+        return dropout._replace(factors=np.pad(dropout.factors, ((0, 0),) * 3 + ((0, 1),)))
+    return dropout
+
+
+def _weights(
+    problem: Problem, values: Mapping[str, Values], p: Values, rules: Rules
+) -> tuple[Values | None, Inexact]:
+    """What multiplies P, if anything does; and the result, as it enters the product with v."""
+    node, none = problem.node, np.zeros(p.shape)
+    dropout, dtype = _dropout(node, values), node.ports["q"].type
+    if not (dropout or dtype.is_small_float or values.keys() & {"scale_s", "descale_s"}):
+        return None, _narrowed(Inexact(p, none, none, none), rules.weight, rules.weight_floor)
+    up, down = (values[port].item() if port in values else 1.0 for port in ("scale_s", "descale_s"))
+    top = p.max(axis=3, keepdims=True)  # 1 / Z.
+    factors = np.fmin(up, dtype.largest * top / p) * down * (dropout.factors if dropout else 1)
+    weights, roundoff = p * factors, rules.weight
+    floor = rules.weight_floor * max(1, np.abs(factors).max())
+    if dtype.is_small_float:
+        # Which code a weight gets depends on the maximum so far, and so on the kernel's tiles.
+        roundoff = max(roundoff, narrowing_roundoff(dtype, problem.numerics))
+        stretch = np.abs(dropout.factors).max(initial=1) if dropout else 1
+        floor = floor + roundoff * dtype.smallest_normal * abs(down) * top * stretch
+    saturated = 1 - dtype.largest / max(up, dtype.largest)
+    carried = (saturated + 2 * rules.precision.operation) * np.abs(weights)
+    return factors, _narrowed(Inexact(weights, carried, none, none), roundoff, floor)
+
+
+def _extra_outputs(
+    node: Node, scores: Inexact, results: Mapping[str, Estimate], rules: Rules
+) -> dict[str, Estimate]:
+    operation, function, _, tiny = rules.precision
+    (o, o_error), (stats, stats_error) = results["o"], results["stats"]
+    error = np.where(scores.value == -np.inf, 0, scores.carried + _SCATTER_MARGIN * scores.scatter)
+    top = _largest(scores.value, error, 3)
+    total = probabilities(stats, top.value)
+    keys = score_dims(node)[3]
+    of_keys = _largest(scores.value[..., :keys], error[..., :keys], 3)
+    e = probabilities(of_keys.value, top.value)
+    # A kernel may scale the score and the maximum apart, so even the largest e need not be 1.
+    drift = of_keys.error + top.error + 3 * operation * (np.abs(top.value) + np.abs(of_keys.value))
+    e_error = np.where(of_keys.value == -np.inf, 0, e * (np.expm1(drift) + 2 * function) + tiny)
+    return {
+        "max": top,
+        "sum_exp": Estimate(total, total * np.expm1(stats_error + top.error)),
+        "amax_s": _largest(e, e_error, None),
+        "amax_o": _largest(np.abs(o), o_error, None),
+    }
+
+
+def _largest(value: Values, error: Values, axis: int | None) -> Estimate:
+    top = value.max(axis, keepdims=True)
+    reach = (value + error).max(axis, keepdims=True) - top
+    return Estimate(top, np.where(np.isfinite(top), reach, 0))
 
 
 def _scale(node: Node, inputs: Mapping[str, Estimate]) -> Estimate:
@@ -190,12 +277,17 @@ def _row_sums(x: Values) -> Values:
     return sums
 
 
-def _weighted_squares(weights: Values, v: Values, o: Values) -> Values:
-    """The sum over keys of weight * (v - o)^2. The heaviest key is apart, or it would cancel."""
+def _weighted_squares(weights: Values, v: Values, o: Values, factors: Values | None) -> Values:
+    """The sum over keys of weight * (factor * v - o)^2. The heaviest key is apart, or it would
+    cancel."""
     heaviest = weights.argmax(axis=3, keepdims=True)
-    apart = np.take_along_axis(weights, heaviest, 3) * (np.take_along_axis(v, heaviest, 2) - o) ** 2
-    rest = np.where(np.arange(weights.shape[3]) == heaviest, 0, weights)
-    return np.asarray(apart + rest @ v**2 - 2 * o * (rest @ v) + o**2 * _row_sums(rest))
+    row = np.take_along_axis(v, heaviest, 2)
+    rest = once = twice = np.where(np.arange(weights.shape[3]) == heaviest, 0, weights)
+    if factors is not None:
+        row = row * np.take_along_axis(factors, heaviest, 3)
+        once, twice = rest * factors, rest * factors**2
+    apart = np.take_along_axis(weights, heaviest, 3) * (row - o) ** 2
+    return np.asarray(apart + twice @ v**2 - 2 * o * (once @ v) + o**2 * _row_sums(rest))
 
 
 def _all_pairs(a: Values, b: Values) -> Values:
@@ -213,12 +305,26 @@ def _dots(a: Estimate, b: Estimate, rule: SumRule, rules: Rules) -> tuple[Estima
 
 def _scores(node: Node, inputs: Mapping[str, Estimate], rules: Rules) -> Inexact:
     scale, mask = _scale(node, inputs), inputs.get("attn_mask") or exact(np.zeros(1))
+    if node.attrs["alibi_mask"]:
+        # A kernel may add slope * j, and take slope * i off the row's statistics.
+        _, heads, queries, keys = score_dims(node)
+        size = alibi_slopes(heads) * np.maximum(np.arange(queries)[:, None], np.arange(keys))
+        error = (rules.precision.function + 3 * rules.precision.operation) * size
+        mask = Estimate(mask.value + alibi(node, slice(None)), mask.error + error)
     dots, scatter = _dots(inputs["q"], _for_each_head(inputs["k"], node), rules.over_k, rules)
     value, carried = _scaled(dots, scale)
     carried += mask.error + 3 * rules.precision.operation * (np.abs(value) + np.abs(mask.value))
     scatter = scatter * np.abs(scale.value) + rules.operand * np.abs(mask.value)
-    kept = kept_keys(node, {port: known.value for port, known in inputs.items()}, slice(None))
-    return Inexact(np.where(kept, value + mask.value, -np.inf), carried, scatter, scatter)
+    values = {port: known.value for port, known in inputs.items()}
+    value = np.where(kept_keys(node, values, slice(None)), value + mask.value, -np.inf)
+    if sink := inputs.get("sink_token"):
+        column = sink_scores(node, values)
+        error = sink.error + 3 * rules.precision.operation * np.abs(sink.value)
+        value, carried, scatter = (
+            np.concatenate([part, np.broadcast_to(more, column.shape)], axis=3)
+            for part, more in ((value, column), (carried, error), (scatter, np.zeros(1)))
+        )
+    return Inexact(value, carried, scatter, scatter)
 
 
 def _probabilities(scores: Inexact, stats: Estimate, rules: Rules, is_normalised: bool) -> Inexact:
@@ -242,12 +348,19 @@ def _probabilities(scores: Inexact, stats: Estimate, rules: Rules, is_normalised
 
 
 def _score_gradients(
-    node: Node, inputs: Mapping[str, Estimate], p: Inexact, rules: Rules
+    node: Node, inputs: Mapping[str, Estimate], p: Inexact, rules: Rules, dropout: Dropout | None
 ) -> Inexact:
     do = inputs["do"]
-    dp, dp_scatter = _dots(do, _for_each_head(inputs["v"], node), rules.over_v, rules)
+    dp, dp_scatter = _dots(do, _values(node, inputs), rules.over_v, rules)
     do_rows, o_rows = (Estimate(*(part[..., None, :] for part in x)) for x in (do, inputs["o"]))
     delta, delta_scatter = _dots(do_rows, o_rows, rules.over_v, rules)
+    if dropout:
+        (factors, by), rounding = dropout, 2 * rules.precision.operation
+        dp, delta = (
+            Estimate(x.value * factor, (x.error + rounding * np.abs(x.value)) * np.abs(factor))
+            for x, factor in ((dp, factors), (delta, np.array(by)))
+        )
+        dp_scatter, delta_scatter = dp_scatter * np.abs(factors), delta_scatter * abs(by)
     gap = dp.value - delta.value[..., 0]
     # A whole row shares one delta, so none of its error is independent.
     gap_error = dp.error + (delta.error + delta_scatter)[..., 0]

@@ -70,6 +70,7 @@ class Reference(ABC):
     is_elementwise = False  # Then it has no sums, and their declarations pass it by.
     has_inner_operands = False  # It multiplies values that it has computed, and may round them.
     has_twins = True  # `on_cpu` and `on_gpu` share no code, so each is a check on the other.
+    takes_ragged = False  # It then gets dense copies, and the node has ports for the offsets.
 
     @property
     def has_kernels(self) -> bool:
@@ -82,6 +83,10 @@ class Reference(ABC):
 
     def lacks(self, node: Node) -> str | None:
         """What keeps these references from computing a valid node, if anything does."""
+        return None
+
+    def lacks_kernels(self, node: Node) -> str | None:
+        """What keeps `on_gpu` alone from computing it."""
         return None
 
     @abstractmethod

@@ -1,6 +1,7 @@
 """One execution's buffers: placed, poisoned and filled before it, and inspected after it."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from msgspec import structs
 from hipclaim.claims.findings import BufferRole, Finding, FindingKind
 from hipclaim.engine.device import Buffer
 from hipclaim.graph.graph import Graph
-from hipclaim.graph.tensor import Tensor
+from hipclaim.graph.tensor import Tensor, strides_for
 from hipclaim.suite.memory_rules import START_ALIGNMENT, MemoryRules
 from hipclaim_reference.fills import Recipe
 from hipclaim_reference.gpu.structures import View
@@ -21,6 +22,7 @@ from hipclaim_runner.case.kernels.tallies import MarkCounts, Tallies, first_plac
 from hipclaim_runner.case.kernels.tensors import fill, find_changed
 from hipclaim_runner.case.memory.arena import Region, occupied
 from hipclaim_runner.case.prepared_device import PreparedDevice
+from hipclaim_runner.case.ragged import Move, move_rows, packing_of
 from hipclaim_runner.case.strays import stray_write
 
 # As the runtimes' own allocators give.
@@ -65,7 +67,8 @@ class Execution:
         self.marked: dict[int, MarkCounts] = {}  # By uid, once the outputs are settled.
         self._aliases = {alias.uid: alias for alias in rules.aliases}
         self._regions: dict[int, Region] = {}
-        # hipclaim's own kernels need aligned elements, so they work on a copy of any that are not.
+        self._packings = {t.uid: packing_of(t, graph, sources) for t in self._tensors if t.ragged}
+        # hipclaim's own kernels need aligned elements and plain strides, or they work on a copy.
         self._copies: dict[int, Region] = {}
         offsets = {rule.uid: rule.start_offset for rule in rules.start_offsets}
         for tensor in self._tensors:
@@ -101,7 +104,9 @@ class Execution:
 
     def buffers(self) -> dict[int, Buffer]:
         return {
-            t.uid: Buffer(self._address(t.uid, self._regions), t.nbytes, self._scalar(t))
+            t.uid: Buffer(
+                self._address(t.uid, self._regions), self._held(t).nbytes, self._scalar(t)
+            )
             for t in self._tensors
         }
 
@@ -181,7 +186,10 @@ class Execution:
         islands: list[Island] = []
         for position, (_, region, tensor) in enumerate(regions, len(self._sources)):
             has_holes = False
-            if tensor and not tensor.packed and self._copies.get(tensor.uid, region) is region:
+            if tensor and tensor.ragged:
+                if has_holes := region is self._regions[tensor.uid]:
+                    self._move_rows("erase", tensor.uid)
+            elif tensor and not tensor.packed and self._copies.get(tensor.uid, region) is region:
                 views = (alias.uid for alias in self._aliases.values() if alias.of == tensor.uid)
                 for uid in (tensor.uid, *views):
                     erase(prepared, self.merged[uid], self.conditions.poison)
@@ -191,7 +199,8 @@ class Execution:
         return tallies
 
     def _view(self, tensor: Tensor, merged: bool) -> View:
-        view = View.from_buffer_copy(_layout(tensor.dtype, tensor.dims, tensor.strides, merged))
+        strides = strides_for(tensor.dims) if tensor.ragged else tensor.strides
+        view = View.from_buffer_copy(_layout(tensor.dtype, tensor.dims, strides, merged))
         view.data = self._address(tensor.uid, self._regions | self._copies)
         return view
 
@@ -204,17 +213,33 @@ class Execution:
         alignment = max(tensor.alignment, tensor.type.item_bytes)
         is_askew = offset % tensor.type.item_bytes != 0
         is_owner = any(alias.of == tensor.uid for alias in self._aliases.values())
-        parts = ((0, tensor.nbytes),) if is_askew or is_owner else occupied(tensor)
+        held = self._held(tensor)
+        parts = ((0, held.nbytes),) if is_askew or is_owner else occupied(held)
         usual = START_ALIGNMENT if offset else alignment
         self._regions[tensor.uid] = arena.place(parts, usual, placement, offset)
-        if is_askew:
+        if tensor.ragged:
+            parts = ((0, tensor.size * tensor.type.item_bytes),)
+        if is_askew or tensor.ragged:
             self._copies[tensor.uid] = arena.place(parts, alignment, placement)
 
     def _copy(self, to_plan: bool) -> None:
         for uid, copy in self._copies.items():
+            if uid in self._packings:
+                self._move_rows("pack" if to_plan else "unpack", uid)
+                continue
             ends = (self._regions[uid].address, copy.address)
             target, source = ends if to_plan else reversed(ends)
             self._prepared.device.copy_bytes(target, source, copy.nbytes)
+
+    def _held(self, tensor: Tensor) -> Tensor:
+        return self._packings[tensor.uid].buffer if tensor.ragged else tensor
+
+    def _move_rows(self, move: Move, uid: int) -> None:
+        packing = self._packings[uid]
+        if move == "erase" and uid not in self._sources:
+            packing = replace(packing, lengths=packing.slots)  # A plan may pad its results.
+        addresses = self._regions[uid].address, self._copies[uid].address
+        move_rows(self._prepared, move, packing, *addresses, self.conditions.poison)
 
     def _buffers(self) -> Iterator[_PlacedBuffer]:
         for tensor in self._tensors:

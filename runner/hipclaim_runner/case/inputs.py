@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from hipclaim.engine.plan import Numerics
-from hipclaim.graph.arrays import Values, every_code, read_golden
+from hipclaim.graph.arrays import Values, every_code
 from hipclaim.graph.graph import Graph
 from hipclaim.graph.node import Node
+from hipclaim.graph.ragged import with_offsets
 from hipclaim.graph.tensor import Tensor
 from hipclaim.suite.case import Case
 from hipclaim.suite.metadata import Fill, InputRecipe
@@ -20,6 +21,7 @@ from hipclaim_reference.fills import PERIOD, Recipe, constant
 from hipclaim_reference.ops.base import reference_for
 from hipclaim_runner.case.aliases import views_of
 from hipclaim_runner.case.kernels.generator import InputSource, baked_value
+from hipclaim_runner.case.ragged import read_stored
 
 _TYPE_DEFAULTS = {
     "fp4_e2m1": Recipe(-6, 6),
@@ -50,8 +52,9 @@ def sources_for(
     elif fill != "own":
         choosing = (each for each in own if not keeps_own or normalises_inputs(each[0], case.graph))
         chosen = _op_recipes(choosing, fill, numerics)
-    sources = {}
-    for tensor in case.graph.inputs:
+    sources: dict[int, InputSource] = {}
+    # A ragged tensor's file is read by its offsets, so those come first.
+    for tensor in sorted(case.graph.inputs, key=lambda each: each.ragged):
         written = case.metadata.inputs.get(tensor.uid, InputRecipe())
         own_seed = case.metadata.seed if written.seed is None else written.seed
         key = _key(own_seed, seed, tensor.uid, fill)
@@ -60,14 +63,15 @@ def sources_for(
         elif (content := chosen.get(tensor.uid)) is not None:
             source = InputSource(tensor, content, key, is_derived=True)
         elif path := case.golden.inputs.get(tensor.uid):
-            source = InputSource(tensor, read_golden(path, tensor).ravel(), key, listed_whole=True)
+            values = read_stored(path, tensor, case.graph, sources)
+            source = InputSource(tensor, values.ravel(), key, listed_whole=True)
         else:
             source = InputSource(
                 tensor, _own_content(tensor, written, defaults.get(tensor.uid)), key
             )
         sources[tensor.uid] = source
     sources |= views_of(case, sources)
-    for node in case.graph.nodes:
+    for node in (with_offsets(each, case.graph.tensors) for each in case.graph.nodes):
         if reference := reference_for(node.op):
             inputs = _NodeInputs(
                 case, node, sources, _key(case.metadata.seed, seed, fill), numerics

@@ -10,9 +10,11 @@ import numpy as np
 from hipclaim.claims.findings import Finding, FindingKind
 from hipclaim.claims.verdict import Outcome
 from hipclaim.engine.plan import Numerics
-from hipclaim.graph.arrays import Values, every, read_golden
+from hipclaim.graph.arrays import Values, every
 from hipclaim.graph.graph import Graph
+from hipclaim.graph.node import Node
 from hipclaim.graph.tensor import Tensor
+from hipclaim.ops.attention import Attention
 from hipclaim.suite.case import Case
 from hipclaim.suite.metadata import Fill
 from hipclaim_reference import evaluate
@@ -27,6 +29,7 @@ from hipclaim_runner.case.execution import Execution
 from hipclaim_runner.case.kernels.generator import Indices, InputSource
 from hipclaim_runner.case.live_rows import with_dead_rows_open
 from hipclaim_runner.case.prepared_device import PreparedDevice
+from hipclaim_runner.case.ragged import read_stored
 from hipclaim_runner.case.settings import ReferenceChoice
 
 # The most that NumPy is asked for when it is the only judge.
@@ -156,7 +159,8 @@ def _evaluate(
 
 @dataclass
 class Expectations:
-    """What the judges want on one fill. Made before the plan runs, so it cannot sway them."""
+    """What the judges want on one fill. Made before the plan runs, so it cannot sway them,
+    unless they must wait for its dropout masks."""
 
     prepared: PreparedDevice
     case: Case
@@ -164,6 +168,7 @@ class Expectations:
     fill: Fill
     sources: Mapping[int, InputSource]
     numerics: Numerics
+    dumps: dict[int, Values] = field(default_factory=dict)  # The plan's dropout masks, by uid.
     on_device: dict[int, View] = field(init=False, default_factory=dict)
     on_host: list[Expected] = field(init=False, default_factory=list)
     sample: StartedSample | None = field(init=False, default=None)
@@ -171,6 +176,13 @@ class Expectations:
     def compute(self, execution: Execution) -> None:
         self.queue_on_device(execution)
         self.compute_on_host(execution)
+
+    @property
+    def awaited(self) -> list[Node]:
+        """The nodes whose mask the plan has yet to dump."""
+        nodes = self.case.graph.nodes if self.selection.has_bounds else ()
+        dumping = (n for n in nodes if isinstance(n.op, Attention) and "rng_dump" in n.ports)
+        return [node for node in dumping if node.ports["rng_dump"].uid not in self.dumps]
 
     def start_sample(self) -> None:
         """If NumPy is a second judge that cannot afford the whole."""
@@ -189,9 +201,11 @@ class Expectations:
             self.on_host += self._at_ties("gpu", ties)
 
     def compute_on_host(self, execution: Execution) -> None:
+        if self.awaited:
+            return
         if self.selection.cpu and self._is_whole_on_cpu:
             ties: dict[int, Ties] = {}
-            self.on_host += whole_on_cpu(self.case.graph, self.sources, self.numerics, ties)
+            self.on_host += self._on_cpu(ties)
             self.on_host += self._at_ties("cpu", ties)
         if self.selection.golden and self.fill == "own":
             self.on_host += list(self._golden(execution))
@@ -223,6 +237,12 @@ class Expectations:
     @property
     def _is_whole_on_cpu(self) -> bool:
         return not self.selection.gpu or self.selection.is_cheap
+
+    def _on_cpu(self, ties: dict[int, Ties] | None = None) -> list[Expected]:
+        graph, sources = self.case.graph, dict(self.sources)
+        for uid, mask in self.dumps.items():
+            sources[uid] = InputSource(graph.tensors[uid], mask, listed_whole=True)
+        return whole_on_cpu(graph, sources, self.numerics, ties)
 
     def _at_ties(self, judge: str, ties: Mapping[int, Ties]) -> list[Expected]:
         tied = (tensor for tensor in self.case.graph.outputs if tensor.uid in ties)
@@ -261,7 +281,7 @@ class Expectations:
         references = self._whole_references(execution)
         for uid, path in self.case.golden.outputs.items():
             tensor = self.case.graph.tensors[uid]
-            golden = read_golden(path, tensor).ravel()
+            golden = read_stored(path, tensor, self.case.graph, self.sources).ravel()
             if reference := references.get(uid):
                 reference = with_dead_rows_open(self.case, self.sources, reference)
                 bound = reference.bound + self._error_of_golden(reference, golden, execution)
@@ -296,7 +316,7 @@ class Expectations:
         if self.selection.gpu_has_bounds:
             views = self.on_device or self._gpu(execution)
             return {t.uid: self._downloaded(views[t.uid], t, range(t.size)) for t in graph.outputs}
-        return {e.tensor.uid: e for e in whole_on_cpu(graph, self.sources, self.numerics)}
+        return {e.tensor.uid: e for e in self._on_cpu()}
 
     def _bound_from_golden(self, tensor: Tensor, golden: Values) -> Values:
         """With no reference to say more, each element is taken for a sum of typical terms."""

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from hipclaim.engine.plan import Numerics
-from hipclaim.graph.arrays import read_golden
 from hipclaim.ops.user.calls import OpError
 from hipclaim.suite.case import Case
 from hipclaim.suite.config import EngineConfig
@@ -15,6 +14,7 @@ from hipclaim_reference.sample import CHEAP, UNAFFORDABLE, cost, sample_of
 from hipclaim_runner.case.compare import Expected, override_passes, zeros_for
 from hipclaim_runner.case.inputs import sources_for
 from hipclaim_runner.case.judges import StartedSample, Unverifiable, whole_on_cpu
+from hipclaim_runner.case.ragged import read_stored
 
 
 def lax_entry(case: Case, config: EngineConfig) -> str | None:
@@ -51,8 +51,9 @@ def _wanted(case: Case, numerics: Numerics) -> Iterator[Expected]:
     if missing := evaluate.missing_reference(graph):
         if not case.golden.outputs:
             raise Unverifiable(missing)
+        sources = sources_for(case, "own", None, numerics)
         for uid, path in case.golden.outputs.items():
-            values = read_golden(path, graph.tensors[uid]).ravel()
+            values = read_stored(path, graph.tensors[uid], graph, sources).ravel()
             bound = np.zeros_like(values)
             yield Expected("golden", graph.tensors[uid], range(values.size), values, bound)
         return

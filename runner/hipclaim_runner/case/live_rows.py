@@ -1,4 +1,4 @@
-"""A case's `live_rows`: the rows of an output that lie past their batch's length."""
+"""The rows of an output that lie past their batch's length: a ragged one's, or by `live_rows`."""
 
 import ctypes
 from collections.abc import Mapping
@@ -8,17 +8,13 @@ from math import prod
 import numpy as np
 
 from hipclaim.graph.arrays import Values
-from hipclaim.graph.graph import Graph
-from hipclaim.graph.identity import RAGGED_OFFSETS
-from hipclaim.graph.tensor import Tensor
 from hipclaim.ops.user.results import UNDEFINED
 from hipclaim.suite.case import Case
-from hipclaim.suite.memory_rules import RAGGED_AXIS
+from hipclaim.suite.memory_rules import LiveRows
 from hipclaim_runner.case.compare import Expected
 from hipclaim_runner.case.kernels.generator import InputSource
 from hipclaim_runner.case.prepared_device import PreparedDevice
-
-_PORTS_OF_KEYS = ("k", "v", "dk", "dv")
+from hipclaim_runner.case.ragged import packing_of
 
 
 class DeviceRows(ctypes.Structure):
@@ -57,9 +53,13 @@ class Rows:
 def live_rows(case: Case, sources: Mapping[int, InputSource]) -> dict[int, Rows]:
     """By the output's uid, for these inputs."""
     found, tensors = {}, case.graph.tensors
-    for rule in case.metadata.live_rows:
+    ragged = (
+        LiveRows(tensor.uid, like=tensor.uid) for tensor in case.graph.outputs if tensor.ragged
+    )
+    for rule in (*case.metadata.live_rows, *ragged):
         if rule.like is not None:
-            axis, lengths = RAGGED_AXIS, _lengths_of(tensors[rule.like], case.graph, sources)
+            packing = packing_of(tensors[rule.like], case.graph, sources)
+            axis, lengths = packing.axis, packing.lengths.astype(float)
         else:
             assert rule.axis is not None and rule.lengths is not None
             axis, lengths = rule.axis, sources[rule.lengths].values().ravel()
@@ -72,15 +72,3 @@ def with_dead_rows_open(
 ) -> Expected:
     rows = live_rows(case, sources).get(expected.tensor.uid)
     return rows.opened(expected) if rows else expected
-
-
-def _lengths_of(ragged: Tensor, graph: Graph, sources: Mapping[int, InputSource]) -> Values:
-    """Those that its node gives, or else as many rows as fit between its offsets."""
-    for node in graph.nodes:
-        for port in (port for port, tensor in node.ports.items() if tensor.uid == ragged.uid):
-            if given := node.ports.get("seq_len_kv" if port in _PORTS_OF_KEYS else "seq_len_q"):
-                return np.resize(sources[given.uid].values(), ragged.dims[0])
-    [entry] = (entry for entry in graph.to_dict()["tensors"] if entry["uid"] == ragged.uid)
-    offsets = sources[entry[RAGGED_OFFSETS]].values().ravel()
-    gaps = np.diff(offsets) * (entry.get("ragged_offset_multiplier") or 1)
-    return np.resize(gaps // max(ragged.strides[RAGGED_AXIS], 1), ragged.dims[0])

@@ -16,6 +16,7 @@ from hipclaim_runner.case.assessment import Assessment, Repeat, Wrong
 from hipclaim_runner.case.blame import EarlyEnd, Stage, engine_at_work
 from hipclaim_runner.case.conditions import NAN, SMALL
 from hipclaim_runner.case.context import CaseContext, Record
+from hipclaim_runner.case.dumps import Dumps
 from hipclaim_runner.case.explain import Declaration, holds_poison, wrong_values
 from hipclaim_runner.case.judges import Unverifiable
 from hipclaim_runner.case.marks import settle
@@ -34,6 +35,7 @@ class Trial:
         self._context, self._prepared = context, context.prepared
         self._assessment = Assessment(context, record, explains)
         self._record, self._has_run = record, False
+        self._dumps = Dumps(context.prepared)
         self._never_changed = list(context.case.graph.updated)  # By what any fill wants.
 
     def run(self) -> None:
@@ -116,6 +118,11 @@ class Trial:
         finally:
             device.schedule = Schedule()
         execution.collect()
+        if run.expectations.awaited:
+            self._context.progress(Stage(f"computing the references for the {fill} fill"))
+            if faults := self._dumps.take(execution, run.expectations):
+                raise EarlyEnd(Outcome.WRONG, *run.stamped(*faults))
+            run.expectations.compute_on_host(execution)
         settle(self._prepared, execution, run.expectations)
 
     def _explained(self, wrong: Wrong) -> Iterator[Finding]:

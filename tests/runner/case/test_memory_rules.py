@@ -153,14 +153,21 @@ def test_golden_data_may_hold_anything_in_dead_rows(prepared, tmp_path):
 
 def test_live_rows_follow_a_ragged_tensor(prepared, tmp_path):
     document = padded_json()
-    document["tensors"][0] |= {"ragged_offset_tensor_uid": 2, "ragged_offset_multiplier": 4}
+    document["tensors"][0] |= {"ragged_offset_tensor_uid": 2, "ragged_offset_multiplier": 8}
+    document["tensors"][0]["strides"] = [40, 4, 8, 1]
     document["tensors"][2]["dims"] = [4]
     case = case_with(document, live_rows=[{"uid": 1, "like": 0}])
     case = with_golden(case, tmp_path, [5, 0, 2], [0, 5, 5, 7])
+    x = np.fromfile(tmp_path / "tensor0.bin", np.float32).reshape(3, 2, 5, 4)
+    x.swapaxes(1, 2)[np.arange(5) < np.c_[[5, 0, 2]]].tofile(tmp_path / "tensor0.bin")
     for short, outcome in enumerate(["verified", "wrong"]):
-        result = judged(
-            prepared, case, lambda x, n, y, s=short: takes_live_abs(x, np.diff(n), y, s)
-        )
+
+        def kernel(x, n, y, short=short):
+            rows = x.swapaxes(1, 2).reshape(-1, 2, 4)
+            batches = [rows[start : start + 5].swapaxes(0, 1) for start in n[:-1]]
+            takes_live_abs(np.array(batches), np.diff(n), y, short)
+
+        result = judged(prepared, case, kernel)
         assert result.outcome == outcome, result.reason
 
 

@@ -55,7 +55,7 @@ class InputSource:
     def generator(self) -> Generator:
         """Its `table` is for whoever copies the list to the device to set."""
         # Elements that share an address must agree on their value, as those of a file do.
-        by_offset = not self.tensor.nested and not self.listed_whole
+        by_offset = not (self.tensor.nested or self.tensor.ragged or self.listed_whole)
         recipe = self.content
         if not isinstance(recipe, Recipe):
             return Generator(table_size=recipe.size, by_offset=by_offset)
