@@ -49,7 +49,8 @@ def kept_keys(node: Node, values: Mapping[str, Values], rows: slice) -> Flags:
 def alibi_slopes(heads: int) -> Values:
     """As [H, 1, 1]."""
     head, whole = np.arange(heads).reshape(-1, 1, 1), 2 ** (heads.bit_length() - 1)
-    return 2.0 ** (np.where(head < whole, -8 * (head + 1), -8 * (head - whole) - 4) / whole)
+    powers: Values = np.where(head < whole, 8 * (head + 1), 8 * (head - whole) + 4) / whole
+    return np.exp2(-powers)
 
 
 def alibi(node: Node, rows: slice) -> Values:

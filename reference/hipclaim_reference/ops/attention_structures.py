@@ -53,7 +53,7 @@ def _lengths(
     node: Node, side: str, fill: Fill, inputs: Inputs, given: Mapping[str, Values]
 ) -> Counts:
     batches, _, *longest = score_dims(node)
-    most = np.full(batches, dict(zip(SIDES, longest, strict=True))[side])
+    most: Counts = np.full(batches, dict(zip(SIDES, longest, strict=True))[side])
     if side in given:
         return np.asarray(np.clip(given[side].ravel()[:batches], 0, most), np.int64)
     rooms = [
@@ -65,7 +65,7 @@ def _lengths(
     if fill == "constant" or (rooms and side not in node.ports):
         return most
     least = np.minimum(most, 1) if fill == "integers" else (most + 1) // 2
-    lengths = inputs.random(node.ports[SIDES[side][0]]).integers(least, most + 1)
+    lengths: Counts = inputs.random(node.ports[SIDES[side][0]]).integers(least, most + 1)
     is_of_keys = side == "seq_len_kv"
     if fill == "same-sign" and is_of_keys and PAGES["k"] in node.ports:
         size = node.ports["k"].dims[2]  # A full last page, or one key on it.
