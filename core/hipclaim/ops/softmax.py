@@ -1,11 +1,21 @@
 """Softmax over the last dim, with each row's log-sum-exp."""
 
+from math import inf
 from typing import Any
 
 from hipclaim.ops.user.stock import stock_op
 
 
-@stock_op("Softmax", outputs=["s", "stats"], optional=["stats"], types={"stats": "float"})
+@stock_op(
+    "Softmax",
+    outputs=["s", "stats"],
+    optional=["stats"],
+    shapes=lambda p: {"s": p, "stats": (*p[:-1], 1)},
+    usual={"p": (-8, 8)},
+    special={"p": (-inf,)},
+    types={"stats": "float"},
+    features={"log2": lambda stats_use_log2: stats_use_log2},
+)
 def softmax(p: Any, *, stats_use_log2: bool = False) -> Any:
     import numpy as np
 

@@ -138,6 +138,8 @@ def derive(
     strays = {port: _Strays(xp, value, may_jump) for port, value in values.items()}
     # With both signs, a value that lies on a step is seen on either side of it.
     draws, signs = range(_COARSE_DRAWS if is_coarse else _DRAWS), (1, -1) if may_jump else (1,)
+    if not noise.has_moved:  # The formula only moves or picks exact values.
+        draws, signs = range(1), (1,)
     for draw, sign, is_sine in product(draws, signs, (False, True)):
         if (turn := Turn(draw, is_sine, sign)) != Turn(0):
             noise = Noise(xp, setting, turn, wheel)

@@ -95,6 +95,7 @@ class Noise:
         self.orders = orders or Orders(xp)
         self.argsort = self.orders.argsort
         self.has_steps = False
+        self.has_moved = False  # Until it has, every turn gives the same run.
         self.coarse_steps = 0  # Roundings to fewer bits than the accumulator has.
         self.last_casts: list[tuple[DataType, Array, Array]] = []  # Each before, and after.
 
@@ -138,6 +139,7 @@ class Noise:
         if not isinstance(value, int | float):
             return self._rounded(value, dtype, dtype.roundoff)
         error = constant_error(value, dtype)
+        self.has_moved |= bool(error)
         return value + self._reach * error * self._phases.shared(value) if error else value
 
     def added(self, out: Array, a: Array, b: Array) -> Array:
@@ -272,7 +274,7 @@ class Noise:
         xp = self._xp
         is_off = is_inexact(xp, x) if dtype is SINGLE else nearest_in(xp, x, dtype) != x
         if not is_off.any():
-            self._phases.by_place(x)  # So that the later steps keep their angles.
+            self._phases.skip()  # So that the later steps keep their angles.
             return self._overflowed(x, dtype)
         error = rounding_error(xp, x, dtype, roundoff).clip(None, HUGE) * is_off
         return self._overflowed(self._moved(x, error), dtype)
@@ -298,6 +300,7 @@ class Noise:
         return rounding_error(self._xp, x, dtype, narrowing_roundoff(dtype, self._numerics))
 
     def _moved(self, x: Array, error: Array, by_place: bool = False) -> Array:
+        self.has_moved = True
         by_value = self._setting.has_few_values and not by_place
         moved = error * (self._phases.by_value(x) if by_value else self._phases.by_place(x))
         moved *= self._reach
@@ -305,6 +308,7 @@ class Noise:
         return moved
 
     def _biased(self, x: Array, share: float) -> Array:
+        self.has_moved = True
         return x * (1 + self._reach * share * self._phases.shared())
 
     def _overflowed(self, x: Array, dtype: DataType | None) -> Array:

@@ -54,6 +54,10 @@ class Phases:
     def by_place(self, like: Array) -> Array:
         return self._wheel.slice(like, self._random.getrandbits(16), self._turn.is_sine)
 
+    def skip(self) -> None:
+        """In place of `by_place`, for a step that needs none."""
+        self._random.getrandbits(16)
+
     def by_value(self, values: Array) -> Array:
         """Equal values get equal phases, as they get equal rounding errors."""
         xp = self._wheel.xp

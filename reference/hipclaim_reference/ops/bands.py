@@ -54,6 +54,18 @@ def in_turn(ports: Iterable[str], planted: Planted) -> dict[str, Planted]:
     return found
 
 
+def with_special(values: Values, special: Sequence[float], random: np.random.Generator) -> Values:
+    """Each lies in up to two places of each row, along the last axis. The first also fills half of
+    the second row and all of the third, as a mask would."""
+    rows = values.reshape(-1, values.shape[-1]).copy()
+    count, length = rows.shape
+    for value in (*special, *special):
+        chosen = np.flatnonzero(random.random(count) < 0.5)
+        rows[chosen, random.integers(0, length, chosen.size)] = value
+    rows[1:2, : length // 2] = rows[2:3] = special[0]
+    return rows.reshape(values.shape)
+
+
 def banded(
     tensor: Tensor, limits: Range, bands: Sequence[Band], random: np.random.Generator
 ) -> Values:

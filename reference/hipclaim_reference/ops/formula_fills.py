@@ -17,7 +17,15 @@ from hipclaim.ops.user.domains import Range
 from hipclaim.suite.metadata import Fill
 from hipclaim_reference.fills import Recipe, tiny_in
 from hipclaim_reference.ops import user_inputs
-from hipclaim_reference.ops.bands import Band, Planted, banded, far_band, in_turn, rows_of
+from hipclaim_reference.ops.bands import (
+    Band,
+    Planted,
+    banded,
+    far_band,
+    in_turn,
+    rows_of,
+    with_special,
+)
 from hipclaim_reference.ops.base import Inputs
 from hipclaim_reference.ops.user_trial import Trial
 
@@ -76,6 +84,10 @@ class Fills:
                 values = found[port] if port in bands else inputs.values(port)
                 assert values is not None
                 found[port] = planted[port].into(values, tensor, self._limits[port])
+            special = user_inputs.op_of(self.node).special.get(port)
+            if special and fill == "edges" and port in found and tensor.type.has_infinity:
+                values = np.resize(found[port], tensor.dims)
+                found[port] = with_special(values, special, inputs.random(tensor))
         return found
 
     def _choice(self, fill: Fill) -> Choice:

@@ -64,7 +64,7 @@ def within(tensor: Tensor, limits: Range, lo: float, hi: float) -> Recipe:
 def own_recipe(node: Node, port: str, limits: Range) -> Recipe:
     tensor = node.ports[port]
     if tensor.type.is_float:
-        return within(tensor, limits, -1, 1)
+        return within(tensor, limits, *op_of(node).usual.get(port, (-1, 1)))
     domain = op_of(node).domain(node, port)
     if domain and all(map(isfinite, domain)):
         return Recipe(*limits)

@@ -83,6 +83,9 @@ class UserOp(Op):
     attributes_section: ClassVar[str | None] = "attributes"
     unused_are_null = True
     has_false_ports = False
+    # By port, what a stock op's fills hold: its `own` range, and values that are not finite.
+    usual: ClassVar[Mapping[str, Range]] = {}
+    special: ClassVar[Mapping[str, tuple[float, ...]]] = {}
     is_users: ClassVar[bool] = True  # So its type may be that of a stock op with other maths.
     catalogue: ClassVar[Catalogue] = {"dtype": FLOATS, **MEMORY}
 

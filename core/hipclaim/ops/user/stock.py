@@ -9,7 +9,7 @@ from hipclaim.graph.node import Dims, Node
 from hipclaim.ops._options import FLOATS, memory_options, type_option
 from hipclaim.ops.user.calls import parameters_of, resolved
 from hipclaim.ops.user.define import op_from
-from hipclaim.ops.user.domains import Given
+from hipclaim.ops.user.domains import Given, Range
 from hipclaim.ops.user.op import Definition, UserOp
 
 # It names the parameters of the formula that it needs, and gets an input's dims or an attribute.
@@ -57,6 +57,8 @@ def stock_op(
     rules: OfDims | None = None,
     shapes: OfDims | None = None,
     domains: Mapping[str, Given] | None = None,
+    usual: Mapping[str, Range] | None = None,
+    special: Mapping[str, tuple[float, ...]] | None = None,
     types: Mapping[str, str] | None = None,
     attributes_section: str | None = None,
     features: Mapping[str, OfDims] | None = None,
@@ -67,6 +69,9 @@ def stock_op(
     An attribute follows a star and has the type of its annotation, so it needs no default, and
     may be null. The JSON has the attributes beside the node's type, unless `attributes_section`
     names an object. `rules` is called before all else, and `require`s what upstream does.
+
+    `usual` has the range from which upstream draws an input, if not -1 to 1. `special` has the
+    NaN and infinities for which upstream defines a result, and the `edges` fill plants them.
 
     The overview has a row for each of the first input's `dtypes`, and a no and a yes for each
     optional port and each of `features`.
@@ -88,6 +93,7 @@ def stock_op(
         kind = type(op)
         kind.optional = (*op.optional, *optional)
         kind.attributes_section = attributes_section
+        kind.usual, kind.special = usual or {}, special or {}
         kind.features = features or {}
         choices = dict.fromkeys((*op.optional, *op.features), ("no", "yes"))
         kind.catalogue = {**op.catalogue, "dtype": dtypes, **choices}

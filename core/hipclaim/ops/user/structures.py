@@ -58,12 +58,14 @@ def _distinct(dims: Dims, style: Style, random: Generator, below: int) -> Array:
     return values.reshape(dims)
 
 
-def _slots(dims: Dims, style: Style, random: Generator, below: int) -> Array:
+def _slots(dims: Dims, style: Style, random: Generator, below: int, lowest: int = -1) -> Array:
     size = prod(dims)
     # The first and the last slot stay free in one style, since a kernel's -1 may land there.
     most = below - 2 if style == "ends" and below > 2 else below
     used = min(most, {"even": size, "random": max(1, 7 * size // 8), "ends": size // 2}[style])
     values = np.full(size, -1)
+    if lowest < -1:
+        values[1::2] = random.integers(lowest, -1, size // 2)
     if used:
         places = np.arange(used) if style == "even" else random.choice(size, used, replace=False)
         order: Style = "even" if style == "even" else "ends"
