@@ -12,6 +12,7 @@ from benchmarks.zoo.hunt import Catch
 from hipclaim import Buffer, Declined, Device, Graph, Numerics, Plan, Tensor
 from hipclaim.engine.device import Module
 from hipclaim.graph.arrays import Values, rounded
+from hipclaim.ops.user.results import UNWRITTEN
 from hipclaim.suite.case import Case
 from hipclaim_reference import evaluate
 from hipclaim_reference.gpu.structures import View
@@ -38,6 +39,9 @@ TOLERANCES = {
     "SdpaBackward": (1e-5, 1e-2, 1e-2),
     "ResampleFwd": (1e-5, 1e-3, 1e-2),
     "ResampleBwd": (1e-5, 1e-3, 1e-2),
+    "Rope": (1e-5, 2e-3, 1e-2),
+    "Softmax": (2e-5, 2e-3, 1e-2),
+    **dict.fromkeys(("Topk", "Gather", "PagedCacheStore"), (0.0, 0.0, 0.0)),
     # This is its tolerance for any other node. It has no LRN.
     "BlockScaleDequantize": (1e-3, 1e-3, 1e-3),
     "LrnFwd": (1e-3, 1e-3, 1e-3),
@@ -147,7 +151,7 @@ def _prepare(prepared: PreparedDevice, case: Case) -> tuple[dict[int, Values], P
     graph, sources = case.graph, sources_for(case, "own", None, Numerics())
     prepared.arena.release()
     placed = {}
-    for tensor in (*graph.inputs, *graph.outputs):
+    for tensor in graph.stored:
         address = _allocate(prepared, occupied(tensor))
         view = View.of(address, tensor.dtype, tensor.dims, tensor.strides).merged()
         placed[tensor.uid] = address, view
@@ -163,7 +167,14 @@ def _prepare(prepared: PreparedDevice, case: Case) -> tuple[dict[int, Values], P
     inputs = {uid: source.values() for uid, source in sources.items()}
     textures = {uid: source.texture for uid, source in sources.items()}
     results = evaluate.on_cpu(graph, inputs, textures, Numerics())
-    return {t.uid: rounded(results[t.uid].value, t.dtype).ravel() for t in graph.outputs}, placed
+    return {t.uid: _as_stored(results[t.uid].value, t) for t in graph.outputs}, placed
+
+
+def _as_stored(values: Values, tensor: Tensor) -> Values:
+    """An integer that is to stay unwritten keeps the bytes that it was given."""
+    if not tensor.type.is_float:
+        values = np.where(values == UNWRITTEN, int("7F" * tensor.type.item_bytes, 16), values)
+    return rounded(values, tensor.dtype).ravel()
 
 
 def _allocate(prepared: PreparedDevice, parts: Ranges) -> int:

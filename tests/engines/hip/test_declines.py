@@ -92,8 +92,8 @@ def test_tensors_that_kernels_cannot_address_are_declined(problem, uid, fields, 
 
 def test_an_unknown_node_is_declined():
     document = CONV.stored().graph
-    document["nodes"][0]["type"] = "RopeAttributes"
-    assert reason_for(parse_graph(document)) == "no kernel for Rope"
+    document["nodes"][0]["type"] = "SwizzleAttributes"
+    assert reason_for(parse_graph(document)) == "no kernel for Swizzle"
 
 
 def test_the_projects_cases_are_declined_only_on_purpose():
