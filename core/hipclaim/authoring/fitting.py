@@ -41,9 +41,12 @@ def fitted(draft: Draft, template: Json, sample: Graph) -> Draft | None:
     document = _in_style_of(sample, graph, uids, template)
     restyled = replace(draft, graph=document, metadata=metadata, data=data, before=before)
     entry = case_entry(template, restyled)
+    absent = entry.get("absent_tensors", ())
+    if absent and "golden" in entry:
+        return None
     try:
         patches = [convert(patch, TensorPatch) for patch in entry.get("tensor_patches", ())]
-        expanded = parse_graph(Template(template).expand(entry["values"], patches))
+        expanded = parse_graph(Template(template).without(absent).expand(entry["values"], patches))
     except FieldError:
         return None
     return restyled if problem_key(expanded) == problem_key(graph) else None

@@ -138,8 +138,8 @@ def _with_markers(cases: Sequence[_Piece | _Conflict], spacing: _Spacing, size: 
 def _parse(text: str, path: Path) -> _Sweep:
     document = parse_json(text, path)
     listed = document.pop("cases", None) if isinstance(document, dict) else None
-    if not isinstance(listed, list) or document.get("version") != 1:
-        raise FileError(path, "is no sweep of version 1")
+    if not isinstance(listed, list) or document.get("version", 1) not in (1, 2):
+        raise FileError(path, "is no sweep of version 1 or 2")
     ids = [case.get("id") if isinstance(case, dict) else None for case in listed]
     if not all(isinstance(case_id, str) for case_id in ids) or len(set(ids)) < len(ids):
         raise FileError(path, "has a case with no id of its own")

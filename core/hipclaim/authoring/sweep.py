@@ -13,6 +13,7 @@ from typing import Any
 
 from hipclaim.authoring.problem import Draft
 from hipclaim.graph.node import PORT_SUFFIX
+from hipclaim.suite.absent import without_tensors
 from hipclaim.suite.bundle import SWEEP_FILE, TEMPLATE_FILE, name_piece
 from hipclaim.util.errors import FileError, HipclaimError
 from hipclaim.util.files import write_text
@@ -49,12 +50,14 @@ def write_sweep(folder: Path, drafts: Iterable[Draft], *, open_ended: bool = Fal
 
 
 def case_entry(template: Json, draft: Draft) -> Json:
-    """What a sweep lists for a draft that has the template's uids.
+    """What a sweep lists for a draft that has the template's uids, or some of them.
 
     It expands to the draft's graph only if that agrees with all that the template fixes.
     """
     values: Json = {"tensors": []}
     tensors = {tensor["uid"]: tensor for tensor in draft.graph["tensors"]}
+    absent = sorted({tensor["uid"] for tensor in template["tensors"]} - tensors.keys())
+    template = without_tensors(template, absent) if absent else template
     patches = []
     for shared in template["tensors"]:
         tensor = tensors[shared["uid"]]
@@ -64,11 +67,14 @@ def case_entry(template: Json, draft: Draft) -> Json:
             patches.append({"uid": tensor["uid"], **patch})
     _collect({key: template[key] for key in template if key != "tensors"}, draft.graph, values)
     entry: Json = {"id": draft.id, "values": values}
+    if absent:
+        entry["absent_tensors"] = absent
     if patches:
         entry["tensor_patches"] = patches
     if draft.data or draft.before:
         entry["golden"] = {"path": f"{golden_folder(draft.id)}/tensors.dvc"}
-    return entry | {"metadata": {"format_version": 1} | draft.metadata}
+    metadata = {"format_version": 1} | draft.metadata
+    return entry | {"metadata": metadata | {"format_version": 2} if absent else metadata}
 
 
 def golden_folder(case_id: str) -> str:

@@ -9,7 +9,7 @@ from hipclaim.engine.architectures import ARCHITECTURES, nearest_architecture
 from hipclaim.engine.emulation import CLAIMABLE, hardware_arch
 from hipclaim.suite.case import Case
 from hipclaim.suite.categories import Categories
-from hipclaim.suite.config import ConfigEntry, EngineConfig
+from hipclaim.suite.config import ConfigEntry, EngineConfig, config_name
 from hipclaim.suite.golden import Absence
 from hipclaim.util.errors import shown
 from hipclaim.util.patterns import matches_any
@@ -40,16 +40,17 @@ def obstacles_to(
     configs: Mapping[str, EngineConfig],
     tiers: Sequence[Categories],
 ) -> Iterator[tuple[Claimant, Obstacle]]:
-    """To the claims on a case. `targets` and the files' `configs` are by engine.
+    """To the claims on a case. `targets` are by engine, and `configs` by their files' names.
 
     Raises `FileError` for a damaged DVC pointer.
     """
     anywhere = list(_in_case(case))
+    is_limited = case.metadata.gpu_architecture or case.metadata.archs
     is_always_held = any(each.holds_everywhere(case.test) for each in tiers)
     for engine, claimed in targets.items():
-        listed = configs[engine].test_skips if engine in configs else ()
+        listed = configs[name].test_skips if (name := config_name(engine, configs)) else ()
         skips = [skip for skip in listed if matches_any(case.test, skip.filters)]
-        if is_always_held and not (anywhere or skips or case.metadata.gpu_architecture):
+        if is_always_held and not (anywhere or skips or is_limited):
             continue  # As for nearly every case, on however many targets.
         for arch, platform in claimed:
             found = [
@@ -75,9 +76,13 @@ def in_no_tier(tiers: Sequence[Categories], test: str, arch: str, platform: str)
 
 
 def other_architecture(case: Case, arch: str) -> Obstacle | None:
+    """An emulated target counts as the GPU that it emulates, as well as under its own name."""
+    names, archs = {arch, hardware_arch(arch)}, case.metadata.archs
     wanted = (case.metadata.gpu_architecture or "").partition(":")[0]
-    if wanted and wanted not in (arch, hardware_arch(arch)):
+    if wanted and wanted not in names:
         return Obstacle(Gap.ARCHITECTURE, f"the metadata's gpu_architecture is {wanted}")
+    if archs and names.isdisjoint(archs):
+        return Obstacle(Gap.ARCHITECTURE, f"the metadata's archs are {', '.join(archs)}")
     return None
 
 

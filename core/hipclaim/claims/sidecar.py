@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -86,17 +87,34 @@ class Sidecar:
             claims[engine][case] = claims[engine].get(case, frozenset()) - {(arch, platform)}
         return Sidecar(self.path, FrozenMap((e, FrozenMap(cases)) for e, cases in claims.items()))
 
-    def canonical_text(self) -> str:
+    def canonical_text(self, before: "Sidecar | None" = None) -> str:
+        """Sorted, but for an engine whose cases were in some other order before: they keep it."""
         listed = {}
         for engine, cases in self.claims.items():
-            by_support = defaultdict(list)
-            for case in sorted(cases):
-                if support := cases[case]:
-                    by_support[support].append(case)
+            old = before.claims.get(engine, {}) if before else {}
+            is_sorted = list(old) == list(chain(*_grouped(old, sorted(old)).values()))
+            by_support = _grouped(cases, sorted(cases) if is_sorted else cases)
+            if not is_sorted:
+                by_support = {
+                    s: by_support[s] for s in old.values() if s in by_support
+                } | by_support
             groups = [{"cases": ids, "support": _by_arch(s)} for s, ids in by_support.items()]
             if groups:
                 listed[engine] = groups if self.path.name == SWEEP_SIDECAR else groups[0]["support"]
-        return json.dumps({"claims": listed, "version": 1}, indent=2, sort_keys=True) + "\n"
+        return spaced({"claims": listed, "version": 1})
+
+
+def spaced(document: Any) -> str:
+    """The form that upstream's checker insists on. It leaves the order of lists free."""
+    return json.dumps(document, indent=2, sort_keys=True) + "\n"
+
+
+def _grouped(cases: Mapping[str, Support], ids: Iterable[str]) -> dict[Support, list[str]]:
+    by_support = defaultdict(list)
+    for case in ids:
+        if support := cases[case]:
+            by_support[support].append(case)
+    return by_support
 
 
 def _groups(listed: Any, path: Path, where: str) -> Iterator[tuple[list[str], Support]]:

@@ -35,7 +35,7 @@ class Graph(msgspec.Struct, frozen=True, dict=True):
     nodes: tuple[Node, ...]
     tensors: Mapping[int, Tensor]
     _snapshot: bytes  # From `snapshot_of` or `compact_json`.
-    unknown_keys: tuple[str, ...] = ()  # The places of those that mean nothing to hipclaim.
+    unknown_keys: tuple[str, ...] = ()  # At its top level. A node or a tensor may have none.
 
     @cached_property
     def document(self) -> bytes:

@@ -21,7 +21,7 @@ from hipclaim.suite.template import Template, TensorPatch
 from hipclaim.util.errors import FieldError, FileError, in_file
 from hipclaim.util.files import is_present, parse_json, read_json, read_text
 from hipclaim.util.limits import MAX_SWEEP_CASES
-from hipclaim.util.schema import convert, keys_of
+from hipclaim.util.schema import convert, keys_of, without_unknown
 
 SWEEP_FILE = "sweep.json"
 TEMPLATE_FILE = "graph.template.json"
@@ -189,7 +189,10 @@ class Entry:
         return self._case(graph, metadata, path.parent, f"{path.stem}.", None)
 
     def _load_from_sweep(self) -> Case:
-        listed = convert(self.document, _CaseJson)
+        document = self.document
+        if isinstance(document, dict):
+            document = without_unknown(document, keys_of(_CaseJson), "")
+        listed = convert(document, _CaseJson)
         expanded = self._template_for(listed).expand(listed.values, listed.tensor_patches or ())
         try:
             graph = parse_graph(expanded)
@@ -197,10 +200,6 @@ class Entry:
             origin = f"it comes from {TEMPLATE_FILE} or from the case's values"
             origin += " or absent_tensors" * bool(listed.absent_tensors)
             raise FieldError(error.field, f"{error.cause}; {origin}") from None
-        # Such as a `seed` beside the metadata that should hold it.
-        if strays := sorted(self.document.keys() - keys_of(_CaseJson)):
-            places = (*graph.unknown_keys, *(f"cases[].{key}" for key in strays))
-            graph = msgspec.structs.replace(graph, unknown_keys=places)
         metadata = parse_metadata(listed.metadata, graph, "metadata")
         written = listed.golden.path if listed.golden else None
         folder = None if written is None else self._golden_folder(written)

@@ -37,6 +37,11 @@ class Case:
         content = self.graph.document + json.dumps(rest, sort_keys=True).encode()
         return f"{DIGEST_VERSION}:{hashlib.sha256(content).hexdigest()[:24]}"
 
+    def unknown_keys(self) -> list[str]:
+        """The places of those that it loads without understanding."""
+        in_metadata = (f"metadata.{key}" for key in self.metadata.unknown_keys)
+        return [*self.graph.unknown_keys, *in_metadata]
+
     def formula(self) -> str | None:
         """Changes when one of the user's own ops in the case does. None if it has no such op."""
         formulas = (getattr(node.op, "formula", None) for node in self.graph.nodes)

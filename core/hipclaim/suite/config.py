@@ -1,6 +1,6 @@
 """An engine's configuration: `config/<ENGINE>.toml`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
@@ -38,10 +38,32 @@ class ValidatorOverride(ConfigEntry, frozen=True, kw_only=True):
     tensors: Patterns
     validator: Literal["allclose", "allclose_matching_infinities", "rms"]
     rms_threshold: Amount | None = None
+    atol: Amount | None = None
+    rtol: Amount | None = None
 
     def __post_init__(self) -> None:
         if (self.validator == "rms") != (self.rms_threshold is not None):
             raise ValueError("rms_threshold goes with the validator 'rms', and with no other")
+        if self.validator == "rms" and self.has_tolerance:
+            raise ValueError("atol and rtol do not go with the validator 'rms'")
+
+    @property
+    def has_tolerance(self) -> bool:
+        return self.atol is not None or self.rtol is not None
+
+    @property
+    def only_undoes(self) -> bool:
+        return self.validator != "rms" and not self.has_tolerance
+
+    def tolerance_over(self, other: ToleranceOverride | None) -> ToleranceOverride:
+        """Of `atol` and `rtol`, one that it leaves out is the other entry's, or else 0."""
+        atol, rtol = (other.atol, other.rtol) if other else (0.0, 0.0)
+        return ToleranceOverride(
+            filters=self.filters,
+            label=self.label,
+            atol=atol if self.atol is None else self.atol,
+            rtol=rtol if self.rtol is None else self.rtol,
+        )
 
     def names(self, tensor: Tensor) -> bool:
         return any(matches_any(name, self.tensors) for name in (tensor.label, f"uid={tensor.uid}"))
@@ -164,7 +186,10 @@ class EngineConfig:
         validators = [entry for entry in self.validator_overrides if entry.names(output)]
         if validators and validators[-1].validator == "rms":
             return validators[-1]
-        return self.tolerance_overrides[-1] if self.tolerance_overrides else None
+        tolerance = self.tolerance_overrides[-1] if self.tolerance_overrides else None
+        if validators and validators[-1].has_tolerance:
+            return validators[-1].tolerance_over(tolerance)
+        return tolerance
 
     def known_failure(self, test: str, solver: str | None) -> KnownFailure | None:
         """The first entry wins."""
@@ -175,10 +200,15 @@ class EngineConfig:
         return EngineConfig(*(tuple(filter(applies, table)) for table in vars(self).values()))
 
 
+def config_name(engine: str, names: Container[str]) -> str | None:
+    """Which of these files' names is the engine's. Windows allows no colon in one."""
+    return next((name for name in (engine, engine.replace(":", "_")) if name in names), None)
+
+
 def config_path(suite_root: Path, engine: str) -> Path | None:
     """The suite's file for this engine, if it has one."""
-    files = (suite_root / "config").glob("*.toml")
-    return next((path for path in files if path.stem == engine), None)
+    files = {path.stem: path for path in (suite_root / "config").glob("*.toml")}
+    return files[name] if (name := config_name(engine, files)) else None
 
 
 def near_misses(suite_root: Path, engine: str) -> list[Path]:

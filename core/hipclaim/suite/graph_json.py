@@ -1,6 +1,6 @@
 """Reading and making hipDNN's graph JSON."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 import msgspec
@@ -10,11 +10,11 @@ from hipclaim.graph.graph import Graph, compact_json, snapshot_of
 from hipclaim.graph.node import Op
 from hipclaim.graph.tensor import Tensor
 from hipclaim.ops.registry import known_ops
-from hipclaim.suite.node_json import node_json, read_node, unknown_attributes
+from hipclaim.suite.node_json import node_json, read_node
 from hipclaim.suite.tensor_json import TensorJson, data_type, read_tensor, tensor_json
 from hipclaim.util.errors import FieldError
 from hipclaim.util.limits import MAX_GRAPH_NODES, MAX_GRAPH_TENSORS
-from hipclaim.util.schema import FrozenMap, choices_of, convert, keys_of
+from hipclaim.util.schema import FrozenMap, choices_of, convert, keys_of, without_unknown
 
 _TENSOR_LIMIT = msgspec.Meta(max_length=MAX_GRAPH_TENSORS)
 
@@ -58,8 +58,8 @@ def _parse_as_written(document: Any) -> Graph:
         unknown = []
     except (msgspec.ValidationError, UnicodeEncodeError):
         top = convert(document, _GraphJson)
-        top.tensors = [convert(t, TensorJson, f"tensors[{at}]") for at, t in enumerate(top.tensors)]
-        unknown = list(_unknown_keys(document))
+        top.tensors = [_tensor(entry, f"tensors[{at}]") for at, entry in enumerate(top.tensors)]
+        unknown = [k for k, v in document.items() if k not in keys_of(_GraphJson) and v is not None]
     for field in ("io_data_type", "intermediate_data_type", "compute_data_type"):
         if getattr(top, field) != "unset":
             data_type(getattr(top, field), "unset", field)
@@ -69,21 +69,17 @@ def _parse_as_written(document: Any) -> Graph:
         tensor = read_tensor(entry, default_type, at)
         if tensors.setdefault(tensor.uid, tensor) is not tensor:
             raise FieldError(f"tensors[{at}].uid", f"{tensor.uid} is used twice")
-    nodes = []
-    for at, entry in enumerate(top.nodes):
-        nodes.append(node := read_node(entry, top.compute_data_type, tensors, at))
-        if names := unknown_attributes(node):
-            unknown += [f"nodes[{at}].{name}" for name in names]
+    nodes = [read_node(e, top.compute_data_type, tensors, at) for at, e in enumerate(top.nodes)]
     # An unknown key may be nested too deeply to encode, which must show here and not later.
     snapshot = snapshot_of(document) if type(top) is _PlainGraphJson else compact_json(document)
     by_uid = FrozenMap(sorted(tensors.items()))
     return Graph(top.name, tuple(nodes), by_uid, snapshot, tuple(unknown))
 
 
-def _unknown_keys(document: dict[str, Any]) -> Iterator[str]:
-    yield from (key for key in document if key not in keys_of(_GraphJson))
-    for at, entry in enumerate(document["tensors"]):
-        yield from (f"tensors[{at}].{key}" for key in entry if key not in keys_of(TensorJson))
+def _tensor(entry: Any, where: str) -> TensorJson:
+    if isinstance(entry, dict):
+        entry = without_unknown(entry, keys_of(TensorJson), where)
+    return convert(entry, TensorJson, where)
 
 
 def graph_json(

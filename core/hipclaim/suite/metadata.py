@@ -1,6 +1,7 @@
 """A case's metadata: how its inputs are made, and how far a run must get."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from math import isfinite
 from typing import Annotated, Any, Literal, get_args
 
@@ -11,7 +12,7 @@ from hipclaim.graph.graph import Graph
 from hipclaim.graph.tensor import Tensor
 from hipclaim.suite.memory_rules import RULE_KEYS, MemoryRules, check_rules
 from hipclaim.util.errors import FieldError
-from hipclaim.util.schema import FrozenMap, convert, frozen
+from hipclaim.util.schema import FrozenMap, convert, frozen, refuse_typos
 
 # The ways in which a case's inputs are filled.
 Fill = Literal["own", "integers", "same-sign", "constant", "extreme", "edges"]
@@ -38,6 +39,7 @@ class _Settings(MemoryRules, frozen=True):
     inputs: Mapping[Any, Any] = FrozenMap()
     minimum_vram_mb: Annotated[float, msgspec.Meta(ge=0, le=2**40)] = 0
     gpu_architecture: str | None = None
+    archs: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)] = ()
     no_cpu_reference: bool = False
     no_gpu_reference: bool = False
     expected_rejection: bool = False
@@ -47,22 +49,41 @@ class Metadata(_Settings, frozen=True):
     inputs: Mapping[int, InputRecipe] = FrozenMap()
     provenance: Mapping[str, Any] = FrozenMap()  # The keys that have no effect.
 
+    @property
+    def unknown_keys(self) -> list[str]:
+        """At version 2 a key may well be meant to have an effect, unless it is a known note."""
+        return [key for key in self.provenance if key not in _NOTES and self.format_version > 1]
+
 
 _KEYS_BY_KIND = {"free": {"lo", "hi"}, "fixed": {"value"}, "values": {"values"}}
-_PLAIN_KEYS = frozenset(_Settings.__struct_fields__) - {"inputs", *RULE_KEYS}
+_KEYS = frozenset(_Settings.__struct_fields__)
+_LATER_KEYS = ("archs", *RULE_KEYS)  # These need version 2.
+_FIRST_KEYS = _KEYS.difference(_LATER_KEYS)
+_PLAIN_KEYS = _FIRST_KEYS - {"inputs"}
+# What hipDNN's generators, and hipclaim's, record of where a case came from.
+_NOTES = frozenset(
+    """
+    case_key config csv_case_id deterministic direction forward_source generated_at
+    generated_from_sha256 generation_command generation_precision generator generator_sha256
+    generator_version input_range intermediate_rounding notes operation plan_items purpose
+    reference_backend reference_source reference_source_hash reference_strategy rocm_version
+    size_class tol_class miopen_driver shrunk_from
+    """.split()  # noqa: SIM905
+)
 
 
 def parse_metadata(document: Any, graph: Graph, where: str) -> Metadata:
     if not isinstance(document, dict):
         raise FieldError(where, "must be an object")
     given = {key: value for key, value in document.items() if value is not None}
+    notes = {key: given.pop(key) for key in list(given) if key not in _KEYS}
+    if strays := dict.fromkeys(key for key in notes if key not in _NOTES):
+        keys = _KEYS if given.get("format_version") == 2 else _FIRST_KEYS
+        refuse_typos(given | strays, keys, where)
     settings = convert(given, _Settings, where)
-    if (arch := settings.gpu_architecture) and (
-        meant := architecture_meant(arch.partition(":")[0])
-    ):
-        cause = f"unknown architecture {arch!r} (did you mean {meant!r}?)"
-        raise FieldError(f"{where}.gpu_architecture".lstrip("."), cause)
-    if _PLAIN_KEYS.issuperset(given):
+    if arch := settings.gpu_architecture:
+        _check_architecture(arch, f"{where}.gpu_architecture".lstrip("."))
+    if not notes and _PLAIN_KEYS.issuperset(given):
         return Metadata(*msgspec.structs.astuple(settings))
     prefix = f"{where}.inputs".lstrip(".")
     tensors = {str(uid): tensor for uid, tensor in graph.tensors.items()} if settings.inputs else {}
@@ -77,15 +98,24 @@ def parse_metadata(document: Any, graph: Graph, where: str) -> Metadata:
     except FieldError as error:
         raise FieldError("", f"{where}.{error}".lstrip(".")) from None
     known = msgspec.structs.asdict(settings)
-    provenance = frozen({key: value for key, value in given.items() if key not in known})
     known["inputs"] = FrozenMap(inputs)
-    return Metadata(**known, provenance=provenance)
+    return Metadata(**known, provenance=frozen(notes))
+
+
+def _check_architecture(arch: str, where: str) -> None:
+    if meant := architecture_meant(arch.partition(":")[0]):
+        raise FieldError(where, f"unknown architecture {arch!r} (did you mean {meant!r}?)")
 
 
 def _check_rules(settings: _Settings, graph: Graph, inputs: Mapping[int, InputRecipe]) -> None:
-    for key in (key for key in RULE_KEYS if getattr(settings, key)):
+    for key in (key for key in _LATER_KEYS if getattr(settings, key)):
         if settings.format_version < 2:
             raise FieldError(key, "needs format_version 2")
+    for at, arch in enumerate(settings.archs):
+        if not re.fullmatch(r"[\w-]+", arch):
+            cause = f"{arch!r} is not one architecture's name, without features or wildcards"
+            raise FieldError(f"archs[{at}]", cause)
+        _check_architecture(arch, f"archs[{at}]")
     check_rules(settings, graph)
     for alias in settings.aliases:
         if inputs.get(alias.uid, InputRecipe()).kind:
@@ -112,4 +142,16 @@ def _recipe(entry: Any, tensor: Tensor, format_version: int, where: str) -> Inpu
             raise FieldError(where, "the kind 'values' needs format_version 2")
         if not recipe.values or (not recipe.repeat and len(recipe.values) != tensor.size):
             raise FieldError(f"{where}.values", f"{len(recipe.values)} do not fill {tensor.size}")
+        if not tensor.type.is_float:
+            _check_whole_numbers(entry["values"], tensor, f"{where}.values")
     return recipe
+
+
+def _check_whole_numbers(values: Sequence[float], tensor: Tensor, where: str) -> None:
+    """A table or a length that was rounded would make it another case."""
+    lowest, largest = tensor.type.lowest, tensor.type.largest
+    for at, value in enumerate(values):
+        if not lowest <= value <= largest or value % 1:
+            raise FieldError(f"{where}[{at}]", f"{tensor.dtype} cannot hold {value}")
+        if float(value) != value:
+            raise FieldError(f"{where}[{at}]", f"{value} is past the limit of 53 significant bits")

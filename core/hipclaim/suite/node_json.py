@@ -14,7 +14,7 @@ from hipclaim.graph.tensor import Tensor
 from hipclaim.ops.registry import HOW_TO_LOAD, known_ops, op_taking, stock_formula
 from hipclaim.suite.tensor_json import data_type
 from hipclaim.util.errors import FieldError
-from hipclaim.util.schema import FrozenMap, convert, frozen, refuse_typos
+from hipclaim.util.schema import FrozenMap, convert, frozen, keys_of, refuse_typos, without_unknown
 from hipclaim.util.spelling import did_you_mean, letters, mistyped
 
 # The objects in which a node's JSON nests its fields.
@@ -57,21 +57,13 @@ def read_node(
     return node
 
 
-def unknown_attributes(node: Node) -> list[str]:
-    """Those that its op does not declare. An engine is given them, but no reference reads them."""
-    declared = node.op.Attributes.__struct_fields__ if node.op else None
-    if declared is None or len(node.attrs) == len(declared) + 1:
-        return []
-    return [key for key in node.attrs if key not in (*declared, "compute_data_type")]
-
-
 def _read_anew(
     entry: dict[str, Any], op: Op | None, default_type: str, tensors: dict[int, Tensor], where: str
 ) -> Node:
-    head = convert(entry, _NodeJson, where)
+    head = convert(_given(entry), _NodeJson, where)
     fields = _fields(entry, where)
     if op:
-        refuse_typos(fields, _keys(op), where)
+        refuse_typos(_given(fields), _keys(op), where)
     uids: dict[str, Any] = {}
     attrs: dict[str, Any] = {}
     for key, value in fields.items():
@@ -95,6 +87,10 @@ def _read_anew(
     output_ports = tuple(port for port in written if port in ports)
     updated = tuple(port for port in output_ports if port in read)
     return Node(head.type, head.name, FrozenMap(ports), FrozenMap(attrs), output_ports, op, updated)
+
+
+def _given(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if value is not None}
 
 
 def _ports_named(entry: dict[str, Any]) -> set[str]:
@@ -129,7 +125,9 @@ def _keys(op: Op) -> frozenset[str]:
 
 
 def _typed(attrs: dict[str, Any], op: Op, where: str) -> dict[str, Any]:
-    typed = msgspec.structs.asdict(convert(attrs, op.Attributes, where))
+    known = keys_of(op.Attributes) | {"compute_data_type"}
+    given = without_unknown(attrs, known, where)
+    typed = msgspec.structs.asdict(convert(given, op.Attributes, where))
     for name, value in typed.items():
         for number in value if isinstance(value, tuple) else (value,):
             if type(number) is int and not -(2**63) <= number < 2**63:
@@ -186,7 +184,9 @@ def node_json(op: Op, ports: Mapping[str, Tensor], attrs: Mapping[str, Any]) -> 
     def section(name: str | None) -> dict[str, Any]:
         return entry if name is None else entry.setdefault(name, {})
 
-    for direction, names in (("inputs", op.inputs), ("outputs", op.outputs)):
+    # Upstream names an updated tensor among the outputs alone.
+    read = [p for p in op.inputs if p not in op.outputs or getattr(op, "is_users", True)]
+    for direction, names in (("inputs", read), ("outputs", op.outputs)):
         for port in names:
             if port in ports or op.unused_are_null:
                 uid = ports[port].uid if port in ports else None

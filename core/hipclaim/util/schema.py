@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, NoReturn, TypeVar, cast, get_args, g
 import msgspec
 
 from hipclaim.util.errors import FieldError
-from hipclaim.util.spelling import closest, letters, likely_choice, mistyped
+from hipclaim.util.spelling import closest, did_you_mean, letters, likely_choice, mistyped
 
 T = TypeVar("T")
 K = TypeVar("K")
@@ -89,6 +89,19 @@ def refuse_typos(value: Mapping[str, Any], known: frozenset[str], where: str) ->
         meant = key not in known and _key_meant(str(key), known)
         if meant and meant not in value:
             raise FieldError(where, f"unknown key {key!r} (did you mean {meant!r}?)")
+
+
+def without_unknown(value: dict[str, Any], known: frozenset[str], where: str) -> dict[str, Any]:
+    """An unknown key may change what is meant, so it is refused unless it is null."""
+    if known.issuperset(value):
+        return value
+    given = {key: item for key, item in value.items() if key in known or item is not None}
+    refuse_typos(given, known, where)
+    if unknown := [key for key in given if key not in known]:
+        meant = did_you_mean(unknown[0], sorted(known - given.keys()))
+        cause = "hipclaim cannot tell what it would change; remove it, or make it null"
+        raise FieldError(where, f"unknown key {unknown[0]!r}{meant}: {cause}")
+    return given
 
 
 @lru_cache(maxsize=2**10)

@@ -46,7 +46,7 @@ class CaseRunner:
             result = run_as_asked(self.worker, case, settings, self.request.timeout, self.deadline)
         except HipclaimError as error:
             result = Result.of(Outcome.NOT_RUN, str(error))
-        if places := case.graph.unknown_keys:
+        if places := case.unknown_keys():
             warnings = (f"hipclaim ignores the unknown key {storable(p)}" for p in places)
             result = structs.replace(result, warnings=(*result.warnings, *warnings))
         row = row_of(entry, claims, self._as_evidence(entry, case, result), case, digest)

@@ -10,7 +10,7 @@ from hipclaim.claims.obstacles import Obstacle, always_applies, may_apply
 from hipclaim.claims.verdict import Gap
 from hipclaim.suite.case import Case
 from hipclaim.suite.categories import CATEGORIES_FILE, Categories
-from hipclaim.suite.config import ConfigEntry, EngineConfig
+from hipclaim.suite.config import ConfigEntry, EngineConfig, config_name
 from hipclaim.suite.suite import Suite
 from hipclaim.util.errors import FileError
 
@@ -21,7 +21,7 @@ RULE_FILES = ("config/*.toml", "test_categories*.yaml", "config/test_categories*
 class SuiteRules:
     """A file that does not load is an error, and no more."""
 
-    configs: dict[str, EngineConfig] = field(default_factory=dict)  # By engine.
+    configs: dict[str, EngineConfig] = field(default_factory=dict)  # By the file's name.
     categories: Categories = field(default_factory=Categories.default)
     # Those for `--categories`, by their paths within the suite.
     other_categories: dict[str, Categories] = field(default_factory=dict)
@@ -45,7 +45,7 @@ class SuiteRules:
         return found
 
     def config(self, engine: str) -> EngineConfig:
-        return self.configs.get(engine) or EngineConfig()
+        return self.configs[name] if (name := config_name(engine, self.configs)) else EngineConfig()
 
 
 def known_engines(suite: Suite) -> set[str]:

@@ -46,15 +46,12 @@ def _change(additions: ClaimsByFile, removals: ClaimsByFile) -> None:
     for path in (*additions, *removals):
         names_by_file[path.resolve()].append(path)
     # Read under the lock, and all before the first write: a bad file then changes nothing.
-    changed = [
-        Sidecar.read(names[0]).changed(
+    for before, names in [(Sidecar.read(names[0]), names) for names in names_by_file.values()]:
+        changed = before.changed(
             add=(claim for name in names for claim in additions.get(name, ())),
             remove=(claim for name in names for claim in removals.get(name, ())),
         )
-        for names in names_by_file.values()
-    ]
-    for sidecar in changed:
-        write_text(sidecar.path, sidecar.canonical_text())
+        write_text(changed.path, changed.canonical_text(before))
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from hipclaim.authoring.merging import merge_sweeps
-from hipclaim.claims.sidecar import Claim, Sidecar
+from hipclaim.claims.sidecar import Sidecar
 from hipclaim.suite.bundle import SWEEP_FILE
 from hipclaim.suite.suite import SIDECAR_SUFFIX, SWEEP_SIDECAR, is_sidecar
 from hipclaim.util.errors import FileError, being, shown
@@ -65,12 +65,12 @@ def _merge(base: Path, ours: Path, theirs: Path, path: Path, marker_size: int) -
 
 
 def _merge_sidecars(path: Path, base: str, ours: str, theirs: str) -> str:
-    def claims(text: str) -> set[Claim]:
-        return set(Sidecar.parse(parse_json(text, path), path))
+    def read(text: str) -> Sidecar:
+        return Sidecar.parse(parse_json(text, path), path)
 
-    before = claims(base) if base else set()  # Empty if both sides added the file.
-    one, other = claims(ours), claims(theirs)
-    return Sidecar(path).changed(add=(one & other) | ((one | other) - before)).canonical_text()
+    before = set(read(base)) if base else set()  # Empty if both sides added the file.
+    own, other = read(ours), set(read(theirs))
+    return own.changed(add=sorted(other - before), remove=before - other).canonical_text(own)
 
 
 def _merge_as_text(base: Path, ours: Path, theirs: Path, marker_size: int) -> bool:

@@ -1,7 +1,8 @@
 import pytest
 
-from hipclaim.suite.config import EngineConfig, near_misses
+from hipclaim.suite.config import EngineConfig, config_path, near_misses
 from hipclaim.util.errors import FileError
+from support.graphs import tensor
 
 META = "[meta]\nversion = 1\n"
 SKIP = META + '[[test_skips]]\nfilters = ["*"]\n'
@@ -31,6 +32,7 @@ VALIDATOR = META + '[[validator_overrides]]\nfilters = ["*"]\ntensors = ["y"]\n'
         (TOLERANCE + "atol = nan\nrtol = 0", "tolerance_overrides #1.atol"),
         (TOLERANCE + "atol = 0\nrtol = inf", "tolerance_overrides #1.rtol"),
         (VALIDATOR + 'validator = "rms"', "rms_threshold goes with"),
+        (VALIDATOR + 'validator = "rms"\nrms_threshold = 1\natol = 1', "do not go with"),
         (META + '[[numerics]]\nfilters = ["*"]', "declares none of"),
     ],
 )
@@ -60,3 +62,20 @@ def test_near_misses_leave_other_engines_files_alone(tmp_path):
     for name in (*near, "HIP_MLOPS_ENGINE.toml", "MIOPEN_ENGINE.toml", "README.md"):
         (tmp_path / "config" / name).touch()
     assert {path.name for path in near_misses(tmp_path, "HIP_ENGINE")} == near
+
+
+@pytest.mark.parametrize(
+    ("own", "wanted"), [("atol = 3\nrtol = 4", (3, 4)), ("atol = 0", (0, 2)), ("", (1, 2))]
+)
+def test_a_validators_tolerance_replaces_the_cases_for_its_tensors_alone(tmp_path, own, wanted):
+    other = TOLERANCE.removeprefix(META) + "atol = 1\nrtol = 2"
+    (path := tmp_path / "E.toml").write_text(f'{VALIDATOR}validator = "allclose"\n{own}\n{other}')
+    found = [EngineConfig.read(path).override_for(tensor(0, name, [1])) for name in "yz"]
+    assert [(each.atol, each.rtol) for each in found] == [wanted, (1, 2)]
+
+
+@pytest.mark.parametrize("name", ["maker_rope.toml", "maker:rope.toml"])
+def test_a_colon_in_an_engines_name_may_be_an_underscore_in_its_files(tmp_path, name):
+    (tmp_path / "config").mkdir()
+    (path := tmp_path / "config" / name).touch()
+    assert (config_path(tmp_path, "maker:rope"), config_path(tmp_path, "maker")) == (path, None)

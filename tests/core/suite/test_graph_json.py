@@ -48,7 +48,7 @@ def test_a_graph_has_typed_ports_and_attributes():
 
 @pytest.mark.parametrize("value", [1e-5, 1.0, -0.0, float("nan"), 2**70, "é\x7f", "\ud800", None])
 def test_the_document_is_what_json_writes_of_the_graph_as_it_was_read(value):
-    document = changed(abs_json(), "nodes.0.note", [value])
+    document = abs_json() | {"id": [value]}
     wanted = json.dumps(document, sort_keys=True, separators=(",", ":")).encode()
     graph = parse_graph(document)
     document["nodes"].clear()
@@ -113,6 +113,8 @@ def test_every_misspelt_key_is_refused_with_its_meaning():
         for key in list(holder):
             swapped = key[0] + key[2] + key[1] + key[3:]
             for slip in {swapped, key.upper(), key.replace("_", "-"), key[:-1], f"{key}s"} - {key}:
+                if holder[key] is None:
+                    continue
                 holder[slip] = holder.pop(key)
                 with pytest.raises(FieldError, match=f"(did you mean '|field `){key}"):
                     parse_graph(document)
@@ -153,14 +155,24 @@ def test_an_enum_as_amds_graphs_spell_it_is_kept_as_hipdnn_reads_it(case, path, 
 
 
 def test_a_graph_that_loads_as_written_keeps_its_spelling():
-    document = changed(abs_json(), "nodes.0.data_type", "FLOAT")
+    document = abs_json() | {"data_type": "FLOAT"}
     assert parse_graph(document).to_dict() == document
 
 
-def test_other_unknown_keys_load_and_are_listed():
-    document = changed(abs_json(), "nodes.0.inputs.leak", 0.1) | {"author": "x", "id": 7}
-    graph = graph_of(changed(document, "tensors.1.layout", "nhwc"))
-    assert graph.unknown_keys == ("author", "tensors[1].layout", "nodes[0].leak")
+def test_a_graphs_own_unknown_keys_load_and_are_listed():
+    graph = graph_of(abs_json() | {"author": "x", "editor": None, "id": 7})
+    assert graph.unknown_keys == ("author",)
+
+
+@pytest.mark.parametrize("value", [0.1, 0, False, "", [], {}])
+@pytest.mark.parametrize(
+    "path",
+    ["nodes.0.leak", "nodes.0.inputs.leak", "nodes.0.inputs.swish_betas", "tensors.1.alignments"],
+)
+def test_an_unknown_key_of_a_node_or_a_tensor_is_refused_unless_it_is_null(path, value):
+    assert graph_of(changed(abs_json(), path, None)).unknown_keys == ()
+    with pytest.raises(FieldError, match=f"unknown key '{path.rpartition('.')[2]}'"):
+        parse_graph(changed(abs_json(), path, value))
 
 
 def test_an_unset_type_takes_the_graphs_default():

@@ -32,6 +32,12 @@ def test_recipes_go_by_uid():
         ({"seed": "7"}, "seed: expected `int`"),
         ({"sede": 7}, "did you mean 'seed'"),
         ({"gpu_architecture": "MI300X"}, "gpu_architecture: .*did you mean 'gfx942'"),
+        ({"archs": ["gfx950"]}, "archs: needs format_version 2"),
+        ({"format_version": 2, "archs": []}, "archs: expected `array` of length"),
+        ({"format_version": 2, "archs": "gfx950"}, "archs: expected `array`"),
+        ({"format_version": 2, "archs": ["gfx942:xnack-"]}, "without features"),
+        ({"format_version": 2, "archs": ["MI300X"]}, "did you mean 'gfx942'"),
+        ({"format_version": 2, "arch": ["gfx942"]}, "did you mean 'archs'"),
         ({"minimum_vram_mb": float("nan")}, "minimum_vram_mb"),
         ({"inputs": {"x": {}}}, "did you mean '0'"),
         ({"inputs": {"0": {"kind": "free", "min": 0}}}, "unknown field `min`; use one of kind, lo"),
@@ -53,3 +59,16 @@ def test_recipes_go_by_uid():
 def test_a_slip_is_never_a_silent_default(document, message):
     with pytest.raises(FieldError, match=message):
         parse(document)
+
+
+def test_at_version_1_a_note_may_resemble_a_later_key():
+    assert parse({"arch": "gfx942"}).provenance == {"arch": "gfx942"}
+
+
+@pytest.mark.parametrize(
+    ("dtype", "value"), [("int32", 0.5), ("int32", 2**31), ("uint8", -1), ("int64", 2**53 + 1)]
+)
+def test_exact_contents_are_never_rounded_to_fit_an_integer(dtype, value):
+    document = {"format_version": 2, "inputs": {"0": {"kind": "values", "values": [1.0, value]}}}
+    with pytest.raises(FieldError, match=rf"inputs.0.values\[1\]: .*{value}"):
+        parse_metadata(document, graph_of(abs_json(dtype=dtype)), "metadata")

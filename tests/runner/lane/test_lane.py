@@ -34,10 +34,10 @@ def _kernels_compiled(tmp_path_factory):
 
 def test_a_lane_warns_of_a_graphs_unknown_key(tmp_path):
     [template] = moody_suite(tmp_path, "fine").rglob("graph.template.json")
-    template.write_text(template.read_text().replace('"operation"', '"leak": 0.1, "operation"'))
+    template.write_text(template.read_text().replace('"nodes"', '"leak": 0.1, "nodes"'))
     done = hipclaim(tmp_path, *ON_MOODY)
     assert done.returncode == 0
-    assert "hipclaim ignores the unknown key nodes[0].leak" in done.stdout
+    assert "hipclaim ignores the unknown key leak" in done.stdout
 
 
 def meddle_with_pytest(folder):

@@ -317,10 +317,8 @@ def test_a_graph_as_people_save_it_or_pipe_it(suite, encoding):
 def test_a_key_that_means_nothing_is_named(suite):
     document = pointwise("abs", (3,)).stored().graph
     assert "warning" not in add(suite, "--from-graph", graph_file(suite, document))
-    document["nodes"][0]["wibble"] = 3
-    assert "no meaning to nodes[0].wibble" in add(
-        suite, "--from-graph", graph_file(suite, document)
-    )
+    document["wibble"] = 3
+    assert "no meaning to wibble" in add(suite, "--from-graph", graph_file(suite, document))
 
 
 def test_no_name_in_a_graph_leads_out_of_the_suite(suite):

@@ -266,12 +266,16 @@ def test_a_target_that_no_sidecar_can_hold_is_refused(suite, cases, lane, run):
     assert (harvest(suite).exit_code, claimed(suite)) == (2, set())
 
 
-def test_a_broken_sidecar_changes_nothing(suite, cases, lane):
-    add_claim(cases["a"]).write_text("<<<<<<< ours")
-    lane(row(cases["One"]), row(cases["b"]))
-    before = snapshot(suite)
-    assert harvest(suite).exit_code == 2
-    assert snapshot(suite) == before
+@pytest.mark.parametrize("text", ["<<<<<<< ours", '{"version": 3, "cases": []}'])
+@pytest.mark.parametrize("name", ["support.json", "sweep.json", "graph.template.json"])
+def test_a_bundle_that_cannot_be_read_costs_only_itself(suite, cases, lane, name, text):
+    sidecar = add_claim(cases["a"])
+    lane(row(cases["b"]), row(cases["One"]))
+    next(suite.rglob(name)).write_text(text)
+    before = sidecar.read_bytes()
+    result = harvest(suite)
+    assert (result.exit_code, "Abs/S/" in result.stderr, sidecar.read_bytes()) == (1, True, before)
+    assert "gfx942" in cases["One"].bundle.sidecar.read_text()
 
 
 def test_two_names_for_one_sidecar_lose_nothing(suite, lane):

@@ -138,13 +138,18 @@ def test_check_and_write(suite):
         ("bundles/quick/Abs/S/sweep.json", "half", "fp16"),
     ],
 )
-def test_a_broken_file_fails_it_and_the_old_page_stays(suite, file, old, new):
-    render(suite)
+def test_a_broken_file_fails_it_and_costs_only_itself(suite, file, old, new):
+    write_single(suite, "quick/Abs/Sound", abs_json())
+    add_claim(entries_of(suite)["Sound"], "SOUND_ENGINE")
     (suite / file).write_text((suite / file).read_text().replace(old, new))
     before = snapshot(suite)
-    result = render(suite)
-    assert (result.exit_code, snapshot(suite)) == (1, before)
-    assert file in result.stderr
+    result = render(suite, "--output", suite.parent / "a.md", "--html", suite.parent / "a.html")
+    assert (result.exit_code, file in result.stderr) == (1, True)
+    assert snapshot(suite).items() >= before.items()
+    for text in (path.read_text() for path in (suite.parent / "a.md", suite.parent / "a.html")):
+        assert "SOUND_ENGINE" in text
+        assert re.search("Incomplete:.* cannot be read in `?quick/Abs/S/sweep.json", text)
+    assert render(suite, "--check", "--output", suite.parent / "a.md").exit_code == 1
 
 
 @pytest.mark.slow

@@ -56,17 +56,27 @@ def test_a_file_that_its_ending_hides_is_a_warning(suite, name, meant):
     assert "0 errors, 1 warning" in output
 
 
-def test_a_key_beside_a_cases_metadata_is_a_warning(suite):
-    edit(suite / SWEEP, lambda sweep: sweep["cases"][0].update(seed=3))
+@pytest.mark.parametrize(("seed", "errors"), [(3, 1), (None, 0)])
+def test_a_key_beside_a_cases_metadata_is_an_error_unless_it_is_null(suite, seed, errors):
+    edit(suite / SWEEP, lambda sweep: sweep["cases"][0].update(seed=seed))
     result = verify(suite)
-    assert (result.exit_code, result.output.count("cases[].seed: is an unknown key")) == (0, 1)
+    assert (result.exit_code, result.output.count("unknown key 'seed'")) == (errors, errors)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_unknown_metadata_is_named_at_version_2_unless_it_is_a_known_note(suite, version):
+    metadata = {"format_version": version, "mirrors": [1], "case_key": "0b94", "later": None}
+    edit(suite / SWEEP, lambda sweep: sweep["cases"][0].update(metadata=metadata))
+    output = verify(suite).output
+    assert ("metadata.mirrors: is an unknown key" in output) == (version == 2)
+    assert f"0 errors, {version - 1} warning" in output
 
 
 def test_a_graphs_unknown_key_is_a_warning_for_the_whole_sweep(suite):
     template = (suite / SWEEP).with_name("graph.template.json")
-    edit(template, lambda graph: graph["nodes"][0].update(leak=0.1))
+    edit(template, lambda graph: graph.update(leak=0.1))
     result = verify(suite)
-    assert (result.exit_code, result.output.count("nodes[0].leak: is an unknown key")) == (0, 1)
+    assert (result.exit_code, result.output.count("leak: is an unknown key")) == (0, 1)
 
 
 def test_outside_a_suite_it_cannot_work(tmp_path):

@@ -41,7 +41,7 @@ def _finding(entry: ConfigEntry, matched: Sequence[Row | None], settings: Settin
         return "matched nothing in the suite"
     if settings.solver or settings.store:
         return None  # It may be for a solver that did not run, or that the row does not name.
-    if isinstance(entry, ValidatorOverride) and entry.validator != "rms":
+    if isinstance(entry, ValidatorOverride) and entry.only_undoes:
         return None  # It acts by undoing an earlier entry, of which rows keep no record.
     ran = [row for row in matched if row and row.outcome not in _CUT_SHORT]
     saw_all = len(ran) == len(matched)

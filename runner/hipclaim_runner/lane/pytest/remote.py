@@ -120,7 +120,7 @@ def _contents(assignment: Assignment) -> list[tuple[str, ...]]:
             case = entry.load()
             meta = case.metadata
             rules = (meta.expected_rejection, meta.minimum_vram_mb, meta.gpu_architecture)
-            content = f"{case.digest()} {case.formula()} {rules!a}"
+            content = f"{case.digest()} {case.formula()} {rules!a} {meta.archs!a}"
         except FileError:
             content = "invalid"
         claim = "invalid" if claims.problem(entry) else str(claims.holds(entry))

@@ -171,9 +171,11 @@ def _op_names(graph: Graph) -> str:
 
 
 def _has_inputs(case: Case, draft: Draft, graph: Graph) -> bool:
-    """Whether a case of the same problem also has any values that the draft insists on."""
+    """Whether a case of the same problem also has the values and archs that the draft asks for."""
     has_data = draft.data or draft.before
     if draft.metadata.get("seed") not in (None, case.metadata.seed) and not has_data:
+        return False
+    if set(draft.metadata.get("archs") or ()) != set(case.metadata.archs):
         return False
     uids = dict(zip(uids_by_role(graph), uids_by_role(case.graph), strict=True))
     if with_uids(draft.metadata, uids) != case.metadata.rules_json():

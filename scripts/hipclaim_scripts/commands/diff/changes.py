@@ -3,11 +3,11 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from msgspec.structs import replace
+from msgspec import structs
 
 from hipclaim.claims.sidecar import Claim, Sidecar
 from hipclaim.suite.bundle import SWEEP_FILE, UNLISTED, Entry
@@ -175,7 +175,7 @@ class _Side:
     def with_untracked_data(self, case_id: str, suite: Suite) -> Case:
         """The case as a lane would load it from the working tree."""
         entry = self.entries[case_id]
-        return Entry(entry.test, suite.bundle(entry.bundle.name), entry.id, entry.document).load()
+        return replace(entry, bundle=suite.bundle(entry.bundle.name)).load()
 
     def described(self, case_ids: set[str]) -> dict[str, Cases]:
         return {i: {self._test(i): traits_of(self.case(i))} for i in sorted(case_ids)}
@@ -184,7 +184,7 @@ class _Side:
         """The digest, and the metadata that decides whether and how a lane checks the case."""
         try:
             if case := self.case(case_id):
-                return case.digest(), replace(
+                return case.digest(), structs.replace(
                     case.metadata, format_version=1, provenance=FrozenMap()
                 )
         except FileError as error:
@@ -274,4 +274,5 @@ def _note_claims(claims: set[Claim], side: _Side, by_lane: dict[Lane, Cases]) ->
 
 def _reads_the_same(old: Entry, new: Entry) -> bool:
     # As text, since Python holds 1, 1.0 and true equal, and a case's digest does not.
-    return not new.problem and json.dumps(old.document) == json.dumps(new.document)
+    is_as_readable = not new.problem and new.sweep_version >= old.sweep_version
+    return is_as_readable and json.dumps(old.document) == json.dumps(new.document)

@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from hipclaim.suite.suite import Suite
-from hipclaim.util.errors import HipclaimError
-from hipclaim.util.printing import counted, say
+from hipclaim.util.errors import HipclaimError, shown
+from hipclaim.util.printing import counted, first_few, say
 from hipclaim_scripts.claims.reports.inputs import ReportFiles
 from hipclaim_scripts.claims.reports.listing import (
     caveats,
@@ -39,6 +39,7 @@ def command(paths: tuple[Path, ...], suite_folder: Path, write: bool, min_runs: 
 
     Each INPUT is a report, a log, or a folder or packed file of them. Prints the claims; only
     --write changes a sidecar. No claim is ever removed, and the overview is left alone.
+    If a bundle cannot be read, it goes on with the rest, and exits 1.
     """
     suite = Suite.find(suite_folder)
     inputs = ReportFiles.read(paths)
@@ -52,6 +53,11 @@ def command(paths: tuple[Path, ...], suite_folder: Path, write: bool, min_runs: 
     if write:
         rewrite_sidecars(suite, harvest.additions)
     say(["", _conclusion(harvest, write)])
+    if harvest.unread:
+        files = first_few(sorted(map(shown, harvest.unread)))
+        say(f"error: what cannot be read in {files} keeps the claims that it has.", err=True)
+        say("    To see why, run `hipclaim verify`.", err=True)
+        raise SystemExit(1)
 
 
 def _describe_inputs(inputs: ReportFiles) -> Iterator[str]:

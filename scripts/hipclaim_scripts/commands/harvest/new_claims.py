@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from hipclaim.claims.obstacles import other_architecture
 from hipclaim.claims.report import Report
 from hipclaim.claims.sidecar import Claim, Sidecar
 from hipclaim.suite.bundle import UNLISTED, Bundle, Entry
@@ -34,6 +35,7 @@ class LaneHarvest:
 class Harvest:
     lanes: dict[Lane, LaneHarvest] = field(default_factory=lambda: defaultdict(LaneHarvest))
     additions: dict[Path, list[Claim]] = field(default_factory=dict)  # By sidecar.
+    unread: set[Path] = field(default_factory=set)  # The files that do not load, whole or in part.
     cases_named: int = 0
     cases_found: int = 0
 
@@ -63,9 +65,15 @@ def _weigh_bundle(
     if not bundle.is_sweep:  # Its row may give the file's stem as the id, or none.
         for lane, rows in by_case.pop(None, {}).items():
             by_case[bundle.path.stem].setdefault(lane, []).extend(rows)
-    sidecar = Sidecar.read(bundle.sidecar)
-    if (unlisted := entries.get(UNLISTED)) and unlisted.problem:
-        raise unlisted.problem
+    try:
+        sidecar = Sidecar.read(bundle.sidecar)
+        if (unlisted := entries.get(UNLISTED)) and unlisted.problem:
+            raise unlisted.problem
+    except FileError as error:
+        harvest.cases_found += len(by_case)
+        for by_lane in by_case.values():
+            _refuse_unread(harvest, by_lane, error)
+        return
     for case_id, by_lane in by_case.items():
         if case_id in entries:
             harvest.cases_found += 1
@@ -80,14 +88,17 @@ def _weigh_case(
     try:
         form = CurrentCase.of(entry.load())
     except FileError as error:
-        _refuse(harvest, by_lane, Refusal("does not load", str(error)))
+        _refuse_unread(harvest, by_lane, error)
         return
     for lane, rows in by_lane.items():
         found, claim = harvest.lanes[lane], Claim(lane.engine, entry.id, lane.arch, lane.platform)
-        refusal = refusal_of(form, rows, min_runs)
+        # Neither a digest nor a log shows that the case has since been limited to other targets.
+        elsewhere = other_architecture(form.case, lane.arch)
+        refusal = Refusal("skipped", elsewhere.reason) if elsewhere else None
+        refusal = refusal or refusal_of(form, rows, min_runs)
         if claim in sidecar:
             found.standing += 1
-            if refusal and (veto := veto_in(form, rows)):
+            if refusal and not elsewhere and (veto := veto_in(form, rows)):
                 reason = "claimed already, and the claim stays, but it did not hold: see `retract`"
                 found.refused.append((entry.test, Refusal(reason, veto.detail)))
         elif refusal:
@@ -95,6 +106,11 @@ def _weigh_case(
         else:
             found.new.append((entry.test, override_remark(form.digest, rows)))
             harvest.additions.setdefault(sidecar.path, []).append(claim)
+
+
+def _refuse_unread(harvest: Harvest, by_lane: RowsByLane, error: FileError) -> None:
+    harvest.unread.add(error.path)
+    _refuse(harvest, by_lane, Refusal("does not load", str(error)))
 
 
 def _refuse(harvest: Harvest, by_lane: RowsByLane, refusal: Refusal) -> None:

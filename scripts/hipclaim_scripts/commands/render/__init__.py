@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from hipclaim.claims.sidecar import Sidecar
 from hipclaim.ops.registry import HOW_TO_LOAD
 from hipclaim.suite.suite import Suite
 from hipclaim.util.errors import shown
@@ -66,7 +67,7 @@ def command(
 ) -> None:
     """Write the overview of claims, by op, engine and target.
 
-    Exits 1, and writes nothing, if a bundle or a sidecar is broken.
+    If a bundle or a sidecar is broken, it renders the rest, and exits 1.
     """
     if more_reports and not reports:
         raise click.UsageError(f"unexpected argument {str(more_reports[0])!r}")
@@ -79,10 +80,7 @@ def command(
     matrix = Matrix() if overview else None
     page = _page(suite, reports) if html else None
     errors = _fill([view for view in (matrix, page) if view], survey(suite))
-    if errors:
-        say((line for error in errors for line in error.lines()), err=True)
-        say(f"Nothing was rendered: {counted(len(errors), 'error')}.", err=True)
-        raise SystemExit(1)
+    say((line for error in errors for line in error.lines()), err=True)
     if matrix and (unknown := [op_name(node_type) for node_type in sorted(matrix.bundles)]):
         names = first_few([repr(name) for name in unknown], 3)
         say(f"note: no op is loaded for {names}; {HOW_TO_LOAD}", err=True)
@@ -93,6 +91,9 @@ def command(
         _check(overview, overview_of(matrix))
     elif matrix and overview:
         _write(overview, overview_of(matrix), is_piped)
+    if errors:
+        say(f"{counted(len(errors), 'error')}: what cannot be read is left out.", err=True)
+        raise SystemExit(1)
 
 
 def _check_flags(
@@ -131,9 +132,14 @@ def _fill(views: Sequence["Matrix | Page"], bundles: Iterator[LoadedBundle]) -> 
     errors = []
     for loaded in bundles:
         errors += loaded.errors
-        if not errors and loaded.sidecar is not None:
-            for view in views:
-                view.add(loaded.bundle, loaded.cases, loaded.sidecar)
+        sidecar = loaded.sidecar or Sidecar(loaded.bundle.sidecar)
+        if loaded.errors:
+            sound = {i for i, case in loaded.cases.items() if not case.metadata.expected_rejection}
+            sidecar = sidecar.changed(remove=(c for c in sidecar if c.case not in sound))
+        for view in views:
+            view.add(loaded.bundle, loaded.cases, sidecar)
+            if loaded.errors:
+                view.incomplete.append(loaded.bundle.name)
     return errors
 
 

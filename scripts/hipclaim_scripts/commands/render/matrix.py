@@ -102,6 +102,7 @@ class Matrix:
         self.engines: dict[str, ClaimedCases] = defaultdict(ClaimedCases)
         self.pooled = ClaimedCases()
         self.bundles: dict[str, set[str]] = defaultdict(set)  # Names, by unknown node type.
+        self.incomplete: list[str] = []  # The bundles that could not be read whole.
 
     def add(self, bundle: Bundle, cases: Mapping[str, Case], sidecar: Sidecar) -> None:
         # A graph that is invalid on purpose tests no option, and may not even have any.

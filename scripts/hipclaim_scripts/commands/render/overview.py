@@ -87,6 +87,9 @@ def _page(matrix: Matrix, detail: Detail) -> str:
     }
     headings = [heading for heading, blocks in sections.items() if blocks]
     blocks = [_HEADER, _totals(matrix), " · ".join(link(h, h) for h in headings), _LEGEND]
+    if matrix.incomplete:
+        names = first_few([literal(name) for name in matrix.incomplete])
+        blocks.insert(1, f"**Incomplete:** what cannot be read in {names} is left out.")
     if detail != DETAILS[0] or len(unknown) < len(most_used):
         blocks.append(_SHORTENED)
     for heading in headings:

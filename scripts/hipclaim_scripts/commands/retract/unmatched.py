@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from hipclaim.engine.architectures import nearest_architecture
 from hipclaim.engine.emulation import CLAIMABLE
+from hipclaim.suite.config import config_name
 from hipclaim.util.errors import HipclaimError
 from hipclaim.util.patterns import matches_any
 from hipclaim.util.printing import first_few
@@ -13,9 +14,10 @@ from hipclaim.util.spelling import did_you_mean
 def idle_engines(given: Sequence[str], claimed: set[str], known: set[str]) -> Iterator[str]:
     for name in given:
         if name not in claimed:
-            if name not in known and (meant := did_you_mean(name, claimed)):
+            is_known = config_name(name, known)
+            if not is_known and (meant := did_you_mean(name, claimed)):
                 raise HipclaimError(f"no claim has --engine {name!r}{meant}")
-            meant = "" if name in known else did_you_mean(name, known)
+            meant = "" if is_known else did_you_mean(name, known)
             yield f"note: no claim has --engine {name!r}{meant}{_there_are(claimed)}"
 
 

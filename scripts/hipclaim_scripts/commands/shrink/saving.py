@@ -9,6 +9,7 @@ import msgspec
 from msgspec import structs
 
 from hipclaim.graph.graph import Graph
+from hipclaim.graph.tensor import Tensor
 from hipclaim.suite.bundle import METADATA_SUFFIX, Entry, name_piece
 from hipclaim.suite.case import Case
 from hipclaim.suite.golden import Golden, file_name
@@ -94,14 +95,18 @@ def _metadata(case: Case) -> dict[str, object]:
     document = {key: value for key, value in given.items() if value != defaults[key]}
     document |= case.metadata.rules_json()
     if recipes := case.metadata.inputs:
-        document["inputs"] = {str(uid): _recipe(recipe) for uid, recipe in recipes.items()}
+        tensors = case.graph.tensors
+        document["inputs"] = {str(uid): _recipe(r, tensors[uid]) for uid, r in recipes.items()}
     return {"format_version": case.metadata.format_version, **document, "shrunk_from": case.test}
 
 
-def _recipe(recipe: InputRecipe) -> object:
+def _recipe(recipe: InputRecipe, tensor: Tensor) -> object:
     """Another reader's defaults may differ, so a kind's own fields are always written."""
     own = {"free": ("lo", "hi"), "fixed": ("value",)}.get(recipe.kind or "", ())
-    return msgspec.to_builtins(recipe) | {name: getattr(recipe, name) for name in own}
+    written = msgspec.to_builtins(recipe) | {name: getattr(recipe, name) for name in own}
+    if recipe.values and not tensor.type.is_float:  # Upstream refuses 64.0 there.
+        written["values"] = list(map(int, recipe.values))
+    return written
 
 
 def _json(value: object) -> bytes:

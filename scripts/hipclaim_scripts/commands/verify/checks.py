@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hipclaim.claims.ledger import Claimant, is_hidden, strays_in
 from hipclaim.claims.obstacles import obstacles_to
-from hipclaim.claims.sidecar import Sidecar
+from hipclaim.claims.sidecar import Sidecar, spaced
 from hipclaim.claims.verdict import Gap
 from hipclaim.suite.bundle import METADATA_SUFFIX
 from hipclaim.suite.case import Case
@@ -17,7 +17,7 @@ from hipclaim.suite.categories import CATEGORIES_FILE, Categories
 from hipclaim.suite.golden import Absence
 from hipclaim.suite.suite import SIDECAR_SUFFIX, SWEEP_SIDECAR, TIERS, Suite, is_sidecar
 from hipclaim.util.errors import FileError, shown
-from hipclaim.util.files import is_present, read_text
+from hipclaim.util.files import is_present, parse_json, read_text
 from hipclaim.util.patterns import matches_any
 from hipclaim.util.printing import counted, first_few
 from hipclaim.util.spelling import did_you_mean
@@ -94,7 +94,10 @@ def _audit_bundle(found: Audit, rules: SuiteRules, loaded: LoadedBundle) -> None
 def _is_canonical(sidecar: Sidecar) -> bool:
     """Windows may add CRs and a byte-order mark. Upstream's tools read no UTF-16, though."""
     text = read_text(sidecar.path)
-    return text == sidecar.canonical_text() and b"\0" not in sidecar.path.read_bytes()
+    is_tidy = text == sidecar.canonical_text() or (
+        not sidecar.repeated and text == spaced(parse_json(text, sidecar.path))
+    )
+    return is_tidy and b"\0" not in sidecar.path.read_bytes()
 
 
 def _warning(path: Path, cause: str, remedy: str) -> SuiteProblem:
@@ -126,7 +129,7 @@ def _unused_values(loaded: LoadedBundle) -> Iterator[SuiteProblem]:
 
 
 def _unknown_keys(loaded: LoadedBundle) -> Iterator[SuiteProblem]:
-    for place in dict.fromkeys(key for c in loaded.cases.values() for key in c.graph.unknown_keys):
+    for place in dict.fromkeys(key for c in loaded.cases.values() for key in c.unknown_keys()):
         cause = f"{place}: is an unknown key, so hipclaim ignores it"
         yield _warning(loaded.bundle.path, cause, "correct its spelling or its place, or remove it")
 

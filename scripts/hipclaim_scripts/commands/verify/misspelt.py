@@ -9,6 +9,7 @@ from pathlib import Path
 from hipclaim.claims.sidecar import Sidecar
 from hipclaim.engine.architectures import nearest_architecture
 from hipclaim.engine.emulation import CLAIMABLE
+from hipclaim.suite.config import config_name
 from hipclaim.util.spelling import mistyped
 from hipclaim_scripts.claims.survey import SuiteProblem
 
@@ -38,7 +39,7 @@ def misspelt_engines(listings: list[Listing], known: set[str]) -> Iterator[Suite
     for listing in listings:
         claims[listing.engine] += listing.claims
     meant = {}
-    for engine in claims.keys() - known:
+    for engine in (engine for engine in claims if not config_name(engine, known)):
         more_claimed = (
             other
             for other in claims

@@ -51,6 +51,7 @@ class Page:
 
     def __init__(self, title: str, reports: Sequence[Report]) -> None:
         self._title = title
+        self.incomplete: list[str] = []  # The bundles that could not be read whole.
         self._results = Results(reports)
         self._cases: list[tuple[int, str, int]] = []  # Test prefix, rest of the name, traits.
         self._prefixes, self._traits = Numbered[str](), Numbered[Facets]()
@@ -85,7 +86,12 @@ class Page:
             for name in ("page.css", "page.js")
         )
         template = environment.get_template("page.html")
-        return template.render(data=self._data(), style=style, script=script) + "\n"
+        return (
+            template.render(
+                data=self._data(), incomplete=self.incomplete, style=style, script=script
+            )
+            + "\n"
+        )
 
     def _add_results(self, case: Case, position: int, keys: list[CaseKey]) -> None:
         if by_lane := self._results.take(keys):

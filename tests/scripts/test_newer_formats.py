@@ -1,0 +1,190 @@
+"""Version 2 sweeps, `archs`, colons and unsorted sidecars, through the commands that meet them."""
+
+import json
+import random
+
+import pytest
+
+from hipclaim.claims.obstacles import other_architecture
+from hipclaim.claims.sidecar import Claim, Sidecar, spaced
+from hipclaim.graph.identity import problem_key
+from hipclaim.suite.graph_json import parse_graph
+from hipclaim.util.errors import FileError
+from support import lanes
+from support.claimed import SIDECAR, claim, configure, set_case, write_suite
+from support.claims import add_claim, claims_of, entries_of, hipclaim, row, snapshot, write_report
+from support.graphs import abs_json, single, tensor, write_json, write_single
+
+FOLDER = "bundles/quick/Sdpa/Optional"
+LATER = {"format_version": 2}
+
+
+@pytest.fixture
+def root(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return write_suite(tmp_path, claimed=())
+
+
+def attention(*absent, rows=3):
+    ports = {port: tensor(uid, port, (1, 1, rows, 4)) for uid, port in enumerate("qkvo")}
+    ports["attn_mask"] = tensor(4, "attn_mask", (1, 1, rows, rows))
+    ports["stats"] = tensor(5, "stats", (1, 1, rows, 1))
+    return single("Sdpa", {port: t for port, t in ports.items() if t.uid not in absent}, {})
+
+
+def case_without(*absent):
+    keys = ("uid", "dims", "strides")
+    listed = [{key: entry[key] for key in keys} for entry in attention(*absent)["tensors"]]
+    case = {"id": f"without{sum(absent)}", "values": {"tensors": listed}, "metadata": LATER}
+    return case | {"absent_tensors": list(absent)} if absent else case
+
+
+def write_optional(root, cases, edit=lambda template: None, version=2):
+    template = attention()
+    for entry in template["tensors"]:
+        entry.update(dims="${case.dims}", strides="${case.strides}")
+    edit(template)
+    write_json(root / FOLDER / "graph.template.json", template)
+    return write_json(root / FOLDER / "sweep.json", {"version": version, "cases": cases})
+
+
+def test_each_case_is_the_graph_that_never_had_its_absent_tensors(root):
+    choices = [(4,), (), (5, 4), (5,)]
+    write_optional(root, [case_without(*absent) for absent in choices])
+    for absent in choices:
+        assert entries_of(root)[f"without{sum(absent)}"].load().graph.to_dict() == attention(
+            *absent
+        )
+    assert "0 errors, 0 warnings" in hipclaim("verify").output
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"metadata": {}}, "needs format_version 2"),
+        ({"absent_tensors": []}, "absent_tensors: expected `array` of length"),
+        ({"absent_tensors": [4, 4]}, "names a uid twice"),
+        ({"absent_tensors": [4, 9]}, "no tensor with the uid 9"),
+        ({"absent_tensors": [4, 5]}, "values.tensors: describes uid 5"),
+        ({"golden": {"path": "golden/a/tensors.dvc"}}, "golden data"),
+        ({"tensor_patches": [{"uid": 4}]}, "no tensor has uid 4"),
+        ({"metadata": LATER | {"inputs": {"4": {"seed": 1}}}}, "inputs.4: no tensor"),
+        (case_without(0) | {"id": "without4"}, "q_tensor_uid: is missing"),
+    ],
+)
+def test_a_case_that_breaks_a_rule_is_invalid_alone(root, change, cause):
+    write_optional(root, [case_without(4) | change, case_without(5)])
+    entries_of(root)["without5"].load()
+    with pytest.raises(FileError, match=cause):
+        entries_of(root)["without4"].load()
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ({"version": 1}, "the sweep's version"),
+        ({"edit": lambda t: t["tensors"][4].update(virtual=True)}, "`virtual`"),
+        ({"edit": lambda t: t["nodes"].append(t["nodes"][0])}, "several nodes"),
+        ({"edit": lambda t: t["tensors"][0].update(ragged_offset_tensor_uid=4)}, "still named"),
+        ({"edit": lambda t: t["nodes"][0]["inputs"].update(q_tensor_uid="${case.q}")}, "or null"),
+    ],
+)
+def test_a_sweep_may_not_allow_a_tensor_to_go(root, given, cause):
+    write_optional(root, [case_without(4)], **given)
+    with pytest.raises(FileError, match=cause):
+        entries_of(root)["without4"].load()
+
+
+def test_add_extends_a_sweep_of_optional_tensors(root):
+    path = write_optional(root, [case_without(4), case_without()])
+    before = json.loads(path.read_text())
+    wanted = attention(4, rows=7)
+    assert hipclaim("add", "--from-graph", write_json(root / "new.json", wanted)).exit_code == 0
+    after = json.loads(path.read_text())
+    [new] = [case for case in after["cases"] if case not in before["cases"]]
+    assert (after["version"], len(after["cases"]), new["absent_tensors"]) == (2, 3, [4])
+    assert problem_key(entries_of(root)[new["id"]].load().graph) == problem_key(parse_graph(wanted))
+
+
+def test_add_does_not_take_a_case_of_other_archs_for_the_same(root):
+    write_single(root, "quick/Abs/Few", abs_json((9,)), LATER | {"archs": ["gfx950"]})
+    before = entries_of(root).keys()
+    hipclaim("add", "--from-graph", write_json(root / "new.json", abs_json((9,))))
+    [new] = entries_of(root).keys() - before
+    assert entries_of(root)[new].load().metadata.archs == ()
+
+
+@pytest.mark.parametrize(
+    ("arch", "runs"),
+    [("gfx950", True), ("host-gfx950", True), ("gfx942", False), ("host-wave64", False)],
+)
+def test_archs_count_an_emulated_target_as_its_gpu_and_make_no_claim_elsewhere(root, arch, runs):
+    write_report(root / "lane.jsonl", [row(entries_of(root)["a"])], arch=arch)
+    set_case(root, metadata=LATER | {"archs": ["sm_90", "gfx950"]})
+    assert (other_architecture(entries_of(root)["a"].load(), arch) is None) == runs
+    assert hipclaim("harvest", "lane.jsonl", "--write").exit_code == 0
+    assert bool(claims_of(root)) == runs
+
+
+@pytest.mark.slow
+def test_a_lane_skips_other_archs_and_applies_a_validators_tolerance(root):
+    for name, archs in (("Here", ["host-wave64"]), ("There", ["gfx950"])):
+        write_single(root, f"quick/Abs/{name}", abs_json((4,)), LATER | {"archs": archs})
+    claim(root, "There")
+    configure(root, "validator_overrides", tensors=["y"], validator="allclose", rtol=0.01)
+    filters = (f"--filter=*.{name}" for name in ("a", "b", "*ere"))
+    lanes.hipclaim(
+        root, "run", "--device=host", "--report=lane.jsonl", *filters, ANSWER="abs(x) * 0.999"
+    )
+    rows = [json.loads(line) for line in (root / "lane.jsonl").read_text().splitlines()[1:-1]]
+    found = {each["test"].partition(".")[2]: each["outcome"] for each in rows}
+    assert found == {"a": "verified", "b": "wrong", "Here": "wrong", "There": "skipped"}
+    hipclaim("retract", "--from", "lane.jsonl", "--write")
+    assert {each.case for each in claims_of(root)} == {"There"}
+
+
+def test_verify_finds_the_configuration_of_an_engine_with_a_colon(root):
+    add_claim(entries_of(root)["a"], "maker:rope")
+    configure(root, "test_skips", reason="not yet")
+    (root / "config/MINE.toml").rename(root / "config/maker_rope.toml")
+    output = hipclaim("verify").output
+    assert ("skipped by test_skips #1" in output, "unknown engine" in output) == (True, False)
+
+
+def group(ids, *archs):
+    return {"cases": list(ids), "support": {arch: ["linux"] for arch in archs}}
+
+
+def test_an_unsorted_sidecar_passes_and_keeps_its_order(root):
+    def text(**claims):
+        return spaced({"claims": claims, "version": 1})
+
+    other = [group("c", "gfx90a"), group("ba", "gfx950")]
+    (root / SIDECAR).parent.mkdir(parents=True)
+    (root / SIDECAR).write_text(text(E=[group("cb", "gfx942")], OTHER=other))
+    before = snapshot(root)
+    assert (hipclaim("verify", "--fix").exit_code, snapshot(root)) == (0, before)
+    write_report(root / "lane.jsonl", [row(entries_of(root)[name]) for name in "abc"])
+    hipclaim("harvest", "lane.jsonl", "--write")
+    assert (root / SIDECAR).read_text() == text(E=[group("cba", "gfx942")], OTHER=other)
+    hipclaim("retract", "--engine", "E", "--filter", "*.b", "--write")
+    assert (root / SIDECAR).read_text() == text(E=[group("ca", "gfx942")], OTHER=other)
+
+
+def test_keeping_an_order_changes_no_claim_and_leaves_a_sorted_file_sorted(root):
+    generator, path = random.Random(0), root / SIDECAR
+    every = [Claim("E", case, arch, "linux") for case in "abcdef" for arch in "xyz"]
+    for _ in range(200):
+        shuffled = Sidecar(path).changed(add=generator.sample(every, 8))
+        tidy = Sidecar.parse(json.loads(shuffled.canonical_text()), path)
+        add, remove = generator.sample(every, 3), generator.sample(every, 3)
+        after = shuffled.changed(add, remove)
+        assert set(Sidecar.parse(json.loads(after.canonical_text(shuffled)), path)) == set(after)
+        assert tidy.changed(add, remove).canonical_text(tidy) == after.canonical_text()
+
+
+@pytest.mark.parametrize("name", ["hipdnn", "hipdnn-newer"])
+def test_verify_and_render_accept_upstreams_trees_unchanged(corpus, name):
+    suite = corpus.with_name(name)
+    assert "0 errors, 0 warnings" in hipclaim("verify", "--suite", suite).output
+    assert hipclaim("render", "--suite", suite, "--output", "-").exit_code == 0
