@@ -40,7 +40,9 @@ def cases() -> Cases:
         ):
             yield from _by_ports(f"quick/{op}/{name}", drafts)
         yield from _by_ports(f"standard/{op}/Transformers", transformers(op))
-    yield from ((f"quick/{FORWARD}/Unsupported{name}", draft) for name, draft in other_features())
+        yield from ((f"quick/{op}/{name}", draft) for name, draft in features(op))
+    yield from ((f"quick/{FORWARD}/{name}", draft) for name, draft in forward_features())
+    yield f"quick/{FORWARD}/UnsupportedDropout", with_no_dump()
     yield from into(f"quick/{FORWARD}{BACKWARD}/Saved", both_passes())
 
 
@@ -116,6 +118,40 @@ def optional_tensors(op: str) -> Iterator[Draft]:
     yield wide(op, scale=0.375, scale_as="tensor").stored()
 
 
+def features(op: str) -> Cases:
+    """By the name of its bundle. Each has one feature, for an engine that has no other."""
+    stats = op == FORWARD
+    few = partial(attention, op, (2, 2, 5, 6), 7, k_heads=1)
+    varlen = partial(small, op, ragged=True, causal=True, bottom_right=True, stats=stats)
+    yield "Ragged", varlen().stored("fp16 bshd")
+    yield "RaggedLengths", varlen(lengths=True, v_size=3).stored("bf16 bshd")
+    yield "DropoutByMask", few(dropout="mask", stats=stats).stored("fp16")
+    yield "DropoutBySeed", few(dropout="seed", causal=True).stored("bf16")
+    # The first two queries have the sink and no key.
+    sunk = attention(op, (2, 3, 7, 6), 5, causal=True, bottom_right=True, sink=True, stats=stats)
+    yield "Sink", sunk.stored("fp16")
+    yield "Alibi", attention(op, (1, 6, 5, 4), alibi=True, stats=stats).stored("fp16")
+
+
+def forward_features() -> Cases:
+    sdpa = partial(attention, FORWARD)
+    chunk = partial(sdpa, (3, 4, 3, 6), 19, k_heads=2, causal=True, bottom_right=True)
+    yield "Paged", chunk(page=3).stored("fp16")
+    yield "Paged", sdpa((2, 2, 1, 64), 35, k_heads=1, page=16).stored("bf16 bshd")
+    mixed = chunk(page=4, left=6, ragged=True, sink=True, stats=True)
+    yield "PagedRaggedSink", mixed.stored("bf16 bshd")
+    rows = sdpa((1, 2, 7, 6), 5, causal=True, bottom_right=True, row_outputs=True)
+    yield "RowOutputs", rows.stored("fp16")
+    # A second row of tiles, and a second byte of them.
+    yield "BlockMask", sdpa((1, 1, 129, 1), 130, block_mask=True, left=4, right=2).stored("fp16")
+    yield "BlockMask", sdpa((1, 2, 1, 2), 1027, block_mask=True).stored("bf16")
+    narrow = partial(sdpa, (2, 4, 3, 8), 7, k_heads=2)
+    yield "Fp8", narrow(fp8="e4m3", per_head=True).stored("bf16")
+    yield "Fp8", narrow(fp8="e4m3_fnuz", causal=True).stored("bf16")
+    yield "Fp8Scales", narrow(fp8="e4m3", scales=True).stored("fp8_e4m3")
+    yield "Fp8Scales", narrow(fp8="e5m2", scales=True, causal=True).stored("bf16")
+
+
 def memory(op: str) -> Iterator[Draft]:
     """Other layouts, strides, alignments and mixes of types."""
     out = "o" if op == FORWARD else "dk"
@@ -153,15 +189,11 @@ def unsupported(op: str) -> Iterator[Draft]:
     yield grouped(op).stored("fp64")
 
 
-def other_features() -> Iterator[tuple[str, Draft]]:
+def with_no_dump() -> Draft:
     one = Operand((1, 1, 1, 1), "int64")
-    features = {
-        "Dropout": _with(
-            grouped(FORWARD), "dropout", {"seed": one, "offset": one}, dropout_probability=0.1
-        ),
-        "Sinks": _with(grouped(FORWARD), "sinks", {"sink_token": Operand((1, 6, 1, 1), "float")}),
-    }
-    return ((name, problem.stored("fp16 bshd padded")) for name, problem in features.items())
+    counters = {"seed": one, "offset": one}
+    problem = _with(grouped(FORWARD), "dropout", counters, dropout_probability=0.1)
+    return problem.stored("fp16 bshd padded")
 
 
 def _with(

@@ -12,6 +12,7 @@ from hipclaim.graph.tensor import Tensor
 from hipclaim.ops.registry import op_named
 from hipclaim.ops.user.op import UserOp
 from hipclaim.suite.graph_json import graph_json, parse_graph
+from hipclaim.suite.tensor_json import tensor_json
 from hipclaim.util.errors import HipclaimError
 
 Passing = Literal["baked", "runtime", "tensor"]
@@ -31,6 +32,7 @@ class Operand:
     runtime_scalar: bool = False
     recipe: Mapping[str, Any] | None = None  # Its entry in the metadata's `inputs`.
     strides: Dims | None = None  # Where no storage describes them.
+    offsets: str | None = None  # Makes it ragged: the operand that has each batch's first row.
     # For an output whose type depends on those of the operands before it, which it gets by name.
     type_from: Callable[[Mapping[str, str]], str] | None = None
 
@@ -80,7 +82,9 @@ class Problem:
         cls, op: str, label: str, operands: Mapping[str, Operand], attrs: Mapping[str, Any]
     ) -> "Problem":
         """One node, with each operand named for its port."""
-        return cls(label, (Step(op, {port: port for port in operands}, attrs),), operands)
+        offsets = {operand.offsets for operand in operands.values()}
+        ports = {port: port for port in operands if port not in offsets}
+        return cls(label, (Step(op, ports, attrs),), operands)
 
     def then(self, following: "Problem", **links: str) -> "Problem":
         """Both in one graph. `in_0="y"` makes this one's y the other's in_0: virtual, if a step
@@ -92,11 +96,12 @@ class Problem:
                 dtype = operands[name].dtype or "float"
                 operands[name] = replace(operands[name], dtype=dtype, virtual=True)
         names = {name: links.get(name, name) for name in following.operands}
+        taken = (name for name in following.operands if name in operands and name not in links)
+        names |= {name: f"{name}_{len(self.steps)}" for name in taken}
         for name, operand in following.operands.items():
             if name not in links:
-                if name in operands:
-                    names[name] = f"{name}_{len(self.steps)}"
-                operands[names[name]] = operand
+                offsets = operand.offsets and names[operand.offsets]
+                operands[names[name]] = replace(operand, offsets=offsets)
         steps = (
             replace(step, ports={port: names[name] for port, name in step.ports.items()})
             for step in following.steps
@@ -157,6 +162,12 @@ class Problem:
                 value=operand.value,
                 runtime_scalar=operand.runtime_scalar,
             )
+            if operand.offsets:
+                tensors[name] = msgspec.structs.replace(
+                    tensors[name],
+                    ragged_offsets=list(self.operands).index(operand.offsets),
+                    ragged_multiplier=tensors[name].strides[2],
+                )
         return self._draft("_".join(parts), tensors)
 
     def _check_names(self, names: Iterable[str]) -> None:
@@ -175,6 +186,7 @@ class Problem:
                 attrs = {"compute_data_type": "double", **attrs}  # Or a kernel in fp32 would pass.
             nodes.append((op, ports, attrs))
         document = graph_json(nodes)
+        document["tensors"] = list(map(tensor_json, tensors.values()))  # Offsets are in no port.
         graph = parse_graph(document)
         contradiction = graph.contradiction()
         if bool(contradiction) != self.invalid:
@@ -203,6 +215,8 @@ def _recipe(operand: Operand, dtype: str) -> Mapping[str, Any] | None:
 def _usual_storage(operand: Operand, common: Storage) -> Storage:
     if operand.value is not None or operand.runtime_scalar:
         return Storage(operand.dtype or common.dtype)
+    if operand.offsets:  # A batch's rows must lie end to end.
+        common = replace(common, layout="bshd")
     if operand.holds_sums and common.dtype == "int8":
         return replace(common, dtype=operand.dtype or "int32")
     return replace(common, dtype=operand.dtype or common.dtype)

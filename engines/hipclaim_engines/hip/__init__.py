@@ -22,8 +22,9 @@ class Engine(SolverEngine):
         if graph.updated and [getattr(one, "IN_PLACE", False) for one in implementations] != [True]:
             raise Declined("an output written over an input")
         for node, implementation in zip(sequence_of(graph).nodes, implementations, strict=True):
-            for tensor in node.ports.values():
-                _check_storage(tensor)
+            may_be_ragged = getattr(implementation, "RAGGED_PORTS", ())
+            for port, tensor in node.ports.items():
+                _check_storage(tensor, port in may_be_ragged)
             if not all(tensor.nested for tensor in node.outputs.values()):
                 raise Declined("an output whose strides interleave, so that elements may overlap")
             implementation.check(node, target)
@@ -49,8 +50,8 @@ class DeterministicEngine(Engine):
     all_solvers = tuple(solver for solver in every_solver() if solver.deterministic)
 
 
-def _check_storage(tensor: Tensor) -> None:
-    if tensor.ragged:
+def _check_storage(tensor: Tensor, may_be_ragged: bool) -> None:
+    if tensor.ragged and not may_be_ragged:
         raise Declined("a ragged tensor")
     if tensor.alignment < tensor.type.item_bytes:
         raise Declined("a tensor aligned to less than its element's size")

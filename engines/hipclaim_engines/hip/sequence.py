@@ -7,12 +7,17 @@ from math import prod
 import msgspec
 import numpy as np
 
-from hipclaim import Buffer, Device, Graph, Plan, Tensor
+from hipclaim import Buffer, Device, Graph, Node, Plan, Tensor
 from hipclaim_engines.hip.launch import Kernels, tiles_in
 from hipclaim_engines.memo import remembering_last
 from hipclaim_engines.node_by_node import is_scalar, joined_numerics
 
 _ALIGNMENT = 256
+
+
+def offsets_port(port: str) -> str:
+    """The port that an op's node gains for the offsets of a ragged tensor."""
+    return f"{port}_offsets"
 
 
 class Sequence:
@@ -24,12 +29,16 @@ class Sequence:
         for uid, tensor in self._held.items():
             self._offsets[uid] = self.held_bytes
             self.held_bytes += tiles_in(tensor.nbytes, _ALIGNMENT) * _ALIGNMENT
-        self.nodes = [
-            msgspec.structs.replace(
-                node, ports={port: self._held.get(t.uid, t) for port, t in node.ports.items()}
-            )
-            for node in graph.nodes
-        ]
+        self.nodes = [self._as_run(node, graph) for node in graph.nodes]
+
+    def _as_run(self, node: Node, graph: Graph) -> Node:
+        offsets = {
+            offsets_port(port): graph.tensors[tensor.ragged_offsets]
+            for port, tensor in node.ports.items()
+            if tensor.ragged_offsets is not None
+        }
+        ports = {port: self._held.get(t.uid, t) for port, t in {**node.ports, **offsets}.items()}
+        return msgspec.structs.replace(node, ports=ports)
 
     def joined(self, plans: list[Plan], device: Device) -> Plan:
         """One plan from one for each of `nodes`, which take turns at the rest of the workspace."""

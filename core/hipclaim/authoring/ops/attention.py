@@ -15,6 +15,7 @@ from hipclaim.authoring.form import (
     positive,
     yes_or_no,
 )
+from hipclaim.authoring.ops.attention_features import FORWARD_SETTINGS, SETTINGS, Features
 from hipclaim.authoring.problem import Operand, Passing, Problem, scalar, sizes
 from hipclaim.graph.node import Dims
 from hipclaim.util.errors import HipclaimError
@@ -38,16 +39,21 @@ def attention(
     lengths: bool | tuple[Sequence[int], Sequence[int]] = False,
     stats: bool = False,
     dbias: bool = False,
+    **extras: Any,
 ) -> Problem:
     """`op` is `Sdpa` or `SdpaBackward`. Sizes that are left out follow q's, and v's heads k's.
 
     The usual scale is one over the root of the head size; it is an attribute, unless `scale_as`
     makes it a tensor. `lengths` lists those of the queries and of the keys; true draws them.
+    `extras` are the fields of `Features`.
     """
     if len(q) != 4:
         raise HipclaimError(f"q needs batches, heads, queries and a head size, not {list(q)}")
     if dbias and not mask:
         raise HipclaimError("dbias needs a mask")
+    features = Features(**extras)
+    lengths = lengths or bool(features.page)
+    causal = causal or features.alibi
     batches, heads, queries, size = q
     k = (batches, k_heads or heads, keys or queries, size)
     v = (batches, v_heads or k[1], k[2], v_size or size)
@@ -95,7 +101,7 @@ def attention(
         "dbias": dbias,
     }
     label = "_".join(word for word, applies in words.items() if applies)
-    return Problem.of_op(op, label, operands, attrs)
+    return features.added(op, label, operands, attrs)
 
 
 def _lengths(batches: int, listed: Sequence[Sequence[int] | None]) -> Mapping[str, Operand]:
@@ -136,13 +142,17 @@ _SETTINGS = {
     "bottom_right": Setting(yes_or_no, "yes ends the diagonal at the last key; default no"),
     "mask": Setting(dims, "the sizes of an additive mask"),
     "lengths": Setting(yes_or_no, "yes gives each batch its own lengths; default no"),
+    **SETTINGS,
 }
-_STATS = {"stats": Setting(yes_or_no, "yes also writes each row's log-sum-exp; default no")}
+_FORWARD = {
+    "stats": Setting(yes_or_no, "yes also writes each row's log-sum-exp; default no"),
+    **FORWARD_SETTINGS,
+}
 _DBIAS = {"dbias": Setting(yes_or_no, "yes also writes the mask's gradient; default no")}
 _EXAMPLE = "q=2x4x17x16 keys=33 k_heads=2 causal=no,yes"
 FORMS = [
     Form(
-        "Sdpa", partial(attention, "Sdpa"), _SETTINGS | _STATS, _EXAMPLE, _draw, {"attention": {}}
+        "Sdpa", partial(attention, "Sdpa"), _SETTINGS | _FORWARD, _EXAMPLE, _draw, {"attention": {}}
     ),
     Form(
         "SdpaBackward",

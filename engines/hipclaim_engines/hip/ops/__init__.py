@@ -12,6 +12,7 @@ class Implementation(Protocol):
     """What a module of this package defines. It sees only nodes whose shapes are consistent.
 
     One that sets `IN_PLACE = True` also sees a lone node with an output that is one of its inputs.
+    One that takes ragged tensors lists their ports in `RAGGED_PORTS`.
     """
 
     NODE_TYPES: tuple[str, ...]

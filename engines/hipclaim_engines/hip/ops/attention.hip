@@ -1,43 +1,13 @@
 // Attention. A thread takes up to kColumns columns of one row of an output, so that it works out
-// each score once. q, k, v and do are first copied to the workspace, packed and in fp32.
-#include "work.hpp"
+// each score once. q, k, v and do come packed and in fp32, from attention_staging.hip.
+// Defines: EXTRAS, whether any score meets ALiBi, a block mask, dropout or fp8's scales.
+#include "attention.hpp"
 
+constexpr bool kExtras = EXTRAS;
 constexpr int kColumns = 128;
+constexpr int kMaskTile = 128;  // A bit of a block mask covers this many queries and keys.
 
-// A tensor of dims [batches, heads, rows, columns]. One that the node lacks has no data.
-struct Strided {
-  void* data;
-  Index dims[4];
-  Index strides[4];
-  ElementType type;
-
-  // `row` counts through the first three dims.
-  __device__ Index offset(Index row, Index column) const {
-    const Index plane = row / dims[2];
-    return plane / dims[1] * strides[0] + plane % dims[1] * strides[1] +
-           row % dims[2] * strides[2] + column * strides[3];
-  }
-
-  __device__ Index rows() const { return dims[0] * dims[1] * dims[2]; }
-  __device__ float get(Index row, Index column) const {
-    return load(data, type, offset(row, column));
-  }
-  __device__ void set(Index row, Index column, float value) const {
-    store(data, type, offset(row, column), value);
-  }
-};
-
-struct Lengths {
-  const int* data;
-  Index stride;
-  Index full;
-
-  __device__ Index of(Index batch) const {
-    if (!data) return full;
-    const Index length = data[batch * stride];
-    return length < 0 ? 0 : lesser(length, full);
-  }
-};
+using Bits = unsigned long long;
 
 __device__ inline float minus_infinity() { return __uint_as_float(0xFF800000u); }
 
@@ -47,56 +17,142 @@ __device__ inline float dot(const float* a, const float* b, Index size) {
   return sum;
 }
 
+__device__ inline float scalar(const Strided& tensor, float otherwise) {
+  return tensor.data ? load(tensor.data, tensor.type, 0) : otherwise;
+}
+
+__device__ inline float alibi_slope(Index head, Index heads) {
+  Index power = 1;
+  while (2 * power <= heads) power *= 2;
+  const float eighths = head < power ? head + 1 : head - power + 0.5f;
+  return exp2f(-8 * eighths / power);
+}
+
+// SplitMix64's step.
+__device__ inline Bits mixed(Bits x) {
+  x += 0x9E3779B97F4A7C15u;
+  x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9u;
+  x = (x ^ x >> 27) * 0x94D049BB133111EBu;
+  return x ^ x >> 31;
+}
+
+// A seed or an offset, in memory or by value.
+struct Counter {
+  Integers held;
+  Index value;
+
+  __device__ Bits get() const { return held.data ? held[0] : value; }
+};
+
+struct Dropout {
+  Strided mask;
+  Counter seed, offset;
+  float probability;
+
+  // A drawn one is a hash of its place, so that both passes and every device agree on it.
+  __device__ float kept(Index row, Index key) const {
+    if (!kExtras) return 1;
+    if (mask.data) return mask.get(row, key);
+    if (probability == 0) return 1;
+    const Bits bits = mixed(mixed(mixed(mixed(seed.get()) ^ offset.get()) ^ row) ^ key);
+    return static_cast<unsigned>(bits >> 40) >= probability * (1 << 24);
+  }
+};
+
 // All that the scores of one query depend on.
 struct Query {
-  Index row;
+  Index row, batch, head, position;
   Index first_key, end_key;
   const float *q, *k, *v;
+  float slope;
 
   __device__ bool keeps(Index key) const { return first_key <= key && key < end_key; }
+
+  // Its own element of a tensor, with none of the divisions of `get`.
+  __device__ float of(const Strided& x, Index column) const {
+    const Index plane = batch * x.strides[0] + head * x.strides[1];
+    return load(x.data, x.type, plane + position * x.strides[2] + column * x.strides[3]);
+  }
 };
 
 struct Attention {
   const float *q, *k, *v, *d_o;
   float* deltas;
-  Strided mask, scale_tensor, stats;
+  float* peaks;  // Each row's largest exponential of a key, if `amax_s` is wanted.
+  Strided mask, block_mask, sinks, stats, row_max, row_sum;
+  Strided scale_tensor, scale_s, descale_s, dropout_scale, dropout_scale_inv;
+  Dropout dropout;
   Lengths queries, keys;
+  Encoding weights;  // No narrow float, unless they are rounded to one.
   Index heads, k_heads, v_heads, k_size, v_size;
   Index left, right;
-  float attribute_scale;
-  bool bottom_right;
+  float attribute_scale, usual_dropout_scale, usual_dropout_scale_inv;
+  bool bottom_right, alibi;
 
-  __device__ float scale() const {
-    return scale_tensor.data ? load(scale_tensor.data, scale_tensor.type, 0) : attribute_scale;
-  }
+  __device__ float scale() const { return scalar(scale_tensor, attribute_scale); }
+  __device__ float kept_scale() const { return scalar(dropout_scale, usual_dropout_scale); }
 
   __device__ Query query(Index row) const {
     const Index position = row % queries.full, plane = row / queries.full, batch = plane / heads;
+    const Index head = plane - batch * heads;
     const Index own_queries = queries.of(batch), own_keys = keys.of(batch);
     const Index diagonal = bottom_right ? position + own_keys - own_queries : position;
     return {row,
+            batch,
+            head,
+            position,
             diagonal < left ? 0 : diagonal - left + 1,
             position < own_queries ? lesser(own_keys, diagonal + right + 1) : 0,
             q + row * k_size,
             k + plane / (heads / k_heads) * keys.full * k_size,
-            v + plane / (heads / v_heads) * keys.full * v_size};
+            v + plane / (heads / v_heads) * keys.full * v_size,
+            kExtras && alibi ? alibi_slope(head, heads) : 0};
+  }
+
+  // A row past its batch's length has none.
+  __device__ float sink(Index row) const {
+    if (!sinks.data) return minus_infinity();
+    const bool is_live = row % queries.full < queries.of(row / queries.full / heads);
+    return is_live ? sinks.get(row, 0) : minus_infinity();
+  }
+
+  __device__ bool is_in_a_masked_tile(const Query& at, Index key) const {
+    const Index row = (at.batch * heads + at.head) * block_mask.dims[2] + at.position / kMaskTile;
+    const Index tile = key / kMaskTile;
+    const auto* bytes = static_cast<const unsigned char*>(block_mask.data);
+    return !(bytes[block_mask.offset(row, tile / 8)] >> tile % 8 & 1);
   }
 
   __device__ float score(const Query& at, Index key) const {
+    if (kExtras && block_mask.data && is_in_a_masked_tile(at, key)) return minus_infinity();
     const float product = scale() * dot(at.q, at.k + key * k_size, k_size);
-    return mask.data ? product + mask.get(at.row, key) : product;
+    const float biased = mask.data ? product + at.of(mask, key) : product;
+    return kExtras && alibi ? biased + (key - at.position) * at.slope : biased;
+  }
+
+  // What multiplies a row of v, but for the factors that all the keys share.
+  __device__ float weight(const Query& at, Index key, float exponential) const {
+    if (!kExtras) return exponential;
+    const float scaled = exponential * scalar(scale_s, 1);
+    return (weights.exponent_bits ? rounded(scaled, weights) : scaled) * dropout.kept(at.row, key);
   }
 
   __device__ float probability(const Query& at, Index key) const {
     if (!at.keeps(key)) return 0;
-    const float row_stats = stats.get(at.row, 0);
+    const float row_stats = at.of(stats, 0);
     return row_stats == minus_infinity() ? 0 : expf(score(at, key) - row_stats);
   }
 
+  __device__ float delta(Index row) const {
+    return deltas[row] * (kExtras ? scalar(dropout_scale_inv, usual_dropout_scale_inv) : 1);
+  }
+
+  // But for `kept_scale`.
   __device__ float score_gradient(const Query& at, Index key) const {
     const float p = probability(at, key);
     if (p == 0) return 0;
-    return p * (dot(d_o + at.row * v_size, at.v + key * v_size, v_size) - deltas[at.row]);
+    const float dp = dot(d_o + at.row * v_size, at.v + key * v_size, v_size);
+    return p * (dropout.kept(at.row, key) * dp - delta(at.row));
   }
 };
 
@@ -138,17 +194,17 @@ struct Share {
 #define FOR_EACH_SHARE(item, out) \
   for (Index item = first_item(); item < (out).rows() * Share::per_row(out); item += item_step())
 
-extern "C" __global__ void pack(Strided x, float* packed) {
-  for (Index item = first_item(); item < x.rows() * x.dims[3]; item += item_step()) {
-    packed[item] = x.get(item / x.dims[3], item % x.dims[3]);
-  }
-}
-
 extern "C" __global__ void attend_o(Attention a, Strided o) {
   FOR_EACH_SHARE(item, o) {
     Share share(o, item);
     const Query at = a.query(share.row);
-    float top = minus_infinity(), total = 0;
+    const float sink = a.sink(share.row);
+    float top = sink, top_key = minus_infinity();
+    // A weight that is rounded cannot be rescaled afterwards.
+    if (kExtras && a.weights.exponent_bits) {
+      for (Index key = at.first_key; key < at.end_key; ++key) top = fmaxf(top, a.score(at, key));
+    }
+    float total = sink == minus_infinity() ? 0 : expf(sink - top);
     for (Index key = at.first_key; key < at.end_key; ++key) {
       const float score = a.score(at, key);
       if (score == minus_infinity()) continue;
@@ -158,12 +214,24 @@ extern "C" __global__ void attend_o(Attention a, Strided o) {
         total *= shrink;
         top = score;
       }
-      const float weight = expf(score - top);
-      share.add(weight, at.v + key * a.v_size);
-      total += weight;
+      const float exponential = expf(score - top);
+      share.add(a.weight(at, key, exponential), at.v + key * a.v_size);
+      total += exponential;
+      top_key = fmaxf(top_key, score);
     }
-    share.write(o, total == 0 ? 0 : 1 / total);
-    if (a.stats.data && share.first == 0) a.stats.set(share.row, 0, top + logf(total));
+    share.write(o, total == 0 ? 0 : a.kept_scale() * scalar(a.descale_s, 1) / total);
+    if (share.first != 0) continue;
+    if (a.stats.data) a.stats.set(share.row, 0, top + logf(total));
+    if (a.row_max.data) a.row_max.set(share.row, 0, top);
+    if (a.row_sum.data) a.row_sum.set(share.row, 0, total);
+    if (a.peaks) a.peaks[share.row] = total == 0 ? 0 : expf(top_key - top);
+  }
+}
+
+extern "C" __global__ void attend_rng_dump(Attention a, Strided dump) {
+  for (Index item = first_item(); item < dump.rows() * dump.dims[3]; item += item_step()) {
+    const Index row = item / dump.dims[3], key = item % dump.dims[3];
+    dump.set(row, key, a.dropout.kept(row, key));
   }
 }
 
@@ -182,7 +250,7 @@ extern "C" __global__ void attend_dq(Attention a, Strided dq) {
     for (Index key = at.first_key; key < at.end_key; ++key) {
       share.add(a.score_gradient(at, key), at.k + key * a.k_size);
     }
-    share.write(dq, a.scale());
+    share.write(dq, a.scale() * a.kept_scale());
   }
 }
 
@@ -197,11 +265,11 @@ __device__ inline void sum_by_key(const Attention& a, const Strided& out) {
       const Query at = a.query(row);
       if (kIsDk) {
         share.add(a.score_gradient(at, key), at.q);
-      } else {
-        share.add(a.probability(at, key), a.d_o + row * a.v_size);
+      } else if (at.keeps(key)) {
+        share.add(a.probability(at, key) * a.dropout.kept(row, key), a.d_o + row * a.v_size);
       }
     }
-    share.write(out, kIsDk ? a.scale() : 1);
+    share.write(out, (kIsDk ? a.scale() : 1) * a.kept_scale());
   }
 }
 
@@ -224,6 +292,22 @@ extern "C" __global__ void attend_dbias(Attention a, Strided dbias) {
       }
       sum += a.score_gradient(a.query((at[0] * full[1] + at[1]) * full[2] + at[2]), at[3]);
     }
-    dbias.set(item / dbias.dims[3], item % dbias.dims[3], sum);
+    dbias.set(item / dbias.dims[3], item % dbias.dims[3], sum * a.kept_scale());
+  }
+}
+
+// One thread for each head.
+extern "C" __global__ void attend_dsink_token(Attention a, Strided dsink) {
+  const Index rows = a.queries.full, planes = a.sinks.dims[0] * a.heads;
+  for (Index head = first_item(); head < a.heads; head += item_step()) {
+    float sum = 0;
+    for (Index plane = head; plane < planes; plane += a.heads) {
+      for (Index row = plane * rows; row < (plane + 1) * rows; ++row) {
+        const float sink = a.sink(row), stats = a.stats.get(row, 0);
+        if (sink == minus_infinity() || stats == minus_infinity()) continue;
+        sum -= expf(sink - stats) * a.delta(row);
+      }
+    }
+    dsink.set(head, 0, sum * a.kept_scale());
   }
 }

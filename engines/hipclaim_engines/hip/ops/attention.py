@@ -6,134 +6,199 @@ from itertools import accumulate
 from math import prod
 
 from hipclaim import Buffer, Declined, Device, Node, Plan, Target, Tensor
-from hipclaim_engines.hip.axes import axes_of
-from hipclaim_engines.hip.elements import FLOAT_BYTES, check_floats, type_code
+from hipclaim_engines.hip.elements import FLOAT_BYTES, check_floats
+from hipclaim_engines.hip.encoding import FP8, Encoding, encoding_of
 from hipclaim_engines.hip.launch import Kernels, tiles_in
+from hipclaim_engines.hip.ops.attention_staging import AMAXES, Staging
+from hipclaim_engines.hip.ops.attention_tensors import (
+    SIDES,
+    Buffers,
+    Integers,
+    Lengths,
+    Strided,
+    integers,
+    key_count,
+    lengths,
+    strided,
+)
+from hipclaim_engines.hip.sequence import offsets_port
 from hipclaim_engines.node_by_node import is_scalar
 
 NODE_TYPES = ("SdpaAttributes", "SdpaBackwardAttributes")
 
 _COLUMNS = 128  # `kColumns`
-_PACKED = ("q", "k", "v", "do")
-_LENGTHS = ("seq_len_q", "seq_len_kv")
-# With no dropout, these mean nothing.
-_UNREAD = ("seed", "offset", "dropout_scale", "dropout_scale_inv")
-_EXTRA_OUTPUTS = ("max", "sum_exp", "rng_dump", "amax_s", "amax_o")
-_DECLINED_PORTS = {
-    "paged keys or values": ("page_table_k", "page_table_v"),
-    "dropout": ("dropout_mask",),
-    "fp8 scaling": ("descale_q", "descale_k", "descale_v", "descale_s", "scale_s", "scale_o"),
-    "sinks": ("sink_token",),
-    "a block mask": ("block_mask",),
-    "the extra outputs max, sum_exp, rng_dump, amax_s and amax_o": _EXTRA_OUTPUTS,
+_IN_WORKSPACE = ("q", "k", "v", "do", "deltas", "peaks")
+_BY_ROW = ("stats", "max", "sum_exp")
+_TABLES = ("page_table_k", "page_table_v")
+_COUNTERS = ("seed", "offset")
+_DROPOUT_SCALES = ("dropout_scale", "dropout_scale_inv")
+_STRIDED = ("attn_mask", "block_mask", "sink_token", *_BY_ROW, "scale", "scale_s", "descale_s")
+_EXTRAS = {"block_mask", "scale_s", "descale_s"}
+RAGGED_PORTS = (*(port for ports in SIDES.values() for port in ports), *_TABLES)
+_INTEGER_TYPES = {
+    **dict.fromkeys((*SIDES, *_COUNTERS, *map(offsets_port, RAGGED_PORTS)), ("int32", "int64")),
+    **dict.fromkeys(_TABLES, ("int32",)),
+    "block_mask": ("uint8",),
 }
 
 
 def check(node: Node, target: Target) -> None:
-    for feature, ports in _DECLINED_PORTS.items():
-        if any(port in node.ports for port in ports):
-            raise Declined(f"attention with {feature}")
-    dropout = node.attrs["dropout_probability"]
-    if dropout or (dropout is None and "dropout_scale" in node.ports):
-        raise Declined("attention with dropout")
-    if node.attrs["alibi_mask"]:
-        raise Declined("attention with ALiBi")
-    check_floats(node, but=(*_LENGTHS, *_UNREAD))
-    for lengths in filter(None, map(node.ports.get, _LENGTHS)):
-        if lengths.dtype != "int32" or is_scalar(lengths):
-            raise Declined("sequence lengths that are not an int32 tensor")
+    ports = node.ports
+    unread = () if _has_dropout(node) else (*_COUNTERS, *_DROPOUT_SCALES)
+    fp8 = [port for port in "qkvo" if ports[port].dtype in FP8 and "do" not in ports]
+    check_floats(node, but=(*_INTEGER_TYPES, *unread, *fp8))
+    for port, tensor in ports.items():
+        if port in _INTEGER_TYPES and port not in unread:
+            if tensor.dtype not in _INTEGER_TYPES[port]:
+                raise Declined(f"{port} of type {tensor.dtype}")
+            if is_scalar(tensor) and port not in _COUNTERS:
+                raise Declined(f"{port} passed by value")
+    if _drawn_probability(node) and "rng_dump" not in ports:
+        raise Declined("dropout by seed with no rng_dump, without which nothing can check it")
+    if node.attrs["alibi_mask"] and _band(node)[1:] != (0, False):
+        raise Declined("ALiBi with no causal mask from the top left, which hipDNN does not define")
+    if _has_older_dims(node):
+        raise Declined("ragged tensors with the dims [B, S, H, D]")
+
+
+def _has_older_dims(node: Node) -> bool:
+    """Such a tensor is row-major, and its offsets count elements or steps of dim 1."""
+    ragged = [node.ports[port] for port in "qkvo" if node.ports[port].ragged]
+    return any(t.dims[1] > 1 and t.strides[1] > t.strides[2] for t in ragged) and all(
+        t.strides[1:] == (t.dims[2] * t.dims[3], t.dims[3], 1)
+        and t.ragged_multiplier in (1, t.strides[1])
+        for t in ragged
+    )
+
+
+def _has_dropout(node: Node) -> bool:
+    probability = node.attrs["dropout_probability"]
+    is_scaled = probability is None and "dropout_scale" in node.ports
+    return bool(probability) or is_scaled or "dropout_mask" in node.ports
+
+
+def _drawn_probability(node: Node) -> float:
+    return 0.0 if "dropout_mask" in node.ports else node.attrs["dropout_probability"] or 0.0
 
 
 def build(node: Node, device: Device) -> Plan:
-    ports, kernels = node.ports, Kernels(device, __file__)
-    packs = {port: kernels.over("pack", ports[port].size) for port in _PACKED if port in ports}
-    sizes = {port: ports[port].size for port in packs}
-    steps = []
-    if "do" in ports:
-        sizes["deltas"] = prod(ports["q"].dims[:3])
-        steps.append((kernels.over("find_deltas", sizes["deltas"]), ports["o"]))
+    has_extras = _has_dropout(node) or node.attrs["alibi_mask"] or _EXTRAS & node.ports.keys()
+    kernels = Kernels(device, __file__, EXTRAS="true" if has_extras else "false")
+    staging = Staging(node, device)
+    sizes, steps = dict(staging.sizes), {}
+    if "do" in node.ports:
+        sizes["deltas"] = prod(node.ports["q"].dims[:3])
+        steps["o"] = kernels.over("find_deltas", sizes["deltas"])
     for port, tensor in node.outputs.items():
-        if port != "stats":
-            steps.append((kernels.over(f"attend_{port}", _items(port, tensor)), tensor))
+        if port not in (*_BY_ROW, *AMAXES):
+            steps[port] = kernels.over(f"attend_{port}", _items(port, tensor))
     *starts, total = accumulate((FLOAT_BYTES * size for size in sizes.values()), initial=0)
 
     def run(buffers: Mapping[int, Buffer], workspace: Buffer) -> None:
         held = {name: workspace.address + start for name, start in zip(sizes, starts, strict=True)}
-        for port, pack in packs.items():
-            pack([_strided(ports[port], buffers), ctypes.c_void_p(held[port])])
-        attention = _attention(node, buffers, held)
-        for launch, tensor in steps:
-            launch([attention, _strided(tensor, buffers)])
+        staging.read_inputs(buffers, held)
+        attention = _attention(node, buffers, staging, held)
+        for port, launch in steps.items():
+            launch([attention, staging.seen(port, buffers, held)])
+        staging.write_outputs(buffers, held)
 
     return Plan(run, workspace_bytes=total)
 
 
 def _items(port: str, out: Tensor) -> int:
-    return out.size if port == "dbias" else prod(out.dims[:3]) * tiles_in(out.dims[3], _COLUMNS)
+    is_by_share = port in ("o", "dq", "dk", "dv")
+    return prod(out.dims[:3]) * tiles_in(out.dims[3], _COLUMNS) if is_by_share else out.size
 
 
-class _Strided(ctypes.Structure):
+class _Counter(ctypes.Structure):
+    _fields_ = (("held", Integers), ("value", ctypes.c_int64))
+
+
+class _Dropout(ctypes.Structure):
     _fields_ = (
-        ("data", ctypes.c_void_p),
-        ("dims", ctypes.c_int64 * 4),
-        ("strides", ctypes.c_int64 * 4),
-        ("type", ctypes.c_int),
+        ("mask", Strided),
+        *((port, _Counter) for port in _COUNTERS),
+        ("probability", ctypes.c_float),
     )
-
-
-class _Lengths(ctypes.Structure):
-    _fields_ = (("data", ctypes.c_void_p), ("stride", ctypes.c_int64), ("full", ctypes.c_int64))
 
 
 class _Attention(ctypes.Structure):
     _fields_ = (
-        *((name, ctypes.c_void_p) for name in (*_PACKED, "deltas")),
-        *((port, _Strided) for port in ("attn_mask", "scale", "stats")),
-        *((port, _Lengths) for port in _LENGTHS),
+        *((name, ctypes.c_void_p) for name in _IN_WORKSPACE),
+        *((port, Strided) for port in (*_STRIDED, *_DROPOUT_SCALES)),
+        ("dropout", _Dropout),
+        *((port, Lengths) for port in SIDES),
+        ("weights", Encoding),
         *((name, ctypes.c_int64) for name in ("heads", "k_heads", "v_heads", "k_size", "v_size")),
         ("left", ctypes.c_int64),
         ("right", ctypes.c_int64),
         ("attribute_scale", ctypes.c_float),
+        ("usual_dropout_scale", ctypes.c_float),
+        ("usual_dropout_scale_inv", ctypes.c_float),
         ("bottom_right", ctypes.c_bool),
+        ("alibi", ctypes.c_bool),
     )
 
 
-def _strided(tensor: Tensor, buffers: Mapping[int, Buffer], new_last: bool = False) -> _Strided:
-    """Made up to four dims with new ones of size 1: the first ones, or else the last."""
-    axes = axes_of(tensor)[-4:]
-    new = [(1, 0)] * (4 - len(axes))
-    dims, strides = zip(*(axes + new if new_last else new + axes), strict=True)
-    return _Strided(buffers[tensor.uid].address, dims, strides, type_code(tensor))
-
-
-def _attention(node: Node, buffers: Mapping[int, Buffer], held: Mapping[str, int]) -> _Attention:
+def _attention(
+    node: Node, buffers: Buffers, staging: Staging, held: Mapping[str, int]
+) -> _Attention:
     ports, attrs = node.ports, node.attrs
     q, k, v = (ports[port].dims for port in "qkv")
-    unlimited = q[2] + k[2]
-    is_causal = attrs["causal_mask"] or attrs["causal_mask_bottom_right"]
+    scores = (*q[:3], key_count(node))
+    left, right, bottom_right = _band(node)
+    kept = 1 - _drawn_probability(node)
     attention = _Attention(
-        **held,
+        **{name: held.get(name) for name in _IN_WORKSPACE},
+        **{side: lengths(node, side, buffers) for side in SIDES},
         heads=q[1],
         k_heads=k[1],
         v_heads=v[1],
         k_size=k[3],
         v_size=v[3],
-        left=min(_bound(attrs["left_bound"], unlimited), unlimited),
-        right=min(_bound(attrs["right_bound"], 0 if is_causal else unlimited), unlimited),
+        left=left,
+        right=right,
         attribute_scale=1.0 if attrs["attn_scale_value"] is None else attrs["attn_scale_value"],
-        bottom_right=attrs["causal_mask_bottom_right"]
-        or attrs["diagonal_alignment"] == "BOTTOM_RIGHT",
+        usual_dropout_scale=1 / kept if kept else 0.0,
+        usual_dropout_scale_inv=kept,
+        bottom_right=bottom_right,
+        alibi=attrs["alibi_mask"],
     )
-    for port in {"attn_mask", "scale", "stats"} & set(ports):
-        setattr(attention, port, _strided(ports[port], buffers, new_last=port == "stats"))
-    attention.attn_mask.dims = (*q[:3], k[2])
-    for port, full in zip(_LENGTHS, (q[2], k[2]), strict=True):
-        lengths = _Lengths(full=full)
-        if tensor := ports.get(port):
-            lengths.data = buffers[tensor.uid].address
-            lengths.stride = tensor.strides[tensor.dims.index(tensor.size)]
-        setattr(attention, port, lengths)
+    read = set(_STRIDED)
+    if _has_dropout(node):
+        read.update(_DROPOUT_SCALES)
+        attention.dropout = _dropout(node, buffers)
+    for port in read.intersection(ports):
+        setattr(attention, port, staging.seen(port, buffers, held))
+    for broadcast in (attention.attn_mask, attention.dropout.mask, attention.sink_token):
+        broadcast.dims = scores
+    if ports["q"].dtype in FP8 and not {"scale_s", "descale_s"}.isdisjoint(ports):
+        attention.weights = encoding_of(ports["q"])
     return attention
+
+
+def _dropout(node: Node, buffers: Buffers) -> _Dropout:
+    dropout = _Dropout(probability=_drawn_probability(node))
+    if "dropout_mask" in node.ports:
+        dropout.mask = strided(node, "dropout_mask", buffers)
+    for port in set(_COUNTERS).intersection(node.ports):
+        tensor = node.ports[port]
+        if (value := buffers[tensor.uid].value) is None:
+            setattr(dropout, port, _Counter(integers(tensor, buffers)))
+        else:
+            setattr(dropout, port, _Counter(value=int(value)))
+    return dropout
+
+
+def _band(node: Node) -> tuple[int, int, bool]:
+    """The left and right bounds, and whether the diagonal ends at the bottom right."""
+    attrs, unlimited = node.attrs, node.ports["q"].dims[2] + key_count(node)
+    is_causal = attrs["causal_mask"] or attrs["causal_mask_bottom_right"]
+    return (
+        min(_bound(attrs["left_bound"], unlimited), unlimited),
+        min(_bound(attrs["right_bound"], 0 if is_causal else unlimited), unlimited),
+        attrs["causal_mask_bottom_right"] or attrs["diagonal_alignment"] == "BOTTOM_RIGHT",
+    )
 
 
 def _bound(given: int | None, otherwise: int) -> int:
