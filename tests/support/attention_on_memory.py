@@ -25,7 +25,16 @@ PAGED = {
 _TYPES = {"seq": "int32", "pag": "int32", "blo": "uint8", "see": "int64", "off": "int64"}
 
 
-def attention_case(op="Sdpa", dtype="float", ragged=(), metadata=None, attrs=None, **changed):
+def attention_case(
+    op="Sdpa",
+    dtype="float",
+    ragged=(),
+    metadata=None,
+    attrs=None,
+    strided=None,
+    types=None,
+    **changed,
+):
     """Ports are given by their dims. The offsets of the ragged ones count rows."""
     dims = dict.fromkeys("qo", (B, H, SQ, D)) | dict.fromkeys("kv", (B, 2, SKV, D)) | changed
     dims["stats"] = (*dims["q"][:3], 1)
@@ -34,8 +43,8 @@ def attention_case(op="Sdpa", dtype="float", ragged=(), metadata=None, attrs=Non
     ports, offsets = {}, {}
     for uid, (port, own) in enumerate(dims.items()):
         is_data = port.removeprefix("d") in tuple("qkvo")
-        own_type = dtype if is_data else _TYPES.get(port[:3], "float")
-        strides, fields = strides_for(own, (0, 2, 1, 3)), {}
+        own_type = dtype if is_data else (_TYPES | (types or {})).get(port[:3], "float")
+        strides, fields = (strided or {}).get(port, strides_for(own, (0, 2, 1, 3))), {}
         if port in ragged:
             side = 102 if port.startswith("page") else 100 + (port in OF_KEYS)
             offsets[side] = tensor(side, f"offsets{side}", (own[0] + 1, 1, 1, 1), "int32")
@@ -123,11 +132,13 @@ class _Call:
                 slopes = [2.0**-head for head in range(1, 7)]
             distance = torch.arange(keys) - torch.arange(queries)[:, None]
             added += torch.tensor(slopes).view(-1, 1, 1) * distance
+        if "attn_mask" in self.ports:
+            added += self.read("attn_mask", batch)[:, :queries, :keys]
         if "block_mask" in self.ports:
-            bytes_ = self.read("block_mask", batch).int()
+            words = self.memory[self.ports["block_mask"].uid][self.places("block_mask", batch)]
             for head, row, column in np.ndindex(heads, -(-queries // 128), -(-keys // 128)):
-                bit = 7 - column % 8 if self.fault == "highest bit first" else column % 8
-                if not bytes_[head, row, column // 8] >> bit & 1:
+                bit = 7 - column if self.fault == "highest bit first" else column
+                if not words[head, row, 0] >> bit & 1:
                     added[head, 128 * row :, 128 * column :][:128, :128] = -inf
         if self.attrs["causal_mask"] or self.attrs["causal_mask_bottom_right"]:
             shift = (keys - queries) * self.attrs["causal_mask_bottom_right"]

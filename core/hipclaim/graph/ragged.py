@@ -17,7 +17,7 @@ def sequence_axis(tensors: Iterable[Tensor]) -> int:
     """1 for the dims [B, S, H, D] of upstream's first ragged bundles. Only their strides tell."""
     matrices = [t for t in tensors if t.ragged and len(t.dims) == 4 and t.dims[3] > 1]
     is_older = any(t.dims[1] > 1 and t.strides[1] > t.strides[2] for t in matrices) and all(
-        t.strides[1:] == strides_for(t.dims)[1:] and t.ragged_multiplier in (1, t.strides[1])
+        t.strides == strides_for(t.dims) and t.ragged_multiplier in (1, t.strides[1])
         for t in matrices
     )
     return 1 if is_older else ROWS

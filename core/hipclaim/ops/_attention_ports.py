@@ -1,6 +1,7 @@
 """The dims of attention's scores, and of the ports that its optional features add."""
 
 from hipclaim.graph.node import Dims, Node, require, require_dims
+from hipclaim.graph.tensor import Tensor
 
 PAGES = {"k": "page_table_k", "v": "page_table_v"}
 TILE = 128  # A bit of a block mask stands for this many queries, and as many keys.
@@ -43,21 +44,25 @@ def check_features(node: Node) -> None:
             require_dims(name, table, (batches, 1, table.size // table.dims[0], 1))
             reach = _reach(node, port)
             require(reach >= keys, name, f"its pages hold {reach} of the {keys} keys")
-    tiles = (batches, heads, -(-queries // TILE), -(-keys // (8 * TILE)))
-    wanted = {"sink_token": (1, heads, 1, 1), "block_mask": tiles, "rng_dump": dims}
+    wanted = {"sink_token": (1, heads, 1, 1), "rng_dump": dims}
+    if mask := ports.get("block_mask"):
+        is_bits = mask.dtype in ("uint8", "int32")
+        require(is_bits, "block_mask", f"must be uint8 or int32, not {mask.dtype}")
+        words = -(-keys // (mask.type.bits * TILE))
+        wanted["block_mask"] = (batches, heads, -(-queries // TILE), words)
     for port, tensor in ports.items():
         if port in wanted:
             require_dims(port, tensor, wanted[port])
         elif port in _SCALARS:
             require_dims(port, tensor, (1,) * len(tensor.dims))
         elif port == "dropout_mask":
-            pairs = zip(tensor.dims, dims[:2], strict=False)
-            shared = (1 if own == 1 else full for own, full in pairs)
-            require_dims(port, tensor, (*shared, queries, keys))
+            require_dims(port, tensor, (*_broadcast(tensor, dims[:2]), queries, keys))
         elif port.startswith("descale_") and tensor.size > 1:
-            own = ports[port[-1]].dims[1]
-            choices = (1, own, ports["k"].dims[1] if port == "descale_q" else own)
-            count = tensor.dims[1] if tensor.dims[1:2] and tensor.dims[1] in choices else own
-            require_dims(port, tensor, (1 if tensor.dims[0] == 1 else batches, count, 1, 1))
-    if mask := ports.get("block_mask"):
-        require(mask.dtype == "uint8", "block_mask", f"must be uint8, not {mask.dtype}")
+            is_of_q = port == "descale_q"
+            own = ports["k" if is_of_q and tensor.dims[1:2] != (heads,) else port[-1]].dims[1]
+            require_dims(port, tensor, _broadcast(tensor, (batches, own, dims[3 - is_of_q], 1)))
+
+
+def _broadcast(tensor: Tensor, full: Dims) -> Dims:
+    """These dims, but 1 where the tensor has 1."""
+    return tuple(1 if tensor.dims[at : at + 1] == (1,) else size for at, size in enumerate(full))

@@ -44,13 +44,10 @@ class Attention(Reference):
 
     def lacks(self, node: Node) -> str | None:
         ports, band = node.ports, Band.of(node.attrs)
-        for port in (*_PER_HEAD, "attn_mask"):
-            tensor, least = (
-                ports.get(port),
-                8 if port in tuple("qkvo") and "do" not in ports else 16,
-            )
-            if tensor and not (tensor.type.precision > 1 and tensor.type.bits >= least):
-                return f"{port} of type {tensor.dtype}"
+        least_bits = 16 if "do" in ports else 8
+        for port in (port for port in (*_PER_HEAD, "attn_mask") if port in ports):
+            if ports[port].type.precision < 2 or ports[port].type.bits < least_bits:
+                return f"{port} of type {ports[port].dtype}"
         if sequence_axis(ports.values()) != ROWS:
             return "ragged tensors whose dims are [B, S, H, D]"
         packable = {*SIDES["seq_len_q"], *SIDES["seq_len_kv"], *PAGES.values()}
@@ -70,7 +67,7 @@ class Attention(Reference):
         used = features(node)
         if "seq_len_q" in node.ports:  # A ragged tensor's dense copy is then an ordinary input.
             used = [name for name in used if name != "ragged"]
-        if any(node.ports[port].type.is_small_float for port in "qkvo"):
+        if any(tensor.type.is_small_float for tensor in node.ports.values()):
             used.append("fp8")
         return ", ".join(used).replace("_", " ") or None
 

@@ -41,8 +41,9 @@ def kept_keys(node: Node, values: Mapping[str, Values], rows: slice) -> Flags:
     if right is not None:
         kept &= key <= diagonal + right
     if "block_mask" in values:
-        tiles = np.unpackbits(values["block_mask"].astype(np.uint8), axis=3, bitorder="little")
-        kept = kept & (tiles[:, :, query // TILE, key // TILE] == 1)
+        word, bit = np.divmod(key // TILE, node.ports["block_mask"].type.bits)
+        words = values["block_mask"].astype(np.int64)[:, :, query // TILE, word]
+        kept = kept & (words >> bit & 1 == 1)
     return kept
 
 

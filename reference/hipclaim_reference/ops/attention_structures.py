@@ -15,7 +15,7 @@ from hipclaim.ops.attention import PAGES, score_dims
 from hipclaim.suite.metadata import Fill
 from hipclaim_reference.ops.attention_features import page_places
 from hipclaim_reference.ops.base import Inputs
-from hipclaim_reference.ragged import SIDES, Counts, room_of, row_span
+from hipclaim_reference.ragged import SIDES, Counts, as_one_batch, room_of, row_span
 
 _KEPT_TILES = 0.75
 
@@ -97,7 +97,7 @@ def _offsets(
         if fill != "own" and "seq_len_q" in node.ports:
             count = np.minimum(count + inputs.random(offsets).integers(0, 3, count.size), most)
         needed = count * stride
-        if row_span(tensor) > stride:  # Its heads lie apart, so no batch can be cut short.
+        if not as_one_batch(tensor, most * count.size).nested:  # No batch can be cut short.
             needed = np.full_like(count, (most - 1) * stride + row_span(tensor))
         steps = -(-needed // tensor.ragged_multiplier)
         gaps[offsets.uid] = np.maximum(gaps.get(offsets.uid, steps), steps)
@@ -120,9 +120,10 @@ def _masks(node: Node, inputs: Inputs) -> dict[str, Values]:
     """The block mask, and dropout's scales."""
     made = {}
     if tiles := node.ports.get("block_mask"):
-        bits = inputs.random(tiles).random((*tiles.dims, 8)) < _KEPT_TILES
+        bits = inputs.random(tiles).random((*tiles.dims, tiles.type.bits)) < _KEPT_TILES
         bits.flat[0] = True
-        made["block_mask"] = np.packbits(bits, axis=-1, bitorder="little").astype(float)
+        words = np.packbits(bits, axis=-1, bitorder="little").view(tiles.type.numpy_name)
+        made["block_mask"] = words.astype(float)
     scale = inputs.values("dropout_scale") if "dropout_scale" in node.ports else None
     p = node.attrs["dropout_probability"]
     if scale is not None and p and p < 1 and not inputs.is_given("dropout_scale"):

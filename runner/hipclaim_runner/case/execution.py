@@ -1,7 +1,6 @@
 """One execution's buffers: placed, poisoned and filled before it, and inspected after it."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -237,7 +236,7 @@ class Execution:
     def _move_rows(self, move: Move, uid: int) -> None:
         packing = self._packings[uid]
         if move == "erase" and uid not in self._sources:
-            packing = replace(packing, lengths=packing.slots)  # A plan may pad its results.
+            packing = packing.padded  # A plan may pad its results.
         addresses = self._regions[uid].address, self._copies[uid].address
         move_rows(self._prepared, move, packing, *addresses, self.conditions.poison)
 

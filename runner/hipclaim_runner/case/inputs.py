@@ -21,7 +21,7 @@ from hipclaim_reference.fills import PERIOD, Recipe, constant
 from hipclaim_reference.ops.base import reference_for
 from hipclaim_runner.case.aliases import views_of
 from hipclaim_runner.case.kernels.generator import InputSource, baked_value
-from hipclaim_runner.case.ragged import read_stored
+from hipclaim_runner.case.ragged import read_stored, without_overlaps
 
 _TYPE_DEFAULTS = {
     "fp4_e2m1": Recipe(-6, 6),
@@ -82,6 +82,7 @@ def sources_for(
                 if tensor.uid in sources and not (keeps_own and inputs.is_given(port)):
                     source = InputSource(tensor, values.ravel(), listed_whole=True, is_derived=True)
                     sources[tensor.uid] = source
+    sources |= without_overlaps(case.graph, sources)
     return sources | views_of(case, sources)  # An owner may have been derived since.
 
 

@@ -41,6 +41,19 @@ def packing_of(tensor: Tensor, graph: Graph, sources: Mapping[int, InputSource])
     return Packing.of(tensor, axis, sources[tensor.ragged_offsets].values(), lengths)
 
 
+def without_overlaps(graph: Graph, sources: Mapping[int, InputSource]) -> dict[int, InputSource]:
+    """New values for the ragged inputs in which elements share an address."""
+    found = {}
+    for tensor in (tensor for tensor in graph.stored if tensor.ragged):
+        if not (packing := packing_of(tensor, graph, sources)).overlaps:
+            continue
+        if tensor in graph.outputs:
+            raise OpError(tensor.label, "by its offsets and lengths, its elements overlap")
+        values = packing.agreed(sources[tensor.uid].values()).ravel()
+        found[tensor.uid] = InputSource(tensor, values, listed_whole=True)
+    return found
+
+
 def read_stored(
     path: Path, tensor: Tensor, graph: Graph, sources: Mapping[int, InputSource]
 ) -> Values:
@@ -56,7 +69,7 @@ def move_rows(
     """Between the buffers at these addresses, or over the packed one with the poison."""
     tensor, axis = packing.tensor, packing.axis
     view = View.of(packed, tensor.dtype, tensor.dims, (0, *tensor.strides[1:]))
-    table = prepared.upload(np.stack([packing.starts[:-1], packing.lengths], axis=1))
+    table = prepared.upload(np.stack([packing.starts, packing.lengths], axis=1))
     sizes = map(np.int64, (tensor.dims[axis], prod(tensor.dims[axis + 1 :])))
     how = np.int32(get_args(Move).index(move)), np.int32(poison)
     addresses = np.uint64(dense), np.uint64(table)

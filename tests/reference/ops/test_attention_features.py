@@ -26,6 +26,13 @@ from support.attention_on_memory import (
 from support.graphs import graph_of
 from support.references import PLAIN, by_numpy
 
+
+def listed(**values):
+    """Metadata that gives the contents of tensors, by `uid<N>`."""
+    inputs = {name[3:]: {"kind": "values", "values": each} for name, each in values.items()}
+    return {"metadata": {"inputs": inputs}}
+
+
 BACKWARD = {"op": "SdpaBackward"}
 RAGGED = {"ragged": ("q", "k", "v", "o", "stats", "do", "dq", "dk", "dv")}
 SINKS = {"sink_token": (1, H, 1, 1), **LENGTHS, "attrs": {"causal_mask_bottom_right": True}}
@@ -42,23 +49,30 @@ TILED = {
     **dict.fromkeys("kv", (1, 1, 260, 2)),
     "block_mask": (1, 2, 2, 1),
 }
+HEADS_FIRST = {"o": (SQ * D, B * SQ * D, D, 1), "stats": (SQ, B * SQ, 1, 1)}
+SHUFFLED = listed(uid4=[5, 0, 2], uid5=[3, 4, 4], uid100=[10, 5, 0, 15], uid101=[9, 0, 4, 13])
 FEATURES = {
     "paged": (PAGED | {"dtype": "bfloat16"}, ["one table", "reads the whole page"]),
     "ragged pages": (PAGED | SINKS | {"ragged": ("q", "o", "page_table_k")}, ["one table"]),
     "ragged": (RAGGED | {"attrs": SINKS["attrs"]}, []),
     "ragged with lengths": (RAGGED | LENGTHS, ["lengths by offsets"]),
+    "heads outside rows": (RAGGED | LENGTHS | {"strided": HEADS_FIRST}, ["lengths by offsets"]),
+    "batches in any order": (RAGGED | LENGTHS | SHUFFLED, []),
+    "one row for all heads": (RAGGED | {"strided": {"k": (SKV * D, 0, D, 1)}}, []),
     "ragged backward": (RAGGED | BACKWARD, []),
     "sinks": (SINKS | {"max": ROWS, "sum_exp": ROWS}, ["sink_token", "a stale maximum"]),
     "sinks backward": (SINKS | BACKWARD | {"dsink_token": (1, H, 1, 1)}, ["one batch's dsink"]),
     "alibi": (ALIBI | {"dtype": "half"}, ["slopes of 8 heads"]),
     "alibi backward": (ALIBI | BACKWARD, ["slopes of 8 heads"]),
     "block mask": (TILED, ["highest bit first"]),
+    "block mask of int32": (TILED | {"types": {"blo": "int32"}}, []),
     "dropout": (MASKED | SINKS | {"dtype": "bfloat16"}, ["dropout_scale"]),
     "dropout backward": (MASKED | BACKWARD | {"dropout_scale_inv": ONE}, ["dropout_scale"]),
     "seeded": (SEEDED, ["another mask", "dumps the scale", "keeps p", "seed"]),
     "seeded backward": (SEEDED | BACKWARD, ["another mask"]),
     "fp8": (FP8, ["descale_q", "descale_v", "descale_s", "scale_o", "amax after scaling"]),
     "fp8 pages": (FP8 | PAGED | SINKS, ["reads the whole page"]),
+    "fp8 by token": (FP8 | {"descale_q": ROWS, "descale_v": (B, 2, SKV, 1)}, ["descale_v"]),
     "fp8 with no scales": ({"dtype": "fp8_e5m2"}, []),
 }
 
@@ -69,12 +83,6 @@ def judged(torch, prepared):
         return run_case(case, OnMemory(torch, fault), prepared, Settings(), lambda _: None)
 
     return run
-
-
-def listed(**values):
-    """Metadata that gives the contents of tensors, by `uid<N>`."""
-    inputs = {name[3:]: {"kind": "values", "values": each} for name, each in values.items()}
-    return {"metadata": {"inputs": inputs}}
 
 
 @pytest.mark.parametrize("name", FEATURES)
@@ -119,8 +127,8 @@ def test_a_ragged_output_may_be_padded_only_within_a_batchs_own_rows(judged):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        (RAGGED | listed(uid100=[0, 4, 3, 5]), "they decrease"),
-        (RAGGED | LENGTHS | listed(uid4=[2], uid100=[0, 2, 3, 5]), "2 rows of batch 1 do not fit"),
+        (RAGGED | listed(uid100=[0, 4, 3, 5]), "its offsets decrease"),
+        (RAGGED | LENGTHS | listed(uid4=[2], uid100=[0, 2, 3, 5]), "its elements overlap"),
         (PAGED | listed(uid4=[0, -1, 1], uid7=[5]), "pages of k to key 4 of batch 0"),
         ({"attrs": {"dropout_probability": 0.1}}, "neither given nor dumped"),
         ({"attrs": {"alibi_mask": True}}, "no top-left causal mask"),
