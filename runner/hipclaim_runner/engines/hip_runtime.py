@@ -1,25 +1,62 @@
 """A compiled library on the host, and the HIP runtime to which it is linked."""
 
-from ctypes import CDLL, c_char_p, c_size_t
+import os
+from ctypes import CDLL, POINTER, byref, c_char_p, c_size_t, c_void_p
+from pathlib import Path
 
 from hipclaim_runner.engines.errors import LibraryError
+
+# A name is also sought in what a library needs. Only the emulator's runtime has this one.
+_EMULATORS_OWN = "hipclaim_lane_targets"
+_MODULE_LOADERS = ("hipModuleLoad", "hipModuleLoadData", "hipModuleLoadDataEx")
+_RTLD_DI_LINKMAP = 2
 
 
 def fit(library: CDLL, arch: str, is_emulated: bool) -> int:
     """Refuses kernels for another target. Returns the bits to flip in each buffer's address."""
-    # A name is also sought in what the library needs. Only the emulator's runtime has this one.
-    if not hasattr(library, "hipclaim_lane_targets"):
+    if not hasattr(library, _EMULATORS_OWN):
         if is_emulated and hasattr(library, "hipGetDeviceCount"):
             raise LibraryError("it is linked to a GPU's HIP runtime: build it with hipclaim hipcc")
         return 0
     library.hipclaim_lane_targets.restype = c_char_p
     library.hipclaim_lane_hide_memory.restype = c_size_t
-    if not (targets := sorted(set(library.hipclaim_lane_targets().decode().split()))):
+    targets = sorted(set(library.hipclaim_lane_targets().decode().split()))
+    if not targets and not _loads_kernels(library, set()):
         return 0
-    if is_emulated and arch in targets:
+    if is_emulated and (arch in targets or not targets):
         return int(library.hipclaim_lane_hide_memory())
+    if not targets:
+        raise LibraryError(
+            f"it loads kernels into hipclaim's emulator as it runs, and this lane is {arch}: "
+            "run it with --device host and the GPU to emulate, such as --arch gfx942"
+        )
     again = f", or build it with --offload-arch={arch}" if is_emulated else ""
     raise LibraryError(
         f"hipclaim hipcc built it for {' and '.join(targets)}, and this lane is {arch}: "
         f"run it with --device host --arch {targets[0]}{again}"
     )
+
+
+def _loads_kernels(library: CDLL, seen: set[Path]) -> bool:
+    """Whether it, or a library that it needs, loads modules, such as those that hiprtc makes."""
+    from elftools.elf.dynamic import DynamicSegment  # Slow to import.
+    from elftools.elf.elffile import ELFFile
+
+    if not hasattr(library, _EMULATORS_OWN) or (path := _path_of(library)) in seen:
+        return False
+    seen.add(path)
+    with path.open("rb") as file:
+        dynamic = next(ELFFile(file).iter_segments("PT_DYNAMIC"))
+        assert isinstance(dynamic, DynamicSegment)
+        imported = {s.name for s in dynamic.iter_symbols() if s["st_shndx"] == "SHN_UNDEF"}
+        needed = [tag.needed for tag in dynamic.iter_tags("DT_NEEDED")]
+    return not imported.isdisjoint(_MODULE_LOADERS) or any(
+        _loads_kernels(CDLL(name, os.RTLD_NOLOAD | os.RTLD_LAZY), seen) for name in needed
+    )
+
+
+def _path_of(library: CDLL) -> Path:
+    """The second field of the loader's record."""
+    record = POINTER(c_char_p)()
+    CDLL(None).dlinfo(c_void_p(library._handle), _RTLD_DI_LINKMAP, byref(record))
+    return Path(os.fsdecode(record[1]))

@@ -131,6 +131,34 @@ def test_a_library_for_another_target_is_refused(tmp_path, library, arch):
     assert "--device host --arch gfx942" in done.stdout
 
 
+@pytest.fixture(scope="module")
+def compiling(tmp_path_factory):
+    """An engine that compiles its kernel as it runs, and one that needs a library which does."""
+    folder = tmp_path_factory.mktemp("compiling")
+    moods = [f"-D{mood.upper()}={MOODS.index(mood)}" for mood in ("overruns", "host_reads")]
+    build = [HIPCC, "-shared", "-fPIC", "-w", f"-I{INCLUDE_FOLDER}", *moods, SOURCES / "calling.c"]
+    whole, split = folder / "libwhole.so", folder / "libsplit.so"
+    subprocess.run([*build, SOURCES / "compiling.cpp", "-lhiprtc", "-o", whole], check=True)
+    subprocess.run([*build, whole, "-o", split], check=True)
+    return whole, split
+
+
+def test_kernels_that_a_library_compiles_are_checked_on_any_target(tmp_path, compiling):
+    suite_of(tmp_path, "fine", "overruns", "host_reads", engine=compiling[0])
+    hipclaim(tmp_path, *LANE, "--device", "host", "--arch", "gfx1100")
+    rows = by_mood(tmp_path)
+    assert rows["fine"].outcome == "verified"
+    assert_finds(rows["overruns"], "illegal_access", tensor="x", file="absolute.hip", line=3)
+    assert "the host reads device memory" in rows["host_reads"].reason
+
+
+@pytest.mark.parametrize("which", [0, 1], ids=["itself", "what_it_needs"])
+def test_a_library_that_compiles_kernels_needs_the_emulator(tmp_path, compiling, which):
+    done = hipclaim(suite_of(tmp_path, "fine", engine=compiling[which]), *LANE, "--device", "host")
+    assert done.returncode == 2
+    assert "loads kernels into hipclaim's emulator as it runs" in done.stdout
+
+
 def test_nvidia_refuses_a_library_for_the_emulator(library):
     """In a process of its own, which then holds the emulator's runtime."""
     program = (
