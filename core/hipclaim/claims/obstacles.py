@@ -17,6 +17,7 @@ from hipclaim.util.patterns import matches_any
 # In MiB: what any device that runs lanes is taken to have, and what none is.
 _LEAST_MEMORY, _MOST_MEMORY = 8 * 2**10, 512 * 2**10
 _GPU_PREFIXES = ("gfx", "sm_")
+_NO_CONFIG = EngineConfig()
 
 
 @dataclass(frozen=True)
@@ -48,13 +49,15 @@ def obstacles_to(
     is_limited = case.metadata.gpu_architecture or case.metadata.archs
     is_always_held = any(each.holds_everywhere(case.test) for each in tiers)
     for engine, claimed in targets.items():
-        listed = configs[name].test_skips if (name := config_name(engine, configs)) else ()
-        skips = [skip for skip in listed if matches_any(case.test, skip.filters)]
-        if is_always_held and not (anywhere or skips or is_limited):
+        config = configs[name] if (name := config_name(engine, configs)) else _NO_CONFIG
+        skips = [skip for skip in config.test_skips if matches_any(case.test, skip.filters)]
+        knobs = [entry for entry in config.knobs if matches_any(case.test, entry.filters)]
+        if is_always_held and not (anywhere or skips or knobs or is_limited):
             continue  # As for nearly every case, on however many targets.
         for arch, platform in claimed:
             found = [
                 *(_skipped(skip, arch) for skip in skips if may_apply(skip, arch, platform)),
+                *(_with_knobs(entry) for entry in knobs if may_apply(entry, arch, platform)),
                 other_architecture(case, arch),
                 in_no_tier(tiers, case.test, arch, platform),
                 *anywhere,
@@ -140,6 +143,12 @@ def _skipped(skip: ConfigEntry, arch: str) -> Obstacle:
         return Obstacle(Gap.CONFIGURATION, reason)
     scope = ", ".join(sorted((*skip.solvers, *(() if arch in skip.archs else skip.archs))))
     return Obstacle(Gap.CONFIGURATION, f"{reason}, for {scope}", certain=False, scope=scope)
+
+
+def _with_knobs(entry: ConfigEntry) -> Obstacle:
+    """Only the engine knows its defaults."""
+    reason = f"{entry.label} of its configuration sets knobs, and only their defaults count"
+    return Obstacle(Gap.KNOBS, reason, certain=False)
 
 
 def _in_case(case: Case) -> Iterator[Obstacle]:

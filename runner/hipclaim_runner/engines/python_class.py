@@ -49,7 +49,8 @@ def _find(given: str) -> Any:
     raise EngineError(
         given,
         f"no such engine{meant}. Give a registered name ({', '.join(sorted(registered.names))}), "
-        "module:Class, a .py file that defines Engine, or a .so library.",
+        "module:Class, a .py file that defines Engine, or a .so library. "
+        "An engine of a hipDNN plug-in is given as PLUGIN.so:NAME.",
     )
 
 

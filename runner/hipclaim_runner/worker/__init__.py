@@ -103,6 +103,10 @@ class Worker:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @property
+    def spec(self) -> Spec:
+        return self._spec
+
     def open(self) -> Identity:
         """Start the process if none is running. Raises `HipclaimError` if none will start."""
         if self._identity is None:
@@ -296,6 +300,8 @@ class Worker:
         lines = [line for line in printed if line.strip() and not _DUMP_NOISE.match(line)]
         logged = [line.removeprefix(LOG_PREFIX) for line in lines if line.startswith(LOG_PREFIX)]
         others = [line for line in lines if not line.startswith(LOG_PREFIX)]
+        if others and others[-1].startswith("Stack (most recent"):
+            others.pop()  # The heading of a dump that was all noise.
         tails = {
             FindingKind.WORKER_OUTPUT: "\n".join(t[:300] for t in others[-_SHOWN_OUTPUT_LINES:]),
             FindingKind.PLUGIN_LOG: "\n".join(logged)[-MAX_FINDING_CHARACTERS:],

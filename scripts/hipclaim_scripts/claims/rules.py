@@ -56,7 +56,7 @@ def known_engines(suite: Suite) -> set[str]:
 def variants(config: EngineConfig, test: str, arch: str, platform: str) -> list[EngineConfig]:
     """The overrides and numerics that may judge a case: those that always do, alone and with each
     one that turns on the solver or the product."""
-    judging = replace(config, test_skips=(), known_failures=()).for_test(test)
+    judging = replace(config, test_skips=(), known_failures=(), knobs=()).for_test(test)
     judging = judging.keeping(lambda entry: may_apply(entry, arch, platform))
     usual = [entry for entry in judging if always_applies(entry, arch)]
     choices = [usual, *([*usual, entry] for entry in judging if entry not in usual)]

@@ -1,6 +1,7 @@
 """hipDNN's C interface to an engine plug-in, in ctypes."""
 
 import ctypes
+import os
 import re
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_void_p
 from typing import Any
@@ -85,6 +86,7 @@ class Api:
             raise LibraryError(f"it is a hipDNN plug-in {other}, not an engine plug-in")
         self.version = self._version()
         self._bind("hipdnnEnginePlugin")
+        os.environ.setdefault("HIPDNN_LOG_LEVEL", "info")  # An older one has no SetLogLevel.
         # As in hipDNN, a plug-in that will not log is still of use.
         self._try("SetLoggingCallback", self.log.callback)
         self._try("SetLogLevel", INFO)

@@ -79,7 +79,7 @@ def _node(entry: dict[str, Any], node: Node) -> dict[str, Any]:
         # With hipclaim's default, since that is what the references compute.
         given[key] = node.attrs.get(key)
         if given[key] is None and field.type.startswith("["):
-            given[key] = []
+            given[key] = []  # Plug-ins do not expect a vector to be absent.
         if given[key] is None and key != name:
             raise FieldError("", f"a node of type {node.type} with no {name}")
     return {

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import combinations
 from pathlib import Path
 
 from hipclaim.claims.sidecar import Sidecar
@@ -11,24 +12,29 @@ from hipclaim.util.errors import FileError
 from hipclaim.util.spelling import did_you_mean
 from hipclaim_runner.engines.errors import LibraryError
 
+_MOST_COLONS = 3
+
 
 def choose_engine(
     engines: Mapping[int, str | None], wanted: str | None, suite: Path | None
 ) -> tuple[int, str]:
     """Its id and its name. `engines` has the names that the plug-in gives."""
-    chosen = [id for id, name in engines.items() if wanted is None or wanted == name]
-    if wanted and not chosen and (id := engine_id(wanted)) in engines:
-        if not is_hex_name(wanted):
-            return id, engines[id] or wanted
-        chosen = [id]
+    chosen = [
+        id
+        for id, name in engines.items()
+        if wanted in (None, name) or engine_id(wanted or "") == id
+    ]
     if len(chosen) == 1:
-        return next(iter(_named({chosen[0]: engines[chosen[0]]}, suite).items()))
+        [id] = chosen
+        given = None if wanted is None or is_hex_name(wanted) else wanted
+        name = _named({id: engines[id] or given}, suite)[id]
+        if engine_id(name) != id:
+            cause = f"the id of {name} is {hex_name(id)}, and not the hash of that name"
+            raise LibraryError(f"{cause}, so hipDNN would drop the engine")
+        return id, name
     names = list(_named(engines, suite).values())
     if wanted is None:
         cause = f"it has {len(names)} engines, so name one after a colon"
-    elif chosen:
-        cause = f"{len(chosen)} of its engines have that name, so give an id"
-        names = list(map(hex_name, chosen))
     else:
         cause = f"it has no engine {wanted!r}{did_you_mean(wanted, names)}. It has"
     listed = "".join(f"\n  {name}" for name in names)
@@ -49,7 +55,16 @@ def _named(engines: Mapping[int, str | None], suite: Path | None) -> dict[int, s
 def _names_in(root: Path | None) -> Iterator[str]:
     if root is None or (suite := Suite.at(root)) is None:
         return
-    yield from (path.stem for path in sorted((root / "config").glob("*.toml")))
+    for path in sorted((root / "config").glob("*.toml")):
+        yield from _with_colons(path.stem)
     for bundle in suite.bundles():
         with suppress(FileError):  # The lane reports it.
             yield from Sidecar.read(bundle.sidecar).claims
+
+
+def _with_colons(stem: str) -> Iterator[str]:
+    """The names that a file may be for, since it has an underscore in place of each colon."""
+    places = [at for at, letter in enumerate(stem) if letter == "_"][:16]
+    for count in range(_MOST_COLONS + 1):
+        for colons in combinations(places, count):
+            yield "".join(":" if at in colons else letter for at, letter in enumerate(stem))

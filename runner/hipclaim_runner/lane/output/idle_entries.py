@@ -5,7 +5,13 @@ from collections.abc import Sequence
 
 from hipclaim.claims.report import Row
 from hipclaim.claims.verdict import Outcome
-from hipclaim.suite.config import ConfigEntry, EngineConfig, ToleranceOverride, ValidatorOverride
+from hipclaim.suite.config import (
+    ConfigEntry,
+    EngineConfig,
+    KnobSettings,
+    ToleranceOverride,
+    ValidatorOverride,
+)
 from hipclaim.suite.metadata import FILLS
 from hipclaim.suite.suite import Suite
 from hipclaim.util.patterns import matches_any
@@ -58,6 +64,8 @@ def _finding(entry: ConfigEntry, matched: Sequence[Row | None], settings: Settin
 
 
 def _applied(entry: ConfigEntry, row: Row, config: EngineConfig) -> bool:
+    if isinstance(entry, KnobSettings):
+        return bool(row.knobs)
     return entry.label in row.overrides or entry is config.known_failure(row.test, row.solver)
 
 

@@ -33,10 +33,12 @@ class SavedTimes(msgspec.Struct, frozen=True):
     platform: str
     versions: dict[str, str]
     cases: list[Timed]
+    knobs: dict[str, str] = {}  # What `--knob` gave.
 
     @property
     def label(self) -> str:
-        return f"{self.engine} with {self.solver}" if self.solver else self.engine
+        chosen = [*filter(None, [self.solver]), *map("=".join, self.knobs.items())]
+        return f"{self.engine} with {', '.join(chosen)}" if chosen else self.engine
 
     @property
     def place(self) -> str:

@@ -47,6 +47,7 @@ class Side:
             platform=identity.target.platform,
             versions=identity.versions,
             cases=list(self._timed.values()),
+            knobs=dict(self._worker.spec.knobs),
         )
 
     def _time(self, case: Case, samples: int) -> Timing | None:

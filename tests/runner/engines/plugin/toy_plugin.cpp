@@ -253,7 +253,8 @@ int hipdnnEnginePluginExecuteOpGraph(void*, Context* context, void* workspace,
 #else
   memset(workspace, 0, 40);
   for (int at = 0; at < size; ++at) y[at] = (is_abs ? __builtin_fabsf(x[at]) : x[at]) + addend;
-  if (!strcmp(mood, "unsteady") && y[0] == 0 && context->calls++ % 2) y[0] = -0.0f;
+  if (!strncmp(mood, "unsteady", 8) && context->calls++ % 2)
+    y[0] = __builtin_nexttowardf(y[0], (long double)x[0] + addend);  // The other neighbour.
 #endif
   return reach("run", mood);
 }
