@@ -1,7 +1,7 @@
 """HIP_ENGINE: hipclaim's own kernels. It uses nothing that a user's engine cannot."""
 
 from hipclaim import Declined, Device, Graph, Parameters, Plan, SolverEngine, Target, Tensor
-from hipclaim_engines.hip.ops import implementation_of
+from hipclaim_engines.hip.ops import Implementation, implementation_of
 from hipclaim_engines.hip.sequence import sequence_of
 from hipclaim_engines.hip.solvers import RETIRED, every_solver, problem_of
 
@@ -22,9 +22,8 @@ class Engine(SolverEngine):
         if graph.updated and [getattr(one, "IN_PLACE", False) for one in implementations] != [True]:
             raise Declined("an output written over an input")
         for node, implementation in zip(sequence_of(graph).nodes, implementations, strict=True):
-            may_be_ragged = getattr(implementation, "RAGGED_PORTS", ())
             for port, tensor in node.ports.items():
-                _check_storage(tensor, port in may_be_ragged)
+                _check_storage(tensor, port, implementation)
             if not all(tensor.nested for tensor in node.outputs.values()):
                 raise Declined("an output whose strides interleave, so that elements may overlap")
             implementation.check(node, target)
@@ -50,8 +49,9 @@ class DeterministicEngine(Engine):
     all_solvers = tuple(solver for solver in every_solver() if solver.deterministic)
 
 
-def _check_storage(tensor: Tensor, may_be_ragged: bool) -> None:
-    if tensor.ragged and not may_be_ragged:
+def _check_storage(tensor: Tensor, port: str, implementation: Implementation) -> None:
+    if tensor.ragged and port not in getattr(implementation, "RAGGED_PORTS", ()):
         raise Declined("a ragged tensor")
-    if tensor.alignment < tensor.type.item_bytes:
+    takes_any = getattr(implementation, "ANY_ALIGNMENT", False)
+    if tensor.alignment < tensor.type.item_bytes and not takes_any:
         raise Declined("a tensor aligned to less than its element's size")

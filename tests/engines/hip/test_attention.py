@@ -46,9 +46,16 @@ def drawn(op, rng):
 @pytest.mark.parametrize("op", ["Sdpa", "SdpaBackward"])
 def test_random_combinations_are_verified(prepared, op):
     rng = random.Random(op)
-    for _ in range(12):
+    for turn in range(12):
         draft = drawn(op, rng)
-        case = case_from(draft.graph, draft.metadata)
+        metadata = draft.metadata
+        if turn % 2 and "dropout" in draft.id:  # Every tensor starts at an odd byte.
+            tensors = draft.graph["tensors"]
+            for tensor in tensors:
+                tensor["alignment"] = 1
+            starts = [{"uid": tensor["uid"], "start_offset": 1} for tensor in tensors]
+            metadata = {**metadata, "format_version": 2, "start_offsets": starts}
+        case = case_from(draft.graph, metadata)
         result = run_case(case, Engine(), prepared, Settings(), lambda stage: None)
         assert (result.outcome, result.reason) == ("verified", ""), draft.id
 

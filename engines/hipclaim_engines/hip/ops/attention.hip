@@ -7,8 +7,6 @@ constexpr bool kExtras = EXTRAS;
 constexpr int kColumns = 128;
 constexpr int kMaskTile = 128;  // A bit of a block mask covers this many queries and keys.
 
-using Bits = unsigned long long;
-
 __device__ inline float minus_infinity() { return __uint_as_float(0xFF800000u); }
 
 __device__ inline float dot(const float* a, const float* b, Index size) {
@@ -18,7 +16,7 @@ __device__ inline float dot(const float* a, const float* b, Index size) {
 }
 
 __device__ inline float scalar(const Strided& tensor, float otherwise) {
-  return tensor.data ? load(tensor.data, tensor.type, 0) : otherwise;
+  return tensor.data ? tensor.read(0) : otherwise;
 }
 
 __device__ inline float alibi_slope(Index head, Index heads) {
@@ -71,7 +69,7 @@ struct Query {
   // Its own element of a tensor, with none of the divisions of `get`.
   __device__ float of(const Strided& x, Index column) const {
     const Index plane = batch * x.strides[0] + head * x.strides[1];
-    return load(x.data, x.type, plane + position * x.strides[2] + column * x.strides[3]);
+    return x.read(plane + position * x.strides[2] + column * x.strides[3]);
   }
 };
 
@@ -185,9 +183,7 @@ struct Share {
 
   __device__ void write(const Strided& out, float factor) const {
     const Index start = out.offset(row, first);
-    for (int i = 0; i < count; ++i) {
-      store(out.data, out.type, start + i * out.strides[3], factor * sums[i]);
-    }
+    for (int i = 0; i < count; ++i) out.write(start + i * out.strides[3], factor * sums[i]);
   }
 };
 

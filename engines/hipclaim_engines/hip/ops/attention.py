@@ -16,6 +16,7 @@ from hipclaim_engines.hip.ops.attention_tensors import (
     Integers,
     Lengths,
     Strided,
+    aligned,
     integers,
     key_count,
     lengths,
@@ -25,6 +26,7 @@ from hipclaim_engines.hip.sequence import offsets_port
 from hipclaim_engines.node_by_node import is_scalar
 
 NODE_TYPES = ("SdpaAttributes", "SdpaBackwardAttributes")
+ANY_ALIGNMENT = True
 
 _COLUMNS = 128  # `kColumns`
 _IN_WORKSPACE = ("q", "k", "v", "do", "deltas", "peaks")
@@ -35,9 +37,9 @@ _DROPOUT_SCALES = ("dropout_scale", "dropout_scale_inv")
 _STRIDED = ("attn_mask", "block_mask", "sink_token", *_BY_ROW, "scale", "scale_s", "descale_s")
 _EXTRAS = {"block_mask", "scale_s", "descale_s"}
 RAGGED_PORTS = (*(port for ports in SIDES.values() for port in ports), *_TABLES)
+_INDICES = (*SIDES, *_COUNTERS, *_TABLES, *map(offsets_port, RAGGED_PORTS))
 _INTEGER_TYPES = {
-    **dict.fromkeys((*SIDES, *_COUNTERS, *map(offsets_port, RAGGED_PORTS)), ("int32", "int64")),
-    **dict.fromkeys(_TABLES, ("int32",)),
+    **dict.fromkeys(_INDICES, ("int32", "int64")),
     "block_mask": ("uint8",),
 }
 
@@ -83,7 +85,7 @@ def _drawn_probability(node: Node) -> float:
 
 def build(node: Node, device: Device) -> Plan:
     has_extras = _has_dropout(node) or node.attrs["alibi_mask"] or _EXTRAS & node.ports.keys()
-    kernels = Kernels(device, __file__, EXTRAS="true" if has_extras else "false")
+    kernels = Kernels(device, __file__, EXTRAS=str(bool(has_extras)).lower(), ALIGNED=aligned(node))
     staging = Staging(node, device)
     sizes, steps = dict(staging.sizes), {}
     if "do" in node.ports:

@@ -16,7 +16,7 @@ struct Starts {
 };
 
 struct Pages {
-  const int* table;  // Null unless it is paged.
+  Integers table;  // No data unless it is paged.
   Starts starts;
   Index stride;
   Index count, rows;
@@ -53,7 +53,7 @@ struct Stored {
   // Negative if the table names no page.
   __device__ Index offset(const Run& at) const {
     const Index within = at.head * x.strides[1] + at.column * x.strides[3];
-    if (!pages.table) return starts.of(at.batch) + at.row * x.strides[2] + within;
+    if (!pages.table.data) return starts.of(at.batch) + at.row * x.strides[2] + within;
     const Index page = pages.table[pages.starts.of(at.batch) + at.row / pages.rows * pages.stride];
     if (page < 0 || page >= pages.count) return -1;
     return page * x.strides[0] + at.row % pages.rows * x.strides[2] + within;
@@ -63,7 +63,15 @@ struct Stored {
     if (!factor.data) return 1;
     const Index group = at.head / (x.dims[1] / factor.dims[1]);
     const Index own = at.batch * factor.strides[0] + group * factor.strides[1];
-    return load(factor.data, factor.type, own);
+    return factor.read(own);
+  }
+
+  __device__ float read(Index at) const {
+    return encoding.exponent_bits ? decoded(x.data, encoding, at) : x.read(at);
+  }
+
+  __device__ void write(Index at, float value) const {
+    encoding.exponent_bits ? encode(x.data, encoding, at, value) : x.write(at, value);
   }
 };
 
@@ -75,8 +83,7 @@ extern "C" __global__ void pack(Stored from, float* packed) {
     const float factor = from.factor_of(at);
 #pragma unroll 1
     for (int i = 0; i < at.count; ++i) {
-      packed[at.packed + i] =
-          start < 0 ? 0 : factor * decoded(from.x.data, from.encoding, start + i * step);
+      packed[at.packed + i] = start < 0 ? 0 : factor * from.read(start + i * step);
     }
   }
 }
@@ -89,9 +96,7 @@ extern "C" __global__ void unpack(Stored to, const float* packed) {
     const Index start = to.offset(at), step = to.x.strides[3];
     const float factor = to.factor_of(at);
 #pragma unroll 1
-    for (int i = 0; i < at.count; ++i) {
-      encode(to.x.data, to.encoding, start + i * step, factor * packed[at.packed + i]);
-    }
+    for (int i = 0; i < at.count; ++i) to.write(start + i * step, factor * packed[at.packed + i]);
   }
 }
 
@@ -100,5 +105,5 @@ extern "C" __global__ void find_amax(Strided amax, const float* values, Index co
   float most = 0;
   for (Index i = threadIdx.x; i < count; i += blockDim.x) most = fmaxf(most, fabsf(values[i]));
   most = across_block(most, [](float a, float b) { return fmaxf(a, b); });
-  if (threadIdx.x == 0) store(amax.data, amax.type, 0, most);
+  if (threadIdx.x == 0) amax.write(0, most);
 }

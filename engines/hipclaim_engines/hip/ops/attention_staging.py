@@ -14,6 +14,7 @@ from hipclaim_engines.hip.ops.attention_tensors import (
     Integers,
     Lengths,
     Strided,
+    aligned,
     integers,
     key_count,
     lengths,
@@ -34,7 +35,7 @@ class _Starts(ctypes.Structure):
 
 class _Pages(ctypes.Structure):
     _fields_ = (
-        ("table", ctypes.c_void_p),
+        ("table", Integers),
         ("starts", _Starts),
         *((name, ctypes.c_int64) for name in ("stride", "count", "rows")),
     )
@@ -55,7 +56,7 @@ class Staging:
     """Its methods take `held`, the addresses of the parts of the workspace that `sizes` lists."""
 
     def __init__(self, node: Node, device: Device) -> None:
-        self._node, kernels = node, Kernels(device, __file__)
+        self._node, kernels = node, Kernels(device, __file__, ALIGNED=aligned(node))
         self.dims = {port: _copy_dims(node, port) for port in _SIDE_OF if _is_staged(node, port)}
         self.sizes = {port: prod(dims) for port, dims in self.dims.items()}
         runs = {port: prod(d[:3]) * tiles_in(d[3], _RUN) for port, d in self.dims.items()}
@@ -97,7 +98,8 @@ class Staging:
         if (table_port := f"page_table_{port}") in node.ports:
             table = strided(node, table_port, buffers)
             starts = _starts(node, table_port, table, buffers)
-            stored.pages = _Pages(table.data, starts, table.strides[2], *tensor.dims[::2])
+            entries = Integers(table.data, 1, node.ports[table_port].dtype == "int64")
+            stored.pages = _Pages(entries, starts, table.strides[2], *tensor.dims[::2])
         if _FACTORS.get(port) in node.ports:
             stored.factor = strided(node, _FACTORS[port], buffers)
         return stored

@@ -37,6 +37,11 @@ class Lengths(ctypes.Structure):
     )
 
 
+def aligned(node: Node) -> str:
+    """The value of the define `ALIGNED`."""
+    return str(all(t.alignment >= t.type.item_bytes for t in node.ports.values())).lower()
+
+
 def strided(node: Node, port: str, buffers: Buffers) -> Strided:
     """Made up to four dims with new ones of size 1: the last for stats, else the first ones."""
     tensor = node.ports[port]
