@@ -7,19 +7,23 @@ from pathlib import Path
 from typing import cast
 
 import numpy as np
+from msgspec import structs
 
 from benchmarks.zoo.hunt import Catch
 from hipclaim import Buffer, Declined, Device, Graph, Numerics, Plan, Tensor
 from hipclaim.engine.device import Module
 from hipclaim.graph.arrays import Values, rounded
+from hipclaim.graph.tensor import strides_for
 from hipclaim.ops.user.results import UNWRITTEN
 from hipclaim.suite.case import Case
 from hipclaim_reference import evaluate
 from hipclaim_reference.gpu.structures import View
+from hipclaim_reference.ragged import Packing
 from hipclaim_runner.case.inputs import sources_for
 from hipclaim_runner.case.kernels.tensors import fill
 from hipclaim_runner.case.memory.arena import Ranges, occupied
 from hipclaim_runner.case.prepared_device import PreparedDevice
+from hipclaim_runner.case.ragged import move_rows, packing_of
 from hipclaim_runner.devices import open_device
 from hipclaim_runner.devices.base import Backend, Schedule
 from hipclaim_runner.devices.errors import DeviceError, DeviceFault
@@ -131,29 +135,33 @@ def _serve(
             answers.send(Catch(case.test, "declined", str(why)) if case.test in claims else None)
             continue
         plan = engine.build(case.graph, device)
-        wanted, views = _prepare(prepared, case)
+        wanted, views, packings = _prepare(prepared, case)
         answers.send(_RUNNING)
         try:
-            _run(prepared, case.graph, plan, views)
+            _run(prepared, case.graph, plan, views, packings)
         except DeviceError as error:
             outcome = "crashed" if isinstance(error, DeviceFault) else "error"
             answers.send(Catch(case.test, outcome, str(error)))
             continue
-        wrong = _count_wrong(prepared, case.graph, wanted, views)
+        wrong = _count_wrong(prepared, case.graph, wanted, views, packings)
         answers.send(Catch(case.test, "wrong", f"{wrong} elements") if wrong else None)
 
 
 Placed = Mapping[int, tuple[int, View]]
+Packings = Mapping[int, Packing]
 
 
-def _prepare(prepared: PreparedDevice, case: Case) -> tuple[dict[int, Values], Placed]:
-    """Random inputs and NaN outputs on the device; and the outputs that are wanted."""
+def _prepare(prepared: PreparedDevice, case: Case) -> tuple[dict[int, Values], Placed, Packings]:
+    """Random inputs and NaN outputs on the device, all dense; and the outputs that are wanted."""
     graph, sources = case.graph, sources_for(case, "own", None, Numerics())
     prepared.arena.release()
     placed = {}
     for tensor in graph.stored:
-        address = _allocate(prepared, occupied(tensor))
-        view = View.of(address, tensor.dtype, tensor.dims, tensor.strides).merged()
+        held = (
+            structs.replace(tensor, strides=strides_for(tensor.dims)) if tensor.ragged else tensor
+        )
+        address = _allocate(prepared, occupied(held))
+        view = View.of(address, held.dtype, held.dims, held.strides).merged()
         placed[tensor.uid] = address, view
         if source := sources.get(tensor.uid):
             if isinstance(source.content, np.ndarray):
@@ -161,13 +169,14 @@ def _prepare(prepared: PreparedDevice, case: Case) -> tuple[dict[int, Values], P
             fill(prepared, view, source.generator)
         else:
             unwritten = 0xFF if tensor.type.is_float else 0x7F
-            for start, length in occupied(tensor):
+            for start, length in occupied(held):
                 prepared.device.set_bytes(address + start, unwritten, length)
     prepared.device.synchronize()
     inputs = {uid: source.values() for uid, source in sources.items()}
     textures = {uid: source.texture for uid, source in sources.items()}
     results = evaluate.on_cpu(graph, inputs, textures, Numerics())
-    return {t.uid: _as_stored(results[t.uid].value, t) for t in graph.outputs}, placed
+    packings = {t.uid: packing_of(t, graph, sources) for t in graph.stored if t.ragged}
+    return {t.uid: _as_stored(results[t.uid].value, t) for t in graph.outputs}, placed, packings
 
 
 def _as_stored(values: Values, tensor: Tensor) -> Values:
@@ -186,7 +195,9 @@ def _allocate(prepared: PreparedDevice, parts: Ranges) -> int:
     return region.address + _ROOM_BYTES
 
 
-def _run(prepared: PreparedDevice, graph: Graph, plan: Plan, placed: Placed) -> None:
+def _run(
+    prepared: PreparedDevice, graph: Graph, plan: Plan, placed: Placed, packings: Packings
+) -> None:
     buffers = {uid: Buffer(at, graph.tensors[uid].nbytes) for uid, (at, _) in placed.items()}
     for tensor in graph.inputs:
         if tensor.value is not None or tensor.runtime_scalar:
@@ -195,22 +206,37 @@ def _run(prepared: PreparedDevice, graph: Graph, plan: Plan, placed: Placed) -> 
                 prepared.download(view, range(1)).item() if tensor.value is None else tensor.value
             )
             buffers[tensor.uid] = Buffer(address, tensor.nbytes, value)
+    for uid, packing in packings.items():
+        size = packing.buffer.nbytes
+        buffers[uid] = Buffer(_allocate(prepared, ((0, size),)), size)
+        move_rows(prepared, "pack", packing, buffers[uid].address, placed[uid][0], 0)
     nbytes = plan.workspace_bytes
     try:
         plan.run(buffers, Buffer(_allocate(prepared, ((0, nbytes),)) if nbytes else 0, nbytes))
+        for uid, packing in packings.items():
+            move_rows(prepared, "unpack", packing, buffers[uid].address, placed[uid][0], 0)
     finally:
         prepared.device.synchronize()
 
 
 def _count_wrong(
-    prepared: PreparedDevice, graph: Graph, wanted: Mapping[int, Values], placed: Placed
+    prepared: PreparedDevice,
+    graph: Graph,
+    wanted: Mapping[int, Values],
+    placed: Placed,
+    packings: Packings,
 ) -> int:
     wrong = 0
     for tensor in graph.outputs:
         got, want = prepared.download(placed[tensor.uid][1], range(tensor.size)), wanted[tensor.uid]
         with np.errstate(invalid="ignore"):
             close = np.abs(got - want) <= _tolerance(graph, tensor) * (1 + np.abs(want))
-        wrong += int((~(close & np.isfinite(got) & np.isfinite(want))).sum())
+        is_wrong = ~(close & np.isfinite(got) & np.isfinite(want)).reshape(tensor.dims)
+        if packing := packings.get(tensor.uid):
+            batches = zip(is_wrong, packing.lengths, strict=True)
+            wrong += sum(int(batch[:, :length].sum()) for batch, length in batches)
+        else:
+            wrong += int(is_wrong.sum())
     return wrong
 
 

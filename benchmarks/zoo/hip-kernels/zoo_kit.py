@@ -25,6 +25,7 @@ _HIP_TYPES = {
     "int32": "int",
     "boolean": "bool",
     "fp8_e8m0": "unsigned char",
+    "fp8_e4m3": "E4m3",  # The kernel defines it.
 }
 
 
@@ -67,7 +68,7 @@ def compiled(device: Device, engine_file: str, read: Tensor, written: Tensor) ->
     defines = {
         "INPUT": _HIP_TYPES[read.dtype],
         "OUTPUT": _HIP_TYPES[written.dtype],
-        "SUM": "float" if read.dtype in FLOATS else "int",
+        "SUM": "float" if read.dtype in (*FLOATS, "fp8_e4m3") else "int",
     }
     return device.compile(source, defines, [source.parent])
 
