@@ -14,6 +14,7 @@ from hipclaim.graph.ragged import with_offsets
 from hipclaim.graph.tensor import strides_for
 from hipclaim.ops.registry import HOW_TO_LOAD
 from hipclaim.ops.user.op import UserOp
+from hipclaim.ops.user.stock import StockOp
 from hipclaim_reference.bounds.estimate import Estimate, Storing, Texture, exact, stored
 from hipclaim_reference.bounds.ties import Ties
 from hipclaim_reference.declared import nodes_as_declared, operand_on_cpu, operand_on_gpu
@@ -105,7 +106,7 @@ def on_gpu(
             value = gpu.scratch(VALUE_BYTES * tensor.size)
             bound = gpu.scratch(ERROR_BYTES * tensor.size)
             largest_error = gpu.scratch(ERROR_BYTES) if spreads else 0
-            roundoff, to_even, is_only = _storing(graph, node, port, numerics, spreads)
+            roundoff, to_even, is_only, _ = _storing(graph, node, port, numerics, spreads)
             kept_as = format_of(tensor.dtype), tensor.size, tensor.virtual, to_even, is_only
             results[port] = Result(value, bound, largest_error, *kept_as)
             results[port].format.roundoff = roundoff
@@ -129,7 +130,10 @@ def _storing(graph: Graph, node: Node, port: str, numerics: Numerics, spreads: b
     is_read = any(t.uid == tensor.uid for other in others for t in other.inputs.values())
     is_derived = isinstance(op, UserOp) and port not in op.bounds
     storing = Storing.of(tensor, numerics, is_final=not (is_read or spreads))
-    return storing._replace(is_only=is_derived and not tensor.virtual)
+    is_only = is_derived and not tensor.virtual
+    # Much of a small float's range is subnormal, and upstream's own ops keep it.
+    keeps_subnormals = is_only and isinstance(op, StockOp) and tensor.type.is_small_float
+    return storing._replace(is_only=is_only, keeps_subnormals=keeps_subnormals)
 
 
 def _scaled_sums(graph: Graph) -> set[int]:

@@ -91,6 +91,8 @@ class Storing(NamedTuple):
     to_even: bool  # A result that is exact before this rounding has one right value.
     # Every earlier rounding is in its error, so this one costs just half the type's spacing there.
     is_only: bool = False
+    # Only with `is_only`, and for a NumPy formula, so result.hpp has no twin of it.
+    keeps_subnormals: bool = False
 
     @classmethod
     def of(cls, tensor: Tensor, numerics: Numerics, is_final: bool = True) -> "Storing":
@@ -116,10 +118,11 @@ def stored(result: Estimate, tensor: Tensor, storing: Storing) -> Estimate:
     size = np.abs(value)
     fits = size <= dtype.largest
     held = np.minimum(size, dtype.largest)
+    flushed_below = 0.0 if storing.keeps_subnormals else dtype.smallest_normal
     bound = error + storing.roundoff * (held + error) + dtype.smallest_normal
     if storing.is_only:
         above, below = (storing.roundoff * _binade(held + by, dtype) for by in (error, -error))
-        flushed = np.where(size - error < dtype.smallest_normal, dtype.smallest_normal, 0.0)
+        flushed = np.where(size - error < flushed_below, flushed_below, 0.0)
         # Just above a power of two, nothing is rounded by more than its distance from that.
         bound = error + np.minimum(above, np.maximum(below, 2 * error)) + flushed
     is_exact = error == 0
@@ -128,7 +131,7 @@ def stored(result: Estimate, tensor: Tensor, storing: Storing) -> Estimate:
         is_certain = nearest == value
         if storing.to_even:
             is_certain |= rounded(value, "float") == value
-        is_certain &= is_exact & fits & ((size == 0) | (size >= dtype.smallest_normal))
+        is_certain &= is_exact & fits & ((size == 0) | (size >= flushed_below))
         value, bound = np.where(is_certain, nearest, value), np.where(is_certain, 0.0, bound)
     if not every(fits):
         if tensor.virtual:

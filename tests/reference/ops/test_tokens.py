@@ -14,7 +14,7 @@ from hipclaim_engines.hip import Engine
 from hipclaim_runner.case.case import run_case
 from hipclaim_runner.case.settings import Settings
 from support.graphs import graph_of
-from support.on_arrays import case_from
+from support.on_arrays import case_from, judged
 from support.references import by_numpy, on_inputs
 
 STORE = {"x": (5, 2, 3), "slot_mapping": (5,), "container": (2, 2, 4, 3)}
@@ -106,6 +106,17 @@ def test_the_store_is_a_loop_over_tokens():
                 cache[slot // cache.shape[2], :, slot % cache.shape[2]] = row * scale
         assert_close(found["container"], cache)
     assert seen == {-2, -1, 0}
+
+
+@pytest.mark.parametrize(("least", "outcome"), [(0, "verified"), (2**-6, "wrong")])
+def test_an_fp8_cache_keeps_its_subnormals(prepared, least, outcome):
+    def kernel(x, slot_mapping, container, scale):
+        slots, tokens = slot_mapping[slot_mapping >= 0], x[slot_mapping >= 0] * scale
+        container[slots // 4, :, slots % 4] = np.where(abs(tokens) < least, 0, tokens)
+
+    dims = {"x": (13, 2, 9), "slot_mapping": (13,), "container": (4, 2, 4, 9), "scale": (1,)}
+    graph = document("PagedCacheStore", **dims, cache_type="fp8_e4m3")
+    assert judged(prepared, case_from(graph, {}), kernel).outcome == outcome
 
 
 def test_routing_is_a_sort_of_triples():
