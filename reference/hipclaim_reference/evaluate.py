@@ -73,7 +73,8 @@ def on_cpu(
                 p: operand_on_cpu(node, t, known[t.uid], numerics) for p, t in node.inputs.items()
             }
             # An output that is known already is the plan's own choice, such as a dropout mask.
-            chosen = {p: known[t.uid] for p, t in node.outputs.items() if t.uid in inputs}
+            given = inputs.keys() - {tensor.uid for tensor in graph.inputs}
+            chosen = {p: known[t.uid] for p, t in node.outputs.items() if t.uid in given}
             results = reference.on_cpu(problem, chosen | operands)
             for port, tensor in node.outputs.items():
                 value, error = results[port]
