@@ -26,6 +26,10 @@ class Lender(Protocol):
     def poison(self) -> int | None:
         """The byte of the run that is being checked. None if the plan is only timed."""
 
+    @property
+    def wants_variety(self) -> bool:
+        """Whether this run should take a function's other path. No other must match its bits."""
+
     def lend(self, nbytes: int, alignment: int) -> int:
         """An address, or 0 if there is no room. Its poison is queued on the device's stream."""
 

@@ -48,7 +48,7 @@ class Binding:
         return self.function(*map(filled, self.positional), **keywords)
 
 
-def bind(node: Node, function: Function) -> Binding:
+def bind(node: Node, function: Function, optional_outputs: bool = True) -> Binding:
     """Raises `Declined` if the function cannot be told all that the node asks."""
     assert node.op is not None
     outputs = tuple(port for port in node.op.outputs if port in node.outputs)
@@ -56,7 +56,7 @@ def bind(node: Node, function: Function) -> Binding:
     pure = tuple(port for port in outputs if port not in updated)
     call = _Call(node, function)
     call.pass_inputs(reserved={"out", *node.attrs} - set(node.op.inputs))
-    written = call.pass_outputs(pure)
+    written = call.pass_outputs(pure, optional_outputs)
     call.pass_attributes()
     return Binding(node, function, *call.arguments(), outputs, (*updated, *written))
 
@@ -105,12 +105,13 @@ class _Call:
             elif port in present:
                 raise self._mismatch(f"has no parameter for the input {port}")
 
-    def pass_outputs(self, ports: tuple[str, ...]) -> tuple[str, ...]:
+    def pass_outputs(self, ports: tuple[str, ...], optional: bool) -> tuple[str, ...]:
         """Returns those that it takes."""
-        if ports and "out" in self._named and "out" not in (*self._given, *ports):
+        free = self._named.keys() - self._given.keys() if optional else self._unfilled()
+        if ports and "out" in free and "out" not in ports:
             self._given["out"] = Ports(ports)
             return ports
-        taken = tuple(port for port in ports if port in self._named and port not in self._given)
+        taken = tuple(port for port in ports if port in free)
         self._given |= {port: Ports((port,)) for port in taken}
         absent = set(self._op.outputs) - self._node.ports.keys()
         self._given |= dict.fromkeys(absent.intersection(self._unfilled()))

@@ -10,7 +10,7 @@ import torch
 from hipclaim import Buffer, Device, Graph, Tensor
 from hipclaim.engine.supervision import Lender
 from hipclaim_engines.functions.allocator import UNGUARDED, lending
-from hipclaim_engines.functions.binding import Binding
+from hipclaim_engines.functions.binding import Binding, bind
 from hipclaim_engines.functions.results import (
     bits,
     fill_bytes,
@@ -63,8 +63,21 @@ class Calls:
     def _call_all(self, held: Held, lender: Lender | None) -> None:
         """With no lender, nothing will be judged."""
         for binding in self._bindings:
-            self._call(binding, held, lender)
+            if lender and lender.wants_variety and binding.written:
+                self._call_allocating(binding, held, lender)
+            else:
+                self._call(binding, held, lender)
         held.clear()  # Before the loans are counted.
+
+    def _call_allocating(self, usual: Binding, held: Held, lender: Lender) -> None:
+        """A function with an optional `out` has two paths, and its callers take both."""
+        binding = bind(usual.node, usual.function, optional_outputs=False)
+        try:
+            self._call(binding, held, lender)
+        except Exception:
+            if left_out := sorted(set(usual.written) - set(binding.written)):
+                lender.warn(f"it failed when left to allocate {', '.join(left_out)} itself")
+            raise
 
     def _call(self, binding: Binding, held: Held, lender: Lender | None) -> None:
         node = binding.node

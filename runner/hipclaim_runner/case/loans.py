@@ -9,7 +9,7 @@ from msgspec import structs
 from hipclaim.claims.findings import Finding
 from hipclaim.claims.verdict import Outcome
 from hipclaim_runner.case.blame import EarlyEnd
-from hipclaim_runner.case.conditions import Conditions
+from hipclaim_runner.case.conditions import REPEATS, Conditions
 from hipclaim_runner.case.kernels.surroundings import find_stray_writes, islands_of
 from hipclaim_runner.case.kernels.tallies import Tallies, first_place
 from hipclaim_runner.case.memory.arena import Arena, Region
@@ -62,6 +62,11 @@ class Loans:
     @property
     def poison(self) -> int | None:
         return self._conditions.poison if self._conditions else None
+
+    @property
+    def wants_variety(self) -> bool:
+        now = self._conditions
+        return now is not None and now.reverse and now not in REPEATS
 
     @contextmanager
     def checked(self, conditions: Conditions) -> Iterator[None]:

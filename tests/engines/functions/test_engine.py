@@ -201,6 +201,17 @@ def test_a_result_may_be_any_kind_of_dense_tensor(prepared, torch):
     passes(verdict(prepared, lambda x: x.amax(1, True).expand(x.shape), row_maxima))
 
 
+@pytest.mark.parametrize("wrong_path", [None, "given", "allocated"])
+def test_an_optional_out_is_checked_both_ways(prepared, torch, wrong_path):
+    def function(a, b, out=None):
+        path = "allocated" if out is None else "given"
+        out = torch.empty_like(a) if out is None else out
+        return out.copy_(a + b if path == wrong_path else a - b)
+
+    outcome = verdict(prepared, function, difference).outcome
+    assert outcome == ("wrong" if wrong_path else "verified")
+
+
 def test_several_outputs_are_in_the_order_of_the_op(prepared):
     def into(x, out):
         out[0].copy_(x.clamp(max=0))
