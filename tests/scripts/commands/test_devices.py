@@ -93,7 +93,7 @@ from hipclaim_runner.case.memory import arena
 from hipclaim_runner.self_test import probes
 
 place, on_cpu = arena.Arena.place, evaluate.on_cpu
-arena.Arena.place = lambda self, parts, alignment, _: place(self, parts, alignment, "aligned")
+arena.Arena.place = lambda self, parts, alignment, *_: place(self, parts, alignment, "aligned")
 execution.Execution.memory_faults = lambda self: []
 evaluate.on_cpu = lambda *args: {
     uid: (2 * value, bound) for uid, (value, bound) in on_cpu(*args).items()
@@ -109,4 +109,5 @@ def test_the_self_test_reports_what_is_broken_and_outlives_its_worker(tmp_path):
     assert set(not_ok(lines)) == {"wavefront width", "guard pages", "poison", *references}
     assert "SIGABRT" in lines["wavefront width"]
     assert "no fault from a read just past the start" in lines["guard pages"]
+    assert "exited" not in lines["poison"]
     assert all("disagree" in lines[title] for title in references)
