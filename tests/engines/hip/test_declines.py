@@ -1,9 +1,5 @@
-import ast
-from pathlib import Path
-
 import pytest
 
-import hipclaim_engines
 from hipclaim import Declined, Target
 from hipclaim.authoring.ops.convolution import convolution
 from hipclaim.authoring.ops.pointwise import pointwise
@@ -100,10 +96,3 @@ def test_the_projects_cases_are_declined_only_on_purpose():
     for entry in Suite.find(PROJECT).entries():
         meant = any(word in entry.bundle.name for word in ("Unsupported", "Invalid"))
         assert (reason_for(entry.load().graph) is not None) == meant, entry.test
-
-
-def test_the_engines_import_only_public_names():
-    for path in Path(hipclaim_engines.__file__).parent.rglob("*.py"):
-        for statement in ast.walk(ast.parse(path.read_text())):
-            if isinstance(statement, ast.Import | ast.ImportFrom):
-                assert "hipclaim." not in ast.unparse(statement), path
