@@ -8,7 +8,7 @@ constexpr double kScatterMargin = 4;
 // Two independent errors.
 __device__ inline double together(double a, double b) { return sqrt(a * a + b * b); }
 
-// A term of a sum, with its errors sorted by how they add up. See attention_numpy.py.
+// A term of a sum, with its errors sorted by how they add up. See attention_sums.py.
 struct Inexact {
   double value;
   double carried;

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hipclaim.engine.plan import Numerics
-from hipclaim.graph.arrays import Values, every
+from hipclaim.graph.arrays import Values
 from hipclaim.graph.dtypes import DATA_TYPES
 from hipclaim.graph.node import Node
 from hipclaim.ops.attention import score_dims
@@ -17,7 +17,6 @@ from hipclaim_reference.bounds.estimate import Estimate, Texture, exact, narrowi
 from hipclaim_reference.bounds.sums import (
     SumRule,
     operand_roundoff,
-    sum_of_present_products,
     sum_of_products,
     sum_rule,
 )
@@ -30,12 +29,21 @@ from hipclaim_reference.ops.attention_features import (
     plain_operands,
     sink_scores,
 )
+from hipclaim_reference.ops.attention_sums import (
+    SCATTER_MARGIN,
+    Inexact,
+    by_key,
+    largest,
+    narrowed,
+    row_sums,
+    summed_to,
+    weighted,
+    weighted_squares,
+)
 from hipclaim_reference.ops.base import Problem
 
 LENGTHS = ("seq_len_q", "seq_len_kv")
 _FACTORS = ("q", "k", "v", "do")
-# Independent errors may add up to this many times the root of their summed squares.
-_SCATTER_MARGIN = 4
 
 
 class Rules(NamedTuple):
@@ -99,15 +107,6 @@ def probabilities(scores: Values, stats: Values) -> Values:
     return np.where((scores == -np.inf) | (stats == -np.inf), 0.0, np.exp(scores - stats))
 
 
-class Inexact(NamedTuple):
-    """Terms of a sum, with their errors sorted by how they add up."""
-
-    value: Values
-    carried: Values  # These may all push one way.
-    scatter: Values  # These are independent.
-    bias: Values  # The same if they are in proportion to the terms, so it is signed.
-
-
 def forward(problem: Problem, given: Mapping[str, Estimate]) -> dict[str, Estimate]:
     node, rules = problem.node, Rules.of(problem)
     operation, function, function_floor, _ = rules.precision
@@ -118,20 +117,20 @@ def forward(problem: Problem, given: Mapping[str, Estimate]) -> dict[str, Estima
     p = _probabilities(scores, exact(stats), rules, is_normalised=True)
     v = _values(node, inputs)
     factors, weights = _weights(problem, values, p.value, rules)
-    o, error = _weighted(weights, v, output_rule(problem, "o"))
+    o, error = weighted(weights, v, output_rule(problem, "o"))
 
     # An error in a score moves the divisor too, so it counts only as far as v differs from o.
-    shared = np.where(p.value == 0, 0, p.carried / np.sqrt(p.value) + _SCATTER_MARGIN * p.scatter)
+    shared = np.where(p.value == 0, 0, p.carried / np.sqrt(p.value) + SCATTER_MARGIN * p.scatter)
     shared = np.minimum(shared**2, 1 / p.value)
-    spread = _weighted_squares(shared, v.value, o, factors)
-    divisor = operation * _row_sums(1.0 * (scores.value != -np.inf)) + 2 * function
+    spread = weighted_squares(shared, v.value, o, factors)
+    divisor = operation * row_sums(1.0 * (scores.value != -np.inf)) + 2 * function
     # However wrong the scores are, o is an average of v.
     reach = np.fmax(v.value.max(2, keepdims=True) - o, o - v.value.min(2, keepdims=True))
     if factors is not None:
         reach = np.abs(factors).max() * np.abs(v.value).max(2, keepdims=True) + np.abs(o)
     error = error + np.minimum(np.sqrt(np.maximum(spread, 0)), reach) + divisor * np.abs(o)
 
-    moved = _row_sums(p.carried + p.bias) + _SCATTER_MARGIN * np.sqrt(_row_sums(p.scatter**2))
+    moved = row_sums(p.carried + p.bias) + SCATTER_MARGIN * np.sqrt(row_sums(p.scatter**2))
     logarithm = function * np.log(scores.value.shape[3]) + function_floor
     stats_error = moved + divisor + rules.operand + logarithm + 2 * operation * np.abs(stats)
     results = {
@@ -153,28 +152,28 @@ def backward(problem: Problem, inputs: Mapping[str, Estimate]) -> dict[str, Esti
     keys, dropout = score_dims(node)[3], _dropout(node, values)
     stats = Estimate(*(part.reshape(*q.value.shape[:3], 1) for part in inputs["stats"]))
     p = _probabilities(_scores(node, inputs, rules), stats, rules, is_normalised=False)
-    p = _narrowed(p, rules.weight, rules.weight_floor)
+    p = narrowed(p, rules.weight, rules.weight_floor)
     # dS may be scaled before it is rounded.
     floor = rules.weight_floor / np.clip(np.abs(scale.value), rules.precision.tiny, 1)
-    ds = _narrowed(_score_gradients(node, inputs, p, rules, dropout), rules.weight, floor)
+    ds = narrowed(_score_gradients(node, inputs, p, rules, dropout), rules.weight, floor)
     if dropout:
         p = Inexact(*(part * dropout.factors for part in p))
         p = p._replace(carried=np.abs(p.carried) + rules.precision.operation * np.abs(p.value))
     results = {}
     if "dsink_token" in node.ports:
         of_sink, rule = Inexact(*(x[..., keys:] for x in ds)), output_rule(problem, "dsink_token")
-        results["dsink_token"] = _summed_to(of_sink, node.ports["dsink_token"].dims, rule)
+        results["dsink_token"] = summed_to(of_sink, node.ports["dsink_token"].dims, rule)
     p, ds = (Inexact(*(part[..., :keys] for part in each)) for each in (p, ds))
     results |= {
-        "dq": _weighted(ds, _for_each_head(inputs["k"], node), output_rule(problem, "dq")),
-        "dk": _by_key(ds, q, node.ports["k"].dims[1], output_rule(problem, "dk")),
-        "dv": _by_key(p, do, node.ports["v"].dims[1], output_rule(problem, "dv")),
+        "dq": weighted(ds, _for_each_head(inputs["k"], node), output_rule(problem, "dq")),
+        "dk": by_key(ds, q, node.ports["k"].dims[1], output_rule(problem, "dk")),
+        "dv": by_key(p, do, node.ports["v"].dims[1], output_rule(problem, "dv")),
     }
     for port in ("dq", "dk"):
         value, error = _scaled(results[port], scale)
         results[port] = Estimate(value, error + rules.precision.operation * np.abs(value))
     if "dbias" in node.ports:
-        results["dbias"] = _summed_to(ds, node.ports["dbias"].dims, output_rule(problem, "dbias"))
+        results["dbias"] = summed_to(ds, node.ports["dbias"].dims, output_rule(problem, "dbias"))
     return _as_ports(node, results, values)
 
 
@@ -211,7 +210,7 @@ def _weights(
     node, none = problem.node, np.zeros(p.shape)
     dropout, dtype = _dropout(node, values), node.ports["q"].type
     if not (dropout or dtype.is_small_float or values.keys() & {"scale_s", "descale_s"}):
-        return None, _narrowed(Inexact(p, none, none, none), rules.weight, rules.weight_floor)
+        return None, narrowed(Inexact(p, none, none, none), rules.weight, rules.weight_floor)
     up, down = (values[port].item() if port in values else 1.0 for port in ("scale_s", "descale_s"))
     top = p.max(axis=3, keepdims=True)  # 1 / Z.
     factors = np.fmin(up, dtype.largest * top / p) * down * (dropout.factors if dropout else 1)
@@ -224,7 +223,7 @@ def _weights(
         floor = floor + roundoff * dtype.smallest_normal * abs(down) * top * stretch
     saturated = 1 - dtype.largest / max(up, dtype.largest)
     carried = (saturated + 2 * rules.precision.operation) * np.abs(weights)
-    return factors, _narrowed(Inexact(weights, carried, none, none), roundoff, floor)
+    return factors, narrowed(Inexact(weights, carried, none, none), roundoff, floor)
 
 
 def _extra_outputs(
@@ -232,11 +231,11 @@ def _extra_outputs(
 ) -> dict[str, Estimate]:
     operation, function, _, tiny = rules.precision
     (o, o_error), (stats, stats_error) = results["o"], results["stats"]
-    error = np.where(scores.value == -np.inf, 0, scores.carried + _SCATTER_MARGIN * scores.scatter)
-    top = _largest(scores.value, error, 3)
+    error = np.where(scores.value == -np.inf, 0, scores.carried + SCATTER_MARGIN * scores.scatter)
+    top = largest(scores.value, error, 3)
     total = probabilities(stats, top.value)
     keys = score_dims(node)[3]
-    of_keys = _largest(scores.value[..., :keys], error[..., :keys], 3)
+    of_keys = largest(scores.value[..., :keys], error[..., :keys], 3)
     e = probabilities(of_keys.value, top.value)
     # A kernel may scale the score and the maximum apart, so even the largest e need not be 1.
     drift = of_keys.error + top.error + 3 * operation * (np.abs(top.value) + np.abs(of_keys.value))
@@ -244,15 +243,9 @@ def _extra_outputs(
     return {
         "max": top,
         "sum_exp": Estimate(total, total * np.expm1(stats_error + top.error)),
-        "amax_s": _largest(e, e_error, None),
-        "amax_o": _largest(np.abs(o), o_error, None),
+        "amax_s": largest(e, e_error, None),
+        "amax_o": largest(np.abs(o), o_error, None),
     }
-
-
-def _largest(value: Values, error: Values, axis: int | None) -> Estimate:
-    top = value.max(axis, keepdims=True)
-    reach = (value + error).max(axis, keepdims=True) - top
-    return Estimate(top, np.where(np.isfinite(top), reach, 0))
 
 
 def _scale(node: Node, inputs: Mapping[str, Estimate]) -> Estimate:
@@ -270,24 +263,6 @@ def _scaled(x: Estimate, scale: Estimate) -> Estimate:
 def _for_each_head(x: Estimate, node: Node) -> Estimate:
     group = node.ports["q"].dims[1] // x.value.shape[1]
     return Estimate(*(part.repeat(group, axis=1) for part in x))
-
-
-def _row_sums(x: Values) -> Values:
-    sums: Values = x.sum(axis=-1, keepdims=True)
-    return sums
-
-
-def _weighted_squares(weights: Values, v: Values, o: Values, factors: Values | None) -> Values:
-    """The sum over keys of weight * (factor * v - o)^2. The heaviest key is apart, or it would
-    cancel."""
-    heaviest = weights.argmax(axis=3, keepdims=True)
-    row = np.take_along_axis(v, heaviest, 2)
-    rest = once = twice = np.where(np.arange(weights.shape[3]) == heaviest, 0, weights)
-    if factors is not None:
-        row = row * np.take_along_axis(factors, heaviest, 3)
-        once, twice = rest * factors, rest * factors**2
-    apart = np.take_along_axis(weights, heaviest, 3) * (row - o) ** 2
-    return np.asarray(apart + twice @ v**2 - 2 * o * (once @ v) + o**2 * _row_sums(rest))
 
 
 def _all_pairs(a: Values, b: Values) -> Values:
@@ -332,7 +307,7 @@ def _probabilities(scores: Inexact, stats: Estimate, rules: Rules, is_normalised
     p = probabilities(scores.value, stats.value)
     if is_normalised:
         # Beside large scores, stats has lost digits even in fp64.
-        p = p / np.where((total := _row_sums(p)) > 0, total, 1)
+        p = p / np.where((total := row_sums(p)) > 0, total, 1)
     shift = stats.error + 3 * operation * np.abs(stats.value)
 
     def moved(error: Values) -> Values:
@@ -376,40 +351,3 @@ def _score_gradients(
     # A kernel that does not skip a key of weight 0 multiplies its gap by that.
     is_undefined = np.isinf(p.carried) | ((p.value == 0) & ~np.isfinite(gap))
     return Inexact(value, np.where(is_undefined, np.inf, carried), scatter, bias)
-
-
-def _narrowed(x: Inexact, roundoff: float, floor: Values | float) -> Inexact:
-    step = roundoff * x.value + np.clip(x.value, -floor, floor)
-    return Inexact(x.value, x.carried, np.hypot(x.scatter, step), x.bias + step)
-
-
-def _weighted(weights: Inexact, x: Estimate, rule: SumRule) -> Estimate:
-    known = Estimate(weights.value, weights.carried)
-    if every(finite := np.isfinite(x.value)):
-        value, error = sum_of_products(np.matmul, known, x, rule)
-    else:
-        specials = np.sum(~finite, axis=-2, keepdims=True, dtype=float)
-        present = weights.value != 0
-        value, error = sum_of_present_products(np.matmul, known, x, rule, present, specials)
-    scatter = _SCATTER_MARGIN * np.sqrt(weights.scatter**2 @ x.value**2)
-    return Estimate(value, error + scatter + np.abs(weights.bias @ x.value))
-
-
-def _by_key(weights: Inexact, x: Estimate, heads: int, rule: SumRule) -> Estimate:
-    """Sums over all the queries of the heads that share each of these `heads`."""
-
-    def grouped(part: Values) -> Values:
-        return part.reshape(len(part), heads, -1, part.shape[3])
-
-    turned = Inexact(*(grouped(part).swapaxes(2, 3) for part in weights))
-    return _weighted(turned, Estimate(*map(grouped, x)), rule)
-
-
-def _summed_to(x: Inexact, dims: tuple[int, ...], rule: SumRule) -> Estimate:
-    axes = tuple(axis for axis, size in enumerate((1,) * (4 - len(dims)) + dims) if size == 1)
-    value, squares, carried, scatter, bias = (
-        part.sum(axes).reshape(dims)
-        for part in (x.value, x.value**2, x.carried, x.scatter**2, x.bias)
-    )
-    error = rule.error(value, squares) + carried
-    return Estimate(value, error + _SCATTER_MARGIN * np.sqrt(scatter) + np.abs(bias))
