@@ -139,4 +139,5 @@ class _VariantPack:
         }
         addresses = {uid: buffer.address ^ disguise for uid, buffer in buffers.items()}
         addresses |= {uid: scalar.ctypes.data for uid, scalar in self._scalars.items()}
-        self.entries = (DeviceBuffer * len(addresses))(*sorted(addresses.items()))
+        entries = [DeviceBuffer(uid, address) for uid, address in sorted(addresses.items())]
+        self.entries = (DeviceBuffer * len(entries))(*entries)
