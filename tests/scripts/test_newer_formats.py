@@ -7,13 +7,16 @@ import pytest
 
 from hipclaim.claims.obstacles import other_architecture
 from hipclaim.claims.sidecar import Claim, Sidecar, spaced
+from hipclaim.engine.plan import Numerics
 from hipclaim.graph.identity import problem_key
 from hipclaim.suite.graph_json import parse_graph
 from hipclaim.util.errors import FileError
+from hipclaim_runner.case.inputs import sources_for
+from hipclaim_scripts.commands.shrink.saving import resized, save, suite_at
 from support import lanes
 from support.claimed import SIDECAR, claim, configure, set_case, write_suite
 from support.claims import add_claim, claims_of, entries_of, hipclaim, row, snapshot, write_report
-from support.graphs import abs_json, single, tensor, write_json, write_single
+from support.graphs import abs_json, graph_of, single, tensor, write_json, write_single
 
 FOLDER = "bundles/quick/Sdpa/Optional"
 LATER = {"format_version": 2}
@@ -141,6 +144,27 @@ def test_a_lane_skips_other_archs_and_applies_a_validators_tolerance(root):
     assert found == {"a": "verified", "b": "wrong", "Here": "wrong", "There": "skipped"}
     hipclaim("retract", "--from", "lane.jsonl", "--write")
     assert {each.case for each in claims_of(root)} == {"There"}
+
+
+@pytest.mark.parametrize("strides", [(3, 1), (1, 2), (1, 0), (3, 0)])
+def test_exact_contents_are_in_logical_order_whatever_the_strides(root, strides):
+    values = [5, 5, 5, 7, 7, 7] if 0 in strides else [1, 2, 3, 4, 5, 6]
+    document = abs_json((2, 3))
+    document["tensors"][0]["strides"] = strides
+    recipe = {"kind": "values", "values": values, "repeat": False}
+    write_single(root, "quick/Abs/Listed", document, LATER | {"inputs": {"0": recipe}})
+    sources = sources_for(entries_of(root)["Listed"].load(), "own", None, Numerics())
+    assert sources[0].values().ravel().tolist() == values
+
+
+def test_a_shrunken_case_keeps_its_archs_and_its_whole_numbers(root):
+    metadata = LATER | {"archs": ["gfx950"], "inputs": {"0": {"kind": "values", "values": [64]}}}
+    write_single(root, "quick/Abs/Listed", abs_json(dtype="int32"), metadata)
+    case = entries_of(root)["Listed"].load()
+    saved = save(resized(case, graph_of(abs_json((2,), "int32"))), suite_at(root / "shrunk"))
+    written = json.loads(saved.bundle.path.with_suffix(".meta.json").read_text())
+    assert spaced(written) == spaced(metadata | {"shrunk_from": case.test})
+    assert saved.load().unknown_keys() == []
 
 
 def test_verify_finds_the_configuration_of_an_engine_with_a_colon(root):

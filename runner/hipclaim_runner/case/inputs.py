@@ -125,8 +125,18 @@ def _own_content(tensor: Tensor, written: InputRecipe, default: Recipe | None) -
     if written.kind == "fixed":
         return constant(written.value)
     if written.kind == "values":
-        return np.array(written.values, float)
+        return _as_listed(tensor, np.array(written.values, float))
     return default or _TYPE_DEFAULTS.get(tensor.dtype, Recipe(max(-1, tensor.type.lowest), 1))
+
+
+def _as_listed(tensor: Tensor, values: Values) -> Values:
+    """Where elements may meet, a source lists them by address. The last at an address wins."""
+    if tensor.nested or tensor.ragged or values.size == 1:
+        return values
+    offsets = np.tensordot(tensor.strides, np.indices(tensor.dims), 1).ravel()
+    by_address = np.zeros(tensor.span)
+    by_address[offsets] = np.resize(values, tensor.size)
+    return by_address
 
 
 def _recipes(node: Node, fill: Fill, numerics: Numerics) -> Mapping[str, Recipe]:
