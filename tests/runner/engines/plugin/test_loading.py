@@ -5,8 +5,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from hipclaim.claims.obstacles import obstacles_to
 from hipclaim.engine.device import Target
 from hipclaim.engine.naming import engine_id, hex_name
+from hipclaim.suite.categories import Categories
+from hipclaim.suite.config import EngineConfig
 from hipclaim.suite.project import Project
 from hipclaim.util.errors import Declined
 from hipclaim_runner.engines.errors import EngineError, LibraryError
@@ -125,3 +128,14 @@ def test_a_knob_that_the_engine_does_not_allow_is_refused(toy, name, value, mess
 def test_other_engines_have_no_knobs():
     with pytest.raises(EngineError, match="only the engines of a hipDNN plug-in have knobs"):
         load_engine("HIP_ENGINE", knobs={"a": "1"})
+
+
+def test_configured_knobs_may_leave_a_claim_unchecked(tmp_path):
+    write_single(tmp_path, "quick/Abs/Case", abs_json())
+    path = tmp_path / "toy.toml"
+    path.write_text('meta = {version = 1}\nknobs = [{filters = ["*"], values = {a = 1}}]')
+    case, configs = entries_of(tmp_path)["Case"].load(), {NAME: EngineConfig.read(path)}
+    [(_, found)] = obstacles_to(
+        case, {NAME: [("gfx942", "linux")]}, configs, [Categories.default()]
+    )
+    assert (found.gap, found.certain) == ("knobs", False)
