@@ -24,6 +24,11 @@ def cases() -> Cases:
         yield from into(f"quick/{op}/FarOffsets", far_offsets(op))
         yield f"quick/{op}/Invalid", invalid(op)
     yield from into("quick/ConvolutionFwd/Unsupported", unsupported())
+    for op in DIRECTIONS:
+        steps = {"stride": (1, 2, 1, 2), "pad": (1, 0, 0, 1), "dilation": (2, 1, 1, 1)}
+        window, mode = (2, 1, 2, 3), "CONVOLUTION"
+        four = convolution(op, (2, 4, 2, 3, 2, 4), 6, window, groups=2, mode=mode, **steps)
+        yield f"quick/{op}/FourDims", four.stored()
     first = convolution("ConvolutionFwd", (2, 3, 7, 5), 4, (3, 2))
     fused = first.then(pointwise("abs", first.operands["y"].dims), in_0="y")
     yield "quick/ConvolutionFwdPointwise/Abs", fused.stored("fp16 channels_last")
@@ -160,7 +165,7 @@ def unsupported() -> Iterator[Draft]:
     """Valid, but declined by HIP_ENGINE."""
     conv = partial(convolution, "ConvolutionFwd")
     yield from (uneven("ConvolutionFwd").stored(dtype) for dtype in ("fp64", "fp8_e4m3"))
-    yield conv((1, 2, 3, 4, 5, 6), 3, 2).stored()
+    yield conv((1, 2, 3, 4, 5, 6), 3, 2).stored("int8")
     odd = partial(conv, (2, 4, 5, 6, 7), 6, (2, 3, 4), groups=2)
     yield odd().computed_in("half").stored("fp16 spread", y="bf16")
     yield odd(mode="UNSET").stored("fp16 spread", y="bf16")

@@ -9,7 +9,7 @@ import numpy as np
 from hipclaim.engine.plan import Numerics
 from hipclaim.graph.arrays import Values
 from hipclaim.graph.graph import Graph
-from hipclaim.graph.node import Node
+from hipclaim.graph.node import CUSTOM_TYPE, Node
 from hipclaim.graph.ragged import with_offsets
 from hipclaim.graph.tensor import strides_for
 from hipclaim.ops.registry import HOW_TO_LOAD
@@ -28,6 +28,10 @@ def missing_reference(graph: Graph) -> str | None:
     """Why the references cannot compute this graph, if they cannot."""
     for node in graph.nodes:
         reference = reference_for(node.op)
+        if reference is None and node.type == CUSTOM_TYPE:
+            named = f'custom_op_id="{node.attrs["custom_op_id"]}"'
+            how = f"give an op the parameter {named}, and name its file with --ops FILE"
+            return f"no formula for this CustomOp: {how}"
         if reference is None:
             return f"no reference for {node.type}" + ("" if node.op else f"; {HOW_TO_LOAD}")
         if not reference.takes_ragged and any(tensor.ragged for tensor in node.ports.values()):

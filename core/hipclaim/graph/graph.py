@@ -63,6 +63,17 @@ class Graph(msgspec.Struct, frozen=True, dict=True):
         return tuple(tensor for tensor in self.inputs if tensor.uid in written)
 
     @cached_property
+    def overwritten(self) -> dict[int, int]:
+        """By uid, the outputs that are given an input's buffer, and that input."""
+        pairs = (
+            (node.ports[output].uid, node.ports[under].uid)
+            for node in self.nodes
+            for output, under in (node.op.overwritten(node) if node.op else {}).items()
+            if {output, under} <= node.ports.keys()
+        )
+        return {output: under for output, under in pairs if output != under}
+
+    @cached_property
     def stored(self) -> tuple[Tensor, ...]:
         """Each tensor with a buffer, once: the inputs, and then the other outputs."""
         return tuple({t.uid: t for t in (*self.inputs, *self.outputs)}.values())

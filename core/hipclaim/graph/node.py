@@ -10,6 +10,7 @@ from hipclaim.graph.tensor import Tensor
 from hipclaim.util.errors import FieldError
 
 PORT_SUFFIX = "_tensor_uid"
+CUSTOM_TYPE = "CustomOpAttributes"
 
 Dims = tuple[int, ...]
 Catalogue = Mapping[str, tuple[str, ...]]
@@ -75,6 +76,10 @@ class Op(ABC):
         """By port, for `add` to use if the op has no form there. By default, the first input's."""
         return dict.fromkeys(self.outputs, inputs[self.inputs[0]])
 
+    def overwritten(self, node: Node) -> dict[str, str]:
+        """For each output that has a uid of its own but an input's buffer, that input."""
+        return {}
+
     def work(self, node: Node) -> int:
         """About how many multiply-adds a valid node takes."""
         return max(tensor.size for tensor in node.ports.values())
@@ -83,6 +88,13 @@ class Op(ABC):
 def require(condition: bool, field: str, cause: str) -> None:
     if not condition:
         raise FieldError(field, cause)
+
+
+def require_shapes(**pairs: tuple[Dims | None, Dims]) -> None:
+    """For each port, the dims that it has if it is there, and those that it must have."""
+    for port, (dims, wanted) in pairs.items():
+        cause = f"dims are {list(dims or ())}, but must be {list(wanted)}"
+        require(dims is None or tuple(dims) == wanted, port, cause)
 
 
 class WrongDims(FieldError):

@@ -9,9 +9,10 @@ from typing import Any
 
 import msgspec
 
-from hipclaim.graph.node import PORT_SUFFIX, Node, Op
+from hipclaim.graph.node import CUSTOM_TYPE, PORT_SUFFIX, Node, Op
 from hipclaim.graph.tensor import Tensor
 from hipclaim.ops.registry import HOW_TO_LOAD, known_ops, op_taking, stock_formula
+from hipclaim.suite.custom_json import custom_fields, custom_id, with_ports
 from hipclaim.suite.tensor_json import data_type
 from hipclaim.util.errors import FieldError
 from hipclaim.util.schema import FrozenMap, convert, frozen, keys_of, refuse_typos, without_unknown
@@ -42,6 +43,8 @@ def read_node(
     op = known_ops().get(str(entry.get("type")))
     if op and (stock := stock_formula(op.type)):
         op = op_taking(stock, _ports_named(entry))
+    if entry.get("type") == CUSTOM_TYPE:
+        op, entry = with_ports(entry, f"nodes[{at}]")
     # Unlike ==, a pickle tells 1 from 1.0 and from true.
     key = (pickle.dumps(entry), default_type, op)
     if key in _read_nodes:
@@ -180,6 +183,8 @@ def node_json(op: Op, ports: Mapping[str, Tensor], attrs: Mapping[str, Any]) -> 
     attrs = dict(attrs)
     compute = attrs.pop("compute_data_type", "float")
     entry: dict[str, Any] = {"type": op.type, "name": op.name, "compute_data_type": compute}
+    if custom_id(op) is not None:
+        return entry | custom_fields(op, ports, attrs)
 
     def section(name: str | None) -> dict[str, Any]:
         return entry if name is None else entry.setdefault(name, {})

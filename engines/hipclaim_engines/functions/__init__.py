@@ -138,4 +138,4 @@ def _declining_on_sight() -> Iterator[None]:
 
 
 def _op_name(node: Node) -> str:
-    return node.type.removesuffix("Attributes")
+    return node.op.name if node.op else node.type.removesuffix("Attributes")

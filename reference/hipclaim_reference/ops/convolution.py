@@ -216,7 +216,7 @@ class Direction(Reference):
     def by_output(self, geometry: Geometry, second: Values) -> Values:
         """The sum of the second operand's elements that an output would meet with no padding."""
 
-    def lacks(self, node: Node) -> str | None:
+    def lacks_kernels(self, node: Node) -> str | None:
         return "more than 3 spatial dims" if len(Geometry(node).x) > 5 else None
 
     def recipes(self, node: Node, fill: Fill, numerics: Numerics) -> Mapping[str, Recipe]:

@@ -41,7 +41,7 @@ class UserReference(Reference):
         return listed | structured(node, fill, inputs)
 
     def cpu_cost(self, node: Node) -> int:
-        return _ELEMENT_COST * sum(tensor.size for tensor in node.ports.values())
+        return _ELEMENT_COST * op_of(node).elements_made(node)
 
     def on_cpu(self, problem: Problem, inputs: Mapping[str, Estimate]) -> Mapping[str, Estimate]:
         node, function = problem.node, Function.of(problem.node)

@@ -135,7 +135,7 @@ class Function:
             dtype = self.node.ports[port].type
             kind = real if dtype.is_float else bool if dtype.name == "boolean" else np.int64
             arrays[port] = np.array(values, kind)
-        return self.op.arguments(arrays, self.node.attrs)
+        return self.op.arguments_in(self.node, arrays)
 
     def _checked(self, port: str, returned: object, marks: Marks) -> Any:
         dims = self.node.ports[port].dims

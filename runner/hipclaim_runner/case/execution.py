@@ -11,7 +11,7 @@ from hipclaim.claims.findings import BufferRole, Finding, FindingKind
 from hipclaim.engine.device import Buffer
 from hipclaim.graph.graph import Graph
 from hipclaim.graph.tensor import Tensor, strides_for
-from hipclaim.suite.memory_rules import START_ALIGNMENT, MemoryRules
+from hipclaim.suite.memory_rules import START_ALIGNMENT, Alias, MemoryRules
 from hipclaim_reference.fills import Recipe
 from hipclaim_reference.gpu.structures import View
 from hipclaim_runner.case.conditions import Conditions
@@ -59,12 +59,13 @@ class Execution:
         self.conditions = conditions
         self._prepared, self._sources = prepared, sources
         self._tensors = graph.stored
-        self._updated = {tensor.uid for tensor in graph.updated}
+        self._updated = {tensor.uid for tensor in graph.updated} | {*graph.overwritten.values()}
         self._inspection: Tallies | None = None
         if not beside_others:
             prepared.arena.release()
         self.marked: dict[int, MarkCounts] = {}  # By uid, once the outputs are settled.
         self._aliases = {alias.uid: alias for alias in rules.aliases}
+        self._aliases |= {uid: Alias(uid, of, 0) for uid, of in graph.overwritten.items()}
         self._regions: dict[int, Region] = {}
         self._packings = {t.uid: packing_of(t, graph, sources) for t in self._tensors if t.ragged}
         # hipclaim's own kernels need aligned elements and plain strides, or they work on a copy.

@@ -41,8 +41,9 @@ def settle(prepared: PreparedDevice, execution: Execution, expectations: Expecta
         if not (wanted or marks or uid in rows):
             continue
         dead = rows[uid].on(prepared) if uid in rows else DeviceRows()
-        first_values = sources[uid].generator if uid in sources else Generator()
-        before = (first_values, np.int32(uid in sources), word_of(execution.conditions.poison))
+        under = sources.get(case.graph.overwritten.get(uid, uid))
+        first_values = under.generator if under else Generator()
+        before = (first_values, np.int32(bool(under)), word_of(execution.conditions.poison))
         output, counts = execution.merged[uid], MarkCounts(prepared)
         given = (output, wanted or View(), ctypes.c_void_p(marks), dead, *before)
         prepared.launch(SOURCE, "settle", output.size, *given, counts.address)

@@ -35,7 +35,7 @@ def reason_for(graph):
         (CONV.computed_in("double").stored(), "compute type double"),
         (CONV.computed_in("int32").stored(), "compute type int32"),
         (CONV.with_wrong_dims("y", (2, 4, 5, 5)).stored(), "contradicts itself"),
-        (convolution(FORWARD, (1, 1, 2, 2, 2, 2), 1, 1).stored(), "more than 3 spatial dims"),
+        (convolution(FORWARD, (1, 1, 2, 2, 2, 2), 1, 1).stored("int8"), "more than 3 spatial dims"),
         (convolution(FORWARD, (1, 1, 2), 1, 1, mode="UNSET").stored(), "UNSET"),
         (convolution(FORWARD, (1, 1, 2), 1, 1, stride=2**62).stored(), "stride of 2^31"),
         (convolution(FORWARD, (1, 2**17, 1), 1, 1).stored("int8"), "overflow int32"),

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from hipclaim.authoring.ops.convolution import convolution
 from hipclaim.ops.convolution import convolved_dims
 from hipclaim.ops.registry import op_named
 from hipclaim.suite.metadata import FILLS
@@ -107,3 +108,25 @@ def test_fills_keep_a_long_sum_within_its_type(dtype, fill):
     assert 0 < np.abs(value).max() < graph.tensors[1].type.largest
     if fill == "integers":
         assert not bound.any()
+
+
+@pytest.mark.parametrize("direction", DIRECTIONS)
+def test_four_spatial_dims_are_a_sum_of_pytorchs_three(torch, direction):
+    steps = {"stride": (2, 1, 2, 1), "pad": (1, 0, 1, 0), "dilation": (1, 2, 1, 1), "groups": 2}
+    problem = convolution(direction, (2, 4, 4, 3, 4, 5), 6, (3, 2, 2, 3), **steps)
+    graph = graph_of(problem.stored().graph)
+    inputs, found = by_numpy(graph, "own")
+    x, w, dy = (
+        torch.tensor(inputs.get(t.uid, np.zeros(t.dims)), requires_grad=True)
+        for t in graph.tensors.values()
+    )
+    padded = torch.nn.functional.pad(x, (0, 0, 0, 0, 0, 0, 1, 1))
+
+    def plane(at, tap):
+        rest = (steps[name][1:] for name in ("stride", "pad", "dilation"))
+        return torch.conv3d(padded[:, :, 2 * at + tap], w[:, :, tap], None, *rest, 2)
+
+    y = torch.stack([sum(plane(at, tap) for tap in range(3)) for at in range(2)], 2)
+    y.backward(dy.detach())
+    [(uid, result)] = found.items()
+    np.testing.assert_allclose(result.value, (x.grad, w.grad, y.detach())[uid], 1e-9, 1e-12)

@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 
 from hipclaim import Declined, Target, define_op
-from hipclaim.authoring.form import Dice
-from hipclaim.authoring.registry import form_named
 from hipclaim.ops.registry import knowing
 from hipclaim.ops.user.calls import OpError
 from hipclaim.ops.user.results import UNWRITTEN
@@ -13,35 +11,12 @@ from hipclaim.util.errors import HipclaimError
 from hipclaim_engines.hip import Engine
 from hipclaim_runner.case.case import run_case
 from hipclaim_runner.case.settings import Settings
+from support.drawn_problems import assert_close, document, problems
 from support.graphs import graph_of
 from support.on_arrays import case_from, judged
 from support.references import by_numpy, on_inputs
 
 STORE = {"x": (5, 2, 3), "slot_mapping": (5,), "container": (2, 2, 4, 3)}
-
-
-def document(op, **settings):
-    return form_named(op)[0].build(**settings).stored().graph
-
-
-def problems(op, count=6):
-    """Attributes, inputs and the outputs' estimates by port, on each fill of drawn problems."""
-    form, dice, made = form_named(op)[0], Dice(op, {}), 0
-    while made < count:
-        try:
-            graph = graph_of(document(op, **form.draw(dice)))
-        except HipclaimError:
-            continue
-        made, [node] = made + 1, graph.nodes
-        for fill in ("own", "integers", "edges"):
-            inputs, outputs = by_numpy(graph, fill)
-            given = {port: inputs[t.uid].reshape(t.dims) for port, t in node.inputs.items()}
-            yield node.attrs, given, {port: outputs[t.uid] for port, t in node.outputs.items()}
-
-
-def assert_close(found, wanted):
-    assert np.isfinite(found.error).all()
-    np.testing.assert_allclose(found.value, np.asarray(wanted), rtol=1e-7, atol=1e-12)
 
 
 def test_rope_is_a_product_of_complex_numbers():

@@ -135,9 +135,14 @@ class UserOp(Op):
         """By port. Attributes that are left out take their defaults. Raises `FieldError`."""
         if self.definition.shapes is None:
             return self._dims_by_running(inputs, attrs)
+        return self._stated_dims(inputs, self.arguments(inputs, attrs))
+
+    def _stated_dims(
+        self, inputs: Mapping[str, Dims], arguments: Mapping[str, Any]
+    ) -> dict[str, Dims]:
         try:
             with blamed(self.label, "its shapes function"):
-                given = resolved(self.definition.shapes, self.arguments(inputs, attrs))
+                given = resolved(self.definition.shapes, arguments)
         except OpError as error:
             raise FieldError("", error.cause) from None
         by_port = given if isinstance(given, Mapping) else dict.fromkeys(self.outputs, given)
@@ -166,6 +171,13 @@ class UserOp(Op):
         filled = self.Attributes(**known)
         ports = {port: inputs.get(port) for port in self.inputs}
         return ports | {name: getattr(filled, name) for name in filled.__struct_fields__}
+
+    def arguments_in(self, node: Node, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        return self.arguments(inputs, node.attrs)
+
+    def elements_made(self, node: Node) -> int:
+        """About how many the formula makes, which is what it costs."""
+        return sum(tensor.size for tensor in node.ports.values())
 
     def terms(self, node: Node, port: str) -> int:
         if port not in self.bounds:
@@ -232,7 +244,7 @@ class UserOp(Op):
     def _wanted_dims(self, node: Node) -> Mapping[str, Dims]:
         inputs = _dims(node)
         if self.definition.shapes is not None:
-            return self.output_dims(inputs, node.attrs)
+            return self._stated_dims(inputs, self.arguments_in(node, inputs))
         if {tensor.dims for tensor in node.outputs.values()} == {self._broadcast(inputs)}:
             return {}
         exact = {port: t.dtype for port, t in node.inputs.items() if not t.type.is_float}

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, get_type_hints
 import msgspec
 
 from hipclaim.graph.node import Dims, Node
+from hipclaim.graph.tensor import Tensor
 from hipclaim.ops._options import FLOATS, memory_options, type_option
 from hipclaim.ops.user.calls import parameters_of, resolved
 from hipclaim.ops.user.define import op_from
@@ -14,6 +15,8 @@ from hipclaim.ops.user.op import Definition, UserOp
 
 # It names the parameters of the formula that it needs, and gets an input's dims or an attribute.
 OfDims = Callable[..., Any]
+# For a parameter called `written`: the node's outputs by port, or None while there is no node.
+Written = Mapping[str, Tensor] | None
 
 
 class StockOp(UserOp):
@@ -45,8 +48,12 @@ class StockOp(UserOp):
         for name, is_used in self.features.items():
             yield name, "yes" if resolved(is_used, arguments) else "no"
 
+    def arguments_in(self, node: Node, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        asks = "written" in parameters_of(self.function)
+        return super().arguments_in(node, inputs) | ({"written": node.outputs} if asks else {})
+
     def _arguments_of(self, node: Node) -> dict[str, Any]:
-        return self.arguments({port: t.dims for port, t in node.inputs.items()}, node.attrs)
+        return self.arguments_in(node, {port: t.dims for port, t in node.inputs.items()})
 
 
 def stock_op(
@@ -63,6 +70,7 @@ def stock_op(
     attributes_section: str | None = None,
     features: Mapping[str, OfDims] | None = None,
     dtypes: tuple[str, ...] = FLOATS,
+    base: type[StockOp] = StockOp,
 ) -> Callable[[Callable[..., Any]], StockOp]:
     """As `define_op`. `optional` has the outputs that a node may leave out.
 
@@ -82,12 +90,12 @@ def stock_op(
         attributes = [
             (p.name, hints[p.name], msgspec.NODEFAULT if p.default is p.empty else p.default)
             for p in parameters
-            if p.kind is p.KEYWORD_ONLY
+            if p.kind is p.KEYWORD_ONLY and p.name != "written"
         ]
         definition = Definition(
             name, function, outputs=outputs, shapes=shapes, domains=domains or {}, types=types or {}
         )
-        op = op_from(definition, StockOp, attributes)
+        op = op_from(definition, base, attributes)
         assert isinstance(op, StockOp)
         op.rules = rules
         kind = type(op)

@@ -15,6 +15,7 @@ from hipclaim_engines.hip.elements import (
     sum_type,
 )
 from hipclaim_engines.hip.launch import Kernels, parts_for
+from hipclaim_engines.hip.ops import convolution_any_rank
 from hipclaim_engines.hip.spatial import (
     SPATIAL_DIMS,
     PerAxis,
@@ -62,6 +63,10 @@ class Problem:
         }[self.direction]
 
     @property
+    def has_many_dims(self) -> bool:
+        return len(self.x.dims) > 2 + SPATIAL_DIMS
+
+    @property
     def flips(self) -> bool:
         return bool(self.node.attrs["conv_mode"] == "CONVOLUTION")
 
@@ -82,8 +87,8 @@ class Problem:
 def check(node: Node, target: Target) -> None:
     problem = Problem.of(node)
     check_types(node, problem.inputs, problem.output, int8_outputs=("int32", "float"))
-    if len(problem.x.dims) > 2 + SPATIAL_DIMS:
-        raise Declined("convolution over more than 3 spatial dims")
+    if problem.has_many_dims and problem.inputs[0].dtype == "int8":
+        raise Declined("int8 over more than 3 spatial dims")
     if node.attrs["conv_mode"] == "UNSET":
         raise Declined("conv_mode is UNSET")
     check_window(node)
@@ -92,6 +97,9 @@ def check(node: Node, target: Target) -> None:
 
 def build(node: Node, device: Device) -> Plan:
     problem = Problem.of(node)
+    if problem.has_many_dims:
+        tensors = problem.x, problem.w, problem.y
+        return convolution_any_rank.plan(node, problem.direction, *tensors, device)
     (left, right), output = problem.inputs, problem.output
     kernels = Kernels(
         device,
@@ -117,7 +125,7 @@ def build(node: Node, device: Device) -> Plan:
 
 def workspace_bytes(problem: Problem) -> int:
     parts = parts_for(problem.output.size, problem.terms)
-    return problem.output.size * parts * SUM_BYTES if parts > 1 else 0
+    return problem.output.size * parts * SUM_BYTES if parts > 1 and not problem.has_many_dims else 0
 
 
 class _Geometry(ctypes.Structure):
