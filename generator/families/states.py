@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from hipclaim.authoring.form import Arguments
 from hipclaim.authoring.ops.states import convolved, delta_rule
 from hipclaim.authoring.problem import Draft
 from hipclaim.ops.delta_rule import gdn, kda
@@ -21,7 +22,7 @@ def cases() -> Iterator[tuple[str, Draft]]:
         pooled.stored("fp16 padded unaligned", cu_seqlens="int64"),
     )
 
-    gated = {
+    gated: Arguments = {
         "safe_gate": True,
         "gate_weights": True,
         "use_qk_l2norm": True,

@@ -118,7 +118,8 @@ def quantized(y_type: str = "fp8_e4m3", scale_type: str = "fp8_e8m0", **argument
 
 def _draw_states(dice: Dice) -> Arguments:
     sequences = dice.given.get("sequences") or dice.pick((1, 2, 3, 5))
-    states = dice.pick(({}, {"initial_state": True}, {"pool": sequences + 2}))
+    choices: list[Arguments] = [{}, {"initial_state": True}, {"pool": sequences + 2}]
+    states = dice.pick(choices)
     return {"sequences": sequences, "final_state": dice.flip(), **states}
 
 
