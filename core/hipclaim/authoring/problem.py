@@ -152,6 +152,8 @@ class Problem:
                 dtype = operand.type_from({name: each.dtype for name, each in tensors.items()})
                 usual = replace(usual, dtype=dtype)
             storage = usual.changed(exceptions.get(name, ""))
+            if operand.offsets:  # A batch's rows must lie end to end.
+                usual, storage = (replace(each, layout="bshd") for each in (usual, storage))
             if storage != usual:
                 parts += [name, *_differences(storage, usual, rank)]
             tensor = storage.tensor(uid, name, operand.dims)
@@ -215,8 +217,6 @@ def _recipe(operand: Operand, dtype: str) -> Mapping[str, Any] | None:
 def _usual_storage(operand: Operand, common: Storage) -> Storage:
     if operand.value is not None or operand.runtime_scalar:
         return Storage(operand.dtype or common.dtype)
-    if operand.offsets:  # A batch's rows must lie end to end.
-        common = replace(common, layout="bshd")
     if operand.holds_sums and common.dtype == "int8":
         return replace(common, dtype=operand.dtype or "int32")
     return replace(common, dtype=operand.dtype or common.dtype)

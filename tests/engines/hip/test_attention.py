@@ -60,6 +60,12 @@ def test_random_combinations_are_verified(prepared, op):
         assert (result.outcome, result.reason) == ("verified", ""), draft.id
 
 
+def test_a_ragged_tensor_keeps_its_layout():
+    draft = attention("Sdpa", (2, 3, 5, 4), ragged=True).stored("channels_last", q="channels_first")
+    ports = graph_of(draft.graph).nodes[0].ports
+    assert {(t.strides, t.ragged_multiplier) for t in ports.values()} == {((60, 4, 12, 1), 12)}
+
+
 @pytest.mark.parametrize("dtype", sorted(FP8))
 def test_an_fp8_output_is_rounded_to_even_and_saturates(each_kind, dtype):
     """With one key, o is v."""

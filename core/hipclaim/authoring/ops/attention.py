@@ -52,6 +52,8 @@ def attention(
     if dbias and not mask:
         raise HipclaimError("dbias needs a mask")
     features = Features(**extras)
+    if features.alibi and (bottom_right or right):
+        raise HipclaimError("alibi needs a causal mask from the top left: no bottom_right or right")
     lengths = lengths or bool(features.page)
     causal = causal or features.alibi
     batches, heads, queries, size = q
