@@ -11,8 +11,6 @@ from hipclaim.graph.node import Node
 from hipclaim.graph.tensor import Tensor
 
 RAGGED_OFFSETS = "ragged_offset_tensor_uid"
-# Attributes that hipDNN gained after keys were first stored. They count only where they are set.
-_LATER = ("is_deterministic_algorithm", "max_total_seq_len_q", "max_total_seq_len_kv")
 
 
 def uids_by_role(graph: Graph) -> list[int]:
@@ -83,7 +81,8 @@ def problem_text(graph: Graph) -> str:
 
     def node_text(node: Node) -> str:
         ports = [f"{port}={mention(node.ports[port])}" for port in sorted(node.ports)]
-        attrs = {key: v for key, v in node.attrs.items() if v is not None or key not in _LATER}
+        later = node.op.later if node.op else ()
+        attrs = {key: v for key, v in node.attrs.items() if v is not None or key not in later}
         if isinstance(peers := attrs.get("peer_stats"), list | tuple):
             attrs["peer_stats"] = len(peers)  # They are uids.
         settings = [f"{name}={_plain(attrs[name])}" for name in sorted(attrs)]

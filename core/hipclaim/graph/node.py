@@ -58,6 +58,9 @@ class Op(ABC):
     ports_are_nested: ClassVar[bool] = True
     attributes_section: ClassVar[str | None] = None
     unused_are_null: ClassVar[bool] = False
+    # Ports and attributes that hipDNN gained later. Unused, they are left out, so that the digests
+    # and keys which users have stored stay the same.
+    later: ClassVar[tuple[str, ...]] = ()
     has_false_ports: ClassVar[bool] = True  # It writes `axis` as `axis_tensor_uid`.
 
     @property

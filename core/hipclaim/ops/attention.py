@@ -233,6 +233,10 @@ class SdpaBackward(Attention):
     )
     outputs = ("dq", "dk", "dv", "dbias", "dsink_token", "rng_dump")
     optional = (*inputs[6:], *outputs[3:])
+    later = (
+        *("sink_token", "dsink_token", "rng_dump"),
+        *("is_deterministic_algorithm", "max_total_seq_len_q", "max_total_seq_len_kv"),
+    )
     attributes_section = "parameters"
     products = (3, 2)
     catalogue: ClassVar[Catalogue] = {

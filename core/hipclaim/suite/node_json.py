@@ -193,11 +193,11 @@ def node_json(op: Op, ports: Mapping[str, Tensor], attrs: Mapping[str, Any]) -> 
     read = [p for p in op.inputs if p not in op.outputs or getattr(op, "is_users", True)]
     for direction, names in (("inputs", read), ("outputs", op.outputs)):
         for port in names:
-            if port in ports or op.unused_are_null:
+            if port in ports or (op.unused_are_null and port not in op.later):
                 uid = ports[port].uid if port in ports else None
                 section(direction if op.ports_are_nested else None)[port + PORT_SUFFIX] = uid
     for name, value in msgspec.structs.asdict(convert(attrs, op.Attributes, op.name)).items():
-        if value is None and not op.unused_are_null:
+        if value is None and (not op.unused_are_null or name in op.later):
             continue
         value = list(value) if isinstance(value, tuple) else value
         if op.has_false_ports and name in _FALSE_PORTS.values():

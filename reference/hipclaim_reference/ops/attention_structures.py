@@ -53,15 +53,15 @@ def _lengths(
     node: Node, side: str, fill: Fill, inputs: Inputs, given: Mapping[str, Values]
 ) -> Counts:
     batches, _, *longest = score_dims(node)
-    most: Counts = np.full(batches, dict(zip(SIDES, longest, strict=True))[side])
+    full = np.full(batches, dict(zip(SIDES, longest, strict=True))[side])
     if side in given:
-        return np.asarray(np.clip(given[side].ravel()[:batches], 0, most), np.int64)
+        return np.asarray(np.clip(given[side].ravel()[:batches], 0, full), np.int64)
     rooms = [
         room_of(node.ports[port], given[port + OFFSETS_SUFFIX])
         for port in SIDES[side]
         if port + OFFSETS_SUFFIX in given
     ]
-    most = np.min([most, *rooms], axis=0)
+    most: Counts = np.min([full, *rooms], axis=0)
     if fill == "constant" or (rooms and side not in node.ports):
         return most
     least = np.minimum(most, 1) if fill == "integers" else (most + 1) // 2

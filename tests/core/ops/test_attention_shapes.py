@@ -1,5 +1,6 @@
 import pytest
 
+from hipclaim.graph.identity import problem_key, problem_text
 from hipclaim.suite.graph_json import parse_graph
 from support.attention_graphs import OPS, attention_graph
 from support.graphs import single, tensor
@@ -100,6 +101,18 @@ def test_a_ragged_tensor_needs_offsets(fields, cause):
     document = graph_with(seq_len_q=(2,), seq_len_kv=(2,)).to_dict()
     document["tensors"][0] |= fields
     assert cause in parse_graph(document).contradiction()
+
+
+def test_the_later_keys_are_left_out_and_mean_the_same_when_null():
+    graph = graph_with("SdpaBackward")
+    assert "sink_token" not in graph.to_json() and "max_total" not in graph.to_json()
+    assert "max_total" not in problem_text(graph)
+    document = graph.to_dict()
+    document["nodes"][0]["inputs"]["sink_token_tensor_uid"] = None
+    document["nodes"][0]["parameters"]["max_total_seq_len_q"] = None
+    for key in (problem_key, problem_text):
+        assert key(parse_graph(document)) == key(graph)
+        assert key(graph_with("SdpaBackward", {"max_total_seq_len_q": 9})) != key(graph)
 
 
 def test_options_say_what_a_node_uses():
