@@ -8,6 +8,7 @@ import pytest
 
 from hipclaim import Buffer
 from hipclaim.authoring.ops.attention import attention
+from hipclaim.authoring.problem import Operand
 from hipclaim_engines.hip import Engine
 from hipclaim_engines.hip.encoding import FP8
 from hipclaim_runner.case.case import run_case
@@ -58,6 +59,19 @@ def test_random_combinations_are_verified(prepared, op):
         case = case_from(draft.graph, metadata)
         result = run_case(case, Engine(), prepared, Settings(), lambda stage: None)
         assert (result.outcome, result.reason) == ("verified", ""), draft.id
+
+
+def test_the_rarer_forms_of_ports_are_verified(prepared):
+    keys = 128 * 33  # A second word of tiles.
+    problem = attention("Sdpa", (1, 2, 2, 2), keys, mask=(keys,), block_mask=True, fp8="e4m3")
+    draft = problem.with_operands(
+        block_mask=Operand((1, 2, 1, 2), "int32"),
+        descale_q=Operand((1, 2, 2, 1), "float"),
+        descale_v=Operand((1, 1, keys, 1), "float"),
+    ).stored(attn_mask="fp8_e5m2")
+    case = case_from(draft.graph, draft.metadata)
+    result = run_case(case, Engine(), prepared, Settings(), lambda stage: None)
+    assert (result.outcome, result.reason) == ("verified", "")
 
 
 def test_a_ragged_tensor_keeps_its_layout():

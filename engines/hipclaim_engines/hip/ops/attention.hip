@@ -1,7 +1,8 @@
 // Attention. A thread takes up to kColumns columns of one row of an output, so that it works out
 // each score once. q, k, v and do come packed and in fp32, from attention_staging.hip.
-// Defines: EXTRAS, whether any score meets ALiBi, a block mask, dropout or fp8's scales.
+// Defines: EXTRAS, whether any score meets ALiBi, a block mask, dropout or fp8.
 #include "attention.hpp"
+#include "dropout.hpp"
 
 constexpr bool kExtras = EXTRAS;
 constexpr int kColumns = 128;
@@ -26,37 +27,6 @@ __device__ inline float alibi_slope(Index head, Index heads) {
   return exp2f(-8 * eighths / power);
 }
 
-// SplitMix64's step.
-__device__ inline Bits mixed(Bits x) {
-  x += 0x9E3779B97F4A7C15u;
-  x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9u;
-  x = (x ^ x >> 27) * 0x94D049BB133111EBu;
-  return x ^ x >> 31;
-}
-
-// A seed or an offset, in memory or by value.
-struct Counter {
-  Integers held;
-  Index value;
-
-  __device__ Bits get() const { return held.data ? held[0] : value; }
-};
-
-struct Dropout {
-  Strided mask;
-  Counter seed, offset;
-  float probability;
-
-  // A drawn one is a hash of its place, so that both passes and every device agree on it.
-  __device__ float kept(Index row, Index key) const {
-    if (!kExtras) return 1;
-    if (mask.data) return mask.get(row, key);
-    if (probability == 0) return 1;
-    const Bits bits = mixed(mixed(mixed(mixed(seed.get()) ^ offset.get()) ^ row) ^ key);
-    return static_cast<unsigned>(bits >> 40) >= probability * (1 << 24);
-  }
-};
-
 // All that the scores of one query depend on.
 struct Query {
   Index row, batch, head, position;
@@ -66,10 +36,10 @@ struct Query {
 
   __device__ bool keeps(Index key) const { return first_key <= key && key < end_key; }
 
-  // Its own element of a tensor, with none of the divisions of `get`.
-  __device__ float of(const Strided& x, Index column) const {
+  // Of its own element of a tensor, with none of the divisions of `Strided::offset`.
+  __device__ Index offset(const Strided& x, Index column) const {
     const Index plane = batch * x.strides[0] + head * x.strides[1];
-    return x.read(plane + position * x.strides[2] + column * x.strides[3]);
+    return plane + position * x.strides[2] + column * x.strides[3];
   }
 };
 
@@ -81,6 +51,7 @@ struct Attention {
   Strided scale_tensor, scale_s, descale_s, dropout_scale, dropout_scale_inv;
   Dropout dropout;
   Lengths queries, keys;
+  Encoding biases;
   Encoding weights;  // No narrow float, unless they are rounded to one.
   Index heads, k_heads, v_heads, k_size, v_size;
   Index left, right;
@@ -88,6 +59,7 @@ struct Attention {
   bool bottom_right, alibi;
 
   __device__ float scale() const { return scalar(scale_tensor, attribute_scale); }
+  __device__ float kept(Index row, Index key) const { return kExtras ? dropout.kept(row, key) : 1; }
   __device__ float kept_scale() const { return scalar(dropout_scale, usual_dropout_scale); }
 
   __device__ Query query(Index row) const {
@@ -116,15 +88,21 @@ struct Attention {
 
   __device__ bool is_in_a_masked_tile(const Query& at, Index key) const {
     const Index row = (at.batch * heads + at.head) * block_mask.dims[2] + at.position / kMaskTile;
-    const Index tile = key / kMaskTile;
+    const Index tile = key / kMaskTile, word = block_mask.type == kInt32 ? 4 : 1;
     const auto* bytes = static_cast<const unsigned char*>(block_mask.data);
-    return !(bytes[block_mask.offset(row, tile / 8)] >> tile % 8 & 1);
+    const Index byte = block_mask.offset(row, tile / 8 / word) * word + tile / 8 % word;
+    return !(bytes[byte] >> tile % 8 & 1);
+  }
+
+  __device__ float bias(const Query& at, Index key) const {
+    const Index offset = at.offset(mask, key);
+    return kExtras && biases.exponent_bits ? decoded(mask.data, biases, offset) : mask.read(offset);
   }
 
   __device__ float score(const Query& at, Index key) const {
     if (kExtras && block_mask.data && is_in_a_masked_tile(at, key)) return minus_infinity();
     const float product = scale() * dot(at.q, at.k + key * k_size, k_size);
-    const float biased = mask.data ? product + at.of(mask, key) : product;
+    const float biased = mask.data ? product + bias(at, key) : product;
     return kExtras && alibi ? biased + (key - at.position) * at.slope : biased;
   }
 
@@ -132,12 +110,12 @@ struct Attention {
   __device__ float weight(const Query& at, Index key, float exponential) const {
     if (!kExtras) return exponential;
     const float scaled = exponential * scalar(scale_s, 1);
-    return (weights.exponent_bits ? rounded(scaled, weights) : scaled) * dropout.kept(at.row, key);
+    return (weights.exponent_bits ? rounded(scaled, weights) : scaled) * kept(at.row, key);
   }
 
   __device__ float probability(const Query& at, Index key) const {
     if (!at.keeps(key)) return 0;
-    const float row_stats = at.of(stats, 0);
+    const float row_stats = stats.read(at.offset(stats, 0));
     return row_stats == minus_infinity() ? 0 : expf(score(at, key) - row_stats);
   }
 
@@ -150,7 +128,7 @@ struct Attention {
     const float p = probability(at, key);
     if (p == 0) return 0;
     const float dp = dot(d_o + at.row * v_size, at.v + key * v_size, v_size);
-    return p * (dropout.kept(at.row, key) * dp - delta(at.row));
+    return p * (kept(at.row, key) * dp - delta(at.row));
   }
 };
 
@@ -262,7 +240,7 @@ __device__ inline void sum_by_key(const Attention& a, const Strided& out) {
       if (kIsDk) {
         share.add(a.score_gradient(at, key), at.q);
       } else if (at.keeps(key)) {
-        share.add(a.probability(at, key) * a.dropout.kept(row, key), a.d_o + row * a.v_size);
+        share.add(a.probability(at, key) * a.kept(row, key), a.d_o + row * a.v_size);
       }
     }
     share.write(out, (kIsDk ? a.scale() : 1) * a.kept_scale());

@@ -36,18 +36,19 @@ _COUNTERS = ("seed", "offset")
 _DROPOUT_SCALES = ("dropout_scale", "dropout_scale_inv")
 _STRIDED = ("attn_mask", "block_mask", "sink_token", *_BY_ROW, "scale", "scale_s", "descale_s")
 _EXTRAS = {"block_mask", "scale_s", "descale_s"}
+_FP8_PORTS = ("q", "k", "v", "o", "attn_mask")
 RAGGED_PORTS = (*(port for ports in SIDES.values() for port in ports), *_TABLES)
 _INDICES = (*SIDES, *_COUNTERS, *_TABLES, *map(offsets_port, RAGGED_PORTS))
 _INTEGER_TYPES = {
     **dict.fromkeys(_INDICES, ("int32", "int64")),
-    "block_mask": ("uint8",),
+    "block_mask": ("uint8", "int32"),
 }
 
 
 def check(node: Node, target: Target) -> None:
     ports = node.ports
     unread = () if _has_dropout(node) else (*_COUNTERS, *_DROPOUT_SCALES)
-    fp8 = [port for port in "qkvo" if ports[port].dtype in FP8 and "do" not in ports]
+    fp8 = [port for port in _FP8_PORTS if "do" not in ports and _is_fp8(node, port)]
     check_floats(node, but=(*_INTEGER_TYPES, *unread, *fp8))
     for port, tensor in ports.items():
         if port in _INTEGER_TYPES and port not in unread:
@@ -65,12 +66,21 @@ def check(node: Node, target: Target) -> None:
 
 def _has_older_dims(node: Node) -> bool:
     """Such a tensor is row-major, and its offsets count elements or steps of dim 1."""
-    ragged = [node.ports[port] for port in "qkvo" if node.ports[port].ragged]
+    ragged = [t for t in node.ports.values() if t.ragged and t.dims[3:] > (1,)]
     return any(t.dims[1] > 1 and t.strides[1] > t.strides[2] for t in ragged) and all(
-        t.strides[1:] == (t.dims[2] * t.dims[3], t.dims[3], 1)
+        t.strides == tuple(prod(t.dims[axis + 1 :]) for axis in range(4))
         and t.ragged_multiplier in (1, t.strides[1])
         for t in ragged
     )
+
+
+def _is_fp8(node: Node, port: str) -> bool:
+    return port in node.ports and node.ports[port].dtype in FP8
+
+
+def _has_extras(node: Node) -> bool:
+    has_port = not _EXTRAS.isdisjoint(node.ports) or _is_fp8(node, "attn_mask")
+    return has_port or _has_dropout(node) or bool(node.attrs["alibi_mask"])
 
 
 def _has_dropout(node: Node) -> bool:
@@ -84,8 +94,9 @@ def _drawn_probability(node: Node) -> float:
 
 
 def build(node: Node, device: Device) -> Plan:
-    has_extras = _has_dropout(node) or node.attrs["alibi_mask"] or _EXTRAS & node.ports.keys()
-    kernels = Kernels(device, __file__, EXTRAS=str(bool(has_extras)).lower(), ALIGNED=aligned(node))
+    kernels = Kernels(
+        device, __file__, EXTRAS=str(_has_extras(node)).lower(), ALIGNED=aligned(node)
+    )
     staging = Staging(node, device)
     sizes, steps = dict(staging.sizes), {}
     if "do" in node.ports:
@@ -130,6 +141,7 @@ class _Attention(ctypes.Structure):
         *((port, Strided) for port in (*_STRIDED, *_DROPOUT_SCALES)),
         ("dropout", _Dropout),
         *((port, Lengths) for port in SIDES),
+        ("biases", Encoding),
         ("weights", Encoding),
         *((name, ctypes.c_int64) for name in ("heads", "k_heads", "v_heads", "k_size", "v_size")),
         ("left", ctypes.c_int64),
@@ -174,7 +186,9 @@ def _attention(
         setattr(attention, port, staging.seen(port, buffers, held))
     for broadcast in (attention.attn_mask, attention.dropout.mask, attention.sink_token):
         broadcast.dims = scores
-    if ports["q"].dtype in FP8 and not {"scale_s", "descale_s"}.isdisjoint(ports):
+    if "attn_mask" in ports:
+        attention.biases = encoding_of(ports["attn_mask"])
+    if _is_fp8(node, "q") and not {"scale_s", "descale_s"}.isdisjoint(ports):
         attention.weights = encoding_of(ports["q"])
     return attention
 

@@ -34,7 +34,7 @@ struct Stored {
   Starts starts;
   Pages pages;
   Lengths lengths;
-  Strided factor;  // One in all, or one for each batch and group of heads.
+  Strided factor;  // One in all, or one for each batch, group of heads or row.
 
   __device__ Index runs_per_row() const { return (x.dims[3] + kRun - 1) / kRun; }
   __device__ Index runs() const { return x.rows() * runs_per_row(); }
@@ -63,7 +63,7 @@ struct Stored {
     if (!factor.data) return 1;
     const Index group = at.head / (x.dims[1] / factor.dims[1]);
     const Index own = at.batch * factor.strides[0] + group * factor.strides[1];
-    return factor.read(own);
+    return factor.read(own + at.row * factor.strides[2]);
   }
 
   __device__ float read(Index at) const {
