@@ -2,10 +2,12 @@
 
 import json
 import random
+from collections import Counter
 
 import pytest
 
 from hipclaim.claims.obstacles import other_architecture
+from hipclaim.claims.report import Report
 from hipclaim.claims.sidecar import Claim, Sidecar, spaced
 from hipclaim.engine.plan import Numerics
 from hipclaim.graph.identity import problem_key
@@ -212,3 +214,13 @@ def test_verify_and_render_accept_upstreams_trees_unchanged(corpus, name):
     suite = corpus.with_name(name)
     assert "0 errors, 0 warnings" in hipclaim("verify", "--suite", suite).output
     assert hipclaim("render", "--suite", suite, "--output", "-").exit_code == 0
+
+
+@pytest.mark.slow
+def test_the_engine_passes_upstreams_newer_cases(corpus, tmp_path):
+    """On their own inputs alone, to save time."""
+    suite = corpus.with_name("hipdnn-newer")
+    flags = ("--device=host", "--tier=standard", "--fills=own", "--report=lane.jsonl")
+    done = lanes.hipclaim(tmp_path, "run", "--suite", suite, *flags)
+    outcomes = Counter(each.outcome for each in Report.read(tmp_path / "lane.jsonl").rows)
+    assert (done.returncode, outcomes) == (0, {"verified": 27, "rejected": 1}), done.stdout

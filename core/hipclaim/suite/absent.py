@@ -27,9 +27,9 @@ def without_tensors(template: Any, absent: Collection[int]) -> Any:
         "tensors": [tensor for tensor in tensors if tensor.get("uid") not in absent],
         "nodes": [_disconnected(node, absent) for node in nodes],
     }
-    for key, uid in _references(reduced):
-        if uid in absent:
-            raise FieldError(KEY, f"uid {uid} is still named by the template's {key}")
+    for key, named in _references(reduced):
+        if named in absent:
+            raise FieldError(KEY, f"uid {named} is still named by the template's {key}")
     return reduced
 
 

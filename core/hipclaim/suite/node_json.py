@@ -15,7 +15,7 @@ from hipclaim.ops.registry import HOW_TO_LOAD, known_ops, op_taking, stock_formu
 from hipclaim.suite.custom_json import custom_fields, custom_id, with_ports
 from hipclaim.suite.tensor_json import data_type
 from hipclaim.util.errors import FieldError
-from hipclaim.util.schema import FrozenMap, convert, frozen, keys_of, refuse_typos, without_unknown
+from hipclaim.util.schema import FrozenMap, convert, frozen, refuse_typos, without_unknown
 from hipclaim.util.spelling import did_you_mean, letters, mistyped
 
 # The objects in which a node's JSON nests its fields.
@@ -128,7 +128,7 @@ def _keys(op: Op) -> frozenset[str]:
 
 
 def _typed(attrs: dict[str, Any], op: Op, where: str) -> dict[str, Any]:
-    known = keys_of(op.Attributes) | {"compute_data_type"}
+    known = frozenset((*op.Attributes.__struct_fields__, "compute_data_type"))
     given = without_unknown(attrs, known, where)
     typed = msgspec.structs.asdict(convert(given, op.Attributes, where))
     for name, value in typed.items():

@@ -60,7 +60,8 @@ def test_a_case_that_contradicts_the_op_is_invalid(load):
     assert "ops.py, line 4" in cause
     stale = row_sum()
     stale["nodes"][0]["attributes"]["factor"] = 2
-    assert "factor: the op has no such attribute" in parse_graph(stale).contradiction()
+    with pytest.raises(FieldError, match="unknown key 'factor'"):
+        parse_graph(stale)
 
 
 def test_shapes_are_the_functions_unless_given():

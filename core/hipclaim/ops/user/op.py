@@ -15,7 +15,6 @@ from hipclaim.ops.user.calls import OpError, blamed, resolved
 from hipclaim.ops.user.domains import Domain, Given, Range, as_range
 from hipclaim.ops.user.results import Marks, results_of
 from hipclaim.util.errors import FieldError
-from hipclaim.util.spelling import did_you_mean
 
 Terms = int | Callable[..., int]
 Scale = float | Callable[..., Any]
@@ -204,11 +203,6 @@ class UserOp(Op):
             return as_range(resolved(given, arguments))
 
     def check(self, node: Node) -> None:
-        declared = self.Attributes.__struct_fields__
-        for name in node.attrs.keys() - {*declared, "compute_data_type"}:
-            if node.attrs[name] is not None:
-                meant = did_you_mean(name, declared)
-                raise FieldError(name, f"the op has no such attribute{meant}")
         try:
             self.work(node)
             for port in node.inputs:
