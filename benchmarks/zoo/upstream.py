@@ -50,6 +50,8 @@ TOLERANCES = {
     "BlockScaleDequantize": (1e-3, 1e-3, 1e-3),
     "LrnFwd": (1e-3, 1e-3, 1e-3),
     "LrnBwd": (1e-3, 1e-3, 1e-3),
+    # Assumed to be Matmul's: no figure of its own was found for these.
+    **dict.fromkeys(("CausalConv1d", "Gdn"), (1e-5, 1e-2, 1e-2)),
 }
 _COLUMNS = {"float": 0, "half": 1, "bfloat16": 2}
 _ROOM_BYTES = 256 * 1024

@@ -12,6 +12,7 @@ from hipclaim.ops.user.results import unwritten
 from hipclaim.ops.user.stock import StockOp, Written, stock_op
 
 _CHUNK = 64
+_TOKEN_COST = 4096  # The calls that one token takes cost as much as this many elements.
 
 
 class DeltaRule(StockOp):
@@ -25,7 +26,8 @@ class DeltaRule(StockOp):
     def elements_made(self, node: Node) -> int:
         """A whole state, for each token."""
         q, v = node.ports["q"].dims, node.ports["v"].dims
-        return max(super().elements_made(node), q[0] * prod(rules.one_state(q, v)))
+        walked = q[0] * (prod(rules.one_state(q, v)) + _TOKEN_COST)
+        return max(super().elements_made(node), walked)
 
 
 def _delta_op(name: str, gates_channels: bool) -> Callable[[Callable[..., Any]], StockOp]:

@@ -63,7 +63,7 @@ def with_uids(metadata: Mapping[str, Any], uids: Mapping[int, int]) -> dict[str,
 
 def check_rules(rules: MemoryRules, graph: Graph) -> None:
     """Raises `FieldError` for one that this graph cannot follow."""
-    views = {alias.uid for alias in rules.aliases}
+    views = {alias.uid for alias in rules.aliases} | graph.overwritten.keys()
     for key in RULE_KEYS:
         seen = set()
         for at, rule in enumerate(getattr(rules, key)):
@@ -90,6 +90,7 @@ def _check(rule: _Rule, tensor: Tensor, graph: Graph, views: set[int]) -> None:
 def _check_alias(view: Tensor, owner: Tensor, offset: int, graph: Graph) -> None:
     for tensor in (view, owner):
         _require(tensor not in graph.outputs, f"{tensor.label} is an output")
+        _require(tensor.uid not in graph.overwritten.values(), f"{tensor.label} is overwritten")
         _require(not tensor.ragged, f"{tensor.label} is ragged")
         _require_whole_bytes(tensor)
     _require(view.dtype == owner.dtype, f"{view.label} and {owner.label} differ in type")

@@ -156,6 +156,18 @@ def test_a_state_that_is_overwritten_has_one_buffer(prepared, mistake, kind):
     )
 
 
+def test_an_overwritten_state_is_no_view_and_the_final_one_has_no_start_of_its_own():
+    flags = dict.fromkeys(("initial_state", "final_state", "overwrite_initial_state"), True)
+    document = problem("Gdn", q=(3, 1, 2), **flags).stored().graph
+    uid = {tensor["name"]: tensor["uid"] for tensor in document["tensors"]}
+    for rule, message in (
+        ({"aliases": [{"uid": uid["initial_state"], "of": 0, "byte_offset": 0}]}, "is overwritten"),
+        ({"start_offsets": [{"uid": uid["final_state"], "start_offset": 16}]}, "is a view"),
+    ):
+        with pytest.raises(HipclaimError, match=message):
+            case_from(document, {"format_version": 2, **rule})
+
+
 @pytest.mark.parametrize(
     ("port", "values", "message"),
     [
