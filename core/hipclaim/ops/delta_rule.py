@@ -23,6 +23,10 @@ class DeltaRule(StockOp):
     def overwritten(self, node: Node) -> dict[str, str]:
         return {"final_state": "initial_state"} if node.attrs["overwrite_initial_state"] else {}
 
+    def work(self, node: Node) -> int:
+        """Each token reads the state twice, and updates it."""
+        return 3 * node.ports["o"].size * node.ports["q"].dims[2]
+
     def elements_made(self, node: Node) -> int:
         """A whole state, for each token."""
         q, v = node.ports["q"].dims, node.ports["v"].dims

@@ -3,10 +3,16 @@
 from itertools import pairwise
 from typing import Any, Literal
 
-from hipclaim.graph.node import Dims, require, require_shapes
+from hipclaim.graph.node import Dims, Node, require, require_shapes
 from hipclaim.ops.user.domains import Domain
 from hipclaim.ops.user.results import unwritten
-from hipclaim.ops.user.stock import stock_op
+from hipclaim.ops.user.stock import StockOp, stock_op
+
+
+class Grouped(StockOp):
+    def work(self, node: Node) -> int:
+        rows = node.ports.get("output") or node.ports["doutput"]
+        return rows.size * node.ports["token"].dims[2]
 
 
 def _has_end(offsets: int, experts: int) -> bool:
@@ -85,6 +91,7 @@ def _output(
 
 @stock_op(
     "MoeGroupedMatmul",
+    base=Grouped,
     outputs="output",
     rules=_output,
     shapes=_output,
@@ -130,6 +137,7 @@ def _dweight(doutput: Dims, token: Dims, first_token_offset: Dims) -> Dims:
 
 @stock_op(
     "MoeGroupedMatmulBwd",
+    base=Grouped,
     outputs="dweight",
     rules=_dweight,
     shapes=_dweight,

@@ -15,6 +15,7 @@ from hipclaim.claims.finding_words import worded
 from hipclaim.claims.findings import Finding, FindingKind, Phase
 from hipclaim.claims.report import Result
 from hipclaim.claims.verdict import FAILED_IN_USE, Outcome
+from hipclaim.ops.user.stock import StockOp
 from hipclaim.suite.case import Case
 from hipclaim.util.errors import HipclaimError
 from hipclaim.util.limits import MAX_FINDING_CHARACTERS
@@ -71,6 +72,7 @@ _THREAD_COUNTS = (
 )
 _SHOWN_OUTPUT_LINES = 12
 # The parts of Python's crash dump that say nothing of the engine.
+_FORMULA_ELEMENTS_PER_SECOND, _MOST_FORMULA_ELEMENTS = 1e5, 2e7
 _DUMP_NOISE = re.compile(
     r'Extension modules:|Fatal Python error:|  File "(<frozen |.*hipclaim_runner).*, line \d+ in '
 )
@@ -79,7 +81,11 @@ _DUMP_NOISE = re.compile(
 def default_timeout(case: Case, kind: str) -> float:
     """Seconds enough for cold compiles, and for every execution on a slow, busy machine."""
     work_per_second = 1e6 if runs_on_cpu(kind) else 1e9
-    return DEFAULT_SECONDS + round(case.work() / work_per_second)
+    # A stock formula is run about a hundred times, on the CPU whatever the device.
+    nodes = () if case.metadata.expected_rejection else case.graph.nodes
+    made = sum(n.op.elements_made(n) for n in nodes if isinstance(n.op, StockOp))
+    formulas = min(made, _MOST_FORMULA_ELEMENTS) / _FORMULA_ELEMENTS_PER_SECOND
+    return DEFAULT_SECONDS + round(case.work() / work_per_second + formulas)
 
 
 class Worker:
