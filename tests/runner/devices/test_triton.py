@@ -248,3 +248,13 @@ def test_a_driver_stands_in_only_with_no_gpu_and_once_hipclaim_is_imported():
     )
     printed = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert printed == ("" if torch.cuda.device_count() else "gfx942\n")
+
+
+def test_under_pytest_the_driver_answers_before_hipclaim_is_imported(tmp_path):
+    (tmp_path / "test_first.py").write_text(
+        "import sys\nfrom triton.runtime import driver\n"
+        "assert 'hipclaim' not in sys.modules\n"
+        "TARGET = driver.active.get_current_target()\n"
+        "def test_it(): assert TARGET.warp_size\n"
+    )
+    subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=tmp_path, check=True)
