@@ -55,6 +55,10 @@ _TEMPLATES = {
         "or integers that do not fit, or its own rounding errors are as large as its results. "
         "Write it in a stable form, cast integers that should wrap, or give its inputs domains"
     ),
+    Kind.NO_UPDATE_SHOWS: (
+        "leaving {f.tensor} as it was would pass on every fill, so nothing shows that the kernel "
+        "updates it. The formula must change it by more than its rounding"
+    ),
     Kind.RIGHT_AT_FIRST: (
         "differs between runs: the same inputs gave a right result first, as after a race or a "
         "read of memory that nothing wrote"

@@ -56,6 +56,7 @@ class FindingKind(StrEnum):
     JUDGES_DISAGREE = auto()
     ALL_UNDEFINED = auto()  # No fill leaves an element of an output to be judged.
     UNSTABLE_FORMULA = auto()  # No fill leaves most of them, and an op's formula is why.
+    NO_UPDATE_SHOWS = auto()  # An input that is to be updated would pass every fill as it is.
     INVALID = auto()
     NOT_RUN = auto()
     UNSUPPORTED = auto()  # By the emulator.

@@ -65,8 +65,7 @@ class Trial:
             raise
         assessment.require_every_output_judged()
         for tensor in self._never_changed:
-            weak = f"too weak to fail: leaving {tensor.label} as it was would pass on every fill"
-            self._record.warnings.append(weak)
+            raise Unverifiable(Finding(FindingKind.NO_UPDATE_SHOWS, tensor=tensor.label))
 
     def _run_round(self, runs: Sequence[PlanCall]) -> None:
         first, *others = runs

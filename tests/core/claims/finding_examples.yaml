@@ -270,6 +270,11 @@
     - {"kind": "unstable_formula", "text": "Step", "tensor": "y"}
 
 - reason: |-
+    leaving w as it was would pass on every fill, so nothing shows that the kernel updates it. The formula must change it by more than its rounding
+  findings:
+    - {"kind": "no_update_shows", "tensor": "w"}
+
+- reason: |-
     the formula gets its integers as int64, and would give another result in their own types: if they should wrap, cast them, as in x.astype(np.uint32)
   findings:
     - {"kind": "wide_integers"}

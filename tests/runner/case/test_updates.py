@@ -185,8 +185,15 @@ def test_a_formula_that_forgets_its_update_is_pointed_out(prepared):
     op = define_op("Forgets", outputs=["y", "residual"])(lambda x, residual: 3 * (residual + x))
     case = case_of(op, x=(9,), residual=(9,))
     assert patterns(judged(prepared, case, adds)) == ["no_update_wanted"]
-    [warning] = judged(prepared, case, never_adds).warnings
-    assert "leaving residual as it was would pass" in warning
+    result = judged(prepared, case, never_adds)
+    assert result.outcome == "unverifiable"
+    assert "leaving residual as it was would pass" in result.reason
+
+
+def test_an_update_that_is_lost_in_rounding_verifies_nothing(prepared):
+    op = define_op("Decay", outputs="w")(lambda w: w * (1 - 1e-9))
+    result = judged(prepared, case_of(op, w=(9,)), lambda w: None)
+    assert [finding.kind for finding in result.findings] == ["no_update_shows"], result.reason
 
 
 def negates_some(mark, outputs="y"):
