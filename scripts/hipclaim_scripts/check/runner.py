@@ -79,12 +79,16 @@ class Runner:
         self._identity, self._has_triton = identity, False
         return on_cpu
 
-    def _run_in_place(self, case: Case) -> Result:
+    def run_after(self, earlier: Case, case: Case) -> Result:
+        """With whatever the kernel has kept from a call on `earlier`. Each has passed alone."""
+        return self._run_in_place(case, [earlier])
+
+    def _run_in_place(self, case: Case, earlier: Sequence[Case] = ()) -> Result:
         place = self._place()
         try:
             with POOL.worker(place) as worker:
                 self._identity = worker.open()
-                return self._run_on(worker, case)
+                return self._run_on(worker, case, earlier)
         except HipclaimError as error:
             needs = (
                 "With no GPU, a Triton kernel needs the emulator. " * self._is_emulated_for_triton
@@ -142,13 +146,20 @@ class Runner:
             return device, arch or _EMULATED
         return device, arch
 
-    def _run_on(self, worker: KeptWorker, case: Case) -> Result:
-        options = self._options
+    def _run_on(self, worker: KeptWorker, case: Case, earlier: Sequence[Case]) -> Result:
+        options, calls = self._options, [(self._told(each), each) for each in earlier]
         worker.content_of = partial(
-            Content, self._told(case), options.numerics, options.deterministic, TorchState.now()
+            Content,
+            self._told(case),
+            options.numerics,
+            options.deterministic,
+            TorchState.now(),
+            calls,
         )
         try:
             settings = Settings(seed=options.seed, solver=ALL_SOLVERS)
+            if earlier:  # One autotune configuration will do.
+                settings = Settings(seed=options.seed, others_follow=True)
             return run_as_asked(worker, case, settings, options.timeout)
         except Fault as fault:
             return fault.result

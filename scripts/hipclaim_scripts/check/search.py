@@ -62,6 +62,7 @@ class _Search:
         others = [each for each in self._tries.values() if each.outcome is not Outcome.VERIFIED]
         if len(others) >= len(passes):
             raise self._failure(others[0], len(others))
+        notes += self._try_in_pairs([each.sizes for each in passes])
         results = tuple(each.result for each in passes if isinstance(each.result, Result))
         identity = self._runner.confirmed(results)
         notes += (warning for result in results for warning in result.warnings)
@@ -96,6 +97,35 @@ class _Search:
             self._tries[_key(sizes)] = _Try(sizes, result)
         return self._tries[_key(sizes)]
 
+    def _try_in_pairs(self, passes: Sequence[Sizes]) -> Iterator[str]:
+        """Each size had fresh globals, which hides a table that is wrongly kept for the next."""
+        for first, second in self._pairs(passes):
+            if self._is_late:
+                yield "not every dim was tried after another size: pass a longer budget="
+                return
+            if self._try(second).outcome in _FAULTS:
+                raise self._failure(self._smallest(self._try(second)))
+            if self._try(second).outcome is not Outcome.VERIFIED:
+                continue
+            result = self._runner.run_after(*map(self._problems.case, (first, second)))
+            if result.outcome in _FAULTS:
+                raise self._failure(_Try(second, result), after=first)
+
+    def _pairs(self, passes: Sequence[Sizes]) -> Iterator[tuple[Sizes, Sizes]]:
+        """One dim changes at a time, up and then down, since a table's key may lack any one."""
+        varied = [name for name in self._choices if len({each[name] for each in passes}) > 1]
+        if not varied:
+            return
+        # The least values are often 1, which broadcasts, or for which a table is trivial.
+        least = {name: min(each[name] for each in passes) for name in varied}
+        base = max(passes, key=lambda each: sum(each[name] > least[name] for name in varied))
+        for name in varied:
+            values = sorted({each[name] for each in passes} - {base[name]})
+            other = {**base, name: next((v for v in values if v > base[name]), values[-1])}
+            yield base, other
+            if self._try(other).outcome is Outcome.VERIFIED:
+                yield other, base
+
     def _smallest(self, failure: _Try) -> _Try:
         """Each try of a kernel that hangs would take the whole time limit."""
         before = None
@@ -124,7 +154,7 @@ class _Search:
             at((passing + failing) // 2)
         return failure
 
-    def _failure(self, tried: _Try, alike: int = 0) -> Exception:
+    def _failure(self, tried: _Try, alike: int = 0, after: Sizes | None = None) -> Exception:
         """`alike` is how many sizes went unverified, if that is the failure."""
         is_search, result = len(self._planned) > 1, tried.result
         share = f"{alike} of the {len(self._tries)} sizes that were tried"
@@ -145,7 +175,12 @@ class _Search:
             lines += (
                 f"  the kernel has no parameter called {name}" for name in self._runner.untold
             )
-        if is_search and alike:
+        if after:
+            lines.append(
+                f"That size passes by itself, and fails after a call for {self._spelt(after)}: "
+                "does the kernel keep a table or a buffer from one size to the next?"
+            )
+        elif is_search and alike:
             lines.append(f"{share} were not verified.")
         elif is_search:
             passes = sum(each.outcome is Outcome.VERIFIED for each in self._tries.values())

@@ -2,15 +2,16 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from hipclaim import FunctionEngine
 from hipclaim.claims.report import Result
 from hipclaim.claims.verdict import Outcome
 from hipclaim.engine.plan import Numerics
+from hipclaim.suite.case import Case
 from hipclaim_runner.case.blame import Progress, Stage
 from hipclaim_runner.case.requests import ListSolvers, Verify
 from hipclaim_runner.worker.messages import Enclosed, Last
@@ -34,6 +35,8 @@ class Content:
     numerics: Numerics
     deterministic: bool
     torch: TorchState
+    # Cases to run first, each with the kernel as it is called there. They share its globals.
+    earlier: Sequence[tuple[Callable[..., Any], Case]]
     request: Verify
 
 
@@ -86,6 +89,13 @@ class Delivery(Enclosed):
             content = unpack(self.data)
         except Exception as error:
             return NotSent(f"unpickling raised {type(error).__name__}: {error}")
+        if "torch._dynamo" in sys.modules:  # What it has compiled may hold earlier globals.
+            sys.modules["torch._dynamo"].reset()
+        for kernel, case in content.earlier:
+            request = replace(content.request, case=case)
+            reply = _answer(replace(content, kernel=kernel, request=request), prepared, progress)
+            if not isinstance(reply, Verified):
+                return reply
         return _answer(content, prepared, progress)
 
     @contextmanager
@@ -111,8 +121,6 @@ def _answer(content: Content, prepared: Any, progress: Progress) -> object:
     engine.functions = {node.name: content.torch.around(content.kernel)}
     engine.numerics, engine.deterministic = content.numerics, content.deterministic
     engine.open(prepared.device)
-    if "torch._dynamo" in sys.modules:  # What it has compiled may hold an earlier kernel's globals.
-        sys.modules["torch._dynamo"].reset()
     with content.torch.applied():
         result = answer(request, engine, prepared, progress)
         assert isinstance(result, Result)

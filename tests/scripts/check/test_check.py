@@ -216,6 +216,17 @@ def test_ranges_find_the_smallest_size_that_fails():
     assert "smallest" in str(error)
 
 
+@pytest.mark.parametrize("key", [lambda x: 0, len], ids=["none", "rows"])
+def test_a_table_that_is_kept_for_another_size_is_caught(key):
+    scales = {}
+
+    def kernel(x):
+        return x * scales.setdefault(key(x), x.shape[1])
+
+    error = failure(kernel, lambda x: x * x.shape[1], x=([2, 3], [2, 3]))
+    assert error.outcome == "wrong" and "passes by itself, and fails after" in str(error)
+
+
 def test_sizes_that_were_left_out_are_told():
     def kernel(x, most):
         if len(x) > most:

@@ -168,7 +168,9 @@ class _Session:
             flags["--store"] = shown(self._store) if self._choice.tuned else None
             flags["--config"] = shown(config) if config else None
         words = (word for flag, value in flags.items() if value for word in (flag, value))
-        return shlex.join(["hipclaim", "run", *words, *request.spec.knob_arguments(), *ops_arguments()])
+        return shlex.join(
+            ["hipclaim", "run", *words, *request.spec.knob_arguments(), *ops_arguments()]
+        )
 
     def lost_entries(self, test: str, needs_flags: bool) -> Iterator[str]:
         """Entries go by test name, so one that judged the original may miss the saved case."""
