@@ -94,8 +94,8 @@ class Op:
 
         return kernel
 
-    def _register(self, narrow: str, numerics: Numerics, compiled: Callable[[], Function]) -> "Op":
-        declared = {kind: numerics if kind in narrow else PLAIN for kind in ("eager", "compiled")}
+    def _register(self, narrow: str, compiled: Callable[[], Function]) -> "Op":
+        declared = {kind: NARROW if kind in narrow else PLAIN for kind in ("eager", "compiled")}
         self.kernels["eager"] = Kernel(
             lambda: self._storing(self.in_torch, False, torch.Tensor.to), declared["eager"]
         )
@@ -111,7 +111,6 @@ def op(
     *,
     in_torch: Function | None = None,
     narrow: str = "",
-    declared: Numerics = NARROW,
     outputs: Sequence[str] = ("y",),
     domains: Mapping[str, Any] | None = None,
     types: Mapping[str, str] | None = None,
@@ -133,7 +132,7 @@ def op(
             domains or {},
             types or {},
         )
-        return made._register(narrow, declared, lambda: _compiled(made.in_torch))
+        return made._register(narrow, lambda: _compiled(made.in_torch))
 
     return decorate
 
@@ -144,7 +143,7 @@ def gradient(forward: Op, dy: str, narrow: str = "eager") -> Op:
     made = Op(name, formula, {**forward.inputs, "dy": dy}, formula)
     made.outputs = [f"d{port}" for port in forward.inputs]
     made.defined = define_op("Forward", using="torch")(forward.formula).gradient("Backward")
-    return made._register(narrow, NARROW, lambda: _by_autograd(_compiled(forward.formula)))
+    return made._register(narrow, lambda: _by_autograd(_compiled(forward.formula)))
 
 
 def several(values: Any) -> tuple[Any, ...]:

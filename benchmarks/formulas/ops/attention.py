@@ -11,8 +11,6 @@ from benchmarks.formulas.ops.parts import PARTS, exp2, leaving_the_tail, row_sum
 from hipclaim import Domain, Numerics
 
 BASE = 10_000.0
-# By default PyTorch lets cuBLAS add the parts of a split sum in 16 bits.
-CUBLAS = Numerics(narrow_intermediates=True, narrow_partial_sums=True)
 
 
 def angles(x, base=BASE):
@@ -85,7 +83,7 @@ def visible(q, k, ahead=0):
     return torch.ones(len(q), len(k), dtype=torch.bool, device=q.device).tril(ahead)
 
 
-@op(q="side 64", k="side 64", v="side 64", narrow="eager compiled", declared=CUBLAS)
+@op(q="side 64", k="side 64", v="side 64", narrow="eager compiled")
 def causal_attention(q, k, v):
     scores = q @ k.T / math.sqrt(q.shape[-1])
     return scores.masked_fill(~visible(q, k), -torch.inf).softmax(-1) @ v
@@ -148,7 +146,6 @@ merge_attention.faulty(
     b="67",
     in_torch=lambda x, w, b: x @ w.T + b,
     narrow="eager compiled",
-    declared=CUBLAS,
 )
 def linear(x, w, b):
     return np.einsum("ik,jk->ij", x, w, optimize=True) + b

@@ -12,7 +12,15 @@ from hipclaim.graph.dtypes import DataType
 from hipclaim.util.errors import HipclaimError
 from hipclaim_reference.bounds.noise import REACH, Noise, Setting
 from hipclaim_reference.bounds.phases import Array, Turn, Wheel
-from hipclaim_reference.bounds.ties import EitherSide, EqualKeys, Orders, Sides, Ties, on_host
+from hipclaim_reference.bounds.ties import (
+    EitherSide,
+    EqualKeys,
+    NearTies,
+    Orders,
+    Sides,
+    Ties,
+    on_host,
+)
 
 Run = Callable[[Noise], Mapping[str, Array]]
 
@@ -51,6 +59,7 @@ class _Strays:
         self.sides = Sides(xp, value) if may_jump else None
         self.by_tie = xp.zeros_like(value, dtype=xp.bool)
         self._half: Array | None = None
+        self._least: Array = inf  # Of the draws, as `_most` is: one in which nothing jumped.
         self._most = xp.zeros_like(value)
         self._draws, self._total, self._squares = 0, 0.0, 0.0
 
@@ -63,6 +72,8 @@ class _Strays:
             return
         square += self._half
         self._half, self._most = None, self._xp.maximum(self._most, square)
+        if self.sides:
+            self._least = self._xp.where(square < self._least, square, self._least)
         if is_coarse:
             self._draws += 1
             self._total, self._squares = self._total + self._xp.sqrt(square), self._squares + square
@@ -72,7 +83,8 @@ class _Strays:
         along the ranked axis may be in it too."""
         distance = abs(self._from(value))
         self._most = self._xp.maximum(self._most, distance * distance)
-        is_moved = distance > _FP64_NOISE * abs(self.value)
+        # To take one nearly equal key for another is no jump, if only its value is used.
+        is_moved = (distance > _FP64_NOISE * abs(self.value)) & (distance > _GAP * self._least**0.5)
         if widths and (is_new := is_moved & ~self.by_tie).any():
             axis = max((at for at, size in enumerate(value.shape) if size in widths), default=-1)
             self._most = self._xp.where(is_new.any(axis, keepdims=True), inf, self._most)
@@ -131,7 +143,8 @@ def derive(
         alike = {p: v for p, v in found.items() if v.shape == values[p].shape}
         return {port: alike[port] if port in alike else v * xp.nan for port, v in values.items()}
 
-    wheel = Wheel(xp)
+    others = [port for port in types if port not in picks]
+    wheel, near = Wheel(xp), NearTies(xp, silent.orders if others else Orders(xp))
     noise = Noise(xp, setting, Turn(0), wheel)
     found = sampled(noise)
     is_coarse, may_jump = noise.coarse_steps > 0, noise.has_steps or noise.orders.count > 0
@@ -144,6 +157,7 @@ def derive(
         if (turn := Turn(draw, is_sine, sign)) != Turn(0):
             noise = Noise(xp, setting, turn, wheel)
             found = sampled(noise)
+        near.add(noise.orders)
         for port, value in found.items():
             strays[port].add(value, is_coarse)
         for step, _, wanted, keys, _ in picks.values():
@@ -153,10 +167,9 @@ def derive(
             else:
                 keys.add(keys.value * xp.nan, is_coarse)
 
-    others = [port for port in types if port not in picks]
     widths = silent.orders.widths
     for at, tie_break in enumerate(_TIE_BREAKS if widths and others else ()):
-        found = sampled(Noise(xp, setting, orders=Orders(xp, *tie_break)))
+        found = sampled(Noise(xp, setting, orders=Orders(xp, *tie_break, near.levelled)))
         for port in others:
             strays[port].add_tied(found[port], widths if at >= _ROTATIONS else ())
         if at == _FIRST_TIE_BREAKS and not any(strays[port].by_tie.any() for port in others):

@@ -38,6 +38,9 @@ _APPROXIMATE_RELATIVE, _APPROXIMATE_ABSOLUTE = 2.0**-11, 2.0**-20
 # Terms whose sum's square is this share of the most that it could be are all but equal.
 _ALIKE = 0.99
 _SMALL_WHOLE = 256
+_WIDEST_EXPONENT = 88  # Of an exponential that fp32 holds.
+# A library splits no shorter product of matrices, such as one over the features of a head.
+_LONGEST_UNSPLIT = 256
 
 
 class Unseen(Exception):
@@ -85,12 +88,14 @@ class Noise:
         self._xp, self._setting, self._numerics = xp, setting, setting.numerics
         self.is_silent, self._turn = turn is None, turn or Turn(0)
         self._phases = Phases(wheel or Wheel(xp), self._turn)
-        self._reach, self._unit = REACH * self._turn.sign, setting.accumulator.roundoff
+        self._reach, self._accumulator = REACH * self._turn.sign, setting.accumulator
+        self.may_be_single = setting.accumulator.bits > SINGLE.bits and not self.is_silent
         self.may_narrow = self._numerics.narrow_intermediates and not self.is_silent
         self._narrow = setting.narrow if self.may_narrow else None
         # Of the latest sum: its shape, and its second operand, which may be a maximum or a mean.
         self._centred: tuple[Array, Array] = (None, 0.0)
         self._shift: Array = 0.0  # That operand, if the sum's exponential was taken.
+        self._exponent: Array = 0.0  # The argument of the latest exponential.
         self._latest_sum = (-1, 0)  # Its elements and terms, until more than a factor is applied.
         self.orders = orders or Orders(xp)
         self.argsort = self.orders.argsort
@@ -99,8 +104,16 @@ class Noise:
         self.coarse_steps = 0  # Roundings to fewer bits than the accumulator has.
         self.last_casts: list[tuple[DataType, Array, Array]] = []  # Each before, and after.
 
-    def begin_step(self, reads_narrow: bool) -> None:
-        """Only what is made from 16-bit values may be narrowed, and so not a table of angles."""
+    @property
+    def _unit(self) -> float:
+        return self._accumulator.roundoff
+
+    def begin_step(self, reads_narrow: bool, is_single: bool = False) -> None:
+        """Only what is made from 16-bit values may be narrowed, and so not a table of angles.
+        A step that the formula itself takes in fp32 has fp32's errors in an fp64 case too."""
+        self._accumulator = (
+            SINGLE if is_single and self.may_be_single else self._setting.accumulator
+        )
         self._narrow = self._setting.narrow if self.may_narrow and reads_narrow else None
 
     def stepped(self, *operands: Array) -> None:
@@ -132,7 +145,7 @@ class Noise:
 
     def constant(self, value: Array) -> Array:
         """A kernel holds it in the type in which it takes this step."""
-        dtype = self._narrow or self._setting.accumulator
+        dtype = self._narrow or self._accumulator
         if self.is_silent or dtype.bits > SINGLE.bits:
             return value
         self.coarse_steps += dtype is self._narrow
@@ -169,7 +182,7 @@ class Noise:
         if self._narrow:
             error = error + self._narrowing(out, self._narrow)
         error = error.clip(None, HUGE) * (out != 1)  # A product of masks is a mask.
-        moved = self._overflowed(self._moved(out, error), self._narrow)
+        moved = self._overflowed(self._flushed(self._moved(out, error), out), self._narrow)
         return self._squared(moved) if a is b and self._numerics.one_pass_variance else moved
 
     def function(self, name: str, out: Array, *args: Array) -> Array:
@@ -184,10 +197,15 @@ class Noise:
         if name in ("exp", "exp2"):
             self._shift = self._centred[1] if self._centred[0] == out.shape else 0.0
         xp, size, (ulps, more) = self._xp, abs(out), FUNCTIONS[name]
-        flushed = size.clip(None, self._setting.accumulator.smallest_normal)
+        flushed = size.clip(None, self._accumulator.smallest_normal)
         error = size * (2 * ulps * self._unit) + flushed
         if more:
             error = error + more(xp, size, *args) * self._unit
+        if name in ("exp", "expit"):
+            self._exponent = args[0]
+        elif name == "log" and _count(self._exponent) and self._exponent.shape == out.shape:
+            # A kernel may stay among logarithms, and take log(1 - p) as log(p) - x.
+            error = error + abs(self._exponent).clip(None, _WIDEST_EXPONENT) * self._unit
         if self._numerics.approximate_functions:
             # Its error is a smooth function of the argument, so a sum does not average it away.
             self.coarse_steps += 1
@@ -197,9 +215,22 @@ class Noise:
             # A kernel may spell these out, around 1 + exp(x).
             spelt = 3 * size if name == "expit" else 2 * size + 1 if "logaddexp" in name else size
             error = error + self._narrowing(spelt, self._narrow)
-        return self._overflowed(self._moved(out, xp.where(error < inf, error, 0.0)), self._narrow)
+        moved = self._flushed(self._moved(out, xp.where(error < inf, error, 0.0)), out)
+        return self._overflowed(moved, self._narrow)
 
-    def summed(self, out: Array, squares: Array, terms: Array, is_signed: bool = True) -> Array:
+    def contracted(self, out: Array, squares: Array, terms: int) -> Array:
+        """A product of matrices. Eager PyTorch lets cuBLAS add a long one's parts in 16 bits."""
+        is_split = self._narrow is not None and terms > _LONGEST_UNSPLIT
+        return self.summed(out, squares, terms, is_split=is_split)
+
+    def summed(
+        self,
+        out: Array,
+        squares: Array,
+        terms: Array,
+        is_signed: bool = True,
+        is_split: bool = False,
+    ) -> Array:
         """`squares` is the sum of the squared terms. Unless `is_signed`, none is negative."""
         if self.is_silent:
             return out
@@ -216,7 +247,7 @@ class Noise:
             error = error + (root + size) * (terms * (self._unit / 4))
         if texture.ordered:
             error = error + root * (terms * self._unit)
-        if self._numerics.narrow_partial_sums and narrow:
+        if (is_split or self._numerics.narrow_partial_sums) and narrow:
             error = error + NARROW_MARGIN * self._narrowing(root + size, narrow)
         is_count = (out == squares) & (out == xp.round(out)) & (out <= 1 / self._unit)
         error = error * ~is_count
@@ -316,6 +347,12 @@ class Noise:
         if dtype is None or dtype.name != "half" or self._turn.draw % 2:
             return x
         return self._xp.where(abs(x) > dtype.largest, x * inf, x)
+
+    def _flushed(self, moved: Array, out: Array) -> Array:
+        """In every other draw an underflow is really 0, which a logarithm or a quotient shows."""
+        if self._turn.draw % 2 == 0:
+            return moved
+        return self._xp.where(abs(out) < self._accumulator.smallest_normal, out * 0, moved)
 
     def _squared(self, out: Array) -> Array:
         """A variance in one pass is off as a sum of the squared means is."""

@@ -1,5 +1,6 @@
 """Where a formula leaves its answer open: either side of a step, or any of some equal keys."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from math import prod
 from types import ModuleType
@@ -75,6 +76,11 @@ class Ranking(NamedTuple):
     order: Array
     axis: int
     is_stable: bool
+    last: Array  # [..., 1]: the last index that is taken; or, of a whole sort, the greatest key's.
+
+    def from_last(self, xp: ModuleType, keys: Array) -> Array:
+        """These keys, or their like in another run, each less that of its row's `last`."""
+        return keys - _taken(xp, keys, self.last)
 
     def places(self, xp: ModuleType, output: Array) -> Array | None:
         """If the output is the first or last few of each row: their flat indices in it, by row."""
@@ -95,17 +101,24 @@ class Ranking(NamedTuple):
 
 class Orders:
     """The rankings of one run. Equal keys go by index; or are rotated by some places; or are
-    shuffled, and the first shuffle reverses them."""
+    shuffled, and the first shuffle reverses them. `levelled` comes from `NearTies`."""
 
-    def __init__(self, xp: ModuleType, rotation: int = 0, shuffle: int = 0) -> None:
+    def __init__(
+        self,
+        xp: ModuleType,
+        rotation: int = 0,
+        shuffle: int = 0,
+        levelled: Mapping[int, tuple[Array, Array]] | None = None,
+    ) -> None:
         self._xp, self._rotation, self._shuffle = xp, rotation, shuffle
+        self._levelled = levelled or {}
         self.count = 0
         self.widths: set[int] = set()  # Of the rankings whose ties are open.
         self.latest: dict[int, Ranking] = {}
 
     def argmax(self, keys: Array, axis: int, largest: bool, stable: bool) -> Array:
         xp, axis = self._xp, axis % keys.ndim
-        keys = xp.moveaxis(keys, axis, -1)
+        keys = self._level(xp.moveaxis(keys, axis, -1))
         places = None if stable else self._places(keys)
         mixed = keys if places is None else keys[..., places]
         best = (xp.argmax if largest else xp.argmin)(mixed, -1)
@@ -115,14 +128,20 @@ class Orders:
             turned = (passed <= self._rotation % tied.clip(1, None)).sum(-1)
             best = xp.where(tied[..., 0] > 0, turned, best)
         best = xp.asarray(best if places is None else places[best])
-        self._keep(Ranking(keys, best[..., None], axis, stable))
+        self._keep(Ranking(keys, best[..., None], axis, stable, best[..., None]))
         return best
 
     def argsort(
-        self, keys: Array, axis: int, descending: bool = False, stable: bool = False
+        self,
+        keys: Array,
+        axis: int,
+        descending: bool = False,
+        stable: bool = False,
+        count: int | None = None,
     ) -> Array:
+        """`count` is how many the formula takes, if that is known."""
         xp, axis = self._xp, axis % keys.ndim
-        keys = xp.moveaxis(keys, axis, -1)
+        keys = self._level(xp.moveaxis(keys, axis, -1))
         places = None if stable else self._places(keys)
         mixed = keys if places is None else keys[..., places]
         if descending:  # Not by negation, since NaN counts as the greatest.
@@ -133,8 +152,17 @@ class Orders:
         order = order if places is None else places[order]
         if self._rotation and not stable and prod(keys.shape):
             order = self._rotated(keys, order)
-        self._keep(Ranking(keys, order, axis, stable))
+        count = count or (1 if descending else keys.shape[-1])
+        self._keep(Ranking(keys, order, axis, stable, order[..., count - 1 : count]))
         return xp.moveaxis(order, -1, axis)
+
+    def _level(self, keys: Array) -> Array:
+        if self.count not in self._levelled:
+            return keys
+        is_near, last = self._levelled[self.count]
+        if is_near.shape != keys.shape:  # An earlier tie has changed what is ranked.
+            return keys
+        return self._xp.where(is_near, _taken(self._xp, keys, last), keys)
 
     def _rotated(self, keys: Array, order: Array) -> Array:
         xp, flat = self._xp, order.reshape(-1)
@@ -157,9 +185,35 @@ class Orders:
     def _keep(self, ranking: Ranking) -> None:
         # Copies, since the formula may go on to change either.
         keys = self._xp.asarray(ranking.keys, dtype=self._xp.float64, copy=True)
-        self.latest[self.count] = ranking._replace(keys=keys, order=ranking.order + 0)
+        order, last = ranking.order + 0, ranking.last + 0
+        self.latest[self.count] = ranking._replace(keys=keys, order=order, last=last)
         self.latest.pop(self.count - _KEPT_RANKINGS, None)
         self.count += 1
+
+
+class NearTies:
+    """The keys that noise can take past the last one that a ranking takes. The noisy runs choose
+    only some of many, so the runs that break ties count them all as equal."""
+
+    def __init__(self, xp: ModuleType, silent: Orders) -> None:
+        self._xp = xp
+        self._rankings = {
+            step: ranking
+            for step, ranking in silent.latest.items()
+            if not ranking.is_stable and prod(ranking.keys.shape)
+        }
+        self._gaps = {step: r.from_last(xp, r.keys) for step, r in self._rankings.items()}
+        self._are_near = {step: gaps == 0 for step, gaps in self._gaps.items()}
+
+    def add(self, noisy: Orders) -> None:
+        for step, gaps in self._gaps.items():
+            if (found := noisy.latest.get(step)) and found.keys.shape == gaps.shape:
+                moves = self._rankings[step].from_last(self._xp, found.keys) - gaps
+                self._are_near[step] |= abs(moves) > abs(gaps)
+
+    @property
+    def levelled(self) -> Mapping[int, tuple[Array, Array]]:
+        return {step: (self._are_near[step], r.last) for step, r in self._rankings.items()}
 
 
 class Sides:
@@ -185,6 +239,12 @@ class Sides:
     def width(self) -> Array:
         """That of the wider side."""
         return self._xp.maximum(self.below - self.least, self.greatest - self.above)
+
+
+def _taken(xp: ModuleType, keys: Array, at: Array) -> Array:
+    """One key of each row."""
+    rows = keys.reshape(-1, keys.shape[-1])
+    return rows[xp.arange(len(rows), device=keys.device), at.reshape(-1)].reshape(at.shape)
 
 
 def on_host(xp: ModuleType, array: Array) -> NDArray[Any]:

@@ -19,6 +19,7 @@ class Band(NamedTuple):
     hi: float
     random_sign: bool = False
     by_exponent: bool = False  # Each power of two is as likely as the next.
+    scales: Sequence[float] = (1,)  # Of a range below 0: each for one run of the last axis in turn.
 
 
 class Planted(NamedTuple):
@@ -82,6 +83,9 @@ def banded(
         if not band.random_sign:
             lo, hi = within(tensor, limits, band.lo, band.hi).range
             part[:] = random.uniform(lo, hi, part.shape)
+            if hi < 0 and len(band.scales) > 1:
+                runs = np.arange(part.size).reshape(part.shape) // tensor.dims[-1]
+                part *= np.take(band.scales, runs, mode="wrap")
             continue
         ends = np.log2(band[:2]) if band.by_exponent else band[:2]
         sizes = random.uniform(ends[0], ends[1], part.shape)

@@ -36,6 +36,7 @@ _SAME_SIGN = (4, 1, 2**-2, 2**-5, 2**-10)
 _CONSTANT = (2, 2**-1, 2**-3, 2**-5, 2**-10)
 _OFFSETS = (1024, 64, 4)
 _NEGATIVE = 64
+_LESS_NEGATIVE = (1, 1 / 4, 1 / 8)  # At those, an exponential is about as small as an epsilon.
 # Among small whole numbers, one of these wins a maximum and stands out in a long sum.
 _CORNERS, _LONG_SUM = (256, 32, 8, 4), 2**13
 _MOST_CORNERED = 2**23
@@ -150,7 +151,8 @@ class Fills:
         ratio = min(_FARTHEST, _OFFSET_BY_LENGTH / terms)
         far, nearer = (far_band(tensor, mean, share / ratio, terms) for share in (1, 8))
         # Beside positive inputs, its products are all very negative, as a row of scores may be.
-        bands = [Band(-min(mean, _NEGATIVE), -min(mean, _NEGATIVE) / 2), Band(*usual.range)]
+        negative = Band(-min(mean, _NEGATIVE), -min(mean, _NEGATIVE) / 2, scales=_LESS_NEGATIVE)
+        bands = [negative, Band(*usual.range)]
         if self.numerics.one_pass_variance:
             return Choice(plain.recipes, {port: bands})
         if self._has_one_row:  # One range must then do for all of these.

@@ -1,6 +1,6 @@
 """PyTorch's smallest operations, each told to `Noise` as the kind of step that it is."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from math import prod
 from typing import Any
@@ -30,8 +30,7 @@ _MOVES = """
 _JUMPS = """
     _local_scalar_dense _unique2 all any bucketize ceil count_nonzero eq equal floor frexp ge gt
     isin le logical_and logical_not logical_or logical_xor lt ne nonzero round searchsorted
-    max_pool2d_with_indices max_pool3d_with_indices sgn sign signbit trunc
-    unique_consecutive unique_dim
+    sgn sign signbit trunc unique_consecutive unique_dim
 """
 _EMPTIES = "empty empty_like empty_permuted empty_strided new_empty new_empty_strided"
 _FUNCTION_NAMES = {
@@ -184,7 +183,7 @@ def _products(terms: Callable[..., tuple[int, ...]], noise: Noise, op: Any, *arg
     def summed(total: Tensor | None, squares: Tensor, count: int) -> Tensor | None:
         if total is None or not (total.numel() and count):
             return total
-        return laid_out(noise.summed(total, squares.abs_(), count), total)
+        return laid_out(noise.contracted(total, squares.abs_(), count), total)
 
     squares = op(*(arg.square() if isinstance(arg, Tensor) else arg for arg in given))
     if isinstance(out, Tensor):
@@ -235,6 +234,38 @@ def _best(noise: Noise, op: Any, x: Tensor, dim: int | None = None, keepdim: boo
     return found[1] if name.startswith("arg") else found
 
 
+def _max_pool(
+    noise: Noise,
+    op: Any,
+    x: Tensor,
+    window: Sequence[int],
+    stride: Sequence[int] = (),
+    padding: Sequence[int] = (0,),
+    dilation: Sequence[int] = (1,),
+    ceil_mode: bool = False,
+) -> tuple[Tensor, Tensor]:
+    """An `argmax` of each window, so that its ties are open."""
+    out, first = op(x, window, stride, padding, dilation, ceil_mode)
+    rank = 3 if "3d" in op.overloadpacket.__name__ else 2
+    places, is_inside = first.new_zeros(()), first.new_ones((), dtype=torch.bool)
+    for axis in range(rank):
+        size, step, pad, gap = (
+            o[axis % len(o)] for o in (window, stride or window, padding, dilation)
+        )
+        starts, taps = (torch.arange(n, device=x.device) for n in (out.shape[axis - rank], size))
+        dims = [1] * 2 * rank
+        dims[axis], dims[rank + axis] = len(starts), size
+        at = (starts[:, None] * step + taps * gap - pad).view(dims)
+        places = places * x.shape[axis - rank] + at
+        is_inside = is_inside & (at >= 0) & (at < x.shape[axis - rank])
+    places, flat = places.where(is_inside, -1).flatten(rank), x.flatten(-rank)
+    keys = flat[..., places].double().masked_fill_(places < 0, -torch.inf)
+    chosen = places.expand_as(keys).gather(-1, noise.argmax(keys, -1)[..., None])[..., 0]
+    chosen = chosen.where(chosen >= 0, first)
+    found = flat.gather(-1, chosen.flatten(-rank)).view(out.shape)
+    return laid_out(found, out), laid_out(chosen, first)
+
+
 def _sort(
     noise: Noise,
     op: Any,
@@ -244,7 +275,7 @@ def _sort(
     stable: bool | None = False,
     count: int | None = None,
 ) -> tuple[Tensor, Tensor]:
-    order = noise.argsort(x.double(), dim % x.ndim, descending=descending, stable=bool(stable))
+    order = noise.argsort(x.double(), dim % x.ndim, descending, bool(stable), count)
     indices = (order if count is None else order.narrow(dim, 0, count)).contiguous()
     return x.gather(dim, indices), indices
 
@@ -277,6 +308,7 @@ _BY_NAMES: Mapping[str, Rule] = {
     "_to_copy": _cast,
     "copy_": _copy,
     "argmax argmin max min": _best,
+    "max_pool2d_with_indices max_pool3d_with_indices": _max_pool,
     "sort": _sort,
     "topk": _top,
 }

@@ -87,6 +87,7 @@ class Tape(Mode):
         super().__init__()
         # False once Python has seen a value that noise can change.
         self.can_repeat = True
+        self.is_single = False  # Whether the formula sees the present operator in fp32 or less.
         self._noise, self._device, self._takes_apart = noise, device, takes_apart
         self._steps: list[_Step] = []
         self._slots = WeakIdKeyDictionary()
@@ -227,7 +228,9 @@ class Tape(Mode):
         elif {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & {*op.tags}:
             self.note_read(tensors)
         are_narrow = [any(self._narrow[storage_of(t)] for t in tensors_in(arg)) for arg in args]
-        done = self._recorded(partial(_applied, rule, op, are_narrow), args, kwargs, op)
+        done = self._recorded(
+            partial(_applied, rule, op, are_narrow, self.is_single), args, kwargs, op
+        )
         makes_narrow = any(are_narrow) or is_narrow(kwargs.get("dtype") or torch.float64)
         for tensor in tensors_in(done):
             self._narrow[storage_of(tensor)] = makes_narrow and is_inexact(tensor.dtype)
@@ -263,12 +266,19 @@ def _constant(tensor: Tensor, device: torch.device, noise: Noise) -> Tensor:
 
 
 def _applied(
-    rule: Rule, op: Any, are_narrow: list[bool], noise: Noise, /, *args: Any, **kwargs: Any
+    rule: Rule,
+    op: Any,
+    are_narrow: list[bool],
+    is_single: bool,
+    noise: Noise,
+    /,
+    *args: Any,
+    **kwargs: Any,
 ) -> Any:
     """A number, or a table that meets 16-bit values, is held in the type of the step."""
     name = op.overloadpacket.__name__
     require_in_range(name, args)
-    noise.begin_step(any(are_narrow))
+    noise.begin_step(any(are_narrow), is_single)
     holds_tables = noise.may_narrow and any(are_narrow) and name in _MIXING
 
     def held(arg: Any, is_held: bool) -> Any:

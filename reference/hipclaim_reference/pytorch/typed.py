@@ -103,6 +103,8 @@ class Typing(Mode):
         wide_args, wide_kwargs = mapped(read, Tensor, (args, kwargs))
         if op is aten._to_copy.default and is_inexact(kwargs.get("dtype") or args[0].dtype):
             wide_kwargs["dtype"] = _wide_or_cast(args[0].dtype, kwargs.get("dtype"))
+        seen = kwargs.get("dtype") or _promoted(tensors_in(args)) or torch.float32
+        self.tape.is_single = _real(seen) != torch.float64
         with default_type(torch.float64):
             if written and not _only_moves(op) and storage_of(written[0].wide) in self._written:
                 _round_in_place(written[0])

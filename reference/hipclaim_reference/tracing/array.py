@@ -29,13 +29,14 @@ _CONVERSIONS = {"array", "asarray", "asanyarray", "ascontiguousarray", "asfortra
 
 
 def _step(step: Callable[_Given, _Made]) -> Callable[_Given, _Made]:
-    """Tells the noise whether the step reads 16-bit values, where that matters."""
+    """Tells the noise whether the step reads 16-bit values, or none in fp64, where that matters."""
 
     def followed(*args: _Given.args, **how: _Given.kwargs) -> _Made:
-        if not (noise := NOISE.get()).may_narrow:
+        if not ((noise := NOISE.get()).may_narrow or noise.may_be_single):
             return step(*args, **how)
         given = list(_among((args, tuple(how.values()))))
-        noise.begin_step(reads_narrow := any(is_narrow(x.values) for x in given))
+        reads_narrow = any(is_narrow(x.values) for x in given)
+        noise.begin_step(reads_narrow, _widest(given) != "double")
         made = step(*args, **how)
         for x in given[:1] if made is None else _among([made]):
             if reads_narrow or (is_real(x.values) and DATA_TYPES[x.kind].bits <= 16):

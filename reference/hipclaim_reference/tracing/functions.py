@@ -83,7 +83,7 @@ def _contracted(function: Callable[..., Any], noise: Noise, *args: Any, **how: A
         terms = int(np.max(of([np.ones(x.shape) for x in arrays]), initial=1))
     if terms == 1 and len(arrays) == 1:
         return out
-    return noise.summed(out, of([x * x for x in arrays]), max(terms, 1))
+    return noise.contracted(out, of([x * x for x in arrays]), max(terms, 1))
 
 
 def _transformed(

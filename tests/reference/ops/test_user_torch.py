@@ -176,6 +176,91 @@ def test_a_case_in_fp64_is_held_to_fp64(prepared):
     assert_outcome(judged(prepared, op, dims, in_fp32, "fp64"), "wrong")
 
 
+def test_steps_that_a_formula_takes_in_fp32_have_its_errors_in_an_fp64_case(prepared):
+    def turned(x):
+        z = torch.view_as_complex(x.float().reshape(len(x), -1, 2))
+        return torch.view_as_real(z * z.flip(0)).sum(1).to(x.dtype)
+
+    dims = {"x": (9, 32)}
+    op = op_for(turned, dims)
+    assert_outcome(judged(prepared, op, dims, turned, "fp64", FEW_FILLS), "verified")
+    assert_outcome(judged(prepared, op, dims, lambda x: turned(x) * 1.0001, "fp64"), "wrong")
+
+
+@pytest.mark.parametrize(
+    ("formula", "size", "fill"),
+    [
+        (lambda x: x.softmax(-1).topk(2).values, (13, 131), "edges"),
+        (lambda x: (x + 1).max(-1).values, (13, 31), "edges"),
+        (lambda x: F.max_pool2d(x.sigmoid(), 3, 2, 1), (8, 3, 8, 8), "edges"),
+        (lambda x: F.kl_div(x, x.sigmoid() ** 2, reduction="none"), (8, 131), "extreme"),
+    ],
+    ids=["topk", "max", "max_pool", "kl_div"],
+)
+def test_a_gradient_passes_at_near_ties_and_underflows(prepared, formula, size, fill):
+    def kernel(x, dy):
+        with torch.enable_grad():
+            x = x.detach().requires_grad_()
+            return torch.autograd.grad(formula(x), x, dy)[0]
+
+    op = op_for(formula, {"x": size}).gradient("Backward")
+    dims = {"x": size, "dy": tuple(formula(torch.zeros(size)).shape)}
+    settings = Settings(fills=("own", fill))
+    assert_outcome(judged(prepared, op, dims, kernel, settings=settings), "verified")
+    [found] = by_numpy(graph_for(op, "fp32", **dims), "own")[1].values()
+    assert np.median(found.error) < 1e-4
+
+
+@pytest.mark.parametrize(
+    "options", [(2,), (3, 2, 1), ((2, 3), (3, 1), (1, 0), (2, 1), True), (3, 3, 1, 1, True)]
+)
+@pytest.mark.parametrize("part", [0, 1], ids=["values", "indices"])
+def test_max_pooling_gives_what_pytorch_does(prepared, options, part):
+    def formula(x):
+        return F.max_pool2d_with_indices(x, *options)[part]
+
+    dims, settings = {"x": (2, 7, 10)}, Settings(fills=("own",))
+    result = judged(prepared, op_for(formula, dims), dims, formula, settings=settings)
+    assert (result.outcome, result.not_judged) == ("verified", 0)
+
+
+def test_a_kernel_may_stay_among_logarithms(prepared):
+    def naive(z, t):
+        p = 1 / (1 + (-z).exp())
+        return -(t * p.log() + (1 - t) * (1 - p).log())
+
+    def kernel(z, t):
+        return F.binary_cross_entropy_with_logits(z, t, reduction="none")
+
+    dims = {"z": (37, 259), "t": (37, 259)}
+    op = op_for(naive, dims, domains={"t": (0, 1)})
+    assert_outcome(judged(prepared, op, dims, kernel, settings=FEW_FILLS), "verified")
+    assert_outcome(judged(prepared, op, dims, lambda z, t: kernel(z, t) + 2e-5), "wrong")
+
+
+def test_an_epsilon_beside_exponentials_shows(prepared):
+    def attention(q, k, v, eps=1e-6):
+        scores = ((F.elu(q) + 1) @ (F.elu(k) + 1).mT).tril()
+        return scores @ v / (scores.sum(-1, keepdim=True) + eps)
+
+    dims, settings = dict.fromkeys("qkv", (2, 33, 16)), Settings(fills=("own", "same-sign"))
+    op = op_for(lambda q, k, v: attention(q, k, v), dims)
+    for eps, outcome in ((1e-6, "verified"), (1e-4, "wrong")):
+        kernel = partial(attention, eps=eps)
+        assert_outcome(judged(prepared, op, dims, kernel, settings=settings), outcome)
+
+
+@pytest.mark.parametrize(("terms", "outcome"), [(1024, "verified"), (128, "wrong")])
+def test_narrow_intermediates_cover_the_parts_of_a_long_product_alone(prepared, terms, outcome):
+    def split(a, b):
+        parts = zip(a.float().chunk(4, 1), b.float().chunk(4), strict=True)
+        return sum((left @ right).to(a.dtype) for left, right in parts)
+
+    dims, numerics = {"a": (9, terms), "b": (terms, 11)}, Numerics(narrow_intermediates=True)
+    op = op_for(lambda a, b: a @ b, dims)
+    assert_outcome(judged(prepared, op, dims, split, "bf16", FEW_FILLS, numerics=numerics), outcome)
+
+
 def test_what_is_read_back_from_an_updated_input_has_been_cast(prepared):
     def formula(x, z):
         z[:, :30] += x[:, :30]
