@@ -159,6 +159,18 @@ def test_a_library_that_compiles_kernels_needs_the_emulator(tmp_path, compiling,
     assert "loads kernels into hipclaim's emulator as it runs" in done.stdout
 
 
+@pytest.mark.parametrize("is_library", [False, True], ids=["python", "library"])
+def test_another_rocms_headers_stay_out_of_hiprtcs_own(
+    tmp_path, monkeypatch, compiling, is_library
+):
+    (tmp_path / "rocm" / "hip").mkdir(parents=True)
+    (tmp_path / "rocm" / "hip" / "hip_version.h").write_text("#error another version\n")
+    monkeypatch.setenv("OPTIONS", f"-I{tmp_path / 'rocm'}")
+    suite_of(tmp_path, "fine", engine=compiling[0] if is_library else SOURCES / "engine.py")
+    hipclaim(tmp_path, *EMULATED)
+    assert by_mood(tmp_path)["fine"].outcome == "verified"
+
+
 def test_nvidia_refuses_a_library_for_the_emulator(library):
     """In a process of its own, which then holds the emulator's runtime."""
     program = (

@@ -20,7 +20,12 @@ from hipclaim.util.errors import HipclaimError
 from hipclaim_runner.devices.compile.dependencies import device_listing_flags
 from hipclaim_runner.devices.errors import CompileError
 from hipclaim_runner.devices.host.emulated.runtime import load_runtime
-from hipclaim_runner.devices.host.hipcc.arguments import Arguments, is_switched_on, parse
+from hipclaim_runner.devices.host.hipcc.arguments import (
+    Arguments,
+    after_own_hip,
+    is_switched_on,
+    parse,
+)
 from hipclaim_runner.devices.host.hipcc.device_code import DeviceCompiler, run
 from hipclaim_runner.devices.host.hipcc.symbols import (
     holders,
@@ -83,7 +88,8 @@ def _to_ir(compiler: DeviceCompiler, folder: Path, arguments: Arguments, has_bui
     _write_headers(dict(zip(headers[::2], headers[1::2], strict=True)), include)
     builtins = ["-D__HIPCC_RTC__", "-nogpuinc", "-include", str(_BUILTINS)] * has_builtins
     flags = ["-std=c++17", f"-I{include}", f"-fdebug-prefix-map={include}/=", *builtins]
-    _log(compiler.to_ir(unit, [*flags, *arguments.flags, *_listing(arguments)], ir), folder)
+    flags += after_own_hip(arguments.flags) if has_builtins else arguments.flags
+    _log(compiler.to_ir(unit, [*flags, *_listing(arguments)], ir), folder)
     return ir.read_text(encoding="utf-8")
 
 

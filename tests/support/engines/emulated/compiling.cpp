@@ -2,6 +2,7 @@
 #include <hip/hip_runtime_api.h>
 #include <hip/hiprtc.h>
 
+#include <cstdlib>
 #include <string>
 
 static const char source[] = R"(
@@ -13,10 +14,10 @@ static hipFunction_t compiled() {
   hipDeviceProp_t device;
   hipGetDeviceProperties(&device, 0);
   const std::string target = std::string("--offload-arch=") + device.gcnArchName;
-  const char* option = target.c_str();
+  const char* options[] = {target.c_str(), getenv("OPTIONS")};
   hiprtcProgram program;
   hiprtcCreateProgram(&program, source, "absolute.hip", 0, nullptr, nullptr);
-  hiprtcCompileProgram(program, 1, &option);
+  hiprtcCompileProgram(program, options[1] ? 2 : 1, options);
   size_t size;
   hiprtcGetCodeSize(program, &size);
   std::string code(size, 0);

@@ -20,7 +20,7 @@ from hipclaim_runner.devices.compile.includes import search_folders
 from hipclaim_runner.devices.compile.rtc import Compiler, Program, headers_for
 from hipclaim_runner.devices.compile.source import Source
 from hipclaim_runner.devices.errors import CompileError, Unsupported
-from hipclaim_runner.devices.host.hipcc.arguments import is_switched_on
+from hipclaim_runner.devices.host.hipcc.arguments import after_own_hip, is_switched_on
 from hipclaim_runner.devices.host.hipcc.device_code import DeviceCompiler
 from hipclaim_runner.devices.host.hipcc.symbols import (
     holders,
@@ -111,7 +111,8 @@ class EmulatorCompiler(Compiler):
         unit.write_text(text, encoding="utf-8", errors="surrogateescape")
         # A fault in a function of ours is then laid at the line that calls it, as in one of HIP's.
         as_hips = f"-fdebug-prefix-map={include}=/include/hip/amd_detail"
-        flags = [f"-I{include}", as_hips, *_OPTIONS, *self._without_target(source.flags())]
+        given = after_own_hip(self._without_target(source.flags()))
+        flags = [f"-I{include}", as_hips, *_OPTIONS, *given]
         compiler.to_ir(unit, [*flags, *device_listing_flags(work / "unit.d")], ir)
         return ir.read_text(encoding="utf-8")
 

@@ -118,6 +118,20 @@ def is_switched_on(flags: Sequence[str], start: str, name: str) -> bool:
     return said[-1:] == [f"{start}{name}"]
 
 
+def after_own_hip(flags: Sequence[str]) -> list[str]:
+    """Has a ROCm's include folder searched after the toolchain's.
+
+    AMD's hiprtc has its built-in header in one piece. Ours is made of HIP's own files, which must
+    all be of one version.
+    """
+    words = []
+    for option, *value in _options(iter(flags)):
+        folder = "".join([option, *value]).removeprefix("-I")
+        has_hip = option.startswith("-I") and Path(folder, "hip", "hip_version.h").is_file()
+        words += ["-isystem", folder] if has_hip else [option, *value]
+    return words
+
+
 def from_environment() -> list[str]:
     """What hipcc's own variables add to its command line."""
     words = []
