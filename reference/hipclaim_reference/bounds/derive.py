@@ -10,8 +10,10 @@ import numpy as np
 
 from hipclaim.graph.dtypes import DataType
 from hipclaim.util.errors import HipclaimError
-from hipclaim_reference.bounds.noise import REACH, Noise, Setting
+from hipclaim_reference.bounds.moves import REACH
+from hipclaim_reference.bounds.noise import Noise
 from hipclaim_reference.bounds.phases import Array, Turn, Wheel
+from hipclaim_reference.bounds.setting import Setting
 from hipclaim_reference.bounds.ties import (
     EitherSide,
     EqualKeys,
@@ -151,7 +153,7 @@ def derive(
     strays = {port: _Strays(xp, value, may_jump) for port, value in values.items()}
     # With both signs, a value that lies on a step is seen on either side of it.
     draws, signs = range(_COARSE_DRAWS if is_coarse else _DRAWS), (1, -1) if may_jump else (1,)
-    if not noise.has_moved:  # The formula only moves or picks exact values.
+    if not noise.moves.has_moved:  # The formula only moves or picks exact values.
         draws, signs = range(1), (1,)
     for draw, sign, is_sine in product(draws, signs, (False, True)):
         if (turn := Turn(draw, is_sine, sign)) != Turn(0):

@@ -4,16 +4,13 @@ A front end runs the formula in fp64, hands each step's result to a `Noise`, and
 that returns. The arrays are NumPy's or PyTorch's, and none is changed in place.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from math import inf, prod
 from types import ModuleType
 
-from hipclaim.engine.plan import Numerics
 from hipclaim.graph.dtypes import DATA_TYPES, DataType
-from hipclaim.graph.node import Node
-from hipclaim_reference.bounds.estimate import Texture, narrowing_roundoff
+from hipclaim_reference.bounds.estimate import narrowing_roundoff
 from hipclaim_reference.bounds.functions import FUNCTIONS
+from hipclaim_reference.bounds.moves import Moves
 from hipclaim_reference.bounds.narrowing import (
     HUGE,
     SINGLE,
@@ -23,14 +20,13 @@ from hipclaim_reference.bounds.narrowing import (
     nearest_in,
     rounding_error,
 )
-from hipclaim_reference.bounds.phases import Array, Phases, Turn, Wheel
-from hipclaim_reference.bounds.sums import NARROW_MARGIN, accumulator, narrow_type, operand_roundoff
+from hipclaim_reference.bounds.phases import Array, Turn, Wheel
+from hipclaim_reference.bounds.setting import Setting
+from hipclaim_reference.bounds.sums import NARROW_MARGIN, operand_roundoff
 from hipclaim_reference.bounds.ties import Orders
 
-__all__ = ["FUNCTIONS", "REACH", "Noise", "Setting", "Unseen"]
+__all__ = ["FUNCTIONS", "Noise", "Unseen"]
 
-# Noise is this many times the largest error that it stands for. That is the bound's margin.
-REACH = 3
 # In unit round-offs. One is IEEE 754's; the others allow for a kernel's other order of steps.
 _OPERATION = 3
 # The hardware's fast forms. The least exact, tanh, is good to about 11 bits.
@@ -53,27 +49,6 @@ class Unseen(Exception):
         super().__init__(f"no bound can be derived through {step}: {advice}")
 
 
-@dataclass(frozen=True)
-class Setting:
-    """All but the formula and the values that decides a node's bounds."""
-
-    numerics: Numerics = field(default_factory=Numerics)
-    accumulator: DataType = SINGLE
-    narrow: DataType | None = None  # The coarsest 16-bit type among the tensors.
-    texture: Texture = field(default_factory=Texture)
-    has_few_values: bool = False
-    updated: frozenset[str] = frozenset()  # The outputs that are inputs.
-
-    @classmethod
-    def of(cls, node: Node, numerics: Numerics, textures: Mapping[str, Texture]) -> "Setting":
-        large = [textures[p] for p, t in node.inputs.items() if t.size > 1 and t.type.is_float]
-        few = any(texture.repeats or texture.step >= 1 for texture in large)
-        special = any(texture.special for texture in textures.values())
-        texture = replace(Texture.mixed(large), special=special)
-        updated = frozenset(node.inputs.keys() & node.outputs.keys())
-        return cls(numerics, accumulator(node), narrow_type(node), texture, few, updated)
-
-
 class Noise:
     """That of one run. With no `turn` it is silent, and the run gives the reference."""
 
@@ -86,9 +61,8 @@ class Noise:
         orders: Orders | None = None,
     ) -> None:
         self._xp, self._setting, self._numerics = xp, setting, setting.numerics
-        self.is_silent, self._turn = turn is None, turn or Turn(0)
-        self._phases = Phases(wheel or Wheel(xp), self._turn)
-        self._reach, self._accumulator = REACH * self._turn.sign, setting.accumulator
+        self.is_silent, self._accumulator = turn is None, setting.accumulator
+        self.moves = Moves(xp, turn or Turn(0), wheel or Wheel(xp), setting.has_few_values)
         self.may_be_single = setting.accumulator.bits > SINGLE.bits and not self.is_silent
         self.may_narrow = self._numerics.narrow_intermediates and not self.is_silent
         self._narrow = setting.narrow if self.may_narrow else None
@@ -100,7 +74,6 @@ class Noise:
         self.orders = orders or Orders(xp)
         self.argsort = self.orders.argsort
         self.has_steps = False
-        self.has_moved = False  # Until it has, every turn gives the same run.
         self.coarse_steps = 0  # Roundings to fewer bits than the accumulator has.
         self.last_casts: list[tuple[DataType, Array, Array]] = []  # Each before, and after.
 
@@ -138,9 +111,9 @@ class Noise:
             return x
         if error is not None:
             self.coarse_steps += 1
-            x = self._xp.where(error < inf, self._moved(x, error), self._xp.nan)
+            x = self._xp.where(error < inf, self.moves.moved(x, error), self._xp.nan)
         if self._setting.accumulator is SINGLE:
-            x = self._rounded(x, SINGLE, self._unit)
+            x = self.moves.rounded(x, SINGLE, self._unit)
         return self.operand(x)
 
     def constant(self, value: Array) -> Array:
@@ -150,10 +123,8 @@ class Noise:
             return value
         self.coarse_steps += dtype is self._narrow
         if not isinstance(value, int | float):
-            return self._rounded(value, dtype, dtype.roundoff)
-        error = constant_error(value, dtype)
-        self.has_moved |= bool(error)
-        return value + self._reach * error * self._phases.shared(value) if error else value
+            return self.moves.rounded(value, dtype, dtype.roundoff)
+        return self.moves.number(value, constant_error(value, dtype))
 
     def added(self, out: Array, a: Array, b: Array) -> Array:
         """The error goes by the operands, since a kernel may scale each before it adds them."""
@@ -173,7 +144,7 @@ class Noise:
                 error = error * ((out != self._xp.round(out)) | (abs(out) > _SMALL_WHOLE))
         if _count(b):
             self._centred = out.shape, size_b
-        return self._overflowed(self._moved(out, error), self._narrow)
+        return self.moves.overflowed(self.moves.moved(out, error), self._narrow)
 
     def multiplied(self, out: Array, a: Array, b: Array) -> Array:
         if self.is_silent:
@@ -182,7 +153,7 @@ class Noise:
         if self._narrow:
             error = error + self._narrowing(out, self._narrow)
         error = error.clip(None, HUGE) * (out != 1)  # A product of masks is a mask.
-        moved = self._overflowed(self._flushed(self._moved(out, error), out), self._narrow)
+        moved = self._result(out, error)
         return self._squared(moved) if a is b and self._numerics.one_pass_variance else moved
 
     def function(self, name: str, out: Array, *args: Array) -> Array:
@@ -210,13 +181,12 @@ class Noise:
             # Its error is a smooth function of the argument, so a sum does not average it away.
             self.coarse_steps += 1
             error = error + size * _APPROXIMATE_RELATIVE + self._approximate_floor(name, *args)
-            out = self._biased(out, _APPROXIMATE_RELATIVE / 2)
+            out = self.moves.biased(out, _APPROXIMATE_RELATIVE / 2)
         if self._narrow:
             # A kernel may spell these out, around 1 + exp(x).
             spelt = 3 * size if name == "expit" else 2 * size + 1 if "logaddexp" in name else size
             error = error + self._narrowing(spelt, self._narrow)
-        moved = self._flushed(self._moved(out, xp.where(error < inf, error, 0.0)), out)
-        return self._overflowed(moved, self._narrow)
+        return self._result(out, xp.where(error < inf, error, 0.0))
 
     def contracted(self, out: Array, squares: Array, terms: int) -> Array:
         """A product of matrices. Eager PyTorch lets cuBLAS add a long one's parts in 16 bits."""
@@ -258,10 +228,10 @@ class Noise:
         if self._narrow:
             error = error + self._narrowing(out, self._narrow)
         if self._numerics.rounded_operands == "tf32":  # It may truncate.
-            out = self._biased(out, operand_roundoff(self._numerics))
+            out = self.moves.biased(out, operand_roundoff(self._numerics))
         # Equal sums may have been added in different orders.
-        moved = self._moved(out, xp.where(error < inf, error, 0.0), by_place=not self._narrow)
-        return self._overflowed(moved, self._narrow)
+        moved = self.moves.moved(out, xp.where(error < inf, error, 0.0), by_place=not self._narrow)
+        return self.moves.overflowed(moved, self._narrow)
 
     def product(self, out: Array, terms: Array) -> Array:
         """A kernel may take it as the exponential of a sum of logarithms."""
@@ -272,7 +242,9 @@ class Noise:
         error = size * (1 + abs(xp.log(size))) * (roundings * (_OPERATION * self._unit))
         if self._narrow:
             error = error + self._narrowing(out, self._narrow) * roundings
-        return self._overflowed(self._moved(out, xp.where(error < inf, error, 0.0)), self._narrow)
+        return self.moves.overflowed(
+            self.moves.moved(out, xp.where(error < inf, error, 0.0)), self._narrow
+        )
 
     def operand(self, x: Array) -> Array:
         """Of a product of matrices."""
@@ -281,7 +253,7 @@ class Noise:
             return x
         self.coarse_steps += 1
         dtype = TF32 if name == "tf32" else DATA_TYPES[name]
-        return self._rounded(x, dtype, operand_roundoff(self._numerics))
+        return self.moves.rounded(x, dtype, operand_roundoff(self._numerics))
 
     def cast(self, x: Array, dtype: str) -> Array:
         """To 8 bits or fewer it is what the op is for. Otherwise a kernel may leave it out."""
@@ -296,19 +268,15 @@ class Noise:
         if self.is_silent or dtype == "double":
             return x
         self.coarse_steps += target.precision < self._setting.accumulator.precision
-        moved = self._rounded(x, target, narrowing_roundoff(target, self._numerics))
+        moved = self.moves.rounded(x, target, narrowing_roundoff(target, self._numerics))
         if target.bits == 16:
             self.last_casts = [(target, x, moved + 0), *self.last_casts[:2]]
         return moved
 
-    def _rounded(self, x: Array, dtype: DataType, roundoff: float) -> Array:
-        xp = self._xp
-        is_off = is_inexact(xp, x) if dtype is SINGLE else nearest_in(xp, x, dtype) != x
-        if not is_off.any():
-            self._phases.skip()  # So that the later steps keep their angles.
-            return self._overflowed(x, dtype)
-        error = rounding_error(xp, x, dtype, roundoff).clip(None, HUGE) * is_off
-        return self._overflowed(self._moved(x, error), dtype)
+    def _result(self, out: Array, error: Array) -> Array:
+        """Of a step that may underflow or overflow."""
+        moved = self.moves.flushed(self.moves.moved(out, error), out, self._accumulator)
+        return self.moves.overflowed(moved, self._narrow)
 
     def _started_from(self, size_a: Array, size_b: Array) -> Array:
         """A kernel may start a sum from its bias, and round or lose each term at that size."""
@@ -330,30 +298,6 @@ class Noise:
         self.coarse_steps += 1
         return rounding_error(self._xp, x, dtype, narrowing_roundoff(dtype, self._numerics))
 
-    def _moved(self, x: Array, error: Array, by_place: bool = False) -> Array:
-        self.has_moved = True
-        by_value = self._setting.has_few_values and not by_place
-        moved = error * (self._phases.by_value(x) if by_value else self._phases.by_place(x))
-        moved *= self._reach
-        moved += x
-        return moved
-
-    def _biased(self, x: Array, share: float) -> Array:
-        self.has_moved = True
-        return x * (1 + self._reach * share * self._phases.shared())
-
-    def _overflowed(self, x: Array, dtype: DataType | None) -> Array:
-        """In every other draw, since a kernel need not make the rounding."""
-        if dtype is None or dtype.name != "half" or self._turn.draw % 2:
-            return x
-        return self._xp.where(abs(x) > dtype.largest, x * inf, x)
-
-    def _flushed(self, moved: Array, out: Array) -> Array:
-        """In every other draw an underflow is really 0, which a logarithm or a quotient shows."""
-        if self._turn.draw % 2 == 0:
-            return moved
-        return self._xp.where(abs(out) < self._accumulator.smallest_normal, out * 0, moved)
-
     def _squared(self, out: Array) -> Array:
         """A variance in one pass is off as a sum of the squared means is."""
         shape, mean = self._centred
@@ -362,7 +306,7 @@ class Noise:
         terms = _count(out) / _count(mean)
         roundings = _OPERATION * 2 * terms**0.5 + (terms if self._setting.texture.repeats else 0)
         error = mean * mean * (roundings * self._unit)
-        return out + self._reach * error * self._phases.by_place(mean)
+        return self.moves.together(out, error)
 
     def _approximate_floor(self, name: str, x: Array, *_: Array) -> Array:
         if name in ("sin", "cos", "tan"):

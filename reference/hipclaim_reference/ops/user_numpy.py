@@ -13,7 +13,8 @@ from hipclaim.ops.user.op import UserOp
 from hipclaim.ops.user.results import Marks, results_of
 from hipclaim_reference.bounds.derive import Derived, derive
 from hipclaim_reference.bounds.estimate import Estimate
-from hipclaim_reference.bounds.noise import Noise, Setting
+from hipclaim_reference.bounds.noise import Noise
+from hipclaim_reference.bounds.setting import Setting
 from hipclaim_reference.ops.base import Problem
 from hipclaim_reference.tracing.array import NOISE, Traced, plain
 from hipclaim_reference.tracing.origins import note_narrow

@@ -15,7 +15,8 @@ from hipclaim.ops.user.results import Marks
 from hipclaim.ops.user.torch_calls import OnDevice, default_settings
 from hipclaim_reference.bounds.derive import Derived, derive
 from hipclaim_reference.bounds.estimate import Estimate
-from hipclaim_reference.bounds.noise import Noise, Setting
+from hipclaim_reference.bounds.noise import Noise
+from hipclaim_reference.bounds.setting import Setting
 from hipclaim_reference.gpu.structures import Gpu, Result, View
 from hipclaim_reference.ops.base import Problem
 from hipclaim_reference.ops.user import UserReference

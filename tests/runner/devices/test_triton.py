@@ -102,6 +102,21 @@ def test_lanes_may_round_their_copies_of_a_reduction_differently():
 
 
 @triton.jit
+def best(x, y, n):
+    i = tl.arange(0, 256)
+    tl.store(y, tl.argmax(tl.load(x + i, i < n, float("-inf")), 0, tie_break_left=False))
+
+
+def test_lanes_may_break_a_tie_differently():
+    def function(x):
+        y = torch.empty(1, dtype=torch.int32, device=x.device)
+        best[(1,)](x, y, len(x))
+        return y
+
+    check(function, lambda x: x.argmax().astype(np.int32), x=(131,))
+
+
+@triton.jit
 def divided(x, y, n):
     at = tl.arange(0, 128)
     tl.store(y + at, 1000 // tl.load(x + at, at < n), at < n)
