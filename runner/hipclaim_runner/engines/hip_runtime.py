@@ -49,7 +49,7 @@ def _loads_kernels(library: CDLL, seen: set[Path]) -> bool:
         dynamic = next(ELFFile(file).iter_segments("PT_DYNAMIC"))
         assert isinstance(dynamic, DynamicSegment)
         imported = {s.name for s in dynamic.iter_symbols() if s["st_shndx"] == "SHN_UNDEF"}
-        needed = [tag.needed for tag in dynamic.iter_tags("DT_NEEDED")]
+        needed = [vars(tag)["needed"] for tag in dynamic.iter_tags("DT_NEEDED")]
     return not imported.isdisjoint(_MODULE_LOADERS) or any(
         _loads_kernels(CDLL(name, os.RTLD_NOLOAD | os.RTLD_LAZY), seen) for name in needed
     )
