@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Mapping
+from functools import lru_cache
 from itertools import accumulate
 from math import prod
 
@@ -9,7 +10,7 @@ from hipclaim import Buffer, Declined, Device, Node, Plan, Target, Tensor
 from hipclaim_engines.hip.elements import FLOAT_BYTES, check_floats
 from hipclaim_engines.hip.encoding import FP8, Encoding, encoding_of
 from hipclaim_engines.hip.launch import Kernels, tiles_in
-from hipclaim_engines.hip.ops.attention_staging import AMAXES, Staging
+from hipclaim_engines.hip.ops.attention_staging import AMAXES, Call, Staging
 from hipclaim_engines.hip.ops.attention_tensors import (
     SIDES,
     Buffers,
@@ -107,13 +108,22 @@ def build(node: Node, device: Device) -> Plan:
             steps[port] = kernels.over(f"attend_{port}", _items(port, tensor))
     *starts, total = accumulate((FLOAT_BYTES * size for size in sizes.values()), initial=0)
 
-    def run(buffers: Mapping[int, Buffer], workspace: Buffer) -> None:
-        held = {name: workspace.address + start for name, start in zip(sizes, starts, strict=True)}
-        staging.read_inputs(buffers, held)
+    # Making the arguments takes longer than a small problem's kernels do.
+    @lru_cache(maxsize=1)
+    def calls(placed: tuple[tuple[int, int, float | None], ...], workspace: int) -> list[Call]:
+        buffers = {uid: Buffer(address, 0, value) for uid, address, value in placed}
+        held = {name: workspace + start for name, start in zip(sizes, starts, strict=True)}
         attention = _attention(node, buffers, staging, held)
-        for port, launch in steps.items():
-            launch([attention, staging.seen(port, buffers, held)])
-        staging.write_outputs(buffers, held)
+        return [
+            *staging.reading(buffers, held),
+            *((steps[port], [attention, staging.seen(port, buffers, held)]) for port in steps),
+            *staging.writing(buffers, held),
+        ]
+
+    def run(buffers: Mapping[int, Buffer], workspace: Buffer) -> None:
+        placed = tuple((uid, buffer.address, buffer.value) for uid, buffer in buffers.items())
+        for launch, arguments in calls(placed, workspace.address):
+            launch(arguments)
 
     return Plan(run, workspace_bytes=total)
 

@@ -1,13 +1,13 @@
 """Copies between attention's tensors and packed fp32 ones in the workspace."""
 
 import ctypes
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from math import prod
 
 from hipclaim import Device, Node
 from hipclaim_engines.hip.elements import FLOATS
 from hipclaim_engines.hip.encoding import Encoding, encoding_of
-from hipclaim_engines.hip.launch import Kernels, tiles_in
+from hipclaim_engines.hip.launch import Kernels, Launch, tiles_in
 from hipclaim_engines.hip.ops.attention_tensors import (
     SIDES,
     Buffers,
@@ -21,6 +21,8 @@ from hipclaim_engines.hip.ops.attention_tensors import (
     strided,
 )
 from hipclaim_engines.hip.sequence import offsets_port
+
+Call = tuple[Launch, Sequence[object]]  # With its arguments.
 
 _RUN = 8  # `kRun`
 _SIDE_OF = {port: side for side, ports in SIDES.items() for port in ports}
@@ -72,16 +74,16 @@ class Staging:
             if port in node.ports
         }
 
-    def read_inputs(self, buffers: Buffers, held: Mapping[str, int]) -> None:
+    def reading(self, buffers: Buffers, held: Mapping[str, int]) -> Iterator[Call]:
         for port, pack in self._packs.items():
-            pack([self._stored(port, buffers), ctypes.c_void_p(held[port])])
+            yield pack, [self._stored(port, buffers), ctypes.c_void_p(held[port])]
 
-    def write_outputs(self, buffers: Buffers, held: Mapping[str, int]) -> None:
+    def writing(self, buffers: Buffers, held: Mapping[str, int]) -> Iterator[Call]:
         for port, unpack in self._unpacks.items():
-            unpack([self._stored(port, buffers), ctypes.c_void_p(held[port])])
+            yield unpack, [self._stored(port, buffers), ctypes.c_void_p(held[port])]
         for port, find in self._amaxes.items():
             amax, part = strided(self._node, port, buffers), AMAXES[port]
-            find([amax, ctypes.c_void_p(held[part]), ctypes.c_int64(self.sizes[part])])
+            yield find, [amax, ctypes.c_void_p(held[part]), ctypes.c_int64(self.sizes[part])]
 
     def seen(self, port: str, buffers: Buffers, held: Mapping[str, int]) -> Strided:
         """The port's copy, or else its own tensor."""
