@@ -196,13 +196,12 @@
     - {"kind": "worker_output", "text": "about to raise"}
 
 - reason: |-
-    hipdnnEnginePluginCreateExecutionContext failed (internal error): no luck
+    hipdnnEnginePluginCreateExecutionContext failed (internal error): no luck in build
     The plug-in's log:
-      info: compiling
-      error: no luck
+      warning: about to fail:build
   findings:
-    - {"kind": "engine_error", "text": "hipdnnEnginePluginCreateExecutionContext failed (internal error): no luck", "phase": "build"}
-    - {"kind": "plugin_log", "text": "info: compiling\nerror: no luck"}
+    - {"kind": "engine_error", "text": "hipdnnEnginePluginCreateExecutionContext failed (internal error): no luck in build", "phase": "build"}
+    - {"kind": "plugin_log", "text": "warning: about to fail:build"}
 
 - reason: |-
     hipclaim_engine_execute failed: out of luck

@@ -121,10 +121,11 @@ class PluginEngine:
         """No call gives one, but engines log it. All of a plug-in's are asked at once."""
         if not lines:
             return "the plug-in does not list it as applicable, and logs no reason"
-        cause = "; ".join([line for line in lines if self.name in line] or lines)
+        own = [line for line in lines if self.name in line or len(self._engines) == 1]
+        cause = "; ".join(own) or f"not applicable, and the plug-in logs: {'; '.join(lines)}"
         if len(cause) > _LONGEST_CAUSE:
             cause = f"{cause[:_LONGEST_CAUSE]} ..."
-        return cause if cause == "; ".join(lines) else "\n".join([cause, *lines])
+        return "\n".join([cause, *(line for line in lines if line not in cause)])
 
 
 class _VariantPack:

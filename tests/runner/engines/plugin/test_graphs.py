@@ -9,7 +9,7 @@ from hipclaim.suite.graph_json import parse_graph
 from hipclaim.suite.suite import Suite
 from hipclaim.util.errors import Declined, FieldError
 from hipclaim_runner.engines.plugin.graphs import encode_graph
-from hipclaim_runner.engines.plugin.messages import encode
+from hipclaim_runner.engines.plugin.messages import decode, encode
 from support.graphs import abs_json, conv_json, single, tensor
 from support.paths import PROJECT
 
@@ -77,6 +77,18 @@ def test_a_plugin_is_not_asked_about_fields_that_it_cannot_see(keys, minor):
     assert scalar(sent(document, (1, minor, 0)), 8, "III") == (1, minor, 0)
     with pytest.raises(Declined, match=f"{list(keys)[-1]}.* needs version 1.{minor}.0"):
         sent(document, (1, minor - 1, 9))
+
+
+def test_a_custom_op_keeps_its_id_its_uids_and_its_bytes():
+    document = abs_json()
+    head = {"type": "CustomOpAttributes", "name": "", "compute_data_type": "float"}
+    uids = {"input_tensor_uids": [0], "output_tensor_uids": [1]}
+    fields = {"custom_op_id": "acme.blend", **uids, "data": [7, 0, 255]}
+    document["nodes"] = [head | fields]
+    node = child(sent(document), 5, 0)
+    assert scalar(node, 2, "B") == (16,)
+    root = struct.pack("<I", child(node, 3).Pos)
+    assert decode("CustomOpAttributes", root + node.Bytes[4:]) == fields
 
 
 def test_what_the_schema_cannot_carry_is_declined_by_name():

@@ -59,7 +59,7 @@ def test_each_fault_costs_one_case_which_keeps_its_log(toy, tmp_path):
     log = "info: built with 0 knobs\ninfo: running on 5 elements"
     assert_finds(rows["short"], "plugin_log", text=log)
     assert "ExecuteOpGraph failed (internal error): no luck in run" in rows["fail_run"].reason
-    assert rows["unwanted"].reason == "only abs and add, with 0 contexts left"
+    assert rows["unwanted"].reason.endswith("logs: only abs and add, with 0 contexts left")
     assert "logs no reason" in rows["half"].reason
     assert not rows["fine"].findings
 

@@ -10,7 +10,7 @@
 #include <hip/hip_runtime.h>
 #endif
 
-namespace {
+namespace toy {
 
 struct Data {
   const void* ptr;
@@ -145,7 +145,9 @@ __global__ void kernel(const float* x, float* y, bool is_abs, float addend) {
 
 enum { ABS = 1, ADD = 2, POINTWISE = 2, FLOAT = 1, IN_0 = 5, IN_1 = 6, OUT_0 = 8 };
 
-}  // namespace
+}  // namespace toy
+
+using namespace toy;
 
 extern "C" {
 
