@@ -35,8 +35,8 @@ _APPROXIMATE_RELATIVE, _APPROXIMATE_ABSOLUTE = 2.0**-11, 2.0**-20
 _ALIKE = 0.99
 _SMALL_WHOLE = 256
 _WIDEST_EXPONENT = 88  # Of an exponential that fp32 holds.
-# A library splits no shorter product of matrices, such as one over the features of a head.
-_LONGEST_UNSPLIT = 256
+# On an H200, cuBLAS split products of matrices with 129 terms, and none with fewer.
+_LONGEST_UNSPLIT = 128
 
 
 class Unseen(Exception):
