@@ -169,6 +169,26 @@ def test_a_shrunken_case_keeps_its_archs_and_its_whole_numbers(root):
     assert saved.load().unknown_keys() == []
 
 
+@pytest.mark.parametrize("fault", ["sweep", "template", "case", "single", "sidecar", "neighbour"])
+def test_harvest_names_what_cannot_be_read_though_no_report_does(root, fault):
+    write_report(root / "lane.jsonl", [row(entries_of(root)["b"])])
+    cases = [case_without(4) | ({"zork": 1} if fault == "case" else {})]
+    broken = write_optional(root, cases, version=3 if fault == "sweep" else 2)
+    if fault == "neighbour":
+        broken = entries_of(root)["a"].bundle.path
+        set_case(root, zork=1)
+    elif name := {
+        "template": f"{FOLDER}/graph.template.json",
+        "single": "bundles/quick/Abs/Cut/Cut.json",
+        "sidecar": "sidecars/quick/Sdpa/Optional/support.json",
+    }.get(fault):
+        broken = write_json(root / name, {})
+        broken.write_text("{")
+    result = hipclaim("harvest", "lane.jsonl", "--write")
+    assert (result.exit_code, "Added 1 claim" in result.output) == (1, True)
+    assert f"cannot be read in {broken.relative_to(root)} keeps" in result.output
+
+
 def test_verify_finds_the_configuration_of_an_engine_with_a_colon(root):
     add_claim(entries_of(root)["a"], "maker:rope")
     configure(root, "test_skips", reason="not yet")

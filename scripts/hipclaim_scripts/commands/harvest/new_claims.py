@@ -44,13 +44,17 @@ def weigh(suite: Suite, reports: Sequence[Report], min_runs: int) -> Harvest:
     harvest = Harvest()
     # A report's paths are only ever looked up, never opened.
     bundles = {bundle.name: bundle for bundle in suite.bundles()}
+    unnamed = dict(bundles)
     for name, by_case in rows_by_bundle(suite, bundles.values(), reports):
+        unnamed.pop(name, None)
         harvest.cases_named += len(by_case)
         if name in bundles:
             _weigh_bundle(harvest, suite, bundles[name], by_case, min_runs)
         else:
             for by_lane in by_case.values():
                 _refuse(harvest, by_lane, Refusal("not in this suite"))
+    for bundle in unnamed.values():  # Only to learn whether it can be read.
+        _weigh_bundle(harvest, suite, bundle, {}, min_runs)
     return harvest
 
 
@@ -71,9 +75,15 @@ def _weigh_bundle(
             raise unlisted.problem
     except FileError as error:
         harvest.cases_found += len(by_case)
+        harvest.unread.add(error.path)
         for by_lane in by_case.values():
             _refuse_unread(harvest, by_lane, error)
         return
+    for case_id in entries.keys() - by_case.keys():
+        try:
+            entries[case_id].load()
+        except FileError as error:
+            harvest.unread.add(error.path)
     for case_id, by_lane in by_case.items():
         if case_id in entries:
             harvest.cases_found += 1
