@@ -79,9 +79,9 @@ def _weigh_bundle(
         for by_lane in by_case.values():
             _refuse_unread(harvest, by_lane, error)
         return
-    for case_id in entries.keys() - by_case.keys():
+    for entry in (entry for entry in entries.values() if entry.id not in by_case):
         try:
-            entries[case_id].load()
+            entry.load()
         except FileError as error:
             harvest.unread.add(error.path)
     for case_id, by_lane in by_case.items():
