@@ -151,8 +151,10 @@ class _Call:
         if "rng_dump" not in self.ports:
             return None
         seed = 0 if self.fault == "seed" else int(self.read("seed"))
+        has_offset = "offset" in self.ports and self.fault != "offset"
+        block = int(self.read("offset")) // 4 if has_offset else 0
         p, dims = self.attrs["dropout_probability"], self.ports["rng_dump"].dims[1:]
-        drawn = self.torch.tensor(np.random.default_rng([seed, batch]).random(dims))
+        drawn = self.torch.tensor(np.random.default_rng([seed, batch, block]).random(dims))
         mask = (drawn < p if self.fault == "keeps p" else drawn >= p).float()
         self.write("rng_dump", batch, mask / (1 - p) if self.fault == "dumps the scale" else mask)
         return (mask.flip(2) if self.fault == "another mask" else mask) / (1 - p)

@@ -1,7 +1,7 @@
 """Dropout by seed. No generator is prescribed, so the mask that a plan dumps is the references'.
 
 They want 0 or 1 in each element, and the same mask whenever a fill is repeated. This checks the
-rest: that the mask keeps the right share, and that it follows the seed.
+rest: that the mask keeps the right share, and that it follows the seed and the offset.
 """
 
 from collections.abc import Iterator
@@ -14,10 +14,13 @@ from hipclaim.graph.arrays import Values, every
 from hipclaim.graph.node import Node
 from hipclaim_runner.case.execution import Execution
 from hipclaim_runner.case.judges import Expectations
+from hipclaim_runner.case.kernels.generator import InputSource
 from hipclaim_runner.case.prepared_device import PreparedDevice
 
 _DEVIATIONS = 6
 _LEAST_CHANCE = 2.0**-40
+# Counters this far apart differ even to a generator that counts in blocks.
+_FAR = 4100
 
 
 class Dumps:
@@ -48,6 +51,35 @@ class Dumps:
         if "seed" in node.ports and (source := expectations.sources.get(node.ports["seed"].uid)):
             seed = source.values().item()
             other, first = self._first.setdefault(node.ports["rng_dump"].uid, (seed, mask))
-            chance = (p**2 + (1 - p) ** 2) ** count
-            if seed != other and chance < _LEAST_CHANCE and every(mask == first):
+            if seed != other and _never_recurs(node) and every(mask == first):
                 yield f"is the same for the seeds {other:.0f} and {seed:.0f}"
+
+
+def other_counters(expectations: Expectations) -> Iterator[tuple[Node, str, InputSource]]:
+    """Another value for each seed and offset. Fills change both at once, so one hides the other."""
+    for node in expectations.case.graph.nodes:
+        dump = node.ports.get("rng_dump")
+        if dump and dump.uid in expectations.dumps and _never_recurs(node):
+            for port in ("seed", "offset"):
+                source = (
+                    expectations.sources.get(node.ports[port].uid) if port in node.ports else None
+                )
+                if source and source.tensor.value is None:
+                    other = _FAR if abs(source.values().item()) < _FAR / 2 else 0
+                    yield node, port, InputSource(source.tensor, np.array([other], float))
+
+
+def unchanged(node: Node, port: str, *both: Expectations) -> Finding | None:
+    """The fault, if two calls that differ in this counter alone dumped one mask."""
+    tensor = node.ports["rng_dump"]
+    if not every(both[0].dumps[tensor.uid] == both[1].dumps[tensor.uid]):
+        return None
+    one, other = (each.sources[node.ports[port].uid].values().item() for each in both)
+    fault = f"{tensor.label} is the same for the {port}s {one:.0f} and {other:.0f}"
+    return Finding(FindingKind.BAD_RESULT, fault, tensor=tensor.label)
+
+
+def _never_recurs(node: Node) -> bool:
+    """Whether two honest masks are all but sure to differ."""
+    p = node.attrs["dropout_probability"]
+    return bool((p**2 + (1 - p) ** 2) ** node.ports["rng_dump"].size < _LEAST_CHANCE)

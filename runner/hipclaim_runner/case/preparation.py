@@ -1,7 +1,7 @@
 """Making a case's executions ready, a round at a time: their buffers, and what is wanted."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from msgspec import structs
 
@@ -20,6 +20,7 @@ from hipclaim_runner.case.context import CaseContext
 from hipclaim_runner.case.execution import Execution
 from hipclaim_runner.case.inputs import has_edges, sources_for
 from hipclaim_runner.case.judges import Expectations, ReferenceSelection, Unverifiable
+from hipclaim_runner.case.kernels.generator import InputSource
 from hipclaim_runner.devices.errors import OutOfMemory
 
 # For each element that a node writes, the GPU reference keeps an fp64 value and an fp32 bound.
@@ -70,6 +71,18 @@ class Preparation:
         """A round of one, on any fill."""
         self._latest = None
         return self._round([(fill, conditions)])[0]
+
+    def with_input(self, run: PlanCall, source: InputSource) -> PlanCall:
+        """A round of one, as `run` but for one input. Its values are not for judging."""
+        self._latest = None
+        self._prepared.next_fill()
+        sources = {**run.expectations.sources, source.tensor.uid: source}
+        selection = replace(self._selection, golden=False)
+        expectations = replace(run.expectations, selection=selection, sources=sources, dumps={})
+        other = self._run(expectations, run.execution.conditions, beside_others=False)
+        expectations.queue_on_device(other.execution)
+        self._prepared.device.synchronize()
+        return other
 
     def _require_room(self) -> int:
         """Returns the bytes that one execution and its references take."""

@@ -16,7 +16,7 @@ from hipclaim_runner.case.assessment import Assessment, Repeat, Wrong
 from hipclaim_runner.case.blame import EarlyEnd, Stage, engine_at_work
 from hipclaim_runner.case.conditions import NAN, SMALL
 from hipclaim_runner.case.context import CaseContext, Record
-from hipclaim_runner.case.dumps import Dumps
+from hipclaim_runner.case.dumps import Dumps, other_counters, unchanged
 from hipclaim_runner.case.explain import Declaration, holds_poison, wrong_values
 from hipclaim_runner.case.judges import Unverifiable
 from hipclaim_runner.case.marks import settle
@@ -57,6 +57,7 @@ class Trial:
                     first, *others = assessment.repeats
                     for later in others:
                         self._require_same_bits(preparation, first, later)
+            self._require_other_masks(preparation, runs[-1])
         except OutOfMemory as error:
             # A case that was begun may have gone wrong already, so it cannot be skipped.
             if self._has_run:
@@ -168,6 +169,13 @@ class Trial:
             _raise_if_crashed(error)
             return False
         return True
+
+    def _require_other_masks(self, preparation: Preparation, run: PlanCall) -> None:
+        for node, port, source in other_counters(run.expectations):
+            other = preparation.with_input(run, source)
+            self._execute(other)
+            if fault := unchanged(node, port, run.expectations, other.expectations):
+                raise EarlyEnd(Outcome.WRONG, *other.stamped(fault))
 
     def _require_same_bits(self, preparation: Preparation, first: Repeat, later: Repeat) -> None:
         """A library may choose its kernel by a buffer's alignment, and by nothing else."""

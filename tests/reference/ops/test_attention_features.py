@@ -69,6 +69,7 @@ FEATURES = {
     "dropout": (MASKED | SINKS | {"dtype": "bfloat16"}, ["dropout_scale"]),
     "dropout backward": (MASKED | BACKWARD | {"dropout_scale_inv": ONE}, ["dropout_scale"]),
     "seeded": (SEEDED, ["another mask", "dumps the scale", "keeps p", "seed"]),
+    "seeded with an offset": (SEEDED | {"offset": ONE}, ["offset", "seed"]),
     "seeded backward": (SEEDED | BACKWARD, ["another mask"]),
     "fp8": (FP8, ["descale_q", "descale_v", "descale_s", "scale_o", "amax after scaling"]),
     "fp8 pages": (FP8 | PAGED | SINKS, ["reads the whole page"]),
