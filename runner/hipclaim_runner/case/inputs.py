@@ -13,6 +13,7 @@ from hipclaim.graph.graph import Graph
 from hipclaim.graph.node import Node
 from hipclaim.graph.ragged import with_offsets
 from hipclaim.graph.tensor import Tensor
+from hipclaim.ops.gather import gather
 from hipclaim.suite.case import Case
 from hipclaim.suite.metadata import Fill, InputRecipe
 from hipclaim_reference.declared import nodes_as_declared
@@ -69,6 +70,9 @@ def sources_for(
             source = InputSource(
                 tensor, _own_content(tensor, written, defaults.get(tensor.uid)), key
             )
+            is_range = written.kind == "free" and written.lo < written.hi
+            if is_range and _draws_the_extent(case.graph, source, written.hi):
+                source = InputSource(tensor, Recipe(written.lo, written.hi - 1), key)
         sources[tensor.uid] = source
     sources |= views_of(case, sources)
     for node in (with_offsets(each, case.graph.tensors) for each in case.graph.nodes):
@@ -127,6 +131,16 @@ def _own_content(tensor: Tensor, written: InputRecipe, default: Recipe | None) -
     if written.kind == "values":
         return _as_listed(tensor, np.array(written.values, float))
     return default or _TYPE_DEFAULTS.get(tensor.dtype, Recipe(max(-1, tensor.type.lowest), 1))
+
+
+def _draws_the_extent(graph: Graph, source: InputSource, hi: float) -> bool:
+    """Upstream never draws an integer's `hi`, so its bundles give an index the extent as `hi`."""
+    extents = (
+        node.ports["x"].dims[node.attrs["axis"]]
+        for node in graph.nodes
+        if node.op is gather and node.ports["indices"].uid == source.tensor.uid
+    )
+    return hi in extents and source.values().max() == hi
 
 
 def _as_listed(tensor: Tensor, values: Values) -> Values:

@@ -11,7 +11,7 @@ from hipclaim_runner.case.conditions import NAN, Conditions
 from hipclaim_runner.case.execution import Execution
 from hipclaim_runner.case.inputs import sources_for
 from hipclaim_runner.case.kernels.generator import InputSource
-from support.graphs import abs_json, graph_of
+from support.graphs import abs_json, graph_of, single, tensor
 
 
 def on_device(prepared, graph, source):
@@ -70,6 +70,19 @@ def test_a_range_is_used_as_written():
 def test_an_integer_range_has_both_its_ends():
     values = own_values({"inputs": {"0": {"kind": "free", "lo": -128, "hi": 127}}}, "int8")
     assert (values.min(), values.max()) == (-128, 127)
+
+
+@pytest.mark.parametrize(("hi", "largest"), [(4, 4), (5, 4), (6, 6)])
+def test_an_index_whose_range_ends_at_the_extent_stays_below_it(hi, largest):
+    ports = {
+        "x": tensor(0, "x", (5,)),
+        "indices": tensor(1, "indices", (200,), dtype="int32"),
+        "y": tensor(2, "y", (200,)),
+    }
+    graph = graph_of(single("Gather", ports, {"axis": 0}))
+    metadata = parse_metadata({"inputs": {"1": {"kind": "free", "lo": 0, "hi": hi}}}, graph, "")
+    values = sources_for(Case("test", graph, metadata), "own", None, Numerics())[1].values()
+    assert (values.min(), values.max()) == (0, largest)
 
 
 def test_listed_values_are_cycled_in_logical_order():
