@@ -78,9 +78,11 @@ def knobs_of(engine: Engine, graph: Graph, configured: Mapping[str, KnobValue]) 
     return None
 
 
-def close_engine(engine: Engine) -> None:
+def close_engine(engine: Engine) -> bool:
+    """Whether it had anything to close."""
     if isinstance(engine, PluginEngine):
         engine.close()
+    return isinstance(engine, PluginEngine)
 
 
 def plan_releaser(engine: Engine) -> Callable[[], None] | None:

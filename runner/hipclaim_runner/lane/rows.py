@@ -31,7 +31,17 @@ class CaseRunner:
     worker: Worker
     deadline: float = math.inf  # By the monotonic clock.
 
-    def run(self, entry: Entry) -> Row:
+    def run(self, entry: Entry, *, is_last: bool = False) -> Row:
+        """This process's last case answers for the engine's closing too."""
+        row = self._run(entry)
+        if is_last and (lost := self.worker.close_engine(self.request.timeout)):
+            if fails_lane(row):
+                return row
+            failed = row_of(entry, self.claims, lost, digest=row.digest)
+            return structs.replace(failed, formula=row.formula)
+        return row
+
+    def _run(self, entry: Entry) -> Row:
         claims, settings = self.claims, self.request.settings
         if time.monotonic() >= self.deadline:
             return row_of(entry, claims, OUT_OF_TIME)

@@ -33,6 +33,7 @@ from hipclaim_runner.worker.connection import Silence, WorkerConnection
 from hipclaim_runner.worker.gpu_lock import DeadlinePassed, GpuLock
 from hipclaim_runner.worker.messages import (
     MAY_BE_FOR_WANT,
+    CloseEngine,
     Enclosed,
     FindSolver,
     Identity,
@@ -152,6 +153,22 @@ class Worker:
                 return self._ask(request, seconds, deadline)
         except DeadlinePassed:
             return OUT_OF_TIME
+
+    def close_engine(self, timeout: float | None = None) -> Result | None:
+        """After the last case. Returns how the engine failed to close, if it did."""
+        if not self._connection.has_worker:
+            return None
+        self._connection.take_output()
+        started, seconds = time.perf_counter(), timeout or stage_seconds()
+        reply = self._connection.ask(CloseEngine(), Stage("closing the engine"), seconds)
+        if isinstance(reply, Silence):
+            lost = _result_of(
+                reply, seconds, time.perf_counter() - started, self._connection.fault()
+            )
+            return lost.with_findings(*self._last_output())
+        if reply:
+            self.rest()
+        return None
 
     def rest(self) -> None:
         """Give up the device until the next case."""

@@ -37,6 +37,7 @@ from hipclaim_runner.worker.gpu_lock import SECONDS_BETWEEN_TRIES, GpuLock
 from hipclaim_runner.worker.leaks import Leaks
 from hipclaim_runner.worker.messages import (
     MAY_BE_FOR_WANT,
+    CloseEngine,
     Enclosed,
     FindSolver,
     Identity,
@@ -136,11 +137,16 @@ def _serve_cases(
     leaks: Leaks,
 ) -> None:
     folder, suspicions = os.open(os.curdir, getattr(os, "O_PATH", 0)), board.place_for_suspicions()
+    is_closed = False
     while request := _next_request(channel, gpu_lock):
         if isinstance(request, FindSolver):
             channel.send(why_unknown(engine, request.name))
             continue
         prepared.device.watch(suspicions)
+        if isinstance(request, CloseEngine):
+            board.post(Stage("calling hipdnnEnginePluginDestroy after this case", Phase.RUN))
+            channel.send(is_closed := close_engine(engine))
+            continue
         try:
             if isinstance(request, Enclosed):
                 reply = request.answered(prepared, board.post)
@@ -160,7 +166,8 @@ def _serve_cases(
             channel.send(reply if isinstance(reply, Last) else Last(reply))
             return
         channel.send(reply)
-    close_engine(engine)
+    if not is_closed:
+        close_engine(engine)
     prepared.close()
     prepared.device.close()
 

@@ -94,6 +94,10 @@ class FindSolver:
     name: str
 
 
+class CloseEngine:
+    """The answer is whether the engine had anything to close. If so, it takes no more cases."""
+
+
 class Enclosed(ABC):
     """A request about a case that brings its own engine."""
 

@@ -45,9 +45,10 @@ class CaseItem(pytest.Item):
         super().__init__(**node)
         self.entry = entry
         self.row: Row | None = None
+        self.is_last = False
 
     def runtest(self) -> None:
-        self.row = row = self.config.stash[_RUNNER].run(self.entry)
+        self.row = row = self.config.stash[_RUNNER].run(self.entry, is_last=self.is_last)
         message = harmless(f"{outcome_words(row)}: {row.reason}")
         if fails_lane(row):
             pytest.fail(f"{row.verdict}, {message}" if row.verdict else message, pytrace=False)
@@ -70,6 +71,11 @@ def run_items_with(runner: CaseRunner, config: pytest.Config) -> None:
 
 
 class _RowOnReport:
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item, nextitem: object) -> None:
+        if isinstance(item, CaseItem):
+            item.is_last = not isinstance(nextitem, CaseItem)
+
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:
         report = yield

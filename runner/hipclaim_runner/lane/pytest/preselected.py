@@ -36,10 +36,10 @@ class Preselected:
             self.runner.worker.open()
         return True
 
-    def pytest_runtest_protocol(self, item: items.CaseItem) -> bool:
+    def pytest_runtest_protocol(self, item: items.CaseItem, nextitem: object) -> bool:
         """One report an item. There is nothing to set up, and xdist pays for each message."""
         try:
-            row = self.runner.run(item.entry)
+            row = self.runner.run(item.entry, is_last=nextitem is None)
         except (Exception, SystemExit):
             result = Result.of(Outcome.NOT_RUN, traceback.format_exc())
             row = row_of(item.entry, self.runner.claims, result)

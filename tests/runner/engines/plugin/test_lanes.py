@@ -1,6 +1,7 @@
 """Lanes on a plug-in. Each case's graph is named for the fault that the toy is to make in it."""
 
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -73,6 +74,20 @@ def test_a_hang_costs_one_case(toy, tmp_path):
     assert_finds(lost, "plugin_log", text="warning: about to hang:check")
 
 
+@pytest.mark.parametrize(
+    ("fault", "outcome", "processes"), [("crash", "crashed", "2"), ("hang", "timed_out", "1")]
+)
+def test_a_fault_in_destroy_fails_the_last_case(
+    toy, tmp_path, monkeypatch, fault, outcome, processes
+):
+    monkeypatch.setenv("TOY_MOOD", f"{fault}:destroy")
+    write_cases(tmp_path, "first", "last")
+    done = hipclaim(tmp_path, *LANE[:-1], processes, "--timeout", "4", "--engine", f"{toy}:{NAME}")
+    last = rows_in(tmp_path)["last"]
+    assert (done.returncode, last.outcome) == (1, outcome), done.stdout
+    assert "hipdnnEnginePluginDestroy" in last.reason
+
+
 def test_knobs_are_sent_and_recorded_and_only_their_defaults_count(toy, tmp_path):
     unsteady = dict.fromkeys(("unsteady", "unsteady_as_declared"), add_json(value=1000.5))
     write_cases(tmp_path, "biased", "claimed", "tiled", "typo", "usual", **unsteady)
@@ -122,3 +137,12 @@ def test_its_kernels_run_on_the_emulator(tmp_path, toolchain):
     done = hipclaim(tmp_path, *LANE, "--engine", f"libtoy.so:{NAME}", "--arch", "gfx942")
     found = {name: (row.outcome, row.gap) for name, row in rows_in(tmp_path).items()}
     assert found == {"passed": ("verified", None), "short": ("wrong", None)}, done.stdout
+
+
+def test_an_error_from_destroy_fails_plain_pytest(toy, tmp_path, monkeypatch):
+    monkeypatch.setenv("TOY_MOOD", "fail:destroy")
+    write_cases(tmp_path, "first", "last")
+    options = ("--hipclaim-device=host", f"--hipclaim-engine={toy}:{NAME}")
+    command = (sys.executable, "-m", "pytest", "bundles", *options)
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert "1 failed, 1 passed" in done.stdout and "no luck in destroy" in done.stdout, done.stdout
