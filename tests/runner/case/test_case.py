@@ -179,7 +179,7 @@ def test_rounds_wait_for_the_device_twelve_times(run, prepared_host, monkeypatch
     monkeypatch.setattr(device, "synchronize", noting(device.synchronize))
     monkeypatch.setattr(device, "read", noting(device.read))
     assert run(Abs(), fills=FILLS[:-1]).outcome == "verified"
-    with_no_work_queued = 3  # After `check`, the choice of a solver, and `build`.
+    with_no_work_queued = 4  # After `check`, the choice of a solver, the knobs, and `build`.
     assert len(calls) - with_no_work_queued == (12 if prepared_host.waits_are_dear else 21)
 
 
