@@ -40,6 +40,8 @@ def examples():
         if len(graph.nodes) > 1 or not is_small or graph.inputs[0].size < 8:
             continue
         [node] = graph.nodes
+        if "rng_dump" in node.ports:  # What is wanted is not known until the engine has run.
+            continue
         for port, tensor in node.inputs.items():
             if tensor.type.is_float and tensor.value is None:
                 found.setdefault(f"{kind_of(node)}-{port}-{tensor.dtype}", (graph, port))
@@ -69,7 +71,9 @@ def may_be_undefined(node, port, value):
             "BlockScaleDequantize",
             "Sdpa",
         )
-        return overflows_a_sum or op == "SdpaBackward" or mode == "tan"
+        overflows_a_sum |= value > 2.0**100 and port.startswith("descale")
+        is_exponent = op == "Softmax" or (op in ("Gdn", "Kda") and port == "g")
+        return overflows_a_sum or is_exponent or op == "SdpaBackward" or mode == "tan"
     if mode in ("max_op", "min_op", "max", "min", "amax"):
         return np.isnan(value)
     if mode.startswith(("gelu", "swish")):
@@ -107,9 +111,12 @@ def wanted_of(case):
 class Spoiling(Engine):
     """Writes one element of one output anew."""
 
-    def __init__(self, tensor, place, value):
+    def __init__(self, tensor, place, value, inputs):
         super().__init__()
-        offset = int(np.dot(place, tensor.strides)) * tensor.type.item_bytes
+        start = place[0] * tensor.strides[0]
+        if tensor.ragged_offsets is not None:
+            start = inputs[tensor.ragged_offsets].flat[place[0]] * tensor.ragged_multiplier
+        offset = int(start + np.dot(place[1:], tensor.strides[1:])) * tensor.type.item_bytes
         self.spoilt = tensor.uid, offset, np.array([value]).astype(numpy_type(tensor.dtype))
 
     def build(self, graph, device):
@@ -143,7 +150,7 @@ def test_what_it_reaches_is_judged(name, prepared, tmp_path):
         planted = inputs[tensor.uid].copy()
         planted.flat[random.integers(tensor.size)] = value
         case = stored_case(tmp_path, graph, inputs | {tensor.uid: planted})
-        if not np.isfinite(value):
+        if not np.isfinite(value) and not evaluate.missing_kernels(graph, "host"):
             assert_expectations_agree(prepared, case)
         for uid, (wanted, bound) in wanted_of(case)[1].items():
             out = graph.tensors[uid]
@@ -155,7 +162,7 @@ def test_what_it_reaches_is_judged(name, prepared, tmp_path):
             reached = np.argwhere(judged & (wanted != before[uid].value))
             if len(reached) and takes(graph, prepared):
                 place = tuple(random.choice(reached))
-                result = run(case, Spoiling(out, place, spoilt[place]), prepared)
+                result = run(case, Spoiling(out, place, spoilt[place], inputs), prepared)
                 assert result.outcome == "wrong", (value, out.label, result.reason)
         if takes(graph, prepared) and not np.isfinite(value):
             result = run(case, Engine(), prepared)

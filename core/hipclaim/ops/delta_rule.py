@@ -12,6 +12,7 @@ from hipclaim.ops.user.results import unwritten
 from hipclaim.ops.user.stock import StockOp, Written, stock_op
 
 _CHUNK = 64
+_CLOSED = -2048  # A gate that forgets all, as -inf does, but leaves a running sum finite.
 _TOKEN_COST = 4096  # The calls that one token takes cost as much as this many elements.
 
 
@@ -90,6 +91,7 @@ def gdn(
         q, k = (x / np.sqrt((x * x).sum(-1, keepdims=True) + 1e-6) for x in (q, k))
     dims, every = rules.one_state(q.shape, v.shape), checkpoint_every_n_tokens
     q, k, v = (np.repeat(x, dims[0] // x.shape[1], 1)[..., None] for x in (q, k, v))
+    g = np.maximum(g, _CLOSED)
     g, beta = g.reshape(*beta.shape, 1, -1), beta[..., None, None]
 
     spans, o, last, saved = sequences(cu_seqlens, len(q)), [], [], []

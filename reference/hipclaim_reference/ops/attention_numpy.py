@@ -44,6 +44,7 @@ from hipclaim_reference.ops.base import Problem
 
 LENGTHS = ("seq_len_q", "seq_len_kv")
 _FACTORS = ("q", "k", "v", "do")
+_LATE_SCALES = ("scale_s", "descale_s", "scale_o", "dropout_scale", "dropout_scale_inv")
 
 
 class Rules(NamedTuple):
@@ -180,6 +181,9 @@ def backward(problem: Problem, inputs: Mapping[str, Estimate]) -> dict[str, Esti
 def _as_ports(
     node: Node, results: dict[str, Estimate], values: Mapping[str, Values]
 ) -> dict[str, Estimate]:
+    if any(np.isinf(values[port]).any() for port in _LATE_SCALES if port in values):
+        # Which infinity results, or whether NaN does, depends on when a kernel multiplies.
+        results = {port: x.undefined_where(~np.isfinite(x.value)) for port, x in results.items()}
     if "rng_dump" in node.ports:
         results["rng_dump"] = exact(dumped_mask(node, values))
     return {
@@ -243,9 +247,15 @@ def _extra_outputs(
     return {
         "max": top,
         "sum_exp": Estimate(total, total * np.expm1(stats_error + top.error)),
-        "amax_s": largest(e, e_error, None),
-        "amax_o": largest(np.abs(o), o_error, None),
+        "amax_s": _amax(e, e_error),
+        "amax_o": _amax(np.abs(o), o_error),
     }
+
+
+def _amax(value: Values, error: Values) -> Estimate:
+    """Undefined if a term is NaN, which `fmax` drops."""
+    result = largest(value, error, None)
+    return result.undefined_where(np.isnan(result.value))
 
 
 def _scale(node: Node, inputs: Mapping[str, Estimate]) -> Estimate:
