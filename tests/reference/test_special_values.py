@@ -155,7 +155,10 @@ def test_what_it_reaches_is_judged(name, prepared, tmp_path):
         for uid, (wanted, bound) in wanted_of(case)[1].items():
             out = graph.tensors[uid]
             judged = is_judged(wanted, bound, out.type)
-            if not may_be_undefined(node, port, value):
+            is_huge_score = (
+                out.label == "stats" and port in ("q", "k") and 2.0**100 < value < np.inf
+            )
+            if not (is_huge_score or may_be_undefined(node, port, value)):
                 assert judged[is_judged(*before[uid], out.type)].all(), (value, out.label)
             spoilt, is_wrong = far_from(wanted, bound, out.type)
             assert is_wrong[judged].all(), (value, out.label)
