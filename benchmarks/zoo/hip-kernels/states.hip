@@ -16,7 +16,8 @@ extern "C" __global__ void convolve(Filter p, const In* x, const In* weight, con
   };
   for (Index t = start; t < end; ++t) {
     float sum = 0;
-    for (Index j = 0; j < p.taps; ++j) sum += widened(weight[c * p.taps + j]) * widened(seen(t - kept + j));
+    for (Index j = 0; j < p.taps; ++j)
+      sum += widened(weight[c * p.taps + j]) * widened(seen(t - kept + j));
     y[t * p.channels + c] = narrowed(p.silu ? sum / (1 + expf(-sum)) : sum);
   }
   for (Index j = 0; j < kept; ++j) final[at * kept + j] = seen(end - kept + j);

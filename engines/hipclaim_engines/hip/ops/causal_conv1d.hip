@@ -17,7 +17,8 @@ extern "C" __global__ void causal_conv1d(Matrix x, Matrix weight, Matrix cu_seql
     };
     for (Index token = start; token < end; ++token) {
       float sum = bias.data ? bias.get(0, channel) : 0;
-      for (Index tap = 0; tap < taps; ++tap) sum += weight.get(channel, tap) * seen(token - kept + tap);
+      for (Index tap = 0; tap < taps; ++tap)
+        sum += weight.get(channel, tap) * seen(token - kept + tap);
       y.set(token, channel, silu ? sum / (1 + expf(-sum)) : sum);
     }
     for (Index tap = 0; final_state.data && tap < kept; ++tap) {
