@@ -184,7 +184,7 @@ class _Search:
             lines.append(f"{share} were not verified.")
         elif is_search:
             passes = sum(each.outcome is Outcome.VERIFIED for each in self._tries.values())
-            counts = f"{len(self._tries)} were tried, and {passes} passed"
+            counts = f"{passes} of {len(self._tries)} passed"
             lines.append(f"This is the smallest size that was found to fail: {counts}.")
         return CheckFailed("\n".join(lines), result, self._dims(tried.sizes))
 
