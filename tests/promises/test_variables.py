@@ -18,9 +18,7 @@ from support.paths import TEST_ENGINES
 
 
 def reports_go_there(folder):
-    hipclaim(
-        moody_suite(folder, "declines"), *ON_MOODY[:3], "--device", "offline", "--arch", "gfx942"
-    )
+    hipclaim(moody_suite(folder, "declines"), *ON_MOODY[:3], "--device", "host")
     return any(folder.glob("cache/reports/*.jsonl"))
 
 
