@@ -6,11 +6,11 @@ from typing import Annotated, Any
 import msgspec
 
 from hipclaim.graph.graph import Graph
+from hipclaim.graph.ragged import ROWS
 from hipclaim.graph.tensor import Tensor
 from hipclaim.util.errors import FieldError
 
 START_ALIGNMENT = 256
-RAGGED_AXIS = 2  # Attention's dims are [B, H, S, D].
 RULE_KEYS = ("aliases", "start_offsets", "live_rows")
 _UID_KEYS = ("uid", "of", "lengths", "like")
 
@@ -108,8 +108,8 @@ def _check_live_rows(rule: LiveRows, output: Tensor, graph: Graph) -> None:
     _require(is_whole, "needs axis and lengths, or like alone")
     if rule.like is not None:
         like = _stored(graph, rule.like)
-        _require(like.ragged and len(like.dims) > RAGGED_AXIS, f"{like.label} is not ragged")
-        sizes = [tensor.dims[: RAGGED_AXIS + 1 : RAGGED_AXIS] for tensor in (output, like)]
+        _require(like.ragged and len(like.dims) > ROWS, f"{like.label} is not ragged")
+        sizes = [tensor.dims[: ROWS + 1 : ROWS] for tensor in (output, like)]
         _require(sizes[0] == sizes[1], f"{like.label} has other batches or rows than the output")
     if rule.lengths is not None:
         lengths, rank = _stored(graph, rule.lengths), len(output.dims)

@@ -37,7 +37,7 @@ _TIE_BREAKS = [(0, 1), *((n, 0) for n in range(1, _ROTATIONS + 4)), *((0, n) for
 _GAP = 64
 _SIDE_MARGIN = 4
 # A factor that underflows in fp32, as the sigmoid in a SiLU does, times an input of up to 2^16.
-_UNDERFLOW = 2.0**-110
+UNDERFLOW = 2.0**-110
 _SQUARES_UNDERFLOW = 2.0**-400  # The square of a smaller fp64 result's error may be 0.
 # Round-offs for a value that one branch passes on and another computes: x may come as x * 6 / 6.
 _PASSED_ON = 4
@@ -252,7 +252,7 @@ def _bounded(
             passed = abs(value) * (_PASSED_ON * setting.accumulator.roundoff)
             error = xp.where((error == 0) & (abs(value) < _LARGEST), passed, error)
         is_tiny = (value != 0) & (abs(value) < _SQUARES_UNDERFLOW)
-        error = xp.where((error > 0) | is_tiny, error + _UNDERFLOW, error)
+        error = xp.where((error > 0) | is_tiny, error + UNDERFLOW, error)
     error = xp.where(_is_swamped(xp, value, error), inf, error)
     if sides:
         is_split = (sides.above - sides.below > _GAP * sides.width) & is_steady

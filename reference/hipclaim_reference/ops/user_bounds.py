@@ -9,6 +9,7 @@ import numpy as np
 from hipclaim.graph.arrays import Values
 from hipclaim.ops.user.calls import OpError
 from hipclaim_reference.bounds.arithmetic import Precision
+from hipclaim_reference.bounds.derive import UNDERFLOW
 from hipclaim_reference.bounds.estimate import Estimate, Texture
 from hipclaim_reference.bounds.sums import (
     SumRule,
@@ -31,8 +32,6 @@ _JUMP = 2.0**20
 _CARRIED_MARGIN = 4
 # The response is linear, and a rounded operand's error is not quite.
 _OPERAND_MARGIN = 2
-# A factor that underflows in fp32, as the sigmoid in a SiLU does, times an input of up to 2^16.
-_UNDERFLOW = 2.0**-110
 _SHORT = 16
 
 
@@ -127,7 +126,7 @@ def _rounding(problem: Problem, port: str, values: ByPort, result: Values, root:
     root = np.maximum(root, size / sqrt(function.op.terms(node, port)))
     scale = np.nan_to_num(function.scale(port, values), posinf=0)
     error = rule.per_root * root + rule.per_value * (size + scale)
-    error += Precision.of(node, numerics).function_floor + _UNDERFLOW
+    error += Precision.of(node, numerics).function_floor + UNDERFLOW
     largest = max(
         np.abs(v).max(initial=0, where=np.isfinite(v)) for v in (result, *values.values())
     )

@@ -7,10 +7,10 @@ from typing import Any, Literal
 from hipclaim.authoring.form import Setting, one_of, positive, yes_or_no
 from hipclaim.authoring.problem import Operand, Problem, scalar
 from hipclaim.graph.node import Dims
+from hipclaim.ops.attention import TILE
 from hipclaim.util.errors import HipclaimError
 
 _DROPPED = 0.25
-_MASK_TILE = 128
 _SPARE_PAGES = 2
 _ONE = (1, 1, 1, 1)
 _BY_QUERY = ("q", "o", "do", "dq", "stats")
@@ -73,7 +73,7 @@ class Features:
             for port in ("sink_token", "dsink_token") if is_backward else ("sink_token",):
                 yield port, Operand((1, heads, 1, 1), "float")
         if self.block_mask:
-            tiles = (-(-queries // _MASK_TILE), -(-keys // (8 * _MASK_TILE)))
+            tiles = (-(-queries // TILE), -(-keys // (8 * TILE)))
             yield "block_mask", Operand((batches, heads, *tiles), "uint8")
         if self.row_outputs:
             yield from ((port, Operand((*scores[:3], 1), "float")) for port in ("max", "sum_exp"))
