@@ -61,6 +61,7 @@ class Op(ABC):
     # Ports and attributes that hipDNN gained later. Unused, they are left out, so that the digests
     # and keys which users have stored stay the same.
     later: ClassVar[tuple[str, ...]] = ()
+    is_users: ClassVar[bool] = False  # Its type may then be that of a stock op with other maths.
     has_false_ports: ClassVar[bool] = True  # It writes `axis` as `axis_tensor_uid`.
 
     @property

@@ -190,7 +190,7 @@ def node_json(op: Op, ports: Mapping[str, Tensor], attrs: Mapping[str, Any]) -> 
         return entry if name is None else entry.setdefault(name, {})
 
     # Upstream names an updated tensor among the outputs alone.
-    read = [p for p in op.inputs if p not in op.outputs or getattr(op, "is_users", True)]
+    read = [p for p in op.inputs if p not in op.outputs or op.is_users]
     for direction, names in (("inputs", read), ("outputs", op.outputs)):
         for port in names:
             if port in ports or (op.unused_are_null and port not in op.later):

@@ -119,8 +119,7 @@ class Function:
                     note_narrow(arguments[port].values)
             with blamed(self.op.label, "its function"):
                 returned = Scope().of(self.op.function)(**arguments)
-            listed = tuple(returned) if type(returned) is list else returned
-            results, marks = results_of(self.op, listed, arguments)
+            results, marks = results_of(self.op, returned, arguments)
             with blamed(self.op.label, "its function"):
                 return (
                     {port: plain(result) for port, result in results.items()},

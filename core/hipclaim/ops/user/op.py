@@ -85,7 +85,7 @@ class UserOp(Op):
     # By port, what a stock op's fills hold: its `own` range, and values that are not finite.
     usual: ClassVar[Mapping[str, Range]] = {}
     special: ClassVar[Mapping[str, tuple[float, ...]]] = {}
-    is_users: ClassVar[bool] = True  # So its type may be that of a stock op with other maths.
+    is_users = True
     catalogue: ClassVar[Catalogue] = {"dtype": FLOATS, **MEMORY}
 
     def __init__(self, definition: Definition, bounds: Mapping[str, Bound]) -> None:
@@ -128,7 +128,7 @@ class UserOp(Op):
         """Each output's array, unchecked, and its marks. The function may change its arguments."""
         with blamed(self.label, "its function"):
             returned = self.function(**arguments)
-        return results_of(self, tuple(returned) if type(returned) is list else returned, arguments)
+        return results_of(self, returned, arguments)
 
     def output_dims(self, inputs: Mapping[str, Dims], attrs: Mapping[str, Any]) -> dict[str, Dims]:
         """By port. Attributes that are left out take their defaults. Raises `FieldError`."""

@@ -52,7 +52,8 @@ def results_of(
     """Each output's array and marks. An updated input that is not returned is its argument."""
     pure = [port for port in op.outputs if port not in op.inputs]
     if not isinstance(returned, Mapping):
-        listed = returned if isinstance(returned, tuple) else () if returned is None else [returned]
+        is_several = isinstance(returned, tuple) or type(returned) is list
+        listed = returned if is_several else () if returned is None else [returned]
         ports = op.outputs if len(listed) == len(op.outputs) else pure
         if len(listed) != len(ports):
             raise _wrong_return(op, pure)

@@ -29,7 +29,7 @@ def implementation_of(node: Node) -> Implementation:
     name = node.type.removesuffix("Attributes")
     if node.type not in _by_node_type():
         raise Declined(f"no kernel for {name}")
-    if node.op is None or getattr(node.op, "is_users", False):
+    if node.op is None or node.op.is_users:
         raise Declined(f"no kernel for a user's own {name}")
     return _by_node_type()[node.type]
 
