@@ -31,8 +31,7 @@ class Domain:
     def slots(cls, below: Count, *, lowest: Count = -1) -> "Domain":
         """Indices from 0 up to `below`, which differ in the whole tensor; or for none, a negative
         number from `lowest`."""
-        # Stored reports hold fingerprints, so the default adds nothing.
-        return cls("slots", (below,) if lowest == -1 else (below, lowest))
+        return cls("slots", (below, lowest))
 
     @classmethod
     def offsets(cls, total: Count) -> "Domain":
@@ -82,7 +81,7 @@ class Domain:
             raise ValueError(f"there are no slots below {first}, for {prod(dims)} indices")
         if self.kind == "offsets" and dims[-1] < 2:
             raise ValueError("offsets hold both 0 and the total, so there are two or more")
-        lowest = rest[0] if rest else -1 if self.kind == "slots" else 0
+        lowest = rest[0] if rest else 0
         if self.kind == "slots" and lowest >= 0:
             raise ValueError(f"the lowest number for no slot must be negative, not {lowest}")
         return as_range((lowest, first - (self.kind in ("distinct", "slots"))))

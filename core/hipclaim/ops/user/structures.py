@@ -58,7 +58,7 @@ def _distinct(dims: Dims, style: Style, random: Generator, below: int) -> Array:
     return values.reshape(dims)
 
 
-def _slots(dims: Dims, style: Style, random: Generator, below: int, lowest: int = -1) -> Array:
+def _slots(dims: Dims, style: Style, random: Generator, below: int, lowest: int) -> Array:
     size = prod(dims)
     # The first and the last slot stay free in one style, since a kernel's -1 may land there.
     most = below - 2 if style == "ends" and below > 2 else below
