@@ -30,12 +30,12 @@ def views_of(case: Case, sources: Mapping[int, InputSource]) -> dict[int, InputS
     for alias in case.metadata.aliases:
         view, owner = case.graph.tensors[alias.uid], sources[alias.of]
         memory = np.zeros(owner.tensor.span)
-        memory[_offsets(owner.tensor)] = owner.values().ravel()
-        values = memory[alias.byte_offset // view.type.item_bytes + _offsets(view)]
+        memory[element_offsets(owner.tensor)] = owner.values().ravel()
+        values = memory[alias.byte_offset // view.type.item_bytes + element_offsets(view)]
         views[view.uid] = _ViewSource(view, values, listed_whole=True, owner=owner)
     return views
 
 
-def _offsets(tensor: Tensor) -> NDArray[np.int64]:
+def element_offsets(tensor: Tensor) -> NDArray[np.int64]:
     steps = (np.arange(n) * stride for n, stride in zip(tensor.dims, tensor.strides, strict=True))
     return np.ravel(sum(np.ix_(*steps)))

@@ -20,7 +20,7 @@ from hipclaim_reference.declared import nodes_as_declared
 from hipclaim_reference.evaluate import reference_of
 from hipclaim_reference.fills import PERIOD, Recipe, constant
 from hipclaim_reference.ops.base import reference_for
-from hipclaim_runner.case.aliases import views_of
+from hipclaim_runner.case.aliases import element_offsets, views_of
 from hipclaim_runner.case.kernels.generator import InputSource, baked_value
 from hipclaim_runner.case.ragged import read_stored, without_overlaps
 
@@ -147,9 +147,8 @@ def _as_listed(tensor: Tensor, values: Values) -> Values:
     """Where elements may meet, a source lists them by address. The last at an address wins."""
     if tensor.nested or tensor.ragged or values.size == 1:
         return values
-    offsets = np.tensordot(tensor.strides, np.indices(tensor.dims), 1).ravel()
     by_address = np.zeros(tensor.span)
-    by_address[offsets] = np.resize(values, tensor.size)
+    by_address[element_offsets(tensor)] = np.resize(values, tensor.size)
     return by_address
 
 
