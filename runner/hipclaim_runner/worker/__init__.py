@@ -72,8 +72,8 @@ _THREAD_COUNTS = (
     "VECLIB_MAXIMUM_THREADS",
 )
 _SHOWN_OUTPUT_LINES = 12
-# The parts of Python's crash dump that say nothing of the engine.
 _FORMULA_ELEMENTS_PER_SECOND, _MOST_FORMULA_ELEMENTS = 1e5, 2e7
+# The parts of Python's crash dump that say nothing of the engine.
 _DUMP_NOISE = re.compile(
     r'Extension modules:|Fatal Python error:|  File "(<frozen |.*hipclaim_runner).*, line \d+ in '
 )

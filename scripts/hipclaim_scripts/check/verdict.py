@@ -19,7 +19,6 @@ _HEADLINES = {
 }
 # A lane's words, and those for a user who has no engine and no command line.
 _REWORDED = {
-    "declare Plan(deterministic=False)": "pass deterministic=False",
     "declined after check had accepted it: ": "",
     "running the plan": "running the kernel",
     ", --seed ": ", seed=",
