@@ -3,13 +3,13 @@
 from hipclaim import Declined, Device, Graph, Parameters, Plan, SolverEngine, Target, Tensor
 from hipclaim_engines.hip.ops import Implementation, implementation_of
 from hipclaim_engines.hip.sequence import sequence_of
-from hipclaim_engines.hip.solvers import RETIRED, every_solver, problem_of
+from hipclaim_engines.hip.solvers import RETIRED, every_solver, solved_node
 
 __all__ = ["DeterministicEngine", "Engine"]
 
 
 class Engine(SolverEngine):
-    """A convolution goes to a solver. Any other graph runs node by node."""
+    """Convolution, matmul and attention go to a solver. Any other graph runs node by node."""
 
     name = "HIP_ENGINE"
     all_solvers = every_solver()
@@ -27,7 +27,7 @@ class Engine(SolverEngine):
             if not all(tensor.nested for tensor in node.outputs.values()):
                 raise Declined("an output whose strides interleave, so that elements may overlap")
             implementation.check(node, target)
-        if problem_of(graph):
+        if solved_node(graph):
             super().check(graph, target)
 
     def build(
@@ -37,7 +37,7 @@ class Engine(SolverEngine):
         solver: str | None = None,
         parameters: Parameters | None = None,
     ) -> Plan:
-        if solver or problem_of(graph):
+        if solver or solved_node(graph):
             return super().build(graph, device, solver, parameters)
         sequence = sequence_of(graph)
         plans = [implementation_of(node).build(node, device) for node in sequence.nodes]

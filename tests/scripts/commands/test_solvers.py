@@ -23,6 +23,9 @@ SHIPPED = {
     8: "fused_bias_activation",
     9: "implicit_gemm",
     10: "implicit_gemm_atomic",
+    15: "matmul_general",
+    16: "attention_general",
+    17: "attention_backward_general",
 }
 RETIRE = ("solvers", "retire", "blocked", "--store", "tuning.jsonl")
 

@@ -10,7 +10,7 @@ from hipclaim import Buffer, Declined, Device, Node, Plan, Target, Tensor
 from hipclaim_engines.hip.elements import FLOAT_BYTES, check_floats
 from hipclaim_engines.hip.encoding import FP8, Encoding, encoding_of
 from hipclaim_engines.hip.launch import Kernels, tiles_in
-from hipclaim_engines.hip.ops.attention_staging import AMAXES, Call, Staging
+from hipclaim_engines.hip.ops.attention_staging import AMAXES, Call, Staging, staged_sizes
 from hipclaim_engines.hip.ops.attention_tensors import (
     SIDES,
     Buffers,
@@ -99,9 +99,8 @@ def build(node: Node, device: Device) -> Plan:
         device, __file__, EXTRAS=str(_has_extras(node)).lower(), ALIGNED=aligned(node)
     )
     staging = Staging(node, device)
-    sizes, steps = dict(staging.sizes), {}
+    sizes, steps = _held_sizes(node), {}
     if "do" in node.ports:
-        sizes["deltas"] = prod(node.ports["q"].dims[:3])
         steps["o"] = kernels.over("find_deltas", sizes["deltas"])
     for port, tensor in node.outputs.items():
         if port not in (*_BY_ROW, *AMAXES):
@@ -126,6 +125,17 @@ def build(node: Node, device: Device) -> Plan:
             launch(arguments)
 
     return Plan(run, workspace_bytes=total)
+
+
+def workspace_bytes(node: Node) -> int:
+    return FLOAT_BYTES * sum(_held_sizes(node).values())
+
+
+def _held_sizes(node: Node) -> dict[str, int]:
+    sizes = staged_sizes(node)
+    if "do" in node.ports:
+        sizes["deltas"] = prod(node.ports["q"].dims[:3])
+    return sizes
 
 
 def _items(port: str, out: Tensor) -> int:

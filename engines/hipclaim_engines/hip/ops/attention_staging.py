@@ -59,15 +59,12 @@ class Staging:
 
     def __init__(self, node: Node, device: Device) -> None:
         self._node, kernels = node, Kernels(device, __file__, ALIGNED=aligned(node))
-        self.dims = {port: _copy_dims(node, port) for port in _SIDE_OF if _is_staged(node, port)}
-        self.sizes = {port: prod(dims) for port, dims in self.dims.items()}
+        self.dims, self.sizes = _staged_dims(node), staged_sizes(node)
         runs = {port: prod(d[:3]) * tiles_in(d[3], _RUN) for port, d in self.dims.items()}
         self._packs, self._unpacks = (
             {port: kernels.over(name, runs[port]) for port in ports if port in self.dims}
             for name, ports in (("pack", node.inputs), ("unpack", node.outputs))
         )
-        if "amax_s" in node.ports:
-            self.sizes["peaks"] = prod(node.ports["q"].dims[:3])
         self._amaxes = {
             port: kernels.over_rows("find_amax", 1, self.sizes[part])
             for port, part in AMAXES.items()
@@ -105,6 +102,17 @@ class Staging:
         if _FACTORS.get(port) in node.ports:
             stored.factor = strided(node, _FACTORS[port], buffers)
         return stored
+
+
+def staged_sizes(node: Node) -> dict[str, int]:
+    sizes = {port: prod(dims) for port, dims in _staged_dims(node).items()}
+    if "amax_s" in node.ports:
+        sizes["peaks"] = prod(node.ports["q"].dims[:3])
+    return sizes
+
+
+def _staged_dims(node: Node) -> dict[str, tuple[int, ...]]:
+    return {port: _copy_dims(node, port) for port in _SIDE_OF if _is_staged(node, port)}
 
 
 def _is_staged(node: Node, port: str) -> bool:

@@ -61,7 +61,13 @@ def build(node: Node, device: Device) -> Plan:
         if parts > 1:
             add_parts([product, workspace, buffers[c.uid]])
 
-    return Plan(run, workspace_bytes=c.size * parts * SUM_BYTES if parts > 1 else 0)
+    return Plan(run, workspace_bytes(node))
+
+
+def workspace_bytes(node: Node) -> int:
+    outputs = node.ports["c"].size
+    parts = parts_for(outputs, node.ports["a"].dims[-1])
+    return outputs * parts * SUM_BYTES if parts > 1 else 0
 
 
 def _factor(tensor: Tensor, c: Tensor, summed_axis: int) -> _Factor:

@@ -66,12 +66,15 @@ class ImplicitGemm(ConvolutionSolver):
         check_launch(target, tiles, THREADS, _SHARED_BYTES)
 
     def seconds(self, problem: Problem) -> float:
-        return _modelled_seconds(problem, self.default(problem))
+        return min(_modelled_seconds(problem, each) for each in self._tiles(problem))
 
-    def default(self, problem: Problem) -> Parameters:
-        return min(self.candidates(problem), key=lambda each: _modelled_seconds(problem, each))
+    def default(self, problem: Problem, target: Target) -> Parameters:
+        return min(self._tiles(problem), key=lambda each: _modelled_seconds(problem, each))
 
-    def candidates(self, problem: Problem) -> Iterator[Parameters]:
+    def candidates(self, problem: Problem, target: Target) -> Iterator[Parameters]:
+        return self._tiles(problem)
+
+    def _tiles(self, problem: Problem) -> Iterator[Parameters]:
         largest = max(gemms_of(problem), key=lambda gemm: gemm.sizes[2])
         rows, columns, terms = largest.sizes
         for tile_rows, tile_columns in product(_TILES, _TILES):
@@ -120,11 +123,11 @@ class AtomicImplicitGemm(ImplicitGemm):
         if problem.direction != "weight_gradient" or problem.output.dtype != "float":
             raise Declined("not a weight gradient in fp32")
         super().check_problem(problem, target)
-        if not any(self.candidates(problem)):
+        if not any(self._tiles(problem)):
             raise Declined("a sum too short to split")
 
-    def candidates(self, problem: Problem) -> Iterator[Parameters]:
-        return (each for each in super().candidates(problem) if each["splits"] > 1)
+    def _tiles(self, problem: Problem) -> Iterator[Parameters]:
+        return (each for each in super()._tiles(problem) if each["splits"] > 1)
 
 
 def _modelled_seconds(problem: Problem, parameters: Parameters) -> float:
