@@ -1,7 +1,7 @@
 """Loading a whole suite, bundle by bundle, past whatever is wrong in it."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,8 +14,11 @@ from hipclaim.util.spelling import did_you_mean
 
 RUN_FIX = "run `hipclaim verify --fix`"
 RUN_STALE = "run `hipclaim retract --stale --write`"
-# SuiteProblem a likely meaning takes a pass over the sweep's ids, so only the first few get one.
+# Finding a likely meaning takes a pass over the sweep's ids, so only the first few get one.
 _MAX_SUGGESTIONS = 10
+
+# The ids of the cases to load, by the name of their bundle. None stands for all.
+Shortlist = dict[str, Container[str] | None]
 
 
 @dataclass(frozen=True)
@@ -41,20 +44,27 @@ class LoadedBundle:
 
 def survey(suite: Suite) -> Iterator[LoadedBundle]:
     bundles = suite.bundles()
+    return survey_some(suite, bundles, dict.fromkeys(bundle.name for bundle in bundles))
+
+
+def survey_some(
+    suite: Suite, bundles: Sequence[Bundle], shortlist: Shortlist
+) -> Iterator[LoadedBundle]:
+    """`bundles` are all that the suite has."""
     # Test names can collide only under one prefix, so no more need be in memory at once.
     by_prefix = defaultdict(list)
     for bundle in bundles:
         by_prefix[bundle.test_prefix].append(bundle)
     listed: dict[str, list[Entry]] = defaultdict(list)
-    for bundle in bundles:
+    for bundle in (bundle for bundle in bundles if bundle.name in shortlist):
         for entry in suite.entries(by_prefix.pop(bundle.test_prefix, [])):
             listed[entry.bundle.name].append(entry)
-        yield _load(bundle, listed.pop(bundle.name, []))
+        yield _load(bundle, listed.pop(bundle.name, []), shortlist[bundle.name])
 
 
-def _load(bundle: Bundle, entries: list[Entry]) -> LoadedBundle:
+def _load(bundle: Bundle, entries: list[Entry], ids: Container[str] | None) -> LoadedBundle:
     cases, errors, sidecar = {}, [], None
-    for entry in entries:
+    for entry in (entry for entry in entries if ids is None or entry.id in ids or entry.problem):
         try:
             cases[entry.id] = entry.load()
         except FileError as error:

@@ -1,4 +1,4 @@
-"""SuiteProblem reports and logs in files, folders and packed files."""
+"""Finding reports and logs in files, folders and packed files."""
 
 import io
 from collections.abc import Iterable, Iterator

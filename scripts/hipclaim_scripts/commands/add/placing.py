@@ -23,7 +23,8 @@ from hipclaim.suite.suite import Suite
 from hipclaim.util.files import is_present, read_json
 from hipclaim.util.limits import MAX_SWEEP_CASES
 from hipclaim.util.schema import convert
-from hipclaim_scripts.claims.survey import LoadedBundle, survey
+from hipclaim_scripts.claims.survey import LoadedBundle, survey_some
+from hipclaim_scripts.commands.add.shortlist import shortlist
 from hipclaim_scripts.commands.add.wanted import Wanted
 
 _Options = frozenset[tuple[str, str]]
@@ -70,7 +71,8 @@ class Placer:
         self._existing: dict[str, list[Existing]] = defaultdict(list)
         self._candidates: dict[str, list[_Candidate]] = defaultdict(list)
         self._new: dict[str, Destination] = {}
-        self._prefixes: set[str] = set()
+        bundles = suite.bundles()
+        self._prefixes = {bundle.test_prefix.lower() for bundle in bundles}
         self.faulty: list[Bundle] = []
         self.destinations: list[Destination] = []
 
@@ -80,14 +82,14 @@ class Placer:
             roles = {uid: role for role, uid in enumerate(uids_by_role(graph))}
             rules = repr(with_uids(one.draft.metadata, roles))
             problems.setdefault((problem_key(graph), rules), (one, graph))
-        wirings = {wiring(graph) for _, graph in problems.values()}
-        for loaded in survey(suite):
+        graphs = [graph for _, graph in problems.values()]
+        wirings = set(map(wiring, graphs))
+        for loaded in survey_some(suite, bundles, shortlist(bundles, tier, graphs)):
             self._note(loaded, wirings)
         self.placed = [self._place(key, *problem) for (key, _), problem in problems.items()]
 
     def _note(self, loaded: LoadedBundle, wirings: set[str]) -> None:
         bundle = loaded.bundle
-        self._prefixes.add(bundle.test_prefix.lower())
         by_engine = loaded.sidecar.claims if loaded.sidecar else {}
         alike = defaultdict(list)
         for case_id, case in loaded.cases.items():
@@ -95,10 +97,11 @@ class Placer:
                 claims = {e: cases[case_id] for e, cases in by_engine.items() if cases.get(case_id)}
                 self._existing[problem_key(case.graph)].append(Existing(case, claims))
                 alike[wired].append(case.graph)
+        is_whole = len(loaded.cases) == len(loaded.entries)
         # Among such faults is a claim on a lost case, which a new one of that id would inherit.
         if loaded.errors:
             self.faulty.append(bundle)
-        elif alike and bundle.is_sweep and bundle.tier == self._tier:
+        elif alike and is_whole and bundle.is_sweep and bundle.tier == self._tier:
             names = {name_piece(case_id).lower() for case_id in loaded.cases}
             destination = Destination(
                 bundle, read_json(bundle.path.with_name(TEMPLATE_FILE)), names
