@@ -106,7 +106,7 @@ def test_every_command_parses(needs_torch, request):
     faults = []
     for page, line in lines:
         try:
-            if needs_torch == ("benchmarks.convolution" in line):
+            if needs_torch == ("benchmarks.kernels" in line):
                 parse(line)
         except click.UsageError as error:
             faults.append(f"{page.relative_to(PROJECT)}: {line}: {error.format_message()}")
