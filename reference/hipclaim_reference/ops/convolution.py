@@ -55,8 +55,11 @@ class Geometry:
         moves = any(self.attrs["pre_padding"]) or max(self.attrs["stride"], default=1) > 1
         return not moves and prod(self.w[2:]) == 1 and self.x[2:] == self.y[2:]
 
+    def taps_of_an_image(self) -> int:
+        return self.x[1] * prod(self.w[2:]) * prod(self.y[2:])
+
     def image_runs(self) -> list[slice]:
-        step = max(1, _TAPS_AT_ONCE // (self.x[1] * prod(self.w[2:]) * prod(self.y[2:])))
+        step = max(1, _TAPS_AT_ONCE // self.taps_of_an_image())
         return [slice(first, first + step) for first in range(0, self.x[0], step)]
 
     def windows(self, x: Values) -> Values:
@@ -312,7 +315,8 @@ class Forward(Direction):
         has_few_filters = 2 * geometry.w[0] * prod(geometry.x[2:]) < geometry.x[1] * prod(
             geometry.y[2:]
         )
-        if has_few_filters and len(geometry.image_runs()) > 1 and not geometry.copies_input():
+        has_many_taps = geometry.x[0] * geometry.taps_of_an_image() > _TAPS_AT_ONCE
+        if has_few_filters and has_many_taps and not geometry.copies_input():
             return _forward_by_taps(geometry, x, w)
         runs = [geometry.filters(w) @ geometry.windows(x[run]) for run in geometry.image_runs()]
         return np.concatenate(runs).reshape(geometry.y)

@@ -71,6 +71,8 @@ _THREAD_COUNTS = (
     "MKL_NUM_THREADS",
     "VECLIB_MAXIMUM_THREADS",
 )
+# Or glibc gives each large array back to the system, and NumPy spends its time on page faults.
+_KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**27)}
 _SHOWN_OUTPUT_LINES = 12
 _FORMULA_ELEMENTS_PER_SECOND, _MOST_FORMULA_ELEMENTS = 1e5, 2e7
 # The parts of Python's crash dump that say nothing of the engine.
@@ -250,7 +252,7 @@ class Worker:
         # NumPy's samples have threads of their own, which a pool under each would only hinder.
         limits["OPENBLAS_NUM_THREADS"] = "1"
         rocm = rocm_variables(self._spec.suite) if self._spec.device == OFFLINE else {}
-        return limits | dict(os.environ) | rocm
+        return limits | _KEEP_FREED_MEMORY | dict(os.environ) | rocm
 
     def _start_first(self) -> Identity:
         spec = replace(self._spec, is_guess=self._spec.device == "auto")
