@@ -19,6 +19,11 @@ from hipclaim_runner.engines.loading import asking_without_device
 def require_solvers(engine: Engine) -> None:
     if not hasattr(engine, "solvers"):
         raise HipclaimError(why_unknown(engine, ""))
+    if hasattr(engine, "solver_met"):  # A FunctionEngine.
+        raise HipclaimError(
+            f"the solvers of {engine.name} are Triton's configurations, which show only when its "
+            "functions are called: `hipclaim run --solver all` names them in its report"
+        )
 
 
 def asked(engine: Engine, graph: Graph, target: Target) -> tuple[list[str], str | None]:
