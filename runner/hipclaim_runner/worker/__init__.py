@@ -23,7 +23,7 @@ from hipclaim.util.time_limits import DEFAULT_SECONDS, HOW_TO_RAISE, stage_secon
 from hipclaim_runner.case.blame import EarlyEnd, Stage, end_by, says_out_of_memory
 from hipclaim_runner.case.requests import CaseRequest, Verify
 from hipclaim_runner.case.settings import Settings
-from hipclaim_runner.devices import KINDS, OFFLINE, runs_on_cpu
+from hipclaim_runner.devices import KINDS, OFFLINE, head_start, runs_on_cpu
 from hipclaim_runner.devices.compile.rocm import rocm_variables
 from hipclaim_runner.devices.discovery import Placement
 from hipclaim_runner.devices.errors import DeviceError, DeviceUnavailable
@@ -104,7 +104,9 @@ class Worker:
         self._failed_restarts: list[HipclaimError] = []
         self._gpu_lock: GpuLock | None = None  # Set if other workers share the GPU.
         self._is_used = False  # Whether the present process has had a case.
-        self._connection = self._new_connection()
+        # Workers that share a GPU, or hide others, have to settle that before they touch it.
+        is_free = not (expected or spec.placement or spec.seat.count > 1)
+        self._connection = self._new_connection(is_free and spec.device == head_start.KIND)
 
     def __enter__(self) -> Self:
         return self
@@ -241,8 +243,8 @@ class Worker:
             self._gpu_lock.close()
             self._gpu_lock = None
 
-    def _new_connection(self) -> WorkerConnection:
-        return WorkerConnection(self._environment(), self._spec.preloaded, self._echo)
+    def _new_connection(self, at_once: bool = False) -> WorkerConnection:
+        return WorkerConnection(self._environment(), self._spec.preloaded, self._echo, at_once)
 
     def _echo(self, data: bytes) -> None:
         """Given all that the worker prints. A lane shows only the end, and only with a failure."""
@@ -286,11 +288,12 @@ class Worker:
         raise WorkerError(f"no new worker starts: {self._failed_restarts[-1]}")
 
     def _start(self, spec: Spec) -> Identity:
-        self._connection.kill_worker()
-        if not self._connection.can_fork:
-            self._connection.close()
-            self._connection = self._new_connection()
-        self._connection.fork()
+        if not self._connection.has_fresh_worker:
+            self._connection.kill_worker()
+            if not self._connection.can_fork:
+                self._connection.close()
+                self._connection = self._new_connection()
+            self._connection.fork()
         self._is_used = False
         return self._introduce(spec)
 

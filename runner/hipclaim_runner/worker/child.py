@@ -20,7 +20,7 @@ from hipclaim_runner.case.blame import Stage
 from hipclaim_runner.case.case import answer
 from hipclaim_runner.case.prepared_device import PreparedDevice
 from hipclaim_runner.case.solving import why_unknown
-from hipclaim_runner.devices import OFFLINE, has_gpus, open_device
+from hipclaim_runner.devices import OFFLINE, has_gpus, head_start, open_device
 from hipclaim_runner.devices.base import Backend
 from hipclaim_runner.devices.compile import rocm
 from hipclaim_runner.devices.discovery import place
@@ -70,12 +70,9 @@ def _serve(channel: Connection, board: StageBoard, engine: Engine | None = None)
         placement.apply(spec.device)
     # An engine may bring its own HIP runtime, as PyTorch does, which the device must then take.
     if spec.engine and spec.device == "amd" and (not spec.is_guess or rocm.has_driver()):
-        try:
-            engine = engine or _load(spec, board)
-        except HipclaimError as error:
-            channel.send(WorkerError(str(error)))
+        engine = engine or _loaded_early(spec, channel, board)
+        if engine is None:
             return
-        board.post(Stage("opening the device"))
     try:
         if placement:
             if placement.sharers > 1:
@@ -90,6 +87,10 @@ def _serve(channel: Connection, board: StageBoard, engine: Engine | None = None)
                 return
         elif spec.gpus:
             raise DeviceUnavailable("--gpu was given, and it is no GPU")
+        if spec.engine and spec.device == head_start.KIND:
+            head_start.begin()
+            if (engine := _loaded_early(spec, channel, board)) is None:
+                return
         device = open_device(spec.device, spec.arch, spec.platform)
         stand_in_for_gpu(device)
         if spec.is_guess and names_stand_in(device.weakened):
@@ -190,7 +191,23 @@ def _next_request(channel: Connection, gpu_lock: GpuLock | None) -> Any:
 def _load(spec: Spec, board: StageBoard) -> Engine:
     assert spec.engine is not None
     board.post(Stage(f"loading engine {spec.engine}", Phase.OPEN))
-    return load_engine(spec.engine, spec.suite, dict(spec.knobs))
+    gc.disable()  # Imports make little garbage, and PyTorch's would be searched again and again.
+    try:
+        return load_engine(spec.engine, spec.suite, dict(spec.knobs))
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def _loaded_early(spec: Spec, channel: Connection, board: StageBoard) -> Engine | None:
+    """Before the device is open. None once the owner has been told why it does not load."""
+    try:
+        engine = _load(spec, board)
+    except HipclaimError as error:
+        channel.send(WorkerError(str(error)))
+        return None
+    board.post(Stage("opening the device"))
+    return engine
 
 
 def _open(engine: Engine, device: Backend) -> None:

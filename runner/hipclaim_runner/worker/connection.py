@@ -45,8 +45,12 @@ class WorkerConnection:
         environment: dict[str, str],
         preloaded: Iterable[str] = (),
         echo: Callable[[bytes], object] = len,
+        head_start: bool = False,
     ) -> None:
-        """`echo` is given all that is printed, on either stream, as it is read."""
+        """`echo` is given all that is printed, on either stream, as it is read.
+
+        With `head_start`, the first worker is forked at once, and starts the GPU's driver.
+        """
         self._echo = echo
         self._requests, theirs = socket.socketpair()
         self._output_pipe, writing_end = os.pipe()
@@ -56,7 +60,8 @@ class WorkerConnection:
             board.flush()
             self._board = StageBoard(board.fileno())
             passed = (theirs.fileno(), board.fileno())
-            arguments = (f"{__package__}.fork_server", *map(str, passed), *preloaded)
+            numbers = map(str, (*passed, int(head_start)))
+            arguments = (f"{__package__}.fork_server", *numbers, *preloaded)
             # A session of its own keeps Ctrl-C from it: it must outlive the worker.
             self._server = subprocess.Popen(
                 [sys.executable, "-Pum", *arguments],
@@ -71,6 +76,9 @@ class WorkerConnection:
         self._worker: tuple[Connection, socket.socket] | None = None
         self._output = b""
         self._stuck = False
+        self._is_fresh = False  # A worker has been forked, and asked nothing.
+        if head_start:
+            self.fork()
 
     @property
     def can_fork(self) -> bool:
@@ -81,8 +89,13 @@ class WorkerConnection:
         """Whether a worker waits for a request. One that waits has nothing to say."""
         return self._worker is not None and not _readable(self._worker, 0)
 
+    @property
+    def has_fresh_worker(self) -> bool:
+        return self._is_fresh and self.has_worker
+
     def fork(self) -> None:
         self.kill_worker()
+        self._is_fresh = True
         (channel, their_channel), (leash, their_leash) = socket.socketpair(), socket.socketpair()
         with their_channel, their_leash, suppress(ConnectionError):
             socket.send_fds(self._requests, [b"w"], [their_channel.fileno(), their_leash.fileno()])
@@ -98,6 +111,7 @@ class WorkerConnection:
         """The worker's answer, or `Silence`. `stage` holds until the worker posts another."""
         assert self._worker
         channel, leash = self._worker
+        self._is_fresh = False
         self._board.clear()
         self._board.post(stage)
         try:
@@ -143,7 +157,7 @@ class WorkerConnection:
         return None
 
     def dismiss_worker(self) -> None:
-        if self._worker:
+        if self._worker and not self._is_fresh:
             channel, leash = self._worker
             with suppress(ConnectionError, BlockingIOError):
                 channel.send(None)

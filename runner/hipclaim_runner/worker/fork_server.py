@@ -14,19 +14,23 @@ from contextlib import suppress
 from importlib import import_module
 from multiprocessing.connection import Connection
 
+from hipclaim_runner.devices import head_start
 from hipclaim_runner.worker import processes
 from hipclaim_runner.worker.messages import StageBoard
 
+_CHILD = "hipclaim_runner.worker.child"
 
-def serve_forks(requests: socket.socket, board: StageBoard, preloaded: list[str]) -> None:
-    """Each request brings two sockets: the worker's channel, and a leash to hold it by."""
+
+def serve_forks(
+    requests: socket.socket, board: StageBoard, has_head_start: bool, preloaded: list[str]
+) -> None:
+    """Each request brings two sockets: the worker's channel, and a leash to hold it by.
+
+    With a head start, the first worker makes its own imports, while its GPU's driver starts.
+    """
     signal.pthread_sigmask(signal.SIG_SETMASK, ())  # Engines must not inherit the owner's.
-    from hipclaim_runner.worker import child
-
-    for module in preloaded:
-        with suppress(Exception):  # A worker will say why.
-            import_module(module)
-    gc.freeze()  # Or each fork would copy the pages that its collector walks.
+    if not has_head_start:
+        _make_imports(preloaded)
     processes.adopt_orphans()
     while descriptors := socket.recv_fds(requests, 1, 2)[1]:
         os.set_inheritable(descriptors[0], False)
@@ -37,14 +41,30 @@ def serve_forks(requests: socket.socket, board: StageBoard, preloaded: list[str]
             processes.die_with_parent()
             requests.close()
             leash.close()
-            child.serve(channel, board)
+            if has_head_start:
+                head_start.begin()
+                _make_imports(preloaded)
+            import_module(_CHILD).serve(channel, board)
             return
         with suppress(OSError):
             os.setpgid(worker, worker)  # Here too, since the leash may drop before it runs.
         channel.close()
         with leash:
             _hold(worker, leash)
+        if has_head_start:
+            has_head_start = False
+            _make_imports(preloaded)
     os._exit(0)  # The owner waits, and there is nothing to tidy.
+
+
+def _make_imports(preloaded: list[str]) -> None:
+    gc.disable()  # They make little garbage.
+    import_module(_CHILD)
+    for module in preloaded:
+        with suppress(Exception):  # A worker will say why.
+            import_module(module)
+    gc.freeze()  # Or each fork would copy the pages that its collector walks.
+    gc.enable()
 
 
 def _hold(worker: int, leash: socket.socket) -> None:
@@ -67,4 +87,5 @@ def _hold(worker: int, leash: socket.socket) -> None:
 
 
 if __name__ == "__main__":
-    serve_forks(socket.socket(fileno=int(sys.argv[1])), StageBoard(int(sys.argv[2])), sys.argv[3:])
+    requests, board, has_head_start = map(int, sys.argv[1:4])
+    serve_forks(socket.socket(fileno=requests), StageBoard(board), has_head_start > 0, sys.argv[4:])
