@@ -35,10 +35,14 @@ class Sample:
         """For a tensor of the whole graph, the logical index of each element that is kept."""
         if tensor.uid not in self.picks:
             return np.arange(tensor.size).reshape(tensor.dims)
-        picks, indices = self.picks[tensor.uid], np.zeros(1, np.int64)
-        for along, stride in zip(picks[::-1], strides_for(tensor.dims)[::-1], strict=True):
-            indices = np.add.outer(along * stride, indices).ravel()
-        return indices.reshape([len(along) for along in picks])
+        picks, strides = self.picks[tensor.uid], strides_for(tensor.dims)
+        shape = [len(along) for along in picks]
+        # The axes after the last that is cut make one run.
+        last = max((axis for axis, size in enumerate(tensor.dims) if shape[axis] < size), default=0)
+        starts = np.zeros(1, np.int64)
+        for along, stride in zip(picks[: last + 1], strides, strict=False):
+            starts = np.add.outer(starts, along * stride)
+        return np.add.outer(starts, np.arange(strides[last])).reshape(shape)
 
 
 @dataclass(frozen=True)

@@ -259,10 +259,10 @@ class Direction(Reference):
         geometry = Geometry(problem.node)
         [(port, out)] = problem.node.outputs.items()
         a, b = (inputs[name] for name in geometry.op.inputs)
-        rule = DeviceSumRule(*self._rule(problem, geometry))
+        rule, sizes = DeviceSumRule(*self._rule(problem, geometry)), _sizes(geometry)
         special = problem.textures[geometry.op.inputs[1]].special
         is_tiled = not special and is_large(gpu, out.size, self.terms(geometry))
-        tiling = self.tiling(_sizes(geometry)) if is_tiled else None
+        tiling = self.tiling(sizes) if is_tiled else None
         after_tiles = tiling is not None and tiling.run(gpu, a, b, outputs[port], rule)
         gpu.launch(
             SOURCE,
@@ -271,10 +271,7 @@ class Direction(Reference):
             a.spatial_3d(),
             b.spatial_3d(),
             outputs[port],
-            Shape.of(out.dims),
-            Window.of(geometry.w[2:], geometry.attrs),
-            np.int64(geometry.groups),
-            np.int32(geometry.flipped),
+            *_plain_arguments(sizes, out.dims),
             rule,
             np.int32(after_tiles),
             np.int32(special),
@@ -292,6 +289,13 @@ def _sizes(geometry: Geometry) -> Sizes:
         tuple(geometry.attrs[n]) for n in ("stride", "dilation", "pre_padding")
     )
     return Sizes(geometry.x, geometry.w, geometry.y, stride, dilation, padding, geometry.flipped)
+
+
+@lru_cache(maxsize=2)  # Each of a case's fills asks again.
+def _plain_arguments(sizes: Sizes, out: Dims) -> tuple[object, ...]:
+    attrs = {"stride": sizes.stride, "dilation": sizes.dilation, "pre_padding": sizes.padding}
+    window = Window.of(sizes.w[2:], attrs)
+    return Shape.of(out), window, np.int64(sizes.groups), np.int32(sizes.flipped)
 
 
 def _along(values: Values, axis: int, geometry: Geometry) -> Values:
