@@ -25,7 +25,7 @@ def force(request, monkeypatch):
 
     def force(splits, solver="implicit_gemm"):
         parameters = {"rows": rows, "columns": columns, "splits": splits}
-        monkeypatch.setattr(ImplicitGemm, "candidates", lambda self, problem: iter([parameters]))
+        monkeypatch.setattr(ImplicitGemm, "_tiles", lambda self, problem: iter([parameters]))
         monkeypatch.setenv(ONLY_VARIABLE, solver)
 
     return force
@@ -79,7 +79,7 @@ def test_edges(each_kind, force, problem, splits, solver):
 )
 def test_thin_tile(each_kind, monkeypatch, problem):
     parameters = {"rows": 4, "columns": 1024, "splits": 1}
-    monkeypatch.setattr(ImplicitGemm, "candidates", lambda self, problem: iter([parameters]))
+    monkeypatch.setattr(ImplicitGemm, "_tiles", lambda self, problem: iter([parameters]))
     monkeypatch.setenv(ONLY_VARIABLE, "implicit_gemm")
     assert_right(each_kind, randomly_stored(random.Random(1), problem, "fp32"))
 

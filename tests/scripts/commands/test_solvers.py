@@ -26,6 +26,7 @@ SHIPPED = {
     15: "matmul_general",
     16: "attention_general",
     17: "attention_backward_general",
+    19: "implicit_gemm_matrix",
     24: "assembly_3x3",
 }
 RETIRE = ("solvers", "retire", "blocked", "--store", "tuning.jsonl")

@@ -18,15 +18,12 @@ from hipclaim_engines.hip.solvers.implicit_gemm.launch import (
     product_launcher,
     table_bytes,
 )
-from hipclaim_engines.hip.solvers.implicit_gemm.spaces import gemms_of
+from hipclaim_engines.hip.solvers.implicit_gemm.spaces import check_spaces, gemms_of
 from hipclaim_engines.hip.solvers.resources import check_launch
 
 _TILES = (64, 128)
 # Two padded buffers for each operand, at the largest tile: any valid parameters must launch.
 _SHARED_BYTES = 2 * 2 * TILE_TERMS * (max(_TILES) + 4) * SUM_BYTES
-# Offsets, counts and coordinates are 32-bit, and sums of a few of them must be too.
-_LARGEST_SPAN, _LARGEST_ATTRIBUTE = 2**30, 2**12
-_MOST_PHASES = 16
 _MOST_PARTIAL_BYTES = 2**28
 _FEWEST_TERMS_IN_A_SPLIT = 128
 _LONG_SUM, _FEWEST_OUTPUTS = 1024, 256
@@ -42,20 +39,9 @@ class ImplicitGemm(ConvolutionSolver):
 
     def check_problem(self, problem: Problem, target: Target) -> None:
         left, right = problem.inputs
-        attrs = problem.node.attrs
         if left.dtype != right.dtype or left.dtype not in FLOATS:
             raise Declined("inputs that are not of one floating-point type")
-        if len(problem.x.dims) > 4:
-            raise Declined("3 spatial dims")
-        if problem.groups > 1 and problem.w.dims[1] == 1:
-            raise Declined("depthwise, which would leave its tiles empty")
-        names = ("pre_padding", "post_padding", "stride", "dilation")
-        if max(max(attrs[name]) for name in names) > _LARGEST_ATTRIBUTE or any(
-            max(t.span, t.size) > _LARGEST_SPAN for t in (problem.x, problem.w, problem.y)
-        ):
-            raise Declined("offsets that may not fit in 32 bits")
-        if problem.direction == "data_gradient" and prod(attrs["stride"]) > _MOST_PHASES:
-            raise Declined(f"strides whose product is over {_MOST_PHASES}")
+        check_spaces(problem)
         first = gemms_of(problem)[0]
         rows, columns, terms = first.sizes
         if terms > _LONG_SUM and rows * columns < _FEWEST_OUTPUTS:

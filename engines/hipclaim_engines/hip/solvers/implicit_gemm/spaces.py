@@ -11,10 +11,14 @@ from functools import cached_property
 from itertools import product
 from math import gcd, prod
 
-from hipclaim import Tensor
+from hipclaim import Declined, Tensor
 from hipclaim_engines.hip.axes import axes_of
 from hipclaim_engines.hip.ops.convolution import Problem
 from hipclaim_engines.memo import remembering_last
+
+# Offsets, counts and coordinates are 32-bit, and sums of a few of them must be too.
+LARGEST_SPAN, _LARGEST_ATTRIBUTE = 2**30, 2**12
+_MOST_PHASES = 16
 
 
 @dataclass(frozen=True)
@@ -66,31 +70,41 @@ def _fastest_step(space: Space, tensor: str) -> float:
 
 
 @dataclass(frozen=True)
-class _Planes:
+class Planes:
     """A tensor as [outer, channel, height, width]; a 1D one has a height of 1."""
 
     dims: tuple[int, ...]
     strides: tuple[int, ...]
-    origin: int = 0
+    origin: int
+    group: int  # From one group's first element to the next's.
+    channels_last: bool
 
     @classmethod
-    def of(cls, tensor: Tensor, flipped: bool = False) -> "_Planes":
+    def of(cls, tensor: Tensor, groups: int, axis: int = 1, flipped: bool = False) -> "Planes":
+        """`axis` is the one that the groups divide."""
         axes = axes_of(tensor)
         axes[2:2] = [(1, 0)] * (4 - len(axes))
         origin = sum((d - 1) * s for d, s in axes[2:]) if flipped else 0
-        strides = [-s if flipped and axis >= 2 else s for axis, (_, s) in enumerate(axes)]
-        return cls(tuple(d for d, _ in axes), tuple(strides), origin)
+        dims = tuple(d for d, _ in axes)
+        strides = tuple(-s if flipped and at >= 2 else s for at, (_, s) in enumerate(axes))
+        group = dims[axis] // groups * strides[axis]
+        return cls(dims, strides, origin, group, 0 < strides[1] < max(strides[2:]))
 
     def ordered(self, channels: tuple[int, Step], taps: list[tuple[int, Step]]) -> Space:
         """Channels and taps, in the order of this tensor's memory."""
-        channels_last = 0 < self.strides[1] < max(self.strides[2:])
-        return (*taps, channels) if channels_last else (channels, *taps)
+        return (*taps, channels) if self.channels_last else (channels, *taps)
+
+
+def planes_of(problem: Problem) -> tuple[Planes, Planes, Planes]:
+    """x, w and y."""
+    groups = problem.groups
+    w = Planes.of(problem.w, groups, axis=0, flipped=problem.flips)
+    return Planes.of(problem.x, groups), w, Planes.of(problem.y, groups)
 
 
 class _Geometry:
-    def __init__(self, problem: Problem) -> None:
-        self.x, self.y = _Planes.of(problem.x), _Planes.of(problem.y)
-        self.w = _Planes.of(problem.w, problem.flips)
+    def __init__(self, problem: Problem, x: Planes, w: Planes, y: Planes) -> None:
+        self.x, self.w, self.y = x, w, y
         attrs = problem.node.attrs
         self.stride, self.dilation = ((1, *attrs[name])[-2:] for name in ("stride", "dilation"))
         self.padding = (0, *attrs["pre_padding"])[-2:]
@@ -109,11 +123,7 @@ class _Geometry:
             columns=((y.dims[0], Step(gathered=x.strides[0], result=y.strides[0])), *pixels),
             terms=x.ordered((self.channels, Step(w.strides[1], x.strides[1])), taps),
             origin=_placed(x, -self.padding[0], -self.padding[1], plain=w.origin),
-            group=Step(
-                self.filters * w.strides[0],
-                self.channels * x.strides[1],
-                self.filters * y.strides[1],
-            ),
+            group=Step(w.group, x.group, y.group),
             image=(x.dims[2], x.dims[3]),
         )
 
@@ -132,11 +142,7 @@ class _Geometry:
             columns=x.ordered(channels, taps),
             terms=((y.dims[0], Step(y.strides[0], x.strides[0])), *pixels),
             origin=_placed(x, -self.padding[0], -self.padding[1], result=w.origin),
-            group=Step(
-                self.filters * y.strides[1],
-                self.channels * x.strides[1],
-                self.filters * w.strides[0],
-            ),
+            group=Step(y.group, x.group, w.group),
             image=(x.dims[2], x.dims[3]),
         )
 
@@ -164,23 +170,39 @@ class _Geometry:
                 columns=((x.dims[0], Step(gathered=y.strides[0], result=x.strides[0])), *pixels),
                 terms=y.ordered((self.filters, Step(w.strides[0], y.strides[1])), taps),
                 origin=_placed(y, down, across, w.origin + sum(first_taps), start),
-                group=Step(
-                    self.filters * w.strides[0],
-                    self.filters * y.strides[1],
-                    self.channels * x.strides[1],
-                ),
+                group=Step(w.group, y.group, x.group),
                 image=(y.dims[2], y.dims[3]),
             )
 
 
-def _placed(image: _Planes, down: int, across: int, plain: int = 0, result: int = 0) -> Step:
+def _placed(image: Planes, down: int, across: int, plain: int = 0, result: int = 0) -> Step:
     return Step(plain, down * image.strides[2] + across * image.strides[3], result, down, across)
 
 
-def _moving(image: _Planes, axis: int, by: int, plain: int = 0, result: int = 0) -> Step:
+def _moving(image: Planes, axis: int, by: int, plain: int = 0, result: int = 0) -> Step:
     return _placed(image, by * (axis == 0), by * (axis == 1), plain, result)
+
+
+def check_spaces(problem: Problem) -> None:
+    """Decline what these products cannot express, or would not suit."""
+    attrs = problem.node.attrs
+    if len(problem.x.dims) > 4:
+        raise Declined("3 spatial dims")
+    if problem.groups > 1 and problem.w.dims[1] == 1:
+        raise Declined("depthwise, which would leave its tiles empty")
+    names = ("pre_padding", "post_padding", "stride", "dilation")
+    if max(max(attrs[name]) for name in names) > _LARGEST_ATTRIBUTE or any(
+        max(t.span, t.size) > LARGEST_SPAN for t in (problem.x, problem.w, problem.y)
+    ):
+        raise Declined("offsets that may not fit in 32 bits")
+    if problem.direction == "data_gradient" and prod(attrs["stride"]) > _MOST_PHASES:
+        raise Declined(f"strides whose product is over {_MOST_PHASES}")
+
+
+def gemms_over(problem: Problem, x: Planes, w: Planes, y: Planes) -> tuple[Gemm, ...]:
+    return tuple(getattr(_Geometry(problem, x, w, y), problem.direction)())
 
 
 @remembering_last
 def gemms_of(problem: Problem) -> tuple[Gemm, ...]:
-    return tuple(getattr(_Geometry(problem), problem.direction)())
+    return gemms_over(problem, *planes_of(problem))

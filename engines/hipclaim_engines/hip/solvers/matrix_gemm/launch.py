@@ -1,0 +1,103 @@
+"""The launches of a convolution: copies of its operands, the product, and the adding of splits."""
+
+import ctypes
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from hipclaim import Buffer, Device, Run
+from hipclaim_engines.hip.elements import type_code
+from hipclaim_engines.hip.launch import INCLUDE, tiles_in
+from hipclaim_engines.hip.matrix_cores import OPERAND_TYPES
+from hipclaim_engines.hip.solvers.implicit_gemm.spaces import gemms_over, planes_of
+from hipclaim_engines.hip.solvers.matrix_gemm.layout import Layout, Tile
+from hipclaim_engines.hip.solvers.matrix_gemm.packing import AROUND_SOURCE
+from hipclaim_engines.hip.solvers.matrix_gemm.walks import Divisor, Product
+from hipclaim_engines.hip.solvers.resources import parts_of
+
+SOURCE = Path(__file__).with_name("product.hip")
+
+ADDING_THREADS, QUAD = 128, 4
+_PHASES_AT_ONCE = 4
+_MOST_SHARERS, _SPLITS_FOR_A_SHARER = 16, 8
+
+_Phases = Product * _PHASES_AT_ONCE
+
+
+def launcher(layout: Layout, tile: Tile, splits: int, device: Device) -> Run:
+    products = _products(layout, tile, splits)
+    rounds = [products[at:][:_PHASES_AT_ONCE] for at in range(0, len(products), _PHASES_AT_ONCE)]
+    operands, output = (layout.a, layout.b), layout.c.tensor.uid
+    copiers = [None if each.in_chunks else each.copier(device) for each in operands]
+    sizes = (*(each.copy_bytes for each in operands), layout.sums_bytes(splits))
+    multipliers = [_multiplier(layout, phases, tile, device) for phases in rounds]
+    adders = [_adder(layout, phases, device) for phases in rounds] if sizes[-1] else []
+
+    def run(buffers: Mapping[int, Buffer], workspace: Buffer) -> None:
+        *copies, sums = parts_of(workspace, sizes)
+        read = []
+        for operand, copier, copy in zip(operands, copiers, copies, strict=True):
+            if copier:
+                copier(buffers[operand.tensor.uid], copy)
+            read.append(copy if copier else buffers[operand.tensor.uid])
+        for multiply in multipliers:
+            multiply(*read, buffers[output], sums if adders else ctypes.c_void_p())
+        for add in adders:
+            add(sums, buffers[output])
+
+    return run
+
+
+def _products(layout: Layout, tile: Tile, splits: int) -> list[Product]:
+    """The longest first."""
+    x, w, y = (each.tensor if each is layout.c else each.as_read() for each in layout.tensors)
+    problem = replace(layout.problem, x=x, w=w, y=y)
+    planes = (
+        own if each is layout.c else each.planes(own)
+        for each, own in zip(layout.tensors, planes_of(problem), strict=True)
+    )
+    products, sums = [], 0
+    for gemm in gemms_over(problem, *planes):
+        p = Product.of(gemm, for_weights=problem.direction == "weight_gradient")
+        rows, columns = p.c.rows.count, p.c.columns.count
+        p.c.in_chunks = layout.c.in_chunks
+        p.row_tiles = Divisor.of(tiles_in(rows, tile.rows))
+        p.column_tiles = Divisor.of(tiles_in(columns, tile.columns))
+        p.groups = Divisor.of(layout.groups)
+        steps = max(1, tiles_in(p.a.terms.count, tile.depth))
+        p.split_steps = tiles_in(steps, splits)
+        p.splits, p.sums = tiles_in(steps, p.split_steps), sums
+        sums += p.splits * layout.groups * rows * columns
+        products.append(p)
+    return sorted(products, key=lambda p: -p.a.terms.count)
+
+
+def _multiplier(
+    layout: Layout, phases: Sequence[Product], tile: Tile, device: Device
+) -> Callable[..., None]:
+    direction = layout.problem.direction
+    defines = {
+        "INPUT_TYPE": OPERAND_TYPES[layout.a.tensor.dtype],
+        "SHAPE": ",".join(map(str, tile)),
+        "DIRECTION": direction,
+    }
+    kernel = device.compile(SOURCE, defines, [INCLUDE]).kernel("convolve_tiles")
+    blocks = layout.groups * max(
+        p.row_tiles.value * p.column_tiles.value * p.splits for p in phases
+    )
+    grid, block = (blocks, len(phases)), (tile.waves * device.target.wave_size,)
+    shared_bytes = tile.shared_bytes(max(p.split_steps for p in phases))
+    first = _Phases(*phases) if direction == "data_gradient" else phases[0]
+    return lambda *pointers: kernel.launch(grid, block, [first, *pointers], shared_bytes)
+
+
+def _adder(
+    layout: Layout, phases: Sequence[Product], device: Device
+) -> Callable[[Buffer, Buffer], None]:
+    kernel = device.compile(AROUND_SOURCE, {}, [INCLUDE]).kernel("add_splits")
+    sharers = min(2 ** (phases[0].splits // _SPLITS_FOR_A_SHARER).bit_length(), _MOST_SHARERS)
+    quads = layout.groups * max(p.c.rows.count * p.c.columns.count for p in phases) // QUAD
+    grid = (tiles_in(quads * sharers, ADDING_THREADS), len(phases))
+    first, last = _Phases(*phases), map(ctypes.c_int32, (type_code(layout.c.tensor), sharers))
+    kind, count = last
+    return lambda sums, c: kernel.launch(grid, (ADDING_THREADS,), [first, sums, c, kind, count])
