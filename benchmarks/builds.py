@@ -98,17 +98,28 @@ def shipped_files() -> Iterator[Source]:
             yield Source.of(path, include_dirs=[include])
 
 
+def uses_matrix_cores(source: Source) -> bool:
+    return any(Path(name).name == "tile_product.hpp" for name in source.files())
+
+
 def variants_for(target: Target, graphs: Sequence[Graph]) -> Variants:
-    """What the engine's plans ask for, with each solver, and every other file as it stands."""
-    engine, book = Engine(), OrderBook(target)
+    """What the engine's plans ask for, with each solver, and every other file as it stands.
+
+    Kernels on matrix cores come with every set of parameters, and others with their defaults.
+    """
+    engine, book, tuned = Engine(), OrderBook(target), OrderBook(target)
     for graph in graphs:
         try:
             engine.check(graph, target)
         except Declined:
             continue
         engine.build(graph, book)
-        for solver in engine.solvers(graph, target):
-            engine.build(graph, book, solver)
+        for solver in (s.solver for s in engine.standings(graph, target) if not s.reason):
+            engine.build(graph, book, solver.name)
+            for parameters in solver.all_parameters(graph, target) if solver.tunable else ():
+                solver.build(graph, tuned, parameters)
+    for variant in filter(uses_matrix_cores, tuned.variants):
+        book.variants.setdefault(variant, set()).update(tuned.variants[variant])
     asked = {variant.origin for variant in book.variants}
     return book.variants | {file: set() for file in shipped_files() if file.origin not in asked}
 
@@ -123,6 +134,8 @@ def build(arch: str, source: Source, names: set[str]) -> Built:
         return Built(error=f"it has no kernel {', '.join(missing)}")
     notes = kernel_notes(program.code).values() if isinstance(compiler, Hiprtc) else ()
     uses = [kernel_use(*pair) for pair in zip(program.plain_names(), notes, strict=False)]
+    if uses_matrix_cores(source) and any(use.spilled_vgprs for use in uses):
+        return Built(len(program.kernels), uses, "a kernel on matrix cores must not spill")
     return Built(len(program.kernels), uses)
 
 
