@@ -16,11 +16,13 @@ REPEATED = matmul((2, 6, 5, 9), (4, 2, 9, 3))  # Each operand is the smaller in 
 def cases() -> Cases:
     yield from into("quick/Matmul/Plain", plain())
     yield from into("quick/Matmul/Variants", variants())
+    yield from into("quick/Matmul/Tiles", tiles())
     yield from into("quick/Matmul/Memory", memory())
     yield from into("quick/Matmul/FarOffsets", far_offsets())
     yield from into("quick/Matmul/Invalid", invalid())
     yield from into("quick/Matmul/Unsupported", unsupported())
     yield from into("standard/Matmul/Transformer", transformer())
+    yield from into("standard/Matmul/LargeTiles", large_tiles())
 
 
 def plain() -> Iterator[Draft]:
@@ -45,6 +47,18 @@ def variants() -> Iterator[Draft]:
     yield BATCHED.stored("fp16", a="bf16", b="fp32")
     yield from (problem.stored("int8") for problem in (UNEVEN, LONG_SUM))
     yield BATCHED.stored("int8", b="transposed", c="fp32")
+    yield UNEVEN.stored("fp8_e4m3", c="bf16")
+
+
+def tiles() -> Iterator[Draft]:
+    """Whole 16-byte vectors in partial tiles, in each orientation and each family of fp8."""
+    partial = matmul((72, 112), (112, 24))
+    yield partial.stored("fp16", b="transposed")
+    yield partial.stored("bf16", a="transposed")
+    yield matmul((3, 1040), (1040, 8)).stored("bf16", b="transposed")  # Sums worth splitting.
+    for fp8 in ("fp8_e4m3", "fp8_e4m3_fnuz"):
+        other = fp8.replace("e4m3", "e5m2")
+        yield matmul((19, 80), (80, 24)).stored(fp8, b=f"{other} transposed", c="fp32")
 
 
 def memory() -> Iterator[Draft]:
@@ -75,7 +89,7 @@ def invalid() -> Iterator[Draft]:
 def unsupported() -> Iterator[Draft]:
     """Valid, but declined by HIP_ENGINE."""
     yield UNEVEN.stored("fp64")
-    yield UNEVEN.stored("fp8_e4m3", c="bf16")
+    yield UNEVEN.stored("fp8_e4m3", c="fp8_e4m3")
 
 
 def transformer() -> Iterator[Draft]:
@@ -88,3 +102,14 @@ def transformer() -> Iterator[Draft]:
     yield matmul((768, 512), (512, 3072)).stored(a="transposed")
     yield matmul((1, 4096), (4096, 4096)).stored("bf16", b="transposed")
     yield matmul((512, 768), (768, 768)).stored("int8", b="transposed")
+
+
+def large_tiles() -> Iterator[Draft]:
+    """Enough tiles for the largest, with the last one partial in every dim."""
+    partial = matmul((2056, 528), (528, 1800))
+    yield partial.stored("fp16", a="transposed")
+    yield partial.stored("bf16", b="transposed", c="fp32")
+    yield matmul((515, 1027), (1027, 259)).stored("fp16")
+    yield matmul((16, 4096), (4096, 1032)).stored("fp16", c="fp32")
+    for fp8 in ("fp8_e4m3", "fp8_e5m2", "fp8_e4m3_fnuz"):
+        yield matmul((520, 2064), (2064, 776)).stored(fp8, b="transposed", c="bf16")

@@ -27,7 +27,7 @@ def type_code(tensor: Tensor) -> int:
 
 def sum_type(operand: Tensor) -> str:
     """The HIP type in which this tensor's elements, or their products, are added up."""
-    return "float" if operand.dtype in FLOATS else "int"
+    return "float" if operand.type.is_float else "int"
 
 
 def check_int8_sum(operand: Tensor, terms: int, largest_term: int) -> None:

@@ -1,5 +1,6 @@
 // Batched products of matrices: a thread for each part of each output's sum.
 // Defines: SUM_TYPE.
+#include "encoding.hpp"
 #include "stretched.hpp"
 
 #ifndef SUM_TYPE
@@ -12,7 +13,7 @@ using Sum = SUM_TYPE;
 struct Factor {
   Stretched first;
   Index step;
-  ElementType type;
+  Encoding encoding;
 };
 
 struct Product {
@@ -31,8 +32,8 @@ extern "C" __global__ void multiply(Product p, const void* a, const void* b, Sum
     const Index in_a = p.a.first.offset(output), in_b = p.b.first.offset(output);
     Sum sum = 0;
     for (Index k = start, end = lesser(start + share, p.terms); k < end; ++k) {
-      sum += static_cast<Sum>(load(a, p.a.type, in_a + k * p.a.step)) *
-             static_cast<Sum>(load(b, p.b.type, in_b + k * p.b.step));
+      sum += static_cast<Sum>(decoded(a, p.a.encoding, in_a + k * p.a.step)) *
+             static_cast<Sum>(decoded(b, p.b.encoding, in_b + k * p.b.step));
     }
     if (p.parts > 1) {
       partials[item] = sum;

@@ -7,11 +7,13 @@ from hipclaim import Buffer, Device, Node, Plan, Target, Tensor
 from hipclaim_engines.hip.elements import (
     LARGEST_INT8,
     SUM_BYTES,
+    check_floats,
     check_int8_sum,
     check_types,
     sum_type,
     type_code,
 )
+from hipclaim_engines.hip.encoding import FP8, Encoding, encoding_of
 from hipclaim_engines.hip.launch import Kernels, parts_for
 from hipclaim_engines.hip.stretched import Stretched
 
@@ -19,7 +21,7 @@ NODE_TYPES = ("MatmulAttributes",)
 
 
 class _Factor(ctypes.Structure):
-    _fields_ = (("first", Stretched), ("step", ctypes.c_int64), ("type", ctypes.c_int32))
+    _fields_ = (("first", Stretched), ("step", ctypes.c_int64), ("encoding", Encoding))
 
 
 class _Product(ctypes.Structure):
@@ -36,6 +38,9 @@ class _Product(ctypes.Structure):
 
 def check(node: Node, target: Target) -> None:
     a, b, c = (node.ports[port] for port in "abc")
+    if {a.dtype, b.dtype} <= FP8:
+        check_floats(node, but=("a", "b"))
+        return
     check_types(node, (a, b), c, int8_outputs=("int32", "float"))
     check_int8_sum(a, a.dims[-1], LARGEST_INT8**2)
 
@@ -74,4 +79,4 @@ def _factor(tensor: Tensor, c: Tensor, summed_axis: int) -> _Factor:
     runs = [whole // own for whole, own in zip(c.dims[:-2], tensor.dims[:-2], strict=True)]
     strides = list(tensor.strides)
     step, strides[summed_axis] = strides[summed_axis], 0
-    return _Factor(Stretched.over(c.dims, strides, [*runs, 1, 1]), step, type_code(tensor))
+    return _Factor(Stretched.over(c.dims, strides, [*runs, 1, 1]), step, encoding_of(tensor))
