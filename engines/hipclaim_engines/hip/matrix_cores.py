@@ -1,4 +1,4 @@
-"""Which targets multiply which types on matrix cores. The other side is include/tile_product.hpp."""
+"""The types that each target multiplies. The other side is include/tile_product.hpp."""
 
 import re
 

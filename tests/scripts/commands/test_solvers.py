@@ -23,6 +23,8 @@ SHIPPED = {
     8: "fused_bias_activation",
     9: "implicit_gemm",
     10: "implicit_gemm_atomic",
+    11: "matmul_tiled",
+    12: "matmul_tiled_fp8",
     15: "matmul_general",
     16: "attention_general",
     17: "attention_backward_general",

@@ -37,9 +37,9 @@ class BlockProduct {
  public:
   static constexpr int kThreads = kWavesDown * kWavesAcross * kWave;
 
-  // `fetch(tile)` fills a `SharedTile` with the next `kDepth` terms, or starts the copies that will.
-  // The tile has a row for each line if the fetcher's `kTermsContiguous`, and else for each term.
-  // `store(row, column, run)` gets each `Run` of the block's outputs.
+  // `fetch(tile)` fills a `SharedTile` with the next `kDepth` terms, or starts the copies that
+  // will. The tile has a row for each line if the fetcher's `kTermsContiguous`, and else for each
+  // term. `store(row, column, run)` gets each `Run` of the block's outputs.
   template <typename FetchA, typename FetchB, typename Store>
   __device__ __forceinline__ static void run(FetchA fetch_a, FetchB fetch_b, int steps,
                                              Store store) {

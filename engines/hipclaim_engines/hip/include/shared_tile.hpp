@@ -47,8 +47,12 @@ __device__ __forceinline__ void start_copy(void* shared, const void* global, boo
                "r"(exists ? 16 : 0)
                : "memory");
 #else
+  // Word by word, or the compiler keeps the zeros in scratch memory and chooses between addresses.
   Chunk chunk = {};
-  if (exists) chunk = *static_cast<const Chunk*>(global);
+  if (exists) {
+#pragma unroll
+    for (int i = 0; i < 4; ++i) chunk.words[i] = static_cast<const Chunk*>(global)->words[i];
+  }
   *static_cast<Chunk*>(shared) = chunk;
 #endif
 }
@@ -89,7 +93,14 @@ __device__ __forceinline__ void pack(unsigned (&words)[kWords], Address address)
 // Fills a chunk whose elements lie apart, or are not aligned.
 template <typename T, typename Address>
 __device__ __forceinline__ void gather(void* shared, Address address) {
-  Chunk chunk;
-  pack<T>(chunk.words, address);
-  *static_cast<Chunk*>(shared) = chunk;
+  // Eight at a time: the lane masks of sixteen would not fit in AMD's scalar registers.
+  struct alignas(8 * sizeof(T)) Eight {
+    unsigned words[2 * sizeof(T)];
+  };
+#pragma unroll 1
+  for (int first = 0; first < kChunk<T>; first += 8) {
+    Eight eight;
+    pack<T>(eight.words, [&](int i) { return address(first + i); });
+    static_cast<Eight*>(shared)[first / 8] = eight;
+  }
 }

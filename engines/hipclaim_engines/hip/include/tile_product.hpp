@@ -118,8 +118,8 @@ struct TileOperand {
 #ifdef TILES_NVIDIA
     if constexpr (sizeof(T) == 2) {
       const int word = lane() / 8;
-      const T* row = tile.at(first_term + 8 * term_half(word) + lane() % 8,
-                             first_line + 8 * line_half(word));
+      const T* row =
+          tile.at(first_term + 8 * term_half(word) + lane() % 8, first_line + 8 * line_half(word));
       asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
                    : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
                    : "r"(static_cast<unsigned>(__cvta_generic_to_shared(row)))
@@ -143,35 +143,46 @@ using TileB = TileOperand<T, false>;
 
 #ifdef TILES_NVIDIA
 
-// An instruction makes eight of the columns.
-template <typename A, typename B>
-__device__ __forceinline__ void multiply_add(TileSums& sums, const TileA<A>& a, const TileB<B>& b) {
-#define MMA(shape_and_types, d)                                                           \
-  asm("mma.sync.aligned." shape_and_types                                                 \
-      ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"              \
-      : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])                                    \
-      : "r"(a.words[0]), "r"(a.words[1]), "r"(a.words[2]), "r"(a.words[3]), "r"(half[0]), \
-        "r"(half[1]))
+// The lower or the upper two fp8 elements of each word, exactly, in fp16.
+template <typename T, bool kIsA>
+__device__ __forceinline__ TileOperand<__half, kIsA> in_fp16(const TileOperand<T, kIsA>& narrow,
+                                                             int upper) {
+  TileOperand<__half, kIsA> wide;
 #pragma unroll
-  for (int side = 0; side < 2; ++side) {
-    float* totals = sums.values + 4 * side;
-    const unsigned* half = b.words + 2 * side;
-    if constexpr (kSame<A, __half>) {
-      MMA("m16n8k16.row.col.f32.f16.f16", totals);
-    } else if constexpr (kSame<A, hip_bfloat16>) {
-      MMA("m16n8k16.row.col.f32.bf16.bf16", totals);
+  for (int i = 0; i < 4; ++i) {
+    const unsigned short pair = narrow.words[i] >> 16 * upper;
+    if constexpr (kSame<T, E4m3>) {
+      asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(wide.words[i]) : "h"(pair));
     } else {
-      // An fp8 instruction may keep fewer bits than a float has, so it never holds the total.
-      float part[4] = {};
-      if constexpr (kSame<A, E4m3> && kSame<B, E4m3>) MMA("m16n8k32.row.col.f32.e4m3.e4m3", part);
-      if constexpr (kSame<A, E4m3> && kSame<B, E5m2>) MMA("m16n8k32.row.col.f32.e4m3.e5m2", part);
-      if constexpr (kSame<A, E5m2> && kSame<B, E4m3>) MMA("m16n8k32.row.col.f32.e5m2.e4m3", part);
-      if constexpr (kSame<A, E5m2> && kSame<B, E5m2>) MMA("m16n8k32.row.col.f32.e5m2.e5m2", part);
-      for (int i = 0; i < 4; ++i) totals[i] += part[i];
+      asm("cvt.rn.f16x2.e5m2x2 %0, %1;" : "=r"(wide.words[i]) : "h"(pair));
     }
   }
-#undef MMA
+  return wide;
 }
+
+// An instruction makes eight of the columns.
+#define MMA(types, d, x, y)                                                  \
+  asm("mma.sync.aligned.m16n8k16.row.col.f32." types                         \
+      ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+      : "+f"((d)[0]), "+f"((d)[1]), "+f"((d)[2]), "+f"((d)[3])               \
+      : "r"(x[0]), "r"(x[1]), "r"(x[2]), "r"(x[3]), "r"((y)[0]), "r"((y)[1]))
+
+template <typename A, typename B>
+__device__ __forceinline__ void multiply_add(TileSums& sums, const TileA<A>& a, const TileB<B>& b) {
+#pragma unroll
+  for (int side = 0; side < 2; ++side) {
+    if constexpr (kSame<A, __half>) {
+      MMA("f16.f16", sums.values + 4 * side, a.words, b.words + 2 * side);
+    } else if constexpr (kSame<A, hip_bfloat16>) {
+      MMA("bf16.bf16", sums.values + 4 * side, a.words, b.words + 2 * side);
+    } else {
+      // NVIDIA's fp8 instructions may keep fewer bits of a sum than a float has.
+      multiply_add(sums, in_fp16(a, side), in_fp16(b, side));
+    }
+  }
+}
+
+#undef MMA
 
 #else
 
@@ -203,7 +214,7 @@ __device__ __forceinline__ To read_as(const From* from) {
 template <typename A, typename B>
 __device__ __forceinline__ void multiply_add(TileSums& sums, const TileA<A>& a, const TileB<B>& b) {
   constexpr int kWords = TileA<A>::kWords;
-  auto d = read_as<Vector<float, TileSums::kCount>>(sums.values);
+  auto d = read_as<Vector<float, TileSums::kCount> >(sums.values);
   if constexpr (kSame<A, __half>) {
     using Halves = Vector<_Float16, 2 * kWords>;
     d = PRODUCT_F16(read_as<Halves>(b.words), read_as<Halves>(a.words), d);

@@ -69,7 +69,7 @@ struct Fetch {
 // Blocks that run together cover a patch of C this many tiles high, and so share cached operands.
 constexpr unsigned kBandTiles = 8;
 
-extern "C" __global__ void __launch_bounds__(Block::kThreads)
+extern "C" __global__ void __launch_bounds__(Block::kThreads, 1)
     multiply_tiles(Product p, const A_TYPE* a, const B_TYPE* b, OUT_TYPE* c) {
   const unsigned down = (p.rows + kRows - 1) / kRows;
   const unsigned across = (p.columns + kColumns - 1) / kColumns;

@@ -184,7 +184,9 @@ class MatmulTiled(MatmulSolver):
         if max(problem.rows, problem.columns, problem.terms) > _LARGEST_DIM:
             raise Declined("a dim of more than 2^30")
         for shape in (_SMALL, _THIN):
-            check_launch(target, 2 * problem.tiles(shape), shape.threads(target), shape.shared_bytes)
+            check_launch(
+                target, 2 * problem.tiles(shape), shape.threads(target), shape.shared_bytes
+            )
 
     def seconds(self, node: Node) -> float:
         problem = _Problem(node)
