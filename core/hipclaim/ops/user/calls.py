@@ -4,7 +4,7 @@ import inspect
 import os
 import traceback
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -28,10 +28,10 @@ class OpError(HipclaimError):
 
 
 @contextmanager
-def blamed(who: str, doing: str) -> Iterator[None]:
+def blamed(who: str, doing: str, *, may_hang: bool = True) -> Iterator[None]:
     """Turn what the user's code raises into a message, with the line of its own that did."""
     try:
-        with limited_stage():
+        with limited_stage() if may_hang else nullcontext():  # A limit starts a thread.
             yield
     except (Exception, SystemExit) as error:
         places = [

@@ -140,7 +140,7 @@ class UserOp(Op):
         self, inputs: Mapping[str, Dims], arguments: Mapping[str, Any]
     ) -> dict[str, Dims]:
         try:
-            with blamed(self.label, "its shapes function"):
+            with blamed(self.label, "its shapes function", may_hang=self.is_users):
                 given = resolved(self.definition.shapes, arguments)
         except OpError as error:
             raise FieldError("", error.cause) from None
@@ -197,7 +197,7 @@ class UserOp(Op):
         if (given := self.definition.domains.get(port)) is None:
             return None
         arguments = self.arguments(inputs, attrs)
-        with blamed(self.label, f"its domain for {port}"):
+        with blamed(self.label, f"its domain for {port}", may_hang=self.is_users):
             if isinstance(given, Domain):
                 return given.range(inputs[port], arguments)
             return as_range(resolved(given, arguments))
