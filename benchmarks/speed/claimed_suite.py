@@ -1,8 +1,11 @@
 """The commands that read a whole suite, each run as a process and checked for its work."""
 
+import os
 import shutil
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from benchmarks.speed.process import HIPCLAIM, Finished, timed
 from benchmarks.speed.suites import write_claims
@@ -13,6 +16,8 @@ COMMANDS = {
     "harvest": ("harvest", "reports", "--write"),
     "run --list": ("run", "--list", "--device", "host"),
 }
+ADD = ("add", "--op", "abs", "x=1009x3")
+FEW_ROWS = 100
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,25 @@ class ClaimedSuite:
                 raise run.failure(f"did not list {self.cases:,} cases")
         elif f"{self.cases:,} cases" not in run.output:
             raise run.failure(f"did not count {self.cases:,} cases")
+        return run
+
+    def add_one(self) -> Finished:
+        """To a copy, so that the case is new each time. Adding it again must find it."""
+        with TemporaryDirectory(dir=self.root.parent) as folder:
+            for name in ("bundles", "sidecars"):  # Files are replaced, so links are safe.
+                shutil.copytree(self.root / name, Path(folder, name), copy_function=os.link)
+            run, again = (timed((*HIPCLAIM, *ADD), Path(folder)).succeeded() for _ in range(2))
+        if "Added 1 case" not in run.output or "1 there already" not in again.output:
+            raise run.failure("did not add its case once")
+        return run
+
+    def harvest_few(self) -> Finished:
+        """From the start of one report."""
+        with min((self.root / "reports").iterdir()).open("rb") as report:
+            (self.root / "few.jsonl").write_bytes(b"".join(islice(report, 1 + FEW_ROWS)))
+        run = timed((*HIPCLAIM, "harvest", "few.jsonl"), self.root).succeeded()
+        if f"{FEW_ROWS} results" not in run.output:
+            raise run.failure(f"did not read {FEW_ROWS} results")
         return run
 
     def _restore_sidecars(self) -> bool:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from sys import intern
 from typing import Any, Literal
 
 import msgspec
@@ -148,7 +147,7 @@ class Report:
             if isinstance(read := _row_or_end(number, line, path), End):
                 end = read
             else:
-                rows.append(_sharing_names(read))
+                rows.append(read)
         return cls(path, run, tuple(rows), end)
 
 
@@ -198,20 +197,6 @@ def _parse_line(number: int, line: str, path: Path) -> Any:
         cause = f"line {number} is longer than the limit of {MAX_REPORT_LINE_CHARACTERS} characters"
         raise FileError(path, cause)
     return parse_json_line(number, line, path)
-
-
-def _sharing_names(row: Row) -> Row:
-    """Every lane's report names the same cases, and copies would double the memory."""
-    return msgspec.structs.replace(
-        row,
-        test=intern(row.test),
-        bundle=intern(row.bundle),
-        case=row.case and intern(row.case),
-        digest=row.digest and intern(row.digest),
-        reason=intern(row.reason),
-        solver=row.solver and intern(row.solver),
-        references=tuple(map(intern, row.references)),
-    )
 
 
 class ReportWriter:

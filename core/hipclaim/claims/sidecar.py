@@ -14,7 +14,7 @@ import msgspec
 from hipclaim.engine.architectures import PLATFORMS
 from hipclaim.suite.suite import SIDECAR_SUFFIX, SWEEP_SIDECAR
 from hipclaim.util.errors import FieldError, in_file
-from hipclaim.util.files import is_present, read_json
+from hipclaim.util.files import is_present, read_json, skim_json
 from hipclaim.util.schema import FrozenMap, convert
 from hipclaim.util.spelling import likely_choice
 
@@ -39,6 +39,10 @@ class _GroupJson(msgspec.Struct, forbid_unknown_fields=True):
     support: dict[str, list[str]]
 
 
+class _SweepForm(_SidecarJson):
+    claims: dict[str, list[_GroupJson]]
+
+
 @dataclass(frozen=True)
 class Sidecar:
     """Claims by engine and case id. A single graph's id is the stem of its file."""
@@ -52,6 +56,12 @@ class Sidecar:
     def read(cls, path: Path) -> "Sidecar":
         """A missing file means no claims."""
         return cls.parse(read_json(path), path) if is_present(path) else cls(path)
+
+    @staticmethod
+    def looks_sound(path: Path) -> bool:
+        """Whether it is absent or has a sidecar's form. Much quicker than `read`."""
+        form = _SweepForm if path.name == SWEEP_SIDECAR else _SidecarJson
+        return not is_present(path) or skim_json(path, form)[0] is not None
 
     @classmethod
     def parse(cls, document: Any, path: Path) -> "Sidecar":

@@ -5,17 +5,14 @@ Nothing is stored, so nothing goes stale. A bundle in any unusual form has no ou
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
 import msgspec
 
 from hipclaim.suite.bundle import TEMPLATE_FILE, Bundle
-from hipclaim.util.errors import FileError
-from hipclaim.util.files import read_bytes
+from hipclaim.util.files import skim_json
 
 Dims = tuple[int, ...]
-_T = TypeVar("_T")
 
 
 class _Node(msgspec.Struct):
@@ -68,7 +65,7 @@ class Outline:
     @classmethod
     def of(cls, bundle: Bundle) -> "Outline | None":
         path = bundle.path.with_name(TEMPLATE_FILE) if bundle.is_sweep else bundle.path
-        graph, text = _decoded(path, _Graph)
+        graph, text = skim_json(path, _Graph)
         if graph is None or any("$" in node.type for node in graph.nodes):
             return None
         dims = frozenset(t.dims for t in graph.tensors if isinstance(t.dims, tuple))
@@ -78,7 +75,7 @@ class Outline:
         """Each id, with a set that has the dims of all that case's tensors, and perhaps more."""
         if not self.bundle.is_sweep:
             return iter([(self.bundle.path.stem, self._shared_dims)])
-        sweep, _ = _decoded(self.bundle.path, _Sweep)
+        sweep, _ = skim_json(self.bundle.path, _Sweep)
         return None if sweep is None else ((case.id, self._dims(case)) for case in sweep.cases)
 
     def _dims(self, case: _Case) -> frozenset[Dims]:
@@ -86,11 +83,3 @@ class Outline:
         if case.tensor_patches:
             own += [patch.set.dims for patch in case.tensor_patches]
         return self._shared_dims.union(own)
-
-
-def _decoded(path: Path, kind: type[_T]) -> tuple[_T | None, bytes]:
-    try:
-        text = read_bytes(path)
-        return msgspec.json.decode(text, type=kind), text
-    except (FileError, msgspec.MsgspecError, UnicodeError, RecursionError):
-        return None, b""

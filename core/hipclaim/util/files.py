@@ -8,7 +8,7 @@ import stat
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import msgspec
 import webencodings
@@ -18,6 +18,7 @@ from hipclaim.util.limits import MAX_FILE_BYTES, MAX_NESTING, MIB
 
 # Where a shell puts the pipes that it makes for a command.
 _STREAM_FOLDERS = ("/dev", "/dev/fd", "/proc/self/fd")
+_T = TypeVar("_T")
 _CONTAINERS = {dict, list}
 TOO_DEEP = f"is nested too deeply: the limit is {MAX_NESTING} levels"
 
@@ -101,6 +102,15 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 def read_json(path: Path) -> Any:
     return parse_json(read_text(path), path)
+
+
+def skim_json(path: Path, form: type[_T]) -> tuple[_T | None, bytes]:
+    """The parts that `form` names, and the file's bytes. With None, `read_json` may say more."""
+    try:
+        data = read_bytes(path)
+        return msgspec.json.decode(data, type=form), data
+    except (FileError, msgspec.MsgspecError, UnicodeError, RecursionError):
+        return None, b""
 
 
 def parse_json(text: str, path: Path, first_line: int = 1) -> Any:

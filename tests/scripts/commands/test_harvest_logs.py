@@ -9,6 +9,7 @@ from hipclaim.suite.suite import Suite
 from hipclaim.util.errors import FileError
 from hipclaim_scripts.claims.reports.logs import Log
 from hipclaim_scripts.commands.harvest.new_claims import weigh
+from hipclaim_scripts.commands.harvest.rows_by_case import GatheredRows
 from support.claims import claims_of, entries_of, hipclaim, row, snapshot, write_report
 from support.graphs import abs_json, write_abs_sweep, write_single
 from support.logs import SINGLE, SWEEP, output, support, write_log
@@ -218,11 +219,18 @@ def ci_log(rng, streams, stamp):
     return "\n".join(wrapped)
 
 
+def additions_by(reports, suite):
+    rows = GatheredRows(suite)
+    for report in reports:
+        rows.add(report)
+    return weigh(rows, 1).additions
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_wrapping_changes_nothing_and_truncation_adds_nothing(suite, seed):
     def claims_in(text):
         log = Log.parse(text, Path("ci.log"))
-        additions = weigh(Suite.find(suite), log.reports if log else [], 1).additions
+        additions = additions_by(log.reports if log else [], Suite.find(suite))
         return {(claim.engine, claim.case) for claims in additions.values() for claim in claims}
 
     rng, streams, wanted = random.Random(seed), [], set()
@@ -259,6 +267,6 @@ def test_a_log_with_lines_lost_or_garbled_is_refused_or_claims_no_failed_test(su
         except FileError:
             refused += 1
             continue
-        additions = weigh(found, log.reports, 1).additions
+        additions = additions_by(log.reports, found)
         assert {claim.case for claims in additions.values() for claim in claims} <= {"a"}
     assert 30 < refused < 270

@@ -1,11 +1,14 @@
 """Finding reports and logs in files, folders and packed files."""
 
 import io
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from sys import intern
 
-from hipclaim.claims.report import Report
+import msgspec
+
+from hipclaim.claims.report import Report, Row
 from hipclaim.util.errors import FileError
 from hipclaim.util.files import decode_text, read_bytes, read_stream
 from hipclaim.util.limits import MAX_REPORT_BYTES
@@ -22,28 +25,49 @@ class ReportFiles:
 
     @classmethod
     def read(cls, paths: Iterable[Path]) -> "ReportFiles":
-        """Raises `FileError` if one report is unreadable: it might have held a veto."""
         inputs = cls()
-        for path in paths:
-            before = len(inputs.reports), len(inputs.logs)
-            for member in _files_at(path, set(), named=True):
-                inputs._add(*member)
-            if (len(inputs.reports), len(inputs.logs)) == before:
-                cause = "holds no lane report or test log; `hipclaim run --report` writes a report"
-                raise FileError(path, cause)
-        if not inputs.reports:
-            cause = "has no support claim summary in JSON: did the job finish, under `ctest -V`?"
-            raise FileError(inputs.logs[0][0], cause)
+        for report in inputs.each(paths):
+            inputs.reports.append(replace(report, rows=tuple(map(_sharing_names, report.rows))))
         return inputs
 
-    def _add(self, path: Path, kind: FileKind, data: bytes) -> None:
+    def each(self, paths: Iterable[Path]) -> Iterator[Report]:
+        """One at a time, not kept. Raises `FileError` if one is unreadable: it may hold a veto."""
+        count = 0
+        for path in paths:
+            before = count, len(self.logs)
+            for member in _files_at(path, set(), named=True):
+                for report in self._reports_in(*member):
+                    count += 1
+                    yield report
+            if (count, len(self.logs)) == before:
+                cause = "holds no lane report or test log; `hipclaim run --report` writes a report"
+                raise FileError(path, cause)
+        if not count:
+            cause = "has no support claim summary in JSON: did the job finish, under `ctest -V`?"
+            raise FileError(self.logs[0][0], cause)
+
+    def _reports_in(self, path: Path, kind: FileKind, data: bytes) -> Sequence[Report]:
         if kind is FileKind.REPORT:
-            self.reports.append(Report.parse(decode_text(data, path), path))
-        elif kind is FileKind.LOG and (log := Log.decode(data, path)):
+            return [Report.parse(decode_text(data, path), path)]
+        if kind is FileKind.LOG and (log := Log.decode(data, path)):
             self.logs.append((path, log))
-            self.reports += log.reports
-        else:
-            self.passed_over.append(path)
+            return log.reports
+        self.passed_over.append(path)
+        return []
+
+
+def _sharing_names(row: Row) -> Row:
+    """Every lane's report names the same cases, and copies would double the memory."""
+    return msgspec.structs.replace(
+        row,
+        test=intern(row.test),
+        bundle=intern(row.bundle),
+        case=row.case and intern(row.case),
+        digest=row.digest and intern(row.digest),
+        reason=intern(row.reason),
+        solver=row.solver and intern(row.solver),
+        references=tuple(map(intern, row.references)),
+    )
 
 
 def _files_at(path: Path, seen: set[Path], named: bool = False) -> Iterator[Member]:

@@ -1,7 +1,7 @@
 """What `harvest` and `retract` print of their inputs and their claims. Long lists are grouped."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from heapq import nsmallest
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from hipclaim_scripts.claims.reports.inputs import ReportFiles
 from hipclaim_scripts.claims.reports.summaries import LogReport
 
 _EXAMPLES = 10
+_MOST_HELD = 200
 _LONGEST_FULL_LIST = 20
 
 
@@ -35,7 +36,7 @@ def describe_report(report: Report) -> str:
 
 
 def caveats(inputs: ReportFiles) -> Iterator[str]:
-    if any(isinstance(report, LogReport) for report in inputs.reports):
+    if any(log.reports for _, log in inputs.logs):
         yield "Logs have no digest: check that their cases have not changed since they ran."
         yield "Nor do they say which results rest on an override, or used their stored data."
     for path, log in inputs.logs:
@@ -66,13 +67,25 @@ def list_tests(sign: str, tests: Sequence[str]) -> Iterator[str]:
             yield f"  {sign} {bundle}: {counted(len(cases), 'case')} ({first_few(cases, 2)})"
 
 
-def list_refusals(heading: str, refused: Iterable[tuple[str, Refusal]]) -> Iterator[str]:
-    by_reason = defaultdict(list)
-    for test, refusal in refused:
-        by_reason[refusal.reason].append((test, refusal.detail))
-    for reason, cases in sorted(by_reason.items()):
-        yield f"  {heading} for {counted(len(cases), 'case')}: {reason}"
-        for test, detail in nsmallest(_EXAMPLES, cases):
-            yield f"      {test}: {detail}".removesuffix(": ")
-        if len(cases) > _EXAMPLES:
-            yield f"      and {len(cases) - _EXAMPLES:,} more"
+class Refusals:
+    """How many cases each reason has, and the first few by name. There may be millions."""
+
+    def __init__(self) -> None:
+        self._examples: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        self._dropped: Counter[str] = Counter()
+
+    def add(self, test: str, refusal: Refusal) -> None:
+        cases = self._examples[refusal.reason]
+        cases.append((test, refusal.detail))
+        if len(cases) > _MOST_HELD:
+            self._dropped[refusal.reason] += len(cases) - _EXAMPLES
+            cases[:] = nsmallest(_EXAMPLES, cases)
+
+    def lines(self, heading: str) -> Iterator[str]:
+        for reason, cases in sorted(self._examples.items()):
+            count = len(cases) + self._dropped[reason]
+            yield f"  {heading} for {counted(count, 'case')}: {reason}"
+            for test, detail in nsmallest(_EXAMPLES, cases):
+                yield f"      {test}: {detail}".removesuffix(": ")
+            if count > _EXAMPLES:
+                yield f"      and {count - _EXAMPLES:,} more"

@@ -12,12 +12,12 @@ from hipclaim_scripts.claims.reports.inputs import ReportFiles
 from hipclaim_scripts.claims.reports.listing import (
     caveats,
     describe_report,
-    list_refusals,
     list_tests,
 )
 from hipclaim_scripts.claims.sidecars import rewrite_sidecars
 from hipclaim_scripts.commands.harvest.evidence import objection_to
 from hipclaim_scripts.commands.harvest.new_claims import Harvest, weigh
+from hipclaim_scripts.commands.harvest.rows_by_case import GatheredRows
 from hipclaim_scripts.options import suite_option
 
 
@@ -42,11 +42,17 @@ def command(paths: tuple[Path, ...], suite_folder: Path, write: bool, min_runs: 
     If a bundle cannot be read, it goes on with the rest, and exits 1.
     """
     suite = Suite.find(suite_folder)
-    inputs = ReportFiles.read(paths)
-    say(_describe_inputs(inputs))
-    if all(objection_to(report.run) for report in inputs.reports):
+    inputs, rows, can_prove = ReportFiles(), GatheredRows(suite), False
+    for report in inputs.each(paths):
+        say(describe_report(report))
+        if objection := objection_to(report.run):
+            say(f"    Refused as evidence: {objection}.")
+        can_prove |= not objection
+        rows.add(report)
+    say(caveats(inputs))
+    if not can_prove:
         raise HipclaimError("none of these lanes can prove a claim")
-    harvest = weigh(suite, inputs.reports, min_runs)
+    harvest = weigh(rows, min_runs)
     say(_describe_lanes(harvest))
     if harvest.cases_named and not harvest.cases_found:
         raise HipclaimError(f"no case of these reports is in the suite {suite.root}: see --suite")
@@ -60,28 +66,20 @@ def command(paths: tuple[Path, ...], suite_folder: Path, write: bool, min_runs: 
         raise SystemExit(1)
 
 
-def _describe_inputs(inputs: ReportFiles) -> Iterator[str]:
-    for report in inputs.reports:
-        yield describe_report(report)
-        if objection := objection_to(report.run):
-            yield f"    Refused as evidence: {objection}."
-    yield from caveats(inputs)
-
-
 def _describe_lanes(harvest: Harvest) -> Iterator[str]:
     for lane, found in sorted(harvest.lanes.items()):
         yield ""
         yield f"{lane}: {counted(len(found.new), 'new claim')}, {found.standing:,} claimed already"
-        yield from list_tests("+", [test for test, remark in found.new if not remark])
+        yield from list_tests("+", [test for test in found.new if test not in found.remarks])
         # However many there are: a reviewer has to weigh each.
-        yield from (f"  + {test}  ({remark})" for test, remark in sorted(found.new) if remark)
-        yield from list_refusals("No claim added", found.refused)
+        yield from (f"  + {test}  ({remark})" for test, remark in sorted(found.remarks.items()))
+        yield from found.refused.lines("No claim added")
 
 
 def _conclusion(harvest: Harvest, written: bool) -> str:
     if not harvest.additions:
         return "No new claims."
-    claims = counted(sum(map(len, harvest.additions.values())), "claim")
+    claims = counted(sum(len(found.new) for found in harvest.lanes.values()), "claim")
     sidecars = counted(len(harvest.additions), "sidecar")
     if written:
         return f"Added {claims} to {sidecars}."

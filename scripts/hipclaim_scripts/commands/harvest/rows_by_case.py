@@ -1,14 +1,21 @@
-"""Sorting the rows of many reports by bundle, case and lane."""
+"""The rows of many reports, by bundle, case and lane, in little memory.
+
+Most rows differ only in the case that they name and in what they measured. So each row is parted
+into its names and the rest, and each of those is held once.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from hipclaim.claims.report import Report, Row
 from hipclaim.claims.verdict import FAILED_IN_USE
 from hipclaim.engine.architectures import PLATFORMS
-from hipclaim.suite.bundle import Bundle, Entry
+from hipclaim.suite.bundle import Bundle
 from hipclaim.suite.config import EngineConfig, config_path
 from hipclaim.suite.suite import Suite
 from hipclaim.util.errors import FileError, shown
@@ -18,61 +25,91 @@ from hipclaim_scripts.commands.harvest.evidence import PASSES, RowSource, object
 
 # What the reports say of one case, by lane.
 RowsByLane = dict[Lane, list[tuple[Row, RowSource]]]
-# What one report says of one bundle.
-_Excerpt = tuple[Lane, RowSource, list[Row]]
 
 
-def rows_by_bundle(
-    suite: Suite, bundles: Iterable[Bundle], reports: Sequence[Report]
-) -> Iterator[tuple[str, dict[str | None, RowsByLane]]]:
-    """Each bundle's name as the reports give it, with what they say by case id."""
-    by_test = _failed_by_name(suite, bundles, reports)
-    for name, excerpts in _excerpts(suite, reports, by_test).items():
-        yield name, _by_case(excerpts)
+class _Origin(NamedTuple):
+    lane: Lane
+    source: RowSource
 
 
-def _failed_by_name(
-    suite: Suite, bundles: Iterable[Bundle], reports: Iterable[Report]
-) -> dict[str, Entry]:
-    """The cases that a log's rows may mean, where they give only a test's name."""
-    rows = (row for report in reports for row in report.rows if row.bundle == UNNAMED)
-    prefixes = {row.test.partition(".")[0] for row in rows}
-    entries = suite.entries(b for b in bundles if b.test_prefix in prefixes)
-    return {entry.test: entry for entry in entries}
+class CaseRows:
+    """What the reports say of one case."""
+
+    __slots__ = ("_parts",)
+
+    def __init__(self) -> None:
+        self._parts: list[Any] = []  # Three for each row, since a tuple would take 64 bytes more.
+
+    def add(self, names: tuple[str, str | None], rest: Row, origin: _Origin) -> None:
+        self._parts += names, rest, origin
+
+    def extend(self, other: "CaseRows") -> None:
+        self._parts += other._parts
+
+    def by_lane(self) -> RowsByLane:
+        """The rows have no `bundle` or `case`, and no measurements."""
+        by_lane: RowsByLane = defaultdict(list)
+        parts = iter(self._parts)
+        for (test, digest), rest, (lane, source) in zip(parts, parts, parts, strict=True):
+            by_lane[lane].append((replace(rest, test=test, digest=digest), source))
+        return by_lane
 
 
-def _excerpts(
-    suite: Suite, reports: Iterable[Report], by_test: dict[str, Entry]
-) -> dict[str, list[_Excerpt]]:
-    """By bundle."""
-    excerpts = defaultdict(list)
-    for report in reports:
-        run, lane = report.run, _checked_lane(report)
-        # With no id, reports that have the same header count as one run.
-        run_id = run.id or msgspec.json.encode(run, order="sorted").decode()
-        is_log = isinstance(report, LogReport)
-        path = config_path(suite.root, run.engine)
-        config = EngineConfig.read(path) if path else EngineConfig()
-        config = config.for_target(f"{run.arch}\n{run.device}", run.platform)
-        source = RowSource(shown(report.path), run_id, not objection_to(run), is_log, config)
-        by_bundle = defaultdict(list)
-        for row in _admitted_rows(report, config):
-            if not is_log or row.bundle != UNNAMED:
-                by_bundle[row.bundle].append(row)
-            elif entry := by_test.get(row.test):  # Upstream also has tests that are no bundle's.
-                by_bundle[entry.bundle.name].append(msgspec.structs.replace(row, case=entry.id))
-        for bundle, rows in by_bundle.items():
-            excerpts[bundle].append((lane, source, rows))
-    return excerpts
+class GatheredRows:
+    def __init__(self, suite: Suite) -> None:
+        self.suite = suite
+        # By each bundle's name as the reports give it, and by case id.
+        self.by_bundle: dict[str, dict[str | None, CaseRows]] = defaultdict(
+            lambda: defaultdict(CaseRows)
+        )
+        self._names: dict[tuple[str, str | None], tuple[str, str | None]] = {}
+        self._rests: dict[bytes, Row] = {}
 
+    @cached_property
+    def bundles(self) -> list[Bundle]:
+        return self.suite.bundles()
 
-def _by_case(excerpts: Iterable[_Excerpt]) -> dict[str | None, RowsByLane]:
-    """By case id."""
-    by_case: dict[str | None, RowsByLane] = defaultdict(dict)
-    for lane, source, rows in excerpts:
+    def add(self, report: Report) -> None:
+        origin = _origin(self.suite, report)
+        rows = _admitted_rows(report, origin.source.config)
+        is_log = origin.source.is_log
+        for row in self._with_bundles(list(rows)) if is_log else rows:
+            names = row.test, row.digest
+            rest = row if is_log else self._rest(row)
+            self.by_bundle[row.bundle][row.case].add(
+                self._names.setdefault(names, names), rest, origin
+            )
+
+    def _rest(self, row: Row) -> Row:
+        rest = replace(
+            row, test="", bundle="", case=None, digest=None, seconds=0.0, bound_used=None,
+            not_judged=0, kernels=(), warnings=(),
+        )  # fmt: skip
+        return self._rests.setdefault(msgspec.msgpack.encode(rest), rest)
+
+    def _with_bundles(self, rows: list[Row]) -> Iterable[Row]:
+        """A log's row may give only a test's name."""
+        prefixes = {row.test.partition(".")[0] for row in rows if row.bundle == UNNAMED}
+        entries = self.suite.entries(b for b in self.bundles if b.test_prefix in prefixes)
+        by_test = {entry.test: entry for entry in entries}
         for row in rows:
-            by_case[row.case].setdefault(lane, []).append((row, source))
-    return by_case
+            if row.bundle != UNNAMED:
+                yield row
+            elif entry := by_test.get(row.test):  # Upstream also has tests that are no bundle's.
+                yield replace(row, bundle=entry.bundle.name, case=entry.id)
+
+
+def _origin(suite: Suite, report: Report) -> _Origin:
+    run, lane = report.run, _checked_lane(report)
+    # With no id, reports that have the same header count as one run.
+    run_id = run.id or msgspec.json.encode(run, order="sorted").decode()
+    path = config_path(suite.root, run.engine)
+    config = EngineConfig.read(path) if path else EngineConfig()
+    config = config.for_target(f"{run.arch}\n{run.device}", run.platform)
+    is_log = isinstance(report, LogReport)
+    return _Origin(
+        lane, RowSource(shown(report.path), run_id, not objection_to(run), is_log, config)
+    )
 
 
 def _admitted_rows(report: Report, config: EngineConfig) -> Iterator[Row]:
@@ -83,7 +120,7 @@ def _admitted_rows(report: Report, config: EngineConfig) -> Iterator[Row]:
             continue
         known = config.known_failures and config.known_failure(row.test, row.solver)
         if known and row.known_failure is None and row.outcome in PASSES:
-            yield msgspec.structs.replace(row, known_failure=known.reason)
+            yield replace(row, known_failure=known.reason)
         else:
             yield row
 

@@ -16,7 +16,6 @@ from hipclaim_scripts.claims.reports.inputs import ReportFiles
 from hipclaim_scripts.claims.reports.listing import (
     caveats,
     describe_report,
-    list_refusals,
     list_tests,
 )
 from hipclaim_scripts.claims.rules import known_engines
@@ -125,7 +124,8 @@ def _describe(chosen: list[Held], kept: Kept) -> Iterator[str]:
         yield ""
         yield f"{lane}: {counted(len(tests[lane]), 'claim')} to retract"
         yield from list_tests("-", tests[lane])
-        yield from list_refusals("The claim stays", kept.get(lane, ()))
+        if lane in kept:
+            yield from kept[lane].lines("The claim stays")
 
 
 def _conclusion(claims: int, sidecars: int, written: bool) -> str:

@@ -12,7 +12,7 @@ from hipclaim.suite.bundle import UNLISTED, Bundle, name_piece
 from hipclaim.suite.suite import Suite
 from hipclaim.util.errors import FileError
 from hipclaim_scripts.claims.lane import Lane
-from hipclaim_scripts.claims.reports.listing import Refusal
+from hipclaim_scripts.claims.reports.listing import Refusal, Refusals
 from hipclaim_scripts.claims.reports.summaries import LogReport
 
 
@@ -49,7 +49,7 @@ def stale_among(chosen: list[Held]) -> list[Held]:
     return [h for h in chosen if h.claim.case not in ids[h.bundle]]
 
 
-Kept = dict[Lane, list[tuple[str, Refusal]]]  # Each test's name, with why its claim stays.
+Kept = dict[Lane, Refusals]  # Why claims stay.
 
 _NOT_LISTED = Refusal("its sweep does not list it: see `hipclaim verify`")
 
@@ -70,7 +70,8 @@ def broken_among(
         if h.bundle and (rows := faults.get((h.lane, h.bundle.name, h.claim.case)))
     ]
     entries = {(e.bundle, e.id): e for e in suite.entries({bundle for _, bundle, _ in faulted})}
-    broken, kept = [], defaultdict(list)
+    broken = []
+    kept: Kept = defaultdict(Refusals)
     for h, bundle, rows in faulted:
         entry = entries.get((bundle, h.claim.case))
         try:
@@ -78,7 +79,7 @@ def broken_among(
         except FileError as error:
             refusal = Refusal("does not load", str(error))
         if refusal:
-            kept[h.lane].append((h.test, refusal))
+            kept[h.lane].add(h.test, refusal)
         else:
             broken.append(h)
     return broken, kept
