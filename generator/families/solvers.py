@@ -1,9 +1,9 @@
-"""Convolutions of the kinds that get a solver of their own: depthwise, 1x1 and large filters."""
+"""Convolutions of the kinds that get a solver of their own, such as depthwise and 1x1."""
 
 from functools import partial
 
 from families import Cases, into
-from hipclaim.authoring.ops.convolution import convolution
+from hipclaim.authoring.ops.convolution import DIRECTIONS, convolution
 
 
 def cases() -> Cases:
@@ -22,6 +22,12 @@ def cases() -> Cases:
     yield from into("quick/ConvolutionFwd/LargeFilter", large)
     grouped = conv((3, 34, 5, 7), 6, 1, groups=2).stored("bf16 channels_last")
     yield "quick/ConvolutionFwd/Grouped1x1", grouped
+    # Matrix cores read 16-bit channels in place only where they lie in whole, aligned vectors.
+    for op in DIRECTIONS:
+        strided = convolution(op, (2, 8, 7, 10), 24, 3, stride=2, pad=1)
+        halved = convolution(op, (1, 32, 3, 5), 16, 1, groups=2)
+        vectors = strided.stored("fp16 channels_last"), halved.stored("bf16 channels_last")
+        yield from into(f"quick/{op}/Vectors", vectors)
     for op in ("ConvolutionFwd", "ConvolutionBwd"):
         mobile = convolution(op, (2, 144, 56, 56), 144, 3, pad=1, groups=144)
         yield f"standard/{op}/Depthwise", mobile.stored("fp16 channels_last")
