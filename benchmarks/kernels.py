@@ -16,7 +16,8 @@ from benchmarks.speed.resnet50 import DIRECTIONS, layers
 from benchmarks.vendor import vendor_calls
 from hipclaim.authoring.ops.attention import attention
 from hipclaim.authoring.ops.matmul import matmul
-from hipclaim.authoring.sweep import Draft, write_sweep
+from hipclaim.authoring.problem import Draft
+from hipclaim.authoring.sweep import write_sweep
 from hipclaim.claims.report import Result
 from hipclaim.engine.device import Target
 from hipclaim.engine.solver import parse_parameters, with_parameters

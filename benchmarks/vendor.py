@@ -28,7 +28,8 @@ def vendor_calls(node: Node, place: str = "cuda") -> dict[str, Call]:
         return empty.uniform_(-1, 1)
 
     if node.type == "SdpaAttributes":
-        return _attentions(*(like(node.ports[port]) for port in "qkv"), node.attrs["causal_mask"])
+        q, k, v = (like(node.ports[port]) for port in "qkv")
+        return _attentions(q, k, v, node.attrs["causal_mask"])
     if node.type == "MatmulAttributes":
         name, call = "BLAS", partial(torch.matmul, like(node.ports["a"]), like(node.ports["b"]))
     else:
