@@ -13,7 +13,6 @@ import msgspec
 from benchmarks.zoo import options, upstream
 from benchmarks.zoo.cases import claims_of, in_order_for, quick_cases
 from benchmarks.zoo.hunt import (
-    EMULATOR,
     BrokenZoo,
     Catch,
     arch_for,
@@ -21,6 +20,7 @@ from benchmarks.zoo.hunt import (
     edited_worker,
     first_catch,
     require_pass,
+    shows_on_host,
     worker_for,
 )
 from benchmarks.zoo.specimens import Specimen, faulty
@@ -36,13 +36,17 @@ from hipclaim.util.files import write_text
 @options.jobs
 @click.option("--json", "json_file", type=click.Path(dir_okay=False, path_type=Path))
 @click.option("--alone", is_flag=True, help="Leave out upstream's method.")
-def main(device: str, only: str, jobs: int, alone: bool, json_file: Path | None) -> None:
+@options.gpu_code
+def main(
+    device: str, only: str, jobs: int, alone: bool, gpu_code: bool, json_file: Path | None
+) -> None:
     """Run the quick tier on each faulty kernel. Exits with 1 if hipclaim misses one."""
     faults = [fault for fault in faulty() if fnmatchcase(fault.name, only)]
+    faults = [fault for fault in faults if not (gpu_code and shows_on_host(fault))]
     if not faults:
         raise click.UsageError(f"no fault's name matches {only!r}")
     try:
-        results = measure(faults, device, jobs, not alone and device != EMULATOR)
+        results = measure(faults, device, jobs, not alone)
     except (BrokenZoo, HipclaimError) as error:
         raise click.ClickException(str(error)) from None
     click.echo(markdown([results]))
@@ -82,7 +86,9 @@ def measure(faults: list[Specimen], device: str, jobs: int, with_upstream: bool)
     return Results(
         device if identity.kind == "host" else identity.device,
         [
-            FaultRow(f.name, f.change.kind, f in showing, catches.get(f), caught.get(f))
+            FaultRow(
+                f.name, f.change.kind, shows_on_host(f), f in showing, catches.get(f), caught.get(f)
+            )
             for f in faults
         ],
         {kernel: (false_reds[kernel].result(), len(claims[kernel])) for kernel in sorted(kernels)},

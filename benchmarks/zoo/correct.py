@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 import click
 
 from benchmarks.zoo import options
-from benchmarks.zoo.cases import quick_cases
+from benchmarks.zoo.cases import claims_of, quick_cases
 from benchmarks.zoo.hunt import worker_for
 from benchmarks.zoo.specimens import correct
 from hipclaim.claims.verdict import Outcome, judge
@@ -25,11 +25,13 @@ SEEDS_PER_WORKER = 4
 @click.option("--seeds", type=click.IntRange(1), default=20, show_default=True)
 def main(device: str, only: str, jobs: int, arch: str | None, seeds: int) -> None:
     """Run the quick tier on HIP_ENGINE and on each correct kernel. Exits with 1 if any fails."""
-    engines = {"HIP_ENGINE": "HIP_ENGINE"} | {each.name: each.engine() for each in correct()}
+    identity = options.identity_of(device)
+    able = [each for each in correct() if claims_of(each.kernel, identity.target)]
+    engines = {"HIP_ENGINE": "HIP_ENGINE"} | {each.name: each.engine() for each in able}
     engines = {name: engine for name, engine in engines.items() if fnmatchcase(name, only)}
     if not engines:
         raise click.UsageError(f"no engine's name matches {only!r}")
-    click.echo(options.identity_of(device).device)
+    click.echo(identity.device)
     every_seed = range(1, seeds + 1)
     batches = [every_seed[at : at + SEEDS_PER_WORKER] for at in range(0, seeds, SEEDS_PER_WORKER)]
     with ThreadPoolExecutor(jobs) as pool:

@@ -8,7 +8,9 @@ from benchmarks.zoo.specimens import Specimen
 from hipclaim.claims.findings import Finding, FindingKind, Phase
 from hipclaim.claims.report import Result
 from hipclaim.claims.verdict import Outcome, judge
+from hipclaim.engine.architectures import ARCHITECTURES
 from hipclaim.engine.device import Target
+from hipclaim.engine.emulation import EMULATED_NAMES
 from hipclaim.suite.case import Case
 from hipclaim_runner.case.settings import Settings
 from hipclaim_runner.worker import Spec, Worker
@@ -30,10 +32,13 @@ class BrokenZoo(Exception):
     """A case failed for some other cause than the fault."""
 
 
+def opened_as(device: str, arch: str | None) -> tuple[str, str | None]:
+    """The same in hipclaim's own terms."""
+    return ("host", arch or _EMULATED[64]) if device == EMULATOR else (device, arch)
+
+
 def worker_for(engine: str | None, device: str, arch: str | None) -> Worker:
-    if device == EMULATOR:
-        device, arch = "host", arch or _EMULATED[64]
-    return Worker(Spec(engine, device, arch, shares_cores=True))
+    return Worker(Spec(engine, *opened_as(device, arch), shares_cores=True))
 
 
 def arch_for(fault: Specimen, device: str) -> str | None:
@@ -43,8 +48,16 @@ def arch_for(fault: Specimen, device: str) -> str | None:
 
 def can_show(fault: Specimen, device: str, target: Target) -> bool:
     """The host and the emulator become what a fault needs, and a GPU is what it is."""
+    if device == EMULATOR:
+        return fault.change.arch in (None, *EMULATED_NAMES)
     fits_wave = device == "host" or fault.change.wave in (None, target.wave_size)
-    return device == EMULATOR or (fits_wave and fault.change.arch in (None, target.arch))
+    fits_arch = fault.change.arch in (None, target.arch)
+    return fits_wave and fits_arch and bool(claims_of(fault.kernel, target))
+
+
+def shows_on_host(fault: Specimen) -> bool:
+    """The others are in code that only a GPU's target compiles."""
+    return can_show(fault, "host", ARCHITECTURES["host-wave64"].target("linux"))
 
 
 def edited_worker(fault: Specimen, device: str) -> Worker:

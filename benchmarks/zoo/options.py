@@ -13,6 +13,9 @@ device = click.option(
     "--device", type=click.Choice([*KINDS, EMULATOR]), default="host", show_default=True
 )
 only = click.option("--only", default="*", metavar="GLOB", help="Keep the names that match.")
+gpu_code = click.option(
+    "--gpu-code", is_flag=True, help="Only the faults in code that the plain host does not compile."
+)
 jobs = click.option(
     "--jobs",
     type=click.IntRange(1),

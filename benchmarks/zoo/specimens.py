@@ -8,6 +8,7 @@ import msgspec
 
 from hipclaim.util.errors import FileError
 from hipclaim.util.files import read_text, write_text
+from hipclaim_engines.hip.launch import INCLUDE
 from hipclaim_runner.devices.compile.cache import cache_folder
 
 # No package: as in a user's folder, each engine there imports its neighbours by their plain names.
@@ -51,6 +52,8 @@ class Specimen:
 
     def sources(self) -> dict[str, str]:
         paths = sorted(path for path in KERNELS.iterdir() if path.suffix in _SOURCE_SUFFIXES)
+        # An edited copy of one of HIP_ENGINE's headers hides the original.
+        paths += filter(Path.is_file, (INCLUDE / edit.file for edit in self.change.edit))
         texts = {path.name: read_text(path) for path in paths}
         for edit in self.change.edit:
             if (count := texts.get(edit.file, "").count(edit.old)) != 1:

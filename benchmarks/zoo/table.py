@@ -8,12 +8,12 @@ from typing import Literal
 import click
 import msgspec
 
+from benchmarks.zoo import options
 from benchmarks.zoo.hunt import Catch
 from hipclaim.claims.findings import FindingKind
 from hipclaim.util.files import read_text, write_text
 
 PAGE = Path(__file__).parents[2] / "docs/reference/faults.md"
-_BETWEEN_MARKS = re.compile(r"(?<=<!-- table -->\n).*(?=<!-- end of table -->)", re.DOTALL)
 # What did the catching. The first that is among the findings decides.
 _CAUSES = {
     FindingKind.STRAY_WRITE: "stray write",
@@ -35,6 +35,7 @@ _BY_OUTCOME = {
 class FaultRow(msgspec.Struct):
     fault: str
     kind: str
+    on_host: bool  # Whether the plain host can show it. The others have a table of their own.
     can_show: bool  # False for a fault of another wave size or architecture.
     hipclaim: Catch | None
     upstream: Catch | None
@@ -45,7 +46,7 @@ class Results(msgspec.Struct):
     rows: list[FaultRow]
     # By kernel: the cases in which upstream's method fails it unedited, of how many it takes.
     upstream_false_reds: dict[str, tuple[list[str], int]]
-    version: Literal[2] = 2
+    version: Literal[3] = 3
 
     @property
     def methods(self) -> tuple[str, ...]:
@@ -107,15 +108,19 @@ def _false_reds(results: Results) -> str:
 
 @click.command()
 @click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
-def main(files: tuple[Path, ...]) -> None:
-    """Rewrite the table in docs/reference/faults.md from FILES, which the zoo's --json wrote."""
+@options.gpu_code
+def main(files: tuple[Path, ...], gpu_code: bool) -> None:
+    """Rewrite a table in docs/reference/faults.md from FILES, which the zoo's --json wrote."""
     devices = []
     for path in files:
         try:
             devices.append(msgspec.json.decode(read_text(path), type=Results))
         except msgspec.DecodeError as error:
             raise click.ClickException(f"{path}: {error}") from None
-    write_text(PAGE, _BETWEEN_MARKS.sub(lambda _: markdown(devices), read_text(PAGE)))
+        devices[-1].rows = [row for row in devices[-1].rows if row.on_host != gpu_code]
+    mark = "table of GPU code" if gpu_code else "table"
+    between_marks = re.compile(f"(?<=<!-- {mark} -->\n).*(?=<!-- end of {mark} -->)", re.DOTALL)
+    write_text(PAGE, between_marks.sub(lambda _: markdown(devices), read_text(PAGE)))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Upstream's method, on hipclaim's devices and cases. docs/reference/faults.md describes it."""
 
 import multiprocessing
+import os
 from collections.abc import Generator, Mapping, Sequence
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import cast
 import numpy as np
 from msgspec import structs
 
-from benchmarks.zoo.hunt import Catch
+from benchmarks.zoo.hunt import EMULATOR, Catch, opened_as
 from hipclaim import Buffer, Declined, Device, Graph, Numerics, Plan, Tensor
 from hipclaim.engine.device import Module
 from hipclaim.graph.arrays import Values, rounded
@@ -36,6 +37,7 @@ TOLERANCES = {
     "ConvolutionFwd": (1e-5, 1e-1, 1e-1),
     "ConvolutionBwd": (8.5e-6, 2e-2, 2e-2),
     "ConvolutionWrw": (2e-4, 2e-1, 2e-1),
+    "Matmul": (1e-5, 1e-2, 1e-2),
     "Pointwise": (1e-5, 1e-3, 1e-2),
     "Reduction": (1e-5, 1e-2, 5e-2),
     "RMSNorm": (4e-3, 4e-3, 8e-3),
@@ -115,8 +117,28 @@ class _Unchecked:
         include_dirs: Sequence[Path | str] = (),
         options: Sequence[str] = (),
     ) -> Module:
-        on_host = self.kind == "host"
+        on_host = self.kind == "host" and not self._device.is_emulated
         return self._device.compile(source, defines, include_dirs, options, trusted=on_host)
+
+
+class _Roomy(PreparedDevice):
+    """Its buffers have zeros on either side. The emulator takes those for part of the buffer."""
+
+    _mapped: Ranges = ()
+
+    def allocate(self, parts: Ranges) -> int:
+        roomy = tuple((start, length + 2 * _ROOM_BYTES) for start, length in parts)
+        region = self.arena.place(roomy, _ALIGNMENT, "start")
+        for address, length in region.islands:
+            self.device.set_bytes(address, 0, length)
+        self._mapped += region.islands
+        self.device.lend(self._mapped)
+        return region.address + _ROOM_BYTES
+
+    def free_all(self) -> None:
+        self._mapped = ()
+        self.device.lend(())
+        self.arena.release()
 
 
 def _serve(
@@ -127,7 +149,9 @@ def _serve(
     kind: str,
     arch: str | None,
 ) -> None:
-    engine, prepared = load_engine(engine_file), PreparedDevice(open_device(kind, arch))
+    if kind == EMULATOR:
+        os.environ["HIPCLAIM_IGNORE"] = "races,unwritten"
+    engine, prepared = load_engine(engine_file), _Roomy(open_device(*opened_as(kind, arch)))
     prepared.device.schedule = Schedule(shared_poison=0)
     device: Device = _Unchecked(prepared.device)
     for case in cases:
@@ -153,16 +177,16 @@ Placed = Mapping[int, tuple[int, View]]
 Packings = Mapping[int, Packing]
 
 
-def _prepare(prepared: PreparedDevice, case: Case) -> tuple[dict[int, Values], Placed, Packings]:
+def _prepare(prepared: _Roomy, case: Case) -> tuple[dict[int, Values], Placed, Packings]:
     """Random inputs and NaN outputs on the device, all dense; and the outputs that are wanted."""
     graph, sources = case.graph, sources_for(case, "own", None, Numerics())
-    prepared.arena.release()
+    prepared.free_all()
     placed = {}
     for tensor in graph.stored:
         held = (
             structs.replace(tensor, strides=strides_for(tensor.dims)) if tensor.ragged else tensor
         )
-        address = _allocate(prepared, occupied(held))
+        address = prepared.allocate(occupied(held))
         view = View.of(address, held.dtype, held.dims, held.strides).merged()
         placed[tensor.uid] = address, view
         if source := sources.get(tensor.uid):
@@ -188,18 +212,7 @@ def _as_stored(values: Values, tensor: Tensor) -> Values:
     return rounded(values, tensor.dtype).ravel()
 
 
-def _allocate(prepared: PreparedDevice, parts: Ranges) -> int:
-    """Zeroed memory, with room on either side."""
-    roomy = tuple((start, length + 2 * _ROOM_BYTES) for start, length in parts)
-    region = prepared.arena.place(roomy, _ALIGNMENT, "start")
-    for address, length in region.islands:
-        prepared.device.set_bytes(address, 0, length)
-    return region.address + _ROOM_BYTES
-
-
-def _run(
-    prepared: PreparedDevice, graph: Graph, plan: Plan, placed: Placed, packings: Packings
-) -> None:
+def _run(prepared: _Roomy, graph: Graph, plan: Plan, placed: Placed, packings: Packings) -> None:
     buffers = {uid: Buffer(at, graph.tensors[uid].nbytes) for uid, (at, _) in placed.items()}
     for tensor in graph.inputs:
         if tensor.value is not None or tensor.runtime_scalar:
@@ -210,11 +223,12 @@ def _run(
             buffers[tensor.uid] = Buffer(address, tensor.nbytes, value)
     for uid, packing in packings.items():
         size = packing.buffer.nbytes
-        buffers[uid] = Buffer(_allocate(prepared, ((0, size),)), size)
+        buffers[uid] = Buffer(prepared.allocate(((0, size),)), size)
         move_rows(prepared, "pack", packing, buffers[uid].address, placed[uid][0], 0)
     nbytes = plan.workspace_bytes
+    workspace = Buffer(prepared.allocate(((0, nbytes),)) if nbytes else 0, nbytes)
     try:
-        plan.run(buffers, Buffer(_allocate(prepared, ((0, nbytes),)) if nbytes else 0, nbytes))
+        plan.run(buffers, workspace)
         for uid, packing in packings.items():
             move_rows(prepared, "unpack", packing, buffers[uid].address, placed[uid][0], 0)
     finally:

@@ -12,11 +12,12 @@ from benchmarks.zoo.hunt import (
     edited_worker,
     first_catch,
     require_pass,
+    shows_on_host,
     worker_for,
 )
 from benchmarks.zoo.specimens import Change, Edit, Specimen, correct, faulty
 from benchmarks.zoo.table import PAGE
-from hipclaim.util.errors import FileError
+from hipclaim.util.errors import FileError, HipclaimError
 from hipclaim_runner.case.settings import Settings
 
 pytestmark = pytest.mark.slow
@@ -29,19 +30,30 @@ def unedited():
     with ExitStack() as workers:
 
         @cache
-        def worker(kernel, arch):
-            return workers.enter_context(worker_for(Specimen(kernel).engine(), "host", arch))
+        def worker(kernel, device, arch):
+            return workers.enter_context(worker_for(Specimen(kernel).engine(), device, arch))
 
         yield worker
+
+
+def skip_without(device, arch):
+    try:
+        with worker_for(None, device, arch) as worker:
+            worker.open()
+    except HipclaimError as error:
+        pytest.skip(f"no GPU: {error}")
 
 
 @pytest.mark.parametrize("name", FAULTS)
 def test_a_fault_is_caught_by_a_case_that_the_unedited_kernel_passes(name, unedited, request):
     fault, device = FAULTS[name], "host"
-    if fault.change.arch:
+    if fault.change.arch == "sm_90":
+        device = "nvidia"
+        skip_without(device, fault.change.arch)
+    elif not shows_on_host(fault):
         device = EMULATOR
         request.getfixturevalue("toolchain")
-    control = unedited(fault.kernel, arch_for(fault, device))
+    control = unedited(fault.kernel, device, arch_for(fault, device))
     with edited_worker(fault, device) as edited:
         found = first_catch(fault, edited)
         assert found, "the quick tier missed it"
@@ -86,7 +98,10 @@ def test_the_page_lists_each_fault_once():
     ("name", "outcome"),
     [("absolute/third-of-the-tail-unwritten", "wrong"), ("absolute/one-past-the-end", None)],
 )
-def test_upstreams_method_sees_values_but_no_small_overrun(name, outcome):
+@pytest.mark.parametrize("device", ["host", EMULATOR])
+def test_upstreams_method_sees_values_but_no_small_overrun(name, outcome, device, request):
+    if device == EMULATOR:
+        request.getfixturevalue("toolchain")
     engine = FAULTS[name].engine()
-    with closing(upstream.failures(engine, quick_cases(), frozenset(), "host", None)) as found:
+    with closing(upstream.failures(engine, quick_cases(), frozenset(), device, None)) as found:
         assert next((catch.outcome for catch in found), None) == outcome

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from hipclaim import Declined, Device, Graph, Node, Tensor
+from hipclaim_engines.hip.launch import INCLUDE
 
 FLOATS = ("float", "half", "bfloat16")
 FORWARD = "ConvolutionFwdAttributes"
@@ -48,6 +49,14 @@ def lone_convolution(graph: Graph, types: Collection[str]) -> Node:
     return node
 
 
+def lone_product(graph: Graph) -> tuple[Tensor, Tensor, Tensor]:
+    """The a, b and c of a matmul with at most one dim of batch, which is not broadcast."""
+    a, b, c = (lone_node(graph, ["MatmulAttributes"]).ports[port] for port in "abc")
+    require(not graph.contradiction(), "an invalid graph")
+    require(len(c.dims) <= 3 and a.dims[:-2] == b.dims[:-2], "another batch")
+    return a, b, c
+
+
 def has_one_type(tensors: Collection[Tensor], allowed: Collection[str] = FLOATS) -> bool:
     return any(all(tensor.dtype == dtype for tensor in tensors) for dtype in allowed)
 
@@ -70,7 +79,7 @@ def compiled(device: Device, engine_file: str, read: Tensor, written: Tensor) ->
         "OUTPUT": _HIP_TYPES[written.dtype],
         "SUM": "float" if read.dtype in (*FLOATS, "fp8_e4m3") else "int",
     }
-    return device.compile(source, defines, [source.parent])
+    return device.compile(source, defines, [source.parent, INCLUDE])
 
 
 def blocks_for(items: int, each: int) -> int:
@@ -86,8 +95,10 @@ def indices(*values: int) -> ctypes.Structure:
     return Indices(values)
 
 
-def layout(tensor: Tensor) -> tuple[int, ...]:
-    return (*tensor.dims, *tensor.strides)
+def layout(tensor: Tensor, rank: int = 0) -> tuple[int, ...]:
+    """With dims of 1 in front, if it has fewer than `rank`."""
+    missing = rank - len(tensor.dims)
+    return (*(1,) * missing, *tensor.dims, *(0,) * missing, *tensor.strides)
 
 
 def window(node: Node, size: Sequence[int]) -> tuple[int, ...]:
