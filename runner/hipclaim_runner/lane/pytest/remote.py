@@ -16,6 +16,7 @@ from hipclaim.util.errors import FileError, HipclaimError
 from hipclaim.util.printing import storable
 from hipclaim.util.time_limits import SECONDS_VARIABLE, stage_seconds
 from hipclaim_runner.lane.claims import Claims
+from hipclaim_runner.lane.output.header import commit_of
 from hipclaim_runner.lane.output.paths import make_folder_for_failures
 from hipclaim_runner.lane.pytest.spreading import Assignment
 from hipclaim_runner.worker import Worker, difference
@@ -42,7 +43,8 @@ def admit(given: Sequence[str], assignment: Assignment) -> list[Remote]:
     sockets = [address for _, spec in specs if (address := execnet.XSpec(spec).socket)]
     if len(set(sockets)) < len(sockets):
         raise HipclaimError("--tx names a socket twice, but its server takes one worker at a time")
-    question = (version("hipclaim"), pickle.dumps(assignment), _contents(assignment))
+    commit = commit_of(assignment.request.suite.root)
+    question = (version("hipclaim"), pickle.dumps(assignment), _contents(assignment), commit)
     group = execnet.Group()
     try:
         return [Remote(spec, _ask(group, text, spec, question)) for text, spec in specs]
@@ -50,12 +52,17 @@ def admit(given: Sequence[str], assignment: Assignment) -> list[Remote]:
         group.terminate(timeout=2)
 
 
-def examine(release: str, pickled: bytes, contents: list[tuple[str, ...]]) -> tuple[str, str]:
+def examine(
+    release: str, pickled: bytes, contents: list[tuple[str, ...]], commit: str | None
+) -> tuple[str, str]:
     """On the other machine: its name, and why it is unfit, if it is."""
     try:
         if (ours := version("hipclaim")) != release:
             raise HipclaimError(f"it has hipclaim {ours}, not {release}")
         assignment: Assignment = pickle.loads(pickled).here()
+        # The report names one commit, and the engine's sources are mostly in that checkout.
+        if commit and (own := commit_of(assignment.request.suite.root)) not in (commit, None):
+            raise HipclaimError(f"its checkout is at the commit {own}, not {commit}")
         with Worker(assignment.request.spec) as worker:
             if cause := difference(assignment.identity, worker.open()):
                 raise HipclaimError(cause)
