@@ -26,6 +26,8 @@ from hipclaim_runner.devices.errors import DeviceUnavailable
 @click.option("--device", type=click.Choice(KINDS), help="Default: the first that opens.")
 @click.option("--workers", type=click.IntRange(1), help="Where any number may work. Default: auto.")
 @click.option("--repeats", type=click.IntRange(1), default=3, help="Of what is cheap. Default: 3.")
+@click.option("--baseline", help="For the small cases: a revision or a checkout to compare with.")
+@click.option("--scale", type=click.FloatRange(0.01, 10), default=1.0, help="Of their number.")
 @click.option(
     "--keep",
     type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
@@ -38,6 +40,8 @@ def main(
     device: str | None,
     workers: int | None,
     repeats: int,
+    baseline: str | None,
+    scale: float,
     keep: Path | None,
 ) -> None:
     """Measure these parts, or all. Exits 1 if work went wrong, but not for a missed target."""
@@ -54,7 +58,9 @@ def main(
             if part in ON_A_GPU and machine["kind"] == "host" and not small:
                 results.add_unmeasured(part, "it needs a GPU")
                 continue
-            options = Options(machine["kind"], small, folder / part, repeats, workers)
+            options = Options(
+                machine["kind"], small, folder / part, repeats, workers, baseline, scale
+            )
             options.scratch.mkdir()
             try:
                 for figure in figures_of(part, options):

@@ -14,6 +14,8 @@ class Options:
     scratch: Path  # An empty folder, the part's own.
     repeats: int = 3  # Of what is cheap to repeat. The median counts.
     workers: int | None = None  # For the lanes that may have any number. None leaves it to them.
+    baseline: str | None = None  # Another version of hipclaim, for the lanes of small cases.
+    scale: float = 1  # Of their number of cases.
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Timing a lane, and checking in its report that it did the work."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +15,7 @@ class Lane:
     process: Finished
     report: Report
     cases: int  # That it was meant to verify.
+    may_decline: bool = False  # The suite has ops that the engine lacks.
 
     @property
     def seconds(self) -> float:
@@ -32,6 +34,8 @@ class Lane:
             return f"the lane reported {len(rows):,} of {self.cases:,} cases, and then ended"
         if self.report.run.weakened:
             return f"the lane was weakened: {'; '.join(self.report.run.weakened)}"
+        if self.may_decline:
+            rows = [row for row in rows if row.outcome is not Outcome.DECLINED]
         if unjudged := [row for row in rows if not _is_judged(row)]:
             first = unjudged[0]
             return f"{len(unjudged):,} not verified, such as {first.test}: {first.reason[:300]}"
@@ -46,6 +50,7 @@ def run_lane(
     *arguments: str,
     workers: int | None = None,
     watch_memory: bool = False,
+    environment: Mapping[str, str] | None = None,
 ) -> Lane:
     """Leaves NAME.jsonl and NAME.log in the suite's root."""
     report = root / f"{name}.jsonl"
@@ -61,7 +66,7 @@ def run_lane(
         str(report),
         *arguments,
     )
-    process = timed(command, root, watch_memory=watch_memory)
+    process = timed(command, root, environment, watch_memory)
     report.with_suffix(".log").write_text(process.output)
     if not report.exists() or not (written := Report.read(report)).rows:
         raise process.failure("ran no case")

@@ -2,7 +2,7 @@
 
 import shutil
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -21,6 +21,7 @@ from hipclaim.authoring.sweep import topology, write_sweep
 from hipclaim.util.errors import HipclaimError
 
 MANY = 15_000
+ALL_OPS = tuple(form.op for form in all_forms())
 CASES_IN_A_SWEEP = 100
 STORAGES = ("fp32", "fp16", "bf16", "fp32", "fp16 channels_last", "bf16 padded", "fp32 unaligned")
 
@@ -47,9 +48,8 @@ def write_resnet(root: Path, scale: float = 1) -> int:
     return count
 
 
-def write_small(root: Path, scale: float = 1) -> int:
+def write_small(root: Path, scale: float = 1, ops: Sequence[str] = ALL_OPS) -> int:
     """As many cases of each op, drawn as by `add --random`. No two have the same problem."""
-    ops = [form.op for form in all_forms()]
     total = round(MANY * scale)
     shares = [len(range(position, total, len(ops))) for position in range(len(ops))]
     with ProcessPoolExecutor() as pool:

@@ -1,13 +1,15 @@
 """The speed benchmark times valid suites, and counts a time only if the work was done."""
 
+import sys
 from pathlib import Path
 
 import pytest
 
+from benchmarks.speed.checkout import environment_for
 from benchmarks.speed.claimed_suite import COMMANDS, ClaimedSuite
-from benchmarks.speed.figure import Figure
+from benchmarks.speed.figure import CannotMeasureError, Figure
 from benchmarks.speed.lane import Lane
-from benchmarks.speed.process import Finished
+from benchmarks.speed.process import Finished, timed
 from benchmarks.speed.suites import write_huge, write_resnet
 from hipclaim.claims.report import End, Report, ReportHeader, Row
 from hipclaim.claims.verdict import Outcome
@@ -57,3 +59,17 @@ def test_a_quick_lane_meets_its_target_only_if_it_verified_all(outcomes, code, m
     )
     lane = Lane(Finished("hipclaim run", code, "", 1.0, 1.0, 0), report, cases=2)
     assert Figure("a lane", lane.seconds, "s", at_most=2, flaw=lane.flaw).met is met
+
+
+def test_a_baseline_is_imported_from_its_own_checkout(tmp_path):
+    with pytest.raises(CannotMeasureError, match="has no core/"):
+        environment_for(str(tmp_path), tmp_path)
+    with pytest.raises(CannotMeasureError, match="absent is no folder"):
+        environment_for("absent", tmp_path)
+    for name in ("core/hipclaim", "reference", "engines", "runner", "scripts"):
+        (tmp_path / name).mkdir(parents=True)
+    (tmp_path / "core/hipclaim/__init__.py").write_text("print('the other')")
+    command = (sys.executable, "-c", "import hipclaim")
+    assert (
+        timed(command, tmp_path, environment_for(str(tmp_path), tmp_path)).output == "the other\n"
+    )
