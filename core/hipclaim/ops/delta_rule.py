@@ -1,6 +1,6 @@
 """The gated delta rule: Gdn has a gate for each head, and Kda one for each key channel."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from math import prod
 from typing import Any, Literal
@@ -53,6 +53,16 @@ def _delta_op(name: str, gates_channels: bool) -> Callable[[Callable[..., Any]],
     )
 
 
+def _decays(g: Any) -> Iterator[Any]:
+    """A chunked kernel takes each gate as a difference of running sums, and rounds those."""
+    import numpy as np
+
+    for first in range(0, len(g), _CHUNK):
+        gates = g[first : first + _CHUNK]
+        before = np.cumsum(np.concatenate([np.zeros_like(gates[:1]), gates[:-1]]), 0)
+        yield from np.exp((before + gates) - before)
+
+
 @_delta_op("Gdn", gates_channels=False)
 def gdn(
     q: Any,
@@ -96,23 +106,20 @@ def gdn(
 
     spans, o, last, saved = sequences(cu_seqlens, len(q)), [], [], []
     first = first_states((len(spans), *dims), initial_state, state_indices)
+    rows_of_k = k.swapaxes(2, 3)
     for state, (start, end) in zip(first, spans, strict=True):
-        for t in range(start, end):
+        for t, decay in enumerate(_decays(g[start:end]), start):
             if every and (t - start) % every == 0:
                 saved.append(state)
-            # A chunked kernel takes each gate as a difference of running sums, and rounds those.
-            if (t - start) % _CHUNK == 0:
-                total = 0
-            before, total = total, total + g[t]
-            state = state * np.exp(total - before)
-            state = state + (beta[t] * (v[t] - state @ k[t])) @ k[t].swapaxes(1, 2)
-            o.append((state @ q[t])[..., 0])
+            state = state * decay
+            state = state + (beta[t] * (v[t] - state @ k[t])) @ rows_of_k[t]
+            o.append(state @ q[t])
         last.append(state)
 
     rows = rules.checkpoint_rows(len(q), len(spans), every, written)
     checkpoints = np.stack(saved + [np.zeros(dims)] * (rows - len(saved)))
     return (
-        np.stack(o) * (dims[2] ** -0.5 if scale is None else scale),
+        np.stack(o)[..., 0] * (dims[2] ** -0.5 if scale is None else scale),
         last_states(last, initial_state, state_indices, written),
         unwritten(checkpoints, where=np.arange(rows).reshape(-1, 1, 1, 1) >= len(saved)),
     )

@@ -4,7 +4,14 @@ from math import inf
 from types import ModuleType
 
 from hipclaim.graph.dtypes import DataType
-from hipclaim_reference.bounds.narrowing import HUGE, SINGLE, is_inexact, nearest_in, rounding_error
+from hipclaim_reference.bounds.narrowing import (
+    HUGE,
+    SINGLE,
+    is_inexact,
+    may_have,
+    nearest_in,
+    rounding_error,
+)
 from hipclaim_reference.bounds.phases import Array, Phases, Turn, Wheel
 
 # Noise is this many times the largest error that it stands for. That is the bound's margin.
@@ -56,6 +63,6 @@ class Moves:
 
     def flushed(self, moved: Array, out: Array, dtype: DataType) -> Array:
         """In every other draw an underflow is really 0, which a logarithm or a quotient shows."""
-        if not self._is_odd:
+        if not (self._is_odd and may_have(is_tiny := abs(out) < dtype.smallest_normal)):
             return moved
-        return self._xp.where(abs(out) < dtype.smallest_normal, out * 0, moved)
+        return self._xp.where(is_tiny, out * 0, moved)

@@ -3,12 +3,24 @@
 from math import frexp, isfinite, ldexp
 from types import ModuleType
 
+import numpy as np
+
 from hipclaim.graph.dtypes import DATA_TYPES, DataType
 from hipclaim_reference.bounds.phases import Array
 
 HUGE = 2.0**1000  # In place of an infinity, where that would make a NaN.
 SINGLE = DATA_TYPES["float"]
 TF32 = DataType("tf32", "tf32", "", 19, SINGLE.largest, SINGLE.lowest, 11, 2.0**-126)
+
+
+def at_most(x: Array, most: float) -> Array:
+    """On a small array, most of what NumPy's `clip` costs is Python."""
+    return np.minimum(x, most) if type(x) is np.ndarray else x.clip(None, most)
+
+
+def may_have(mask: Array) -> bool:
+    """False only if none is set. NumPy tells at once, but a GPU would have to be waited for."""
+    return type(mask) is not np.ndarray or np.count_nonzero(mask) > 0
 
 
 def is_inexact(xp: ModuleType, x: Array) -> Array:

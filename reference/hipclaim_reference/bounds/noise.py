@@ -15,8 +15,10 @@ from hipclaim_reference.bounds.narrowing import (
     HUGE,
     SINGLE,
     TF32,
+    at_most,
     constant_error,
     is_inexact,
+    may_have,
     nearest_in,
     rounding_error,
 )
@@ -34,6 +36,7 @@ _APPROXIMATE_RELATIVE, _APPROXIMATE_ABSOLUTE = 2.0**-11, 2.0**-20
 # Terms whose sum's square is this share of the most that it could be are all but equal.
 _ALIKE = 0.99
 _SMALL_WHOLE = 256
+_NUMBERS = (int, float)
 _WIDEST_EXPONENT = 88  # Of an exponential that fp32 holds.
 # On an H200, cuBLAS split products of matrices with 129 terms, and none with fewer.
 _LONGEST_UNSPLIT = 128
@@ -62,6 +65,7 @@ class Noise:
     ) -> None:
         self._xp, self._setting, self._numerics = xp, setting, setting.numerics
         self.is_silent, self._accumulator = turn is None, setting.accumulator
+        self._unit = self._accumulator.roundoff
         self.moves = Moves(xp, turn or Turn(0), wheel or Wheel(xp), setting.has_few_values)
         self.may_be_single = setting.accumulator.bits > SINGLE.bits and not self.is_silent
         self.may_narrow = self._numerics.narrow_intermediates and not self.is_silent
@@ -77,16 +81,13 @@ class Noise:
         self.coarse_steps = 0  # Roundings to fewer bits than the accumulator has.
         self.last_casts: list[tuple[DataType, Array, Array]] = []  # Each before, and after.
 
-    @property
-    def _unit(self) -> float:
-        return self._accumulator.roundoff
-
     def begin_step(self, reads_narrow: bool, is_single: bool = False) -> None:
         """Only what is made from 16-bit values may be narrowed, and so not a table of angles.
         A step that the formula itself takes in fp32 has fp32's errors in an fp64 case too."""
         self._accumulator = (
             SINGLE if is_single and self.may_be_single else self._setting.accumulator
         )
+        self._unit = self._accumulator.roundoff
         self._narrow = self._setting.narrow if self.may_narrow and reads_narrow else None
 
     def stepped(self, *operands: Array) -> None:
@@ -122,7 +123,7 @@ class Noise:
         if self.is_silent or dtype.bits > SINGLE.bits:
             return value
         self.coarse_steps += dtype is self._narrow
-        if not isinstance(value, int | float):
+        if not isinstance(value, _NUMBERS):
             return self.moves.rounded(value, dtype, dtype.roundoff)
         return self.moves.number(value, constant_error(value, dtype))
 
@@ -136,12 +137,12 @@ class Noise:
             error = error + self._narrowing(out, self._narrow)
         if self._latest_sum[0] == _count(out):
             error = error + self._started_from(size_a, size_b)
-        error = error.clip(None, HUGE)
+        error = at_most(error, HUGE)
         for size in (size_a, size_b):
-            if not isinstance(size, int | float) or size == 0:
+            if not isinstance(size, _NUMBERS) or size == 0:
                 error = error * (size != 0)
             elif size <= _SMALL_WHOLE and float(size).is_integer():  # As in (1 - mask) * -1e9.
-                error = error * ((out != self._xp.round(out)) | (abs(out) > _SMALL_WHOLE))
+                error = error * ((out != out.round()) | (abs(out) > _SMALL_WHOLE))
         if _count(b):
             self._centred = out.shape, size_b
         return self.moves.overflowed(self.moves.moved(out, error), self._narrow)
@@ -152,7 +153,7 @@ class Noise:
         error = abs(out) * (_OPERATION * self._unit)
         if self._narrow:
             error = error + self._narrowing(out, self._narrow)
-        error = error.clip(None, HUGE) * (out != 1)  # A product of masks is a mask.
+        error = at_most(error, HUGE) * (out != 1)  # A product of masks is a mask.
         moved = self._result(out, error)
         return self._squared(moved) if a is b and self._numerics.one_pass_variance else moved
 
@@ -161,14 +162,14 @@ class Noise:
             self.stepped()
         if self.is_silent:
             return out
-        exponent = args[1] if name == "power" and isinstance(args[1], int | float) else None
+        exponent = args[1] if name == "power" and isinstance(args[1], _NUMBERS) else None
         if exponent == 2:
             return self.multiplied(out, args[0], args[0])
         self._latest_sum = (-1, 0)
         if name in ("exp", "exp2"):
             self._shift = self._centred[1] if self._centred[0] == out.shape else 0.0
         xp, size, (ulps, more) = self._xp, abs(out), FUNCTIONS[name]
-        flushed = size.clip(None, self._accumulator.smallest_normal)
+        flushed = at_most(size, self._accumulator.smallest_normal)
         error = size * (2 * ulps * self._unit) + flushed
         if more:
             error = error + more(xp, size, *args) * self._unit
@@ -208,19 +209,18 @@ class Noise:
         root, size = xp.sqrt(squares), abs(out)
         if isinstance(terms, int):
             self._latest_sum = _count(out), terms
-        error = (root + size) * (terms**0.5 * (_OPERATION * self._unit))
+        roundings = terms**0.5 * _OPERATION + (terms / 4 if self._setting.has_few_values else 0)
+        error = (root + size) * (roundings * self._unit)
         # The roundings of like terms need not cancel, and ordered ones make large partial sums.
-        drifts = texture.repeats or self._are_alike(out, squares, terms)
-        sizes = root * terms**0.5 if is_signed else size  # No partial sum is larger.
-        error = error + sizes * drifts * (terms * (self._unit / 2))
-        if self._setting.has_few_values:
-            error = error + (root + size) * (terms * (self._unit / 4))
+        drift = terms * (self._unit / 2)
+        drift = root * (terms**0.5 * drift) if is_signed else size * drift  # Of the largest sum.
+        error = error + (drift if texture.repeats else drift * self._are_alike(out, squares, terms))
         if texture.ordered:
             error = error + root * (terms * self._unit)
         if (is_split or self._numerics.narrow_partial_sums) and narrow:
             error = error + NARROW_MARGIN * self._narrowing(root + size, narrow)
-        is_count = (out == squares) & (out == xp.round(out)) & (out <= 1 / self._unit)
-        error = error * ~is_count
+        if may_have(is_count := out == squares):
+            error = error * ~(is_count & (out == out.round()) & (out <= 1 / self._unit))
         if _count(self._shift) == _count(out) > 0:
             # A kernel may keep the maximum and the logarithm of the sum in one number.
             error = error + size * self._shift.reshape(out.shape) * (_OPERATION * self._unit)

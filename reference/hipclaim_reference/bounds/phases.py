@@ -1,13 +1,17 @@
 """The seeded directions of a formula's noise, alike in NumPy and PyTorch, and on every device."""
 
+from functools import cache, lru_cache
 from math import cos, pi, prod, sin
 from random import Random
 from types import ModuleType
 from typing import Any, NamedTuple
 
+import numpy as np
+
 Array = Any  # NumPy's or PyTorch's.
 
 _OFFSETS = 2**16
+_KEPT_SIZE = 2**16
 _MULTIPLIERS = (0x2545F4914F6CDD1D, 0x5851F42D4C957F2D)
 
 
@@ -25,15 +29,12 @@ class Wheel:
 
     def __init__(self, xp: ModuleType) -> None:
         self.xp = xp
-        self._size = -1
-        self._tables: tuple[Array, ...] = ()
+        self._size, self._tables = (_KEPT_SIZE, _kept_tables()) if xp is np else (-1, ())
 
     def slice(self, like: Array, offset: int, is_sine: bool) -> Array:
-        xp, size = self.xp, prod(like.shape)
+        size = prod(like.shape)
         if size > self._size:
-            places = xp.arange(size + _OFFSETS, dtype=xp.int64, device=like.device)
-            angles = _angles(xp, places + 1)
-            self._size, self._tables = size, (xp.cos(angles), xp.sin(angles))
+            self._size, self._tables = size, _tables(self.xp, size, like.device)
         table = self._tables[is_sine]
         if not like.shape:
             return float(table[offset])
@@ -48,8 +49,8 @@ class Phases:
 
     def shared(self, key: float | None = None) -> float:
         """One for all elements. With a key, it is the same each time that the run asks."""
-        random = self._random if key is None else Random(f"{self._turn.draw} {key!r}")
-        return (sin if self._turn.is_sine else cos)(2 * pi * random.random())
+        share = self._random.random() if key is None else _share(f"{self._turn.draw} {key!r}")
+        return (sin if self._turn.is_sine else cos)(2 * pi * share)
 
     def by_place(self, like: Array) -> Array:
         return self._wheel.slice(like, self._random.getrandbits(16), self._turn.is_sine)
@@ -63,6 +64,22 @@ class Phases:
         xp = self._wheel.xp
         bits = values.reshape(-1).view(xp.int64) ^ self._random.getrandbits(62)
         return (xp.sin if self._turn.is_sine else xp.cos)(_angles(xp, bits)).reshape(values.shape)
+
+
+@lru_cache(maxsize=1024)
+def _share(seed: str) -> float:
+    return Random(seed).random()
+
+
+def _tables(xp: ModuleType, size: int, device: object) -> tuple[Array, ...]:
+    angles = _angles(xp, xp.arange(size + _OFFSETS, dtype=xp.int64, device=device) + 1)
+    return xp.cos(angles), xp.sin(angles)
+
+
+@cache
+def _kept_tables() -> tuple[Array, ...]:
+    """In fp64, as what they multiply is. Making them takes longer than a small formula's run."""
+    return tuple(table.astype(np.float64) for table in _tables(np, _KEPT_SIZE, "cpu"))
 
 
 def _angles(xp: ModuleType, keys: Array) -> Array:

@@ -25,6 +25,9 @@ _Made = TypeVar("_Made")
 _FACTS = {"shape", "ndim", "size", "strides", "flags", "itemsize", "nbytes", "device"}
 _VIEWS = {"T", "mT", "real", "imag"}
 _OWN_METHODS = {"reshape", "transpose", "flatten", "copy", "sort", "partition", "fill", "compress"}
+_AS_THEY_ARE = {int, bool, slice, type(None), type(...)}
+_TYPES = (type, np.dtype)
+_NUMPYS = (np.ndarray, np.generic)
 _CONVERSIONS = {"array", "asarray", "asanyarray", "ascontiguousarray", "asfortranarray", "full"}
 
 
@@ -226,6 +229,8 @@ def plain(x: Any) -> Any:
     kind = type(x)
     if kind is Traced:
         return x.values
+    if kind in _AS_THEY_ARE:
+        return x
     if kind is float:
         return NOISE.get().constant(x)
     if kind is tuple or kind is list:
@@ -244,6 +249,9 @@ def plain(x: Any) -> Any:
 def apply(ufunc: np.ufunc, method: str, *args: Any, out: Any = None, **how: Any) -> Any:
     """A ufunc, or one of its methods."""
     noise, name = NOISE.get(), ufunc.__name__
+    is_usual = method == "__call__" and len(args) == ufunc.nin and out is None and not how
+    if is_usual and name not in COMPOSITES and name not in OF_FLOATS:
+        return _called(noise, ufunc, args, how)
     if method == "__call__" and len(args) > ufunc.nin:
         args, out = args[: ufunc.nin], args[ufunc.nin :]
     dtype, _ = how.pop("dtype", None), how.pop("casting", None)
@@ -258,17 +266,23 @@ def apply(ufunc: np.ufunc, method: str, *args: Any, out: Any = None, **how: Any)
         fused = OF_FLOATS[name]
     if fused:
         result = fused(call(np.asarray, args[0]), *args[1:], **how)
+    elif method == "__call__":
+        result = _called(noise, ufunc, args, {key: plain(x) for key, x in how.items()})
     else:
-        operands, how = list(map(_operand, args)), {key: plain(x) for key, x in how.items()}
-        if ufunc.signature and (rule := rule_for(ufunc)):
-            found = rule(noise, *operands, **how)
-        elif method == "__call__":
-            found = ufuncs.called(noise, ufunc, *operands)
-        else:
-            found = ufuncs.reduced(noise, ufunc, method, *map(plain, args), **how)
+        how = {key: plain(x) for key, x in how.items()}
+        found = ufuncs.reduced(noise, ufunc, method, *map(plain, args), **how)
         result = _traced(found, _widest(args))
     result = result if dtype is None else result.astype(dtype)
     return result if out is None else _stored(result, out, where)
+
+
+def _called(noise: Noise, ufunc: np.ufunc, args: Any, how: Mapping[str, Any]) -> Any:
+    operands = [
+        x.values if type(x) is Traced and not noise.may_narrow else _operand(x) for x in args
+    ]
+    if ufunc.signature and (rule := rule_for(ufunc)):
+        return _traced(rule(noise, *operands, **how), _widest(args))
+    return _traced(ufuncs.called(noise, ufunc, *operands), _widest(args))
 
 
 @_step
@@ -314,6 +328,8 @@ def _other(function: Callable[..., Any], name: str, args: Any, how: Mapping[str,
 @_step
 def _moved(function: Callable[..., Any], *args: Any, **how: Any) -> Any:
     """A floating type among the arguments says how the result looks, and is no rounding."""
+    if not how and not any(isinstance(x, _TYPES) for x in args):
+        return _traced(function(*map(plain, args)), _widest(args))
     kinds = [kind for x in (*args, how.get("dtype")) if _is_type(x) and (kind := float_kind(x))]
     if isinstance(how.get("dtype"), str) and (kind := float_kind(how["dtype"])):
         kinds, how["dtype"] = [kind], np.float64
@@ -360,8 +376,8 @@ def _held(x: Any) -> Any:
 
 
 def _traced(found: Any, kind: str = "double") -> Any:
-    if isinstance(found, np.ndarray | np.generic):
-        is_narrow = found.dtype.kind == "f" and found.dtype != np.float64
+    if isinstance(found, _NUMPYS):
+        is_narrow = found.dtype.char in "efg"
         return Traced(found.astype(np.float64) if is_narrow else found, kind)
     if isinstance(found, tuple | list):
         items = [_traced(item, kind) for item in found]
@@ -378,9 +394,13 @@ def _among(args: Any) -> Iterator[Traced]:
 
 
 def _widest(args: Any) -> str:
-    kinds = {x.kind for x in _among(args) if x.values.dtype.kind == "f"}
-    return max(kinds, key=lambda kind: DATA_TYPES[kind].precision, default="double")
+    widest = None
+    for x in _among(args):
+        is_other = x.kind != widest and x.values.dtype.kind == "f"
+        if is_other and (not widest or DATA_TYPES[x.kind].precision > DATA_TYPES[widest].precision):
+            widest = x.kind
+    return widest or "double"
 
 
 def _is_type(x: Any) -> bool:
-    return isinstance(x, type | np.dtype)
+    return isinstance(x, _TYPES)

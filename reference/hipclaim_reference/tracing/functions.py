@@ -46,11 +46,24 @@ _PLANNED = 2**13
 def rule_for(function: Callable[..., Any]) -> Callable[..., Any] | None:
     """What to call in its place, with the noise and then its arguments."""
     name = function.__name__
+    if name == "matmul":
+        return partial(_multiplied, function)
     if name in _CONTRACTIONS:
         return partial(_contracted, function)
     if name in _FOURIER:
         return partial(_transformed, function)
     return _RULES.get(name)
+
+
+def _multiplied(function: Callable[..., Any], noise: Noise, *args: Any, **how: Any) -> Array:
+    """A short way for two arrays of floats, since a recurrence takes it for every token."""
+    if how or not all(type(x) is np.ndarray and x.dtype.char == "d" for x in args):
+        return _contracted(function, noise, *args, **how)
+    a, b = args
+    out = function(noise.operand(a), noise.operand(b))
+    if noise.is_silent:
+        return out
+    return noise.contracted(out, function(a * a, b * b), max(a.shape[-1], 1))
 
 
 def _contracted(function: Callable[..., Any], noise: Noise, *args: Any, **how: Any) -> Array:

@@ -27,6 +27,10 @@ def is_real(x: Any) -> bool:
     return x.dtype.kind in "fc" if hasattr(x, "dtype") else isinstance(x, float | complex)
 
 
+def is_complex(x: Any) -> bool:
+    return x.dtype.kind == "c" if hasattr(x, "dtype") else isinstance(x, complex)
+
+
 @cache
 def _keeps_integers(ufunc: np.ufunc) -> bool:
     return any(types[-1] not in "efdgFDGO" for types in ufunc.types)
@@ -41,7 +45,7 @@ def called(noise: Noise, ufunc: np.ufunc, *operands: Array) -> Array:
     first, last = operands[0], operands[-1]
     is_cube = name == "power" and type(last) is float and last == 3  # `power` is slow at it.
     out = first * first * first if is_cube else ufunc(*operands)
-    if np.iscomplexobj(first if name == "absolute" else out):
+    if is_complex(first if name == "absolute" else out):
         return _complex(noise, name, out, operands)
     if name in ("add", "subtract"):
         return noise.added(out, first, last)
