@@ -1,5 +1,7 @@
 """Where the `hipclaim` command starts."""
 
+import gc
+
 
 def main() -> None:
     try:
@@ -13,6 +15,7 @@ def main() -> None:
     finally:
         # An ops file or an engine may have left a thread, or an exit handler, that never ends.
         end_process_in(stage_seconds())
+        gc.freeze()  # Python would search a whole suite for garbage, only to end.
 
 
 if __name__ == "__main__":

@@ -6,10 +6,9 @@ from typing import Any
 
 from msgspec import structs
 
-from hipclaim.claims.findings import Finding, FindingKind
 from hipclaim.claims.obstacles import Obstacle
 from hipclaim.claims.report import Result
-from hipclaim.claims.verdict import Gap, Outcome
+from hipclaim.claims.verdict import Gap
 from hipclaim.engine.device import Target
 from hipclaim.engine.plan import Engine
 from hipclaim.engine.solver import Parameters, SolverEngine, parameters_text, parse_parameters
@@ -93,14 +92,6 @@ def with_solver_met(result: Result, engine: Any, graph: Graph) -> Result:
     if result.solver or not _meets_solvers(engine):
         return result
     return structs.replace(result, solver=engine.solver_met(graph))
-
-
-def as_forced(result: Result) -> Result:
-    """Of a forced solver. One that is declined as it runs does not apply: Triton's may not fit."""
-    if result.outcome is not Outcome.DECLINED:
-        return result
-    finding = Finding(FindingKind.SKIPPED, result.findings[0].text, result.findings[0].detail)
-    return structs.replace(result, outcome=Outcome.SKIPPED, gap=Gap.SOLVER, findings=(finding,))
 
 
 def usable(

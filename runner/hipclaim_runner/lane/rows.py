@@ -2,7 +2,8 @@
 
 import math
 import time
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 
 from msgspec import structs
 
@@ -30,6 +31,16 @@ class CaseRunner:
     claims: Claims
     worker: Worker
     deadline: float = math.inf  # By the monotonic clock.
+    _loaded: dict[int, tuple[Entry, Case, str]] = field(default_factory=dict, init=False)
+
+    def load_meanwhile(self, entry: Entry) -> None:
+        """While the case before it runs, so that the worker need not wait for it."""
+
+        def load() -> None:
+            with suppress(Exception):  # It is raised again, in the case's own turn.
+                self._loaded[id(entry)] = entry, *self._load(entry)
+
+        self.worker.meanwhile(load)
 
     def run(self, entry: Entry, *, is_last: bool = False) -> Row:
         """This process's last case answers for the engine's closing too."""
@@ -48,8 +59,7 @@ class CaseRunner:
         if problem := claims.problem(entry):
             return row_of(entry, claims, Result.of(Outcome.INVALID, str(problem)))
         try:
-            case = entry.load()
-            digest = case.digest()
+            case, digest = self._load(entry)
         except FileError as error:
             return row_of(entry, claims, Result.of(Outcome.INVALID, str(error)))
         try:
@@ -64,6 +74,12 @@ class CaseRunner:
         if known is None or (result.outcome is Outcome.VERIFIED and self._may_remain(known)):
             return row
         return structs.replace(row, known_failure=known.reason)
+
+    def _load(self, entry: Entry) -> tuple[Case, str]:
+        if loaded := self._loaded.pop(id(entry), None):
+            return loaded[1:]
+        case = entry.load()
+        return case, case.digest()
 
     def _may_remain(self, known: KnownFailure) -> bool:
         """Even though its case passes here. The emulator cannot show that a GPU's is gone."""

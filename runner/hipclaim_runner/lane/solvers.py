@@ -8,13 +8,13 @@ from typing import TypeVar
 from msgspec import structs
 
 from hipclaim.claims.finding_words import solver_words
+from hipclaim.claims.findings import Finding, FindingKind
 from hipclaim.claims.report import Result
-from hipclaim.claims.verdict import FAILED_IN_USE, Outcome
+from hipclaim.claims.verdict import FAILED_IN_USE, Gap, Outcome
 from hipclaim.suite.case import Case
 from hipclaim.suite.config import EngineConfig
 from hipclaim_runner.case.requests import ListSolvers
 from hipclaim_runner.case.settings import ALL_SOLVERS, Settings
-from hipclaim_runner.case.solving import as_forced
 from hipclaim_runner.worker import Worker
 
 T = TypeVar("T")
@@ -55,6 +55,14 @@ def with_every_solver(
         result = as_forced(worker.run(case, replace(usual, solver=name), timeout, deadline))
         results.append(structs.replace(result, solver=name))
     return _merged(results, case.test, settings.config)
+
+
+def as_forced(result: Result) -> Result:
+    """Of a forced solver. One that is declined as it runs does not apply: Triton's may not fit."""
+    if result.outcome is not Outcome.DECLINED:
+        return result
+    finding = Finding(FindingKind.SKIPPED, result.findings[0].text, result.findings[0].detail)
+    return structs.replace(result, outcome=Outcome.SKIPPED, gap=Gap.SOLVER, findings=(finding,))
 
 
 def _merged(results: list[Result], test: str, config: EngineConfig) -> Result:

@@ -158,6 +158,10 @@ class Worker:
         except DeadlinePassed:
             return OUT_OF_TIME
 
+    def meanwhile(self, job: Callable[[], object]) -> None:
+        """Call `job` while the worker answers its next request, if there is one."""
+        self._connection.meanwhile = job
+
     def close_engine(self, timeout: float | None = None) -> Result | None:
         """After the last case. Returns how the engine failed to close, if it did."""
         if not self._connection.has_worker:

@@ -76,6 +76,7 @@ class WorkerConnection:
         self._worker: tuple[Connection, socket.socket] | None = None
         self._output = b""
         self._stuck = False
+        self.meanwhile: Callable[[], object] | None = None  # Once the next request is sent.
         self._is_fresh = False  # A worker has been forked, and asked nothing.
         if head_start:
             self.fork()
@@ -117,6 +118,9 @@ class WorkerConnection:
         try:
             with suppress(ConnectionError, BlockingIOError):
                 channel.send(request)
+            job, self.meanwhile = self.meanwhile, None
+            if job:
+                job()
             in_time = self._await_answer([channel, leash], seconds, each_stage)
             with suppress(EOFError, OSError):
                 if _readable([channel], 0):

@@ -36,8 +36,12 @@ class Preselected:
             self.runner.worker.open()
         return True
 
-    def pytest_runtest_protocol(self, item: items.CaseItem, nextitem: object) -> bool:
+    def pytest_runtest_protocol(
+        self, item: items.CaseItem, nextitem: items.CaseItem | None
+    ) -> bool:
         """One report an item. There is nothing to set up, and xdist pays for each message."""
+        if nextitem:
+            self.runner.load_meanwhile(nextitem.entry)
         try:
             row = self.runner.run(item.entry, is_last=nextitem is None)
         except (Exception, SystemExit):
@@ -68,3 +72,4 @@ def pytest_configure(config: pytest.Config) -> None:
         gc.set_threshold(100_000)  # As in the command's own process.
         assignment, runner = spreading.join_lane(config)
         config.pluginmanager.register(Preselected(items.by_node_id(assignment.entries()), runner))
+        config.add_cleanup(gc.freeze)  # Python would search a whole suite for garbage, only to end.
