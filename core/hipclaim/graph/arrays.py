@@ -30,7 +30,7 @@ def numpy_type(dtype: str) -> np.dtype[Any]:
 
 def every(flags: NDArray[np.bool_]) -> bool:
     """`flags.all()`, in a fraction of its time on a small array."""
-    return bool(np.count_nonzero(flags) == flags.size)
+    return 0 not in flags.tobytes()
 
 
 @np.errstate(over="ignore", invalid="ignore")

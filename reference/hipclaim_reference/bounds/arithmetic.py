@@ -6,9 +6,9 @@ other forms that correct kernels use, with `widened`.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -51,8 +51,7 @@ class Precision(NamedTuple):
         return Number(*exact(np.asarray(known, np.float64)), self)
 
 
-@dataclass(frozen=True)
-class Number:
+class Number(msgspec.Struct, frozen=True):
     value: Values
     error: Values
     precision: Precision

@@ -20,7 +20,7 @@ def at_most(x: Array, most: float) -> Array:
 
 def may_have(mask: Array) -> bool:
     """False only if none is set. NumPy tells at once, but a GPU would have to be waited for."""
-    return type(mask) is not np.ndarray or np.count_nonzero(mask) > 0
+    return type(mask) is not np.ndarray or 1 in mask.tobytes()
 
 
 def is_inexact(xp: ModuleType, x: Array) -> Array:

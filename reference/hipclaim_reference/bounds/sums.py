@@ -37,7 +37,8 @@ class SumRule(NamedTuple):
     def error(self, total: Values, squares: Values) -> Values:
         size = np.abs(total)
         error = self.per_root * np.sqrt(squares) + self.per_value * size
-        error = np.where(squares <= self.exact_squares, 0.0, error)
+        if not every(squares > self.exact_squares):
+            error = np.where(squares <= self.exact_squares, 0.0, error)
         if every((squares < self.most_squares) & (size < self.most_total)):
             return error
         overflows = (squares > self.most_squares) | (size > self.most_total)

@@ -78,6 +78,8 @@ class Execution:
         if workspace_bytes:
             parts = ((0, workspace_bytes),)
             self._workspace = prepared.arena.place(parts, WORKSPACE_ALIGNMENT, conditions.placement)
+        self._buffers = list(self._placed_buffers())
+        self._own_regions = self._regions | self._copies
         self.poison()
 
         self.merged = {t.uid: self._view(t, merged=True) for t in self._tensors}
@@ -140,20 +142,20 @@ class Execution:
             for tensor in self._tensors
             if tensor.uid in self.marked and (tally := self.marked[tensor.uid].written)["count"]
         ]
-        if not found["count"].any():
+        if not any(found["count"].tolist()):
             return faults
         for source, tally in zip(self._sources.values(), found, strict=False):
             if tally["count"]:
                 faults.append(_written(FindingKind.INPUT_OVERWRITTEN, source.tensor, tally))
         device = self._prepared.device
-        for buffer, tally in zip(self._buffers(), found[len(self._sources) :], strict=True):
+        for buffer, tally in zip(self._buffers, found[len(self._sources) :], strict=True):
             if stray := stray_write(device, buffer.region, self.conditions.poison, tally):
                 faults.append(buffer.located(stray, first_place(tally)))
         return faults
 
     def located(self, fault: Finding, address: int) -> Finding:
         """With where its address lies, if that is near a buffer."""
-        for buffer in self._buffers():
+        for buffer in self._buffers:
             start, length = buffer.region.mapping.reserved
             if start <= address < start + length:
                 return buffer.located(fault, address)
@@ -163,7 +165,7 @@ class Execution:
 
     def poison(self) -> None:
         """Every buffer. Once it is judged, that shows a plan which kept one of their addresses."""
-        for _, region, _ in self._buffers():
+        for _, region, _ in self._buffers:
             for address, length in region.islands:
                 self._prepared.device.set_bytes(address, self.conditions.poison, length)
 
@@ -171,14 +173,14 @@ class Execution:
         tallies = Tallies(self._prepared, 1)
         islands = [
             island
-            for _, region, _ in self._buffers()
+            for _, region, _ in self._buffers
             for island in islands_of(region, tallies.slot(0), skip_buffer=False)
         ]
         find_stray_writes(self._prepared, islands, self.conditions.poison)
         return tallies
 
     def _inspect(self) -> Tallies:
-        prepared, regions = self._prepared, list(self._buffers())
+        prepared, regions = self._prepared, self._buffers
         tallies = Tallies(prepared, len(self._sources) + len(regions))
         for position, (uid, source) in enumerate(self._sources.items()):
             if uid not in self._updated:
@@ -201,7 +203,7 @@ class Execution:
     def _view(self, tensor: Tensor, merged: bool) -> View:
         strides = strides_for(tensor.dims) if tensor.ragged else tensor.strides
         view = View.from_buffer_copy(_layout(tensor.dtype, tensor.dims, strides, merged))
-        view.data = self._address(tensor.uid, self._regions | self._copies)
+        view.data = self._address(tensor.uid, self._own_regions)
         return view
 
     def _address(self, uid: int, regions: Mapping[int, Region]) -> int:
@@ -241,7 +243,7 @@ class Execution:
         addresses = self._regions[uid].address, self._copies[uid].address
         move_rows(self._prepared, move, packing, *addresses, self.conditions.poison)
 
-    def _buffers(self) -> Iterator[_PlacedBuffer]:
+    def _placed_buffers(self) -> Iterator[_PlacedBuffer]:
         for tensor in self._tensors:
             role: BufferRole = "input" if tensor.uid in self._sources else "output"
             for regions in (self._regions, self._copies):

@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -45,5 +46,6 @@ def find_stray_writes(prepared: PreparedDevice, islands: Sequence[Island], poiso
         prepared.launch(SOURCE, "find_stray_writes", words, packed, word_of(poison))
 
 
+@cache
 def word_of(byte: int) -> np.uint64:
     return np.uint64(byte * 0x0101010101010101)
