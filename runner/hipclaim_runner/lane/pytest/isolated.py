@@ -9,7 +9,7 @@ import pytest
 
 from hipclaim.claims.report import Row
 from hipclaim.suite.bundle import Entry
-from hipclaim_runner.lane.pytest import items, preselected, spreading
+from hipclaim_runner.lane.pytest import items, losses, preselected, spreading
 from hipclaim_runner.lane.pytest.spreading import Assignment
 from hipclaim_runner.lane.rows import CaseRunner
 
@@ -49,7 +49,7 @@ def run_cases(
     if recorder.error:
         raise recorder.error
     interrupted = status == pytest.ExitCode.INTERRUPTED
-    recorder.give_up("the lane was interrupted" if interrupted else "no result came")
+    recorder.give_up("the lane was interrupted" if interrupted else "no worker was left for it")
 
 
 def _for_xdist(
@@ -65,8 +65,7 @@ def _for_xdist(
     if not remotes:
         return arguments, [spreader, spreading.UndisturbedStart()]
     arguments += [f"--tx={remote.spec}" for remote in remotes]
-    # Nobody has examined a replacement.
-    return [*arguments, "--max-worker-restart=0"], [spreader]
+    return arguments, [spreader, losses.Losses()]
 
 
 def _pytest(arguments: list[str], plugins: list[object]) -> int:
