@@ -42,6 +42,7 @@ def cases() -> Cases:
         yield from _by_ports(f"standard/{op}/Transformers", transformers(op))
         yield from ((f"quick/{op}/{name}", draft) for name, draft in features(op))
     yield from ((f"quick/{FORWARD}/{name}", draft) for name, draft in forward_features())
+    yield from into(f"quick/{FORWARD}/Tiles", tiles())
     yield f"quick/{FORWARD}/UnsupportedDropout", with_no_dump()
     yield from into(f"quick/{FORWARD}{BACKWARD}/Saved", both_passes())
 
@@ -91,6 +92,13 @@ def plain(op: str) -> Iterator[Draft]:
     peaked = attention(op, (1, 2, 9, 16), 133, scale=1.0, stats=stats)
     large = between(-16, 16) if op == FORWARD else between(-8, 8)
     yield peaked.filled("peaked", q=large, k=large).stored()
+
+
+def tiles() -> Iterator[Draft]:
+    """In 16 bits, and past a tile of 128 in both queries and keys."""
+    sdpa = partial(attention, FORWARD, stats=True)
+    yield sdpa((1, 2, 131, 16), 137, k_heads=1, causal=True, bottom_right=True).stored("bf16 bshd")
+    yield sdpa((1, 1, 133, 24), 130, v_size=20).stored("fp16")
 
 
 def optional_tensors(op: str) -> Iterator[Draft]:
@@ -223,5 +231,8 @@ def transformers(op: str) -> Iterator[Draft]:
     yield decoder(left=128).stored("bf16")
     yield decoder(keys=768, bottom_right=True).stored("fp16")
     yield attention(op, (1, 4, 512, 192), v_size=128, causal=True, stats=stats).stored("bf16")
-    if op == FORWARD:  # The next token.
+    if op == FORWARD:
+        yield attention(op, (1, 2, 1029, 96), causal=True, left=300, stats=True).stored("bf16")
+        yield attention(op, (1, 2, 515, 256), k_heads=1, causal=True, stats=True).stored("fp16")
+        # The next token.
         yield attention(op, (2, 32, 1, 128), 4099, k_heads=8, stats=True).stored("bf16 bshd")

@@ -29,6 +29,7 @@ SHIPPED = {
     16: "attention_general",
     17: "attention_backward_general",
     19: "implicit_gemm_matrix",
+    22: "attention_fused",
     24: "assembly_3x3",
 }
 RETIRE = ("solvers", "retire", "blocked", "--store", "tuning.jsonl")

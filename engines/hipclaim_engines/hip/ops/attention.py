@@ -18,6 +18,8 @@ from hipclaim_engines.hip.ops.attention_tensors import (
     Lengths,
     Strided,
     aligned,
+    attribute_scale,
+    band,
     integers,
     key_count,
     lengths,
@@ -59,7 +61,7 @@ def check(node: Node, target: Target) -> None:
                 raise Declined(f"{port} passed by value")
     if _drawn_probability(node) and "rng_dump" not in ports:
         raise Declined("dropout by seed with no rng_dump, without which nothing can check it")
-    if node.attrs["alibi_mask"] and _band(node)[1:] != (0, False):
+    if node.attrs["alibi_mask"] and band(node)[1:] != (0, False):
         raise Declined("ALiBi with no causal mask from the top left, which hipDNN does not define")
     if _has_older_dims(node):
         raise Declined("ragged tensors with the dims [B, S, H, D]")
@@ -79,7 +81,7 @@ def _is_fp8(node: Node, port: str) -> bool:
     return port in node.ports and node.ports[port].dtype in FP8
 
 
-def _has_extras(node: Node) -> bool:
+def has_extras(node: Node) -> bool:
     has_port = not _EXTRAS.isdisjoint(node.ports) or _is_fp8(node, "attn_mask")
     return has_port or _has_dropout(node) or bool(node.attrs["alibi_mask"])
 
@@ -96,7 +98,7 @@ def _drawn_probability(node: Node) -> float:
 
 def build(node: Node, device: Device) -> Plan:
     kernels = Kernels(
-        device, __file__, EXTRAS=str(_has_extras(node)).lower(), ALIGNED=aligned(node)
+        device, __file__, EXTRAS=str(has_extras(node)).lower(), ALIGNED=aligned(node)
     )
     staging = Staging(node, device)
     sizes, steps = _held_sizes(node), {}
@@ -180,7 +182,7 @@ def _attention(
     ports, attrs = node.ports, node.attrs
     q, k, v = (ports[port].dims for port in "qkv")
     scores = (*q[:3], key_count(node))
-    left, right, bottom_right = _band(node)
+    left, right, bottom_right = band(node)
     kept = 1 - _drawn_probability(node)
     attention = _Attention(
         **{name: held.get(name) for name in _IN_WORKSPACE},
@@ -192,7 +194,7 @@ def _attention(
         v_size=v[3],
         left=left,
         right=right,
-        attribute_scale=1.0 if attrs["attn_scale_value"] is None else attrs["attn_scale_value"],
+        attribute_scale=attribute_scale(node),
         usual_dropout_scale=1 / kept if kept else 0.0,
         usual_dropout_scale_inv=kept,
         bottom_right=bottom_right,
@@ -224,18 +226,3 @@ def _dropout(node: Node, buffers: Buffers) -> _Dropout:
         else:
             setattr(dropout, port, _Counter(value=int(value)))
     return dropout
-
-
-def _band(node: Node) -> tuple[int, int, bool]:
-    """The left and right bounds, and whether the diagonal ends at the bottom right."""
-    attrs, unlimited = node.attrs, node.ports["q"].dims[2] + key_count(node)
-    is_causal = attrs["causal_mask"] or attrs["causal_mask_bottom_right"]
-    return (
-        min(_bound(attrs["left_bound"], unlimited), unlimited),
-        min(_bound(attrs["right_bound"], 0 if is_causal else unlimited), unlimited),
-        attrs["causal_mask_bottom_right"] or attrs["diagonal_alignment"] == "BOTTOM_RIGHT",
-    )
-
-
-def _bound(given: int | None, otherwise: int) -> int:
-    return otherwise if given is None or given == -1 else given

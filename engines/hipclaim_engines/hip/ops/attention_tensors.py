@@ -80,3 +80,23 @@ def lengths(node: Node, side: str, buffers: Buffers) -> Lengths:
             given = integers(ports[offsets_port(port)], buffers)
             return Lengths(given, tensor.ragged_multiplier, tensor.strides[2], full)
     return Lengths(full=full)
+
+
+def attribute_scale(node: Node) -> float:
+    scale = node.attrs["attn_scale_value"]
+    return 1.0 if scale is None else float(scale)
+
+
+def band(node: Node) -> tuple[int, int, bool]:
+    """The left and right bounds, and whether the diagonal ends at the bottom right."""
+    attrs, unlimited = node.attrs, node.ports["q"].dims[2] + key_count(node)
+    is_causal = attrs["causal_mask"] or attrs["causal_mask_bottom_right"]
+    return (
+        min(_bound(attrs["left_bound"], unlimited), unlimited),
+        min(_bound(attrs["right_bound"], 0 if is_causal else unlimited), unlimited),
+        attrs["causal_mask_bottom_right"] or attrs["diagonal_alignment"] == "BOTTOM_RIGHT",
+    )
+
+
+def _bound(given: int | None, otherwise: int) -> int:
+    return otherwise if given is None or given == -1 else given

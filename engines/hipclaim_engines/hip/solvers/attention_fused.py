@@ -1,0 +1,164 @@
+"""Attention's forward pass in one kernel, on matrix cores."""
+
+import ctypes
+from collections.abc import Iterator, Mapping
+from itertools import product
+from math import prod
+
+from hipclaim import Buffer, Declined, Device, Node, Parameters, Run, Target, Tensor
+from hipclaim_engines.hip.elements import HIP_TYPES
+from hipclaim_engines.hip.launch import INCLUDE, source_beside, tiles_in
+from hipclaim_engines.hip.matrix_cores import CHUNK_BYTES, check_matrix_cores
+from hipclaim_engines.hip.ops.attention import has_extras
+from hipclaim_engines.hip.ops.attention_tensors import (
+    SIDES,
+    Buffers,
+    Integers,
+    Strided,
+    attribute_scale,
+    band,
+    lengths,
+    strided,
+)
+from hipclaim_engines.hip.solvers import LAUNCH_SECONDS, AttentionSolver
+from hipclaim_engines.hip.solvers.resources import check_launch
+
+_STRIDED = ("q", "k", "v", "o", "attn_mask", "sink_token", "stats", "scale")
+_TILE = 16
+_ELEMENT_BYTES = 2
+_LARGEST_HEAD = 256
+# A block's queries and waves, and its keys, in order of preference.
+_BLOCKS = ((128, 4), (128, 8), (64, 4), (32, 2))
+_KEYS = (64, 128, 32, 16)
+# Positions are 32-bit, and sums of a few of them must be too.
+_LONGEST = 2**28
+_MULTIPLY_ADDS_PER_SECOND = 150e12
+
+
+class FusedAttention(AttentionSolver):
+    name, id = "attention_fused", 22
+
+    def check_problem(self, node: Node, target: Target) -> None:
+        ports = node.ports
+        q, k, v = (ports[port] for port in "qkv")
+        if {q.dtype, k.dtype, v.dtype} not in ({"half"}, {"bfloat16"}):
+            raise Declined("q, k and v are not all fp16 or all bf16")
+        check_matrix_cores(target, q.dtype)
+        if any(tensor.ragged for tensor in ports.values()):
+            raise Declined("a ragged tensor")
+        if others := sorted(ports.keys() - {*_STRIDED, *SIDES}):
+            raise Declined(f"no support for {', '.join(others)}")
+        if has_extras(node) or ports["o"].dtype not in HIP_TYPES:
+            raise Declined("ALiBi, dropout or fp8")
+        if any(tensor.alignment < tensor.type.item_bytes for tensor in ports.values()):
+            raise Declined("a tensor aligned to less than its element's size")
+        if any(ports[port].dims[3] > 1 and ports[port].strides[3] != 1 for port in "qkvo"):
+            raise Declined("a head whose elements are not packed")
+        if max(q.dims[3], v.dims[3]) > _LARGEST_HEAD:
+            raise Declined(f"a head size over {_LARGEST_HEAD}")
+        if max(q.dims[2], k.dims[2]) > _LONGEST:
+            raise Declined("positions that may not fit in 32 bits")
+        every = list(self.candidates(node, target))
+        if not every:
+            raise Declined("no tile fits in shared memory")
+        for each in every:
+            check_launch(target, _blocks(node, each), each["waves"] * target.wave_size, 0)
+
+    def seconds(self, node: Node) -> float:
+        q, k = node.ports["q"].dims, node.ports["k"].dims
+        multiply_adds = prod(q[:2]) * _in_tiles(q[2]) * k[2] * sum(_head_sizes(node))
+        return LAUNCH_SECONDS + multiply_adds / _MULTIPLY_ADDS_PER_SECOND
+
+    def default(self, node: Node, target: Target) -> Parameters:
+        return next(self.candidates(node, target))
+
+    def candidates(self, node: Node, target: Target) -> Iterator[Parameters]:
+        queries, keys = (node.ports[port].dims[2] for port in "qk")
+        for (tile_queries, waves), tile_keys in product(_BLOCKS, _KEYS):
+            parameters = {"queries": tile_queries, "keys": tile_keys, "waves": waves}
+            if (
+                tile_queries <= max(2 * queries, 64)
+                and tile_keys <= max(2 * keys, 32)
+                and _fits_registers(node, parameters, target)
+                and _shared_bytes(node, parameters) <= target.max_shared_bytes
+            ):
+                yield parameters
+
+    def launcher(self, node: Node, device: Device, parameters: Parameters) -> Run:
+        ports, (k_size, v_size) = node.ports, _head_sizes(node)
+        defines = {
+            "ELEMENT": HIP_TYPES[ports["q"].dtype],
+            "OUTPUT": HIP_TYPES[ports["o"].dtype],
+            "BIAS": HIP_TYPES[ports.get("attn_mask", ports["q"]).dtype],
+            "HAS_BIAS": int("attn_mask" in ports),
+            "K_SIZE": k_size,
+            "V_SIZE": v_size,
+            "CHUNKED": int(all(_is_chunked(ports[port]) for port in "qkvo")),
+            "ALIGNED": 1,
+            **{name.upper(): value for name, value in parameters.items()},
+        }
+        kernel = device.compile(source_beside(__file__), defines, [INCLUDE]).kernel("attend")
+        grid, block = (_blocks(node, parameters),), (parameters["waves"] * device.target.wave_size,)
+        shared_bytes = _shared_bytes(node, parameters)
+
+        def run(buffers: Mapping[int, Buffer], workspace: Buffer) -> None:
+            kernel.launch(grid, block, [_attention(node, buffers)], shared_bytes)
+
+        return run
+
+
+def _in_tiles(size: int) -> int:
+    return tiles_in(size, _TILE) * _TILE
+
+
+def _head_sizes(node: Node) -> tuple[int, int]:
+    return _in_tiles(node.ports["k"].dims[3]), _in_tiles(node.ports["v"].dims[3])
+
+
+def _blocks(node: Node, parameters: Parameters) -> int:
+    batches, heads, queries, _ = node.ports["q"].dims
+    return batches * heads * tiles_in(queries, parameters["queries"])
+
+
+def _fits_registers(node: Node, parameters: Parameters, target: Target) -> bool:
+    keys, waves = parameters["keys"], parameters["waves"]
+    share = parameters["queries"] / (waves * target.wave_size)  # Of a row, for each lane.
+    if target.arch.startswith("sm_"):
+        return share * (keys + _head_sizes(node)[1]) <= 192
+    # Here operands and copies take more registers.
+    return share <= 1 / 2 and keys <= 64 and waves >= 4
+
+
+def _shared_bytes(node: Node, parameters: Parameters) -> int:
+    k_row, v_row = (_ELEMENT_BYTES * size + CHUNK_BYTES for size in _head_sizes(node))
+    return parameters["queries"] * k_row + parameters["keys"] * (k_row + v_row)
+
+
+def _is_chunked(tensor: Tensor) -> bool:
+    *outer, (size, step) = zip(tensor.dims, tensor.strides, strict=True)
+    counts = (size, *(stride for dim, stride in outer if dim > 1))
+    is_whole = all(count * tensor.type.item_bytes % CHUNK_BYTES == 0 for count in counts)
+    return step == 1 and is_whole and tensor.alignment % CHUNK_BYTES == 0
+
+
+class _Attention(ctypes.Structure):
+    _fields_ = (
+        *((port, Strided) for port in _STRIDED),
+        *((side, Integers) for side in SIDES),
+        *((name, ctypes.c_int) for name in ("queries", "keys", "left", "right")),
+        ("bottom_right", ctypes.c_bool),
+        ("attribute_scale", ctypes.c_float),
+    )
+
+
+def _attention(node: Node, buffers: Buffers) -> _Attention:
+    return _Attention(
+        *(strided(node, port, buffers) if port in node.ports else Strided() for port in _STRIDED),
+        *(lengths(node, side, buffers).given for side in SIDES),
+        *(node.ports[port].dims[2] for port in "qk"),
+        *band(node),
+        attribute_scale(node),
+    )
+
+
+SOLVERS = (FusedAttention(),)
