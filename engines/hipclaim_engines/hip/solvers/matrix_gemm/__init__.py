@@ -14,7 +14,12 @@ from hipclaim_engines.hip.solvers.resources import check_launch, check_workspace
 
 # These two fit any target.
 _SMALL, _NARROW = Tile(64, 64, 32, 2, 2, 4), Tile(128, 16, 32, 4, 1, 4)
-_NVIDIA_TILES = (Tile(128, 128, 32, 2, 2, 4), Tile(128, 64, 32, 2, 2, 4))
+_NVIDIA_TILES = (
+    Tile(256, 128, 64, 4, 2, 3),
+    Tile(128, 128, 64, 2, 2, 3),
+    Tile(128, 64, 64, 2, 2, 3),
+    Tile(64, 64, 64, 2, 2, 4),
+)
 _AMD_TILES = (Tile(128, 64, 32, 4, 2, 3),)
 _FEWEST_TERMS_IN_A_SPLIT = 256
 _MOST_SUMS_BYTES = 2**27

@@ -11,8 +11,6 @@ using Input = INPUT_TYPE;
 using Block = BlockProduct<Input, Input, SHAPE>;
 constexpr int kShape[] = {SHAPE};
 constexpr int kRows = kShape[0], kColumns = kShape[1], kDepth = kShape[2];
-// Added to any coordinate, it leaves the image.
-constexpr unsigned kNowhere = 1u << 31;
 
 // Channels lie in whole chunks, and are either the fastest digit of the terms or that of the lines.
 // So a thread has one term and several lines, or one line and several terms.
@@ -28,10 +26,10 @@ class Fetch {
       : operand_(operand), data_(data), term_(first_term) {
 #pragma unroll
     for (int i = 0; i < kOwnLines; ++i) {
-      const Place line = operand.lines.at(first_line + (kAlongTerms ? Mine::row(i) : Mine::column()));
+      Place line = operand.lines.at(first_line + (kAlongTerms ? Mine::row(i) : Mine::column()));
+      if (line.room <= 0) line = {};  // Its sums are dropped, so the first line may stand in.
       const Move& origin = operand.origin;
-      lines_[i] = {line.offset + origin.offset + group * operand.group,
-                   line.room <= 0 ? kNowhere : kHasImage ? line.down + origin.down : 0,
+      lines_[i] = {line.offset + origin.offset + group * operand.group, line.down + origin.down,
                    line.across + origin.across};
     }
   }
@@ -55,13 +53,13 @@ class Fetch {
     for (int i = 0; i < Mine::kCount; ++i) {
       const Move& line = lines_[kAlongTerms ? i : 0];
       const Place term = locate(term_ + (kAlongTerms ? Mine::column() : Mine::row(i)));
-      const bool is_inside = kHasImage ? (line.down + term.down < operand_.height) &
-                                             (line.across + term.across < operand_.width)
-                                       : line.down != kNowhere;
-      const bool exists = is_inside & (term.room > 0);
-      if (Mine::has(i)) {
-        start_copy(tile.at(Mine::row(i), Mine::column()), data_ + (line.offset + term.offset), exists);
-      }
+      const bool is_inside = !kHasImage | ((line.down + term.down < operand_.height) &
+                                           (line.across + term.across < operand_.width));
+      // Rows that are eight apart have their chunks in one order.
+      Input* to = Mine::kDown % 8 ? tile.at(Mine::row(i), Mine::column())
+                                  : tile.at(Mine::row(0), Mine::column()) + i * Mine::kDown * kWidth;
+      const Input* from = data_ + (line.offset + term.offset);
+      if (Mine::has(i)) start_copy(to, from, is_inside & (term.room > 0));
     }
   }
 
@@ -126,11 +124,14 @@ extern "C" __global__ void __launch_bounds__(Block::kThreads)
   const int first_term = split * p.split_steps * kDepth;
   const int steps = min(p.split_steps, (p.a.terms.count - first_term + kDepth - 1) / kDepth);
 
-  // By the time of the first store, no wave reads the stages any more.
+  // Results go through the stages, once every wave is done with them, to be written in chunks.
+  bool has_waited = false;
   const ResultTile tile{reinterpret_cast<Input*>(stages)};
   Block::run(FetchA(p.a, a, group, first_row, first_term),
              FetchB(p.b, b, group, first_column, first_term), steps,
              [&](int row, int column, const Run& values) {
+               if (!has_waited) __syncthreads();
+               has_waited = true;
                if (!sums) return store_run(tile.at(row, column), values);
                row += first_row, column += first_column;
                if (row < p.c.rows.count && column < p.c.columns.count) {
