@@ -1,5 +1,7 @@
 """Attention on matrix cores, with each of its tiles, and with values that no fill has."""
 
+import random
+
 import numpy as np
 import pytest
 
@@ -48,6 +50,35 @@ def test_every_set_of_parameters(worker):
         settings = Settings(solver=SOLVER.name, parameters=parameters, fills=("own",))
         result = worker.run(case, settings)
         assert result.outcome == "verified", (parameters, result.reason)
+
+
+def drawn(rng):
+    def maybe(*choices):
+        return rng.choice(choices) if rng.random() < 0.4 else None
+
+    batches, queries, keys = rng.randint(1, 2), rng.randint(1, 70), rng.randint(1, 70)
+    settings = {
+        "k_heads": maybe(1),
+        "v_heads": maybe(1, 2),
+        "left": maybe(1, 20),
+        "right": maybe(3, 33),
+        "mask": maybe((queries, keys), (batches, 1, 1, keys), (2, queries, 1)),
+        "scale": maybe(-0.5, 0.0, 3.0),
+        "scale_as": maybe("runtime", "tensor"),
+        **{name: maybe(True) for name in ("causal", "bottom_right", "lengths", "sink", "stats")},
+    }
+    settings = {name: value for name, value in settings.items() if value is not None}
+    q = (batches, 2, queries, rng.randint(1, 16))
+    problem = attention("Sdpa", q, keys, v_size=rng.randint(1, 16), **settings)
+    return problem.stored(rng.choice(["fp16 bshd", "fp16 padded", "fp16 unaligned"]))
+
+
+def test_random_problems(worker):
+    rng = random.Random(worker.open().target.arch)
+    settings = Settings(solver=SOLVER.name, parameters={"queries": 64, "keys": 32, "waves": 4})
+    for draft in (drawn(rng) for _ in range(12)):
+        result = worker.run(case_from(draft.graph, draft.metadata), settings)
+        assert result.outcome == "verified", (draft.id, result.reason)
 
 
 @pytest.mark.parametrize("port", ["q", "k", "v", "attn_mask", "sink_token"])

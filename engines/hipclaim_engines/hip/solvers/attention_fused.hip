@@ -50,6 +50,7 @@ __device__ __forceinline__ void multiply_add_now(TileSums& sums, const TileA<Ele
 struct Attention {
   Strided q, k, v, o, mask, sinks, stats, scale_tensor;
   Integers seq_len_q, seq_len_kv;
+  unsigned together;
   int queries, keys, left, right;
   bool bottom_right;
   float attribute_scale;
@@ -275,10 +276,13 @@ extern "C" __global__ __launch_bounds__(kThreads) void attend(Attention a) {
   const Rows<kKeys, kKSize> k_rows{q_rows.end()};
   const Rows<kKeys, kVSize> v_rows{k_rows.end()};
 
-  // The last queries go first, since under a causal mask they take longest.
+  // Among some heads at a time the last queries go first, as under a causal mask they take longest.
   const unsigned heads = a.q.dims[1], tiles = (a.queries + kQueries - 1) / kQueries;
-  const unsigned batch = blockIdx.x / tiles / heads, head = blockIdx.x / tiles % heads;
-  const int first_query = (tiles - 1 - blockIdx.x % tiles) * kQueries;
+  const unsigned done = blockIdx.x / (tiles * a.together) * a.together;
+  const unsigned turn = blockIdx.x - done * tiles,
+                 peers = min(a.together, gridDim.x / tiles - done);
+  const unsigned batch = (done + turn % peers) / heads, head = (done + turn % peers) % heads;
+  const int first_query = (tiles - 1 - turn / peers) * kQueries;
   const Head<const Element> q(a.q, batch, head);
   const Head<const Element> k(a.k, batch, head / (heads / unsigned(a.k.dims[1])));
   const Head<const Element> v(a.v, batch, head / (heads / unsigned(a.v.dims[1])));

@@ -32,6 +32,7 @@ _BLOCKS = ((128, 4), (128, 8), (64, 4), (32, 2))
 _KEYS = (64, 128, 32, 16)
 # Positions are 32-bit, and sums of a few of them must be too.
 _LONGEST = 2**28
+_CACHE_BYTES = 2**25
 _MULTIPLY_ADDS_PER_SECOND = 150e12
 
 
@@ -115,6 +116,12 @@ def _head_sizes(node: Node) -> tuple[int, int]:
     return _in_tiles(node.ports["k"].dims[3]), _in_tiles(node.ports["v"].dims[3])
 
 
+def _heads_together(node: Node) -> int:
+    """As many as can keep their k and v in a large GPU's cache."""
+    each = _ELEMENT_BYTES * node.ports["k"].dims[2] * sum(_head_sizes(node))
+    return min(tiles_in(_CACHE_BYTES, each), prod(node.ports["q"].dims[:2]))
+
+
 def _blocks(node: Node, parameters: Parameters) -> int:
     batches, heads, queries, _ = node.ports["q"].dims
     return batches * heads * tiles_in(queries, parameters["queries"])
@@ -145,7 +152,7 @@ class _Attention(ctypes.Structure):
     _fields_ = (
         *((port, Strided) for port in _STRIDED),
         *((side, Integers) for side in SIDES),
-        *((name, ctypes.c_int) for name in ("queries", "keys", "left", "right")),
+        *((name, ctypes.c_int) for name in ("together", "queries", "keys", "left", "right")),
         ("bottom_right", ctypes.c_bool),
         ("attribute_scale", ctypes.c_float),
     )
@@ -155,6 +162,7 @@ def _attention(node: Node, buffers: Buffers) -> _Attention:
     return _Attention(
         *(strided(node, port, buffers) if port in node.ports else Strided() for port in _STRIDED),
         *(lengths(node, side, buffers).given for side in SIDES),
+        _heads_together(node),
         *(node.ports[port].dims[2] for port in "qk"),
         *band(node),
         attribute_scale(node),
