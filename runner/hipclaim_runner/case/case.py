@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from typing import NoReturn, TypeVar
+from typing import TYPE_CHECKING, NoReturn, TypeVar, cast
 
 import numpy as np
 from msgspec import structs
@@ -38,11 +38,14 @@ from hipclaim_runner.case.solving import (
 )
 from hipclaim_runner.case.timing import take_samples
 from hipclaim_runner.case.trial import Trial
+from hipclaim_runner.devices import OFFLINE
 from hipclaim_runner.devices.base import Backend
 from hipclaim_runner.devices.errors import OutOfMemory
-from hipclaim_runner.devices.offline import Offline, warnings_about
 from hipclaim_runner.engines.loading import knobs_of, plan_releaser
 from hipclaim_runner.engines.plugin.knobs import BadKnob, Knobs
+
+if TYPE_CHECKING:  # It brings the emulator's compiler, which is slow to import.
+    from hipclaim_runner.devices.offline import Offline
 
 T = TypeVar("T")
 
@@ -212,8 +215,9 @@ class _Attempt:
         record.parameters = parameters_text(choice.parameters or {})
         self._skip_as_configured(record.solver)
 
-        if isinstance(device, Offline):
-            device.take_kernels()  # Those of `open`, or of a build that failed.
+        offline = cast("Offline", device) if device.kind == OFFLINE else None
+        if offline:
+            offline.take_kernels()  # Those of `open`, or of a build that failed.
         knobs = self._knobs()
         with self._at_work(_BUILDING, Outcome.ERROR):
             built = self._engine.build(
@@ -233,14 +237,16 @@ class _Attempt:
         }
         self._skip_as_configured(plan.solver)
 
-        if isinstance(device, Offline):
+        if offline:
+            from hipclaim_runner.devices.offline import warnings_about
+
             # The plan is never run, not even on placeholders: it may call a library that uses them.
-            record.warnings += device.notes_on_sources()
-            if (kernels := device.take_kernels()) is None:
+            record.warnings += offline.notes_on_sources()
+            if (kernels := offline.take_kernels()) is None:
                 raise EarlyEnd(Outcome.ACCEPTED)
             record.kernels = kernels
             record.warnings += warnings_about(kernels)
-        if isinstance(device, Offline) or case.metadata.enforcement_level == "buildable":
+        if offline or case.metadata.enforcement_level == "buildable":
             raise EarlyEnd(Outcome.BUILT)
         record.overrides = _labels_that_judge(case, config)
         settings = replace(self._settings, config=config)
@@ -305,7 +311,7 @@ def _skip_by_metadata(case: Case, device: Backend) -> None:
     if obstacle := other_architecture(case, device.target.arch) or no_recipe(case):
         _skip(obstacle)
     wanted = case.metadata.minimum_vram_mb
-    if not isinstance(device, Offline) and wanted * 2**20 > device.memory_bytes:
+    if device.kind != OFFLINE and wanted * 2**20 > device.memory_bytes:
         _skip(Obstacle(Gap.MEMORY, f"its metadata asks for {wanted:.10g} MB of device memory"))
 
 

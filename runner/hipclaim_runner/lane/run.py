@@ -32,11 +32,14 @@ if TYPE_CHECKING:
 
 
 @signals_as_interrupt()
-def run_lane(request: LaneRequest) -> int:
-    """Returns the exit status. Raises `HipclaimError` if the lane cannot start, or not write."""
+def run_lane(request: LaneRequest, worker: Worker) -> int:
+    """Returns the exit status. Raises `HipclaimError` if the lane cannot start, or not write.
+
+    `worker` is a new one of the request's, which this closes.
+    """
     started = time.monotonic()
-    refuse_unfit_paths(request)
-    with Worker(request.spec) as worker:
+    with worker:
+        refuse_unfit_paths(request)
         # Importing pytest and selecting overlap with the worker's own start.
         from hipclaim_runner.lane.pytest.isolated import run_cases
 

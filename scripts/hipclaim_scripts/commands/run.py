@@ -119,9 +119,12 @@ def _request(
 
 
 def _run(request: "LaneRequest") -> int:
+    from hipclaim_runner.worker import Worker
+
+    worker = Worker(request.spec)  # It starts beside the rest of the imports.
     from hipclaim_runner.lane.run import run_lane
 
-    return run_lane(request)
+    return run_lane(request, worker)
 
 
 def _list(request: "LaneRequest") -> int:
