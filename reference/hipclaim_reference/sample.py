@@ -61,13 +61,7 @@ def cost(graph: Graph) -> int:
 def sample_of(graph: Graph, seed: int, around: tuple[int, tuple[int, ...]] | None = None) -> Sample:
     """`around` is the uid and the coordinates of an element that the sample must hold."""
     splits = _splits(graph)
-    kept = {split: split.count for split in splits}
-    while cost(_resized(graph, kept)) > _SAMPLE_COST:
-        widest = max(kept, key=kept.__getitem__, default=None)
-        if widest is None or kept[widest] <= _FEWEST_PICKS:
-            break
-        kept[widest] = max(_FEWEST_PICKS, kept[widest] // 4)
-
+    kept, smaller = _affordable(graph, splits)
     random = np.random.default_rng(seed % 2**64)
     chosen: dict[_Axis, NDArray[np.int64]] = {}
     for split in splits:
@@ -80,7 +74,7 @@ def sample_of(graph: Graph, seed: int, around: tuple[int, tuple[int, ...]] | Non
         parts = np.array(sorted(list(dict.fromkeys(wanted))[: kept[split]]))
         for key, width in widths.items():
             chosen[key] = (parts[:, None] * width + np.arange(width)).ravel()
-    return Sample(_resized(graph, kept), _picks(graph, chosen))
+    return Sample(smaller, _picks(graph, chosen))
 
 
 def pieces_of(graph: Graph, sample: Sample, count: int) -> list[Sample]:
@@ -106,6 +100,20 @@ def pieces_of(graph: Graph, sample: Sample, count: int) -> list[Sample]:
             Sample(_resized(sample.graph, {split: parts.size}), _picks(graph, kept | cut))
         )
     return pieces
+
+
+def _affordable(graph: Graph, splits: list[_Split]) -> tuple[dict[_Split, int], Graph]:
+    """How many of each split to keep, and the graph of those. The widest is quartered in turn."""
+    steps = [{split: split.count for split in splits}]
+    while (most := max(steps[-1].values(), default=0)) > _FEWEST_PICKS:
+        widest = max(steps[-1], key=steps[-1].__getitem__)
+        steps.append(steps[-1] | {widest: max(_FEWEST_PICKS, most // 4)})
+    # From the end, since the largest graphs take every step.
+    kept = steps.pop()
+    smaller = _resized(graph, kept)
+    while steps and cost(larger := _resized(graph, steps[-1])) <= _SAMPLE_COST:
+        kept, smaller = steps.pop(), larger
+    return kept, smaller
 
 
 def _picks(graph: Graph, chosen: Mapping[_Axis, NDArray[np.int64]]) -> dict[int, Picks]:
