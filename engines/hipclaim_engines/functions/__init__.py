@@ -58,12 +58,14 @@ class FunctionEngine:
             return []
         from hipclaim_engines.functions.calling import Calls
 
-        if not (self._latest and self._latest.has_run and self._latest.graph == graph):
-            self._latest = triton_kernels.Launches(graph, self._device, None, timed=False)
+        # Each request brings its own copy of the graph, and copies of a stock op are not equal.
+        latest = self._latest
+        if not (latest and latest.has_run and latest.graph.document == graph.document):
+            latest = self._latest = triton_kernels.Launches(graph, self._device, None, timed=False)
             with _declining_on_sight():
                 calls = Calls(graph, self._bindings(graph), self._device)
-                self._latest.rehearse(calls.rehearse, launches=False)
-        return self._latest.configurations
+                latest.rehearse(calls.rehearse, launches=False)
+        return latest.configurations
 
     def solver_met(self, graph: Graph) -> str | None:
         """The configuration that the last plan of this graph took, if it took just one."""

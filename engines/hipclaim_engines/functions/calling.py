@@ -1,5 +1,6 @@
 """Calling a graph's functions, node by node, on the lane's buffers."""
 
+import mmap
 import os
 import sys
 from collections.abc import Mapping, Sequence
@@ -24,6 +25,7 @@ from hipclaim_engines.pytorch.dtypes import held_as
 
 Held = dict[int, torch.Tensor | float]  # By uid.
 _ENDLESS = 2**30
+_MAP_NORESERVE = 0x4000  # Python names it from 3.13 on.
 _EAGER_SWITCHES = ("TORCHDYNAMO_DISABLE", "TORCH_COMPILE_DISABLE")
 
 
@@ -50,15 +52,21 @@ class Calls:
             self._call_all(held, lender)
 
     def rehearse(self) -> None:
-        """On zeros in PyTorch's own memory, to see which kernels the functions launch."""
+        """On zeros in memory of its own, to see which kernels the functions launch."""
         held: Held = {}
         for tensor in self._stored:
             if is_scalar(tensor):
                 held[tensor.uid] = _number(tensor, tensor.value)
             else:
-                zeros = torch.zeros(tensor.nbytes, dtype=torch.uint8, device=self._where)
-                held[tensor.uid] = laid_out(tensor, zeros)
+                held[tensor.uid] = laid_out(tensor, self._zeros(tensor.nbytes))
         self._call_all(held, None)
+
+    def _zeros(self, nbytes: int) -> torch.Tensor:
+        """Strides may span more than the machine has, so only the pages in use take memory."""
+        if self._where == "cuda":
+            return torch.zeros(nbytes, dtype=torch.uint8, device=self._where)
+        pages = mmap.mmap(-1, nbytes, mmap.MAP_PRIVATE | _MAP_NORESERVE)
+        return torch.frombuffer(pages, dtype=torch.uint8)
 
     def _call_all(self, held: Held, lender: Lender | None) -> None:
         """With no lender, nothing will be judged."""

@@ -1,9 +1,13 @@
 """Each configuration of an autotuned Triton kernel is a solver: on a GPU, or else emulated."""
 
+import pickle
+
 import pytest
 
 import hipclaim
+from hipclaim.authoring.ops.matmul import matmul
 from hipclaim_scripts.check import CheckFailed
+from support.graphs import graph_of
 
 torch = pytest.importorskip("torch", reason="PyTorch is not installed")
 triton = pytest.importorskip("triton", reason="Triton is not installed")
@@ -84,3 +88,33 @@ def test_what_tuning_does_to_the_arguments_is_not_hidden(options, allocate):
     with pytest.raises(CheckFailed) as failure:
         checked(copying(tuned(128, 256, **options), allocate))
     assert failure.value.outcome == "wrong"
+
+
+@pytest.fixture
+def noting(host):
+    """An engine, and the first operand of each call."""
+    calls = []
+
+    class Engine(hipclaim.FunctionEngine):
+        functions = {"Matmul": lambda a, b: calls.append(a) or a @ b}  # noqa: RUF012
+
+    engine = Engine()
+    engine.open(host)
+    return engine, calls
+
+
+def test_the_solvers_of_a_stock_op_are_those_that_its_last_call_met(noting, host):
+    engine, calls = noting
+    graph = graph_of(matmul((2, 3), (3, 4)).stored().graph)
+    for _ in range(2):
+        engine.solvers(pickle.loads(pickle.dumps(graph)), host.target)
+    assert len(calls) == 1
+
+
+def test_solvers_are_found_where_strides_span_more_than_the_machine_has(noting, host):
+    engine, calls = noting
+    document = matmul((2, 3), (3, 4)).stored().graph
+    document["tensors"][0]["strides"] = [2**38, 1]
+    engine.solvers(graph_of(document), host.target)
+    [a] = calls
+    assert a.stride() == (2**38, 1) and not a.any()
