@@ -168,6 +168,8 @@ def _serve(
         except DeviceError as error:
             outcome = "crashed" if isinstance(error, DeviceFault) else "error"
             answers.send(Catch(case.test, outcome, str(error)))
+            if outcome == "crashed":  # The device is lost.
+                return
             continue
         wrong = _count_wrong(prepared, case.graph, wanted, views, packings)
         answers.send(Catch(case.test, "wrong", f"{wrong} elements") if wrong else None)
