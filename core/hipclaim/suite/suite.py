@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NoReturn
 
 from hipclaim.suite.bundle import METADATA_SUFFIX, SWEEP_FILE, TEMPLATE_FILE, Bundle, Entry
 from hipclaim.suite.golden import is_dvc_link
@@ -145,20 +144,33 @@ def _walk(top: Path, inside: Sequence[Path]) -> Iterator[tuple[str, list[str]]]:
     Names that begin with a dot are left out. A link must lead into one of the folders `inside`.
     """
     links_followed = 0
-    for name, folders, files in os.walk(top, onerror=_refuse, followlinks=True):
-        folder = Path(name)
-        parts = folder.relative_to(top).parts
-        if links_followed and any(map(folder.samefile, folder.parents[: len(parts)])):
-            folders.clear()
+    waiting = [""]
+    while waiting:
+        prefix = waiting.pop()
+        if links_followed and _is_loop(top, prefix):
             continue
-        for names in (folders, files):
-            names[:] = sorted(name for name in names if not name.startswith("."))
-        for link in filter(Path.is_symlink, map(folder.joinpath, folders + files)):
+        entries = _listed(f"{top}/{prefix}")
+        # The listing tells links from the rest, so no file needs a system call of its own.
+        for link in (Path(entry.path) for entry in entries if entry.is_symlink()):
             check_link(link, inside)
             links_followed += link.is_dir()
         if links_followed > MAX_FOLDER_LINKS:
             raise FileError(top, f"has more than the limit of {MAX_FOLDER_LINKS} links to folders")
-        yield "".join(f"{part}/" for part in parts), files
+        yield prefix, [entry.name for entry in entries if not entry.is_dir()]
+        waiting += (f"{prefix}{entry.name}/" for entry in reversed(entries) if entry.is_dir())
+
+
+def _is_loop(top: Path, prefix: str) -> bool:
+    folder = top / prefix
+    return any(map(folder.samefile, folder.parents[: prefix.count("/")]))
+
+
+def _listed(folder: str) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            return sorted((e for e in entries if not e.name.startswith(".")), key=lambda e: e.name)
+    except OSError as error:
+        raise FileError(Path(folder), f"cannot be listed: {error.strerror}") from None
 
 
 def check_link(link: Path, inside: Sequence[Path]) -> None:
@@ -172,7 +184,3 @@ def check_link(link: Path, inside: Sequence[Path]) -> None:
     if not is_dvc_link(link, real):
         hint = ". A link into DVC's cache needs its pointer's MD5: run dvc pull"
         raise FileError(link, f"is a link that {problem}{hint * (link.suffix == '.bin')}")
-
-
-def _refuse(error: OSError) -> NoReturn:
-    raise FileError(Path(error.filename), f"cannot be listed: {error.strerror}")
