@@ -4,6 +4,7 @@ import numpy as np
 
 from hipclaim import Numerics
 from hipclaim.graph.arrays import rounded
+from hipclaim.ops.user.op import UserOp
 from hipclaim.suite.case import Case
 from hipclaim.suite.metadata import FILLS
 from hipclaim_reference import evaluate
@@ -91,8 +92,11 @@ def assert_expectations_agree(prepared, case, fill="own", numerics=PLAIN, seed=N
     for cpu in expectations.on_host:
         gpu = expectations.from_device(cpu.tensor, cpu.indices)
         context = f"{cpu.tensor.label} on the {fill} fill, {numerics}, of {graph.to_json()}"
-        np.testing.assert_allclose(gpu.bound, cpu.bound, rtol=1e-5, atol=1e-44, err_msg=context)
         judged = np.isfinite(cpu.bound)
+        if any(isinstance(node.op, UserOp) for node in graph.nodes):  # Its bound comes from draws.
+            assert np.isfinite(gpu.bound[judged]).all(), context
+        else:
+            np.testing.assert_allclose(gpu.bound, cpu.bound, rtol=1e-5, atol=1e-44, err_msg=context)
         with np.errstate(invalid="ignore"):
             close = np.abs(gpu.wanted - cpu.wanted) <= 1e-5 * cpu.bound
         same = (gpu.wanted == cpu.wanted) | (np.isnan(gpu.wanted) & np.isnan(cpu.wanted))

@@ -8,5 +8,6 @@ An op that outgrows one file gives up the same two parts:
     NAME_fills.py  What the inputs hold.
     NAME_numpy.py  The CPU reference, and the figures that decide the bounds of both.
 
-The three norms are thin modules over `norm`. `user` serves every op that a user defines.
+The three norms are thin modules over `norm`. `user` serves every op that is a formula, and
+`softmax` adds a GPU reference to it.
 """

@@ -152,10 +152,14 @@ def reference_for(op: Op | None) -> Reference | None:
         from hipclaim_reference.ops.user_torch import TorchReference
 
         return TorchReference(op)
-    if isinstance(op, UserOp):
-        from hipclaim_reference.ops.user import UserReference
+    if not isinstance(op, UserOp):
+        return _references_in(type(op).__module__).get(op.name)
+    from hipclaim_reference.ops.user import UserReference
 
-        return UserReference(op)
-    module = f"{__package__}.{type(op).__module__.rpartition('.')[2]}"
-    found: Mapping[str, Reference] = import_module(module).REFERENCES if find_spec(module) else {}
-    return found.get(op.name)
+    own = {} if op.is_users else _references_in(op.function.__module__)
+    return own.get(op.name) or UserReference(op)
+
+
+def _references_in(ops_module: str) -> Mapping[str, Reference]:
+    module = f"{__package__}.{ops_module.rpartition('.')[2]}"
+    return import_module(module).REFERENCES if find_spec(module) else {}

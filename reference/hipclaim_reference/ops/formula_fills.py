@@ -40,6 +40,7 @@ _LESS_NEGATIVE = (1, 1 / 4, 1 / 8)  # At those, an exponential is about as small
 # Among small whole numbers, one of these wins a maximum and stands out in a long sum.
 _CORNERS, _LONG_SUM = (256, 32, 8, 4), 2**13
 _MOST_CORNERED = 2**23
+_FEWEST_ROWS = 4  # An ordinary one, and those that special values fill.
 _WHOLE = (2**32, 2**15, 2**7)
 # Where activations bend, saturate and switch formulas.
 _MODERATE = 24
@@ -87,7 +88,12 @@ class Fills:
                 found[port] = planted[port].into(values, tensor, self._limits[port])
             special = user_inputs.op_of(self.node).special.get(port)
             if special and fill == "edges" and port in found and tensor.type.has_infinity:
-                values = np.resize(found[port], tensor.dims)
+                length = tensor.dims[-1]
+                # A large tensor gets only its first rows, which are to be cycled.
+                rows = min(tensor.size // length, max(_FEWEST_ROWS, _MOST_CORNERED // length))
+                values = np.resize(found[port], (rows, length))
+                if values.size == tensor.size:
+                    values = values.reshape(tensor.dims)
                 found[port] = with_special(values, special, inputs.random(tensor))
         return found
 

@@ -1,0 +1,154 @@
+// Softmax in fp64, a block for each row. Each step's error has the size that bounds/noise.py gives
+// it, and they are joined by first-order rules in place of noisy runs.
+#include "arithmetic.hpp"
+#include "block.hpp"
+
+// Margins on the root of the squares of the accumulator's errors. The formula's is 3. The first is
+// more than the root of 5, so it covers five steps that are all at their worst.
+constexpr double kMargin = 2.25, kSumMargin = 2.75;
+constexpr double kOperation = 3, kFunction = 4;  // In unit round-offs.
+constexpr double kAlike = 0.99;
+
+// What the plan has not declared is 0.
+struct Rules {
+  double unit;
+  double underflow;
+  double operand, operand_bits;           // Of the type to which inputs are rounded.
+  double truncation;                      // What a sum loses if its terms are truncated so.
+  double approximate, approximate_floor;  // The errors of fast functions.
+  double narrow, narrow_sums;             // The round-offs of 16-bit steps, and of partial sums.
+  double narrow_tiny, narrow_largest;
+  double repeats, has_few_values, is_ordered, is_narrow_case;  // Each 0 or 1.
+  double nan_error;
+  double base;  // What `stats` is divided by.
+
+  __device__ double narrowed(double size, double roundoff) const {
+    return fmin(fmax(size, narrow_tiny) * roundoff, size);
+  }
+
+  __device__ double of_input(double x) const {
+    if (operand == 0) return 0;
+    int exponent;
+    const double digits = ldexp(frexp(x, &exponent), int(operand_bits));
+    return digits == trunc(digits) ? 0 : operand * fabs(x);
+  }
+};
+
+// exp(x - largest). Errors of the accumulator are fine, and add as squares; declared ones are
+// coarse.
+struct Power {
+  double gap = -infinity(), value = 0;
+  double fine = 0, coarse = 0;  // Of the exponent, and so relative.
+  double lost = 0;              // By rounding the power to 16 bits.
+
+  __device__ Power(Estimate x, double largest, const Rules& rules) {
+    if (x.value == -infinity()) return;
+    gap = x.value - largest;
+    value = exp(gap);
+    const double shifting = kOperation * (fabs(x.value) + fabs(largest));
+    fine = rules.unit * hypot(shifting, kFunction - 2 * gap);
+    coarse = x.error + rules.of_input(x.value) + rules.narrowed(-gap, rules.narrow);
+    coarse += rules.approximate;
+    lost = rules.narrowed(value, rules.narrow);
+  }
+
+  // How far it may grow if its exponent is off by `error`. The value itself may have underflowed.
+  __device__ double grown(double error) const {
+    return error < 1 ? value * expm1(error) : exp(gap + error) - value;
+  }
+  __device__ double coarse_error() const { return grown(coarse) + lost; }
+  __device__ double fine_square() const { return value * fine * value * fine; }
+};
+
+struct Row {
+  double largest, total;
+  double fine_squares, coarse, coarse_squares;  // What the powers bring to the total.
+  double summing, coarse_summing;               // The sum's own errors, as shares of it.
+
+  __device__ Row(const View& p, Index first, Index terms, const Rules& rules) {
+    double most = -infinity();
+    FOR_EACH_IN_BLOCK(at, terms) most = larger(most, p.at(first + at).value);
+    largest = across_block(most, [](double a, double b) { return larger(a, b); });
+    Sum own, own_coarse;
+    FOR_EACH_IN_BLOCK(at, terms) {
+      const Power power(p.at(first + at), largest, rules);
+      own.add({power.value, power.fine_square()});
+      own_coarse.add({power.coarse_error(), 0});
+    }
+    const Sum sum = block_total(own);
+    total = sum.total;
+    fine_squares = sum.carried;
+    coarse = block_total(own_coarse.total);
+    coarse_squares = block_total(own_coarse.squares);
+    set_summing(sqrt(sum.squares) / total, double(terms), rules);
+  }
+
+  __device__ void set_summing(double root, double terms, const Rules& rules) {
+    const double scatter = root * root * terms - 1, last_place = 2 * rules.unit * terms;
+    const bool is_coarse = rules.is_narrow_case || rules.has_few_values;
+    const bool are_alike = scatter < 1 - kAlike && (is_coarse || scatter < last_place * last_place);
+    double roundoffs = kOperation * ((1 + root) * sqrt(terms) + fabs(largest));
+    if (rules.repeats || are_alike) roundoffs += terms / 2;
+    roundoffs += terms * (rules.has_few_values * (1 + root) / 4 + rules.is_ordered * root);
+    summing = rules.unit * roundoffs;
+    coarse_summing = rules.narrow_sums * (1 + root) + rules.narrow + rules.truncation;
+  }
+
+  // The relative error of the total, but for one power, with `more` of the accumulator's.
+  __device__ double fine_without(double square, double more) const {
+    const double others = fmax(fine_squares - square, 0.0) / (total * total);
+    return hypot(kMargin * sqrt(others + more * more), kSumMargin * summing);
+  }
+
+  // The same for the declared errors. Unless values repeat, many of them partly cancel.
+  __device__ double coarse_without(double own, const Rules& rules) const {
+    const double at_worst = fmax(coarse - own, 0.0);
+    const double likely = kMargin * sqrt(fmax(coarse_squares - own * own, 0.0));
+    return (rules.has_few_values ? at_worst : fmin(at_worst, likely)) / total + coarse_summing;
+  }
+
+  __device__ Estimate share(const Power& power, const Rules& rules) const {
+    if (!is_finite(total)) return {total, rules.nan_error};
+    if (power.gap == -infinity()) return {0, 0};
+    // A power is above the line and below it, so its error cancels by its share.
+    const double value = power.value / total, rest = 1 - value;
+    const double own = hypot(rest * power.fine, kFunction * rules.unit);
+    double relative = fine_without(power.fine_square(), own) + rest * power.coarse;
+    relative += coarse_without(power.coarse_error(), rules) + 1.5 * rules.approximate;
+    double error = (power.grown(relative) + rest * power.lost) / total;
+    error += rules.narrowed(value, rules.narrow);
+    if (error > 0 || value > 0) error += rules.underflow;
+    return undefined_if(!(error < 1) || may_overflow(rules), {value, error});
+  }
+
+  __device__ Estimate logarithm(const Rules& rules) const {
+    if (!is_finite(total)) return {total, rules.nan_error};
+    if (total == 0) return {-infinity(), 0};
+    const double ln = log(total), size = fabs(largest + ln), steps = rules.base == 1 ? 0 : 1;
+    const double adding = kOperation * (fabs(largest) + ln);
+    const double own = hypot(hypot(adding, kFunction * ln + 2), steps * kFunction * size);
+    double error = fine_without(0, rules.unit * own) + coarse_without(0, rules);
+    error += rules.approximate * (0.5 + 1.5 * (ln + steps * size)) + rules.approximate_floor;
+    error +=
+        rules.narrowed(ln, rules.narrow) + (1 + 2 * steps) * rules.narrowed(size, rules.narrow);
+    const bool is_lost = !is_finite(error) || may_overflow(rules);
+    return undefined_if(is_lost, {(largest + ln) / rules.base, error / rules.base});
+  }
+
+  __device__ bool may_overflow(const Rules& rules) const {
+    return (total + coarse) * (1 + coarse_summing) > rules.narrow_largest;
+  }
+};
+
+// An output that the node lacks has no memory.
+extern "C" __global__ void softmax(View p, Index terms, Rules rules, Result s, Result stats) {
+  FOR_EACH_BLOCK_ITEM(at, p.size / terms) {
+    const Index first = at * terms;
+    const Row row(p, first, terms, rules);
+    FOR_EACH_IN_BLOCK(column, terms) {
+      const Power power(p.at(first + column), row.largest, rules);
+      s.store(first + column, row.share(power, rules));
+    }
+    if (stats.value && threadIdx.x == 0) stats.store(at, row.logarithm(rules));
+  }
+}
