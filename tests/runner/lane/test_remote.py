@@ -12,6 +12,7 @@ from contextlib import contextmanager
 import pytest
 
 from hipclaim.claims.report import Report
+from hipclaim.util.git import git
 from hipclaim.util.time_limits import SECONDS_VARIABLE
 from support.graphs import write_abs_sweep
 from support.lanes import (
@@ -99,6 +100,16 @@ def test_a_worker_that_differs_is_refused(servers, checkouts, change, cause):
     assert not (here / "lane.jsonl").exists()
 
 
+def test_a_checkout_at_another_commit_is_refused(servers, checkouts):
+    here, there, _ = checkouts
+    for folder in (here, there):
+        git(folder, "init")
+        author = ("-c", "user.name=A", "-c", "user.email=a@example.org")
+        git(folder, *author, "commit", "--allow-empty", "-m", folder.name)
+    done = hipclaim(here, *ON_MOODY, "--tx", f"{servers[0]}//chdir={there}")
+    assert (done.returncode, "its checkout is at the commit" in done.stdout) == (2, True)
+
+
 def test_a_worker_that_does_not_answer(checkouts):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
@@ -120,3 +131,17 @@ def test_a_worker_that_is_lost_leaves_its_cases_not_run(tmp_path, monkeypatch, h
             output, _ = lane.communicate(timeout=60)
     assert (lane.returncode, "INTERNALERROR" in output) == (1, False), output
     assert [row.outcome for row in rows_of(tmp_path).values()] == ["not_run"] * 2
+
+
+def test_the_others_take_the_cases_of_a_worker_that_is_lost(tmp_path, host):
+    ids = [f"fine{number}" for number in range(12)]
+    here = moody_suite(tmp_path / "here", *ids, claimed=ids)
+    there = shutil.copytree(here, tmp_path / "there")
+    with serving(there) as (server, spec):
+        add_to_engine(f"def misbehave(mood): os.kill({server.pid}, 9); os._exit(0)")(there)
+        done = hipclaim(here, *ON_MOODY, "-n", 1, "--tx", spec)
+    rows = Report.read(here / "lane.jsonl").rows
+    assert sorted(row.case for row in rows) == sorted(ids), done.stdout
+    [lost] = [row for row in rows if row.outcome != "verified"]
+    assert (lost.outcome, done.returncode) == ("not_run", 1)
+    assert lost.reason == f"a worker on {spec.partition('=')[2]} was lost while it had this case"
