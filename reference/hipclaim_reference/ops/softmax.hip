@@ -19,8 +19,8 @@ struct Rules {
   double narrow, narrow_sums;             // The round-offs of 16-bit steps, and of partial sums.
   double narrow_tiny, narrow_largest;
   double repeats, has_few_values, is_ordered, is_narrow_case;  // Each 0 or 1.
-  double nan_error;
-  double base;  // What `stats` is divided by.
+  double is_special;  // Whether an input may be NaN or infinite.
+  double base;        // What `stats` is divided by.
 
   __device__ double narrowed(double size, double roundoff) const {
     return fmin(fmax(size, narrow_tiny) * roundoff, size);
@@ -108,7 +108,7 @@ struct Row {
   }
 
   __device__ Estimate share(const Power& power, const Rules& rules) const {
-    if (!is_finite(total)) return {total, rules.nan_error};
+    if (!is_finite(total)) return undefined_if(!rules.is_special, {total, 0});
     if (power.gap == -infinity()) return {0, 0};
     // A power is above the line and below it, so its error cancels by its share.
     const double value = power.value / total, rest = 1 - value;
@@ -122,7 +122,7 @@ struct Row {
   }
 
   __device__ Estimate logarithm(const Rules& rules) const {
-    if (!is_finite(total)) return {total, rules.nan_error};
+    if (!is_finite(total)) return undefined_if(!rules.is_special, {total, 0});
     if (total == 0) return {-infinity(), 0};
     const double ln = log(total), size = fabs(largest + ln), steps = rules.base == 1 ? 0 : 1;
     const double adding = kOperation * (fabs(largest) + ln);

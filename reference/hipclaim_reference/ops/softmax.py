@@ -32,7 +32,7 @@ class _Rules(ctypes.Structure):
             *("unit", "underflow", "operand", "operand_bits", "truncation"),
             *("approximate", "approximate_floor"),
             *("narrow", "narrow_sums", "narrow_tiny", "narrow_largest"),
-            *("repeats", "has_few_values", "is_ordered", "is_narrow_case", "nan_error", "base"),
+            *("repeats", "has_few_values", "is_ordered", "is_narrow_case", "is_special", "base"),
         )
     )
 
@@ -71,7 +71,7 @@ def _rules(problem: Problem) -> _Rules:
         has_few_values=setting.has_few_values,
         is_ordered=setting.texture.ordered,
         is_narrow_case=setting.narrow is not None,
-        nan_error=0 if setting.texture.special else inf,
+        is_special=setting.texture.special,
         base=log(2) if problem.node.attrs["stats_use_log2"] else 1,
     )
     if name := numerics.rounded_operands:
