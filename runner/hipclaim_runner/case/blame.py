@@ -26,6 +26,7 @@ class Stage:
     phase: Phase = Phase.HIPCLAIM
     fill: Fill | None = None
     solver: str | None = None  # The plan's, once there is one.
+    call: int = 0  # The number of a call of the plan that is queued, and not waited for.
 
     @property
     def in_engine(self) -> bool:
@@ -61,7 +62,8 @@ class EarlyEnd(Exception):
 def engine_at_work(
     stage: Stage, device: "Backend", progress: Progress, if_raised: Outcome = Outcome.ERROR
 ) -> Iterator[None]:
-    """Waits for the device too. Raises `EarlyEnd`, with the engine's own error as its cause."""
+    """Waits for the device too, unless the call is queued. Raises `EarlyEnd`, with the engine's
+    own error as its cause."""
     progress(stage)
     try:
         try:
@@ -71,7 +73,10 @@ def engine_at_work(
         except BaseException:  # `sys.exit` and `pytest.skip` raise no `Exception`.
             _raise_any_fault(device)
             raise
-        device.settle()
+        if stage.call and device.queue:
+            device.queue.end()
+        else:
+            device.settle()
     except KeyboardInterrupt:
         raise
     except BaseException as error:

@@ -36,6 +36,7 @@ class PlanCall:
     execution: Execution
     expectations: Expectations
     setup: Setup
+    number: int = 0  # In its round, from 1, if the device queues the round's calls.
 
     def stamped(self, *findings: Finding) -> tuple[Finding, ...]:
         """As found in this call."""
@@ -51,7 +52,7 @@ class Preparation:
         self._latest: Expectations | None = None
 
     def rounds(self) -> Iterator[list[PlanCall]]:
-        """Each takes over the memory of the one before it, and leaves the device idle."""
+        """Each takes over the memory of the one before it. Unless it is queued, it waits."""
         case, plan, settings = self._context.case, self._context.plan, self._context.settings
         fills = [fill for fill in settings.fills if self._selection.can_judge(fill)]
         if not fills:
@@ -126,6 +127,8 @@ class Preparation:
             with_new_fill.append(runs[-1])
         for run in with_new_fill:
             run.expectations.compute_on_host(run.execution)
+        if prepared.device.queue and len(runs) > 1:
+            return [replace(run, number=number) for number, run in enumerate(runs, 1)]
         prepared.device.synchronize()
         return runs
 

@@ -1,6 +1,7 @@
 """Putting a plan through every execution of a case, until one of them finds a fault."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 
@@ -13,7 +14,7 @@ from hipclaim.claims.verdict import Outcome
 from hipclaim.ops.user.op import UserOp
 from hipclaim.suite.case import Case
 from hipclaim_runner.case.assessment import Assessment, Repeat, Wrong
-from hipclaim_runner.case.blame import EarlyEnd, Stage, engine_at_work
+from hipclaim_runner.case.blame import EarlyEnd, Stage, engine_at_work, finding_of
 from hipclaim_runner.case.conditions import NAN, SMALL
 from hipclaim_runner.case.context import CaseContext, Record
 from hipclaim_runner.case.dumps import Dumps, other_counters, unchanged
@@ -24,7 +25,7 @@ from hipclaim_runner.case.outputs import OutputReading, checksums, is_right_alre
 from hipclaim_runner.case.preparation import PlanCall, Preparation
 from hipclaim_runner.case.updates import Updates
 from hipclaim_runner.devices.base import Schedule
-from hipclaim_runner.devices.errors import DeviceError, OutOfMemory
+from hipclaim_runner.devices.errors import DeviceError, DeviceFault, OutOfMemory
 
 # Patterns that only guess at a cause, and give way to one that is known.
 _GUESSED = (PatternKind.ROUNDING, PatternKind.SCALED, PatternKind.NARROWED)
@@ -52,7 +53,8 @@ class Trial:
         try:
             for runs in rounds:
                 had_all_repeats = assessment.has_all_repeats
-                self._run_round(runs)
+                with self._blaming_queued(runs) if runs[0].number else nullcontext():
+                    self._run_round(runs)
                 if deterministic and assessment.has_all_repeats and not had_all_repeats:
                     first, *others = assessment.repeats
                     for later in others:
@@ -67,6 +69,23 @@ class Trial:
         assessment.require_every_output_judged()
         for tensor in self._never_changed:
             raise Unverifiable(Finding(FindingKind.NO_UPDATE_SHOWS, tensor=tensor.label))
+
+    @contextmanager
+    def _blaming_queued(self, runs: Sequence[PlanCall]) -> Iterator[None]:
+        """A fault shows in any later call to the device, which has noted where it happened."""
+        device = self._prepared.device
+        assert device.queue
+        try:
+            try:
+                yield
+            finally:
+                device.synchronize()
+        except DeviceFault as fault:
+            if not (number := device.queue.reached()):
+                self._context.progress(Stage("preparing or judging the plan's calls"))
+                raise
+            finding = finding_of(fault, Phase.RUN)
+            raise EarlyEnd(Outcome.CRASHED, *runs[number - 1].stamped(finding)) from fault
 
     def _run_round(self, runs: Sequence[PlanCall]) -> None:
         first, *others = runs
@@ -94,7 +113,8 @@ class Trial:
                 raise
 
     def _execute(self, run: PlanCall) -> None:
-        """The device must have been waited for, so that a fault from here on is the plan's."""
+        """Unless the call is queued, the device must have been waited for, so that a fault from
+        here on is the plan's."""
         device, execution, fill = self._prepared.device, run.execution, run.expectations.fill
         conditions = execution.conditions
         buffers, workspace = execution.buffers(), execution.workspace()
@@ -104,7 +124,10 @@ class Trial:
         self._has_run = True
         execution.lend()
         device.schedule = Schedule(conditions.reverse, conditions.poison)
-        stage = Stage(f"running the plan {call_words(fill, run.setup)}", Phase.RUN, fill)
+        doing = f"running the plan {call_words(fill, run.setup)}"
+        stage = Stage(doing, Phase.RUN, fill, call=run.number)
+        if run.number and device.queue:
+            device.queue.begin(run.number)
         try:
             loans = self._prepared.loans.checked(conditions)
             with loans, engine_at_work(stage, device, self._context.progress):

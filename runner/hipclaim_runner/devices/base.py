@@ -38,6 +38,23 @@ class Pages(Protocol):
         """Undo one `reserve`, once nothing in it is mapped."""
 
 
+class CallQueue(Protocol):
+    """Keeps a plan's call apart from the work before and after it, on every stream, with no wait.
+
+    The device notes in the `Suspicions` which call it is at, so a fault or a hang is still known
+    to be that call's.
+    """
+
+    def begin(self, number: int) -> None:
+        """Numbers start at 1."""
+
+    def end(self) -> None:
+        """Raises a launch's error, as `synchronize` does."""
+
+    def reached(self) -> int:
+        """The call that the device is at, or stopped at. 0 for none."""
+
+
 @dataclass(frozen=True)
 class Schedule:
     """The choices that a GPU makes for itself, for a device that lets us make them."""
@@ -58,6 +75,8 @@ class Backend(ABC):
     stream: int = 0
     # None where the runtime has no virtual memory, and so no guard pages.
     pages: Pages | None = None
+    # None where the host has to wait before and after each call of a plan.
+    queue: CallQueue | None = None
     # Why results from this device are no evidence for a claim, if they are not.
     weakened: tuple[str, ...] = ()
     # The CPU plays the GPU that `target` names, so no result is evidence about that GPU.

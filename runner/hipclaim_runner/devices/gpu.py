@@ -56,6 +56,10 @@ class Gpu(Backend):
         if error is not None:
             raise error
 
+    def raise_launch_error(self) -> None:
+        if self.launch_error is not None:
+            self.synchronize()
+
     def close(self) -> None:
         self._modules.clear()
         while self.images:

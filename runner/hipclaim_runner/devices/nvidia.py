@@ -1,5 +1,6 @@
 """The `nvidia` device: the CUDA driver API, through cuda-bindings."""
 
+import ctypes
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -20,6 +21,7 @@ from hipclaim_runner.devices.discovery import VisibleGpu
 from hipclaim_runner.devices.errors import DeviceError, DeviceFault, DeviceUnavailable, OutOfMemory
 from hipclaim_runner.devices.gpu import Function, Gpu, Image
 from hipclaim_runner.devices.launch import Dim3, Needs, Shape
+from hipclaim_runner.devices.suspicions import Suspicions
 
 _OLDEST_DRIVER = 13000
 # The driver queues a copy this small without waiting for the work before it.
@@ -107,6 +109,7 @@ class Nvidia(Gpu):
     def __init__(self, call: Driver) -> None:
         self._call = call
         self._unwritten: list[NDArray[Any]] = []  # Kept until the driver is surely done with them.
+        self._watched: Suspicions | None = None
         number = call("cuDriverGetVersion")
         self._release = f"{number // 1000}.{number % 1000 // 10}"
         if number < _OLDEST_DRIVER:
@@ -133,6 +136,12 @@ class Nvidia(Gpu):
         call.has_context = True
         if ask("VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED"):
             self.pages = NvidiaPages(call, int(self._device))
+
+    def watch(self, suspicions: Suspicions) -> None:
+        if suspicions is not self._watched:
+            self._watched, self.queue = suspicions, None
+            with suppress(DeviceError):  # Not every system lets a GPU write to shared memory.
+                self.queue = NvidiaQueue(self._call, self, suspicions)
 
     def allocate(self, nbytes: int) -> int:
         return int(self._call("cuMemAlloc", max(nbytes, 1)))
@@ -260,6 +269,34 @@ def uniform_parts(shape: Shape) -> Iterator[tuple[Dim3, Dim3, Dim3]]:
     for x, y, z in product(*axes):
         first, grid, block = zip(x, y, z, strict=True)
         yield first, grid, block
+
+
+class NvidiaQueue:
+    def __init__(self, call: Driver, device: Gpu, suspicions: Suspicions) -> None:
+        self._call, self._device, self._suspicions = call, device, suspicions
+        self._context = call("cuCtxGetCurrent")
+        self._event = call("cuEventCreate", call.api.CUevent_flags.CU_EVENT_DISABLE_TIMING)
+        address, field = ctypes.addressof(suspicions), Suspicions.call
+        flags = call.api.CU_MEMHOSTREGISTER_DEVICEMAP
+        call("cuMemHostRegister", address + field.offset, field.size, flags)
+        self._note = call("cuMemHostGetDevicePointer", address + field.offset, 0)
+        self.end()  # So that what the driver lacks shows now.
+
+    def begin(self, number: int) -> None:
+        self._call("cuStreamWriteValue32", 0, self._note, number, 0)
+        self._fence()
+
+    def end(self) -> None:
+        self._device.raise_launch_error()
+        self._fence()
+        self._call("cuStreamWriteValue32", 0, self._note, 0, 0)
+
+    def reached(self) -> int:
+        return int(self._suspicions.call)
+
+    def _fence(self) -> None:
+        self._call("cuCtxRecordEvent", self._context, self._event)
+        self._call("cuCtxWaitEvent", self._context, self._event)
 
 
 class NvidiaPages:

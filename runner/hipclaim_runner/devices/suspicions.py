@@ -1,7 +1,7 @@
 """What a device has seen of a case's kernels: hints that may explain a fault, and reports."""
 
 import re
-from ctypes import Structure, c_char, c_double, c_size_t
+from ctypes import Structure, c_char, c_double, c_size_t, c_uint32
 from pathlib import Path
 
 from hipclaim.claims.findings import Finding, FindingKind
@@ -56,6 +56,8 @@ class Suspicions(Structure):
         ("race", c_char * 512),
         ("unwritten", c_char * 512),
         ("fault", Fault),  # Beyond what launch.hpp knows of.
+        # The number of the queued call of a plan that a GPU is at, or 0. See `Backend.queue`.
+        ("call", c_uint32),
     )
 
     def hints(self) -> list[Finding]:

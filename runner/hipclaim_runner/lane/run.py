@@ -113,8 +113,8 @@ def _default_workers(identity: Identity, cases: int) -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     if not has_gpus(identity.kind):
         return min(cores or 1, 16, cases // 16)
-    # Small cases keep a GPU busy with about 12 workers. Each needs memory for a context and more.
-    on_each = min(max(identity.memory_bytes // (6 * 2**30), 4), 12)
+    # Small cases are mostly Python. Each worker needs memory for a context and more.
+    on_each = min(max(identity.memory_bytes // (4 * 2**30), 4), 16)
     return min(cores or 1, on_each * identity.gpus, max(identity.gpus, cases // 128))
 
 

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, BinaryIO
 
 from hipclaim.claims.findings import Finding
 from hipclaim.util.time_limits import stage_seconds
@@ -55,7 +55,7 @@ class WorkerConnection:
         self._requests, theirs = socket.socketpair()
         self._output_pipe, writing_end = os.pipe()
         os.set_blocking(self._output_pipe, False)
-        with tempfile.TemporaryFile() as board, theirs:
+        with _file_in_memory() as board, theirs:
             board.write(bytes(BOARD_BYTES))  # With a hole, a full disk would be a SIGBUS later.
             board.flush()
             self._board = StageBoard(board.fileno())
@@ -215,6 +215,13 @@ class WorkerConnection:
             self._echo(data)
         self._output = (self._output + data)[-_KEPT_OUTPUT_BYTES:]
         return bool(data)
+
+
+def _file_in_memory() -> BinaryIO:
+    """A GPU cannot be given the pages of a file on a disk."""
+    if sys.platform == "linux":
+        return os.fdopen(os.memfd_create("board"), "r+b")
+    return tempfile.TemporaryFile()
 
 
 def _readable(sources: Iterable[Any], seconds: float) -> list[Any]:

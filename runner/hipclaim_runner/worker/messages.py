@@ -15,6 +15,7 @@ from hipclaim.engine.emulation import emulated_arch, hardware_arch
 from hipclaim.suite.metadata import FILLS
 from hipclaim.util.errors import HipclaimError
 from hipclaim_runner.case.blame import Progress, Stage
+from hipclaim_runner.case.conditions import MOST_IN_A_ROUND
 from hipclaim_runner.devices.discovery import Placement, Seat
 from hipclaim_runner.devices.suspicions import Suspicions
 
@@ -24,7 +25,9 @@ if TYPE_CHECKING:  # A worker's owner loads no NumPy.
 # The outcomes that a lack of memory, or of something else, can lead to.
 MAY_BE_FOR_WANT = (Outcome.ERROR, Outcome.QUERY_ERROR, Outcome.UNVERIFIABLE, Outcome.SKIPPED)
 _STAGE = struct.Struct("16p16p256p2048s0d")  # Padded for what follows it.
-BOARD_BYTES = _STAGE.size + ctypes.sizeof(Suspicions)
+# The latest stage, and then that of each queued call of a plan.
+_STAGES_BYTES = (1 + MOST_IN_A_ROUND) * _STAGE.size
+BOARD_BYTES = _STAGES_BYTES + ctypes.sizeof(Suspicions)
 
 
 @dataclass(frozen=True)
@@ -148,10 +151,14 @@ class StageBoard:
 
     def post(self, stage: Stage) -> None:
         texts = (stage.phase, stage.fill or "", stage.doing, stage.solver or "")
-        self._memory[: _STAGE.size] = _STAGE.pack(*(t.encode(errors="replace") for t in texts))
+        encoded = [text.encode(errors="replace") for text in texts]
+        for place in {0, stage.call}:
+            _STAGE.pack_into(self._memory, place * _STAGE.size, *encoded)
 
     def read(self) -> Stage:
-        texts = _STAGE.unpack_from(self._memory)
+        """That of the device, if it is at a queued call: the worker itself may be far ahead."""
+        place = min(self.suspicions().call, MOST_IN_A_ROUND)
+        texts = _STAGE.unpack_from(self._memory, place * _STAGE.size)
         phase, fill, doing, solver = (t.rstrip(b"\0").decode(errors="replace") for t in texts)
         # A worker may be in the middle of a post.
         known_phase = next((each for each in Phase if each == phase), Phase.HIPCLAIM)
@@ -160,11 +167,11 @@ class StageBoard:
 
     def suspicions(self) -> Suspicions:
         """A copy of those of the case in hand."""
-        return Suspicions.from_buffer_copy(self._memory, _STAGE.size)
+        return Suspicions.from_buffer_copy(self._memory, _STAGES_BYTES)
 
     def place_for_suspicions(self) -> Suspicions:
         """For the worker's device to write in."""
-        return Suspicions.from_buffer(self._memory, _STAGE.size)
+        return Suspicions.from_buffer(self._memory, _STAGES_BYTES)
 
     def clear(self) -> None:
         self._memory[:] = bytes(BOARD_BYTES)

@@ -1,6 +1,7 @@
 """`run_case` on engines with one thing wrong each."""
 
 import threading
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -24,7 +25,7 @@ from hipclaim_runner.case.case import run_case
 from hipclaim_runner.case.kernels import generator
 from hipclaim_runner.case.prepared_device import PreparedDevice
 from hipclaim_runner.case.settings import Settings
-from hipclaim_runner.devices.errors import OutOfMemory
+from hipclaim_runner.devices.errors import DeviceFault, OutOfMemory
 from support.graphs import abs_json, conv_json, pool_json, write_single
 from support.numpy_engines import InNumpy
 from support.results import assert_finds, kinds_in, patterns_in
@@ -181,6 +182,49 @@ def test_rounds_wait_for_the_device_twelve_times(run, prepared_host, monkeypatch
     assert run(Abs(), fills=FILLS[:-1]).outcome == "verified"
     with_no_work_queued = 4  # After `check`, the choice of a solver, the knobs, and `build`.
     assert len(calls) - with_no_work_queued == (12 if prepared_host.waits_are_dear else 21)
+
+
+class LateFaults:
+    """A queue whose device faults after so many of its steps, and says so at the next wait."""
+
+    def __init__(self, steps):
+        self.steps, self.noted = steps, []
+
+    def begin(self, number):
+        self.noted.append(number)
+
+    def end(self):
+        self.noted.append(0)
+
+    def reached(self):
+        return self.noted[self.steps]
+
+    def before(self, wait):
+        def waiting(*args):
+            if len(self.noted) > self.steps:
+                raise DeviceFault("a fault")
+            return wait(*args)
+
+        return waiting
+
+
+def test_a_queued_fault_is_blamed_on_the_work_that_the_device_was_at(run, host, monkeypatch):
+    def queued(steps):
+        prepared, queue = PreparedDevice(host), LateFaults(steps)
+        prepared.waits_are_dear = True
+        with closing(prepared), monkeypatch.context() as patch:
+            patch.setattr(host, "queue", queue)
+            for name in ("read", "synchronize"):
+                patch.setattr(host, name, queue.before(getattr(host, name)))
+            return run(Abs(), on=prepared)
+
+    assert queued(100).outcome == "verified"
+    for steps, fill in ((0, "own"), (6, "integers"), (10, "constant")):
+        result = queued(steps)
+        assert result.outcome == "crashed"
+        assert_finds(result, "device_fault", phase="run", fill=fill)
+    with pytest.raises(DeviceFault):  # Between two calls, it is hipclaim's own.
+        queued(7)
 
 
 def test_a_write_into_a_hole_is_caught(run, prepared):
