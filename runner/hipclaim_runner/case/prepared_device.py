@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hipclaim.engine.device import Kernel
 from hipclaim.graph.arrays import Values
 from hipclaim_reference.gpu.structures import INCLUDE, View
 from hipclaim_runner.case.kernels.generator import Indices
@@ -17,6 +16,7 @@ from hipclaim_runner.case.memory.readback import PendingRead, Readback
 from hipclaim_runner.case.memory.scratch import Scratch
 from hipclaim_runner.devices.base import Backend
 from hipclaim_runner.devices.errors import OutOfMemory
+from hipclaim_runner.devices.launch import CheckedKernel, OwnKernel
 
 TENSORS_SOURCE = Path(__file__).with_name("kernels") / "tensors.hip"
 _SHARED_SOURCE = Path(__file__).with_name("kernels") / "shared.hip"
@@ -43,7 +43,7 @@ class PreparedDevice:
         self._spare = Scratch(device, self.kept_bytes)
         self.least_tiled_work = np.inf if on_host else _LEAST_TILED_WORK
         self.verified: set[str] = set()  # What may be timed with no further proof.
-        self._kernels: dict[tuple[Path, str], Kernel] = {}
+        self._kernels: dict[tuple[Path, str], OwnKernel] = {}
         self._block = min(_BLOCK_THREADS, device.busy_threads)
 
     def launch(self, source: Path, kernel: str, items: int, *args: object) -> None:
@@ -51,7 +51,7 @@ class PreparedDevice:
 
     def launch_blocks(self, source: Path, kernel: str, items: int, *args: object) -> None:
         blocks = max(1, min(items, self.device.busy_threads // self._block))
-        self._kernel(source, kernel).launch((blocks,), (self._block,), args)
+        self._kernel(source, kernel, self._block).launch(blocks, args)
 
     def poison_shared_memory(self, byte: int) -> None:
         """On a GPU, for the first blocks of the next kernel. The host does so for every block."""
@@ -61,13 +61,15 @@ class PreparedDevice:
         threads, nbytes = target.max_block_threads, target.max_shared_bytes
         args = (np.uint32(byte * 0x01010101), np.uint32(nbytes // 4))
         blocks = max(1, self.device.busy_threads // threads)
-        self._kernel(_SHARED_SOURCE, "poison_shared").launch((blocks,), (threads,), args, nbytes)
+        self._kernel(_SHARED_SOURCE, "poison_shared", threads).launch(blocks, args, nbytes)
 
-    def _kernel(self, source: Path, name: str) -> Kernel:
+    def _kernel(self, source: Path, name: str, threads: int) -> OwnKernel:
         kernel = self._kernels.get((source, name))
         if kernel is None:
             module = self.device.compile(source, include_dirs=[INCLUDE], trusted=True)
-            kernel = self._kernels[source, name] = module.kernel(name)
+            compiled = module.kernel(name)
+            assert isinstance(compiled, CheckedKernel)
+            kernel = self._kernels[source, name] = OwnKernel(compiled, self.device, threads)
         return kernel
 
     def scratch(self, nbytes: int) -> int:

@@ -2,11 +2,13 @@
 
 import ctypes
 import operator
+import struct
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +21,7 @@ Dim3 = tuple[int, int, int]
 
 # The base of every ctypes scalar, pointer, array, structure and union, which has no public name.
 _CTYPES_VALUE: type[ctypes.Structure] = ctypes.Structure.__mro__[1]
+_ALIGNMENT = 16
 
 
 @dataclass(frozen=True)
@@ -110,6 +113,33 @@ class CheckedKernel(ABC):
                 FindingKind.BAD_GRID,
             )
         return Shape((-(-x // bx), -(-y // by), -(-z // bz)), (bx, by, bz), remainder)
+
+
+class OwnKernel:
+    """One of hipclaim's own, along one axis. A small case launches a hundred, so each shape is
+    checked only once, and the arguments go into a buffer that is kept."""
+
+    def __init__(self, kernel: CheckedKernel, device: Backend, threads: int) -> None:
+        self._kernel, self._device, self._threads = kernel, device, threads
+        self._sizes = list(kernel.parameter_sizes)
+        rooms = [-(-size // _ALIGNMENT) * _ALIGNMENT for size in self._sizes]
+        self._packing = struct.Struct("".join(f"{room}s" for room in rooms))
+        self._values = ctypes.create_string_buffer(self._packing.size)
+        starts = accumulate(rooms, initial=ctypes.addressof(self._values))
+        self._pointers = (ctypes.c_void_p * (len(rooms) + 1))(*starts)
+        self._shapes: dict[tuple[int, int], Shape] = {}
+
+    def launch(self, blocks: int, args: Sequence[Any], shared_bytes: int = 0) -> None:
+        """Each argument is a ctypes value or a NumPy scalar."""
+        kernel, values = self._kernel, list(map(bytes, map(memoryview, args)))
+        if list(map(len, values)) != self._sizes:
+            _check_sizes(kernel.name, args, values, self._sizes)
+        if (shape := self._shapes.get((blocks, shared_bytes))) is None:
+            asked = (blocks,), (self._threads,), shared_bytes
+            shape = Shape(*check_launch(kernel.name, kernel.needs, self._device, *asked))
+            self._shapes[blocks, shared_bytes] = shape
+        self._packing.pack_into(self._values, 0, *values)
+        kernel.enqueue(shape, shared_bytes, ctypes.addressof(self._pointers))
 
 
 def check_launch(
