@@ -35,7 +35,7 @@ class Lane:
         if self.report.run.weakened:
             return f"the lane was weakened: {'; '.join(self.report.run.weakened)}"
         if self.may_decline:
-            rows = [row for row in rows if row.outcome is not Outcome.DECLINED]
+            rows = tuple(row for row in rows if row.outcome is not Outcome.DECLINED)
         if unjudged := [row for row in rows if not _is_judged(row)]:
             first = unjudged[0]
             return f"{len(unjudged):,} not verified, such as {first.test}: {first.reason[:300]}"

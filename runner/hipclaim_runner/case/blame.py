@@ -5,11 +5,10 @@ import sysconfig
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from hipclaim.claims.finding_words import worded
 from hipclaim.claims.findings import Finding, FindingKind, Phase
@@ -20,8 +19,7 @@ from hipclaim.util.errors import Declined, HipclaimError
 from hipclaim_runner.devices.errors import CompileError, DeviceError, DeviceFault, Unsupported
 
 
-@dataclass(frozen=True)
-class Stage:
+class Stage(Struct, frozen=True):
     doing: str  # Completes "while ...", such as "running the plan on the own fill".
     phase: Phase = Phase.HIPCLAIM
     fill: Fill | None = None

@@ -290,7 +290,7 @@ class _Attempt:
         return engine_at_work(stage, self._device, self._post, if_raised)
 
     def _post(self, stage: Stage) -> None:
-        self._progress(replace(stage, solver=self._record.solver))
+        self._progress(structs.replace(stage, solver=self._record.solver))
 
 
 def _skip(why: Obstacle) -> NoReturn:

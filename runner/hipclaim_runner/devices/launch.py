@@ -131,7 +131,7 @@ class OwnKernel:
 
     def launch(self, blocks: int, args: Sequence[Any], shared_bytes: int = 0) -> None:
         """Each argument is a ctypes value or a NumPy scalar."""
-        kernel, values = self._kernel, list(map(bytes, map(memoryview, args)))
+        kernel, values = self._kernel, [memoryview(arg).tobytes() for arg in args]
         if list(map(len, values)) != self._sizes:
             _check_sizes(kernel.name, args, values, self._sizes)
         if (shape := self._shapes.get((blocks, shared_bytes))) is None:

@@ -7,6 +7,8 @@ from itertools import pairwise, product
 from math import prod
 from operator import attrgetter
 
+from msgspec import Struct
+
 from hipclaim.claims.findings import BufferPlacement
 from hipclaim.graph.tensor import Tensor
 from hipclaim_runner.devices.base import Backend
@@ -34,19 +36,21 @@ class Mapping:
     def nbytes(self) -> int:
         return sum(length for _, length in self.islands)
 
+    @cached_property
+    def by_address(self) -> Ranges:
+        return tuple((self.origin + at, length) for at, length in self.islands)
 
-@dataclass(frozen=True)
-class Region:
+
+class Region(Struct, frozen=True):
     """A buffer, and the mapping around it."""
 
     address: int
     nbytes: int
     mapping: Mapping
 
-    @cached_property
+    @property
     def islands(self) -> Ranges:
-        """By their addresses."""
-        return tuple((self.mapping.origin + at, length) for at, length in self.mapping.islands)
+        return self.mapping.by_address
 
     @property
     def parts(self) -> Ranges:
