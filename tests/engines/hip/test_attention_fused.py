@@ -45,11 +45,18 @@ def test_every_set_of_parameters(worker):
     draft = WINDOWED.stored("bf16")
     case = case_from(draft.graph, draft.metadata)
     every = list(SOLVER.all_parameters(case.graph, worker.open().target))
-    assert len(every) > 3
+    assert len(every) >= 3
     for parameters in every:
         settings = Settings(solver=SOLVER.name, parameters=parameters, fills=("own",))
         result = worker.run(case, settings)
         assert result.outcome == "verified", (parameters, result.reason)
+
+
+def test_more_heads_than_take_turns(worker):
+    draft = attention("Sdpa", (3, 6, 65, 8), 3, k_heads=2).stored("fp16")
+    settings = Settings(solver=SOLVER.name, fills=("own",))
+    result = worker.run(case_from(draft.graph, draft.metadata), settings)
+    assert result.outcome == "verified", result.reason
 
 
 def drawn(rng):

@@ -8,19 +8,22 @@
 
 #if MATRIX_CORES
 
-#include "attention.hpp"
+#include "attention_rows.hpp"
 
 #define UNROLLED _Pragma("unroll")
 
 using Element = ELEMENT;
 using Output = OUTPUT;
-using Bias = BIAS;
+using Mask = Head<const BIAS, false>;
 
 constexpr bool kHasBias = HAS_BIAS, kChunked = CHUNKED;
 constexpr int kKSize = K_SIZE, kVSize = V_SIZE, kQueries = QUERIES, kKeys = KEYS;
 constexpr int kThreads = WAVES * kWave, kWaveQueries = kQueries / WAVES;
 // In tiles: a wave's scores are kDown by kAcross, and its outputs kDown by kWide.
 constexpr int kDown = kWaveQueries / kTile, kAcross = kKeys / kTile, kWide = kVSize / kTile;
+
+// The blocks of this many heads take turns. More would crowd each other's keys out of the cache.
+constexpr unsigned kTogether = 16;
 
 constexpr float kLog2E = 1.44269504f;
 // A row's `top` may lag behind its maximum by this power of 2, so its sums are seldom rescaled.
@@ -50,7 +53,6 @@ __device__ __forceinline__ void multiply_add_now(TileSums& sums, const TileA<Ele
 struct Attention {
   Strided q, k, v, o, mask, sinks, stats, scale_tensor;
   Integers seq_len_q, seq_len_kv;
-  unsigned together;
   int queries, keys, left, right;
   bool bottom_right;
   float attribute_scale;
@@ -68,63 +70,15 @@ struct Band {
   __device__ int end(int query) const { return min(keys, query + to_end); }
 };
 
-// One head of a tensor.
-template <typename T, bool kPacked = true>
-struct Head {
-  T* data;
-  Index row_stride, column_stride;
-  int columns;
-
-  __device__ Head(const Strided& x, unsigned batch, unsigned head)
-      : data(static_cast<T*>(x.data) + batch * x.strides[0] + head * x.strides[1]),
-        row_stride(x.strides[2]),
-        column_stride(x.strides[3]),
-        columns(x.dims[3]) {}
-
-  __device__ T* at(int row, int column) const {
-    return data + row * row_stride + column * (kPacked ? 1 : column_stride);
-  }
-};
-
-constexpr int power_of_two_from(int n) { return n <= 1 ? 1 : 2 * power_of_two_from((n + 1) / 2); }
-
-// Rows of q, k or v in shared memory. Padding keeps them out of each other's banks, at any size.
 template <int kRows, int kColumns>
-struct Rows {
-  static constexpr int kPitch = kColumns + kChunk<Element>;
-  using Mine = Chunks<Element, kRows, power_of_two_from(kColumns), kThreads>;
-
-  Element* data;
-
-  __device__ Element* at(int row, int column) const { return data + row * kPitch + column; }
-  __device__ Element* end() const { return at(kRows, 0); }
-
-  // Starts to fetch the rows from `first`. Those from `end` on are zeros.
-  __device__ __forceinline__ void fetch(const Head<const Element>& x, int first, int end) const {
-    const int column = Mine::column(), rows = column < x.columns ? end - first : 0;
-    if (column >= kColumns) return;
-    if constexpr (kChunked) {
-      const Element* from = x.at(first + Mine::row(0), column);
-      UNROLLED for (int i = 0; i < Mine::kCount; ++i, from += Mine::kDown * x.row_stride) {
-        if (Mine::has(i)) start_copy(at(Mine::row(i), column), from, Mine::row(i) < rows);
-      }
-    } else {
-#pragma unroll 1
-      for (int row = Mine::row(0); row < kRows; row += Mine::kDown) {
-        gather<Element>(at(row, column), [&](int j) {
-          return row < rows && column + j < x.columns ? x.at(first + row, column + j) : nullptr;
-        });
-      }
-    }
-  }
-};
+using Rows = SharedRows<Element, kRows, kColumns, kThreads, kChunked>;
 
 // A wave's queries. A lane has a part of some of their rows, which [down][slot] tells apart.
 struct Wave {
   using Scores = TileSums[kDown][kAcross];
 
   int first;
-  float to_base_2;
+  float to_base_2;  // From the scores as they are held, which times `unit` are the true ones.
   TileSums sums[kDown][kWide];
   float top[kDown][TileSums::kRows];
   float total[kDown][TileSums::kRows];  // Of this lane's weights alone.
@@ -179,9 +133,8 @@ struct Wave {
     }
   }
 
-  __device__ __forceinline__ void scale(Scores& scores, float factor,
-                                        const Head<const Bias, false>& mask, int first_key,
-                                        int last_query, int last_key) const {
+  __device__ __forceinline__ void scale(Scores& scores, float factor, const Mask& mask,
+                                        int first_key, int last_query, int last_key) const {
     each_row([&](int down, int slot) {
       const int row = min(query(down, slot), last_query);
       along(scores[down], slot, [&](float& score, int column) {
@@ -235,8 +188,9 @@ struct Wave {
       UNROLLED for (int wide = 0; wide < kWide; ++wide) {
         TileB<Element> b;
         b.load_transposed(v, wide * kTile, across * kTile);
-        UNROLLED for (int down = 0; down < kDown; ++down)
-            multiply_add_now(sums[down][wide], a[down], b);
+        UNROLLED for (int down = 0; down < kDown; ++down) {
+          multiply_add_now(sums[down][wide], a[down], b);
+        }
       }
     }
   }
@@ -276,21 +230,20 @@ extern "C" __global__ __launch_bounds__(kThreads) void attend(Attention a) {
   const Rows<kKeys, kKSize> k_rows{q_rows.end()};
   const Rows<kKeys, kVSize> v_rows{k_rows.end()};
 
-  // Among some heads at a time the last queries go first, as under a causal mask they take longest.
+  // The last queries go first, as under a causal mask they take longest.
   const unsigned heads = a.q.dims[1], tiles = (a.queries + kQueries - 1) / kQueries;
-  const unsigned done = blockIdx.x / (tiles * a.together) * a.together;
-  const unsigned turn = blockIdx.x - done * tiles,
-                 peers = min(a.together, gridDim.x / tiles - done);
+  const unsigned done = blockIdx.x / (tiles * kTogether) * kTogether;
+  const unsigned turn = blockIdx.x - done * tiles, peers = min(kTogether, gridDim.x / tiles - done);
   const unsigned batch = (done + turn % peers) / heads, head = (done + turn % peers) % heads;
   const int first_query = (tiles - 1 - turn / peers) * kQueries;
   const Head<const Element> q(a.q, batch, head);
   const Head<const Element> k(a.k, batch, head / (heads / unsigned(a.k.dims[1])));
   const Head<const Element> v(a.v, batch, head / (heads / unsigned(a.v.dims[1])));
-  const Head<const Bias, false> mask(a.mask, batch, head);
+  const Mask mask(a.mask, batch, head);
   const float scale = a.scale_tensor.data ? a.scale_tensor.read(0) : a.attribute_scale;
 
-  const int queries = length(a.seq_len_q, batch, a.queries),
-            keys = length(a.seq_len_kv, batch, a.keys);
+  const int queries = length(a.seq_len_q, batch, a.queries);
+  const int keys = length(a.seq_len_kv, batch, a.keys);
   const int diagonal = a.bottom_right ? keys - queries : 0;
   const Band band{keys, diagonal - a.left + 1, diagonal + a.right + 1};
   const int first_key = band.first(first_query);

@@ -1,8 +1,7 @@
 """Attention's forward pass in one kernel, on matrix cores."""
 
 import ctypes
-from collections.abc import Iterator, Mapping
-from itertools import product
+from collections.abc import Iterable, Mapping
 from math import prod
 
 from hipclaim import Buffer, Declined, Device, Node, Parameters, Run, Target, Tensor
@@ -27,12 +26,13 @@ _STRIDED = ("q", "k", "v", "o", "attn_mask", "sink_token", "stats", "scale")
 _TILE = 16
 _ELEMENT_BYTES = 2
 _LARGEST_HEAD = 256
-# A block's queries and waves, and its keys, in order of preference.
-_BLOCKS = ((128, 4), (128, 8), (64, 4), (32, 2))
-_KEYS = (64, 128, 32, 16)
+# A block's queries, keys and waves, in order of preference.
+_TILES = ((128, 64, 4), (128, 128, 4), (128, 32, 4), (128, 64, 8), (64, 64, 4), (64, 32, 4))
+# For heads so large that none of those fits in shared memory.
+_LAST_RESORTS = ((64, 16, 4), (32, 16, 2))
+_BUSY_BLOCKS = 132
 # Positions are 32-bit, and sums of a few of them must be too.
 _LONGEST = 2**28
-_CACHE_BYTES = 2**25
 _MULTIPLY_ADDS_PER_SECOND = 150e12
 
 
@@ -59,7 +59,7 @@ class FusedAttention(AttentionSolver):
             raise Declined(f"a head size over {_LARGEST_HEAD}")
         if max(q.dims[2], k.dims[2]) > _LONGEST:
             raise Declined("positions that may not fit in 32 bits")
-        every = list(self.candidates(node, target))
+        every = self.candidates(node, target)
         if not every:
             raise Declined("no tile fits in shared memory")
         for each in every:
@@ -71,19 +71,15 @@ class FusedAttention(AttentionSolver):
         return LAUNCH_SECONDS + multiply_adds / _MULTIPLY_ADDS_PER_SECOND
 
     def default(self, node: Node, target: Target) -> Parameters:
-        return next(self.candidates(node, target))
+        every = self.candidates(node, target)
+        return max(every, key=lambda each: min(_blocks(node, each), _BUSY_BLOCKS))
 
-    def candidates(self, node: Node, target: Target) -> Iterator[Parameters]:
+    def candidates(self, node: Node, target: Target) -> list[Parameters]:
         queries, keys = (node.ports[port].dims[2] for port in "qk")
-        for (tile_queries, waves), tile_keys in product(_BLOCKS, _KEYS):
-            parameters = {"queries": tile_queries, "keys": tile_keys, "waves": waves}
-            if (
-                tile_queries <= max(2 * queries, 64)
-                and tile_keys <= max(2 * keys, 32)
-                and _fits_registers(node, parameters, target)
-                and _shared_bytes(node, parameters) <= target.max_shared_bytes
-            ):
-                yield parameters
+        half_full = [
+            t for t in _TILES if t[0] <= max(2 * queries, 64) and t[1] <= max(2 * keys, 32)
+        ]
+        return _fitting(node, half_full, target) or _fitting(node, _LAST_RESORTS, target)[:1]
 
     def launcher(self, node: Node, device: Device, parameters: Parameters) -> Run:
         ports, (k_size, v_size) = node.ports, _head_sizes(node)
@@ -94,7 +90,7 @@ class FusedAttention(AttentionSolver):
             "HAS_BIAS": int("attn_mask" in ports),
             "K_SIZE": k_size,
             "V_SIZE": v_size,
-            "CHUNKED": int(all(_is_chunked(ports[port]) for port in "qkvo")),
+            "CHUNKED": int(all(_is_chunked(ports[port]) for port in "qkv")),
             "ALIGNED": 1,
             **{name.upper(): value for name, value in parameters.items()},
         }
@@ -116,24 +112,27 @@ def _head_sizes(node: Node) -> tuple[int, int]:
     return _in_tiles(node.ports["k"].dims[3]), _in_tiles(node.ports["v"].dims[3])
 
 
-def _heads_together(node: Node) -> int:
-    """As many as can keep their k and v in a large GPU's cache."""
-    each = _ELEMENT_BYTES * node.ports["k"].dims[2] * sum(_head_sizes(node))
-    return min(tiles_in(_CACHE_BYTES, each), prod(node.ports["q"].dims[:2]))
-
-
 def _blocks(node: Node, parameters: Parameters) -> int:
     batches, heads, queries, _ = node.ports["q"].dims
     return batches * heads * tiles_in(queries, parameters["queries"])
 
 
+def _fitting(node: Node, tiles: Iterable[tuple[int, int, int]], target: Target) -> list[Parameters]:
+    return [
+        each
+        for each in (dict(zip(("queries", "keys", "waves"), tile, strict=True)) for tile in tiles)
+        if _fits_registers(node, each, target)
+        and _shared_bytes(node, each) <= target.max_shared_bytes
+    ]
+
+
 def _fits_registers(node: Node, parameters: Parameters, target: Target) -> bool:
-    keys, waves = parameters["keys"], parameters["waves"]
-    share = parameters["queries"] / (waves * target.wave_size)  # Of a row, for each lane.
+    """Past these limits the compilers spill, or spill much more."""
+    keys, (k_size, v_size) = parameters["keys"], _head_sizes(node)
+    queries_per_lane = parameters["queries"] / (parameters["waves"] * target.wave_size)
     if target.arch.startswith("sm_"):
-        return share * (keys + _head_sizes(node)[1]) <= 192
-    # Here operands and copies take more registers.
-    return share <= 1 / 2 and keys <= 64 and waves >= 4
+        return queries_per_lane * (keys * (1 + ("attn_mask" in node.ports)) + v_size) <= 192
+    return queries_per_lane <= 1 / 2 and keys <= (64 if max(k_size, v_size) <= 128 else 32)
 
 
 def _shared_bytes(node: Node, parameters: Parameters) -> int:
@@ -152,7 +151,7 @@ class _Attention(ctypes.Structure):
     _fields_ = (
         *((port, Strided) for port in _STRIDED),
         *((side, Integers) for side in SIDES),
-        *((name, ctypes.c_int) for name in ("together", "queries", "keys", "left", "right")),
+        *((name, ctypes.c_int) for name in ("queries", "keys", "left", "right")),
         ("bottom_right", ctypes.c_bool),
         ("attribute_scale", ctypes.c_float),
     )
@@ -162,7 +161,6 @@ def _attention(node: Node, buffers: Buffers) -> _Attention:
     return _Attention(
         *(strided(node, port, buffers) if port in node.ports else Strided() for port in _STRIDED),
         *(lengths(node, side, buffers).given for side in SIDES),
-        _heads_together(node),
         *(node.ports[port].dims[2] for port in "qk"),
         *band(node),
         attribute_scale(node),
