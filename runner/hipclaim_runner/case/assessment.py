@@ -70,6 +70,8 @@ class Assessment:
         requested = [RequestedReadings(self._prepared, r.execution, r.expectations) for r in runs]
         for run in (run for run in runs if not run.execution.has_holes):
             run.execution.start_inspection()
+        for run in runs:
+            run.expectations.catch_up()
         self._judge_left_sample()
         all_readings = [each.read(may_leave_sample) for each in requested]
         if may_leave_sample and requested[0].awaits_sample:

@@ -172,6 +172,7 @@ class Expectations:
     on_device: dict[int, View] = field(init=False, default_factory=dict)
     on_host: list[Expected] = field(init=False, default_factory=list)
     sample: StartedSample | None = field(init=False, default=None)
+    is_put_off: bool = field(init=False, default=False)  # `on_host` lacks NumPy's, till `catch_up`.
 
     def compute(self, execution: Execution) -> None:
         self.queue_on_device(execution)
@@ -200,15 +201,22 @@ class Expectations:
             self.on_device = self._gpu(execution, ties)
             self.on_host += self._at_ties("gpu", ties)
 
-    def compute_on_host(self, execution: Execution) -> None:
+    def compute_on_host(self, execution: Execution, may_put_off: bool = False) -> None:
+        """As a second judge NumPy reads nothing of the device's, so it can work during a wait."""
         if self.awaited:
             return
         if self.selection.cpu and self._is_whole_on_cpu:
-            ties: dict[int, Ties] = {}
-            self.on_host += self._on_cpu(ties)
-            self.on_host += self._at_ties("cpu", ties)
+            self.is_put_off = True
+            if not (may_put_off and self.selection.gpu and not self.selection.golden):
+                self.catch_up()
         if self.selection.golden and self.fill == "own":
             self.on_host += list(self._golden(execution))
+
+    def catch_up(self) -> None:
+        if self.is_put_off:
+            ties: dict[int, Ties] = {}
+            self.on_host += [*self._on_cpu(ties), *self._at_ties("cpu", ties)]
+            self.is_put_off = False
 
     def from_device(self, tensor: Tensor, indices: Indices | range) -> Expected:
         return self._downloaded(self.on_device[tensor.uid], tensor, indices)

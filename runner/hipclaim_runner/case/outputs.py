@@ -71,6 +71,8 @@ class RequestedReadings:
         open_dead_rows(prepared, expectations)
         self._tallies = _compare_on_device(prepared, graph, execution, expectations.on_device)
         self._wholes = [self._request(e.tensor.uid, e.indices) for e in expectations.on_host]
+        later = graph.outputs if expectations.is_put_off else ()
+        self._ahead = {t.uid: self._request(t.uid, range(t.size)) for t in later}
         sampled = expectations.sample.indices.items() if expectations.sample else ()
         self._sampled = [self._request(uid, indices) for uid, indices in sampled]
         self._readings: dict[int, OutputReading] = {}
@@ -83,6 +85,11 @@ class RequestedReadings:
         """The sample is left only if all else is right. A later call then adds it."""
         expectations = self._expectations
         if not self._readings:
+            expectations.catch_up()
+            self._wholes += [
+                self._ahead[e.tensor.uid] if e.is_whole else self._request(e.tensor.uid, e.indices)
+                for e in expectations.on_host[len(self._wholes) :]
+            ]
             found = zip(expectations.case.graph.outputs, self._tallies.read(), strict=True)
             self._readings = {t.uid: self._on_device(t, tally) for t, tally in found}
             self._add(expectations.on_host, self._wholes)

@@ -36,6 +36,8 @@ class PreparedDevice:
         self.kept_bytes = self.usable_bytes // (32 if on_host else 8)
         # A GPU that has several processes takes 0.1 ms to turn to the one that waits for it.
         self.waits_are_dear = not on_host
+        if sharers > 1:
+            device.share()
         self.arena = Arena(device, self.kept_bytes)
         self.readback = Readback(device)
         self.loans = Loans(self)

@@ -159,6 +159,9 @@ class Backend(ABC):
         """As `synchronize`, after an engine's call. No report of the emulator's stays caught."""
         self.synchronize()
 
+    def share(self) -> None:  # noqa: B027
+        """Other workers use the device too, and need the cores while this one waits for it."""
+
     def watch(self, suspicions: Suspicions) -> None:  # noqa: B027
         """A case begins. A device that can see into its kernels notes there what may explain it."""
 

@@ -137,6 +137,9 @@ class Nvidia(Gpu):
         if ask("VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED"):
             self.pages = NvidiaPages(call, int(self._device))
 
+    def share(self) -> None:
+        self._call("cuCtxSetFlags", self._call.api.CUctx_flags.CU_CTX_SCHED_BLOCKING_SYNC)
+
     def watch(self, suspicions: Suspicions) -> None:
         if suspicions is not self._watched:
             self._watched, self.queue = suspicions, None

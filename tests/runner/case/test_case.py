@@ -23,6 +23,7 @@ from hipclaim_reference.ops.pointwise import Pointwise
 from hipclaim_runner.case import judges
 from hipclaim_runner.case.case import run_case
 from hipclaim_runner.case.kernels import generator
+from hipclaim_runner.case.outputs import OutputReading
 from hipclaim_runner.case.prepared_device import PreparedDevice
 from hipclaim_runner.case.settings import Settings
 from hipclaim_runner.devices.errors import DeviceFault, OutOfMemory
@@ -225,6 +226,20 @@ def test_a_queued_fault_is_blamed_on_the_work_that_the_device_was_at(run, host, 
         assert_finds(result, "device_fault", phase="run", fill=fill)
     with pytest.raises(DeviceFault):  # Between two calls, it is hipclaim's own.
         queued(7)
+
+
+def test_numpy_judges_every_queued_call(run, host, monkeypatch):
+    def judged(queue):
+        calls, prepared = [], PreparedDevice(host)
+        prepared.waits_are_dear = True
+        with closing(prepared), monkeypatch.context() as patch:
+            patch.setattr(host, "queue", queue)
+            patch.setattr(OutputReading, "add", lambda _, comparison: calls.append(comparison))
+            run(Abs(), abs_json((5, 7), strides=(9, 1)), on=prepared)
+        return [(c.expected.judge, c.expected.wanted.tobytes(), c.got.tobytes()) for c in calls]
+
+    waited_for = judged(None)
+    assert len(waited_for) == 8 and judged(LateFaults(100)) == waited_for
 
 
 def test_a_write_into_a_hole_is_caught(run, prepared):
