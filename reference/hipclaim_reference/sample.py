@@ -35,14 +35,10 @@ class Sample:
         """For a tensor of the whole graph, the logical index of each element that is kept."""
         if tensor.uid not in self.picks:
             return np.arange(tensor.size).reshape(tensor.dims)
-        picks, strides = self.picks[tensor.uid], strides_for(tensor.dims)
-        shape = [len(along) for along in picks]
-        # The axes after the last that is cut make one run.
-        last = max((axis for axis, size in enumerate(tensor.dims) if shape[axis] < size), default=0)
-        starts = np.zeros(1, np.int64)
-        for along, stride in zip(picks[: last + 1], strides, strict=False):
-            starts = np.add.outer(starts, along * stride)
-        return np.add.outer(starts, np.arange(strides[last])).reshape(shape)
+        picks, indices = self.picks[tensor.uid], np.zeros(1, np.int64)
+        for along, stride in zip(picks[::-1], strides_for(tensor.dims)[::-1], strict=True):
+            indices = np.add.outer(along * stride, indices).ravel()
+        return indices.reshape([len(along) for along in picks])
 
 
 @dataclass(frozen=True)
@@ -51,6 +47,7 @@ class _Split:
 
     count: int
     axes: frozenset[_Axis]
+    is_for_trade: bool
 
 
 def cost(graph: Graph) -> int:
@@ -61,10 +58,10 @@ def cost(graph: Graph) -> int:
 def sample_of(graph: Graph, seed: int, around: tuple[int, tuple[int, ...]] | None = None) -> Sample:
     """`around` is the uid and the coordinates of an element that the sample must hold."""
     splits = _splits(graph)
-    kept, smaller = _affordable(graph, splits)
+    kept, smaller = _traded(graph, splits, *_affordable(graph, splits))
     random = np.random.default_rng(seed % 2**64)
     chosen: dict[_Axis, NDArray[np.int64]] = {}
-    for split in splits:
+    for split in kept:
         widths = {(u, axis): graph.tensors[u].dims[axis] // split.count for u, axis in split.axes}
         wanted = [0, split.count - 1]
         if around:
@@ -104,7 +101,7 @@ def pieces_of(graph: Graph, sample: Sample, count: int) -> list[Sample]:
 
 def _affordable(graph: Graph, splits: list[_Split]) -> tuple[dict[_Split, int], Graph]:
     """How many of each split to keep, and the graph of those. The widest is quartered in turn."""
-    steps = [{split: split.count for split in splits}]
+    steps = [{split: split.count for split in splits if not split.is_for_trade}]
     while (most := max(steps[-1].values(), default=0)) > _FEWEST_PICKS:
         widest = max(steps[-1], key=steps[-1].__getitem__)
         steps.append(steps[-1] | {widest: max(_FEWEST_PICKS, most // 4)})
@@ -113,6 +110,26 @@ def _affordable(graph: Graph, splits: list[_Split]) -> tuple[dict[_Split, int], 
     smaller = _resized(graph, kept)
     while steps and cost(larger := _resized(graph, steps[-1])) <= _SAMPLE_COST:
         kept, smaller = steps.pop(), larger
+    return kept, smaller
+
+
+def _traded(
+    graph: Graph, splits: list[_Split], kept: dict[_Split, int], smaller: Graph
+) -> tuple[dict[_Split, int], Graph]:
+    """No fewer outputs, from fewer inputs: a quarter of the rows, for four times the filters."""
+    outputs = {tensor.uid for tensor in graph.outputs}
+    others = [split for split in kept if outputs <= dict(split.axes).keys()]
+    least = cost(smaller)
+    for split in (split for split in splits if split.is_for_trade):
+        if least <= _SAMPLE_COST:
+            break
+        fewer, before = max(_FEWEST_PICKS, split.count // 4), kept
+        for other in others:
+            more = -(-before[other] * split.count // fewer)
+            if fewer < split.count and more <= other.count:
+                offer = before | {split: fewer, other: more}
+                if (price := cost(resized := _resized(graph, offer))) < least:
+                    kept, smaller, least = offer, resized, price
     return kept, smaller
 
 
@@ -140,7 +157,8 @@ def _splits(graph: Graph) -> list[_Split]:
             joined = [split for split in splits if split.axes & own]
             splits = [split for split in splits if split not in joined]
             count = gcd(batch.count, *(split.count for split in joined))
-            splits.append(_Split(count, own.union(*(split.axes for split in joined))))
+            is_for_trade = batch.is_for_trade or any(split.is_for_trade for split in joined)
+            splits.append(_Split(count, own.union(*(split.axes for split in joined)), is_for_trade))
     return [split for split in splits if split.count > 1 and not split.axes & entangled]
 
 

@@ -6,9 +6,12 @@ from support.graphs import abs_json, conv_json, graph_of, pool_json
 from support.references import by_numpy, on_inputs
 
 DIRECTIONS = ("ConvolutionFwd", "ConvolutionBwd", "ConvolutionWrw")
+ONE_BY_ONE = {"x": (4, 96, 26, 24), "w": (96, 96, 1, 1)}
 LARGE = {
     **{op: conv_json(op, x=(9, 24, 21, 19), w=(40, 24, 3, 2)) for op in DIRECTIONS},
     **{f"grouped {op}": conv_json(op, x=(9, 32, 21, 19), w=(48, 2, 3, 2)) for op in DIRECTIONS},
+    **{f"1x1 {op}": conv_json(op, **ONE_BY_ONE) for op in DIRECTIONS},
+    **{f"strided 1x1 {op}": conv_json(op, **ONE_BY_ONE, stride=(2, 1)) for op in DIRECTIONS},
     "pooling": pool_json(x=(9, 40, 21, 19), index="int32"),
     "abs": abs_json((300, 1, 700)),
 }
@@ -35,8 +38,17 @@ def test_a_sample_gives_what_the_whole_gives_there(name):
 
 
 @pytest.mark.parametrize("op", DIRECTIONS[:2])
+@pytest.mark.parametrize("stride", [(1, 1), (2, 1)])
+def test_a_sample_gives_up_positions_only_for_as_many_other_outputs(op, stride):
+    graph = graph_of(conv_json(op, **ONE_BY_ONE, stride=stride))
+    [whole], [out] = graph.outputs, sample_of(graph, seed=3).graph.outputs
+    assert out.dims[2] < whole.dims[2]
+    assert out.size >= 3 * 3 * whole.dims[2] * whole.dims[3]
+
+
+@pytest.mark.parametrize("op", DIRECTIONS[:2])
 def test_the_pieces_of_a_costly_sample_hold_just_its_elements(op):
-    sizes = {"x": (9, 96, 48, 48), "w": (96, 96, 1, 1)}
+    sizes = {"x": (9, 96, 48, 48), "w": (96, 96, 3, 3)}
     graph = graph_of(conv_json(op, **sizes))
     sample, (out,) = sample_of(graph, seed=3), graph.outputs
     pieces = pieces_of(graph, sample, 3)

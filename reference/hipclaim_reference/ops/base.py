@@ -39,6 +39,8 @@ class Batch:
 
     count: int
     axes: Mapping[str, int]
+    # A sample keeps fewer of these only in exchange for as many outputs along another axis.
+    is_for_trade: bool = False
 
 
 class Inputs(Protocol):

@@ -55,6 +55,17 @@ class Geometry:
         moves = any(self.attrs["pre_padding"]) or max(self.attrs["stride"], default=1) > 1
         return not moves and prod(self.w[2:]) == 1 and self.x[2:] == self.y[2:]
 
+    def axes_with_no_window(self) -> list[int]:
+        """Along these, each output position has a stride's worth of the input to itself."""
+        sides = zip(
+            *(self.attrs[n] for n in ("stride", "pre_padding", "post_padding")), strict=True
+        )
+        return [
+            axis
+            for axis, (stride, *padding) in enumerate(sides, 2)
+            if self.w[axis] == 1 and not any(padding) and self.x[axis] == stride * self.y[axis]
+        ]
+
     def taps_of_an_image(self) -> int:
         return self.x[1] * prod(self.w[2:]) * prod(self.y[2:])
 
@@ -236,10 +247,13 @@ class Direction(Reference):
     def batches(self, node: Node) -> list[Batch]:
         geometry = Geometry(node)
         x, w, y = geometry.op.roles
+        sums_images = w in geometry.op.outputs
+        apart = () if sums_images else geometry.axes_with_no_window()
+        positions = [Batch(geometry.y[at], {x: at, y: at}, is_for_trade=True) for at in apart]
         if geometry.groups == 1:
-            return [_whole_axis(node, axes) for axes in self.ungrouped_batches]
-        images = [] if w in geometry.op.outputs else [_whole_axis(node, {x: 0, y: 0})]
-        return [*images, Batch(geometry.groups, {x: 1, w: 0, y: 1})]
+            return [*(_whole_axis(node, axes) for axes in self.ungrouped_batches), *positions]
+        images = [] if sums_images else [_whole_axis(node, {x: 0, y: 0})]
+        return [*images, Batch(geometry.groups, {x: 1, w: 0, y: 1}), *positions]
 
     def on_cpu(self, problem: Problem, inputs: Mapping[str, Estimate]) -> Mapping[str, Estimate]:
         geometry = Geometry(problem.node)
