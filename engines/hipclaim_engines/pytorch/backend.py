@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import lru_cache
 
 import torch
 
@@ -66,7 +67,11 @@ def versions(kind: str) -> dict[str, str]:
 
 def release_cache(kind: str) -> None:
     """PyTorch keeps what a large case freed, out of reach of the lane and its other workers."""
-    if kind != "host" and torch.cuda.memory_reserved() > _MOST_CACHED_BYTES:
+    if kind == "host":
+        return
+    # `memory_reserved` flattens and sorts all of this first.
+    reserved = torch.cuda.memory_stats_as_nested_dict().get("reserved_bytes")
+    if reserved and reserved["all"]["current"] > _MOST_CACHED_BYTES:
         torch.cuda.empty_cache()
 
 
@@ -75,7 +80,13 @@ def wrapped(tensor: Tensor, buffer: Buffer, kind: str) -> torch.Tensor:
     if is_scalar(tensor):
         where = "cpu" if kind == "host" else "cuda"
         return torch.full(tensor.dims, buffer.value, dtype=held_as(tensor), device=where)
-    return shared(tensor, buffer)
+    return _flat(buffer, held_as(tensor), kind).as_strided(tensor.dims, tensor.strides)
+
+
+@lru_cache(maxsize=256)
+def _flat(buffer: Buffer, dtype: torch.dtype, _kind: str) -> torch.Tensor:
+    """It is only an address and a length, and the lane uses those again from case to case."""
+    return torch.from_dlpack(buffer.as_bytes()).view(dtype)
 
 
 def shared(tensor: Tensor, buffer: Buffer) -> torch.Tensor:

@@ -10,6 +10,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 _STRING_OR_COMMENT = re.compile(
     r"""(R"(\w*)\(.*?\)\2"|"(?:\\.|[^"\\\n])*"|(?<!\w)'(?:\\.|[^'\\\n])*')|//[^\n]*|/\*.*?\*/""",
@@ -69,10 +70,9 @@ def read_inputs(text: str, flags: Sequence[str]) -> Inputs:
     complete = True
     while unread:
         for folder, content in unread:
-            code = without_comments(re.sub(r"\\[ \t\r]*\n", "", content))
-            operands = _INCLUDE.findall(code) + _HAS_INCLUDE.findall(code)
+            operands, defines = _directives(content)
             includes.update((folder, operand.strip()) for operand in operands)
-            for macro, body in _DEFINE.findall(code):
+            for macro, body in defines:
                 macros[macro].add(body.strip())
         # Every include again, as the files just read may have defined its macro.
         unread, complete = [], True
@@ -90,6 +90,13 @@ def read_inputs(text: str, flags: Sequence[str]) -> Inputs:
                         unread.append((parent, found.decode("utf-8-sig", "replace")))
     is_opaque = any(flag.startswith(_OPAQUE_FLAGS + _OPAQUE_CONFIGURATIONS) for flag in flags)
     return Inputs(files, complete and not is_opaque)
+
+
+@lru_cache(maxsize=128)  # A source is compiled with many sets of defines.
+def _directives(content: str) -> tuple[list[str], list[tuple[str, str]]]:
+    """The operands of a file's includes, and its macros with their bodies."""
+    code = without_comments(re.sub(r"\\[ \t\r]*\n", "", content))
+    return _INCLUDE.findall(code) + _HAS_INCLUDE.findall(code), _DEFINE.findall(code)
 
 
 def search_folders(flags: Sequence[str]) -> list[str]:
