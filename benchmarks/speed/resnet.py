@@ -1,9 +1,11 @@
 """Whole lanes on ResNet-50's convolutions, against a hand-written pytest file."""
 
 import json
+import os
 import shutil
 import sys
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from pathlib import Path
 
@@ -14,6 +16,8 @@ from benchmarks.speed.process import Finished, timed
 from benchmarks.speed.suites import write_resnet
 
 ON_DEVICE, ON_CPU = "pytest, reference on the GPU", "pytest, reference on the CPU"
+ENGINES = ("HIP_ENGINE", "TORCH_ENGINE")
+_MOST_COMPILERS = 8
 
 
 def measure(options: Options) -> Iterator[Figure]:
@@ -23,10 +27,9 @@ def measure(options: Options) -> Iterator[Figure]:
     _write_by_hand(folder, scale)
     device = "cpu" if options.device == "host" else "cuda"
 
-    def warm_lane(engine: str) -> Lane:
+    def lane(engine: str, name: str = "", workers: int = 1) -> Lane:
         arguments = (cases, options.device, "--engine", engine)
-        run_lane(root, f"{engine}-cold", *arguments, workers=options.workers)
-        return run_lane(root, engine, *arguments, workers=1)
+        return run_lane(root, engine + name, *arguments, workers=workers)
 
     def figure(lane: Lane, name: str, baseline: Finished, at_most: float) -> Figure:
         run = lane.report.run
@@ -42,10 +45,16 @@ def measure(options: Options) -> Iterator[Figure]:
             flaw=lane.flaw or _flaw(baseline, cases),
         )
 
-    _run_by_hand(folder, device, device)  # It gets a warming run too.
+    # Each gets a warming run. The lanes compile in theirs, which several workers share.
+    compilers = options.workers or max(1, min(_MOST_COMPILERS, (os.cpu_count() or 1) // 2))
+    with ThreadPoolExecutor() as pool:
+        warming = [pool.submit(lane, engine, "-cold", compilers) for engine in ENGINES]
+        _run_by_hand(folder, device, device)
+    for run in warming:
+        run.result()
     on_device = _run_by_hand(folder, device, device)
-    yield figure(warm_lane("HIP_ENGINE"), ON_DEVICE, on_device, 1 / 1.5)
-    torch_lane = warm_lane("TORCH_ENGINE")
+    yield figure(lane("HIP_ENGINE"), ON_DEVICE, on_device, 0.6)
+    torch_lane = lane("TORCH_ENGINE")
     yield figure(torch_lane, ON_DEVICE, on_device, 1)
     yield figure(torch_lane, ON_CPU, _run_by_hand(folder, device, "cpu"), 1 / 3)
 
