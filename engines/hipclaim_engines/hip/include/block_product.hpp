@@ -49,44 +49,37 @@ class BlockProduct {
     const int row = wave / kWavesAcross * kDown * kTile;
     const int column = wave % kWavesAcross * kAcross * kTile;
 
-    const auto fetch = [&](int step, int stage) {
-      if (step < steps) {
+#pragma unroll 1
+    for (int stage = 0; stage < kStages - 1; ++stage) {
+      if (stage < steps) {
         fetch_a(InA::tile(stage));
         fetch_b(InB::tile(stage));
       }
       commit_copies();
-    };
-    const auto load = [&](Slice& slice, int stage, int number) {
-      InA::load(slice.a, stage, row, number);
-      InB::load(slice.b, stage, column, number);
-    };
+    }
 
     TileSums sums[kDown][kAcross] = {};
-    Slice slices[2];  // One is loaded while the other is multiplied.
-#pragma unroll 1
-    for (int stage = 0; stage < kStages - 1; ++stage) fetch(stage, stage);
-    await_copies<kStages - 2>();
-    __syncthreads();
-    if (steps > 0) load(slices[0], 0, 0);
+    Slice slices[kHeld] = {};
     int stage = 0, spare = kStages - 1;
 #pragma unroll 1
     for (int step = 0; step < steps; ++step) {
+      // Past this barrier the stage is whole, and no wave reads the spare one any more.
+      await_copies<kStages - 2>();
+      __syncthreads();
+      const bool has_more = step + kStages - 1 < steps;
 #pragma unroll
       for (int number = 0; number < kSlices; ++number) {
-        if (number < kSlices - 1) {
-          load(slices[(number + 1) % 2], stage, number + 1);
-        } else {
-          // Past this barrier the next stage is whole, and no wave reads this one any more.
-          await_copies<kStages - 2>();
-          __syncthreads();
-          spare = stage;
-          stage = stage == kStages - 1 ? 0 : stage + 1;
-          if (step + 1 < steps) load(slices[0], stage, 0);
-        }
-        multiply(sums, slices[number % 2]);
-        if (number == 0) fetch(step + kStages - 1, spare);
+        InA::load(slices[number % kHeld].a, stage, row, number);
+        InB::load(slices[number % kHeld].b, stage, column, number);
+        if (has_more && number == 0) fetch_a(InA::tile(spare));
+        if (has_more && number == 1) fetch_b(InB::tile(spare));
+        multiply(sums, slices[(number + 1) % kHeld]);
       }
+      commit_copies();
+      spare = stage;
+      stage = stage == kStages - 1 ? 0 : stage + 1;
     }
+    if constexpr (kHeld == 2) multiply(sums, slices[1]);
     finish(sums, row, column, store);
   }
 
@@ -94,6 +87,12 @@ class BlockProduct {
   static constexpr int kDown = kRows / kWavesDown / kTile;
   static constexpr int kAcross = kColumns / kWavesAcross / kTile;
   static constexpr int kSlices = kDepth / kTileDepth<A>;
+#ifdef TILES_NVIDIA
+  // One slice is loaded while the one before it, which at first is all zeros, is multiplied.
+  static constexpr int kHeld = 2;
+#else
+  static constexpr int kHeld = 1;  // A second would not fit in RDNA's registers.
+#endif
   static_assert(sizeof(A) == sizeof(B) && kStages >= 2 && kSlices % 2 == 0);
   static_assert(kRows % (kWavesDown * kTile) == 0 && kColumns % (kWavesAcross * kTile) == 0);
 
@@ -109,7 +108,8 @@ class BlockProduct {
 
     __device__ __forceinline__ static Tile tile(int stage) {
       extern __shared__ __attribute__((aligned(128))) Chunk stages[];
-      return {reinterpret_cast<T*>(stages) + (stage * (kRows + kColumns) + kLinesBefore) * kDepth};
+      const int chunk = (stage * (kRows + kColumns) + kLinesBefore) * (kDepth / kChunk<T>);
+      return {reinterpret_cast<T*>(stages + chunk)};
     }
 
     template <typename Operand, int kCount>

@@ -22,7 +22,9 @@ struct SharedTile {
   __device__ __forceinline__ T* at(unsigned row, unsigned column) const {
     constexpr unsigned kTurns = kChunks < 8 ? kChunks : 8;
     const unsigned turn = row / (8 / kTurns) % kTurns;
-    return data + row * kColumns + (column ^ turn * kChunk<T>);
+    // In bytes, so that a loop can keep the whole offset in a register.
+    const unsigned offset = row * kChunks * 16 + (column * unsigned(sizeof(T)) ^ turn * 16);
+    return (T*)((const char*)data + offset);
   }
 };
 
