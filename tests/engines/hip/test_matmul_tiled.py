@@ -25,12 +25,14 @@ DRAFTS = {
     "gathered": ODD.stored("bf16 unaligned", c="transposed"),
     "ocp": LARGE.stored("fp8_e4m3", b="fp8_e5m2", c="fp16"),
     "fnuz": LARGE.stored("fp8_e5m2_fnuz", b="fp8_e4m3_fnuz", c="bf16"),
+    # NVIDIA's instructions truncate, which shows in a long sum of one sign.
+    "long": matmul((16, 2**16 + 8), (2**16 + 8, 8)).stored("fp16", b="transposed", c="fp32"),
 }
 
 
 def assert_every_shape_is_right(folder, names, *device):
     write_sweep(folder / "bundles/quick/Matmul/Tiles", [DRAFTS[name] for name in names])
-    options = ("--solver", "all", "--fills", "own", "-n", 1)
+    options = ("--solver", "all", "-n", 1)
     done = hipclaim(folder, "run", "--engine", EVERY_SHAPE, *options, *device)
     assert f"PASSED: {len(names)} of {len(names)} case" in done.stdout, done.stdout
 
@@ -40,7 +42,8 @@ def assert_every_shape_is_right(folder, names, *device):
     [("gfx942", ["fp16", "fnuz"]), ("gfx1100", ["bf16"]), ("gfx1201", ["gathered", "ocp"])],
 )
 def test_every_shape_on_the_emulator(toolchain, tmp_path, arch, names):
-    assert_every_shape_is_right(tmp_path, names, "--device", "host", "--arch", arch)
+    options = ("--device", "host", "--arch", arch, "--fills", "own")
+    assert_every_shape_is_right(tmp_path, names, *options)
 
 
 def test_every_shape_on_a_gpu(each_kind, tmp_path):

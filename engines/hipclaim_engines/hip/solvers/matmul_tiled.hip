@@ -82,22 +82,23 @@ extern "C" __global__ void __launch_bounds__(Block::kThreads, 1)
 
   c += p.c.batch.offset(batch) + part * p.part_stride + row * p.c.line + column * p.c.term;
   const int rows = p.rows - row, columns = p.columns - column;
-  Block::run(
-      Fetch<A_TYPE, kRows, A_FETCH>(a + p.a.batch.offset(batch), p.a, row, p.rows, term, end),
-      Fetch<B_TYPE, kColumns, B_FETCH>(b + p.b.batch.offset(batch), p.b, column, p.columns, term,
-                                       end),
-      (end - term + kDepth - 1) / kDepth, [&](int i, int j, const Run& values) {
-        if (i >= rows) return;
-        OUT_TYPE* to = c + i * p.c.line;
-        if constexpr (ALIGNED_RUNS) {
-          if (j < columns) store_run(to + j, values);
-        } else {
+  const Fetch<A_TYPE, kRows, A_FETCH> in_a(a + p.a.batch.offset(batch), p.a, row, p.rows, term,
+                                           end);
+  const Fetch<B_TYPE, kColumns, B_FETCH> in_b(b + p.b.batch.offset(batch), p.b, column, p.columns,
+                                              term, end);
+  const int steps = (end - term + kDepth - 1) / kDepth;
+  Block::multiply(in_a, in_b, steps).each_run([&](int i, int j, const Run& values) {
+    if (i >= rows) return;
+    OUT_TYPE* to = c + i * p.c.line;
+    if constexpr (ALIGNED_RUNS) {
+      if (j < columns) store_run(to + j, values);
+    } else {
 #pragma unroll
-          for (int k = 0; k < TileSums::kRun; ++k) {
-            if (j + k < columns) to[(j + k) * p.c.term] = OUT_TYPE(values[k]);
-          }
-        }
-      });
+      for (int k = 0; k < TileSums::kRun; ++k) {
+        if (j + k < columns) to[(j + k) * p.c.term] = OUT_TYPE(values[k]);
+      }
+    }
+  });
 }
 
 // The parts are packed, and are added in order.
