@@ -78,6 +78,18 @@ def test_random_convolutions_are_verified_on_a_gpu(each_kind, op):
         verify(worker, op, "bf16", [*AMD_TILES, *matrix_gemm._NVIDIA_TILES])
 
 
+def test_a_long_sum_that_is_not_split_keeps_its_accuracy_on_a_gpu(each_kind):
+    """NVIDIA's matrix instructions cut each addition toward zero."""
+    if each_kind.on_cpu:
+        pytest.skip("no GPU: the host has no matrix cores")
+    problem = convolution(WEIGHTS, (8, 8, 112, 112), 8, 1)
+    case = Case("long", graph_of(problem.stored("fp16 channels_last", dw="fp32").graph), Metadata())
+    parameters = {**matrix_gemm._SMALL._asdict(), "splits": 1}
+    with Worker(Spec("HIP_ENGINE", each_kind.kind)) as worker:
+        result = worker.run(case, Settings(solver=SOLVER.name, parameters=parameters))
+    assert result.outcome == "verified", result.reason
+
+
 def test_division_by_multiplying_is_exact():
     rng = np.random.default_rng(0)
     for value in (
