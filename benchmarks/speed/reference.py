@@ -48,7 +48,7 @@ def measure(options: Options) -> Iterable[Figure]:
     note = f"{fmean(tiled) * 1e3:.2f} ms on average, {max(tiled) * 1e3:.2f} ms at most"
     return [
         Figure(WORK, speed, "TFLOP/s", "a thread for each output", of_plain, at_least=5, note=note),
-        Figure(WORK, speed, "TFLOP/s", "PyTorch in fp64, with no bound", of_vendor, at_least=0.5),
+        Figure(WORK, speed, "TFLOP/s", "PyTorch in fp64, with no bound", of_vendor, at_least=1),
     ]
 
 

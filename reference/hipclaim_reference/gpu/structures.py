@@ -151,6 +151,7 @@ class Result(ctypes.Structure):
         ("is_virtual", ctypes.c_int),
         ("rounds_to_even", ctypes.c_int),
         ("is_only_rounding", ctypes.c_int),
+        ("has_nan", ctypes.c_void_p),
     )
 
 

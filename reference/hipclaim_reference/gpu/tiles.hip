@@ -1,50 +1,12 @@
 // Sums of products in fp64, a tile of outputs to each block. tiles.py says how they fit together.
+#include "packing.hpp"
 #include "result.hpp"
+#include "shares.hpp"
 
 constexpr int kThreads = 256;
-constexpr int kDepth = 16;  // The terms that a block holds at once.
 constexpr int kWalkRank = 4;
-
-enum Plane { kValue, kError, kSize, kSizeAndError };
-
-struct Padding {
-  int size;
-  int dims[kMaxRank];
-  int before[kMaxRank];
-  // To multiply and then shift by these is to divide by `dims`, but quicker.
-  unsigned multipliers[kMaxRank];
-  int shifts[kMaxRank];
-};
-
-// Products of these, and of their squares, neither overflow nor underflow.
-__device__ inline bool is_ordinary(double value) {
-  return value == 0 || (fabs(value) > 0x1p-240 && fabs(value) < 0x1p240);
-}
-
-__device__ inline double plane_of(Estimate known, int plane) {
-  if (plane == kValue) return known.value;
-  if (plane == kError) return known.error;
-  return fabs(known.value) + (plane == kSizeAndError ? known.error : 0);
-}
-
-extern "C" __global__ void pack(View operand, Padding padding, int plane, double* packed) {
-  FOR_EACH_ITEM(index, padding.size) {
-    unsigned rest = index;
-    Index offset = 0;
-    bool is_within = true;
-#pragma unroll
-    for (int axis = kMaxRank - 1; axis >= 0; --axis) {
-      if (axis >= int(operand.rank)) continue;
-      const unsigned quotient = Bits(rest) * padding.multipliers[axis] >> padding.shifts[axis];
-      const int place = int(rest - quotient * padding.dims[axis]) - padding.before[axis];
-      rest = quotient;
-      is_within &= Bits(place) < Bits(operand.dims[axis]);
-      offset += place * operand.strides[axis];
-    }
-    const double value = is_within ? plane_of(operand.load(offset), plane) : 0;
-    packed[index] = is_ordinary(value) ? value : not_a_number();
-  }
-}
+constexpr int kMostPhases = 4;
+constexpr int kNoTerm = -(1 << 30);  // Any line's offset leaves it negative.
 
 // In the two packed operands, and in the output.
 struct Offsets {
@@ -76,210 +38,248 @@ struct Walk {
 struct Contraction {
   Offsets start;
   Walk groups, rows, columns, terms;
+  int along_terms[2];  // For each operand: whether its terms lie closer in memory than its lines.
 };
 
-struct Partial {
+// Contractions whose outputs may be interleaved. The first has the most rows.
+struct Phases {
+  int count;
+  Contraction at[kMostPhases];
+};
+
+struct alignas(16) Partial {
   double total, squares;
 };
 
-// One operand's share of a tile: its rows or its columns, for kDepth terms.
-template <int kLines>
+// One operand's part of a tile: its rows or its columns, for kDepth terms.
+// Neighbouring threads fetch along whichever is contiguous, and each takes fours along the other.
+template <typename Word, int kLines, int kDepth>
 struct Panel {
-  static constexpr int kLinesAtOnce = kThreads / kDepth;
-  static constexpr int kFetches = (kLines + kLinesAtOnce - 1) / kLinesAtOnce;
+  static constexpr int kFours = kLines * kDepth / 4;
+  static constexpr int kTurns = (kFours + kThreads - 1) / kThreads;
+  using Fetched = Several<Several<Word, 4>, kTurns>;
 
-  // The spare 4 keep neighbouring terms in different banks.
-  alignas(16) double values[kDepth][kFetches * kLinesAtOnce + 4];
-  int in_operand[kLines];
-  int in_output[kLines];
+  // One is filled while the other is read. The spare bytes keep terms in different banks.
+  alignas(16) Word values[2][kDepth][kLines + 32 / sizeof(Word)];
+  alignas(16) int of_slots[kLines];
+  alignas(16) int of_terms[kThreads];  // Dividing is slow, so threads share the work.
+  int in_output[kLines];               // By line.
 
-  // 32 threads fetch 4 terms of 8 lines, which suits memory whichever of the two is contiguous.
-  __device__ static int own_term() { return threadIdx.x % 4 + threadIdx.x / 32 % 4 * 4; }
-  __device__ static int own_line(int fetch) {
-    return threadIdx.x % 32 / 4 + threadIdx.x / 128 * 8 + fetch * kLinesAtOnce;
-  }
+  __device__ static bool is_idle() { return kFours < kThreads && threadIdx.x >= kFours; }
 
-  struct Fetched {
-    double values[kFetches];
-  };
-
-  __device__ Fetched fetch(const double* operand, int term_offset, bool is_term) const {
-    Fetched own;
+  __device__ void fetch(Fetched& own, const Word* operand, bool along_terms, int first_term,
+                        bool is_whole) const {
+    if (is_idle()) return;
+    const int* terms = of_terms + first_term;
+    const int one = along_terms ? terms[threadIdx.x % kDepth] : of_slots[threadIdx.x % kLines];
+    const int* fours = along_terms ? of_slots + threadIdx.x / kDepth * 4 * kTurns
+                                   : terms + threadIdx.x / kLines * 4 * kTurns;
+    const auto others = *reinterpret_cast<const Several<int, 4 * kTurns>*>(fours);
+    const auto load = [&](auto address_of) {
 #pragma unroll
-    for (int i = 0; i < kFetches; ++i) {
-      own.values[i] = is_term ? operand[in_operand[own_line(i) % kLines] + term_offset] : 0;
-    }
-    return own;
-  }
-
-  __device__ void keep(const Fetched& own) {
-#pragma unroll
-    for (int i = 0; i < kFetches; ++i) values[own_term()][own_line(i)] = own.values[i];
-  }
-};
-
-// 16 x 8 outputs, shared among 32 threads as NVIDIA's matrix instruction shares them.
-struct Patch {
-  static constexpr int kRows = 16, kColumns = 8, kTerms = 4, kOwn = 4;
-
-  double totals[kOwn] = {}, squares[kOwn] = {};
-
-  __device__ static int row(int own) { return threadIdx.x % 32 / 4 + own / 2 * 8; }
-  __device__ static int column(int own) { return threadIdx.x % 4 * 2 + own % 2; }
-
-#if __CUDA_ARCH__ >= 900
-  template <typename A, typename B>
-  __device__ void add(const A& a, int top, const B& b, int left, int first_term) {
-    const int term = first_term + threadIdx.x % 4;
-    const double upper = a[term][top + row(0)], lower = a[term][top + row(2)];
-    const double factor = b[term][left + row(0)];
-    multiply_add(totals, upper, lower, factor);
-    multiply_add(squares, upper * upper, lower * lower, factor * factor);
-  }
-
-  __device__ static void multiply_add(double (&sums)[kOwn], double upper, double lower, double b) {
-    asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5}, {%6}, "
-        "{%0,%1,%2,%3};"
-        : "+d"(sums[0]), "+d"(sums[1]), "+d"(sums[2]), "+d"(sums[3])
-        : "d"(upper), "d"(lower), "d"(b));
-  }
-#else
-  template <typename A, typename B>
-  __device__ void add(const A& a, int top, const B& b, int left, int first_term) {
-#pragma unroll
-    for (int term = first_term; term < first_term + kTerms; ++term) {
-#pragma unroll
-      for (int own = 0; own < kOwn; ++own) {
-        const double x = a[term][top + row(own)], y = b[term][left + column(own)];
-        totals[own] += x * y;
-        squares[own] += (x * x) * (y * y);
-      }
-    }
-  }
+      for (int i = 0; i < 4 * kTurns; ++i) own.at[i / 4].at[i % 4] = *address_of(others.at[i]);
+    };
+    if (is_whole) {
+      const Word* first = operand + one;
+#ifdef __CUDA_ARCH__
+      asm("" : "+l"(first));
+      __builtin_assume(__isGlobal(first));
 #endif
+      load([&](int other) { return first + other; });
+    } else {
+      load([&](int other) { return operand + max(one + other, kZeroAt); });
+    }
+  }
+
+  __device__ void keep(const Fetched& own, bool along_terms, int half) {
+    if (is_idle()) return;
+    if (along_terms) {
+      reinterpret_cast<Fetched*>(values[half][threadIdx.x % kDepth])[threadIdx.x / kDepth] = own;
+      return;
+    }
+#pragma unroll
+    for (int i = 0; i < 4 * kTurns; ++i) {
+      values[half][threadIdx.x / kLines * 4 * kTurns + i][threadIdx.x % kLines] =
+          own.at[i / 4].at[i % 4];
+    }
+  }
 };
 
-// Each 32 threads have kDown x kAcross patches of the tile.
-template <int kRows, int kColumns, int kDown, int kAcross>
+template <typename Word, typename Share, int kRows, int kColumns, int kDepth>
 struct Tile {
-  static constexpr int kPatches = kDown * kAcross;
-  static constexpr int kTeamsDown = kRows / (kDown * Patch::kRows);
-  static_assert(kRows * kColumns == kThreads * kPatches * Patch::kOwn, "each output has a thread");
+  static constexpr int kTeamsDown = kRows / Share::kRows, kOwn = 4 * Share::kPatches;
+  static_assert(kRows * kColumns == kThreads * kOwn, "each output has a thread");
 
-  Panel<kRows> rows;
-  Panel<kColumns> columns;
-  Offsets of_terms[kThreads];  // Dividing is slow, so threads share the work of finding these.
+  Panel<Word, kRows, kDepth> rows;
+  Panel<Word, kColumns, kDepth> columns;
 
-  __device__ static int top(int patch) {
-    return (threadIdx.x / 32 % kTeamsDown * kDown + patch % kDown) * Patch::kRows;
-  }
-  __device__ static int left(int patch) {
-    return (threadIdx.x / 32 / kTeamsDown * kAcross + patch / kDown) * Patch::kColumns;
-  }
+  __device__ static int top() { return threadIdx.x / Share::kTeam % kTeamsDown * Share::kRows; }
+  __device__ static int left() { return threadIdx.x / Share::kTeam / kTeamsDown * Share::kColumns; }
 
   // A line past the edge reads as the last one does, and has no place in the output.
   __device__ void locate(const Contraction& of, int group, int first_row, int first_column) {
     const Offsets start = of.groups.at(group, of.start);
-    const int line = threadIdx.x;
     __syncthreads();
-    if (line < kRows) {
-      const Offsets row = of.rows.at(min(first_row + line, of.rows.count - 1), start);
-      rows.in_operand[line] = row.a;
-      rows.in_output[line] = first_row + line < of.rows.count ? row.out : -1;
+    if (const int slot = threadIdx.x; slot < kRows) {
+      const int line = Share::Rows::line(slot), wanted = first_row + line;
+      const Offsets row = of.rows.at(min(wanted, of.rows.count - 1), start);
+      rows.of_slots[slot] = row.a;
+      rows.in_output[line] = wanted < of.rows.count ? row.out : -1;
     }
-    if (line < kColumns) {
-      const int wanted = first_column + line;
+    if (const int slot = kThreads - 1 - threadIdx.x; slot < kColumns) {
+      const int line = Share::Columns::line(slot), wanted = first_column + line;
       const Offsets column = of.columns.at(min(wanted, of.columns.count - 1), {0, start.b, 0});
-      columns.in_operand[line] = column.b;
+      columns.of_slots[slot] = column.b;
       columns.in_output[line] = wanted < of.columns.count ? column.out : -1;
     }
+  }
+
+  __device__ void find_terms(const Walk& terms, int first, int end) {
+    const int term = first + threadIdx.x;
+    const Offsets offsets = term < end ? terms.at(term, {}) : Offsets{kNoTerm, kNoTerm, 0};
+    rows.of_terms[threadIdx.x] = offsets.a;
+    columns.of_terms[threadIdx.x] = offsets.b;
     __syncthreads();
   }
 
-  __device__ void sum(const double* a, const double* b, const Walk& terms, int first, int end,
-                      Patch (&patches)[kPatches]) {
+  __device__ void sum(const Word* a, const Word* b, const Contraction& of, int first, int end,
+                      Share& share) {
+    const bool a_along_terms = of.along_terms[0], b_along_terms = of.along_terms[1];
     // Each round fetches its terms, and adds up those of the round before while they arrive.
-    for (int next = first; next < end + kDepth; next += kDepth) {
-      const int term = next + rows.own_term(), found = (next - first) % kThreads;
-      if (found == 0) {
-        if (next + int(threadIdx.x) < end) of_terms[threadIdx.x] = terms.at(next + threadIdx.x, {});
-        __syncthreads();
+    for (int next = first, half = 0;; next += kDepth, half ^= 1) {
+      const int found = unsigned(next - first) % kThreads;
+      if (found == 0) find_terms(of.terms, next, end);
+      typename decltype(rows)::Fetched of_a;
+      typename decltype(columns)::Fetched of_b;
+      if (next < end) {
+        rows.fetch(of_a, a, a_along_terms, found, next + kDepth <= end);
+        columns.fetch(of_b, b, b_along_terms, found, next + kDepth <= end);
       }
-      const Offsets offsets = term < end ? of_terms[found + rows.own_term()] : Offsets{};
-      const auto of_a = rows.fetch(a, offsets.a, term < end);
-      const auto of_b = columns.fetch(b, offsets.b, term < end);
-      if (next > first) add_kept_terms(patches);
-      __syncthreads();
-      rows.keep(of_a);
-      columns.keep(of_b);
+      if (next > first) {
+        share.template add<kDepth>(rows.values[half ^ 1], top(), columns.values[half ^ 1], left());
+      }
+      if (next >= end) return;
+      rows.keep(of_a, a_along_terms, half);
+      columns.keep(of_b, b_along_terms, half);
       __syncthreads();
     }
   }
 
-  __device__ void add_kept_terms(Patch (&patches)[kPatches]) const {
-#pragma unroll
-    for (int term = 0; term < kDepth; term += Patch::kTerms) {
-#pragma unroll
-      for (int p = 0; p < kPatches; ++p) {
-        patches[p].add(rows.values, top(p), columns.values, left(p), term);
-      }
-    }
-  }
-
-  template <typename Store>
-  __device__ void write(const Patch (&patches)[kPatches], Store store) const {
-    // A copy, so that the patches stay in registers though the long `store` is compiled once.
-    Partial sums[kPatches * Patch::kOwn];
-#pragma unroll
-    for (int i = 0; i < kPatches * Patch::kOwn; ++i) {
-      const Patch& patch = patches[i / Patch::kOwn];
-      sums[i] = {patch.totals[i % Patch::kOwn], patch.squares[i % Patch::kOwn]};
-    }
-#pragma unroll 1
-    for (int i = 0; i < kPatches * Patch::kOwn; ++i) {
-      const int patch = i / Patch::kOwn, own = i % Patch::kOwn;
-      const int row = rows.in_output[top(patch) + Patch::row(own)];
-      const int column = columns.in_output[left(patch) + Patch::column(own)];
-      if (row >= 0 && column >= 0) store(row + column, sums[i]);
-    }
+  // Of a thread's kOwn outputs. Negative past the edge.
+  __device__ int index_of(int i) const {
+    const int row = rows.in_output[top() + Share::row(i / 4, i % 4)];
+    const int column = columns.in_output[left() + Share::column(i / 4, i % 4)];
+    return (row | column) < 0 ? -1 : row + column;
   }
 };
 
-// With `partials`, which is [part, output], the result is left to `join_parts`.
-template <int kRows, int kColumns, int kDown, int kAcross>
-__device__ inline void sum_tiles(const double* a, const double* b, const Contraction& of, int parts,
-                                 Partial* partials, const Result& result, const SumRule& rule) {
-  __shared__ Tile<kRows, kColumns, kDown, kAcross> tile;
-  const unsigned down = (of.rows.count + kRows - 1) / kRows;
-  const unsigned across = (of.columns.count + kColumns - 1) / kColumns;
-  const int part_terms = (of.terms.count + parts * kDepth - 1) / (parts * kDepth) * kDepth;
-  const unsigned items = down * across * of.groups.count * parts;
-  for (unsigned item = blockIdx.x; item < items; item += gridDim.x) {
-    const int layer = item / across / down, part = layer % parts, first = part * part_terms;
-    tile.locate(of, layer / parts, item / across % down * kRows, item % across * kColumns);
-    Patch patches[kDown * kAcross];
-    tile.sum(a, b, of.terms, first, min(first + part_terms, of.terms.count), patches);
-    tile.write(patches, [&](int index, Partial sum) {
-      if (partials) {
-        partials[part * result.size + index] = sum;
-      } else {
-        result.store(index, Sum{sum.total, sum.squares}.result(rule));
-      }
-    });
+// What is NaN, or may overflow, is left to the plain kernel.
+__device__ inline void finish(const Result& result, const SumRule& rule, Index index, Sum sum) {
+  if (is_nan(sum.total) || is_nan(sum.carried) || sum.squares > rule.most_squares) {
+    result.value[index] = not_a_number();
+    *result.has_nan = 1;
+  } else {
+    result.store(index, sum.result(rule));
   }
 }
 
-extern "C" __global__ void __launch_bounds__(kThreads, 2)
-    square_tiles(const double* a, const double* b, Contraction of, int parts, Partial* partials,
-                 Result result, SumRule rule) {
-  sum_tiles<64, 64, 2, 2>(a, b, of, parts, partials, result, rule);
+__device__ inline bool is_plainly_stored(const Result& result, const SumRule& rule) {
+  const bool is_limited = rule.exact_squares || is_finite(rule.most_total);
+  return result.format.kind <= kBfloat16 &&
+         !(is_limited || result.largest_error || result.is_virtual || result.is_only_rounding);
 }
 
-extern "C" __global__ void __launch_bounds__(kThreads, 4)
-    narrow_tiles(const double* a, const double* b, Contraction of, int parts, Partial* partials,
-                 Result result, SumRule rule) {
-  sum_tiles<128, 8, 1, 1>(a, b, of, parts, partials, result, rule);
+// The same with no branch, if `is_plainly_stored`. False if it must be done again by `finish`.
+__device__ inline bool finish_quickly(const Result& result, const SumRule& rule, int index,
+                                      double total, float squares, double root_unit) {
+  const double root = squares * rsqrtf(squares) * root_unit;
+  const double error = rule.per_root * root + rule.per_value * fabs(total);
+  const ShortError bound = ShortError::of(result.rounded({total, error}).error);
+  if (index >= 0) {
+    result.value[index] = total;
+    result.bound[index] = {squares == 0 ? 0 : bound.word};
+  }
+  return squares == 0 || root * root < rule.most_squares;
 }
+
+// The root of a sum of squares in floats falls short by less than this factor: each of a term's two
+// squares may be cut to 11 bits, and each addition to 23.
+__device__ inline double slack(int terms) { return 1 + 0x1.02p-10 + terms * 0x1p-23; }
+
+// With `partials`, the result is left to `join_parts`.
+template <typename Tile, typename Share>
+__device__ __forceinline__ void write(const Tile& tile, const Share& share, double unit,
+                                      double root_unit, bool is_quick, Partial* partials,
+                                      const Result& result, const SumRule& rule) {
+  const auto total = [&](int i) { return share.totals[i / 4][i % 4] * unit; };
+  const auto squares = [&](int i) { return share.squares[i / 4][i % 4]; };
+  const auto partial = [&](int i) { return Partial{total(i), squares(i) * root_unit * root_unit}; };
+  if (partials) {
+#pragma unroll
+    for (int i = 0; i < Tile::kOwn; ++i) {
+      if (const int index = tile.index_of(i); index >= 0) partials[index] = partial(i);
+    }
+    return;
+  }
+  if (is_quick) {
+    bool is_done = true;
+#pragma unroll
+    for (int i = 0; i < Tile::kOwn; ++i) {
+      is_done &= finish_quickly(result, rule, tile.index_of(i), total(i), squares(i), root_unit);
+    }
+    if (is_done) return;
+  }
+  // A copy, so that the share stays in registers though the long `finish` is compiled once.
+  Partial sums[Tile::kOwn];
+#pragma unroll
+  for (int i = 0; i < Tile::kOwn; ++i) sums[i] = partial(i);
+#pragma unroll 1
+  for (int i = 0; i < Tile::kOwn; ++i) {
+    const int index = tile.index_of(i);
+    if (index >= 0) finish(result, rule, index, {sums[i].total, sums[i].squares});
+  }
+}
+
+// `partials` is [part, output], or null.
+template <typename Share, int kRows, int kColumns, int kDepth, typename Word>
+__device__ __forceinline__ void sum_tiles(const Word* a, const Word* b, const Notes* notes,
+                                          const Phases& phases, int parts, Partial* partials,
+                                          const Result& result, const SumRule& rule) {
+  constexpr bool kInFloats = sizeof(Word) == sizeof(float);
+  __shared__ Tile<Word, Share, kRows, kColumns, kDepth> tile;
+  const unsigned down = (phases.at[0].rows.count + kRows - 1) / kRows;
+  const unsigned across = (phases.at[0].columns.count + kColumns - 1) / kColumns;
+  const unsigned items = down * across * phases.at[0].groups.count * parts;
+  for (unsigned item = blockIdx.x; item < items; item += gridDim.x) {
+    const int layer = item / across / down, part = layer % parts;
+    // One after the other, so that their stores meet in the cache.
+#pragma unroll 1
+    for (int phase = 0; phase < phases.count; ++phase) {
+      const Contraction& of = phases.at[phase];
+      const int part_terms = (of.terms.count + parts * kDepth - 1) / (parts * kDepth) * kDepth;
+      const int first = part * part_terms;
+      tile.locate(of, layer / parts, item / across % down * kRows, item % across * kColumns);
+      Share share;
+      tile.sum(a, b, of, first, min(first + part_terms, of.terms.count), share);
+      const double unit = notes->units[0] * notes->units[1];
+      write(tile, share, unit, kInFloats ? unit * slack(part_terms) : unit,
+            kInFloats && is_plainly_stored(result, rule),
+            partials ? partials + part * result.size : nullptr, result, rule);
+    }
+  }
+}
+
+#define TILE_KERNEL(name, Word, blocks, ...)                                           \
+  extern "C" __global__ void __launch_bounds__(kThreads, blocks)                       \
+      name(const Word* a, const Word* b, const Notes* notes, Phases phases, int parts, \
+           Partial* partials, Result result, SumRule rule) {                           \
+    sum_tiles<__VA_ARGS__>(a, b, notes, phases, parts, partials, result, rule);        \
+  }
+
+TILE_KERNEL(square_tiles_of_floats, float, 2, SquareShare<float>, 64, 64, 32)
+TILE_KERNEL(narrow_tiles_of_floats, float, 4, NarrowShare<float>, 128, 8, 16)
+TILE_KERNEL(square_tiles_of_doubles, double, 2, SquareShare<double>, 64, 64, 16)
+TILE_KERNEL(narrow_tiles_of_doubles, double, 3, NarrowShare<double>, 128, 8, 16)
 
 // The first `parts` of `partials` are of the values; any further ones are of the carried errors.
 extern "C" __global__ void join_parts(const Partial* partials, int parts, int all_parts,
@@ -295,7 +295,6 @@ extern "C" __global__ void join_parts(const Partial* partials, int parts, int al
     for (int part = parts; part < all_parts; ++part) {
       sum.carried += partials[part * result.size + index].total;
     }
-    if (is_nan(sum.carried)) sum.total = sum.carried;
-    result.store(index, sum.result(rule));
+    finish(result, rule, index, sum);
   }
 }

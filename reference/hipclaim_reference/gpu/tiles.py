@@ -1,34 +1,42 @@
 """Large sums of products on a GPU, in tiles: the fast way to what a plain kernel gives.
 
-Both operands are first packed: copied to fp64 in logical order, with their padding. An op is then
-only nested loops that step through the two copies and the output.
+Both operands are first packed: copied in logical order, with their padding. An op is then only
+nested loops that step through the two copies and the output.
 
 Packing turns an infinity, or a value too large or too small to square, into NaN. An output that
 comes out NaN is not final: the op's plain kernel must follow, and compute those again.
 
-Values and bounds match the plain kernel's to fp64's rounding, and repeat exactly. That kernel has a
-thread for each output. It also takes small and depthwise cases, and those whose copies would need
-more than a sixteenth of the worker's memory.
+Values match the plain kernel's to fp64's rounding, and repeat exactly. So do bounds, unless the
+operands are packed as floats: see docs/internals/bounds.md. The plain kernel has a thread for each
+output. It also takes small and depthwise cases, and those whose copies would need more than a
+sixteenth of the worker's memory.
 """
 
 import ctypes
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import IntEnum
 from math import prod
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from hipclaim.graph.node import Dims
-from hipclaim.util.limits import MAX_RANK
+from hipclaim_reference.gpu.packing import (
+    MOST_ELEMENTS,
+    Packings,
+    Padded,
+    Padding,
+    Plane,
+    fits_floats,
+)
 from hipclaim_reference.gpu.structures import DeviceSumRule, Gpu, Result, View
+
+__all__ = ["Contraction", "Loop", "Padded", "Tiling", "is_large"]
 
 SOURCE = Path(__file__).with_suffix(".hip")
 
 _WALK_RANK = 4
-_MOST_ELEMENTS = 2**30  # The kernels count in 32 bits.
+_MOST_PHASES = 4
 _PARTIAL_BYTES = 16
 _ALIGNMENT = 256
 # A plain kernel with fewer outputs than this takes as long, since it leaves the GPU idle.
@@ -38,6 +46,8 @@ _FEWEST_BUSY_OUTPUTS = 2**13
 _ENOUGH_TILES = 528
 _SHORTEST_PART = 256
 _LEAST_FILLED_SHARE = 1 / 16
+_LONGEST_PART_IN_FLOATS = 2**14
+_PACKED_AT_ONCE = 8
 
 
 class Loop(NamedTuple):
@@ -70,20 +80,6 @@ class Contraction(NamedTuple):
         return self.groups, self.rows, self.columns, self.terms
 
 
-class Padded(NamedTuple):
-    """The dims of an operand's packed copy, and the zeros that come first along each."""
-
-    dims: Dims
-    before: Dims = ()
-
-
-class _Plane(IntEnum):
-    VALUE = 0
-    ERROR = 1
-    SIZE = 2
-    SIZE_AND_ERROR = 3
-
-
 class _Shape(NamedTuple):
     kernel: str
     rows: int
@@ -97,23 +93,6 @@ class _Shape(NamedTuple):
 _SQUARE, _NARROW = _Shape("square_tiles", 64, 64), _Shape("narrow_tiles", 128, 8)
 
 
-class _Padding(ctypes.Structure):
-    _fields_ = (
-        ("size", ctypes.c_int),
-        ("dims", ctypes.c_int * MAX_RANK),
-        ("before", ctypes.c_int * MAX_RANK),
-        ("multipliers", ctypes.c_uint * MAX_RANK),
-        ("shifts", ctypes.c_int * MAX_RANK),
-    )
-
-    @classmethod
-    def of(cls, dims: Dims, before: Dims) -> "_Padding":
-        # A multiplier is too large by less than 1, and so no quotient by as much as 1 / dim.
-        shifts = tuple((_MOST_ELEMENTS * dim - 1).bit_length() for dim in dims)
-        multipliers = tuple(-(-(2**shift) // dim) for shift, dim in zip(shifts, dims, strict=True))
-        return cls(prod(dims), dims, before, multipliers, shifts)
-
-
 class _Walk(ctypes.Structure):
     _fields_ = (
         ("count", ctypes.c_int),
@@ -124,7 +103,15 @@ class _Walk(ctypes.Structure):
 
 
 class _DeviceContraction(ctypes.Structure):
-    _fields_ = (("start", ctypes.c_int * 3), ("walks", _Walk * 4))
+    _fields_ = (
+        ("start", ctypes.c_int * 3),
+        ("walks", _Walk * 4),
+        ("along_terms", ctypes.c_int * 2),
+    )
+
+
+class _Phases(ctypes.Structure):
+    _fields_ = (("count", ctypes.c_int), ("at", _DeviceContraction * _MOST_PHASES))
 
 
 def is_large(gpu: Gpu, outputs: int, terms: int) -> bool:
@@ -136,61 +123,88 @@ def is_large(gpu: Gpu, outputs: int, terms: int) -> bool:
 class Tiling:
     """The launches for one op of one shape."""
 
-    paddings: tuple[_Padding, ...]
+    padded: tuple[Padded, Padded]
     kernel: str
-    launches: tuple[tuple[int, _DeviceContraction], ...]  # Each with its number of tiles.
+    launches: tuple[tuple[int, _Phases], ...]  # Each with its number of tiles.
     parts: int
+    terms: int
 
     @classmethod
     def of(cls, a: Padded, b: Padded, contractions: Sequence[Contraction]) -> "Tiling | None":
         """For contractions that together write each output once. None if tiles do not suit."""
-        walks = [[_merged(loops) for loops in each.nests] for each in contractions]
         first, terms = contractions[0], max(_count(each.terms) for each in contractions)
         groups, rows, columns = map(_count, (first.groups, first.rows, first.columns))
         shape = _NARROW if columns <= 2 * _NARROW.columns else _SQUARE
         tiles = shape.tiles(first)
         outputs = sum(_count([*each.groups, *each.rows, *each.columns]) for each in contractions)
         if (
-            max(prod(a.dims), prod(b.dims), outputs, *map(abs, a.before)) > _MOST_ELEMENTS
-            or any(len(loops) > _WALK_RANK for each in walks for loops in each)
+            max(prod(a.dims), prod(b.dims), outputs, *map(abs, a.before)) > MOST_ELEMENTS
+            or any(
+                len(_merged(loops)) > _WALK_RANK for each in contractions for loops in each.nests
+            )
             or groups * rows * columns < _LEAST_FILLED_SHARE * tiles * shape.rows * shape.columns
             or min(rows, columns) == 1
         ):
             return None
-        launches = (
-            (shape.tiles(each), _DeviceContraction(each.start, tuple(map(_walk, own))))
-            for each, own in zip(contractions, walks, strict=True)
-        )
-        paddings = (_Padding.of(*a), _Padding.of(*b))
+        batches = range(0, len(contractions), _MOST_PHASES)
+        launches = (_launch(shape, contractions[i : i + _MOST_PHASES]) for i in batches)
         parts = max(1, min(_ENOUGH_TILES // tiles, terms // _SHORTEST_PART))
-        return cls(paddings, shape.kernel, tuple(launches), parts)
+        return cls((a, b), shape.kernel, tuple(launches), parts, terms)
 
     def run(self, gpu: Gpu, a: View, b: View, result: Result, rule: DeviceSumRule) -> bool:
-        """False, with nothing done, if it would take too much memory."""
+        """False, with nothing done, if it would take too much memory. It sets `result.has_nan`."""
         # The products of `sum_of_products` in sums.py.
-        passes = [(_Plane.VALUE, _Plane.VALUE)]
-        passes += [(_Plane.ERROR, _Plane.SIZE_AND_ERROR)] if a.error else []
-        passes += [(_Plane.SIZE, _Plane.ERROR)] if b.error else []
+        passes = [(Plane.VALUE, Plane.VALUE)]
+        passes += [(Plane.ERROR, Plane.SIZE_AND_ERROR)] if a.error else []
+        passes += [(Plane.SIZE, Plane.ERROR)] if b.error else []
         all_parts = len(passes) * self.parts
         pass_bytes = self.parts * result.size * _PARTIAL_BYTES if all_parts > 1 else 0
-        a_bytes, b_bytes = (-(-8 * each.size // _ALIGNMENT) * _ALIGNMENT for each in self.paddings)
-        memory = gpu.spare(a_bytes + b_bytes + len(passes) * pass_bytes)
-        if memory is None:
+        paddings = Padding.of(self.padded[0], a), Padding.of(self.padded[1], b)
+        words, size = ("floats", 4) if self._may_pack_floats(a, b, rule) else ("doubles", 8)
+        a_bytes, b_bytes = (-(-size * (p.size + 1) // _ALIGNMENT) * _ALIGNMENT for p in paddings)
+        start = gpu.spare(_ALIGNMENT + a_bytes + b_bytes + len(passes) * pass_bytes)
+        if start is None:
             return False
+        # The kernels' `Notes` come first. The gap before each copy holds a 0.
+        notes, memory, result.has_nan = ctypes.c_void_p(start), start + _ALIGNMENT, start
         packed = ctypes.c_void_p(memory), ctypes.c_void_p(memory + a_bytes)
         partials = memory + a_bytes + b_bytes if pass_bytes else 0
         parts = np.int32(self.parts)
+        items = -(-max(padding.size for padding in paddings) // _PACKED_AT_ONCE)
         for turn, planes in enumerate(passes):
-            for view, padding, plane, to in zip((a, b), self.paddings, planes, packed, strict=True):
-                gpu.launch(SOURCE, "pack", padding.size, view, padding, np.int32(plane), to)
+            packings = Packings(*zip((a, b), paddings, planes, packed, strict=True))
+            gpu.launch(SOURCE, f"pack_{words}", items, packings, notes)
             own = ctypes.c_void_p(partials + turn * pass_bytes)
-            for tiles, contraction in self.launches:
-                args = (*packed, contraction, parts, own, result, rule)
-                gpu.launch_blocks(SOURCE, self.kernel, tiles * self.parts, *args)
+            for tiles, phases in self.launches:
+                args = (*packed, notes, phases, parts, own, result, rule)
+                gpu.launch_blocks(SOURCE, f"{self.kernel}_of_{words}", tiles * self.parts, *args)
         if partials:
             counted = (ctypes.c_void_p(partials), parts, np.int32(all_parts))
             gpu.launch(SOURCE, "join_parts", result.size, *counted, result, rule)
         return True
+
+    def _may_pack_floats(self, a: View, b: View, rule: DeviceSumRule) -> bool:
+        """Not if sums may be exact: whether one is must not hang on how its squares are rounded."""
+        is_short = self.terms <= self.parts * _LONGEST_PART_IN_FLOATS
+        return is_short and not rule.exact_squares and fits_floats(a) and fits_floats(b)
+
+
+def _launch(shape: _Shape, phases: Sequence[Contraction]) -> tuple[int, _Phases]:
+    on_device = []
+    for phase in sorted(phases, key=shape.tiles, reverse=True):
+        nests = [_merged(loops) for loops in phase.nests]
+        walks = tuple(map(_walk, nests))
+        on_device.append(_DeviceContraction(phase.start, walks, _along_terms(*nests[1:])))
+    return max(map(shape.tiles, phases)), _Phases(len(phases), tuple(on_device))
+
+
+def _along_terms(rows: list[Loop], columns: list[Loop], terms: list[Loop]) -> tuple[bool, bool]:
+    """For each operand, whether a fetch of neighbouring terms touches less memory than of lines."""
+
+    def run(loops: list[Loop], side: int) -> float:
+        return min(loops[0].size, 16) / max(1, abs(loops[0].steps[side])) if loops else 0
+
+    return run(terms, 0) > run(rows, 0), run(terms, 1) > run(columns, 1)
 
 
 def _count(loops: Sequence[Loop]) -> int:

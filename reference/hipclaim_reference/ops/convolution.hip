@@ -27,6 +27,7 @@ extern "C" __global__ void convolution_forward(View x, View filters, Result y, S
                                                Window window, Index groups, int flipped,
                                                SumRule rule, int after_tiles, int special) {
   const Index channels = filters.dims[1];
+  if (after_tiles && !*y.has_nan) return;
   FOR_EACH_ITEM(index, y.size) {
     if (after_tiles && !is_nan(y.value[index])) continue;
     const Point out = shape.point(index);
@@ -50,6 +51,7 @@ extern "C" __global__ void convolution_data_gradient(View dy, View filters, Resu
                                                      Window window, Index groups, int flipped,
                                                      SumRule rule, int after_tiles, int special) {
   const Index channels = filters.dims[1], group_filters = filters.dims[0] / groups;
+  if (after_tiles && !*dx.has_nan) return;
   FOR_EACH_ITEM(index, dx.size) {
     if (after_tiles && !is_nan(dx.value[index])) continue;
     const Point in = shape.point(index);
@@ -74,6 +76,7 @@ extern "C" __global__ void convolution_weight_gradient(View x, View dy, Result d
                                                        Window window, Index groups, int flipped,
                                                        SumRule rule, int after_tiles, int special) {
   const Index outputs[3] = {dy.dims[2], dy.dims[3], dy.dims[4]};
+  if (after_tiles && !*dw.has_nan) return;
   FOR_EACH_ITEM(index, dw.size) {
     if (after_tiles && !is_nan(dw.value[index])) continue;
     const Point tap = oriented(shape.point(index), window, flipped);

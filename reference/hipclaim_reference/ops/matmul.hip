@@ -24,6 +24,7 @@ __device__ inline Sum sum_products(const View& a, const View& b, Index index, In
 
 extern "C" __global__ void matmul_by_threads(View a, View b, Result c, SumRule rule,
                                              int after_tiles) {
+  if (after_tiles && !*c.has_nan) return;
   FOR_EACH_ITEM(index, c.size) {
     if (after_tiles && !is_nan(c.value[index])) continue;
     c.store(index, sum_products(a, b, index, 0, 1).result(rule));
@@ -32,6 +33,7 @@ extern "C" __global__ void matmul_by_threads(View a, View b, Result c, SumRule r
 
 extern "C" __global__ void matmul_by_blocks(View a, View b, Result c, SumRule rule,
                                             int after_tiles) {
+  if (after_tiles && !*c.has_nan) return;
   FOR_EACH_BLOCK_ITEM(index, c.size) {
     if (after_tiles && !is_nan(c.value[index])) continue;
     const Sum sum = block_total(sum_products(a, b, index, threadIdx.x, blockDim.x));

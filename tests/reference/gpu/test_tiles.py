@@ -1,5 +1,10 @@
 """The tiled kernels, held against the plain ones."""
 
+import os
+import subprocess
+import sys
+from itertools import product
+
 import numpy as np
 import pytest
 
@@ -8,13 +13,15 @@ from hipclaim.authoring.ops.convolution import DIRECTIONS, convolution
 from hipclaim.authoring.ops.matmul import matmul
 from hipclaim_reference import evaluate
 from hipclaim_reference.bounds.estimate import Texture
-from hipclaim_reference.gpu import tiles
+from hipclaim_reference.gpu import packing, tiles
 from hipclaim_reference.gpu.structures import View, errors_from
 from hipclaim_runner.case.prepared_device import PreparedDevice
+from hipclaim_runner.devices import open_device
 from support.graphs import conv_json, graph_of
 from support.references import PLAIN, pick, short_errors, sizes
 
 STORED = {"double": np.float64, "float": np.float32, "half": np.float16, "int8": np.int8}
+PACKED_AS = {"doubles": ["double"], "floats": ["float", "half", "int8"]}
 AWKWARD = [
     {"x": (2, 19, 9, 8), "filters": 70, "window": (3, 2), "pad": (1, 2), "mode": "CONVOLUTION"},
     {"x": (3, 6, 19, 17), "filters": 36, "window": 5, "stride": (2, 3), "pad": 2, "groups": 2},
@@ -77,10 +84,10 @@ def computed(gpu, graph, inputs, errors=None, numerics=PLAIN, step=0.0):
 
 
 def took_tiles(gpu):
-    return any(kernel.endswith("_tiles") for kernel in gpu.launched)
+    return any("_tiles" in kernel for kernel in gpu.launched)
 
 
-def assert_same_as_plain(gpu, *problem, alone=True, **more):
+def assert_same_as_plain(gpu, *problem, alone=True, looser_by=1.2e-3, **more):
     gpu.least_tiled_work, gpu.tiles_alone = np.inf, False
     wanted, wanted_bounds = computed(gpu, *problem, **more)
     assert not took_tiles(gpu)
@@ -91,16 +98,72 @@ def assert_same_as_plain(gpu, *problem, alone=True, **more):
     gpu.least_tiled_work, gpu.tiles_alone = 0, alone
     values, bounds = computed(gpu, *problem, **more)
     assert took_tiles(gpu)
-    np.testing.assert_allclose(values, wanted, rtol=1e-12, atol=1e-10)
-    np.testing.assert_allclose(bounds, wanted_bounds, rtol=2e-6)
+    usual = np.quantile(np.abs(wanted[np.isfinite(wanted)]), 0.9, method="higher")
+    np.testing.assert_allclose(values, wanted, rtol=1e-12, atol=1e-13 * usual)
+    leeway = looser_by if "pack_floats" in gpu.launched else 2e-6
+    np.testing.assert_allclose(bounds, wanted_bounds, rtol=leeway)
+    assert not (bounds < wanted_bounds * (1 - 2e-6)).any()
     return values, bounds
 
 
 @pytest.mark.parametrize("problem", PROBLEMS, ids=lambda problem: problem.label)
-def test_awkward_shapes(gpu, problem):
+@pytest.mark.parametrize("words", PACKED_AS)
+def test_awkward_shapes(gpu, problem, words):
     random = np.random.default_rng(PROBLEMS.index(problem))
     graph = graph_of(problem.stored("fp32").graph)
-    assert_same_as_plain(gpu, graph, drawn(graph, random, pick(random, list(STORED))))
+    assert_same_as_plain(gpu, graph, drawn(graph, random, pick(random, PACKED_AS[words])))
+    assert f"pack_{words}" in gpu.launched
+
+
+def test_cdnas_matrix_instruction_on_the_emulator(toolchain):
+    """In a process of its own, since one can emulate only one target."""
+    variables = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    subprocess.run([sys.executable, __file__, "gfx942"], env=variables, check=True)
+
+
+def emulate(arch):
+    device = open_device("host", arch)
+    device.busy_threads, module_of = 256, device.module_of
+    # It would leave a trusted source to the plain host.
+    device.module_of = lambda source, _: module_of(source, source.origin != tiles.SOURCE)
+    gpu = Watched(device)
+    for problem, dtype in product((matmul((65, 19), (19, 35)), PADDED[1]), ("float", "double")):
+        graph = graph_of(problem.stored("fp32").graph)
+        assert_same_as_plain(gpu, graph, drawn(graph, np.random.default_rng(0), dtype))
+    device.settle()
+    assert device.emulated_launches()
+
+
+@each_kind_of_sum
+@pytest.mark.parametrize("scales", [(2.0**50, 2.0**50), (2.0**-135, 2.0**90), (1e-30, 1e-30)])
+def test_floats_of_any_size_need_no_plain_kernel(gpu, problem, scales):
+    graph = graph_of(problem.stored("fp32").graph)
+    inputs = drawn(graph, np.random.default_rng(0), "float")
+    for values, scale in zip(inputs.values(), scales, strict=True):
+        values *= np.float32(scale)
+    assert_same_as_plain(gpu, graph, inputs)
+
+
+@each_kind_of_sum
+@pytest.mark.parametrize("out", ["fp32", "int8"])
+def test_floats_of_very_different_sizes(gpu, problem, out):
+    random, graph = np.random.default_rng(0), graph_of(problem.stored(out).graph)
+    inputs = drawn(graph, random, "float")
+    for values in inputs.values():
+        values *= random.random(values.shape) < 0.2
+        values.flat[:3] = 1e-30, 1e-9, 1e37 if out == "fp32" else 1e-20
+    assert_same_as_plain(gpu, graph, inputs, alone=False)
+
+
+def test_a_long_sum_of_squares_that_all_round_down_gets_no_smaller_bound(gpu, monkeypatch):
+    monkeypatch.setattr(tiles, "_ENOUGH_TILES", 1)
+    graph = graph_of(matmul((16, 2**14), (2**14, 8)).stored("fp32").graph)
+    factor = np.float32(np.sqrt(1 + 0.999 * 2**-10))
+    inputs = {t.uid: np.full(t.dims, factor) for t in graph.inputs}
+    inputs[graph.inputs[0].uid][:, ::2] *= -1  # So that the bound is of the squares alone.
+    assert_same_as_plain(gpu, graph, inputs, looser_by=4e-3)
+    assert "pack_floats" in gpu.launched
+    assert "join_parts" not in gpu.launched
 
 
 @pytest.mark.parametrize("direction", DIRECTIONS)
@@ -120,7 +183,7 @@ def test_random_windows(gpu, direction):
                 conv_mode=pick(random, ("CROSS_CORRELATION", "CONVOLUTION")),
             )
         )
-        assert_same_as_plain(gpu, graph, drawn(graph, random))
+        assert_same_as_plain(gpu, graph, drawn(graph, random, pick(random, list(STORED))))
 
 
 @each_kind_of_sum
@@ -139,13 +202,14 @@ def test_errors_are_carried(gpu, problem):
 @each_kind_of_sum
 def test_special_values_reach_only_the_outputs_that_read_them(gpu, problem):
     random, graph = np.random.default_rng(0), graph_of(problem.stored("fp32").graph)
-    for special in ((np.inf, -np.inf), (np.nan, 1), (1e-170, 1e170)):
-        inputs = drawn(graph, random)
+    specials = [*product([(np.inf, -np.inf), (np.nan, 1)], ("double", "float"))]
+    for special, dtype in (*specials, ((1e-170, 1e170), "double")):
+        inputs = drawn(graph, random, dtype)
         for values, value in zip(inputs.values(), special, strict=True):
             values.flat[0] = value
-        numerics = Numerics(transform=True)
-        values, _ = assert_same_as_plain(gpu, graph, inputs, numerics=numerics, alone=False)
-        assert np.isfinite(values).any()
+        for numerics in (PLAIN, Numerics(transform=True)):
+            values, _ = assert_same_as_plain(gpu, graph, inputs, numerics=numerics, alone=False)
+            assert np.isfinite(values).any()
 
 
 @each_kind_of_sum
@@ -193,6 +257,10 @@ def test_a_small_case_or_one_short_of_memory_takes_the_plain_kernel(gpu):
 
 def test_packing_divides_the_largest_indices_exactly():
     for dim in (1, 3, 7, 641, 2**15 + 1, 2**30 - 1, 2**30):
-        padding = tiles._Padding.of((dim,), ())
+        axis = packing.Axis.of(dim, 0, dim, 1)
         for index in (2**30 - 1, 2**30 // dim * dim - 1, (2**30 - 1) // dim * dim):
-            assert index * padding.multipliers[0] >> padding.shifts[0] == index // dim
+            assert index * axis.multiplier >> axis.shift == index // dim
+
+
+if __name__ == "__main__":
+    emulate(sys.argv[1])

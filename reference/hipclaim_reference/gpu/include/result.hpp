@@ -12,6 +12,7 @@ struct Result {
   int is_virtual;
   int rounds_to_even;
   int is_only_rounding;
+  int* has_nan;  // Once tiles have run: whether they left any value to the plain kernel.
 
   __device__ void store(Index index, Estimate result) const {
     if (largest_error && is_finite(result.value) && is_finite(result.error)) {
@@ -38,13 +39,19 @@ struct Result {
       const double nearest = decode(format, encode(format, exact));
       if (nearest == exact || (rounds_to_even && float(exact) == exact)) return {nearest, 0};
     }
-    const double held = fmin(size, format.largest);
     if (is_only_rounding) {
+      const double held = fmin(size, format.largest);
       const double above = format.roundoff * binade(held + error);
       const double below = format.roundoff * binade(held - error);
       const double flushed = size - error < format.smallest_normal ? format.smallest_normal : 0;
       return {exact, error + fmin(above, fmax(below, 2 * error)) + flushed};
     }
+    return rounded({exact, error});
+  }
+
+  __device__ Estimate rounded(Estimate finite) const {
+    const auto [exact, error] = finite;
+    const double held = fabs(exact) < format.largest ? fabs(exact) : format.largest;
     return {exact, error + format.roundoff * (held + error) + format.smallest_normal};
   }
 
