@@ -56,7 +56,8 @@ def measure(options: Options) -> Iterator[Figure]:
                 prepared, seconds, Tensor(0, "x", dims, strides, dtype)
             ).items():
                 label = f"{work} 1 GiB of {name}, {layout}"
-                yield Figure(label, rate / 1e9, "GB/s", "a device copy", copy_rate, at_least=0.5)
+                least = 0.5 if work == "Comparing" else 0.75
+                yield Figure(label, rate / 1e9, "GB/s", "a device copy", copy_rate, at_least=least)
 
 
 def _rates(prepared: PreparedDevice, seconds: Timer, tensor: Tensor) -> dict[str, float]:
@@ -81,6 +82,6 @@ def _rates(prepared: PreparedDevice, seconds: Timer, tensor: Tensor) -> dict[str
         "Comparing": compared_bytes / seconds(lambda: compare(prepared, view, wanted, slot)),
     }
     [found] = tallies.read()
-    if found["count"] or not found["any_judged"]:
+    if found["count"] or found["not_judged"]:
         raise CannotMeasureError(f"the {tensor.dtype} tensor does not hold what it was filled with")
     return rates

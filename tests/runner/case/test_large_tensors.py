@@ -26,6 +26,14 @@ LAYOUTS = {
     "padded": ((3, 35, 6), (400, 11, 1)),
     "every other": ((301,), (2,)),
 }
+# Those that have octets, if they start at a multiple of 16 bytes.
+IN_OCTETS = {
+    "one octet": ((8,), (1,)),
+    "row-major": ((8, 523), (523, 1)),
+    "channels last": LAYOUTS["channels last"],
+    "transposed": ((56, 33), (1, 56)),
+    "padded": ((3, 35, 16), (1000, 24, 1)),
+}
 RECIPES = (
     Recipe(-1, 1),
     Recipe(-6e4, 1e-6),
@@ -33,6 +41,9 @@ RECIPES = (
     Recipe(1, 2, random_sign=True),
     Recipe(kept_share=0.3),
     Recipe(nan_share=0.1),
+    Recipe(np.nan, np.nan),
+    Recipe(-1e-38, 1e-39),
+    Recipe(-1e-5, 1e-4),
 )
 
 EACH_TYPE = pytest.mark.parametrize("dtype", ["float", "half", "bfloat16"])
@@ -40,18 +51,18 @@ EACH_LAYOUT = pytest.mark.parametrize("layout", LAYOUTS.values(), ids=list(LAYOU
 
 
 class Subject:
-    """A tensor, aligned no further than its elements, between margins."""
+    """A tensor, by default aligned no further than its elements, between margins."""
 
-    def __init__(self, prepared, dtype, layout):
+    def __init__(self, prepared, dtype, layout, margin=501):
         prepared.next_fill()
         dims, strides = layout
         self.prepared = prepared
         self.tensor = graph_of(abs_json(dims, dtype, strides)).tensors[0]
         item = self.tensor.type.item_bytes
         self.blank = np.full(self.tensor.nbytes // item + 1000, 0x3C3C, f"u{item}")
-        self.offsets = 501 + np.tensordot(strides, np.indices(dims), 1).ravel()
+        self.offsets = margin + np.tensordot(strides, np.indices(dims), 1).ravel()
         self.address = prepared.upload(self.blank)
-        self.view = View.of(self.address + 501 * item, dtype, dims, strides).merged()
+        self.view = View.of(self.address + margin * item, dtype, dims, strides).merged()
 
     def write(self, words):
         self.prepared.device.write(self.address, words)
@@ -88,8 +99,20 @@ def agreed(monkeypatch):
 @EACH_TYPE
 @EACH_LAYOUT
 def test_they_fill_the_same_bits_and_find_the_same_changes(prepared, agreed, dtype, layout):
-    subject, random = Subject(prepared, dtype, layout), np.random.default_rng(0)
-    size = subject.tensor.size
+    assert_alike(agreed, Subject(prepared, dtype, layout))
+
+
+@pytest.mark.parametrize("dtype", ["half", "bfloat16"])
+@pytest.mark.parametrize("layout", IN_OCTETS.values(), ids=list(IN_OCTETS))
+def test_so_do_those_for_octets(prepared, agreed, monkeypatch, dtype, layout):
+    launched, launch = set(), prepared.launch
+    monkeypatch.setattr(prepared, "launch", lambda *args: (launched.add(args[1]), launch(*args)))
+    assert_alike(agreed, Subject(prepared, dtype, layout, margin=504))
+    assert {"fill_octets", "find_changed_octets"} < launched
+
+
+def assert_alike(agreed, subject):
+    size, random = subject.tensor.size, np.random.default_rng(0)
     for key, recipe in enumerate(RECIPES):
         generator = InputSource(subject.tensor, recipe, key=2**64 - 1 - key).generator
         words = agreed(subject.filled, generator)

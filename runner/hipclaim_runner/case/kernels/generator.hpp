@@ -21,9 +21,23 @@ constexpr unsigned kShareSteps = 1 << 16;
 // SplitMix64 is `mixed(spaced(index) + key)`.
 __device__ inline Bits spaced(Index index) { return Bits(index) * 0x9E3779B97F4A7C15ull; }
 
+__device__ inline Bits times(Bits bits, Bits factor) {
+#ifdef __CUDA_ARCH__
+  // Three instructions, where the compiler's own takes four.
+  asm("{.reg .b32 low, high, a, b;\n"
+      "mov.b64 {a, b}, %0; mul.wide.u32 %0, a, %1; mov.b64 {low, high}, %0;\n"
+      "mad.lo.u32 high, a, %2, high; mad.lo.u32 high, b, %1, high; mov.b64 %0, {low, high};}"
+      : "+l"(bits)
+      : "r"(unsigned(factor)), "r"(unsigned(factor >> 32)));
+  return bits;
+#else
+  return bits * factor;
+#endif
+}
+
 __device__ inline Bits mixed(Bits bits) {
-  bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9ull;
-  bits = (bits ^ bits >> 27) * 0x94D049BB133111EBull;
+  bits = times(bits ^ bits >> 30, 0xBF58476D1CE4E5B9ull);
+  bits = times(bits ^ bits >> 27, 0x94D049BB133111EBull);
   return bits ^ bits >> 31;
 }
 

@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Callable
+from math import isnan
 from pathlib import Path
 
 from hipclaim_reference.gpu.structures import View, format_of
@@ -9,29 +10,34 @@ from hipclaim_runner.case.kernels.generator import Generator
 from hipclaim_runner.case.kernels.walks import (
     COMPARE_RUN,
     FILL_RUN,
+    OCTET,
     Sizes,
     Walk,
+    Within,
     in_both_orders,
     in_memory_order,
+    in_octets,
 )
 from hipclaim_runner.case.prepared_device import TENSORS_SOURCE, PreparedDevice
 
 LARGE_SOURCE = Path(__file__).with_name("large_tensors.hip")
 # On fewer elements the general kernels take about as long as a launch does.
 _LARGE_SIZE = 2**20
+# A run's octets share the cost of finding its place, but a GPU needs this many runs to be busy.
+_BUSY_RUNS = 2**18
+_MOST_OCTETS = 64
 _LARGE_KINDS = {format_of(dtype).kind for dtype in ("float", "half", "bfloat16")}
 
 
 def fill(prepared: PreparedDevice, tensor: View, generator: Generator) -> None:
-    _launch(prepared, "fill", _drawing_walk(prepared, tensor, generator), tensor, generator)
+    _launch_drawing(prepared, "fill", tensor, generator)
 
 
 def find_changed(
     prepared: PreparedDevice, tensor: View, generator: Generator, tally: ctypes.c_void_p
 ) -> None:
     """Count the elements that are no longer as `fill` left them."""
-    walk = _drawing_walk(prepared, tensor, generator)
-    _launch(prepared, "find_changed", walk, tensor, generator, tally)
+    _launch_drawing(prepared, "find_changed", tensor, generator, tally)
 
 
 def compare(
@@ -47,10 +53,27 @@ def is_large(prepared: PreparedDevice, tensor: View) -> bool:
     return tensor.size >= _LARGE_SIZE and not prepared.device.on_cpu
 
 
-def _drawing_walk(prepared: PreparedDevice, tensor: View, generator: Generator) -> Walk | None:
-    if generator.table or generator.by_offset:
+def _launch_drawing(
+    prepared: PreparedDevice, kernel: str, tensor: View, generator: Generator, *args: object
+) -> None:
+    is_hashed = not (generator.table or generator.by_offset)
+    walk = _walk(prepared, tensor, in_memory_order, FILL_RUN) if is_hashed else None
+    if walk is not None and (octets := _octets(tensor, generator)):
+        walk, within = octets
+        args = (walk, within, tensor, generator, *args)
+        prepared.launch(LARGE_SOURCE, f"{kernel}_octets", walk.runs, *args)
+    else:
+        _launch(prepared, kernel, walk, tensor, generator, *args)
+
+
+def _octets(tensor: View, generator: Generator) -> tuple[Walk, Within] | None:
+    makes_nan = generator.nan_below or isnan(generator.start)
+    if tensor.format.bits != 16 or tensor.data % (2 * OCTET) or makes_nan:
         return None
-    return _walk(prepared, tensor, in_memory_order, FILL_RUN)
+    longest = min(_MOST_OCTETS, max(2, tensor.size // (OCTET * _BUSY_RUNS)))
+    return in_octets(
+        tuple(tensor.dims[: tensor.rank]), tuple(tensor.strides[: tensor.rank]), longest
+    )
 
 
 def _walk(

@@ -11,6 +11,8 @@ from hipclaim.graph.tensor import strides_for
 FILL_RUN = 16
 COMPARE_RUN = 4
 _WALK_AXES = 3
+OCTET = 8
+_SPACING = 0x9E3779B97F4A7C15  # That of `spaced` in generator.hpp.
 
 Sizes = tuple[int, ...]
 
@@ -29,6 +31,12 @@ class Walk(ctypes.Structure):
     )
 
 
+class Within(ctypes.Structure):
+    """The twin of the one in large_tensors.hip."""
+
+    _fields_ = (("index_step", ctypes.c_longlong), ("counters", ctypes.c_ulonglong * OCTET))
+
+
 class _Axis(NamedTuple):
     size: int
     offset: int  # Its stride in memory,
@@ -44,9 +52,26 @@ _NO_AXIS = _Axis(1, 0, 0)
 @lru_cache(maxsize=256)
 def in_memory_order(dims: Sizes, strides: Sizes, longest: int) -> Walk | None:
     """Neighbouring threads have neighbouring elements. None if no `Walk` can hold the layout."""
-    if len(dims) > _WALK_AXES:
+    return _along(_slowest_first(dims, strides), longest)
+
+
+@lru_cache(maxsize=256)
+def in_octets(dims: Sizes, strides: Sizes, longest: int) -> tuple[Walk, Within] | None:
+    """The same over eights of neighbouring elements."""
+    *others, inner = _slowest_first(dims, strides)
+    if inner.offset != 1 or inner.size % OCTET or any(axis.offset % OCTET for axis in others):
         return None
-    axes = _slowest_first(dims, strides)
+    axes = [axis._replace(offset=axis.offset // OCTET) for axis in others]
+    walk = _along([*axes, _Axis(inner.size // OCTET, 1, inner.index_step * OCTET)], longest)
+    if walk is None:
+        return None
+    steps = (*(place * inner.index_step for place in range(1, OCTET)), walk.along_run[1])
+    return walk, Within(inner.index_step, tuple(step * _SPACING % 2**64 for step in steps))
+
+
+def _along(axes: list[_Axis], longest: int) -> Walk | None:
+    if len(axes) > _WALK_AXES:
+        return None
     outer, cut, inner = [_NO_AXIS, *axes, _NO_AXIS] if len(axes) == 1 else [_NO_AXIS, *axes][-3:]
     parts = -(-cut.size // longest)
     length = -(-cut.size // parts)
