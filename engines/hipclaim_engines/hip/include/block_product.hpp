@@ -147,11 +147,6 @@ class BlockProduct {
     return sums;
   }
 
-  template <typename FetchA, typename FetchB, typename Store>
-  __device__ __forceinline__ static void run(FetchA a, FetchB b, int steps, Store store) {
-    multiply(a, b, steps).each_run(store);
-  }
-
  private:
   static constexpr int kSlices = kDepth / kTileDepth<A>;
 #ifdef TILES_NVIDIA

@@ -56,8 +56,9 @@ class Fetch {
       const bool is_inside = !kHasImage | ((line.down + term.down < operand_.height) &
                                            (line.across + term.across < operand_.width));
       // Rows that are eight apart have their chunks in one order.
-      Input* to = Mine::kDown % 8 ? tile.at(Mine::row(i), Mine::column())
-                                  : tile.at(Mine::row(0), Mine::column()) + i * Mine::kDown * kWidth;
+      Input* to = Mine::kDown % 8
+                      ? tile.at(Mine::row(i), Mine::column())
+                      : tile.at(Mine::row(0), Mine::column()) + i * Mine::kDown * kWidth;
       const Input* from = data_ + (line.offset + term.offset);
       if (Mine::has(i)) start_copy(to, from, is_inside & (term.room > 0));
     }
@@ -124,21 +125,21 @@ extern "C" __global__ void __launch_bounds__(Block::kThreads)
   const int first_term = split * p.split_steps * kDepth;
   const int steps = min(p.split_steps, (p.a.terms.count - first_term + kDepth - 1) / kDepth);
 
+  auto own = Block::multiply(FetchA(p.a, a, group, first_row, first_term),
+                             FetchB(p.b, b, group, first_column, first_term), steps);
+  if (sums) {
+    return own.each_run([&](int row, int column, const Run& values) {
+      row += first_row, column += first_column;
+      if (row < p.c.rows.count && column < p.c.columns.count) {
+        store_run(sums + p.sums_at(split, group, row, column), values);
+      }
+    });
+  }
+
   // Results go through the stages, once every wave is done with them, to be written in chunks.
-  bool has_waited = false;
   const ResultTile tile{reinterpret_cast<Input*>(stages)};
-  Block::run(FetchA(p.a, a, group, first_row, first_term),
-             FetchB(p.b, b, group, first_column, first_term), steps,
-             [&](int row, int column, const Run& values) {
-               if (!has_waited) __syncthreads();
-               has_waited = true;
-               if (!sums) return store_run(tile.at(row, column), values);
-               row += first_row, column += first_column;
-               if (row < p.c.rows.count && column < p.c.columns.count) {
-                 store_run(sums + p.sums_at(split, group, row, column), values);
-               }
-             });
-  if (sums) return;
+  __syncthreads();
+  own.each_run([&](int row, int column, const Run& run) { store_run(tile.at(row, column), run); });
   __syncthreads();
   const unsigned origin = p.c.origin + group * p.c.group;
   if (p.c.in_chunks) {

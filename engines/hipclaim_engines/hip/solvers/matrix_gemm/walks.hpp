@@ -44,7 +44,7 @@ struct Walk {
   __device__ __forceinline__ Place at(int number) const {
     unsigned slow = number;
     const unsigned low = fast.remainder(slow), between = middle.remainder(slow);
-    const auto sum = [&](unsigned Move::*part) {
+    const auto sum = [&](unsigned Move::* part) {
       return slow * steps[0].*part + between * steps[1].*part + low * steps[2].*part;
     };
     return {{sum(&Move::offset), sum(&Move::down), sum(&Move::across)},
@@ -83,5 +83,7 @@ template <int kCount>
 struct Products {
   Product each[kCount];
 
-  __device__ __forceinline__ const Product& own() const { return each[kCount > 1 ? blockIdx.y : 0]; }
+  __device__ __forceinline__ const Product& own() const {
+    return each[kCount > 1 ? blockIdx.y : 0];
+  }
 };
