@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from math import gcd
+from random import Random
 
 import msgspec
 import numpy as np
@@ -59,7 +60,7 @@ def sample_of(graph: Graph, seed: int, around: tuple[int, tuple[int, ...]] | Non
     """`around` is the uid and the coordinates of an element that the sample must hold."""
     splits = _splits(graph)
     kept, smaller = _traded(graph, splits, *_affordable(graph, splits))
-    random = np.random.default_rng(seed % 2**64)
+    random = Random(seed)  # NumPy's takes longer to seed than all the rest of this does.
     chosen: dict[_Axis, NDArray[np.int64]] = {}
     for split in kept:
         widths = {(u, axis): graph.tensors[u].dims[axis] // split.count for u, axis in split.axes}
@@ -67,7 +68,7 @@ def sample_of(graph: Graph, seed: int, around: tuple[int, tuple[int, ...]] | Non
         if around:
             uid, place = around
             wanted += [place[axis] // width for (u, axis), width in widths.items() if u == uid]
-        wanted += random.choice(split.count, kept[split], replace=False).tolist()
+        wanted += random.sample(range(split.count), kept[split])
         parts = np.array(sorted(list(dict.fromkeys(wanted))[: kept[split]]))
         for key, width in widths.items():
             chosen[key] = (parts[:, None] * width + np.arange(width)).ravel()
