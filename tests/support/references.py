@@ -84,9 +84,8 @@ def assert_expectations_agree(prepared, case, fill="own", numerics=PLAIN, seed=N
     prepared.next_fill()
     sources = sources_for(case, fill, seed, numerics)
     execution = Execution(prepared, graph, sources, 0, Conditions(NAN, "end", reverse=False))
-    expectations = Expectations(
-        prepared, case, ReferenceSelection.of(case, "auto"), fill, sources, numerics
-    )
+    both = ReferenceSelection(golden=False, gpu=True, cpu=True, has_bounds=True)
+    expectations = Expectations(prepared, case, both, fill, sources, numerics)
     expectations.compute(execution)
     assert len(expectations.on_host) == len(graph.outputs)
     for cpu in expectations.on_host:

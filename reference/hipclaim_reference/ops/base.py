@@ -72,6 +72,7 @@ class Reference(ABC):
     is_elementwise = False  # Then it has no sums, and their declarations pass it by.
     has_inner_operands = False  # It multiplies values that it has computed, and may round them.
     has_twins = True  # `on_cpu` and `on_gpu` share no code, so each is a check on the other.
+    has_wider_gpu_bounds = False  # For some elements, so `on_cpu` judges all that it can afford.
     takes_ragged = False  # It then gets dense copies, and the node has ports for the offsets.
 
     @property

@@ -38,6 +38,8 @@ class _Rules(ctypes.Structure):
 
 
 class Softmax(UserReference):
+    has_wider_gpu_bounds = True
+
     def lacks_kernels(self, node: Node) -> str | None:
         if node.ports["p"].virtual:  # The formula's bound on what its errors do is tighter.
             return "an input that another node computes"

@@ -84,6 +84,9 @@ class ReferenceSelection:
             absent["cpu" if repays or choice == "gpu" else "gpu"] = (
                 "its formula runs on the CPU, with no GPU to use"
             )
+        is_looser = choice != "gpu" and not absent["cpu"] and _has_wider_gpu_bounds(case.graph)
+        if is_looser and cost(case.graph) <= _LAST_RESORT_COST:
+            absent["gpu"] = "its formula has the tighter bounds"
         has_bounds = not (absent["gpu"] and absent["cpu"])
         gpu_has_bounds = not absent["gpu"]
         if choice != "auto":
@@ -105,6 +108,10 @@ class ReferenceSelection:
 
     def can_judge(self, fill: Fill) -> bool:
         return self.gpu or self.cpu or fill == "own"
+
+
+def _has_wider_gpu_bounds(graph: Graph) -> bool:
+    return any(evaluate.reference_of(node).has_wider_gpu_bounds for node in graph.nodes)
 
 
 def whole_on_cpu(
@@ -278,9 +285,15 @@ class Expectations:
     def _finished(self, sample: StartedSample | None) -> list[Expected]:
         found = sample.wait() if sample else []
         if not self.numerics.transform:
-            return found
+            is_zeroed = _has_wider_gpu_bounds(self.case.graph)
+            return list(map(self._where_gpu_judges, found)) if is_zeroed else found
         # The bound is that of the whole tensor's worst element, which a sample may lack.
         return [replace(expected, bound=self._widest(expected)) for expected in found]
+
+    def _where_gpu_judges(self, cpu: Expected) -> Expected:
+        """`settle` has zeroed the other elements of a formula's output."""
+        is_free = np.isinf(self.from_device(cpu.tensor, cpu.indices).bound)
+        return replace(cpu, bound=np.where(is_free, np.inf, cpu.bound))
 
     def _widest(self, cpu: Expected) -> Values:
         return np.maximum(cpu.bound, self.from_device(cpu.tensor, cpu.indices).bound)

@@ -1,17 +1,22 @@
 """Softmax's GPU reference, which alone sees most of a large case, against its formula."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from hipclaim import Numerics
 from hipclaim.authoring.registry import form_named
 from hipclaim.suite.metadata import FILLS
-from hipclaim_reference.sample import sample_of
+from hipclaim_reference.sample import CHEAP, cost, sample_of
+from hipclaim_runner.case import judges as judges_module
+from hipclaim_runner.case.case import run_case
 from hipclaim_runner.case.conditions import NAN, Conditions
 from hipclaim_runner.case.execution import Execution
 from hipclaim_runner.case.inputs import sources_for
-from hipclaim_runner.case.judges import Expectations, ReferenceSelection
-from support.on_arrays import case_from, judged
+from hipclaim_runner.case.judges import Expectations, ReferenceSelection, whole_on_cpu
+from hipclaim_runner.case.settings import Settings
+from support.on_arrays import OnArrays, case_from, judged
 
 LOG2_E = np.float32(np.log2(np.e))
 
@@ -37,7 +42,7 @@ def test_it_has_the_formulas_values_and_no_wider_bounds(prepared, dims, storage,
     for fill in FILLS:
         prepared.next_fill()
         sources = sources_for(case, fill, None, numerics)
-        judges = ReferenceSelection.of(case, "auto")
+        judges = ReferenceSelection(golden=False, gpu=True, cpu=True, has_bounds=True)
         both = Expectations(prepared, case, judges, fill, sources, numerics)
         both.compute(Execution(prepared, case.graph, sources, 0, Conditions(NAN, "end", False)))
         assert len(both.on_host) == 2
@@ -87,16 +92,55 @@ def test_it_passes_right_kernels(prepared, kernel, dims):
     assert (result.outcome, result.not_judged) == ("verified", 0), result.reason
 
 
-def test_one_element_that_is_slightly_off_fails_a_case_too_large_for_the_formula(prepared):
+def test_it_alone_fails_one_element_that_is_slightly_off(prepared):
     def kernel(p, s, stats):
         in_series(p, s, stats)
         s[333, 77] *= 1 + 2**-14
 
-    result = judged(prepared, softmax_case((700, 100)), kernel)
+    result = judged(prepared, softmax_case((700, 100)), kernel, reference="gpu")
     assert (result.outcome, "[333, 77]" in result.reason) == ("wrong", True), result.reason
+
+
+def test_an_error_that_only_the_formula_can_see_fails_a_case_of_middling_size(prepared):
+    case, fill, numerics = softmax_case((400, 100), stats=False), "same-sign", Numerics()
+    prepared.next_fill()
+    sources = sources_for(case, fill, None, numerics)
+    judges = ReferenceSelection.of(case, "gpu")
+    on_gpu = Expectations(prepared, case, judges, fill, sources, numerics)
+    on_gpu.compute(Execution(prepared, case.graph, sources, 0, Conditions(NAN, "end", False)))
+    [cpu] = whole_on_cpu(case.graph, sources, numerics)
+    wider = on_gpu.from_device(cpu.tensor, cpu.indices).bound
+    at = np.argmax(wider / cpu.bound)
+
+    def kernel(p, s):
+        in_series(p.astype(np.float64), s, np.empty((len(p), 1)))
+        s.flat[at] = cpu.wanted[at] + (cpu.bound[at] + wider[at]) / 2
+
+    assert cost(case.graph) > CHEAP
+    found = [judged(prepared, case, kernel, fills=(fill,), reference=r) for r in ("gpu", "auto")]
+    assert [result.outcome for result in found] == ["verified", "wrong"], found[1].reason
+
+
+@pytest.mark.parametrize("choice", ["auto", "cpu"])
+def test_the_formula_alone_bounds_a_case_that_it_can_afford(choice):
+    judges = ReferenceSelection.of(softmax_case((4000, 2000)), choice)
+    assert (judges.cpu, judges.gpu, judges.gpu_has_bounds) == (True, False, False)
+
+
+def test_a_sample_leaves_what_the_gpu_has_not_judged(prepared, monkeypatch):
+    """Those elements have been zeroed by then."""
+    monkeypatch.setattr(judges_module, "_LAST_RESORT_COST", 0)
+    engine = OnArrays(in_series)
+    plain, numerics = engine.build, Numerics(rounded_operands="bfloat16")
+    engine.build = lambda *given: replace(plain(*given), numerics=numerics)
+    case = softmax_case((20_000, 3))
+    result = run_case(case, engine, prepared, Settings(fills=("same-sign",)), lambda _: None)
+    assert (result.outcome, result.references) == ("verified", ("gpu", "cpu")), result.reason
+    assert result.not_judged
 
 
 def test_the_formula_is_a_second_judge_of_a_few_whole_rows():
     case = softmax_case((12, 2048, 2048))
-    assert ReferenceSelection.of(case, "auto").cpu
+    judges = ReferenceSelection.of(case, "auto")
+    assert (judges.cpu, judges.is_cheap) == (True, False)
     assert sample_of(case.graph, 0).graph.inputs[0].dims == (3, 3, 2048)
