@@ -4,7 +4,9 @@ import inspect
 import re
 import sys
 from importlib import import_module
+from importlib.machinery import PathFinder
 from importlib.metadata import entry_points
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any, cast
@@ -28,6 +30,17 @@ def load_class(given: str) -> Engine:
         engine = factory()
         _check_shape(engine, given)
     return cast(Engine, engine)
+
+
+def folders_of(given: str) -> list[Path]:
+    """Those of its file, its lone module or its whole package. Nothing is imported."""
+    modules = [point.module for point in entry_points(group=ENTRY_POINT_GROUP, name=given)]
+    if not modules and (match := _IN_FILE.fullmatch(given)):
+        return [Path(match["path"]).parent]
+    package = re.split("[.:]", modules[0] if modules else given)[0]
+    spec = find_spec(package) or PathFinder.find_spec(package, [str(Path.cwd())])
+    found = (spec.submodule_search_locations or [spec.origin]) if spec else []
+    return [Path(place) for place in found if place]
 
 
 def _find(given: str) -> Any:

@@ -70,9 +70,9 @@ def test_remote_workers_feed_one_report(servers, checkouts):
     assert {path.name for path in theirs[0].iterdir()} == {"bundles", "sidecars", "moody"}
 
 
-def add_to_engine(line):
+def add_to_engine(line, name="engine.py"):
     def change(folder):
-        with (folder / "moody/engine.py").open("a") as file:
+        with (folder / "moody" / name).open("a") as file:
             print(line, file=file)
 
     return change
@@ -87,6 +87,7 @@ def resize(folder):
     [
         (add_to_engine("Engine.arch = lambda *_: 'gfx90a'"), "its architecture is 'gfx90a'"),
         (add_to_engine("Engine.versions = lambda _: {'moody': 8}"), "of moody is '8', not '7'"),
+        (add_to_engine("// An edit.", "kernels.hip"), "its copy of moody/kernels.hip differs"),
         (resize, "its suite differs, in the content or the claim of quick_Pointwise_Abs.doubled"),
         (lambda folder: shutil.rmtree(folder / "sidecars"), "claim of quick_Pointwise_Abs.fine1"),
         (lambda folder: shutil.rmtree(folder / "bundles"), "it has no suite at"),
@@ -138,7 +139,9 @@ def test_the_others_take_the_cases_of_a_worker_that_is_lost(tmp_path, host):
     here = moody_suite(tmp_path / "here", *ids, claimed=ids)
     there = shutil.copytree(here, tmp_path / "there")
     with serving(there) as (server, spec):
-        add_to_engine(f"def misbehave(mood): os.kill({server.pid}, 9); os._exit(0)")(there)
+        dying = f"os.getcwd() == {str(there)!r} and (os.kill({server.pid}, 9), os._exit(0))"
+        for folder in (here, there):
+            add_to_engine(f"def misbehave(mood): {dying}")(folder)
         done = hipclaim(here, *ON_MOODY, "-n", 1, "--tx", spec)
     rows = Report.read(here / "lane.jsonl").rows
     assert sorted(row.case for row in rows) == sorted(ids), done.stdout

@@ -18,6 +18,7 @@ from hipclaim.util.time_limits import SECONDS_VARIABLE, stage_seconds
 from hipclaim_runner.lane.claims import Claims
 from hipclaim_runner.lane.output.header import commit_of
 from hipclaim_runner.lane.output.paths import make_folder_for_failures
+from hipclaim_runner.lane.pytest import sources
 from hipclaim_runner.lane.pytest.spreading import Assignment
 from hipclaim_runner.worker import Worker, difference
 
@@ -44,7 +45,8 @@ def admit(given: Sequence[str], assignment: Assignment) -> list[Remote]:
     if len(set(sockets)) < len(sockets):
         raise HipclaimError("--tx names a socket twice, but its server takes one worker at a time")
     commit = commit_of(assignment.request.suite.root)
-    question = (version("hipclaim"), pickle.dumps(assignment), _contents(assignment), commit)
+    contents, digests = _contents(assignment), sources.digests_of(assignment.request)
+    question = (version("hipclaim"), pickle.dumps(assignment), contents, commit, digests)
     group = execnet.Group()
     try:
         return [Remote(spec, _ask(group, text, spec, question)) for text, spec in specs]
@@ -53,7 +55,11 @@ def admit(given: Sequence[str], assignment: Assignment) -> list[Remote]:
 
 
 def examine(
-    release: str, pickled: bytes, contents: list[tuple[str, ...]], commit: str | None
+    release: str,
+    pickled: bytes,
+    contents: list[tuple[str, ...]],
+    commit: str | None,
+    digests: sources.Digests,
 ) -> tuple[str, str]:
     """On the other machine: its name, and why it is unfit, if it is."""
     try:
@@ -70,6 +76,7 @@ def examine(
             if theirs != found:
                 test = (theirs or found)[0]
                 raise HipclaimError(f"its suite differs, in the content or the claim of {test}")
+        sources.require_same(digests, assignment.request)
         make_folder_for_failures(assignment.request, assignment.entries())
     except HipclaimError as error:
         return "", storable(str(error))
