@@ -10,6 +10,7 @@ from hipclaim import Numerics
 from hipclaim.authoring.registry import form_named
 from hipclaim.ops.user.results import UNWRITTEN
 from hipclaim.util.errors import HipclaimError
+from hipclaim_reference.evaluate import on_cpu
 from hipclaim_runner.case.inputs import sources_for
 from hipclaim_runner.case.judges import whole_on_cpu
 from support.drawn_problems import assert_close, problems
@@ -110,6 +111,21 @@ def test_a_chunked_kernel_passes_in_fp32_and_not_if_it_rounds_its_output(op, saf
     assert np.isfinite(one.bound).mean() > 0.9
     assert one.share(kernel) < 1
     assert one.share(lambda *x: tuple(y.astype(np.float16) for y in kernel(*x))) > 1
+
+
+def test_the_first_tokens_bound_owes_nothing_to_later_gates():
+    """A chunk has as many gates as the state has elements, which once mixed them up."""
+    long, short = (case("Gdn", q=(tokens, 2, 8)).graph for tokens in (64, 3))
+    sources = sources_for(case("Gdn", q=(64, 2, 8)), "own", None, Numerics())
+    textures = {uid: source.texture for uid, source in sources.items()}
+    given = {uid: s.values().reshape(s.tensor.dims) for uid, s in sources.items()}
+    cut = {uid: x[:3] if len(x) == 64 else np.minimum(x, 3) for uid, x in given.items()}
+    [wide], [narrow] = (
+        on_cpu(graph, inputs, textures, Numerics()).values()
+        for graph, inputs in ((long, given), (short, cut))
+    )
+    np.testing.assert_allclose(wide.value[0], narrow.value[0])
+    assert np.median(wide.error[0] / narrow.error[0]) < 2
 
 
 def test_checkpoints_are_the_states_before_every_nth_token_and_spare_rows_stay_unwritten():
