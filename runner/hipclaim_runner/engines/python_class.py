@@ -39,7 +39,7 @@ def folders_of(given: str) -> list[Path]:
         return [Path(match["path"]).parent]
     package = re.split("[.:]", modules[0] if modules else given)[0]
     spec = find_spec(package) or PathFinder.find_spec(package, [str(Path.cwd())])
-    found = (spec.submodule_search_locations or [spec.origin]) if spec else []
+    found = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
     return [Path(place) for place in found if place]
 
 
