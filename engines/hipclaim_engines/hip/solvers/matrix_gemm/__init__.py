@@ -27,7 +27,8 @@ _MOST_SUMS_BYTES = 2**27
 # What estimates assume of a large GPU.
 _COMPUTE_UNITS = 132
 _MULTIPLY_ADDS_PER_SECOND = 3e14
-_CACHED_BYTES_PER_SECOND = 8e12
+_CACHED_BYTES_PER_SECOND = 6e12
+_OVERHEAD_TERMS = 64  # A block starts and ends in the time that it takes to add so many.
 
 Choice = tuple[Tile, int]  # With its splits.
 
@@ -100,10 +101,13 @@ def _seconds(layout: Layout, tile: Tile, splits: int) -> float:
     rounds = tiles_in(layout.phases * layout.tiles(tile) * splits, _COMPUTE_UNITS)
     per_term = tile.rows * tile.columns / _MULTIPLY_ADDS_PER_SECOND
     per_term += 2 * (tile.rows + tile.columns) / _CACHED_BYTES_PER_SECOND
-    seconds = rounds * _COMPUTE_UNITS * per_term * (layout.terms / splits + 2 * tile.depth)
-    passes = (layout.a.copy_bytes, layout.b.copy_bytes, layout.sums_bytes(splits))
-    more = sum(LAUNCH_SECONDS + 2 * nbytes / BYTES_PER_SECOND for nbytes in passes if nbytes)
-    return LAUNCH_SECONDS + seconds + more
+    seconds = rounds * _COMPUTE_UNITS * per_term * (layout.terms / splits + _OVERHEAD_TERMS)
+    passes = (
+        layout.a.copy_bytes / BYTES_PER_SECOND,
+        layout.b.copy_bytes / BYTES_PER_SECOND,
+        layout.sums_bytes(splits) / _CACHED_BYTES_PER_SECOND,
+    )
+    return LAUNCH_SECONDS + seconds + sum(LAUNCH_SECONDS + 2 * each for each in passes if each)
 
 
 SOLVERS = (MatrixImplicitGemm(),)

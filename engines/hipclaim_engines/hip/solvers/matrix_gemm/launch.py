@@ -17,7 +17,7 @@ from hipclaim_engines.hip.solvers.resources import parts_of
 
 SOURCE = Path(__file__).with_name("product.hip")
 
-ADDING_THREADS, QUAD = 128, 4
+_ADDING_THREADS, _QUAD = 128, 4  # `kAddingThreads` and `kQuad`
 _PHASES_AT_ONCE = 4
 _MOST_SHARERS, _SPLITS_FOR_A_SHARER = 16, 8
 
@@ -96,8 +96,8 @@ def _adder(
 ) -> Callable[[Buffer, Buffer], None]:
     kernel = device.compile(AROUND_SOURCE, {}, [INCLUDE]).kernel("add_splits")
     sharers = min(2 ** (phases[0].splits // _SPLITS_FOR_A_SHARER).bit_length(), _MOST_SHARERS)
-    quads = layout.groups * max(p.c.rows.count * p.c.columns.count for p in phases) // QUAD
-    grid = (tiles_in(quads * sharers, ADDING_THREADS), len(phases))
-    first, last = _Phases(*phases), map(ctypes.c_int32, (type_code(layout.c.tensor), sharers))
-    kind, count = last
-    return lambda sums, c: kernel.launch(grid, (ADDING_THREADS,), [first, sums, c, kind, count])
+    quads = layout.groups * max(p.c.rows.count * p.c.columns.count for p in phases) // _QUAD
+    grid = (tiles_in(quads * sharers, _ADDING_THREADS), len(phases))
+    first, count = _Phases(*phases), ctypes.c_int32(sharers)
+    kind = ctypes.c_int32(type_code(layout.c.tensor))
+    return lambda sums, c: kernel.launch(grid, (_ADDING_THREADS,), [first, sums, c, kind, count])

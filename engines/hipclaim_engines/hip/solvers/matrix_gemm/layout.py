@@ -8,7 +8,6 @@ from hipclaim_engines.hip.elements import FLOAT_BYTES
 from hipclaim_engines.hip.launch import tiles_in
 from hipclaim_engines.hip.ops.convolution import Problem
 from hipclaim_engines.hip.solvers.matrix_gemm.packing import Channels
-from hipclaim_engines.hip.solvers.matrix_gemm.walks import in_whole_chunks
 from hipclaim_engines.memo import remembering_last
 
 
@@ -55,8 +54,8 @@ class Layout:
             image, stride = problem.x.dims[2:], problem.node.attrs["stride"]
             self.phases = prod(map(min, image, stride))
             self.rows = problem.x.dims[0] * prod(map(tiles_in, image, stride))
+            self.columns = x.padded
             # An estimate, since dilation may give some phases more taps and others none.
-            self.columns = in_whole_chunks(problem.w.dims[1])
             self.terms = prod(map(tiles_in, window, stride)) * y.padded
 
     @cached_property

@@ -26,7 +26,9 @@ class Fetch {
       : operand_(operand), data_(data), term_(first_term) {
 #pragma unroll
     for (int i = 0; i < kOwnLines; ++i) {
-      Place line = operand.lines.at(first_line + (kAlongTerms ? Mine::row(i) : Mine::column()));
+      // The lines of the operand with no image are channels alone.
+      const int number = first_line + (kAlongTerms ? Mine::row(i) : Mine::column());
+      Place line = kHasImage ? operand.lines.at(number) : operand.lines.flat_at(number);
       if (line.room <= 0) line = {};  // Its sums are dropped, so the first line may stand in.
       const Move& origin = operand.origin;
       lines_[i] = {line.offset + origin.offset + group * operand.group, line.down + origin.down,
@@ -83,7 +85,8 @@ __device__ __forceinline__ void write_in_chunks(const Result& c, Input* result, 
   if (column.room <= 0) return;
 #pragma unroll 4
   for (int i = 0; i < Mine::kCount; ++i) {
-    const Place row = c.rows.at(first_row + Mine::row(i));
+    const int number = first_row + Mine::row(i);
+    const Place row = c.rows.is_flat() ? c.rows.flat_at(number) : c.rows.at(number);
     if (Mine::has(i) && row.room > 0) {
       *reinterpret_cast<Chunk*>(result + (origin + row.offset + column.offset)) =
           *reinterpret_cast<const Chunk*>(tile.at(Mine::row(i), Mine::column()));
