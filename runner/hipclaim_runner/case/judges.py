@@ -1,7 +1,6 @@
 """Who judges a case, and what each of them wants of its outputs on one fill."""
 
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -22,7 +21,7 @@ from hipclaim_reference.bounds.estimate import Estimate, Storing, stored
 from hipclaim_reference.bounds.sums import sum_rule
 from hipclaim_reference.bounds.ties import Ties
 from hipclaim_reference.gpu.structures import View, errors_from
-from hipclaim_reference.sample import CHEAP, UNAFFORDABLE, Sample, cost, pieces_of, sample_of
+from hipclaim_reference.sample import CHEAP, cost
 from hipclaim_runner.case.blame import EarlyEnd
 from hipclaim_runner.case.compare import Comparison, Expected, at_ties
 from hipclaim_runner.case.execution import Execution
@@ -30,6 +29,7 @@ from hipclaim_runner.case.kernels.generator import Indices, InputSource
 from hipclaim_runner.case.live_rows import with_dead_rows_open
 from hipclaim_runner.case.prepared_device import PreparedDevice
 from hipclaim_runner.case.ragged import read_stored
+from hipclaim_runner.case.sampling import SampleRequest, StartedSample
 from hipclaim_runner.case.settings import ReferenceChoice
 
 # The most that NumPy is asked for when it is the only judge.
@@ -37,8 +37,6 @@ _LAST_RESORT_COST = 2**33
 _LONGEST_GUESSED_SUM = 2**12
 # fp64 holds the square of a product of three of these.
 _LARGEST_BOUNDED = 2.0**160
-_THREADS = 3
-_threads = ThreadPoolExecutor(_THREADS, "sample")
 
 
 class Unverifiable(EarlyEnd):
@@ -120,48 +118,21 @@ def whole_on_cpu(
     numerics: Numerics,
     ties: dict[int, Ties] | None = None,
 ) -> list[Expected]:
-    results = _evaluate(Sample(graph, {}), sources, numerics, ties)
+    inputs = {uid: source.values() for uid, source in sources.items()}
+    textures = {uid: source.texture for uid, source in sources.items()}
+    results = evaluate.on_cpu(graph, inputs, textures, numerics, ties)
     return [
         Expected("cpu", graph.tensors[uid], range(wanted.size), wanted.ravel(), bound.ravel())
         for uid, (wanted, bound) in results.items()
     ]
 
 
-class StartedSample:
-    """NumPy computes it on threads, beside the device's work. Its indices are known at once."""
-
-    def __init__(
-        self, graph: Graph, sample: Sample, sources: Mapping[int, InputSource], numerics: Numerics
-    ) -> None:
-        self._outputs = graph.outputs
-        # Made here: a thread that made one too could replace it after its table has been set.
-        for source in sources.values():
-            _ = source.generator
-        pieces = pieces_of(graph, sample, _THREADS)
-        self._futures = [_threads.submit(_evaluate, p, sources, numerics) for p in pieces]
-        self.indices = {
-            tensor.uid: np.concatenate([piece.indices(tensor).ravel() for piece in pieces])
-            for tensor in graph.outputs
-        }
-
-    def wait(self) -> list[Expected]:
-        results, expected = [future.result() for future in self._futures], []
-        for tensor in self._outputs:
-            wanted = np.concatenate([result[tensor.uid].value.ravel() for result in results])
-            bound = np.concatenate([result[tensor.uid].error.ravel() for result in results])
-            expected.append(Expected("cpu", tensor, self.indices[tensor.uid], wanted, bound))
-        return expected
-
-
-def _evaluate(
-    sample: Sample,
-    sources: Mapping[int, InputSource],
-    numerics: Numerics,
-    ties: dict[int, Ties] | None = None,
-) -> dict[int, Estimate]:
-    inputs = {uid: source.values(sample.indices(source.tensor)) for uid, source in sources.items()}
-    textures = {uid: source.texture for uid, source in sources.items()}
-    return evaluate.on_cpu(sample.graph, inputs, textures, numerics, ties)
+def sampled_on_cpu(graph: Graph, sample: StartedSample) -> list[Expected]:
+    """Waits for it."""
+    return [
+        Expected("cpu", graph.tensors[uid], sample.indices[uid], wanted, bound)
+        for uid, (wanted, bound) in sample.results.items()
+    ]
 
 
 @dataclass
@@ -275,15 +246,13 @@ class Expectations:
         wanted, words = (pending.doubles() for pending in reads)
         return Expected("gpu", tensor, indices, wanted, errors_from(words))
 
-    def _sample(self, around: tuple[int, tuple[int, ...]] | None) -> StartedSample | None:
+    def _sample(self, around: tuple[int, tuple[int, ...]] | None) -> StartedSample:
         graph, seed = self.case.graph, sum(source.key for source in self.sources.values())
-        sample = sample_of(graph, seed, around)
-        if cost(sample.graph) > UNAFFORDABLE:
-            return None
-        return StartedSample(graph, sample, self.sources, self.numerics)
+        request = SampleRequest(graph, self.sources, self.numerics, seed, around)
+        return self.prepared.sampler.start(request)
 
     def _finished(self, sample: StartedSample | None) -> list[Expected]:
-        found = sample.wait() if sample else []
+        found = sampled_on_cpu(self.case.graph, sample) if sample else []
         if not self.numerics.transform:
             is_zeroed = _has_wider_gpu_bounds(self.case.graph)
             return list(map(self._where_gpu_judges, found)) if is_zeroed else found

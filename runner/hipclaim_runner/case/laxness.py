@@ -13,8 +13,9 @@ from hipclaim_reference import evaluate
 from hipclaim_reference.sample import CHEAP, UNAFFORDABLE, cost, sample_of
 from hipclaim_runner.case.compare import Expected, override_passes, zeros_for
 from hipclaim_runner.case.inputs import sources_for
-from hipclaim_runner.case.judges import StartedSample, Unverifiable, whole_on_cpu
+from hipclaim_runner.case.judges import Unverifiable, sampled_on_cpu, whole_on_cpu
 from hipclaim_runner.case.ragged import read_stored
+from hipclaim_runner.case.sampling import SampleOnThreads, SampleRequest
 
 
 def lax_entry(case: Case, config: EngineConfig) -> str | None:
@@ -64,7 +65,8 @@ def _wanted(case: Case, numerics: Numerics) -> Iterator[Expected]:
         for fill in FILLS:
             sources = sources_for(case, fill, None, numerics)
             if sample:
-                yield from StartedSample(graph, sample, sources, numerics).wait()
+                request = SampleRequest(graph, sources, numerics, case.metadata.seed)
+                yield from sampled_on_cpu(graph, SampleOnThreads(request))
             else:
                 yield from whole_on_cpu(graph, sources, numerics)
     except OpError as error:

@@ -14,6 +14,7 @@ from hipclaim_runner.case.kernels.generator import Indices
 from hipclaim_runner.case.memory.arena import Arena
 from hipclaim_runner.case.memory.readback import PendingRead, Readback
 from hipclaim_runner.case.memory.scratch import Scratch
+from hipclaim_runner.case.sampling import Sampler
 from hipclaim_runner.devices.base import Backend
 from hipclaim_runner.devices.errors import OutOfMemory
 from hipclaim_runner.devices.launch import CheckedKernel, OwnKernel
@@ -41,6 +42,7 @@ class PreparedDevice:
         self.arena = Arena(device, self.kept_bytes)
         self.readback = Readback(device)
         self.loans = Loans(self)
+        self.sampler = Sampler(has_spare_cores=sharers == 1 and not on_host)
         self._per_fill = Scratch(device, self.kept_bytes)
         self._spare = Scratch(device, self.kept_bytes)
         self.least_tiled_work = np.inf if on_host else _LEAST_TILED_WORK
@@ -116,6 +118,7 @@ class PreparedDevice:
         self.arena.release()
         self.arena.drop_idle()
         self.loans.close()
+        self.sampler.close()
         self._per_fill.close()
         self.readback.close()
         self._spare.close()

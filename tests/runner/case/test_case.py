@@ -20,7 +20,7 @@ from hipclaim.util.errors import FileError
 from hipclaim_engines.hip import Engine as HipEngine
 from hipclaim_reference.bounds.estimate import Estimate
 from hipclaim_reference.ops.pointwise import Pointwise
-from hipclaim_runner.case import judges
+from hipclaim_runner.case import sampling
 from hipclaim_runner.case.case import run_case
 from hipclaim_runner.case.kernels import generator
 from hipclaim_runner.case.outputs import OutputReading
@@ -276,7 +276,7 @@ def test_a_samples_threads_make_no_generator_of_their_own(run, monkeypatch):
         return make(**fields)
 
     monkeypatch.setattr(generator, "Generator", noting)
-    monkeypatch.setattr(judges._threads, "submit", partial(_at_once, judges._threads.submit))
+    monkeypatch.setattr(sampling._threads, "submit", partial(_at_once, sampling._threads.submit))
     assert run(Abs(), abs_json((700, 501)), fills=("own",)).outcome == "verified"
     assert makers == {threading.current_thread()}
 
