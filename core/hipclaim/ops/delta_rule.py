@@ -13,6 +13,7 @@ from hipclaim.ops.user.stock import StockOp, Written, stock_op
 
 _CHUNK = 64
 _CLOSED = -2048  # A gate that forgets all, as -inf does, but leaves a running sum finite.
+_READ_TOGETHER = 2**14  # Elements of states. Small ones are read for many tokens in one step.
 _TOKEN_COST = 4096  # The calls that one token takes cost as much as this many elements.
 
 
@@ -60,8 +61,7 @@ def _decays(g: Any) -> Iterator[Any]:
     for first in range(0, len(g), _CHUNK):
         gates = g[first : first + _CHUNK]
         before = np.cumsum(np.concatenate([np.zeros_like(gates[:1]), gates[:-1]]), 0)
-        # Flat, or the bounds would take this for a softmax's shift, and widen a later sum's.
-        yield from np.exp(((before + gates) - before).ravel()).reshape(gates.shape)
+        yield from np.exp((before + gates) - before)
 
 
 @_delta_op("Gdn", gates_channels=False)
@@ -107,20 +107,23 @@ def gdn(
 
     spans, o, last, saved = sequences(cu_seqlens, len(q)), [], [], []
     first = first_states((len(spans), *dims), initial_state, state_indices)
-    rows_of_k = k.swapaxes(2, 3)
+    rows_of_k, unread = k.swapaxes(2, 3), []
     for state, (start, end) in zip(first, spans, strict=True):
         for t, decay in enumerate(_decays(g[start:end]), start):
             if every and (t - start) % every == 0:
                 saved.append(state)
             state = state * decay
             state = state + (beta[t] * (v[t] - state @ k[t])) @ rows_of_k[t]
-            o.append(state @ q[t])
+            unread.append(state)
+            if len(unread) * prod(dims) >= _READ_TOGETHER or t == len(q) - 1:
+                o.append(np.stack(unread) @ q[t + 1 - len(unread) : t + 1])
+                unread = []
         last.append(state)
 
     rows = rules.checkpoint_rows(len(q), len(spans), every, written)
     checkpoints = np.stack(saved + [np.zeros(dims)] * (rows - len(saved)))
     return (
-        np.stack(o)[..., 0] * (dims[2] ** -0.5 if scale is None else scale),
+        np.concatenate(o)[..., 0] * (dims[2] ** -0.5 if scale is None else scale),
         last_states(last, initial_state, state_indices, written),
         unwritten(checkpoints, where=np.arange(rows).reshape(-1, 1, 1, 1) >= len(saved)),
     )

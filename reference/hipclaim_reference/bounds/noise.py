@@ -7,6 +7,8 @@ that returns. The arrays are NumPy's or PyTorch's, and none is changed in place.
 from math import inf, prod
 from types import ModuleType
 
+import numpy as np
+
 from hipclaim.graph.dtypes import DATA_TYPES, DataType
 from hipclaim_reference.bounds.estimate import narrowing_roundoff
 from hipclaim_reference.bounds.functions import FUNCTIONS
@@ -140,7 +142,7 @@ class Noise:
         error = at_most(error, HUGE)
         for size in (size_a, size_b):
             if not isinstance(size, _NUMBERS) or size == 0:
-                error = error * (size != 0)
+                error = _none_where(size == 0, error)
             elif size <= _SMALL_WHOLE and float(size).is_integer():  # As in (1 - mask) * -1e9.
                 error = error * ((out != out.round()) | (abs(out) > _SMALL_WHOLE))
         if _count(b):
@@ -153,7 +155,7 @@ class Noise:
         error = abs(out) * (_OPERATION * self._unit)
         if self._narrow:
             error = error + self._narrowing(out, self._narrow)
-        error = at_most(error, HUGE) * (out != 1)  # A product of masks is a mask.
+        error = _none_where(out == 1, at_most(error, HUGE))  # A product of masks is a mask.
         moved = self._result(out, error)
         return self._squared(moved) if a is b and self._numerics.one_pass_variance else moved
 
@@ -315,5 +317,9 @@ class Noise:
         return 0.0 if is_relative else _APPROXIMATE_ABSOLUTE
 
 
+def _none_where(mask: Array, error: Array) -> Array:
+    return error * (mask ^ True) if may_have(mask) else error
+
+
 def _count(x: Array) -> int:
-    return prod(getattr(x, "shape", (0,)))
+    return x.size if type(x) is np.ndarray else prod(getattr(x, "shape", (0,)))

@@ -57,9 +57,13 @@ def rule_for(function: Callable[..., Any]) -> Callable[..., Any] | None:
 
 def _multiplied(function: Callable[..., Any], noise: Noise, *args: Any, **how: Any) -> Array:
     """A short way for two arrays of floats, since a recurrence takes it for every token."""
-    if how or not all(type(x) is np.ndarray and x.dtype.char == "d" for x in args):
+    a, b, *more = args
+    if (
+        more
+        or how
+        or not (type(a) is type(b) is np.ndarray and a.dtype.char == b.dtype.char == "d")
+    ):
         return _contracted(function, noise, *args, **how)
-    a, b = args
     out = function(noise.operand(a), noise.operand(b))
     if noise.is_silent:
         return out
