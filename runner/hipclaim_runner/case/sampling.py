@@ -166,7 +166,7 @@ def _new_process() -> tuple[Popen[bytes], Connection]:
     ours, theirs = socket.socketpair()
     with ours, theirs:
         command = [sys.executable, "-Pc", f"from {__name__} import serve; serve()"]
-        process = Popen(command, stdin=theirs, stdout=DEVNULL, stderr=DEVNULL)
+        process = Popen(command, stdin=theirs.fileno(), stdout=DEVNULL, stderr=DEVNULL)
         return process, Connection(ours.detach())
 
 
