@@ -61,7 +61,8 @@ def _decays(g: Any) -> Iterator[Any]:
     for first in range(0, len(g), _CHUNK):
         gates = g[first : first + _CHUNK]
         before = np.cumsum(np.concatenate([np.zeros_like(gates[:1]), gates[:-1]]), 0)
-        yield from np.exp((before + gates) - before)
+        # Flat, or the bounds would take this for a softmax's shift, and widen a later sum's.
+        yield from np.exp(((before + gates) - before).ravel()).reshape(gates.shape)
 
 
 @_delta_op("Gdn", gates_channels=False)
