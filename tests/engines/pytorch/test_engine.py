@@ -135,7 +135,8 @@ def test_miopens_ways_are_declared_on_amd_alone(engine, arch, is_miopen):
 @pytest.mark.parametrize(("reserved", "releases"), [(2**20, 0), (2**33, 1)])
 def test_a_large_cache_is_given_back_between_cases(engine, torch, monkeypatch, reserved, releases):
     calls = []
-    monkeypatch.setattr(torch.cuda, "memory_reserved", lambda: reserved)
+    stats = {"reserved_bytes": {"all": {"current": reserved}}}
+    monkeypatch.setattr(torch.cuda, "memory_stats_as_nested_dict", lambda: stats)
     monkeypatch.setattr(torch.cuda, "empty_cache", lambda: calls.append(True))
     plan_on(engine, "sm_90", CONVOLVED.stored())
     assert len(calls) == releases
