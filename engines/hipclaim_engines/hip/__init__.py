@@ -12,6 +12,7 @@ class Engine(SolverEngine):
     """Convolution, matmul and attention go to a solver. Any other graph runs node by node."""
 
     name = "HIP_ENGINE"
+    _may_be_queued = True  # No call needs the one before it to have ended.
     all_solvers = every_solver()
     retired_solvers = RETIRED
 

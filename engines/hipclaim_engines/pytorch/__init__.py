@@ -9,6 +9,7 @@ __all__ = ["Engine"]
 
 class Engine:
     name = "TORCH_ENGINE"
+    _may_be_queued = True  # No call needs the one before it to have ended.
 
     def __init__(self) -> None:
         # Every other module here imports PyTorch, which is optional and slow to load.

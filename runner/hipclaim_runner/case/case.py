@@ -250,7 +250,8 @@ class _Attempt:
             raise EarlyEnd(Outcome.BUILT)
         record.overrides = _labels_that_judge(case, config)
         settings = replace(self._settings, config=config)
-        return CaseContext(case, plan, self._prepared, settings, self._post), own.numerics
+        queued = getattr(self._engine, "_may_be_queued", False)
+        return CaseContext(case, plan, self._prepared, settings, self._post, queued), own.numerics
 
     def _knobs(self) -> Knobs | None:
         configured = self._config.for_solver(self._record.solver).knob_values()

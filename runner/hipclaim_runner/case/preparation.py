@@ -125,7 +125,7 @@ class Preparation:
             runs.append(self._run(expectations, conditions, beside_others=bool(runs)))
             expectations.queue_on_device(runs[-1].execution)
             with_new_fill.append(runs[-1])
-        is_queued = prepared.device.queue is not None and len(runs) > 1
+        is_queued = self._context.may_be_queued and bool(prepared.device.queue) and len(runs) > 1
         for run in with_new_fill:
             run.expectations.compute_on_host(run.execution, may_put_off=is_queued)
         if is_queued:

@@ -185,6 +185,10 @@ def test_rounds_wait_for_the_device_twelve_times(run, prepared_host, monkeypatch
     assert len(calls) - with_no_work_queued == (12 if prepared_host.waits_are_dear else 21)
 
 
+class QueuedAbs(Abs):
+    _may_be_queued = True
+
+
 class LateFaults:
     """A queue whose device faults after so many of its steps, and says so at the next wait."""
 
@@ -210,15 +214,16 @@ class LateFaults:
 
 
 def test_a_queued_fault_is_blamed_on_the_work_that_the_device_was_at(run, host, monkeypatch):
-    def queued(steps):
+    def queued(steps, engine=QueuedAbs):
         prepared, queue = PreparedDevice(host), LateFaults(steps)
         prepared.waits_are_dear = True
         with closing(prepared), monkeypatch.context() as patch:
             patch.setattr(host, "queue", queue)
             for name in ("read", "synchronize"):
                 patch.setattr(host, name, queue.before(getattr(host, name)))
-            return run(Abs(), on=prepared)
+            return run(engine(), on=prepared)
 
+    assert queued(0, Abs).outcome == "verified"  # Any other engine's calls are waited for.
     assert queued(100).outcome == "verified"
     for steps, fill in ((0, "own"), (6, "integers"), (10, "constant")):
         result = queued(steps)
@@ -235,7 +240,7 @@ def test_numpy_judges_every_queued_call(run, host, monkeypatch):
         with closing(prepared), monkeypatch.context() as patch:
             patch.setattr(host, "queue", queue)
             patch.setattr(OutputReading, "add", lambda _, comparison: calls.append(comparison))
-            run(Abs(), abs_json((5, 7), strides=(9, 1)), on=prepared)
+            run(QueuedAbs(), abs_json((5, 7), strides=(9, 1)), on=prepared)
         return [(c.expected.judge, c.expected.wanted.tobytes(), c.got.tobytes()) for c in calls]
 
     waited_for = judged(None)

@@ -21,6 +21,7 @@ DEEDS = ("nothing", "strays", "hangs", "traps", "takes a new stream")
 
 class Engine:
     name = "QUEUED"
+    _may_be_queued = True
 
     def check(self, graph, target):
         pass
