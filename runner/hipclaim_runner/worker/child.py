@@ -12,6 +12,7 @@ from typing import Any
 from hipclaim.claims.findings import Finding, FindingKind, Phase
 from hipclaim.claims.report import Result, names_stand_in
 from hipclaim.claims.verdict import Outcome
+from hipclaim.engine.naming import library_in
 from hipclaim.engine.plan import Engine
 from hipclaim.ops.registry import known_ops
 from hipclaim.util.errors import HipclaimError
@@ -87,7 +88,8 @@ def _serve(channel: Connection, board: StageBoard, engine: Engine | None = None)
                 return
         elif spec.gpus:
             raise DeviceUnavailable("--gpu was given, and it is no GPU")
-        if spec.engine and spec.device == head_start.KIND:
+        # A compiled library is promised a current context, even as it is asked for its name.
+        if spec.engine and spec.device == head_start.KIND and not library_in(spec.engine):
             head_start.begin()
             if (engine := _loaded_early(spec, channel, board)) is None:
                 return
