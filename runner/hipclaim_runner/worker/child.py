@@ -4,7 +4,7 @@ import faulthandler
 import gc
 import os
 import traceback
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection
 from typing import Any
@@ -89,11 +89,13 @@ def _serve(channel: Connection, board: StageBoard, engine: Engine | None = None)
         elif spec.gpus:
             raise DeviceUnavailable("--gpu was given, and it is no GPU")
         # A compiled library is promised a current context, even as it is asked for its name.
-        if spec.engine and spec.device == head_start.KIND and not library_in(spec.engine):
+        may_go_ahead = spec.device == head_start.KIND and not gpu_lock
+        if spec.engine and may_go_ahead and not library_in(spec.engine):
             head_start.begin()
             if (engine := _loaded_early(spec, channel, board)) is None:
                 return
-        device = open_device(spec.device, spec.arch, spec.platform)
+        with gpu_lock.turn_to_open(spec.seat.number) if gpu_lock else nullcontext():
+            device = open_device(spec.device, spec.arch, spec.platform)
         stand_in_for_gpu(device)
         if spec.is_guess and names_stand_in(device.weakened):
             raise DeviceUnavailable(f"its runtime is {device.name}; only --device amd takes that")
@@ -171,8 +173,9 @@ def _serve_cases(
         channel.send(reply)
     if not is_closed:
         close_engine(engine)
-    prepared.close()
-    prepared.device.close()
+    if prepared.kind != "nvidia":  # Its driver frees all sooner at the exit than piece by piece.
+        prepared.close()
+        prepared.device.close()
 
 
 def _goes_back_to(folder: int) -> bool:

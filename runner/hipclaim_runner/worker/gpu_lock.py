@@ -12,7 +12,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from hipclaim_runner.worker.messages import WorkerError
@@ -22,6 +22,7 @@ if sys.platform != "win32":  # There a lane must get far enough to say that it c
 
 SECONDS_BETWEEN_TRIES = 0.05
 _SECONDS_FOR_A_TURN = 3600
+_OPENING_AT_ONCE, _SECONDS_FOR_OPENINGS = 2, 5
 
 
 class DeadlinePassed(Exception):
@@ -31,6 +32,7 @@ class DeadlinePassed(Exception):
 class GpuLock:
     def __init__(self, kind: str, gpu: str) -> None:
         stem = re.sub(r"\W", "-", f"hipclaim-{os.getuid()}-{kind}-{gpu}")
+        self._stem = stem
         self._busy, self._resident = _open(f"{stem}.busy"), _open(f"{stem}.resident")
         self._has_turn = False
         self._patience = _SECONDS_FOR_A_TURN
@@ -55,6 +57,17 @@ class GpuLock:
     def move_in(self) -> None:
         """For a worker, before it opens the device."""
         fcntl.flock(self._resident, fcntl.LOCK_SH)
+
+    @contextmanager
+    def turn_to_open(self, seat: int) -> Iterator[None]:
+        """For a worker. A driver shares its time among all that open, and all would be late."""
+        descriptor = _open(f"{self._stem}.opening-{seat % _OPENING_AT_ONCE}")
+        try:
+            with suppress(DeadlinePassed):
+                _lock(descriptor, fcntl.LOCK_EX, time.monotonic() + _SECONDS_FOR_OPENINGS)
+            yield
+        finally:
+            os.close(descriptor)
 
     def must_leave(self) -> bool:
         """For an idle worker."""
