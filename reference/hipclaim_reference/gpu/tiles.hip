@@ -67,27 +67,16 @@ struct Panel {
 
   __device__ static bool is_idle() { return kFours < kThreads && threadIdx.x >= kFours; }
 
-  __device__ void fetch(Fetched& own, const Word* operand, bool along_terms, int first_term,
-                        bool is_whole) const {
+  __device__ void fetch(Fetched& own, const Word* operand, bool along_terms, int first_term) const {
     if (is_idle()) return;
     const int* terms = of_terms + first_term;
-    const int one = along_terms ? terms[threadIdx.x % kDepth] : of_slots[threadIdx.x % kLines];
+    const int* one = along_terms ? terms + threadIdx.x % kDepth : of_slots + threadIdx.x % kLines;
     const int* fours = along_terms ? of_slots + threadIdx.x / kDepth * 4 * kTurns
                                    : terms + threadIdx.x / kLines * 4 * kTurns;
     const auto others = *reinterpret_cast<const Several<int, 4 * kTurns>*>(fours);
-    const auto load = [&](auto address_of) {
 #pragma unroll
-      for (int i = 0; i < 4 * kTurns; ++i) own.at[i / 4].at[i % 4] = *address_of(others.at[i]);
-    };
-    if (is_whole) {
-      const Word* first = operand + one;
-#ifdef __CUDA_ARCH__
-      asm("" : "+l"(first));
-      __builtin_assume(__isGlobal(first));
-#endif
-      load([&](int other) { return first + other; });
-    } else {
-      load([&](int other) { return operand + max(one + other, kZeroAt); });
+    for (int i = 0; i < 4 * kTurns; ++i) {
+      own.at[i / 4].at[i % 4] = operand[max(*one + others.at[i], kZeroAt)];
     }
   }
 
@@ -145,23 +134,35 @@ struct Tile {
   __device__ void sum(const Word* a, const Word* b, const Contraction& of, int first, int end,
                       Share& share) {
     const bool a_along_terms = of.along_terms[0], b_along_terms = of.along_terms[1];
-    // Each round fetches its terms, and adds up those of the round before while they arrive.
-    for (int next = first, half = 0;; next += kDepth, half ^= 1) {
-      const int found = unsigned(next - first) % kThreads;
-      if (found == 0) find_terms(of.terms, next, end);
-      typename decltype(rows)::Fetched of_a;
-      typename decltype(columns)::Fetched of_b;
-      if (next < end) {
-        rows.fetch(of_a, a, a_along_terms, found, next + kDepth <= end);
-        columns.fetch(of_b, b, b_along_terms, found, next + kDepth <= end);
-      }
-      if (next > first) {
-        share.template add<kDepth>(rows.values[half ^ 1], top(), columns.values[half ^ 1], left());
-      }
-      if (next >= end) return;
+    typename decltype(rows)::Fetched of_a;
+    typename decltype(columns)::Fetched of_b;
+    const auto fetch = [&](int found) {
+      rows.fetch(of_a, a, a_along_terms, found);
+      columns.fetch(of_b, b, b_along_terms, found);
+    };
+    const auto keep = [&](int half) {
       rows.keep(of_a, a_along_terms, half);
       columns.keep(of_b, b_along_terms, half);
+    };
+    find_terms(of.terms, first, end);
+    if (first >= end) return;
+    fetch(0);
+    keep(0);
+    fetch(kDepth);
+    // Each round adds up its terms, keeps those of the next, and fetches those of the one after.
+    // It does the last two between additions, so that the matrix units stay busy meanwhile.
+    for (int done = 0, half = 0; done < end - first; done += kDepth, half ^= 1) {
+      const int ahead = done + 2 * kDepth, found = unsigned(ahead) % kThreads;
       __syncthreads();
+      if (found == 0) find_terms(of.terms, first + ahead, end);
+#pragma unroll
+      for (int term = 0; term < kDepth; term += 8) {
+        share.template add<8>(rows.values[half] + term, top(), columns.values[half] + term, left());
+        if (term == kDepth - 16 && done + kDepth < end - first) {
+          keep(half ^ 1);
+          if (ahead < end - first) fetch(found);
+        }
+      }
     }
   }
 

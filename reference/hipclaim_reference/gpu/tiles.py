@@ -23,6 +23,7 @@ import numpy as np
 
 from hipclaim_reference.gpu.packing import (
     MOST_ELEMENTS,
+    Packing,
     Packings,
     Padded,
     Padding,
@@ -41,10 +42,11 @@ _PARTIAL_BYTES = 16
 _ALIGNMENT = 256
 # A plain kernel with fewer outputs than this takes as long, since it leaves the GPU idle.
 _FEWEST_BUSY_OUTPUTS = 2**13
-# Long sums are split until there are up to this many tiles: two rounds of an H100's blocks.
+# Long sums are split to share the tiles evenly among this many blocks, which an H100 runs at once.
 # It is the same on every device, so the order of the additions is too.
-_ENOUGH_TILES = 528
-_SHORTEST_PART = 256
+_BLOCKS_AT_ONCE = 264
+_MOST_ROUNDS = 4
+_SHORTEST_PART = 128
 _LEAST_FILLED_SHARE = 1 / 16
 _LONGEST_PART_IN_FLOATS = 2**14
 _PACKED_AT_ONCE = 8
@@ -127,12 +129,12 @@ class Tiling:
     kernel: str
     launches: tuple[tuple[int, _Phases], ...]  # Each with its number of tiles.
     parts: int
-    terms: int
+    terms: int  # Of the longest sum.
 
     @classmethod
     def of(cls, a: Padded, b: Padded, contractions: Sequence[Contraction]) -> "Tiling | None":
         """For contractions that together write each output once. None if tiles do not suit."""
-        first, terms = contractions[0], max(_count(each.terms) for each in contractions)
+        first, terms = contractions[0], [_count(each.terms) for each in contractions]
         groups, rows, columns = map(_count, (first.groups, first.rows, first.columns))
         shape = _NARROW if columns <= 2 * _NARROW.columns else _SQUARE
         tiles = shape.tiles(first)
@@ -148,8 +150,7 @@ class Tiling:
             return None
         batches = range(0, len(contractions), _MOST_PHASES)
         launches = (_launch(shape, contractions[i : i + _MOST_PHASES]) for i in batches)
-        parts = max(1, min(_ENOUGH_TILES // tiles, terms // _SHORTEST_PART))
-        return cls((a, b), shape.kernel, tuple(launches), parts, terms)
+        return cls((a, b), shape.kernel, tuple(launches), _parts(tiles, terms), max(terms))
 
     def run(self, gpu: Gpu, a: View, b: View, result: Result, rule: DeviceSumRule) -> bool:
         """False, with nothing done, if it would take too much memory. It sets `result.has_nan`."""
@@ -172,7 +173,7 @@ class Tiling:
         parts = np.int32(self.parts)
         items = -(-max(padding.size for padding in paddings) // _PACKED_AT_ONCE)
         for turn, planes in enumerate(passes):
-            packings = Packings(*zip((a, b), paddings, planes, packed, strict=True))
+            packings = Packings(*map(Packing, (a, b), paddings, planes, packed))
             gpu.launch(SOURCE, f"pack_{words}", items, packings, notes)
             own = ctypes.c_void_p(partials + turn * pass_bytes)
             for tiles, phases in self.launches:
@@ -187,6 +188,20 @@ class Tiling:
         """Not if sums may be exact: whether one is must not hang on how its squares are rounded."""
         is_short = self.terms <= self.parts * _LONGEST_PART_IN_FLOATS
         return is_short and not rule.exact_squares and fits_floats(a) and fits_floats(b)
+
+
+def _parts(tiles: int, terms: Sequence[int]) -> int:
+    """Into how many it is quickest to split each sum. A tile has so many terms in each phase."""
+
+    def time(parts: int) -> float:
+        """In that which a block takes over one term, as measured on an H100."""
+        rounds = -(-tiles * parts // _BLOCKS_AT_ONCE)
+        joining = 80 + 0.35 * tiles * len(terms) * parts if parts > 1 else 0
+        return rounds * (sum(terms) / parts + 60 * len(terms)) + joining
+
+    longest = max(terms) // _SHORTEST_PART
+    filling = (min(n * _BLOCKS_AT_ONCE // tiles, longest) for n in range(1, _MOST_ROUNDS + 1))
+    return min((1, *filter(None, filling)), key=time)
 
 
 def _launch(shape: _Shape, phases: Sequence[Contraction]) -> tuple[int, _Phases]:

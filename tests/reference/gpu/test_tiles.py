@@ -156,7 +156,7 @@ def test_floats_of_very_different_sizes(gpu, problem, out):
 
 
 def test_a_long_sum_of_squares_that_all_round_down_gets_no_smaller_bound(gpu, monkeypatch):
-    monkeypatch.setattr(tiles, "_ENOUGH_TILES", 1)
+    monkeypatch.setattr(tiles, "_parts", lambda *_: 1)
     graph = graph_of(matmul((16, 2**14), (2**14, 8)).stored("fp32").graph)
     factor = np.float32(np.sqrt(1 + 0.999 * 2**-10))
     inputs = {t.uid: np.full(t.dims, factor) for t in graph.inputs}
