@@ -10,7 +10,6 @@ from hipclaim.graph.dtypes import DATA_TYPES
 from hipclaim.graph.tensor import Tensor
 from hipclaim_reference.fills import Recipe
 from hipclaim_reference.gpu.structures import View
-from hipclaim_runner.case.conditions import SMALL
 from hipclaim_runner.case.kernels.generator import InputSource
 from hipclaim_runner.case.kernels.tallies import Tallies
 from hipclaim_runner.case.kernels.tensors import compare, fill, find_changed
@@ -72,7 +71,9 @@ def _rates(prepared: PreparedDevice, seconds: Timer, tensor: Tensor) -> dict[str
         prepared.scratch(8 * size), "double", (size,), (1,), prepared.scratch(4 * size)
     )
     fill(prepared, wanted, generator)
-    prepared.device.set_bytes(wanted.error, SMALL, 4 * size)
+    # The bits of the float 1 stand for a bound of 2^-7.
+    ones = InputSource(tensor, Recipe(1, 1)).generator
+    fill(prepared, View.of(wanted.error, "float", (size,), (1,)), ones)
 
     tallies, compared_bytes = Tallies(prepared, 1), tensor.nbytes + 12 * size
     slot = tallies.slot(0)

@@ -44,6 +44,8 @@ RECIPES = (
     Recipe(np.nan, np.nan),
     Recipe(-1e-38, 1e-39),
     Recipe(-1e-5, 1e-4),
+    Recipe(-300, 200),
+    Recipe(7, 7),
 )
 
 EACH_TYPE = pytest.mark.parametrize("dtype", ["float", "half", "bfloat16"])

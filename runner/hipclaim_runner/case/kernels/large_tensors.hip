@@ -1,12 +1,12 @@
 // The kernels of tensors.hip again, at the speed of memory, for large tensors of the commonest
 // types. The type is a constant, and a thread finds its place once for a whole run of elements.
 #include "comparison.hpp"
+#include "octets.hpp"
 
 // The twins of those in walks.py.
 constexpr int kFillRun = 16;
 constexpr int kCompareRun = 4;
 constexpr int kWalkAxes = 3;
-constexpr int kOctet = 8;
 
 struct Step {
   unsigned offset;
@@ -123,133 +123,52 @@ extern "C" __global__ void find_changed(Walk walk, View tensor, Generator genera
   });
 }
 
-// Eight neighbouring 16-bit elements. Hashing takes nearly all the instructions that a GPU can
-// issue for so few bytes, so these are found, rounded and moved together.
-struct alignas(16) Octet {
-  unsigned pairs[kOctet / 2];
-};
-
-// From an octet's first element to the others. The twin of the one in walks.py.
-struct Within {
-  Index index_step;
-  // `spaced` of the steps to the other seven, and then to the run's next octet. The compiler would
-  // multiply these out each time.
-  Bits counters[kOctet];
-};
-
-// As `encode` does, of anything but NaN.
-template <Kind kKind>
-__device__ inline unsigned encode_pair(float first, float second) {
-#if __CUDA_ARCH__ >= 800
-  unsigned pair;
-  if (kKind == kHalf) {
-    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
-  } else {
-    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
-  }
-  return pair;
-#else
-  return unsigned(encode({kKind}, first) | encode({kKind}, second) << 16);
-#endif
-}
-
-// Then `in_range` rounds only on its way to a float, as one multiply-add of floats does.
-__device__ inline bool is_exact_in_doubles(const Generator& generator) {
-  const double start = fabs(generator.start), width = generator.width;
-  const bool are_close = start <= 8 * width && start >= 0x1p-24 * width;
-  return float(width) == width && (are_close || start == 0 || width == 0);
-}
-
-// The leading 24 bits, as a number below 1.
-__device__ inline float fraction(Bits random) {
-#ifdef __CUDA_ARCH__
-  return __uint_as_float(random >> 40) * 0x1p125f;  // Quicker than a conversion.
-#else
-  return float(unsigned(random >> 40)) * 0x1p-24f;
-#endif
-}
-
-// Of a walk over octets. `visit` takes a run, and a function that draws its octets in turn.
-template <Kind kKind, typename Value, typename Visit>
-__device__ __forceinline__ void visit_octets(const Walk& walk, const View& tensor, Bits key,
-                                             const Within& within, Value value_of, Visit visit) {
+// This and the next take a walk over octets, and a generator that makes no NaN.
+extern "C" __global__ void __launch_bounds__(256, 4)
+    fill_octets(Walk walk, Within within, View tensor, Generator generator) {
   FOR_EACH_ITEM(number, walk.runs) {
     const Run run = walk.run(number);
-    Bits first = spaced(run.index) + key;
-    visit(run, [&] {
-      Octet drawn;
-#pragma unroll
-      for (int i = 0; i < kOctet; i += 2) {
-        const Bits even = i ? first + within.counters[i - 1] : first,
-                   odd = first + within.counters[i];
-        drawn.pairs[i / 2] = encode_pair<kKind>(value_of(mixed(even)), value_of(mixed(odd)));
-      }
-      first += within.counters[kOctet - 1];
-      return drawn;
+    Octet* octets = static_cast<Octet*>(tensor.data) + run.offset;
+    with_octets(generator, tensor.format.kind, run.index, within, [&](auto next) {
+#pragma unroll 1
+      for (unsigned left = run.length; left > 0; --left, octets += walk.along_run.offset)
+        *octets = next();
     });
   }
 }
 
-template <typename Visit>
-__device__ __forceinline__ void for_each_octet(const Walk& walk, const View& tensor,
-                                               const Generator& generator, const Within& within,
-                                               Visit visit) {
-  const auto with = [&](auto value_of) {
-    if (tensor.format.kind == kHalf) {
-      visit_octets<kHalf>(walk, tensor, generator.key, within, value_of, visit);
-    } else {
-      visit_octets<kBfloat16>(walk, tensor, generator.key, within, value_of, visit);
-    }
-  };
-  if (is_plain(generator) && is_exact_in_doubles(generator)) {
-    const float start = generator.start, width = generator.width;
-    with([&](Bits random) { return fmaf(fraction(random), width, start); });
-  } else {
-    with([&](Bits random) { return drawn<float>(generator, random); });
-  }
-}
-
-extern "C" __global__ void fill_octets(Walk walk, Within within, View tensor, Generator generator) {
-  for_each_octet(walk, tensor, generator, within, [&](const Run& run, auto draw) {
-    Octet* octets = static_cast<Octet*>(tensor.data) + run.offset;
-#pragma unroll 1
-    for (unsigned place = 0; place < run.length; ++place) {
-      *octets = draw();
-      octets += walk.along_run.offset;
-    }
-  });
-}
-
-__device__ inline void report_changes(const Octet& found, const Octet& filled, Index index,
-                                      Index index_step, Tally* tally) {
-  unsigned changed = 0;
-#pragma unroll
-  for (int i = 0; i < kOctet; ++i) {
-    if ((found.pairs[i / 2] ^ filled.pairs[i / 2]) >> i % 2 * 16 & 0xFFFF) changed |= 1 << i;
-  }
-  ThreadTally{Bits(__popc(changed)), index + (__ffs(changed) - 1) * index_step}.report(tally);
-}
-
-extern "C" __global__ void find_changed_octets(Walk walk, Within within, View tensor,
-                                               Generator generator, Tally* tally) {
-  for_each_octet(walk, tensor, generator, within, [&](const Run& run, auto draw) {
+extern "C" __global__ void __launch_bounds__(256, 4)
+    find_changed_octets(Walk walk, Within within, View tensor, Generator generator, Tally* tally) {
+  FOR_EACH_ITEM(number, walk.runs) {
+    const Run run = walk.run(number);
+    if (run.length == 0) continue;
     const Octet* octets = static_cast<Octet*>(tensor.data) + run.offset;
-    if (run.length == 0) return;
-    Octet found = *octets;
+    unsigned differences = 0;
+    with_octets(generator, tensor.format.kind, run.index, within, [&](auto next) {
+      Octet found = *octets;
 #pragma unroll 1
-    for (unsigned place = 0;;) {
-      const Octet filled = draw();
-      unsigned differences = 0;
+      for (unsigned left = run.length;;) {
+        const Octet filled = next();
 #pragma unroll
-      for (int i = 0; i < kOctet / 2; ++i) differences |= found.pairs[i] ^ filled.pairs[i];
-      if (differences) {
-        const Index index = run.index + Bits(place) * walk.along_run.index;
-        report_changes(found, filled, index, within.index_step, tally);
+        for (int i = 0; i < kOctet / 2; ++i) differences |= minus(found.pairs[i], filled.pairs[i]);
+        if (--left == 0) break;
+        found = *(octets += walk.along_run.offset);  // So that it arrives during the next draw.
       }
-      if (++place == run.length) return;
-      found = *(octets += walk.along_run.offset);  // Here, so that it arrives during the next draw.
+    });
+    if (!differences) continue;
+    // Which ones have changed is seldom asked, and may be slow.
+    ThreadTally changed;
+    for (Bits item = 0; item < run.length * kOctet; ++item) {
+      const Bits place = item / kOctet, own = item % kOctet;
+      const Index index = run.index + place * walk.along_run.index + own * within.index_step;
+      const Index offset = (run.offset + place * walk.along_run.offset) * kOctet + own;
+      const Bits filled =
+          encode(tensor.format, drawn(generator, mixed(spaced(index) + generator.key)));
+      if (static_cast<unsigned short*>(tensor.data)[offset] == filled) continue;
+      if (changed.count++ == 0 || index < changed.first) changed.first = index;
     }
-  });
+    changed.report(tally);
+  }
 }
 
 // With no `wanted.data`, gives the checksum alone.

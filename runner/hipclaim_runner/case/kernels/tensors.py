@@ -25,7 +25,7 @@ LARGE_SOURCE = Path(__file__).with_name("large_tensors.hip")
 _LARGE_SIZE = 2**20
 # A run's octets share the cost of finding its place, but a GPU needs this many runs to be busy.
 _BUSY_RUNS = 2**18
-_MOST_OCTETS = 64
+_MOST_OCTETS = 32
 _LARGE_KINDS = {format_of(dtype).kind for dtype in ("float", "half", "bfloat16")}
 
 
