@@ -129,7 +129,8 @@ def compare(case: Case, prepared: PreparedDevice, shows_all: bool) -> tuple[floa
     for one, seconds in ((best, tuned), *((one, times[one]) for one in others if shows_all)):
         name = with_parameters(one.solver, one.parameters)
         click.echo(f"  {seconds * 1e6:9.1f} us  {name}", err=True)
-    return 2e-12 * case.work() / tuned, vendor / tuned, vendor / times[candidates[0]]
+    operations = case.work() * (1 if node.attrs.get("causal_mask") else 2)
+    return 1e-12 * operations / tuned, vendor / tuned, vendor / times[candidates[0]]
 
 
 @click.command()
