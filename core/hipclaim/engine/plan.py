@@ -28,6 +28,7 @@ class Numerics:
     one_pass_variance: bool = False  # A norm takes its variance as E[x^2] - mean^2.
     rounding: Rounding | None = None  # How results are narrowed, if not to the nearest even.
     narrow_intermediates: bool = False  # Each step's result is rounded to the tensors' 16-bit type.
+    truncated_sums: bool = False  # Additions round toward zero, as in NVIDIA's matrix instructions.
 
     def __post_init__(self) -> None:
         allowed = {"rounded_operands": OPERAND_ROUNDOFF, "rounding": get_args(Rounding)}

@@ -85,6 +85,7 @@ class DeclaredNumerics(ConfigEntry, frozen=True, kw_only=True):
     one_pass_variance: bool = False
     rounding: Literal["nearest", "truncate"] | None = None
     narrow_intermediates: bool = False
+    truncated_sums: bool = False
     deterministic: bool = True
 
     def __post_init__(self) -> None:

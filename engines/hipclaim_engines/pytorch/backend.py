@@ -20,6 +20,10 @@ def is_cpu(target: Target) -> bool:
     return target.arch.startswith("host")
 
 
+def is_nvidia(target: Target) -> bool:
+    return target.arch.startswith("sm_")
+
+
 def is_amd(target: Target) -> bool:
     return target.arch.startswith("gfx")
 

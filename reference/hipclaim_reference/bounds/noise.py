@@ -26,7 +26,7 @@ from hipclaim_reference.bounds.narrowing import (
 )
 from hipclaim_reference.bounds.phases import Array, Turn, Wheel
 from hipclaim_reference.bounds.setting import Setting
-from hipclaim_reference.bounds.sums import NARROW_MARGIN, operand_roundoff
+from hipclaim_reference.bounds.sums import NARROW_MARGIN, TRUNCATION, operand_roundoff
 from hipclaim_reference.bounds.ties import Orders
 
 __all__ = ["FUNCTIONS", "Noise", "Unseen"]
@@ -212,6 +212,8 @@ class Noise:
         if isinstance(terms, int):
             self._latest_sum = _count(out), terms
         roundings = terms**0.5 * _OPERATION + (terms / 4 if self._setting.has_few_values else 0)
+        if self._numerics.truncated_sums:
+            roundings = roundings + terms * TRUNCATION
         error = (root + size) * (roundings * self._unit)
         # The roundings of like terms need not cancel, and ordered ones make large partial sums.
         drift = terms * (self._unit / 2)

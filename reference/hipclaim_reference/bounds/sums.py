@@ -18,6 +18,8 @@ ROUNDING_MARGIN = 8
 NARROW_MARGIN = 4
 OPERAND_MARGIN = 3
 ORDERED_MARGIN = 2
+# What each term of a truncated sum may lose, in round-offs of the whole sum.
+TRUNCATION = 0.5
 
 
 class SumRule(NamedTuple):
@@ -85,6 +87,9 @@ def sum_rule(
         per_root += terms * summed_in.roundoff * sqrt(terms)
     elif any(factor.ordered for factor in factors):
         per_root += ORDERED_MARGIN * terms * summed_in.roundoff
+    if numerics.truncated_sums:
+        per_root += TRUNCATION * terms * summed_in.roundoff
+        per_value += TRUNCATION * terms * summed_in.roundoff
     exact_bits = summed_in.precision
     if numerics.narrow_partial_sums and out.is_float:
         per_root += NARROW_MARGIN * out.roundoff
@@ -112,6 +117,7 @@ def start_share(node: Node, operand: DataType, texture: Texture, numerics: Numer
     if texture.terms == 1 or not operand.is_float:
         return 0.0
     roundings = ROUNDING_MARGIN * sqrt(texture.terms) + (texture.terms if texture.repeats else 0)
+    roundings += 2 * TRUNCATION * texture.terms if numerics.truncated_sums else 0
     narrowed = NARROW_MARGIN * operand.roundoff if numerics.narrow_partial_sums else 0.0
     return roundings * accumulator(node).roundoff + narrowed
 

@@ -253,6 +253,8 @@ def _fitting(graph: Graph, mismatch: Comparison) -> Iterator[Declaration]:
     if np.mean(np.abs(got) < np.abs(wanted)) >= _SHARE_TOWARD_ZERO:
         yield {"rounding": "truncate"}
     yield {"one_pass_variance": True}
+    if any(t.type.is_float and t.type.bits <= 16 for t in graph.inputs):
+        yield {"truncated_sums": True}
     if is_systematic(mismatch):
         return
     yield from (

@@ -67,6 +67,30 @@ def test_the_bound_passes_correct_kernels_alone(dtype, terms):
         assert not passes(graph, "same-sign", lambda a, b: one_by_one(a, b, np.float16))
 
 
+def truncating(a, b):
+    """Each 16 products and the sum so far are cut to 26 bits of the largest, then added."""
+
+    def cut(values, largest, bits):
+        step = np.ldexp(1.0, np.frexp(largest)[1] - bits)
+        return np.trunc(values / step) * step
+
+    total = np.zeros((len(a), 1, b.shape[1]))
+    for products in np.split(a[:, :, None] * b, len(b) // 16, axis=1):
+        terms = np.concatenate([total, products], axis=1)
+        total = cut(terms, np.abs(terms).max(1, keepdims=True), 26).sum(1, keepdims=True)
+        total = cut(total, total, 24)
+    return total[:, 0]
+
+
+def test_a_long_truncated_sum_must_be_declared():
+    graph = graph_of(matmul((3, 32768), (32768, 4)).stored("fp16", c="fp32").graph)
+    declared = Numerics(truncated_sums=True)
+    assert not passes(graph, "same-sign", truncating)
+    assert all(passes(graph, fill, truncating, declared) for fill in FILLS)
+    assert not passes(graph, "same-sign", lambda a, b: 0.998 * (a @ b), declared)
+    assert not passes(graph, "integers", lambda a, b: a[:, :-16] @ b[:-16], declared)
+
+
 def test_rounded_operands_must_be_declared():
     def narrow(a, b):
         return rounded(a, "bfloat16") @ rounded(b, "bfloat16")

@@ -97,9 +97,7 @@ def _drawn_probability(node: Node) -> float:
 
 
 def build(node: Node, device: Device) -> Plan:
-    kernels = Kernels(
-        device, __file__, EXTRAS=str(has_extras(node)).lower(), ALIGNED=aligned(node)
-    )
+    kernels = Kernels(device, __file__, EXTRAS=str(has_extras(node)).lower(), ALIGNED=aligned(node))
     staging = Staging(node, device)
     sizes, steps = _held_sizes(node), {}
     if "do" in node.ports:

@@ -2,9 +2,13 @@
 
 import torch
 
-from hipclaim import Node, Target
-from hipclaim_engines.pytorch.dtypes import working_type
+from hipclaim import Node, Numerics, Target
+from hipclaim_engines.pytorch.backend import is_nvidia
+from hipclaim_engines.pytorch.dtypes import NARROW, working_type
 from hipclaim_engines.pytorch.ops import Step, Tensors
+
+# Truncating a shorter sum stays within the usual bound.
+_LONG_SUM = 4096
 
 
 def matmul(node: Node, target: Target) -> Step:
@@ -16,7 +20,8 @@ def matmul(node: Node, target: Target) -> Step:
         in_place = c is not None and c.dtype == dtype and c.is_contiguous()
         return {"c": torch.matmul(a, b, out=c if in_place else None)}
 
-    return Step("matmul", compute)
+    truncates = is_nvidia(target) and dtype in NARROW and node.ports["a"].dims[-1] > _LONG_SUM
+    return Step("matmul", compute, Numerics(truncated_sums=truncates))
 
 
 def _repeated(operand: torch.Tensor, batches: tuple[int, ...]) -> torch.Tensor:
