@@ -16,7 +16,7 @@ from hipclaim.suite.suite import Suite
 from hipclaim.util.errors import Declined, HipclaimError
 from hipclaim_runner.engines.loading import load_engine
 from hipclaim_scripts.commands.add.from_op import Storages, from_op
-from hipclaim_scripts.commands.add.wanted import Unconverted
+from hipclaim_scripts.workloads.wanted import Unconverted
 
 _LOADING = Lock()  # Engine files all load under one module name.
 

@@ -3,7 +3,7 @@
 from families import FLOATS, Cases
 from hipclaim.util.errors import HipclaimError
 from hipclaim_scripts.commands.add.from_op import Storages, from_op
-from hipclaim_scripts.commands.add.wanted import Unconverted
+from hipclaim_scripts.workloads.wanted import Unconverted
 
 # For each bundle: how many problems, and the ways in which each is stored.
 _BUNDLES = {

@@ -11,8 +11,8 @@ from hipclaim.suite.graph_json import parse_graph
 from hipclaim.suite.suite import Suite
 from hipclaim.util.errors import FileError
 from hipclaim_scripts.cli import main
-from hipclaim_scripts.commands.add.miopen import from_miopen
-from hipclaim_scripts.commands.add.wanted import Unconverted, Wanted
+from hipclaim_scripts.workloads.logs import from_log
+from hipclaim_scripts.workloads.wanted import Unconverted, Wanted
 
 # From public bug reports.
 REPORTED = [
@@ -30,7 +30,7 @@ LINE = "MIOpenDriver conv -n 2 -c 4 -H 9 -W 8 -k 6 -y 3 -x 2 -u 2 -F 1"
 
 
 def requests(text):
-    return list(from_miopen(io.BytesIO(text if isinstance(text, bytes) else text.encode())))
+    return list(from_log(io.BytesIO(text if isinstance(text, bytes) else text.encode())))
 
 
 def graphs(text):
@@ -337,10 +337,10 @@ def test_commands_saved_in_any_way_give_the_cases_of_their_clean_lines():
 
 
 def test_too_many_commands_are_refused_before_any_is_converted(monkeypatch):
-    monkeypatch.setattr("hipclaim_scripts.commands.add.miopen.MAX_DRIVER_COMMANDS", 2)
+    monkeypatch.setattr("hipclaim_scripts.workloads.logs.MAX_DRIVER_COMMANDS", 2)
     assert len(requests(f"{LINE}\n" * 3)) == 1
     with pytest.raises(FileError, match="more than the limit of 2 commands"):
-        next(from_miopen(io.BytesIO(f"{LINE} -n 1\n{LINE} -n 2\n{LINE} -n 3".encode())))
+        next(from_log(io.BytesIO(f"{LINE} -n 1\n{LINE} -n 2\n{LINE} -n 3".encode())))
 
 
 def test_a_damaged_line_gives_valid_cases_or_a_reason():

@@ -8,8 +8,8 @@ from random import Random
 import pytest
 
 from hipclaim.util.errors import FileError
-from hipclaim_scripts.commands.add.miopen import from_miopen
-from hipclaim_scripts.commands.add.wanted import Unconverted
+from hipclaim_scripts.workloads.logs import from_log
+from hipclaim_scripts.workloads.wanted import Unconverted
 
 LOGGED = "MIOpen(HIP): Command [LogCmdBNorm] ./bin/"
 # In each, the last flag matters.
@@ -48,7 +48,7 @@ ROUNDS = 1500
 def read(text):
     """The set of cases, or None for a status other than 0."""
     try:
-        made = list(from_miopen(io.BytesIO(text.encode())))
+        made = list(from_log(io.BytesIO(text.encode())))
     except FileError:
         return None
     if any(isinstance(request, Unconverted) for request in made):
@@ -183,7 +183,7 @@ def test_a_number_that_could_change_no_case_is_ignored(end):
 
 
 def refusals(text):
-    made = from_miopen(io.BytesIO(f"{OTHER}\n{text}".encode()))
+    made = from_log(io.BytesIO(f"{OTHER}\n{text}".encode()))
     return [f"{one.origin}: {one.reason}" for one in made if isinstance(one, Unconverted)]
 
 

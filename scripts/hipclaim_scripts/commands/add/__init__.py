@@ -16,11 +16,11 @@ from hipclaim.util.printing import counted, first_few, say
 from hipclaim_scripts.claims.sidecars import locked
 from hipclaim_scripts.commands.add.from_graph import from_graph
 from hipclaim_scripts.commands.add.from_op import Storages, from_op
-from hipclaim_scripts.commands.add.miopen import from_miopen
 from hipclaim_scripts.commands.add.placing import Existing, Placed, Placer, golden_files
-from hipclaim_scripts.commands.add.wanted import Conversion, Unconverted, Wanted
 from hipclaim_scripts.commands.add.writing import write_cases
 from hipclaim_scripts.options import suite_option
+from hipclaim_scripts.workloads.logs import from_log
+from hipclaim_scripts.workloads.wanted import Conversion, Unconverted, Wanted
 
 
 class _EachSourceOnce(click.Command):
@@ -115,7 +115,7 @@ def command(
             op, settings, Storages.read(dtypes, layouts, strides), count, seed or 0
         )
     if log:
-        conversions += from_miopen(log)
+        conversions += from_log(log)
     if graph:
         source = sys.stdin.buffer if graph == Path("-") else graph
         conversions.append(from_graph(source, with_data=not inputs))
@@ -143,7 +143,7 @@ def _with_inputs(conversions: list[Conversion], path: Path) -> list[Conversion]:
 
     if len(conversions) != 1:
         raise click.UsageError(f"--inputs is for one case, and this makes {len(conversions):,}.")
-    if isinstance(conversion := conversions[0], Unconverted):
+    if not isinstance(conversion := conversions[0], Wanted):
         return conversions
     try:
         return [conversion._replace(draft=with_inputs(conversion.draft, path))]

@@ -20,7 +20,7 @@ from hipclaim.util.files import (
 )
 from hipclaim.util.limits import MAX_STORED_TENSOR_BYTES
 from hipclaim.util.printing import first_few
-from hipclaim_scripts.commands.add.wanted import Conversion, Unconverted, Wanted
+from hipclaim_scripts.workloads.wanted import Conversion, Unconverted, Wanted
 
 _STANDARD_INPUT = Path("<stdin>")
 _LONGEST_WORD = 32  # An id also names a folder.

@@ -14,7 +14,7 @@ from hipclaim.authoring.storage import ELEMENT_ALIGNED, LAYOUTS, STRIDE_PATTERNS
 from hipclaim.util.errors import HipclaimError
 from hipclaim.util.limits import MAX_ADDED_PROBLEMS
 from hipclaim.util.spelling import did_you_mean
-from hipclaim_scripts.commands.add.wanted import Conversion, Unconverted, Wanted
+from hipclaim_scripts.workloads.wanted import Conversion, Unconverted, Wanted
 
 _TRIES = 300  # For each random problem.
 _MIXED = "mixed"

@@ -25,7 +25,7 @@ from hipclaim.util.limits import MAX_SWEEP_CASES
 from hipclaim.util.schema import convert
 from hipclaim_scripts.claims.survey import LoadedBundle, survey_some
 from hipclaim_scripts.commands.add.shortlist import shortlist
-from hipclaim_scripts.commands.add.wanted import Wanted
+from hipclaim_scripts.workloads.wanted import Wanted
 
 _Options = frozenset[tuple[str, str]]
 

@@ -6,7 +6,7 @@ from itertools import compress
 from hipclaim.authoring.form import number
 from hipclaim.authoring.ops.lrn import DIRECTIONS, lrn
 from hipclaim.authoring.problem import Draft
-from hipclaim_scripts.commands.add.miopen.flags import (
+from hipclaim_scripts.workloads.logs.flags import (
     COMMON,
     PASSES,
     TYPES,

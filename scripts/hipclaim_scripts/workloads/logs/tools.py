@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from hipclaim.authoring.problem import Draft
 from hipclaim.util.errors import HipclaimError
 from hipclaim.util.spelling import did_you_mean
-from hipclaim_scripts.commands.add.miopen import bnorm, conv, lrn, pool
-from hipclaim_scripts.commands.add.miopen.flags import NAMED_VALUES
-from hipclaim_scripts.commands.add.miopen.words import spelt
+from hipclaim_scripts.workloads.logs import bnorm, conv, lrn, pool
+from hipclaim_scripts.workloads.logs.flags import NAMED_VALUES
+from hipclaim_scripts.workloads.logs.words import spelt
 
 
 @dataclass(frozen=True)

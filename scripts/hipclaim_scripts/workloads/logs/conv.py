@@ -6,7 +6,7 @@ from hipclaim.authoring.ops.convolution import DIRECTIONS, convolution
 from hipclaim.authoring.problem import Draft
 from hipclaim.graph.node import Dims
 from hipclaim.util.errors import HipclaimError
-from hipclaim_scripts.commands.add.miopen.flags import (
+from hipclaim_scripts.workloads.logs.flags import (
     COMMON,
     PAD_VALUE,
     RUNNING,

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from hipclaim_scripts.commands.add.miopen.passage import Doubt, Passage
-from hipclaim_scripts.commands.add.miopen.text import lines, without_prefix
-from hipclaim_scripts.commands.add.miopen.tools import LOGGERS, MIOPEN, OTHER_PROGRAMS, TOOLS, Tool
-from hipclaim_scripts.commands.add.miopen.words import (
+from hipclaim_scripts.workloads.logs.passage import Doubt, Passage
+from hipclaim_scripts.workloads.logs.text import lines, without_prefix
+from hipclaim_scripts.workloads.logs.tools import LOGGERS, MIOPEN, OTHER_PROGRAMS, TOOLS, Tool
+from hipclaim_scripts.workloads.logs.words import (
     FLAG,
     NUMERIC,
     OMISSION,

@@ -5,7 +5,7 @@ from math import prod
 
 from hipclaim.authoring.ops import batchnorm
 from hipclaim.authoring.problem import Draft
-from hipclaim_scripts.commands.add.miopen.flags import (
+from hipclaim_scripts.workloads.logs.flags import (
     COMMON,
     RUNNING,
     TYPES,

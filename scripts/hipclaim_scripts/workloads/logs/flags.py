@@ -8,7 +8,7 @@ from hipclaim.authoring.form import integer, number, one_of
 from hipclaim.graph.node import Dims
 from hipclaim.util.errors import HipclaimError
 from hipclaim.util.spelling import did_you_mean
-from hipclaim_scripts.commands.add.miopen.words import (
+from hipclaim_scripts.workloads.logs.words import (
     OMISSION,
     FlagValue,
     is_link,

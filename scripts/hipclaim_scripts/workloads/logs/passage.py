@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from hipclaim_scripts.commands.add.miopen.text import without_prefix
-from hipclaim_scripts.commands.add.miopen.tools import Tool
-from hipclaim_scripts.commands.add.miopen.words import (
+from hipclaim_scripts.workloads.logs.text import without_prefix
+from hipclaim_scripts.workloads.logs.tools import Tool
+from hipclaim_scripts.workloads.logs.words import (
     FLAG,
     NUMERIC,
     FlagValue,

@@ -1,4 +1,4 @@
-"""`--from-miopen`: a case for each direction of each MIOpenDriver command in a text."""
+"""`--from-log`: a case for each direction of each MIOpenDriver command in a text."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -8,13 +8,13 @@ from hipclaim.authoring.problem import Draft
 from hipclaim.util.errors import FileError, HipclaimError
 from hipclaim.util.files import decode_text, read_stream
 from hipclaim.util.limits import MAX_DRIVER_COMMANDS
-from hipclaim_scripts.commands.add.miopen.flags import NoSuchSetting
-from hipclaim_scripts.commands.add.miopen.lines import Command, find_commands
-from hipclaim_scripts.commands.add.miopen.passage import Doubt
-from hipclaim_scripts.commands.add.wanted import Conversion, Unconverted, Wanted
+from hipclaim_scripts.workloads.logs.flags import NoSuchSetting
+from hipclaim_scripts.workloads.logs.lines import Command, find_commands
+from hipclaim_scripts.workloads.logs.passage import Doubt
+from hipclaim_scripts.workloads.wanted import Conversion, Unconverted, Wanted
 
 
-def from_miopen(file: BinaryIO) -> Iterator[Conversion]:
+def from_log(file: BinaryIO) -> Iterator[Conversion]:
     path = Path(getattr(file, "name", "-"))
     commands: dict[Command, tuple[int, dict[Doubt, int]]] = {}
     for found in find_commands(decode_text(read_stream(file, path), path, errors="replace")):

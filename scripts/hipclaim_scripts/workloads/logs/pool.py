@@ -10,7 +10,7 @@ from hipclaim.authoring.problem import Draft, Problem, sizes
 from hipclaim.authoring.storage import Storage
 from hipclaim.graph.node import Dims
 from hipclaim.util.errors import HipclaimError
-from hipclaim_scripts.commands.add.miopen.flags import (
+from hipclaim_scripts.workloads.logs.flags import (
     COMMON,
     PAD_VALUE,
     PASSES,
