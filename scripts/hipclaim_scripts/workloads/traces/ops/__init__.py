@@ -1,0 +1,1 @@
+"""Each module maps the names of PyTorch ops to their converters, in `CONVERTERS`."""
