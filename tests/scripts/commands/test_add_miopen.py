@@ -327,12 +327,12 @@ def saved(random, commands):
 
 def test_commands_saved_in_any_way_give_the_cases_of_their_clean_lines():
     random = Random(3)
-    clean = {line: [r.draft for r in requests(f"MIOpenDriver {line}")] for line in REPORTED}
+    clean = {line: requests(f"MIOpenDriver {line}") for line in REPORTED}
     for _ in range(100):
         chosen = random.sample(REPORTED, 3)
         data, starts = saved(random, map(str.split, chosen))
         pairs = zip(chosen, starts, strict=True)
-        wanted = [Wanted(draft, f"line {start}") for line, start in pairs for draft in clean[line]]
+        wanted = [r._replace(origin=f"line {start}") for line, start in pairs for r in clean[line]]
         assert requests(data) == wanted, data
 
 

@@ -1,6 +1,8 @@
-"""`--from-log`: a case for each direction of each MIOpenDriver command in a text."""
+"""`--from-log`: a case for each problem of each command or logged call in a text."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -11,44 +13,60 @@ from hipclaim.util.limits import MAX_DRIVER_COMMANDS
 from hipclaim_scripts.workloads.logs.flags import NoSuchSetting
 from hipclaim_scripts.workloads.logs.lines import Command, find_commands
 from hipclaim_scripts.workloads.logs.passage import Doubt
+from hipclaim_scripts.workloads.logs.tool import Assuming, Refused
 from hipclaim_scripts.workloads.wanted import Conversion, Unconverted, Wanted
+
+_NOTHING = (
+    "has no MIOpenDriver line, and none of hipBLASLt or rocBLAS; MIOPEN_ENABLE_LOGGING_CMD=1, "
+    "HIPBLASLT_LOG_MASK=32 and ROCBLAS_LAYER=2 log them"
+)
 
 
 def from_log(file: BinaryIO) -> Iterator[Conversion]:
     path = Path(getattr(file, "name", "-"))
     commands: dict[Command, tuple[int, dict[Doubt, int]]] = {}
+    calls: Counter[Command] = Counter()
     for found in find_commands(decode_text(read_stream(file, path), path, errors="replace")):
         _, doubts = commands.setdefault(found.command, (found.line, {}))
+        calls[found.command] += found.calls
         for doubt, line in found.doubts.items():
             doubts.setdefault(doubt, line)
         if len(commands) > MAX_DRIVER_COMMANDS:
             raise FileError(path, f"has more than the limit of {MAX_DRIVER_COMMANDS:,} commands")
     if not commands:
-        raise FileError(path, "has no MIOpenDriver line; MIOPEN_ENABLE_LOGGING_CMD=1 logs them")
+        raise FileError(path, _NOTHING)
     for command, (line, doubts) in commands.items():
-        origin = f"line {line}"
+        origin, text, count = f"line {line}", str(command).strip(), calls[command]
         try:
-            drafts = _drafts_of(command)
-            _settle(doubts, command, drafts)
-            yield from (Wanted(draft, origin) for draft in drafts)
+            made = _converted(command)
+            _settle(doubts, command, made)
         except HipclaimError as error:
-            yield Unconverted(f"{origin}: {str(command).strip()}", str(error))
+            made = [Refused(str(error))]
+        for one in made:
+            if isinstance(one, Refused):
+                yield Unconverted(f"{origin}: {text}", one.reason, count, command.name)
+            else:
+                metadata = one.draft.metadata | {command.tool.metadata_key: text}
+                draft = replace(one.draft, metadata=metadata)
+                yield Wanted(draft, origin, count, one.assumed, command.name)
 
 
-def _drafts_of(command: Command) -> list[Draft]:
+def _converted(command: Command) -> list[Assuming | Refused]:
+    if command.fault:
+        raise HipclaimError(command.fault)
     if not command.tool.program:
         raise HipclaimError("these flags give a problem, but follow no command such as conv")
-    if not command.tool.drafts:
-        raise HipclaimError("only MIOpenDriver's lines are converted; give this problem with --op")
-    return command.tool.drafts(command.words, command.is_logged)
+    if not command.tool.convert:
+        raise HipclaimError("its lines are not converted; give this problem with --op")
+    made = command.tool.convert(command.words, command.is_logged)
+    return [Assuming(one) if isinstance(one, Draft) else one for one in made]
 
 
-def _settle(doubts: Mapping[Doubt, int], command: Command, drafts: list[Draft]) -> None:
+def _settle(doubts: Mapping[Doubt, int], command: Command, made: list[Assuming | Refused]) -> None:
     """Text that might belong to a command does no harm if the cases are the same either way."""
-    graphs = [draft.graph for draft in drafts]
     for doubt, line in doubts.items():
         try:
-            if [one.graph for one in _drafts_of(command._replace(words=doubt.words))] == graphs:
+            if _converted(command._replace(words=doubt.words)) == made:
                 continue
         except NoSuchSetting:
             continue

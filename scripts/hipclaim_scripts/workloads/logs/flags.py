@@ -1,16 +1,16 @@
-"""Reading a command's flags as MIOpenDriver does, but ignoring nothing that matters."""
+"""Reading a command's flags as its tool does, but ignoring nothing that matters."""
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
-from hipclaim.authoring.form import integer, number, one_of
-from hipclaim.graph.node import Dims
+from hipclaim.authoring.form import integer, number, one_of, yes_or_no
 from hipclaim.util.errors import HipclaimError
 from hipclaim.util.spelling import did_you_mean
 from hipclaim_scripts.workloads.logs.words import (
     OMISSION,
     FlagValue,
+    apart,
     is_link,
     joined,
     settings,
@@ -20,8 +20,9 @@ from hipclaim_scripts.workloads.logs.words import (
 T = TypeVar("T")
 
 _FLAG = re.compile(r"--?[^\d\s.-].*")
-_STORAGE = re.compile(r"NCD?HW|ND?HWC|b?fp?(?:16|32)|int8|trans", re.IGNORECASE)
+_STORAGE = re.compile(r"NCD?HW|ND?HWC|b?fp?(?:16|32|64)(?:_r)?|int8|trans", re.IGNORECASE)
 _OTHER_NAMES = ("batch", "channel", "filter", "group", "kernel", "padding", "stride", "window")
+# Words that are more likely a setting than prose.
 NAMED_VALUES = {
     *("NCHW", "NHWC", "NCDHW", "NDHWC", "conv", "trans", "default", "same", "valid"),
     *("max", "avg", "avg_in", "within", "cross"),
@@ -29,13 +30,29 @@ NAMED_VALUES = {
 
 
 class NoSuchSetting(HipclaimError):
-    """The driver itself has no such flag, or no such value for it."""
+    """The tool itself has no such flag, or no such value for it."""
 
 
 class Flag(NamedTuple):
-    short: str  # Its letter, and any other that has been printed for it.
+    short: str = ""  # Its letter, and any other that has been printed for it.
     default: str = ""
     refusal: str = ""  # Why no case can stand for a value other than the default.
+    aliases: tuple[str, ...] = ()  # Its other long names.
+    is_switch: bool = False  # So it takes no value.
+
+
+def switch(short: str = "", refusal: str = "") -> Flag:
+    return Flag(short, "0", refusal, is_switch=True)
+
+
+def switches(**shorts: str) -> dict[str, Flag]:
+    return {name: switch(short) for name, short in shorts.items()}
+
+
+def long_names(known: Mapping[str, Flag]) -> dict[str, str]:
+    """Each flag's name in the table, by every name that it has."""
+    others = {one: name for name, flag in known.items() for one in (*flag.short, *flag.aliases)}
+    return others | {name: name for name in known}
 
 
 def without_effect(**shorts: str) -> dict[str, Flag]:
@@ -48,41 +65,26 @@ def data_files(**shorts: str) -> dict[str, Flag]:
     return {name: Flag(short, "", refusal) for name, short in shorts.items()}
 
 
-COMMON = without_effect(iter="i", verify="V", time="t", wall="w", printconv="P")
-RUNNING = without_effect(gpubuffer_check="~", tuning_policy="&", use_hip_graph="J")
-PAD_VALUE = {"pad_val": Flag("r", "0", "padding is always zeros here")}
-TYPES = {"": "fp32", "fp16": "fp16", "bfp16": "bf16"}
-# `-F` in `pool` and `lrn`: whether the forward pass runs, and whether the backward one does.
-PASSES = {"0": (True, True), "1": (True, False), "2": (False, True)}
-
-
-def input_sizes(batch: int) -> dict[str, Flag]:
-    return {
-        "batchsize": Flag("n", str(batch)),
-        "in_channels": Flag("c", "3"),
-        "in_h": Flag("H", "32"),
-        "in_w": Flag("W", "32"),
-    }
-
-
 class Flags:
-    """Values by long name. As in the driver, the last of a repeated flag counts."""
+    """Values by long name. As in the tools, the last of a repeated flag counts."""
 
-    def __init__(self, words: Sequence[str], known: Mapping[str, Flag]) -> None:
+    def __init__(
+        self, words: Sequence[str], known: Mapping[str, Flag], *, takes_equals: bool = False
+    ) -> None:
         self._known = known
         self.given: dict[str, str] = {}
-        names = {short: name for name, flag in known.items() for short in flag.short}
-        names |= {name: name for name in known}
-        for at in range(0, len(words), 2):
-            word = words[at]
-            if not _FLAG.fullmatch(word):
-                self._require_prose(words[at:], names)
+        names = long_names(known)
+        rest = (apart(words) if takes_equals else list(words))[::-1]
+        while rest:
+            if not _FLAG.fullmatch(rest[-1]):
+                self._require_prose(rest[::-1], names)
                 break
+            word = rest.pop()
             if (name := names.get(word.lstrip("-"))) is None:
                 raise NoSuchSetting(f"{word} is an unknown flag{_likely_flag(word, names)}")
-            if at + 1 == len(words) or _FLAG.fullmatch(words[at + 1]):
+            if not known[name].is_switch and (not rest or _FLAG.fullmatch(rest[-1])):
                 raise HipclaimError(f"{word} has no value")
-            self.given[name] = words[at + 1]
+            self.given[name] = "1" if known[name].is_switch else rest.pop()
         for name, flag in known.items():
             if flag.refusal and not _is_same(self.text(name), flag.default):
                 raise self.refusal(name, flag.refusal)
@@ -117,26 +119,20 @@ class Flags:
     def integer(self, name: str) -> int:
         return self.read(name, integer)
 
+    def number(self, name: str) -> float:
+        return self.read(name, number)
+
+    def is_on(self, name: str) -> bool:
+        return self.read(name, yes_or_no)
+
     def choice(self, name: str, meanings: Mapping[str, T]) -> T:
         return meanings[self.read(name, one_of(meanings))]
 
-    def per_axis(self, prefix: str, axes: int) -> Dims:
-        return tuple(self.integer(f"{prefix}_{axis}") for axis in "dhw"[-axes:])
-
-    def input_dims(self, axes: int) -> Dims:
-        return self.integer("batchsize"), self.integer("in_channels"), *self.per_axis("in", axes)
-
-    def layout(self, name: str, axes: int) -> str:
-        return self.choice(name, layouts(axes)) if self.text(name) else "channels_first"
-
     def refusal(self, name: str, reason: str) -> HipclaimError:
-        flag = f"-{self._known[name].short[0]} (--{name}) {self.text(name)}"
-        return HipclaimError(f"{flag.rstrip()}: {reason}")
-
-
-def layouts(axes: int) -> dict[str, str]:
-    spatial = "DHW"[-axes:]
-    return {f"NC{spatial}": "channels_first", f"N{spatial}C": "channels_last"}
+        flag = self._known[name]
+        both = f"-{flag.short[0]} (--{name})" if flag.short else spelt(name)
+        setting = both if flag.is_switch else f"{both} {self.text(name)}"
+        return HipclaimError(f"{setting.rstrip()}: {reason}")
 
 
 def _setting_meant(words: Sequence[str], names: Collection[str]) -> str:
@@ -151,7 +147,7 @@ def _setting_meant(words: Sequence[str], names: Collection[str]) -> str:
     if words[0].rstrip("s") in _OTHER_NAMES and words[1:] and words[1].isdigit():
         return "write a flag and its value"
     if _STORAGE.fullmatch(words[0].rpartition("=")[2]):
-        return "write a type in the base, as in convfp16, and anything else after its flag"
+        return "write it after its flag, or MIOpenDriver's type in the base, as in convfp16"
     return ""
 
 

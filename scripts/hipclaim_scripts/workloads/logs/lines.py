@@ -5,9 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from hipclaim.util.errors import HipclaimError
+from hipclaim_scripts.workloads.logs.miopen import LOGGERS, MIOPEN
 from hipclaim_scripts.workloads.logs.passage import Doubt, Passage
 from hipclaim_scripts.workloads.logs.text import lines, without_prefix
-from hipclaim_scripts.workloads.logs.tools import LOGGERS, MIOPEN, OTHER_PROGRAMS, TOOLS, Tool
+from hipclaim_scripts.workloads.logs.tool import Tool
+from hipclaim_scripts.workloads.logs.tools import LOGS, OTHER_PROGRAMS, TOOLS
 from hipclaim_scripts.workloads.logs.words import (
     FLAG,
     NUMERIC,
@@ -43,6 +46,12 @@ class Command(NamedTuple):
     tool: Tool
     words: tuple[str, ...]  # From its base, such as `convfp16`.
     is_logged: bool = False  # So the library wrote it of a call, and no one typed it.
+    fault: str = ""  # Why a record in a log could not be read.
+
+    @property
+    def name(self) -> str:
+        base = self.words[:1] if self.tool.bases.intersection(self.words[:1]) else ()
+        return " ".join([self.tool.program, *base]) or "flags with no command"
 
     def __str__(self) -> str:
         return " ".join([self.tool.program, *self.words])
@@ -52,6 +61,7 @@ class Found(NamedTuple):
     line: int
     command: Command
     doubts: Mapping[Doubt, int]
+    calls: int = 1
 
 
 class _Start(NamedTuple):
@@ -71,8 +81,8 @@ def find_commands(text: str) -> Iterator[Found]:
         is_taken = passage is not None and passage.read(number, shown)
         if not is_taken and _has_sizes(before):
             yield Found(number, Command(Tool(""), tuple(before.split())), {})
-        if call := _CALL.search(line):
-            yield Found(number, Command(Tool(call[0]), ()), {})
+        if call := _logged_call(number, line):
+            yield call
         recent = (recent + before)[-_NEARBY:]
         for start, following in zip(starts, [*starts[1:], None], strict=False):
             yield from _commands_of(passage)
@@ -89,6 +99,18 @@ def find_commands(text: str) -> Iterator[Found]:
             recent = line[start.words_at : following.at if following else None]
             passage.add(number, recent)
     yield from _commands_of(passage)
+
+
+def _logged_call(number: int, line: str) -> Found | None:
+    for log in LOGS:
+        if record := log.pattern.search(line):
+            try:
+                words, calls = log.words_of(line[record.start() :])
+            except HipclaimError as error:
+                return Found(number, Command(Tool(record[0]), (), fault=str(error)), {})
+            return Found(number, Command(log.tool, tuple(words), is_logged=True), {}, calls)
+    call = _CALL.search(line)
+    return call and Found(number, Command(Tool(call[0]), ()), {})
 
 
 def _commands_of(passage: Passage | None) -> Iterator[Found]:
@@ -129,7 +151,7 @@ def _is_command(passage: Passage, words: Sequence[str]) -> bool:
     has_base = bool(words) and words[0] in passage.tool.bases
     if flags and flags[0] in _NO_PROBLEM and not (has_base and flags[0] == "-j"):
         return False
-    if not passage.tool.drafts:
+    if not passage.tool.convert:
         return bool(_ARGUMENTS.match(" ".join(words)))
     if passage.is_named and has_base:
         return bool(flags) or _is_command_without_flags(passage, words)

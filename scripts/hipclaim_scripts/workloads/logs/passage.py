@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from hipclaim_scripts.workloads.logs.text import without_prefix
-from hipclaim_scripts.workloads.logs.tools import Tool
+from hipclaim_scripts.workloads.logs.tool import Tool
 from hipclaim_scripts.workloads.logs.words import (
     FLAG,
     NUMERIC,
@@ -20,7 +20,6 @@ from hipclaim_scripts.workloads.logs.words import (
     is_name,
     joined,
     settings,
-    split,
 )
 
 _COMMENT = re.compile(r"(?:^|\s)#.*")
@@ -67,12 +66,17 @@ class Passage:
 
     @property
     def lacks_value(self) -> bool:
-        return self._is_open and bool(self.words and FLAG.fullmatch(cleaned(self.words[-1:])[0]))
+        return self._is_open and any(map(self.tool.needs_value, cleaned(self.words[-1:])))
 
     @property
     def is_bare(self) -> bool:
         """Whether it has only the program's name so far."""
         return self._is_open and not self.words
+
+    @property
+    def _first_flag(self) -> int:
+        """Where it stands among the words."""
+        return 1 if self.tool.bases else 0
 
     def add(self, number: int, text: str, *, mid_word: bool = False) -> None:
         """Take a line, as far as the command goes in it."""
@@ -82,7 +86,7 @@ class Passage:
         self._is_continued = mark is not None and not (mark["backtick"] and self.is_inline_code)
         code = code[: mark.start()] if mark and self._is_continued else code
         end = _END.search(code)
-        words = split(code[: end.start()] if end else code)
+        words = self.tool.split(code[: end.start()] if end else code)
         if mid_word:
             self.words[-1] += words.pop(0)
         if words:
@@ -94,7 +98,7 @@ class Passage:
         self._cut = self.words[-1] if self.words and is_at_line_end else ""
         if end and not end["next"]:
             rest = _REDIRECTION.sub("", code[end.end() :])
-            self._doubt_flags(number, cleaned(split(_before_end(rest, "next"))))
+            self._doubt_flags(number, cleaned(self.tool.split(_before_end(rest, "next"))))
 
     def read(self, number: int, line: str) -> bool:
         """Look at a later line, and say whether it was taken."""
@@ -109,7 +113,7 @@ class Passage:
             self.add(number, own)
             return True
         code = _COMMENT.sub("", own).rstrip()
-        words = split(_before_end(_CONTINUED.sub("", code)))
+        words = self.tool.split(_before_end(_CONTINUED.sub("", code)))
         # A number that looks like the prefix may yet be the rest of the last value.
         if self._cut and FLAG.match(own) and line.split(maxsplit=1)[0].isdigit():
             self._doubt_value(number, self._cut + line.split(maxsplit=1)[0])
@@ -126,8 +130,10 @@ class Passage:
 
     def _has_prose(self) -> bool:
         """Whether a word after its flags is neither a flag nor a value."""
-        flags = [bool(FLAG.fullmatch(word)) for word in cleaned(self.words[-2:])]
-        if not self.tool.drafts or any(flags) or not self.words or not self.words[-1].strip("-"):
+        last = cleaned(self.words[-2:])
+        if not self.tool.convert or not last or not last[-1].strip("-"):
+            return False
+        if FLAG.fullmatch(last[-1]) or self.tool.needs_value(last[0]):
             return False
         return any(map(FLAG.fullmatch, self.words))
 
@@ -139,7 +145,7 @@ class Passage:
             return False
         if len(words) < 2 or not FLAG.fullmatch(words[1]):
             return False
-        if len(self.words) == 1:
+        if len(self.words) == self._first_flag:
             return self._cut not in self.tool.bases and not self.is_in_sentence
         if NUMERIC.fullmatch(self._cut):
             return bool(NUMERIC.fullmatch(self._cut + words[0])) and not self._was_whole_line
@@ -149,17 +155,17 @@ class Passage:
     def _goes_on(self, words: Sequence[str]) -> bool:
         first, flags = words[0], [word for word in words if FLAG.fullmatch(word)]
         is_before_flag = bool(words[1:] and FLAG.fullmatch(words[1]))
-        if not self.tool.drafts and len(self.words) < _WORDS_TO_NAME:
+        if not self.tool.convert and len(self.words) < _WORDS_TO_NAME:
             return True
         if not FLAG.fullmatch(first):
             is_known = NUMERIC.fullmatch(first) or is_name(first, self.tool.vocabulary)
             if not self.words:
                 return first in self.tool.bases or (is_before_flag and not self.is_in_sentence)
             return self.lacks_value and bool(is_known or is_before_flag)
-        if self.tool.drafts and any(flag in self.words for flag in flags):
+        if self.tool.convert and any(flag in self.words for flag in flags):
             return False  # It is a remark on that flag, or another problem.
         has_prose = len(words) > 2 * len(flags)
-        if len(self.words) == 1 and len(flags) > 1:
+        if len(self.words) == self._first_flag and len(flags) > 1:
             return True  # A base alone is seldom a whole command.
         if self._is_after_blank:
             return not has_prose and first in self.tool.vocabulary
@@ -187,7 +193,7 @@ class Passage:
 
     def _doubt_line(self, number: int, words: Sequence[str], is_sentence: bool) -> None:
         """A line that is mostly flags may be the command's, even after lines that are not."""
-        found = list(settings(words, self.tool.vocabulary))
+        found = list(settings(words, self.tool.vocabulary, self.tool.switches))
         given = [one for one in found if isinstance(one, FlagValue)]
         has_flag = any(one.is_proper for one in given)
         if not (has_flag or (given and self._is_open)):
@@ -210,7 +216,7 @@ class Passage:
 
     def _doubt_flags(self, number: int, words: Sequence[str]) -> None:
         """Those after a redirection, or after inline code."""
-        found = list(settings(words, self.tool.vocabulary))
+        found = list(settings(words, self.tool.vocabulary, self.tool.switches))
         given = [one for one in found if isinstance(one, FlagValue) and one.is_proper]
         if len(found) <= 2 * len(given):
             self._doubt(number, given, replaces=False)
@@ -221,10 +227,12 @@ class Passage:
         for setting in given:
             pair = [word for word in (setting.flag, setting.value) if word]
             if replaces or not setting.value:
-                end = next((at for at in range(1, len(own), 2) if own[at][0] != "-"), len(own))
+                end = self._first_flag
+                while end < len(own) and own[end][0] == "-":
+                    end += 1 if own[end] in self.tool.switches else 2
                 words = (*own[:end], *pair)
             else:
-                words = (*own[:1], *pair, *own[1:])
+                words = (*own[: self._first_flag], *pair, *own[self._first_flag :])
             self.doubts.setdefault(Doubt(" ".join(pair), words), number)
 
 

@@ -4,7 +4,8 @@ import html
 import re
 from collections.abc import Iterator, Sequence
 
-from hipclaim_scripts.workloads.logs.tools import LOGGERS, TOOLS
+from hipclaim_scripts.workloads.logs.miopen import LOGGERS
+from hipclaim_scripts.workloads.logs.tools import TOOLS
 
 # Colours, the zeros that a crash leaves in a log, and the unseen characters of web pages.
 _NOISE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00\xad\u200b-\u200f\u2060\ufeff]")

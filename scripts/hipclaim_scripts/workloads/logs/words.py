@@ -38,6 +38,12 @@ def cleaned(words: Sequence[str]) -> list[str]:
     ]
 
 
+def apart(words: Sequence[str]) -> list[str]:
+    """With `--flag=value` as two words."""
+    pairs = (word.split("=", 1) if FLAG.fullmatch(word) else [word] for word in words)
+    return [bare for pair in pairs for part in pair if (bare := part.lstrip("\"'"))]
+
+
 def spelt(name: str) -> str:
     return f"-{name}" if len(name) == 1 else f"--{name}"
 
@@ -53,7 +59,9 @@ def joined(word: str) -> tuple[str, str] | None:
     return found and (found[1] or found[3], found[2] or found[4] or "")
 
 
-def settings(words: Sequence[str], vocabulary: Collection[str]) -> Iterator[FlagValue | str]:
+def settings(
+    words: Sequence[str], vocabulary: Collection[str], switches: Collection[str] = ()
+) -> Iterator[FlagValue | str]:
     """Each setting of a known flag, however it is written, and the words between them."""
     rest = [word for word in reversed(words) if word != "="]
     while rest:
@@ -62,6 +70,8 @@ def settings(words: Sequence[str], vocabulary: Collection[str]) -> Iterator[Flag
         is_proper = word == spelt(name)
         if spelt(name) not in vocabulary:
             yield word
+        elif spelt(name) in switches:
+            yield FlagValue(spelt(name), "", is_proper)
         elif value:
             yield FlagValue(spelt(name), value, is_proper=False)
         elif rest and (NUMERIC.fullmatch(rest[-1]) or is_name(rest[-1], vocabulary)):

@@ -5,14 +5,13 @@ from math import prod
 
 from hipclaim.authoring.ops import batchnorm
 from hipclaim.authoring.problem import Draft
-from hipclaim_scripts.workloads.logs.flags import (
+from hipclaim_scripts.workloads.logs.flags import Flag, without_effect
+from hipclaim_scripts.workloads.logs.miopen.shared import (
     COMMON,
     RUNNING,
     TYPES,
-    Flag,
-    Flags,
+    DriverFlags,
     input_sizes,
-    without_effect,
 )
 
 _MIXED = "fp32"
@@ -39,7 +38,7 @@ FLAGS = {
 
 
 def drafts(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[Draft]:
-    flags = Flags(words, FLAGS)
+    flags = DriverFlags(words, FLAGS)
     axes = 3 if flags.integer("in_d") else 2
     x = flags.input_dims(axes)
     if not flags.choice("mode", _SWITCH) and prod(x[2:]) > 1:
@@ -69,7 +68,7 @@ def drafts(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[Draft
     yield problem.stored(f"{dtype} {flags.layout('layout', axes)}", **own_types)
 
 
-def _is_swapped(flags: Flags, words: Sequence[str], is_logged: bool) -> bool:
+def _is_swapped(flags: DriverFlags, words: Sequence[str], is_logged: bool) -> bool:
     """Up to ROCm 6.2 at least, the logger printed -s for running statistics and -r for saved ones.
 
     It prints each as 1 or not at all. Lines with --layout come in both forms, and those with -I

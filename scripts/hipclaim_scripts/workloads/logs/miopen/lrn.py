@@ -6,12 +6,12 @@ from itertools import compress
 from hipclaim.authoring.form import number
 from hipclaim.authoring.ops.lrn import DIRECTIONS, lrn
 from hipclaim.authoring.problem import Draft
-from hipclaim_scripts.workloads.logs.flags import (
+from hipclaim_scripts.workloads.logs.flags import Flag
+from hipclaim_scripts.workloads.logs.miopen.shared import (
     COMMON,
     PASSES,
     TYPES,
-    Flag,
-    Flags,
+    DriverFlags,
     input_sizes,
 )
 
@@ -29,7 +29,7 @@ FLAGS = {
 
 
 def drafts(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[Draft]:
-    flags = Flags(words, FLAGS)
+    flags = DriverFlags(words, FLAGS)
     # The driver takes the mode's name, and the logger prints its number.
     mode = flags.choice(
         "mode", {"within": "within", "cross": "across", "0": "within", "1": "across"}

@@ -10,17 +10,15 @@ from hipclaim.authoring.problem import Draft, Problem, sizes
 from hipclaim.authoring.storage import Storage
 from hipclaim.graph.node import Dims
 from hipclaim.util.errors import HipclaimError
-from hipclaim_scripts.workloads.logs.flags import (
+from hipclaim_scripts.workloads.logs.flags import Flag, data_files, without_effect
+from hipclaim_scripts.workloads.logs.miopen.shared import (
     COMMON,
     PAD_VALUE,
     PASSES,
     TYPES,
-    Flag,
-    Flags,
-    data_files,
+    DriverFlags,
     input_sizes,
     layouts,
-    without_effect,
 )
 
 SUFFIXES = tuple(TYPES)
@@ -58,7 +56,7 @@ _Memory = str | Dims
 
 def drafts(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[Draft]:
     has_sizes = any(flag in _SIZE_FLAGS and value.isdigit() for flag, value in pairwise(words))
-    flags = Flags(words, _BY_SIZES if has_sizes else _BY_TENSORS)
+    flags = DriverFlags(words, _BY_SIZES if has_sizes else _BY_TENSORS)
     if has_sizes:
         axes = flags.choice("spatial_dim", {"2": 2, "3": 3})
         if axes == 3 and not flags.text("in_d"):
@@ -86,7 +84,7 @@ def drafts(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[Draft
         yield _stored(pooling_gradient(problem), TYPES[suffix], memory)
 
 
-def _memory_by_port(flags: Flags, x: Dims, y: Dims) -> dict[str, _Memory]:
+def _memory_by_port(flags: DriverFlags, x: Dims, y: Dims) -> dict[str, _Memory]:
     """The output follows the input's layout if that is named, but not its strides."""
 
     def memory(name: str, shape: Dims, default: _Memory) -> _Memory:

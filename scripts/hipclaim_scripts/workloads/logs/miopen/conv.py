@@ -6,16 +6,14 @@ from hipclaim.authoring.ops.convolution import DIRECTIONS, convolution
 from hipclaim.authoring.problem import Draft
 from hipclaim.graph.node import Dims
 from hipclaim.util.errors import HipclaimError
-from hipclaim_scripts.workloads.logs.flags import (
+from hipclaim_scripts.workloads.logs.flags import Flag, data_files, without_effect
+from hipclaim_scripts.workloads.logs.miopen.shared import (
     COMMON,
     PAD_VALUE,
     RUNNING,
     TYPES,
-    Flag,
-    Flags,
-    data_files,
+    DriverFlags,
     input_sizes,
-    without_effect,
 )
 
 _TYPES = TYPES | {"fp32": "fp32", "int8": "int8"}
@@ -64,7 +62,7 @@ FLAGS = {
 
 
 def drafts(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[Draft]:
-    flags = Flags(words, FLAGS)
+    flags = DriverFlags(words, FLAGS)
     axes = flags.choice("spatial_dim", {"2": 2, "3": 3})
     mask = flags.choice("forw", {str(mask): mask or 7 for mask in range(8)})
     is_transposed = flags.choice("mode", {"conv": False, "trans": True})
@@ -95,7 +93,7 @@ def drafts(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[Draft
             yield problem.stored(f"{_TYPES[suffix]} {layouts[0]}", **own)
 
 
-def _padding(flags: Flags, sizes: Dims, window: Dims, stride: Dims, given: Dims) -> Dims:
+def _padding(flags: DriverFlags, sizes: Dims, window: Dims, stride: Dims, given: Dims) -> Dims:
     """The driver's `same` pads both sides alike, so it may not keep the size."""
     same = tuple(
         max(width - (size % max(step, 1) or step), 0) // 2
@@ -105,7 +103,7 @@ def _padding(flags: Flags, sizes: Dims, window: Dims, stride: Dims, given: Dims)
 
 
 def _transposed_sizes(
-    flags: Flags, sizes: Dims, window: Dims, stride: Dims, pad: Dims, dilation: Dims
+    flags: DriverFlags, sizes: Dims, window: Dims, stride: Dims, pad: Dims, dilation: Dims
 ) -> Iterator[int]:
     extra = flags.per_axis("trans_output_pad", len(sizes))
     for axis, size in enumerate(sizes):
