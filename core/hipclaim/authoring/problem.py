@@ -1,12 +1,12 @@
 """A problem is a graph's shapes and attributes. With a storage, it makes a draft of a case."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import msgspec
 
-from hipclaim.authoring.storage import Storage
+from hipclaim.authoring.storage import LAYOUTS, Storage
 from hipclaim.graph.node import Dims
 from hipclaim.graph.tensor import Tensor
 from hipclaim.ops.registry import op_named
@@ -31,7 +31,8 @@ class Operand:
     value: float | None = None  # A scalar baked into the graph.
     runtime_scalar: bool = False
     recipe: Mapping[str, Any] | None = None  # Its entry in the metadata's `inputs`.
-    strides: Dims | None = None  # Where no storage describes them.
+    strides: Dims | None = None  # In place of its storage's. With 0, an input repeats itself.
+    alignment: int | None = None  # In bytes, in place of its storage's.
     offsets: str | None = None  # Makes it ragged: the operand that has each batch's first row.
     # For an output whose type depends on those of the operands before it, which it gets by name.
     type_from: Callable[[Mapping[str, str]], str] | None = None
@@ -90,9 +91,8 @@ class Problem:
         """Both in one graph. `in_0="y"` makes this one's y the other's in_0: virtual, if a step
         writes it. An operand whose name is taken gets the number of earlier steps: `out_0_1`."""
         operands = dict(self.operands)
-        written = {s.ports.get(port) for s in self.steps for port in op_named(s.op).outputs}
         for name in links.values():
-            if name in written:
+            if name in self._written():
                 dtype = operands[name].dtype or "float"
                 operands[name] = replace(operands[name], dtype=dtype, virtual=True)
         names = {name: links.get(name, name) for name in following.operands}
@@ -108,11 +108,25 @@ class Problem:
         )
         return Problem(f"{self.label}_then_{following.label}", (*self.steps, *steps), operands)
 
-    def with_operands(self, word: str = "", **operands: Operand) -> "Problem":
+    def with_operands(self, word: str = "", /, **operands: Operand) -> "Problem":
         """With these in place of the operands of the same names, and `word` in its label."""
         self._check_names(operands)
         label = f"{self.label}_{word}" if word else self.label
         return replace(self, label=label, operands={**self.operands, **operands})
+
+    def with_strides(self, **strides: Sequence[int]) -> "Problem":
+        """With these operands' strides in elements, whatever storage the others get."""
+        self._check_names(strides)
+        changed = {n: replace(self.operands[n], strides=tuple(own)) for n, own in strides.items()}
+        for name, operand in changed.items():
+            _check_strides(name, operand, tuple(strides[name]), name in self._written())
+        return self.with_operands(**changed)
+
+    def with_alignments(self, **alignments: int) -> "Problem":
+        """With these operands' addresses known to be multiples of only so many bytes."""
+        self._check_names(alignments)
+        changed = {n: replace(self.operands[n], alignment=own) for n, own in alignments.items()}
+        return self.with_operands(**changed)
 
     def filled(self, word: str, **recipes: Mapping[str, Any]) -> "Problem":
         """With recipes for these inputs' own values, and `word` in its label."""
@@ -154,12 +168,14 @@ class Problem:
             storage = usual.changed(exceptions.get(name, ""))
             if operand.offsets:  # A batch's rows must lie end to end.
                 usual, storage = (replace(each, layout="bshd") for each in (usual, storage))
-            if storage != usual:
-                parts += [name, *_differences(storage, usual, rank)]
+            storage, literals = _with_literals(storage, operand)
+            if storage != usual or literals:
+                parts += [name, *_differences(storage, usual, rank), *literals]
             tensor = storage.tensor(uid, name, operand.dims)
             tensors[name] = msgspec.structs.replace(
                 tensor,
                 strides=operand.strides or tensor.strides,
+                alignment=operand.alignment or tensor.alignment,
                 virtual=operand.virtual,
                 value=operand.value,
                 runtime_scalar=operand.runtime_scalar,
@@ -171,6 +187,9 @@ class Problem:
                     ragged_multiplier=tensors[name].strides[2],
                 )
         return self._draft("_".join(parts), tensors)
+
+    def _written(self) -> set[str | None]:
+        return {step.ports.get(port) for step in self.steps for port in op_named(step.op).outputs}
 
     def _check_names(self, names: Iterable[str]) -> None:
         if unknown := set(names) - self.operands.keys():
@@ -208,6 +227,38 @@ class Problem:
 
 def sizes(values: Iterable[int]) -> str:
     return "x".join(map(str, values))
+
+
+def _check_strides(name: str, operand: Operand, strides: Dims, is_output: bool) -> None:
+    dims = operand.dims
+    if len(strides) != len(dims):
+        raise HipclaimError(
+            f"{name} has the {len(dims)} dims {sizes(dims)}, so it needs {len(dims)} strides, "
+            f"not the {len(strides)} of {list(strides)}"
+        )
+    if min(strides) < 0:
+        raise HipclaimError(f"{name}'s strides must be 0 or more, not {list(strides)}")
+    if is_output and not Tensor(0, name, dims, strides, "float").nested:
+        raise HipclaimError(
+            f"{name} is an output, and with the dims {sizes(dims)} the strides {list(strides)} "
+            "overlap or interleave its elements: each must step over all the smaller ones"
+        )
+
+
+def _with_literals(storage: Storage, operand: Operand) -> tuple[Storage, list[str]]:
+    """A storage with the operand's own strides, or else words for them; and for its alignment."""
+    words = []
+    if operand.strides:
+        packed = (replace(storage, layout=layout, strides="packed") for layout in LAYOUTS)
+        for other in (storage, replace(storage, strides="packed"), *packed):
+            if other.tensor(0, "", operand.dims).strides == operand.strides:
+                storage = other
+                break
+        else:
+            words.append(f"strides{sizes(operand.strides)}")
+    if operand.alignment not in (None, storage.tensor(0, "", operand.dims).alignment):
+        words.append(f"align{operand.alignment}")
+    return storage, words
 
 
 def _recipe(operand: Operand, dtype: str) -> Mapping[str, Any] | None:

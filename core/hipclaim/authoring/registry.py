@@ -57,6 +57,7 @@ def usage(form: Form) -> Iterator[str]:
         yield fill(
             meaning, 100, initial_indent=f"  {name}".ljust(width), subsequent_indent=" " * width
         )
+    yield "TENSOR.strides=60,1,15,3 and TENSOR.alignment=BYTES place one input or output in memory."
     yield "For example:"
     yield f"  hipclaim add --op {form.op} {form.example} --dtype fp32,fp16"
     yield f"  hipclaim add --op {form.op} --random 10"

@@ -1,8 +1,9 @@
 """How a tensor is held in memory: its type, layout, strides and alignment."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from hipclaim.graph.dtypes import ALIASES, DATA_TYPES
 from hipclaim.graph.node import Dims
@@ -82,6 +83,15 @@ class Storage:
             self.strides,
             alignment,
         )
+
+
+def layout_like(dims: Sequence[int], strides: Sequence[int]) -> str:
+    """The layout whose packed strides these are, else one with their order, else the default."""
+    tensor = Tensor(0, "", tuple(dims), tuple(strides), "float")
+    orders = {name: order(len(dims)) for name, order in LAYOUTS.items()}
+    exact = (name for name, order in orders.items() if strides_for(dims, order) == tensor.strides)
+    alike = (name for name, order in orders.items() if tensor.has_order(order))
+    return next(chain(exact, alike), "channels_first")
 
 
 def _strides(dims: Dims, order: Dims, pattern: str) -> Dims:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import cycle, product
 from math import prod
 from typing import Any
@@ -14,6 +14,7 @@ from hipclaim.authoring.storage import ELEMENT_ALIGNED, LAYOUTS, STRIDE_PATTERNS
 from hipclaim.util.errors import HipclaimError
 from hipclaim.util.limits import MAX_ADDED_PROBLEMS
 from hipclaim.util.spelling import did_you_mean
+from hipclaim_scripts.commands.add.literals import Literals, split_literals
 from hipclaim_scripts.workloads.wanted import Conversion, Unconverted, Wanted
 
 _TRIES = 300  # For each random problem.
@@ -37,6 +38,7 @@ class Storages:
     dtypes: Sequence[str]
     layouts: Sequence[str]
     strides: Sequence[str]
+    literals: Literals = field(default_factory=Literals)
 
     @classmethod
     def read(
@@ -58,11 +60,13 @@ def from_op(
 ) -> Iterator[Conversion]:
     form, implied = form_named(name)
     try:
+        words, literals = split_literals(words)
         choices = {key: [value] for key, value in implied.items()} | _choices(form, words)
         drawn = form.draw(Dice("", {key: choices[key][0] for key in choices})) if count else {}
         _check_complete(form, {*choices, *drawn})
     except HipclaimError as error:
         raise HipclaimError("\n".join([str(error), "", *usage(form)])) from None
+    storages = replace(storages, literals=literals)
     total = prod(map(len, choices.values())) * len(storages.each()) * (count or 1)
     if total > MAX_ADDED_PROBLEMS:
         limit = f"the limit is {MAX_ADDED_PROBLEMS:,} at a time"
@@ -83,6 +87,8 @@ def _choices(form: Form, words: Sequence[str]) -> dict[str, list[Any]]:
             meant = "; put no space around =" if word in form.settings else ""
             raise HipclaimError(f"{word!r} is not NAME=VALUE{meant}")
         if name not in form.settings:
+            if name == "strides":
+                raise HipclaimError("strides needs a tensor's name, as in x.strides=60,1,15,3")
             known = [*form.settings, "--dtype", "--layout", "--strides"]
             meant = did_you_mean(_OTHER_LIBRARIES_NAMES.get(name, name), known)
             raise HipclaimError(f"{form.op} has no setting {name!r}{meant}")
@@ -113,6 +119,10 @@ def _layout(text: str) -> str:
 
 
 def _stride_kind(text: str) -> str:
+    if re.match(r"[(\[{]?[0-9]|.*=", text):
+        raise HipclaimError(
+            "takes patterns; give numbers as TENSOR.strides=60,1,15,3, with no flag"
+        )
     return text if re.fullmatch(r"far(23|24|31|32)dim[0-7]", text) else one_of(_STRIDES)(text)
 
 
@@ -120,7 +130,7 @@ def _crossed(form: Form, arguments: Arguments, storages: Storages) -> Iterator[C
     spelt = (f"{k}={sizes(v) if isinstance(v, tuple) else v}" for k, v in arguments.items())
     origin = " ".join([form.op, *spelt])
     try:
-        problem = form.build(**arguments)
+        problem = storages.literals.applied(form.build(**arguments))
         _require_valid(problem, storages.dtypes[0])
     except HipclaimError as error:
         yield Unconverted(origin, str(error))
@@ -167,7 +177,8 @@ def _random(
 def _stored(problem: Problem, dtype: str, layout: str, strides: str) -> list[Draft]:
     if dtype in ("double", "fp64"):  # Else a kernel that works in fp32 would be right.
         problem = problem.computed_in("double")
-    names = [name for name, operand in problem.operands.items() if prod(operand.dims) > 1]
+    operands = problem.operands.items()
+    names = [name for name, each in operands if prod(each.dims) > 1 and not each.strides]
     common, own = [dtype], dict.fromkeys(names, "")
     for word, turns in (
         (layout, ("channels_last", "channels_first")),
