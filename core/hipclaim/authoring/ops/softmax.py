@@ -10,7 +10,8 @@ _LOGITS = between(-8, 8)
 def softmax(x: Dims, axes: Dims, *, log: bool = False, working: str = "float") -> Problem:
     """Its operands are x and y. `working` is the type between its nodes."""
     composer = Composer(working)
-    logits = composer.given("x", Operand(x, recipe=_LOGITS))
+    is_op = not log and axes == (len(x) - 1,)  # Which has a range of its own.
+    logits = composer.given("x", Operand(x, recipe=None if is_op else _LOGITS))
     composer.keep(softmax_of(logits, axes, log=log), "y", Operand(x))
     return composer.problem(_label("softmax", x, axes, log))
 

@@ -1,0 +1,99 @@
+"""Calls of group normalisation. It has no op, so its channels are split into (groups, members)
+and it is composed of reductions and pointwise nodes."""
+
+from collections.abc import Iterator, Mapping
+
+from hipclaim.authoring.ops.composing import Composer, Term
+from hipclaim.authoring.problem import Operand, between, sizes
+from hipclaim.graph.node import Dims
+from hipclaim.ops._norm import kept_dims
+from hipclaim.util.errors import HipclaimError
+from hipclaim_scripts.workloads.traces.calls import Call, Case, Converter, Tensor
+from hipclaim_scripts.workloads.traces.memory import like, packed, stored
+from hipclaim_scripts.workloads.traces.ops._results import STRIDES_ASSUMED, unsqueezed, working_type
+
+
+class _Groups:
+    def __init__(self, x: Tensor, groups: int) -> None:
+        if len(x.dims) < 2 or groups < 1 or x.dims[1] % groups:
+            raise HipclaimError("its groups do not divide its input's channels")
+        self.composer, self._groups = Composer(working_type(x.type)), groups
+        self.dims = self.split(x, 1).dims
+        self.within = tuple(range(2, len(self.dims)))
+        self.across = (0, *self.within[1:])  # The axes along which a parameter is shared.
+        self._tensors: dict[str, Tensor] = {}
+
+    def split(self, x: Tensor, axis: int) -> Tensor:
+        members, step = x.dims[axis] // self._groups, x.strides[axis]
+        dims = (*x.dims[:axis], self._groups, members, *x.dims[axis + 1 :])
+        return Tensor(dims, (*x.strides[:axis], step * members, *x.strides[axis:]), x.type)
+
+    def parameter(self, x: Tensor) -> Tensor:
+        return unsqueezed(self.split(x, 0), kept_dims(self.dims, (1, 2)))
+
+    def statistic(self, x: Tensor) -> Tensor:
+        return unsqueezed(x, kept_dims(self.dims, (0, 1)))
+
+    def given(self, name: str, x: Tensor, recipe: Mapping[str, object] | None = None) -> Term:
+        self._tensors[name] = x
+        return self.composer.given(name, Operand(x.dims, recipe=recipe))
+
+    def keep(self, name: str, result: Term, x: Tensor) -> None:
+        self._tensors[name] = x
+        self.composer.keep(result, name, Operand(x.dims))
+
+    def case(self, name: str, dims: Dims) -> Case:
+        problem = self.composer.problem(f"{name}_{sizes(dims)}_groups{self._groups}")
+        used = {name: x for name, x in self._tensors.items() if name in problem.operands}
+        return Case(stored(problem, **used), (STRIDES_ASSUMED,))
+
+
+def _forward(call: Call) -> Iterator[Case]:
+    """(x, weight, bias, N, C, H * W, groups, epsilon)."""
+    x, weight, bias = call.tensor(0), call.optional_tensor(1), call.optional_tensor(2)
+    groups = _Groups(x, call.integer(6))
+    source = groups.given("x", groups.split(x, 1))
+    mean = source.reduced("avg", groups.within)
+    deviation = source - mean
+    variance = (deviation * deviation).reduced("avg", groups.within)
+    inverse = (variance + call.number(7)).apply("rsqrt")
+    y = deviation * inverse
+    if weight:
+        y *= groups.given("scale", groups.parameter(weight))
+    if bias:
+        y += groups.given("bias", groups.parameter(bias))
+    groups.keep("y", y, groups.split(like(x), 1))
+    # Copies, so that y is made from statistics that are not rounded.
+    for name, statistic in (("mean", mean), ("inv_variance", inverse)):
+        saved = packed(statistic.dims, (weight or bias or x).type)
+        groups.keep(name, statistic.apply("identity"), saved)
+    yield groups.case("groupnorm", x.dims)
+
+
+def _backward(call: Call) -> Iterator[Case]:
+    """(dy, x, mean, 1/std, weight, N, C, H * W, groups, mask)."""
+    x, weight, wanted = call.tensor(1), call.optional_tensor(4), call.flags(9)
+    groups = _Groups(x, call.integer(8))
+    dy = groups.given("dy", groups.split(call.tensor(0), 1))
+    if any(wanted[:2]):
+        source = groups.given("x", groups.split(x, 1))
+        mean = groups.given("mean", groups.statistic(call.tensor(2)), between(-0.25, 0.25))
+        inverse = groups.given("inv_variance", groups.statistic(call.tensor(3)), between(0.5, 2))
+        normal = (source - mean) * inverse
+    if wanted[0]:
+        scaled = dy * groups.given("scale", groups.parameter(weight)) if weight else dy
+        along = normal * (scaled * normal).reduced("avg", groups.within)
+        dx = (scaled - scaled.reduced("avg", groups.within) - along) * inverse
+        groups.keep("dx", dx, groups.split(like(x), 1))
+    parameter = groups.parameter(packed(x.dims[1:2], (weight or x).type))
+    if wanted[1]:
+        groups.keep("dscale", (dy * normal).reduced("add", groups.across), parameter)
+    if wanted[2]:
+        groups.keep("dbias", dy.reduced("add", groups.across), parameter)
+    yield groups.case("groupnormbwd", x.dims)
+
+
+CONVERTERS: dict[str, Converter] = {
+    "aten::native_group_norm": _forward,
+    "aten::native_group_norm_backward": _backward,
+}
