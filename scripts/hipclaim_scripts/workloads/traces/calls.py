@@ -46,10 +46,12 @@ class Tensor:
 
 @dataclass(frozen=True, slots=True)
 class Tensors:
-    """A list of tensors. Their types are not recorded, and nothing is of more than 30."""
+    """A list of tensors. One of more than 30 is recorded as empty."""
 
     dims: tuple[Dims, ...]
     strides: tuple[Dims, ...]
+    # Not recorded: each is that of the trace's other tensors of those dims, if they agree.
+    types: tuple[str | None, ...] = ()
 
 
 class Unrecorded(Enum):
@@ -86,8 +88,8 @@ class Call:
         return value
 
     def optional_tensor(self, index: int) -> Tensor | None:
-        value = self._argument(index)
-        if value is None or (isinstance(value, Tensor) and 0 in value.dims):
+        value = self.args[index] if index < len(self.args) else None
+        if value is None or value is UNRECORDED or (isinstance(value, Tensor) and 0 in value.dims):
             return None
         return self.tensor(index)
 
@@ -119,7 +121,7 @@ class Call:
         value = self.args[index] if index < len(self.args) else None
         if value is UNRECORDED:
             raise HipclaimError(
-                "the trace lacks the value of an argument; PyTorch records them from 2.1 on"
+                "an argument's value is complex or not recorded, as none is before PyTorch 2.1"
             )
         return default if value is None else value
 
