@@ -72,7 +72,6 @@ class Reference(ABC):
     is_elementwise = False  # Then it has no sums, and their declarations pass it by.
     has_inner_operands = False  # It multiplies values that it has computed, and may round them.
     has_twins = True  # `on_cpu` and `on_gpu` share no code, so each is a check on the other.
-    has_wider_gpu_bounds = False  # For some elements, so `on_cpu` judges all that it can afford.
     takes_ragged = False  # It then gets dense copies, and the node has ports for the offsets.
 
     @property
@@ -130,6 +129,11 @@ class Reference(ABC):
     def cpu_cost(self, node: Node) -> int:
         """The time and memory that `on_cpu` takes, in multiply-adds of a product of matrices."""
         return node.op.work(node) if node.op else 0
+
+    def sole_cpu_cost(self, node: Node, numerics: Numerics) -> int:
+        """If the references derive their bounds in different ways, the cost of a graph up to which
+        `on_cpu` alone judges it."""
+        return 0
 
     def batches(self, node: Node) -> list[Batch]:
         """The ways in which a part of the node can be computed alone."""

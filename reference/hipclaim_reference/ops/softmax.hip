@@ -3,9 +3,10 @@
 #include "arithmetic.hpp"
 #include "block.hpp"
 
-// Margins on the root of the squares of the accumulator's errors. The formula's is 3. The first is
-// more than the root of 5, so it covers five steps that are all at their worst.
-constexpr double kMargin = 2.25, kSumMargin = 2.75;
+// Margins on the roots of summed squares. The formula moves each step by kReach times its error, in
+// random directions, and at a few elements of a million they nearly cancel in every draw. kMargin
+// stays under what those get.
+constexpr double kReach = 3, kMargin = 1, kCoarseMargin = 2.25;
 constexpr double kOperation = 3, kFunction = 4;  // In unit round-offs.
 constexpr double kAlike = 0.99;
 
@@ -94,16 +95,18 @@ struct Row {
     coarse_summing = rules.narrow_sums * (1 + root) + rules.narrow + rules.truncation;
   }
 
-  // The relative error of the total, but for one power, with `more` of the accumulator's.
+  // The relative error of the total, but for one power, with `more` of the accumulator's. A long
+  // sum's error keeps its whole margin, less the most that the other steps can cancel of it.
   __device__ double fine_without(double square, double more) const {
     const double others = fmax(fine_squares - square, 0.0) / (total * total);
-    return hypot(kMargin * sqrt(others + more * more), kSumMargin * summing);
+    const double rest = sqrt(others + more * more);
+    return fmax(kMargin * hypot(rest, summing), kReach * (summing - 2 * rest));
   }
 
   // The same for the declared errors. Unless values repeat, many of them partly cancel.
   __device__ double coarse_without(double own, const Rules& rules) const {
     const double at_worst = fmax(coarse - own, 0.0);
-    const double likely = kMargin * sqrt(fmax(coarse_squares - own * own, 0.0));
+    const double likely = kCoarseMargin * sqrt(fmax(coarse_squares - own * own, 0.0));
     return (rules.has_few_values ? at_worst : fmin(at_worst, likely)) / total + coarse_summing;
   }
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from hipclaim.engine.plan import Numerics
 from hipclaim.graph.dtypes import DATA_TYPES
 from hipclaim.graph.node import Node
 from hipclaim.ops.softmax import softmax
@@ -18,6 +19,7 @@ from hipclaim_reference.bounds.sums import NARROW_MARGIN, operand_roundoff
 from hipclaim_reference.gpu.structures import Gpu, Result, View
 from hipclaim_reference.ops.base import Batch, Problem
 from hipclaim_reference.ops.user import UserReference
+from hipclaim_reference.sample import CHEAP, UNAFFORDABLE
 
 SOURCE = Path(__file__).with_suffix(".hip")
 _APPROXIMATE, _APPROXIMATE_FLOOR = 2.0**-11, 2.0**-20
@@ -38,11 +40,11 @@ class _Rules(ctypes.Structure):
 
 
 class Softmax(UserReference):
-    has_wider_gpu_bounds = True
+    def sole_cpu_cost(self, node: Node, numerics: Numerics) -> int:
+        # The formula's bound on what an inexact input does can be the tighter one.
+        return UNAFFORDABLE if node.ports["p"].virtual or numerics.rounded_operands else CHEAP
 
     def lacks_kernels(self, node: Node) -> str | None:
-        if node.ports["p"].virtual:  # The formula's bound on what its errors do is tighter.
-            return "an input that another node computes"
         if not all(t.type.is_float and t.type.bits >= 16 for t in node.outputs.values()):
             return "an output that is no float of 16 bits or more"
         return None

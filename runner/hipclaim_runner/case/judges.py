@@ -37,6 +37,7 @@ _LAST_RESORT_COST = 2**33
 _LONGEST_GUESSED_SUM = 2**12
 # fp64 holds the square of a product of three of these.
 _LARGEST_BOUNDED = 2.0**160
+_PLAIN = Numerics()
 
 
 class Unverifiable(EarlyEnd):
@@ -59,8 +60,10 @@ class ReferenceSelection:
     is_cheap: bool = True  # NumPy can afford the whole on every fill.
 
     @classmethod
-    def of(cls, case: Case, choice: ReferenceChoice, kind: str = "host") -> "ReferenceSelection":
-        """`kind` is the device's."""
+    def of(
+        cls, case: Case, choice: ReferenceChoice, kind: str = "host", numerics: Numerics = _PLAIN
+    ) -> "ReferenceSelection":
+        """`kind` is the device's, and `numerics` the plan's."""
         for tensor in (*case.graph.inputs, *case.graph.outputs):
             if tensor.type.is_float and tensor.type.bits < 8 and not tensor.packed:
                 raise Unverifiable(f"{tensor.label} is not dense, so {tensor.dtype} has no packing")
@@ -82,9 +85,9 @@ class ReferenceSelection:
             absent["cpu" if repays or choice == "gpu" else "gpu"] = (
                 "its formula runs on the CPU, with no GPU to use"
             )
-        is_looser = choice != "gpu" and not absent["cpu"] and _has_wider_gpu_bounds(case.graph)
-        if is_looser and cost(case.graph) <= _LAST_RESORT_COST:
-            absent["gpu"] = "its formula has the tighter bounds"
+        limit = 0 if choice == "gpu" or absent["cpu"] else _sole_cpu_cost(case.graph, numerics)
+        if limit and cost(case.graph) <= (_LAST_RESORT_COST if choice == "cpu" else limit):
+            absent["gpu"] = "its formula gives the bounds"
         has_bounds = not (absent["gpu"] and absent["cpu"])
         gpu_has_bounds = not absent["gpu"]
         if choice != "auto":
@@ -108,8 +111,8 @@ class ReferenceSelection:
         return self.gpu or self.cpu or fill == "own"
 
 
-def _has_wider_gpu_bounds(graph: Graph) -> bool:
-    return any(evaluate.reference_of(node).has_wider_gpu_bounds for node in graph.nodes)
+def _sole_cpu_cost(graph: Graph, numerics: Numerics) -> int:
+    return max(evaluate.reference_of(node).sole_cpu_cost(node, numerics) for node in graph.nodes)
 
 
 def whole_on_cpu(
@@ -254,7 +257,7 @@ class Expectations:
     def _finished(self, sample: StartedSample | None) -> list[Expected]:
         found = sampled_on_cpu(self.case.graph, sample) if sample else []
         if not self.numerics.transform:
-            is_zeroed = _has_wider_gpu_bounds(self.case.graph)
+            is_zeroed = found and _sole_cpu_cost(self.case.graph, self.numerics)
             return list(map(self._where_gpu_judges, found)) if is_zeroed else found
         # The bound is that of the whole tensor's worst element, which a sample may lack.
         return [replace(expected, bound=self._widest(expected)) for expected in found]

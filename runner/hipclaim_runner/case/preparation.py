@@ -48,7 +48,7 @@ class Preparation:
     def __init__(self, context: CaseContext) -> None:
         self._context, self._prepared = context, context.prepared
         choice, kind = context.settings.reference, context.prepared.kind
-        self._selection = ReferenceSelection.of(context.case, choice, kind)
+        self._selection = ReferenceSelection.of(context.case, choice, kind, context.plan.numerics)
         self._latest: Expectations | None = None
 
     def rounds(self) -> Iterator[list[PlanCall]]:

@@ -8,13 +8,13 @@ import pytest
 from hipclaim import Numerics
 from hipclaim.authoring.registry import form_named
 from hipclaim.suite.metadata import FILLS
-from hipclaim_reference.sample import CHEAP, cost, sample_of
-from hipclaim_runner.case import judges as judges_module
+from hipclaim_reference.ops import softmax as softmax_module
+from hipclaim_reference.sample import sample_of
 from hipclaim_runner.case.case import run_case
 from hipclaim_runner.case.conditions import NAN, Conditions
 from hipclaim_runner.case.execution import Execution
 from hipclaim_runner.case.inputs import sources_for
-from hipclaim_runner.case.judges import Expectations, ReferenceSelection, whole_on_cpu
+from hipclaim_runner.case.judges import Expectations, ReferenceSelection
 from hipclaim_runner.case.settings import Settings
 from support.on_arrays import OnArrays, case_from, judged
 
@@ -29,7 +29,7 @@ def softmax_case(dims, storage="fp32", **settings):
 @pytest.mark.parametrize(
     ("dims", "storage", "numerics"),
     [
-        ((64, 3), "fp32", Numerics()),
+        ((4000, 3), "fp32", Numerics()),
         ((2, 6, 700), "fp32 padded", Numerics()),
         ((24, 100), "bf16", Numerics()),
         ((24, 100), "fp32", Numerics(approximate_functions=True)),
@@ -50,8 +50,9 @@ def test_it_has_the_formulas_values_and_no_wider_bounds(prepared, dims, storage,
             gpu, known = both.from_device(cpu.tensor, cpu.indices), np.isfinite(cpu.bound)
             assert np.isfinite(gpu.bound[known]).all()
             np.testing.assert_allclose(gpu.wanted[known], cpu.wanted[known], 1e-9, 1e-40)
-            # The formula's bound is the farthest of a few draws, which by chance may all be near.
-            assert (gpu.bound > 1.001 * cpu.bound).mean() <= 0.005
+            # Just above a power of two, a smaller error may allow a 16-bit output more rounding.
+            is_above_power = (np.frexp(cpu.wanted)[0] < 0.502) & (cpu.tensor.type.bits == 16)
+            assert (gpu.bound <= 1.001 * cpu.bound)[~is_above_power].all()
 
 
 def shifted(p):
@@ -101,35 +102,24 @@ def test_it_alone_fails_one_element_that_is_slightly_off(prepared):
     assert (result.outcome, "[333, 77]" in result.reason) == ("wrong", True), result.reason
 
 
-def test_an_error_that_only_the_formula_can_see_fails_a_case_of_middling_size(prepared):
-    case, fill, numerics = softmax_case((400, 100), stats=False), "same-sign", Numerics()
-    prepared.next_fill()
-    sources = sources_for(case, fill, None, numerics)
-    judges = ReferenceSelection.of(case, "gpu")
-    on_gpu = Expectations(prepared, case, judges, fill, sources, numerics)
-    on_gpu.compute(Execution(prepared, case.graph, sources, 0, Conditions(NAN, "end", False)))
-    [cpu] = whole_on_cpu(case.graph, sources, numerics)
-    wider = on_gpu.from_device(cpu.tensor, cpu.indices).bound
-    at = np.argmax(wider / cpu.bound)
-
-    def kernel(p, s):
-        in_series(p.astype(np.float64), s, np.empty((len(p), 1)))
-        s.flat[at] = cpu.wanted[at] + (cpu.bound[at] + wider[at]) / 2
-
-    assert cost(case.graph) > CHEAP
-    found = [judged(prepared, case, kernel, fills=(fill,), reference=r) for r in ("gpu", "auto")]
-    assert [result.outcome for result in found] == ["verified", "wrong"], found[1].reason
-
-
-@pytest.mark.parametrize("choice", ["auto", "cpu"])
-def test_the_formula_alone_bounds_a_case_that_it_can_afford(choice):
-    judges = ReferenceSelection.of(softmax_case((4000, 2000)), choice)
-    assert (judges.cpu, judges.gpu, judges.gpu_has_bounds) == (True, False, False)
+@pytest.mark.parametrize(
+    ("dims", "choice", "numerics", "is_alone"),
+    [
+        ((100, 100), "auto", Numerics(), True),
+        ((2048, 4096), "auto", Numerics(), False),
+        ((1024, 4096), "cpu", Numerics(), True),
+        ((300, 1000), "auto", Numerics(), False),
+        ((300, 1000), "auto", Numerics(rounded_operands="tf32"), True),
+    ],
+)
+def test_the_formula_alone_bounds_only_what_it_is_needed_for(dims, choice, numerics, is_alone):
+    judges = ReferenceSelection.of(softmax_case(dims), choice, "host", numerics)
+    assert (judges.cpu, judges.gpu, judges.gpu_has_bounds) == (True, not is_alone, not is_alone)
 
 
 def test_a_sample_leaves_what_the_gpu_has_not_judged(prepared, monkeypatch):
     """Those elements have been zeroed by then."""
-    monkeypatch.setattr(judges_module, "_LAST_RESORT_COST", 0)
+    monkeypatch.setattr(softmax_module, "UNAFFORDABLE", 1)
     engine = OnArrays(in_series)
     plain, numerics = engine.build, Numerics(rounded_operands="bfloat16")
     engine.build = lambda *given: replace(plain(*given), numerics=numerics)
