@@ -89,7 +89,7 @@ def invalid() -> Iterator[Draft]:
 def unsupported() -> Iterator[Draft]:
     """Valid, but declined by HIP_ENGINE."""
     yield UNEVEN.stored("fp64")
-    yield UNEVEN.stored("fp8_e4m3", c="fp8_e4m3")
+    yield UNEVEN.stored("fp8_e4m3", c="fp8_e8m0")
 
 
 def transformer() -> Iterator[Draft]:

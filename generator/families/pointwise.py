@@ -41,7 +41,7 @@ def cases() -> Cases:
     yield from into("quick/Pointwise/Memory", memory())
     wide = pointwise("add", SMALL, SMALL)
     yield "quick/Pointwise/Unsupported", wide.computed_in("double").stored("fp64 padded")
-    yield "quick/Pointwise/Unsupported", wide.stored("fp8_e4m3 padded")
+    yield "quick/Pointwise/Unsupported", wide.stored("fp8_e8m0 padded")
     yield "quick/Pointwise/Invalid", wide.with_wrong_dims("in_1", (2, 3, 5)).stored("padded")
     for problem, storage in realistic():
         yield f"standard/Pointwise/{FOLDERS[len(problem.operands) - 1]}", problem.stored(storage)

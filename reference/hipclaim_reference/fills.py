@@ -43,7 +43,9 @@ def power_of_two_below(limit: float) -> float:
 
 def largest_in(numerics: Numerics, *tensors: Tensor) -> float:
     """The largest magnitude that all these tensors hold, as does the plan's type for operands."""
-    return min(dtype.largest for dtype in _types(numerics, tensors))
+    # As an fp64 number, int64's largest is 2^63, which it does not hold.
+    types = _types(numerics, tensors)
+    return min(2.0**62 if dtype.name == "int64" else dtype.largest for dtype in types)
 
 
 def smallest_in(numerics: Numerics, *tensors: Tensor) -> float:

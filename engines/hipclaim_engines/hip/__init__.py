@@ -20,7 +20,9 @@ class Engine(SolverEngine):
         if graph.contradiction():
             raise Declined("the graph contradicts itself")
         implementations = [implementation_of(node) for node in graph.nodes]
-        if graph.updated and [getattr(one, "IN_PLACE", False) for one in implementations] != [True]:
+        # Only the last node may, so that no other can read what it has changed.
+        is_last = set(graph.updated) <= set(graph.nodes[-1].outputs.values())
+        if graph.updated and not (is_last and getattr(implementations[-1], "IN_PLACE", False)):
             raise Declined("an output written over an input")
         for node, implementation in zip(sequence_of(graph).nodes, implementations, strict=True):
             for port, tensor in node.ports.items():

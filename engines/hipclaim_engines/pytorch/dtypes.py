@@ -14,12 +14,15 @@ FLOATS = {
     "bfloat16": torch.bfloat16,
 }
 NARROW = (torch.float16, torch.bfloat16)
-_ALL = {
-    **FLOATS,
+FP8 = {
     "fp8_e4m3": torch.float8_e4m3fn,
     "fp8_e5m2": torch.float8_e5m2,
     "fp8_e4m3_fnuz": torch.float8_e4m3fnuz,
     "fp8_e5m2_fnuz": torch.float8_e5m2fnuz,
+}
+_ALL = {
+    **FLOATS,
+    **FP8,
     "fp8_e8m0": torch.float8_e8m0fnu,
     "int8": torch.int8,
     "uint8": torch.uint8,

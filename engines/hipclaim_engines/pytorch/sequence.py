@@ -13,7 +13,8 @@ def steps_of(graph: Graph, target: Target) -> list[Step]:
     """One for each node. Raises `Declined`."""
     if graph.contradiction():
         raise Declined("the graph contradicts itself")
-    if graph.updated and any(node.type != "PointwiseAttributes" for node in graph.nodes):
+    others = (node for node in graph.nodes if node.type != "PointwiseAttributes")
+    if any(tensor in graph.updated for node in others for tensor in node.outputs.values()):
         raise Declined("an output written over an input")
     steps = [step_for(node, target) for node in graph.nodes]
     check_storage(graph)

@@ -11,7 +11,7 @@ from hipclaim import Declined, Device, Node, Plan, Target
 class Implementation(Protocol):
     """What a module of this package defines. It sees only nodes whose shapes are consistent.
 
-    One that sets `IN_PLACE = True` also sees a lone node with an output that is one of its inputs.
+    One that sets `IN_PLACE = True` also sees a last node with an output that is one of its inputs.
     One that takes ragged tensors lists their ports in `RAGGED_PORTS`, and one that takes
     tensors at any byte sets `ANY_ALIGNMENT = True`.
     """

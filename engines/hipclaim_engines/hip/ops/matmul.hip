@@ -20,8 +20,13 @@ struct Product {
   Factor a, b;
   Stretched c;
   Index outputs, terms, parts;
-  ElementType c_type;
+  Encoding c_encoding;
 };
+
+__device__ inline void put(void* c, const Encoding& encoding, Index offset, Sum sum) {
+  if (encoding.exponent_bits) return encode(c, encoding, offset, sum);
+  store(c, encoding.type, offset, sum);  // An int32 sum does not pass through a float.
+}
 
 // Several parts go to `partials`, for `add_parts`.
 extern "C" __global__ void multiply(Product p, const void* a, const void* b, Sum* partials,
@@ -38,7 +43,7 @@ extern "C" __global__ void multiply(Product p, const void* a, const void* b, Sum
     if (p.parts > 1) {
       partials[item] = sum;
     } else {
-      store(c, p.c_type, p.c.offset(output), sum);
+      put(c, p.c_encoding, p.c.offset(output), sum);
     }
   }
 }
@@ -47,6 +52,6 @@ extern "C" __global__ void add_parts(Product p, const Sum* partials, void* c) {
   for (Index output = first_item(); output < p.outputs; output += item_step()) {
     Sum sum = 0;
     for (Index part = 0; part < p.parts; ++part) sum += partials[part * p.outputs + output];
-    store(c, p.c_type, p.c.offset(output), sum);
+    put(c, p.c_encoding, p.c.offset(output), sum);
   }
 }

@@ -11,7 +11,6 @@ from hipclaim_engines.hip.elements import (
     check_int8_sum,
     check_types,
     sum_type,
-    type_code,
 )
 from hipclaim_engines.hip.encoding import FP8, Encoding, encoding_of
 from hipclaim_engines.hip.launch import Kernels, parts_for
@@ -32,14 +31,14 @@ class _Product(ctypes.Structure):
         ("outputs", ctypes.c_int64),
         ("terms", ctypes.c_int64),
         ("parts", ctypes.c_int64),
-        ("c_type", ctypes.c_int32),
+        ("c_encoding", Encoding),
     )
 
 
 def check(node: Node, target: Target) -> None:
     a, b, c = (node.ports[port] for port in "abc")
-    if {a.dtype, b.dtype} <= FP8:
-        check_floats(node, but=("a", "b"))
+    if fp8 := [port for port, tensor in node.ports.items() if tensor.dtype in FP8]:
+        check_floats(node, but=fp8)
         return
     check_types(node, (a, b), c, int8_outputs=("int32", "float"))
     check_int8_sum(a, a.dims[-1], LARGEST_INT8**2)
@@ -58,7 +57,7 @@ def build(node: Node, device: Device) -> Plan:
         outputs=c.size,
         terms=a.dims[-1],
         parts=parts,
-        c_type=type_code(c),
+        c_encoding=encoding_of(c),
     )
 
     def run(buffers: Mapping[int, Buffer], workspace: Buffer) -> None:

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from hipclaim import Buffer, Declined, Device, Node, Plan, Target, Tensor
 from hipclaim_engines.hip.axes import MAX_RANK, strides_at_rank
-from hipclaim_engines.hip.elements import HIP_TYPES, type_code
+from hipclaim_engines.hip.elements import FLOATS
+from hipclaim_engines.hip.encoding import FP8, Encoding, encoding_of
 from hipclaim_engines.hip.functions import FOR_ANY_NUMBERS, Function
 from hipclaim_engines.hip.launch import Kernels
 from hipclaim_engines.node_by_node import is_scalar
@@ -14,6 +15,8 @@ NODE_TYPES = ("PointwiseAttributes",)
 IN_PLACE = True
 
 _PORTS = ("in_0", "in_1", "in_2", "out_0")
+_INTEGERS = frozenset({"int8", "int16", "int32", "int64", "uint8", "uint16", "uint32"})
+_TYPES = FLOATS | FP8 | _INTEGERS | {"boolean"}
 
 _PerAxis = ctypes.c_int64 * MAX_RANK
 
@@ -23,7 +26,9 @@ class _Operand(ctypes.Structure):
         ("data", ctypes.c_void_p),
         ("scalar", ctypes.c_int64),
         ("strides", _PerAxis),
-        ("type", ctypes.c_int),
+        ("encoding", Encoding),
+        ("integer_bytes", ctypes.c_int),
+        ("is_signed", ctypes.c_int),
     )
 
 
@@ -32,14 +37,14 @@ class _Walk(ctypes.Structure):
 
 
 def check(node: Node, target: Target) -> None:
-    mode, out, function = node.attrs["operation"], node.ports["out_0"], Function.of(node)
+    mode, function = node.attrs["operation"], Function.of(node)
     for tensor in node.ports.values():
-        if tensor.dtype not in HIP_TYPES:
+        if tensor.dtype not in _TYPES:
             raise Declined(f"no kernel for {tensor.dtype} tensors")
     if node.attrs["compute_data_type"] == "double":
         raise Declined("compute type double")
-    if not (out.type.is_float or out.dtype == "boolean" or _in_integers(node)):
-        raise Declined(f"{out.dtype} output from {mode} in floating point")
+    if mode == "div" and not any(tensor.type.is_float for tensor in node.ports.values()):
+        raise Declined("a division of integers")
     if mode.startswith("softplus") and function.beta == 0:
         raise Declined("a softplus_beta of 0")
 
@@ -89,4 +94,7 @@ def _operand(
     if is_scalar(tensor):
         # An integer or a boolean: `Sequence` has made tensors of the others.
         return _Operand(None, int(buffer.value or 0), tuple(strides))
-    return _Operand(buffer.address, 0, tuple(strides), type_code(tensor))
+    if tensor.dtype in _INTEGERS:
+        width = tensor.type.item_bytes, tensor.type.lowest < 0
+        return _Operand(buffer.address, 0, tuple(strides), Encoding(), *width)
+    return _Operand(buffer.address, 0, tuple(strides), encoding_of(tensor))

@@ -6,13 +6,15 @@ from enum import IntEnum
 from itertools import accumulate
 
 from hipclaim import Buffer, Declined, Device, Node, Plan, Target, Tensor
-from hipclaim_engines.hip.elements import check_floats
+from hipclaim_engines.hip.elements import FLOATS, check_floats
 from hipclaim_engines.hip.launch import BUSY_THREADS, Kernels, tiles_in
 from hipclaim_engines.hip.matrix import Operand
 
 NODE_TYPES = ("ReductionAttributes",)
 
 _THREAD_TERMS = 64
+_WHOLE = frozenset({"boolean", "int8", "int32", "int64"})
+_MODES_OF_INTEGERS = ("add", "norm1", "min", "max", "amax")
 
 # Each in the order of its twin in reduction.hip.
 _Prepare = IntEnum("_Prepare", "AS_IT_IS MAGNITUDE SQUARE ONE_IF_ZERO", start=0)
@@ -45,7 +47,10 @@ class _Pass(ctypes.Structure):
 
 
 def check(node: Node, target: Target) -> None:
-    check_floats(node)
+    x, y = node.ports["in"], node.ports["out"]
+    is_whole = x.dtype in _WHOLE and node.attrs["mode"] in _MODES_OF_INTEGERS
+    if not (is_whole and y.dtype in _WHOLE | FLOATS):
+        check_floats(node)
     if node.attrs["mode"] not in _MODES:
         raise Declined(f"mode is {node.attrs['mode']}")
 
@@ -55,10 +60,11 @@ def build(node: Node, device: Device) -> Plan:
     rows, kept = y.size, [axis for axis, size in enumerate(y.dims) if size > 1]
     passes = _passes(node.attrs["mode"], rows, x.size // rows)
     kernels = Kernels(device, __file__)
-    launches = [kernels.over("fold", rows * each.parts) for each in passes]
+    kernel, partial_type = ("fold", "float") if x.type.is_float else ("fold_integers", "int64")
+    launches = [kernels.over(kernel, rows * each.parts) for each in passes]
     # What each pass but the last writes. Their uids are their places in this list.
     partials = [
-        Tensor(uid, "", (rows, each.parts), (each.parts, 1), "float")
+        Tensor(uid, "", (rows, each.parts), (each.parts, 1), partial_type)
         for uid, each in enumerate(passes[:-1])
     ]
     offsets = [0, *accumulate(tensor.nbytes for tensor in partials)]

@@ -179,6 +179,8 @@ class MatmulTiled(MatmulSolver):
         a, b = node.ports["a"], node.ports["b"]
         if a.type.bits != self.operand_bits or not a.type.is_float:
             raise Declined(f"operands that are not {self.operand_bits}-bit floats")
+        if node.ports["c"].dtype not in HIP_TYPES:
+            raise Declined("an fp8 output")
         check_matrix_cores(target, a.dtype, b.dtype)
         problem = _Problem(node)
         if max(problem.rows, problem.columns, problem.terms) > _LARGEST_DIM:

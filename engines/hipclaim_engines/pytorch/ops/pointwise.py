@@ -6,7 +6,8 @@ from functools import partial
 import torch
 
 from hipclaim import Declined, Node, Target
-from hipclaim_engines.pytorch.dtypes import NARROW, working_type
+from hipclaim_engines.node_by_node import is_scalar
+from hipclaim_engines.pytorch.dtypes import FP8, NARROW, held_as, working_type
 from hipclaim_engines.pytorch.ops import Step, Tensors
 
 Function = Callable[..., torch.Tensor]
@@ -38,6 +39,11 @@ _PLAIN: dict[str, Function] = {
     "swish_fwd": aten.silu,
     "swish_bwd": aten.silu_backward,
 }
+# The starts of their names.
+_FOR_INTEGERS = (
+    *("abs", "add", "binary_select", "cmp_", "identity", "logical_"),
+    *("max_op", "min_op", "mul", "neg", "sub"),
+)
 # Past this, softplus is its argument to within fp64's precision.
 _SOFTPLUS_THRESHOLD = 40
 
@@ -46,8 +52,7 @@ def pointwise(node: Node, target: Target) -> Step:
     operation, dims = node.attrs["operation"], node.ports["out_0"].dims
     if operation == "gen_index":
         return _index(node)
-    numbers = [p for p, tensor in node.ports.items() if tensor.dtype != "boolean" and p != "in_2"]
-    dtype = working_type(node, *numbers)
+    dtype = _computed_in(node)
     if operation in ("sigmoid_bwd", "tanh_bwd") and dtype in NARROW:
         raise Declined(f"{operation} in 16 bits: PyTorch's takes the forward pass's rounded result")
     function = _relu(node) if operation.startswith("relu") else _function(node)
@@ -57,6 +62,25 @@ def pointwise(node: Node, target: Target) -> Step:
         return {"out_0": function(*(operand.expand(dims) for operand in operands))}
 
     return Step(operation, compute)
+
+
+def _computed_in(node: Node) -> torch.dtype:
+    """The tensors' own type if PyTorch's kernels take it, and otherwise one that holds them."""
+    operation = node.attrs["operation"]
+    numbers = {p: t for p, t in node.ports.items() if t.dtype != "boolean" and p != "in_2"}
+    if operation == "identity" and not is_scalar(node.ports["in_0"]):
+        return held_as(node.ports["in_0"])  # The cast is then a single `copy_`.
+    floats = [p for p, t in numbers.items() if t.type.is_float and t.dtype not in FP8]
+    if len(floats) == len(numbers):
+        return working_type(node, *floats)
+    if any(tensor.type.is_float for tensor in numbers.values()):
+        return torch.promote_types(working_type(node, *floats), torch.float32)
+    if operation == "div":
+        raise Declined("a division of integers")
+    if not operation.startswith(_FOR_INTEGERS):
+        return working_type(node)
+    first, *others = {held_as(tensor) for tensor in numbers.values()}
+    return torch.int64 if others or first in (torch.uint16, torch.uint32) else first
 
 
 def _function(node: Node) -> Function:

@@ -28,7 +28,9 @@ _MODES: dict[str, tuple[str, Callable[[torch.Tensor, list[int]], torch.Tensor]]]
 
 
 def reduction(node: Node, target: Target) -> Step:
-    mode, dtype = node.attrs["mode"], working_type(node, *node.ports)
+    mode = node.attrs["mode"]
+    is_whole = not node.ports["in"].type.is_float and mode in ("add", "min", "max")
+    dtype = torch.int64 if is_whole else working_type(node, *node.ports)
     if mode not in _MODES:
         raise Declined(f"PyTorch has no reduction {mode}")
     sizes = zip(node.ports["in"].dims, node.ports["out"].dims, strict=True)
