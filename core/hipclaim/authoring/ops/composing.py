@@ -4,13 +4,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from math import isfinite, isnan
-from typing import Any, TypeAlias
+from typing import Any, Union
 
 from hipclaim.authoring.problem import Operand, Problem, Step, scalar
 from hipclaim.graph.dtypes import DATA_TYPES
 from hipclaim.graph.node import Dims
 
-Value: TypeAlias = "Term | float"
+Value = Union["Term", float]
 
 
 def broadcast(shapes: Iterable[Dims]) -> Dims:
