@@ -1,8 +1,6 @@
 """An op's arguments, from the four lists that a trace has for them."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -65,26 +63,6 @@ def _scalar(text: str) -> Scalar:
     if text in ("True", "False"):
         return text == "True"
     return int(text) if text.removeprefix("-").isdigit() else float(text)
-
-
-def types_by_dims(calls: Iterable[Call]) -> Mapping[Dims, str]:
-    """The type of the parameters of each shape, or else of all its tensors, where there is one."""
-    of_gradients: dict[Dims, set[str]] = defaultdict(set)
-    of_any: dict[Dims, set[str]] = defaultdict(set)
-    for call in calls:
-        seen = of_gradients if call.name == "torch::autograd::AccumulateGrad" else of_any
-        for argument in call.args:
-            if isinstance(argument, Tensor):
-                seen[argument.dims].add(argument.type)
-    return {dims: min(types) for dims, types in (of_any | of_gradients).items() if len(types) == 1}
-
-
-def with_list_types(call: Call, types: Mapping[Dims, str]) -> Call:
-    args = (
-        replace(each, types=tuple(map(types.get, each.dims))) if isinstance(each, Tensors) else each
-        for each in call.args
-    )
-    return replace(call, args=tuple(args))
 
 
 def spelled(call: Call) -> str:

@@ -46,12 +46,10 @@ class Tensor:
 
 @dataclass(frozen=True, slots=True)
 class Tensors:
-    """A list of tensors. One of more than 30 is recorded as empty."""
+    """A list of tensors. It has no types, and one of more than 30 is recorded as empty."""
 
     dims: tuple[Dims, ...]
     strides: tuple[Dims, ...]
-    # Not recorded: each is that of the trace's other tensors of those dims, if they agree.
-    types: tuple[str | None, ...] = ()
 
 
 class Unrecorded(Enum):

@@ -11,12 +11,7 @@ from importlib import import_module
 
 from hipclaim.util.errors import HipclaimError
 from hipclaim_scripts.workloads.traces import kinds, ops
-from hipclaim_scripts.workloads.traces.arguments import (
-    read_arguments,
-    spelled,
-    types_by_dims,
-    with_list_types,
-)
+from hipclaim_scripts.workloads.traces.arguments import read_arguments, spelled
 from hipclaim_scripts.workloads.traces.calls import Call, Case, Converter, Refused, Wrapper
 from hipclaim_scripts.workloads.traces.nesting import Forest
 from hipclaim_scripts.workloads.wanted import Conversion, Ignored, Unconverted, Wanted
@@ -68,8 +63,6 @@ class _Calls:
         read = [read_arguments(*head) if head.lists else ((), False) for head in forest.heads]
         heads = [Call(head.name, args) for head, (args, _) in zip(forest.heads, read, strict=True)]
         _check_recording(forest, heads)
-        types = types_by_dims(heads)
-        heads = [with_list_types(head, types) for head in heads]
         self._lacks_strides = [read[node.head][1] for node in forest.nodes]
         self._is_kernel = [not forest.heads[node.head].lists for node in forest.nodes]
         self._calls: list[Call] = []

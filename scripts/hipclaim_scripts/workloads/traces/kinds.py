@@ -47,7 +47,12 @@ WRAPPERS = _aten("""
     dropout dropout_ feature_dropout feature_dropout_
     cross_entropy_loss nll_loss nll_loss_nd nll_loss2d
     absolute clip clip_ divide multiply subtract negative true_divide square square_ relu6 relu6_
-    selu selu_ prelu log_sigmoid special_expit
+    selu selu_ prelu log_sigmoid special_expit rrelu rrelu_ alpha_dropout cosine_similarity
+    divide_ multiply_ subtract_ negative_ true_divide_ greater greater_equal less less_equal
+    not_equal isfinite isclose diff kron cdist pairwise_distance l1_loss kl_div
+    linalg_norm linalg_matrix_norm frobenius_norm sum_to_size argsort one_hot meshgrid
+    row_stack column_stack dstack fliplr flipud take_along_dim grid_sampler embedding_bag
+    lstm gru rnn_tanh rnn_relu lstm_cell gru_cell rnn_tanh_cell rnn_relu_cell _weight_norm
 """)
 # Autograd's own nodes, and the scopes in which Python stands in for an op.
 _REDIRECTIONS = ("PythonSubclass", "PythonDispatchMode")

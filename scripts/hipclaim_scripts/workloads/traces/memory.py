@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from hipclaim.authoring.problem import Draft, Problem, sizes
-from hipclaim.authoring.storage import LAYOUTS, Storage
+from hipclaim.authoring.problem import Draft, Problem
+from hipclaim.authoring.storage import layout_like
 from hipclaim.graph.node import Dims
 from hipclaim.graph.tensor import channels_last, strides_for
 from hipclaim_scripts.workloads.traces.calls import Tensor
@@ -34,27 +34,18 @@ def suggests_channels_last(x: Tensor) -> bool:
 
 def stored(problem: Problem, /, **tensors: Tensor) -> Draft:
     """The named operands get these types and strides. The others follow the first."""
-    words: dict[str, str] = {}
-    common = "channels_first"
-    for name, tensor in tensors.items():
-        operand = replace(problem.operands[name], strides=None)
-        if operand.dtype:
-            operand = replace(operand, dtype=tensor.dtype)
-        strides = tensor.strides or (1,) * len(operand.dims)  # Of a tensor with no dims.
-        layout = _layout(operand.dims, strides, common)
-        if layout is None:
-            word, operand = f"{name}_strides{sizes(strides)}", replace(operand, strides=strides)
-            problem = problem.with_operands(word, **{name: operand})
-            layout = "channels_last" if suggests_channels_last(tensor) else common
-        else:
-            problem = problem.with_operands(**{name: operand})
-        common = common if words else layout
-        words[name] = f"{tensor.dtype} {layout}"
-    return problem.stored(next(iter(words.values())), **words)
-
-
-def _layout(dims: Dims, strides: Dims, preferred: str) -> str | None:
-    layouts = (preferred, *LAYOUTS)
-    return next(
-        (n for n in layouts if Storage(layout=n).tensor(0, "", dims).strides == strides), None
-    )
+    typed = {
+        name: replace(problem.operands[name], dtype=tensor.dtype)
+        for name, tensor in tensors.items()
+        if problem.operands[name].dtype
+    }
+    # A tensor with no dims is an operand with one element.
+    strides = {
+        name: tensor.strides or (1,) * len(problem.operands[name].dims)
+        for name, tensor in tensors.items()
+    }
+    problem = problem.with_operands(**typed).with_strides(**strides)
+    name, first = next(iter(tensors.items()))
+    layout = layout_like(problem.operands[name].dims, strides[name])
+    dtypes = {name: tensor.dtype for name, tensor in tensors.items()}
+    return problem.stored(f"{first.dtype} {layout}", **dtypes)
