@@ -198,7 +198,7 @@ def test_batchnorms_types(command, halves):
 @pytest.mark.parametrize(
     ("command", "reason"),
     [
-        ("conv -b 1", "bias"),
+        ("convint8 -F 1 -b 1", "only as a forward"),
         ("conv --in_cast_type fp8", "no cast"),
         ("conv -Z 1 -L 4", "vectorised"),
         ("conv -d x.bin", "reads data from a file"),
@@ -227,10 +227,8 @@ def test_batchnorms_types(command, halves):
         ("convint8 -F 2", "only as a forward"),
         ("pool -z same", "give the padding itself"),
         ("pool --output 1x1x1x1", "its sizes must be 100x3x30x30"),
-        ("bnorm -m 0", "for each activation"),
         ("bnorm -m 1 -B 0.5", "blend"),
-        ("bnorm -m 1 -f 3", "fused activation"),
-        ("gemm -m 3", "not a command that can be converted"),
+        ("rnn -n 3", "no graph can express"),
     ],
 )
 def test_what_no_case_can_express_is_refused(command, reason):
@@ -377,10 +375,10 @@ def test_a_damaged_line_gives_valid_cases_or_a_reason():
 
 def test_a_log_on_standard_input(tmp_path):
     (tmp_path / "bundles").mkdir()
-    log = "".join(f"./bin/MIOpenDriver {line}\n" for line in [*REPORTED, "activ -n 1"])
+    log = "".join(f"./bin/MIOpenDriver {line}\n" for line in [*REPORTED, "rnn -n 1"])
     words = ["add", "--suite", str(tmp_path), "--from-miopen", "-"]
     result = CliRunner().invoke(main, words, input=log, catch_exceptions=False)
-    assert result.exit_code == 1 and "line 7: MIOpenDriver activ -n 1" in result.output
+    assert result.exit_code == 1 and "line 7: MIOpenDriver rnn -n 1" in result.output
     kept = [e.load().metadata.provenance["miopen_driver"] for e in Suite.find(tmp_path).entries()]
     assert len(kept) == 7 and set(kept) == {f"MIOpenDriver {line}" for line in REPORTED}
     assert CliRunner().invoke(main, ["verify", "--suite", str(tmp_path)]).exit_code == 0

@@ -22,9 +22,10 @@ COMMANDS = [
     "MIOpenDriver bnormbfp16fp32 -n 4 -c 3 -H 9 -W 2 -m 1 --forw 1 -b 0 -s 1",
     "MIOpenDriver lrnfp16 -H 6 -W 3 -c 8 -m cross -n 1 -F 2 -B 0.75 -A 1.5e-05",
     "convfp16 -n 3 -c 2 -H 6 -W 5 -F 1 -k 12",
+    "MIOpenDriver reducefp16 -O 3 -R 0,2 -D 16,3,20",
 ]
 NOT_CONVERTED = [
-    "MIOpenDriver softmaxfp16 -n 1 -c 8 -F 1",
+    "MIOpenDriver dropoutfp16 -p 0.5 -e 1 -F 1",
     "MIOpenDriver kthvalue --dims 4x5 -k 2 -d 1",
     "MIOpenDriver conv -n 3 -c 2 -F 1 -g 10",
     "hipblaslt-bench --api_method c -m 32 -n 8 -k 4",
@@ -243,7 +244,7 @@ def test_what_has_none_or_two_is_refused(text, reason):
         ('- { rocblas_function: "rocblas_gemm_ex", M: 8, call_count: 2 }', "rocblas_gemm_ex"),
         ("- { function: matmul, M: 128, N: 128, K: 128 }", "function: matmul"),
         ("[HIPBLASLT][600][Trace][rocblaslt_matmul] A=0x7f4d", "rocblaslt_matmul"),
-        ("activfp16 -n 1 -c 8 -m 3", "MIOpenDriver activfp16 -n 1"),
+        ("rnnfp16 -n 1 -W 8 -k 3", "MIOpenDriver rnnfp16 -n 1"),
         ("test_conv2d --group-count 1 --input 1 2 7 7 --weights 4 2 1 1 --pads 0", "test_conv2d"),
     ],
 )

@@ -4,25 +4,28 @@ from collections.abc import Iterator, Sequence
 from math import prod
 
 from hipclaim.authoring.ops import batchnorm
-from hipclaim.authoring.problem import Draft
+from hipclaim.authoring.ops.composing import Composer
+from hipclaim.authoring.problem import Draft, Problem
 from hipclaim_scripts.workloads.logs.flags import Flag, without_effect
+from hipclaim_scripts.workloads.logs.miopen.activ import Activation
+from hipclaim_scripts.workloads.logs.miopen.graphs import embedded
 from hipclaim_scripts.workloads.logs.miopen.shared import (
     COMMON,
     RUNNING,
     TYPES,
+    Driver,
     DriverFlags,
     input_sizes,
 )
 
 _MIXED = "fp32"
-SUFFIXES = (*TYPES, f"fp16{_MIXED}", f"bfp16{_MIXED}")
 _SWITCH = {"0": False, "1": True}
 _BLENDS = "a graph cannot blend its result with the output's old values"
 FLAGS = {
     **COMMON,
     **RUNNING,
     **input_sizes(batch=32),
-    **without_effect(activ_alpha="x", activ_beta="y", activ_gamma="z", ping_pong_buffers="Q"),
+    **without_effect(ping_pong_buffers="Q"),
     "forw": Flag("F", "0"),
     "back": Flag("b", "0"),
     "in_d": Flag("D", "0"),
@@ -33,17 +36,19 @@ FLAGS = {
     "inverse_variance": Flag("I", "0"),
     "alpha": Flag("A", "1", _BLENDS),
     "beta": Flag("B", "0", _BLENDS),
-    "activ_mode": Flag("f", "0", "a fused activation is not converted; use --from-graph"),
+    "activ_mode": Flag("f", "0"),
+    "activ_alpha": Flag("x", "1"),
+    "activ_beta": Flag("y", "1"),
+    "activ_gamma": Flag("z", "1"),
 }
 
 
-def drafts(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[Draft]:
+def _drafts(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[Draft]:
     flags = DriverFlags(words, FLAGS)
     axes = 3 if flags.integer("in_d") else 2
     x = flags.input_dims(axes)
-    if not flags.choice("mode", _SWITCH) and prod(x[2:]) > 1:
-        reason = "hipDNN has no batchnorm for each activation; -m 1 is the one for each channel"
-        raise flags.refusal("mode", reason)
+    if not flags.choice("mode", _SWITCH):  # Each activation is then a channel of its own.
+        x = (x[0], prod(x[1:]), *(1,) * axes)
     forward = flags.choice("forw", {"0": None, "1": "training", "2": "inference"})
     back, saved, running, inverse = (
         flags.choice(name, _SWITCH) for name in ("back", "save", "run", "inverse_variance")
@@ -64,8 +69,25 @@ def drafts(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[Draft
         problem = batchnorm.batchnorm_inference(x)
     else:
         problem = batchnorm.batchnorm_from_variance(x)
+    if (activation := Activation.of(flags, dtype, "activ_mode", "activ_")).mode != "identity":
+        problem = _fused(problem, activation)
+        mixed |= {"bias": dtype}
     own_types = mixed if suffix.endswith(_MIXED) else {}
     yield problem.stored(f"{dtype} {flags.layout('layout', axes)}", **own_types)
+
+
+def _fused(norm: Problem, activation: Activation) -> Problem:
+    """The backward pass computes the norm again, for the activation's slope."""
+    composer, operand = Composer(), norm.operands["x"]
+    if "dy" not in norm.operands:
+        composer.keep(activation.forward(embedded(composer, norm, "y")), "y", operand)
+    else:
+        again = batchnorm.batchnorm_inference(operand.dims)
+        if "mean" not in norm.operands:
+            again = batchnorm.batchnorm_training(operand.dims, saved=False)
+        dy = activation.backward(composer.given("dy", operand), embedded(composer, again, "y"))
+        embedded(composer, norm, dy=dy)
+    return composer.problem(f"{norm.label}_{activation.word}")
 
 
 def _is_swapped(flags: DriverFlags, words: Sequence[str], is_logged: bool) -> bool:
@@ -90,3 +112,6 @@ def _is_swapped(flags: DriverFlags, words: Sequence[str], is_logged: bool) -> bo
             "for saved ones, or -s 0 -r 1 for running ones",
         )
     return True
+
+
+DRIVERS = {"bnorm": Driver(FLAGS, (*TYPES, f"fp16{_MIXED}", f"bfp16{_MIXED}"), _drafts)}

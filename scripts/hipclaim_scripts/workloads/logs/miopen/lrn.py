@@ -11,11 +11,11 @@ from hipclaim_scripts.workloads.logs.miopen.shared import (
     COMMON,
     PASSES,
     TYPES,
+    Driver,
     DriverFlags,
     input_sizes,
 )
 
-SUFFIXES = ("", "fp16")
 FLAGS = {
     **COMMON,
     **input_sizes(batch=100),
@@ -28,7 +28,7 @@ FLAGS = {
 }
 
 
-def drafts(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[Draft]:
+def _drafts(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[Draft]:
     flags = DriverFlags(words, FLAGS)
     # The driver takes the mode's name, and the logger prints its number.
     mode = flags.choice(
@@ -38,3 +38,6 @@ def drafts(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[Draft
     alpha, beta, k = (flags.read(name, number) for name in ("alpha", "beta", "lrnK"))
     for op in compress(DIRECTIONS, flags.choice("forw", PASSES)):
         yield lrn(op, mode, x, window, alpha=alpha, beta=beta, k=k).stored(TYPES[suffix])
+
+
+DRIVERS = {"lrn": Driver(FLAGS, ("", "fp16"), _drafts)}

@@ -16,12 +16,12 @@ from hipclaim_scripts.workloads.logs.miopen.shared import (
     PAD_VALUE,
     PASSES,
     TYPES,
+    Driver,
     DriverFlags,
     input_sizes,
     layouts,
 )
 
-SUFFIXES = tuple(TYPES)
 # Unlike in `conv`, -v is the height's stride and -u the width's.
 _PER_AXIS = {"win": ("Zyx", "3"), "pool_stride": ("svu", "1"), "pad": ("opq", "0")}
 _SHARED = {
@@ -54,7 +54,7 @@ _SIZE_FLAGS = ("-n", "-c", "-H", "-W", "--batchsize", "--in_channels", "--in_h",
 _Memory = str | Dims
 
 
-def drafts(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[Draft]:
+def _drafts(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[Draft]:
     has_sizes = any(flag in _SIZE_FLAGS and value.isdigit() for flag, value in pairwise(words))
     flags = DriverFlags(words, _BY_SIZES if has_sizes else _BY_TENSORS)
     if has_sizes:
@@ -63,7 +63,7 @@ def drafts(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[Draft
             raise flags.refusal("spatial_dim", "give the depth too, with -D")
         x = flags.input_dims(axes)
     else:
-        x = flags.read("input", lambda text: dims(text.partition(",")[0]))
+        x = flags.tensor("input")
     if (axes := len(x) - 2) not in (2, 3):
         raise flags.refusal("input", "needs 4 or 5 sizes")
     forward, backward = flags.choice("forw", PASSES)
@@ -120,3 +120,6 @@ def _stored(problem: Problem, dtype: str, memory: dict[str, _Memory]) -> Draft:
             strided = {name: replace(operand, strides=own)}
             problem = problem.with_operands(f"{name}_strides{sizes(own)}", **strided)
     return problem.stored(f"{dtype} {next(iter(words.values()))}", **words)
+
+
+DRIVERS = {"pool": Driver(FLAGS, tuple(TYPES), _drafts)}
