@@ -55,8 +55,9 @@ def _tensorop(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[Ma
             "MIOpen's logger leaves out the second tensor's sizes, which often differ"
         )
     else:
-        numbers = {name: flags.number(name) for name in ("alpha1", "alpha2", "beta")}
-        result = scaled(a, numbers["alpha1"]).apply(operation, scaled(b, numbers["alpha2"]))
+        names = {"a": "alpha1", "b": "alpha2", "beta": "beta"}
+        numbers = {word: flags.number(name) for word, name in names.items()}
+        result = scaled(a, numbers["a"]).apply(operation, scaled(b, numbers["b"]))
         composer.keep(blend(result, 1, numbers["beta"]), "out", operand)
     problem = composer.problem(label(operation, sizes(operand.dims), **numbers))
     yield packed_if(is_logged, problem.stored(TYPES[suffix]))

@@ -1,7 +1,6 @@
 """`MIOpenDriver pool`, after MIOpen's driver/pool_driver.hpp and src/pooling_api.cpp."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import pairwise
 
 from hipclaim.authoring.form import dims, integers, one_of
@@ -116,9 +115,8 @@ def _stored(problem: Problem, dtype: str, memory: dict[str, _Memory]) -> Draft:
             for layout in ("channels_last", "channels_first")
         }
         words[name] = own if isinstance(own, str) else named.get(own, "channels_first")
-        if not isinstance(own, str) and own not in named:
-            strided = {name: replace(operand, strides=own)}
-            problem = problem.with_operands(f"{name}_strides{sizes(own)}", **strided)
+        if not isinstance(own, str):
+            problem = problem.with_strides(**{name: own})
     return problem.stored(f"{dtype} {next(iter(words.values()))}", **words)
 
 

@@ -1,7 +1,6 @@
 """`MIOpenDriver softmax`, after MIOpen's driver/softmax_driver.hpp."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from math import prod
 
 from hipclaim.authoring.ops.softmax import softmax, softmax_backward
@@ -61,8 +60,7 @@ def _over_last_dim(x: Sequence[int], axes: Sequence[int], layout: str) -> Proble
     if layout == "channels_last":
         return problem
     strides = (c * h * w, w, 1, h * w)
-    planar = {name: replace(each, strides=strides) for name, each in problem.operands.items()}
-    return problem.with_operands("planar", **planar)
+    return problem.with_strides(x=strides, y=strides)
 
 
 DRIVERS = {"softmax": Driver(FLAGS, tuple(TYPES), _drafts)}
