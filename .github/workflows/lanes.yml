@@ -41,8 +41,7 @@ jobs:
         run: hipclaim setup
       - name: Lane
         run: |
-          if grep -rqsF "\"$ARCH\"" sidecars; then set -- --require-claims; fi
-          hipclaim run --engine "$ENGINE" --device host --arch "$ARCH" --solver all "$@" \
+          hipclaim run --engine "$ENGINE" --device host --arch "$ARCH" --solver all --require-claims \
             ${SEED:+--seed "$SEED"} \
             --report "reports/$ENGINE-$ARCH.jsonl" --junit "reports/$ENGINE-$ARCH.xml"
       - if: ${{ !cancelled() }}

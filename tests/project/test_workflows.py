@@ -85,7 +85,7 @@ def test_each_lane_names_its_target_and_requires_the_claims_that_there_are(comma
 def test_every_claimant_that_needs_no_gpu_has_a_lane(commands):
     lanes = (given for name, given in commands if name == "run" and given["device"] == "host")
     enforced = set(map(claimant_of, lanes))
-    assert enforced >= {(name, arch) for name, arch in claimants() if arch not in GPUS}
+    assert enforced == {(name, arch) for name, arch in claimants() if arch not in GPUS}
 
 
 def test_the_matrix_has_every_shard():
