@@ -7,7 +7,8 @@ from math import isclose
 from typing import Literal
 
 from hipclaim.authoring.ops.attention import attention
-from hipclaim.authoring.problem import Problem
+from hipclaim.authoring.ops.composing import Composer
+from hipclaim.authoring.problem import Operand, Problem, sizes
 from hipclaim.graph.tensor import strides_for
 from hipclaim.util.errors import HipclaimError
 from hipclaim_scripts.workloads.traces.calls import Call, Case, Converter, Tensor
@@ -142,6 +143,24 @@ def _saved_stats(stats: Tensor, q: Tensor) -> Tensor:
     return Tensor((*stats.dims[:2], q.dims[2], 1), strides, stats.type)
 
 
+def _split_heads(call: Call) -> Iterator[Case]:
+    """Of `nn.MultiheadAttention`'s fast path: q, k and v get their biases, and q its scale."""
+    qkv, bias, heads = call.tensor(0), call.tensor(1), call.integer(2)
+    if len(qkv.dims) != 3 or bias.dims != qkv.dims[2:] or heads < 1 or bias.dims[0] % (3 * heads):
+        raise HipclaimError("the sizes of its tensors do not agree")
+    (batches, positions, _), size = qkv.dims, bias.dims[0] // (3 * heads)
+    dims, (by_batch, by_position, step) = (batches, heads, positions, size), qkv.strides
+    composer, tensors = Composer(working_type(qkv.type)), {}
+    for name in "qkv":
+        tensors[f"{name}_in"] = Tensor(dims, (by_batch, size * step, by_position, step), qkv.type)
+        tensors[f"{name}_bias"] = packed((1, heads, 1, size), bias.type)
+        tensors[name] = packed(dims, qkv.type)
+        x, own = (composer.given(n, Operand(tensors[n].dims)) for n in list(tensors)[-3:-1])
+        composer.keep((x + own) * size**-0.5 if name == "q" else x + own, name, Operand(dims))
+    problem = composer.problem(f"splitheads_{sizes(dims)}")
+    yield Case(stored(problem, **tensors), (STRIDES_ASSUMED,))
+
+
 _FLASH = partial(_Schema, ends_bottom_right=True)
 _EFFICIENT = partial(_Schema, layout=_heads_inside, stats=_padded)
 _CUDNN_BACKWARD = _Schema("do q k v o stats _ _ mask none none _ _ dropout causal scale")
@@ -179,5 +198,6 @@ _SCHEMAS = {
     ),
 }
 CONVERTERS: dict[str, Converter] = {
-    f"aten::{name}": partial(_attention, schema) for name, schema in _SCHEMAS.items()
+    **{f"aten::{name}": partial(_attention, schema) for name, schema in _SCHEMAS.items()},
+    "aten::_transform_bias_rescale_qkv": _split_heads,
 }

@@ -20,7 +20,6 @@ from hipclaim_scripts.workloads.traces.ops._formulas import RULES
 
 # A trace has no types for a list, but the name of the kernel that takes it has.
 _KERNEL_TYPE = re.compile(r"multi_tensor_apply_kernel<.*?Functor\w*<([\w: ]+),")
-_TYPE_ASSUMED = "a list's tensors have the type of the trace's other tensors of their sizes"
 _ALLOCATING = ("aten::empty", "aten::result_type")
 _OF_ONE_TENSOR: dict[str, Converter] = {
     **{
@@ -42,17 +41,13 @@ def _for_each(convert: Converter, call: Call) -> Iterator[Case | Refused]:
         raise HipclaimError("PyTorch records no shapes for a list of more than 30 tensors")
     if len(lists) == 3 and isinstance(call.args[-1], Tensor):
         raise HipclaimError("the trace lacks the values of its factors, which are in a tensor")
-    named = {found[1] for kernel in call.kernels if (found := _KERNEL_TYPE.search(kernel))}
-    types = named or {type for each in lists for type in each.types if type}
+    types = {found[1] for kernel in call.kernels if (found := _KERNEL_TYPE.search(kernel))}
     if len(types) != 1:
-        raise HipclaimError("the trace does not show the type of a list's tensors")
+        raise HipclaimError("the type of a list's tensors is recorded only with the GPU's activity")
     [type], count = types, len(lists[0].dims)
     calls = (tuple(_item(each, at, count, type) for each in call.args) for at in range(count))
     for args in dict.fromkeys(calls):
-        for part in convert(Call(call.name, args)):
-            if isinstance(part, Case) and not named:
-                part = Case(part.draft, (*part.assumed, _TYPE_ASSUMED))
-            yield part
+        yield from convert(Call(call.name, args))
 
 
 def _item(argument: Argument, at: int, count: int, type: str) -> Argument:

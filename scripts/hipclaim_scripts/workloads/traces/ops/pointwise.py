@@ -43,6 +43,8 @@ def pointwise(name: str, call: Call, *, in_place: bool = False) -> Iterator[Case
     if rule.result == "boolean":
         given = {n: _as_compared(x, common) for n, x in given.items()}
     assumed = [*rule.assumed, *[_NUMBER_ASSUMED] * bool(numbers)]
+    if name == "pow" and "x" not in tensors:
+        rule = replace(rule, layout="contiguous")
     if in_place:
         out = tensors[first]
     elif out is None or out.dims != dims:  # PyTorch resizes it.
@@ -55,7 +57,10 @@ def pointwise(name: str, call: Call, *, in_place: bool = False) -> Iterator[Case
         n: composer.given(n, _operand(x, numbers.get(n), composer.working, _range(rule, n, x, out)))
         for n, x in tensors.items()
     }
-    result = rule.formula(*(terms.get(n, x) for n, x in given.items()))
+    try:
+        result = rule.formula(*(terms.get(n, x) for n, x in given.items()))
+    except (TypeError, AttributeError):  # A number where a tensor must be, or the reverse.
+        raise HipclaimError("no conversion of its form with these kinds of arguments") from None
     is_updated = in_place and composer.reads_to_make(result, terms[first])
     composer.keep(result, first if is_updated else "out", Operand(out.dims or (1,)))
     problem = composer.problem(_label(name, given, is_updated))
