@@ -9,10 +9,12 @@ from hipclaim import Declined, Node, Numerics, Target
 from hipclaim_engines.pytorch.backend import is_cpu
 from hipclaim_engines.pytorch.dtypes import NARROW, at_least_fp32, working_type
 from hipclaim_engines.pytorch.ops import Step, Tensors
-from hipclaim_engines.pytorch.ops.attention_kernels import Call, kernel_for
+from hipclaim_engines.pytorch.ops.attention_kernels import Call, dropout_mask, kernel_for
 
 _DATA = ("q", "k", "v", "o", "attn_mask", "do", "dq", "dk", "dv", "dbias")
-_OTHERS = ("scale", "seq_len_q", "seq_len_kv", "stats", "seed", "offset")
+_GRADIENTS = ("dq", "dk", "dv", "dbias")
+_OTHERS = ("scale", "seq_len_q", "seq_len_kv", "stats", "seed", "offset", "rng_dump")
+_PHILOX_WORDS = 4  # An offset is a multiple of this.
 
 
 class Attention:
@@ -20,8 +22,15 @@ class Attention:
         attrs = self._attrs = node.attrs
         if unknown := node.ports.keys() - {*_DATA, *_OTHERS}:
             raise Declined(f"attention with {min(unknown)}")
-        if attrs["dropout_probability"] or attrs["alibi_mask"]:
-            raise Declined("attention with dropout or ALiBi")
+        if attrs["alibi_mask"]:
+            raise Declined("attention with ALiBi")
+        self._dropout, self._wants_dbias = (
+            attrs["dropout_probability"] or 0.0,
+            "dbias" in node.ports,
+        )
+        is_dumped = {"seed", "offset", "rng_dump"} <= node.ports.keys() and 0 < self._dropout < 1
+        if (self._dropout or "rng_dump" in node.ports) and not is_dumped:
+            raise Declined("dropout with no seed, offset or rng_dump, or of all weights or none")
         # The CPU's kernels take an fp32 mask beside 16-bit data. A GPU's take one type for all.
         self.dtype = working_type(
             node, *(p for p in _DATA if not is_cpu(target) or p != "attn_mask")
@@ -47,7 +56,11 @@ class Attention:
         q, k, v = (given[port].to(self.dtype) for port in "qkv")
         scale = given["scale"].item() if "scale" in given else self._attrs["attn_scale_value"]
         mask = self._mask(given) if self.has_mask else None
-        return Call(q, k, v, mask, self._is_causal, 1.0 if scale is None else scale)
+        call = Call(q, k, v, mask, self._is_causal, 1.0 if scale is None else scale)
+        if self._dropout:
+            seed, offset = (int(given[port].item()) % 2**60 for port in ("seed", "offset"))
+            call = call._replace(dropout=self._dropout, seed=seed, offset=_PHILOX_WORDS * offset)
+        return call._replace(wants_dbias=self._wants_dbias)
 
     def _mask(self, given: Tensors) -> torch.Tensor:
         """The graph's own, with -inf outside the band and past the lengths."""
@@ -72,7 +85,7 @@ class Attention:
 def forward(node: Node, target: Target) -> Step:
     attention = Attention(node, target)
     kernel = None
-    if "stats" in node.ports:
+    if node.ports.keys() & {"stats", "rng_dump"}:
         kernel = kernel_for(node, target, attention.dtype, attention.has_mask)
 
     def compute(given: Tensors) -> Tensors:
@@ -85,7 +98,7 @@ def forward(node: Node, target: Target) -> Step:
         o, stats = kernel.forward(call)
         if call.mask is not None:  # PyTorch gives 0 for a row with no key.
             stats = stats.masked_fill(call.mask.isneginf().all(-1), -inf)
-        return {"o": o, "stats": stats}
+        return {"o": o, "stats": stats, **_dump(call)}
 
     function = kernel.name if kernel else "scaled_dot_product_attention"
     # For 16-bit data the CPU's kernel takes a fast exponential.
@@ -96,21 +109,26 @@ def forward(node: Node, target: Target) -> Step:
 def backward(node: Node, target: Target) -> Step:
     attention = Attention(node, target)
     kernel = kernel_for(node, target, attention.dtype, attention.has_mask)
-    if "dbias" in node.ports:
-        raise Declined("attention with dbias")
 
     def compute(given: Tensors) -> Tensors:
         call = attention.call(given)
         do, o = given["do"].to(attention.dtype), given["o"].to(attention.dtype)
         stats = given["stats"].to(at_least_fp32(attention.dtype)).reshape(o.shape[:3])
         stats = stats.masked_fill(stats.isneginf(), 0).contiguous()
-        return dict(zip(("dq", "dk", "dv"), kernel.backward(call, do, o, stats), strict=True))
+        found = dict(zip(_GRADIENTS, kernel.backward(call, do, o, stats), strict=False))
+        if dbias := node.ports.get("dbias"):
+            found["dbias"] = found["dbias"].float().sum_to_size(dbias.dims)
+        return found | _dump(call)
 
     # The CPU adds blocks of keys and queries in the output, and a GPU the heads that share a key.
     is_grouped = node.ports["q"].dims[1] != node.ports["k"].dims[1]
     is_split = is_grouped or is_cpu(target)
     numerics = Numerics(narrow_partial_sums=is_split and attention.dtype in NARROW)
     return Step(f"{kernel.name}_backward", compute, numerics, deterministic=is_cpu(target))
+
+
+def _dump(call: Call) -> dict[str, torch.Tensor]:
+    return {"rng_dump": dropout_mask(call)} if call.dropout else {}
 
 
 STEPS = {"SdpaAttributes": forward, "SdpaBackwardAttributes": backward}

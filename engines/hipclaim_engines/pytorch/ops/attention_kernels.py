@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 
 from hipclaim import Declined, Node, Target
-from hipclaim_engines.pytorch.backend import is_amd, is_cpu
+from hipclaim_engines.pytorch.backend import is_amd, is_cpu, is_nvidia
 from hipclaim_engines.pytorch.dtypes import NARROW
 
 aten = torch.ops.aten
@@ -29,6 +29,10 @@ class Call(NamedTuple):
     mask: torch.Tensor | None
     is_causal: bool
     scale: float
+    dropout: float = 0.0
+    seed: int = 0
+    offset: int = 0
+    wants_dbias: bool = False
 
     @property
     def qkv(self) -> tuple[torch.Tensor, ...]:
@@ -45,6 +49,9 @@ def kernel_for(node: Node, target: Target, dtype: torch.dtype, has_mask: bool) -
     q, k, v = (node.ports[port].dims for port in "qkv")
     if k[1] != v[1]:
         raise Declined("attention with statistics, and other heads for k than for v")
+    is_plain = not node.ports.keys() & {"rng_dump", "dbias"}
+    if not (is_plain or is_nvidia(target)):
+        raise Declined("attention with dropout or dbias, except on NVIDIA")
     if is_cpu(target):
         if q[3] != v[3]:
             raise Declined("attention with statistics and two head sizes on the CPU")
@@ -58,7 +65,8 @@ def kernel_for(node: Node, target: Target, dtype: torch.dtype, has_mask: bool) -
             raise Declined("attention with statistics, and two head sizes or one over 256, on ROCm")
     elif dtype == torch.bfloat16 and _is_old_nvidia(target):
         raise Declined("attention with statistics in bf16 before sm_80")
-    if dtype in NARROW and not has_mask and q[3] == v[3] <= _largest_flash_head(target):
+    fits = dtype in NARROW and q[3] == v[3] <= _largest_flash_head(target)
+    if fits and is_plain and not has_mask:
         return Kernel("flash_attention", _flash_forward, _flash_backward)
     return Kernel("efficient_attention", _efficient_forward, _efficient_backward)
 
@@ -112,8 +120,11 @@ def _flash_backward(
 
 
 def _efficient_forward(call: Call) -> Sequence[torch.Tensor]:
+    if call.dropout:
+        generator = torch.cuda.default_generators[call.q.device.index]
+        generator.manual_seed(call.seed).set_offset(call.offset)
     o, stats, *_ = aten._scaled_dot_product_efficient_attention(
-        *_for_each_head(call), True, 0.0, call.is_causal, scale=call.scale
+        *_for_each_head(call), True, call.dropout, call.is_causal, scale=call.scale
     )
     return o[..., : call.v.shape[3]], stats[..., : call.q.shape[2]]
 
@@ -121,20 +132,30 @@ def _efficient_forward(call: Call) -> Sequence[torch.Tensor]:
 def _efficient_backward(
     call: Call, do: torch.Tensor, o: torch.Tensor, stats: torch.Tensor
 ) -> Sequence[torch.Tensor]:
-    unused_seed = torch.zeros((), dtype=torch.int64)
+    counters = torch.tensor(call.seed), torch.tensor(call.offset)
     # It takes o in the layout that its forward pass gives.
     o = _in_vectors(o).transpose(1, 2).contiguous().transpose(1, 2)
     if not torch.version.hip:
         stats = _padded(stats, _QUERY_TILE)
-    *gradients, _ = aten._scaled_dot_product_efficient_attention_backward(
-        *(_in_vectors(do), *_for_each_head(call), o, stats, unused_seed, unused_seed),
-        *(0.0, [True, True, True, False], call.is_causal),
+    *gradients, dbias = aten._scaled_dot_product_efficient_attention_backward(
+        *(_in_vectors(do), *_for_each_head(call), o, stats, *counters),
+        *(call.dropout, [True, True, True, call.wants_dbias], call.is_causal),
         scale=call.scale,
     )
-    return [
+    by_head = (
         gradient[..., : like.shape[3]].unflatten(1, (like.shape[1], -1)).sum(2)
         for gradient, like in zip(gradients, call.qkv, strict=True)
-    ]
+    )
+    return [*by_head, dbias]
+
+
+def dropout_mask(call: Call) -> torch.Tensor:
+    """What the efficient kernels draw from this seed and offset. No other kernel can tell."""
+    drawn = call.q.new_empty(*call.q.shape[:3], call.k.shape[2], dtype=torch.float32)
+    mask: torch.Tensor = aten._fill_mem_eff_dropout_mask_(
+        drawn, call.dropout, call.seed, call.offset
+    )
+    return mask > call.dropout
 
 
 def _for_each_head(call: Call) -> list[torch.Tensor | None]:
