@@ -99,13 +99,15 @@ def on_gpu(
     ties: dict[int, Ties] | None = None,
 ) -> dict[int, View]:
     """The same on the device: packed fp64 tensors whose errors are the bounds."""
-    known = dict(inputs)
+    known, chosen = dict(inputs), inputs.keys() - {tensor.uid for tensor in graph.inputs}
     for reference, problem in _problems(graph, textures, numerics, ties):
         node, spreads = problem.node, _spreads(reference, numerics)
         # First, since an output may be an input too.
         operands = {
             p: operand_on_gpu(node, t, known[t.uid], numerics, gpu) for p, t in node.inputs.items()
         }
+        # An output that is known already is the plan's own choice, as in `on_cpu`.
+        operands |= {p: inputs[t.uid] for p, t in node.outputs.items() if t.uid in chosen}
         results = {}
         for port, tensor in node.outputs.items():
             value = gpu.scratch(VALUE_BYTES * tensor.size)

@@ -9,10 +9,13 @@ from hipclaim.suite.case import Case
 from hipclaim.suite.metadata import FILLS
 from hipclaim_reference import evaluate
 from hipclaim_reference.bounds.estimate import Texture
+from hipclaim_reference.fills import Recipe
 from hipclaim_runner.case.conditions import NAN, Conditions
 from hipclaim_runner.case.execution import Execution
 from hipclaim_runner.case.inputs import sources_for
 from hipclaim_runner.case.judges import Expectations, ReferenceSelection
+from hipclaim_runner.case.kernels.generator import InputSource
+from hipclaim_runner.case.kernels.tensors import fill as fill_tensor
 from support.graphs import tensor
 
 PLAIN = Numerics()
@@ -86,6 +89,10 @@ def assert_expectations_agree(prepared, case, fill="own", numerics=PLAIN, seed=N
     execution = Execution(prepared, graph, sources, 0, Conditions(NAN, "end", reverse=False))
     both = ReferenceSelection(golden=False, gpu=True, cpu=True, has_bounds=True)
     expectations = Expectations(prepared, case, both, fill, sources, numerics)
+    for dump in (node.ports["rng_dump"] for node in expectations.awaited):  # As a plan would.
+        mask = InputSource(dump, Recipe(0, 1, whole=True))
+        fill_tensor(prepared, execution.merged[dump.uid], mask.generator)
+        expectations.dumps[dump.uid] = mask.values().ravel()
     expectations.compute(execution)
     assert len(expectations.on_host) == len(graph.outputs)
     for cpu in expectations.on_host:

@@ -61,6 +61,7 @@ struct Query {
 struct Attention {
   Matrices q, k, v, o, d_o;
   View mask, scale_tensor, query_lengths, key_lengths, stats;
+  View kept;  // The plan's dump of its dropout mask. Until there is one, nothing is dropped.
   Estimate* deltas;
   double attribute_scale;
   Index batches, heads, queries, keys;
@@ -69,6 +70,21 @@ struct Attention {
   Precision precision;
   double operand, weight, weight_floor;
   Index has_special_gaps;  // v, o or its gradient may hold NaN or an infinity.
+  Index has_dropout;
+  double dropout_scale;  // 1 with no dropout.
+
+  __device__ bool is_kept(Index place) const { return !kept.data || kept.at(place).value != 0; }
+
+  // What dropout multiplies a weight by.
+  __device__ double factor(Query at, Index key) const {
+    return is_kept(at.row * keys + key) ? dropout_scale : 0;
+  }
+
+  __device__ Inexact dropped(const Inexact& x, double by, double roundings) const {
+    if (!has_dropout) return x;
+    const double carried = x.carried + roundings * precision.operation * fabs(x.value);
+    return {x.value * by, carried * by, x.scatter * by, x.bias * by};
+  }
 
   __device__ Index rows() const { return batches * heads * queries; }
 
@@ -142,8 +158,9 @@ struct Attention {
   __device__ Inexact score_gradient(Query at, Index key) const {
     const Inexact p = saved_probability(at, key);
     if (p.value == 0 && !has_special_gaps) return {0, p.carried, 0, 0};
-    const Inexact dp =
+    const Inexact whole =
         dot(d_o.data + at.row * v.size, head_for(at, v) + key * v.size, v.size, over_v);
+    const Inexact dp = dropped(whole, factor(at, key), 2);
     const double gap = dp.value - deltas[at.row].value;
     if (p.value == 0) return {0, is_finite(gap) ? p.carried : infinity(), 0, 0};
     const double gap_error =
@@ -170,6 +187,10 @@ __device__ inline Estimate weighted(const Inexact* weights, Index terms, const E
 
 extern "C" __global__ void unpack(View x, Estimate* packed) {
   FOR_EACH_ITEM(item, x.size) packed[item] = x.at(item);
+}
+
+extern "C" __global__ void copy_mask(Attention a, Result dump) {
+  FOR_EACH_ITEM(item, dump.size) dump.store(item, {double(a.is_kept(item)), 0});
 }
 
 __device__ inline double log_sum_exp(const Inexact* scores, Index keys) {
@@ -206,7 +227,8 @@ extern "C" __global__ void attend(Attention a, SumRule rule, Inexact* lines, Res
       const double shared =
           p.value == 0 ? 0 : p.carried / sqrt(p.value) + kScatterMargin * p.scatter;
       shared_squares[key] = fmin(shared * shared, 1 / p.value);
-      weights[key] = Inexact{p.value, 0, 0, 0}.narrowed(a.weight, a.weight_floor);
+      weights[key] = a.dropped({p.value, 0, 0, 0}, a.factor(at, key), 2)
+                         .narrowed(a.weight, a.weight_floor * fmax(a.dropout_scale, 1.0));
     }
     const double divisor = precision.operation * block_total(kept) + 2 * precision.function;
     moved = block_total(moved);
@@ -218,9 +240,10 @@ extern "C" __global__ void attend(Attention a, SumRule rule, Inexact* lines, Res
       // An error in a score moves the divisor too, so it counts only as far as v differs from o.
       double spread = 0, reach = 0;
       for (Index key = 0; key < a.keys; ++key) {
-        const double apart = v[key * a.v.size].value - mean.value;
+        const double own = v[key * a.v.size].value, apart = a.factor(at, key) * own - mean.value;
         spread += shared_squares[key] * apart * apart;
-        reach = fmax(reach, fabs(apart));
+        const double at_most = a.dropout_scale * fabs(own) + fabs(mean.value);
+        reach = fmax(reach, a.has_dropout ? at_most : fabs(apart));
       }
       o.store(row * a.v.size + column,
               {mean.value, mean.error + fmin(sqrt(spread), reach) + divisor * fabs(mean.value)});
@@ -238,7 +261,8 @@ extern "C" __global__ void attend(Attention a, SumRule rule, Inexact* lines, Res
 extern "C" __global__ void find_deltas(Attention a) {
   const Index size = a.v.size;
   FOR_EACH_ITEM(row, a.rows()) {
-    const Inexact delta = a.dot(a.d_o.data + row * size, a.o.data + row * size, size, a.over_v);
+    const Inexact whole = a.dot(a.d_o.data + row * size, a.o.data + row * size, size, a.over_v);
+    const Inexact delta = a.dropped(whole, a.dropout_scale > 0, 2);
     a.deltas[row] = {delta.value, delta.carried + delta.scatter};
   }
 }
@@ -268,7 +292,8 @@ __device__ inline void sum_by_key(const Attention& a, const SumRule& rule, Inexa
     const Index key = row % a.keys, first = row / a.keys * terms;
     FOR_EACH_IN_BLOCK(term, terms) {
       const Query at = a.query(first + term);
-      weights[term] = kIsDk ? a.score_gradient(at, key) : a.saved_probability(at, key);
+      weights[term] = kIsDk ? a.score_gradient(at, key)
+                            : a.dropped(a.saved_probability(at, key), a.factor(at, key), 1);
     }
     __syncthreads();
     FOR_EACH_IN_BLOCK(column, x.size) {

@@ -27,12 +27,13 @@ from hipclaim_reference.ops.base import Batch, Inputs, Problem, Reference
 from hipclaim_reference.ragged import SIDES
 
 _BATCH, _HEAD, _QUERY = range(3)  # Axes.
-_PER_HEAD = ("q", "k", "v", "o", "do", "stats", "dq", "dk", "dv")
+_PER_HEAD = ("q", "k", "v", "o", "do", "stats", "dq", "dk", "dv", "rng_dump")
 # A score passes through many arrays, unlike a multiply-add in a product of matrices.
 _COST_OF_A_SCORE = 128
 # With few queries, the copies of k and v for each head are most of NumPy's memory.
 _COST_OF_A_COPY = 64
 SOURCE = Path(__file__).with_suffix(".hip")
+_DROPOUT_SCALES = {"dropout_scale", "dropout_scale_inv"}
 _MATRICES = ("q", "k", "v", "o", "do")
 _INEXACT_BYTES = 32  # The size of `Inexact`.
 _MOST_LINES, _MOST_LINE_BYTES = 1024, 2**28
@@ -64,7 +65,7 @@ class Attention(Reference):
         return None
 
     def lacks_kernels(self, node: Node) -> str | None:
-        used = features(node)
+        used = _other_features(node)
         if "seq_len_q" in node.ports:  # A ragged tensor's dense copy is then an ordinary input.
             used = [name for name in used if name != "ragged"]
         if any(tensor.type.is_small_float for tensor in node.ports.values()):
@@ -88,7 +89,7 @@ class Attention(Reference):
         return cost
 
     def batches(self, node: Node) -> list[Batch]:
-        if features(node):
+        if _other_features(node):
             return []
         mask = node.ports["attn_mask"].dims if "attn_mask" in node.ports else ()
         found = []
@@ -102,6 +103,12 @@ class Attention(Reference):
         return found
 
 
+def _other_features(node: Node) -> list[str]:
+    """All but plain dropout by seed, which both the kernels and a sample take."""
+    is_plain = "rng_dump" in node.ports and not node.ports.keys() & _DROPOUT_SCALES
+    return [name for name in features(node) if not (name == "dropout" and is_plain)]
+
+
 def _splits_of_scores(node: Node) -> dict[int, Batch]:
     """By the axis of the scores, as if there were no mask."""
     ports, dims = node.ports, score_dims(node)
@@ -113,7 +120,7 @@ def _splits_of_scores(node: Node) -> dict[int, Batch]:
         splits[_BATCH] = Batch(dims[_BATCH], _along(node, _PER_HEAD, _BATCH) | axes)
     band = Band.of(node.attrs)
     if "do" not in ports and not lengths and band.left is None and band.right is None:
-        splits[_QUERY] = Batch(dims[_QUERY], _along(node, ("q", "o", "stats"), _QUERY))
+        splits[_QUERY] = Batch(dims[_QUERY], _along(node, ("q", "o", "stats", "rng_dump"), _QUERY))
     return splits
 
 
@@ -132,9 +139,10 @@ class Forward(Attention):
         count, lines = _lines(gpu, prod(rows), 2 * keys)
         rule = DeviceSumRule(*output_rule(problem, "o"))
         results = outputs["o"], outputs.get("stats", Result())
-        gpu.launch_blocks(
-            SOURCE, "attend", count, _attention(problem, inputs, gpu), rule, lines, *results
-        )
+        attention = _attention(problem, inputs, gpu)
+        gpu.launch_blocks(SOURCE, "attend", count, attention, rule, lines, *results)
+        if dump := outputs.get("rng_dump"):
+            gpu.launch(SOURCE, "copy_mask", dump.size, attention, dump)
 
 
 class Backward(Attention):
@@ -151,6 +159,9 @@ class Backward(Attention):
         attention.deltas = gpu.scratch(ESTIMATE_BYTES * prod(dims[:3]))
         gpu.launch(SOURCE, "find_deltas", prod(dims[:3]), attention)
         for port, result in outputs.items():
+            if port == "rng_dump":
+                gpu.launch(SOURCE, "copy_mask", result.size, attention, result)
+                continue
             own = problem.node.ports[port].dims
             common = attention, DeviceSumRule(*output_rule(problem, port))
             if port == "dbias":
@@ -168,7 +179,7 @@ class _Matrices(ctypes.Structure):
 class _Attention(ctypes.Structure):
     _fields_ = (
         *((port, _Matrices) for port in _MATRICES),
-        *((port, View) for port in ("attn_mask", "scale", *LENGTHS, "stats")),
+        *((port, View) for port in ("attn_mask", "scale", *LENGTHS, "stats", "rng_dump")),
         ("deltas", ctypes.c_void_p),
         ("attribute_scale", ctypes.c_double),
         *((name, ctypes.c_int64) for name in ("batches", "heads", "queries", "keys")),
@@ -178,6 +189,8 @@ class _Attention(ctypes.Structure):
         ("precision", DevicePrecision),
         *((name, ctypes.c_double) for name in ("operand", "weight", "weight_floor")),
         ("has_special_gaps", ctypes.c_int64),
+        ("has_dropout", ctypes.c_int64),
+        ("dropout_scale", ctypes.c_double),
     )
 
 
@@ -188,7 +201,10 @@ def _attention(problem: Problem, inputs: Mapping[str, View], gpu: Gpu) -> _Atten
     left, right = (
         unlimited if bound is None else min(bound, unlimited) for bound in (band.left, band.right)
     )
+    kept = 1 - (node.attrs["dropout_probability"] or 0)
     attention = _Attention(
+        has_dropout=kept < 1,
+        dropout_scale=kept and 1 / kept,
         attribute_scale=attribute_scale(node),
         **dict(zip(("batches", "heads", "queries", "keys"), dims, strict=True)),
         **Band(left, right, band.bottom_right)._asdict(),

@@ -168,7 +168,7 @@ class Expectations:
 
     def start_sample(self) -> None:
         """If NumPy is a second judge that cannot afford the whole."""
-        if self.selection.cpu and not self._is_whole_on_cpu:
+        if self.selection.cpu and not (self._is_whole_on_cpu or self.awaited):
             self.sample = self._sample(None)
 
     @cached_property
@@ -177,7 +177,7 @@ class Expectations:
         return self._finished(self.sample)
 
     def queue_on_device(self, execution: Execution) -> None:
-        if self.selection.gpu:
+        if self.selection.gpu and not self.awaited:
             ties: dict[int, Ties] = {}
             self.on_device = self._gpu(execution, ties)
             self.on_host += self._at_ties("gpu", ties)
@@ -228,10 +228,12 @@ class Expectations:
         return not self.selection.gpu or self.selection.is_cheap
 
     def _on_cpu(self, ties: dict[int, Ties] | None = None) -> list[Expected]:
-        graph, sources = self.case.graph, dict(self.sources)
-        for uid, mask in self.dumps.items():
-            sources[uid] = InputSource(graph.tensors[uid], mask, listed_whole=True)
-        return whole_on_cpu(graph, sources, self.numerics, ties)
+        return whole_on_cpu(self.case.graph, self._with_dumps(), self.numerics, ties)
+
+    def _with_dumps(self) -> dict[int, InputSource]:
+        tensors, dumps = self.case.graph.tensors, self.dumps.items()
+        masks = {uid: InputSource(tensors[uid], mask, listed_whole=True) for uid, mask in dumps}
+        return {**self.sources, **masks}
 
     def _at_ties(self, judge: str, ties: Mapping[int, Ties]) -> list[Expected]:
         tied = (tensor for tensor in self.case.graph.outputs if tensor.uid in ties)
@@ -239,6 +241,7 @@ class Expectations:
 
     def _gpu(self, execution: Execution, ties: dict[int, Ties] | None = None) -> dict[int, View]:
         inputs, graph = execution.reference_inputs(), self.case.graph
+        inputs |= {uid: execution.merged[uid] for uid in self.dumps}
         textures = {uid: source.texture for uid, source in self.sources.items()}
         return evaluate.on_gpu(graph, inputs, textures, self.numerics, self.prepared, ties)
 
@@ -251,7 +254,7 @@ class Expectations:
 
     def _sample(self, around: tuple[int, tuple[int, ...]] | None) -> StartedSample:
         graph, seed = self.case.graph, sum(source.key for source in self.sources.values())
-        request = SampleRequest(graph, self.sources, self.numerics, seed, around)
+        request = SampleRequest(graph, self._with_dumps(), self.numerics, seed, around)
         return self.prepared.sampler.start(request)
 
     def _finished(self, sample: StartedSample | None) -> list[Expected]:

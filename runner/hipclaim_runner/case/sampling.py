@@ -36,7 +36,7 @@ def evaluated(
     sample: Sample, sources: Mapping[int, InputSource], numerics: Numerics
 ) -> dict[int, Estimate]:
     inputs = {uid: _values(each, sample.indices(each.tensor)) for uid, each in sources.items()}
-    textures = {uid: source.texture for uid, source in sources.items()}
+    textures = {tensor.uid: sources[tensor.uid].texture for tensor in sample.graph.inputs}
     return evaluate.on_cpu(sample.graph, inputs, textures, numerics)
 
 

@@ -145,7 +145,9 @@ class Trial:
             self._context.progress(Stage(f"computing the references for the {fill} fill"))
             if faults := self._dumps.take(execution, run.expectations):
                 raise EarlyEnd(Outcome.WRONG, *run.stamped(*faults))
-            run.expectations.compute_on_host(execution)
+            if run.expectations.fill == self._context.settings.fills[0]:
+                run.expectations.start_sample()
+            run.expectations.compute(execution)
         settle(self._prepared, execution, run.expectations)
 
     def _explained(self, wrong: Wrong) -> Iterator[Finding]:

@@ -136,6 +136,13 @@ def test_the_two_references_agree_on_rows_longer_than_a_block(prepared, op):
     assert_references_agree(prepared, attention_graph(op, (1, 1, 3, 270), 4, "fp16", v_size=260))
 
 
+@pytest.mark.parametrize(("op", "dtype"), list(product(OPS, FLOATS)))
+def test_the_two_references_agree_on_a_dumped_dropout_mask(prepared, op, dtype):
+    problem = attention(op, (2, 4, 6, 5), 9, k_heads=2, causal=True, dropout="seed")
+    for fill in FILLS:
+        assert_references_agree(prepared, graph_of(problem.stored(dtype).graph), fill)
+
+
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_the_two_references_carry_errors_alike(prepared, dtype):
     first, second, gradients = (
