@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Literal
 
 import msgspec
@@ -101,7 +102,8 @@ class Problem:
         for name, operand in following.operands.items():
             if name not in links:
                 offsets = operand.offsets and names[operand.offsets]
-                operands[names[name]] = replace(operand, offsets=offsets)
+                type_from = operand.type_from and partial(_renamed, operand.type_from, names)
+                operands[names[name]] = replace(operand, offsets=offsets, type_from=type_from)
         steps = (
             replace(step, ports={port: names[name] for port, name in step.ports.items()})
             for step in following.steps
@@ -227,6 +229,14 @@ class Problem:
 
 def sizes(values: Iterable[int]) -> str:
     return "x".join(map(str, values))
+
+
+def _renamed(
+    type_from: Callable[[Mapping[str, str]], str],
+    names: Mapping[str, str],
+    dtypes: Mapping[str, str],
+) -> str:
+    return type_from({old: dtypes[new] for old, new in names.items() if new in dtypes})
 
 
 def _check_strides(name: str, operand: Operand, strides: Dims, is_output: bool) -> None:
