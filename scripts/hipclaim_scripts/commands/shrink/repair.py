@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
+from hipclaim.authoring.resizing import Knob, Numbers
 from hipclaim.graph.graph import Graph
 from hipclaim.graph.node import Node, WrongDims
 from hipclaim.util.errors import FieldError
-from hipclaim_scripts.commands.shrink.sketch import Knob, Numbers, Sketch, refusal
+from hipclaim_scripts.commands.shrink.sketch import Sketch, refusal
 
 _GUESSES_FOR_A_NODE = 16
 

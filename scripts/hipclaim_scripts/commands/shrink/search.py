@@ -6,10 +6,11 @@ from dataclasses import replace
 from itertools import combinations
 from math import gcd, prod
 
+from hipclaim.authoring.resizing import Knob
 from hipclaim.graph.graph import Graph
 from hipclaim.graph.tensor import channels_first
 from hipclaim_scripts.commands.shrink.repair import is_valid, repaired
-from hipclaim_scripts.commands.shrink.sketch import Knob, Sketch
+from hipclaim_scripts.commands.shrink.sketch import Sketch
 
 _SMALL = 4  # Every value up to this is tried.
 _LARGEST_DIVISOR = 64

@@ -1,28 +1,14 @@
 """A graph as numbers that can be lowered, and the one definition of simpler."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
 
+from hipclaim.authoring.resizing import Knob, Numbers, dims_of, resized
 from hipclaim.graph.graph import Graph
 from hipclaim.graph.node import Dims, Node, WrongDims
 from hipclaim.graph.tensor import Tensor, channels_first, channels_last, strides_for
 from hipclaim.suite.graph_json import parse_graph
-
-Json = dict[str, Any]
-
-
-class Knob(NamedTuple):
-    """A size; the gap that a stride leaves beyond the packed one; or a whole-number attribute."""
-
-    kind: Literal["size", "gap", "attribute"]
-    owner: int  # A tensor's uid, or a node's position.
-    axis: int
-    name: str = ""
-
-
-Numbers = Mapping[Knob, int]
 
 
 @dataclass(frozen=True)
@@ -57,15 +43,11 @@ class Sketch:
 
     @cached_property
     def graph(self) -> Graph:
-        document = self.base.to_dict()
-        for entry in document["tensors"]:
-            uid, axes = entry["uid"], range(len(entry["dims"]))
-            entry["dims"] = [self.numbers[Knob("size", uid, axis)] for axis in axes]
-            gaps = [self.numbers[Knob("gap", uid, axis)] for axis in axes]
-            entry["strides"] = _strides(entry["dims"], self.orders[uid], gaps)
-        for knob in self.knobs("attribute"):
-            _set_attribute(document["nodes"][knob.owner], knob, self.numbers[knob])
-        return parse_graph(document)
+        strides = {}
+        for uid, tensor in self.base.tensors.items():
+            gaps = [self.numbers[Knob("gap", uid, axis)] for axis in range(len(tensor.dims))]
+            strides[uid] = _strides(dims_of(tensor, self.numbers), self.orders[uid], gaps)
+        return parse_graph(resized(self.base, self.numbers, strides))
 
     @cached_property
     def complexity(self) -> tuple[int, ...]:
@@ -133,7 +115,7 @@ def _gaps(tensor: Tensor, order: Dims) -> dict[int, int]:
     return gaps
 
 
-def _strides(dims: list[int], order: Dims, gaps: list[int]) -> list[int]:
+def _strides(dims: Dims, order: Dims, gaps: list[int]) -> list[int]:
     strides, step = [0] * len(dims), 1
     for axis in reversed(order):
         strides[axis] = max(0, step + gaps[axis])
@@ -160,16 +142,3 @@ def _attributes(position: int, node: Node) -> dict[Knob, int]:
         for axis, number in enumerate(numbers)
         if number > 0
     }
-
-
-def _set_attribute(node: Json, knob: Knob, number: int) -> None:
-    for section in _sections(node):
-        if isinstance(section.get(knob.name), list):
-            section[knob.name][knob.axis] = number
-        elif type(section.get(knob.name)) is int:
-            section[knob.name] = number
-
-
-def _sections(node: Json) -> Iterator[Json]:
-    yield node
-    yield from (value for value in node.values() if isinstance(value, dict))
