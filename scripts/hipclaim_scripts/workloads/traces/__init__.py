@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 from hipclaim.util.errors import FileError, HipclaimError
 from hipclaim_scripts.workloads.traces.counting import conversions
-from hipclaim_scripts.workloads.traces.events import events
+from hipclaim_scripts.workloads.traces.events import read_events
 from hipclaim_scripts.workloads.traces.nesting import nest
 from hipclaim_scripts.workloads.wanted import Conversion
 
@@ -14,7 +14,7 @@ from hipclaim_scripts.workloads.wanted import Conversion
 def from_trace(file: BinaryIO) -> Iterator[Conversion]:
     """It gives nothing until it has read the whole file, so a part never passes for the whole."""
     try:
-        return iter(conversions(nest(events(file))))
+        return iter(conversions(nest(read_events(file))))
     except FileError:
         raise
     except HipclaimError as error:

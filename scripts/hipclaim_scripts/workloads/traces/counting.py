@@ -12,16 +12,17 @@ from importlib import import_module
 from hipclaim.util.errors import HipclaimError
 from hipclaim_scripts.workloads.traces import kinds, ops
 from hipclaim_scripts.workloads.traces.arguments import read_arguments, spelled
-from hipclaim_scripts.workloads.traces.calls import Call, Case, Converter, Refused, Wrapper
+from hipclaim_scripts.workloads.traces.calls import Call, Case, Converter, Refused, Tensor, Wrapper
 from hipclaim_scripts.workloads.traces.nesting import Forest
 from hipclaim_scripts.workloads.wanted import Conversion, Ignored, Unconverted, Wanted
 
-NO_STRIDES = "the inputs are contiguous, as the trace has no strides"
+NO_STRIDES = "inputs are contiguous, but for a linear layer's weight: the trace has no strides"
 NOTHING, WRAPS, PART = "computes nothing", "wraps other ops", "part of an op that is counted"
 
 
 class _Within(Enum):
     WRAPPERS = auto()  # Or nothing at all.
+    LINEAR = auto()  # A linear layer, in a trace that has no strides.
     LISTED = auto()  # An op with no converter, which stands for the others of its kind inside it.
     CONVERTED = auto()
 
@@ -77,7 +78,8 @@ class _Calls:
         """What one such call gives, and what those inside it are within."""
         call = self._calls[at]
         if self._is_kernel[at]:
-            return [_stray_kernel(call.name)] if within is _Within.WRAPPERS else [], within
+            is_part = within in (_Within.LISTED, _Within.CONVERTED)
+            return [] if is_part else [_stray_kernel(call.name)], within
         if call.name in kinds.IDLE:
             return [Ignored(call.name, NOTHING)], within
         if within is _Within.CONVERTED:
@@ -85,6 +87,10 @@ class _Calls:
         wraps: list[Conversion] = [Ignored(call.name, WRAPS)]
         if kinds.is_redispatched(call):
             return wraps, within
+        if call.name == "aten::linear" and self._lacks_strides[at]:
+            return wraps, _Within.LINEAR
+        if within is _Within.LINEAR and call.name in ("aten::mm", "aten::addmm"):
+            call = _with_transposed_weight(call)
         if converter := converters().get(call.name):
             assumed = (NO_STRIDES,) * self._lacks_strides[at]
             try:
@@ -99,6 +105,13 @@ class _Calls:
         is_aten = call.name.startswith("aten::")
         listed = Unconverted(spelled(call), _why_not(call), name=call.name)
         return [listed], _Within.LISTED if is_aten or call.kernels else within
+
+
+def _with_transposed_weight(call: Call) -> Call:
+    at, args = 1 + (call.name == "aten::addmm"), list(call.args)
+    if at < len(args) and isinstance(weight := args[at], Tensor) and len(weight.dims) == 2:
+        args[at] = replace(weight, strides=(1, weight.dims[0]))
+    return replace(call, args=tuple(args))
 
 
 def _check_recording(forest: Forest, heads: list[Call]) -> None:

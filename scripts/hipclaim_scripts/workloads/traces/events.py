@@ -64,7 +64,7 @@ _DETAIL = re.compile(
 _CUT_OFF = "is cut off before the trace ends, so it does not show the whole workload"
 
 
-def events(file: BinaryIO) -> Iterator[Event]:
+def read_events(file: BinaryIO) -> Iterator[Event]:
     text = _Text(file)
     _skip_header(text)
     is_bare = text.ahead[: text.at].strip() == "["

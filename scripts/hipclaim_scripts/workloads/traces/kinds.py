@@ -54,10 +54,12 @@ WRAPPERS = _aten("""
     row_stack column_stack dstack fliplr flipud take_along_dim grid_sampler embedding_bag
     lstm gru rnn_tanh rnn_relu lstm_cell gru_cell rnn_tanh_cell rnn_relu_cell _weight_norm
 """)
-# Autograd's own nodes, and the scopes in which Python stands in for an op.
+# The scopes in which Python stands in for an op.
 _REDIRECTIONS = ("PythonSubclass", "PythonDispatchMode")
+# Those, autograd's own nodes, and what torch.compile does before it runs its code.
 _SCOPES = re.compile(
     r"autograd::engine::evaluate_function: .*|\w+Backward\d+|torch::autograd::\w+|"
+    r"CheckpointFunction(Backward)?|Pregraph bytecode|AOTDispatcher Runtime Wrapper Prologue|"
     + "|".join(_REDIRECTIONS)
 )
 

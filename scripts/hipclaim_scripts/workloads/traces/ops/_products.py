@@ -8,8 +8,7 @@ from hipclaim.graph.node import Dims
 from hipclaim.util.errors import HipclaimError
 from hipclaim_scripts.workloads.traces.calls import Case, Tensor
 from hipclaim_scripts.workloads.traces.memory import stored
-
-OUTPUT_STRIDES = "outputs have the strides that PyTorch usually gives them"
+from hipclaim_scripts.workloads.traces.ops._results import working_type
 
 
 def no_tf32(x: Tensor) -> tuple[str, ...]:
@@ -35,15 +34,11 @@ def followed(
 ) -> tuple[Problem, str]:
     """With a pointwise step on `result`, whose entry in `tensors` moves to the new result."""
     output = tensors.pop(result)
-    between = replace(problem.operands[result], dtype=working_type(output))
+    between = replace(problem.operands[result], dtype=working_type(output.type))
     problem = problem.with_operands(**{result: between}).then(step, in_0=result)
     result = problem.steps[-1].ports["out_0"]
     tensors[result] = output
     return problem, result
-
-
-def working_type(x: Tensor) -> str:
-    return "double" if x.dtype == "double" else "float"
 
 
 def case(problem: Problem, tensors: dict[str, Tensor], *assumed: str) -> Case:

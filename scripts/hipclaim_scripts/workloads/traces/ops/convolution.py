@@ -13,13 +13,13 @@ from hipclaim.util.errors import HipclaimError
 from hipclaim_scripts.workloads.traces.calls import Call, Case, Converter, Tensor
 from hipclaim_scripts.workloads.traces.memory import packed, suggests_channels_last
 from hipclaim_scripts.workloads.traces.ops._products import (
-    OUTPUT_STRIDES,
     case,
     check_floats,
     followed,
     no_tf32,
     per_axis,
 )
+from hipclaim_scripts.workloads.traces.ops._results import STRIDES_ASSUMED
 
 _GENERAL = "x w bias stride pad dilation transposed extra groups"
 _WITH_BIAS = "x w bias pad stride dilation groups"
@@ -148,7 +148,7 @@ def _forward(schema: str, call: Call) -> Iterator[Case]:
         tensors["in_1"] = vector
     if call.name.endswith("_relu"):
         problem, result = followed(problem, tensors, result, pointwise("relu_fwd", y.dims))
-    yield case(problem, tensors, OUTPUT_STRIDES, *no_tf32(layer.x))
+    yield case(problem, tensors, STRIDES_ASSUMED, *no_tf32(layer.x))
 
 
 def _backward(call: Call) -> Iterator[Case]:
@@ -159,12 +159,12 @@ def _backward(call: Call) -> Iterator[Case]:
         raise HipclaimError("its arguments do not describe a convolution's gradients")
     dx, dw = (packed(each.dims, each.type, _is_channels_last(call, layer)) for each in (x, w))
     if mask[0]:
-        yield case(*layer.ported("ConvolutionBwd", dx, w, dy), OUTPUT_STRIDES, *no_tf32(x))
+        yield case(*layer.ported("ConvolutionBwd", dx, w, dy), STRIDES_ASSUMED, *no_tf32(x))
     if mask[1]:
-        yield case(*layer.ported("ConvolutionWrw", x, dw, dy), OUTPUT_STRIDES, *no_tf32(x))
+        yield case(*layer.ported("ConvolutionWrw", x, dw, dy), STRIDES_ASSUMED, *no_tf32(x))
     if mask[2]:
         total = reduction("add", dy.dims, (0, *range(2, len(dy.dims))))
-        yield case(total, {"x": dy, "y": _per_channel(layer, dy.type)}, OUTPUT_STRIDES)
+        yield case(total, {"x": dy, "y": _per_channel(layer, dy.type)}, STRIDES_ASSUMED)
 
 
 CONVERTERS: dict[str, Converter] = {

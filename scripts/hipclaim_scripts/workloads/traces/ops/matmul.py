@@ -18,12 +18,11 @@ from hipclaim_scripts.workloads.traces.calls import (
 )
 from hipclaim_scripts.workloads.traces.memory import packed
 from hipclaim_scripts.workloads.traces.ops._products import (
-    OUTPUT_STRIDES,
     case,
     check_floats,
     no_tf32,
-    working_type,
 )
+from hipclaim_scripts.workloads.traces.ops._results import STRIDES_ASSUMED
 
 # The types that a product may be asked for, by their numbers in c10::ScalarType.
 _OUT_TYPES = {
@@ -86,7 +85,7 @@ def _gemm(
     if out and out.dims == d.dims:  # Else PyTorch resizes it.
         d = out
     else:
-        assumed = (OUTPUT_STRIDES, *assumed)
+        assumed = (STRIDES_ASSUMED, *assumed)
     if not (isfinite(alpha) and isfinite(beta)):
         raise HipclaimError("its alpha or beta is not finite")
     operands = {name: Operand(tensor.dims or (1,)) for name, tensor in others.items()}
@@ -99,7 +98,7 @@ def _gemm(
         bias=operands.pop("bias", None),
         scales=operands,
         activation=activation,
-        compute=working_type(a),
+        compute="double" if a.dtype == "double" else "float",
     )
     result = "d" if len(problem.steps) > 1 else "c"
     return case(problem, {"a": a, "b": b, **others, result: d}, *assumed, *no_tf32(a))

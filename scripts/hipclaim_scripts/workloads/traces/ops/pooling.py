@@ -12,12 +12,12 @@ from hipclaim.util.errors import HipclaimError
 from hipclaim_scripts.workloads.traces.calls import Call, Case, Converter, Tensor, Wrapper
 from hipclaim_scripts.workloads.traces.memory import like
 from hipclaim_scripts.workloads.traces.ops._products import (
-    OUTPUT_STRIDES,
     case,
     check_floats,
     followed,
     per_axis,
 )
+from hipclaim_scripts.workloads.traces.ops._results import STRIDES_ASSUMED
 
 _INDEX = "a maximum's index is int32, where PyTorch's is int64"
 
@@ -133,7 +133,7 @@ def _convert(axes: int, call: Call) -> Iterator[Case]:
     if pool.factor != 1:
         scaling = with_scalar("mul", tensors[result].dims, pool.factor)
         problem, _ = followed(problem, tensors, result, scaling)
-    yield case(problem, tensors, OUTPUT_STRIDES, *(_INDEX,) * pool.has_index)
+    yield case(problem, tensors, STRIDES_ASSUMED, *(_INDEX,) * pool.has_index)
 
 
 CONVERTERS: dict[str, Converter] = {
