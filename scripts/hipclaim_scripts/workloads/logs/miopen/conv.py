@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from math import prod
 from typing import Any
 
+from hipclaim.authoring.ops.composing import Composer
 from hipclaim.authoring.ops.convolution import DIRECTIONS, convolution
 from hipclaim.authoring.ops.pointwise import pointwise
-from hipclaim.authoring.ops.reduction import reduction
-from hipclaim.authoring.problem import Draft, Problem
+from hipclaim.authoring.problem import Draft, Operand, Problem, sizes
 from hipclaim.graph.dtypes import ALIASES
 from hipclaim.graph.node import Dims
 from hipclaim.ops._norm import kept_dims
@@ -104,8 +103,11 @@ def _drafts(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[Draf
             yield problem.stored(f"{dtype} {layouts[0]}", **own)
     if has_bias and mask > 1:
         y = convolution(ops[0], x, filters, **shape).operands[output].dims
-        if prod(y) > y[1]:  # Else the bias's gradient is dy itself.
-            yield reduction("add", y, (0, *range(2, len(y)))).stored(f"{dtype} {out_layout}")
+        composer = Composer()
+        total = composer.given("x", Operand(y)).reduced("add", (0, *range(2, len(y))))
+        composer.keep(total, "y", Operand(total.dims))
+        problem = composer.problem(f"add_{sizes(y)}_to_{sizes(total.dims)}")
+        yield problem.stored(f"{dtype} {out_layout}")
 
 
 def geometry(flags: DriverFlags, axes: int, *, has_pad_mode: bool = True) -> dict[str, Any]:
@@ -124,22 +126,22 @@ def _with_bias(problem: Problem, output: str, dtype: str) -> Problem:
     return rounded.then(pointwise("add", y.dims, kept_dims(y.dims, (1,))), in_0=output)
 
 
-def _padding(flags: DriverFlags, sizes: Dims, window: Dims, stride: Dims, given: Dims) -> Dims:
+def _padding(flags: DriverFlags, lengths: Dims, window: Dims, stride: Dims, given: Dims) -> Dims:
     """The driver's `same` pads both sides alike, so it may not keep the size."""
     same = tuple(
         max(width - (size % max(step, 1) or step), 0) // 2
-        for size, width, step in zip(sizes, window, stride, strict=True)
+        for size, width, step in zip(lengths, window, stride, strict=True)
     )
-    modes = {"default": given, "conv": given, "same": same, "valid": (0,) * len(sizes)}
+    modes = {"default": given, "conv": given, "same": same, "valid": (0,) * len(lengths)}
     return flags.choice("pad_mode", modes)
 
 
-def _transposed_sizes(flags: DriverFlags, sizes: Dims, shape: Mapping[str, Any]) -> Iterator[int]:
+def _transposed_sizes(flags: DriverFlags, lengths: Dims, shape: Mapping[str, Any]) -> Iterator[int]:
     window, stride, pad, dilation = (
         shape[name] for name in ("window", "stride", "pad", "dilation")
     )
-    extra = flags.per_axis("trans_output_pad", len(sizes))
-    for axis, size in enumerate(sizes):
+    extra = flags.per_axis("trans_output_pad", len(lengths))
+    for axis, size in enumerate(lengths):
         if not 0 <= extra[axis] < stride[axis]:
             raise HipclaimError(
                 f"output padding {list(extra)} must be below the stride {list(stride)}"
