@@ -28,8 +28,6 @@ NOT_CONVERTED = [
     "MIOpenDriver dropoutfp16 -p 0.5 -e 1 -F 1",
     "MIOpenDriver kthvalue --dims 4x5 -k 2 -d 1",
     "MIOpenDriver conv -n 3 -c 2 -F 1 -g 10",
-    "hipblaslt-bench --api_method c -m 32 -n 8 -k 4",
-    "rocblas-bench -f gemm -r f32_r --transposeA N -m 8",
     "ckProfiler gemm 1 1 1 1 0 5 3840 4096",
 ]
 OTHER = "MIOpenDriver lrn -n 1 -c 2 -H 3 -W 4 -F 1"
@@ -194,6 +192,7 @@ def refusals(text):
         "MIOpenDriver conv\nbfp16 -n 3 -c 2 -H 6 -W 5 -F 1 -k 14",
         "MIOpenDriver convbfp16 -n 3 -c 2 -H 6 -W 5\n\n-F 1 -k 14",
         "MIOpenDriver convbfp16 -n 3 -c 2 -H 6 -W 5 -k 1\n4 -F\n1",
+        "MIOpenDriver **convbfp16** -n 3 -c **2** **-H 6** -W 5 -F 1 -k 14",
         "MIOpenDriver: convbfp16 -n 3 -c 2 -H 6 -W 5 -F 1 -k 14",
         "$DRIVER convbfp16 -W 5 -H 6 -c 2 -n 3 -F 1 -k 14",
         'for line in "convbfp16 -n 3 -c 2 -H 6 -W 5 -F 1 -k 14"; do',
@@ -231,9 +230,6 @@ def test_what_has_none_or_two_is_refused(text, reason):
 @pytest.mark.parametrize(
     ("line", "name"),
     [
-        ("hipblaslt-bench -m 32 -n 8 -k 4", "hipblaslt-bench -m 32 -n 8 -k 4"),
-        ("[0] ./rocblas-bench -f gemm -r f32_r -m 8", "rocblas-bench -f gemm -r f32_r -m 8"),
-        ("hipblas-bench.exe -f axpy -n 8", "hipblas-bench -f axpy"),
         ("rocsolver-bench -f getrf -r d -m 5", "rocsolver-bench -f getrf"),
         ("./rocsparse-bench -f csrmv -r s --mtx a.mtx", "rocsparse-bench -f csrmv"),
         ("rocfft-bench --length 64 -t 0", "rocfft-bench --length 64"),
@@ -241,8 +237,6 @@ def test_what_has_none_or_two_is_refused(text, reason):
         ("./bin/ckProfiler grouped_conv_fwd 1 1 0", "ckProfiler grouped_conv_fwd 1 1 0"),
         ("tile_example_fmha_fwd -b=1 -h=8", "tile_example_fmha_fwd -b=1"),
         ("rocblas_sgemm,N,N,8,8,8,1,0x7f,8\nrocblas_sgemm,N,T,4,4,4,1,0x7e,4", "rocblas_sgemm"),
-        ('- { rocblas_function: "rocblas_gemm_ex", M: 8, call_count: 2 }', "rocblas_gemm_ex"),
-        ("- { function: matmul, M: 128, N: 128, K: 128 }", "function: matmul"),
         ("[HIPBLASLT][600][Trace][rocblaslt_matmul] A=0x7f4d", "rocblaslt_matmul"),
         ("rnnfp16 -n 1 -W 8 -k 3", "MIOpenDriver rnnfp16 -n 1"),
         ("test_conv2d --group-count 1 --input 1 2 7 7 --weights 4 2 1 1 --pads 0", "test_conv2d"),

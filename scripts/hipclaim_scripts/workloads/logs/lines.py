@@ -107,7 +107,8 @@ def _logged_call(number: int, line: str) -> Found | None:
             try:
                 words, calls = log.words_of(line[record.start() :])
             except HipclaimError as error:
-                return Found(number, Command(Tool(record[0]), (), fault=str(error)), {})
+                name = record.groupdict().get("name") or record[0]
+                return Found(number, Command(Tool(name), (), fault=str(error)), {})
             return Found(number, Command(log.tool, tuple(words), is_logged=True), {}, calls)
     call = _CALL.search(line)
     return call and Found(number, Command(Tool(call[0]), ()), {})

@@ -11,6 +11,7 @@ OMISSION = re.compile(r"[\[({]?\N{HORIZONTAL ELLIPSIS}|\$[\w{(@*]|%[\w*]|[{*]\w|
 
 # Dots alone stand for what was left out, and must outlast the stripping of a sentence's end.
 _DOTS = re.compile(r"(?<!\S)[\[(]?\.{3,}[\])]?(?!\S)")
+_BOLD = re.compile(r"(?<!\S)\*\*(?=-|[^*]{1,80}\*\*)")  # Its opening. `**flags` is an omission.
 _CLOSING = re.compile(r"(?:(?<=\w)[!?:]|[\"']}|[\"'.,)\]*])+$")
 # `k=4`, `k: 4`, `-k4` and `c8`, in brackets or not.
 _JOINED = re.compile(r"\W*([A-Za-z_]+|[A-Za-z]\w+)[=:](\S*)|\W*([A-Za-z_]+)(\d[-+\d.,xe]*[NCDHW]*)")
@@ -27,7 +28,7 @@ class FlagValue(NamedTuple):
 
 def split(text: str) -> list[str]:
     """Without opening quotes. What closes a word stays, since a wrap may have cut it there."""
-    words = _DOTS.sub("\N{HORIZONTAL ELLIPSIS}", text).replace("-\\", "-").split()
+    words = _DOTS.sub("\N{HORIZONTAL ELLIPSIS}", _BOLD.sub("", text)).replace("-\\", "-").split()
     return [bare for word in words if (bare := word.lstrip("\"'"))]
 
 
