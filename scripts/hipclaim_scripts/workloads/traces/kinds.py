@@ -52,6 +52,8 @@ WRAPPERS = _aten("""
     not_equal isfinite isclose diff kron cdist pairwise_distance l1_loss kl_div
     linalg_norm linalg_matrix_norm frobenius_norm sum_to_size argsort one_hot meshgrid
     row_stack column_stack dstack fliplr flipud take_along_dim grid_sampler embedding_bag
+    __and__ __or__ __xor__ __iand__ __ior__ __ixor__ celu celu_ absolute_ fix special_logsumexp
+    scalar_tensor
     lstm gru rnn_tanh rnn_relu lstm_cell gru_cell rnn_tanh_cell rnn_relu_cell _weight_norm
 """)
 # The scopes in which Python stands in for an op.

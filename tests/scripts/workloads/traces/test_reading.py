@@ -208,7 +208,7 @@ def test_older_versions_lack_strides_and_then_values(step):
 def test_a_trace_cut_anywhere_is_refused():
     content = trace(*(event("aten::mm", 10 * at, 5, MM) for at in range(2)))
     for length in range(len(content)):
-        with pytest.raises(FileError, match="trace.json: .*(cut off|only the start)"):
+        with pytest.raises(FileError, match=r"trace\.json: .*(cut off|only the start)"):
             read(content[:length])
 
 

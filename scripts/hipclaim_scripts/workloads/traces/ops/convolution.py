@@ -84,8 +84,8 @@ class _Layer:
             if min(post) < 0:
                 raise HipclaimError("a graph has no output padding that reaches past every window")
         filters, _, *window = self.w.dims
-        geometry = {"stride": self.stride, "pad": self.pad, "post": post, "dilation": self.dilation}
-        return convolution(op, x, filters, window, groups=self.groups, **geometry)
+        of_layer = partial(convolution, op, x, filters, window, groups=self.groups)
+        return of_layer(stride=self.stride, pad=self.pad, post=post, dilation=self.dilation)
 
     def ported(self, op: str, x: Tensor, w: Tensor, y: Tensor) -> tuple[Problem, dict[str, Tensor]]:
         """The problem of one of the layer's own passes, with its tensors by port."""

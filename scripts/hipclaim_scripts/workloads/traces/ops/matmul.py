@@ -1,9 +1,10 @@
 """Products of matrices, which `linear`, `matmul` and `einsum` all come down to."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from math import isfinite, prod
+from types import MappingProxyType
 
 from hipclaim.authoring.ops.matmul import Activation, gemm
 from hipclaim.authoring.problem import Operand
@@ -77,7 +78,7 @@ def _gemm(
     alpha: float = 1,
     beta: float = 0,
     activation: Sequence[Activation] = (),
-    **others: Tensor,
+    others: Mapping[str, Tensor] = MappingProxyType({}),
 ) -> Case:
     """`others` are c, the bias and the scales."""
     d = packed((*a.dims[:-1], b.dims[-1]), type)
@@ -137,7 +138,9 @@ def _added_product(call: Call, *, is_activated: bool = False) -> Iterator[Case]:
         mode, assumed = _activation(call)
         activation = [(mode, {})]
     out = _out(call, 5)
-    yield _gemm(a, b, type, out, *assumed, alpha=alpha, beta=beta, activation=activation, **terms)
+    yield _gemm(
+        a, b, type, out, *assumed, alpha=alpha, beta=beta, activation=activation, others=terms
+    )
 
 
 def _activation(call: Call) -> tuple[str, tuple[str, ...]]:
@@ -163,7 +166,7 @@ def _scaled_product(call: Call) -> Iterator[Case]:
         if scale and (scale.type != "float" or (prod(scale.dims) > 1 and scale.dims != whole)):
             raise HipclaimError("only fp32 scales for a whole matrix, row or column are converted")
     sums = "fp8 products are summed in fp32"
-    yield _gemm(a, b, _out_type(call, type, a.type), _out(call, 8), sums, **others)
+    yield _gemm(a, b, _out_type(call, type, a.type), _out(call, 8), sums, others=others)
 
 
 CONVERTERS: dict[str, Converter] = {

@@ -17,7 +17,7 @@ from hipclaim_scripts.workloads.traces.ops._products import (
     followed,
     per_axis,
 )
-from hipclaim_scripts.workloads.traces.ops._results import STRIDES_ASSUMED
+from hipclaim_scripts.workloads.traces.ops._results import STRIDES_ASSUMED, unsqueezed
 
 _INDEX = "a maximum's index is int32, where PyTorch's is int64"
 
@@ -100,8 +100,6 @@ def _adaptive(call: Call, at: int, sizes: Dims) -> _Pool:
 
 def _convert(axes: int, call: Call) -> Iterator[Case]:
     """A backward pass has the gradient before the forward pass's arguments."""
-    if call.name == "aten::max_pool1d" and any(call.inside("aten::max_pool2d_with_indices")):
-        raise Wrapper
     is_backward = call.name.endswith("_backward")
     given = call.tensor(int(is_backward))
     check_floats(given)
@@ -136,8 +134,19 @@ def _convert(axes: int, call: Call) -> Iterator[Case]:
     yield case(problem, tensors, STRIDES_ASSUMED, *(_INDEX,) * pool.has_index)
 
 
+def _one_dim(call: Call) -> Iterator[Case]:
+    """A CPU may compute it without indices. Otherwise PyTorch pools an image of one row."""
+    if any(call.inside("aten::max_pool2d_with_indices")):
+        raise Wrapper
+    x = call.tensor(0)
+    window, stride, pad, dilation = (call.integers(at) for at in range(1, 5))
+    row = unsqueezed(x, (*x.dims[:-1], 1, *x.dims[-1:]))
+    lists = ((1, *window), (1, *(stride or window)), (0, *pad), (1, *dilation))
+    return _convert(2, replace(call, args=(row, *lists, call.flag(5))))
+
+
 CONVERTERS: dict[str, Converter] = {
-    "aten::max_pool1d": partial(_convert, 1),  # It computes for itself only on a CPU.
+    "aten::max_pool1d": _one_dim,
     **{
         f"aten::{name.format(axes)}{suffix}": partial(_convert, axes)
         for name in (
