@@ -23,7 +23,8 @@ EXAMPLES = {
     "add": [
         "hipclaim add --op conv x=2x3x7x5 filters=4 window=3x2 stride=1,2 --dtype fp32,fp16",
         "hipclaim add --op relu --random 10 --strides packed,padded",
-        "hipclaim add --from-miopen miopen.log --dry-run",
+        "hipclaim add --from-log miopen.log --dry-run",
+        "hipclaim add --from-trace trace.json.gz",
         "hipclaim add --from-graph bug.json --inputs bug.npz",
     ],
     "bench": [
@@ -35,6 +36,11 @@ EXAMPLES = {
     "compile": [
         "hipclaim compile src/*.hip -I include",
         "hipclaim compile -p build/compile_commands.json --arch gfx942 --arch gfx1201",
+    ],
+    "covers": [
+        "hipclaim covers trace.json.gz",
+        "hipclaim covers miopen.log --engine HIP_ENGINE --arch gfx942 --json",
+        "hipclaim covers trace.json.gz --run --leave-out 'aten::embedding*'",
     ],
     "devices": ["hipclaim devices", "hipclaim devices --self-test --device host"],
     "diff": ["hipclaim diff HEAD", "hipclaim diff origin/main --fail-on-loss"],

@@ -38,7 +38,7 @@ def _words(values: tuple[str, ...]) -> list[str]:
     return [word.strip() for value in values for word in value.split(",")]
 
 
-def _not_empty(ctx: click.Context, param: click.Parameter, value: str | None) -> str | None:
+def not_empty(ctx: click.Context, param: click.Parameter, value: str | None) -> str | None:
     if value is not None and not value.strip():
         raise click.BadParameter("it is empty, as if from a variable that is not set")
     return value
@@ -88,7 +88,7 @@ def _knobs(
 engine_option = click.option(
     "--engine",
     default="HIP_ENGINE",
-    callback=_not_empty,
+    callback=not_empty,
     metavar="ENGINE",
     show_default=True,
     help="A registered name, module:Class, a .py file that defines Engine, or a .so library. "
@@ -122,7 +122,7 @@ platform_option = click.option(
 )
 arch_option = click.option(
     "--arch",
-    callback=_not_empty,
+    callback=not_empty,
     metavar="ARCH",
     help="What the device must be, such as gfx942 or host-wave32. host-gfx942, or gfx942 with "
     "--device host, emulates that GPU on the CPU.",

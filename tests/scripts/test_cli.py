@@ -28,7 +28,7 @@ def test_help_has_examples_that_parse(name, tmp_path, monkeypatch):
     lines = map(shlex.split, text.partition("Examples:\n")[2].splitlines())
     examples = [words[1:] for words in lines if words[:1] == ["hipclaim"]]
     assert examples
-    suffixes = (".log", ".py", ".json", ".npz", ".hip")
+    suffixes = (".log", ".py", ".json", ".npz", ".hip", ".gz")
     for command, *arguments in examples:
         assert command == (name or command)
         for file in (word for word in arguments if word.endswith(suffixes)):

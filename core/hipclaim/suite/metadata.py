@@ -67,7 +67,7 @@ _NOTES = frozenset(
     generated_from_sha256 generation_command generation_precision generator generator_sha256
     generator_version input_range intermediate_rounding notes operation plan_items purpose
     reference_backend reference_source reference_source_hash reference_strategy rocm_version
-    size_class tol_class miopen_driver shrunk_from
+    size_class tol_class miopen_driver shrunk_from bench_command occurrences assumed relative_of
     """.split()  # noqa: SIM905
 )
 

@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import click
 
@@ -40,6 +40,15 @@ def counted(count: int, noun: str) -> str:
 def first_few(names: Sequence[str], limit: int = 5) -> str:
     rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
     return ", ".join(names[:limit]) + rest
+
+
+def aligned(rows: Sequence[Sequence[str]], numbers: int = 0) -> Iterator[str]:
+    """A table, whose last `numbers` columns stand to the right. The first row has every column."""
+    widths = [max(len(row[at]) for row in rows if at < len(row)) for at in range(len(rows[0]))]
+    pads = [str.ljust] * (len(widths) - numbers) + [str.rjust] * numbers
+    for row in rows:
+        cells = zip(pads, row, widths, strict=False)
+        yield "  ".join(pad(cell, width) for pad, cell, width in cells).rstrip()
 
 
 def first_line(text: str) -> str:

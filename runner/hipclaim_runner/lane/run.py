@@ -48,7 +48,7 @@ def run_lane(request: LaneRequest, worker: Worker) -> int:
         request, claims, identity = lane.request, lane.claims, lane.claims.identity
         to_run, excluded = _after_exclusions(selection, selection.entries, claims)
         remotes = _remote_workers(request, worker, to_run)
-        local = _local_workers(request, identity, len(to_run), has_remotes=bool(remotes))
+        local = local_workers(request, identity, len(to_run), has_remotes=bool(remotes))
 
         make_folder_for_failures(request, to_run)
         deadline = started + (selection.tier.time_limit or math.inf)
@@ -97,7 +97,7 @@ def _remote_workers(
     return admit(request.remotes, assignment)
 
 
-def _local_workers(
+def local_workers(
     request: LaneRequest, identity: Identity, cases: int, *, has_remotes: bool
 ) -> int:
     if has_remotes:

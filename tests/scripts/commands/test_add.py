@@ -24,7 +24,7 @@ from hipclaim.graph.identity import problem_key
 from hipclaim.suite.suite import Suite
 from hipclaim.util.errors import FileError
 from hipclaim_scripts.cli import main
-from hipclaim_scripts.commands.add import writing
+from hipclaim_scripts.workloads import writing
 from support.claims import add_claim, entries_of, hipclaim, snapshot
 from support.interruptions import interruptions
 from support.paths import PROJECT
@@ -334,7 +334,7 @@ def test_no_name_in_a_graph_leads_out_of_the_suite(suite):
 
 
 def test_a_full_sweep_gets_no_more_cases(suite, monkeypatch):
-    monkeypatch.setattr("hipclaim_scripts.commands.add.placing.MAX_SWEEP_CASES", 2)
+    monkeypatch.setattr("hipclaim_scripts.workloads.placing.MAX_SWEEP_CASES", 2)
     add(suite, "--op abs x=1,2,3")
     add(suite, "--op abs x=4,5")
     assert [len(bundle.entries()) for bundle in Suite.find(suite).bundles()] == [2, 2, 1]

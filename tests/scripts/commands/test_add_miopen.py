@@ -376,7 +376,7 @@ def test_a_damaged_line_gives_valid_cases_or_a_reason():
 def test_a_log_on_standard_input(tmp_path):
     (tmp_path / "bundles").mkdir()
     log = "".join(f"./bin/MIOpenDriver {line}\n" for line in [*REPORTED, "rnn -n 1"])
-    words = ["add", "--suite", str(tmp_path), "--from-miopen", "-"]
+    words = ["add", "--suite", str(tmp_path), "--tier", "quick", "--from-miopen", "-"]
     result = CliRunner().invoke(main, words, input=log, catch_exceptions=False)
     assert result.exit_code == 1 and "line 7: MIOpenDriver rnn -n 1" in result.output
     kept = [e.load().metadata.provenance["miopen_driver"] for e in Suite.find(tmp_path).entries()]

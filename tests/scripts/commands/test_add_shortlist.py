@@ -7,7 +7,7 @@ import pytest
 
 from hipclaim.suite.bundle import Entry
 from hipclaim.suite.suite import Suite
-from hipclaim_scripts.commands.add import shortlist
+from hipclaim_scripts.workloads import shortlist
 from support.claims import hipclaim
 from support.paths import PROJECT
 

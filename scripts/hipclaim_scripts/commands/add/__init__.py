@@ -1,26 +1,40 @@
-"""`hipclaim add`: make cases from an op's sizes, from MIOpenDriver lines or from a graph."""
+"""`hipclaim add`: make cases from an op's sizes, a log, a trace or a graph."""
 
 import sys
-from collections.abc import Iterator, Sequence
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
 import click
+from click.core import ParameterSource
 
 from hipclaim.suite.graph_json import parse_graph
 from hipclaim.suite.suite import TIERS, Suite
 from hipclaim.util.errors import FileError, HipclaimError, shown
 from hipclaim.util.git import run_git
-from hipclaim.util.printing import counted, first_few, say
+from hipclaim.util.printing import first_few, say
 from hipclaim_scripts.claims.sidecars import locked
 from hipclaim_scripts.commands.add.from_graph import from_graph
 from hipclaim_scripts.commands.add.from_op import Storages, from_op
-from hipclaim_scripts.commands.add.placing import Existing, Placed, Placer, golden_files
-from hipclaim_scripts.commands.add.writing import write_cases
+from hipclaim_scripts.commands.add.listing import (
+    list_additions,
+    list_large,
+    list_support,
+    sum_of_additions,
+    sum_of_support,
+)
+from hipclaim_scripts.commands.add.tiers import Additions
 from hipclaim_scripts.options import suite_option
-from hipclaim_scripts.workloads.logs import from_log
+from hipclaim_scripts.workloads.coverage import Coverage
+from hipclaim_scripts.workloads.coverage_text import coverage_text
+from hipclaim_scripts.workloads.options import all_option, leave_out_option
+from hipclaim_scripts.workloads.placing import Placed, Placer, golden_files
+from hipclaim_scripts.workloads.reading import read_workload
+from hipclaim_scripts.workloads.tally import list_refusals, tally
 from hipclaim_scripts.workloads.wanted import Conversion, Unconverted, Wanted
+from hipclaim_scripts.workloads.workload import Workload
+from hipclaim_scripts.workloads.writing import write_cases
 
 
 class _EachSourceOnce(click.Command):
@@ -28,9 +42,12 @@ class _EachSourceOnce(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         _, _, given = self.make_parser(ctx).parse_args(list(args))
-        flags = [parameter.opts[0] for parameter in given]
-        for flag in ("--op", "--from-miopen", "--from-graph", "--inputs"):
-            if flags.count(flag) > 1 and not ctx.resilient_parsing:
+        typed = {word.partition("=")[0] for word in args}
+        for source in (
+            one for one in given if one.name in ("op", "log", "trace", "graph", "inputs")
+        ):
+            if given.count(source) > 1 and not ctx.resilient_parsing:
+                flag = " or ".join(flag for flag in source.opts if flag in typed)
                 ctx.fail(f"{flag} is given twice; run `add` once for each.")
         return super().parse_args(ctx, args)
 
@@ -63,11 +80,20 @@ class _EachSourceOnce(click.Command):
 )
 @click.option("--seed", type=int, metavar="S", help="Seeds --random. Default: 0.")
 @click.option(
+    "--from-log",
     "--from-miopen",
     "log",
     type=click.File("rb"),
     metavar="FILE",
-    help="Make cases of the MIOpenDriver lines in any text; - is standard input.",
+    help="Make cases of the MIOpenDriver, hipBLASLt and rocBLAS lines in any text; - is standard "
+    "input.",
+)
+@click.option(
+    "--from-trace",
+    "trace",
+    type=click.File("rb"),
+    metavar="FILE",
+    help="Make cases of a PyTorch profiler trace, recorded with record_shapes=True.",
 )
 @click.option(
     "--from-graph",
@@ -80,10 +106,20 @@ class _EachSourceOnce(click.Command):
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="A .npz file with the inputs of the one case.",
 )
-@click.option("--tier", type=click.Choice(TIERS), default="quick", help="Default: quick.")
+@click.option(
+    "--tier",
+    type=click.Choice(TIERS),
+    default="quick",
+    help="Default: quick; but a log's or a trace's problem that is too large for the host goes to "
+    "standard, and a small relative to quick.",
+)
+@leave_out_option
+@all_option
 @click.option("--dry-run", is_flag=True, help="Write nothing; say where each problem is claimed.")
 @suite_option
+@click.pass_context
 def command(
+    ctx: click.Context,
     settings: tuple[str, ...],
     op: str | None,
     dtypes: tuple[str, ...],
@@ -92,9 +128,12 @@ def command(
     count: int | None,
     seed: int | None,
     log: BinaryIO | None,
+    trace: BinaryIO | None,
     graph: Path | None,
     inputs: Path | None,
     tier: str,
+    leave_out: tuple[str, ...],
+    in_full: bool,
     dry_run: bool,
     suite_folder: Path,
 ) -> None:
@@ -103,32 +142,44 @@ def command(
     Each case goes into a sweep of its topology, unless the suite has that problem already. Exits
     1 if something could not be converted.
     """
-    if sum(source is not None for source in (op, log, graph)) != 1:
-        raise click.UsageError("Give one of --op, --from-miopen and --from-graph.")
+    if sum(source is not None for source in (op, log, trace, graph)) != 1:
+        raise click.UsageError("Give one of --op, --from-log, --from-trace and --from-graph.")
     if op is None and (settings or dtypes or layouts or strides or count):
         raise click.UsageError("NAME=VALUE, --dtype, --layout, --strides and --random need --op.")
     if seed is not None and not count:
         raise click.UsageError("--seed needs --random.")
-    conversions: list[Conversion] = []
-    if op is not None:
-        conversions += from_op(
-            op, settings, Storages.read(dtypes, layouts, strides), count, seed or 0
+    if file := log or trace:
+        workload = read_workload(file, "log" if log else "trace", leave_out)
+    elif leave_out:
+        raise click.UsageError("--leave-out needs --from-log or --from-trace.")
+    elif graph:
+        conversion = from_graph(
+            sys.stdin.buffer if graph == Path("-") else graph, with_data=not inputs
         )
-    if log:
-        conversions += from_log(log)
-    if graph:
-        source = sys.stdin.buffer if graph == Path("-") else graph
-        conversions.append(from_graph(source, with_data=not inputs))
-        _warn_of_unknown_keys(conversions[-1])
+        _warn_of_unknown_keys(conversion)
+        workload = Workload.of([conversion])
+    else:
+        storages = Storages.read(dtypes, layouts, strides)
+        workload = Workload.of(from_op(str(op), settings, storages, count, seed or 0))
     if inputs:
-        conversions = _with_inputs(conversions, inputs)
-    wanted = [conversion for conversion in conversions if isinstance(conversion, Wanted)]
-    _add(Suite.find(suite_folder), tier, wanted, dry_run)
-    if refusals := [
-        conversion for conversion in conversions if isinstance(conversion, Unconverted)
-    ]:
-        say(list_refusals(refusals))
-        raise SystemExit(1)
+        workload = _with_inputs(workload, inputs)
+    suite = Suite.find(suite_folder)
+    has_tier = ctx.get_parameter_source("tier") is ParameterSource.COMMANDLINE
+    additions = Additions.of(workload, tier, by_size=bool(file) and not (has_tier or inputs))
+    placed = _add(suite, additions, dry_run)
+    say(list_support(placed, additions) if dry_run else list_additions(placed))
+    if file:
+        say(["", *tally(workload, in_full=in_full), ""])
+        if dry_run:
+            coverage = Coverage(suite, workload)
+            lanes = [coverage.on(lane) for lane in coverage.lanes]
+            say([*coverage_text(lanes, in_full=in_full), ""] if lanes else [])
+        say([*list_large(additions), sum_of_additions(placed, dry_run)])
+    else:
+        if placed:
+            say(sum_of_support(placed) if dry_run else sum_of_additions(placed, dry_run))
+        say(list_refusals(workload.unconverted) if workload.unconverted else [])
+    ctx.exit(1 if workload.unconverted else 0)
 
 
 def _warn_of_unknown_keys(conversion: Conversion) -> None:
@@ -138,30 +189,29 @@ def _warn_of_unknown_keys(conversion: Conversion) -> None:
         say(f"warning: hipclaim gives no meaning to {first_few(list(keys), 5)}", err=True)
 
 
-def _with_inputs(conversions: list[Conversion], path: Path) -> list[Conversion]:
+def _with_inputs(workload: Workload, path: Path) -> Workload:
     from hipclaim_scripts.commands.add.inputs import with_inputs  # It loads NumPy.
 
-    if len(conversions) != 1:
-        raise click.UsageError(f"--inputs is for one case, and this makes {len(conversions):,}.")
-    if not isinstance(conversion := conversions[0], Wanted):
-        return conversions
+    if workload.size != 1:
+        raise click.UsageError(f"--inputs is for one case, and this makes {workload.size:,}.")
     try:
-        return [conversion._replace(draft=with_inputs(conversion.draft, path))]
+        problems = [replace(one, draft=with_inputs(one.draft, path)) for one in workload.problems]
     except FileError as error:
-        return [Unconverted(shown(error.path), error.cause)]
+        return Workload.of([Unconverted(shown(error.path), error.cause)])
+    return replace(workload, problems=problems)
 
 
-def _add(suite: Suite, tier: str, wanted: list[Wanted], dry_run: bool) -> None:
-    if not wanted:
-        return
+def _add(suite: Suite, additions: Additions, dry_run: bool) -> list[Placed]:
+    if not additions.by_tier:
+        return []
     with nullcontext() if dry_run else locked(suite):
-        placer = Placer(suite, tier, wanted)
-        changed = [] if dry_run else [one for one in placer.destinations if one.drafts]
+        placers = [Placer(suite, tier, problems) for tier, problems in additions.by_tier.items()]
+        destinations = (one for placer in placers for one in placer.destinations)
+        changed = [] if dry_run else [one for one in destinations if one.drafts]
         for destination in changed:
             write_cases(destination)
-    say((list_support if dry_run else list_additions)(placer.placed))
-    if placer.faulty:
-        names = first_few([bundle.name for bundle in placer.faulty], 3)
+    if faulty := list(dict.fromkeys(b.name for placer in placers for b in placer.faulty)):
+        names = first_few(faulty, 3)
         say(f"warning: `hipclaim verify` finds faults in {names}, which get no cases", err=True)
     files = [path for one in changed for draft in one.drafts for path in golden_files(one, draft)]
     if files and _is_ignored(files[0]):
@@ -170,53 +220,10 @@ def _add(suite: Suite, tier: str, wanted: list[Wanted], dry_run: bool) -> None:
             "runs on generated inputs; use `git add --force`, or DVC"
         )
         say(warning, err=True)
+    return [one for placer in placers for one in placer.placed]
 
 
 def _is_ignored(path: Path) -> bool:
     with suppress(HipclaimError):  # There may be no git.
         return run_git(path.parent, "check-ignore", "--quiet", path.name).returncode == 0
     return False
-
-
-def list_additions(placed: Sequence[Placed]) -> Iterator[str]:
-    for one in placed:
-        if one.test:
-            yield f"+ {one.test}"
-        else:
-            yield f"= {one.subject} is there already, as {_name(one.existing[0])}"
-    added = sum(bool(one.test) for one in placed)
-    yield f"Added {counted(added, 'case')}; {len(placed) - added:,} there already."
-
-
-def list_support(placed: Sequence[Placed]) -> Iterator[str]:
-    for one in placed:
-        yield f"{one.subject}  ({one.wanted.origin})" if one.wanted.origin else one.subject
-        if one.test:
-            yield f"    no case covers it; add would write {one.test}"
-        for existing in one.existing:
-            if not existing.claims:
-                yield f"    covered, with no claim: {_name(existing)}"
-            for engine, support in sorted(existing.claims.items()):
-                targets = ", ".join(f"{arch} ({platform})" for arch, platform in sorted(support))
-                yield f"    claimed by {engine} on {targets}: {_name(existing)}"
-    claimed = sum(any(existing.claims for existing in one.existing) for one in placed)
-    uncovered = sum(bool(one.test) for one in placed)
-    yield (
-        f"{counted(len(placed), 'problem')}: {claimed:,} claimed, "
-        f"{len(placed) - claimed - uncovered:,} covered with no claim, {uncovered:,} not covered. "
-        "Nothing was written."
-    )
-
-
-def list_refusals(refusals: Sequence[Unconverted]) -> Iterator[str]:
-    if refusals:
-        yield f"Could not convert {len(refusals):,}:"
-    for refusal in refusals:
-        yield f"  {refusal.origin}"
-        yield f"      {refusal.reason}"
-
-
-def _name(existing: Existing) -> str:
-    case = existing.case
-    level = case.metadata.enforcement_level
-    return case.test if level == "full" else f"{case.test} (enforcement_level: {level})"

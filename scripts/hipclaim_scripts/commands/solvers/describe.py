@@ -1,7 +1,7 @@
 """What an engine's solvers are, and where each stands on a case. Nothing is built or run."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from hipclaim.engine.device import Target
 from hipclaim.engine.plan import Engine
@@ -11,7 +11,7 @@ from hipclaim.graph.graph import Graph
 from hipclaim.suite.case import Case
 from hipclaim.suite.suite import Suite
 from hipclaim.util.errors import Declined, HipclaimError
-from hipclaim.util.printing import duration
+from hipclaim.util.printing import aligned, duration
 from hipclaim_runner.case.solving import applicable, usable, why_unknown
 from hipclaim_runner.engines.loading import asking_without_device
 
@@ -53,7 +53,7 @@ def catalogue(engine: SolverEngine) -> Iterator[str]:
     }
     rows |= {id: [name, str(id), "retired"] for id, name in engine.retired_solvers.items()}
     heads = ["Solver", "Id", "Dynamic", "Deterministic", "Tunable", "Numerics"]
-    return _table([heads, *(rows[id] for id in sorted(rows))])
+    return aligned([heads, *(rows[id] for id in sorted(rows))])
 
 
 def met_in(suite: Suite, engine: Engine, target: Target) -> Iterator[str]:
@@ -61,7 +61,7 @@ def met_in(suite: Suite, engine: Engine, target: Target) -> Iterator[str]:
     cases = (entry.load() for entry in suite.entries())
     counts = Counter(name for case in cases for name in asked(engine, case.graph, target)[0])
     rows = ([name, str(count)] for name, count in sorted(counts.items()))
-    return _table([["Solver", f"Cases on {target.arch}"], *rows])
+    return aligned([["Solver", f"Cases on {target.arch}"], *rows])
 
 
 def explanation(engine: Engine, case: Case, target: Target, store: Store | None) -> list[str]:
@@ -76,7 +76,7 @@ def explanation(engine: Engine, case: Case, target: Target, store: Store | None)
             lines += _standings(engine, graph, target, tuned)
         else:
             rows = ([name, _measured(name, tuned)] for name in names)
-            lines += _table([["Applies", "Tuned"], *rows])
+            lines += aligned([["Applies", "Tuned"], *rows])
     lines += (f"Warning: {warning}" for warning in warnings)
     if tuned:
         chosen = with_parameters(tuned[0].solver, tuned[0].parameters)
@@ -102,17 +102,11 @@ def _standings(
         figures = [duration(standing.estimate), workspace, parameters_text(default) or "-"]
         applying.append([solver.name, *figures, _measured(solver.name, tuned)])
     if applying:
-        yield from _table([["Applies", "Estimate", "Workspace", "Default", "Tuned"], *applying])
+        yield from aligned([["Applies", "Estimate", "Workspace", "Default", "Tuned"], *applying])
     if others:
-        yield from _table([["Does not apply", "Why"], *others])
+        yield from aligned([["Does not apply", "Why"], *others])
 
 
 def _measured(name: str, tuned: list[Tuned]) -> str:
     own = (with_parameters(duration(e.seconds), e.parameters) for e in tuned if e.solver == name)
     return next(own, "never measured")
-
-
-def _table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    widths = [max(len(row[at]) for row in rows if at < len(row)) for at in range(len(rows[0]))]
-    for row in rows:
-        yield "  ".join(map(str.ljust, row, widths)).rstrip()
