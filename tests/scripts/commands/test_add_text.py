@@ -181,6 +181,10 @@ def test_a_number_that_could_change_no_case_is_ignored(end):
     assert read(f"{command}\n134\n0.6931\n") == read(command) is not None
 
 
+def test_a_time_stamp_is_no_start_of_a_sentence():
+    assert read("2024-05-01T10:00:27Z MIOpenDriver lrn") == read("MIOpenDriver lrn") is not None
+
+
 def refusals(text):
     made = from_log(io.BytesIO(f"{OTHER}\n{text}".encode()))
     return [f"{one.origin}: {one.reason}" for one in made if isinstance(one, Unconverted)]

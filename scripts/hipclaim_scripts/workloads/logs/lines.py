@@ -174,7 +174,8 @@ def _is_command_without_flags(passage: Passage, words: Sequence[str]) -> bool:
     if len(words) > 1:
         is_omission = OMISSION.match(words[1]) and not passage.is_in_sentence
         return bool(is_omission or joined(words[1]) or NUMERIC.fullmatch(words[1]))
-    is_in_prose = passage.is_in_sentence or any(map(str.istitle, passage.prefix[-1:]))
+    opens_sentence = any(word.istitle() and word[0].isalpha() for word in passage.prefix[-1:])
+    is_in_prose = passage.is_in_sentence or opens_sentence
     return not (is_in_prose or passage.is_inline_code or passage.words[0].endswith("."))
 
 
