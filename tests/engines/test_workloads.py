@@ -40,6 +40,7 @@ DRAFTS = [
     PRODUCT.stored("int8"),
     SCALED.stored("fp8_e4m3", b="fp8_e5m2"),
     written_over(PRODUCT.then(pointwise("add", C, C), in_0="c"), "in_1").stored("bf16"),
+    written_over(with_scalar("mul", X, 0.999), "in_0").stored("bf16"),  # It changes nothing.
     SOFTMAX.stored("bf16"),
     SOFTMAX.stored("fp16 transposed"),
 ]

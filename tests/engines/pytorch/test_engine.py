@@ -40,6 +40,7 @@ DRAFTS = [
     *(convolution(op, X, 6, (2, 3), **LOPSIDED).stored("fp16 padded") for op in DIRECTIONS),
     CONVOLVED.then(pointwise("add", X, (4, 1, 1)), in_0="y").stored("bf16"),
     pooling("avgexcl", X, 3, pad=1).stored("channels_last"),
+    pooling("max", X, 3, pad=1, index="int32").stored("fp16 channels_last"),
     pooling_gradient(pooling("max", X, 3, pad=1)).stored(),
     pointwise("relu_bwd", X, X, relu_lower_clip_slope=0.25).stored("bf16"),
     pointwise("binary_select", X, (7,), X).stored("fp16"),
@@ -75,7 +76,7 @@ def test_each_family_is_verified(prepared, engine, draft):
 @pytest.mark.parametrize(
     ("document", "reason"),
     [
-        (pool_json(), "a NaN wins"),
+        (pool_json(pre_padding=(1, 1), post_padding=(1, 1), padding_mode="zero_pad"), "competes"),
         (pool_json(mode="avgpool_include_padding", post_padding=(1, 0)), "on one side"),
         (conv_json(dtype="fp8_e4m3"), "ConvolutionFwd in fp8_e4m3"),
         (lrn("LrnFwd", "across", X, 4).stored().graph, "even window"),

@@ -1,6 +1,6 @@
-"""Pooling. PyTorch's maximum differs from hipDNN's, but its gradient does not."""
+"""Pooling."""
 
-from math import prod
+from math import inf, prod
 
 import torch
 
@@ -14,7 +14,7 @@ _LARGEST_EXACT_DIVISOR = 256  # In bf16.
 
 def forward(node: Node, target: Target) -> Step:
     if node.attrs["resample_mode"] == "maxpool":
-        raise Declined("max pooling: in PyTorch's a NaN wins, and padding never does")
+        return _maximum(node, target)
     dtype = working_type(node, "x", "y")
     function, window = f"avg_pool{len(node.attrs['window'])}d", _window(node, dtype, target)
 
@@ -23,6 +23,28 @@ def forward(node: Node, target: Target) -> Step:
         return {"y": pool(given["x"].to(dtype), *window, False, _counts_padding(node))}
 
     return Step(function, compute)
+
+
+def _maximum(node: Node, target: Target) -> Step:
+    dtype, lowest = working_type(node, "x", "y"), torch.finfo(torch.float32).min
+    name, window = (
+        f"max_pool{len(node.attrs['window'])}d_with_indices",
+        _window(node, dtype, target),
+    )
+    if any(node.attrs["pre_padding"]) and node.attrs["padding_mode"] != "neg_inf_pad":
+        raise Declined("max pooling whose padding competes as 0, since PyTorch's never wins")
+    index = node.ports.get("index")
+    if index and prod(node.ports["x"].dims[2:]) > index.type.largest + 1:
+        raise Declined(f"more positions than an {index.dtype} index can name")
+
+    def compute(given: Tensors) -> Tensors:
+        # In PyTorch a NaN wins. Here only what is above fp32's lowest number does.
+        x = given["x"].to(dtype)
+        start = -inf if dtype in NARROW else lowest
+        y, places = getattr(torch.ops.aten, name)(x.where(x > start, start), *window)
+        return {"y": y, "index": places.where(y > start, -1)}
+
+    return Step(name, compute)
 
 
 def backward(node: Node, target: Target) -> Step:
