@@ -12,6 +12,7 @@ from hipclaim.claims.obstacles import may_apply, obstacles_to
 from hipclaim.claims.sidecar import Support
 from hipclaim.graph.graph import Graph
 from hipclaim.suite.case import Case
+from hipclaim.suite.config import EngineConfig
 from hipclaim.suite.outline import Outline
 from hipclaim.suite.suite import Suite
 from hipclaim.util.errors import FileError
@@ -20,8 +21,8 @@ from hipclaim_scripts.claims.survey import Shortlist, survey_some
 from hipclaim_scripts.workloads.matching import Matches, existing_in
 from hipclaim_scripts.workloads.workload import Problem, Workload
 
-# The types of a graph's nodes, and one thing that it asks of them. So what an engine claims of
-# single ops says nothing of their fusion.
+# The types of a graph's nodes, and one thing that it asks of them, or nothing. So what an engine
+# claims of single ops says nothing of their fusion.
 _Option = tuple[tuple[str, ...], str]
 
 
@@ -98,12 +99,14 @@ class Coverage:
             if engine == lane.engine and lane[1:] in support
             for option in options
         }
-        answers = {p: self._answer(p, lane, claimed) for p in self._workload.problems}
+        config = self._rules.config(lane.engine).keeping(lambda e: may_apply(e, *lane[1:]))
+        answers = {p: self._answer(p, lane, config, claimed) for p in self._workload.problems}
         return LaneCoverage(lane, self._workload, answers)
 
-    def _answer(self, problem: Problem, lane: Claimant, claimed: set[_Option]) -> Answer:
+    def _answer(
+        self, problem: Problem, lane: Claimant, config: EngineConfig, claimed: set[_Option]
+    ) -> Answer:
         matches = self._matches.of(problem)
-        config = self._rules.config(lane.engine).keeping(lambda e: may_apply(e, *lane[1:]))
         for case in (one.case for one in matches):
             if known := config.for_test(case.test).known_failures:
                 return Answer(Standing.NONE, f"a known failure: {known[0].reason}", case.test)
@@ -118,9 +121,11 @@ class Coverage:
         lacking = sorted(self._options[problem] - claimed)
         if not lacking:
             return Answer(Standing.OPTION, case=test)
-        if lacking == sorted(self._options[problem]):
-            return Answer(Standing.NONE, "nothing of this op is claimed", test)
-        return Answer(Standing.NONE, f"no claim has {', '.join(o for _, o in lacking)}", test)
+        kind = "op" if len(problem.graph.nodes) == 1 else "fusion"
+        if (_node_types(problem.graph), "") in lacking:
+            return Answer(Standing.NONE, f"nothing of this {kind} is claimed", test)
+        options = ", ".join(option for _, option in lacking)
+        return Answer(Standing.NONE, f"no claim of this {kind} has {options}", test)
 
     def _worth_of_claim(self, case: Case, lane: Claimant) -> Answer:
         """A claim is exact only if a lane holds the engine to right results for it."""
@@ -152,4 +157,5 @@ def _options(graph: Graph) -> set[_Option]:
     named = [option for node in graph.nodes if node.op for option in node.op.options(node)]
     stored = {tensor.type.label for tensor in graph.stored if tensor.value is None}
     named.append(("types", "+".join(sorted(stored))))
-    return {(_node_types(graph), f"{axis}={value}") for axis, value in named}
+    types = _node_types(graph)
+    return {(types, ""), *((types, f"{axis}={value}") for axis, value in named)}

@@ -2,13 +2,14 @@
 
 import textwrap
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
-from hipclaim.util.printing import aligned, counted
+from hipclaim.util.printing import aligned, counted, first_few
 from hipclaim_scripts.workloads.wanted import Unconverted
 from hipclaim_scripts.workloads.workload import Workload
 
-_FEW_REFUSALS = 30  # Of more, only the most frequent for each reason is shown.
+_FEW_REFUSALS = 30  # Of more, only the most frequent of each op and reason is shown.
+_FEW_NAMES = 8
 _WIDTH = 100
 
 
@@ -21,9 +22,9 @@ def tally(workload: Workload, *, in_full: bool) -> Iterator[str]:
     for one in workload.ignored:
         by_reason[one.reason][one.name] += one.calls
     for reason, calls in by_reason.items():
-        yield from _named(f"No case is needed ({reason})", calls)
+        yield from _named(f"No case is needed ({reason})", calls, in_full)
     if workload.left_out:
-        yield from _named("Left out, as asked", workload.left_out)
+        yield from _named("Left out, as asked", workload.left_out, in_full=True)
     if workload.unconverted:
         yield ""
         yield from list_refusals(workload.unconverted, in_full=in_full)
@@ -43,9 +44,11 @@ def _by_op(workload: Workload) -> Iterator[str]:
     yield from aligned([["Op", "Calls", "Problems converted", "Not converted"], *rows], numbers=3)
 
 
-def _named(title: str, calls: Mapping[str, int]) -> Iterator[str]:
-    yield from ("", f"{title}, for {counted(sum(calls.values()), 'call')}:")
-    names = ", ".join(f"{name}\0({n:,})" for name, n in Counter(calls).most_common())
+def _named(title: str, calls: Counter[str], in_full: bool) -> Iterator[str]:
+    yield from ("", f"{title}, for {counted(calls.total(), 'call')}:")
+    # A name's own spaces are no place to wrap.
+    listed = [f"{name} ({n:,})".replace(" ", "\0") for name, n in calls.most_common()]
+    names = first_few(listed, len(listed) if in_full else _FEW_NAMES)
     lines = textwrap.wrap(names, _WIDTH, break_long_words=False, break_on_hyphens=False)
     yield from ("  " + line.replace("\0", " ") for line in lines)
 
@@ -53,15 +56,16 @@ def _named(title: str, calls: Mapping[str, int]) -> Iterator[str]:
 def list_refusals(refusals: Sequence[Unconverted], *, in_full: bool = True) -> Iterator[str]:
     """Each reason once, below the calls that it is about."""
     yield f"Could not convert {len(refusals):,}:"
-    alike = defaultdict(list)
+    alike: dict[str, dict[str, list[Unconverted]]] = defaultdict(lambda: defaultdict(list))
     for one in sorted(refusals, key=lambda one: -one.calls):
-        alike[one.name, one.reason].append(one)
+        alike[one.reason][one.name].append(one)
     limit = len(refusals) if in_full or len(refusals) <= _FEW_REFUSALS else 1
-    for (_, reason), group in alike.items():
-        yield from (f"  {one.origin}{times(one.calls)}" for one in group[:limit])
-        if rest := group[limit:]:
-            calls = counted(sum(one.calls for one in rest), "call")
-            yield f"  and {len(rest):,} more like it ({calls}), which --all lists"
+    for reason, by_name in alike.items():
+        for group in by_name.values():
+            yield from (f"  {one.origin}{times(one.calls)}" for one in group[:limit])
+            if rest := group[limit:]:
+                calls = counted(sum(one.calls for one in rest), "call")
+                yield f"  and {len(rest):,} more like it ({calls}), which --all lists"
         yield f"      {reason}"
 
 

@@ -91,6 +91,7 @@ def test_a_large_problem_is_kept_whole_and_its_relatives_claim_is_not_its_own(su
     large, small = by_tier["standard"].load(), by_tier["quick"].load()
     assert large.graph.nodes[0].ports["x"].dims == (256, 256, 56, 56)
     assert small.metadata.provenance["relative_of"] == by_tier["standard"].id
+    assert "occurrences" not in small.metadata.provenance
     assert "Added 0 cases" in add(suite, LARGE)
     add_claim(by_tier["quick"])
     assert counts(answer(suite, LARGE)) == [(0, 1, 0, 0)]
@@ -100,6 +101,7 @@ def test_a_large_problem_is_kept_whole_and_its_relatives_claim_is_not_its_own(su
 
 def test_a_tier_that_is_given_takes_a_problem_of_any_size(suite):
     add(suite, LARGE, "--tier quick")
+    add(suite, LARGE)  # It needs no relative there.
     assert [entry.bundle.tier for entry in Suite.find(suite).entries()] == ["quick"]
 
 

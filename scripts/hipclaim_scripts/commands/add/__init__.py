@@ -29,7 +29,7 @@ from hipclaim_scripts.options import suite_option
 from hipclaim_scripts.workloads.coverage import Coverage
 from hipclaim_scripts.workloads.coverage_text import coverage_text
 from hipclaim_scripts.workloads.options import all_option, leave_out_option
-from hipclaim_scripts.workloads.placing import Placed, Placer, golden_files
+from hipclaim_scripts.workloads.placing import Placer, golden_files
 from hipclaim_scripts.workloads.reading import read_workload
 from hipclaim_scripts.workloads.tally import list_refusals, tally
 from hipclaim_scripts.workloads.wanted import Conversion, Unconverted, Wanted
@@ -165,9 +165,12 @@ def command(
         workload = _with_inputs(workload, inputs)
     suite = Suite.find(suite_folder)
     has_tier = ctx.get_parameter_source("tier") is ParameterSource.COMMANDLINE
-    additions = Additions.of(workload, tier, by_size=bool(file) and not (has_tier or inputs))
-    placed = _add(suite, additions, dry_run)
-    say(list_support(placed, additions) if dry_run else list_additions(placed))
+    by_size = bool(file) and not (has_tier or inputs)
+    with locked(suite) if workload.problems and not dry_run else nullcontext():
+        additions = Additions.of(suite, workload, tier, by_size=by_size)
+        _write(additions.placers, dry_run)
+    placed = additions.placed
+    say(list_support(placed) if dry_run else list_additions(placed))
     if file:
         say(["", *tally(workload, in_full=in_full), ""])
         if dry_run:
@@ -201,15 +204,11 @@ def _with_inputs(workload: Workload, path: Path) -> Workload:
     return replace(workload, problems=problems)
 
 
-def _add(suite: Suite, additions: Additions, dry_run: bool) -> list[Placed]:
-    if not additions.by_tier:
-        return []
-    with nullcontext() if dry_run else locked(suite):
-        placers = [Placer(suite, tier, problems) for tier, problems in additions.by_tier.items()]
-        destinations = (one for placer in placers for one in placer.destinations)
-        changed = [] if dry_run else [one for one in destinations if one.drafts]
-        for destination in changed:
-            write_cases(destination)
+def _write(placers: list[Placer], dry_run: bool) -> None:
+    destinations = (one for placer in placers for one in placer.destinations)
+    changed = [] if dry_run else [one for one in destinations if one.drafts]
+    for destination in changed:
+        write_cases(destination)
     if faulty := list(dict.fromkeys(b.name for placer in placers for b in placer.faulty)):
         names = first_few(faulty, 3)
         say(f"warning: `hipclaim verify` finds faults in {names}, which get no cases", err=True)
@@ -220,7 +219,6 @@ def _add(suite: Suite, additions: Additions, dry_run: bool) -> list[Placed]:
             "runs on generated inputs; use `git add --force`, or DVC"
         )
         say(warning, err=True)
-    return [one for placer in placers for one in placer.placed]
 
 
 def _is_ignored(path: Path) -> bool:

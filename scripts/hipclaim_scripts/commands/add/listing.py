@@ -6,6 +6,7 @@ from hipclaim.util.printing import counted
 from hipclaim_scripts.commands.add.tiers import Additions
 from hipclaim_scripts.workloads.matching import Existing
 from hipclaim_scripts.workloads.placing import Placed
+from hipclaim_scripts.workloads.relatives import RELATIVE_OF
 from hipclaim_scripts.workloads.tally import times
 
 
@@ -18,10 +19,10 @@ def list_additions(placed: Sequence[Placed]) -> Iterator[str]:
             yield f"= {one.problem.subject} {there}{times(one.problem.calls)}"
 
 
-def list_support(placed: Sequence[Placed], additions: Additions) -> Iterator[str]:
+def list_support(placed: Sequence[Placed]) -> Iterator[str]:
     for one in placed:
         problem = one.problem
-        kin = "a small relative for " if problem in additions.relatives else ""
+        kin = "a small relative for " if RELATIVE_OF in problem.draft.metadata else ""
         origin = f"  ({kin}{problem.origin})" if problem.origin else ""
         yield f"{problem.subject}{origin}{times(problem.calls)}"
         if one.test:
@@ -53,7 +54,7 @@ def sum_of_additions(placed: Sequence[Placed], dry_run: bool) -> str:
 def list_large(additions: Additions) -> Iterator[str]:
     if additions.large:
         yield (
-            f"Too large for the host, so kept whole for a GPU's tier: "
+            "Too large for the host, and kept whole for lanes on GPUs: "
             f"{counted(len(additions.large), 'problem')}, with "
             f"{counted(len(additions.relatives), 'small relative')} in quick."
         )
