@@ -40,7 +40,7 @@ DRAFTS = [
     *(convolution(op, X, 6, (2, 3), **LOPSIDED).stored("fp16 padded") for op in DIRECTIONS),
     CONVOLVED.then(pointwise("add", X, (4, 1, 1)), in_0="y").stored("bf16"),
     pooling("avgexcl", X, 3, pad=1).stored("channels_last"),
-    pooling("max", X, 3, pad=1, index="int32").stored("fp16 channels_last"),
+    pooling("max", X, 3, index="int32").stored("fp16 channels_last"),
     pooling_gradient(pooling("max", X, 3, pad=1)).stored(),
     pointwise("relu_bwd", X, X, relu_lower_clip_slope=0.25).stored("bf16"),
     pointwise("binary_select", X, (7,), X).stored("fp16"),
