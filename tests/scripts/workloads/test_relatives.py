@@ -209,6 +209,7 @@ def test_an_op_with_no_rule_of_its_own_has_a_relative():
 
 def test_a_relative_names_its_problem_and_is_always_the_same():
     draft = matmul((4096, 4096), (4096, 4096)).stored("int8")
+    draft.metadata["bench_command"] = "rocblas-bench"
     small = small_relative(draft)
     assert small == small_relative(draft)
     assert small.id == f"{draft.id}_small"

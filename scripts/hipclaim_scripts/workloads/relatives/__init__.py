@@ -18,6 +18,7 @@ from hipclaim_scripts.workloads.relatives.sizes import Sizes, lowered
 
 GPU_TIER = "standard"
 RELATIVE_OF = "relative_of"
+_COMMANDS = ("miopen_driver", "bench_command")  # They make the large problem, and not its relative.
 
 # In multiply-adds, of which a lane on the host checks about 7 million a second.
 LARGEST_QUICK_COST = 2**24
@@ -50,7 +51,8 @@ def small_relative(draft: Draft) -> Draft:
     if _depends_on_sizes(draft, graph):
         raise HipclaimError("its data, offsets or lengths hold only for its own sizes")
     document = _Search(graph).best()
-    return Draft(f"{draft.id}_small", document, {**draft.metadata, RELATIVE_OF: draft.id})
+    metadata = {key: value for key, value in draft.metadata.items() if key not in _COMMANDS}
+    return Draft(f"{draft.id}_small", document, metadata | {RELATIVE_OF: draft.id})
 
 
 def _depends_on_sizes(draft: Draft, graph: Graph) -> bool:
