@@ -15,7 +15,7 @@ from hipclaim.util.errors import HipclaimError
 from hipclaim.util.limits import MAX_ADDED_PROBLEMS
 from hipclaim.util.spelling import did_you_mean
 from hipclaim_scripts.commands.add.literals import Literals, split_literals
-from hipclaim_scripts.workloads.wanted import Conversion, Unconverted, Wanted
+from hipclaim_scripts.workloads.wanted import Unconverted, Wanted
 
 _TRIES = 300  # For each random problem.
 _MIXED = "mixed"
@@ -57,7 +57,7 @@ class Storages:
 
 def from_op(
     name: str, words: Sequence[str], storages: Storages, count: int | None, seed: int
-) -> Iterator[Conversion]:
+) -> Iterator[Wanted | Unconverted]:
     form, implied = form_named(name)
     try:
         words, literals = split_literals(words)
@@ -126,7 +126,9 @@ def _stride_kind(text: str) -> str:
     return text if re.fullmatch(r"far(23|24|31|32)dim[0-7]", text) else one_of(_STRIDES)(text)
 
 
-def _crossed(form: Form, arguments: Arguments, storages: Storages) -> Iterator[Conversion]:
+def _crossed(
+    form: Form, arguments: Arguments, storages: Storages
+) -> Iterator[Wanted | Unconverted]:
     spelt = (f"{k}={sizes(v) if isinstance(v, tuple) else v}" for k, v in arguments.items())
     origin = " ".join([form.op, *spelt])
     try:
@@ -151,7 +153,7 @@ def _require_valid(problem: Problem, dtype: str) -> None:
 
 def _random(
     form: Form, given: Arguments, storages: Storages, count: int, seed: int
-) -> Iterator[Conversion]:
+) -> Iterator[Wanted | Unconverted]:
     dice = Dice(f"{form.op} {seed}", given)
     seen: set[str] = set()
     for made in range(count):
