@@ -56,7 +56,14 @@ def read_workload(
         if is_trace and kind == "log":
             raise FileError(path, "is a profiler's trace, not a log; give it to --from-trace")
         read = from_trace if is_trace or kind == "trace" else from_log
-        workload = Workload.of(read(io.BufferedReader(stream)), leave_out)
+        try:
+            workload = Workload.of(read(io.BufferedReader(stream)), leave_out)
+        except FileError as error:
+            if kind or is_trace:
+                raise
+            raise FileError(
+                path, f"does not start as a trace, and as a log it {error.cause}"
+            ) from None
     except (gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise FileError(path, f"cannot be read as a gzip file: {error}") from None
     if not workload.size:

@@ -59,15 +59,15 @@ def by_claims(
 
 def _hints(lanes: Sequence[Claimant], engine: str | None, arch: str | None) -> Iterator[str]:
     engines = sorted({lane.engine for lane in lanes})
-    if engine and engines and engine not in engines:
-        meant = did_you_mean(engine, engines) or f"; claims are of {first_few(engines)}"
-        yield f"No claim names the engine {engine}{meant}."
+    if engine and engine not in engines:
+        known = f"; claims are of {first_few(engines)}" if engines else ""
+        yield f"No claim is kept under the name {engine}{did_you_mean(engine, engines) or known}."
     elif arch and (own := [lane for lane in lanes if engine in (None, lane.engine)]):
         targets = sorted({f"{lane.arch} {lane.platform}" for lane in own})
         yield f"There are claims only on {first_few(targets, 12)}{likely_arch(arch, CLAIMABLE)}."
         if any(lane.arch == emulated_arch(arch) for lane in own):
             yield f"Those on {emulated_arch(arch)} are emulated, and say nothing of a real GPU."
-    yield "With --run, it verifies the problems on this machine."
+    yield "To verify the problems on this machine, add --run."
 
 
 def _why(judged: Sequence[LaneCoverage], size: int) -> str:
