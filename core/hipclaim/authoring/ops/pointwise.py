@@ -33,7 +33,7 @@ def pointwise(operation: str, *inputs: Dims, **parameters: float) -> Problem:
     columns = zip_longest(*(reversed(dims) for dims in inputs), fillvalue=1)
     out_type = "boolean" if is_logical or operation.startswith("cmp_") else None
     operands["out_0"] = Operand(tuple(map(max, columns))[::-1], out_type)
-    words = [_WORDS[name] + _spelled(value) for name, value in parameters.items()]
+    words = [_WORDS[name] + spelled(value) for name, value in parameters.items()]
     label = "_".join([operation, *words, *map(sizes, inputs)])
     return Problem.of_op("Pointwise", label, operands, {"operation": operation, **parameters})
 
@@ -41,10 +41,10 @@ def pointwise(operation: str, *inputs: Dims, **parameters: float) -> Problem:
 def with_scalar(operation: str, dims: Dims, value: float, how: Passing = "baked") -> Problem:
     """A binary mode whose in_1 is one number."""
     problem = pointwise(operation, dims, (1,))
-    return problem.with_operands(f"{how}{_spelled(value)}", in_1=scalar(value, how))
+    return problem.with_operands(f"{how}{spelled(value)}", in_1=scalar(value, how))
 
 
-def _spelled(value: float) -> str:
+def spelled(value: float) -> str:
     return f"{value:g}".replace("-", "m").replace(".", "p").replace("+", "")
 
 

@@ -31,7 +31,7 @@ WRAPPERS = _aten("""
     _to_copy clone contiguous to type_as pin_memory _pin_memory
     full full_like new_full new_ones new_zeros ones ones_like zeros zeros_like zero_
     rand rand_like randint randint_like randn randn_like
-    concat concatenate hstack vstack stack repeat tile pad constant_pad_nd
+    concat concatenate hstack vstack stack repeat repeat_interleave tile pad constant_pad_nd
     select_backward slice_backward embedding embedding_backward
     conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d _convolution_mode
     thnn_conv2d slow_conv3d

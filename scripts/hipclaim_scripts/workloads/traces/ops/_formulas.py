@@ -159,6 +159,10 @@ def _triangle(comparison: str) -> Formula:
     return formula
 
 
+def _gelu(is_approximate: bool | None) -> str:
+    return "gelu_approx_tanh" if is_approximate else "gelu"
+
+
 def _dropout(x: Term, p: float, is_training: bool | None) -> Value:
     if is_training is False or p in (0, 1):
         return 0 if p == 1 and is_training is not False else x
@@ -166,7 +170,6 @@ def _dropout(x: Term, p: float, is_training: bool | None) -> Value:
 
 
 _WIDE = {"x": between(-6, 6)}  # Past every kink.
-_GELU = ("GELU is the exact one: a trace does not record `approximate`",)
 # fmt: off
 _FLOAT_MODES = {
     "exp": "exp", "log": "log", "sqrt": "sqrt", "rsqrt": "rsqrt", "reciprocal": "reciprocal",
@@ -252,8 +255,8 @@ RULES: dict[str, Rule] = {
     "hardswish_backward": Rule(
         lambda dy, x: (x <= -3).choose(0, (x < 3).choose(dy * (x / 3 + 0.5), dy)), ranges=_WIDE
     ),
-    "gelu": Rule(lambda x, approximate=None: x.apply("gelu_fwd"), assumed=_GELU),
-    "gelu_backward": Rule(lambda dy, x, approximate=None: dy.apply("gelu_bwd", x), assumed=_GELU),
+    "gelu": Rule(lambda x, approximate=None: x.apply(f"{_gelu(approximate)}_fwd")),
+    "gelu_backward": Rule(lambda dy, x, approximate=None: dy.apply(f"{_gelu(approximate)}_bwd", x)),
     "silu_backward": Rule(lambda dy, x: dy.apply("swish_bwd", x)),
     "sigmoid_backward": Rule(lambda dy, y: dy * (1 - y) * y, ranges={"y": between(0, 1)}),
     "tanh_backward": Rule(lambda dy, y: dy * (1 - y * y)),

@@ -7,12 +7,12 @@ from math import isclose
 from typing import Literal
 
 from hipclaim.authoring.ops.attention import attention
-from hipclaim.authoring.ops.composing import Composer
-from hipclaim.authoring.problem import Operand, Problem, sizes
+from hipclaim.authoring.problem import Problem, sizes
 from hipclaim.graph.tensor import strides_for
 from hipclaim.util.errors import HipclaimError
 from hipclaim_scripts.workloads.traces.calls import Call, Case, Converter, Tensor
 from hipclaim_scripts.workloads.traces.memory import packed, stored
+from hipclaim_scripts.workloads.traces.ops._composed import Composed
 from hipclaim_scripts.workloads.traces.ops._results import (
     STRIDES_ASSUMED,
     empty_like,
@@ -60,7 +60,7 @@ def _attention(schema: _Schema, call: Call) -> Iterator[Case]:
     def index(name: str) -> int:
         return at.get(name, absent)
 
-    tensors = {
+    tensors: dict[str, Tensor] = {
         n: _by_head(call.tensor(at[n]), schema) for n in ("q", "k", "v", "o", "do") if n in at
     }
     q, k, v = (tensors[name] for name in "qkv")
@@ -96,7 +96,7 @@ def _attention(schema: _Schema, call: Call) -> Iterator[Case]:
         left=left + 1 if left >= 0 else None,
         right=right if right >= 0 and not causal else None,
         bottom_right=bool(is_banded and from_end and q.dims[2] != k.dims[2]),
-        mask=mask and mask.dims,
+        mask=mask.dims if mask else None,
         stats=not is_backward and "stats" in tensors,
         dbias="dbias" in tensors,
         dropout="seed" if dropout else None,
@@ -137,6 +137,9 @@ def _output(schema: _Schema, q: Tensor, size: int) -> Tensor:
 
 def _saved_stats(stats: Tensor, q: Tensor) -> Tensor:
     """Without the rows that only pad them."""
+    if len(stats.dims) == 2 and stats.dims[0] == q.dims[0] * q.dims[1]:  # Heads of all batches.
+        by_head = stats.strides[0] * q.dims[1]
+        stats = Tensor((*q.dims[:2], stats.dims[1]), (by_head, *stats.strides), stats.type)
     if len(stats.dims) < 3 or stats.dims[2] < q.dims[2]:
         raise HipclaimError("the sizes of its tensors do not agree")
     strides = (*stats.strides, 1)[:4]
@@ -150,15 +153,13 @@ def _split_heads(call: Call) -> Iterator[Case]:
         raise HipclaimError("the sizes of its tensors do not agree")
     (batches, positions, _), size = qkv.dims, bias.dims[0] // (3 * heads)
     dims, (by_batch, by_position, step) = (batches, heads, positions, size), qkv.strides
-    composer, tensors = Composer(working_type(qkv.type)), {}
+    graph = Composed(qkv.type)
+    part = Tensor(dims, (by_batch, size * step, by_position, step), qkv.type)
     for name in "qkv":
-        tensors[f"{name}_in"] = Tensor(dims, (by_batch, size * step, by_position, step), qkv.type)
-        tensors[f"{name}_bias"] = packed((1, heads, 1, size), bias.type)
-        tensors[name] = packed(dims, qkv.type)
-        x, own = (composer.given(n, Operand(tensors[n].dims)) for n in list(tensors)[-3:-1])
-        composer.keep((x + own) * size**-0.5 if name == "q" else x + own, name, Operand(dims))
-    problem = composer.problem(f"splitheads_{sizes(dims)}")
-    yield Case(stored(problem, **tensors), (STRIDES_ASSUMED,))
+        x = graph.given(f"{name}_in", part)
+        x += graph.given(f"{name}_bias", packed((1, heads, 1, size), bias.type))
+        graph.keep(name, x * size**-0.5 if name == "q" else x, packed(dims, qkv.type))
+    yield graph.case(f"splitheads_{sizes(dims)}")
 
 
 _FLASH = partial(_Schema, ends_bottom_right=True)

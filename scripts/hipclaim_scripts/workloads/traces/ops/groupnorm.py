@@ -1,27 +1,26 @@
 """Calls of group normalisation. It has no op, so its channels are split into (groups, members)
 and it is composed of reductions and pointwise nodes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
-from hipclaim.authoring.ops.composing import Composer, Term
-from hipclaim.authoring.problem import Operand, between, sizes
-from hipclaim.graph.node import Dims
+from hipclaim.authoring.problem import between, sizes
 from hipclaim.ops._norm import kept_dims
 from hipclaim.util.errors import HipclaimError
 from hipclaim_scripts.workloads.traces.calls import Call, Case, Converter, Tensor
-from hipclaim_scripts.workloads.traces.memory import like, packed, stored
-from hipclaim_scripts.workloads.traces.ops._results import STRIDES_ASSUMED, unsqueezed, working_type
+from hipclaim_scripts.workloads.traces.memory import like, packed
+from hipclaim_scripts.workloads.traces.ops._composed import Composed
+from hipclaim_scripts.workloads.traces.ops._results import unsqueezed
 
 
-class _Groups:
+class _Groups(Composed):
     def __init__(self, x: Tensor, groups: int) -> None:
         if len(x.dims) < 2 or groups < 1 or x.dims[1] % groups:
             raise HipclaimError("its groups do not divide its input's channels")
-        self.composer, self._groups = Composer(working_type(x.type)), groups
+        super().__init__(x.type)
+        self._groups = groups
         self.dims = self.split(x, 1).dims
         self.within = tuple(range(2, len(self.dims)))
         self.across = (0, *self.within[1:])  # The axes along which a parameter is shared.
-        self._tensors: dict[str, Tensor] = {}
 
     def split(self, x: Tensor, axis: int) -> Tensor:
         members, step = x.dims[axis] // self._groups, x.strides[axis]
@@ -34,18 +33,8 @@ class _Groups:
     def statistic(self, x: Tensor) -> Tensor:
         return unsqueezed(x, kept_dims(self.dims, (0, 1)))
 
-    def given(self, name: str, x: Tensor, recipe: Mapping[str, object] | None = None) -> Term:
-        self._tensors[name] = x
-        return self.composer.given(name, Operand(x.dims, recipe=recipe))
-
-    def keep(self, name: str, result: Term, x: Tensor) -> None:
-        self._tensors[name] = x
-        self.composer.keep(result, name, Operand(x.dims))
-
-    def case(self, name: str, dims: Dims) -> Case:
-        problem = self.composer.problem(f"{name}_{sizes(dims)}_groups{self._groups}")
-        used = {name: x for name, x in self._tensors.items() if name in problem.operands}
-        return Case(stored(problem, **used), (STRIDES_ASSUMED,))
+    def label(self, name: str, x: Tensor) -> str:
+        return f"{name}_{sizes(x.dims)}_groups{self._groups}"
 
 
 def _forward(call: Call) -> Iterator[Case]:
@@ -67,7 +56,7 @@ def _forward(call: Call) -> Iterator[Case]:
     for name, statistic in (("mean", mean), ("inv_variance", inverse)):
         saved = packed(statistic.dims, (weight or bias or x).type)
         groups.keep(name, statistic.apply("identity"), saved)
-    yield groups.case("groupnorm", x.dims)
+    yield groups.case(groups.label("groupnorm", x))
 
 
 def _backward(call: Call) -> Iterator[Case]:
@@ -90,7 +79,7 @@ def _backward(call: Call) -> Iterator[Case]:
         groups.keep("dscale", (dy * normal).reduced("add", groups.across), parameter)
     if wanted[2]:
         groups.keep("dbias", dy.reduced("add", groups.across), parameter)
-    yield groups.case("groupnormbwd", x.dims)
+    yield groups.case(groups.label("groupnormbwd", x))
 
 
 CONVERTERS: dict[str, Converter] = {

@@ -1,11 +1,13 @@
 """Calls of pointwise ops: plain, in place, and with `out`. `_formulas` says what each computes."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from inspect import signature
 
 from hipclaim.authoring.ops.composing import Composer, broadcast
+from hipclaim.authoring.ops.pointwise import spelled
 from hipclaim.authoring.problem import Operand, between, scalar, sizes
 from hipclaim.util.errors import HipclaimError
 from hipclaim_scripts.workloads.traces.calls import Call, Case, Converter, Scalar, Tensor
@@ -22,6 +24,9 @@ _WRAPPING = ("add", "sub", "mul", "div", "floor_divide")
 _STAND_INS: dict[str, Scalar] = {"double": 0.75, "int64": 2, "boolean": True}
 _MAY_BE_NONE = ("is_training", "buffer")
 _NUMBER_ASSUMED = "a Python number, whose value a trace lacks, is a run-time scalar"
+# A trace lacks `approximate`, but a GPU's kernel is named for its branch. The first is for tanh.
+_GELU_BRANCH = re.compile(r"Gelu\w*CUDAKernelImpl\([^()]*\)::\{lambda\(\)#([12])\}")
+_GELU_ASSUMED = "GELU is the exact one, as a trace does not record `approximate`"
 _APART_ASSUMED = "a result that PyTorch writes over its input goes to a buffer of its own"
 
 
@@ -43,6 +48,10 @@ def pointwise(name: str, call: Call, *, in_place: bool = False) -> Iterator[Case
     if rule.result == "boolean":
         given = {n: _as_compared(x, common) for n, x in given.items()}
     assumed = [*rule.assumed, *[_NUMBER_ASSUMED] * bool(numbers)]
+    if name.startswith("gelu"):
+        branches = {found[1] for each in call.kernels if (found := _GELU_BRANCH.search(each))}
+        given = {**given, "approximate": branches == {"1"}}
+        assumed += [_GELU_ASSUMED] * (not branches)
     if name == "pow" and "x" not in tensors:
         rule = replace(rule, layout="contiguous")
     if in_place:
@@ -61,7 +70,8 @@ def pointwise(name: str, call: Call, *, in_place: bool = False) -> Iterator[Case
         result = rule.formula(*(terms.get(n, x) for n, x in given.items()))
     except (TypeError, AttributeError):  # A number where a tensor must be, or the reverse.
         raise HipclaimError("no conversion of its form with these kinds of arguments") from None
-    is_updated = in_place and composer.reads_to_make(result, terms[first])
+    # With a factor such as 0.999, an update in place could not be told from doing nothing.
+    is_updated = in_place and not _numbers(given) and composer.reads_to_make(result, terms[first])
     composer.keep(result, first if is_updated else "out", Operand(out.dims or (1,)))
     problem = composer.problem(_label(name, given, is_updated))
     if in_place and not is_updated and first in problem.operands:
@@ -94,7 +104,7 @@ def _bound(name: str, call: Call) -> tuple[Arguments, Tensor | None]:
 
 def _wrapped_numbers(tensors: Mapping[str, Tensor]) -> dict[str, Scalar]:
     """The operand that is likely one, with a value of its kind. It comes first only in reverse."""
-    for name, x in reversed(tensors.items()):
+    for name, x in reversed([*tensors.items()]):
         others = [other for key, other in tensors.items() if key != name]
         may_be = others and (name == "y" or others[0].dims)
         if may_be and not x.dims and x.dtype in _STAND_INS:
@@ -135,14 +145,16 @@ def _operand(
     return scalar(float(number), "runtime", dtype=working)
 
 
+def _numbers(given: Arguments) -> list[float]:
+    """Those that the formula uses."""
+    items = (item for item in given.items() if item != ("alpha", 1))
+    return [x for _, x in items if isinstance(x, int | float) and not isinstance(x, bool)]
+
+
 def _label(name: str, given: Arguments, is_updated: bool) -> str:
-    words = [name.replace("_", ""), *["inplace"] * is_updated]
-    for key, x in given.items():
-        if isinstance(x, Tensor):
-            words += [sizes(x.dims or (1,))] * (key != "buffer")
-        elif x is not None and not isinstance(x, bool) and (key, x) != ("alpha", 1):
-            words.append(f"{x:.4g}".replace("-", "m").replace(".", "p").replace("+", ""))
-    return "_".join(dict.fromkeys(words))
+    shapes = (x.dims or (1,) for n, x in given.items() if isinstance(x, Tensor) and n != "buffer")
+    words = [name.replace("_", ""), *["inplace"] * is_updated, *dict.fromkeys(map(sizes, shapes))]
+    return "_".join([*words, *map(spelled, _numbers(given))])
 
 
 CONVERTERS: dict[str, Converter] = {

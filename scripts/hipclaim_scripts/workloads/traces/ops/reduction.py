@@ -12,7 +12,7 @@ from hipclaim.util.errors import HipclaimError
 from hipclaim_scripts.workloads.traces.calls import Call, Case, Converter, Refused, Tensor, Wrapper
 from hipclaim_scripts.workloads.traces.memory import packed, stored
 from hipclaim_scripts.workloads.traces.ops import _results
-from hipclaim_scripts.workloads.traces.ops._results import BOOLEAN, INT64, is_float
+from hipclaim_scripts.workloads.traces.ops._results import BOOLEAN, FLOAT, INT64, is_float
 
 Formula = Callable[[Term, Dims], Term]
 _NORMS = {1: "norm1", 2: "norm2", inf: "amax"}
@@ -32,7 +32,7 @@ def _case(call: Call, formula: Formula, dims: Dims, type: str, word: str = "") -
     if isinstance(out, Tensor) and prod(out.dims) == prod(reduced):
         y, assumed = _results.unsqueezed(out, reduced), False
     is_narrowed = DATA_TYPES[y.dtype].precision < DATA_TYPES[x.dtype].precision
-    if is_narrowed and y.type != BOOLEAN:
+    if is_narrowed and formula not in (_any, _all):
         raise HipclaimError("it rounds its input to a narrower type first")
     composer = Composer(_results.working_type(y.type))
     source = composer.given("x", Operand(shape))
@@ -57,17 +57,29 @@ def _accumulation(mode: str, call: Call) -> Iterator[Case]:
     yield _case(call, _mode(mode), call.integers(1, ()) if has_dims else (), type)
 
 
-def _plain(formula: Formula, call: Call, type: str | None = None) -> Iterator[Case]:
-    """(x) or (x, dims, keepdim)."""
+def _plain(formula: Formula, result: Callable[[str], str], call: Call) -> Iterator[Case]:
+    """(x) or (x, dims, keepdim). `result` gives the output's type from x's."""
     dims = call.integers(1, ()) if len(call.args) > 2 else ()
-    yield _case(call, formula, dims, type or call.tensor(0).type)
+    yield _case(call, formula, dims, result(call.tensor(0).type))
+
+
+def _same(type: str) -> str:
+    return type
+
+
+def _truth(type: str) -> str:
+    return type if type == "unsigned char" else BOOLEAN
+
+
+def _real(type: str) -> str:
+    return type if is_float(type) else FLOAT
 
 
 def _extreme(mode: str, call: Call) -> Iterator[Case | Refused]:
-    if len(call.args) > 1 and isinstance(call.args[1], Tensor):
-        raise Wrapper  # Of `maximum` or `minimum`.
-    yield from _plain(_mode(mode), Call(call.name, call.args[:3]))
-    if len(call.args) > 1:
+    if any(call.inside("aten::maximum", "aten::minimum")):
+        raise Wrapper
+    yield from _plain(_mode(mode), _same, Call(call.name, call.args[:3]))
+    if len(call.args) > 2:
         yield Refused("no op gives the index of an extreme; only the values are converted")
 
 
@@ -102,7 +114,7 @@ def _logsumexp(x: Term, axes: Dims) -> Term:
 
 
 def _any(x: Term, axes: Dims) -> Term:
-    return x.reduced("amax", axes) > 0
+    return x.apply("abs").reduced("max", axes) > 0
 
 
 def _all(x: Term, axes: Dims) -> Term:
@@ -113,13 +125,13 @@ CONVERTERS: dict[str, Converter] = {
     "aten::sum": partial(_accumulation, "add"),
     "aten::mean": partial(_accumulation, "avg"),
     "aten::prod": partial(_accumulation, "mul"),
-    "aten::amax": partial(_plain, _mode("max")),
-    "aten::amin": partial(_plain, _mode("min")),
+    "aten::amax": partial(_plain, _mode("max"), _same),
+    "aten::amin": partial(_plain, _mode("min"), _same),
     "aten::max": partial(_extreme, "max"),
     "aten::min": partial(_extreme, "min"),
-    "aten::any": partial(_plain, _any, type=BOOLEAN),
-    "aten::all": partial(_plain, _all, type=BOOLEAN),
-    "aten::logsumexp": partial(_plain, _logsumexp),
+    "aten::any": partial(_plain, _any, _truth),
+    "aten::all": partial(_plain, _all, _truth),
+    "aten::logsumexp": partial(_plain, _logsumexp, _real),
     "aten::linalg_vector_norm": vector_norm,
     "aten::norm": vector_norm,
     "aten::var": partial(_variance, root=False),

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from functools import partial
 from math import inf
 
-from hipclaim.authoring.ops.composing import Composer
 from hipclaim.authoring.ops.softmax import softmax, softmax_backward, softmax_of
-from hipclaim.authoring.problem import Operand, between, sizes
+from hipclaim.authoring.problem import between, sizes
 from hipclaim.util.errors import HipclaimError
 from hipclaim_scripts.workloads.traces.calls import Call, Case, Converter, Tensor
 from hipclaim_scripts.workloads.traces.memory import packed, stored
+from hipclaim_scripts.workloads.traces.ops._composed import Composed
 from hipclaim_scripts.workloads.traces.ops._results import (
     FLOAT,
     STRIDES_ASSUMED,
@@ -73,12 +73,11 @@ def _masked_softmax(call: Call) -> Iterator[Case]:
         rows, keys = mask.dims
         is_padding = call.integer(3) == _BY_PADDING
         mask = unsqueezed(mask, (rows, 1, 1, keys) if is_padding else (1, 1, rows, keys))
-    composer = Composer(working_type(x.type))
-    logits = composer.given("x", Operand(x.dims, recipe=between(-8, 8)))
-    masked = composer.given("mask", Operand(mask.dims)).choose(-inf, logits)
-    composer.keep(softmax_of(masked, (axis_of(call.integer(2, -1), x),)), "y", Operand(x.dims))
-    problem = composer.problem(f"maskedsoftmax_{sizes(x.dims)}_mask{sizes(mask.dims)}")
-    yield Case(stored(problem, x=x, mask=mask, y=packed(x.dims, x.type)), (STRIDES_ASSUMED,))
+    graph = Composed(x.type)
+    logits = graph.given("x", x, between(-8, 8))
+    masked = graph.given("mask", mask).choose(-inf, logits)
+    graph.keep("y", softmax_of(masked, (axis_of(call.integer(2, -1), x),)), packed(x.dims, x.type))
+    yield graph.case(f"maskedsoftmax_{sizes(x.dims)}_mask{sizes(mask.dims)}")
 
 
 CONVERTERS: dict[str, Converter] = {
