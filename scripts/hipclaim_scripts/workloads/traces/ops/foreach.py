@@ -20,7 +20,6 @@ from hipclaim_scripts.workloads.traces.ops._formulas import RULES
 
 # A trace has no types for a list, but the name of the kernel that takes it has.
 _KERNEL_TYPE = re.compile(r"multi_tensor_apply_kernel<.*?Functor\w*<([\w: ]+),")
-_ALLOCATING = ("aten::empty", "aten::result_type")
 _OF_ONE_TENSOR: dict[str, Converter] = {
     **{
         name + ending: pointwise.CONVERTERS[f"aten::{name}{ending}"]
@@ -34,8 +33,9 @@ _OF_ONE_TENSOR: dict[str, Converter] = {
 
 
 def _for_each(convert: Converter, call: Call) -> Iterator[Case | Refused]:
-    if any(not inner.name.startswith(_ALLOCATING) for inner in call.inner) and not call.kernels:
-        raise Wrapper  # It took the tensors one by one.
+    working = {call.name, "aten::linalg_vector_norm", *pointwise.CONVERTERS}
+    if any(inner.name in working for inner in call.inner) and not call.kernels:
+        raise Wrapper  # It took the tensors one by one, or called another of its forms.
     lists = [each for each in call.args if isinstance(each, Tensors)]
     if not lists or not all(each.dims for each in lists):
         raise HipclaimError("PyTorch records no shapes for a list of more than 30 tensors")

@@ -78,8 +78,10 @@ def _real(type: str) -> str:
 def _extreme(mode: str, call: Call) -> Iterator[Case | Refused]:
     if any(call.inside("aten::maximum", "aten::minimum")):
         raise Wrapper
+    if len(call.args) > 1 and isinstance(call.args[1], Tensor):
+        raise HipclaimError("its second tensor may be an operand or its output")
     yield from _plain(_mode(mode), _same, Call(call.name, call.args[:3]))
-    if len(call.args) > 2:
+    if len(call.args) > 1:
         yield Refused("no op gives the index of an extreme; only the values are converted")
 
 

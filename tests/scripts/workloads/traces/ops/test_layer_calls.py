@@ -4,6 +4,7 @@ from functools import partial
 
 import pytest
 
+from hipclaim.util.errors import HipclaimError
 from hipclaim_scripts.workloads.traces.calls import Call, Tensor, Tensors
 from hipclaim_scripts.workloads.traces.counting import converters
 from hipclaim_scripts.workloads.wanted import Unconverted
@@ -208,6 +209,13 @@ def test_a_list_has_the_type_of_its_kernel_and_a_case_for_each_shape():
     cases = converted("_foreach_lerp_", tensors, tensors, 0.1, kernels=(kernel,))
     ones = (Tensor((2, 3), (3, 1), "c10::BFloat16"), Tensor((4,), (1,), "c10::BFloat16"))
     assert cases == [case for x in ones for case in converted("lerp_", x, x, 0.1)]
+
+
+def test_a_list_of_unknown_type_is_refused_though_it_calls_another_op():
+    arguments = (Tensors(((4,),), ((1,),)), 2, None)
+    call = Call("aten::_foreach_norm", arguments, inner=(Call("aten::zeros"),))
+    with pytest.raises(HipclaimError, match="GPU's activity"):
+        list(converters()[call.name](call))
 
 
 def test_a_training_step_of_a_transformer_has_a_case_for_all_but_lookups(torch):
