@@ -1,35 +1,27 @@
 """Holding the case of one recorded PyTorch call against that very call."""
 
-import tempfile
-from pathlib import Path
-
 import numpy as np
 
-from hipclaim_scripts.workloads.traces import from_trace
 from hipclaim_scripts.workloads.wanted import Ignored, Unconverted
 from support.on_arrays import case_from
 from support.references import on_inputs
+from support.traces import read, trace_of
 
 _TOLERANCES = {"double": 1e-9, "float": 2e-5, "half": 4e-3, "bfloat16": 3e-2}
 _TYPES = {"float32": "float", "float64": "double", "float16": "half", "bool": "boolean"}
 
 
-def recorded(torch, function):
+def recorded(function, **options):
     """Its result, and what its trace converts to."""
-    with torch.profiler.profile(record_shapes=True) as profile:
-        result = function()
-        if torch.cuda.is_available():
-            torch.cuda.synchronize()
-    with tempfile.TemporaryDirectory() as folder:
-        profile.export_chrome_trace(str(path := Path(folder) / "trace.json"))
-        with path.open("rb") as file:
-            return result, [each for each in from_trace(file) if not isinstance(each, Ignored)]
+    results = []
+    found = read(trace_of(lambda: results.append(function()), **options))
+    return results[0], [each for each in found if not isinstance(each, Ignored)]
 
 
-def assert_is_the_call(torch, function, inputs, outputs=(None,)):
+def assert_is_the_call(torch, function, inputs, outputs=(None,), **options):
     """`inputs` and `outputs` have the graph's names; None is for its only output, or for none."""
     before = {name: _copy(torch, given) for name, given in inputs.items()}
-    results, [wanted] = recorded(torch, lambda: function(**inputs))
+    results, [wanted] = recorded(lambda: function(**inputs), **options)
     results = results if isinstance(results, tuple) else (results,)
     assert_computes(wanted, before, dict(zip(outputs, results, strict=False)))
     return wanted

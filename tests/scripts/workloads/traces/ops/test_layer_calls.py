@@ -135,7 +135,7 @@ def test_attention(torch, new, kernel, keys, options, heads_are_inside):
     masks = {"attn_mask": new(options["attn_mask"])} if "attn_mask" in options else {}
     with sdpa_kernel(getattr(SDPBackend, f"{kernel}_ATTENTION")):
         call = partial(torch.nn.functional.scaled_dot_product_attention, *leaves, **options | masks)
-        o, [wanted] = recorded(torch, call)
+        o, [wanted] = recorded(call)
     stats = next(getattr(o.grad_fn, n) for n in dir(o.grad_fn) if n.startswith("_saved_log"))
     assert_computes(wanted, inputs | masks, {"o": o, "stats": stats})
     inputs |= {"o": o, "do": do, "stats": stats, **masks}
@@ -173,11 +173,11 @@ def test_a_gpus_kernel_tells_which_gelu_it_is(torch, new, approximate):
     inputs, aten = {"dy": new(50), "x": 2 * new(50)}, torch.ops.aten
     forward = partial(aten.gelu, inputs["x"], approximate=approximate)
     if inputs["x"].is_cuda:
-        assert_is_the_call(torch, lambda **_: forward(), inputs)
-        backward = partial(aten.gelu_backward, *inputs.values(), approximate=approximate)
-        assert_is_the_call(torch, lambda **_: backward(), inputs)
+        check = partial(assert_is_the_call, torch, activities=torch.profiler.supported_activities())
+        check(lambda **_: forward(), inputs)
+        check(lambda dy, x: aten.gelu_backward(dy, x, approximate=approximate), inputs)
     else:
-        [wanted] = recorded(torch, forward)[1]
+        [wanted] = recorded(forward)[1]
         assert "GELU is the exact one" in wanted.assumed[0]
 
 
@@ -229,5 +229,5 @@ def test_a_training_step_of_a_transformer_has_a_case_for_all_but_lookups(torch):
         with torch.no_grad():
             layer.eval()(x)
 
-    _, found = recorded(torch, step)
+    _, found = recorded(step)
     assert {each.name for each in found if isinstance(each, Unconverted)} <= {"aten::cat"}

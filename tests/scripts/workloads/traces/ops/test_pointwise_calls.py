@@ -113,7 +113,7 @@ def test_an_output_lies_as_pytorch_lays_it(torch, seed):
 
 def test_dropout_takes_its_mask_as_an_input(torch):
     x = torch.randn(4, 6)
-    (y, kept), [wanted] = recorded(torch, lambda: torch.native_dropout(x, 0.2, True))
+    (y, kept), [wanted] = recorded(lambda: torch.native_dropout(x, 0.2, True))
     assert_computes(wanted, {"x": x, "kept": kept}, {"out": y})
     assert "dropout's mask is an input, and is not drawn" in wanted.assumed
 
@@ -131,7 +131,7 @@ def test_dropout_takes_its_mask_as_an_input(torch):
 )
 def test_what_no_graph_computes_is_refused(torch, text, reason):
     scope = {"torch": torch, "i": torch.arange(4), "x": torch.ones(4)}
-    _, found = recorded(torch, lambda: eval(text, scope))
+    _, found = recorded(lambda: eval(text, scope))
     assert isinstance(found[-1], Unconverted)
     assert reason in found[-1].reason
 
