@@ -35,12 +35,14 @@ X = (2, 4, 5, 7)
 LOPSIDED = {"pad": (0, 2), "post": (1, 1), "stride": (2, 1), "groups": 2, "mode": "CONVOLUTION"}
 BANDED = {"keys": 9, "k_heads": 2, "causal": True, "left": 3, "bottom_right": True, "lengths": True}
 CONVOLVED = convolution("ConvolutionFwd", X, 4, 1)
+ROUNDED_UP = pooling("max", X, 2, stride=2, post=1, padding_mode="neg_inf_pad", index="int32")
 
 DRAFTS = [
     *(convolution(op, X, 6, (2, 3), **LOPSIDED).stored("fp16 padded") for op in DIRECTIONS),
     CONVOLVED.then(pointwise("add", X, (4, 1, 1)), in_0="y").stored("bf16"),
     pooling("avgexcl", X, 3, pad=1).stored("channels_last"),
-    pooling("max", X, 3, index="int32").stored("fp16 channels_last"),
+    ROUNDED_UP.stored("fp16 channels_last"),
+    pooling_gradient(ROUNDED_UP).stored(),
     pooling_gradient(pooling("max", X, 3, pad=1)).stored(),
     pointwise("relu_bwd", X, X, relu_lower_clip_slope=0.25).stored("bf16"),
     pointwise("binary_select", X, (7,), X).stored("fp16"),

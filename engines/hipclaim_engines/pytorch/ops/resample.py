@@ -31,7 +31,8 @@ def _maximum(node: Node, target: Target) -> Step:
         f"max_pool{len(node.attrs['window'])}d_with_indices",
         _window(node, dtype, target),
     )
-    if any(node.attrs["pre_padding"]) and node.attrs["padding_mode"] != "neg_inf_pad":
+    is_padded = any((*node.attrs["pre_padding"], *node.attrs["post_padding"]))
+    if is_padded and node.attrs["padding_mode"] != "neg_inf_pad":
         raise Declined("max pooling whose padding competes as 0, since PyTorch's never wins")
     index = node.ports.get("index")
     if index and prod(node.ports["x"].dims[2:]) > index.type.largest + 1:
@@ -41,7 +42,8 @@ def _maximum(node: Node, target: Target) -> Step:
         # In PyTorch a NaN wins. Here only what is above fp32's lowest number does.
         x = given["x"].to(dtype)
         start = -inf if dtype in NARROW else lowest
-        y, places = getattr(torch.ops.aten, name)(x.where(x > start, start), *window)
+        pool = getattr(torch.ops.aten, name)
+        y, places = pool(x.where(x > start, start), *window, 1, _rounds_up(node))
         return {"y": y, "index": places.where(y > start, -1)}
 
     return Step(name, compute)
@@ -60,7 +62,7 @@ def backward(node: Node, target: Target) -> Step:
         # PyTorch skips an index of -1, and trusts any other.
         index = given["index"].long().contiguous()
         index = index.where((index >= 0) & (index < x[0, 0].numel()), -1)
-        return {"dx": gradient(dy.contiguous(), x, *window, [1] * rank, False, index)}
+        return {"dx": gradient(dy.contiguous(), x, *window, [1] * rank, _rounds_up(node), index)}
 
     numerics = Numerics(narrow_partial_sums=dtype in NARROW and _rounds_shares(node, target))
     return Step(function, compute, numerics, deterministic=is_cpu(target) or rank == 2)
@@ -82,12 +84,24 @@ def _counts_padding(node: Node) -> bool:
     return bool(node.attrs["resample_mode"] == "avgpool_include_padding")
 
 
+def _rounds_up(node: Node) -> bool:
+    """Whether its padding at the ends is what `ceil_mode` adds to a maximum's."""
+    attrs = node.attrs
+    if attrs["resample_mode"] != "maxpool" or attrs["pre_padding"] == attrs["post_padding"]:
+        return False
+    x, y = (node.ports.get(port) or node.ports[f"d{port}"] for port in "xy")
+    axes = zip(x.dims[2:], attrs["window"], attrs["stride"], attrs["pre_padding"], strict=True)
+    # The last window must start before the padding does.
+    counts = (min(-((w - n - 2 * p) // step), (n + p - 1) // step) + 1 for n, w, step, p in axes)
+    return tuple(counts) == y.dims[2:]
+
+
 def _window(node: Node, dtype: torch.dtype, target: Target) -> tuple[tuple[int, ...], ...]:
     """Its size, stride and padding."""
     size, padding = node.attrs["window"], node.attrs["pre_padding"]
     if len(size) not in (2, 3):
         raise Declined("pooling over other than 2 or 3 dims")
-    if padding != node.attrs["post_padding"]:
+    if padding != node.attrs["post_padding"] and not _rounds_up(node):
         raise Declined("pooling with more padding on one side than on the other")
     if any(2 * pad > width for pad, width in zip(padding, size, strict=True)):
         raise Declined("pooling with padding of over half the window")
