@@ -55,7 +55,7 @@ def _converted(command: Command) -> list[Assuming | Refused]:
     if command.fault:
         raise HipclaimError(command.fault)
     if not command.tool.program:
-        raise HipclaimError("these flags give a problem, but follow no command such as conv")
+        raise HipclaimError("these flags follow no command such as conv or rocblas-bench")
     if not command.tool.convert:
         raise HipclaimError("its lines are not converted; give this problem with --op")
     made = command.tool.convert(command.words, command.is_logged)

@@ -34,8 +34,11 @@ _CALL = re.compile(
     r"|rocfft_plan_create(?=,\S)|rocblaslt_matmul(?=\])|function: matmul(?=, )"
 )
 _SENTENCE = re.compile(r"(?:^|\s)[A-Za-z']+,? [a-z]+,? \S*$")
-_SIZE_FLAGS = ({"-H", "-W"}, {"--in_h", "--in_w"}, {"--input", "-y"}, {"--input", "--weights"})
-_SIZE_FLAG = re.compile("-H|--in")
+_SIZE_FLAGS = (
+    *({"-H", "-W"}, {"--in_h", "--in_w"}, {"--input", "-y"}, {"--input", "--weights"}),
+    {"-m", "-n", "--lda"},
+)
+_SIZE_FLAG = re.compile("-H|--in|--lda")
 _NUMBERED_FLAG = re.compile(r"(?<![-\w])(--?[A-Za-z_][-\w]*)[\"',\s]+\d")
 _NEARBY = 200  # How many characters before a command can tell something of it.
 _NO_PROBLEM = ("-h", "--help", "--version", "-j")  # The last is `make`'s.
@@ -154,6 +157,8 @@ def _is_command(passage: Passage, words: Sequence[str]) -> bool:
         return False
     if not passage.tool.convert:
         return bool(_ARGUMENTS.match(" ".join(words)))
+    if not words and not passage.tool.bases:  # Something may part it from all its flags.
+        return len(passage.doubts) > 2
     if passage.is_named and has_base:
         return bool(flags) or _is_command_without_flags(passage, words)
     if _has_sizes(" ".join(words)):
@@ -180,7 +185,7 @@ def _is_command_without_flags(passage: Passage, words: Sequence[str]) -> bool:
 
 
 def _has_sizes(text: str) -> bool:
-    """Whether it has the flags of a whole problem, as MIOpen's driver or its tests take them."""
+    """Whether it has the flags of a whole problem, as MIOpen's programs or a BLAS's take them."""
     if not _SIZE_FLAG.search(text):
         return False
     flags = set(_NUMBERED_FLAG.findall(text))
