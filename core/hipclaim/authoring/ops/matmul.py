@@ -54,55 +54,75 @@ def gemm(
     scale_c: Operand | None = None,
     scale_d: Operand | None = None,
     activation: Sequence[Activation] = (),
+    e: Operand | None = None,
     compute: str = "float",
 ) -> Problem:
     """d = scale_d * activation(alpha * scales * a b + beta * scale_c * c + bias).
 
     It has only the nodes that change the result, so c is not read if beta is 0. By default d is
-    packed, and c is stored like d. What is added or multiplied may broadcast.
+    packed, and c is stored like d. What is added or multiplied may broadcast. `e` is a second
+    output, which holds the activation's input.
     """
     plain = matmul(a.dims, b.dims)
     shape = plain.operands["c"].dims
     d = replace(d or Operand(shape), holds_sums=True)
-    chain = _Chain(a, b, Operand(shape, compute, virtual=True))
+    chain = _Chain(shape, compute, plain.label)
+    last = chain.product(a, b)
     for name, factor in scales.items():
-        chain.apply("mul", chain.add(name, factor))
-    if alpha != 1:
-        chain.apply("mul", chain.add("alpha", scalar(alpha, dtype=compute)))
+        last = chain.node("mul", last, chain.add(name, factor))
+    last = chain.times(last, "alpha", alpha)
     if beta != 0:
         term = chain.add("c", c or d)
         if scale_c:
             term = chain.node("mul", term, chain.add("scale_c", scale_c))
-        if beta != 1:
-            term = chain.node("mul", term, chain.add("beta", scalar(beta, dtype=compute)))
-        chain.apply("add", term)
+        last = chain.node("add", last, chain.times(term, "beta", beta))
     if bias:
-        chain.apply("add", chain.add("bias", bias))
+        last = chain.node("add", last, chain.add("bias", bias))
+    before = last
     for mode, attrs in activation:
-        chain.apply(mode, **attrs)
+        last = chain.node(mode, last, **attrs)
         chain.words += [mode.removesuffix("_fwd"), *map(_spelled, attrs.values())]
     if scale_d:
-        chain.apply("mul", chain.add("scale_d", scale_d))
-    problem = chain.ending_in(d, plain.label)
-    return problem if compute == "float" else problem.computed_in(compute)
+        last = chain.node("mul", last, chain.add("scale_d", scale_d))
+    if e:
+        last = chain.node("identity", last) if last == before else last
+        chain.store(chain.node("identity", before), "e", e)
+        chain.words.append("with_e")
+    chain.store(last, "c" if last == "product" else "d", d)
+    return chain.problem()
+
+
+def weighted_sum(
+    a: Operand, b: Operand | None, d: Operand, alpha: float, beta: float, compute: str = "float"
+) -> Problem:
+    """d = alpha * a + beta * b, which reads no b if beta is 0."""
+    chain = _Chain(d.dims, compute, "sum")
+    last = chain.times(chain.add("a", a), "alpha", alpha)
+    if b and beta != 0:
+        last = chain.node("add", last, chain.times(chain.add("b", b), "beta", beta))
+    chain.store(chain.node("identity", last) if last == "a" else last, "d", d)
+    return chain.problem()
 
 
 class _Chain:
-    """A product, and the pointwise nodes that follow it."""
+    """Nodes whose results have one shape. Operands go by name, and are virtual until stored."""
 
-    def __init__(self, a: Operand, b: Operand, partial: Operand) -> None:
-        self._partial = partial
-        self._last = "product"
-        self._operands = {"a": a, "b": b, self._last: partial}
-        self._steps = [Step("Matmul", {"a": "a", "b": "b", "c": self._last}, {})]
-        self.words = [*_storage_words("a", a), *_storage_words("b", b)]
+    def __init__(self, shape: Dims, compute: str, label: str) -> None:
+        self._partial = Operand(shape, compute, virtual=True)
+        self._compute = compute
+        self._operands: dict[str, Operand] = {}
+        self._steps: list[Step] = []
+        self.words = [label]
+
+    def product(self, a: Operand, b: Operand) -> str:
+        self._operands |= {"a": a, "b": b, "product": self._partial}
+        self._steps.append(Step("Matmul", {"a": "a", "b": "b", "c": "product"}, {}))
+        self.words += [*_storage_words("a", a), *_storage_words("b", b)]
+        return "product"
 
     def add(self, name: str, operand: Operand) -> str:
         self._operands[name] = operand
-        if operand.value is None:
-            self.words += [name, sizes(operand.dims), *_storage_words("", operand)]
-        else:
-            self.words.append(name + _spelled(operand.value))
+        self.words += [name, sizes(operand.dims), *_storage_words("", operand)]
         return name
 
     def node(self, mode: str, *inputs: str, **attrs: Any) -> str:
@@ -112,16 +132,25 @@ class _Chain:
         self._steps.append(Step("Pointwise", ports, {"operation": mode, **attrs}))
         return out
 
-    def apply(self, mode: str, *others: str, **attrs: Any) -> None:
-        self._last = self.node(mode, self._last, *others, **attrs)
+    def times(self, operand: str, name: str, factor: float) -> str:
+        if factor == 1:
+            return operand
+        self._operands[name] = scalar(factor, dtype=self._compute)
+        self.words.append(name + _spelled(factor))
+        return self.node("mul", operand, name)
 
-    def ending_in(self, output: Operand, label: str) -> Problem:
-        *steps, last = self._steps
-        name, port = ("d", "out_0") if steps else ("c", "c")
-        operands = {key: value for key, value in self._operands.items() if key != self._last}
-        steps.append(replace(last, ports={**last.ports, port: name}))
-        label = "_".join([label, *self.words, *_storage_words(name, output)])
-        return Problem(label, tuple(steps), operands | {name: output})
+    def store(self, result: str, name: str, output: Operand) -> None:
+        del self._operands[result]
+        self._operands[name] = output
+        self.words += _storage_words(name, output)
+        self._steps = [
+            replace(step, ports={p: name if n == result else n for p, n in step.ports.items()})
+            for step in self._steps
+        ]
+
+    def problem(self) -> Problem:
+        problem = Problem("_".join(self.words), tuple(self._steps), self._operands)
+        return problem if self._compute == "float" else problem.computed_in(self._compute)
 
 
 def _storage_words(name: str, operand: Operand) -> Iterator[str]:
