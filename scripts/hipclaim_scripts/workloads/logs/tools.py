@@ -1,15 +1,17 @@
 """The programs whose command lines stand for a problem. To read another, add it to `TOOLS`."""
 
+from hipclaim_scripts.workloads.logs.blas import BLAS_LOGS, BLAS_TOOLS
 from hipclaim_scripts.workloads.logs.miopen import MIOPEN
 from hipclaim_scripts.workloads.logs.tool import Log, Tool
 
-_LIBRARIES = ("blas", "solver", "sparse", "fft")
+_LIBRARIES = ("solver", "sparse", "fft")
 TOOLS = (
     MIOPEN,
+    *BLAS_TOOLS,
     *(Tool(f"{maker}{library}-bench") for maker in ("roc", "hip") for library in _LIBRARIES),
-    *map(Tool, ("hipblaslt-bench", "hipsparselt-bench", "rocalution-bench")),
+    *map(Tool, ("hipsparselt-bench", "rocalution-bench")),
     *map(Tool, ("rocfft-rider", "hipfft-rider", "ckProfiler", "rocmlir-gen")),
 )
-LOGS: tuple[Log, ...] = ()
+LOGS: tuple[Log, ...] = BLAS_LOGS
 # Other programs of the same kinds, which are refused under their own names.
 OTHER_PROGRAMS = r"roc\w{1,20}-bench|hip\w{1,20}-bench|tile_example_\w+"

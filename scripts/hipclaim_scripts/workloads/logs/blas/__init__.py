@@ -2,5 +2,5 @@
 
 from hipclaim_scripts.workloads.logs.blas import hipblaslt, records, rocblas
 
-BLAS_TOOLS = (hipblaslt.TOOL, rocblas.TOOL)
+BLAS_TOOLS = (hipblaslt.TOOL, rocblas.TOOL, rocblas.HIPBLAS)
 BLAS_LOGS = records.LOGS

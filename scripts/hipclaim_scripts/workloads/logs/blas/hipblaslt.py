@@ -63,7 +63,12 @@ _ACTIVATIONS = {
     "sigmoid": "sigmoid_fwd",
 }
 _SCALES = {"0": "none", "1": "scalar", "s": "scalar", "2": "vector", "v": "vector"}
-_FNUZ = {"f8_fnuz_r": "fp8_e4m3_fnuz", "bf8_fnuz_r": "fp8_e5m2_fnuz"}
+_FP8 = {
+    "f8_fnuz_r": "fp8_e4m3_fnuz",
+    "bf8_fnuz_r": "fp8_e5m2_fnuz",
+    "f8_ocp_r": "fp8_e4m3",
+    "bf8_ocp_r": "fp8_e5m2",
+}
 # The GPU decides what these mean, and a line does not name it.
 _BY_TARGET = {
     "f8_r and bf8_r are the FNUZ types of gfx942; the OCP types have a case too": {
@@ -83,10 +88,10 @@ def convert(words: Sequence[str], is_logged: bool) -> Iterator[Assuming]:
     flags = Flags(list(shared.with_values(words, _ONCE_SWITCHES)), FLAGS)
     named = {(flags.text(f"{name}_type") or flags.text("precision")).lower() for name in "abcd"}
     if named.isdisjoint(("f8_r", "bf8_r")):
-        yield _Matmul(flags, _FNUZ, is_logged).converted()
+        yield _Matmul(flags, _FP8, is_logged).converted()
         return
     for assumption, types in _BY_TARGET.items():
-        draft, assumed = _Matmul(flags, _FNUZ | types, is_logged).converted()
+        draft, assumed = _Matmul(flags, _FP8 | types, is_logged).converted()
         yield Assuming(draft, (*assumed, assumption))
 
 
@@ -136,7 +141,9 @@ class _Matmul(Call):
         for operand in "AB":
             name = f"compute_input_type{operand}"
             if flags.text(name) and self.type_of(name) != types[operand.lower()]:
-                raise flags.refusal(name, "a cast of an operand before the product is not converted")
+                raise flags.refusal(
+                    name, "a cast of an operand before the product is not converted"
+                )
 
     def _matrix(self, name: str, shape: Shape, dtype: str = "") -> Operand:
         """The program raises a leading dimension or a stride that is too small."""
@@ -215,7 +222,7 @@ class _Matmul(Call):
         return [(mode, clips)]
 
 
-_WORDS = (*_COMPUTE, *_FNUZ, *_ACTIVATIONS, *TRANSPOSES, *shared.INITIALIZATIONS, "f8_r", "bf8_r")
+_WORDS = (*_COMPUTE, *_FP8, *_ACTIVATIONS, *TRANSPOSES, *shared.INITIALIZATIONS, "f8_r", "bf8_r")
 TOOL = Tool.of_flags(
     "hipblaslt-bench", FLAGS, convert, (*_WORDS, "c", "cpp", "mix", "heuristic", "all", "index")
 )

@@ -31,7 +31,8 @@ _TRACED = {
     "gemm": "transposeA transposeB m n k alpha A lda stride_a B ldb stride_b beta C ldc stride_c "
     "batch_count",
     "gemm_ex": "transposeA transposeB m n k alpha A a_type lda stride_a B b_type ldb stride_b beta "
-    "C c_type ldc stride_c D d_type ldd stride_d batch_count compute_type algo solution_index flags",
+    "C c_type ldc stride_c D d_type ldd stride_d batch_count compute_type algo "
+    "solution_index flags",
     "gemv": "transposeA m n alpha A lda stride_a X incx stride_x beta Y incy stride_y batch_count",
     "ger": "m n alpha X incx stride_x Y incy stride_y A lda stride_a batch_count",
     "dot": "n X incx stride_x Y incy stride_y batch_count",
@@ -59,6 +60,7 @@ _NO_FLAG = {
     *("solution_name", "solution_Name", "use_ext", "use_ext_setproblem", "print_solution_found"),
     *("gsu_vector", "wgm_vector", "gpu_arch", "use_hipblaslt"),
 }
+_TRANSPOSES = {"transA": "transposeA", "transB": "transposeB"}
 _SIZES = {"M": "m", "N": "n", "K": "k"}
 _COMPUTE_TYPES = {
     "c_f32_fast_f16_r": "f32_f16_r",
@@ -78,6 +80,8 @@ _USE_BENCH_LOG = "HIPBLASLT_LOG_MASK=32 logs the whole problem"
 def _words(values: Mapping[str, str], known: Mapping[str, Flag]) -> list[str]:
     words = []
     for name, value in values.items():
+        if name in _NO_FLAG or value == "hipblaslt_datatype_invalid":
+            continue
         if name not in known or not known[name].is_switch:
             words += [spelt(name), value]
         elif yes_or_no(value):
@@ -93,7 +97,8 @@ def _function(name: str) -> dict[str, str]:
 def _rocblas_words(values: dict[str, str]) -> list[str]:
     if "flags" in values:
         values["flags"] = _GEMM_FLAGS.get(values["flags"], values["flags"])
-    return _words(values, rocblas.FLAGS)
+    named = {_TRANSPOSES.get(key, key): value for key, value in values.items()}
+    return _words(named, rocblas.FLAGS)
 
 
 def _rocblas_trace(line: str) -> Words:
@@ -129,7 +134,7 @@ def _mapping(line: str) -> tuple[dict[str, str], int]:
 
 def _require(values: Mapping[str, str], *keys: str) -> None:
     if missing := [key for key in keys if key not in values]:
-        raise HipclaimError(f"the record lacks {', '.join(missing)}, which has no default in YAML")
+        raise HipclaimError(f"the record lacks {', '.join(missing)}")
 
 
 def _rocblas_yaml(line: str) -> Words:
@@ -141,12 +146,18 @@ def _rocblas_yaml(line: str) -> Words:
         _require(given, "transA", "transB")
     if "r" not in values:
         _require(given, "a_type", "compute_type")
-    values |= {
-        key.replace("trans", "transpose"): value
-        for key, value in given.items()
-        if key not in _NO_FLAG
-    }
-    return _rocblas_words(values), calls
+    return _rocblas_words(values | given), calls
+
+
+def _rocblas_error(line: str) -> Words:
+    """The problem in a message such as `No Tensile solution found for { ... }`."""
+    given, _ = _mapping(line)
+    _require(given, "strided_batch", *(f"col_stride_{name}" for name in "abcd"))
+    if {given.pop(f"row_stride_{name}", "") for name in "abcd"} != {"1"}:
+        raise HipclaimError("only a problem whose row strides are 1 is converted")
+    batching = "_strided" if yes_or_no(given.pop("strided_batch")) else ""
+    values = {key.replace("col_stride_", "ld"): value for key, value in given.items()}
+    return _rocblas_words({"f": f"gemm{batching}_batched_ex", **values, "outofplace": "yes"}), 1
 
 
 def _hipblaslt_yaml(line: str) -> Words:
@@ -159,7 +170,6 @@ def _hipblaslt_yaml(line: str) -> Words:
     values = {
         re.sub("^swizzle_(.)", lambda found: f"swizzle{found[1].upper()}", key): value
         for key, value in given.items()
-        if key not in _NO_FLAG and value != "hipblaslt_datatype_invalid"
     }
     return _words(values, hipblaslt.FLAGS), calls
 
@@ -197,7 +207,10 @@ def _traced_matmul(fields: Mapping[str, str]) -> dict[str, str]:
     }
     for name, layout in zip("abcd", (a, b, c, d), strict=True):
         values[f"{name}_type"] = _TRACED_TYPES[layout["type"]]
-        values[f"ld{name}"], values[f"stride_{name}"] = layout["ld"], layout.get("batch_stride", "0")
+        values[f"ld{name}"], values[f"stride_{name}"] = (
+            layout["ld"],
+            layout.get("batch_stride", "0"),
+        )
         # A row-major layout, which the record does not show, may betray itself so.
         if positive(layout["ld"]) < positive(layout["rows"]):
             raise HipclaimError(f"a leading dimension is less than the rows; {_USE_BENCH_LOG}")
@@ -207,13 +220,14 @@ def _traced_matmul(fields: Mapping[str, str]) -> dict[str, str]:
 
 
 def _yaml(key: str, value: str) -> str:
-    return rf"""(?:\{{[^{{}}]*?|- )\b{key}\\?["']? ?: *\\?["']?{value}"""
+    return rf"""(?:\{{[^{{}}]*?|- )\b{key}\\?["']? ?: *\\?["']?(?P<name>{value})"""
 
 
 _ROCBLAS_YAML = _yaml("rocblas_function", r"rocblas_\w+")
 LOGS = (
     Log(re.compile(_ROCBLAS_YAML + r"(?=[^{}]*call_count)"), _rocblas_yaml, rocblas.PROFILED),
     Log(re.compile(_ROCBLAS_YAML), _rocblas_yaml, rocblas.TOOL),
+    Log(re.compile(r"\{ (?=a_type: [^{}]*?row_stride_a)a_type"), _rocblas_error, rocblas.TOOL),
     Log(re.compile(_NAME.pattern + r"(?=,[NTC],|,\d)"), _rocblas_trace, rocblas.TOOL),
     Log(re.compile(_yaml("function", r"matmul\b")), _hipblaslt_yaml, hipblaslt.TOOL),
     Log(re.compile(r"rocblaslt_matmul(?=\])"), _hipblaslt_trace, hipblaslt.TRACED),

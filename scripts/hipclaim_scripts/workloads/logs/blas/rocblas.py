@@ -34,6 +34,7 @@ FLAGS = {
     **switches(fortran="", log_datatype="", z=""),
 }
 _FUNCTION = re.compile(r"(?:testing_)?([a-z]+)(|_batched|_strided_batched)(|_ex)")
+_VERIFY = ("-v", "--verify")
 _LOGGED = {"algo", "solution_index", "flags"}  # The log prints these for each gemm_ex.
 # Bits of --flags.
 _PACKED_INT8, _THROUGH_BF16, _STOCHASTIC = 0x1, 0x4 | 0x10, 0x20
@@ -133,7 +134,9 @@ class _Routine(Call):
         flags = self.flags
         a = output = compute = self.type_of("a_type")
         if self._is_ex:
-            b, output, d, compute = map(self.type_of, ("b_type", "c_type", "d_type", "compute_type"))
+            b, output, d, compute = map(
+                self.type_of, ("b_type", "c_type", "d_type", "compute_type")
+            )
             if (a, output) != (b, d):
                 raise HipclaimError("rocBLAS needs one type for A and B, and one for C and D")
         self.computes_in(compute, (a, a), output)
@@ -187,7 +190,7 @@ _ROUTINES: dict[str, Callable[[_Routine], Problem]] = {
 
 
 def convert(words: Sequence[str], is_logged: bool) -> Iterator[Assuming]:
-    flags = Flags(list(shared.with_values(words, ("-v", "--verify"))), FLAGS)
+    flags = Flags(list(shared.with_values(words, _VERIFY)), FLAGS)
     found = _FUNCTION.fullmatch(flags.text("function"))
     if not found or found[1] not in _ROUTINES or (found[3] and found[1] != "gemm"):
         converted = f"gemm_ex, {', '.join(_ROUTINES)} and their batched forms"
@@ -207,6 +210,14 @@ def _convert_profiled(words: Sequence[str], is_logged: bool) -> Iterator[Assumin
             yield Assuming(draft, (*assumed, _CATEGORY) if is_vague else assumed)
 
 
+def _convert_hipblas(words: Sequence[str], is_logged: bool) -> Iterator[Assuming]:
+    """`hipblas-bench` differs in its strides, and in the types of its `_ex` functions."""
+    flags = Flags(list(shared.with_values(words, _VERIFY)), FLAGS)
+    if flags.text("function").endswith(("_strided_batched", "_ex")):
+        raise flags.refusal("function", "give the line that ROCBLAS_LAYER=2 logs for this run")
+    return convert(words, is_logged)
+
+
 _FUNCTIONS = [
     name + batching + ex
     for name in _ROUTINES
@@ -216,4 +227,5 @@ _FUNCTIONS = [
 TOOL = Tool.of_flags(
     "rocblas-bench", FLAGS, convert, (*_FUNCTIONS, *TYPES, *TRANSPOSES, *shared.INITIALIZATIONS)
 )
+HIPBLAS = replace(TOOL, program="hipblas-bench", convert=_convert_hipblas)
 PROFILED = replace(TOOL, convert=_convert_profiled)
