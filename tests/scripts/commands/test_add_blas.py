@@ -319,6 +319,7 @@ def test_a_record_is_the_problem_of_its_command(record, line, calls):
         ("hipblaslt-bench -m 4 -r i8_r --compute_type i32_r", "output of int32"),
         ("hipblaslt-bench -m 4 -r f64_r", "--compute_type"),
         ("hipblaslt-bench -m 4 -n 0", "empty"),
+        ("hipblaslt-bench -m 4 --batch_count 2 --any_stride", "batch stride is 0"),
         ("hipblaslt-bench --yaml problems.yaml", "give the file"),
         ("rocblas-bench -f trsm -m 4", "are converted"),
         ("rocblas-bench -f gemm -r z", "complex"),

@@ -1,6 +1,6 @@
 """Products of matrices. The storage word `transposed` makes an operand column-major."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from types import MappingProxyType
 from typing import Any
@@ -9,7 +9,6 @@ from hipclaim.authoring.form import Arguments, Dice, Form, Setting, dims
 from hipclaim.authoring.problem import Operand, Problem, Step, scalar, sizes
 from hipclaim.graph.dtypes import DATA_TYPES
 from hipclaim.graph.node import Dims
-from hipclaim.graph.tensor import strides_for
 from hipclaim.ops.matmul import product_dims
 from hipclaim.util.errors import HipclaimError
 
@@ -96,7 +95,7 @@ def weighted_sum(
     a: Operand, b: Operand | None, d: Operand, alpha: float, beta: float, compute: str = "float"
 ) -> Problem:
     """d = alpha * a + beta * b, which reads no b if beta is 0."""
-    chain = _Chain(d.dims, compute, "sum")
+    chain = _Chain(d.dims, compute, f"sum_{sizes(d.dims)}")
     last = chain.times(chain.add("a", a), "alpha", alpha)
     if b and beta != 0:
         last = chain.node("add", last, chain.times(chain.add("b", b), "beta", beta))
@@ -117,12 +116,14 @@ class _Chain:
     def product(self, a: Operand, b: Operand) -> str:
         self._operands |= {"a": a, "b": b, "product": self._partial}
         self._steps.append(Step("Matmul", {"a": "a", "b": "b", "c": "product"}, {}))
-        self.words += [*_storage_words("a", a), *_storage_words("b", b)]
+        self.words += [*_own_type("a", a), *_own_type("b", b)]
         return "product"
 
     def add(self, name: str, operand: Operand) -> str:
         self._operands[name] = operand
-        self.words += [name, sizes(operand.dims), *_storage_words("", operand)]
+        is_whole = operand.dims == self._partial.dims
+        self.words += _own_type(name, operand) or [name]
+        self.words += [] if is_whole else [sizes(operand.dims)]
         return name
 
     def node(self, mode: str, *inputs: str, **attrs: Any) -> str:
@@ -142,7 +143,7 @@ class _Chain:
     def store(self, result: str, name: str, output: Operand) -> None:
         del self._operands[result]
         self._operands[name] = output
-        self.words += _storage_words(name, output)
+        self.words += _own_type(name, output)
         self._steps = [
             replace(step, ports={p: name if n == result else n for p, n in step.ports.items()})
             for step in self._steps
@@ -153,12 +154,8 @@ class _Chain:
         return problem if self._compute == "float" else problem.computed_in(self._compute)
 
 
-def _storage_words(name: str, operand: Operand) -> Iterator[str]:
-    """What sets it apart from a packed operand of the common type, after its name."""
-    words = [DATA_TYPES[operand.dtype].label] if operand.dtype else []
-    if operand.strides not in (None, strides_for(operand.dims)):
-        words.append(f"s{sizes(operand.strides or ())}")
-    return filter(None, [name, *words] if words else [])
+def _own_type(name: str, operand: Operand) -> list[str]:
+    return [name, DATA_TYPES[operand.dtype].label] if operand.dtype else []
 
 
 def _spelled(value: float) -> str:

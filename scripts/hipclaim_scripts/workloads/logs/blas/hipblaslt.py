@@ -125,7 +125,7 @@ class _Matmul(Call):
             self.assumed += [shared.IN_PLACE] * (flags.is_on("c_equal_d") or self._looks_logged)
         epilogue = self._epilogue(shape)
         problem = gemm(a, b, d, alpha=alpha, beta=beta, c=c, compute=self.sums, **epilogue)
-        return Assuming(problem.stored(self.dtype), tuple(dict.fromkeys(self.assumed)))
+        return self.stored(problem)
 
     @property
     def _looks_logged(self) -> bool:

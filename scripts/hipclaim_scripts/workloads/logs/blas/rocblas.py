@@ -196,8 +196,7 @@ def convert(words: Sequence[str], is_logged: bool) -> Iterator[Assuming]:
         converted = f"gemm_ex, {', '.join(_ROUTINES)} and their batched forms"
         raise flags.refusal("function", f"only {converted} are converted")
     call = _Routine(flags, found[2], bool(found[3]), is_logged)
-    problem = _ROUTINES[found[1]](call)
-    yield Assuming(problem.stored(call.dtype), tuple(dict.fromkeys(call.assumed)))
+    yield call.stored(_ROUTINES[found[1]](call))
 
 
 def _convert_profiled(words: Sequence[str], is_logged: bool) -> Iterator[Assuming]:

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from hipclaim.authoring.ops.matmul import matrices
-from hipclaim.authoring.problem import Operand
+from hipclaim.authoring.problem import Operand, Problem
 from hipclaim.graph.dtypes import DATA_TYPES
 from hipclaim.util.errors import HipclaimError
 from hipclaim_scripts.workloads.logs.flags import Flag, Flags, switches, without_effect
+from hipclaim_scripts.workloads.logs.tool import Assuming
 from hipclaim_scripts.workloads.logs.words import FLAG
 
 TYPES = {
@@ -139,6 +140,12 @@ class Call:
             stride=stride,
             dtype=self.own_type(dtype),
         )
+
+    def stored(self, problem: Problem) -> Assuming:
+        *_, output = problem.operands.values()
+        if self.batch > 1 and output.strides and output.strides[0] == 0:
+            raise HipclaimError("the output's batch stride is 0, so its matrices overlap")
+        return Assuming(problem.stored(self.dtype), tuple(dict.fromkeys(self.assumed)))
 
     def own_type(self, dtype: str) -> str | None:
         return None if dtype == self.dtype else dtype
