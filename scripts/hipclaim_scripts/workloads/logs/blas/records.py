@@ -52,7 +52,7 @@ _GEMM_FLAGS = {
     "stochastic_rounding": "32",
 }
 
-_PAIR = re.compile(r"""\s*["']?(\w+)["']?\s*:\s*["']?([^,"'\[\]]*)["']?\s*(?:,|$)""")
+_PAIR = re.compile(r"""\s*["']?(\w+)["']?\s*:\s*+["']?+([^,"'\[\]]*+)["']?\s*+(?:,|$)""")
 # Keys of the YAML that say how to run or check a problem, and have no flag of that name.
 _NO_FLAG = {
     *("atomics_mode", "call_count", "name", "category", "norm_check", "allclose_check", "timing"),
@@ -71,7 +71,7 @@ _COMPUTE_TYPES = {
     "COMPUTE_32F_16BF": "f32_bf16_r",
 }
 
-_FIELD = re.compile(r"(\w+)=(\[[^\[\]]*\]|[^\s\[\]]+)")
+_FIELD = re.compile(r"\b(\w++)=(\[[^\[\]]*\]|[^\s\[\]]+)")
 _TRACED_TYPES = {"R_16F": "f16_r", "R_16BF": "bf16_r", "R_32F": "f32_r"}
 _EPILOGUE = re.compile(r"EPILOGUE(?:_DEFAULT|(?:_(RELU|GELU|SWISH|SIGMOID))?(_BIAS)?(?:_EXT)?)")
 _USE_BENCH_LOG = "HIPBLASLT_LOG_MASK=32 logs the whole problem"
@@ -225,7 +225,7 @@ def _yaml(key: str, value: str) -> str:
 
 _ROCBLAS_YAML = _yaml("rocblas_function", r"rocblas_\w+")
 LOGS = (
-    Log(re.compile(_ROCBLAS_YAML + r"(?=[^{}]*call_count)"), _rocblas_yaml, rocblas.PROFILED),
+    Log(re.compile(r"(?=\{[^{}]*call_count)" + _ROCBLAS_YAML), _rocblas_yaml, rocblas.PROFILED),
     Log(re.compile(_ROCBLAS_YAML), _rocblas_yaml, rocblas.TOOL),
     Log(re.compile(r"\{ (?=a_type: [^{}]*?row_stride_a)a_type"), _rocblas_error, rocblas.TOOL),
     Log(re.compile(_NAME.pattern + r"(?=,[NTC],|,\d)"), _rocblas_trace, rocblas.TOOL),
