@@ -223,6 +223,8 @@ def test_what_has_one_reading_is_read(text):
         ("MIOpenDriver conv -F 1 -k 1\n6 on my card", "line 3 may give it '-k 16'"),
         ("MIOpenDriver conv -F 1\ndone\n-k 4", "line 4 may give it '-k 4'"),
         ("MIOpenDriver conv -n 1 -k 2\n-n 3 -k 4", "line 3 may give it '-n 3'"),
+        ("$BENCH -f gemm -m 8 -n 4 -k 2 --lda 8", "follow no command"),
+        ("hipblaslt-bench # sizes\n-m 8 -n 4 -k 2", "line 3 may give it '-m 8'"),
         ("$DRIVER $BASE -n 1 -c 2 -H 3 -W 4", "follow no command"),
     ],
 )
