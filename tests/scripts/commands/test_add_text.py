@@ -225,6 +225,13 @@ def test_what_has_one_reading_is_read(text):
         ("MIOpenDriver conv -n 1 -k 2\n-n 3 -k 4", "line 3 may give it '-n 3'"),
         ("$BENCH -f gemm -m 8 -n 4 -k 2 --lda 8", "follow no command"),
         ("hipblaslt-bench # sizes\n-m 8 -n 4 -k 2", "line 3 may give it '-m 8'"),
+        ("${BENCH} -m 3 -n 4 -k 5", "follow no command"),
+        ('MIOpenDriver "$@"', "not a command that can be converted"),
+        ("hipblaslt-bench $line", "does not show"),
+        (f"{LOGGED}MIOpenDr", "cut off"),
+        (f"{LOGGED}MIOpenDriver", "cut off"),
+        (f"{LOGGED}MIOpenDriver conv -n 8 -c 64", "cut off"),
+        ('{"ph": "X", "cat": "cpu_op", "name": "aten::mm"}', "a file of its own"),
         ("$DRIVER $BASE -n 1 -c 2 -H 3 -W 4", "follow no command"),
     ],
 )

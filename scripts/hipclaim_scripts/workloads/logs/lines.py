@@ -38,7 +38,10 @@ _SIZE_FLAGS = (
     *({"-H", "-W"}, {"--in_h", "--in_w"}, {"--input", "-y"}, {"--input", "--weights"}),
     {"-m", "-n", "--lda"},
 )
-_SIZE_FLAG = re.compile("-H|--in|--lda")
+_SIZE_FLAG = re.compile("-[Hk]|--in|--lda")
+_GEMM_SIGN = re.compile(r"\$\{?\w+\}?\"? +-|--trans(?:pose)?[AB]|-f gemm")  # Beside -m, -n and -k.
+_TRACE_EVENT = re.compile(r'"cat": ?"cpu_op"')
+_LOGGER = "[LogCmd"
 _NUMBERED_FLAG = re.compile(r"(?<![-\w])(--?[A-Za-z_][-\w]*)[\"',\s]+\d")
 _NEARBY = 200  # How many characters before a command can tell something of it.
 _NO_PROBLEM = ("-h", "--help", "--version", "-j")  # The last is `make`'s.
@@ -102,6 +105,8 @@ def find_commands(text: str) -> Iterator[Found]:
             recent = line[start.words_at : following.at if following else None]
             passage.add(number, recent)
     yield from _commands_of(passage)
+    if f"Command {_LOGGER}" in recent:
+        yield Found(number, Command(MIOPEN, (), fault="the log is cut off in this line"), {})
 
 
 def _logged_call(number: int, line: str) -> Found | None:
@@ -113,6 +118,9 @@ def _logged_call(number: int, line: str) -> Found | None:
                 name = record.groupdict().get("name") or record[0]
                 return Found(number, Command(Tool(name), (), fault=str(error)), {})
             return Found(number, Command(log.tool, tuple(words), is_logged=True), {}, calls)
+    if _TRACE_EVENT.search(line):
+        fault = "a profiler's trace is read only from a file of its own"
+        return Found(number, Command(Tool("cpu_op"), (), fault=fault), {})
     call = _CALL.search(line)
     return call and Found(number, Command(Tool(call[0]), ()), {})
 
@@ -157,6 +165,9 @@ def _is_command(passage: Passage, words: Sequence[str]) -> bool:
         return False
     if not passage.tool.convert:
         return bool(_ARGUMENTS.match(" ".join(words)))
+    is_variable = bool(words) and words[0][0] in "$%" and not passage.is_in_sentence
+    if passage.is_named and (is_variable or any(_LOGGER in word for word in passage.prefix)):
+        return True
     if not words and not passage.tool.bases:  # Something may part it from all its flags.
         return len(passage.doubts) > 2
     if passage.is_named and has_base:
@@ -189,4 +200,6 @@ def _has_sizes(text: str) -> bool:
     if not _SIZE_FLAG.search(text):
         return False
     flags = set(_NUMBERED_FLAG.findall(text))
+    if flags >= {"-m", "-n", "-k"} and _GEMM_SIGN.search(text):
+        return True
     return len(flags) >= 4 and any(flags >= sizes for sizes in _SIZE_FLAGS)

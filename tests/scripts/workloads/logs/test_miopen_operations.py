@@ -268,7 +268,7 @@ def test_prelu_rope_and_glu():
         ("LogCmdRoPE", "ropefp32 -input 1x2x3x4 -F 2", "rope -X 1x2x3x4 -F 2", "packed"),
         ("LogCmdPReLU", "prelufp32 --input {2,3} --weight {3} -F 2", "prelu -D 2x3 -P 3 -F 2", ""),
         ("LogCmdFusion", f"CBAInfer -F 1 {SIZES} -g 1", f"CBAInfer -F 1 {SIZES} -M 1", "channel"),
-        ("LogCmdFusion", f"CAInferfp16 -J 5 {SIZES}", f"CBAInferfp16 -F 5 {SIZES}", "ReLU"),
+        ("LogCmdFusion", f"CAInferfp16 -J 5 {SIZES} -g 1", f"CBAInferfp16 -F 5 {SIZES}", "ReLU"),
         ("", f"CBAInferfp16 -J 2 {SIZES} -m 1 -I 0", f"CBAInferbfp16 -F 2 {SIZES} -M 1", "ReLU"),
     ],
 )

@@ -44,6 +44,8 @@ _FLAGS = {spelt(name) for driver in _DRIVERS.values() for name in long_names(dri
 
 
 def _convert(words: Sequence[str], is_logged: bool) -> Iterable[Made]:
+    if not words:
+        raise HipclaimError("the line is cut off after the program's name")
     if words[0] not in _CONVERTED:
         if words[0] in _BASES:
             raise HipclaimError("no graph can express this operation, or none in this type")

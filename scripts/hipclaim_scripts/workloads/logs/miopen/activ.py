@@ -106,6 +106,7 @@ class Activation(NamedTuple):
 
 def _drafts(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[Made]:
     flags = DriverFlags(words, FLAGS)
+    flags.require_whole(is_logged, "gamma")
     activation, operand = (
         Activation.of(flags, TYPES[suffix], "mode"),
         Operand(flags.input_dims(axes=2)),

@@ -45,6 +45,7 @@ FLAGS = {
 
 def _drafts(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[Draft]:
     flags = DriverFlags(words, FLAGS)
+    flags.require_whole(is_logged, "forw")
     axes = 3 if flags.integer("in_d") else 2
     x = flags.input_dims(axes)
     if not flags.choice("mode", _SWITCH):  # Each activation is then a channel of its own.

@@ -76,6 +76,7 @@ FLAGS = {
 
 def _drafts(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[Draft]:
     flags = DriverFlags(words, FLAGS)
+    flags.require_whole(is_logged, "forw", "time")
     axes = flags.choice("spatial_dim", {"2": 2, "3": 3})
     mask = flags.choice("forw", {str(mask): mask or 7 for mask in range(8)})
     is_transposed = flags.choice("mode", {"conv": False, "trans": True})

@@ -54,6 +54,7 @@ def _drafts(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[Assu
         depth = ["--in_d", given["-D"], "--spatial_dim", "3"] if "-D" in given else []
         words = [*words[:6], *depth, "-H", given["-H"], "-W", given["-W"], "--bnMode", given["-m"]]
     flags = DriverFlags(words, FLAGS)
+    flags.require_whole(is_logged and not is_logged_bnorm, "group_count")
     steps = flags.choice("fusion_mode", _STEPS)
     is_spatial = flags.is_on("bnMode")
     if is_logged or is_logged_bnorm:

@@ -75,6 +75,7 @@ _ARGMAX = _older(21, 500, 375, axis=0)
 
 def _reduce(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[Assuming]:
     flags = _forward(words, _REDUCE)
+    flags.require_whole(is_logged, "DimsToReduce")
     x = flags.read("DimLengths", lambda text: dims(text.replace(",", "x")))
     axes = flags.read("DimsToReduce", lambda text: integers(text.replace(",", "x")))
     if not set(axes) <= set(range(len(x))):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from hipclaim.authoring.form import dims, positive
 from hipclaim.authoring.problem import Draft
 from hipclaim.graph.node import Dims
+from hipclaim.util.errors import HipclaimError
 from hipclaim_scripts.workloads.logs.flags import Flag, Flags, without_effect
 from hipclaim_scripts.workloads.logs.tool import Assuming, Made
 
@@ -63,6 +64,11 @@ class DriverFlags(Flags):
         if self.integer(name) not in range(len(shape)):
             raise self.refusal(name, "the input has no such dim")
         return self.integer(name)
+
+    def require_whole(self, is_logged: bool, *last: str) -> None:
+        """The logger prints one of these flags after all that describe the problem."""
+        if is_logged and self.given.keys().isdisjoint(last):
+            raise HipclaimError(f"MIOpen logs --{last[0]} too, so the line is cut off")
 
     def require_forward(self) -> None:
         if not self.choice("forw", PASSES)[0]:

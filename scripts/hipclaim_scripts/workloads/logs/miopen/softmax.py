@@ -34,6 +34,7 @@ FLAGS = {
 
 def _drafts(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[Made]:
     flags = DriverFlags(words, FLAGS)
+    flags.require_whole(is_logged, "beta")
     x, layout = flags.input_dims(axes=2), flags.layout("layout", axes=2)
     axes = flags.choice("mode", {"0": (1, 2, 3), "1": (1,)})
     # The first two compute the same, with and without subtracting the maximum.
