@@ -23,7 +23,7 @@ IDLE = _aten("""
     resolve_conj resolve_neg result_type retain_grad select set_ set_data size slice split
     split_with_sizes squeeze squeeze_ stride swapaxes swapdims t t_ tensor_split transpose
     transpose_ unbind unflatten unfold unsafe_chunk unsafe_split unsafe_split_with_sizes unsqueeze
-    unsqueeze_ view view_as view_as_complex view_as_real
+    unsqueeze_ view view_as view_as_complex view_as_real hsplit vsplit dsplit matrix_H positive
 """) | {"detach", "detach_", "TorchDynamo Cache Lookup", "inductor::_reinterpret_tensor"}
 
 # Each does all its work by calling others, which the trace has too.
@@ -32,11 +32,12 @@ WRAPPERS = _aten("""
     full full_like new_full new_ones new_zeros ones ones_like zeros zeros_like zero_
     rand rand_like randint randint_like randn randn_like
     concat concatenate hstack vstack stack repeat repeat_interleave tile pad constant_pad_nd
+    _pad_circular
     select_backward slice_backward embedding embedding_backward
     conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d _convolution_mode
     thnn_conv2d slow_conv3d
     linear matmul linalg_matmul einsum tensordot inner outer ger bilinear _trilinear
-    linalg_multi_dot chain_matmul
+    linalg_multi_dot chain_matmul addbmm addbmm_
     avg_pool1d max_pool2d max_pool3d max_pool1d_with_indices
     adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d adaptive_max_pool1d
     batch_norm _batch_norm_impl_index _batch_norm_impl_index_backward instance_norm layer_norm

@@ -103,6 +103,20 @@ def test_only_the_gradients_that_were_asked_for(torch, F, draw):
     assert [node.op.name for node in graph.nodes] == ["ConvolutionWrw"]
 
 
+def test_a_bias_gradient_with_nothing_to_sum(torch, F, draw):
+    """As in a squeeze-and-excitation block, with a batch of one."""
+    bias, dy = draw(4).requires_grad_(), draw(1, 4, 1, 1)
+    y = F.conv2d(draw(1, 3, 1, 1), draw(4, 3, 1, 1), bias)
+    gradients, [graph] = traced(lambda: torch.autograd.grad(y, bias, dy))
+    assert_computes(graph, [dy], [gradients[0].view_as(dy)])
+
+
+def test_a_sum_of_products_is_those_products(torch, draw):
+    c, a, b = draw(3, 5), draw(1, 3, 4), draw(1, 4, 5)
+    y, [_, graph] = traced(lambda: torch.addbmm(c, a.hsplit(1)[0], b, beta=2, alpha=3))
+    assert_computes(graph, [a[0], b[0], c], [y])
+
+
 def test_a_back_end_that_is_called_by_name(torch, draw):
     aten, x, w, bias = torch.ops.aten, draw(2, 4, 6, 7), draw(4, 4, 3, 2), draw(8)[::2]
     for work in (

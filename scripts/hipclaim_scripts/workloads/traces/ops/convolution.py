@@ -162,9 +162,12 @@ def _backward(call: Call) -> Iterator[Case]:
         yield case(*layer.ported("ConvolutionBwd", dx, w, dy), STRIDES_ASSUMED, *no_tf32(x))
     if mask[1]:
         yield case(*layer.ported("ConvolutionWrw", x, dw, dy), STRIDES_ASSUMED, *no_tf32(x))
-    if mask[2]:
+    dbias = _per_channel(layer, dy.type)
+    if mask[2] and dbias.dims == dy.dims:  # A `Reduction` node must reduce something.
+        yield case(pointwise("identity", dy.dims), {"in_0": dy, "out_0": dbias}, STRIDES_ASSUMED)
+    elif mask[2]:
         total = reduction("add", dy.dims, (0, *range(2, len(dy.dims))))
-        yield case(total, {"x": dy, "y": _per_channel(layer, dy.type)}, STRIDES_ASSUMED)
+        yield case(total, {"x": dy, "y": dbias}, STRIDES_ASSUMED)
 
 
 CONVERTERS: dict[str, Converter] = {
