@@ -216,6 +216,7 @@ RULES: dict[str, Rule] = {
     "log2": Rule(lambda x: x.apply("log") * (1 / log(2)), "float"),
     "log10": Rule(lambda x: x.apply("log") * (1 / log(10)), "float"),
     "log1p": Rule(lambda x: (x + 1).apply("log"), "float", ranges={"x": between(-0.5, 2)}),
+    "logaddexp": Rule(lambda x, y: x + (y - x).apply("softplus_fwd")),
     "erfc": Rule(lambda x: 1 - x.apply("erf"), "float"),
     # Truth values, choices and copies.
     "logical_not": Rule(_unary("logical_not"), "boolean"),
@@ -246,6 +247,12 @@ RULES: dict[str, Rule] = {
     "hardtanh": Rule(lambda x, lo, hi: _clamp(x, lo, hi), ranges={"x": between(-8, 8)}),
     "hardtanh_backward": Rule(
         lambda dy, x, lo, hi: ((x > lo) & (x < hi)).choose(dy, 0), ranges={"x": between(-8, 8)}
+    ),
+    "hardshrink": Rule(lambda x, at: (x.apply("abs") <= at).choose(0, x), ranges=_WIDE),
+    "softshrink": Rule(lambda x, at: x - _clamp(x, -at, at), ranges=_WIDE),
+    **dict.fromkeys(
+        ("hardshrink_backward", "softshrink_backward"),
+        Rule(lambda dy, x, at: (x.apply("abs") <= at).choose(0, dy), ranges=_WIDE),
     ),
     "hardsigmoid": Rule(lambda x: _clamp(x + 3, 0, 6) / 6, ranges=_WIDE),
     "hardsigmoid_backward": Rule(

@@ -9,7 +9,7 @@ from hipclaim.authoring.problem import Operand, Problem, between, scalar, sizes
 from hipclaim.ops._norm import RUNNING, kept_dims
 from hipclaim.util.errors import HipclaimError
 from hipclaim_scripts.workloads.traces.calls import Call, Case, Converter, Tensor
-from hipclaim_scripts.workloads.traces.memory import like
+from hipclaim_scripts.workloads.traces.memory import like, packed
 from hipclaim_scripts.workloads.traces.ops._norms import gradients_assumed, norm_case
 from hipclaim_scripts.workloads.traces.ops._results import unsqueezed, working_type
 
@@ -80,7 +80,8 @@ def _frozen(call: Call, x: Tensor, dy: Tensor, *assumed: str) -> Case:
     channels = {"scale": weight, "mean": running, "variance": call.tensor(4)}
     channels |= dict.fromkeys(("dscale", "dbias"), weight or running)
     problem = composer.problem(f"bnfrozenbwd_{sizes(x.dims)}")
-    return _case(problem, x, {"dy": dy, "dx": like(x)}, channels, *assumed)
+    dx = packed(x.dims, x.type) if call.kernels else like(x)  # On a GPU it is always contiguous.
+    return _case(problem, x, {"dy": dy, "dx": dx}, channels, *assumed)
 
 
 def _input(call: Call, index: int) -> Tensor:

@@ -46,9 +46,9 @@ def test_batch_norm(torch, new, is_channels_last, is_training, is_affine):
     inputs |= {"dy": dy, "variance": variance}
     inputs |= {"mean": saved[1], "inv_variance": saved[2]} if is_training else {}
     leaves = (x, scale, bias) if is_affine else (x,)
-    assert_is_the_call(
-        torch, lambda **_: torch.autograd.grad(saved[0], leaves, dy), inputs, GRADIENTS
-    )
+    backward = partial(torch.autograd.grad, saved[0], leaves, dy)
+    activities = torch.profiler.supported_activities()  # Its kernels tell a GPU's layout.
+    assert_is_the_call(torch, lambda **_: backward(), inputs, GRADIENTS, activities=activities)
 
 
 @pytest.mark.parametrize(("dims", "count"), [((2, 3, 8), 1), ((2, 1, 3, 8), 2), ((8,), 1)])
@@ -96,9 +96,9 @@ def test_softmax(torch, new, name, dim):
     assert_is_the_call(torch, lambda y, dy: torch.autograd.grad(y, x, dy), {"y": y, "dy": dy})
 
 
-@pytest.mark.parametrize(("kind", "dims"), [(0, (5, 5)), (1, (2, 5)), (2, (2, 3, 5, 5))])
+@pytest.mark.parametrize(("kind", "dims"), [(0, (5, 5)), (1, (2, 5)), (2, (2, 4, 5, 5))])
 def test_masked_softmax(torch, new, kind, dims):
-    inputs = {"x": new(2, 3, 5, 5), "mask": new(dims) > 0}
+    inputs = {"x": new(2, 4, 5, 5), "mask": new(dims) > 0}
     inputs["mask"][..., 0] = False
     assert_is_the_call(torch, lambda x, mask: torch._masked_softmax(x, mask, 3, kind), inputs)
 

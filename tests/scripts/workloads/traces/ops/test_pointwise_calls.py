@@ -37,7 +37,8 @@ POINTWISE = """
     aten.elu_backward(dy, 2, 3, 1, False, x); aten.elu_backward(dy, 2, 3, 0.5, False, x)
     aten.elu_backward(dy, 2, 3, 0.5, True, x); aten.softplus_backward(dy, x, 2, 20)
     aten.softplus_backward(dy, x, 1, 1); aten.native_dropout_backward(dy, mask, 1.25)
-    aten.log_sigmoid_backward(dy, x, buffer)
+    aten.log_sigmoid_backward(dy, x, buffer); x.logaddexp(y); F.hardshrink(x); F.softshrink(x, 1)
+    aten.hardshrink_backward(dy, x, 1); aten.softshrink_backward(dy, x, 1)
 """
 TYPED = """
     I + 2; I.add_(1); I * 2.5; I / 2; I.pow(2); I > 0.5; I.clamp(0, 2); I.relu(); I.sin(); I + y
