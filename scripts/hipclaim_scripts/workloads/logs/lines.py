@@ -9,7 +9,7 @@ from hipclaim.util.errors import HipclaimError
 from hipclaim_scripts.workloads.logs.miopen import LOGGERS, MIOPEN
 from hipclaim_scripts.workloads.logs.passage import Doubt, Passage
 from hipclaim_scripts.workloads.logs.text import lines, without_prefix
-from hipclaim_scripts.workloads.logs.tool import Tool
+from hipclaim_scripts.workloads.logs.tool import Log, Tool
 from hipclaim_scripts.workloads.logs.tools import LOGS, OTHER_PROGRAMS, TOOLS
 from hipclaim_scripts.workloads.logs.words import (
     FLAG,
@@ -87,8 +87,7 @@ def find_commands(text: str) -> Iterator[Found]:
         is_taken = passage is not None and passage.read(number, shown)
         if not is_taken and _has_sizes(before):
             yield Found(number, Command(Tool(""), tuple(before.split())), {})
-        if call := _logged_call(number, line):
-            yield call
+        yield from _logged_calls(number, line)
         recent = (recent + before)[-_NEARBY:]
         for start, following in zip(starts, [*starts[1:], None], strict=False):
             yield from _commands_of(passage)
@@ -109,20 +108,31 @@ def find_commands(text: str) -> Iterator[Found]:
         yield Found(number, Command(MIOPEN, (), fault="the log is cut off in this line"), {})
 
 
-def _logged_call(number: int, line: str) -> Found | None:
-    for log in LOGS:
-        if record := log.pattern.search(line):
-            try:
-                words, calls = log.words_of(line[record.start() :])
-            except HipclaimError as error:
-                name = record.groupdict().get("name") or record[0]
-                return Found(number, Command(Tool(name), (), fault=str(error)), {})
-            return Found(number, Command(log.tool, tuple(words), is_logged=True), {}, calls)
-    if _TRACE_EVENT.search(line):
+def _logged_calls(number: int, line: str) -> Iterator[Found]:
+    """Processes that share a log may write several on one line."""
+    patterns = [*((log.pattern, log) for log in LOGS), (_TRACE_EVENT, None), (_CALL, None)]
+    matches = [(found, log) for pattern, log in patterns for found in pattern.finditer(line)]
+    records: list[tuple[re.Match[str], Log | None]] = []
+    for found, log in sorted(matches, key=lambda match: match[0].start()):
+        if not records or found.start() >= records[-1][0].end():
+            records.append((found, log))
+    ends = [*(found.start() for found, _ in records[1:]), len(line)]
+    for (found, log), end in zip(records, ends, strict=False):
+        command, calls = _logged_call(found, log, line[found.start() : end])
+        yield Found(number, command, {}, calls)
+
+
+def _logged_call(record: re.Match[str], log: Log | None, text: str) -> tuple[Command, int]:
+    if record.re is _TRACE_EVENT:
         fault = "a profiler's trace is read only from a file of its own"
-        return Found(number, Command(Tool("cpu_op"), (), fault=fault), {})
-    call = _CALL.search(line)
-    return call and Found(number, Command(Tool(call[0]), ()), {})
+        return Command(Tool("cpu_op"), (), fault=fault), 1
+    if not log:
+        return Command(Tool(record[0]), ()), 1
+    try:
+        words, calls = log.words_of(text)
+    except HipclaimError as error:
+        return Command(Tool(record.groupdict().get("name") or record[0]), (), fault=str(error)), 1
+    return Command(log.tool, tuple(words), is_logged=True), calls
 
 
 def _commands_of(passage: Passage | None) -> Iterator[Found]:

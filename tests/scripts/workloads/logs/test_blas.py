@@ -337,3 +337,17 @@ def test_a_record_is_the_problem_of_its_command(record, line, calls):
 def test_what_no_graph_says_exactly_is_refused(line, reason):
     [one] = conversions(line)
     assert isinstance(one, Unconverted) and reason in one.reason
+
+
+@pytest.mark.parametrize("between", ["", " "])
+def test_records_that_share_a_line_are_all_read(between):
+    records = [
+        '- { rocblas_function: "rocblas_sgemm", transA: N, transB: N, M: 3, N: 4, K: 5 }',
+        "rocblas_sgemm,N,N,6,4,5,1,0x1,6,0x2,5,0,0x3,6,atomics_allowed",
+        "rocblas_sgemm,N,N,7,4,5,1,0x1,7,0x2,5,0,0x3,7,atomics_allowed",
+        "rocblas_strsm,L,U,N,N,4,4,1,0x1,4,0x2,4,atomics_allowed",
+    ]
+    *products, solve = conversions(between.join(records))
+    sizes = [parse_graph(one.draft.graph).outputs[0].dims for one in products]
+    assert sizes == [(3, 4), (6, 4), (7, 4)]
+    assert isinstance(solve, Unconverted)
