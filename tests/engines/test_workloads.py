@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from hipclaim.authoring.ops.attention import attention
 from hipclaim.authoring.ops.matmul import matmul
 from hipclaim.authoring.ops.pointwise import pointwise, with_scalar
 from hipclaim.authoring.ops.reduction import reduction
@@ -59,5 +60,18 @@ def engine(request, prepared):
 @pytest.mark.parametrize("draft", DRAFTS, ids=lambda draft: draft.id)
 def test_each_is_verified(prepared, engine, draft):
     case = case_from(draft.graph, draft.metadata)
+    is_fp8_product = case.graph.tensors[0].type.is_small_float and "a" in case.graph.nodes[0].ports
+    if is_fp8_product and engine.name == "TORCH_ENGINE" and prepared.kind != "host":
+        pytest.skip("on a GPU it takes few types of fp8 products")
     result = run_case(case, engine, prepared, Settings(), lambda stage: None)
     assert result.outcome == "verified", result.reason
+
+
+@pytest.mark.parametrize("op", ["Sdpa", "SdpaBackward"])
+def test_dropout_is_judged_on_the_device_and_by_a_sample(prepared, monkeypatch, op):
+    monkeypatch.setattr("hipclaim_runner.case.judges.CHEAP", 0)
+    monkeypatch.setattr("hipclaim_reference.sample._SAMPLE_COST", 0)
+    draft = attention(op, (5, 4, 9, 8), 11, dropout="seed").stored("bf16")
+    case, engine = case_from(draft.graph, draft.metadata), load_engine("HIP_ENGINE")
+    result = run_case(case, engine, prepared, Settings(), lambda stage: None)
+    assert (result.outcome, result.references) == ("verified", ("gpu", "cpu")), result.reason

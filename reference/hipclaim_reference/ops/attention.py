@@ -33,7 +33,7 @@ _COST_OF_A_SCORE = 128
 # With few queries, the copies of k and v for each head are most of NumPy's memory.
 _COST_OF_A_COPY = 64
 SOURCE = Path(__file__).with_suffix(".hip")
-_DROPOUT_SCALES = {"dropout_scale", "dropout_scale_inv"}
+_BESIDE_A_DUMP = {"dropout_scale", "dropout_scale_inv", "max", "sum_exp", "amax_s", "amax_o"}
 _MATRICES = ("q", "k", "v", "o", "do")
 _INEXACT_BYTES = 32  # The size of `Inexact`.
 _MOST_LINES, _MOST_LINE_BYTES = 1024, 2**28
@@ -105,8 +105,9 @@ class Attention(Reference):
 
 def _other_features(node: Node) -> list[str]:
     """All but plain dropout by seed, which both the kernels and a sample take."""
-    is_plain = "rng_dump" in node.ports and not node.ports.keys() & _DROPOUT_SCALES
-    return [name for name in features(node) if not (name == "dropout" and is_plain)]
+    is_plain = "rng_dump" in node.ports and not node.ports.keys() & _BESIDE_A_DUMP
+    taken = ("dropout", "extra_outputs") if is_plain else ()
+    return [name for name in features(node) if name not in taken]
 
 
 def _splits_of_scores(node: Node) -> dict[int, Batch]:

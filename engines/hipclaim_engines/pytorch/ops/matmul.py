@@ -56,7 +56,8 @@ def _of_fp8(node: Node, target: Target) -> Step:
         one = torch.ones((), device=a.device)
         return torch._scaled_mm(a, b, one, one, out_dtype=dtype)
 
-    return Step("_scaled_mm", _matrix_by_matrix(node, product))
+    numerics = Numerics(narrow_partial_sums=is_nvidia(target))
+    return Step("_scaled_mm", _matrix_by_matrix(node, product), numerics)
 
 
 def _check_fp8_on_gpu(node: Node, target: Target) -> None:
@@ -68,6 +69,8 @@ def _check_fp8_on_gpu(node: Node, target: Target) -> None:
         has_kernel = all(target.arch.startswith(_FP8_TARGETS[family]) for family in families)
     if not has_kernel or a.dtype == b.dtype == "fp8_e5m2":
         raise Declined(f"no product of {a.dtype} and {b.dtype} on {target.arch}")
+    if is_nvidia(target) and node.ports["c"].dtype != "bfloat16":
+        raise Declined("an fp8 Matmul into other than bf16, since NVIDIA's sums are short of fp32")
     if b.dims[-2] % _STEP or b.dims[-1] % _STEP:
         raise Declined("an fp8 Matmul with k or n no multiple of 16")
 
