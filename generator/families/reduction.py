@@ -72,7 +72,7 @@ def invalid() -> Iterator[Draft]:
 
 def unsupported() -> Iterator[Draft]:
     """Valid, but declined by HIP_ENGINE."""
-    yield from (reduction("add", UNEVEN, (1,)).stored(dtype) for dtype in ("fp64", "int8"))
+    yield from (reduction("add", UNEVEN, (1,)).stored(dtype) for dtype in ("fp64", "fp8_e4m3"))
     yield reduction("not_set", UNEVEN, (1,)).stored("bf16 spread", x="fp16")
 
 
