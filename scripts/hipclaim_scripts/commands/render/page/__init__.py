@@ -2,9 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import zip_longest
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any
 
 from hipclaim.claims.report import Report
 from hipclaim.claims.sidecar import Sidecar
@@ -12,38 +11,27 @@ from hipclaim.engine.emulation import CLAIMABLE
 from hipclaim.suite.bundle import Bundle
 from hipclaim.suite.case import Case
 from hipclaim_scripts.claims.lane import Lane
-from hipclaim_scripts.claims.reports.summaries import LogReport
-from hipclaim_scripts.commands.render.matrix import Profile, in_order, op_name
-from hipclaim_scripts.commands.render.results import CaseKey, Results, ShownRow
+from hipclaim_scripts.commands.render.matrix import in_order
+from hipclaim_scripts.commands.render.page.facets import Facets
+from hipclaim_scripts.commands.render.page.numbered import Numbered
+from hipclaim_scripts.commands.render.page.outcomes import Outcomes
+from hipclaim_scripts.commands.render.results import CaseKey
 
-T = TypeVar("T")
-
-
-class Facets(NamedTuple):
-    """What the filters know of a case."""
-
-    ops: tuple[str, ...]
-    types: tuple[str, ...]
-    layouts: tuple[str, ...]
-    rejection: bool
-
-    @classmethod
-    def of(cls, case: Case) -> "Facets":
-        rejection = case.metadata.expected_rejection
-        options = () if rejection else Profile.of(case).options
-        ops = {op_name(node.type) for node in case.graph.nodes}
-        layouts = {value for _, (axis, value) in options if axis == "layout"}
-        types = {value for _, (axis, value) in options if axis == "dtype"}
-        types = types or {t.type.label for t in case.graph.tensors.values() if not t.virtual}
-        return cls(tuple(sorted(ops)), tuple(sorted(types)), tuple(sorted(layouts)), rejection)
-
-
-class Numbered(dict[T, int], Generic[T]):
-    """Gives each distinct value a number, so that the page holds it once."""
-
-    def __missing__(self, value: T) -> int:
-        self[value] = len(self)
-        return self[value]
+# Joined in this order. The scripts become one module, so they share their top-level names.
+_STYLES = ["page", "find", "compare", "failure"]
+_SCRIPTS = [
+    "base",
+    "states",
+    "address",
+    "filters",
+    "matrix",
+    "totals",
+    "lanes",
+    "failure",
+    "compare",
+    "drawer",
+    "start",
+]
 
 
 class Page:
@@ -52,12 +40,10 @@ class Page:
     def __init__(self, title: str, reports: Sequence[Report]) -> None:
         self._title = title
         self.incomplete: list[str] = []  # The bundles that could not be read whole.
-        self._results = Results(reports)
+        self._outcomes = Outcomes(reports)
         self._cases: list[tuple[int, str, int]] = []  # Test prefix, rest of the name, traits.
         self._prefixes, self._traits = Numbered[str](), Numbered[Facets]()
-        self._readings = Numbered[ShownRow]()
         self._claimed: dict[Lane, set[int]] = defaultdict(set)
-        self._latest: dict[Lane, dict[int, list[tuple[int, float | None]]]] = defaultdict(dict)
 
     def add(self, bundle: Bundle, cases: Mapping[str, Case], sidecar: Sidecar) -> None:
         positions = {case_id: at for at, case_id in enumerate(cases, len(self._cases))}
@@ -72,7 +58,7 @@ class Page:
             keys: list[CaseKey] = [(bundle.name, case_id)]
             if not bundle.is_sweep:  # Its row may give the file's stem as the id, or none.
                 keys.append((bundle.name, None))
-            self._add_results(case, positions[case_id], keys)
+            self._outcomes.add(case, positions[case_id], keys, self._is_claimed)
 
     def html(self) -> str:
         from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -81,10 +67,7 @@ class Page:
             loader=PackageLoader(__name__, "."), autoescape=True, undefined=StrictUndefined
         )
         environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-        style, script = (
-            Path(__file__).with_name(name).read_text(encoding="utf-8")
-            for name in ("page.css", "page.js")
-        )
+        style, script = _joined(_STYLES, ".css"), _joined(_SCRIPTS, ".js")
         template = environment.get_template("page.html")
         return (
             template.render(
@@ -93,17 +76,12 @@ class Page:
             + "\n"
         )
 
-    def _add_results(self, case: Case, position: int, keys: list[CaseKey]) -> None:
-        if by_lane := self._results.take(keys):
-            form = case.digest(), case.formula()
-            for lane, rows in by_lane.items():
-                latest = self._results.latest(rows, form, position in self._claimed[lane])
-                self._latest[lane][position] = [(self._readings[r], bound) for r, bound in latest]
+    def _is_claimed(self, lane: Lane, position: int) -> bool:
+        return position in self._claimed[lane]
 
     def _data(self) -> dict[str, Any]:
-        lanes = sorted({*self._claimed, *self._results.lanes})
+        lanes = sorted({*self._claimed, *self._outcomes.lanes})
         targets = {(lane.arch, lane.platform) for lane in lanes}
-        reports = zip(self._results.reports, self._results.strays(), strict=True)
         return {
             "title": self._title,
             "prefixes": list(self._prefixes),
@@ -111,23 +89,22 @@ class Page:
             "cases": self._cases,
             "targets": [_target(*target) for target in in_order(targets)],
             "lanes": [self._lane(lane) for lane in lanes],
-            "readings": [reading._asdict() for reading in self._readings],
-            "reports": [_report(report, strays) for report, strays in reports],
+            **self._outcomes.data(),
         }
 
     def _lane(self, lane: Lane) -> dict[str, Any]:
-        claimed, latest, positions = self._claimed[lane], self._latest[lane], len(self._cases)
-        # The first layer has each case's leading reading, the second its next, and so on.
-        layers = zip_longest(*(latest.get(at, ()) for at in range(positions)), fillvalue=(-1, None))
+        claimed, positions = self._claimed[lane], len(self._cases)
         return {
             "engine": lane.engine,
             "target": f"{lane.arch} {lane.platform}",
             "claimed": "".join("1" if at in claimed else "0" for at in range(positions)),
-            "layers": [
-                {"readings": [r for r, _ in layer], "bounds": [bound for _, bound in layer]}
-                for layer in layers
-            ],
+            "layers": self._outcomes.layers(lane, positions),
         }
+
+
+def _joined(names: Sequence[str], suffix: str) -> str:
+    files = (Path(__file__).with_name(name + suffix) for name in names)
+    return "\n".join(file.read_text(encoding="utf-8") for file in files)
 
 
 def _target(arch: str, platform: str) -> dict[str, str]:
@@ -136,23 +113,4 @@ def _target(arch: str, platform: str) -> dict[str, str]:
         "name": f"{arch} {platform}",
         "arch": arch,
         "about": f"{known.family} · {platform}" if known else platform,
-    }
-
-
-def _report(report: Report, strays: int) -> dict[str, Any]:
-    run = report.run
-    return {
-        "file": report.path.name,
-        "engine": run.engine,
-        "target": f"{run.arch} {run.platform}",
-        "device": run.device,
-        "compiler": run.versions.get("compiler", ""),
-        "started": run.started,
-        "commit": run.commit or "",
-        "offline": run.kind == "offline",
-        "weakened": run.weakened,
-        # A log has no end row.
-        "finished": report.end is not None or isinstance(report, LogReport),
-        "rows": len(report.rows),
-        "strays": strays,
     }

@@ -1,0 +1,1 @@
+// Where two engines, targets or lanes differ.

@@ -1,0 +1,69 @@
+"""The part of the page's data that comes from lane reports."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from itertools import zip_longest
+from typing import Any
+
+from hipclaim.claims.report import Report
+from hipclaim.suite.case import Case
+from hipclaim_scripts.claims.lane import Lane
+from hipclaim_scripts.claims.reports.summaries import LogReport
+from hipclaim_scripts.commands.render.page.numbered import Numbered
+from hipclaim_scripts.commands.render.results import CaseKey, Results, ShownRow
+
+
+class Outcomes:
+    def __init__(self, reports: Sequence[Report]) -> None:
+        self._results = Results(reports)
+        self.lanes = self._results.lanes
+        self._readings = Numbered[ShownRow]()
+        self._latest: dict[Lane, dict[int, list[tuple[int, float | None]]]] = defaultdict(dict)
+
+    def add(
+        self,
+        case: Case,
+        position: int,
+        keys: list[CaseKey],
+        is_claimed: Callable[[Lane, int], bool],
+    ) -> None:
+        if by_lane := self._results.take(keys):
+            form = case.digest(), case.formula()
+            for lane, rows in by_lane.items():
+                latest = self._results.latest(rows, form, is_claimed(lane, position))
+                self._latest[lane][position] = [(self._readings[r], bound) for r, bound in latest]
+
+    def data(self) -> dict[str, Any]:
+        reports = zip(self._results.reports, self._results.strays(), strict=True)
+        return {
+            "readings": [reading._asdict() for reading in self._readings],
+            "reports": [_report(report, strays) for report, strays in reports],
+        }
+
+    def layers(self, lane: Lane, positions: int) -> list[dict[str, Any]]:
+        """The first layer has each case's leading reading, the second its next, and so on."""
+        latest = self._latest[lane]
+        layers = zip_longest(*(latest.get(at, ()) for at in range(positions)), fillvalue=(-1, None))
+        return [
+            {"readings": [r for r, _ in layer], "bounds": [bound for _, bound in layer]}
+            for layer in layers
+        ]
+
+
+def _report(report: Report, strays: int) -> dict[str, Any]:
+    run = report.run
+    return {
+        "file": report.path.name,
+        "engine": run.engine,
+        "target": f"{run.arch} {run.platform}",
+        "device": run.device,
+        "compiler": run.versions.get("compiler", ""),
+        "started": run.started,
+        "commit": run.commit or "",
+        "offline": run.kind == "offline",
+        "weakened": run.weakened,
+        # A log has no end row.
+        "finished": report.end is not None or isinstance(report, LogReport),
+        "rows": len(report.rows),
+        "strays": strays,
+    }

@@ -1,0 +1,4 @@
+byId("title").textContent = data.title;
+document.title += `: ${data.title}`;
+window.onpopstate = draw;
+draw();
