@@ -21,8 +21,8 @@ def repository(tmp_path, monkeypatch):
     return Repository.create(tmp_path / "library", monkeypatch)
 
 
-def init(folder):
-    result = hipclaim("init", folder)
+def init(folder, *flags):
+    result = hipclaim("init", folder, *flags)
     assert result.exit_code == 0, result.output
     return result.output
 
@@ -34,12 +34,13 @@ def contents(folder):
 @pytest.mark.slow
 def test_the_workflow_passes_before_any_claim_and_enforces_claims_after(repository, tmp_path):
     repository.commit()
-    assert "git init" not in init(AWKWARD)
+    assert "git init" not in init(AWKWARD, "--pages")
     repository.commit()
     [path] = (repository.root / ".github" / "workflows").iterdir()
     workflow = read_workflow(path)
     suite = repository.root / workflow["defaults"]["run"]["working-directory"]
-    steps = {step.get("name"): step.get("run") for step in workflow["jobs"]["lane"]["steps"]}
+    jobs = workflow["jobs"].values()
+    steps = {step.get("name"): step.get("run") for job in jobs for step in job["steps"]}
 
     def step(name, status=0):
         done = run_script(
@@ -56,6 +57,10 @@ def test_the_workflow_passes_before_any_claim_and_enforces_claims_after(reposito
     step("Verify")
     step("Claims gained and lost")
     assert "PASSED: 6 of 7" in step("Lane")
+    (downloaded := tmp_path / "reports" / "report-host-wave64").mkdir(parents=True)
+    shutil.copy(tmp_path / "host-wave64.jsonl", downloaded)
+    step("Render")
+    assert "host-wave64.jsonl" in (tmp_path / "site" / "index.html").read_text()
     assert not repository.git("status", "--porcelain").stdout
 
     hipclaim("harvest", tmp_path / "host-wave64.jsonl", "--suite", suite, "--write")
@@ -71,7 +76,31 @@ def test_the_workflow_passes_before_any_claim_and_enforces_claims_after(reposito
 
 def test_the_workflow_passes_actionlint(repository):
     init(AWKWARD)
+    init("published", "--pages")
     actionlint(repository.root)
+
+
+def test_the_page_is_published_only_when_asked_and_never_from_a_pull_request(repository):
+    folder = repository.root / ".github" / "workflows"
+    assert "Pages" not in init("plain")
+    plain = (folder / "hipclaim-plain.yml").read_text()
+    assert "pages" not in plain and "write" not in plain
+
+    assert "Add these jobs" not in init("asked", "--pages")
+    workflow = read_workflow(folder / "hipclaim-asked.yml")
+    lane, page, publish = workflow["jobs"].values()
+    assert workflow["permissions"] == {"contents": "read"} and "permissions" not in lane | page
+    assert publish["permissions"] == {"pages": "write", "id-token": "write"}
+    assert [step["uses"] for step in publish["steps"]] == ["actions/deploy-pages@v5"]
+    assert "&& github.event_name == 'push'" in page["if"] and "||" not in page["if"]
+    assert "needs.page.result == 'success'" in publish["if"]
+
+    advice = init("plain", "--pages").split("to its end:\n")[1].split("On GitHub")[0]
+    assert (folder / "hipclaim-plain.yml").read_text() == plain
+    assert (
+        yaml.safe_load(plain + advice)["jobs"]
+        == yaml.safe_load((folder / "hipclaim-asked.yml").read_text())["jobs"]
+    )
 
 
 def test_the_workflow_installs_only_from_a_known_source(repository, monkeypatch):

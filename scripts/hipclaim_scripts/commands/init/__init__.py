@@ -17,7 +17,12 @@ from hipclaim_scripts.commands.init import files
 
 @click.command("init")
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
-def command(folder: Path) -> None:
+@click.option(
+    "--pages",
+    is_flag=True,
+    help="Let the workflow publish the support matrix, as the repository's GitHub Pages site.",
+)
+def command(folder: Path, pages: bool) -> None:
     """Start a suite: cases, an engine to edit, hooks and a workflow.
 
     No file is overwritten. Inside a git repository, the hooks and the workflow go to its top. A
@@ -33,7 +38,7 @@ def command(folder: Path) -> None:
         **(files.sample_engine(root) if is_new else {}),
         **files.project_file(root, has_engine),
         **shared,
-        **files.workflow(place, source),
+        **files.workflow(place, source, pages),
     }
     kept = [path for path in texts if is_present(path)]
     for path, text in texts.items():
@@ -51,15 +56,14 @@ def command(folder: Path) -> None:
         say(f"Kept  {_near(suite.bundles_folder)}/, and added no sample cases or engine")
     if not source and place.workflow not in kept:
         say(_source_advice(place))
+    if pages:
+        say(_pages_advice(place))
     say(_next_steps(place))
 
 
 def _lacking(path: Path, wanted: str) -> Iterator[str]:
     """What the user has to add to a file of theirs."""
-    try:
-        present = {line.strip() for line in read_text(path).splitlines()}
-    except FileError:
-        present = set()
+    present = {line.strip() for line in _text_if_any(path).splitlines()}
     lines = [line for line in wanted.splitlines() if not line.startswith("#")]
     missing = [line for line in lines if line.strip() not in present]
     if missing and lines[0] == "repos:":
@@ -68,6 +72,23 @@ def _lacking(path: Path, wanted: str) -> Iterator[str]:
     elif missing:
         yield "      Add these lines to it:"
         yield from missing
+
+
+def _text_if_any(path: Path) -> str:
+    try:
+        return read_text(path)
+    except FileError:
+        return ""
+
+
+def _pages_advice(place: files.Place) -> Iterator[str]:
+    yield ""
+    if "actions/deploy-pages@" not in _text_if_any(place.workflow):
+        yield f"{_near(place.workflow)} was kept, and publishes nothing. Add these jobs to its end:"
+        yield from files.pages_jobs().splitlines()
+        yield ""
+    yield "On GitHub, set Settings > Pages > Source to GitHub Actions. The page replaces any site"
+    yield "there, and is usually public even if the repository is not."
 
 
 def _source_advice(place: files.Place) -> Iterator[str]:

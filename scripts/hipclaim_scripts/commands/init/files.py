@@ -87,7 +87,7 @@ def git_files(place: Place) -> dict[Path, str]:
     }
 
 
-def workflow(place: Place, source: str | None) -> dict[Path, str]:
+def workflow(place: Place, source: str | None, pages: bool) -> dict[Path, str]:
     suite = Suite.at(place.root)
     text = _filled(
         "workflow.yaml",
@@ -96,7 +96,12 @@ def workflow(place: Place, source: str | None) -> dict[Path, str]:
         SUITE=place.within,
         SIDECARS=suite.sidecars_folder.name if suite else "sidecars",
     )
-    return {place.workflow: text}
+    return {place.workflow: text + pages_jobs() if pages else text}
+
+
+def pages_jobs() -> str:
+    """What publishes the page, at the end of the workflow."""
+    return _filled("pages.yaml")
 
 
 def _repository(root: Path, nearest: Path) -> Path | None:
