@@ -10,7 +10,7 @@ $(CONDA_TOOL) create --yes --quiet --prefix "$(CURDIR)/$(1)" --override-channels
 	--channel conda-forge $(2)
 endef
 
-.PHONY: run test lint format docs rocm toolchain actionlint
+.PHONY: run test lint format docs rocm toolchain actionlint axe
 
 run: .venv/installed
 	$(BIN)/hipclaim run $(ARGS)
@@ -49,6 +49,12 @@ actionlint: .tools/bin/actionlint
 
 .tools/bin/actionlint:
 	$(call from-conda-forge,.tools,actionlint=1.7.12)
+
+# The tests check the HTML page's accessibility with it.
+axe: .axe/node_modules/axe-core/axe.min.js
+
+.axe/node_modules/axe-core/axe.min.js:
+	npm install --prefix .axe --no-save --no-audit --no-fund --ignore-scripts axe-core@4.14.1
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
