@@ -521,9 +521,9 @@ def test_a_dry_run_says_where_each_problem_is_claimed(suite):
     before = snapshot(suite)
     lines = add(suite, "--op abs x=3,4,5 --dry-run").splitlines()
     assert lines[1].startswith("    claimed by MINE on gfx942 (linux), sm_90 (linux): quick_")
-    assert lines[3].startswith("    covered, with no claim: quick_Pointwise_Default.abs_4")
-    assert lines[5].startswith("    no case covers it")
-    assert lines[6].startswith("3 problems: 1 claimed, 1 covered with no claim, 1 not covered")
+    assert lines[3].startswith("    has a case, but no claim: quick_Pointwise_Default.abs_4")
+    assert lines[5].startswith("    has no case")
+    assert lines[6].startswith("3 problems: 1 claimed, 1 with a case but no claim, 1 with no case")
     assert snapshot(suite) == before and not (suite / ".hipclaim").exists()
 
 

@@ -73,7 +73,7 @@ def beside_a_nan(template, case):
     ],
 )
 def test_a_repeat_is_found_however_it_was_written(sweep, edit, encoding):
-    assert "1 not covered" in add("x=7", "--dry-run")
+    assert "1 with no case" in add("x=7", "--dry-run")
     paths = (sweep.with_name("graph.template.json"), sweep)
     template, listed = (json.loads(path.read_text()) for path in paths)
     edit(template, listed["cases"][1])

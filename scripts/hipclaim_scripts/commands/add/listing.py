@@ -26,10 +26,10 @@ def list_support(placed: Sequence[Placed]) -> Iterator[str]:
         origin = f"  ({kin}{problem.origin})" if problem.origin else ""
         yield f"{problem.subject}{origin}{times(problem.calls)}"
         if one.test:
-            yield f"    no case covers it; add would write {one.test}"
+            yield f"    has no case; add would write {one.test}"
         for existing in one.existing:
             if not existing.claims:
-                yield f"    covered, with no claim: {_name(existing)}"
+                yield f"    has a case, but no claim: {_name(existing)}"
             for engine, support in sorted(existing.claims.items()):
                 targets = ", ".join(f"{arch} ({platform})" for arch, platform in sorted(support))
                 yield f"    claimed by {engine} on {targets}: {_name(existing)}"
@@ -37,10 +37,10 @@ def list_support(placed: Sequence[Placed]) -> Iterator[str]:
 
 def sum_of_support(placed: Sequence[Placed]) -> str:
     claimed = sum(any(existing.claims for existing in one.existing) for one in placed)
-    uncovered = sum(bool(one.test) for one in placed)
+    missing = sum(bool(one.test) for one in placed)
     return (
         f"{counted(len(placed), 'problem')}: {claimed:,} claimed, "
-        f"{len(placed) - claimed - uncovered:,} covered with no claim, {uncovered:,} not covered. "
+        f"{len(placed) - claimed - missing:,} with a case but no claim, {missing:,} with no case. "
         "Nothing was written."
     )
 
