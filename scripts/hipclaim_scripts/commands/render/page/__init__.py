@@ -25,6 +25,7 @@ _SCRIPTS = [
     "address",
     "filters",
     "matrix",
+    "focus",
     "totals",
     "lanes",
     "failure",

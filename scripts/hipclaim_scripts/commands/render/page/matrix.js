@@ -14,7 +14,7 @@ function drawMatrix() {
       element(
         "tr",
         op ? {} : { class: "engine" },
-        element("th", { scope: op ? "row" : "rowgroup" }, op || [engine, small("All ops below")]),
+        element("th", { scope: op ? "row" : "rowgroup" }, rowName(op, engine)),
         targets.map((target) => cell(matrixCell(engine, target, op, listed))),
       );
     return element("tbody", {}, row("", selected), rows.map((each) => row(...each)));
@@ -33,6 +33,13 @@ function drawMatrix() {
     : "No case matches.";
   drawTotals(engines.flatMap((engine) => targets.map((target) => laneOf(engine, target))));
   drawLanes(data.reports.filter((r) => engines.includes(r.engine) && targets.includes(r.target)));
+}
+
+// Where there is little room, a name breaks between its words.
+function rowName(op, engine) {
+  const parts = (op || engine).split(/(?<=[a-z])(?=[A-Z])|(?<=_)/);
+  const name = parts.map((part, at) => [at > 0 && element("wbr"), part]);
+  return element("span", { class: "name" }, ...name, !op && small("All ops below"));
 }
 
 function targetHeading(name) {
