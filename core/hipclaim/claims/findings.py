@@ -145,6 +145,20 @@ class Pattern(Struct, frozen=True, omit_defaults=True):
     count: int | None = None  # Of the wrong elements that it holds for.
 
 
+class Picture(Struct, frozen=True, omit_defaults=True):
+    """Where a tensor's wrong elements lie. A character stands for one of a dim's equal spans.
+
+    Of the elements seen there, none is wrong (`.`), under half (`o`), half or more (`x`), or all
+    (`#`); or none was seen (`?`).
+    """
+
+    seen: int  # The elements that it is drawn from.
+    wrong: int  # Among those.
+    along: tuple[str, ...]  # For each dim.
+    plane: tuple[int, ...] = ()  # The dims of the grid's rows and of its columns.
+    grid: tuple[str, ...] = ()
+
+
 class Finding(Struct, frozen=True, omit_defaults=True):
     """Each kind fills the fields that it has a use for."""
 
@@ -168,6 +182,7 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     bound: Number | None = None
     judge: str | None = None
     patterns: tuple[Pattern, ...] = ()
+    picture: Picture | None = None
 
     # Where an access went: `offset` bytes from the start of a buffer of `nbytes`.
     buffer: BufferRole | None = None

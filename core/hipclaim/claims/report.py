@@ -8,6 +8,7 @@ import msgspec
 
 from hipclaim.claims.finding_words import worded
 from hipclaim.claims.findings import Finding, FindingKind
+from hipclaim.claims.invocation import Invocation
 from hipclaim.claims.verdict import Gap, Outcome, Verdict
 from hipclaim.engine.emulation import emulated_arch
 from hipclaim.suite.metadata import EnforcementLevel
@@ -17,6 +18,7 @@ from hipclaim.util.limits import MAX_REPORT_BYTES, MAX_REPORT_LINE_CHARACTERS
 from hipclaim.util.schema import convert
 
 SCHEMA_VERSION = 1
+LARGEST_SHARE = 1e30  # JSON has no infinity, so `bound_used` stops here, as it does for a NaN.
 STAND_IN = "a stand-in runtime"  # How that cause of being weakened begins.
 
 
@@ -41,6 +43,10 @@ class ReportHeader(msgspec.Struct, frozen=True, omit_defaults=True):
     knobs: dict[str, str] = {}  # What `--knob` gave.
     versions: dict[str, str] = {}
     weakened: tuple[str, ...] = ()  # Why this lane is no evidence for a claim.
+    tier: str = ""
+    categories: str | None = None  # As given.
+    reference: str = ""
+    invocation: Invocation | None = None  # Older reports have none.
 
     @property
     def is_stand_in(self) -> bool:

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 _END_OF_LIBRARY = re.compile(r"(?<=.)\.so(\.\d+)*(?=:|\Z)", re.DOTALL)
-_PYTHON_FILE = re.compile(r".+\.py(:\w+)?", re.DOTALL)
+_PYTHON_FILE = re.compile(r"(.+\.py)(?::(\w+))?", re.DOTALL)
 _HEX_ID = re.compile(r"0x[0-9a-f]{1,16}", re.IGNORECASE)
 
 
@@ -17,6 +17,12 @@ def library_in(given: str, folder: Path = Path()) -> tuple[str, str | None] | No
         return None
     path = (found or paths)[-1]
     return path, None if path == given else given[len(path) + 1 :]
+
+
+def file_in(given: str) -> tuple[str, str | None] | None:
+    """If the engine is a library or a Python file: its path, and the member that is named."""
+    match = _PYTHON_FILE.fullmatch(given)
+    return library_in(given) or ((match[1], match[2]) if match else None)
 
 
 def engine_id(name: str) -> int:

@@ -20,6 +20,7 @@ from hipclaim_runner.case.explain import (
 )
 from hipclaim_runner.case.judges import Expectations, Unverifiable
 from hipclaim_runner.case.outputs import OutputReading, RequestedReadings, chunks
+from hipclaim_runner.case.picture import picture_of
 from hipclaim_runner.case.preparation import PlanCall
 
 
@@ -150,6 +151,9 @@ class Assessment:
                 wrong.outputs.append(reading)
         if not (wrong.outputs and self._explains):
             return wrong
+        for reading in wrong.outputs:
+            view = execution.merged[reading.tensor.uid]
+            reading.picture = picture_of(reading.mismatches[0], self._prepared, view, expectations)
         first = wrong.outputs[0]
         wrong.declarations = covering(self._prepared, expectations, execution, first.mismatches[0])
         wrong.hints = missing_scale(self._case, first)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from hipclaim.claims.findings import Finding
-from hipclaim.claims.report import KernelUse, Result
+from hipclaim.claims.report import LARGEST_SHARE, KernelUse, Result
 from hipclaim.claims.verdict import Gap, Outcome
 from hipclaim.engine.plan import Plan
 from hipclaim.suite.case import Case
@@ -13,8 +13,6 @@ from hipclaim_runner.case.settings import Settings
 from hipclaim_runner.engines.plugin.knobs import Knobs
 
 _JUDGES = ("golden", "gpu", "cpu")
-# JSON has no infinity.
-_LARGEST_SHARE = 1e30
 
 
 @dataclass(frozen=True)
@@ -60,7 +58,7 @@ class Record:
             parameters=self.parameters,
             knobs=self.knobs.values,
             numerics=self.numerics,
-            bound_used=None if share is None else float(f"{min(share, _LARGEST_SHARE):.4g}"),
+            bound_used=None if share is None else float(f"{min(share, LARGEST_SHARE):.4g}"),
             not_judged=self.not_judged,
             overrides=self.overrides,
             passed_by_override=self.passed_by_override and outcome is Outcome.VERIFIED,

@@ -44,7 +44,7 @@ def wrong_values(reading: OutputReading, poison: int, nans: PatternKind) -> Find
     mismatch = reading.mismatches[0]
     patterns = (*_of_values(mismatch, poison, nans), *_of_places(mismatch))
     finding = mismatch.finding(FindingKind.WRONG_VALUES, reading.wrong_count)
-    return structs.replace(finding, patterns=patterns)
+    return structs.replace(finding, patterns=patterns, picture=reading.picture)
 
 
 def derived_op(graph: Graph, uid: int) -> UserOp | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from hipclaim.claims.findings import Finding, FindingKind
+from hipclaim.claims.findings import Finding, FindingKind, Picture
 from hipclaim.graph.arrays import every
 from hipclaim.graph.graph import Graph
 from hipclaim.graph.tensor import Tensor
@@ -41,6 +41,7 @@ class OutputReading:
     unwritten: int = 0  # Elements that must stay so. They are judged, but not by a bound.
     kept: int = 0  # Those, and others that were not updated. Counted only if some are not judged.
     left_open: int = 0  # Those of `not_judged` in which the op or the case allows anything.
+    picture: Picture | None = None  # Once it is known to be wrong.
 
     def add(self, comparison: Comparison) -> None:
         expected = comparison.expected

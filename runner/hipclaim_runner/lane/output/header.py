@@ -11,18 +11,16 @@ from hipclaim.util.errors import HipclaimError, shown
 from hipclaim.util.git import git
 from hipclaim.util.printing import storable
 from hipclaim_runner.lane.claims import weaknesses
+from hipclaim_runner.lane.output.invocation import Origin, invocation_of
 from hipclaim_runner.lane.request import LaneRequest
 from hipclaim_runner.worker import Identity
 
 
 class Header(ReportHeader, frozen=True):
-    """With what tells a reader how the lane was asked for, and has no bearing on claims."""
+    """With what tells a reader which cases were asked for, and has no bearing on any of them."""
 
-    tier: str = ""
-    categories: str | None = None  # As given.
     shard: str | None = None
     filters: tuple[str, ...] = ()
-    reference: str = ""
 
 
 def header_of(
@@ -52,6 +50,7 @@ def header_of(
         shard=str(request.shard) if request.shard else None,
         filters=tuple(map(storable, request.filters)),
         reference=request.settings.reference,
+        invocation=invocation_of(request, identity, Origin.in_checkout(request)),
     )
 
 

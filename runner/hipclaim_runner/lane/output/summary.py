@@ -3,9 +3,8 @@
 import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, zip_longest
+from itertools import zip_longest
 from pathlib import Path
 
 from msgspec import structs
@@ -14,16 +13,13 @@ from hipclaim.claims.account import Account, Fate
 from hipclaim.claims.finding_words import worded
 from hipclaim.claims.report import ReportHeader, Row
 from hipclaim.claims.verdict import Gap, Outcome, Verdict
-from hipclaim.ops.registry import ops_arguments
-from hipclaim.suite.metadata import FILLS
-from hipclaim.suite.project import PROJECT_FILE
-from hipclaim.suite.suite import Suite
-from hipclaim.util.errors import HipclaimError, shown
+from hipclaim.util.errors import shown
 from hipclaim.util.printing import counted, first_line, say
 from hipclaim_runner.devices import OFFLINE
 from hipclaim_runner.lane.claims import Claims
 from hipclaim_runner.lane.output.account import unchecked_lines, ways_out
 from hipclaim_runner.lane.output.idle_entries import idle_entries
+from hipclaim_runner.lane.output.invocation import Origin, invocation_of
 from hipclaim_runner.lane.request import LaneRequest
 from hipclaim_runner.lane.rows import fails_as_known, fails_lane, fate_of
 from hipclaim_runner.lane.start import Configuration
@@ -120,6 +116,7 @@ class Summary:
         failures = _varied(
             row for row in self.totals.failures if row.outcome is not Outcome.NOT_RUN
         )
+        invocation = invocation_of(self.request, self.claims.identity, Origin.here())
         for row in failures[:_FAILURES_EXPLAINED]:
             say()
             say(f"FAILED {row.test}: {fate_of(row)}", "red")
@@ -127,9 +124,9 @@ class Summary:
                 say(f"  {line[:1000]}")
             if advice := self._known_failure_advice(row):
                 say(f"  {advice}")
-            say(f"  Repeat: {self._repeat_command(row)}")
+            say(f"  Repeat: {invocation.run_command(row.test)}")
             if row.outcome in (Outcome.WRONG, Outcome.CRASHED) and not row.offline:
-                say(f"  Reduce: {self._shrink_command(row)}")
+                say(f"  Reduce: {invocation.shrink_command(row.test)}")
         if rest := failures[_FAILURES_EXPLAINED:]:
             say()
             say(f"{counted(len(rest), 'more failure')}:", "red")
@@ -182,49 +179,14 @@ class Summary:
         if weakened or self.request.starter:
             say(found)
             return
-        words = ["hipclaim", "harvest", _argument(self.report), *self._suite_words(), "--write"]
+        report = Origin.here().word(self.report)
+        words = ["hipclaim", "harvest", report, *self._suite_words(), "--write"]
         say(f"{found}. To record the claims:")
         say(f"  {shlex.join(words)}")
 
-    def _repeat_command(self, row: Row) -> str:
-        implied = (
-            self.request.tier == "quick" and not (self.request.suite.root / PROJECT_FILE).exists()
-        )
-        tier = [] if implied else ["--tier", self.request.tier]
-        if self.request.categories:
-            tier += ["--categories", _argument(self.request.categories)]
-        suite = ["--starter"] if self.request.starter else self._suite_words()
-        selection = [*suite, *tier, "--filter", row.test]
-        return shlex.join(["hipclaim", "run", *selection, *self._shaping_words()])
-
-    def _shrink_command(self, row: Row) -> str:
-        words = [row.test, *self._suite_words(), *self._shaping_words()]
-        return shlex.join(["hipclaim", "shrink", *words])
-
-    def _shaping_words(self) -> list[str]:
-        """Every flag that has a bearing on a case's result."""
-        request, settings, identity = self.request, self.request.settings, self.claims.identity
-        flags = {
-            "--engine": request.spec.engine,
-            "--device": identity.kind,
-            "--arch": request.spec.arch or identity.target.arch,
-            "--platform": request.spec.platform if self.totals.offline else None,
-            "--config": request.config_file and _argument(request.config_file),
-            "--reference": None if settings.reference == "auto" else settings.reference,
-            "--seed": settings.seed,
-            "--solver": settings.solver,
-            "--store": settings.store and _argument(settings.store.path),
-            "--fills": None if settings.fills == FILLS else ",".join(settings.fills),
-            "--timeout": None if request.timeout is None else f"{request.timeout:g}",
-        }
-        given = ((flag, str(value)) for flag, value in flags.items() if value is not None)
-        return [*chain.from_iterable(given), *request.spec.knob_arguments(), *ops_arguments()]
-
     def _suite_words(self) -> list[str]:
-        with suppress(HipclaimError):
-            if Suite.find(Path.cwd()) == self.request.suite:
-                return []
-        return ["--suite", _argument(self.request.suite.root)]
+        suite = Origin.here().suite_word(self.request.suite)
+        return ["--suite", suite] if suite else []
 
 
 def _varied(failures: Iterable[Row]) -> list[Row]:
@@ -273,9 +235,3 @@ def _capped(lines: Sequence[str], most: int, rest: str = "in the report") -> Seq
     if len(lines) <= most + 1:
         return lines
     return [*lines[:most], f"... and {len(lines) - most} more, {rest}"]
-
-
-def _argument(path: Path) -> str:
-    """A path that a command cannot take for a flag."""
-    text = shown(path)
-    return f"./{text}" if text.startswith("-") else text
