@@ -54,7 +54,7 @@ function matrixCell(engine, target, op, listed) {
     : "no claims";
   const counts = inOrder(states).map(([state, count]) => [state, `${number(count)} ${state}`]);
   const spoken = [
-    claimed ? `${claimed} of ${claimable} claimed` : share,
+    claimed ? `claimed ${number(claimed)} of ${number(claimable)}` : share,
     ...counts.map(([, text]) => text),
   ];
   const attributes = {
