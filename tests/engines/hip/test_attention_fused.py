@@ -104,6 +104,15 @@ def test_special_values(worker, tmp_path, port):
     assert result.outcome == "verified", result.reason
 
 
+def test_a_special_sink_reaches_a_query_with_no_key(worker, tmp_path):
+    problem = attention("Sdpa", (1, 4, 3, 8), 2, causal=True, bottom_right=True, sink=True)
+    graph, rng = graph_of(problem.stored("bf16").graph), np.random.default_rng(1)
+    inputs = {tensor.uid: rng.uniform(-1, 1, tensor.dims) for tensor in graph.inputs}
+    inputs[graph.nodes[0].ports["sink_token"].uid].flat = [np.nan, np.inf, -np.inf, -(2.0**40)]
+    result = worker.run(stored_case(tmp_path, graph, inputs), Settings(solver=SOLVER.name))
+    assert result.outcome == "verified", result.reason
+
+
 @pytest.mark.parametrize("arch", [*EMULATED, "sm_80", "sm_86", "sm_90"])
 @pytest.mark.parametrize("size", [1, 40, 64, 80, 96, 128, 192, 256])
 def test_it_is_the_choice_for_each_usual_head(arch, size):

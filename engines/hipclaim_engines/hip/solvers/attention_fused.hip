@@ -195,7 +195,7 @@ struct Wave {
     }
   }
 
-  // A row with no weight, or past its batch's length, has zeros.
+  // A row past its batch's length has zeros. So has one with no weight, unless its sink spoils it.
   __device__ __forceinline__ void write(const Attention& a, unsigned batch, unsigned head,
                                         int live_queries, float unit) {
     const float sink = a.sinks.data ? a.sinks.read(head * a.sinks.strides[1]) : minus_infinity();
@@ -204,7 +204,8 @@ struct Wave {
       const int own = query(down, slot);
       const float all = across_row(total[down][slot], [](float a, float b) { return a + b; });
       if (own >= a.queries) return;
-      const bool is_live = own < live_queries, is_empty = all == 0 || !is_live;
+      const bool is_live = own < live_queries;
+      const bool is_empty = !is_live || (all == 0 && sink < -minus_infinity());
       // The sink is one more score, with no row of v.
       const float of_keys = top[down][slot] * unit, most = fmaxf(of_keys, sink);
       const float shrink = sink > of_keys ? expf(of_keys - sink) : 1;
