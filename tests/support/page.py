@@ -10,7 +10,8 @@ def words(locator):
 
 
 def listed(page):
-    return [" ".join(text.split()) for text in page.locator("#cases tr").all_inner_texts()]
+    rows = page.locator("#cases tr:not(.details)")
+    return [" ".join(text.split()) for text in rows.all_inner_texts()]
 
 
 def focused(page):

@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from hipclaim.claims.report import Report, ReportHeader, Row
 from hipclaim.claims.verdict import FAILED_IN_USE, Outcome
+from hipclaim.engine.solver import with_parameters
 from hipclaim_scripts.claims.lane import Lane
+from hipclaim_scripts.commands.render import failures
 
 CaseKey = tuple[str, str | None]  # A bundle's name and a case's id.
 Form = tuple[str, str | None]  # A case's digest and its formula's fingerprint.
@@ -33,12 +35,19 @@ class ShownRow(NamedTuple):
     caveat: str  # Why it says nothing of the case as it is: "stale" or "weakened". Or "".
     failed: bool
     notes: tuple[str, ...]
+    evidence: str
+    unmeasured: str = ""  # What stands for a share that is no number.
+    # Only a failure has these.
+    solver: str = ""
+    pictures: tuple[failures.ShownPicture, ...] = ()
+    undrawn: str = ""
 
 
 class Results:
     def __init__(self, reports: Sequence[Report]) -> None:
         self.reports = sorted(reports, key=lambda report: _start(report.run), reverse=True)
         self.lanes = [Lane.of(report.run) for report in self.reports]
+        self._sources = [failures.source_of(report) for report in self.reports]
         self._starts = [_start(report.run).timestamp() for report in self.reports]
         self._rows: dict[CaseKey, list[tuple[int, Row]]] = defaultdict(list)
         for position, report in enumerate(self.reports):
@@ -68,7 +77,7 @@ class Results:
 
         The sorts are kept apart so that an offline or weakened pass never hides a real result.
         """
-        readings = [(self._read(at, row, form, claimed), row.bound_used) for at, row in rows]
+        readings = [(self._read(at, row, form, claimed), _share(row)) for at, row in rows]
         if len(readings) == 1:
             return readings
         by_sort: dict[tuple[bool, bool], tuple[ShownRow, float | None]] = {}
@@ -93,7 +102,21 @@ class Results:
         is_stale = any(then and now and then != now for then, now in pairs)
         caveat = "stale" if is_stale else "weakened" if is_weakened else ""
         failed = row.outcome in _FAILURES or (claimed and row.outcome is Outcome.DECLINED)
-        return ShownRow(position, _LABELS[row.outcome], caveat, failed, _notes(row))
+        evidence = failures.evidence_of(row, self._sources[position])
+        unmeasured = failures.off_scale_words(row) if failures.is_off_scale(row) else ""
+        label = _LABELS[row.outcome]
+        shown = ShownRow(position, label, caveat, failed, _notes(row), evidence, unmeasured)
+        if not failed:
+            return shown
+        return shown._replace(
+            solver=with_parameters(row.solver, row.parameters) if row.solver else "",
+            pictures=failures.pictures_of(row),
+            undrawn=failures.why_undrawn(row),
+        )
+
+
+def _share(row: Row) -> float | None:
+    return None if failures.is_off_scale(row) else row.bound_used
 
 
 def _notes(row: Row) -> tuple[str, ...]:

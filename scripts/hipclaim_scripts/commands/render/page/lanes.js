@@ -1,5 +1,7 @@
 // The table of reports.
 
+const shortCommit = (commit) => commit.replace(/^([0-9a-f]{10})[0-9a-f]+/, "$1");
+
 function drawLanes(reports) {
   const doubt = (text) => element("div", {}, badge("weakened", text));
   const row = (report) =>
@@ -8,12 +10,13 @@ function drawLanes(reports) {
       {},
       cell(report.target, small(report.engine)),
       cell(
+        report.evidence && [evidenceTag(report.evidence), " "],
         report.offline ? badge("builds", "offline: nothing ran") : report.device,
         small(report.compiler),
         report.weakened.length > 0 && [doubt("weakened"), small(report.weakened.join("; "))],
       ),
       cell(when(report)),
-      cell(element("code", {}, report.commit.replace(/^([0-9a-f]{10})[0-9a-f]+/, "$1"))),
+      cell(element("code", {}, shortCommit(report.commit))),
       cell(
         report.file,
         small(counted(report.rows, "row")),

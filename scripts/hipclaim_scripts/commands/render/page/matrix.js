@@ -53,9 +53,11 @@ function matrixCell(engine, target, op, listed) {
     ? [element("b", {}, number(claimed)), ` of ${number(claimable)}`]
     : "no claims";
   const counts = inOrder(states).map(([state, count]) => [state, `${number(count)} ${state}`]);
+  const sources = evidenceOf(laneOf(engine, target), listed);
   const spoken = [
     claimed ? `claimed ${number(claimed)} of ${number(claimable)}` : share,
     ...counts.map(([, text]) => text),
+    ...sources.map((tag) => tag.ariaLabel),
   ];
   const attributes = {
     tabindex: -1,
@@ -64,7 +66,7 @@ function matrixCell(engine, target, op, listed) {
     "aria-haspopup": "dialog",
     "aria-label": `${op || "All ops"}, ${engine} on ${target}: ${spoken.join("; ")}`,
   };
-  const badges = element("span", { class: "tally" }, counts.map((each) => badge(...each)));
+  const badges = element("span", { class: "tally" }, counts.map((each) => badge(...each)), sources);
   const button = element("button", attributes, share, badges);
   button.onclick = () => go({ cell: [engine, target, op] });
   return button;

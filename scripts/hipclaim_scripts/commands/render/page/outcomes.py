@@ -5,12 +5,18 @@ from collections.abc import Callable, Sequence
 from itertools import zip_longest
 from typing import Any
 
+from msgspec import structs
+
 from hipclaim.claims.report import Report
 from hipclaim.suite.case import Case
 from hipclaim_scripts.claims.lane import Lane
 from hipclaim_scripts.claims.reports.summaries import LogReport
+from hipclaim_scripts.commands.render.failures import ShownPicture, source_of
 from hipclaim_scripts.commands.render.page.numbered import Numbered
+from hipclaim_scripts.commands.render.page.repeating import repeating
 from hipclaim_scripts.commands.render.results import CaseKey, Results, ShownRow
+
+_MOST_PICTURES = 2000  # A lane in which all fails must not make the page slow to open.
 
 
 class Outcomes:
@@ -34,9 +40,11 @@ class Outcomes:
                 self._latest[lane][position] = [(self._readings[r], bound) for r, bound in latest]
 
     def data(self) -> dict[str, Any]:
+        pictures = Numbered[ShownPicture]()
         reports = zip(self._results.reports, self._results.strays(), strict=True)
         return {
-            "readings": [reading._asdict() for reading in self._readings],
+            "readings": [_reading(reading, pictures) for reading in self._readings],
+            "pictures": list(map(_picture, pictures)),
             "reports": [_report(report, strays) for report, strays in reports],
         }
 
@@ -50,6 +58,21 @@ class Outcomes:
         ]
 
 
+def _reading(reading: ShownRow, pictures: Numbered[ShownPicture]) -> dict[str, Any]:
+    kept = [
+        pictures[p] for p in reading.pictures if len(pictures) < _MOST_PICTURES or p in pictures
+    ]
+    fields = reading._asdict() | {"pictures": kept}
+    if len(kept) < len(reading.pictures):
+        fields["undrawn"] = f"A page holds {_MOST_PICTURES:,} pictures. Render fewer failures."
+    return {name: v for name, v in fields.items() if v or name not in ShownRow._field_defaults}
+
+
+def _picture(shown: ShownPicture) -> dict[str, Any]:
+    fields = shown._asdict()
+    return structs.asdict(fields.pop("picture")) | fields
+
+
 def _report(report: Report, strays: int) -> dict[str, Any]:
     run = report.run
     return {
@@ -61,6 +84,8 @@ def _report(report: Report, strays: int) -> dict[str, Any]:
         "started": run.started,
         "commit": run.commit or "",
         "offline": run.kind == "offline",
+        "evidence": source_of(report),
+        "repeat": repeating(run),
         "weakened": run.weakened,
         # A log has no end row.
         "finished": report.end is not None or isinstance(report, LogReport),
