@@ -59,12 +59,11 @@ class Outcomes:
 
 
 def _reading(reading: ShownRow, pictures: Numbered[ShownPicture]) -> dict[str, Any]:
-    kept = [
-        pictures[p] for p in reading.pictures if len(pictures) < _MOST_PICTURES or p in pictures
-    ]
+    has_room = len(pictures) < _MOST_PICTURES
+    kept = [pictures[each] for each in reading.pictures if has_room or each in pictures]
     fields = reading._asdict() | {"pictures": kept}
     if len(kept) < len(reading.pictures):
-        fields["undrawn"] = f"A page holds {_MOST_PICTURES:,} pictures. Render fewer failures."
+        fields["undrawn"] = "This page has no room for more pictures. Render fewer failures."
     return {name: v for name, v in fields.items() if v or name not in ShownRow._field_defaults}
 
 
