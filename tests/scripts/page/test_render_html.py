@@ -130,7 +130,7 @@ def test_which_row_speaks_for_a_case(visit, suite, tmp_path, runs, state):
         for at, (outcome, fields, time, run) in enumerate(runs)
     ]
     page = visit(*reports, fragment="#type=fp16")
-    assert cell(page).get_attribute("aria-label").endswith(f": claimed 1 of 1; 1 {state}")
+    assert f": claimed 1 of 1; 1 {state};" in cell(page).get_attribute("aria-label") + ";"
     cell(page).click()
     assert len(listed(page)) == len({tuple(run) for *_, run in runs})
     assert ("weakened" in " ".join(listed(page))) == any(run is WEAK for *_, run in runs)
