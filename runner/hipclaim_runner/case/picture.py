@@ -22,7 +22,7 @@ _SAMPLED = 2**17
 
 def picture_of(
     mismatch: Comparison, prepared: PreparedDevice, view: View, expectations: Expectations
-) -> Picture:
+) -> Picture | None:
     """Only a chunk of a huge output has come to the host, so a sample stands for the rest."""
     parts, tensor, chunk = [mismatch], mismatch.expected.tensor, mismatch.expected.indices
     if mismatch.expected.judge == "gpu" and isinstance(chunk, range) and len(chunk) < tensor.size:
@@ -31,7 +31,9 @@ def picture_of(
         with suppress(OutOfMemory, MemoryError):
             expected = as_settled(expectations.from_device(tensor, others), expectations)
             parts.append(Comparison(expected, prepared.download(view, others)))
-    return drawn(parts)
+    with suppress(MemoryError):  # That must not hide that the output is wrong.
+        return drawn(parts)
+    return None
 
 
 def drawn(parts: Sequence[Comparison]) -> Picture:

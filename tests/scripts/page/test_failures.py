@@ -187,8 +187,8 @@ def test_a_picture_of_a_part_says_so(visit, suite, tmp_path):
     failed = row(entries_of(suite)["f"], "wrong", findings=(finding,))
     page = opened(visit, write_report(tmp_path / "a.jsonl", [failed]))
     assert words(page.locator("figcaption")) == (
-        "Wrong elements of y [1000]: dim 0 within 969\u2013999. Drawn from only 900 of the 1,000 "
-        "elements: this reference judged no others, and more may be wrong."
+        "Wrong elements of y [1000]: dim 0 within 969\u2013999. This speaks only of 900 of the "
+        "1,000 elements: this reference judged no others, and more may be wrong."
     )
 
 

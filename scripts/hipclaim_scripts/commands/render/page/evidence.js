@@ -1,12 +1,12 @@
 // Where a result comes from. Each source has its own word and its own border.
 
 const EVIDENCE = new Map([
-  ["hardware", ["GPU", "on hardware", "ran on the GPU itself."]],
-  ["emulated", ["EMU", "emulated", "ran on a CPU that played the GPU, which proves nothing of it."]],
-  ["stand-in", ["STAND-IN", "on a stand-in runtime", "ran on an imitation of the GPU's runtime."]],
-  ["host", ["CPU", "on the host", "ran on the CPU, as no particular GPU."]],
-  ["build", ["BUILD", "build only", "was only asked about or compiled: nothing ran."]],
-  ["log", ["LOG", "from a log", "is from a test log, which does not say on what it ran."]],
+  ["hardware", ["GPU", "on hardware", "the GPU itself."]],
+  ["emulated", ["EMU", "emulated", "a CPU that played the GPU, which is no proof for that GPU."]],
+  ["stand-in", ["STAND-IN", "on a stand-in runtime", "a CPU behind an imitation of HIP's runtime."]],
+  ["host", ["CPU", "on the host", "the CPU, as no particular GPU."]],
+  ["build", ["BUILD", "build only", "asking the engine, or compiling: nothing ran."]],
+  ["log", ["LOG", "from a log", "a test log, which does not say on what it ran."]],
 ]);
 
 function evidenceTag(source, count) {
@@ -29,7 +29,7 @@ function evidenceOf(lane, listed) {
 }
 
 if (hasReports) {
-  const entry = ([source, [, , meaning]]) => element("li", {}, evidenceTag(source), ` ${meaning}`);
+  const entry = ([source, [, , what]]) => element("li", {}, evidenceTag(source), ` from ${what}`);
   const attributes = { id: "evidence-legend", "aria-label": "Where results come from" };
   byId("legend").append(element("ul", attributes, [...EVIDENCE].map(entry)));
 }

@@ -58,7 +58,7 @@ function detailRows(reading, test) {
 function failureOf(reading, test) {
   const report = data.reports[reading.report];
   const part = (title, ...children) => element("div", {}, element("h3", {}, title), ...children);
-  const source = reading.evidence && `This case ${EVIDENCE.get(reading.evidence)[2]}`;
+  const source = reading.evidence && `This result comes from ${EVIDENCE.get(reading.evidence)[2]}`;
   const pictures = (reading.pictures ?? []).map((at) => pictureOf(data.pictures[at]));
   return element(
     "div",

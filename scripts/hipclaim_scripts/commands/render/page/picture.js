@@ -65,7 +65,7 @@ function wrongSpans(shades, size) {
 function lookedAt({ dims, total, seen, wrong, judge }) {
   const size = dims.reduce((product, each) => product * each, 1);
   if (seen === size) return `Drawn from all ${counted(size, "element")}.`;
-  const part = `Drawn from only ${number(seen)} of the ${number(size)} elements`;
+  const part = `This speaks only of ${number(seen)} of the ${number(size)} elements`;
   if (wrong < total) return `${part}, which hold ${number(wrong)} of the ${number(total)} wrong.`;
   if (judge === "gpu") return `${part}, which hold every one that was found wrong.`;
   return `${part}: this reference judged no others, and more may be wrong.`;
