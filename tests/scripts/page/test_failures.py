@@ -221,3 +221,10 @@ def test_a_gpus_lane_that_only_built_a_case_is_no_evidence_from_hardware(visit, 
     rows = [row(entries["f"]), row(entries["h"], "built")]
     page = visit(write_report(tmp_path / "a.jsonl", rows, kind="amd"))
     assert cell(page).get_attribute("aria-label").endswith("; 1 on hardware; 1 build only")
+
+
+def test_declining_on_the_emulator_what_its_gpu_claims_is_a_failure(visit, suite, tmp_path):
+    declined = row(entries_of(suite)["f"], "declined", claimed_for="gfx942")
+    run = {"arch": "host-gfx942", "kind": "host", "emulates": "gfx942"}
+    page = opened(visit, write_report(tmp_path / "a.jsonl", [declined], **run), arch=run["arch"])
+    assert "--device host --arch host-gfx942" in page.inner_text(".command")

@@ -62,13 +62,13 @@ class Results:
                 by_lane[self.lanes[listed[0]]].append(listed)
         return by_lane
 
-    def strays(self) -> list[int]:
-        """For each report, how many rows no case has taken."""
-        counts = [0] * len(self.reports)
+    def strays(self) -> list[list[bool]]:
+        """For each report, whether each row that no case has taken is a failure."""
+        failed: list[list[bool]] = [[] for _ in self.reports]
         for rows in self._rows.values():
-            for position, _ in rows:
-                counts[position] += 1
-        return counts
+            for position, row in rows:
+                failed[position].append(_is_failure(row, row.claimed))
+        return failed
 
     def latest(
         self, rows: list[tuple[int, Row]], form: Form, claimed: bool
@@ -101,7 +101,7 @@ class Results:
         pairs = zip((row.digest, row.formula), form, strict=True)
         is_stale = any(then and now and then != now for then, now in pairs)
         caveat = "stale" if is_stale else "weakened" if is_weakened else ""
-        failed = row.outcome in _FAILURES or (claimed and row.outcome is Outcome.DECLINED)
+        failed = _is_failure(row, claimed)
         evidence = failures.evidence_of(row, self._sources[position])
         unmeasured = failures.off_scale_words(row) if failures.is_off_scale(row) else ""
         label = _LABELS[row.outcome]
@@ -113,6 +113,12 @@ class Results:
             pictures=failures.pictures_of(row),
             undrawn=failures.why_undrawn(row),
         )
+
+
+def _is_failure(row: Row, claimed: bool) -> bool:
+    """An emulated lane also fails if it declines what is claimed for its GPU."""
+    is_promised = claimed or row.claimed_for is not None
+    return row.outcome in _FAILURES or (is_promised and row.outcome is Outcome.DECLINED)
 
 
 def _share(row: Row) -> float | None:

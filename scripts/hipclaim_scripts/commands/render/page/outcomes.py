@@ -72,7 +72,7 @@ def _picture(shown: ShownPicture) -> dict[str, Any]:
     return structs.asdict(fields.pop("picture")) | fields
 
 
-def _report(report: Report, strays: int) -> dict[str, Any]:
+def _report(report: Report, strays: list[bool]) -> dict[str, Any]:
     run = report.run
     return {
         "file": report.path.name,
@@ -89,5 +89,6 @@ def _report(report: Report, strays: int) -> dict[str, Any]:
         # A log has no end row.
         "finished": report.end is not None or isinstance(report, LogReport),
         "rows": len(report.rows),
-        "strays": strays,
+        "strays": len(strays),
+        "failedStrays": sum(strays),
     }
