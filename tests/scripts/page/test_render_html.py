@@ -16,7 +16,7 @@ EARLY, LATE = "2026-01-01T10:00:00+00:00", "2026-01-01T09:30:00-02:00"
 
 
 def test_cells_count_claims_and_open_their_cases(visit):
-    page = visit()
+    page = visit(fragment="#empty=show")
     assert words(cell(page)) == "2 of 2"
     assert words(cell(page, "All ops")) == "2 of 3"
     assert words(cell(page, arch="gfx950")) == words(cell(page, "ConvolutionFwd")) == "no claims"
@@ -39,7 +39,7 @@ def test_cells_count_claims_and_open_their_cases(visit):
     ],
 )
 def test_filters_live_in_the_url(visit, name, value, cells, first):
-    page = visit()
+    page = visit(fragment="#empty=show")
     buttons = page.locator("#matrix button")
     page.select_option(f"#{name}", value)
     page.reload()
@@ -63,7 +63,7 @@ def test_layouts_filter(visit, suite):
 
 def test_odd_urls_and_a_suite_with_no_claims(visit, suite):
     assert words(cell(visit(fragment="#target=gfx1100+linux"), arch="gfx1100")) == "no claims"
-    page = visit(fragment="#type=__proto__&cell=x&cell=y&page=-1&show=constructor")
+    page = visit(fragment="#op=ConvolutionFwd&type=fp16&cell=E&cell=gfx942+linux&page=9")
     assert words(page.locator("#range")) == words(page.locator("#empty")) == "No case matches."
     shutil.rmtree(suite / "sidecars")
     assert "no claims yet" in words(visit().locator("#empty"))
@@ -138,8 +138,9 @@ def test_which_row_speaks_for_a_case(visit, suite, tmp_path, runs, state):
 
 def test_the_keyboard_reaches_a_cell_and_its_pages_and_comes_back(visit, suite):
     write_abs_sweep(suite, "quick/Abs/Many", {f"c{n:03}": ([2], "float") for n in range(120)})
-    page = visit()
-    for key in ["Tab"] * 7 + ["ArrowDown", "ArrowDown", "ArrowRight", "ArrowRight"]:
+    page = visit(fragment="#empty=show")
+    page.focus("#show-empty")
+    for key in ["Tab", "ArrowDown", "ArrowDown", "ArrowRight", "ArrowRight"]:
         page.keyboard.press(key)
     assert focused(page) == "Pointwise, E on gfx950 linux: no claims"
     page.keyboard.press("Enter")

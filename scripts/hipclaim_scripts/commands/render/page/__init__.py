@@ -15,6 +15,7 @@ from hipclaim_scripts.commands.render.matrix import in_order
 from hipclaim_scripts.commands.render.page.facets import Facets
 from hipclaim_scripts.commands.render.page.numbered import Numbered
 from hipclaim_scripts.commands.render.page.outcomes import Outcomes
+from hipclaim_scripts.commands.render.page.vocabulary import vocabulary
 from hipclaim_scripts.commands.render.results import CaseKey
 
 # Joined in this order. The scripts become one module, so they share their top-level names.
@@ -23,6 +24,7 @@ _SCRIPTS = [
     "base",
     "states",
     "address",
+    "search",
     "filters",
     "matrix",
     "focus",
@@ -90,6 +92,7 @@ class Page:
             "prefixes": list(self._prefixes),
             "traits": [traits._asdict() for traits in self._traits],
             "cases": self._cases,
+            "vocabulary": vocabulary(),
             "targets": [_target(*target) for target in in_order(targets)],
             "lanes": [self._lane(lane) for lane in lanes],
             **self._outcomes.data(),

@@ -27,6 +27,11 @@ const cases = data.cases.map(([prefix, name, traits], at) => ({
 }));
 const distinct = (values) => [...new Set(values)].sort();
 
+function remembered(compute) {
+  const known = new Map();
+  return (key) => known.get(key) ?? known.set(key, compute(key)).get(key);
+}
+
 function element(tag, attributes = {}, ...children) {
   const made = document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);

@@ -6,17 +6,20 @@ const DRAWER_KEYS = ["cell", "show", "find", "page"];
 function drawDrawer() {
   const [engine, target, op] = view.getAll("cell");
   if (target === undefined) return byId("drawer").close();
-  const [lane, listed] = [laneOf(engine, target), withOp(op)];
+  const lane = laneOf(engine, target);
+  const listed = withOp(op, foundIn(lane));
   const { claimed, claimable } = tally(lane, listed);
   const claims = claimed ? `${number(claimed)} of ${number(claimable)} claimed` : "no claims";
   byId("drawer-title").textContent = `${op || "All ops"}: ${engine} on ${target}`;
-  const narrowed = [view.get("type"), view.get("layout"), !op && view.get("op")];
+  const narrowed = [
+    ...["type", "layout"].map((name) => view.get(name)),
+    view.has("rank") && `rank ${view.get("rank")}`,
+    !op && view.get("op"),
+    view.has("q") && quoted(view.get("q")),
+  ];
   byId("drawer-about").textContent = [claims, ...narrowed].filter(Boolean).join(" · ");
-  if (document.activeElement !== byId("find")) byId("find").value = view.get("find") ?? "";
 
-  const sought = (view.get("find") ?? "").trim().toLowerCase();
-  const found = listed
-    .filter(({ prefix, name }) => (prefix + name).toLowerCase().includes(sought))
+  const found = search(view.get("find"), listed)(lane)
     .map((each) => ({ ...each, state: stateOf(lane, each.at), groups: groupsOf(lane, each) }));
   const show = view.get("show") || "all";
   drawGroups(found, show);
@@ -70,8 +73,17 @@ function drawCases(lane, shown) {
   }
 }
 
+addressKeys.set("cell", (engine, [, target = "", op, ...more]) => {
+  const isLane = isChoice("engine", engine) && isChoice("target", target);
+  return isLane && (!op || isChoice("op", op)) && !more.length;
+});
+addressKeys.set("show", (group) =>
+  ["all", BROKEN, ...CLAIMS, ...ORDER, ...data.vocabulary.outcomes].includes(group) ||
+  data.readings.some(({ outcome }) => outcome === group),
+);
+addressKeys.set("page", (page) => /^[1-9]\d*$/.test(page));
+keepInAddress(byId("find"), "find", { page: "" });
 drawers.push(drawDrawer);
-byId("find").oninput = ({ target }) => go({ find: target.value, page: "" }, "replaceState");
 byId("close").onclick = () => clear(DRAWER_KEYS);
 byId("drawer").onclose = () => !byId("drawer").open && view.has("cell") && clear(DRAWER_KEYS);
 byId("drawer").onmousedown = ({ target, offsetX }) => {

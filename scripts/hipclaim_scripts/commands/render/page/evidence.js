@@ -18,11 +18,11 @@ function evidenceTag(source, count) {
 }
 
 // For a cell of the matrix. Sources are counted only where there are several.
-function evidenceOf(lane, listed) {
+function evidenceOf(lane, alike) {
   const counts = new Map();
-  for (const { at } of lane.layers.length ? listed : []) {
+  for (const { at, count } of alike) {
     const source = readingAt(lane.layers[0], at)?.evidence;
-    if (source) increment(counts, source);
+    if (source) counts.set(source, (counts.get(source) ?? 0) + count);
   }
   const sources = [...EVIDENCE.keys()].filter((source) => counts.has(source));
   return sources.map((source) => evidenceTag(source, counts.size > 1 && counts.get(source)));

@@ -2,24 +2,75 @@
 
 from typing import NamedTuple
 
+from hipclaim.graph.node import Node
+from hipclaim.graph.tensor import Tensor, channels_last, strides_for
 from hipclaim.suite.case import Case
-from hipclaim_scripts.commands.render.matrix import Profile, op_name
+from hipclaim_scripts.commands.render.matrix import Option, op_name
+
+NO_LAYOUT = "no layout"
+LAYOUT_NAMES = {
+    "channels_first": {3: "NCW", 4: "NCHW", 5: "NCDHW"},
+    "channels_last": {3: "NWC", 4: "NHWC", 5: "NDHWC"},
+}
 
 
 class Facets(NamedTuple):
-    """What the filters know of a case."""
+    """A node goes by its first input. A virtual one is in no memory, and so says nothing."""
 
     ops: tuple[str, ...]
     types: tuple[str, ...]
     layouts: tuple[str, ...]
+    ranks: tuple[str, ...]
+    options: tuple[Option, ...]  # All but the types and the layouts.
     rejection: bool
 
     @classmethod
     def of(cls, case: Case) -> "Facets":
-        rejection = case.metadata.expected_rejection
-        options = () if rejection else Profile.of(case).options
-        ops = {op_name(node.type) for node in case.graph.nodes}
-        layouts = {value for _, (axis, value) in options if axis == "layout"}
-        types = {value for _, (axis, value) in options if axis == "dtype"}
-        types = types or {t.type.label for t in case.graph.tensors.values() if not t.virtual}
-        return cls(tuple(sorted(ops)), tuple(sorted(types)), tuple(sorted(layouts)), rejection)
+        graph, rejection = case.graph, case.metadata.expected_rejection
+        leads, layouts, options = [], set[str](), set[Option]()
+        for node in graph.nodes:
+            lead = _first_input(node)
+            if lead and _is_in_memory(lead):
+                leads.append(lead)
+            # A graph that is invalid on purpose may not have any options.
+            for axis, value in node.op.options(node) if node.op and not rejection else ():
+                if axis not in ("dtype", "layout"):
+                    options.add((axis, value))
+                elif axis == "layout" and lead and not _is_epilogue(node, lead):
+                    layouts.update(_layout_names(value, node, lead))
+        leads = leads or list(filter(_is_in_memory, graph.tensors.values()))
+        types = {tensor.type.label for tensor in leads}
+        types |= {"fp8" for label in types if label.startswith("fp8_")}
+        return cls(
+            tuple(sorted({op_name(node.type) for node in graph.nodes})),
+            tuple(sorted(types)),
+            tuple(sorted(layouts or {NO_LAYOUT})),
+            tuple(sorted({str(len(tensor.dims)) for tensor in leads})),
+            tuple(sorted(options)),
+            rejection,
+        )
+
+
+def _first_input(node: Node) -> Tensor | None:
+    ports = node.op.inputs if node.op else node.inputs
+    return next((node.ports[port] for port in ports if port in node.ports), None)
+
+
+def _is_in_memory(tensor: Tensor) -> bool:
+    return not (tensor.virtual or tensor.runtime_scalar or tensor.value is not None)
+
+
+def _is_epilogue(node: Node, lead: Tensor) -> bool:
+    """Such as the bias after a Matmul, which gives the Matmul no layout."""
+    return lead.virtual and node.type == "PointwiseAttributes"
+
+
+def _layout_names(layout: str, node: Node, lead: Tensor) -> list[str]:
+    dims = lead.dims
+    if layout == "channels_first" and lead.strides != strides_for(dims):
+        # With one channel or one pixel both orders hold, and the strides say which was meant.
+        is_last = lead.strides == strides_for(dims, channels_last(len(dims)))
+        if is_last and all(t.has_order(channels_last(len(t.dims))) for t in node.ports.values()):
+            layout = "channels_last"
+    name = LAYOUT_NAMES.get(layout, {}).get(len(dims))
+    return [layout, name] if name else [layout]

@@ -1,38 +1,80 @@
 // The matrix: ops by targets, for each engine.
 
-function drawMatrix() {
-  const shown = (name) => (view.get(name) ? [view.get(name)] : choices[name]);
-  const allows = (name, values) => !view.get(name) || values.includes(view.get(name));
-  selected = cases.filter(
-    ({ traits }) =>
-      allows("op", traits.ops) && allows("type", traits.types) && allows("layout", traits.layouts),
-  );
-  const [engines, targets] = [shown("engine"), shown("target")];
-  const rows = shown("op").map((op) => [op, withOp(op)]).filter(([, listed]) => listed.length);
-  const body = (engine) => {
-    const row = (op, listed) =>
-      element(
-        "tr",
-        op ? {} : { class: "engine" },
-        element("th", { scope: op ? "row" : "rowgroup" }, rowName(op, engine)),
-        targets.map((target) => cell(matrixCell(engine, target, op, listed))),
-      );
-    return element("tbody", {}, row("", selected), rows.map((each) => row(...each)));
-  };
-  const corner = element("th", { scope: "col" }, small("Claimed cases"));
-  const head = element("thead", {}, element("tr", {}, corner, targets.map(targetHeading)));
-  byId("matrix").style.setProperty("--targets", targets.length);
-  byId("matrix").replaceChildren(head, ...engines.map(body));
-  byId("matrix").querySelector("button")?.setAttribute("tabindex", 0);
+// For each engine, its rows; and for each row, a tally for each target. Row "" is all ops.
+function tallies(targets) {
+  const byOp = remembered((listed) => {
+    const lists = new Map([["", listed], ...choices.op.map((op) => [op, []])]);
+    for (const each of listed) for (const op of each.traits.ops) lists.get(op).push(each);
+    return lists;
+  });
+  return chosen("engine").map((engine) => {
+    const row = (op) => {
+      const cells = targets.map((target) => {
+        const lane = laneOf(engine, target);
+        const listed = byOp(foundIn(lane)).get(op);
+        return { engine, target, op, ...tally(lane, listed) };
+      });
+      return { engine, op, cells };
+    };
+    return ["", ...chosen("op")].map(row).filter(({ cells }) => cells.some(({ alike }) => alike.length));
+  });
+}
 
-  const isEmpty = !selected.length || !engines.length || !targets.length;
-  byId("matrix-frame").hidden = isEmpty;
-  byId("empty").hidden = !isEmpty;
-  byId("empty").textContent = selected.length
-    ? "There are no claims yet. hipclaim harvest adds them from lane reports."
-    : "No case matches.";
-  drawTotals(engines.flatMap((engine) => targets.map((target) => laneOf(engine, target))));
-  drawLanes(data.reports.filter((r) => engines.includes(r.engine) && targets.includes(r.target)));
+const isFilled = ({ claimed, states }) => claimed > 0 || states.size > 0;
+
+function drawMatrix() {
+  const showsAll = view.has("empty");
+  const bodies = tallies(chosen("target"));
+  const rows = bodies.flat().filter(({ op }) => op);
+  const columns = chosen("target")
+    .map((target, at) => ({ target, at, cells: rows.map(({ cells }) => cells[at]) }))
+    .filter(({ cells }) => cells.some(({ alike }) => alike.length));
+  // What the reader has asked for by name is never hidden.
+  const isEmptyRow = ({ cells }) => !view.has("op") && !cells.some(isFilled);
+  const isEmptyColumn = ({ cells }) => !view.has("target") && !cells.some(isFilled);
+  const isBlank = !rows.some(({ cells }) => cells.some(isFilled));
+  // With nothing to show but empty cells, those are the answer.
+  const [emptyRows, emptyColumns] = isBlank
+    ? [[], []]
+    : [rows.filter(isEmptyRow), columns.filter(isEmptyColumn)];
+  const kept = columns.filter((column) => showsAll || !emptyColumns.includes(column));
+
+  const drawRow = ({ engine, op, cells }) =>
+    element(
+      "tr",
+      op ? {} : { class: "engine" },
+      element("th", { scope: op ? "row" : "rowgroup" }, rowName(op, engine)),
+      kept.map(({ at }) => cell(matrixCell(cells[at]))),
+    );
+  const drawn = bodies
+    .map((body) => body.filter((row) => showsAll || !emptyRows.includes(row)))
+    .filter((body) => body.length > 1)
+    .map((body) => element("tbody", {}, body.map(drawRow)));
+  const corner = element("th", { scope: "col" }, small("Claimed cases"));
+  const headings = kept.map(({ target }) => targetHeading(target));
+  const head = element("thead", {}, element("tr", {}, corner, headings));
+  byId("matrix").style.setProperty("--targets", kept.length);
+  byId("matrix").replaceChildren(head, ...drawn);
+  byId("matrix").querySelector("button")?.setAttribute("tabindex", 0);
+  byId("matrix-frame").hidden = !drawn.length;
+  byId("empty").hidden = drawn.length > 0;
+  byId("empty").textContent = drawn.length ? "" : whyNoMatrix();
+  drawHidden(emptyRows.length, emptyColumns.length, showsAll);
+}
+
+function whyNoMatrix() {
+  if (selected.length) return "There are no claims yet. hipclaim harvest adds them from lane reports.";
+  const unknown = wordsFoundNowhere(view.get("q")).map(quoted);
+  return `No case matches.${unknown.length ? ` Nothing here has ${unknown.join(" or ")}.` : ""}`;
+}
+
+function drawHidden(rows, columns, showsAll) {
+  const parts = [rows && counted(rows, "row"), columns && counted(columns, "column")];
+  const verb = rows + columns === 1 ? "has" : "have";
+  byId("hidden-empty").hidden = !rows && !columns;
+  byId("hidden-text").textContent =
+    `${parts.filter(Boolean).join(" and ")} ${verb} no claim and no result.`;
+  byId("show-empty").textContent = showsAll ? "Hide what is empty" : "Show what is hidden";
 }
 
 // Where there is little room, a name breaks between its words.
@@ -47,13 +89,12 @@ function targetHeading(name) {
   return element("th", { scope: "col" }, target ? [target.arch, small(target.about)] : name);
 }
 
-function matrixCell(engine, target, op, listed) {
-  const { claimed, claimable, states } = tally(laneOf(engine, target), listed);
+function matrixCell({ engine, target, op, alike, claimed, claimable, states, hasFailure }) {
   const share = claimed
     ? [element("b", {}, number(claimed)), ` of ${number(claimable)}`]
-    : "no claims";
+    : alike.length ? "no claims" : "no match";
   const counts = inOrder(states).map(([state, count]) => [state, `${number(count)} ${state}`]);
-  const sources = evidenceOf(laneOf(engine, target), listed);
+  const sources = evidenceOf(laneOf(engine, target), alike);
   const spoken = [
     claimed ? `claimed ${number(claimed)} of ${number(claimable)}` : share,
     ...counts.map(([, text]) => text),
@@ -61,7 +102,7 @@ function matrixCell(engine, target, op, listed) {
   ];
   const attributes = {
     tabindex: -1,
-    class: states.has(BROKEN) ? "broken" : claimed ? "heat" : "unclaimed",
+    class: hasFailure ? "broken" : claimed ? "heat" : "unclaimed",
     style: `--share: ${claimed && claimed / claimable}`,
     "aria-haspopup": "dialog",
     "aria-label": `${op || "All ops"}, ${engine} on ${target}: ${spoken.join("; ")}`,
@@ -89,6 +130,8 @@ function moveInMatrix(event) {
   byId("matrix").rows[to[0]]?.cells[to[1]]?.querySelector("button")?.focus();
 }
 
+addressKeys.set("empty", (value) => value === "show");
+byId("show-empty").onclick = () => go({ empty: view.has("empty") ? "" : "show" });
 byId("matrix").onkeydown = moveInMatrix;
 byId("matrix").addEventListener("focusin", ({ target }) => {
   byId("matrix").querySelector("[tabindex='0']").tabIndex = -1; // One tab stop for all cells.

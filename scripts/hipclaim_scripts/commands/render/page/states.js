@@ -1,9 +1,14 @@
 // What a lane says of cases.
 
-function laneOf(engine, target) {
-  const found = data.lanes.find((lane) => lane.engine === engine && lane.target === target);
-  return found ?? { claimed: "", layers: [] };
-}
+const lanesOfEngine = remembered((engine) =>
+  remembered(
+    (target) =>
+      data.lanes.find((lane) => lane.engine === engine && lane.target === target) ??
+      { engine, target, claimed: "", layers: [] },
+  ),
+);
+// Always the same object, even for a lane that has no claims and no reports.
+const laneOf = (engine, target) => lanesOfEngine(engine)(target);
 
 const isClaimed = (lane, at) => lane.claimed[at] === "1";
 
@@ -18,17 +23,29 @@ function stateOf(lane, at) {
   return reading.caveat || (reading.failed && isClaimed(lane, at) ? BROKEN : reading.outcome);
 }
 
+// Cases are counted by their reading first, as there are millions of the one and few of the other.
 function tally(lane, listed) {
-  const states = new Map();
+  const readings = lane.layers[0]?.readings;
+  const alike = new Map();
   let claimed = 0;
   let claimable = 0;
+  let last;
   for (const { at, traits } of listed) {
+    const claim = isClaimed(lane, at) ? 1 : 0;
+    const key = 2 * (readings ? readings[at] : -1) + claim;
     if (!traits.rejection) claimable++;
-    if (isClaimed(lane, at)) claimed++;
-    const state = stateOf(lane, at);
-    if (state) increment(states, state);
+    claimed += claim;
+    if (last?.key !== key) last = alike.get(key) ?? alike.set(key, { key, at, count: 0 }).get(key);
+    last.count++;
   }
-  return { claimed, claimable, states };
+  const states = new Map();
+  let hasFailure = false;
+  for (const { at, count } of alike.values()) {
+    const [state, reading] = [stateOf(lane, at), readingAt(lane.layers[0], at)];
+    if (state) states.set(state, (states.get(state) ?? 0) + count);
+    hasFailure ||= Boolean(reading?.failed && !reading.caveat);
+  }
+  return { claimed, claimable, states, hasFailure, alike: [...alike.values()] };
 }
 
 function claimOf(lane, { at, traits }) {
