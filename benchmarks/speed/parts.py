@@ -11,7 +11,7 @@ from multiprocessing.connection import Connection
 from benchmarks.speed.figure import CannotMeasureError, Figure, Options
 
 ON_A_GPU = ("reference", "bandwidth", "resnet", "huge", "small", "small-twins")
-PARTS = (*ON_A_GPU, "hooks", "one-case", "check", "claims", "scaling")
+PARTS = (*ON_A_GPU, "hooks", "one-case", "check", "claims", "page", "scaling")
 # With the vendors' compilers' own caches, so that a cold one is cold.
 CACHES = ("HIPCLAIM_CACHE", "CUDA_CACHE_PATH", "AMD_COMGR_CACHE_DIR")
 
