@@ -2,6 +2,7 @@
 
 const CLAIMS = ["no claim", "claimed", "expected rejection"];
 const BROKEN = "claimed, failed";
+const FAILED_DECLINE = "declined, failed"; // On the emulator, of a case claimed for its GPU.
 // The mark and tone of each state, in the order shown. Any other is a failure, and comes first.
 const LOOKS = new Map([
   ["not run", ["!", "doubt"]],

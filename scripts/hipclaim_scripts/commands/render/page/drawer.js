@@ -78,8 +78,7 @@ addressKeys.set("cell", (engine, [, target = "", op, ...more]) => {
   return isLane && (!op || isChoice("op", op)) && !more.length;
 });
 addressKeys.set("show", (group) =>
-  ["all", BROKEN, ...CLAIMS, ...ORDER, ...data.vocabulary.outcomes].includes(group) ||
-  data.readings.some(({ outcome }) => outcome === group),
+  ["all", BROKEN, FAILED_DECLINE, ...CLAIMS, ...ORDER, ...data.vocabulary.outcomes].includes(group),
 );
 addressKeys.set("page", (page) => /^[1-9]\d*$/.test(page));
 keepInAddress(byId("find"), "find", { page: "" });

@@ -20,7 +20,9 @@ function readingAt(layer, at) {
 function stateOf(lane, at) {
   const reading = readingAt(lane.layers[0], at);
   if (!reading) return hasReports && isClaimed(lane, at) ? "no result" : "";
-  return reading.caveat || (reading.failed && isClaimed(lane, at) ? BROKEN : reading.outcome);
+  if (reading.caveat || !reading.failed) return reading.caveat || reading.outcome;
+  if (isClaimed(lane, at)) return BROKEN;
+  return reading.outcome === "declined" ? FAILED_DECLINE : reading.outcome;
 }
 
 // Cases are counted by their reading first, as there are millions of the one and few of the other.
