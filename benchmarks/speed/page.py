@@ -35,24 +35,28 @@ def measure(options: Options) -> Iterator[Figure]:
             file = options.scratch / "page.html"
             render = timed((*HIPCLAIM, "render", "--html", file, *flags), root).succeeded()
             visits = [visit(browser, file, cases) for _ in range(options.repeats)]
-            opening, searching = map(median, zip(*visits, strict=True))
+            opening, busy, searching = map(median, zip(*visits, strict=True))
             yield Figure(
                 f"Opening the page of {cases:,} cases, with {reports}",
                 opening,
                 "s",
                 at_most=2,
-                note=f"a search {searching:.2g} s; {file.stat().st_size / 1e6:.3g} MB, "
-                f"rendered in {render.cpu_seconds:.3g} s of CPU time",
+                note=f"main thread's CPU {busy:.2g} s; a search {searching:.2g} s; "
+                f"{file.stat().st_size / 1e6:.3g} MB, rendered in {render.cpu_seconds:.3g} s of CPU time",
             )
 
 
-def visit(browser: "Browser", file: Path, cases: int) -> tuple[float, float]:
-    """Seconds until the matrix is painted in a new tab, and then until a search's is."""
+def visit(browser: "Browser", file: Path, cases: int) -> tuple[float, float, float]:
+    """Seconds until a new tab paints the matrix, its CPU time, and seconds for a search."""
     with browser.new_page() as page:
+        tools = page.context.new_cdp_session(page)
+        tools.send("Performance.enable", {"timeDomain": "threadTicks"})
         start = time.perf_counter()
         page.goto(file.as_uri())
         page.evaluate(_PAINTED)
         opening = time.perf_counter() - start
+        metrics = tools.send("Performance.getMetrics")["metrics"]
+        [busy] = (each["value"] for each in metrics if each["name"] == "TaskDuration")
         whole = page.inner_text("#totals")
         if not whole.startswith(f"{cases:,} cases") or not page.is_visible("#matrix"):
             raise CannotMeasureError(f"the page does not show {cases:,} cases: {whole}")
@@ -62,4 +66,4 @@ def visit(browser: "Browser", file: Path, cases: int) -> tuple[float, float]:
         searching = time.perf_counter() - start
         if page.inner_text("#totals") == whole:
             raise CannotMeasureError("the search changed nothing")
-    return opening, searching
+    return opening, busy, searching

@@ -160,7 +160,7 @@ def test_search_takes_the_words_that_people_type(visit, entries, tmp_path):
         "nhwc,+float16": {"Data"},
         "float+conv": {"Small"},
         "wrw": {"Weights"},
-        "wgrad": {"Weights"},
+        "conv2d+f16": {"Data"},
         "dgrad": {"Data"},
         "backward": {"Data"},
         "gemm": {"Product"},

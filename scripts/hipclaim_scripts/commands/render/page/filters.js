@@ -63,7 +63,9 @@ function drawFilters() {
 function drawLeftOut() {
   const isNarrowed = view.has("layout") && view.get("layout") !== NO_LAYOUT;
   const left = isNarrowed ? foundInAny(search(view.get("q"), passing({ layout: NO_LAYOUT }))) : [];
-  const ops = distinct(left.flatMap(({ traits }) => traits.ops));
+  const counts = new Map();
+  for (const { traits } of left) for (const op of traits.ops) increment(counts, op);
+  const ops = distinct(counts.keys()).sort((a, b) => counts.get(b) - counts.get(a));
   const named = [...ops.slice(0, 4), ops.length > 4 && `${ops.length - 4} more`].filter(Boolean);
   byId("left-out").hidden = !left.length;
   byId("left-out-text").textContent =

@@ -29,14 +29,10 @@ function drawMatrix() {
   const columns = chosen("target")
     .map((target, at) => ({ target, at, cells: rows.map(({ cells }) => cells[at]) }))
     .filter(({ cells }) => cells.some(({ alike }) => alike.length));
-  // What the reader has asked for by name is never hidden.
-  const isEmptyRow = ({ cells }) => !view.has("op") && !cells.some(isFilled);
-  const isEmptyColumn = ({ cells }) => !view.has("target") && !cells.some(isFilled);
-  const isBlank = !rows.some(({ cells }) => cells.some(isFilled));
+  const isEmpty = ({ cells }) => !cells.some(isFilled);
   // With nothing to show but empty cells, those are the answer.
-  const [emptyRows, emptyColumns] = isBlank
-    ? [[], []]
-    : [rows.filter(isEmptyRow), columns.filter(isEmptyColumn)];
+  const emptyOf = (lines) => (lines.every(isEmpty) ? [] : lines.filter(isEmpty));
+  const [emptyRows, emptyColumns] = [emptyOf(rows), emptyOf(columns)];
   const kept = columns.filter((column) => showsAll || !emptyColumns.includes(column));
 
   const drawRow = ({ engine, op, cells }) =>
@@ -81,7 +77,7 @@ function drawHidden(rows, columns, showsAll) {
 function rowName(op, engine) {
   const parts = (op || engine).split(/(?<=[a-z])(?=[A-Z])|(?<=_)/);
   const name = parts.map((part, at) => [at > 0 && element("wbr"), part]);
-  return element("span", { class: "name" }, ...name, !op && small("All ops below"));
+  return element("span", { class: "name" }, ...name, !op && small("All ops"));
 }
 
 function targetHeading(name) {

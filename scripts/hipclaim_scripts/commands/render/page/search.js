@@ -8,11 +8,13 @@ const WHOLE_WORDS = new Set(
 const SAME_IN_OPS = [
   ["fwd", "forward"],
   ["bwd", "backward"],
-  ["batchnorm", "bnorm"],
+  ["batchnorm", "bnorm"], // MIOpen's name, which also holds `bn`.
   ["batchnorm", "batch_norm"],
   ["layernorm", "layer_norm"],
   ["rmsnorm", "rms_norm"],
   ["resample", "pooling"],
+  ["sdpa", "flash_attention"],
+  ["sdpa", "fmha"],
 ];
 const FAILED_WORD = "is:failed";
 
@@ -28,9 +30,12 @@ const namesOfTraits = remembered(({ ops, types, layouts, options }) => {
     .map(([, alias]) => alias);
   const own = ops.join(" ").toLowerCase();
   const respelt = SAME_IN_OPS.flatMap(([a, b]) => [own.replaceAll(a, b), own.replaceAll(b, a)]);
+  const stems = aliases.map((alias) => alias.split("_")[0]);
   const terms = [
     ...types,
     ...layouts,
+    // Such as conv3d and maxpool2d.
+    ...options.filter(([axis]) => axis === "spatial").flatMap(([, d]) => stems.map((s) => s + d)),
     ...options.flatMap(([axis, value]) => [`${axis}=${value}`, value, ...value.split("_")]),
   ];
   return {

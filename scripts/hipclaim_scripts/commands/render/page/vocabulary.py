@@ -13,6 +13,7 @@ from hipclaim_scripts.commands.render.page.facets import LAYOUT_NAMES
 
 def vocabulary() -> dict[str, Any]:
     types = ALIASES | {name: name for name in DATA_TYPES}
+    types |= {"f16": "half", "f32": "float", "f64": "double"}
     return {
         # Each with the options that it implies: `mean` is a Reduction whose mode is avg.
         "ops": [
