@@ -33,6 +33,10 @@ _SCRIPTS = [
     "lanes",
     "picture",
     "failure",
+    "grouping",
+    "traits",
+    "differences",
+    "sides",
     "compare",
     "drawer",
     "start",
@@ -95,7 +99,7 @@ class Page:
             "vocabulary": vocabulary(),
             "targets": [_target(*target) for target in in_order(targets)],
             "lanes": [self._lane(lane) for lane in lanes],
-            **self._outcomes.data(),
+            **self._outcomes.data(len(self._cases)),
         }
 
     def _lane(self, lane: Lane) -> dict[str, Any]:

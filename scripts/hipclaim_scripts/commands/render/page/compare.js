@@ -1,1 +1,247 @@
-// Where two engines, targets or lanes differ.
+// The view of where two engines, targets or reports differ.
+
+const PAIRS_ON_PAGE = 25;
+const WAY_TITLES = {
+  claims: { a: "Only A claims", b: "Only B claims" },
+  results: {
+    a: "Better on A",
+    b: "Better on B",
+    neither: "Neither succeeds, in different ways",
+    unequal: "Cannot be compared",
+  },
+};
+
+let comparison; // What is drawn: { address, listed, sides, groups }.
+
+const totalCases = (sections) => sections.reduce((sum, section) => sum + section.cases.length, 0);
+const sideTitle = ({ engine, target, name }) => `${engine} on ${target}${name ? `, ${name}` : ""}`;
+const sideLetter = ({ letter }) => element("b", { class: "letter" }, letter);
+
+function standingBadge({ outcome, caveat, label }) {
+  if (CLAIMS.includes(outcome)) return element("span", {}, label);
+  return badge(outcome, label, caveat ? LOOKS.get(caveat) : undefined);
+}
+
+function drawComparison() {
+  document.body.classList.toggle("comparing", isComparing());
+  byId("compare").hidden = !isComparing();
+  byId("show-matrix").ariaPressed = !isComparing();
+  byId("show-compare").ariaPressed = isComparing();
+  if (!isComparing()) return;
+  const address = JSON.stringify([...SIDE_KEYS, "by"].map((key) => view.getAll(key)));
+  if (comparison?.address !== address || comparison.listed !== selected) {
+    comparison = { address, listed: selected, sides: SIDE_KEYS.map(sideAt), groups: new Map() };
+    drawSidePickers(comparison.sides);
+    drawDifferences(foundOnSides(comparison.sides));
+  }
+  drawOpenGroup();
+}
+
+function drawDifferences(listed) {
+  const { sections, alike, silent, failingOnBoth } = differencesOf(comparison.sides, listed);
+  const titles = WAY_TITLES[basisOfComparison()];
+  const going = (way) => sections.filter((section) => section.way === way);
+  const [a, b, neither, unequal] = WAYS.map((way) => totalCases(going(way)));
+  const differing = a + b + neither;
+  const lower = (way) => titles[way].replace(/^./, (first) => first.toLowerCase());
+  const ways = [`${number(a)} ${lower("a")}`, `${number(b)} ${lower("b")}`];
+  if (neither) ways.push(`${number(neither)} where neither succeeds`);
+  const compared = counted(differing + alike, "case");
+  const headline = differing
+    ? `They differ on ${number(differing)} of ${compared} compared: ${ways.join(", ")}.`
+    : alike
+      ? `They agree on ${alike > 1 ? "all " : ""}${compared} compared.`
+      : listed.length
+        ? "No case can be compared."
+        : "No case matches.";
+  byId("verdict").replaceChildren(
+    element("b", {}, headline),
+    " ",
+    failingOnBoth ? badge(BROKEN, `${counted(failingOnBoth, "case")} failed on both. `) : "",
+    unequal ? `${counted(unequal, "case")} cannot be compared. ` : "",
+    silent ? `Neither has a current result for ${counted(silent, "case")}.` : "",
+  );
+  byId("side-notes").replaceChildren(...comparison.sides.map(sideNote));
+  const part = (way) => [
+    element("h3", {}, `${titles[way]}: ${counted(totalCases(going(way)), "case")}`),
+    way === "unequal" &&
+      small("One side did not run these as the other did, so the two may well behave alike."),
+    going(way).map(sectionCard),
+  ];
+  const parts = WAYS.filter((way) => going(way).length).map(part);
+  byId("differences").replaceChildren(...parts.flat(2).filter(Boolean));
+}
+
+// What a side is, and whatever makes it weaker evidence than it looks.
+function sideNote(side) {
+  const { lane, layer, reports, target } = side;
+  const some = (test) => reports.some(test);
+  const doubts = [
+    /^host[- ]/.test(target) && "emulated on a CPU: no evidence of a GPU",
+    some((report) => report.offline) && "a report is build-only: nothing ran",
+    some((report) => report.weakened.length) && "a report is weakened",
+    some((report) => !report.finished) && "a report is unfinished",
+    layer && !reports.length && "no report of it was given",
+    !layer && !lane.claimed.includes("1") && "no claims: perhaps no lane has run",
+  ];
+  const devices = distinct(reports.filter((each) => !each.offline).map((each) => each.device));
+  const isMerged = reports.length > 1 && `latest of ${reports.length} reports`;
+  const about = [sideTitle(side), isMerged, ...devices].filter(Boolean).join(" · ");
+  const notes = doubts.filter(Boolean).map((doubt) => [" ", badge("weakened", doubt)]);
+  const tags = distinct(reports.map((report) => report.evidence)).map((each) => evidenceTag(each));
+  return element("p", {}, sideLetter(side), ` ${about} `, tags, notes);
+}
+
+function sectionCard({ key, way, standings, cases: listed, groups }) {
+  const both = comparison.sides.map((side, at) =>
+    element("span", {}, sideLetter(side), " ", standingBadge(standings[at]), " "),
+  );
+  const count = element("span", { class: "quiet" }, counted(listed.length, "case"));
+  const items = groups.map((group) => groupItem(group, key, way, groups.length));
+  return element("div", { class: "card" }, element("h4", {}, both, count), element("ul", {}, items));
+}
+
+function groupItem(group, sectionKey, way, siblings) {
+  const { words, cases: listed, such, elsewhere } = group;
+  const title = words.join(", ") || (siblings > 1 ? "Others" : "Every case");
+  const key = `${sectionKey}: ${title}`;
+  const isTried = way !== "unequal" && basisOfComparison() === "results";
+  const share = [
+    element("b", {}, number(listed.length)),
+    ` of ${counted(such, "such case")}${isTried ? " compared" : ""}`,
+    elsewhere > 0 && `; ${number(elsewhere)} more in other groups here`,
+  ];
+  const button = element(
+    "button",
+    { type: "button", class: "group", "aria-expanded": false },
+    element("span", { class: "words" }, title),
+    " ",
+    element("span", { class: "share" }, share),
+  );
+  button.onclick = () => go({ ...folded(), group: view.get("group") === key ? "" : key });
+  const panel = element("div", { class: "members" });
+  comparison.groups.set(key, { ...group, button, panel });
+  return element("li", {}, button, comparison.sides.map((side) => reasonsOf(side, listed)), panel);
+}
+
+// The commonest reason that a side gives for not succeeding, and for how many of the cases.
+function reasonsOf(side, listed) {
+  const counts = new Map();
+  for (const { at } of side.layer ? listed : []) {
+    const reading = readingAt(side.layer, at);
+    if (reading?.notes.length && !SUCCESSES.includes(reading.outcome)) {
+      increment(counts, reading.notes[0].split("\n", 1)[0]);
+    }
+  }
+  if (!counts.size) return false;
+  const [reason, count] = [...counts].reduce((most, each) => (each[1] > most[1] ? each : most));
+  const scope = count < listed.length ? `, of ${number(count)} of them` : "";
+  const gist = reason.replace(/^(.{160}).+/su, "$1 …");
+  return element("p", { class: "reason quiet" }, `${side.letter} says${scope}: ${gist}`);
+}
+
+function drawOpenGroup() {
+  const focusedId = document.activeElement.id;
+  for (const [key, group] of comparison.groups) {
+    const isOpen = key === view.get("group");
+    group.button.ariaExpanded = isOpen;
+    group.panel.replaceChildren(...(isOpen ? membersOf(group) : []));
+  }
+  if (focusedId && document.activeElement === document.body) byId(focusedId)?.focus();
+}
+
+function membersOf({ further, cases: listed }) {
+  const opened = listed.findIndex(({ prefix, name }) => prefix + name === view.get("pair"));
+  const pages = Math.ceil(listed.length / PAIRS_ON_PAGE);
+  const wanted = opened < 0 ? Number(view.get("rows") ?? 1) : Math.floor(opened / PAIRS_ON_PAGE) + 1;
+  const page = Math.min(pages, wanted);
+  const first = (page - 1) * PAIRS_ON_PAGE;
+  const onPage = listed.slice(first, first + PAIRS_ON_PAGE);
+  const heading = (text) => element("th", { scope: "col" }, text);
+  const head = element("thead", {}, element("tr", {}, ["Case", "A", "B"].map(heading)));
+  const turn = (text, to) => {
+    const exists = to >= 1 && to <= pages;
+    const button = element("button", { id: `pairs-${text}`, "aria-disabled": !exists }, text);
+    button.onclick = () => exists && go({ rows: String(to), pair: "" });
+    return button;
+  };
+  const range = `${number(first + 1)}–${number(first + onPage.length)} of ${number(listed.length)}`;
+  return [
+    small(further.length > 0 && `Also true of each: ${further.join(", ")}.`),
+    element("table", {}, head, element("tbody", {}, onPage.map(pairRows))),
+    pages > 1 &&
+      element("p", { class: "turn" }, range, turn("Previous", page - 1), turn("Next", page + 1)),
+  ].filter(Boolean);
+}
+
+function pairRows(each) {
+  const test = each.prefix + each.name;
+  const isOpen = view.get("pair") === test;
+  const prefix = element("span", { class: "quiet" }, each.prefix);
+  const name = element("code", {}, prefix, element("wbr"), each.name);
+  const button = element("button", { id: `pair-${each.at}`, "aria-expanded": isOpen }, name);
+  const rows = () => {
+    const { cases: listed } = comparison.groups.get(view.get("group"));
+    return String(Math.floor(listed.indexOf(each) / PAIRS_ON_PAGE) + 1);
+  };
+  button.onclick = () => go({ pair: isOpen ? "" : test, rows: rows() });
+  const sideCell = ({ lane, layer }) => {
+    if (!layer) return cell(claimOf(lane, each));
+    return cell(standingBadge(standingOf(readingAt(layer, each.at) ?? { outcome: "no result" })));
+  };
+  const row = element("tr", {}, cell(button), comparison.sides.map(sideCell));
+  if (!isOpen) return row;
+  const details = comparison.sides.map((side) => sideDetails(side, each, test));
+  return [row, element("tr", { class: "pair" }, element("td", { colspan: 3 }, details))];
+}
+
+// All that one side knows of a case. Where claims are compared, that includes its latest result.
+function sideDetails(side, each, test) {
+  const layer = side.layer ?? side.lane.layers[0];
+  const reading = readingAt(layer, each.at);
+  const [about, bound] = reading ? outcomeCells(reading, layer.bounds[each.at]) : [];
+  const title = ` ${sideTitle(side)} · ${claimOf(side.lane, each)}`;
+  return element(
+    "div",
+    { class: "side failure" },
+    element("p", {}, sideLetter(side), title),
+    reading ? element("div", {}, [...about.childNodes]) : hasReports && badge("no result"),
+    bound?.textContent && element("p", {}, "Share of bound: ", [...bound.childNodes]),
+    reading?.failed && failureOf(reading, test),
+  );
+}
+
+function viewButton(id, text, changes) {
+  const button = element("button", { id, type: "button" }, text);
+  button.onclick = () => button.ariaPressed === "true" || go({ ...folded(), ...changes() });
+  return button;
+}
+
+byId("filters").after(
+  element(
+    "div",
+    { id: "views", role: "group", "aria-label": "View" },
+    viewButton("show-matrix", "Matrix", () => ({ a: "", b: "", by: "" })),
+    // The sides take the place of these two filters.
+    viewButton("show-compare", "Compare", () => ({ ...firstSides(), engine: "", target: "" })),
+  ),
+  element(
+    "section",
+    { id: "compare", "aria-labelledby": "compare-title" },
+    element("h2", { id: "compare-title" }, "Where two lanes differ"),
+    sidePickers(),
+    element("div", { id: "side-notes" }),
+    element("p", { id: "verdict", role: "status" }),
+    element("div", { id: "differences" }),
+  ),
+);
+byId("views").hidden = !data.lanes.length;
+// A group that the filters have emptied is simply not there to open.
+addressKeys.set("group", () => true);
+addressKeys.set("rows", (page) => /^[1-9]\d*$/.test(page));
+addressKeys.set("pair", (test) => cases.some(({ prefix, name }) => prefix + name === test));
+drawers.push(drawComparison);
+// A shared address leads to what it has open.
+queueMicrotask(() =>
+  [...byId("differences").querySelectorAll("[aria-expanded=true]")].at(-1)?.focus(),
+);

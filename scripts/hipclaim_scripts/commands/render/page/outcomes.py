@@ -25,6 +25,10 @@ class Outcomes:
         self.lanes = self._results.lanes
         self._readings = Numbered[ShownRow]()
         self._latest: dict[Lane, dict[int, list[tuple[int, float | None]]]] = defaultdict(dict)
+        # Each report of a lane that has several is also kept whole, to be compared with another.
+        self._own: dict[int, dict[int, tuple[ShownRow, float | None]]] = {
+            at: {} for at, lane in enumerate(self.lanes) if self.lanes.count(lane) > 1
+        }
 
     def add(
         self,
@@ -36,26 +40,41 @@ class Outcomes:
         if by_lane := self._results.take(keys):
             form = case.digest(), case.formula()
             for lane, rows in by_lane.items():
-                latest = self._results.latest(rows, form, is_claimed(lane, position))
+                claimed = is_claimed(lane, position)
+                latest = self._results.latest(rows, form, claimed)
                 self._latest[lane][position] = [(self._readings[r], bound) for r, bound in latest]
+                for report in {at for at, _ in rows if at in self._own}:
+                    own = [listed for listed in rows if listed[0] == report]
+                    self._own[report][position] = self._results.latest(own, form, claimed)[0]
 
-    def data(self) -> dict[str, Any]:
+    def data(self, positions: int) -> dict[str, Any]:
+        # Their readings are numbered last, so that the latest failures get the room for pictures.
+        own = [self._own_layer(at, positions) for at in range(len(self.lanes))]
         pictures = Numbered[ShownPicture]()
-        reports = zip(self._results.reports, self._results.strays(), strict=True)
+        reports = zip(self._results.reports, self._results.strays(), own, strict=True)
         return {
             "readings": [_reading(reading, pictures) for reading in self._readings],
             "pictures": list(map(_picture, pictures)),
-            "reports": [_report(report, strays) for report, strays in reports],
+            "reports": [
+                _report(each, strays) | {"layer": layer} for each, strays, layer in reports
+            ],
         }
 
     def layers(self, lane: Lane, positions: int) -> list[dict[str, Any]]:
         """The first layer has each case's leading reading, the second its next, and so on."""
         latest = self._latest[lane]
         layers = zip_longest(*(latest.get(at, ()) for at in range(positions)), fillvalue=(-1, None))
-        return [
-            {"readings": [r for r, _ in layer], "bounds": [bound for _, bound in layer]}
-            for layer in layers
-        ]
+        return list(map(_layer, layers))
+
+    def _own_layer(self, report: int, positions: int) -> dict[str, Any] | None:
+        if report not in self._own:
+            return None
+        own = {at: (self._readings[r], bound) for at, (r, bound) in self._own[report].items()}
+        return _layer([own.get(at, (-1, None)) for at in range(positions)])
+
+
+def _layer(pairs: Sequence[tuple[int, float | None]]) -> dict[str, Any]:
+    return {"readings": [r for r, _ in pairs], "bounds": [bound for _, bound in pairs]}
 
 
 def _reading(reading: ShownRow, pictures: Numbered[ShownPicture]) -> dict[str, Any]:

@@ -1,0 +1,65 @@
+// The traits by which groups of cases are described, in the words that `hipclaim diff` uses.
+
+// In the order in which they are named: what comes before a value, how many values an "or" may
+// join, and what the axis is worth. Where a case is filed explains least, so it is a last resort.
+const TRAIT_AXES = new Map(
+  Object.entries({
+    op: ["", 3, 0.99],
+    graph: ["", 1, 0.9],
+    dtype: ["", 4, 0.95],
+    "layout name": ["", 3, 0.92],
+    layout: ["", 2, 0.93],
+    spatial: ["", 2, 0.92],
+    rank: ["rank ", 2, 0.8],
+    option: [null, 4, 0.93],
+    tier: ["tier ", 3, 0.7],
+    bundle: ["in ", 1, 0.5],
+  }).map(([name, [lead, widest, worth]], order) => [name, { name, lead, widest, worth, order }]),
+);
+
+function traitPairs(traits, prefix) {
+  const on = (axis, values) => values.map((value) => [axis, value]);
+  const isName = (layout) => layout === layout.toUpperCase();
+  const layouts = traits.layouts.filter((layout) => layout !== NO_LAYOUT);
+  return [
+    ...on("op", traits.ops),
+    ...on("graph", traits.rejection ? ["expected rejection"] : []),
+    ...on("graph", traits.ops.length > 1 ? ["fused"] : []),
+    ...on("dtype", traits.types),
+    ...on("layout name", layouts.filter(isName)),
+    ...on("layout", layouts.filter((layout) => !isName(layout))),
+    ...on("rank", traits.ranks),
+    ...traits.options.map(optionPair),
+    ["tier", prefix.split("_")[0]],
+    ["bundle", prefix.slice(0, -1)],
+  ];
+}
+
+// A user's op may call an axis anything, so its name is kept apart from those above.
+const optionPair = ([axis, value]) => [axis === "spatial" ? axis : `${axis} `, value];
+
+// Every trait by its number, and each case's kind: the list of its traits, shared by like cases.
+const traitTable = remembered(() => {
+  const [axes, values] = [[], []];
+  const numbersOn = remembered((name) => {
+    const axis = TRAIT_AXES.get(name) ?? { ...TRAIT_AXES.get("option"), lead: name };
+    return remembered((value) => {
+      values.push(value);
+      return axes.push(axis) - 1;
+    });
+  });
+  const kinds = remembered((traits) =>
+    remembered((prefix) => traitPairs(traits, prefix).map(([axis, value]) => numbersOn(axis)(value))),
+  );
+  return { axes, values, kindOf: cases.map(({ traits, prefix }) => kinds(traits)(prefix)) };
+});
+
+const eitherOf = new Intl.ListFormat("en-GB", { type: "disjunction" });
+
+// Such as ["ConvolutionFwd", "bf16", "groups depthwise or grouped"].
+function termWords(terms) {
+  const { axes, values } = traitTable();
+  return terms
+    .toSorted(([a], [b]) => axes[a].order - axes[b].order)
+    .map((term) => axes[term[0]].lead + eitherOf.format(term.map((at) => values[at]).sort()));
+}
