@@ -32,7 +32,7 @@ def measure(options: Options) -> Iterator[Figure]:
     with sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=chromium)
         for reports, flags in (("no reports", ()), (f"{rows:,} rows", ("--reports", "reports"))):
-            file = options.scratch / "page.html"
+            file = options.scratch / f"{reports}.html"
             render = timed((*HIPCLAIM, "render", "--html", file, *flags), root).succeeded()
             visits = [visit(browser, file, cases) for _ in range(options.repeats)]
             opening, busy, searching = map(median, zip(*visits, strict=True))

@@ -91,7 +91,6 @@ def test_all_that_is_unknown_in_the_address_is_named(visit):
     whole = words(page.locator("#matrix"))
     keys = ["op", "engine", "target", "type", "layout", "rank", "empty", "cell", "show", "page"]
     faults = {f"{key}=__proto__": f"Unknown {key} “__proto__”" for key in keys} | {
-        "op=ConvolutionFwdd": "Unknown op “ConvolutionFwdd”",
         "opp=Pointwise": "Unknown key “opp”",
         "type=fp16&type=fp32": "More than one type (“fp16”, “fp32”)",
         "cell=E&cell=gfx942+linux&cell=Abs": "Unknown cell “E”, “gfx942 linux”, “Abs”",
@@ -101,6 +100,12 @@ def test_all_that_is_unknown_in_the_address_is_named(visit):
         assert words(page.locator("#unknown")) == f"! {fault} in the address is ignored."
         assert words(page.locator("#matrix")) == whole
         assert page.is_hidden("#drawer")
+    meant = {"op=ConvolutionFwdd": "ConvolutionFwd", "type=half": "fp16", "layout=nchw": "NCHW"}
+    for fragment, value in meant.items():
+        key, given = fragment.split("=")
+        assert words(show(page, f"#{fragment}").locator("#unknown")) == (
+            f"! Unknown {key} “{given}” in the address is ignored. Did you mean “{value}”?"
+        )
     show(page, "#cell=E&cell=gfx942+linux&typ=fp16")
     assert "Unknown key “typ”" in words(page.locator("#drawer"))
     assert page.is_visible("#unknown")
@@ -164,6 +169,8 @@ def test_search_takes_the_words_that_people_type(visit, entries, tmp_path):
         "dgrad": {"Data"},
         "backward": {"Data"},
         "gemm": {"Product"},
+        "conv+groups": set(),
+        "conv+filter": {"Small", "Weights", "Data"},
         "relu": {"Fused"},
         "spatial%3D2d+bf16": {"Weights"},
         "filters+solver": {"Small"},

@@ -28,13 +28,18 @@ function faultOf(key, values) {
   return given && !isKnown(values[0], values) && `Unknown ${key} ${given}`;
 }
 
+function faultNotice(fault, meant) {
+  const hint = meant && ` Did you mean ${quoted(meant)}?`;
+  return element("p", {}, badge("not run", fault), " in the address is ignored.", hint);
+}
+
 function draw() {
   view = new URLSearchParams(location.hash.slice(1));
   const faults = [];
   for (const key of new Set(view.keys())) {
     const values = view.getAll(key);
     const fault = faultOf(key, values);
-    if (fault) faults.push(element("p", {}, badge("not run", fault), " in the address is ignored."));
+    if (fault) faults.push(faultNotice(fault, values.length === 1 && choiceMeant(key, values[0])));
     if (fault || !values.some(Boolean)) view.delete(key);
   }
   byId("unknown").replaceChildren(...faults);

@@ -28,6 +28,21 @@ function isChoice(name, value) {
   return choices[name].includes(value) || (name === "target" && architectures.some(isOf));
 }
 
+// For a value that is unknown: the choice with that alias, or the one that it starts or ends with.
+function choiceMeant(name, value) {
+  if (!FILTERS.includes(name)) return undefined;
+  const word = value.toLowerCase();
+  const op = data.vocabulary.ops.find(([, alias]) => alias === word)?.[0];
+  const meant = (TYPE_NAMED.get(word) ?? op ?? word).toLowerCase();
+  const longestFirst = [...choices[name]].sort((a, b) => b.length - a.length);
+  const first = (test) => longestFirst.find((choice) => test(choice.toLowerCase()));
+  return (
+    first((choice) => choice === meant) ??
+    first((choice) => meant.startsWith(choice)) ??
+    first((choice) => choice.startsWith(meant) || choice.endsWith(meant))
+  );
+}
+
 function passing(changed = {}) {
   const wanted = Object.entries(OF_CASES)
     .map(([name, trait]) => [trait, changed[name] ?? view.get(name)])

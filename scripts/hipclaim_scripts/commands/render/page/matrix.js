@@ -16,10 +16,11 @@ function tallies(targets) {
       });
       return { engine, op, cells };
     };
-    return ["", ...chosen("op")].map(row).filter(({ cells }) => cells.some(({ alike }) => alike.length));
+    return ["", ...chosen("op")].map(row).filter(hasCases);
   });
 }
 
+const hasCases = ({ cells }) => cells.some(({ alike }) => alike.length > 0);
 const isFilled = ({ claimed, states }) => claimed > 0 || states.size > 0;
 
 function drawMatrix() {
@@ -28,7 +29,7 @@ function drawMatrix() {
   const rows = bodies.flat().filter(({ op }) => op);
   const columns = chosen("target")
     .map((target, at) => ({ target, at, cells: rows.map(({ cells }) => cells[at]) }))
-    .filter(({ cells }) => cells.some(({ alike }) => alike.length));
+    .filter(hasCases);
   const isEmpty = ({ cells }) => !cells.some(isFilled);
   // With nothing to show but empty cells, those are the answer.
   const emptyOf = (lines) => (lines.every(isEmpty) ? [] : lines.filter(isEmpty));
@@ -59,7 +60,9 @@ function drawMatrix() {
 }
 
 function whyNoMatrix() {
-  if (selected.length) return "There are no claims yet. hipclaim harvest adds them from lane reports.";
+  if (selected.length) {
+    return "There are no claims yet. hipclaim harvest adds them from lane reports.";
+  }
   const unknown = wordsFoundNowhere(view.get("q")).map(quoted);
   return `No case matches.${unknown.length ? ` Nothing here has ${unknown.join(" or ")}.` : ""}`;
 }

@@ -16,11 +16,18 @@ const SAME_IN_OPS = [
   ["sdpa", "flash_attention"],
   ["sdpa", "fmha"],
 ];
+// An option's own name finds the cases that make use of it: `groups`, but not with groups=one.
+const PLAIN_VALUES = new Set(["none", "no", "one", "unit", "equal", "packed", "without"]);
 const FAILED_WORD = "is:failed";
 
 // Words in double quotes are one phrase.
-const wordsIn = (text) =>
-  [...(text ?? "").toLowerCase().matchAll(/"([^"]+)"?|[^\s",]+/g)].map(([all, inner]) => inner ?? all);
+function wordsIn(text) {
+  const matches = (text ?? "").toLowerCase().matchAll(/"([^"]+)"?|[^\s",]+/g);
+  return [...matches].map(([word, phrase]) => phrase ?? word);
+}
+
+// `relu` finds relu_fwd, but `saved` must not find not_saved.
+const partsOf = (value) => (/(^|_)not?_/.test(value) ? [] : value.split("_"));
 
 // Names of which any part is found, and terms that are found whole.
 const namesOfTraits = remembered(({ ops, types, layouts, options }) => {
@@ -36,7 +43,8 @@ const namesOfTraits = remembered(({ ops, types, layouts, options }) => {
     ...layouts,
     // Such as conv3d and maxpool2d.
     ...options.filter(([axis]) => axis === "spatial").flatMap(([, d]) => stems.map((s) => s + d)),
-    ...options.flatMap(([axis, value]) => [`${axis}=${value}`, value, ...value.split("_")]),
+    ...options.flatMap(([axis, value]) => [`${axis}=${value}`, value, ...partsOf(value)]),
+    ...options.filter(([, value]) => !PLAIN_VALUES.has(value)).map(([axis]) => axis),
   ];
   return {
     names: distinct([own, ...respelt, ...aliases]).join("\n"),
@@ -45,7 +53,10 @@ const namesOfTraits = remembered(({ ops, types, layouts, options }) => {
 });
 
 const textOfReading = remembered(({ outcome, caveat, failed, solver, notes }) =>
-  [outcome, caveat, failed && FAILED_WORD, solver, ...notes].filter(Boolean).join("\n").toLowerCase(),
+  [outcome, caveat, failed && FAILED_WORD, solver, ...notes]
+    .filter(Boolean)
+    .join("\n")
+    .toLowerCase(),
 );
 
 // An engine's and a target's own names, their parts, and the GPUs' models, such as MI300X.
