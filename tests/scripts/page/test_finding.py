@@ -79,6 +79,18 @@ def test_the_top_line_counts_every_failure_once(visit, entries, tmp_path):
     assert ids_in(page, page.url.partition("#")[2]) == {"f", "Small", "Product", "Fused"}
 
 
+def test_known_failures_do_not_bury_the_others(visit, entries, tmp_path):
+    rows = [row(entries[name], "wrong", known_failure="old") for name in ("f", "Small", "Data")]
+    report = write_report(tmp_path / "a.jsonl", [*rows, row(entries["Product"], "wrong")])
+    offline = write_report(tmp_path / "b.jsonl", [row(entries["Data"], "error")], kind="offline")
+    page = visit(report, offline)
+    assert totals(page).endswith(
+        "✕ 1 claimed case failed ✕ 2 unclaimed cases failed ✕ 1 known failure"
+    )
+    assert ids_in(page, "q=is:unexpected") == {"f", "Product", "Data"}
+    assert "4 cases failed outside this view" in totals(show(page, "#engine=F"))
+
+
 def test_a_clean_lane_reads_as_clean(visit, entries, tmp_path):
     rows = [row(entries["f"]), row(entries["Small"], "declined"), row(entries["no"], "rejected")]
     page = visit(write_report(tmp_path / "r.jsonl", rows))

@@ -41,6 +41,7 @@ class ShownRow(NamedTuple):
     solver: str = ""
     pictures: tuple[failures.ShownPicture, ...] = ()
     undrawn: str = ""
+    known: bool = False  # The configuration lists it, and it breaks no claim.
 
 
 class Results:
@@ -112,6 +113,7 @@ class Results:
             solver=with_parameters(row.solver, row.parameters) if row.solver else "",
             pictures=failures.pictures_of(row),
             undrawn=failures.why_undrawn(row),
+            known=row.known_failure is not None and row.outcome in FAILED_IN_USE and not claimed,
         )
 
 

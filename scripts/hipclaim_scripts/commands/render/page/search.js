@@ -52,8 +52,8 @@ const namesOfTraits = remembered(({ ops, types, layouts, options }) => {
   };
 });
 
-const textOfReading = remembered(({ outcome, caveat, failed, solver, notes }) =>
-  [outcome, caveat, failed && FAILED_WORD, solver, ...notes]
+const textOfReading = remembered(({ outcome, caveat, failed, known, solver, notes }) =>
+  [outcome, caveat, failed && `${FAILED_WORD} is:${known ? "known" : "unexpected"}`, solver, ...notes]
     .filter(Boolean)
     .join("\n")
     .toLowerCase(),

@@ -9,8 +9,9 @@ const troublesIn = remembered((lane) => {
   for (const { readings } of lane.layers) {
     readings.forEach((position, at) => {
       const reading = position >= 0 && data.readings[position];
-      if (!reading || worst.has(at)) return;
-      const claim = isClaimed(lane, at) ? "claimed" : "unclaimed";
+      const outranks = worst.get(at) === "known" && reading.failed && !reading.caveat;
+      if (!reading || (worst.has(at) && !outranks)) return;
+      const claim = reading.known ? "known" : isClaimed(lane, at) ? "claimed" : "unclaimed";
       if (reading.failed) worst.set(at, reading.caveat || claim);
       else if (reading.outcome === "not run" && !reading.caveat) worst.set(at, "not run");
     });
@@ -22,6 +23,7 @@ const troublesIn = remembered((lane) => {
 const TROUBLES = [
   ["claimed", BROKEN, (count) => `${counted(count, "claimed case")} failed`],
   ["unclaimed", BROKEN, (count) => `${counted(count, "unclaimed case")} failed`],
+  ["known", BROKEN, (count) => counted(count, "known failure")],
   ["weakened", "weakened", (count) => `${counted(count, "case")} failed on a weakened lane`],
   ["stale", "stale", (count) => `${counted(count, "case")} failed, and changed since`],
   ["not run", "not run", (count) => `${counted(count, "case")} not run`],
@@ -36,7 +38,7 @@ function caseTroubles() {
     if (shownLanes.includes(lane)) for (const { at } of foundIn(lane)) passes[at] = 1;
     for (const [at, kind] of troublesIn(lane)) {
       if (passes[at]) inView.get(kind).add(at);
-      else if (kind === "claimed" || kind === "unclaimed") outside.add(at);
+      else if (["claimed", "unclaimed", "known"].includes(kind)) outside.add(at);
     }
   }
   const seen = new Set();
