@@ -2,6 +2,7 @@
 
 import pytest
 
+from hipclaim.claims.findings import Finding, FindingKind, Picture
 from support.claims import add_claim, entries_of, row, write_report
 from support.paths import PROJECT
 
@@ -10,12 +11,13 @@ pytestmark = pytest.mark.slow
 PHONE, DESK = {"width": 390, "height": 700}, {"width": 1000, "height": 600}
 AXE = PROJECT / ".axe/node_modules/axe-core/axe.min.js"
 LONG = "AnEngineWithAVeryLongName_" + "x" * 40
-CELL = "cell=E&cell=gfx942+linux&cell="
-# Each view's address, and something that only it shows.
-VIEWS = {
-    "": "#matrix .broken",
-    CELL: "#drawer .broken",
-}
+# Each view's address, what to click there, and something that only it shows.
+VIEWS = [
+    ("empty=show", [], "#matrix .broken"),
+    (f"op={LONG}&layout=NCHW", [], "#unknown p"),
+    ("cell=E&cell=gfx942+linux&cell=", [], "#drawer .picture"),
+    ("a=E&a=gfx942+linux&b=E&b=host-gfx942+linux", [".group", ".members button"], ".pair .picture"),
+]
 
 VIOLATIONS = """async () => {
   const options = { rules: { "target-size": { enabled: true } }, resultTypes: ["violations"] };
@@ -45,10 +47,15 @@ def page(visit, suite, tmp_path):
     for arch in ("gfx90a", "gfx1100", "gfx1201", "sm_90", "host-wave64"):
         add_claim(entries["f"], engine=LONG, arch=arch)
     add_claim(entries["Small"], engine="F", arch="gfx950")
-    failed = [row(entries["f"], bound_used=0.25), row(entries["h"], "wrong", reason="x" * 300)]
+    picture = Picture(128, 40, (".x", "o#.?" * 8), (0, 1), ("." * 32, "o#.?" * 8))
+    wrong = Finding(FindingKind.WRONG_VALUES, tensor="y", dims=(2, 64), count=40, picture=picture)
+    failed = [
+        row(entries["f"], bound_used=0.25),
+        row(entries["h"], "wrong", reason="x" * 300, findings=(wrong,)),
+    ]
     lanes = [
         (failed, {"device": "Board"}),
-        ([row(entries["f"])], {"arch": "host-gfx942", "kind": "host"}),
+        ([row(entries["f"]), row(entries["h"])], {"arch": "host-gfx942", "kind": "host"}),
         ([row(entries["f"], "built")], {"engine": "F", "arch": "gfx950", "kind": "offline"}),
         ([row(entries["h"])], {"engine": "F", "weakened": ("a forced solver",)}),
     ]
@@ -68,8 +75,10 @@ def axe():
 
 
 def each_view(page):
-    for address, proof in VIEWS.items():
+    for address, clicks, proof in VIEWS:
         page.evaluate("address => location.hash = address", address)
+        for selector in clicks:
+            page.locator(selector).first.click()
         page.wait_for_selector(proof, timeout=10_000)
         yield address
 

@@ -75,9 +75,13 @@ function failureOf(reading, test) {
   );
 }
 
+// A line may not break inside `--device`.
+const wholeWords = (text) =>
+  text.split(/( )/).map((word) => (/^\S*-\S*$/.test(word) ? element("span", {}, word) : word));
+
 function commandOf({ repeat: { halves, folder }, commit }, test) {
   if (!halves) return [];
-  const command = element("pre", { class: "command" }, halves.join(test));
+  const command = element("pre", { class: "command" }, wholeWords(halves.join(test)));
   const status = element("span", { role: "status", class: "quiet" });
   const button = element("button", { type: "button" }, "Copy command");
   button.onclick = async () => {
