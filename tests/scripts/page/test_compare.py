@@ -97,7 +97,8 @@ def test_two_engines_differ_both_ways_and_the_groups_say_where(visit, lane):
     )
     assert groups(page) == [
         "ConvolutionWrw, fp16, stride strided 3 of 3 such cases compared",
-        "bf16, groups depthwise or grouped 8 of 8 such cases compared",
+        "ConvolutionFwd or ConvolutionWrw, bf16, groups depthwise or grouped "
+        "8 of 8 such cases compared",
         "ConvolutionFwd, fp32 6 of 6 such cases compared",
     ]
     assert page.locator(".reason").all_inner_texts() == ["B says: why"] * 2
@@ -149,12 +150,12 @@ def test_what_was_not_run_is_neither_a_difference_nor_an_agreement(visit, lane):
     page = visit(*reports, fragment=address(E, F))
     assert verdict(page) == (
         "They agree on all 18 cases compared. ✕ 2 cases failed on both. "
-        "6 cases cannot be compared. Neither has a current result for 12 cases."
+        "Another 6 cannot be compared. Neither has a current result for 12 cases."
     )
     assert groups(page) == ["ConvolutionWrw, fp32 6 of 6 such cases"]
     for engine in ("Built", "Stale", "Weak"):
         page.select_option("#b-engine", engine)
-        assert verdict(page) == "No case can be compared. 36 cases cannot be compared."
+        assert verdict(page) == "No case can be compared."
     page.select_option("#b-engine", "E")
     assert "emulated" not in words(page.locator("#side-notes"))
     page.select_option("#b-target", "host-gfx942 linux")
@@ -173,7 +174,7 @@ def test_two_targets_by_their_claims_and_addresses_that_name_no_side(visit, suit
             add_claim(entries[name], arch="gfx950")
     page = visit(fragment=address(E, ("E", "gfx950 linux")))
     assert verdict(page) == (
-        "They differ on 24 of 36 cases compared: 12 only A claims, 12 only B claims."
+        "They differ on 24 of 36 cases compared: 12 claimed only by A, 12 claimed only by B."
     )
     assert groups(page) == ["fp32 12 of 12 such cases", "bf16 12 of 12 such cases"]
     for b in (("E", "gfx95 linux"), (*E, "gone.jsonl"), ("__proto__",)):
@@ -232,7 +233,7 @@ def test_grouping_finds_a_planted_rule_and_parts_any_cases(browser):
     source = (files("hipclaim_scripts.commands.render.page") / "grouping.js").read_text()
     script = f"""(trials) => {{ {source}
       const axes = [0, 1, 2, 3, 4].flatMap(() => Array(4).fill({{ widest: 3, worth: 0.93 }}));
-      return JSON.stringify(JSON.parse(trials).map((kinds) => groupKinds(kinds, axes).map(
+      return JSON.stringify(JSON.parse(trials).map((kinds) => groupKinds(kinds, axes, () => true).map(
         (group) => [group.terms, group.kinds.map((kind) => kinds.indexOf(kind))])));
     }}"""
     rng, trials = random.Random(0), []
@@ -257,5 +258,6 @@ def test_grouping_finds_a_planted_rule_and_parts_any_cases(browser):
             assert members
             assert len(terms) <= 4
             assert all(set(term) & set(kinds[at]["traits"]) for term in terms for at in members)
+            assert len({tuple(term) for term in terms}) == len(terms)
         if rule:
             assert [sorted(terms) for terms, _ in found] == [[[trait] for trait in sorted(rule)]]

@@ -1,8 +1,9 @@
 // The view of where two engines, targets or reports differ.
 
 const PAIRS_ON_PAGE = 25;
+const GROUPS_IN_SIGHT = 8;
 const WAY_TITLES = {
-  claims: { a: "Only A claims", b: "Only B claims" },
+  claims: { a: "Claimed only by A", b: "Claimed only by B" },
   results: {
     a: "Better on A",
     b: "Better on B",
@@ -58,7 +59,7 @@ function drawDifferences(listed) {
     element("b", {}, headline),
     " ",
     failingOnBoth ? badge(BROKEN, `${counted(failingOnBoth, "case")} failed on both. `) : "",
-    unequal ? `${counted(unequal, "case")} cannot be compared. ` : "",
+    unequal && differing + alike ? `Another ${number(unequal)} cannot be compared. ` : "",
     silent ? `Neither has a current result for ${counted(silent, "case")}.` : "",
   );
   byId("side-notes").replaceChildren(...comparison.sides.map(sideNote));
@@ -66,6 +67,8 @@ function drawDifferences(listed) {
     element("h3", {}, `${titles[way]}: ${counted(totalCases(going(way)), "case")}`),
     way === "unequal" &&
       small("One side did not run these as the other did, so the two may well behave alike."),
+    basisOfComparison() === "claims" &&
+      small("A case with no claim may work all the same: perhaps no lane has run it."),
     going(way).map(sectionCard),
   ];
   const parts = WAYS.filter((way) => going(way).length).map(part);
@@ -98,7 +101,17 @@ function sectionCard({ key, way, standings, cases: listed, groups }) {
   );
   const count = element("span", { class: "quiet" }, counted(listed.length, "case"));
   const items = groups.map((group) => groupItem(group, key, way, groups.length));
-  return element("div", { class: "card" }, element("h4", {}, both, count), element("ul", {}, items));
+  const inSight = groups.length > GROUPS_IN_SIGHT + 2 ? GROUPS_IN_SIGHT : groups.length;
+  const rest = groups.slice(inSight);
+  const summary = `${counted(rest.length, "smaller group")}, of ${counted(totalCases(rest), "case")}`;
+  return element(
+    "div",
+    { class: "card" },
+    element("h4", {}, both, count),
+    element("ul", {}, items.slice(0, inSight)),
+    rest.length > 0 &&
+      element("details", {}, element("summary", {}, summary), element("ul", {}, items.slice(inSight))),
+  );
 }
 
 function groupItem(group, sectionKey, way, siblings) {
@@ -129,13 +142,13 @@ function reasonsOf(side, listed) {
   const counts = new Map();
   for (const { at } of side.layer ? listed : []) {
     const reading = readingAt(side.layer, at);
-    if (reading?.notes.length && !SUCCESSES.includes(reading.outcome)) {
-      increment(counts, reading.notes[0].split("\n", 1)[0]);
-    }
+    if (!reading || SUCCESSES.includes(reading.outcome)) continue;
+    const reason = reading.notes.find((note) => note.startsWith("Known failure")) ?? reading.notes[0];
+    if (reason) increment(counts, reason.split("\n", 1)[0]);
   }
   if (!counts.size) return false;
   const [reason, count] = [...counts].reduce((most, each) => (each[1] > most[1] ? each : most));
-  const scope = count < listed.length ? `, of ${number(count)} of them` : "";
+  const scope = count < listed.length ? ` (of ${counted(count, "case")})` : "";
   const gist = reason.replace(/^(.{160}).+/su, "$1 …");
   return element("p", { class: "reason quiet" }, `${side.letter} says${scope}: ${gist}`);
 }
@@ -145,6 +158,7 @@ function drawOpenGroup() {
   for (const [key, group] of comparison.groups) {
     const isOpen = key === view.get("group");
     group.button.ariaExpanded = isOpen;
+    if (isOpen) group.button.closest("details")?.setAttribute("open", "");
     group.panel.replaceChildren(...(isOpen ? membersOf(group) : []));
   }
   if (focusedId && document.activeElement === document.body) byId(focusedId)?.focus();

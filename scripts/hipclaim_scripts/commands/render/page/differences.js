@@ -82,17 +82,21 @@ function countKinds(listed) {
 // Groups `listed`, which are some of the cases that `population` counts by kind. Of the cases that
 // fit a group's words, `such` counts all, and `elsewhere` those that another of these groups took.
 function groupCases(listed, population) {
-  const { axes, kindOf } = traitTable();
+  const { axes, kindOf, areAkin } = traitTable();
   const members = Map.groupBy(listed, ({ at }) => kindOf[at]);
   const kinds = [...population].map(([traits, count]) => {
     const inside = members.get(traits)?.length ?? 0;
     return { traits, inside, outside: count - inside };
   });
-  const groups = groupKinds(kinds, axes).map((group) => {
+  const groups = groupKinds(kinds, axes, areAkin).map((group) => {
     const common = commonTraits(group.kinds).filter((trait) => !group.terms.flat().includes(trait));
     const isOp = (trait) => axes[trait].name === "op";
-    // The op is named even if it sets nothing apart: "mode max" means little without it.
+    // Ops are named even if they set nothing apart: "mode max" means little without them.
     const terms = [...group.terms, ...common.filter(isOp).map((trait) => [trait])];
+    const named = terms.map(([trait]) => axes[trait].name);
+    const ops = [...new Set(group.kinds.flatMap(({ traits }) => traits.filter(isOp)))];
+    const isFew = ops.length <= TRAIT_AXES.get("op").widest;
+    if (isFew && named.includes("option") && !named.includes("op")) terms.push(ops);
     const fitting = kinds.filter((kind) => fitsTerms(kind, terms));
     const sum = (field) => fitting.reduce((total, kind) => total + kind[field], 0);
     const found = group.kinds.flatMap(({ traits }) => members.get(traits));

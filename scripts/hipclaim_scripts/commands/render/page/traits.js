@@ -4,16 +4,16 @@
 // join, and what the axis is worth. Where a case is filed explains least, so it is a last resort.
 const TRAIT_AXES = new Map(
   Object.entries({
-    op: ["", 3, 0.99],
-    graph: ["", 1, 0.9],
-    dtype: ["", 4, 0.95],
-    "layout name": ["", 3, 0.92],
-    layout: ["", 2, 0.93],
-    spatial: ["", 2, 0.92],
-    rank: ["rank ", 2, 0.8],
-    option: [null, 4, 0.93],
-    tier: ["tier ", 3, 0.7],
-    bundle: ["in ", 1, 0.5],
+    op: ["", 3, 0.92],
+    graph: ["", 1, 0.8],
+    dtype: ["", 4, 0.88],
+    "layout name": ["", 3, 0.8],
+    layout: ["", 2, 0.81],
+    spatial: ["", 2, 0.8],
+    rank: ["rank ", 2, 0.7],
+    option: [null, 4, 0.85],
+    tier: ["tier ", 3, 0.6],
+    bundle: ["in ", 1, 0.4],
   }).map(([name, [lead, widest, worth]], order) => [name, { name, lead, widest, worth, order }]),
 );
 
@@ -51,15 +51,22 @@ const traitTable = remembered(() => {
   const kinds = remembered((traits) =>
     remembered((prefix) => traitPairs(traits, prefix).map(([axis, value]) => numbersOn(axis)(value))),
   );
-  return { axes, values, kindOf: cases.map(({ traits, prefix }) => kinds(traits)(prefix)) };
+  const kindOf = cases.map(({ traits, prefix }) => kinds(traits)(prefix));
+  // Ops share the names of axes: a pooling's mode and a reduction's have nothing else in common.
+  const opsWith = values.map(() => new Set());
+  for (const kind of new Set(kindOf)) {
+    const ops = kind.filter((trait) => axes[trait].name === "op");
+    if (ops.length === 1) for (const trait of kind) opsWith[trait].add(ops[0]);
+  }
+  const areAkin = (one, other) =>
+    axes[one].name !== "option" || [...opsWith[one]].some((op) => opsWith[other].has(op));
+  return { axes, values, kindOf, areAkin };
 });
-
-const eitherOf = new Intl.ListFormat("en-GB", { type: "disjunction" });
 
 // Such as ["ConvolutionFwd", "bf16", "groups depthwise or grouped"].
 function termWords(terms) {
   const { axes, values } = traitTable();
   return terms
     .toSorted(([a], [b]) => axes[a].order - axes[b].order)
-    .map((term) => axes[term[0]].lead + eitherOf.format(term.map((at) => values[at]).sort()));
+    .map((term) => axes[term[0]].lead + term.map((at) => values[at]).sort().join(" or "));
 }
