@@ -233,7 +233,8 @@ def test_grouping_finds_a_planted_rule_and_parts_any_cases(browser):
     source = (files("hipclaim_scripts.commands.render.page") / "grouping.js").read_text()
     script = f"""(trials) => {{ {source}
       const axes = [0, 1, 2, 3, 4].flatMap(() => Array(4).fill({{ widest: 3, worth: 0.93 }}));
-      return JSON.stringify(JSON.parse(trials).map((kinds) => groupKinds(kinds, axes, () => true).map(
+      return JSON.stringify(JSON.parse(trials).map((kinds) => groupKinds(
+        poolsOf(kinds), axes, () => true, kinds.length % 50 + 1).map(
         (group) => [group.terms, group.kinds.map((kind) => kinds.indexOf(kind))])));
     }}"""
     rng, trials = random.Random(0), []

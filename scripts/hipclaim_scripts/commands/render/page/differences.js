@@ -4,6 +4,8 @@ const SUCCESSES = ["verified", "builds", "rejected", "claimed"];
 const UNTRIED = ["no result", "not run", "skipped"];
 // Which way a difference goes. `unequal` is a difference in the evidence, and not in behaviour.
 const WAYS = ["a", "b", "neither", "unequal"];
+// By all searches for groups. Past it a huge and varied suite gets coarser groups, and no long wait.
+const KINDS_READ = 500_000;
 
 function standingOf({ outcome, caveat = "", failed = false, report }) {
   return {
@@ -65,8 +67,10 @@ function differencesOf(sides, listed) {
   // A case that one side never tried says nothing for or against a description of behaviour.
   const tried = alike.concat(...sorted.filter(({ way }) => way !== "unequal").map((s) => s.cases));
   const [triedKinds, allKinds] = [tried, listed].map(countKinds);
+  const searches = Math.ceil(KINDS_READ / (allKinds.size * sorted.length));
   for (const section of sorted) {
-    section.groups = groupCases(section.cases, section.way === "unequal" ? allKinds : triedKinds);
+    const population = section.way === "unequal" ? allKinds : triedKinds;
+    section.groups = groupCases(section.cases, population, searches);
   }
   return { sections: sorted, alike: alike.length, silent: silent.length, failingOnBoth };
 }
@@ -81,14 +85,15 @@ function countKinds(listed) {
 
 // Groups `listed`, which are some of the cases that `population` counts by kind. Of the cases that
 // fit a group's words, `such` counts all, and `elsewhere` those that another of these groups took.
-function groupCases(listed, population) {
+function groupCases(listed, population, searches) {
   const { axes, kindOf, areAkin } = traitTable();
   const members = Map.groupBy(listed, ({ at }) => kindOf[at]);
   const kinds = [...population].map(([traits, count]) => {
     const inside = members.get(traits)?.length ?? 0;
     return { traits, inside, outside: count - inside };
   });
-  const groups = groupKinds(kinds, axes, areAkin).map((group) => {
+  const pools = poolsOf(kinds);
+  const groups = groupKinds(pools, axes, areAkin, searches).map((group) => {
     const common = commonTraits(group.kinds).filter((trait) => !group.terms.flat().includes(trait));
     const isOp = (trait) => axes[trait].name === "op";
     // Ops are named even if they set nothing apart: "mode max" means little without them.
@@ -97,15 +102,15 @@ function groupCases(listed, population) {
     const ops = [...new Set(group.kinds.flatMap(({ traits }) => traits.filter(isOp)))];
     const isFew = ops.length <= TRAIT_AXES.get("op").widest;
     if (isFew && named.includes("option") && !named.includes("op")) terms.push(ops);
-    const fitting = kinds.filter((kind) => fitsTerms(kind, terms));
-    const sum = (field) => fitting.reduce((total, kind) => total + kind[field], 0);
+    terms.sort(([a], [b]) => axes[a].order - axes[b].order);
+    const [inside, outside] = pools.map((pool) => terms.reduce((p, t) => p.having(t), pool).size);
     const found = group.kinds.flatMap(({ traits }) => members.get(traits));
     return {
       words: termWords(terms),
       further: termWords(common.filter((trait) => !isOp(trait)).map((trait) => [trait])),
       cases: found.sort((one, other) => one.at - other.at),
-      such: sum("inside") + sum("outside"),
-      elsewhere: sum("inside") - found.length,
+      such: inside + outside,
+      elsewhere: inside - found.length,
     };
   });
   return groups.sort((one, other) => other.cases.length - one.cases.length);
