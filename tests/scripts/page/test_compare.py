@@ -87,7 +87,7 @@ def on_f(name):
     return "wrong" if name.startswith("Wrw_fp16") and name.endswith("strided") else "verified"
 
 
-def test_two_engines_differ_both_ways_and_the_groups_say_where(visit, lane):
+def test_two_engines_differ_both_ways_and_the_groups_say_where(visit, lane, suite):
     e = lane("e", lambda name: "crashed" if name.startswith("Fwd_fp32") else "verified")
     page = visit(e, lane("f", on_f, {"reason": "why"}, engine="F"))
     page.click("#show-compare")
@@ -111,6 +111,10 @@ def test_two_engines_differ_both_ways_and_the_groups_say_where(visit, lane):
     page.click("#show-matrix")
     assert page.locator("#matrix").is_visible()
     assert not page.locator("#compare").is_visible()
+    add_claim(entries_of(suite)["Fwd_bf16_grouped_unit"], engine="F")
+    page = visit(e, e.with_name("f.jsonl"), fragment=address(E, F, op="ConvolutionFwd"))
+    broken = "A ✓ verified B ✕ declined, though claimed 1 case"
+    assert words(page.locator("#differences h4").first) == broken
 
 
 def test_two_reports_of_a_lane_lead_by_keyboard_to_the_older_failure(visit, lane):
@@ -131,6 +135,9 @@ def test_two_reports_of_a_lane_lead_by_keyboard_to_the_older_failure(visit, lane
         page.reload()
     page.go_back()
     assert (page.locator(".pair").count(), page.locator(".members code").count()) == (0, 3)
+    page.fill("#q", "off bf16")  # Only the older report has this reason.
+    assert verdict(page).startswith("They differ on 8 of 12 cases")
+    assert "stride strided” is not in this view" in words(page.locator("#gone"))
 
 
 def test_what_was_not_run_is_neither_a_difference_nor_an_agreement(visit, lane):
@@ -149,7 +156,7 @@ def test_what_was_not_run_is_neither_a_difference_nor_an_agreement(visit, lane):
     ]
     page = visit(*reports, fragment=address(E, F))
     assert verdict(page) == (
-        "They agree on all 18 cases compared. ✕ 2 cases failed on both. "
+        "They agree on all 18 cases compared. ✕ They agree on 2 failures. "
         "Another 6 cannot be compared. Neither has a current result for 12 cases."
     )
     assert groups(page) == ["ConvolutionWrw, fp32 6 of 6 such cases"]
@@ -162,7 +169,13 @@ def test_what_was_not_run_is_neither_a_difference_nor_an_agreement(visit, lane):
     assert "emulated on a CPU" in words(page.locator("#side-notes p").last)
     page.select_option("#b-engine", "F")
     assert "no report of it" in words(page.locator("#side-notes p").last)
-    assert verdict(page).startswith("No case can be compared.")
+    assert verdict(page) == "No case can be compared. Neither has a current result for 12 cases."
+    page.select_option("#a-target", "host-gfx942 linux")
+    [(*_, description, share, names)] = page.evaluate(READ_GROUPS)  # They fill two pages.
+    assert (description, share, names) == ("Every case", "36 of 36 such cases", sorted(NAMES))
+    page.click("#show-matrix")
+    page.click("#show-compare")
+    assert "Built" not in words(page.locator("#side-notes"))
 
 
 def test_two_targets_by_their_claims_and_addresses_that_name_no_side(visit, suite):

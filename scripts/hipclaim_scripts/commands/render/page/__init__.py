@@ -37,6 +37,7 @@ _SCRIPTS = [
     "traits",
     "differences",
     "sides",
+    "members",
     "compare",
     "drawer",
     "start",

@@ -1,6 +1,5 @@
 // The view of where two engines, targets or reports differ.
 
-const PAIRS_ON_PAGE = 25;
 const GROUPS_IN_SIGHT = 8;
 const WAY_TITLES = {
   claims: { a: "Claimed only by A", b: "Claimed only by B" },
@@ -18,9 +17,9 @@ const totalCases = (sections) => sections.reduce((sum, section) => sum + section
 const sideTitle = ({ engine, target, name }) => `${engine} on ${target}${name ? `, ${name}` : ""}`;
 const sideLetter = ({ letter }) => element("b", { class: "letter" }, letter);
 
-function standingBadge({ outcome, caveat, label }) {
+function standingBadge({ outcome, caveat, failed, label }) {
   if (CLAIMS.includes(outcome)) return element("span", {}, label);
-  return badge(outcome, label, caveat ? LOOKS.get(caveat) : undefined);
+  return badge(outcome, label, LOOKS.get(caveat) ?? (failed ? FAILURE : undefined));
 }
 
 function drawComparison() {
@@ -39,7 +38,7 @@ function drawComparison() {
 }
 
 function drawDifferences(listed) {
-  const { sections, alike, silent, failingOnBoth } = differencesOf(comparison.sides, listed);
+  const { sections, alike, silent, failingAlike } = differencesOf(comparison.sides, listed);
   const titles = WAY_TITLES[basisOfComparison()];
   const going = (way) => sections.filter((section) => section.way === way);
   const [a, b, neither, unequal] = WAYS.map((way) => totalCases(going(way)));
@@ -58,7 +57,7 @@ function drawDifferences(listed) {
   byId("verdict").replaceChildren(
     element("b", {}, headline),
     " ",
-    failingOnBoth ? badge(BROKEN, `${counted(failingOnBoth, "case")} failed on both. `) : "",
+    failingAlike ? badge(BROKEN, `They agree on ${counted(failingAlike, "failure")}. `) : "",
     unequal && differing + alike ? `Another ${number(unequal)} cannot be compared. ` : "",
     silent ? `Neither has a current result for ${counted(silent, "case")}.` : "",
   );
@@ -103,14 +102,14 @@ function sectionCard({ key, way, standings, cases: listed, groups }) {
   const items = groups.map((group) => groupItem(group, key, way, groups.length));
   const inSight = groups.length > GROUPS_IN_SIGHT + 2 ? GROUPS_IN_SIGHT : groups.length;
   const rest = groups.slice(inSight);
-  const summary = `${counted(rest.length, "smaller group")}, of ${counted(totalCases(rest), "case")}`;
+  const text = `${counted(rest.length, "smaller group")}, of ${counted(totalCases(rest), "case")}`;
+  const more = [element("summary", {}, text), element("ul", {}, items.slice(inSight))];
   return element(
     "div",
     { class: "card" },
     element("h4", {}, both, count),
     element("ul", {}, items.slice(0, inSight)),
-    rest.length > 0 &&
-      element("details", {}, element("summary", {}, summary), element("ul", {}, items.slice(inSight))),
+    rest.length > 0 && element("details", {}, more),
   );
 }
 
@@ -143,7 +142,8 @@ function reasonsOf(side, listed) {
   for (const { at } of side.layer ? listed : []) {
     const reading = readingAt(side.layer, at);
     if (!reading || SUCCESSES.includes(reading.outcome)) continue;
-    const reason = reading.notes.find((note) => note.startsWith("Known failure")) ?? reading.notes[0];
+    const { notes } = reading;
+    const reason = notes.find((note) => note.startsWith("Known failure")) ?? notes[0];
     if (reason) increment(counts, reason.split("\n", 1)[0]);
   }
   if (!counts.size) return false;
@@ -151,78 +151,6 @@ function reasonsOf(side, listed) {
   const scope = count < listed.length ? ` (of ${counted(count, "case")})` : "";
   const gist = reason.replace(/^(.{160}).+/su, "$1 …");
   return element("p", { class: "reason quiet" }, `${side.letter} says${scope}: ${gist}`);
-}
-
-function drawOpenGroup() {
-  const focusedId = document.activeElement.id;
-  for (const [key, group] of comparison.groups) {
-    const isOpen = key === view.get("group");
-    group.button.ariaExpanded = isOpen;
-    if (isOpen) group.button.closest("details")?.setAttribute("open", "");
-    group.panel.replaceChildren(...(isOpen ? membersOf(group) : []));
-  }
-  if (focusedId && document.activeElement === document.body) byId(focusedId)?.focus();
-}
-
-function membersOf({ further, cases: listed }) {
-  const opened = listed.findIndex(({ prefix, name }) => prefix + name === view.get("pair"));
-  const pages = Math.ceil(listed.length / PAIRS_ON_PAGE);
-  const wanted = opened < 0 ? Number(view.get("rows") ?? 1) : Math.floor(opened / PAIRS_ON_PAGE) + 1;
-  const page = Math.min(pages, wanted);
-  const first = (page - 1) * PAIRS_ON_PAGE;
-  const onPage = listed.slice(first, first + PAIRS_ON_PAGE);
-  const heading = (text) => element("th", { scope: "col" }, text);
-  const head = element("thead", {}, element("tr", {}, ["Case", "A", "B"].map(heading)));
-  const turn = (text, to) => {
-    const exists = to >= 1 && to <= pages;
-    const button = element("button", { id: `pairs-${text}`, "aria-disabled": !exists }, text);
-    button.onclick = () => exists && go({ rows: String(to), pair: "" });
-    return button;
-  };
-  const range = `${number(first + 1)}–${number(first + onPage.length)} of ${number(listed.length)}`;
-  return [
-    small(further.length > 0 && `Also true of each: ${further.join(", ")}.`),
-    element("table", {}, head, element("tbody", {}, onPage.map(pairRows))),
-    pages > 1 &&
-      element("p", { class: "turn" }, range, turn("Previous", page - 1), turn("Next", page + 1)),
-  ].filter(Boolean);
-}
-
-function pairRows(each) {
-  const test = each.prefix + each.name;
-  const isOpen = view.get("pair") === test;
-  const prefix = element("span", { class: "quiet" }, each.prefix);
-  const name = element("code", {}, prefix, element("wbr"), each.name);
-  const button = element("button", { id: `pair-${each.at}`, "aria-expanded": isOpen }, name);
-  const rows = () => {
-    const { cases: listed } = comparison.groups.get(view.get("group"));
-    return String(Math.floor(listed.indexOf(each) / PAIRS_ON_PAGE) + 1);
-  };
-  button.onclick = () => go({ pair: isOpen ? "" : test, rows: rows() });
-  const sideCell = ({ lane, layer }) => {
-    if (!layer) return cell(claimOf(lane, each));
-    return cell(standingBadge(standingOf(readingAt(layer, each.at) ?? { outcome: "no result" })));
-  };
-  const row = element("tr", {}, cell(button), comparison.sides.map(sideCell));
-  if (!isOpen) return row;
-  const details = comparison.sides.map((side) => sideDetails(side, each, test));
-  return [row, element("tr", { class: "pair" }, element("td", { colspan: 3 }, details))];
-}
-
-// All that one side knows of a case. Where claims are compared, that includes its latest result.
-function sideDetails(side, each, test) {
-  const layer = side.layer ?? side.lane.layers[0];
-  const reading = readingAt(layer, each.at);
-  const [about, bound] = reading ? outcomeCells(reading, layer.bounds[each.at]) : [];
-  const title = ` ${sideTitle(side)} · ${claimOf(side.lane, each)}`;
-  return element(
-    "div",
-    { class: "side failure" },
-    element("p", {}, sideLetter(side), title),
-    reading ? element("div", {}, [...about.childNodes]) : hasReports && badge("no result"),
-    bound?.textContent && element("p", {}, "Share of bound: ", [...bound.childNodes]),
-    reading?.failed && failureOf(reading, test),
-  );
 }
 
 function viewButton(id, text, changes) {
@@ -246,12 +174,12 @@ byId("filters").after(
     sidePickers(),
     element("div", { id: "side-notes" }),
     element("p", { id: "verdict", role: "status" }),
+    element("p", { id: "gone", role: "status" }),
     element("div", { id: "differences" }),
   ),
 );
 byId("views").hidden = !data.lanes.length;
-// A group that the filters have emptied is simply not there to open.
-addressKeys.set("group", () => true);
+addressKeys.set("group", () => true); // Only drawOpenGroup can tell.
 addressKeys.set("rows", (page) => /^[1-9]\d*$/.test(page));
 addressKeys.set("pair", (test) => cases.some(({ prefix, name }) => prefix + name === test));
 drawers.push(drawComparison);

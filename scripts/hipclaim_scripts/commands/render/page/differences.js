@@ -1,18 +1,19 @@
-// The cases on which two sides differ. A side is `{ lane, layer }`; with no layer, its claims count.
+// The cases on which two sides differ. A side is `{ lane, layer }`; with no layer, claims count.
 
 const SUCCESSES = ["verified", "builds", "rejected", "claimed"];
 const UNTRIED = ["no result", "not run", "skipped"];
 // Which way a difference goes. `unequal` is a difference in the evidence, and not in behaviour.
 const WAYS = ["a", "b", "neither", "unequal"];
-// By all searches for groups. Past it a huge and varied suite gets coarser groups, and no long wait.
+// By all searches for groups. Past it a huge and varied suite gets coarser groups.
 const KINDS_READ = 500_000;
 
 function standingOf({ outcome, caveat = "", failed = false, report }) {
+  const label = failed && outcome === "declined" ? "declined, though claimed" : outcome;
   return {
     outcome,
     caveat,
     failed,
-    label: caveat ? `${outcome} (${caveat})` : outcome,
+    label: caveat ? `${label} (${caveat})` : label,
     isSilent: caveat === "stale" || UNTRIED.includes(outcome),
     isOffline: Boolean(data.reports[report]?.offline),
   };
@@ -30,7 +31,7 @@ function standingsOn({ lane, layer }) {
 
 // One of WAYS, or "alike", or "silent" if neither side says anything of the case.
 function wayOf(a, b) {
-  if (a.label === b.label) return a.isSilent ? "silent" : "alike";
+  if (a.outcome === b.outcome && a.caveat === b.caveat) return a.isSilent ? "silent" : "alike";
   if (UNTRIED.includes(a.outcome) && UNTRIED.includes(b.outcome)) return "silent";
   // A side that only built a case might have failed in the same way, had it run it.
   const stopsShort = (one, other) =>
@@ -46,12 +47,12 @@ function differencesOf(sides, listed) {
   const [standingA, standingB] = sides.map(standingsOn);
   const sections = new Map();
   const [alike, silent] = [[], []];
-  let failingOnBoth = 0;
+  let failingAlike = 0;
   for (const each of listed) {
     if (!sides[0].layer && each.traits.rejection) continue; // It cannot be claimed.
     const [a, b] = [standingA(each.at), standingB(each.at)];
     const way = wayOf(a, b);
-    if (way === "alike" && a.failed && b.failed) failingOnBoth++;
+    if (way === "alike" && (a.failed || b.failed)) failingAlike++;
     if (way === "alike") alike.push(each);
     else if (way === "silent") silent.push(each);
     else {
@@ -60,7 +61,7 @@ function differencesOf(sides, listed) {
       sections.get(key).cases.push(each);
     }
   }
-  const hasFailure = ({ standings }) => standings.some(({ outcome }) => !isBenign(outcome));
+  const hasFailure = ({ standings }) => standings.some(({ failed }) => failed);
   const sorted = [...sections.values()].sort(
     (one, other) => hasFailure(other) - hasFailure(one) || other.cases.length - one.cases.length,
   );
@@ -72,10 +73,8 @@ function differencesOf(sides, listed) {
     const population = section.way === "unequal" ? allKinds : triedKinds;
     section.groups = groupCases(section.cases, population, searches);
   }
-  return { sections: sorted, alike: alike.length, silent: silent.length, failingOnBoth };
+  return { sections: sorted, alike: alike.length, silent: silent.length, failingAlike };
 }
-
-const isBenign = (outcome) => LOOKS.has(outcome) || CLAIMS.includes(outcome);
 
 function countKinds(listed) {
   const [{ kindOf }, counts] = [traitTable(), new Map()];

@@ -9,7 +9,7 @@
 
 const MOST_TERMS = 4;
 const MOST_SOUGHT = 32; // The cases that these groups leave are sorted by their first trait.
-const LEAST_SHARE = 0.004; // Of the cases to be grouped. A smaller group is noise: it ends the search.
+const LEAST_SHARE = 0.004; // Of the cases to be grouped. The search ends at a smaller group.
 const BEAM_WIDTH = 5;
 const WORTH_OF_OR = 0.93;
 const STRICTNESS = 3; // A description's score falls by this power of its precision.

@@ -59,20 +59,22 @@ function firstSides() {
   };
   const others = (lane) => data.lanes.filter((other) => other !== lane);
   const hasResults = (lane) => reportsOf(lane).length > 0;
+  const hasRun = (lane) => reportsOf(lane).some((report) => !report.offline);
   const a = most(
     data.lanes,
     (lane) => isWanted(lane, "engine"),
     (lane) => isWanted(lane, "target"),
+    hasRun,
     hasResults,
     (lane) => reportsOf(lane).length > 1,
-    (lane) => others(lane).some((other) => other.target === lane.target && hasResults(other)),
+    (lane) => others(lane).some((other) => other.target === lane.target && hasRun(other)),
   );
   const [newest, older] = reportsOf(a).map((each) => [a.engine, a.target, reportNames.get(each)]);
   if (older) return { a: older, b: newest };
   const b = most(
     others(a),
     (lane) => isWanted(lane, "engine") || isWanted(lane, "target"),
-    hasResults,
+    (lane) => hasResults(lane) === hasResults(a) && hasRun(lane) === hasRun(a),
     (lane) => lane.target === a.target,
     (lane) => lane.engine === a.engine,
   );

@@ -48,8 +48,9 @@ const traitTable = remembered(() => {
       return axes.push(axis) - 1;
     });
   });
+  const numberOf = ([axis, value]) => numbersOn(axis)(value);
   const kinds = remembered((traits) =>
-    remembered((prefix) => traitPairs(traits, prefix).map(([axis, value]) => numbersOn(axis)(value))),
+    remembered((prefix) => traitPairs(traits, prefix).map(numberOf)),
   );
   const kindOf = cases.map(({ traits, prefix }) => kinds(traits)(prefix));
   // Ops share the names of axes: a pooling's mode and a reduction's have nothing else in common.
