@@ -41,22 +41,20 @@ def measure(options: Options) -> Iterator[Figure]:
                 opening,
                 "s",
                 at_most=2,
-                note=f"main thread's CPU {busy:.2g} s; a search {searching:.2g} s; "
-                f"{file.stat().st_size / 1e6:.3g} MB, rendered in {render.cpu_seconds:.3g} s of CPU time",
+                note=f"the browser's CPU {busy:.2g} s; a search {searching:.2g} s; "
+                f"{file.stat().st_size / 1e6:.3g} MB; `render`'s CPU {render.cpu_seconds:.3g} s",
             )
 
 
 def visit(browser: "Browser", file: Path, cases: int) -> tuple[float, float, float]:
     """Seconds until a new tab paints the matrix, its CPU time, and seconds for a search."""
     with browser.new_page() as page:
-        tools = page.context.new_cdp_session(page)
-        tools.send("Performance.enable", {"timeDomain": "threadTicks"})
+        before = _cpu_seconds(browser)
         start = time.perf_counter()
         page.goto(file.as_uri())
         page.evaluate(_PAINTED)
         opening = time.perf_counter() - start
-        metrics = tools.send("Performance.getMetrics")["metrics"]
-        [busy] = (each["value"] for each in metrics if each["name"] == "TaskDuration")
+        busy = _cpu_seconds(browser) - before
         whole = page.inner_text("#totals")
         if not whole.startswith(f"{cases:,} cases") or not page.is_visible("#matrix"):
             raise CannotMeasureError(f"the page does not show {cases:,} cases: {whole}")
@@ -67,3 +65,9 @@ def visit(browser: "Browser", file: Path, cases: int) -> tuple[float, float, flo
         if page.inner_text("#totals") == whole:
             raise CannotMeasureError("the search changed nothing")
     return opening, busy, searching
+
+
+def _cpu_seconds(browser: "Browser") -> float:
+    """Of all its processes together. Unlike the time taken, other work hardly changes it."""
+    processes = browser.new_browser_cdp_session().send("SystemInfo.getProcessInfo")["processInfo"]
+    return float(sum(process["cpuTime"] for process in processes))
