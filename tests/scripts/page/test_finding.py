@@ -5,7 +5,7 @@ import pytest
 from hipclaim.ops.registry import op_named
 from hipclaim.suite.graph_json import graph_json
 from support.claims import add_claim, entries_of, row, write_report
-from support.graphs import conv_json, single, tensor, write_single
+from support.graphs import conv_json, single, tensor, write_abs_sweep, write_single
 from support.page import cell, listed, words
 
 pytestmark = pytest.mark.slow
@@ -214,3 +214,13 @@ def test_empty_rows_and_columns_are_hidden_and_counted(visit, entries, tmp_path)
     assert buttons.count() == 12
     assert words(cell(show(page, "#op=Matmul"), "Matmul")) == "no claims"
     assert words(cell(show(page, "#q=gemm"), "Matmul")) == "no claims"
+
+
+def test_each_of_many_reasons_and_shares_stays_with_its_case(visit, suite, tmp_path):
+    write_abs_sweep(suite, "quick/Abs/Many", {f"c{n:02}": ([2], "float") for n in range(1, 40)})
+    entries = entries_of(suite)
+    rows = [row(entries[f"c{n:02}"], reason=f"r{n}", bound_used=n / 100) for n in range(1, 40)]
+    page = visit(write_report(tmp_path / "r.jsonl", rows), fragment="#q=many")
+    cell(page).click()
+    shown = [(parts[0][-2:], parts[5], parts[-1]) for parts in map(str.split, listed(page))]
+    assert shown == [(f"{n:02}", f"r{n}", f"{n}%") for n in range(1, 40)]

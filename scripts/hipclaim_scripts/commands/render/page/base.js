@@ -26,6 +26,25 @@ const cases = data.cases.map(([prefix, name, traits], at) => ({
   name,
   traits: data.traits[traits],
 }));
+for (const lane of data.lanes) lane.layers = lane.layers.map(unpacked);
+for (const report of data.reports) report.layer &&= unpacked(report.layer);
+
+// For each case, a position in data.readings or -1, and a share of the bound or null.
+function unpacked({ palette, codes, bounds }) {
+  const width = codes.length / cases.length;
+  const readings = new Int32Array(cases.length);
+  for (let at = 0; at < readings.length; at++) {
+    readings[at] = palette[Number.parseInt(codes.slice(at * width, (at + 1) * width), 16)];
+  }
+  let shares;
+  return {
+    readings,
+    get bounds() {
+      return (shares ??= bounds.split(",").map((share) => (share ? Number(share) : null)));
+    },
+  };
+}
+
 const distinct = (values) => [...new Set(values)].sort();
 
 function remembered(compute) {

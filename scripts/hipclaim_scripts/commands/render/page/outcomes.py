@@ -74,7 +74,15 @@ class Outcomes:
 
 
 def _layer(pairs: Sequence[tuple[int, float | None]]) -> dict[str, Any]:
-    return {"readings": [r for r, _ in pairs], "bounds": [bound for _, bound in pairs]}
+    """As text, which base.js unpacks: millions of numbers in JSON make the page slow to open."""
+    palette = list(dict.fromkeys(reading for reading, _ in pairs))
+    width = len(f"{len(palette) - 1:x}")
+    codes = {reading: f"{at:0{width}x}" for at, reading in enumerate(palette)}
+    return {
+        "palette": palette,
+        "codes": "".join([codes[reading] for reading, _ in pairs]),
+        "bounds": ",".join(["" if bound is None else f"{bound:.4g}" for _, bound in pairs]),
+    }
 
 
 def _reading(reading: ShownRow, pictures: Numbered[ShownPicture]) -> dict[str, Any]:
