@@ -41,7 +41,6 @@ DRAFTS = [
     PRODUCT.stored("int8"),
     SCALED.stored("fp8_e4m3", b="fp8_e5m2"),
     written_over(PRODUCT.then(pointwise("add", C, C), in_0="c"), "in_1").stored("bf16"),
-    written_over(with_scalar("mul", X, 0.999), "in_0").stored("bf16"),  # It changes nothing.
     SOFTMAX.stored("bf16"),
     SOFTMAX.stored("fp16 transposed"),
 ]
@@ -65,6 +64,13 @@ def test_each_is_verified(prepared, engine, draft):
         pytest.skip("on a GPU it takes few types of fp8 products")
     result = run_case(case, engine, prepared, Settings(), lambda stage: None)
     assert result.outcome == "verified", result.reason
+
+
+def test_an_update_that_doing_nothing_would_pass_is_not_verified(prepared):
+    draft = written_over(with_scalar("mul", X, 0.999), "in_0").stored("bf16")
+    case, engine = case_from(draft.graph, draft.metadata), load_engine("HIP_ENGINE")
+    result = run_case(case, engine, prepared, Settings(), lambda stage: None)
+    assert (result.outcome, result.findings[0].kind) == ("unverifiable", "no_update_shows")
 
 
 @pytest.mark.parametrize("op", ["Sdpa", "SdpaBackward"])

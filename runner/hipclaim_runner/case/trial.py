@@ -11,7 +11,6 @@ from msgspec import structs
 from hipclaim.claims.finding_words import call_words
 from hipclaim.claims.findings import Finding, FindingKind, PatternKind, Phase
 from hipclaim.claims.verdict import Outcome
-from hipclaim.ops.pointwise import Pointwise
 from hipclaim.ops.user.op import UserOp
 from hipclaim.suite.case import Case
 from hipclaim_runner.case.assessment import Assessment, Repeat, Wrong
@@ -68,13 +67,8 @@ class Trial:
                 raise Unverifiable(Finding(FindingKind.OUT_OF_MEMORY, why)) from None
             raise
         assessment.require_every_output_judged()
-        nodes = self._context.case.graph.nodes
-        # A real call may change nothing, as `x *= 0.999` does in bf16.
-        by_pointwise = [node.ports["out_0"] for node in nodes if isinstance(node.op, Pointwise)]
         for tensor in self._never_changed:
-            if tensor not in by_pointwise:
-                raise Unverifiable(Finding(FindingKind.NO_UPDATE_SHOWS, tensor=tensor.label))
-            self._record.warnings.append(f"too weak to fail: {tensor.label} is right as it was")
+            raise Unverifiable(Finding(FindingKind.NO_UPDATE_SHOWS, tensor=tensor.label))
 
     @contextmanager
     def _blaming_queued(self, runs: Sequence[PlanCall]) -> Iterator[None]:
