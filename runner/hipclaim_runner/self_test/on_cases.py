@@ -42,6 +42,8 @@ def _is_fit(case: Case) -> bool:
         return False
     if graph.updated or metadata.rules_json():  # The probes want plain buffers.
         return False
+    if any("rng_dump" in node.ports for node in graph.nodes):  # Its references await a plan's mask.
+        return False
     return (
         missing_reference(graph) is None
         and missing_kernels(graph) is None
