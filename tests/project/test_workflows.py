@@ -52,9 +52,9 @@ def noted(script, folder, variables):
 
 
 @cache
-def claimants():
-    """Each engine and architecture that a sweep has claims for."""
-    sidecars = map(read_json, (PROJECT / "sidecars").rglob("support.json"))
+def claimants(tier="*"):
+    """Each engine and architecture that a sweep of this tier has claims for."""
+    sidecars = map(read_json, (PROJECT / "sidecars").glob(f"{tier}/**/support.json"))
     claims = (item for sidecar in sidecars for item in sidecar["claims"].items())
     return {(name, arch) for name, groups in claims for each in groups for arch in each["support"]}
 
@@ -70,7 +70,8 @@ def test_every_command_parses(commands):
 
 
 def claimant_of(lane):
-    return lane["engine"], "cpu" if lane["engine"] == "TORCH_ENGINE" else lane["arch"]
+    on_cpu = (lane["engine"], lane["device"]) == ("TORCH_ENGINE", "host")
+    return lane["engine"], "cpu" if on_cpu else lane["arch"]
 
 
 def test_each_lane_names_its_target_and_requires_the_claims_that_there_are(commands):
@@ -82,10 +83,20 @@ def test_each_lane_names_its_target_and_requires_the_claims_that_there_are(comma
         assert lane["require_claims"] == (claimant_of(lane) in claimants()), lane
 
 
-def test_every_claimant_that_needs_no_gpu_has_a_lane(commands):
-    lanes = (given for name, given in commands if name == "run" and given["device"] == "host")
-    enforced = set(map(claimant_of, lanes))
-    assert enforced == {(name, arch) for name, arch in claimants() if arch not in GPUS}
+@pytest.mark.parametrize("tier", [path.name for path in sorted((PROJECT / "sidecars").glob("*/"))])
+def test_every_claimant_has_a_lane_that_runs_its_claims(commands, tier):
+    lanes = (given for name, given in commands if name == "run" and given["device"] != "offline")
+    enforced = {
+        claimant_of(lane)
+        for lane in lanes
+        if lane["require_claims"] and (lane["tier"] or "quick") in (tier, "full")
+    }
+    assert claimants(tier)
+    assert not claimants(tier) - enforced
+
+
+def test_the_gpus_run_every_tier_at_night():
+    assert WORKFLOWS["nightly.yml"]["jobs"]["gpu"]["with"]["tier"] == "full"
 
 
 def test_the_matrix_has_every_shard():
@@ -100,7 +111,7 @@ def triggers(name):
 
 
 def test_no_fork_can_start_a_job_on_a_self_hosted_runner():
-    [name] = [name for name, job in JOBS if "self-hosted" in job.get("runs-on", "")]
+    [name] = {name for name, job in JOBS if "self-hosted" in job.get("runs-on", "")}
     assert triggers(name) == {"push", "schedule", "workflow_dispatch"}
 
 
