@@ -15,7 +15,7 @@ def solver_for(base, number, shape):
                 raise Declined("a shape for other targets or layouts")
 
         def default(self, node, target):
-            return {**shape._asdict(), "parts": 3 if node.ports["c"].dims[-2] % 2 else 1}
+            return tiled._parameters((shape, 3 if node.ports["c"].dims[-2] % 2 else 1))
 
     return Forced()
 

@@ -12,8 +12,8 @@ from hipclaim.engine.architectures import ARCHITECTURES
 from hipclaim.suite.case import Case
 from hipclaim.suite.metadata import Metadata
 from hipclaim_engines.hip import Engine
+from hipclaim_engines.hip.block_tile import Tile
 from hipclaim_engines.hip.solvers import matrix_gemm
-from hipclaim_engines.hip.solvers.matrix_gemm.layout import Tile
 from hipclaim_engines.hip.solvers.matrix_gemm.walks import Divisor
 from hipclaim_runner.case.settings import Settings
 from hipclaim_runner.worker import Spec, Worker

@@ -6,6 +6,7 @@ from math import prod
 from typing import ClassVar, NamedTuple
 
 from hipclaim import Buffer, Declined, Device, Node, Parameters, Run, Target, Tensor
+from hipclaim_engines.hip.block_tile import Tile, tiles_that_fit
 from hipclaim_engines.hip.elements import FLOAT_BYTES, HIP_TYPES, type_code
 from hipclaim_engines.hip.launch import INCLUDE, Kernels, source_beside, tiles_in
 from hipclaim_engines.hip.matrix_cores import CHUNK_BYTES, OPERAND_TYPES, check_matrix_cores
@@ -13,38 +14,21 @@ from hipclaim_engines.hip.solvers import BYTES_PER_SECOND, LAUNCH_SECONDS, Matmu
 from hipclaim_engines.hip.solvers.resources import check_launch
 from hipclaim_engines.hip.stretched import Stretched
 
-
-class _Shape(NamedTuple):
-    """Of a block's work."""
-
-    rows: int
-    columns: int
-    depth_bytes: int
-    waves_down: int
-    waves_across: int
-    stages: int
-
-    @property
-    def shared_bytes(self) -> int:
-        return self.stages * (self.rows + self.columns) * self.depth_bytes
-
-    def threads(self, target: Target) -> int:
-        return self.waves_down * self.waves_across * target.wave_size
-
-
+# Depths are in bytes, so that the same shapes serve 16-bit and fp8 operands.
+_SHAPE_NAMES = ("rows", "columns", "depth_bytes", "waves_down", "waves_across", "stages")
 # These two fit any target, and alone take operands that must be fetched element by element.
-_SMALL, _THIN = _Shape(64, 64, 64, 2, 2, 3), _Shape(16, 64, 128, 1, 4, 3)
+_SMALL, _THIN = Tile(64, 64, 64, 2, 2, 3), Tile(16, 64, 128, 1, 4, 3)
 # The better of two that pad a problem alike comes first.
 _NVIDIA_SHAPES = (
-    _Shape(128, 256, 128, 2, 4, 3),
-    _Shape(256, 128, 128, 4, 2, 3),
-    _Shape(128, 128, 128, 2, 2, 3),
-    _Shape(128, 128, 64, 2, 2, 3),
-    _Shape(64, 128, 128, 2, 2, 3),
-    _Shape(16, 64, 256, 1, 4, 4),
-    _Shape(16, 32, 512, 1, 2, 4),
+    Tile(128, 256, 128, 2, 4, 3),
+    Tile(256, 128, 128, 4, 2, 3),
+    Tile(128, 128, 128, 2, 2, 3),
+    Tile(128, 128, 64, 2, 2, 3),
+    Tile(64, 128, 128, 2, 2, 3),
+    Tile(16, 64, 256, 1, 4, 4),
+    Tile(16, 32, 512, 1, 2, 4),
 )
-_AMD_SHAPES = (_Shape(128, 128, 64, 2, 4, 3), _Shape(64, 128, 128, 2, 4, 2))
+_AMD_SHAPES = (Tile(128, 128, 64, 2, 4, 3), Tile(64, 128, 128, 2, 4, 2))
 _PARTS = (1, 2, 4, 8, 16, 32, 64)
 _LEAST_PART_TERMS = 256
 _LONGEST_RUN = 8  # `TileSums::kRun` divides it.
@@ -106,11 +90,11 @@ class _Problem:
             fetch.in_chunks and (fetch.along_terms or self.item_bytes > 1) for fetch in self.fetches
         )
 
-    def tiles(self, shape: _Shape) -> int:
+    def tiles(self, shape: Tile) -> int:
         in_one = tiles_in(self.rows, shape.rows) * tiles_in(self.columns, shape.columns)
         return prod(self.batch_dims) * in_one
 
-    def choices(self, shapes: Iterable[_Shape]) -> Iterator[tuple[_Shape, int]]:
+    def choices(self, shapes: Iterable[Tile]) -> Iterator[tuple[Tile, int]]:
         """Shapes that are not mostly padding, and how many parts to cut the sums into."""
         for shape in (*(shapes if self.is_direct else ()), _SMALL, _THIN):
             if shape is not _THIN and shape.rows >= 2 * self.rows + _THIN.rows:
@@ -121,14 +105,14 @@ class _Problem:
                 if has_room and self.terms >= parts * _LEAST_PART_TERMS:
                     yield shape, parts
 
-    def seconds(self, choice: tuple[_Shape, int]) -> float:
+    def seconds(self, choice: tuple[Tile, int]) -> float:
         """Each compute unit takes its blocks in turn, and both multiplies and loads."""
         shape, parts = choice
         rounds = tiles_in(self.tiles(shape) * parts, _COMPUTE_UNITS)
         loaded = (shape.rows + shape.columns) * self.item_bytes
         per_term = shape.rows * shape.columns / _MULTIPLY_ADDS_PER_SECOND
         per_term += loaded * (1 if self.is_direct else _GATHERING_COST) / _CACHED_BYTES_PER_SECOND
-        work = rounds * _COMPUTE_UNITS * per_term * max(self.terms / parts, shape.depth_bytes)
+        work = rounds * _COMPUTE_UNITS * per_term * max(self.terms / parts, shape.depth)
         memory = (self.a.size + self.b.size) * self.item_bytes / BYTES_PER_SECOND
         adding = LAUNCH_SECONDS / 2 + 2 * self.parts_bytes(parts) / BYTES_PER_SECOND
         return LAUNCH_SECONDS + _FIRST_LOAD_SECONDS + max(work, memory) + adding * (parts > 1)
@@ -152,18 +136,12 @@ class _Problem:
         return _Product(a, b, c, *sizes, parts, part_terms, self.c.size)
 
 
-def _shapes(target: Target) -> list[_Shape]:
-    shapes = _NVIDIA_SHAPES if target.arch.startswith("sm_") else _AMD_SHAPES
-    return [
-        shape
-        for shape in shapes
-        if shape.shared_bytes <= target.max_shared_bytes
-        and shape.threads(target) <= target.max_block_threads
-    ]
+def _shapes(target: Target) -> list[Tile]:
+    return tiles_that_fit(target, _NVIDIA_SHAPES, _AMD_SHAPES, Tile.staged)
 
 
-def _parameters(choice: tuple[_Shape, int]) -> Parameters:
-    return {**choice[0]._asdict(), "parts": choice[1]}
+def _parameters(choice: tuple[Tile, int]) -> Parameters:
+    return {**dict(zip(_SHAPE_NAMES, choice[0], strict=True)), "parts": choice[1]}
 
 
 def _listed(values: Iterable[int]) -> str:
@@ -186,9 +164,7 @@ class MatmulTiled(MatmulSolver):
         if max(problem.rows, problem.columns, problem.terms) > _LARGEST_DIM:
             raise Declined("a dim of more than 2^30")
         for shape in (_SMALL, _THIN):
-            check_launch(
-                target, 2 * problem.tiles(shape), shape.threads(target), shape.shared_bytes
-            )
+            check_launch(target, 2 * problem.tiles(shape), shape.threads(target), shape.staged())
 
     def seconds(self, node: Node) -> float:
         problem = _Problem(node)
@@ -209,8 +185,8 @@ class MatmulTiled(MatmulSolver):
 
     def launcher(self, node: Node, device: Device, parameters: Parameters) -> Run:
         p, parts = _Problem(node), parameters["parts"]
-        shape = _Shape(*(parameters[name] for name in _Shape._fields))
-        depth = shape.depth_bytes // p.item_bytes
+        shape = Tile(*(parameters[name] for name in _SHAPE_NAMES))
+        depth = shape.depth // p.item_bytes
         in_runs = p.columns % _LONGEST_RUN == 0 if parts > 1 else _has_runs(p.c, -1, _LONGEST_RUN)
         defines = {
             "A_TYPE": OPERAND_TYPES[p.a.dtype],
@@ -218,7 +194,7 @@ class MatmulTiled(MatmulSolver):
             "OUT_TYPE": "float" if parts > 1 else HIP_TYPES[p.c.dtype],
             "A_FETCH": _listed(p.fetches[0]),
             "B_FETCH": _listed(p.fetches[1]),
-            "SHAPE": _listed(shape._replace(depth_bytes=depth)),
+            "SHAPE": _listed(shape._replace(depth=depth)),
             "ALIGNED_RUNS": str(int(in_runs)),
         }
         module = device.compile(source_beside(__file__), defines, [INCLUDE])
@@ -232,7 +208,7 @@ class MatmulTiled(MatmulSolver):
         def run(buffers: Mapping[int, Buffer], workspace: Buffer) -> None:
             a, b, c = buffers[p.a.uid], buffers[p.b.uid], buffers[p.c.uid]
             args = [first, a, b, workspace if parts > 1 else c]
-            multiply.launch(grid, block, args, shape.shared_bytes)
+            multiply.launch(grid, block, args, shape.staged())
             if parts > 1:
                 add_parts([whole, workspace, c, c_type])
 

@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Iterator
 
 from hipclaim import Declined, Device, Parameters, Run, Target
+from hipclaim_engines.hip.block_tile import Tile, tiles_that_fit
 from hipclaim_engines.hip.launch import tiles_in
 from hipclaim_engines.hip.matrix_cores import check_matrix_cores
 from hipclaim_engines.hip.ops.convolution import Problem
 from hipclaim_engines.hip.solvers import BYTES_PER_SECOND, LAUNCH_SECONDS, ConvolutionSolver
 from hipclaim_engines.hip.solvers.implicit_gemm.spaces import check_spaces
 from hipclaim_engines.hip.solvers.matrix_gemm.launch import launcher
-from hipclaim_engines.hip.solvers.matrix_gemm.layout import Layout, Tile, layout_of
+from hipclaim_engines.hip.solvers.matrix_gemm.layout import Layout, layout_of, shared_bytes
 from hipclaim_engines.hip.solvers.resources import check_launch, check_workspace
 
 # These two fit any target.
@@ -48,7 +49,7 @@ class MatrixImplicitGemm(ConvolutionSolver):
         check_workspace(layout.copy_bytes + layout.sums_bytes(1))
         for tile in (_SMALL, _NARROW):
             blocks = layout.phases * layout.tiles(tile)
-            check_launch(target, blocks, tile.waves * target.wave_size, tile.shared_bytes())
+            check_launch(target, blocks, tile.threads(target), shared_bytes(tile))
 
     def seconds(self, problem: Problem) -> float:
         layout = layout_of(problem)
@@ -72,12 +73,7 @@ class MatrixImplicitGemm(ConvolutionSolver):
 
 
 def _tiles_of(target: Target) -> list[Tile]:
-    return [
-        tile
-        for tile in (_NVIDIA_TILES if target.arch.startswith("sm_") else _AMD_TILES)
-        if tile.shared_bytes() <= target.max_shared_bytes
-        and tile.waves * target.wave_size <= target.max_block_threads
-    ]
+    return tiles_that_fit(target, _NVIDIA_TILES, _AMD_TILES, shared_bytes)
 
 
 def _choices(layout: Layout, larger: Iterable[Tile]) -> Iterator[Choice]:

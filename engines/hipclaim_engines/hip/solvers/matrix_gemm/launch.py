@@ -6,11 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from hipclaim import Buffer, Device, Run
+from hipclaim_engines.hip.block_tile import Tile
 from hipclaim_engines.hip.elements import type_code
 from hipclaim_engines.hip.launch import INCLUDE, tiles_in
 from hipclaim_engines.hip.matrix_cores import OPERAND_TYPES
 from hipclaim_engines.hip.solvers.implicit_gemm.spaces import gemms_over, planes_of
-from hipclaim_engines.hip.solvers.matrix_gemm.layout import Layout, Tile
+from hipclaim_engines.hip.solvers.matrix_gemm.layout import Layout, shared_bytes
 from hipclaim_engines.hip.solvers.matrix_gemm.packing import AROUND_SOURCE
 from hipclaim_engines.hip.solvers.matrix_gemm.walks import Divisor, Product
 from hipclaim_engines.hip.solvers.resources import parts_of
@@ -85,10 +86,10 @@ def _multiplier(
     blocks = layout.groups * max(
         p.row_tiles.value * p.column_tiles.value * p.splits for p in phases
     )
-    grid, block = (blocks, len(phases)), (tile.waves * device.target.wave_size,)
-    shared_bytes = tile.shared_bytes(max(p.split_steps for p in phases))
+    grid, block = (blocks, len(phases)), (tile.threads(device.target),)
+    shared = shared_bytes(tile, max(p.split_steps for p in phases))
     first = _Phases(*phases) if direction == "data_gradient" else phases[0]
-    return lambda *pointers: kernel.launch(grid, block, [first, *pointers], shared_bytes)
+    return lambda *pointers: kernel.launch(grid, block, [first, *pointers], shared)
 
 
 def _adder(

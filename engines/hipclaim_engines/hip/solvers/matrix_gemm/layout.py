@@ -2,8 +2,8 @@
 
 from functools import cached_property
 from math import prod
-from typing import NamedTuple
 
+from hipclaim_engines.hip.block_tile import Tile
 from hipclaim_engines.hip.elements import FLOAT_BYTES
 from hipclaim_engines.hip.launch import tiles_in
 from hipclaim_engines.hip.ops.convolution import Problem
@@ -11,24 +11,9 @@ from hipclaim_engines.hip.solvers.matrix_gemm.packing import Channels
 from hipclaim_engines.memo import remembering_last
 
 
-class Tile(NamedTuple):
-    """A block's share of the work: the arguments of `BlockProduct`."""
-
-    rows: int
-    columns: int
-    depth: int
-    waves_down: int
-    waves_across: int
-    stages: int
-
-    @property
-    def waves(self) -> int:
-        return self.waves_down * self.waves_across
-
-    def shared_bytes(self, steps: int | None = None) -> int:
-        """The stages that so many steps use, which afterwards hold the block's results."""
-        stages = self.stages if steps is None else min(self.stages, steps)
-        return 2 * max(stages * (self.rows + self.columns) * self.depth, self.rows * self.columns)
+def shared_bytes(tile: Tile, steps: int | None = None) -> int:
+    """The stages that so many steps use, which afterwards hold the block's results."""
+    return 2 * max(tile.staged(steps), tile.rows * tile.columns)
 
 
 class Layout:
