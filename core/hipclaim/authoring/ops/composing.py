@@ -143,3 +143,11 @@ class Term:
 
     def __and__(self, other: Value) -> "Term":
         return self.apply("logical_and", other)
+
+
+def standardised(x: Term, axes: Dims, epsilon: float) -> tuple[Term, dict[str, Term]]:
+    """x with a mean of 0 and a variance of 1 along these axes, and the statistics by name."""
+    mean = x.reduced("avg", axes)
+    centred = x - mean
+    inverse = ((centred * centred).reduced("avg", axes) + epsilon).apply("rsqrt")
+    return centred * inverse, {"mean": mean, "inv_variance": inverse}

@@ -6,7 +6,7 @@ from math import prod
 from typing import NamedTuple
 
 from hipclaim.authoring.form import positive
-from hipclaim.authoring.ops.composing import Composer
+from hipclaim.authoring.ops.composing import Composer, standardised
 from hipclaim.authoring.ops.layernorm import layernorm, layernorm_backward
 from hipclaim.authoring.ops.rmsnorm import rmsnorm, rmsnorm_backward
 from hipclaim.authoring.problem import Draft, Operand, Problem, scalar, sizes
@@ -166,12 +166,10 @@ def _groupnorm(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[A
     composer, dims = Composer(), (call.x[0], groups, call.x[1] // groups, prod(call.x[2:]))
     x, epsilon = composer.given("x", Operand(dims)), call.flags.number("eps")
     scale, bias = (composer.given(name, Operand((1, *dims[1:3], 1))) for name in ("scale", "bias"))
-    mean = x.reduced("avg", (2, 3))
-    centred = x - mean
-    inverse = ((centred * centred).reduced("avg", (2, 3)) + epsilon).apply("rsqrt")
-    composer.keep(centred * inverse * scale + bias, "y", Operand(dims))
-    for name, statistic in (("mean", mean), ("inv_variance", inverse)):
-        composer.keep(statistic.apply("identity"), name, Operand(mean.dims))
+    normal, statistics = standardised(x, (2, 3), epsilon)
+    composer.keep(normal * scale + bias, "y", Operand(dims))
+    for name, statistic in statistics.items():
+        composer.keep(statistic.apply("identity"), name, Operand(statistic.dims))
     yield call.made(composer.problem(label("gn", sizes(call.x), g=groups, eps=epsilon)))
 
 

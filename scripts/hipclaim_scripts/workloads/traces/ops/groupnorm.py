@@ -3,6 +3,7 @@ and it is composed of reductions and pointwise nodes."""
 
 from collections.abc import Iterator
 
+from hipclaim.authoring.ops.composing import standardised
 from hipclaim.authoring.problem import between, sizes
 from hipclaim.ops._norm import kept_dims
 from hipclaim.util.errors import HipclaimError
@@ -42,18 +43,14 @@ def _forward(call: Call) -> Iterator[Case]:
     x, weight, bias = call.tensor(0), call.optional_tensor(1), call.optional_tensor(2)
     groups = _Groups(x, call.integer(6))
     source = groups.given("x", groups.split(x, 1))
-    mean = source.reduced("avg", groups.within)
-    deviation = source - mean
-    variance = (deviation * deviation).reduced("avg", groups.within)
-    inverse = (variance + call.number(7)).apply("rsqrt")
-    y = deviation * inverse
+    y, statistics = standardised(source, groups.within, call.number(7))
     if weight:
         y *= groups.given("scale", groups.parameter(weight))
     if bias:
         y += groups.given("bias", groups.parameter(bias))
     groups.keep("y", y, groups.split(like(x), 1))
     # Copies, so that y is made from statistics that are not rounded.
-    for name, statistic in (("mean", mean), ("inv_variance", inverse)):
+    for name, statistic in statistics.items():
         saved = packed(statistic.dims, (weight or bias or x).type)
         groups.keep(name, statistic.apply("identity"), saved)
     yield groups.case(groups.label("groupnorm", x))
