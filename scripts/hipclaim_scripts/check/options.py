@@ -10,6 +10,7 @@ from typing import Any
 
 from hipclaim.engine.plan import Numerics
 from hipclaim.graph.dtypes import ALIASES, DATA_TYPES
+from hipclaim.ops.user.calls import type_name
 from hipclaim.ops.user.op import Bound, UserOp, Using
 from hipclaim.util.spelling import did_you_mean
 from hipclaim_runner.devices import KINDS
@@ -57,8 +58,8 @@ class Options:
             raise ValueError(f'using is "numpy" or "torch", not {self.using!r}')
         if isinstance(self.dtype, Mapping | list | tuple):
             raise TypeError('dtype is one type; give a tensor its own with types={"w": "fp32"}')
-        self.dtype = type_named(self.dtype)
-        self.types = {port: type_named(dtype) for port, dtype in self.types.items()}
+        self.dtype = _data_type(self.dtype)
+        self.types = {port: _data_type(dtype) for port, dtype in self.types.items()}
         self.seed = None if self.seed is None else int(self.seed)
         name = str(self.device).removesuffix(":0")
         if name not in _DEVICES:
@@ -67,9 +68,8 @@ class Options:
         self.device = name
 
 
-def type_named(dtype: Any) -> str:
-    """From a name, or from a type of PyTorch's or NumPy's."""
-    name = getattr(dtype, "__name__", str(dtype)).removeprefix("torch.").lower()
+def _data_type(dtype: Any) -> str:
+    name = type_name(dtype).lower()
     name = ALIASES.get(name, name)
     if name not in DATA_TYPES:
         raise ValueError(f"unknown data type {dtype!r}{did_you_mean(name, ALIASES)}")
