@@ -8,6 +8,10 @@ from hipclaim.graph.tensor import Tensor, channels_first, channels_last
 FLOATS = ("fp32", "fp16", "bf16")
 STRIDES: Catalogue = {"strides": ("packed", "padded", "past_2^31")}
 MEMORY: Catalogue = {"layout": ("channels_first", "channels_last", "mixed"), **STRIDES}
+LAYOUT_NAMES = {  # By rank.
+    "channels_first": {3: "NCW", 4: "NCHW", 5: "NCDHW"},
+    "channels_last": {3: "NWC", 4: "NHWC", 5: "NDHWC"},
+}
 
 
 def type_option(tensor: Tensor, catalogued: Sequence[str]) -> Iterator[tuple[str, str]]:

@@ -9,13 +9,17 @@ import sys
 import pytest
 from markdown_it import MarkdownIt
 
+from hipclaim.authoring.ops.composing import Composer
+from hipclaim.authoring.problem import Operand
 from hipclaim.engine.architectures import ARCHITECTURES
 from hipclaim.ops.registry import op_named
+from hipclaim.suite.case import Case
+from hipclaim.suite.metadata import Metadata
 from hipclaim_scripts.commands.render import matrix as matrix_module
 from hipclaim_scripts.commands.render import overview
 from hipclaim_scripts.commands.render.matrix import Matrix, Profile
 from support.claims import add_claim, entries_of, hipclaim, snapshot
-from support.graphs import abs_json, conv_json, write_abs_sweep, write_single
+from support.graphs import abs_json, conv_json, graph_of, write_abs_sweep, write_single
 
 OVERVIEW = "SUPPORT_MATRIX_OVERVIEW.md"
 POINTWISE = sum(map(len, op_named("Pointwise").catalogue.values()))
@@ -51,6 +55,17 @@ def section(text, heading):
 
 def slugs_of(text):
     return [title.lower().replace(" ", "-") for title in re.findall(r"(?m)^#+ (.*)", text)]
+
+
+@pytest.mark.parametrize("dtype", ["fp16", "fp32"])
+def test_a_type_that_only_passes_between_nodes_is_no_option(dtype):
+    composer = Composer()
+    x = composer.given("x", Operand((2, 3)))
+    composer.keep(-(x * 2).reduced("add", (1,)), "y", Operand((2, 1)))
+    graph = graph_of(composer.problem("fused").stored(dtype).graph)
+    options = Profile.of(Case("fused", graph, Metadata())).options
+    types = {(node_type, value) for node_type, (axis, value) in options if axis == "dtype"}
+    assert types == {("PointwiseAttributes", dtype)}
 
 
 def unknown_json(node_type):

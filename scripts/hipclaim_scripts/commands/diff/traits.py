@@ -3,16 +3,9 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
+from hipclaim.ops._options import LAYOUT_NAMES
 from hipclaim.suite.case import Case
 
-_LAYOUT_NAMES = {
-    ("channels_first", "1d"): "NCW",
-    ("channels_first", "2d"): "NCHW",
-    ("channels_first", "3d"): "NCDHW",
-    ("channels_last", "1d"): "NWC",
-    ("channels_last", "2d"): "NHWC",
-    ("channels_last", "3d"): "NDHWC",
-}
 # The axes whose values say what they are, in the order in which they are named.
 _SELF_EVIDENT = ("dtype", "layout", "spatial")
 
@@ -38,9 +31,10 @@ def traits_of(case: Case | None) -> Traits:
 def in_common(cases: Collection[Traits]) -> list[str]:
     """The options that all of these cases have, such as `bf16`, `NHWC` and `groups depthwise`."""
     shared = set(frozenset.intersection(*{case.options for case in cases}))
-    for (layout, spatial), name in _LAYOUT_NAMES.items():
-        if (pair := {("layout", layout), ("spatial", spatial)}) <= shared:
-            shared = (shared - pair) | {("layout", name)}
+    for layout, names in LAYOUT_NAMES.items():
+        for rank, name in names.items():
+            if (pair := {("layout", layout), ("spatial", f"{rank - 2}d")}) <= shared:
+                shared = (shared - pair) | {("layout", name)}
     ordered = sorted(shared)
     evident = [value for wanted in _SELF_EVIDENT for axis, value in ordered if axis == wanted]
     return evident + [f"{axis} {value}" for axis, value in ordered if axis not in _SELF_EVIDENT]

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from hipclaim.claims.sidecar import Sidecar, Support
 from hipclaim.engine.emulation import CLAIMABLE
-from hipclaim.graph.node import Op
+from hipclaim.graph.node import Node, Op
+from hipclaim.graph.tensor import Tensor
 from hipclaim.ops.registry import known_ops
 from hipclaim.suite.bundle import Bundle
 from hipclaim.suite.case import Case
@@ -35,8 +36,21 @@ class Profile(NamedTuple):
 
     @classmethod
     def of(cls, case: Case) -> "Profile":
-        nodes = case.graph.nodes
-        return _profile(*[(n.type, tuple(n.op.options(n)) if n.op else ()) for n in nodes])
+        return _profile(*[(node.type, _exercised(node)) for node in case.graph.nodes])
+
+
+def is_in_memory(tensor: Tensor) -> bool:
+    return not (tensor.virtual or tensor.runtime_scalar or tensor.value is not None)
+
+
+def _exercised(node: Node) -> tuple[Option, ...]:
+    """Its options, less a type that it only passes between nodes, as fp32 in an fp16 fusion."""
+    options = tuple(node.op.options(node)) if node.op else ()
+    tensors = node.ports.values()
+    if passed := {("dtype", tensor.type.label) for tensor in tensors if tensor.virtual}:
+        passed -= {("dtype", tensor.type.label) for tensor in tensors if is_in_memory(tensor)}
+        return tuple(option for option in options if option not in passed)
+    return options
 
 
 # These two give one object for equal values, so that counting them compares no sets.

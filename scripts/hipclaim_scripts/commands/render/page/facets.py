@@ -4,14 +4,11 @@ from typing import NamedTuple
 
 from hipclaim.graph.node import Node
 from hipclaim.graph.tensor import Tensor, channels_last, strides_for
+from hipclaim.ops._options import LAYOUT_NAMES
 from hipclaim.suite.case import Case
-from hipclaim_scripts.commands.render.matrix import Option, op_name
+from hipclaim_scripts.commands.render.matrix import Option, is_in_memory, op_name
 
 NO_LAYOUT = "no layout"
-LAYOUT_NAMES = {
-    "channels_first": {3: "NCW", 4: "NCHW", 5: "NCDHW"},
-    "channels_last": {3: "NWC", 4: "NHWC", 5: "NDHWC"},
-}
 
 
 class Facets(NamedTuple):
@@ -30,7 +27,7 @@ class Facets(NamedTuple):
         leads, layouts, options = [], set[str](), set[Option]()
         for node in graph.nodes:
             lead = _first_input(node)
-            if lead and _is_in_memory(lead):
+            if lead and is_in_memory(lead):
                 leads.append(lead)
             # A graph that is invalid on purpose may not have any options.
             for axis, value in node.op.options(node) if node.op and not rejection else ():
@@ -38,7 +35,7 @@ class Facets(NamedTuple):
                     options.add((axis, value))
                 elif axis == "layout" and lead and not _is_epilogue(node, lead):
                     layouts.update(_layout_names(value, node, lead))
-        leads = leads or list(filter(_is_in_memory, graph.tensors.values()))
+        leads = leads or list(filter(is_in_memory, graph.tensors.values()))
         types = {tensor.type.label for tensor in leads}
         types |= {"fp8" for label in types if label.startswith("fp8_")}
         return cls(
@@ -54,10 +51,6 @@ class Facets(NamedTuple):
 def _first_input(node: Node) -> Tensor | None:
     ports = node.op.inputs if node.op else node.inputs
     return next((node.ports[port] for port in ports if port in node.ports), None)
-
-
-def _is_in_memory(tensor: Tensor) -> bool:
-    return not (tensor.virtual or tensor.runtime_scalar or tensor.value is not None)
 
 
 def _is_epilogue(node: Node, lead: Tensor) -> bool:

@@ -7,8 +7,8 @@ from hipclaim.claims.verdict import Outcome
 from hipclaim.engine.architectures import PLATFORMS
 from hipclaim.engine.emulation import CLAIMABLE, hardware_arch
 from hipclaim.graph.dtypes import ALIASES, DATA_TYPES
+from hipclaim.ops._options import LAYOUT_NAMES
 from hipclaim_scripts.commands.render.matrix import op_name
-from hipclaim_scripts.commands.render.page.facets import LAYOUT_NAMES
 
 
 def vocabulary() -> dict[str, Any]:
