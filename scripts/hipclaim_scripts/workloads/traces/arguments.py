@@ -62,7 +62,11 @@ def _value(text: str) -> Argument:
 def _scalar(text: str) -> Scalar:
     if text in ("True", "False"):
         return text == "True"
-    return int(text) if text.removeprefix("-").isdigit() else float(text)
+    if not text.removeprefix("-").isdigit():
+        return float(text)
+    if abs(whole := int(text)) >= 2**64:
+        raise ValueError("no integer of PyTorch's is so large")
+    return whole
 
 
 def spelled(call: Call) -> str:

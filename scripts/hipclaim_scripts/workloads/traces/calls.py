@@ -81,6 +81,8 @@ class Call:
             raise _unexpected(index, "tensor")
         if 0 in value.dims:
             raise HipclaimError("a tensor has no elements")
+        if not all(0 < size < 2**63 for size in value.dims):
+            raise HipclaimError("a tensor has a size that is negative, or too large for PyTorch")
         if len(value.strides) != len(value.dims):
             raise HipclaimError("a tensor has no strides, so it is sparse or in a private layout")
         return value

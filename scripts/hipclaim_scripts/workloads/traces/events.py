@@ -18,7 +18,7 @@ from hipclaim.util.errors import HipclaimError
 
 PIECE = 2**17  # Bytes.
 LONGEST_EVENT = 2**24  # Characters, as is the next.
-LONGEST_HEADER = 2**26
+LONGEST_HEADER = 2**26  # And as many may follow the events.
 _ABSENT = msgspec.Raw(b"null")
 
 
@@ -125,6 +125,7 @@ def _skip_header(text: _Text) -> None:
 
 def _next_event(text: _Text) -> Event | None:
     """None at the end of the list."""
+    began = text.passed + text.at  # The space before an event counts towards its length.
     while True:
         gap = _GAP.match(text.ahead, text.at)
         start = text.at = gap.end() if gap else text.at
@@ -141,9 +142,9 @@ def _next_event(text: _Text) -> Event | None:
             if salvaged := _by_template(text.ahead[start : text.at]):
                 return salvaged
             raise HipclaimError(f"is damaged: no event starts at character {text.passed + start}")
-        if len(text.ahead) - start > LONGEST_EVENT:
+        if text.passed + len(text.ahead) - began > LONGEST_EVENT:
             raise HipclaimError(
-                f"is damaged at character {text.passed + start}, or has an event there of more "
+                f"is damaged at character {began}, or has an event there of more "
                 f"than {LONGEST_EVENT} characters"
             )
         if not text.extend():
@@ -169,8 +170,10 @@ def _by_template(text: str) -> Event | None:
 
 def _check_end(text: _Text, closing: str) -> None:
     """Reading on to the end also has gzip compare its checksum."""
-    last = ""
+    last, began = "", text.passed + text.at
     while True:
+        if text.passed - began > LONGEST_HEADER:
+            raise HipclaimError(f"has more than {LONGEST_HEADER} characters after its events")
         rest = text.ahead[text.at :]
         if re.search(r'"traceEvents"\s*:|"ph"\s*:\s*"X"', rest):
             raise HipclaimError("has events after its trace ends; give each trace its own file")

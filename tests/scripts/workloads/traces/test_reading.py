@@ -11,7 +11,7 @@ import pytest
 
 from hipclaim.util.errors import FileError
 from hipclaim_scripts.workloads.traces import events, from_trace, kinds, nesting
-from hipclaim_scripts.workloads.traces.counting import NO_STRIDES
+from hipclaim_scripts.workloads.traces.counting import NO_STRIDES, converters
 from hipclaim_scripts.workloads.wanted import Ignored, Unconverted, Wanted
 from support.traces import read, record, trace_of
 
@@ -241,6 +241,50 @@ def test_the_limits_are_kept(monkeypatch, small_pieces):
         read(trace(event("a" * 2**15, 0)))
     with pytest.raises(FileError, match="more than 5 distinct"):
         read(trace(*(event(f"op{at}", at) for at in range(6))))
+
+
+def test_endless_space_is_refused(monkeypatch, small_pieces):
+    monkeypatch.setattr(events, "LONGEST_EVENT", 2**14)
+    monkeypatch.setattr(events, "LONGEST_HEADER", 2**14)
+    call, space = event("aten::mm", 0, 1, MM), " " * 2**15
+    with pytest.raises(FileError, match="event there of more than 16384 characters"):
+        read(trace(call, space + call))
+    with pytest.raises(FileError, match="more than 16384 characters after its events"):
+        read(trace(call) + space.encode())
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "value", "reason"),
+    [
+        ("aten::clamp_min", 4, "9" * 400, "not recorded"),
+        ("aten::mul", 4, "-" + "9" * 400, "not recorded"),
+        ("aten::clamp_min", -4, "1", "negative"),
+        ("aten::clamp_min", 2**63, "1", "too large"),
+    ],
+    ids=["bound", "factor", "negative size", "huge size"],
+)
+def test_a_number_that_pytorch_cannot_record_refuses_its_call(name, size, value, reason):
+    lists = [[size], []], [[1], []], ["float", "Scalar"], ["", value]
+    [found] = read(trace(event(name, 0, 1, dict(zip(MM, lists, strict=True)))))
+    assert isinstance(found, Unconverted) and reason in found.reason
+
+
+def test_a_call_with_any_arguments_is_accounted_for():
+    rng, names = random.Random(0), sorted(converters())
+    sizes = [1, 2, 3, 4] * 4 + [0, -5, 2**40]
+    values = ["", "0", "1", "-1", "0.5", "True", "[]", "[1, 1]", "[0, -1]", "9" * 400]
+
+    def argument(is_tensor):
+        if not is_tensor:
+            return [], [], "Scalar", rng.choice(values)
+        dims = rng.choices(sizes, k=rng.randrange(5))
+        return dims, rng.choices(sizes, k=len(dims)), rng.choice(["float", "c10::Half", "int"]), ""
+
+    for name in rng.choices(names, k=500):
+        tensors = rng.randint(1, 4)
+        lists = zip(*(argument(at < tensors) for at in range(rng.randint(1, 10))), strict=True)
+        found = read(trace(event(name, 0, 1, dict(zip(MM, lists, strict=True)))))
+        assert {one.name for one in found} == {name}
 
 
 def test_the_file_is_not_held_in_memory():
