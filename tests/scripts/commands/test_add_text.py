@@ -225,6 +225,11 @@ def test_what_has_one_reading_is_read(text):
         ("MIOpenDriver conv -n 1 -k 2\n-n 3 -k 4", "line 3 may give it '-n 3'"),
         ("$BENCH -f gemm -m 8 -n 4 -k 2 --lda 8", "follow no command"),
         ("hipblaslt-bench # sizes\n-m 8 -n 4 -k 2", "line 3 may give it '-m 8'"),
+        ("hipblaslt-bench;\n-m 8 -n 4 -k 2", "line 3 may give it '-m 8'"),
+        ("hipblaslt-bench|\n-m 8", "line 3 may give it '-m 8'"),
+        ("hipblaslt-bench; -m 8 -n 4", "line 2 may give it '-m 8'"),
+        ("hipblaslt-bench>log -m 8 -n 4", "line 2 may give it '-m 8'"),
+        ("rocblas-bench;\n-f gemm -m 4", "rocblas-bench: "),
         ("${BENCH} -m 3 -n 4 -k 5", "follow no command"),
         ('MIOpenDriver "$@"', "not a command that can be converted"),
         ("hipblaslt-bench $line", "does not show"),
@@ -258,3 +263,28 @@ def test_what_has_none_or_two_is_refused(text, reason):
 def test_a_problem_of_another_library_is_named(line, name):
     [refusal] = refusals(line)
     assert refusal.startswith(f"line 2: {name}")
+
+
+@pytest.mark.parametrize(
+    ("records", "named"),
+    [
+        ("LRNForward command", []),
+        ("LRNForward LRNForward command command", []),
+        ("SetTensorDescriptor LRNGetWorkSpaceSize ConvolutionForwardCompileSolution", []),
+        ("FindConvolutionForwardAlgorithm", []),
+        ("LRNForward command LRNBackward", ["LRNBackward"]),
+        ("ConvolutionForwardBias LRNForward command", ["ConvolutionForwardBias"]),
+        ("SetTensor FindSolutions command RunSolution", ["SetTensor", "RunSolution"]),
+    ],
+)
+def test_a_call_in_the_api_log_is_named_unless_a_command_follows(records, named):
+    call = "MIOpen(HIP): miopenStatus_t miopen{}(miopenHandle_t){{\nMIOpen(HIP): }}"
+    log = [LOGGED + OTHER if one == "command" else call.format(one) for one in records.split()]
+    found = refusals("\n".join(log))
+    assert [refusal.split(": ")[1] for refusal in found] == [f"miopen{one}" for one in named]
+    assert all("MIOPEN_ENABLE_LOGGING_CMD=1" in refusal for refusal in found)
+
+
+def test_an_endless_line_is_refused():
+    with pytest.raises(FileError, match="limit of 16,777,216 characters in line 2"):
+        refusals("a" * (2**24 + 1))

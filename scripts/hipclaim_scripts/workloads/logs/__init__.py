@@ -1,5 +1,6 @@
 """`--from-log`: a case for each problem of each command or logged call in a text."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -9,7 +10,7 @@ from typing import BinaryIO
 from hipclaim.authoring.problem import Draft
 from hipclaim.util.errors import FileError, HipclaimError
 from hipclaim.util.files import decode_text, read_stream
-from hipclaim.util.limits import MAX_DRIVER_COMMANDS
+from hipclaim.util.limits import MAX_DRIVER_COMMANDS, MAX_LOG_LINE_CHARACTERS
 from hipclaim_scripts.workloads.logs.flags import NoSuchSetting
 from hipclaim_scripts.workloads.logs.lines import Command, find_commands
 from hipclaim_scripts.workloads.logs.passage import Doubt
@@ -26,7 +27,7 @@ def from_log(file: BinaryIO) -> Iterator[Conversion]:
     path = Path(getattr(file, "name", "-"))
     commands: dict[Command, tuple[int, dict[Doubt, int]]] = {}
     calls: Counter[Command] = Counter()
-    for found in find_commands(decode_text(read_stream(file, path), path, errors="replace")):
+    for found in find_commands(_text_of(file, path)):
         _, doubts = commands.setdefault(found.command, (found.line, {}))
         calls[found.command] += found.calls
         for doubt, line in found.doubts.items():
@@ -49,6 +50,17 @@ def from_log(file: BinaryIO) -> Iterator[Conversion]:
                 metadata = one.draft.metadata | {command.tool.metadata_key: text}
                 draft = replace(one.draft, metadata=metadata)
                 yield Wanted(draft, origin, count, one.assumed, command.name)
+
+
+def _text_of(file: BinaryIO, path: Path) -> str:
+    text = decode_text(read_stream(file, path), path, errors="replace")
+    if found := re.search(rf"^.{{{MAX_LOG_LINE_CHARACTERS + 1}}}", text, re.MULTILINE):
+        line = text.count("\n", 0, found.start()) + 1
+        raise FileError(
+            path,
+            f"has more than the limit of {MAX_LOG_LINE_CHARACTERS:,} characters in line {line}",
+        )
+    return text
 
 
 def _converted(command: Command) -> list[Assuming | Refused]:

@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from hipclaim.util.errors import HipclaimError
+from hipclaim_scripts.workloads.logs.api_calls import NO_COMMAND, ApiCalls
 from hipclaim_scripts.workloads.logs.miopen import LOGGERS, MIOPEN
 from hipclaim_scripts.workloads.logs.passage import Doubt, Passage
 from hipclaim_scripts.workloads.logs.text import lines, without_prefix
@@ -23,13 +24,15 @@ from hipclaim_scripts.workloads.logs.words import (
 _BY_PROGRAM = {tool.program.lower(): tool for tool in TOOLS}
 _NAMES = re.compile("|".join([*_BY_PROGRAM, OTHER_PROGRAMS]))
 _PROGRAM = re.compile(
-    rf"(?P<program>(?a:{_NAMES.pattern}))(?:\.exe)?(?:[\"'`]?[:,]?(?!\S)|(?=\\$))", re.IGNORECASE
+    rf"(?P<program>(?a:{_NAMES.pattern}))(?:\.exe)?"
+    r"(?:[\"'`]?[:,]?(?!\S)|(?=\\$)|(?<=-bench)(?=[;|&>]))",
+    re.IGNORECASE,
 )
 # Lists of problems often leave the program's name out.
 _BASE_ALONE = re.compile(r"(?<![-\w/.=])\w++(?=[\"',]*\s+[\"']?-|\s*\\?$)")
 # What the libraries' trace and profile logs write of a call, where that computes something.
 _CALL = re.compile(
-    r"roc(?:blas|solver|sparse)_(?!create|destroy|[gs]et_|query|start|stop|is_|log_)\w+"
+    r"roc(?:blas|solver|sparse)_(?!create|destroy|[gs]et_|query|start|stop|is_|log_)\w{1,80}"
     r"(?=,\w,|,(?:[^\s,]*,){0,9}-?\d| \(\w+: |\"?, \w+: )"
     r"|rocfft_plan_create(?=,\S)|rocblaslt_matmul(?=\])|function: matmul(?=, )"
 )
@@ -78,8 +81,9 @@ class _Start(NamedTuple):
 
 def find_commands(text: str) -> Iterator[Found]:
     """All that states a problem, whether or not it can be converted."""
-    passage, recent = None, ""
+    passage, recent, api_calls = None, "", ApiCalls()
     for number, line in lines(text):
+        api_calls.read(number, line)
         starts = _starts(line, passage)
         before = line[: starts[0].at] if starts else line
         # The program's name shows that the line goes on after the words before it.
@@ -106,6 +110,8 @@ def find_commands(text: str) -> Iterator[Found]:
     yield from _commands_of(passage)
     if f"Command {_LOGGER}" in recent:
         yield Found(number, Command(MIOPEN, (), fault="the log is cut off in this line"), {})
+    for number, function in api_calls.without_command():
+        yield Found(number, Command(Tool(function), (), fault=NO_COMMAND), {})
 
 
 def _logged_calls(number: int, line: str) -> Iterator[Found]:
@@ -179,7 +185,7 @@ def _is_command(passage: Passage, words: Sequence[str]) -> bool:
     if passage.is_named and (is_variable or any(_LOGGER in word for word in passage.prefix)):
         return True
     if not words and not passage.tool.bases:  # Something may part it from all its flags.
-        return len(passage.doubts) > 2
+        return len(passage.doubts) > 1 or passage.number + 1 in passage.doubts.values()
     if passage.is_named and has_base:
         return bool(flags) or _is_command_without_flags(passage, words)
     if _has_sizes(" ".join(words)):

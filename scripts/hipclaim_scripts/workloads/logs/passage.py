@@ -96,8 +96,9 @@ class Passage:
         self._is_open = not end and (self._is_continued or not (is_commented or self._has_prose()))
         is_at_line_end = self._is_open and not self._is_continued
         self._cut = self.words[-1] if self.words and is_at_line_end else ""
-        if end and not end["next"]:
-            rest = _REDIRECTION.sub("", code[end.end() :])
+        rest = _REDIRECTION.sub("", code[end.end() :]) if end else ""
+        is_parted = not self.words and FLAG.match(rest.lstrip())  # No next command starts so.
+        if end and (is_parted or not end["next"]):
             self._doubt_flags(number, cleaned(self.tool.split(_before_end(rest, "next"))))
 
     def read(self, number: int, line: str) -> bool:

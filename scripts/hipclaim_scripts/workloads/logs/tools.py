@@ -14,4 +14,4 @@ TOOLS = (
 )
 LOGS: tuple[Log, ...] = BLAS_LOGS
 # Other programs of the same kinds, which are refused under their own names.
-OTHER_PROGRAMS = r"roc\w{1,20}-bench|hip\w{1,20}-bench|tile_example_\w+"
+OTHER_PROGRAMS = r"roc\w{1,20}-bench|hip\w{1,20}-bench|tile_example_\w{1,80}"
