@@ -1,5 +1,6 @@
 """What becomes of each call: it is converted, listed as not converted, or needs no case."""
 
+import json
 import pkgutil
 import re
 from collections import Counter
@@ -132,7 +133,7 @@ def _converted(call: Call, converter: Converter, assumed: tuple[str, ...]) -> It
         if not call.args:
             raise HipclaimError("its shapes are not recorded")
         for part in converter(call):
-            parts.append(part)
+            parts.append(_storable(part) if isinstance(part, Case) else part)
     except HipclaimError as error:
         parts.append(Refused(str(error)))
     for part in parts:
@@ -142,6 +143,14 @@ def _converted(call: Call, converter: Converter, assumed: tuple[str, ...]) -> It
             yield Unconverted(spelled(call), part.reason, name=call.name)
     if not parts:
         yield Ignored(call.name, NOTHING)
+
+
+def _storable(case: Case) -> Case | Refused:
+    try:
+        json.dumps(case.draft.graph, allow_nan=False)
+    except ValueError:
+        return Refused("an argument is infinite or NaN, and a graph's JSON has no such number")
+    return case
 
 
 def _why_not(call: Call) -> str:

@@ -269,6 +269,14 @@ def test_a_number_that_pytorch_cannot_record_refuses_its_call(name, size, value,
     assert isinstance(found, Unconverted) and reason in found.reason
 
 
+def test_an_infinite_epsilon_is_refused_since_json_has_none():
+    dims, strides = [[2, 4], [], [4], [4], []], [[4, 1], [], [1], [1], []]
+    types = ["float", "ScalarList", "float", "float", "Scalar"]
+    args = dict(zip(MM, (dims, strides, types, ["", "[4]", "", "", "inf"]), strict=True))
+    [found] = read(trace(event("aten::native_layer_norm", 0, 1, args)))
+    assert "infinite or NaN" in found.reason
+
+
 def test_a_call_with_any_arguments_is_accounted_for():
     rng, names = random.Random(0), sorted(converters())
     sizes = [1, 2, 3, 4] * 4 + [0, -5, 2**40]
