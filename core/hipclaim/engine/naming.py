@@ -21,8 +21,11 @@ def library_in(given: str, folder: Path = Path()) -> tuple[str, str | None] | No
 
 def file_in(given: str) -> tuple[str, str | None] | None:
     """If the engine is a library or a Python file: its path, and the member that is named."""
-    match = _PYTHON_FILE.fullmatch(given)
-    return library_in(given) or ((match[1], match[2]) if match else None)
+    return library_in(given) or python_file_in(given)
+
+
+def python_file_in(given: str) -> tuple[str, str | None] | None:
+    return (match[1], match[2]) if (match := _PYTHON_FILE.fullmatch(given)) else None
 
 
 def engine_id(name: str) -> int:

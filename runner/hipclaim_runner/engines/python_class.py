@@ -11,6 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, cast
 
+from hipclaim.engine.naming import python_file_in
 from hipclaim.engine.plan import Engine
 from hipclaim.util.spelling import did_you_mean
 from hipclaim_runner.engines.errors import EngineError, blamed, is_name
@@ -18,7 +19,6 @@ from hipclaim_runner.engines.errors import EngineError, blamed, is_name
 ENTRY_POINT_GROUP = "hipclaim.engines"
 _REQUIRED = {"check": ("graph", "target"), "build": ("graph", "device")}
 _OPTIONAL = {"open": ("device",), "versions": (), "arch": ("target",)}
-_IN_FILE = re.compile(r"(?P<path>.+\.py)(:(?P<name>\w+))?", re.DOTALL)
 _IN_MODULE = re.compile(r"(?P<module>\w[\w.]*):(?P<name>\w+)")
 
 
@@ -35,8 +35,8 @@ def load_class(given: str) -> Engine:
 def folders_of(given: str) -> list[Path]:
     """Those of its file, its lone module or its whole package. Nothing is imported."""
     modules = [point.module for point in entry_points(group=ENTRY_POINT_GROUP, name=given)]
-    if not modules and (match := _IN_FILE.fullmatch(given)):
-        return [Path(match["path"]).parent]
+    if not modules and (file := python_file_in(given)):
+        return [Path(file[0]).parent]
     package = re.split("[.:]", modules[0] if modules else given)[0]
     spec = find_spec(package) or PathFinder.find_spec(package, [str(Path.cwd())])
     found = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
@@ -51,8 +51,9 @@ def _find(given: str) -> Any:
             raise EngineError(given, cause)
         with blamed(given, f"importing {min(found)}"):
             return found[min(found)].load()
-    if match := _IN_FILE.fullmatch(given):
-        return _member(_run_file(Path(match["path"]), given), match["name"] or "Engine", given)
+    if file := python_file_in(given):
+        path, name = file
+        return _member(_run_file(Path(path), given), name or "Engine", given)
     if match := _IN_MODULE.fullmatch(given):
         _search_last(Path.cwd())
         with blamed(given, f"importing {match['module']}"):
