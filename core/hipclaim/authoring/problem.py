@@ -227,6 +227,11 @@ class Problem:
         return Draft(case_id, document, metadata)
 
 
+def in_id(numbers: str) -> str:
+    """With their signs and points as an id can hold them."""
+    return numbers.translate(str.maketrans("-.", "mp", "+"))
+
+
 def sizes(values: Iterable[int]) -> str:
     return "x".join(map(str, values))
 

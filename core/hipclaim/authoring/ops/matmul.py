@@ -6,7 +6,7 @@ from types import MappingProxyType
 from typing import Any
 
 from hipclaim.authoring.form import Arguments, Dice, Form, Setting, dims
-from hipclaim.authoring.problem import Operand, Problem, Step, scalar, sizes
+from hipclaim.authoring.problem import Operand, Problem, Step, in_id, scalar, sizes
 from hipclaim.graph.dtypes import DATA_TYPES
 from hipclaim.graph.node import Dims
 from hipclaim.ops.matmul import product_dims
@@ -159,7 +159,7 @@ def _own_type(name: str, operand: Operand) -> list[str]:
 
 
 def _spelled(value: float) -> str:
-    return repr(value).removesuffix(".0").replace("-", "m").replace(".", "p").replace("+", "")
+    return in_id(repr(value).removesuffix(".0"))
 
 
 def _draw(dice: Dice) -> Arguments:

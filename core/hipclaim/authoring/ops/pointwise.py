@@ -1,9 +1,8 @@
 """Functions applied element by element."""
 
-from itertools import zip_longest
-
 from hipclaim.authoring.form import Arguments, Dice, Form, Setting, dims, integer, number, one_of
-from hipclaim.authoring.problem import Operand, Passing, Problem, scalar, sizes
+from hipclaim.authoring.ops.composing import broadcast
+from hipclaim.authoring.problem import Operand, Passing, Problem, in_id, scalar, sizes
 from hipclaim.graph.node import Dims
 from hipclaim.ops.pointwise import ARITY
 from hipclaim.util.errors import HipclaimError
@@ -30,9 +29,8 @@ def pointwise(operation: str, *inputs: Dims, **parameters: float) -> Problem:
         f"in_{position}": Operand(dims, "boolean" if is_logical or position == 2 else None)
         for position, dims in enumerate(inputs)
     }
-    columns = zip_longest(*(reversed(dims) for dims in inputs), fillvalue=1)
     out_type = "boolean" if is_logical or operation.startswith("cmp_") else None
-    operands["out_0"] = Operand(tuple(map(max, columns))[::-1], out_type)
+    operands["out_0"] = Operand(broadcast(inputs), out_type)
     words = [_WORDS[name] + spelled(value) for name, value in parameters.items()]
     label = "_".join([operation, *words, *map(sizes, inputs)])
     return Problem.of_op("Pointwise", label, operands, {"operation": operation, **parameters})
@@ -45,7 +43,7 @@ def with_scalar(operation: str, dims: Dims, value: float, how: Passing = "baked"
 
 
 def spelled(value: float) -> str:
-    return f"{value:g}".replace("-", "m").replace(".", "p").replace("+", "")
+    return in_id(f"{value:g}")
 
 
 def _of_inputs(

@@ -1,7 +1,7 @@
 """Pieces of the graphs that several of MIOpenDriver's operations need."""
 
 from hipclaim.authoring.ops.composing import Composer, Term
-from hipclaim.authoring.problem import Operand, Problem
+from hipclaim.authoring.problem import Operand, Problem, in_id
 
 
 def embedded(composer: Composer, problem: Problem, result: str = "", **inputs: Term) -> Term:
@@ -45,4 +45,4 @@ def positions(term: Term, axis: int) -> Term:
 def label(*words: str, **numbers: float) -> str:
     """With each number after its name, as an id can hold it."""
     spelt = (f"{name}{value:.9g}" for name, value in numbers.items())
-    return "_".join(filter(None, [*words, *spelt])).translate(str.maketrans("-.", "mp", "+"))
+    return in_id("_".join(filter(None, [*words, *spelt])))
