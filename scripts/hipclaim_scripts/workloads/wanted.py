@@ -5,6 +5,19 @@ from typing import NamedTuple
 from hipclaim.authoring.problem import Draft
 
 
+class Assuming(NamedTuple):
+    """What a converter makes of a call."""
+
+    draft: Draft
+    assumed: tuple[str, ...] = ()  # What the call does not say, as the draft has it.
+
+
+class Refused(NamedTuple):
+    """One of a call's problems has no case, though its others may."""
+
+    reason: str
+
+
 class Wanted(NamedTuple):
     draft: Draft
     origin: str = ""  # Where it first stands, such as `line 7`.

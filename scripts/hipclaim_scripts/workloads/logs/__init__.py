@@ -14,8 +14,7 @@ from hipclaim.util.limits import MAX_DRIVER_COMMANDS, MAX_LOG_LINE_CHARACTERS
 from hipclaim_scripts.workloads.logs.flags import NoSuchSetting
 from hipclaim_scripts.workloads.logs.lines import Command, find_commands
 from hipclaim_scripts.workloads.logs.passage import Doubt
-from hipclaim_scripts.workloads.logs.tool import Assuming, Refused
-from hipclaim_scripts.workloads.wanted import Conversion, Unconverted, Wanted
+from hipclaim_scripts.workloads.wanted import Assuming, Conversion, Refused, Unconverted, Wanted
 
 _NOTHING = (
     "has no MIOpenDriver line, and none of hipBLASLt or rocBLAS; MIOPEN_ENABLE_LOGGING_CMD=1, "

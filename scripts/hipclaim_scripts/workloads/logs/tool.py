@@ -8,18 +8,7 @@ from typing import NamedTuple
 from hipclaim.authoring.problem import Draft
 from hipclaim_scripts.workloads.logs.flags import Flag, long_names
 from hipclaim_scripts.workloads.logs.words import FLAG, apart, spelt, split
-
-
-class Assuming(NamedTuple):
-    draft: Draft
-    assumed: tuple[str, ...] = ()  # What the command does not say, as the draft has it.
-
-
-class Refused(NamedTuple):
-    """One of a command's problems has no case, though its others may."""
-
-    reason: str
-
+from hipclaim_scripts.workloads.wanted import Assuming, Refused
 
 Made = Draft | Assuming | Refused
 # From a command's words, and whether the library logged it. Raises `HipclaimError`.

@@ -3,11 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum
-from typing import NamedTuple
 
-from hipclaim.authoring.problem import Draft
 from hipclaim.graph.node import Dims
 from hipclaim.util.errors import HipclaimError
+from hipclaim_scripts.workloads.wanted import Assuming, Refused
 
 # By the names of C++ types, which differ between compilers.
 _DTYPES = {
@@ -130,20 +129,9 @@ def _unexpected(index: int, kind: str) -> HipclaimError:
     return HipclaimError(f"argument {index + 1} is not recorded as a {kind}")
 
 
-class Case(NamedTuple):
-    draft: Draft
-    assumed: tuple[str, ...] = ()
-
-
-class Refused(NamedTuple):
-    """One part of a call has no case."""
-
-    reason: str
-
-
 class Wrapper(Exception):
     """Raised by a converter, before it yields, if the ops inside this call do all its work."""
 
 
 # Raises `HipclaimError` to refuse what is left of the call.
-Converter = Callable[[Call], Iterable[Case | Refused]]
+Converter = Callable[[Call], Iterable[Assuming | Refused]]

@@ -13,9 +13,16 @@ from importlib import import_module
 from hipclaim.util.errors import HipclaimError
 from hipclaim_scripts.workloads.traces import kinds, ops
 from hipclaim_scripts.workloads.traces.arguments import read_arguments, spelled
-from hipclaim_scripts.workloads.traces.calls import Call, Case, Converter, Refused, Tensor, Wrapper
+from hipclaim_scripts.workloads.traces.calls import Call, Converter, Tensor, Wrapper
 from hipclaim_scripts.workloads.traces.nesting import Forest
-from hipclaim_scripts.workloads.wanted import Conversion, Ignored, Unconverted, Wanted
+from hipclaim_scripts.workloads.wanted import (
+    Assuming,
+    Conversion,
+    Ignored,
+    Refused,
+    Unconverted,
+    Wanted,
+)
 
 NO_STRIDES = "inputs are contiguous, but for a linear layer's weight: the trace has no strides"
 NOTHING, WRAPS, PART = "computes nothing", "wraps other ops", "part of an op that is counted"
@@ -128,16 +135,16 @@ def _check_recording(forest: Forest, heads: list[Call]) -> None:
 
 
 def _converted(call: Call, converter: Converter, assumed: tuple[str, ...]) -> Iterator[Conversion]:
-    parts: list[Case | Refused] = []
+    parts: list[Assuming | Refused] = []
     try:
         if not call.args:
             raise HipclaimError("its shapes are not recorded")
         for part in converter(call):
-            parts.append(_storable(part) if isinstance(part, Case) else part)
+            parts.append(_storable(part) if isinstance(part, Assuming) else part)
     except HipclaimError as error:
         parts.append(Refused(str(error)))
     for part in parts:
-        if isinstance(part, Case):
+        if isinstance(part, Assuming):
             yield Wanted(part.draft, spelled(call), 1, (*assumed, *part.assumed), call.name)
         else:
             yield Unconverted(spelled(call), part.reason, name=call.name)
@@ -145,7 +152,7 @@ def _converted(call: Call, converter: Converter, assumed: tuple[str, ...]) -> It
         yield Ignored(call.name, NOTHING)
 
 
-def _storable(case: Case) -> Case | Refused:
+def _storable(case: Assuming) -> Assuming | Refused:
     try:
         json.dumps(case.draft.graph, allow_nan=False)
     except ValueError:

@@ -12,7 +12,8 @@ from hipclaim.util.errors import HipclaimError
 from hipclaim_scripts.workloads.logs.blas import shared
 from hipclaim_scripts.workloads.logs.blas.shared import TRANSPOSES, TYPES, Call, Shape
 from hipclaim_scripts.workloads.logs.flags import Flag, Flags, switch, switches, without_effect
-from hipclaim_scripts.workloads.logs.tool import Assuming, Tool
+from hipclaim_scripts.workloads.logs.tool import Tool
+from hipclaim_scripts.workloads.wanted import Assuming
 
 _SWIZZLED = "strides cannot describe a swizzled matrix"
 _AMAX = "a largest magnitude, as a scale or as an output, is not converted"

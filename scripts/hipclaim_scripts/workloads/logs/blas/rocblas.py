@@ -10,7 +10,8 @@ from hipclaim.util.errors import HipclaimError
 from hipclaim_scripts.workloads.logs.blas import shared
 from hipclaim_scripts.workloads.logs.blas.shared import TRANSPOSES, TYPES, Call, Shape
 from hipclaim_scripts.workloads.logs.flags import Flag, Flags, switches, without_effect
-from hipclaim_scripts.workloads.logs.tool import Assuming, Tool
+from hipclaim_scripts.workloads.logs.tool import Tool
+from hipclaim_scripts.workloads.wanted import Assuming
 
 FLAGS = {
     **shared.FLAGS,

@@ -10,8 +10,8 @@ from hipclaim.authoring.problem import Operand, Problem
 from hipclaim.graph.dtypes import DATA_TYPES
 from hipclaim.util.errors import HipclaimError
 from hipclaim_scripts.workloads.logs.flags import Flag, Flags, switches, without_effect
-from hipclaim_scripts.workloads.logs.tool import Assuming
 from hipclaim_scripts.workloads.logs.words import FLAG
+from hipclaim_scripts.workloads.wanted import Assuming
 
 TYPES = {
     **dict.fromkeys(("f16_r", "h"), "half"),

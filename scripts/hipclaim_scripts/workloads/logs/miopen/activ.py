@@ -18,7 +18,8 @@ from hipclaim_scripts.workloads.logs.miopen.shared import (
     input_sizes,
     packed_if,
 )
-from hipclaim_scripts.workloads.logs.tool import Made, Refused
+from hipclaim_scripts.workloads.logs.tool import Made
+from hipclaim_scripts.workloads.wanted import Refused
 
 # In the order of `miopenActivationMode_t`, each with the parameters that it reads.
 _MODES = {

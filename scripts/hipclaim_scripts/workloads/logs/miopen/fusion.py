@@ -18,7 +18,7 @@ from hipclaim_scripts.workloads.logs.miopen.shared import (
     DriverFlags,
     input_sizes,
 )
-from hipclaim_scripts.workloads.logs.tool import Assuming
+from hipclaim_scripts.workloads.wanted import Assuming
 
 # Convolution, bias, normalisation and activation, by the number of the fusion.
 _STEPS = dict(zip("0123456", ("cbna", "cna", "na", "cn", "cba", "ca", "cb"), strict=True))

@@ -24,7 +24,7 @@ from hipclaim_scripts.workloads.logs.miopen.shared import (
     Driver,
     DriverFlags,
 )
-from hipclaim_scripts.workloads.logs.tool import Assuming
+from hipclaim_scripts.workloads.wanted import Assuming
 
 _SHARED = {
     **COMMON,

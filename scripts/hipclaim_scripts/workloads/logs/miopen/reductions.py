@@ -20,7 +20,8 @@ from hipclaim_scripts.workloads.logs.miopen.shared import (
     DriverFlags,
     packed_if,
 )
-from hipclaim_scripts.workloads.logs.tool import Assuming, Made
+from hipclaim_scripts.workloads.logs.tool import Made
+from hipclaim_scripts.workloads.wanted import Assuming
 
 _SHARED = {**COMMON, **RUNNING, **FORWARD}
 _REDUCE_TYPES = LOGGED_TYPES | {"fp": "fp32", "fp64": "fp64"}

@@ -8,7 +8,8 @@ from hipclaim.authoring.problem import Draft
 from hipclaim.graph.node import Dims
 from hipclaim.util.errors import HipclaimError
 from hipclaim_scripts.workloads.logs.flags import Flag, Flags, without_effect
-from hipclaim_scripts.workloads.logs.tool import Assuming, Made
+from hipclaim_scripts.workloads.logs.tool import Made
+from hipclaim_scripts.workloads.wanted import Assuming
 
 COMMON = without_effect(iter="i", verify="V", time="t", wall="w", printconv="P")
 RUNNING = without_effect(gpubuffer_check="~", tuning_policy="&", use_hip_graph="J")

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 
 from hipclaim.authoring.ops.composing import Composer, Term
 from hipclaim.authoring.problem import Operand
-from hipclaim_scripts.workloads.traces.calls import Case, Tensor
+from hipclaim_scripts.workloads.traces.calls import Tensor
 from hipclaim_scripts.workloads.traces.memory import stored
 from hipclaim_scripts.workloads.traces.ops._results import STRIDES_ASSUMED, working_type
+from hipclaim_scripts.workloads.wanted import Assuming
 
 
 class Composed:
@@ -22,7 +23,7 @@ class Composed:
         self._tensors[name] = x
         self._composer.keep(result, name, Operand(x.dims or (1,)))
 
-    def case(self, label: str) -> Case:
+    def case(self, label: str) -> Assuming:
         problem = self._composer.problem(label)
         used = {name: x for name, x in self._tensors.items() if name in problem.operands}
-        return Case(stored(problem, **used), (STRIDES_ASSUMED,))
+        return Assuming(stored(problem, **used), (STRIDES_ASSUMED,))

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from hipclaim.authoring.problem import Problem
 from hipclaim.ops._norm import PARAMETERS, STATISTICS
-from hipclaim_scripts.workloads.traces.calls import Case, Tensor
+from hipclaim_scripts.workloads.traces.calls import Tensor
 from hipclaim_scripts.workloads.traces.memory import packed, stored, suggests_channels_last
 from hipclaim_scripts.workloads.traces.ops._results import STRIDES_ASSUMED, is_dense, working_type
+from hipclaim_scripts.workloads.wanted import Assuming
 
 _ABSENT = {"scale": 1.0, "bias": 0.0}
 _ABSENT_ASSUMED = "a norm's weight or bias that is None is a tensor, of ones or zeros at first"
@@ -20,7 +21,7 @@ def gradients_assumed(mask: Sequence[bool]) -> tuple[str, ...]:
 
 def norm_case(
     problem: Problem, large: Mapping[str, Tensor], small: Mapping[str, Tensor | None], *assumed: str
-) -> Case:
+) -> Assuming:
     """`small` has the parameters and statistics that the call was given, at the operands' dims."""
     x, notes = large["x"], [STRIDES_ASSUMED, *assumed]
     wide = working_type(x.type)
@@ -45,4 +46,4 @@ def norm_case(
     if wide == "double":
         steps = (replace(s, attrs={**s.attrs, "compute_data_type": wide}) for s in problem.steps)
         problem = replace(problem, steps=tuple(steps))
-    return Case(stored(problem, **tensors), tuple(dict.fromkeys(notes)))
+    return Assuming(stored(problem, **tensors), tuple(dict.fromkeys(notes)))

@@ -6,9 +6,10 @@ from hipclaim.authoring.problem import Problem
 from hipclaim.graph.dtypes import DATA_TYPES
 from hipclaim.graph.node import Dims
 from hipclaim.util.errors import HipclaimError
-from hipclaim_scripts.workloads.traces.calls import Case, Tensor
+from hipclaim_scripts.workloads.traces.calls import Tensor
 from hipclaim_scripts.workloads.traces.memory import stored
 from hipclaim_scripts.workloads.traces.ops._results import working_type
+from hipclaim_scripts.workloads.wanted import Assuming
 
 
 def no_tf32(x: Tensor) -> tuple[str, ...]:
@@ -41,8 +42,8 @@ def followed(
     return problem, result
 
 
-def case(problem: Problem, tensors: dict[str, Tensor], *assumed: str) -> Case:
+def case(problem: Problem, tensors: dict[str, Tensor], *assumed: str) -> Assuming:
     is_set = "compute_data_type" in problem.steps[0].attrs
     if not is_set and any(tensor.dtype == "double" for tensor in tensors.values()):
         problem = problem.computed_in("double")
-    return Case(stored(problem, **tensors), assumed)
+    return Assuming(stored(problem, **tensors), assumed)

@@ -10,7 +10,7 @@ from hipclaim.authoring.ops.attention import attention
 from hipclaim.authoring.problem import Problem, sizes
 from hipclaim.graph.tensor import strides_for
 from hipclaim.util.errors import HipclaimError
-from hipclaim_scripts.workloads.traces.calls import Call, Case, Converter, Tensor
+from hipclaim_scripts.workloads.traces.calls import Call, Converter, Tensor
 from hipclaim_scripts.workloads.traces.memory import packed, stored
 from hipclaim_scripts.workloads.traces.ops._composed import Composed
 from hipclaim_scripts.workloads.traces.ops._results import (
@@ -20,6 +20,7 @@ from hipclaim_scripts.workloads.traces.ops._results import (
     unsqueezed,
     working_type,
 )
+from hipclaim_scripts.workloads.wanted import Assuming
 
 _SWAP = (0, 2, 1, 3)  # Between (batch, head, position) and (batch, position, head).
 _BOTTOM_RIGHT = 2  # Of the efficient kernels' `custom_mask_type`; 1 is from the top left.
@@ -48,7 +49,7 @@ def _padded(stats: Tensor) -> Tensor:
     return replace(stats, strides=strides_for((batches, heads, rows, 1)))
 
 
-def _attention(schema: _Schema, call: Call) -> Iterator[Case]:
+def _attention(schema: _Schema, call: Call) -> Iterator[Assuming]:
     names = schema.names.split()
     if any(each is not None for each in call.args[len(names) :]):
         raise HipclaimError(f"no conversion of its form with {len(call.args)} arguments")
@@ -104,7 +105,7 @@ def _attention(schema: _Schema, call: Call) -> Iterator[Case]:
     if any(problem.operands[name].dims != tensor.dims for name, tensor in tensors.items()):
         raise HipclaimError("the sizes of its tensors do not agree")
     assumed = (STRIDES_ASSUMED, *[_MASK_ASSUMED] * bool(mask), *[_DROPOUT_ASSUMED] * bool(dropout))
-    yield Case(stored(_adjusted(problem, dropout, q), **tensors), assumed)
+    yield Assuming(stored(_adjusted(problem, dropout, q), **tensors), assumed)
 
 
 def _scale(scale: float, q: Tensor) -> float | Literal["usual"]:
@@ -146,7 +147,7 @@ def _saved_stats(stats: Tensor, q: Tensor) -> Tensor:
     return Tensor((*stats.dims[:2], q.dims[2], 1), strides, stats.type)
 
 
-def _split_heads(call: Call) -> Iterator[Case]:
+def _split_heads(call: Call) -> Iterator[Assuming]:
     """Of `nn.MultiheadAttention`'s fast path: q, k and v get their biases, and q its scale."""
     qkv, bias, heads = call.tensor(0), call.tensor(1), call.integer(2)
     if len(qkv.dims) != 3 or bias.dims != qkv.dims[2:] or heads < 1 or bias.dims[0] % (3 * heads):

@@ -8,15 +8,16 @@ from hipclaim.authoring.ops.composing import Composer
 from hipclaim.authoring.problem import Operand, Problem, between, scalar, sizes
 from hipclaim.ops._norm import RUNNING, kept_dims
 from hipclaim.util.errors import HipclaimError
-from hipclaim_scripts.workloads.traces.calls import Call, Case, Converter, Tensor
+from hipclaim_scripts.workloads.traces.calls import Call, Converter, Tensor
 from hipclaim_scripts.workloads.traces.memory import like, packed
 from hipclaim_scripts.workloads.traces.ops._norms import gradients_assumed, norm_case
 from hipclaim_scripts.workloads.traces.ops._results import unsqueezed, working_type
+from hipclaim_scripts.workloads.wanted import Assuming
 
 _APART_ASSUMED = "running statistics that PyTorch updates in place go to buffers of their own"
 
 
-def _forward(call: Call, *, is_training: bool | None = None) -> Iterator[Case]:
+def _forward(call: Call, *, is_training: bool | None = None) -> Iterator[Assuming]:
     """(x, weight, bias, running mean, running variance, training, momentum, epsilon). An op may
     lack the running statistics, or have `training` in its name."""
     x, scale, bias = _input(call, 0), call.optional_tensor(1), call.optional_tensor(2)
@@ -42,17 +43,17 @@ def _forward(call: Call, *, is_training: bool | None = None) -> Iterator[Case]:
         yield _case(problem, x, {"y": like(x)}, parameters)
 
 
-def _native_backward(call: Call) -> Iterator[Case]:
+def _native_backward(call: Call) -> Iterator[Assuming]:
     """(dy, x, weight, running mean and variance, saved mean and 1/std, train, epsilon, mask)."""
     dy, x, assumed = call.tensor(0), _input(call, 1), gradients_assumed(call.flags(9))
     yield _backward(call, x, dy, *assumed) if call.flag(7) else _frozen(call, x, dy, *assumed)
 
 
-def _vendor_backward(call: Call) -> Iterator[Case]:
+def _vendor_backward(call: Call) -> Iterator[Assuming]:
     yield _backward(call, _input(call, 0), call.tensor(1))
 
 
-def _backward(call: Call, x: Tensor, dy: Tensor, *assumed: str) -> Case:
+def _backward(call: Call, x: Tensor, dy: Tensor, *assumed: str) -> Assuming:
     scale, mean, inverse = (call.optional_tensor(at) for at in (2, 5, 6))
     if not (mean and inverse):
         raise HipclaimError("it is not given the statistics that the forward pass saved")
@@ -62,7 +63,7 @@ def _backward(call: Call, x: Tensor, dy: Tensor, *assumed: str) -> Case:
     return _case(problem, x, {"dy": dy, "dx": like(x)}, channels, *assumed)
 
 
-def _frozen(call: Call, x: Tensor, dy: Tensor, *assumed: str) -> Case:
+def _frozen(call: Call, x: Tensor, dy: Tensor, *assumed: str) -> Assuming:
     """The gradients of inference, for which there is no op."""
     composer, channel = Composer(working_type(x.type)), kept_dims(x.dims, (1,))
     others = (0, *range(2, len(x.dims)))
@@ -96,7 +97,7 @@ def _case(
     like_x: Mapping[str, Tensor],
     channels: Mapping[str, Tensor | None],
     *assumed: str,
-) -> Case:
+) -> Assuming:
     dims = kept_dims(x.dims, (1,))
     shaped = {name: own and unsqueezed(own, dims) for name, own in channels.items()}
     return norm_case(problem, {"x": x, **like_x}, shaped, *assumed)

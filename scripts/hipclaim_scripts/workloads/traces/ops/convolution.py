@@ -10,7 +10,7 @@ from hipclaim.authoring.ops.reduction import reduction
 from hipclaim.authoring.problem import Problem
 from hipclaim.graph.node import Dims
 from hipclaim.util.errors import HipclaimError
-from hipclaim_scripts.workloads.traces.calls import Call, Case, Converter, Tensor
+from hipclaim_scripts.workloads.traces.calls import Call, Converter, Tensor
 from hipclaim_scripts.workloads.traces.memory import packed, suggests_channels_last
 from hipclaim_scripts.workloads.traces.ops._products import (
     case,
@@ -20,6 +20,7 @@ from hipclaim_scripts.workloads.traces.ops._products import (
     per_axis,
 )
 from hipclaim_scripts.workloads.traces.ops._results import STRIDES_ASSUMED
+from hipclaim_scripts.workloads.wanted import Assuming
 
 _GENERAL = "x w bias stride pad dilation transposed extra groups"
 _WITH_BIAS = "x w bias pad stride dilation groups"
@@ -134,7 +135,7 @@ def _per_channel(layer: _Layer, type: str, stride: int = 1) -> Tensor:
     return replace(vector, strides=tuple(stride * step for step in vector.strides))
 
 
-def _forward(schema: str, call: Call) -> Iterator[Case]:
+def _forward(schema: str, call: Call) -> Iterator[Assuming]:
     """The bias is in the same graph, also where PyTorch adds it in a kernel of its own."""
     at = _positions(schema)
     layer = _layer(call, at)
@@ -151,7 +152,7 @@ def _forward(schema: str, call: Call) -> Iterator[Case]:
     yield case(problem, tensors, STRIDES_ASSUMED, *no_tf32(layer.x))
 
 
-def _backward(call: Call) -> Iterator[Case]:
+def _backward(call: Call) -> Iterator[Assuming]:
     at = _positions(_BACKWARD)
     layer, dy = _layer(call, at), call.tensor(at["dy"])
     x, w, mask = layer.x, layer.w, call.flags(at["mask"])

@@ -8,15 +8,14 @@ from hipclaim.util.errors import HipclaimError
 from hipclaim_scripts.workloads.traces.calls import (
     Argument,
     Call,
-    Case,
     Converter,
-    Refused,
     Tensor,
     Tensors,
     Wrapper,
 )
 from hipclaim_scripts.workloads.traces.ops import pointwise, reduction
 from hipclaim_scripts.workloads.traces.ops._formulas import RULES
+from hipclaim_scripts.workloads.wanted import Assuming, Refused
 
 # A trace has no types for a list, but the name of the kernel that takes it has.
 _KERNEL_TYPE = re.compile(r"multi_tensor_apply_kernel<.*?Functor\w*<([\w: ]+),")
@@ -32,7 +31,7 @@ _OF_ONE_TENSOR: dict[str, Converter] = {
 }
 
 
-def _for_each(convert: Converter, call: Call) -> Iterator[Case | Refused]:
+def _for_each(convert: Converter, call: Call) -> Iterator[Assuming | Refused]:
     working = {call.name, "aten::linalg_vector_norm", *pointwise.CONVERTERS}
     if any(inner.name in working for inner in call.inner) and not call.kernels:
         raise Wrapper  # It took the tensors one by one, or called another of its forms.

@@ -6,10 +6,11 @@ from dataclasses import replace
 from hipclaim.authoring.ops.composing import broadcast
 from hipclaim.authoring.problem import sizes
 from hipclaim.util.errors import HipclaimError
-from hipclaim_scripts.workloads.traces.calls import Call, Case, Converter, Tensor
+from hipclaim_scripts.workloads.traces.calls import Call, Converter, Tensor
 from hipclaim_scripts.workloads.traces.memory import packed
 from hipclaim_scripts.workloads.traces.ops._composed import Composed
 from hipclaim_scripts.workloads.traces.ops._results import axis_of, elementwise_strides
+from hipclaim_scripts.workloads.wanted import Assuming
 
 
 def _half(x: Tensor, dim: int) -> Tensor:
@@ -19,7 +20,7 @@ def _half(x: Tensor, dim: int) -> Tensor:
     return replace(x, dims=tuple(size // (1 + (at == axis)) for at, size in enumerate(x.dims)))
 
 
-def _glu(call: Call) -> Iterator[Case]:
+def _glu(call: Call) -> Iterator[Assuming]:
     half = _half(call.tensor(0), call.integer(1))
     graph = Composed(half.type)
     y = graph.given("x", half) * graph.given("gate", half).apply("sigmoid_fwd")
@@ -29,7 +30,7 @@ def _glu(call: Call) -> Iterator[Case]:
     yield graph.case(f"glu_{sizes(half.dims)}")
 
 
-def _glu_backward(call: Call) -> Iterator[Case]:
+def _glu_backward(call: Call) -> Iterator[Assuming]:
     whole, dim = call.tensor(1), call.integer(2)
     half, graph = _half(whole, dim), Composed(whole.type)
     dy, x, gate = (
@@ -45,7 +46,7 @@ def _glu_backward(call: Call) -> Iterator[Case]:
     yield graph.case(f"glubwd_{sizes(half.dims)}")
 
 
-def _prelu_backward(call: Call) -> Iterator[Case]:
+def _prelu_backward(call: Call) -> Iterator[Assuming]:
     """The slopes' gradient has x's dims. Autograd sums it in a call of its own."""
     tensors = [call.tensor(index) for index in (1, 2, 0)]
     graph, dims = Composed(tensors[0].type), broadcast(each.dims for each in tensors)

@@ -7,10 +7,11 @@ from hipclaim.authoring.ops.composing import standardised
 from hipclaim.authoring.problem import between, sizes
 from hipclaim.ops._norm import kept_dims
 from hipclaim.util.errors import HipclaimError
-from hipclaim_scripts.workloads.traces.calls import Call, Case, Converter, Tensor
+from hipclaim_scripts.workloads.traces.calls import Call, Converter, Tensor
 from hipclaim_scripts.workloads.traces.memory import like, packed
 from hipclaim_scripts.workloads.traces.ops._composed import Composed
 from hipclaim_scripts.workloads.traces.ops._results import unsqueezed
+from hipclaim_scripts.workloads.wanted import Assuming
 
 
 class _Groups(Composed):
@@ -38,7 +39,7 @@ class _Groups(Composed):
         return f"{name}_{sizes(x.dims)}_groups{self._groups}"
 
 
-def _forward(call: Call) -> Iterator[Case]:
+def _forward(call: Call) -> Iterator[Assuming]:
     """(x, weight, bias, N, C, H * W, groups, epsilon)."""
     x, weight, bias = call.tensor(0), call.optional_tensor(1), call.optional_tensor(2)
     groups = _Groups(x, call.integer(6))
@@ -56,7 +57,7 @@ def _forward(call: Call) -> Iterator[Case]:
     yield groups.case(groups.label("groupnorm", x))
 
 
-def _backward(call: Call) -> Iterator[Case]:
+def _backward(call: Call) -> Iterator[Assuming]:
     """(dy, x, mean, 1/std, weight, N, C, H * W, groups, mask)."""
     x, weight, wanted = call.tensor(1), call.optional_tensor(4), call.flags(9)
     groups = _Groups(x, call.integer(8))

@@ -7,10 +7,11 @@ from hipclaim.authoring.ops.rmsnorm import rmsnorm, rmsnorm_backward
 from hipclaim.authoring.problem import Problem, scalar
 from hipclaim.graph.dtypes import DATA_TYPES
 from hipclaim.util.errors import HipclaimError
-from hipclaim_scripts.workloads.traces.calls import Call, Case, Converter, Tensor
+from hipclaim_scripts.workloads.traces.calls import Call, Converter, Tensor
 from hipclaim_scripts.workloads.traces.memory import packed
 from hipclaim_scripts.workloads.traces.ops._norms import gradients_assumed, norm_case
 from hipclaim_scripts.workloads.traces.ops._results import unsqueezed, working_type
+from hipclaim_scripts.workloads.wanted import Assuming
 
 
 def _rows(call: Call, index: int) -> tuple[Tensor, int]:
@@ -21,21 +22,21 @@ def _rows(call: Call, index: int) -> tuple[Tensor, int]:
     return unsqueezed(x, (1, *shape) if x.dims == shape else x.dims), len(shape)
 
 
-def _layer_norm(call: Call) -> Iterator[Case]:
+def _layer_norm(call: Call) -> Iterator[Assuming]:
     x, count = _rows(call, 0)
     problem = layernorm(x.dims, count, epsilon=scalar(call.number(4), dtype=working_type(x.type)))
     given = {"scale": call.optional_tensor(2), "bias": call.optional_tensor(3)}
     yield _case(problem, {"x": x, "y": packed(x.dims, x.type)}, given)
 
 
-def _layer_norm_backward(call: Call) -> Iterator[Case]:
+def _layer_norm_backward(call: Call) -> Iterator[Assuming]:
     x, count = _rows(call, 1)
     given = {"mean": call.tensor(3), "inv_variance": call.tensor(4)}
     problem, assumed = layernorm_backward(x.dims, count), gradients_assumed(call.flags(7))
     yield _case(problem, _large(call, x), {"scale": call.optional_tensor(5), **given}, *assumed)
 
 
-def _rms_norm(call: Call) -> Iterator[Case]:
+def _rms_norm(call: Call) -> Iterator[Assuming]:
     x, count = _rows(call, 0)
     wide = working_type(x.type)
     epsilon = scalar(call.number(3, 2 * DATA_TYPES[wide].roundoff), dtype=wide)
@@ -43,7 +44,7 @@ def _rms_norm(call: Call) -> Iterator[Case]:
     yield _case(problem, {"x": x, "y": packed(x.dims, x.type)}, {"scale": call.optional_tensor(2)})
 
 
-def _rms_norm_backward(call: Call) -> Iterator[Case]:
+def _rms_norm_backward(call: Call) -> Iterator[Assuming]:
     x, count = _rows(call, 1)
     given = {"scale": call.optional_tensor(4), "inv_rms": call.tensor(3)}
     assumed = gradients_assumed(call.flags(5))
@@ -56,7 +57,7 @@ def _large(call: Call, x: Tensor) -> dict[str, Tensor]:
 
 def _case(
     problem: Problem, large: Mapping[str, Tensor], small: Mapping[str, Tensor | None], *assumed: str
-) -> Case:
+) -> Assuming:
     shaped = {n: own and unsqueezed(own, problem.operands[n].dims) for n, own in small.items()}
     return norm_case(problem, large, shaped, *assumed)
 

@@ -9,14 +9,7 @@ from types import MappingProxyType
 from hipclaim.authoring.ops.matmul import Activation, gemm
 from hipclaim.authoring.problem import Operand
 from hipclaim.util.errors import HipclaimError
-from hipclaim_scripts.workloads.traces.calls import (
-    UNRECORDED,
-    Call,
-    Case,
-    Converter,
-    Tensor,
-    Wrapper,
-)
+from hipclaim_scripts.workloads.traces.calls import UNRECORDED, Call, Converter, Tensor, Wrapper
 from hipclaim_scripts.workloads.traces.memory import packed
 from hipclaim_scripts.workloads.traces.ops._products import (
     case,
@@ -24,6 +17,7 @@ from hipclaim_scripts.workloads.traces.ops._products import (
     no_tf32,
 )
 from hipclaim_scripts.workloads.traces.ops._results import STRIDES_ASSUMED
+from hipclaim_scripts.workloads.wanted import Assuming
 
 # The types that a product may be asked for, by their numbers in c10::ScalarType.
 _OUT_TYPES = {
@@ -79,7 +73,7 @@ def _gemm(
     beta: float = 0,
     activation: Sequence[Activation] = (),
     others: Mapping[str, Tensor] = MappingProxyType({}),
-) -> Case:
+) -> Assuming:
     """`others` are c, the bias and the scales."""
     d = packed((*a.dims[:-1], b.dims[-1]), type)
     out = _column(out) if out and len(out.dims) == 1 else out
@@ -105,7 +99,7 @@ def _gemm(
     return case(problem, {"a": a, "b": b, **others, result: d}, *assumed, *no_tf32(a))
 
 
-def _product(call: Call) -> Iterator[Case]:
+def _product(call: Call) -> Iterator[Assuming]:
     if any(inner.name in ("aten::matmul", "aten::bmm", "aten::mm") for inner in call.inner):
         raise Wrapper  # vmap's, which has the sizes of one entry of the batch.
     a, b = _factors(call, 0)
@@ -114,11 +108,11 @@ def _product(call: Call) -> Iterator[Case]:
     yield _gemm(a, b, _out_type(call, 2, a.type) if has_type else a.type, _out(call, 2))
 
 
-def _integer_product(call: Call) -> Iterator[Case]:
+def _integer_product(call: Call) -> Iterator[Assuming]:
     yield _gemm(*_factors(call, 0), "int", _out(call, 2))
 
 
-def _added_product(call: Call, *, is_activated: bool = False) -> Iterator[Case]:
+def _added_product(call: Call, *, is_activated: bool = False) -> Iterator[Assuming]:
     """(c, a, b, beta, alpha), with an out_dtype before beta in one form."""
     a, b = _factors(call, 1)
     check_floats(a, b)
@@ -152,7 +146,7 @@ def _activation(call: Call) -> tuple[str, tuple[str, ...]]:
     return "gelu_fwd", ("the GELU after a product is the exact one, as on a CPU",)
 
 
-def _scaled_product(call: Call) -> Iterator[Case]:
+def _scaled_product(call: Call) -> Iterator[Assuming]:
     a, b = _factors(call, 0)
     # Scales were once optional, and came after the bias and the type.
     is_old = len(call.args) > 3 and not isinstance(call.args[3], Tensor)

@@ -10,11 +10,12 @@ from hipclaim.authoring.ops.composing import Composer, broadcast
 from hipclaim.authoring.ops.pointwise import spelled
 from hipclaim.authoring.problem import Operand, between, scalar, sizes
 from hipclaim.util.errors import HipclaimError
-from hipclaim_scripts.workloads.traces.calls import Call, Case, Converter, Scalar, Tensor
+from hipclaim_scripts.workloads.traces.calls import Call, Converter, Scalar, Tensor
 from hipclaim_scripts.workloads.traces.memory import packed, stored
 from hipclaim_scripts.workloads.traces.ops import _results
 from hipclaim_scripts.workloads.traces.ops._formulas import RULES, Rule
 from hipclaim_scripts.workloads.traces.ops._results import BOOLEAN, FLOAT, is_float, working_type
+from hipclaim_scripts.workloads.wanted import Assuming
 
 Arguments = Mapping[str, Tensor | Scalar | None]
 
@@ -30,7 +31,7 @@ _GELU_ASSUMED = "GELU is the exact one, as a trace does not record `approximate`
 _APART_ASSUMED = "a result that PyTorch writes over its input goes to a buffer of its own"
 
 
-def pointwise(name: str, call: Call, *, in_place: bool = False) -> Iterator[Case]:
+def pointwise(name: str, call: Call, *, in_place: bool = False) -> Iterator[Assuming]:
     rule = RULES[name]
     given, out = _bound(name, call)
     tensors = {n: x for n, x in given.items() if isinstance(x, Tensor) and n != "buffer"}
@@ -78,7 +79,7 @@ def pointwise(name: str, call: Call, *, in_place: bool = False) -> Iterator[Case
         assumed.append(_APART_ASSUMED)
     held = {n: x for n, x in (tensors | {"out": out}).items() if n not in numbers}
     named = {n: x for n, x in held.items() if n in problem.operands}
-    yield Case(stored(problem, **named), tuple(assumed))
+    yield Assuming(stored(problem, **named), tuple(assumed))
 
 
 def _bound(name: str, call: Call) -> tuple[Arguments, Tensor | None]:

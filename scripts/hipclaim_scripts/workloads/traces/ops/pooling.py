@@ -9,7 +9,7 @@ from hipclaim.authoring.ops.pointwise import with_scalar
 from hipclaim.authoring.ops.resample import pooling, pooling_gradient
 from hipclaim.graph.node import Dims
 from hipclaim.util.errors import HipclaimError
-from hipclaim_scripts.workloads.traces.calls import Call, Case, Converter, Tensor, Wrapper
+from hipclaim_scripts.workloads.traces.calls import Call, Converter, Tensor, Wrapper
 from hipclaim_scripts.workloads.traces.memory import like
 from hipclaim_scripts.workloads.traces.ops._products import (
     case,
@@ -18,6 +18,7 @@ from hipclaim_scripts.workloads.traces.ops._products import (
     per_axis,
 )
 from hipclaim_scripts.workloads.traces.ops._results import STRIDES_ASSUMED, unsqueezed
+from hipclaim_scripts.workloads.wanted import Assuming
 
 _INDEX = "a maximum's index is int32, where PyTorch's is int64"
 
@@ -98,7 +99,7 @@ def _adaptive(call: Call, at: int, sizes: Dims) -> _Pool:
     return _Pool(mode, tuple(window), tuple(stride), none, none, has_index=mode == "max")
 
 
-def _convert(axes: int, call: Call) -> Iterator[Case]:
+def _convert(axes: int, call: Call) -> Iterator[Assuming]:
     """A backward pass has the gradient before the forward pass's arguments."""
     is_backward = call.name.endswith("_backward")
     given = call.tensor(int(is_backward))
@@ -134,7 +135,7 @@ def _convert(axes: int, call: Call) -> Iterator[Case]:
     yield case(problem, tensors, STRIDES_ASSUMED, *(_INDEX,) * pool.has_index)
 
 
-def _one_dim(call: Call) -> Iterator[Case]:
+def _one_dim(call: Call) -> Iterator[Assuming]:
     """A CPU may compute it without indices. Otherwise PyTorch pools an image of one row."""
     if any(call.inside("aten::max_pool2d_with_indices")):
         raise Wrapper

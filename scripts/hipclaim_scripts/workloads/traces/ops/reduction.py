@@ -9,10 +9,11 @@ from hipclaim.authoring.problem import Operand, sizes
 from hipclaim.graph.dtypes import DATA_TYPES
 from hipclaim.graph.node import Dims
 from hipclaim.util.errors import HipclaimError
-from hipclaim_scripts.workloads.traces.calls import Call, Case, Converter, Refused, Tensor, Wrapper
+from hipclaim_scripts.workloads.traces.calls import Call, Converter, Tensor, Wrapper
 from hipclaim_scripts.workloads.traces.memory import packed, stored
 from hipclaim_scripts.workloads.traces.ops import _results
 from hipclaim_scripts.workloads.traces.ops._results import BOOLEAN, FLOAT, INT64, is_float
+from hipclaim_scripts.workloads.wanted import Assuming, Refused
 
 Formula = Callable[[Term, Dims], Term]
 _NORMS = {1: "norm1", 2: "norm2", inf: "amax"}
@@ -22,7 +23,7 @@ def _mode(mode: str) -> Formula:
     return lambda x, axes: x.reduced(mode, axes)
 
 
-def _case(call: Call, formula: Formula, dims: Dims, type: str, word: str = "") -> Case:
+def _case(call: Call, formula: Formula, dims: Dims, type: str, word: str = "") -> Assuming:
     """Over these dims of the first argument, or all if there are none."""
     x, out = call.tensor(0), call.args[-1] if len(call.args) > 1 else None
     shape = x.dims or (1,)
@@ -41,7 +42,7 @@ def _case(call: Call, formula: Formula, dims: Dims, type: str, word: str = "") -
     composer.keep(result, "y", Operand(reduced))
     name = call.name.removeprefix("aten::").replace("_", "")
     problem = composer.problem(f"{name}{word}_{sizes(shape)}_to_{sizes(reduced)}")
-    return Case(stored(problem, x=x, y=y), (_results.STRIDES_ASSUMED,) * assumed)
+    return Assuming(stored(problem, x=x, y=y), (_results.STRIDES_ASSUMED,) * assumed)
 
 
 def _type(call: Call, index: int, usual: str) -> str:
@@ -50,14 +51,14 @@ def _type(call: Call, index: int, usual: str) -> str:
     return _results.type_numbered(call.integer(index)) if is_given else usual
 
 
-def _accumulation(mode: str, call: Call) -> Iterator[Case]:
+def _accumulation(mode: str, call: Call) -> Iterator[Assuming]:
     """(x, dtype) or (x, dims, keepdim, dtype)."""
     x, has_dims = call.tensor(0), len(call.args) > 3
     type = _type(call, 3 if has_dims else 1, x.type if is_float(x.type) else INT64)
     yield _case(call, _mode(mode), call.integers(1, ()) if has_dims else (), type)
 
 
-def _plain(formula: Formula, result: Callable[[str], str], call: Call) -> Iterator[Case]:
+def _plain(formula: Formula, result: Callable[[str], str], call: Call) -> Iterator[Assuming]:
     """(x) or (x, dims, keepdim). `result` gives the output's type from x's."""
     dims = call.integers(1, ()) if len(call.args) > 2 else ()
     yield _case(call, formula, dims, result(call.tensor(0).type))
@@ -75,7 +76,7 @@ def _real(type: str) -> str:
     return type if is_float(type) else FLOAT
 
 
-def _extreme(mode: str, call: Call) -> Iterator[Case | Refused]:
+def _extreme(mode: str, call: Call) -> Iterator[Assuming | Refused]:
     if any(call.inside("aten::maximum", "aten::minimum")):
         raise Wrapper
     if len(call.args) > 1 and isinstance(call.args[1], Tensor):
@@ -85,7 +86,7 @@ def _extreme(mode: str, call: Call) -> Iterator[Case | Refused]:
         yield Refused("no op gives the index of an extreme; only the values are converted")
 
 
-def vector_norm(call: Call) -> Iterator[Case]:
+def vector_norm(call: Call) -> Iterator[Assuming]:
     """(x, order, dims, keepdim, dtype)."""
     if (order := call.number(1, 2)) not in _NORMS:
         raise HipclaimError("a reduction has norms of the orders 1, 2 and infinity alone")
@@ -95,7 +96,7 @@ def vector_norm(call: Call) -> Iterator[Case]:
     yield _case(call, _mode(_NORMS[order]), dims, type, f"{order:g}")
 
 
-def _variance(call: Call, *, root: bool) -> Iterator[Case]:
+def _variance(call: Call, *, root: bool) -> Iterator[Assuming]:
     """(x, unbiased) or (x, dims, correction, keepdim)."""
     has_dims = len(call.args) > 3
     correction = call.number(2 if has_dims else 1, 1)

@@ -7,7 +7,7 @@ from math import inf
 from hipclaim.authoring.ops.softmax import softmax, softmax_backward, softmax_of
 from hipclaim.authoring.problem import between, sizes
 from hipclaim.util.errors import HipclaimError
-from hipclaim_scripts.workloads.traces.calls import Call, Case, Converter, Tensor
+from hipclaim_scripts.workloads.traces.calls import Call, Converter, Tensor
 from hipclaim_scripts.workloads.traces.memory import packed, stored
 from hipclaim_scripts.workloads.traces.ops._composed import Composed
 from hipclaim_scripts.workloads.traces.ops._results import (
@@ -19,6 +19,7 @@ from hipclaim_scripts.workloads.traces.ops._results import (
     unsqueezed,
     working_type,
 )
+from hipclaim_scripts.workloads.wanted import Assuming
 
 _BY_PADDING = 1  # The `mask_type` of a mask with a row for each batch, not for each query.
 
@@ -33,28 +34,28 @@ def _output(call: Call, index: int, new: Tensor) -> tuple[Tensor, tuple[str, ...
     return (out, ()) if out and out.dims == new.dims else (new, (STRIDES_ASSUMED,))
 
 
-def _softmax(call: Call, *, log: bool) -> Iterator[Case]:
+def _softmax(call: Call, *, log: bool) -> Iterator[Assuming]:
     x = _tensor(call, 0)
     yield _forward(call, x, FLOAT if call.flag(2) else x.type, log)
 
 
-def _safe_softmax(call: Call) -> Iterator[Case]:
+def _safe_softmax(call: Call) -> Iterator[Assuming]:
     """It gives zeros for a row of -inf, as the `Softmax` op does."""
     x = _tensor(call, 0)
     number = call.integer(2, -1)
     yield _forward(call, x, x.type if number < 0 else type_numbered(number), log=False)
 
 
-def _forward(call: Call, x: Tensor, type: str, log: bool) -> Case:
+def _forward(call: Call, x: Tensor, type: str, log: bool) -> Assuming:
     axis, (y, assumed) = axis_of(call.integer(1), x), _output(call, 3, packed(x.dims, type))
     if not log:  # The op takes the last dim, and its tensors may have any strides.
         order = [*(other for other in range(len(x.dims)) if other != axis), axis]
         x, y, axis = permuted(x, order), permuted(y, order), len(order) - 1
     problem = softmax(x.dims, (axis,), log=log, working=working_type(type))
-    return Case(stored(problem, x=x, y=y), assumed)
+    return Assuming(stored(problem, x=x, y=y), assumed)
 
 
-def _backward(call: Call, *, log: bool) -> Iterator[Case]:
+def _backward(call: Call, *, log: bool) -> Iterator[Assuming]:
     dy, y = _tensor(call, 0), _tensor(call, 1)
     # A GPU's kernel narrows fp32 to an fp16 input's type. Any other cast is a call of its own.
     input_type = type_numbered(call.integer(3))
@@ -62,10 +63,10 @@ def _backward(call: Call, *, log: bool) -> Iterator[Case]:
     dx, assumed = _output(call, 4, packed(y.dims, type))
     axes = (axis_of(call.integer(2), y),)
     problem = softmax_backward(y.dims, axes, log=log, working=working_type(y.type))
-    yield Case(stored(problem, dy=dy, y=y, dx=dx), assumed)
+    yield Assuming(stored(problem, dy=dy, y=y, dx=dx), assumed)
 
 
-def _masked_softmax(call: Call) -> Iterator[Case]:
+def _masked_softmax(call: Call) -> Iterator[Assuming]:
     x, mask = _tensor(call, 0), _tensor(call, 1)
     if mask.dims != x.dims:
         if (len(x.dims), len(mask.dims)) != (4, 2):
