@@ -34,7 +34,7 @@ __all__ = ["FUNCTIONS", "Noise", "Unseen"]
 # In unit round-offs. One is IEEE 754's; the others allow for a kernel's other order of steps.
 _OPERATION = 3
 # The hardware's fast forms. The least exact, tanh, is good to about 11 bits.
-_APPROXIMATE_RELATIVE, _APPROXIMATE_ABSOLUTE = 2.0**-11, 2.0**-20
+APPROXIMATE_RELATIVE, APPROXIMATE_ABSOLUTE = 2.0**-11, 2.0**-20
 # Terms whose sum's square is this share of the most that it could be are all but equal.
 _ALIKE = 0.99
 _SMALL_WHOLE = 256
@@ -183,8 +183,8 @@ class Noise:
         if self._numerics.approximate_functions:
             # Its error is a smooth function of the argument, so a sum does not average it away.
             self.coarse_steps += 1
-            error = error + size * _APPROXIMATE_RELATIVE + self._approximate_floor(name, *args)
-            out = self.moves.biased(out, _APPROXIMATE_RELATIVE / 2)
+            error = error + size * APPROXIMATE_RELATIVE + self._approximate_floor(name, *args)
+            out = self.moves.biased(out, APPROXIMATE_RELATIVE / 2)
         if self._narrow:
             # A kernel may spell these out, around 1 + exp(x).
             spelt = 3 * size if name == "expit" else 2 * size + 1 if "logaddexp" in name else size
@@ -314,9 +314,9 @@ class Noise:
 
     def _approximate_floor(self, name: str, x: Array, *_: Array) -> Array:
         if name in ("sin", "cos", "tan"):
-            return _APPROXIMATE_ABSOLUTE + abs(x) * (2 * self._unit)
+            return APPROXIMATE_ABSOLUTE + abs(x) * (2 * self._unit)
         is_relative = name in ("divide", "reciprocal", "sqrt", "rsqrt", "exp", "exp2", "power")
-        return 0.0 if is_relative else _APPROXIMATE_ABSOLUTE
+        return 0.0 if is_relative else APPROXIMATE_ABSOLUTE
 
 
 def _none_where(mask: Array, error: Array) -> Array:

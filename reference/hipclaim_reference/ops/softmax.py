@@ -14,6 +14,7 @@ from hipclaim.ops.softmax import softmax
 from hipclaim_reference.bounds.derive import UNDERFLOW
 from hipclaim_reference.bounds.estimate import narrowing_roundoff
 from hipclaim_reference.bounds.narrowing import TF32
+from hipclaim_reference.bounds.noise import APPROXIMATE_ABSOLUTE, APPROXIMATE_RELATIVE
 from hipclaim_reference.bounds.setting import Setting
 from hipclaim_reference.bounds.sums import NARROW_MARGIN, operand_roundoff
 from hipclaim_reference.gpu.structures import Gpu, Result, View
@@ -22,7 +23,6 @@ from hipclaim_reference.ops.user import UserReference
 from hipclaim_reference.sample import CHEAP, UNAFFORDABLE
 
 SOURCE = Path(__file__).with_suffix(".hip")
-_APPROXIMATE, _APPROXIMATE_FLOOR = 2.0**-11, 2.0**-20
 
 
 class _Rules(ctypes.Structure):
@@ -68,8 +68,8 @@ def _rules(problem: Problem) -> _Rules:
     rules = _Rules(
         unit=setting.accumulator.roundoff,
         underflow=UNDERFLOW,
-        approximate=_APPROXIMATE * numerics.approximate_functions,
-        approximate_floor=_APPROXIMATE_FLOOR * numerics.approximate_functions,
+        approximate=APPROXIMATE_RELATIVE * numerics.approximate_functions,
+        approximate_floor=APPROXIMATE_ABSOLUTE * numerics.approximate_functions,
         narrow_largest=inf,
         repeats=setting.texture.repeats,
         has_few_values=setting.has_few_values,
