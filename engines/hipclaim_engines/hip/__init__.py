@@ -1,4 +1,4 @@
-"""HIP_ENGINE: hipclaim's own kernels. It uses nothing that a user's engine cannot."""
+"""HIP_ENGINE: hipclaim's own kernels. But for queued calls, it uses only the public interface."""
 
 from hipclaim import Declined, Device, Graph, Parameters, Plan, SolverEngine, Target, Tensor
 from hipclaim_engines.hip.ops import Implementation, implementation_of

@@ -1,4 +1,7 @@
-"""TORCH_ENGINE: the vendors' libraries, through PyTorch. It uses nothing that a user's cannot."""
+"""TORCH_ENGINE: the vendors' libraries, through PyTorch.
+
+But for queued calls, it uses only the public interface.
+"""
 
 from importlib.util import find_spec
 
