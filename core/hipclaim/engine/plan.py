@@ -49,6 +49,8 @@ class Plan:
     solver: str | None = None
     deterministic: bool = True
     numerics: Numerics = Numerics()
+    # `run` may be called again while its last call's work is still queued on the device.
+    may_be_queued: bool = False
 
 
 class Engine(Protocol):

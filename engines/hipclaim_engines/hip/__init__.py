@@ -1,4 +1,6 @@
-"""HIP_ENGINE: hipclaim's own kernels. But for queued calls, it uses only the public interface."""
+"""HIP_ENGINE: hipclaim's own kernels. It uses only the public interface."""
+
+from dataclasses import replace
 
 from hipclaim import Declined, Device, Graph, Parameters, Plan, SolverEngine, Target, Tensor
 from hipclaim_engines.hip.ops import Implementation, implementation_of
@@ -12,7 +14,6 @@ class Engine(SolverEngine):
     """Convolution, matmul and attention go to a solver. Any other graph runs node by node."""
 
     name = "HIP_ENGINE"
-    _may_be_queued = True  # No call needs the one before it to have ended.
     all_solvers = every_solver()
     retired_solvers = RETIRED
 
@@ -41,10 +42,12 @@ class Engine(SolverEngine):
         parameters: Parameters | None = None,
     ) -> Plan:
         if solver or solved_node(graph):
-            return super().build(graph, device, solver, parameters)
-        sequence = sequence_of(graph)
-        plans = [implementation_of(node).build(node, device) for node in sequence.nodes]
-        return sequence.joined(plans, device)
+            plan = super().build(graph, device, solver, parameters)
+        else:
+            sequence = sequence_of(graph)
+            plans = [implementation_of(node).build(node, device) for node in sequence.nodes]
+            plan = sequence.joined(plans, device)
+        return replace(plan, may_be_queued=True)
 
 
 class DeterministicEngine(Engine):

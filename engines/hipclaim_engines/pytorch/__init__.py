@@ -1,7 +1,4 @@
-"""TORCH_ENGINE: the vendors' libraries, through PyTorch.
-
-But for queued calls, it uses only the public interface.
-"""
+"""TORCH_ENGINE: the vendors' libraries, through PyTorch."""
 
 from importlib.util import find_spec
 
@@ -12,7 +9,6 @@ __all__ = ["Engine"]
 
 class Engine:
     name = "TORCH_ENGINE"
-    _may_be_queued = True  # No call needs the one before it to have ended.
 
     def __init__(self) -> None:
         # Every other module here imports PyTorch, which is optional and slow to load.

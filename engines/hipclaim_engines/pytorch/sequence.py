@@ -42,6 +42,7 @@ def plan_of(graph: Graph, device: Device) -> Plan:
         solver="+".join(step.function for step in steps),
         deterministic=all(step.deterministic for step in steps),
         numerics=joined_numerics(step.numerics for step in steps),
+        may_be_queued=True,
     )
 
 

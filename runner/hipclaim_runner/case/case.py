@@ -250,8 +250,7 @@ class _Attempt:
             raise EarlyEnd(Outcome.BUILT)
         record.overrides = _labels_that_judge(case, config)
         settings = replace(self._settings, config=config)
-        queued = getattr(self._engine, "_may_be_queued", False)
-        return CaseContext(case, plan, self._prepared, settings, self._post, queued), own.numerics
+        return CaseContext(case, plan, self._prepared, settings, self._post), own.numerics
 
     def _knobs(self) -> Knobs | None:
         configured = self._config.for_solver(self._record.solver).knob_values()
@@ -370,5 +369,5 @@ def _validated(plan: object, choice: Choice) -> Plan:
     elif plan.solver not in (None, solver := choice.solver or plan.solver):
         why = f"asked for the solver {solver}, build gave {plan.solver}"
     else:
-        return Plan(plan.run, int(plan.workspace_bytes), solver, plan.deterministic, plan.numerics)
+        return replace(plan, workspace_bytes=int(plan.workspace_bytes), solver=solver)
     raise EarlyEnd(Outcome.ERROR, Finding(FindingKind.BAD_PLAN, why, phase=Phase.BUILD))

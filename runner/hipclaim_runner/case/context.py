@@ -22,8 +22,6 @@ class CaseContext:
     prepared: PreparedDevice
     settings: Settings  # With only the entries of the configuration that apply.
     progress: Progress
-    # The plan may be called while its last call's work is queued. Another may reuse pinned memory.
-    may_be_queued: bool = False
 
 
 @dataclass

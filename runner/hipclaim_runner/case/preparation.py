@@ -106,7 +106,8 @@ class Preparation:
 
     def _round(self, steps: Sequence[PlannedCall]) -> list[PlanCall]:
         """All the device's work is queued first, so that NumPy's goes on beside it."""
-        case, prepared, numerics = self._context.case, self._prepared, self._context.plan.numerics
+        case, prepared, plan = self._context.case, self._prepared, self._context.plan
+        numerics = plan.numerics
         fills = " and the ".join(dict.fromkeys(fill for fill, _ in steps))
         self._context.progress(Stage(f"computing the references for the {fills} fill"))
         if self._latest is None or self._latest.fill != steps[0][0]:
@@ -125,7 +126,7 @@ class Preparation:
             runs.append(self._run(expectations, conditions, beside_others=bool(runs)))
             expectations.queue_on_device(runs[-1].execution)
             with_new_fill.append(runs[-1])
-        is_queued = self._context.may_be_queued and bool(prepared.device.queue) and len(runs) > 1
+        is_queued = plan.may_be_queued and bool(prepared.device.queue) and len(runs) > 1
         for run in with_new_fill:
             run.expectations.compute_on_host(run.execution, may_put_off=is_queued)
         if is_queued:

@@ -186,7 +186,8 @@ def test_rounds_wait_for_the_device_twelve_times(run, prepared_host, monkeypatch
 
 
 class QueuedAbs(Abs):
-    _may_be_queued = True
+    def build(self, graph, device):
+        return replace(super().build(graph, device), may_be_queued=True)
 
 
 class LateFaults:

@@ -21,7 +21,6 @@ DEEDS = ("nothing", "strays", "hangs", "traps", "takes a new stream")
 
 class Engine:
     name = "QUEUED"
-    _may_be_queued = True
 
     def check(self, graph, target):
         pass
@@ -37,7 +36,7 @@ class Engine:
             now = np.int32(deed if next(calls) == call else 0)
             return kernel.launch((1,), (64,), (buffers[0], buffers[1], np.int32(size), now))
 
-        return Plan(run)
+        return Plan(run, may_be_queued=True)
 
 
 def on_a_new_stream(kernel, *values):
