@@ -144,9 +144,13 @@ class Problem:
         kept = replace(operand, dtype=dtype, virtual=False)
         return self.with_operands(f"keeping_{name}", **{name: kept})
 
+    def with_attrs(self, **attrs: Any) -> "Problem":
+        """With these on every node, and the same label."""
+        steps = (replace(step, attrs={**step.attrs, **attrs}) for step in self.steps)
+        return replace(self, steps=tuple(steps))
+
     def computed_in(self, dtype: str) -> "Problem":
-        steps = (replace(s, attrs={**s.attrs, "compute_data_type": dtype}) for s in self.steps)
-        return replace(self, label=f"{self.label}_compute_{dtype}", steps=tuple(steps))
+        return self.with_attrs(compute_data_type=dtype).with_operands(f"compute_{dtype}")
 
     def with_wrong_dims(self, name: str, dims: Dims) -> "Problem":
         """Invalid on purpose: an engine must reject it."""
@@ -204,8 +208,7 @@ class Problem:
         for step in self.steps:
             ports = {port: tensors[name] for port, name in step.ports.items()}
             op, attrs = op_named(step.op), step.attrs
-            floats = {tensor.dtype for tensor in ports.values() if tensor.type.is_float}
-            if isinstance(op, UserOp) and not op.bounds and floats == {"double"}:
+            if isinstance(op, UserOp) and _is_in_fp64(op, ports):
                 attrs = {"compute_data_type": "double", **attrs}  # Or a kernel in fp32 would pass.
             nodes.append((op, ports, attrs))
         document = graph_json(nodes)
@@ -242,6 +245,17 @@ def _renamed(
     dtypes: Mapping[str, str],
 ) -> str:
     return type_from({old: dtypes[new] for old, new in names.items() if new in dtypes})
+
+
+def _is_in_fp64(op: UserOp, ports: Mapping[str, Tensor]) -> bool:
+    """Beside fp64 it may read narrower floats, if its bound is derived: a stated one would not
+    allow for the steps that are taken in their types."""
+    floats = {port: tensor.dtype for port, tensor in ports.items() if tensor.type.is_float}
+    narrow = {port for port, dtype in floats.items() if dtype != "double"}
+    if not narrow:
+        return bool(floats)
+    reads_fp64 = "double" in map(floats.get, op.inputs)
+    return reads_fp64 and not op.bounds and narrow.isdisjoint(op.outputs)
 
 
 def _check_strides(name: str, operand: Operand, strides: Dims, is_output: bool) -> None:

@@ -176,6 +176,20 @@ def test_a_case_in_fp64_is_held_to_fp64(prepared):
     assert_outcome(judged(prepared, op, dims, in_fp32, "fp64"), "wrong")
 
 
+@pytest.mark.parametrize("more", [{"bound": Bound.elementwise(8)}, {"types": {"w": "fp32"}}])
+def test_so_is_one_with_a_stated_bound_or_a_narrower_input(prepared, more):
+    def formula(x, w):
+        return x.exp() * w.cos()
+
+    def in_fp32(x, w):
+        return formula(x.float(), w.float()).double()
+
+    dims = {"x": (5, 33), "w": (5, 33)}
+    op = op_for(formula, dims, **more)
+    assert_outcome(judged(prepared, op, dims, formula, "fp64", FEW_FILLS), "verified")
+    assert_outcome(judged(prepared, op, dims, in_fp32, "fp64", FEW_FILLS), "wrong")
+
+
 def test_steps_that_a_formula_takes_in_fp32_have_its_errors_in_an_fp64_case(prepared):
     def turned(x):
         z = torch.view_as_complex(x.float().reshape(len(x), -1, 2))
