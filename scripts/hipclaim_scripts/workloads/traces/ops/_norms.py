@@ -43,7 +43,5 @@ def norm_case(
             usual = packed(own.dims, own.type, suggests_channels_last(x))
             is_usual = is_dense(own) and sum(size > 1 for size in own.dims) < 2
             tensors[name] = usual if is_usual else own
-    if wide == "double":
-        steps = (replace(s, attrs={**s.attrs, "compute_data_type": wide}) for s in problem.steps)
-        problem = replace(problem, steps=tuple(steps))
+    problem = problem.with_attrs(compute_data_type=wide)
     return Assuming(stored(problem, **tensors), tuple(dict.fromkeys(notes)))

@@ -7,7 +7,7 @@ from math import isclose
 from typing import Literal
 
 from hipclaim.authoring.ops.attention import attention
-from hipclaim.authoring.problem import Problem, sizes
+from hipclaim.authoring.problem import sizes
 from hipclaim.graph.tensor import strides_for
 from hipclaim.util.errors import HipclaimError
 from hipclaim_scripts.workloads.traces.calls import Call, Converter, Tensor
@@ -105,21 +105,14 @@ def _attention(schema: _Schema, call: Call) -> Iterator[Assuming]:
     if any(problem.operands[name].dims != tensor.dims for name, tensor in tensors.items()):
         raise HipclaimError("the sizes of its tensors do not agree")
     assumed = (STRIDES_ASSUMED, *[_MASK_ASSUMED] * bool(mask), *[_DROPOUT_ASSUMED] * bool(dropout))
-    yield Assuming(stored(_adjusted(problem, dropout, q), **tensors), assumed)
+    problem = problem.with_attrs(
+        compute_data_type=working_type(q.type), dropout_probability=dropout or None
+    )
+    yield Assuming(stored(problem, **tensors), assumed)
 
 
 def _scale(scale: float, q: Tensor) -> float | Literal["usual"]:
     return "usual" if isclose(scale, q.dims[3] ** -0.5, rel_tol=1e-12) else scale
-
-
-def _adjusted(problem: Problem, dropout: float, q: Tensor) -> Problem:
-    [step] = problem.steps
-    attrs = dict(step.attrs)
-    if dropout:
-        attrs["dropout_probability"] = dropout
-    if q.dtype == "double":
-        attrs["compute_data_type"] = "double"
-    return replace(problem, steps=(replace(step, attrs=attrs),))
 
 
 def _by_head(x: Tensor, schema: _Schema) -> Tensor:
