@@ -60,7 +60,7 @@ class SeededRun:
     def op_and_type(self) -> tuple[str, str]:
         graph = self.case.graph
         first = graph.nodes[0]
-        op = first.op.name if first.op else first.type
+        op = first.op_name
         narrowest = min((t.type for t in graph.outputs), key=lambda t: t.precision or 99)
         return op + ("+fused" if graph.nodes[1:] else ""), narrowest.label
 

@@ -133,7 +133,7 @@ class Graph(msgspec.Struct, frozen=True, dict=True):
                 if tensor.uid in written:
                     cause = f"{port} ({tensor.label}) is written twice"
                     raise FieldError(f"nodes[{position}]", cause)
-                if tensor.uid not in made and (tensor.value is not None or tensor.runtime_scalar):
+                if tensor.uid not in made and tensor.by_value:
                     cause = f"{port} ({tensor.label}) is passed by value, so it cannot be updated"
                     raise FieldError(f"nodes[{position}]", cause)
                 written.add(tensor.uid)
@@ -144,7 +144,7 @@ class Graph(msgspec.Struct, frozen=True, dict=True):
 
 def _check_tensor(tensor: Tensor) -> None:
     fault = _shape_fault(tensor.dims, tensor.strides)
-    if not fault and (tensor.value is not None or tensor.runtime_scalar) and tensor.size != 1:
+    if not fault and tensor.by_value and tensor.size != 1:
         fault = f"dims: a scalar has one element, not {list(tensor.dims)}"
     if fault:
         raise FieldError(f"tensor {tensor.uid}", fault)

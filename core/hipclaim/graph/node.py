@@ -16,6 +16,10 @@ Dims = tuple[int, ...]
 Catalogue = Mapping[str, tuple[str, ...]]
 
 
+def name_in_type(node_type: str) -> str:
+    return node_type.removesuffix("Attributes") or node_type
+
+
 class Node(msgspec.Struct, frozen=True):
     type: str
     name: str
@@ -24,6 +28,16 @@ class Node(msgspec.Struct, frozen=True):
     output_ports: tuple[str, ...]
     op: "Op | None"  # None for a type that hipclaim does not know.
     updated_ports: tuple[str, ...] = ()  # Those of the output ports that are inputs too.
+
+    @property
+    def op_name(self) -> str:
+        """What messages, folders and pages call it."""
+        return self.op.name if self.op else name_in_type(self.type)
+
+    @property
+    def first_input(self) -> Tensor | None:
+        ports = self.op.inputs if self.op else sorted(self.inputs)
+        return next((self.ports[port] for port in ports if port in self.ports), None)
 
     @property
     def inputs(self) -> dict[str, Tensor]:

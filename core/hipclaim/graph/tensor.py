@@ -32,6 +32,14 @@ class Tensor(msgspec.Struct, frozen=True):
         return self.ragged_offsets is not None
 
     @property
+    def by_value(self) -> bool:
+        return self.value is not None or self.runtime_scalar
+
+    @property
+    def in_memory(self) -> bool:
+        return not (self.virtual or self.by_value)
+
+    @property
     def type(self) -> DataType:
         return DATA_TYPES[self.dtype]
 

@@ -123,8 +123,7 @@ def _check_live_rows(rule: LiveRows, output: Tensor, graph: Graph) -> None:
 def _stored(graph: Graph, uid: int) -> Tensor:
     _require(uid in graph.tensors, f"no tensor has the uid {uid}")
     tensor = graph.tensors[uid]
-    in_memory = not (tensor.virtual or tensor.runtime_scalar) and tensor.value is None
-    _require(in_memory, f"{tensor.label} is virtual, or passed by value")
+    _require(tensor.in_memory, f"{tensor.label} is virtual, or passed by value")
     return tensor
 
 

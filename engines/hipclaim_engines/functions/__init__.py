@@ -103,7 +103,7 @@ class FunctionEngine:
     def _bindings(self, graph: Graph) -> list[Binding]:
         from hipclaim_engines.pytorch.sequence import check_storage
 
-        for name in map(_op_name, graph.nodes):
+        for name in (node.op_name for node in graph.nodes):
             if name not in self.functions:
                 raise Declined(f"no function for {name}, only for {', '.join(self.functions)}")
         if not all(node.op for node in graph.nodes):
@@ -111,11 +111,11 @@ class FunctionEngine:
         if graph.contradiction():
             raise Declined("the graph contradicts itself")
         check_storage(graph)
-        return [bind(node, self.functions[_op_name(node)]) for node in graph.nodes]
+        return [bind(node, self.functions[node.op_name]) for node in graph.nodes]
 
     def _numerics_of(self, node: Node) -> Numerics:
         if isinstance(self.numerics, Mapping):
-            return self.numerics.get(_op_name(node), Numerics())
+            return self.numerics.get(node.op_name, Numerics())
         return self.numerics
 
     def _require_valid(self) -> None:
@@ -137,7 +137,3 @@ def _declining_on_sight() -> Iterator[None]:
         yield
     except Declined as declined:
         raise DeclinedOnSight(str(declined)) from None
-
-
-def _op_name(node: Node) -> str:
-    return node.op.name if node.op else node.type.removesuffix("Attributes")

@@ -40,8 +40,7 @@ class Problem:
 
     @property
     def ops(self) -> str:
-        nodes = self.graph.nodes
-        names = (n.op.name if n.op else n.type.removesuffix("Attributes") for n in nodes)
+        names = (node.op_name for node in self.graph.nodes)
         return name_piece("".join(name for name, _ in groupby(names)))[:100] or "Graph"
 
     @property

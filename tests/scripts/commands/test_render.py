@@ -57,6 +57,19 @@ def slugs_of(text):
     return [title.lower().replace(" ", "-") for title in re.findall(r"(?m)^#+ (.*)", text)]
 
 
+def test_a_custom_op_node_counts_for_the_op_that_takes_it(suite):
+    (ops := suite / "ops.py").write_text(
+        "from hipclaim import define_op\n"
+        "@define_op('Blend')\n"
+        "def blend(a, *, custom_op_id='acme.blend'):\n"
+        "    return 2 * a\n"
+    )
+    assert hipclaim("add", "--suite", suite, "--ops", ops, "--op", "Blend", "a=3").exit_code == 0
+    result = render(suite, "--ops", ops, "--output", "-")
+    assert "1 case, 0 claimed." in section(result.stdout, "Blend")
+    assert "CustomOp" not in result.output
+
+
 @pytest.mark.parametrize("dtype", ["fp16", "fp32"])
 def test_a_type_that_only_passes_between_nodes_is_no_option(dtype):
     composer = Composer()

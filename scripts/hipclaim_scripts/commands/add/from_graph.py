@@ -81,9 +81,6 @@ def _case_id(graph: Graph) -> str:
     """Any operations, the first input's sizes and type, and a hash for all else."""
     operations = (node.attrs["operation"] for node in graph.nodes if "operation" in node.attrs)
     words = [str(operation)[:_LONGEST_WORD] for operation in operations][:3]
-    node = graph.nodes[0]
-    ports = node.op.inputs if node.op else sorted(node.inputs)
-    tensors = [*(node.ports[port] for port in ports if port in node.ports), *graph.tensors.values()]
-    for tensor in tensors[:1]:
+    if tensor := graph.nodes[0].first_input or next(iter(graph.tensors.values()), None):
         words += [sizes(tensor.dims), tensor.type.label]
     return "_".join([*words, problem_key(graph)[:6]])

@@ -19,7 +19,7 @@ def traits_of(case: Case | None) -> Traits:
     if case is None:
         return Traits((), frozenset())
     nodes = case.graph.nodes
-    ops = tuple(node.op.name if node.op else node.type.removesuffix("Attributes") for node in nodes)
+    ops = tuple(node.op_name for node in nodes)
     if case.metadata.expected_rejection:
         return Traits(ops, frozenset({("expected", "rejection")}))
     options = {option for node in nodes if node.op for option in node.op.options(node)}

@@ -9,6 +9,7 @@ from hipclaim.claims.ledger import Claimant
 from hipclaim.claims.obstacles import Obstacle, in_no_tier, obstacles_to
 from hipclaim.claims.sidecar import Claim
 from hipclaim.claims.verdict import Gap
+from hipclaim.graph.node import name_in_type
 from hipclaim.suite.case import Case
 from hipclaim.suite.categories import Categories
 from hipclaim.suite.config import EngineConfig
@@ -81,7 +82,7 @@ def _solvers(config: EngineConfig) -> set[tuple[str, ...]]:
 
 def _op_was_loaded(obstacle: Obstacle, old: SuiteSetup) -> bool:
     """Both sides are read with the ops that are loaded now."""
-    name = obstacle.scope.removesuffix("Attributes")
+    name = name_in_type(obstacle.scope)
     is_named = any(f"{quote}{name}{quote}".encode() in old.ops_source for quote in "\"'")
     return obstacle.gap is Gap.JUDGE and bool(name) and is_named
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from hipclaim.claims.sidecar import Sidecar
+from hipclaim.graph.node import name_in_type
 from hipclaim.ops.registry import HOW_TO_LOAD
 from hipclaim.suite.suite import Suite
 from hipclaim.util.errors import shown
@@ -14,7 +15,7 @@ from hipclaim.util.files import read_text, write_text
 from hipclaim.util.outputs import OutputKind, starting_with
 from hipclaim.util.printing import counted, first_few, say
 from hipclaim_scripts.claims.survey import LoadedBundle, SuiteProblem, survey
-from hipclaim_scripts.commands.render.matrix import Matrix, op_name
+from hipclaim_scripts.commands.render.matrix import Matrix
 from hipclaim_scripts.commands.render.overview import overview_of
 from hipclaim_scripts.options import path_option, suite_option
 
@@ -81,7 +82,7 @@ def command(
     page = _page(suite, reports) if html else None
     errors = _fill([view for view in (matrix, page) if view], survey(suite))
     say((line for error in errors for line in error.lines()), err=True)
-    if matrix and (unknown := [op_name(node_type) for node_type in sorted(matrix.bundles)]):
+    if matrix and (unknown := [name_in_type(node_type) for node_type in sorted(matrix.bundles)]):
         names = first_few([repr(name) for name in unknown], 3)
         say(f"note: no op is loaded for {names}; {HOW_TO_LOAD}", err=True)
     is_piped = _STANDARD_OUTPUT in (output, html)

@@ -10,17 +10,12 @@ from typing import NamedTuple
 from hipclaim.claims.sidecar import Sidecar, Support
 from hipclaim.engine.emulation import CLAIMABLE
 from hipclaim.graph.node import Node, Op
-from hipclaim.graph.tensor import Tensor
 from hipclaim.ops.registry import known_ops
 from hipclaim.suite.bundle import Bundle
 from hipclaim.suite.case import Case
 
 Option = tuple[str, str]  # An axis of an op's catalogue, and a value on it.
 TargetName = tuple[str, str]  # Architecture and platform.
-
-
-def op_name(node_type: str) -> str:
-    return node_type.removesuffix("Attributes") or node_type
 
 
 def in_order(targets: Collection[TargetName]) -> list[TargetName]:
@@ -36,11 +31,9 @@ class Profile(NamedTuple):
 
     @classmethod
     def of(cls, case: Case) -> "Profile":
-        return _profile(*[(node.type, _exercised(node)) for node in case.graph.nodes])
-
-
-def is_in_memory(tensor: Tensor) -> bool:
-    return not (tensor.virtual or tensor.runtime_scalar or tensor.value is not None)
+        # A CustomOp node counts for the op that takes it.
+        nodes = case.graph.nodes
+        return _profile(*[((node.op or node).type, _exercised(node)) for node in nodes])
 
 
 def _exercised(node: Node) -> tuple[Option, ...]:
@@ -48,7 +41,7 @@ def _exercised(node: Node) -> tuple[Option, ...]:
     options = tuple(node.op.options(node)) if node.op else ()
     tensors = node.ports.values()
     if passed := {("dtype", tensor.type.label) for tensor in tensors if tensor.virtual}:
-        passed -= {("dtype", tensor.type.label) for tensor in tensors if is_in_memory(tensor)}
+        passed -= {("dtype", tensor.type.label) for tensor in tensors if tensor.in_memory}
         return tuple(option for option in options if option not in passed)
     return options
 

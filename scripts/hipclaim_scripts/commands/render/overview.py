@@ -7,7 +7,7 @@ from itertools import groupby
 
 from hipclaim.engine.architectures import ARCHITECTURES
 from hipclaim.engine.emulation import CLAIMABLE
-from hipclaim.graph.node import Op
+from hipclaim.graph.node import Op, name_in_type
 from hipclaim.util.printing import counted, first_few
 from hipclaim_scripts.claims.markdown import link, literal, table
 from hipclaim_scripts.commands.render.gaps import (
@@ -28,7 +28,6 @@ from hipclaim_scripts.commands.render.matrix import (
     count_used,
     in_order,
     op_groups,
-    op_name,
     options_of,
     options_used,
     sorted_ops,
@@ -225,7 +224,7 @@ def _group_heading(group: str) -> str:
 
 
 def _type_name(node_type: str) -> str:
-    return literal(op_name(node_type))
+    return literal(name_in_type(node_type))
 
 
 def _product_line(target: TargetName) -> str:

@@ -55,7 +55,7 @@ def suite_at(root: Path) -> Suite:
 def save(case: Case, suite: Suite) -> Entry:
     """Under the first name that is free, or that already holds this very case."""
     files = _files(case)
-    ops = "_".join(node.op.name if node.op else node.type for node in case.graph.nodes)
+    ops = "_".join(node.op_name for node in case.graph.nodes)
     folder = f"{_TIER}/{name_piece(ops)[:_LONGEST_NAME]}/{_FOLDER}"
     names = (_name(case.graph) + (f"_{number}" if number > 1 else "") for number in count(1))
     with being("written", suite.bundles_folder / folder):

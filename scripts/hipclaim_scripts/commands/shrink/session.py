@@ -220,7 +220,7 @@ def _reason_to_keep_whole(case: Case) -> str | None:
 def _described(graph: Graph) -> Iterator[str]:
     for node in graph.nodes:
         numbers = (f"{name} {list(value)}" for name, value in whole_numbers(node).items())
-        yield "  " + "  ".join([node.op.name if node.op else node.type, *numbers])
+        yield "  " + "  ".join([node.op_name, *numbers])
     for tensor in graph.tensors.values():
         memory = "virtual" if tensor.virtual else f"strides {list(tensor.strides)}"
         yield f"    {tensor.label}: {tensor.dtype} {list(tensor.dims)}, {memory}"

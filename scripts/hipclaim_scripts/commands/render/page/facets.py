@@ -6,7 +6,7 @@ from hipclaim.graph.node import Node
 from hipclaim.graph.tensor import Tensor, channels_last, strides_for
 from hipclaim.ops._options import LAYOUT_NAMES
 from hipclaim.suite.case import Case
-from hipclaim_scripts.commands.render.matrix import Option, is_in_memory, op_name
+from hipclaim_scripts.commands.render.matrix import Option
 
 NO_LAYOUT = "no layout"
 
@@ -26,8 +26,8 @@ class Facets(NamedTuple):
         graph, rejection = case.graph, case.metadata.expected_rejection
         leads, layouts, options = [], set[str](), set[Option]()
         for node in graph.nodes:
-            lead = _first_input(node)
-            if lead and is_in_memory(lead):
+            lead = node.first_input
+            if lead and lead.in_memory:
                 leads.append(lead)
             # A graph that is invalid on purpose may not have any options.
             for axis, value in node.op.options(node) if node.op and not rejection else ():
@@ -35,22 +35,17 @@ class Facets(NamedTuple):
                     options.add((axis, value))
                 elif axis == "layout" and lead and not _is_epilogue(node, lead):
                     layouts.update(_layout_names(value, node, lead))
-        leads = leads or list(filter(is_in_memory, graph.tensors.values()))
+        leads = leads or [tensor for tensor in graph.tensors.values() if tensor.in_memory]
         types = {tensor.type.label for tensor in leads}
         types |= {"fp8" for label in types if label.startswith("fp8_")}
         return cls(
-            tuple(sorted({op_name(node.type) for node in graph.nodes})),
+            tuple(sorted({node.op_name for node in graph.nodes})),
             tuple(sorted(types)),
             tuple(sorted(layouts or {NO_LAYOUT})),
             tuple(sorted({str(len(tensor.dims)) for tensor in leads})),
             tuple(sorted(options)),
             rejection,
         )
-
-
-def _first_input(node: Node) -> Tensor | None:
-    ports = node.op.inputs if node.op else node.inputs
-    return next((node.ports[port] for port in ports if port in node.ports), None)
 
 
 def _is_epilogue(node: Node, lead: Tensor) -> bool:

@@ -8,7 +8,6 @@ from hipclaim.engine.architectures import PLATFORMS
 from hipclaim.engine.emulation import CLAIMABLE, hardware_arch
 from hipclaim.graph.dtypes import ALIASES, DATA_TYPES
 from hipclaim.ops._options import LAYOUT_NAMES
-from hipclaim_scripts.commands.render.matrix import op_name
 
 
 def vocabulary() -> dict[str, Any]:
@@ -17,7 +16,7 @@ def vocabulary() -> dict[str, Any]:
     return {
         # Each with the options that it implies: `mean` is a Reduction whose mode is avg.
         "ops": [
-            (op_name(form.op), alias, list(implied.values()))
+            (form.op, alias, list(implied.values()))
             for form in all_forms()
             for alias, implied in form.aliases.items()
         ],
