@@ -23,7 +23,7 @@ from hipclaim.graph.graph import Graph
 from hipclaim.util.errors import Declined
 from hipclaim_runner.devices.base import Backend
 from hipclaim_runner.engines.errors import EngineError, LibraryError, is_name
-from hipclaim_runner.engines.shared_library import fit_to_device
+from hipclaim_runner.engines.shared_library import fit_to_device, text_of
 
 ABI_VERSION = 1
 OK, DECLINED, ERROR = range(3)
@@ -118,7 +118,7 @@ class CompiledEngine:
         self._plans: list[c_void_p] = []
         self._kind = ""
         self._disguise = 0  # The bits to flip in a buffer's address.
-        self.name = _text(self._functions["name"]())
+        self.name = text_of(self._functions["name"]())
         if not is_name(self.name):
             raise LibraryError(f"{PREFIX}name must return a name for its claims, not {self.name!r}")
         if "solver" in self._functions:
@@ -132,7 +132,7 @@ class CompiledEngine:
             raise EngineError(self.name, str(error)) from None
 
     def versions(self) -> dict[str, str]:
-        return {self.name: _text(self._functions["version"]())}
+        return {self.name: text_of(self._functions["version"]())}
 
     def check(self, graph: Graph, target: Target) -> None:
         self._call("check", self._problem(graph, target))
@@ -152,11 +152,11 @@ class CompiledEngine:
         numerics = Numerics(
             narrow_partial_sums=bool(info.narrow_partial_sums),
             transform=bool(info.transform),
-            rounded_operands=cast(Any, _text(info.rounded_operands) or None),
+            rounded_operands=cast(Any, text_of(info.rounded_operands) or None),
             approximate_functions=bool(info.approximate_functions),
             one_pass_variance=bool(info.one_pass_variance),
         )
-        built_by = _text(info.solver) or None
+        built_by = text_of(info.solver) or None
         return Plan(run, info.workspace_bytes, built_by, not info.nondeterministic, numerics)
 
     def release_plans(self) -> None:
@@ -166,7 +166,7 @@ class CompiledEngine:
 
     def _list_solvers(self, graph: Graph, target: Target) -> list[str]:
         problem, names = self._problem(graph, target), list[str]()
-        while name := _text(self._functions["solver"](problem, len(names))):
+        while name := text_of(self._functions["solver"](problem, len(names))):
             if name in names:
                 raise LibraryError(f"{PREFIX}solver lists {name} twice")
             names.append(name)
@@ -186,7 +186,7 @@ class CompiledEngine:
     def _call(self, name: str, *arguments: object) -> None:
         if (status := self._functions[name](*arguments)) == OK:
             return
-        message = _text(self._functions["message"]()) or "no reason given"
+        message = text_of(self._functions["message"]()) or "no reason given"
         if status == DECLINED:
             raise Declined(message)
         how = "failed" if status == ERROR else f"returned the unknown status {status}"
@@ -206,7 +206,3 @@ def _execution(
         workspace=workspace.address and workspace.address ^ disguise,
         stream=stream,
     )
-
-
-def _text(given: bytes | None) -> str:
-    return (given or b"").decode(errors="replace")

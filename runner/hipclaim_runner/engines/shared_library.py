@@ -29,6 +29,11 @@ def open_library(path: Path) -> CDLL:
         raise LibraryError(f"the library does not load: {error}{hint}") from None
 
 
+def text_of(given: bytes | None) -> str:
+    """A C string, which may be null."""
+    return (given or b"").decode(errors="replace")
+
+
 def fit_to_device(library: CDLL, device: Backend) -> int:
     """Refuses a device that cannot run it. Returns the bits to flip in each buffer's address."""
     if device.kind == OFFLINE:

@@ -2,7 +2,7 @@
 
 import ctypes
 from collections.abc import Mapping
-from ctypes import c_int64, c_size_t, c_uint32, c_void_p
+from ctypes import c_size_t, c_void_p
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from hipclaim.util.errors import Declined
 from hipclaim_runner.devices.base import Backend
 from hipclaim_runner.engines.errors import EngineError, LibraryError
 from hipclaim_runner.engines.plugin.api import Api, Data, DeviceBuffer
-from hipclaim_runner.engines.plugin.graphs import encode_graph, version_text
+from hipclaim_runner.engines.plugin.graphs import FIRST_API, encode_graph, version_text
 from hipclaim_runner.engines.plugin.knobs import Knobs, checked
 from hipclaim_runner.engines.plugin.log import INFO, WARNING
 from hipclaim_runner.engines.plugin.messages import decode, encode
@@ -29,10 +29,9 @@ _LONGEST_CAUSE = 300
 
 
 class PluginEngine:
-    def __init__(self, library: ctypes.CDLL, wanted: str | None, suite: Path | None) -> None:
+    def __init__(self, library: ctypes.CDLL, path: Path, wanted: str | None) -> None:
         self._api = Api(library)
-        self._engines = self._api.engines()
-        self._id, self.name = choose_engine(self._engines, wanted, suite)
+        self._id, self.name = choose_engine(self._api.ids, self._api.engine_name, path, wanted)
         self.knobs: Mapping[str, KnobValue] = {}  # For every graph, over those of `knobs_for`.
         self._handle = c_void_p()
         self._disguise = 0  # The bits to flip in a buffer's address.
@@ -43,7 +42,7 @@ class PluginEngine:
     def open(self, device: Backend) -> None:
         try:
             self._disguise = fit_to_device(self._api.library, device)
-            self._api.call("Create", self._handle)
+            self._handle = self._api.create("Create")
             self._api.call("SetStream", self._handle, device.stream)
         except LibraryError as error:
             raise EngineError(self.name, "\n  ".join([str(error), *self._api.log.lines])) from None
@@ -54,11 +53,11 @@ class PluginEngine:
     def versions(self) -> dict[str, str]:
         return {
             self._api.text("GetName") or self.name: self._api.text("GetVersion"),
-            "hipDNN plug-in API": version_text(self._api.version),
+            "hipDNN plug-in API": version_text(self._api.version or FIRST_API),
         }
 
     def check(self, graph: Graph, target: Target) -> None:
-        api, ids, count = self._api, (c_int64 * len(self._engines))(), c_uint32()
+        api = self._api
         api.log_from(INFO)
         api.log.lines.clear()
         message = self._message(graph)
@@ -66,31 +65,26 @@ class PluginEngine:
             api.library, _OVERRIDES
         ):
             raise Declined(f"is_override_shape_enabled needs {_OVERRIDES}, which is not exported")
-        api.call("GetApplicableEngineIds", self._handle, message, ids, len(ids), count)
-        if self._id not in ids[: count.value]:
+        if self._id not in api.applicable_ids(self._handle, message):
             raise Declined(self._reason(list(api.log.lines)))
 
     def knobs_for(self, graph: Graph, configured: Mapping[str, KnobValue]) -> Knobs:
         """For a graph that it accepts. Raises `BadKnob`."""
-        api, details = self._api, Data()
         # Even with no knobs to set: hipDNN cannot use an engine for which this fails.
-        api.call("GetEngineDetails", self._handle, self._id, self._message(graph), details)
-        copy = ctypes.string_at(details.ptr, details.size) if details.ptr else b""
-        if details.ptr:
-            api.call("DestroyEngineDetails", self._handle, details)
-        if not (wanted := {**configured, **self.knobs}):
-            return Knobs()
+        details = self._api.details(self._handle, self._id, self._message(graph))
         try:
-            listed = decode("EngineDetails", copy).get("knobs", []) if copy else []
+            listed = decode("EngineDetails", details).get("knobs", [])
         except ValueError as error:
-            raise LibraryError(f"GetEngineDetails gave {len(copy)} bytes, and {error}") from None
-        return checked(wanted, listed)
+            raise LibraryError(f"GetEngineDetails gave {len(details)} bytes, and {error}") from None
+        return checked({**configured, **self.knobs}, listed)
 
     def build(self, graph: Graph, device: Device, knobs: Knobs | None = None) -> Plan:
-        api, handle, context, size = self._api, self._handle, c_void_p(), c_size_t()
+        api, handle, size = self._api, self._handle, c_size_t()
         settings = {"engine_id": self._id, "knobs": (knobs or Knobs()).settings()}
         config, message = Data.of(encode("EngineConfig", settings)), self._message(graph)
-        api.call("CreateExecutionContext", handle, config, message, context)
+        # hipDNN builds no plan if this fails. The answer is only an estimate.
+        api.call("GetWorkspaceSize", handle, config, message, size)
+        context = api.create("CreateExecutionContext", handle, config, message)
         self._contexts.append((context, config, message))
         api.call("GetWorkspaceSizeFromExecutionContext", handle, context, size)
         last: _VariantPack | None = None
@@ -114,14 +108,14 @@ class PluginEngine:
 
     def _message(self, graph: Graph) -> Data:
         if self._last is None or self._last[0] is not graph:
-            self._last = graph, Data.of(encode_graph(graph, self._api.version))
+            self._last = graph, Data.of(encode_graph(graph, self._api.version or FIRST_API))
         return self._last[1]
 
     def _reason(self, lines: list[str]) -> str:
         """No call gives one, but engines log it. All of a plug-in's are asked at once."""
         if not lines:
             return "the plug-in does not list it as applicable, and logs no reason"
-        own = [line for line in lines if self.name in line or len(self._engines) == 1]
+        own = [line for line in lines if self.name in line or len(self._api.ids) == 1]
         cause = "; ".join(own) or f"not applicable, and the plug-in logs: {'; '.join(lines)}"
         if len(cause) > _LONGEST_CAUSE:
             cause = f"{cause[:_LONGEST_CAUSE]} ..."

@@ -30,7 +30,7 @@ def encode_graph(graph: Graph, api: Version) -> bytes:
     except FieldError as error:
         place = f"\nat {error.field}" if error.field else ""
         raise Declined(f"hipDNN's schema cannot carry {error.cause}{place}") from None
-    if needed > api:
+    if needed > max(api, FIRST_API):  # Version 0 has the interface of 1.0.
         raise Declined(
             f"{feature} needs version {version_text(needed)} of the plug-in API, "
             f"and the plug-in has {version_text(api)}"

@@ -6,6 +6,7 @@ import re
 from contextlib import suppress
 
 from hipclaim_runner.engines import LOG_PREFIX
+from hipclaim_runner.engines.shared_library import text_of
 
 INFO, WARNING = 0, 1
 Callback = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_char_p)
@@ -25,7 +26,7 @@ class Log:
     def _add(self, severity: int, message: bytes | None) -> None:
         if severity < self.level:
             return
-        for line in map(str.strip, (message or b"").decode(errors="replace").splitlines()):
+        for line in map(str.strip, text_of(message).splitlines()):
             if line and line not in self.lines and not _TRACE.search(line):
                 if len(self.lines) >= _LINES_KEPT:
                     del self.lines[next(iter(self.lines))]

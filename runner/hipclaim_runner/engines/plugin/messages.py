@@ -116,9 +116,11 @@ def _read_table(table: str, source: Table) -> dict[str, Any]:
         if not (offset := source.Offset(4 + 2 * slot)):
             continue
         if type in UNIONS:
-            tag = source.Bytes[source.Pos + source.Offset(2 + 2 * slot)]
-            member = UNIONS[type][tag - 1]
-            values[key] = member, _read(member, source, source.Pos + offset)
+            tag_at = source.Offset(2 + 2 * slot)
+            tag = source.Bytes[source.Pos + tag_at] if tag_at else 0
+            if 0 < tag <= len(UNIONS[type]):  # A later schema may have more members.
+                member = UNIONS[type][tag - 1]
+                values[key] = member, _read(member, source, source.Pos + offset)
         else:
             values[key] = _read(type, source, source.Pos + offset)
     return values

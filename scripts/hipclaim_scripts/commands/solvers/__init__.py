@@ -67,7 +67,7 @@ def command(
     for flag, actions in _ACTIONS_BY_FLAG.items():
         if action not in actions and ctx.get_parameter_source(flag) is not ParameterSource.DEFAULT:
             raise click.UsageError(f"--{flag} has no bearing on {action or 'the list of solvers'}")
-    loaded, tuned = load_engine(engine, suite_folder), read_store(store) if store else None
+    loaded, tuned = load_engine(engine), read_store(store) if store else None
     describe.require_solvers(loaded)
     if action == "retire":
         ctx.exit(retire(loaded, name, Suite.find(suite_folder), tuned, write))

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.slow
 
 NAME = "toy:pointwise"
 LANE = ("run", "--device", "host", "--report", "lane.jsonl", "-n", "1")
-CALLS = ("check", "details", "build", "workspace", "run", "release")
+CALLS = ("check", "details", "estimate", "build", "workspace", "run", "release")
 
 
 def add_json(**scalar):

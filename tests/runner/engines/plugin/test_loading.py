@@ -1,6 +1,7 @@
 """Finding an engine in a plug-in, and checking its knobs."""
 
 import subprocess
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -16,7 +17,7 @@ from hipclaim_runner.engines.errors import EngineError, LibraryError
 from hipclaim_runner.engines.loading import knobs_of, load_engine, open_engine
 from hipclaim_runner.engines.plugin.knobs import BadKnob
 from hipclaim_runner.engines.plugin.names import choose_engine
-from support.claims import add_claim, entries_of
+from support.claims import entries_of
 from support.graphs import abs_json, graph_of, write_single
 
 NAME = "toy:pointwise"
@@ -44,22 +45,18 @@ def test_an_engine_is_found_by_name_by_id_or_by_being_alone(toy, monkeypatch):
     assert load_engine(str(toy)).versions() == {"toy_plugin": "0.3", "hipDNN plug-in API": "1.4.0"}
 
 
-def test_bare_ids_take_their_names_from_the_suite(toy, tmp_path, monkeypatch):
+def test_bare_ids_take_their_names_from_the_file(toy, monkeypatch):
     monkeypatch.setenv("TOY_IDS_ONLY", "1")
-    write_single(tmp_path, "quick/Abs/Case", abs_json())
-    assert load_engine(f"{toy}:{NAME}", tmp_path).name == NAME
-    assert load_engine(f"{toy}:{HEX}", tmp_path).name == HEX
-    (tmp_path / "config").mkdir()
-    (tmp_path / "config/toy_pointwise.toml").touch()
-    add_claim(entries_of(tmp_path)["Case"], "TOY_IDLE", "gfx942")
-    assert load_engine(f"{toy}:{HEX}", tmp_path).name == NAME
+    assert [load_engine(f"{toy}:{name}").name for name in (NAME, HEX)] == [NAME, NAME]
     with pytest.raises(EngineError, match=f"2 engines.*\n  {NAME}\n  TOY_IDLE$"):
-        load_engine(str(toy), tmp_path)
+        load_engine(str(toy))
+    monkeypatch.setenv("TOY_BREAKS", "no name")
+    assert load_engine(f"{toy}:0x7").name == "0x0000000000000007"
 
 
-def test_a_name_that_is_not_its_ids_is_refused():
+def test_a_name_that_is_not_its_ids_is_refused(toy):
     with pytest.raises(LibraryError, match="hipDNN would drop"):
-        choose_engine({7: "SEVEN"}, "SEVEN", None)
+        choose_engine([7], lambda _: "SEVEN", toy, "SEVEN")
 
 
 def test_a_project_names_an_engine_from_its_own_folder(toy):
@@ -74,6 +71,10 @@ def test_a_project_names_an_engine_from_its_own_folder(toy):
         ("TOY_TYPE", "2", "for heuristics, not an engine plug-in"),
         ("TOY_API", "2.0.0", "has the version '2.0.0'"),
         ("TOY_ENGINES", "0", "has 0 engines"),
+        ("TOY_BREAKS", "all twice", "GetAllEngineIds lists an engine twice"),
+        ("TOY_BREAKS", "all fewer", "has 2 engines, but lists 1"),
+        ("TOY_BREAKS", "name", r"GetEngineName failed \(bad parameter\)"),
+        ("TOY_BREAKS", "handle", "Create succeeded, but gave a null pointer"),
         ("TOY_MOOD", "fail:create", "Create failed .*no luck in create\n  about to fail"),
     ],
 )
@@ -81,6 +82,49 @@ def test_a_plugin_that_is_of_no_use_is_refused(toy, monkeypatch, variable, value
     monkeypatch.setenv(variable, value)
     with pytest.raises(EngineError, match=message):
         open_engine(load_engine(f"{toy}:{NAME}"), HOST)
+
+
+def test_an_engine_whose_name_fails_costs_no_other(toy, monkeypatch):
+    monkeypatch.setenv("TOY_BREAKS", "name")
+    assert load_engine(f"{toy}:TOY_IDLE").name == "TOY_IDLE"
+
+
+@pytest.mark.parametrize(
+    ("rule", "message"),
+    [
+        ("twice", "GetApplicableEngineIds lists an engine twice"),
+        ("unknown", "lists 0x0000000000000007, which is not one of the plug-in's"),
+        ("more", "counts 3 engines, and the plug-in has 2"),
+        ("no details", "gave 0 bytes, and they are no EngineDetails"),
+        ("details", "gave 9 bytes, and they are no EngineDetails"),
+        ("context", "CreateExecutionContext succeeded, but gave a null pointer"),
+    ],
+)
+def test_an_answer_that_hipdnn_would_refuse_is_an_error(toy, monkeypatch, rule, message):
+    monkeypatch.setenv("TOY_BREAKS", rule)
+    engine, graph = load_engine(f"{toy}:{NAME}"), graph_of(abs_json())
+    with pytest.raises(LibraryError, match=message):
+        engine.check(graph, HOST.target)
+        engine.build(graph, HOST, knobs_of(engine, graph, {}))
+
+
+def test_version_0_has_the_first_interface(toy, monkeypatch):
+    monkeypatch.setenv("TOY_API", "0.1.0")
+    engine, document = load_engine(f"{toy}:{NAME}"), abs_json()
+    engine.check(graph_of(document), HOST.target)
+    document["tensors"][0]["alignment"] = 4
+    with pytest.raises(Declined, match=r"needs version 1\.3\.0 .* has 0\.1\.0"):
+        engine.check(graph_of(document), HOST.target)
+
+
+def test_one_with_no_version_that_cannot_read_a_graph_may_be_too_old(toy, tmp_path):
+    source, old = Path(__file__).with_name("toy_plugin.cpp"), tmp_path / "libold.so"
+    subprocess.run(["g++", "-shared", "-fPIC", "-DUNVERSIONED", source, "-o", old], check=True)
+    graph = graph_of(abs_json() | {"name": "fail:check"})
+    with pytest.raises(LibraryError, match=r"no luck in check\n.*too old"):
+        load_engine(f"{old}:{NAME}").check(graph, HOST.target)
+    with pytest.raises(LibraryError, match=r"no luck in check$"):
+        load_engine(f"{toy}:{NAME}").check(graph, HOST.target)
 
 
 def test_another_library_and_one_that_lacks_a_library_are_refused(toy, tmp_path):
@@ -104,8 +148,6 @@ def test_knobs_take_the_types_that_the_engine_lists(toy):
     knobs = knobs_of(engine, graph_of(abs_json()), {"toy.tile": 8, "toy.bias": 0})
     assert repr(knobs.values) == "{'toy.bias': 0.0, 'toy.mode': '7', 'toy.tile': 16}"
     assert knobs.changed == ("toy.mode",)
-    with pytest.raises(LibraryError, match="gave 9 bytes, and they are no EngineDetails"):
-        knobs_of(engine, graph_of(abs_json() | {"name": "garbled"}), {})
 
 
 @pytest.mark.parametrize(

@@ -84,7 +84,8 @@ struct Writer {
   }
 };
 
-const char* const NAMES[] = {"toy:pointwise", "TOY_IDLE"};
+// The second is the end of a longer text, as a linker may leave it.
+const char* const NAMES[] = {"toy:pointwise", &"NOT_TOY_IDLE"[4]};
 void (*logger)(int, const char*);
 char last_error[200];
 int contexts;
@@ -92,6 +93,8 @@ int contexts;
 const char* setting(const char* name, const char* usual) {
   return getenv(name) ? getenv(name) : usual;
 }
+
+bool breaks(const char* rule) { return !strcmp(setting("TOY_BREAKS", ""), rule); }
 
 int64_t id_of(const char* name) {
   uint64_t hash = 0xcbf29ce484222325;
@@ -153,9 +156,11 @@ extern "C" {
 
 int hipdnnPluginGetName(const char** name) { return *name = "toy_plugin", 0; }
 int hipdnnPluginGetVersion(const char** version) { return *version = "0.3", 0; }
+#ifndef UNVERSIONED
 int hipdnnPluginGetApiVersion(const char** version) {
   return *version = setting("TOY_API", "1.4.0"), 0;
 }
+#endif
 int hipdnnPluginGetType(int* type) { return *type = atoi(setting("TOY_TYPE", "1")), 0; }
 void hipdnnPluginGetLastErrorString(const char** text) { *text = last_error; }
 int hipdnnPluginSetLoggingCallback(void (*callback)(int, const char*)) {
@@ -165,16 +170,21 @@ int hipdnnPluginSetLoggingCallback(void (*callback)(int, const char*)) {
 int hipdnnEnginePluginGetAllEngineIds(int64_t* ids, uint32_t room, uint32_t* count) {
   *count = atoi(setting("TOY_ENGINES", "2"));
   for (uint32_t index = 0; index < room; ++index) ids[index] = id_of(NAMES[index]);
+  if (room && breaks("all twice")) ids[1] = ids[0];
+  if (room && breaks("all fewer")) --*count;
+  if (room && breaks("no name")) ids[0] = 7;
   return reach("ids", setting("TOY_MOOD", ""));
 }
 
 int hipdnnEnginePluginGetEngineName(int64_t id, const char** name) {
   if (getenv("TOY_IDS_ONLY")) return 5;
+  if (breaks("name") && id == id_of(NAMES[0])) return 1;
   return *name = NAMES[id != id_of(NAMES[0])], 0;
 }
 
 int hipdnnEnginePluginCreate(void** handle) {
-  return *handle = &contexts, reach("create", setting("TOY_MOOD", ""));
+  *handle = breaks("handle") ? nullptr : &contexts;
+  return reach("create", setting("TOY_MOOD", ""));
 }
 int hipdnnEnginePluginSetStream(void*, void*) { return 0; }
 int hipdnnEnginePluginDestroy(void*) { return reach("destroy", setting("TOY_MOOD", "")); }
@@ -187,10 +197,14 @@ int hipdnnEnginePluginGetApplicableEngineIds(void*, const Data* data, int64_t* i
     note(0, "only abs and add, with %d contexts left", contexts);
   else if (tensor(graph, node[3].get<int64_t>(IN_0)).get<int8_t>(2) == FLOAT)
     ids[(*count)++] = id_of(NAMES[0]);
+  if (breaks("twice")) ids[(*count)++] = id_of(NAMES[0]);
+  if (breaks("unknown")) ids[(*count)++] = 7;
+  if (breaks("more")) *count = 3;
   return reach("check", mood_of(data));
 }
 
 int hipdnnEnginePluginGetEngineDetails(void*, int64_t id, const Data* graph, Data* details) {
+  if (breaks("no details")) return 0;
   Writer out;
   int root = out.table(0, 2), knobs = out.vector(root + 8, 3), value, limits;
   out.put(root, id);
@@ -203,7 +217,7 @@ int hipdnnEnginePluginGetEngineDetails(void*, int64_t id, const Data* graph, Dat
   out.text(value, "plain");
   int choices = out.vector(limits + 8, 2);
   out.text(choices, "plain"), out.text(choices + 4, "7");
-  *details = {out.bytes, strcmp(mood_of(graph), "garbled") ? (size_t)out.end : 9};
+  *details = {out.bytes, breaks("details") ? 9 : (size_t)out.end};
   return reach("details", mood_of(graph));
 }
 
@@ -212,10 +226,16 @@ int hipdnnEnginePluginDestroyEngineDetails(void*, Data* details) {
   return free((void*)details->ptr), 0;
 }
 
+// Less than a context then asks for, which hipDNN lets pass.
+int hipdnnEnginePluginGetWorkspaceSize(void*, const Data*, const Data* graph, size_t* size) {
+  return *size = 0, reach("estimate", mood_of(graph));
+}
+
 int hipdnnEnginePluginCreateExecutionContext(void*, const Data* config, const Data* graph,
                                              Context** context) {
   if (int status = reach("build", mood_of(graph))) return status;
   if (((uintptr_t)config->ptr | (uintptr_t)graph->ptr) % 8) return 1;
+  if (breaks("context")) return 0;
   *context = (Context*)malloc(sizeof(Context));
   **context = {Ref::follow(graph->ptr), Ref::follow(config->ptr), 0};
   note(0, "built with %d knobs", (*context)->config[1].size());
