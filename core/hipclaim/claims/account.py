@@ -7,7 +7,8 @@ from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
-from hipclaim.claims.ledger import Claimant, Ledger
+from hipclaim.claims.claimant import Claimant
+from hipclaim.claims.ledger import Ledger
 from hipclaim.claims.obstacles import in_no_tier
 from hipclaim.claims.report import Row
 from hipclaim.claims.sidecar import Sidecar
@@ -120,6 +121,6 @@ def _of_row(test: str, row: Row) -> ClaimStanding:
 def _of_strays(ledger: Ledger, claimant: Claimant) -> Iterator[ClaimStanding]:
     for stray in ledger.strays:
         for claim in stray.claims or ():
-            if (claim.engine, claim.arch, claim.platform) == claimant:
+            if Claimant.of(claim) == claimant:
                 reason = f"no case reads {shown(stray.path)}"
                 yield ClaimStanding(claim.case, Fate.NOT_ENFORCED, Gap.SIDECAR, reason)

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from hipclaim.claims.claimant import Claimant
 from hipclaim.claims.sidecar import Claim, Sidecar
 from hipclaim.suite.bundle import Bundle
 from hipclaim.suite.suite import SIDECAR_SUFFIX, SWEEP_SIDECAR, Suite, is_sidecar
@@ -16,15 +17,6 @@ from hipclaim.util.errors import FileError
 from hipclaim.util.files import read_json
 
 _TOOLS_FOLDERS = (".git", ".dvc")
-
-
-class Claimant(NamedTuple):
-    engine: str
-    arch: str
-    platform: str
-
-    def __str__(self) -> str:
-        return f"{self.engine} on {self.arch}, {self.platform}"
 
 
 class Stray(NamedTuple):
@@ -76,7 +68,7 @@ class Ledger:
             for engine, cases in sidecar.claims.items():
                 supports.update((engine, support) for support in cases.values())
         unread = (claim for stray in self.strays for claim in stray.claims or ())
-        counts = Counter(Claimant(claim.engine, claim.arch, claim.platform) for claim in unread)
+        counts = Counter(map(Claimant.of, unread))
         for (engine, support), count in supports.items():
             for target in support:
                 counts[Claimant(engine, *target)] += count

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from hipclaim.claims.ledger import Claimant
+from hipclaim.claims.claimant import Claimant
 from hipclaim.claims.verdict import Gap
 from hipclaim.engine.architectures import ARCHITECTURES, nearest_architecture
 from hipclaim.engine.emulation import CLAIMABLE, hardware_arch

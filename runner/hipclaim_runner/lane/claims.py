@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from hipclaim.claims.ledger import Claimant, Ledger
+from hipclaim.claims.claimant import Claimant
+from hipclaim.claims.ledger import Ledger
 from hipclaim.claims.sidecar import Claim
 from hipclaim.engine.solver import switches
 from hipclaim.suite.bundle import UNLISTED, Entry

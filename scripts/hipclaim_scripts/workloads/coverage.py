@@ -7,7 +7,8 @@ from enum import StrEnum
 from functools import cache
 from typing import NamedTuple
 
-from hipclaim.claims.ledger import Claimant, Ledger
+from hipclaim.claims.claimant import Claimant
+from hipclaim.claims.ledger import Ledger
 from hipclaim.claims.obstacles import may_apply, obstacles_to
 from hipclaim.claims.sidecar import Support
 from hipclaim.graph.graph import Graph

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from hipclaim.claims.ledger import Claimant
+from hipclaim.claims.claimant import Claimant
 from hipclaim.util.printing import aligned, counted
 from hipclaim_scripts.workloads.coverage import LaneCoverage, Standing, kind_of_target
 

@@ -187,7 +187,7 @@ def test_the_engine_sees_the_gpu_and_the_report_does_not_name_it(python_lane):
     assert by_mood(folder)["declines"].reason == "not on gfx942, with waves of 64"
     run = Report.read(folder / "lane.jsonl").run
     assert (run.arch, run.emulates, run.kind) == ("host-gfx942", "gfx942", "host")
-    assert "Claims of EMULATED on host-gfx942, linux: none applies" in done.stdout
+    assert "Claims of EMULATED on host-gfx942 linux: none applies" in done.stdout
     assert "of 15 cases claimed for it, 2 passed, 9 failed, 4 not checked" in done.stdout
 
 

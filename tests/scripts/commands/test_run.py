@@ -110,7 +110,7 @@ def test_claims_are_required_and_accounted_for(tmp_path):
     assert "not enforced: quick_Pointwise_Abs.vast (skipped)" in done.stdout
     done = hipclaim(tmp_path, *ON_MOODY, "--require-claims", "--arch", "host-wave32")
     assert done.returncode == 2
-    assert "there are claims of MOODY on host-wave64, linux" in done.stdout
+    assert "there are claims of MOODY on host-wave64 linux" in done.stdout
 
 
 @pytest.mark.parametrize("workers", [1, 2])

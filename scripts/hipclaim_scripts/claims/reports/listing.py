@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from heapq import nsmallest
 from typing import NamedTuple
 
+from hipclaim.claims.claimant import Claimant
 from hipclaim.claims.report import Report
 from hipclaim.util.errors import shown
 from hipclaim.util.printing import counted, first_few
-from hipclaim_scripts.claims.lane import Lane
 from hipclaim_scripts.claims.reports.inputs import ReportFiles
 from hipclaim_scripts.claims.reports.summaries import LogReport
 
@@ -24,7 +24,7 @@ class Refusal(NamedTuple):
 
 def describe_report(report: Report) -> str:
     run, results = report.run, counted(len(report.rows), "result")
-    start = f"{shown(report.path)}: {Lane.of(run)}"
+    start = f"{shown(report.path)}: {Claimant.of(run)}"
     if isinstance(report, LogReport):
         return f"{start}, commit unknown, {results} in a log's summary"
     if report.end is None:

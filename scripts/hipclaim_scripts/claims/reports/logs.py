@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from hipclaim.claims.claimant import Claimant
 from hipclaim.engine.emulation import LOG_MARK
 from hipclaim.util.errors import FieldError, FileError
 from hipclaim.util.files import decode_text
-from hipclaim_scripts.claims.lane import Lane
 from hipclaim_scripts.claims.reports.summaries import (
     GtestResults,
     LogReport,
@@ -114,9 +114,9 @@ def _distinct(reports: list[LogReport]) -> list[LogReport]:
     by_content = {
         (
             report.run.id,
-            Lane.of(report.run),
+            Claimant.of(report.run),
             *(f"{r.test} {r.outcome}" for r in report.rows),
         ): report
         for report in reports
     }
-    return sorted(by_content.values(), key=lambda report: (Lane.of(report.run), report.run.id))
+    return sorted(by_content.values(), key=lambda report: (Claimant.of(report.run), report.run.id))

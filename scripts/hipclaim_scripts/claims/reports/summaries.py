@@ -11,13 +11,13 @@ from typing import Annotated, Literal, get_args
 
 import msgspec
 
+from hipclaim.claims.claimant import Claimant
 from hipclaim.claims.report import Report, ReportHeader, Row
 from hipclaim.claims.verdict import Outcome, Verdict
 from hipclaim.suite.bundle import SWEEP_FILE, name_piece
 from hipclaim.suite.suite import UPSTREAM_BUNDLES
 from hipclaim.util.errors import FieldError
 from hipclaim.util.schema import convert
-from hipclaim_scripts.claims.lane import Lane
 
 _RESULT = re.compile(r"\[ +(OK|FAILED|SKIPPED) +\] ([^\s,.]+\.[^\s,]+)( \(\d+ ms\))?")
 _STARTED = re.compile(r"\[ RUN +\] ([^\s,.]+\.[^\s,]+)")
@@ -111,10 +111,10 @@ def reports_of(text: str, results: GtestResults, path: Path) -> list[LogReport]:
     summary = _summary(text)
     if not results.closing:
         raise FieldError("", "GoogleTest's closing line, `N tests ... ran.`, is not before it")
-    own = Lane(summary.run.engine, summary.run.arch, summary.run.platform)
-    by_lane: dict[Lane, list[Row]] = {own: []}
+    own = Claimant(summary.run.engine, summary.run.arch, summary.run.platform)
+    by_lane: dict[Claimant, list[Row]] = {own: []}
     for entry, row in _rows(summary, results):
-        lane = Lane(
+        lane = Claimant(
             entry.engine or own.engine, entry.arch or own.arch, entry.platform or own.platform
         )
         by_lane.setdefault(lane, []).append(row)

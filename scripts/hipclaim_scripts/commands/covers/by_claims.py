@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from hipclaim.claims.ledger import Claimant
+from hipclaim.claims.claimant import Claimant
 from hipclaim.engine.architectures import likely_arch
 from hipclaim.engine.emulation import CLAIMABLE, emulated_arch
 from hipclaim.suite.suite import Suite

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from hipclaim.claims.ledger import Claimant
+from hipclaim.claims.claimant import Claimant
 from hipclaim.claims.report import Row
 from hipclaim.claims.verdict import FAILED_IN_USE, Outcome
 from hipclaim.suite.bundle import Entry

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from hipclaim.claims.ledger import Claimant
+from hipclaim.claims.claimant import Claimant
 from hipclaim.util.printing import counted
 from hipclaim_scripts.workloads.coverage import kind_of_target
 from hipclaim_scripts.workloads.workload import Problem, Workload

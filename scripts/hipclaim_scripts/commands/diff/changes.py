@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 from msgspec import structs
 
+from hipclaim.claims.claimant import Claimant
 from hipclaim.claims.sidecar import Claim, Sidecar
 from hipclaim.suite.bundle import SWEEP_FILE, UNLISTED, Entry
 from hipclaim.suite.case import Case
@@ -16,7 +17,6 @@ from hipclaim.suite.config import ConfigEntry
 from hipclaim.suite.suite import Suite, is_sidecar
 from hipclaim.util.errors import FileError, shown
 from hipclaim.util.schema import FrozenMap
-from hipclaim_scripts.claims.lane import Lane
 from hipclaim_scripts.claims.rules import essence
 from hipclaim_scripts.commands.diff.setups import SuiteSetup
 from hipclaim_scripts.commands.diff.traits import Traits, traits_of
@@ -43,12 +43,12 @@ class NotCompared:
 @dataclass
 class Changes:
     existed: bool
-    lost: dict[Lane, Cases] = field(default_factory=lambda: defaultdict(dict))
+    lost: dict[Claimant, Cases] = field(default_factory=lambda: defaultdict(dict))
     # Lost too, though their sidecars still have them. By the reason why no lane checks them.
-    unchecked: dict[str, dict[Lane, Cases]] = field(
+    unchecked: dict[str, dict[Claimant, Cases]] = field(
         default_factory=lambda: defaultdict(lambda: defaultdict(dict))
     )
-    gained: dict[Lane, Cases] = field(default_factory=lambda: defaultdict(dict))
+    gained: dict[Claimant, Cases] = field(default_factory=lambda: defaultdict(dict))
     added: Cases = field(default_factory=dict)
     removed: Cases = field(default_factory=dict)
     altered: Cases = field(default_factory=dict)  # Only those under a claim that stands.
@@ -260,16 +260,16 @@ def _compare_checks(
         versions = Version(old, setups[0]), Version(new, setups[1])
         for claim, obstacle in newly_unchecked(claims, *versions, is_altered):
             reason = obstacle.reason
-            changes.unchecked[reason][Lane.of(claim)][new.test] = traits_of(new)
+            changes.unchecked[reason][Claimant.of(claim)][new.test] = traits_of(new)
     except FileError as error:
         changes.doubts.append(NotCompared(error.path.name, error.cause, at_commit=False))
         changes.may_hide_loss = True
 
 
-def _note_claims(claims: set[Claim], side: _Side, by_lane: dict[Lane, Cases]) -> None:
+def _note_claims(claims: set[Claim], side: _Side, by_lane: dict[Claimant, Cases]) -> None:
     described = side.described({claim.case for claim in claims})
     for claim in claims:
-        by_lane[Lane.of(claim)] |= described[claim.case]
+        by_lane[Claimant.of(claim)] |= described[claim.case]
 
 
 def _reads_the_same(old: Entry, new: Entry) -> bool:

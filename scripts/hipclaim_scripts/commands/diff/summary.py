@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import structs
 
+from hipclaim.claims.claimant import Claimant
 from hipclaim.suite.config import ConfigEntry
 from hipclaim.util.printing import counted, first_few
-from hipclaim_scripts.claims.lane import Lane
 from hipclaim_scripts.claims.markdown import literal
 from hipclaim_scripts.commands.diff.changes import Cases, Changes, NotCompared
 from hipclaim_scripts.commands.diff.traits import in_common
@@ -88,9 +88,9 @@ def _doubt_items(doubts: Sequence[NotCompared]) -> list[_Item]:
     return items
 
 
-def _claim_items(by_lane: Mapping[Lane, Cases], verb: str) -> list[_Item]:
+def _claim_items(by_lane: Mapping[Claimant, Cases], verb: str) -> list[_Item]:
     """An engine's targets share an item if the same cases changed on each."""
-    alike: dict[tuple[str, frozenset[str]], list[Lane]] = defaultdict(list)
+    alike: dict[tuple[str, frozenset[str]], list[Claimant]] = defaultdict(list)
     for lane in sorted(by_lane):
         alike[lane.engine, frozenset(by_lane[lane])].append(lane)
     items = []
@@ -103,7 +103,7 @@ def _claim_items(by_lane: Mapping[Lane, Cases], verb: str) -> list[_Item]:
     return items
 
 
-def _target(lane: Lane) -> str:
+def _target(lane: Claimant) -> str:
     return _text(lane.arch) + ("" if lane.platform == "linux" else f" ({lane.platform})")
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, partial
 
-from hipclaim.claims.ledger import Claimant
+from hipclaim.claims.claimant import Claimant
 from hipclaim.claims.obstacles import Obstacle, in_no_tier, obstacles_to
 from hipclaim.claims.sidecar import Claim
 from hipclaim.claims.verdict import Gap
@@ -64,7 +64,7 @@ def newly_unchecked(
 
     before, now = old.obstacles(claims), new.obstacles(claims)
     for claim in claims:
-        claimant = Claimant(claim.engine, claim.arch, claim.platform)
+        claimant = Claimant.of(claim)
         had = [each for each in before[claimant] if not _op_was_loaded(each, old.setup)]
         if any(each.certain for each in had):
             continue

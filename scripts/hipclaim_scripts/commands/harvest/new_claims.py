@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from hipclaim.claims.claimant import Claimant
 from hipclaim.claims.obstacles import other_architecture
 from hipclaim.claims.sidecar import Claim, Sidecar
 from hipclaim.suite.bundle import UNLISTED, Bundle, Entry
 from hipclaim.suite.outline import Outline
 from hipclaim.suite.suite import Suite
 from hipclaim.util.errors import FileError
-from hipclaim_scripts.claims.lane import Lane
 from hipclaim_scripts.claims.reports.listing import Refusal, Refusals
 from hipclaim_scripts.commands.harvest.evidence import (
     CurrentCase,
@@ -36,7 +36,7 @@ class Additions:
     """The new claims of one sidecar. A first harvest may have millions, so each takes one slot."""
 
     def __init__(self) -> None:
-        self.ids: dict[Lane, list[str]] = defaultdict(list)
+        self.ids: dict[Claimant, list[str]] = defaultdict(list)
 
     def __iter__(self) -> Iterator[Claim]:
         for (engine, arch, platform), ids in self.ids.items():
@@ -45,7 +45,7 @@ class Additions:
 
 @dataclass
 class Harvest:
-    lanes: dict[Lane, LaneHarvest] = field(default_factory=lambda: defaultdict(LaneHarvest))
+    lanes: dict[Claimant, LaneHarvest] = field(default_factory=lambda: defaultdict(LaneHarvest))
     additions: dict[Path, Additions] = field(default_factory=lambda: defaultdict(Additions))
     unread: set[Path] = field(default_factory=set)  # The files that do not load, whole or in part.
     cases_named: int = 0

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from hipclaim.claims.claimant import Claimant
 from hipclaim.claims.report import Report, Row
 from hipclaim.claims.verdict import FAILED_IN_USE
 from hipclaim.engine.architectures import PLATFORMS
@@ -19,16 +20,15 @@ from hipclaim.suite.bundle import Bundle
 from hipclaim.suite.config import EngineConfig, config_path
 from hipclaim.suite.suite import Suite
 from hipclaim.util.errors import FileError, shown
-from hipclaim_scripts.claims.lane import Lane
 from hipclaim_scripts.claims.reports.summaries import UNNAMED, LogReport
 from hipclaim_scripts.commands.harvest.evidence import PASSES, RowSource, objection_to
 
 # What the reports say of one case, by lane.
-RowsByLane = dict[Lane, list[tuple[Row, RowSource]]]
+RowsByLane = dict[Claimant, list[tuple[Row, RowSource]]]
 
 
 class _Origin(NamedTuple):
-    lane: Lane
+    lane: Claimant
     source: RowSource
 
 
@@ -125,8 +125,8 @@ def _admitted_rows(report: Report, config: EngineConfig) -> Iterator[Row]:
             yield row
 
 
-def _checked_lane(report: Report) -> Lane:
-    lane = Lane.of(report.run)
+def _checked_lane(report: Report) -> Claimant:
+    lane = Claimant.of(report.run)
     if not lane.engine.strip():
         raise FileError(report.path, "run.engine: is empty")
     if not lane.arch.strip() or ":" in lane.arch:

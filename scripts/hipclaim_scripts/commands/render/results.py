@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from hipclaim.claims.claimant import Claimant
 from hipclaim.claims.report import Report, ReportHeader, Row
 from hipclaim.claims.verdict import FAILED_IN_USE, Outcome
 from hipclaim.engine.solver import with_parameters
-from hipclaim_scripts.claims.lane import Lane
 from hipclaim_scripts.commands.render import failures
 
 CaseKey = tuple[str, str | None]  # A bundle's name and a case's id.
@@ -47,7 +47,7 @@ class ShownRow(NamedTuple):
 class Results:
     def __init__(self, reports: Sequence[Report]) -> None:
         self.reports = sorted(reports, key=lambda report: _start(report.run), reverse=True)
-        self.lanes = [Lane.of(report.run) for report in self.reports]
+        self.lanes = [Claimant.of(report.run) for report in self.reports]
         self._sources = [failures.source_of(report) for report in self.reports]
         self._starts = [_start(report.run).timestamp() for report in self.reports]
         self._rows: dict[CaseKey, list[tuple[int, Row]]] = defaultdict(list)
@@ -55,7 +55,7 @@ class Results:
             for row in report.rows:
                 self._rows[row.bundle, row.case].append((position, row))
 
-    def take(self, keys: Sequence[CaseKey]) -> dict[Lane, list[tuple[int, Row]]]:
+    def take(self, keys: Sequence[CaseKey]) -> dict[Claimant, list[tuple[int, Row]]]:
         """One case's rows, each with its report's position."""
         by_lane = defaultdict(list)
         for key in keys:

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from hipclaim.claims.claimant import Claimant
 from hipclaim.claims.report import Report, Row
 from hipclaim.claims.sidecar import Claim, Sidecar
 from hipclaim.claims.verdict import FAULTS, Verdict
 from hipclaim.suite.bundle import UNLISTED, Bundle, name_piece
 from hipclaim.suite.suite import Suite
 from hipclaim.util.errors import FileError
-from hipclaim_scripts.claims.lane import Lane
 from hipclaim_scripts.claims.reports.listing import Refusal, Refusals
 from hipclaim_scripts.claims.reports.summaries import LogReport
 
@@ -26,8 +26,8 @@ class Held:
     bundle: Bundle | None  # None in an orphaned sidecar.
 
     @property
-    def lane(self) -> Lane:
-        return Lane.of(self.claim)
+    def lane(self) -> Claimant:
+        return Claimant.of(self.claim)
 
 
 def held_claims(suite: Suite, bundles: list[Bundle], orphans: list[Path]) -> Iterator[Held]:
@@ -49,7 +49,7 @@ def stale_among(chosen: list[Held]) -> list[Held]:
     return [h for h in chosen if h.claim.case not in ids[h.bundle]]
 
 
-Kept = dict[Lane, Refusals]  # Why claims stay.
+Kept = dict[Claimant, Refusals]  # Why claims stay.
 
 _NOT_LISTED = Refusal("its sweep does not list it: see `hipclaim verify`")
 
@@ -63,7 +63,7 @@ def broken_among(
         for row in report.rows:
             if row.verdict in FAULTS:
                 case = row.case or Path(row.bundle).stem
-                faults[Lane.of(report.run), row.bundle, case].append((row, report))
+                faults[Claimant.of(report.run), row.bundle, case].append((row, report))
     faulted = [
         (h, h.bundle, rows)
         for h in chosen

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.metadata import entry_points
 
-from hipclaim.claims.ledger import Claimant
+from hipclaim.claims.claimant import Claimant
 from hipclaim.claims.sidecar import Sidecar
 from hipclaim.engine.architectures import ARCHITECTURES
 from hipclaim.engine.device import Target

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
-from hipclaim.claims.ledger import Claimant
+from hipclaim.claims.claimant import Claimant
 from hipclaim.engine.architectures import ARCHITECTURES, likely_arch
 from hipclaim.engine.plan import Engine
 from hipclaim.engine.solver import SolverEngine, switches

@@ -7,7 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hipclaim.claims.ledger import Claimant, is_hidden, strays_in
+from hipclaim.claims.claimant import Claimant
+from hipclaim.claims.ledger import is_hidden, strays_in
 from hipclaim.claims.obstacles import obstacles_to
 from hipclaim.claims.sidecar import Sidecar, spaced
 from hipclaim.claims.verdict import Gap

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from hipclaim.claims.claimant import Claimant
 from hipclaim.claims.report import Report
 from hipclaim.claims.sidecar import Sidecar
 from hipclaim.engine.emulation import CLAIMABLE
 from hipclaim.suite.bundle import Bundle
 from hipclaim.suite.case import Case
-from hipclaim_scripts.claims.lane import Lane
 from hipclaim_scripts.commands.render.matrix import in_order
 from hipclaim_scripts.commands.render.page.facets import Facets
 from hipclaim_scripts.commands.render.page.numbered import Numbered
@@ -53,14 +53,14 @@ class Page:
         self._outcomes = Outcomes(reports)
         self._cases: list[tuple[int, str, int]] = []  # Test prefix, rest of the name, traits.
         self._prefixes, self._traits = Numbered[str](), Numbered[Facets]()
-        self._claimed: dict[Lane, set[int]] = defaultdict(set)
+        self._claimed: dict[Claimant, set[int]] = defaultdict(set)
 
     def add(self, bundle: Bundle, cases: Mapping[str, Case], sidecar: Sidecar) -> None:
         positions = {case_id: at for at, case_id in enumerate(cases, len(self._cases))}
         for engine, supports in sidecar.claims.items():
             for case_id, support in supports.items():
                 for arch, platform in support:
-                    self._claimed[Lane(engine, arch, platform)].add(positions[case_id])
+                    self._claimed[Claimant(engine, arch, platform)].add(positions[case_id])
         prefix = self._prefixes[f"{bundle.test_prefix}."]
         for case_id, case in cases.items():
             name = case.test.removeprefix(f"{bundle.test_prefix}.")
@@ -86,7 +86,7 @@ class Page:
             + "\n"
         )
 
-    def _is_claimed(self, lane: Lane, position: int) -> bool:
+    def _is_claimed(self, lane: Claimant, position: int) -> bool:
         return position in self._claimed[lane]
 
     def _data(self) -> dict[str, Any]:
@@ -103,7 +103,7 @@ class Page:
             **self._outcomes.data(len(self._cases)),
         }
 
-    def _lane(self, lane: Lane) -> dict[str, Any]:
+    def _lane(self, lane: Claimant) -> dict[str, Any]:
         claimed, positions = self._claimed[lane], len(self._cases)
         return {
             "engine": lane.engine,

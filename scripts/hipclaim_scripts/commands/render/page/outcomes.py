@@ -7,9 +7,9 @@ from typing import Any
 
 from msgspec import structs
 
+from hipclaim.claims.claimant import Claimant
 from hipclaim.claims.report import Report
 from hipclaim.suite.case import Case
-from hipclaim_scripts.claims.lane import Lane
 from hipclaim_scripts.claims.reports.summaries import LogReport
 from hipclaim_scripts.commands.render.failures import ShownPicture, source_of
 from hipclaim_scripts.commands.render.page.numbered import Numbered
@@ -24,7 +24,7 @@ class Outcomes:
         self._results = Results(reports)
         self.lanes = self._results.lanes
         self._readings = Numbered[ShownRow]()
-        self._latest: dict[Lane, dict[int, list[tuple[int, float | None]]]] = defaultdict(dict)
+        self._latest: dict[Claimant, dict[int, list[tuple[int, float | None]]]] = defaultdict(dict)
         # Each report of a lane that has several is also kept whole, to be compared with another.
         self._own: dict[int, dict[int, tuple[ShownRow, float | None]]] = {
             at: {} for at, lane in enumerate(self.lanes) if self.lanes.count(lane) > 1
@@ -35,7 +35,7 @@ class Outcomes:
         case: Case,
         position: int,
         keys: list[CaseKey],
-        is_claimed: Callable[[Lane, int], bool],
+        is_claimed: Callable[[Claimant, int], bool],
     ) -> None:
         if by_lane := self._results.take(keys):
             form = case.digest(), case.formula()
@@ -60,7 +60,7 @@ class Outcomes:
             ],
         }
 
-    def layers(self, lane: Lane, positions: int) -> list[dict[str, Any]]:
+    def layers(self, lane: Claimant, positions: int) -> list[dict[str, Any]]:
         """The first layer has each case's leading reading, the second its next, and so on."""
         latest = self._latest[lane]
         layers = zip_longest(*(latest.get(at, ()) for at in range(positions)), fillvalue=(-1, None))

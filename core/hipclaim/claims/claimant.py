@@ -6,13 +6,13 @@ from hipclaim.claims.report import ReportHeader
 from hipclaim.claims.sidecar import Claim
 
 
-class Lane(NamedTuple):
+class Claimant(NamedTuple):
     engine: str
     arch: str
     platform: str
 
     @classmethod
-    def of(cls, source: ReportHeader | Claim) -> "Lane":
+    def of(cls, source: ReportHeader | Claim) -> "Claimant":
         return cls(source.engine, source.arch, source.platform)
 
     def __str__(self) -> str:
