@@ -16,11 +16,15 @@ from hipclaim.ops.user.results import undefined, unwritten
 from hipclaim.util.errors import Declined
 
 if TYPE_CHECKING:
-    from hipclaim_engines.functions import FunctionEngine
+    from hipclaim_engines.functions import FunctionEngine, backward
     from hipclaim_scripts.check import check
 
 # These are built on the names above, and are loaded only when they are asked for.
-_LAZY = {"FunctionEngine": "hipclaim_engines.functions", "check": "hipclaim_scripts.check"}
+_LAZY = {
+    "FunctionEngine": "hipclaim_engines.functions",
+    "backward": "hipclaim_engines.functions",
+    "check": "hipclaim_scripts.check",
+}
 
 __all__ = [
     "Bound",
@@ -39,6 +43,7 @@ __all__ = [
     "SolverEngine",
     "Target",
     "Tensor",
+    "backward",
     "check",
     "define_op",
     "undefined",

@@ -82,7 +82,9 @@ def derived_form(op: Op) -> Form:
 
 
 def _optional_outputs(op: Op) -> list[str]:
-    return [port for port in op.outputs if port in op.optional]
+    """Those that a case chooses, and that do not just come with an input."""
+    implied = op.definition.only_with if isinstance(op, UserOp) else {}
+    return [port for port in op.outputs if port in op.optional and port not in implied]
 
 
 def _attribute(kind: Any, text: str) -> Any:
@@ -104,7 +106,7 @@ def problem_of(op: Op, /, **arguments: Any) -> Problem:
     shapes = inputs | dict(op.output_dims(inputs, attrs))
     operands = {port: Operand(tuple(shape), op.types.get(port)) for port, shape in shapes.items()}
     if isinstance(op, UserOp):
-        for port in (port for port in op.outputs if port not in inputs):
+        for port in (port for port in shapes if port not in inputs):
             type_from = partial(_output_type, op, inputs, attrs, port)
             operands[port] = Operand(shapes[port], type_from=type_from)
         # A domain, and no recipe for the type, says what such an input holds.

@@ -97,7 +97,7 @@ def _defined(
         "group": name,
         "inputs": inputs,
         "outputs": outputs,
-        "optional": tuple(p.name for p in ports if p.default is None),
+        "optional": (*(p.name for p in ports if p.default is None), *definition.only_with),
         "types": _implied_types(definition) | _data_types(definition.types, (*inputs, *outputs)),
         "Attributes": msgspec.defstruct(f"{name}Attributes", attributes, kw_only=True),
     }

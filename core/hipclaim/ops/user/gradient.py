@@ -37,7 +37,8 @@ class Gradient(Adapter):
         torch = import_module("torch")
         seeds = {port: arguments.pop(name) for port, name in self.seeds.items()}
         with torch.enable_grad():
-            leaves = {port: arguments[port].detach().requires_grad_() for port in self.of}
+            present = [port for port in self.of if arguments[port] is not None]
+            leaves = {port: arguments[port].detach().requires_grad_() for port in present}
             # The formula may change its arguments, which autograd forbids of a leaf.
             results, _ = self.op.call(arguments | {p: leaf.clone() for p, leaf in leaves.items()})
             pairs = [(results[port], seed) for port, seed in seeds.items() if seed is not None]
@@ -45,7 +46,7 @@ class Gradient(Adapter):
             found = torch.autograd.grad(
                 ends, list(leaves.values()), [seed for _, seed in pairs], materialize_grads=True
             )
-        return tuple(found)
+        return tuple(map(dict(zip(leaves, found, strict=True)).get, self.of))
 
 
 def gradient_op(op: UserOp, name: str, of: str | Sequence[str] | None) -> UserOp:
@@ -55,7 +56,7 @@ def gradient_op(op: UserOp, name: str, of: str | Sequence[str] | None) -> UserOp
     def is_real(port: str) -> bool:
         return DATA_TYPES[op.types.get(port, "float")].is_float
 
-    real = [port for port in op.inputs if is_real(port) and port not in op.optional]
+    real = [port for port in op.inputs if is_real(port)]
     wanted = real if of is None else [of] if isinstance(of, str) else list(of)
     for port in wanted:
         if port not in op.inputs or not is_real(port):
@@ -71,4 +72,7 @@ def gradient_op(op: UserOp, name: str, of: str | Sequence[str] | None) -> UserOp
     types |= {f"d{port}": op.types[port] for port in wanted if port in op.types}
     types |= {seed: op.types[port] for port, seed in seeds.items() if port in op.types}
     function, domains = Gradient(op, wanted, seeds), op.definition.domains
-    return op_from(Definition(name, function, "torch", None, outputs, None, domains, types))
+    only_with = {f"d{port}": port for port in wanted if port in op.optional}
+    return op_from(
+        Definition(name, function, "torch", None, outputs, None, domains, types, only_with)
+    )

@@ -74,6 +74,8 @@ class Definition:
     shapes: Callable[..., Any] | None = None
     domains: Mapping[str, Given] = field(default_factory=dict)
     types: Mapping[str, str] = field(default_factory=dict)
+    # Each output that a node has only with an optional input, and that input.
+    only_with: Mapping[str, str] = field(default_factory=dict)
 
 
 class UserOp(Op):
@@ -128,7 +130,11 @@ class UserOp(Op):
         """Each output's array, unchecked, and its marks. The function may change its arguments."""
         with blamed(self.label, "its function"):
             returned = self.function(**arguments)
-        return results_of(self, returned, arguments)
+        results, marks = results_of(self, returned, arguments)
+        for port, needed in self.definition.only_with.items():
+            if arguments[needed] is None:
+                del results[port], marks[port]
+        return results, marks
 
     def output_dims(self, inputs: Mapping[str, Dims], attrs: Mapping[str, Any]) -> dict[str, Dims]:
         """By port. Attributes that are left out take their defaults. Raises `FieldError`."""
@@ -209,6 +215,9 @@ class UserOp(Op):
                 self.domain(node, port)
         except OpError as error:
             raise FieldError("", error.cause) from None
+        for port, needed in self.definition.only_with.items():
+            if (port in node.ports) != (needed in node.ports):
+                raise FieldError("", f"it has {port} if, and only if, it has {needed}")
         for port, dims in self._wanted_dims(node).items():
             if port in node.ports:
                 require_dims(port, node.ports[port], dims)
