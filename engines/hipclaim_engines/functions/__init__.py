@@ -4,15 +4,17 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from importlib.util import find_spec
+from inspect import unwrap
 
 from hipclaim import Buffer, Declined, Device, Graph, Node, Numerics, Plan, Target
 from hipclaim.engine.supervision import DeclinedOnSight, Workspace
 from hipclaim.util.spelling import did_you_mean
 from hipclaim_engines.functions import triton_kernels
 from hipclaim_engines.functions.binding import Binding, Function, bind
+from hipclaim_engines.functions.gradients import Backward, backward
 from hipclaim_engines.node_by_node import joined_numerics
 
-__all__ = ["FunctionEngine"]
+__all__ = ["FunctionEngine", "backward"]
 
 
 class FunctionEngine:
@@ -111,7 +113,7 @@ class FunctionEngine:
         if graph.contradiction():
             raise Declined("the graph contradicts itself")
         check_storage(graph)
-        return [bind(node, self.functions[node.op_name]) for node in graph.nodes]
+        return [_bound(node, self.functions[node.op_name]) for node in graph.nodes]
 
     def _numerics_of(self, node: Node) -> Numerics:
         if isinstance(self.numerics, Mapping):
@@ -137,3 +139,8 @@ def _declining_on_sight() -> Iterator[None]:
         yield
     except Declined as declined:
         raise DeclinedOnSight(str(declined)) from None
+
+
+def _bound(node: Node, function: Function) -> Binding:
+    inner = unwrap(function)
+    return inner.bind(node, function) if isinstance(inner, Backward) else bind(node, function)

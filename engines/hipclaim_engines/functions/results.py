@@ -15,7 +15,7 @@ _INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 def results_of(binding: Binding, returned: object, where: str) -> dict[str, torch.Tensor]:
     """By port. An output that the function was given is here only if it was returned as well."""
     tensors = binding.node.outputs
-    found = _by_port(binding, returned)
+    found = by_port(binding, returned)
     return {port: _checked(port, found[port], tensors[port], where) for port in found}
 
 
@@ -50,7 +50,7 @@ def bits(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.view(_INTEGERS[tensor.itemsize])
 
 
-def _by_port(binding: Binding, returned: object) -> dict[str, object]:
+def by_port(binding: Binding, returned: object) -> dict[str, object]:
     outputs, node = binding.outputs, binding.node
     owed = tuple(port for port in outputs if port not in binding.written)
     if isinstance(returned, Mapping):
