@@ -6,6 +6,7 @@ from typing import Any, get_args
 
 import click
 
+from hipclaim.engine.naming import DEFAULT_ENGINE
 from hipclaim.engine.tuning import Store
 from hipclaim.suite.metadata import FILLS, Fill
 from hipclaim.suite.suite import Suite
@@ -87,7 +88,7 @@ def _knobs(
 
 engine_option = click.option(
     "--engine",
-    default="HIP_ENGINE",
+    default=DEFAULT_ENGINE,
     callback=not_empty,
     metavar="ENGINE",
     show_default=True,

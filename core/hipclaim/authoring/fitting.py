@@ -8,13 +8,14 @@ from hipclaim.authoring.problem import Draft
 from hipclaim.authoring.sweep import Json, case_entry, is_attribute
 from hipclaim.graph.graph import Graph
 from hipclaim.graph.identity import RAGGED_OFFSETS, problem_key, uids_by_role
+from hipclaim.graph.node import SECTIONS
 from hipclaim.suite.graph_json import parse_graph
 from hipclaim.suite.memory_rules import with_uids
+from hipclaim.suite.node_json import sections_of
 from hipclaim.suite.template import Template, TensorPatch
 from hipclaim.util.errors import FieldError
 from hipclaim.util.schema import convert
 
-_SECTIONS = ("inputs", "outputs", "parameters", "attributes")
 # Some templates spell these out, and some leave them out.
 _TENSOR_DEFAULTS = {
     "alignment": 16,
@@ -63,10 +64,10 @@ def _in_style_of(sample: Graph, graph: Graph, uids: Mapping[int, int], template:
         key: value for key, value in own.items() if key != "nodes"
     }
     for node, written, parsed in zip(styled["nodes"], own["nodes"], graph.nodes, strict=True):
-        fields = {key: value for part in _parts(written) for key, value in part.items()}
+        fields = {key: value for part in sections_of(written) for key, value in part.items()}
         fields |= parsed.attrs if parsed.op else {}  # With defaults, and no type left unset.
-        for part in _parts(node):
-            part |= {k: fields.get(k) for k in part if k not in _SECTIONS and is_attribute(k)}
+        for part in sections_of(node):
+            part |= {k: fields.get(k) for k in part if k not in SECTIONS and is_attribute(k)}
     shared = {tensor["uid"]: tensor for tensor in template["tensors"]}
     for tensor in styled["tensors"]:
         uid = uids[tensor["uid"]]
@@ -80,7 +81,3 @@ def _in_style_of(sample: Graph, graph: Graph, uids: Mapping[int, int], template:
             elif tensor.get(key) == default:
                 del tensor[key]
     return styled
-
-
-def _parts(node: Json) -> list[Json]:
-    return [node, *(node[section] for section in _SECTIONS if node.get(section))]

@@ -1,11 +1,12 @@
 """The same graph with other sizes, strides and whole-number attributes."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from hipclaim.graph.graph import Graph
 from hipclaim.graph.node import Dims
 from hipclaim.graph.tensor import Tensor
+from hipclaim.suite.node_json import sections_of
 
 Json = dict[str, Any]
 
@@ -43,13 +44,8 @@ def resized(graph: Graph, numbers: Numbers, strides: Mapping[int, Sequence[int]]
 
 
 def _set_attribute(node: Json, knob: Knob, number: int) -> None:
-    for section in _sections(node):
+    for section in sections_of(node):
         if isinstance(section.get(knob.name), list):
             section[knob.name][knob.axis] = number
         elif type(section.get(knob.name)) is int:
             section[knob.name] = number
-
-
-def _sections(node: Json) -> Iterator[Json]:
-    yield node
-    yield from (value for value in node.values() if isinstance(value, dict))

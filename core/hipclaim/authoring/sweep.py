@@ -1,28 +1,21 @@
 """Writing graphs of one topology as a template and a sweep, in upstream's format."""
 
 import json
-import re
-import secrets
-import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from copy import deepcopy
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from hipclaim.authoring.problem import Draft
-from hipclaim.graph.node import PORT_SUFFIX
+from hipclaim.graph.node import AXIS_KEY, PORT_SUFFIX
 from hipclaim.suite.absent import without_tensors
 from hipclaim.suite.bundle import SWEEP_FILE, TEMPLATE_FILE, name_piece
-from hipclaim.util.errors import FileError, HipclaimError
+from hipclaim.suite.template import PER_TENSOR, PLACEHOLDER
+from hipclaim.util.errors import HipclaimError
 from hipclaim.util.files import write_text
 
 Json = dict[str, Any]
-
-# Upstream's reader wants these from each case, whether or not they vary.
-_PER_TENSOR = ("dims", "strides", "data_type")
-_PLACEHOLDER = re.compile(r"\$\{case\.([^{}]+)\}")
 
 
 def topology(graph: Json) -> str:
@@ -112,7 +105,7 @@ def _template(graphs: Sequence[Json], open_ended: bool) -> Json:
 
 def _factor_tensor(shared: Json, tensors: Sequence[Json]) -> None:
     for key in list(shared):
-        if key in _PER_TENSOR:
+        if key in PER_TENSOR:
             shared[key] = _placeholder(key)
         elif any(key not in t for t in tensors) or _varies([t[key] for t in tensors]):
             del shared[key]
@@ -150,7 +143,7 @@ def _patch(shared: Json, tensor: Json) -> Json:
     changed = {
         key: value
         for key, value in tensor.items()
-        if key not in _PER_TENSOR
+        if key not in PER_TENSOR
         and not _placeholder_name(shared.get(key))
         and (key not in shared or _varies([shared[key], value]))
     }
@@ -167,7 +160,7 @@ def _leaves(value: Mapping[str, Any]) -> Iterator[tuple[tuple[str, ...], Any]]:
 
 
 def _is_wiring(key: str) -> bool:
-    names_tensors = key.endswith((PORT_SUFFIX, f"{PORT_SUFFIX}s")) and key != f"axis{PORT_SUFFIX}"
+    names_tensors = key.endswith((PORT_SUFFIX, f"{PORT_SUFFIX}s")) and key != AXIS_KEY
     return key == "type" or names_tensors
 
 
@@ -181,18 +174,5 @@ def _placeholder(name: str) -> str:
 
 
 def _placeholder_name(value: Any) -> str | None:
-    match = _PLACEHOLDER.fullmatch(value) if isinstance(value, str) else None
+    match = PLACEHOLDER.fullmatch(value) if isinstance(value, str) else None
     return match[1] if match else None
-
-
-@contextmanager
-def new_folder(folder: Path) -> Iterator[Path]:
-    """Gives a hidden folder to fill, which suites ignore. It takes this name once it is whole."""
-    hidden = folder.with_name(f".{folder.name}.{secrets.token_hex(4)}.tmp")
-    try:
-        yield hidden
-        hidden.rename(folder)
-    except OSError as error:
-        raise FileError(folder, f"cannot be written: {error.strerror}") from None
-    finally:
-        shutil.rmtree(hidden, ignore_errors=True)

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from hipclaim.engine.device import Target
+from hipclaim.util.errors import FieldError
 from hipclaim.util.spelling import closest, letters, mistyped
 
 PLATFORMS = ("linux", "windows")
@@ -74,6 +75,12 @@ def architecture_meant(word: str) -> str | None:
     if _NAME.fullmatch(tidied):
         return tidied
     return _by_product(word) or mistyped(word, ARCHITECTURES)
+
+
+def refuse_misspelt_architecture(word: str, field: str) -> None:
+    """Its features, after a colon, are not looked at."""
+    if meant := architecture_meant(word.partition(":")[0]):
+        raise FieldError(field, f"unknown architecture {word!r} (did you mean {meant!r}?)")
 
 
 def nearest_architecture(word: str, choices: Collection[str] = ARCHITECTURES) -> str | None:

@@ -4,6 +4,8 @@ import os
 import re
 from pathlib import Path
 
+DEFAULT_ENGINE = "HIP_ENGINE"
+
 _END_OF_LIBRARY = re.compile(r"(?<=.)\.so(\.\d+)*(?=:|\Z)", re.DOTALL)
 _PYTHON_FILE = re.compile(r"(.+\.py)(?::(\w+))?", re.DOTALL)
 _HEX_ID = re.compile(r"0x[0-9a-f]{1,16}", re.IGNORECASE)
@@ -19,9 +21,9 @@ def library_in(given: str, folder: Path = Path()) -> tuple[str, str | None] | No
     return path, None if path == given else given[len(path) + 1 :]
 
 
-def file_in(given: str) -> tuple[str, str | None] | None:
+def file_in(given: str, folder: Path = Path()) -> tuple[str, str | None] | None:
     """If the engine is a library or a Python file: its path, and the member that is named."""
-    return library_in(given) or python_file_in(given)
+    return library_in(given, folder) or python_file_in(given)
 
 
 def python_file_in(given: str) -> tuple[str, str | None] | None:

@@ -10,6 +10,9 @@ from hipclaim.graph.tensor import Tensor
 from hipclaim.util.errors import FieldError
 
 PORT_SUFFIX = "_tensor_uid"
+# The objects in which a node's JSON nests its fields.
+SECTIONS = ("inputs", "outputs", "parameters", "attributes")
+AXIS_KEY = "axis_tensor_uid"  # It looks like a port, but holds an axis.
 CUSTOM_TYPE = "CustomOpAttributes"
 
 Dims = tuple[int, ...]

@@ -3,13 +3,11 @@
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from hipclaim.graph.node import PORT_SUFFIX
+from hipclaim.graph.node import AXIS_KEY, PORT_SUFFIX
 from hipclaim.util.errors import FieldError
 
 KEY = "absent_tensors"
 _PORT_SECTIONS = ("inputs", "outputs")
-# Its value is an axis, which may well equal a uid.
-_NO_PORT = "axis_tensor_uid"
 
 
 def without_tensors(template: Any, absent: Collection[int]) -> Any:
@@ -53,7 +51,7 @@ def _objects(template: Any, key: str) -> list[dict[str, Any]]:
 
 
 def _is_port(key: str) -> bool:
-    return key.endswith(PORT_SUFFIX) and key != _NO_PORT
+    return key.endswith(PORT_SUFFIX) and key != AXIS_KEY
 
 
 def _sections(node: dict[str, Any]) -> dict[str, dict[str, Any]]:
@@ -87,5 +85,5 @@ def _references(part: Any, key: str = "") -> Iterator[tuple[str, float]]:
     elif isinstance(part, list):
         for item in part:
             yield from _references(item, key)
-    elif type(part) in (int, float) and "uid" in key and key != _NO_PORT:
+    elif type(part) in (int, float) and "uid" in key and key != AXIS_KEY:
         yield key, part

@@ -41,9 +41,8 @@ class Golden:
     @property
     def files(self) -> dict[int, Path]:
         """Each tensor's own file, which for an output holds its result."""
-        return {uid: p for uid, p in self.inputs.items() if uid not in self.before} | {
-            **self.outputs
-        }
+        unchanged = {uid: path for uid, path in self.inputs.items() if uid not in self.before}
+        return {**unchanged, **self.outputs}
 
     @property
     def before(self) -> dict[int, Path]:

@@ -5,16 +5,15 @@ from typing import Annotated, Any
 
 import msgspec
 
-from hipclaim.graph.dtypes import DATA_TYPES
 from hipclaim.graph.graph import Graph, compact_json, snapshot_of
 from hipclaim.graph.node import Op
 from hipclaim.graph.tensor import Tensor
-from hipclaim.ops.registry import known_ops
 from hipclaim.suite.node_json import node_json, read_node
+from hipclaim.suite.respelling import respelt
 from hipclaim.suite.tensor_json import TensorJson, data_type, read_tensor, tensor_json
 from hipclaim.util.errors import FieldError
 from hipclaim.util.limits import MAX_GRAPH_NODES, MAX_GRAPH_TENSORS
-from hipclaim.util.schema import FrozenMap, choices_of, convert, keys_of, without_unknown
+from hipclaim.util.schema import FrozenMap, convert, keys_of, without_unknown
 
 _TENSOR_LIMIT = msgspec.Meta(max_length=MAX_GRAPH_TENSORS)
 
@@ -95,45 +94,3 @@ def graph_json(
         "nodes": [node_json(*node) for node in nodes],
         "tensors": [tensor_json(tensors[uid]) for uid in sorted(tensors)],
     }
-
-
-# AMD's own graphs have other spellings for the members of hipDNN's enums.
-# For each key, the value that hipDNN's JSON has, by any of its names.
-_Names = Mapping[str, Mapping[str, Any]]
-
-_DATA_TYPE_KEYS = (
-    "data_type",
-    "io_data_type",
-    "intermediate_data_type",
-    "compute_data_type",
-    "mma_core_mode",
-)
-_DATA_TYPES = {key: {name: name for name in (*DATA_TYPES, "unset")} for key in _DATA_TYPE_KEYS}
-# Where the name in hipDNN's schema differs from the JSON's by more than its case.
-_SCHEMA_NAMES: Mapping[str, _Names] = {
-    "ReductionAttributes": {"mode": {"min_op": "min", "max_op": "max"}},
-    "LayernormAttributes": {"forward_phase": {"not_set": 0, "inference": 1, "training": 2}},
-}
-
-
-def respelt(value: Any, names: _Names = _DATA_TYPES) -> Any:
-    """A graph's JSON, or a part of it, with each enum as hipDNN writes it."""
-    if isinstance(value, list):
-        return [respelt(item, names) for item in value]
-    if not isinstance(value, dict):
-        return value
-    if op := known_ops().get(str(value.get("type"))):
-        names = dict(_DATA_TYPES)
-        for key, choices in choices_of(op.Attributes).items():
-            words = [choice for choice in choices if isinstance(choice, str)]
-            own = {written: word for word in words for written in (word.lower(), word)}
-            others = _SCHEMA_NAMES.get(op.type, {}).get(key, {})
-            names[key] = {**names.get(key, {}), **own, **others}
-    return {
-        key: _member(item, names.get(key, {})) if isinstance(item, str) else respelt(item, names)
-        for key, item in value.items()
-    }
-
-
-def _member(written: str, names: Mapping[str, Any]) -> Any:
-    return names.get(written, names.get(written.lower(), written))

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 
-from hipclaim.engine.architectures import architecture_meant
+from hipclaim.engine.architectures import refuse_misspelt_architecture
 from hipclaim.graph.graph import Graph
 from hipclaim.graph.tensor import Tensor
 from hipclaim.suite.memory_rules import RULE_KEYS, MemoryRules, check_rules
@@ -82,7 +82,7 @@ def parse_metadata(document: Any, graph: Graph, where: str) -> Metadata:
         refuse_typos(given | strays, keys, where)
     settings = convert(given, _Settings, where)
     if arch := settings.gpu_architecture:
-        _check_architecture(arch, f"{where}.gpu_architecture".lstrip("."))
+        refuse_misspelt_architecture(arch, f"{where}.gpu_architecture".lstrip("."))
     if not notes and _PLAIN_KEYS.issuperset(given):
         return Metadata(*msgspec.structs.astuple(settings))
     prefix = f"{where}.inputs".lstrip(".")
@@ -102,11 +102,6 @@ def parse_metadata(document: Any, graph: Graph, where: str) -> Metadata:
     return Metadata(**known, provenance=frozen(notes))
 
 
-def _check_architecture(arch: str, where: str) -> None:
-    if meant := architecture_meant(arch.partition(":")[0]):
-        raise FieldError(where, f"unknown architecture {arch!r} (did you mean {meant!r}?)")
-
-
 def _check_rules(settings: _Settings, graph: Graph, inputs: Mapping[int, InputRecipe]) -> None:
     for key in (key for key in _LATER_KEYS if getattr(settings, key)):
         if settings.format_version < 2:
@@ -115,7 +110,7 @@ def _check_rules(settings: _Settings, graph: Graph, inputs: Mapping[int, InputRe
         if not re.fullmatch(r"[\w-]+", arch):
             cause = f"{arch!r} is not one architecture's name, without features or wildcards"
             raise FieldError(f"archs[{at}]", cause)
-        _check_architecture(arch, f"archs[{at}]")
+        refuse_misspelt_architecture(arch, f"archs[{at}]")
     check_rules(settings, graph)
     for alias in settings.aliases:
         if inputs.get(alias.uid, InputRecipe()).kind:

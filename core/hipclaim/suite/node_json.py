@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from hipclaim.graph.node import CUSTOM_TYPE, PORT_SUFFIX, Node, Op
+from hipclaim.graph.node import AXIS_KEY, CUSTOM_TYPE, PORT_SUFFIX, SECTIONS, Node, Op
 from hipclaim.graph.tensor import Tensor
 from hipclaim.ops.registry import HOW_TO_LOAD, known_ops, op_taking, stock_formula
 from hipclaim.suite.custom_json import custom_fields, custom_id, with_ports
@@ -18,10 +18,8 @@ from hipclaim.util.errors import FieldError
 from hipclaim.util.schema import FrozenMap, convert, frozen, refuse_typos, without_unknown
 from hipclaim.util.spelling import did_you_mean, letters, mistyped
 
-# The objects in which a node's JSON nests its fields.
-_SECTIONS = ("inputs", "outputs", "parameters", "attributes")
 # Keys that look like ports and are not.
-_FALSE_PORTS = {"axis_tensor_uid": "axis", "peer_stats_tensor_uid": "peer_stats"}
+_FALSE_PORTS = {AXIS_KEY: "axis", "peer_stats_tensor_uid": "peer_stats"}
 _NODES_KEPT = 2**8
 # Nodes that have been read, each with its ports' uids. A sweep's cases mostly repeat a few.
 _read_nodes: dict[object, tuple[Node, dict[str, int]]] = {}
@@ -96,8 +94,13 @@ def _given(fields: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in fields.items() if value is not None}
 
 
+def sections_of(entry: dict[str, Any]) -> list[dict[str, Any]]:
+    """A node's JSON, and then the objects in which it nests its fields."""
+    return [entry, *(entry[key] for key in SECTIONS if isinstance(entry.get(key), dict))]
+
+
 def _ports_named(entry: dict[str, Any]) -> set[str]:
-    sections = (entry, *(entry[key] for key in _SECTIONS if isinstance(entry.get(key), dict)))
+    sections = sections_of(entry)
     keys = {key for section in sections for key, uid in section.items() if uid is not None}
     ports = keys - _FALSE_PORTS.keys()
     return {key.removesuffix(PORT_SUFFIX) for key in ports if key.endswith(PORT_SUFFIX)}
@@ -109,8 +112,8 @@ def _port_names(section: dict[str, Any] | None) -> tuple[str, ...]:
 
 def _fields(entry: dict[str, Any], where: str) -> dict[str, Any]:
     """Its ports and attributes, from whichever section holds them."""
-    fields = {key: value for key, value in entry.items() if key not in _SECTIONS}
-    for section in _SECTIONS:
+    fields = {key: value for key, value in entry.items() if key not in SECTIONS}
+    for section in SECTIONS:
         for key, value in (entry.get(section) or {}).items():
             if key in fields and fields[key] != value:
                 raise FieldError(f"{where}.{section}.{key}", "the node gives it two values")

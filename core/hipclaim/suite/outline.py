@@ -9,10 +9,9 @@ from typing import Literal
 
 import msgspec
 
+from hipclaim.graph.node import Dims
 from hipclaim.suite.bundle import TEMPLATE_FILE, Bundle
 from hipclaim.util.files import skim_json
-
-Dims = tuple[int, ...]
 
 
 class _Node(msgspec.Struct):

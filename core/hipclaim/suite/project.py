@@ -1,21 +1,17 @@
 """A suite's defaults for the command line: `hipclaim.toml`."""
 
-import re
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 
-from hipclaim.engine.naming import library_in
+from hipclaim.engine.naming import file_in
 from hipclaim.suite.categories import Categories
-from hipclaim.suite.suite import TIERS
+from hipclaim.suite.suite import PROJECT_FILE, TIERS
 from hipclaim.util.errors import FieldError, FileError, in_file, shown
 from hipclaim.util.files import is_present, read_toml
 from hipclaim.util.schema import convert
 from hipclaim.util.spelling import did_you_mean, mistyped
-
-PROJECT_FILE = "hipclaim.toml"
-_ENGINE_FILE = re.compile(r"(?P<path>.+\.(py|dylib))(:(?P<member>\w+))?", re.DOTALL)
 
 Word = Annotated[str, msgspec.Meta(min_length=1)]
 
@@ -55,11 +51,7 @@ class Project:
 
     def engine_file(self) -> tuple[str, str | None] | None:
         """If the engine is a file: its path from the suite, and the member that is named."""
-        given = self._document.engine or ""
-        if library := library_in(given, self._path.parent):
-            return library
-        match = _ENGINE_FILE.fullmatch(given)
-        return (match["path"], match["member"]) if match else None
+        return file_in(self._document.engine or "", self._path.parent)
 
     def ops_as_written(self) -> tuple[str, ...]:
         return self._document.ops

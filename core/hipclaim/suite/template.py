@@ -15,10 +15,11 @@ from hipclaim.util.limits import MAX_EXPANDED_BYTES, MIB
 from hipclaim.util.schema import convert, keys_of, refuse_typos
 from hipclaim.util.spelling import closest, mistyped
 
-_PLACEHOLDER = re.compile(r"\$\{case\.([^{}]+)\}")
+PLACEHOLDER = re.compile(r"\$\{case\.([^{}]+)\}")
 # What only a placeholder would start with.
 _MEANT_AS_PLACEHOLDER = re.compile(r"\s?\s?(\$ ?[{(]|[${(]{1,2} ?case\.)", re.IGNORECASE)
-_PER_TENSOR = ("dims", "strides", "data_type")
+# Upstream's reader wants these from each case, whether or not they vary.
+PER_TENSOR = ("dims", "strides", "data_type")
 _MISSING = object()
 
 # Takes a case's values, and its entries of `values.tensors` by uid.
@@ -105,7 +106,7 @@ class Template:
         self._used_by_tensor[uid].add(name)
         path = name.split(".")
         is_one_key = len(path) == 1
-        own_entry_only = uid is not None and name in _PER_TENSOR
+        own_entry_only = uid is not None and name in PER_TENSOR
 
         def look_up(values: dict[str, Any], tensors: dict[int, dict[str, Any]]) -> Any:
             own = None if uid is None else tensors.get(uid)
@@ -135,7 +136,7 @@ def _is_tensor(part: dict[str, Any]) -> bool:
 
 
 def _placeholder_name(text: str) -> str | None:
-    if match := _PLACEHOLDER.fullmatch(text):
+    if match := PLACEHOLDER.fullmatch(text):
         return match[1]
     inner = text.strip("${}() ")
     if _MEANT_AS_PLACEHOLDER.match(text) and re.fullmatch(r"[\w.-]+", inner):

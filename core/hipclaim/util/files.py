@@ -7,6 +7,7 @@ import shutil
 import stat
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
@@ -188,10 +189,26 @@ def open_to_grow(path: Path, start: bytes) -> IO[bytes]:
         return file
 
 
+@contextmanager
+def new_folder(folder: Path) -> Iterator[Path]:
+    """Gives a hidden folder to fill. It takes this name once it is whole."""
+    hidden = _hidden_beside(folder)
+    try:
+        with being("written", folder):
+            yield hidden
+            hidden.rename(folder)
+    finally:
+        shutil.rmtree(hidden, ignore_errors=True)
+
+
+def _hidden_beside(path: Path) -> Path:
+    """Suites ignore a name that begins with a dot, so what a kill leaves behind does no harm."""
+    return path.with_name(f".hipclaim-{os.urandom(6).hex()}.tmp")
+
+
 def _replace(destination: Path, data: bytes) -> None:
     destination.parent.mkdir(parents=True, exist_ok=True)
-    # Suites ignore a name that begins with a dot, so what a kill leaves behind does no harm.
-    temporary = destination.with_name(f".hipclaim-{os.urandom(6).hex()}.tmp")
+    temporary = _hidden_beside(destination)
     try:
         with temporary.open("xb") as file:
             file.write(data)

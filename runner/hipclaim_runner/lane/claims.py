@@ -10,7 +10,7 @@ from hipclaim.engine.solver import switches
 from hipclaim.suite.bundle import UNLISTED, Entry
 from hipclaim.suite.config import KnownFailure
 from hipclaim.suite.metadata import FILLS
-from hipclaim.suite.project import PROJECT_FILE
+from hipclaim.suite.suite import PROJECT_FILE
 from hipclaim.util.errors import FileError, HipclaimError, shown
 from hipclaim.util.files import is_present
 from hipclaim.util.printing import first_line, storable

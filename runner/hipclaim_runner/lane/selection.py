@@ -7,8 +7,9 @@ from functools import cache, lru_cache, partial
 
 from hipclaim.engine.emulation import emulated_arch
 from hipclaim.suite.bundle import UNLISTED, Bundle, Entry
-from hipclaim.suite.categories import CATEGORIES_FILE, Categories, Tier
-from hipclaim.suite.suite import Suite
+from hipclaim.suite.categories import Categories
+from hipclaim.suite.suite import CATEGORIES_FILE, Suite
+from hipclaim.suite.tier import Tier
 from hipclaim.util.errors import HipclaimError, shown
 from hipclaim.util.patterns import matches_any
 from hipclaim.util.spelling import did_you_mean

@@ -9,9 +9,9 @@ from msgspec import structs
 from hipclaim.claims.obstacles import Obstacle, always_applies, may_apply
 from hipclaim.claims.verdict import Gap
 from hipclaim.suite.case import Case
-from hipclaim.suite.categories import CATEGORIES_FILE, Categories
+from hipclaim.suite.categories import Categories
 from hipclaim.suite.config import ConfigEntry, EngineConfig, config_name
-from hipclaim.suite.suite import Suite
+from hipclaim.suite.suite import CATEGORIES_FILE, Suite
 from hipclaim.util.errors import FileError
 
 RULE_FILES = ("config/*.toml", "test_categories*.yaml", "config/test_categories*.yaml")

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from hipclaim.authoring.merging import merge_sweeps
-from hipclaim.authoring.sweep import Json, case_entry, new_folder, write_sweep
-from hipclaim.util.files import parse_json, read_text, write_bytes, write_text
+from hipclaim.authoring.sweep import Json, case_entry, write_sweep
+from hipclaim.util.files import new_folder, parse_json, read_text, write_bytes, write_text
 from hipclaim_scripts.workloads.placing import Destination, golden_files
 
 # The spacing before the first case, before its first key, and after that key's colon.

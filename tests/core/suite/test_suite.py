@@ -126,7 +126,7 @@ def test_a_folder_that_is_gone_does_not_pass_for_an_empty_one(tmp_path, name, ta
 
 
 def test_links_that_multiply_have_a_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr("hipclaim.suite.suite.MAX_FOLDER_LINKS", 50)
+    monkeypatch.setattr("hipclaim.suite.walk.MAX_FOLDER_LINKS", 50)
     for level in range(10):
         (folder := tmp_path / f"bundles/{level}").mkdir(parents=True)
         for name in "ab" if level else "":

@@ -10,8 +10,7 @@ from hipclaim.claims.invocation import VARIABLES, Invocation
 from hipclaim.engine.naming import file_in
 from hipclaim.ops.registry import named_files
 from hipclaim.suite.metadata import FILLS
-from hipclaim.suite.project import PROJECT_FILE
-from hipclaim.suite.suite import Suite
+from hipclaim.suite.suite import PROJECT_FILE, Suite
 from hipclaim.util.errors import HipclaimError
 from hipclaim.util.printing import storable
 from hipclaim_runner.devices import OFFLINE

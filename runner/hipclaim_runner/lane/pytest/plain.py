@@ -9,6 +9,7 @@ from typing import Any
 
 import pytest
 
+from hipclaim.engine.naming import DEFAULT_ENGINE
 from hipclaim.ops.registry import forget_ops, use_ops
 from hipclaim.suite.bundle import Entry
 from hipclaim.suite.project import Project
@@ -80,7 +81,7 @@ def _request_of(option: Any, suite: Suite) -> LaneRequest:
         suite=suite,
         engine_is_named=engine is not None,
         spec=Spec(
-            engine or "HIP_ENGINE",
+            engine or DEFAULT_ENGINE,
             option.hipclaim_device,
             option.hipclaim_arch,
             platform=option.hipclaim_platform,

@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from hipclaim.claims.claimant import Claimant
 from hipclaim.claims.report import Row
 from hipclaim.claims.verdict import FAILED_IN_USE, Outcome
+from hipclaim.engine.naming import DEFAULT_ENGINE
 from hipclaim.suite.bundle import Entry
 from hipclaim.suite.suite import TIERS, Suite
 from hipclaim.util.printing import aligned, counted, first_line, say
@@ -57,7 +58,7 @@ def by_running(
     timeout: float | None,
     workers: int | None,
 ) -> Verdict:
-    name = engine or "HIP_ENGINE"
+    name = engine or DEFAULT_ENGINE
     spec = Spec(name, device, arch, platform=platform, suite=suite.root, gpus=gpus, knobs=knobs)
     request = LaneRequest(
         suite, spec, bool(engine), config_file=config_file, timeout=timeout, workers=workers

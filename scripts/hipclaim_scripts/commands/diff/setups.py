@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from importlib.metadata import entry_points
 from pathlib import Path, PurePosixPath
 
-from hipclaim.suite.project import PROJECT_FILE, Project
+from hipclaim.engine.naming import DEFAULT_ENGINE
+from hipclaim.suite.project import Project
+from hipclaim.suite.suite import PROJECT_FILE
 from hipclaim.util.errors import FileError, HipclaimError
 from hipclaim.util.files import read_bytes, write_bytes
 from hipclaim_scripts.claims.rules import RULE_FILES, SuiteRules
 from hipclaim_scripts.commands.diff.trees import Commit
-
-_DEFAULT_ENGINE = "HIP_ENGINE"
 
 
 @dataclass
@@ -22,7 +22,7 @@ class SuiteSetup:
     rules: SuiteRules
     contents: dict[str, bytes] = field(default_factory=dict)  # Of the rules' files, by name.
     tier: str = "quick"  # These three are the project's defaults.
-    engine: str | None = _DEFAULT_ENGINE  # Its name. None for a file that does not spell it out.
+    engine: str | None = DEFAULT_ENGINE  # Its name. None for a file that does not spell it out.
     ops_source: bytes = b""
 
     @classmethod

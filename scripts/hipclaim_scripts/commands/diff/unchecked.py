@@ -13,7 +13,7 @@ from hipclaim.graph.node import name_in_type
 from hipclaim.suite.case import Case
 from hipclaim.suite.categories import Categories
 from hipclaim.suite.config import EngineConfig
-from hipclaim.suite.project import PROJECT_FILE
+from hipclaim.suite.suite import PROJECT_FILE
 from hipclaim_scripts.claims.rules import essence, laxness, variants
 from hipclaim_scripts.commands.diff.setups import SuiteSetup
 

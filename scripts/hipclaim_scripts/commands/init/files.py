@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hipclaim.authoring.ops.pointwise import pointwise
-from hipclaim.authoring.sweep import new_folder, write_sweep
-from hipclaim.suite.project import PROJECT_FILE
-from hipclaim.suite.suite import Suite
+from hipclaim.authoring.sweep import write_sweep
+from hipclaim.engine.naming import DEFAULT_ENGINE
+from hipclaim.suite.suite import PROJECT_FILE, Suite
 from hipclaim.util.errors import FileError, HipclaimError
+from hipclaim.util.files import new_folder
 from hipclaim.util.git import run_git, top_of
 
 TEMPLATES = Path(__file__).with_name("templates")
@@ -71,7 +72,7 @@ def sample_engine(root: Path) -> dict[Path, str]:
 
 
 def project_file(root: Path, has_engine: bool) -> dict[Path, str]:
-    text = _filled(PROJECT_FILE, ENGINE=ENGINE_FILE if has_engine else "HIP_ENGINE")
+    text = _filled(PROJECT_FILE, ENGINE=ENGINE_FILE if has_engine else DEFAULT_ENGINE)
     # Only the user can say that the built-in engine is the one to test.
     return {root / PROJECT_FILE: text if has_engine else text.replace("\nengine", "\n# engine")}
 

@@ -9,7 +9,7 @@ import click
 from hipclaim.claims.sidecar import Sidecar
 from hipclaim.graph.node import name_in_type
 from hipclaim.ops.registry import HOW_TO_LOAD
-from hipclaim.suite.suite import Suite
+from hipclaim.suite.suite import OVERVIEW_FILE, Suite
 from hipclaim.util.errors import shown
 from hipclaim.util.files import read_text, write_text
 from hipclaim.util.outputs import OutputKind, starting_with
@@ -22,7 +22,6 @@ from hipclaim_scripts.options import path_option, suite_option
 if TYPE_CHECKING:
     from hipclaim_scripts.commands.render.page import Page
 
-OVERVIEW_FILE = "SUPPORT_MATRIX_OVERVIEW.md"
 _STANDARD_OUTPUT = Path("-")
 _DESTINATION = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
 # By what every release has written.

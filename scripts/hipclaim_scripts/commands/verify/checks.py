@@ -14,9 +14,16 @@ from hipclaim.claims.sidecar import Sidecar, spaced
 from hipclaim.claims.verdict import Gap
 from hipclaim.suite.bundle import METADATA_SUFFIX
 from hipclaim.suite.case import Case
-from hipclaim.suite.categories import CATEGORIES_FILE, Categories
+from hipclaim.suite.categories import Categories
 from hipclaim.suite.golden import Absence
-from hipclaim.suite.suite import SIDECAR_SUFFIX, SWEEP_SIDECAR, TIERS, Suite, is_sidecar
+from hipclaim.suite.suite import (
+    CATEGORIES_FILE,
+    SIDECAR_SUFFIX,
+    SWEEP_SIDECAR,
+    TIERS,
+    Suite,
+    is_sidecar,
+)
 from hipclaim.util.errors import FileError, shown
 from hipclaim.util.files import is_present, parse_json, read_text
 from hipclaim.util.patterns import matches_any
