@@ -43,6 +43,13 @@ def memory(problem: Problem) -> Iterator[Draft]:
         yield problem.stored("bf16", dy="channels_last padded")
 
 
+def narrow_statistics(problem: Problem) -> Iterator[Draft]:
+    """In the type of x, which is the only way in which MIOpen's own norms keep them."""
+    ports = [port for port in ("mean", "inv_variance", "inv_rms") if port in problem.operands]
+    for dtype in ("fp16", "bf16"):
+        yield problem.stored(dtype, **dict.fromkeys(ports, dtype))
+
+
 def far_offsets(problem: Problem) -> Iterator[Draft]:
     """Strides that fit in 31 bits, with products that do not fit in 24, 31 or 32."""
     ports = [port for port in ("x", "y", "dy", "dx") if port in problem.operands]
@@ -58,6 +65,7 @@ def trailing_cases(forward: Callable[..., Problem], backward: Callable[..., Prob
         shapes = (form(UNEVEN_ROWS), form(LONG_ROWS, 3), form(VECTOR_ROWS))
         plain = (problem.stored(dtype) for problem, dtype in product(shapes, FLOATS))
         yield from by_ports("quick", "Plain", plain)
+        yield from by_ports("quick", "Variants", narrow_statistics(form(UNEVEN_ROWS)))
         yield from by_ports("quick", "Memory", memory(form((2, 4, 4, 16), 2)))
         yield from by_ports("quick", "FarOffsets", far_offsets(form((4, 3, 2, 5), 3)))
     yield from by_ports("quick", "Unsupported", [forward(UNEVEN_ROWS).stored("fp64")])
