@@ -10,13 +10,13 @@ from contextlib import suppress
 from copy import copy
 from enum import Enum
 from functools import cache, partial
-from pathlib import Path
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType, new_class
 from typing import Any
 
 import numpy as np
 
 from hipclaim.ops.user.calls import Adapter
+from hipclaim.util.origins import is_installed, package_of
 from hipclaim_reference.tracing.array import Traced, apply, call, constant, float_kind
 
 _ARRAY_LIBRARIES = ("numpy", "scipy", "math")
@@ -54,9 +54,8 @@ class Scope:
         if kind is dict:
             return {key: self.of(item) for key, item in value.items()}
         if isinstance(value, ModuleType):
-            is_wanted = _package(value.__name__) in _ARRAY_LIBRARIES or self._is_users(
-                value.__name__
-            )
+            name = value.__name__
+            is_wanted = package_of(name) in _ARRAY_LIBRARIES or self._is_users(name)
             return _Module(self, value) if is_wanted else value
         if isinstance(value, np.ufunc):
             return _Ufunc(value)
@@ -86,7 +85,7 @@ class Scope:
             return self._function(value)
         if module == "math":
             return _MathFunction(value)
-        if _package(module) in _ARRAY_LIBRARIES and hasattr(value, "__name__"):
+        if package_of(module) in _ARRAY_LIBRARIES and hasattr(value, "__name__"):
             return partial(call, value)
         return self._instance(value)
 
@@ -141,11 +140,12 @@ class Scope:
     def _is_users(self, module: str) -> bool:
         """A stock op's formula counts too. Another's library is left as it is, and sees only the
         arrays that it is given."""
-        package = _package(module)
+        package = package_of(module)
         if package in _NOT_THE_USERS:
             return module.startswith("hipclaim.ops.") and not module.startswith("hipclaim.ops.user")
         self._own = self._own or package
-        return package == self._own or not _is_installed(package)
+        file = getattr(sys.modules.get(package), "__file__", None)
+        return package == self._own or not (file and is_installed(file))
 
     def _is_copied(self, kind: type) -> bool:
         return self._is_users(kind.__module__) and self.of(kind) is not kind
@@ -258,12 +258,3 @@ def _cast(of: np.dtype[Any] | None) -> type:
 def _names_in(code: CodeType) -> frozenset[str]:
     inner = (_names_in(each) for each in code.co_consts if isinstance(each, CodeType))
     return frozenset(code.co_names).union(*inner)
-
-
-def _package(module: str) -> str:
-    return module.partition(".")[0]
-
-
-def _is_installed(package: str) -> bool:
-    parts = Path(str(getattr(sys.modules.get(package), "__file__", ""))).parts
-    return not {"site-packages", "dist-packages"}.isdisjoint(parts)

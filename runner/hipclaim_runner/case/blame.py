@@ -1,7 +1,6 @@
 """Whose fault a failure is: how far a case has got, and calling an engine's code under watch."""
 
 import re
-import sysconfig
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,6 +15,7 @@ from hipclaim.claims.verdict import Gap, Outcome
 from hipclaim.engine.supervision import BadResult, DeclinedOnSight
 from hipclaim.suite.metadata import Fill
 from hipclaim.util.errors import Declined, HipclaimError
+from hipclaim.util.origins import users_line
 from hipclaim_runner.devices.errors import CompileError, DeviceError, DeviceFault, Unsupported
 
 
@@ -39,11 +39,6 @@ if TYPE_CHECKING:  # A worker's owner imports this file, and loads no NumPy.
 
 # How libraries say it, such as PyTorch, MIOpen and C++'s own.
 _OUT_OF_MEMORY = re.compile(r"out.?of.?memory|alloc.?failed|bad_alloc", re.IGNORECASE)
-# Python's own modules, installed packages, hipclaim, and the code that PyTorch generates.
-_NOT_THE_USERS = re.compile(
-    rf"^{re.escape(sysconfig.get_path('stdlib'))}/|/(site|dist)-packages/|/torchinductor_"
-    r"|^<(frozen|eval_with_key)|/core/hipclaim/|/hipclaim_(runner|engines|scripts|reference)/"
-)
 
 
 class EarlyEnd(Exception):
@@ -107,19 +102,13 @@ def finding_of(error: BaseException, phase: Phase) -> Finding:
         return Finding(FindingKind.BAD_RESULT, text, phase=phase)
     finding, name = Finding(FindingKind.ENGINE_ERROR, text, phase=phase), type(error).__name__
     if not isinstance(error, HipclaimError):
-        frame = _users_frame(error)
-        place = {"file": Path(frame.filename).name, "line": frame.lineno}
+        last = traceback.extract_tb(error.__traceback__)[-1]
+        file, line = users_line(error) or (last.filename, last.lineno)
+        place = {"file": Path(file).name, "line": line}
         finding = structs.replace(finding, kind=FindingKind.EXCEPTION, exception=name, **place)
     if says_out_of_memory(f"{name}: {text}"):
         return structs.replace(finding, kind=FindingKind.OUT_OF_MEMORY)
     return finding
-
-
-def _users_frame(error: BaseException) -> traceback.FrameSummary:
-    """The last line of the user's own, since a line deep in PyTorch tells them nothing."""
-    frames = traceback.extract_tb(error.__traceback__)
-    own = (frame for frame in reversed(frames) if not _NOT_THE_USERS.search(frame.filename))
-    return next(own, frames[-1])
 
 
 def says_out_of_memory(engines_words: str) -> bool:

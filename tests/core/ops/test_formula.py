@@ -148,3 +148,12 @@ def test_it_is_the_same_in_another_process(tmp_path):
 
 def test_it_is_the_same_in_every_release_and_every_python(tmp_path):
     assert formula(write(tmp_path / "a")) == "1:b13bfcbdf2700b964d612b68"
+
+
+def test_a_library_counts_by_its_name_wherever_it_is_installed(tmp_path):
+    """As after `pip install --target`: another release of it must not void a report."""
+    paths = write(tmp_path / "a"), write(tmp_path / "b", "+ 12", "+ 121")
+    for path in paths:
+        (path.parent / "helpers-1.dist-info").mkdir()
+        (path.parent / "helpers-1.dist-info/RECORD").write_text("formula_helpers.py,,\n")
+    assert formula(paths[0]) == formula(paths[1])

@@ -1,8 +1,6 @@
 """Calling the code that defines an op, so that whatever goes wrong in it is laid at its door."""
 
 import inspect
-import os
-import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from functools import lru_cache, partial
@@ -10,10 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from hipclaim.util.errors import HipclaimError, shown
+from hipclaim.util.origins import users_line
 from hipclaim.util.time_limits import limited_stage
-
-_NOT_THE_USERS = ("<frozen ", f"{Path(__file__).parents[2]}{os.sep}")
-_LIBRARIES = {"importlib", "contextlib.py", "numpy", "torch", "hipclaim_reference"}
 
 
 class OpError(HipclaimError):
@@ -34,16 +30,12 @@ def blamed(who: str, doing: str, *, may_hang: bool = True) -> Iterator[None]:
         with limited_stage() if may_hang else nullcontext():  # A limit starts a thread.
             yield
     except (Exception, SystemExit) as error:
-        places = [
-            f" ({shown(Path(frame.filename))}, line {frame.lineno})"
-            for frame in traceback.extract_tb(error.__traceback__)
-            if not frame.filename.startswith(_NOT_THE_USERS)
-            and _LIBRARIES.isdisjoint(Path(frame.filename).parts)
-        ]
+        found = users_line(error)
+        place = f" ({shown(Path(found[0]))}, line {found[1]})" if found else ""
         raised = f"{doing} raised {type(error).__name__}: {error}"
         is_advice = isinstance(error, OpError) or getattr(error, "is_advice", False)
         cause = str(error) if is_advice else raised
-        raise OpError(who, cause + "".join(places[-1:])) from None
+        raise OpError(who, cause + place) from None
 
 
 class Adapter:

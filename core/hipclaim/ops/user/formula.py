@@ -8,8 +8,6 @@ import dis
 import hashlib
 import logging
 import os
-import site
-import sysconfig
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
@@ -22,9 +20,9 @@ from typing import Any
 from hipclaim.graph.node import Op
 from hipclaim.ops.user.calls import Adapter, innermost
 from hipclaim.util.files import is_present
+from hipclaim.util.origins import is_installed, package_of
 
 _FORMULA_VERSION = 1
-_LIBRARY_FOLDERS = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.USER_SITE or "<")
 # A helper's decorators and defaults count by the values that they gave.
 _IGNORED_FIELDS = {"annotation", "returns", "decorator_list", "defaults", "kw_defaults", "kind"}
 
@@ -170,11 +168,11 @@ class _Description:
 
     def _is_users(self, module: Mapping[str, Any]) -> bool:
         """Whether it is of the op's own package, or of none that is installed."""
-        package = str(module.get("__name__")).partition(".")[0]
+        package = package_of(module.get("__name__"))
         if package in (self._package, "hipclaim"):
             return package == self._package
         if file := module.get("__file__"):
-            return Path(file).is_absolute() and not file.startswith(_LIBRARY_FOLDERS)
+            return Path(file).is_absolute() and not is_installed(file)
         return module.get("__spec__") is None or "__path__" in module
 
 

@@ -15,13 +15,12 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode, _get_current_function_mode_stack
 
+from hipclaim.util.origins import OWN_PACKAGES, package_of
 from hipclaim_runner.devices.base import Backend
 from hipclaim_runner.devices.triton import properties
 from hipclaim_runner.devices.triton.arguments import exposed_storages
 
-_INSIDERS = {"torch", "triton", "hipclaim"} | {
-    f"hipclaim_{part}" for part in ("engines", "reference", "runner", "scripts")
-}
+_INSIDERS = OWN_PACKAGES | {"torch", "triton"}
 _LIBRARY_MODULES = ("torch.library", "torch._library")
 _CPU, _GPU = torch.device("cpu"), torch.device("cuda", 0)
 
@@ -92,7 +91,7 @@ def _keep_in_callbacks(mode: _CudaIsCpu) -> None:
 
 
 def _is_users(module: str) -> bool:
-    return module.partition(".")[0] not in _INSIDERS
+    return package_of(module) not in _INSIDERS
 
 
 def _user_asks() -> bool:

@@ -1,47 +1,33 @@
 """Whose code a module is: a library's, which a worker imports, or the user's, which is sent."""
 
-import os
-import re
-import site
 import sys
-import sysconfig
 from collections.abc import Mapping
-from contextlib import suppress
-from functools import cache
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from hipclaim.util.origins import OWN_PACKAGES, is_in_site, is_installed, package_of
+
 # The worker itself runs on these, even where they are installed from a checkout.
-FOUNDATIONS = frozenset(
-    {"cloudpickle", "ml_dtypes", "msgspec", "numpy", "sympy"}
-    | {"functorch", "torch", "torchgen", "triton"}
-    | {f"hipclaim{part}" for part in ("", "_engines", "_reference", "_runner", "_scripts")}
-)
-_INSTALLED = (
-    sysconfig.get_path("stdlib"),
-    str(Path(os.__file__).parent),
-    *site.getsitepackages(),
-)
-
-
-def top_of(name: object) -> str:
-    return str(name).partition(".")[0]
+FOUNDATIONS = OWN_PACKAGES | {
+    *("cloudpickle", "ml_dtypes", "msgspec", "numpy", "sympy"),
+    *("functorch", "torch", "torchgen", "triton"),
+}
 
 
 def is_users(namespace: Mapping[str, Any]) -> bool:
     """Whether these globals are of a module that no package manager keeps."""
-    top = top_of(namespace.get("__name__"))
+    top = package_of(namespace.get("__name__"))
     if top in FOUNDATIONS:
         return False
     if top == "__main__":
         return True
     if place := _place(namespace):
-        return not _is_installed(place)
+        return not is_installed(place)
     package = sys.modules.get(top)
     if isinstance(package, ModuleType) and (place := _place(names_in(package))):
-        return not _is_installed(place)
+        return not is_installed(place)
     return top not in sys.builtin_module_names
 
 
@@ -65,7 +51,7 @@ def users_modules() -> dict[str, dict[str, Any]]:
     return {
         name: names
         for name, names in loaded_modules().items()
-        if top_of(name) not in FOUNDATIONS
+        if package_of(name) not in FOUNDATIONS
         and (name == "__main__" or _place(names))
         and is_users(names)
         and not is_compiled(names)
@@ -75,7 +61,7 @@ def users_modules() -> dict[str, dict[str, Any]]:
 def checkouts() -> list[str]:
     """The folders of those foundations that a new process might not find."""
     places = (_place(vars(sys.modules[top])) for top in sorted(FOUNDATIONS) if top in sys.modules)
-    files = (Path(p) for p in places if p and p.endswith(".py") and not _is_in_site(p))
+    files = (Path(p) for p in places if p and p.endswith(".py") and not is_in_site(p))
     folders = (str(file.parents[1]) for file in files)
     return list(dict.fromkeys(folders))
 
@@ -90,26 +76,3 @@ def _place(namespace: Mapping[str, Any]) -> str | None:
     if isinstance(file := namespace.get("__file__"), str):
         return file
     return next(iter(getattr(namespace.get("__path__"), "_path", None) or ()), None)
-
-
-def _is_in_site(place: str) -> bool:
-    return place.startswith(tuple(folder + os.sep for folder in _INSTALLED))
-
-
-@cache
-def _is_installed(place: str) -> bool:
-    path = Path(place)
-    if _is_in_site(place) or not {"site-packages", "dist-packages"}.isdisjoint(path.parts):
-        return True
-    # `pip install --target`, Nix and the like put libraries in any folder, beside other code.
-    folders = (each for each in path.parents if each.parent != each)
-    return any(path.relative_to(each).parts[0] in _recorded_in(each) for each in folders)
-
-
-@cache
-def _recorded_in(folder: Path) -> frozenset[str]:
-    """The files and folders that an installer has put there."""
-    with suppress(OSError):
-        records = (each.read_text(errors="replace") for each in folder.glob("*.dist-info/RECORD"))
-        return frozenset(re.findall(r"^[^/,\n]+", "\n".join(records), re.MULTILINE))
-    return frozenset()

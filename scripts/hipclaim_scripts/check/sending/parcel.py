@@ -21,6 +21,7 @@ from typing import Any
 import cloudpickle
 
 from hipclaim.ops.user.op import UserOp
+from hipclaim.util.origins import package_of
 from hipclaim_scripts.check.sending import arrival, patches, reach, torch_objects, triton_objects
 from hipclaim_scripts.check.sending.arrival import Call, Member
 from hipclaim_scripts.check.sending.origins import (
@@ -28,7 +29,6 @@ from hipclaim_scripts.check.sending.origins import (
     is_users,
     is_users_module,
     names_in,
-    top_of,
     users_modules,
 )
 
@@ -235,7 +235,7 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
             return arrival.c_library, (kind, obj._name, types)
         if issubclass(kind, ctypes._CFuncPtr) and (library := reach.library_of(obj)):  # type: ignore[attr-defined]
             return arrival.c_function, (library, obj.__name__, obj.argtypes, obj.restype)
-        if top_of(kind.__module__) == "_pytest" or kind.__module__ == "unittest.mock":
+        if package_of(kind.__module__) == "_pytest" or kind.__module__ == "unittest.mock":
             known = {"param": obj.param} if "param" in getattr(obj, "__dict__", ()) else {}
             return arrival.Unsendable, (f"a {kind.__name__} is of the test's process", known)
         try:

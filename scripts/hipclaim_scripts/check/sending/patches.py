@@ -7,12 +7,12 @@ from collections.abc import Collection, Iterator
 from types import FunctionType
 from typing import Any
 
+from hipclaim.util.origins import package_of
 from hipclaim_scripts.check.sending.origins import (
     FOUNDATIONS,
     is_users,
     is_users_module,
     loaded_modules,
-    top_of,
     users_modules,
 )
 
@@ -29,12 +29,15 @@ def of_libraries(
     A library of kernels is searched whole. A foundation is too large for that, and its
     constants may be true of one process alone.
     """
-    tops = {top_of(name) for name in reached if not is_users_module(name)} - _LEFT_ALONE
+    tops = {package_of(name) for name in reached if not is_users_module(name)} - _LEFT_ALONE
     tops -= {top for top in tops if top.startswith("hipclaim")}
     whole = tops - FOUNDATIONS - sys.stdlib_module_names
     theirs = {*users_modules(), "unittest.mock"}
     for module, names in loaded_modules().items():
-        is_reached, is_whole = module in reached and top_of(module) in tops, top_of(module) in whole
+        is_reached, is_whole = (
+            module in reached and package_of(module) in tops,
+            package_of(module) in whole,
+        )
         for name, value in list(names.items()) if is_reached or is_whole else ():
             if str(name).startswith("__"):
                 continue

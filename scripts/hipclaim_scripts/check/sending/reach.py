@@ -10,7 +10,8 @@ from contextlib import suppress
 from types import BuiltinFunctionType, CellType, CodeType, ModuleType
 from typing import Any
 
-from hipclaim_scripts.check.sending.origins import is_compiled, is_users_module, names_in, top_of
+from hipclaim.util.origins import package_of
+from hipclaim_scripts.check.sending.origins import is_compiled, is_users_module, names_in
 
 
 @functools.lru_cache(maxsize=4096)
@@ -43,7 +44,7 @@ def submodules(values: Collection[object], mentioned: frozenset[str]) -> Iterato
         if issubclass(type(value), ModuleType):
             name = names_in(value).get("__name__")  # type: ignore[arg-type]
             parts = [sys.modules[f"{name}.{p}"] for p in mentioned if f"{name}.{p}" in sys.modules]
-            parts = [p for p in parts if top_of(getattr(p, "__name__", "")) == top_of(name)]
+            parts = [p for p in parts if package_of(getattr(p, "__name__", "")) == package_of(name)]
             yield from parts
             yield from submodules([p for p in parts if len(p.__name__) > len(str(name))], mentioned)
 
@@ -51,7 +52,7 @@ def submodules(values: Collection[object], mentioned: frozenset[str]) -> Iterato
 def extension_of(function: BuiltinFunctionType) -> Mapping[str, Any] | None:
     """The globals of the user's compiled module. One that PyTorch builds is in no list."""
     name = function.__module__
-    if name is None or (top_of(name) in sys.modules and not is_users_module(top_of(name))):
+    if name is None or (package_of(name) in sys.modules and not is_users_module(package_of(name))):
         return None
     homes = (each for each in gc.get_referrers(function) if isinstance(each, dict))
     return next((h for h in homes if h.get("__name__") == name and is_compiled(h)), None)

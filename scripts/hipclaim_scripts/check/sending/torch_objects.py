@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from types import FunctionType
 from typing import Any
 
+from hipclaim.util.origins import package_of
 from hipclaim_scripts.check.sending import arrival
 from hipclaim_scripts.check.sending.arrival import Call
 from hipclaim_scripts.check.sending.origins import (
@@ -13,7 +14,6 @@ from hipclaim_scripts.check.sending.origins import (
     is_compiled,
     is_users,
     loaded_modules,
-    top_of,
 )
 
 _HOOKS = ("_abstract_fn", "_setup_context_fn", "_backward_fn", "_disabled_kernel")
@@ -52,7 +52,7 @@ def registrations(mentioned: set[str], files: set[str]) -> Iterator[tuple[object
         files.add(file)
         yield file, (_load_library, file)
     for name, names in loaded_modules().items():
-        top = top_of(name)
+        top = package_of(name)
         if is_compiled(names) and top not in FOUNDATIONS and top not in sys.stdlib_module_names:
             if is_users(names):
                 files.add(names["__file__"])
@@ -66,7 +66,7 @@ def registrations(mentioned: set[str], files: set[str]) -> Iterator[tuple[object
             continue
         if _is_users_op(operator):
             yield name, (id, operator)
-        elif top_of(module := operator._init_fn.__module__) not in FOUNDATIONS:
+        elif package_of(module := operator._init_fn.__module__) not in FOUNDATIONS:
             yield name, (arrival.try_import, module)
 
 
@@ -77,8 +77,8 @@ def _definers(mentioned: set[str]) -> list[str]:
     named = [name for name in torch.library._defs if mentioned.issuperset(name.split("::"))]
     places = "".join(map(torch._C._dispatch_dump, named))
     modules = {n: names for n, names in loaded_modules().items() if places and not is_users(names)}
-    tops = {top_of(n) for n, names in modules.items() if f" {names.get('__file__')}:" in places}
-    return [name for name in modules if top_of(name) in tops - FOUNDATIONS]
+    tops = {package_of(n) for n, names in modules.items() if f" {names.get('__file__')}:" in places}
+    return [name for name in modules if package_of(name) in tops - FOUNDATIONS]
 
 
 def _of_wrapper(function: FunctionType) -> Any:

@@ -12,8 +12,9 @@ from types import FunctionType
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from hipclaim.util.origins import package_of
 from hipclaim_scripts.check.sending import arrival
-from hipclaim_scripts.check.sending.origins import FOUNDATIONS, names_in, top_of
+from hipclaim_scripts.check.sending.origins import FOUNDATIONS, names_in
 
 _IMPORT = re.compile(rb"(?:import|from) (?:.*, *)?triton\b")
 # What an autotuner has learnt in the user's process.
@@ -34,7 +35,7 @@ def may_be_behind(libraries: Collection[str], imported_later: Collection[str]) -
     """Whether code that is not sent could launch a kernel."""
     if "triton" not in sys.modules and not find_spec("triton"):
         return False
-    later, tops = set(map(top_of, imported_later)), set(map(top_of, libraries))
+    later, tops = set(map(package_of, imported_later)), set(map(package_of, libraries))
     known = FOUNDATIONS | sys.stdlib_module_names
     return "triton" in later or bool(later - known) or any(map(_imports_triton, tops - known))
 
