@@ -18,6 +18,8 @@ from hipclaim.util.spelling import did_you_mean, mistyped
 
 Patterns = Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
 Amount = Annotated[float, msgspec.Meta(ge=0, le=1e300)]
+# These tune hipDNN's own model of a convolution's error, which the derived bound replaces.
+_IGNORED_TABLES = ("conv_fwd_tolerance", "conv_dgrad_tolerance", "conv_wrw_tolerance")
 
 
 class ConfigEntry(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -144,7 +146,7 @@ class EngineConfig:
         if "meta" in document:  # First, since a later version may have other tables.
             convert(document["meta"], _Meta, "meta")
         for name in document:
-            if name not in (*types, "meta"):
+            if name not in (*types, "meta", *_IGNORED_TABLES):
                 raise FieldError(name, f"no such table{did_you_mean(name, [*types, 'meta'])}")
         if "meta" not in document:
             raise FieldError("", "needs a table [meta] with version = 1")

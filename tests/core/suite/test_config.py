@@ -49,6 +49,13 @@ def test_a_file_saved_on_windows(tmp_path, encoding):
     assert [skip.reason for skip in EngineConfig.read(path).test_skips] == ["é"]
 
 
+@pytest.mark.parametrize("direction", ["fwd", "dgrad", "wrw"])
+def test_hipdnns_coefficients_for_convolutions_loosen_nothing(tmp_path, direction):
+    table = f"[conv_{direction}_tolerance.half.gfx90a]\nlambda = 60.0"
+    (path := tmp_path / "E.toml").write_text(META + table)
+    assert EngineConfig.read(path) == EngineConfig()
+
+
 def test_a_pattern_of_many_stars_is_matched_without_trying_every_split(tmp_path):
     (path := tmp_path / "E.toml").write_text(SKIP.replace("*", "*a" * 40 + "*b") + 'reason = "x"')
     config = EngineConfig.read(path)
