@@ -7,10 +7,11 @@ Cases that nothing can judge, or that are invalid, are kept far from plain: an e
 only plain problems should not have to know about them.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from hipclaim.authoring.problem import Draft, between
+from hipclaim.suite.graph_json import parse_graph
 
 Cases = Iterator[tuple[str, Draft]]
 
@@ -19,6 +20,18 @@ FLOATS = ("fp32", "fp16", "bf16")
 
 def into(folder: str, drafts: Iterable[Draft]) -> Cases:
     return ((folder, draft) for draft in drafts)
+
+
+def by_ports(folder: str, drafts: Iterable[Draft], words: Mapping[str, str]) -> Cases:
+    """A template has one set of tensors, so a bundle's name has a word for each optional port.
+
+    The drafts have one node each, and `{op}` in the folder stands for its name.
+    """
+    for draft in drafts:
+        [node] = parse_graph(draft.graph).nodes
+        used = node.ports.keys() & (node.op.optional if node.op else ())
+        suffix = "".join(word for port, word in words.items() if port in used)
+        yield folder.format(op=node.op_name) + suffix, draft
 
 
 def tiny(draft: Draft) -> Draft:

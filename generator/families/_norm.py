@@ -3,12 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator
 from itertools import cycle, product
 
-from families import FLOATS, Cases
+from families import FLOATS, Cases, by_ports
 from hipclaim.authoring.problem import Draft, Problem
-from hipclaim.graph.node import PORT_SUFFIX
-from hipclaim.ops.registry import known_ops
 
-# A template has one set of tensors, so optional ports show in a bundle's name.
 _WORDS = {"bias": "Bias", "dbias": "Bias", "epsilon": "Epsilon", "momentum": "Running"}
 _WORDS |= {"inv_variance": "Saved", "inv_rms": "Saved"}
 
@@ -20,14 +17,9 @@ MANY_ROWS = (7, 13, 23, 5)
 VECTOR_ROWS = (1, 1, 2, 2056)
 
 
-def by_ports(tier: str, name: str, drafts: Iterable[Draft]) -> Cases:
+def by_op(tier: str, name: str, drafts: Iterable[Draft]) -> Cases:
     """Each draft in the bundle of its op and its optional ports, such as `Batchnorm/PlainSaved`."""
-    for draft in drafts:
-        [node] = draft.graph["nodes"]
-        op, uids = known_ops()[node["type"]], node["inputs"] | node["outputs"]
-        used = [port for port in op.optional if uids.get(port + PORT_SUFFIX) is not None]
-        words = sorted(_WORDS[port] for port in used if port in _WORDS)
-        yield f"{tier}/{op.name}/{name}{''.join(words)}", draft
+    return by_ports(f"{tier}/{{op}}/{name}", drafts, _WORDS)
 
 
 def memory(problem: Problem) -> Iterator[Draft]:
@@ -64,8 +56,8 @@ def trailing_cases(forward: Callable[..., Problem], backward: Callable[..., Prob
     for form in (forward, backward):
         shapes = (form(UNEVEN_ROWS), form(LONG_ROWS, 3), form(VECTOR_ROWS))
         plain = (problem.stored(dtype) for problem, dtype in product(shapes, FLOATS))
-        yield from by_ports("quick", "Plain", plain)
-        yield from by_ports("quick", "Variants", narrow_statistics(form(UNEVEN_ROWS)))
-        yield from by_ports("quick", "Memory", memory(form((2, 4, 4, 16), 2)))
-        yield from by_ports("quick", "FarOffsets", far_offsets(form((4, 3, 2, 5), 3)))
-    yield from by_ports("quick", "Unsupported", [forward(UNEVEN_ROWS).stored("fp64")])
+        yield from by_op("quick", "Plain", plain)
+        yield from by_op("quick", "Variants", narrow_statistics(form(UNEVEN_ROWS)))
+        yield from by_op("quick", "Memory", memory(form((2, 4, 4, 16), 2)))
+        yield from by_op("quick", "FarOffsets", far_offsets(form((4, 3, 2, 5), 3)))
+    yield from by_op("quick", "Unsupported", [forward(UNEVEN_ROWS).stored("fp64")])

@@ -1,18 +1,16 @@
 """Attention, forward and backward."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 from functools import partial
 from itertools import product
-from typing import Any
 
-from families import FLOATS, Cases, into
+from families import FLOATS, Cases, by_ports, into
 from hipclaim.authoring.ops.attention import attention
 from hipclaim.authoring.problem import Draft, Operand, Problem, between
 
 FORWARD, BACKWARD = OPS = ("Sdpa", "SdpaBackward")
-# Each optional tensor needs a template of its own. By port, the word for it in a bundle's name.
-_SUFFIXES = {"attn_mask": "Masked", "dbias": "Dbias", "seq_len_q": "Lengths", "scale": "Scaled"}
+_WORDS = {"attn_mask": "Masked", "dbias": "Dbias", "seq_len_q": "Lengths", "scale": "Scaled"}
+_WORDS |= {"stats": "Stats"}
 
 # Each takes an op, and may take more attributes.
 wide = partial(attention, q=(2, 3, 11, 12), keys=37, v_size=7)
@@ -38,22 +36,13 @@ def cases() -> Cases:
             ("Unsupported", unsupported(op)),
             ("Invalid", invalid(op)),
         ):
-            yield from _by_ports(f"quick/{op}/{name}", drafts)
-        yield from _by_ports(f"standard/{op}/Transformers", transformers(op))
+            yield from by_ports(f"quick/{op}/{name}", drafts, _WORDS)
+        yield from by_ports(f"standard/{op}/Transformers", transformers(op), _WORDS)
         yield from ((f"quick/{op}/{name}", draft) for name, draft in features(op))
     yield from ((f"quick/{FORWARD}/{name}", draft) for name, draft in forward_features())
     yield from into(f"quick/{FORWARD}/Tiles", tiles())
     yield f"quick/{FORWARD}/UnsupportedDropout", with_no_dump()
     yield from into(f"quick/{FORWARD}{BACKWARD}/Saved", both_passes())
-
-
-def _by_ports(folder: str, drafts: Iterable[Draft]) -> Cases:
-    for draft in drafts:
-        [node] = draft.graph["nodes"]
-        uids = node["inputs"] | node["outputs"]
-        words = [word for port, word in _SUFFIXES.items() if uids.get(f"{port}_tensor_uid")]
-        has_stats = node["outputs"].get("stats_tensor_uid")
-        yield "".join([folder, *words, "Stats" if has_stats else ""]), draft
 
 
 def plain(op: str) -> Iterator[Draft]:
@@ -193,24 +182,17 @@ def both_passes() -> Iterator[Draft]:
 
 def unsupported(op: str) -> Iterator[Draft]:
     """Valid, but declined by HIP_ENGINE."""
-    yield _with(grouped(op), "alibi", alibi_mask=True).stored("fp16 bshd padded")
+    yield grouped(op).with_attrs(alibi_mask=True).with_operands("alibi").stored("fp16 bshd padded")
     yield grouped(op).stored("fp64")
 
 
 def with_no_dump() -> Draft:
     one = Operand((1, 1, 1, 1), "int64")
-    counters = {"seed": one, "offset": one}
-    problem = _with(grouped(FORWARD), "dropout", counters, dropout_probability=0.1)
+    plain = grouped(FORWARD)
+    attrs = {**plain.steps[0].attrs, "dropout_probability": 0.1}
+    operands = {**plain.operands, "seed": one, "offset": one}
+    problem = Problem.of_op(FORWARD, f"{plain.label}_dropout", operands, attrs)
     return problem.stored("fp16 bshd padded")
-
-
-def _with(
-    problem: Problem, word: str, operands: dict[str, Operand] | None = None, **attrs: Any
-) -> Problem:
-    [step] = problem.steps
-    operands = {**problem.operands, **(operands or {})}
-    step = replace(step, ports={port: port for port in operands}, attrs={**step.attrs, **attrs})
-    return Problem(f"{problem.label}_{word}", (step,), operands)
 
 
 def invalid(op: str) -> Iterator[Draft]:

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import product
 
 from families import FLOATS, Cases, tiny
-from families._norm import by_ports, far_offsets, memory
+from families._norm import by_op, far_offsets, memory
 from hipclaim.authoring.ops.batchnorm import (
     batchnorm_backward,
     batchnorm_from_variance,
@@ -36,15 +36,15 @@ WIDE_AND_LONG = (3, 68, 7, 13)
 
 
 def cases() -> Cases:
-    yield from by_ports("quick", "Plain", plain())
-    yield from by_ports("quick", "Variants", variants())
+    yield from by_op("quick", "Plain", plain())
+    yield from by_op("quick", "Variants", variants())
     for form in FORMS[:-1]:
-        yield from by_ports("quick", "Memory", memory(form(ROUND)))
-        yield from by_ports("quick", "FarOffsets", far_offsets(form((4, 3, 2, 5))))
-    yield from by_ports("quick", "Unsupported", [training(UNEVEN).stored("fp64")])
+        yield from by_op("quick", "Memory", memory(form(ROUND)))
+        yield from by_op("quick", "FarOffsets", far_offsets(form((4, 3, 2, 5))))
+    yield from by_op("quick", "Unsupported", [training(UNEVEN).stored("fp64")])
     wrong = training((2, 3, 4, 2, 5)).with_wrong_dims("scale", (1, 4, 1, 1, 1))
-    yield from by_ports("quick", "Invalid", [wrong.stored("bf16 spread")])
-    yield from by_ports("standard", "ResNet50", resnet50())
+    yield from by_op("quick", "Invalid", [wrong.stored("bf16 spread")])
+    yield from by_op("standard", "ResNet50", resnet50())
 
 
 def plain() -> Iterator[Draft]:

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import product
 
 from families import FLOATS, Cases, tiny
-from families._norm import MANY_ROWS, UNEVEN_ROWS, by_ports, trailing_cases
+from families._norm import MANY_ROWS, UNEVEN_ROWS, by_op, trailing_cases
 from hipclaim.authoring.ops.layernorm import layernorm, layernorm_backward
 from hipclaim.authoring.problem import Draft, Operand, between, scalar
 
@@ -15,11 +15,11 @@ FORMS = (layernorm, layernorm_backward)
 
 def cases() -> Cases:
     yield from trailing_cases(*FORMS)
-    yield from by_ports("quick", "Plain", plain())
-    yield from by_ports("quick", "Variants", variants())
+    yield from by_op("quick", "Plain", plain())
+    yield from by_op("quick", "Variants", variants())
     wrong = layernorm((2, 3, 4, 2, 5), 2).with_wrong_dims("scale", (1, 1, 4, 2, 5))
-    yield from by_ports("quick", "Invalid", [wrong.stored("bf16 spread")])
-    yield from by_ports("standard", "Transformers", transformers())
+    yield from by_op("quick", "Invalid", [wrong.stored("bf16 spread")])
+    yield from by_op("standard", "Transformers", transformers())
 
 
 def plain() -> Iterator[Draft]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import product
 
-from families import FLOATS, Cases, into, tiny
+from families import FLOATS, Cases, by_ports, into, tiny
 from hipclaim.authoring.ops.resample import MODES, pooling
 from hipclaim.authoring.problem import Draft
 
@@ -40,10 +40,7 @@ def cases() -> Cases:
 
 
 def by_index(folder: str, drafts: Iterable[Draft]) -> Cases:
-    """An index is one more tensor, so those cases need a template of their own."""
-    for draft in drafts:
-        suffix = "Indexed" if "index_tensor_uid" in draft.graph["nodes"][0] else ""
-        yield folder + suffix, draft
+    return by_ports(folder, drafts, {"index": "Indexed"})
 
 
 def symmetric_padding() -> Iterator[Draft]:

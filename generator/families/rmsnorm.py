@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 
 from families import FLOATS, Cases, tiny
-from families._norm import MANY_ROWS, UNEVEN_ROWS, by_ports, trailing_cases
+from families._norm import MANY_ROWS, UNEVEN_ROWS, by_op, trailing_cases
 from hipclaim.authoring.ops.rmsnorm import rmsnorm, rmsnorm_backward
 from hipclaim.authoring.problem import Draft, scalar
 
@@ -13,11 +13,11 @@ FORMS = (rmsnorm, rmsnorm_backward)
 
 def cases() -> Cases:
     yield from trailing_cases(*FORMS)
-    yield from by_ports("quick", "Plain", plain())
-    yield from by_ports("quick", "Variants", variants())
+    yield from by_op("quick", "Plain", plain())
+    yield from by_op("quick", "Variants", variants())
     wrong = rmsnorm((2, 3, 4, 2, 5), 2).with_wrong_dims("scale", (1, 3, 1, 1, 1))
-    yield from by_ports("quick", "Invalid", [wrong.stored("bf16 spread")])
-    yield from by_ports("standard", "Transformers", transformers())
+    yield from by_op("quick", "Invalid", [wrong.stored("bf16 spread")])
+    yield from by_op("standard", "Transformers", transformers())
 
 
 def plain() -> Iterator[Draft]:

@@ -1,14 +1,12 @@
 """CausalConv1d, Gdn and Kda. On some fills, each case of several sequences has an empty one."""
 
-from collections.abc import Iterator
-
+from families import Cases
 from hipclaim.authoring.form import Arguments
 from hipclaim.authoring.ops.states import convolved, delta_rule
-from hipclaim.authoring.problem import Draft
 from hipclaim.ops.delta_rule import gdn, kda
 
 
-def cases() -> Iterator[tuple[str, Draft]]:
+def cases() -> Cases:
     # A sweep's cases share their ports, so each set of optional ports has a bundle.
     plain = convolved((9, 5), taps=2, sequences=3)
     yield "quick/CausalConv1d/Plain", plain.stored("fp32")
