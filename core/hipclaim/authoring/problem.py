@@ -116,6 +116,16 @@ class Problem:
         label = f"{self.label}_{word}" if word else self.label
         return replace(self, label=label, operands={**self.operands, **operands})
 
+    def with_types(self, **dtypes: str) -> "Problem":
+        """With these operands' types fixed. No output's is then left to a formula: one that has
+        none of its own gets the case's."""
+        self._check_names(dtypes)
+        operands = {
+            name: replace(operand, dtype=dtypes.get(name, operand.dtype), type_from=None)
+            for name, operand in self.operands.items()
+        }
+        return replace(self, operands=operands)
+
     def with_strides(self, **strides: Sequence[int]) -> "Problem":
         """With these operands' strides in elements, whatever storage the others get."""
         self._check_names(strides)
@@ -233,6 +243,11 @@ class Problem:
 def in_id(numbers: str) -> str:
     """With their signs and points as an id can hold them."""
     return numbers.translate(str.maketrans("-.", "mp", "+"))
+
+
+def exactly(number: float) -> str:
+    """For an id, with every digit that tells it from its neighbours."""
+    return in_id(repr(number).removesuffix(".0"))
 
 
 def sizes(values: Iterable[int]) -> str:

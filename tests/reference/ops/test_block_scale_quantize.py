@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from hipclaim.authoring.ops.states import quantized
+from hipclaim.authoring.ops.block_scale import quantized
 from hipclaim.graph.arrays import numpy_type
 from hipclaim.graph.dtypes import DATA_TYPES
 from support.formulas import judged, on_every_fill

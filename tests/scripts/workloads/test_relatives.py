@@ -7,8 +7,9 @@ from math import prod
 import pytest
 
 from hipclaim.authoring.ops.attention import attention
+from hipclaim.authoring.ops.blas import gemm, matrices
 from hipclaim.authoring.ops.convolution import DIRECTIONS, convolution
-from hipclaim.authoring.ops.matmul import gemm, matmul, matrices
+from hipclaim.authoring.ops.matmul import matmul
 from hipclaim.authoring.ops.resample import pooling, pooling_gradient
 from hipclaim.authoring.ops.softmax import softmax, softmax_backward
 from hipclaim.authoring.problem import Operand

@@ -13,7 +13,7 @@ from hipclaim.authoring.form import (
     positive,
     yes_or_no,
 )
-from hipclaim.authoring.problem import Operand, Problem, scalar, sizes
+from hipclaim.authoring.problem import Operand, Problem, in_id, scalar, sizes
 from hipclaim.graph.node import Dims
 from hipclaim.ops._norm import LIKE_X, PARAMETERS
 
@@ -54,7 +54,7 @@ def _scalar_words(name: str, operand: Operand) -> Iterator[str]:
     if operand == {"epsilon": EPSILON, "momentum": MOMENTUM}[name]:
         return
     value = operand.recipe["value"] if operand.recipe else operand.value
-    yield f"{name[:3]}{value:g}".replace(".", "p").replace("-", "m")
+    yield in_id(f"{name[:3]}{value:g}")
     if operand.value is None:
         yield "runtime" if operand.runtime_scalar else "tensor"
     if operand.dtype != "float":

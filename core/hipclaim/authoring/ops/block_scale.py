@@ -1,12 +1,16 @@
 """Block-scaled tensors, alone and as the operands of a product of matrices."""
 
 from dataclasses import replace
+from typing import Any
 
 from hipclaim.authoring.form import Arguments, Dice, Form, Setting, data_type, dims, yes_or_no
 from hipclaim.authoring.ops.matmul import matmul
 from hipclaim.authoring.problem import Operand, Problem, sizes
+from hipclaim.authoring.registry import derived_form, problem_of
+from hipclaim.graph.dtypes import DATA_TYPES
 from hipclaim.graph.node import Dims
 from hipclaim.ops.block_scale import NARROW_FLOATS, scale_dims
+from hipclaim.ops.block_scale_quantize import block_scale_quantize
 from hipclaim.util.errors import HipclaimError
 
 
@@ -30,6 +34,11 @@ def dequantize(
     return Problem.of_op("BlockScaleDequantize", "_".join(words), operands, attrs)
 
 
+def quantized(y_type: str = "fp8_e4m3", scale_type: str = "fp8_e8m0", **arguments: Any) -> Problem:
+    problem = problem_of(block_scale_quantize, **arguments).with_types(y=y_type, scale=scale_type)
+    return problem.with_operands(f"{DATA_TYPES[y_type].label}_{DATA_TYPES[scale_type].label}")
+
+
 def scaled_matmul(
     a: Dims, b: Dims, a_data: str, b_data: str, block: int = 32, scale: str = "fp8_e8m0"
 ) -> Problem:
@@ -45,6 +54,15 @@ def _draw(dice: Dice) -> Arguments:
     return {"x": dice.dims("x", 2, 3), "block": block, "data": dice.pick(NARROW_FLOATS[:2])}
 
 
+def _draw_quantized(dice: Dice) -> Arguments:
+    x = dice.dims("x", 1, 2, 2, 3)
+    return {"x": x, "block_size": dice.pick((3, 16, 32)), "axis": dice.pick(range(len(x)))}
+
+
+_RESULT_TYPES = {
+    "y_type": Setting(data_type, "default fp8_e4m3"),
+    "scale_type": Setting(data_type, "default fp8_e8m0"),
+}
 _SETTINGS = {
     "x": Setting(dims, "the input's sizes", required=True),
     "block": Setting(dims, "a block's sizes along the last dims; default 32"),
@@ -60,5 +78,12 @@ FORMS = [
         "x=3x70 data=fp8_e4m3,fp4_e2m1",
         _draw,
         {"dequantize": {}},
-    )
+    ),
+    Form(
+        "BlockScaleQuantize",
+        quantized,
+        {**derived_form(block_scale_quantize).settings, **_RESULT_TYPES},
+        "x=5x70 block_size=32 y_type=fp4_e2m1",
+        _draw_quantized,
+    ),
 ]

@@ -1,6 +1,6 @@
 """Problems of several nodes, written as formulas: `(x - x.reduced("max", axes)).apply("exp")`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from math import isfinite, isnan
@@ -41,10 +41,10 @@ class Composer:
         number = float(value) if DATA_TYPES[self.working].is_float else int(value)
         return self.given(f"c{len(self.operands)}", scalar(number, dtype=self.working))
 
-    def between(self, dims: Dims, dtype: str | None = None) -> "Term":
+    def between(self, dims: Dims, dtype: str | None = None, name: str = "") -> "Term":
         """A virtual tensor, for a node to write."""
         operand = Operand(dims, dtype or self.working, virtual=True)
-        return self.given(f"t{len(self.operands)}", operand)
+        return self.given(name or f"t{len(self.operands)}", operand)
 
     def node(self, op: str, ports: Mapping[str, "Term"], **attrs: Any) -> None:
         if self.working != "float":
@@ -53,15 +53,18 @@ class Composer:
 
     def apply(self, operation: str, *inputs: Value, **parameters: float) -> "Term":
         ports = {f"in_{at}": self.term(value) for at, value in enumerate(inputs)}
-        dims = broadcast(term.dims for term in ports.values())
-        out = self.between(dims, "boolean" if operation.startswith(("cmp_", "logical_")) else None)
+        out = self.result_of(operation, list(ports.values()))
         self.node("Pointwise", {**ports, "out_0": out}, operation=operation, **parameters)
         return out
+
+    def result_of(self, operation: str, inputs: Sequence["Term"]) -> "Term":
+        dims = broadcast(term.dims for term in inputs)
+        return self.between(dims, "boolean" if operation.startswith(("cmp_", "logical_")) else None)
 
     def keep(self, value: Value, name: str, operand: Operand) -> None:
         """Makes it an output. With an input's name, it is written over that input."""
         term = self.term(value)
-        is_read = any(_mentions(step, term.name) for step in self._steps[:-1])
+        is_read = any(term.name in step.ports.values() for step in self._steps[:-1])
         may_grow = not is_read and self._steps and self._steps[-1].op == "Pointwise"
         is_free = self.operands[term.name].virtual and term.name not in self._kept
         if not (is_free and (may_grow or term.dims == operand.dims)):
@@ -83,10 +86,6 @@ class Composer:
         )
         used = {name for step in steps for name in step.ports.values()}
         return Problem(label, steps, {n: o for n, o in self.operands.items() if n in used})
-
-
-def _mentions(step: Step, name: str) -> bool:
-    return name in step.ports.values()
 
 
 @dataclass(frozen=True)

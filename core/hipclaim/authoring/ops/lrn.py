@@ -3,7 +3,7 @@
 from functools import partial
 
 from hipclaim.authoring.form import Arguments, Dice, Form, Setting, dims, number, one_of, positive
-from hipclaim.authoring.problem import Operand, Problem, sizes
+from hipclaim.authoring.problem import Operand, Problem, exactly, sizes
 from hipclaim.graph.node import Dims
 from hipclaim.ops.registry import op_named
 
@@ -24,16 +24,11 @@ def lrn(
 ) -> Problem:
     """The defaults are MIOpenDriver's."""
     constants = {"alpha": float(alpha), "beta": float(beta), "k": float(k)}
-    words = [f"{name[0]}{_spelt(value)}" for name, value in constants.items()]
+    words = [f"{name[0]}{exactly(value)}" for name, value in constants.items()]
     ports = (*op_named(op).inputs, *op_named(op).outputs)
     attrs = {"lrn_mode": MODES[mode], "window_size": window, **constants}
     label = "_".join([mode, sizes(x), f"w{window}", *words])
     return Problem.of_op(op, label, dict.fromkeys(ports, Operand(x)), attrs)
-
-
-def _spelt(value: float) -> str:
-    """An id has no points or signs."""
-    return repr(value).removesuffix(".0").translate(str.maketrans(".-", "pm", "+"))
 
 
 def _draw(dice: Dice) -> Arguments:

@@ -1,4 +1,4 @@
-"""The ops with states, the experts' products and the quantiser: forms with fitting draws."""
+"""CausalConv1d, Gdn and Kda, whose tokens are packed sequences that each have a state."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,19 +10,15 @@ from hipclaim.authoring.form import (
     Dice,
     Form,
     Setting,
-    data_type,
     dims,
     positive,
     yes_or_no,
 )
-from hipclaim.authoring.problem import Problem, sizes
+from hipclaim.authoring.problem import Problem, in_id, sizes
 from hipclaim.authoring.registry import derived_form, problem_of
-from hipclaim.graph.dtypes import DATA_TYPES
 from hipclaim.graph.node import Dims, Op, require
-from hipclaim.ops.block_scale_quantize import block_scale_quantize
 from hipclaim.ops.causal_conv1d import causal_conv1d
 from hipclaim.ops.delta_rule import gdn, kda
-from hipclaim.ops.moe_grouped_matmul import moe_grouped_matmul, moe_grouped_matmul_bwd
 
 _STATES = {
     "sequences": Setting(positive, "how many the tokens are cut into; default 1"),
@@ -39,15 +35,6 @@ _FLAG_WORDS = {
     "batch_invariant": "invariant",
     "overwrite_initial_state": "inplace",
 }
-
-
-def _typed(problem: Problem, types: dict[str, str], label: str) -> Problem:
-    """The other floating operands have the case's type."""
-    operands = {
-        port: replace(operand, dtype=types.get(port, operand.dtype), type_from=None)
-        for port, operand in problem.operands.items()
-    }
-    return replace(problem, operands=operands, label=label)
 
 
 def _with_states(
@@ -67,7 +54,8 @@ def _with_states(
     if pool:
         arguments["state_indices"] = (sequences,)
     words += ["final"] * arguments.get("final_state", False)
-    return _typed(problem_of(op, cu_seqlens=(sequences + 1,), **arguments), {}, "_".join(words))
+    problem = problem_of(op, cu_seqlens=(sequences + 1,), **arguments)
+    return replace(problem.with_types(), label="_".join(words))
 
 
 def convolved(x: Dims, taps: int = 4, bias: bool = False, **arguments: Any) -> Problem:
@@ -99,21 +87,14 @@ def delta_rule(
     words += ["weights"] * gate_weights + ["linear"] * (given.get("gate_domain") == "linear")
     for name in ("scale", "gate_lower_bound", "checkpoint_every_n_tokens"):
         if given.get(name) is not None:
-            number = str(given[name]).replace("-", "m").replace(".", "p")
-            words.append(name.partition("_")[0] + number)
+            words.append(name.partition("_")[0] + in_id(str(given[name])))
     given |= {"q": q, "k": k or q, "v": v, "g": (q[0], *gate), "beta": (q[0], heads)}
     given |= {"a_log": (heads,), "dt_bias": gate} if gate_weights else {}
     given["output_final_state"] = given.get("final_state", False)
     given["state_checkpoints"] = bool(given.get("checkpoint_every_n_tokens"))
     problem = _with_states(op, (heads, v[2], q[2]), words, **given)
     others = problem.operands.keys() - {"q", "k", "v", "o", *op.types}
-    return _typed(problem, dict.fromkeys(others, "float"), problem.label)
-
-
-def quantized(y_type: str = "fp8_e4m3", scale_type: str = "fp8_e8m0", **arguments: Any) -> Problem:
-    problem = problem_of(block_scale_quantize, **arguments)
-    words = [problem.label, *(DATA_TYPES[dtype].label for dtype in (y_type, scale_type))]
-    return _typed(problem, {"y": y_type, "scale": scale_type}, "_".join(words))
+    return problem.with_types(**dict.fromkeys(others, "float"))
 
 
 def _draw_states(dice: Dice) -> Arguments:
@@ -135,38 +116,16 @@ def _draw_delta_rule(dice: Dice) -> Arguments:
     return {"q": q, "v": v, **flags, "gate_weights": flags["safe_gate"], **_draw_states(dice)}
 
 
-def _draw_forward(dice: Dice) -> Arguments:
-    rows, inner, experts = dice.size(), dice.size(), dice.pick((1, 2, 3, 5))
-    mode = dice.given.get("mode") or dice.pick(("none", "gather", "scatter"))
-    index = (1, dice.size() if mode == "gather" else rows, 1)
-    routing: Arguments = {} if mode == "none" else {"token_index": index}
-    routing |= {"token_ks": index, "top_k": min(2, experts)} if mode == "scatter" else {}
-    offsets = (experts * dice.pick((1, 2)) + dice.flip(), 1, 1)
-    shapes = {"token": (1, rows, inner), "weight": (experts, inner, dice.pick((1, 3, 17)))}
-    return {**shapes, "first_token_offset": offsets, "mode": mode, **routing}
-
-
-def _draw_backward(dice: Dice) -> Arguments:
-    rows, offsets = dice.size(), (dice.pick((1, 2, 3, 5)), 1, 1)
-    doutput, token = ((1, rows, size) for size in dice.picks((1, 3, 7, 17, 33), 2))
-    return {"doutput": doutput, "token": token, "first_token_offset": offsets}
-
-
-def _draw_quantized(dice: Dice) -> Arguments:
-    x = dice.dims("x", 1, 2, 2, 3)
-    return {"x": x, "block_size": dice.pick((3, 16, 32)), "axis": dice.pick(range(len(x)))}
-
-
 def _form(
     op: Op,
     build: Callable[..., Problem],
     example: str,
     draw: Callable[[Dice], Arguments],
-    *ports: str,
+    port: str,
     **settings: Setting,
 ) -> Form:
-    """It takes the dims of these ports alone, and the op's attributes."""
-    taken = {*ports, *op.Attributes.__struct_fields__} - {"output_final_state"}
+    """It takes the dims of this port alone, and the op's attributes."""
+    taken = {port, *op.Attributes.__struct_fields__} - {"output_final_state"}
     derived = {name: one for name, one in derived_form(op).settings.items() if name in taken}
     return Form(op.name, build, derived | settings, example, draw)
 
@@ -195,24 +154,5 @@ FORMS = [
             **_STATES,
         )
         for op in (gdn, kda)
-    ),
-    replace(
-        derived_form(moe_grouped_matmul),
-        example="token=1x19x7 weight=3x7x5 first_token_offset=3x1x1",
-        draw=_draw_forward,
-    ),
-    replace(
-        derived_form(moe_grouped_matmul_bwd),
-        example="doutput=1x19x5 token=1x19x7 first_token_offset=3x1x1",
-        draw=_draw_backward,
-    ),
-    _form(
-        block_scale_quantize,
-        quantized,
-        "x=5x70 block_size=32 y_type=fp4_e2m1",
-        _draw_quantized,
-        "x",
-        y_type=Setting(data_type, "default fp8_e4m3"),
-        scale_type=Setting(data_type, "default fp8_e8m0"),
     ),
 ]

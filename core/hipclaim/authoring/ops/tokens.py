@@ -1,7 +1,6 @@
 """Rope, Topk, Gather, PagedCacheStore and MoeRouting: their formulas' forms, with fitting draws."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from math import prod
 from typing import Any
 
@@ -28,12 +27,10 @@ def _form(op: Op, example: str, draw: Callable[[Dice], Arguments], **typed: str)
     def build(**arguments: Any) -> Problem:
         types = {port: arguments.pop(name) for name, port in typed.items() if name in arguments}
         problem = problem_of(op, **arguments)
-        operands = {
-            port: replace(operand, dtype=types.get(port, op.types.get(port)), type_from=None)
-            for port, operand in problem.operands.items()
-        }
+        fixed = {port: dtype for port, dtype in op.types.items() if port in problem.operands}
+        problem = problem.with_types(**fixed | types)
         chosen = (dtype for port, dtype in types.items() if dtype != op.types.get(port))
-        return problem.with_operands("_".join(DATA_TYPES[t].label for t in chosen), **operands)
+        return problem.with_operands("_".join(DATA_TYPES[t].label for t in chosen))
 
     settings = {**derived_form(op).settings, **{name: _TYPE_SETTINGS[name] for name in typed}}
     return Form(op.name, build, settings, example, draw)

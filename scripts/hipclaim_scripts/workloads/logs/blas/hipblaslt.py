@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from hipclaim.authoring.ops.matmul import Activation, gemm
+from hipclaim.authoring.ops.blas import Activation, gemm
 from hipclaim.authoring.problem import Operand, between
 from hipclaim.graph.dtypes import DATA_TYPES
 from hipclaim.graph.node import Dims

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from hipclaim.authoring.ops.matmul import gemm, weighted_sum
+from hipclaim.authoring.ops.blas import gemm, weighted_sum
 from hipclaim.authoring.problem import Operand, Problem
 from hipclaim.util.errors import HipclaimError
 from hipclaim_scripts.workloads.logs.blas import shared

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from hipclaim.authoring.ops.matmul import matrices
+from hipclaim.authoring.ops.blas import matrices
 from hipclaim.authoring.problem import Operand, Problem
 from hipclaim.graph.dtypes import DATA_TYPES
 from hipclaim.util.errors import HipclaimError

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from hipclaim.authoring.form import positive
-from hipclaim.authoring.ops.matmul import gemm, matrices
+from hipclaim.authoring.ops.blas import gemm, matrices
 from hipclaim.authoring.problem import Draft, Operand
 from hipclaim_scripts.workloads.logs.flags import Flag
 from hipclaim_scripts.workloads.logs.miopen.shared import (

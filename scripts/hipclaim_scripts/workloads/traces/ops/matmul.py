@@ -6,7 +6,7 @@ from functools import partial
 from math import isfinite, prod
 from types import MappingProxyType
 
-from hipclaim.authoring.ops.matmul import Activation, gemm
+from hipclaim.authoring.ops.blas import Activation, gemm
 from hipclaim.authoring.problem import Operand
 from hipclaim.util.errors import HipclaimError
 from hipclaim_scripts.workloads.traces.calls import UNRECORDED, Call, Converter, Tensor, Wrapper
