@@ -63,6 +63,7 @@ FAULTS = frozenset({Verdict.CLAIM_BROKEN, Verdict.CLAIM_FAILED_IN_USE, Verdict.Q
 # The engine accepted the graph, and then broke that promise.
 FAILED_IN_USE = frozenset({Outcome.WRONG, Outcome.ERROR, Outcome.CRASHED, Outcome.TIMED_OUT})
 _DEPTH = {Outcome.ACCEPTED: 1, Outcome.BUILT: 2, Outcome.VERIFIED: 3}
+PASSES = frozenset(_DEPTH)
 _REQUIRED_DEPTH = {"applicability": 1, "buildable": 2, "full": 3}
 
 

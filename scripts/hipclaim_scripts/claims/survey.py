@@ -28,6 +28,10 @@ class SuiteProblem:
     remedy: str
     is_error: bool = True
 
+    @classmethod
+    def warning(cls, path: Path, cause: str, remedy: str) -> "SuiteProblem":
+        return cls(path, cause, remedy, is_error=False)
+
     def lines(self) -> list[str]:
         level = "error" if self.is_error else "warning"
         return [f"{level}: {shown(self.path)}: {self.cause}", f"    To mend it, {self.remedy}."]
@@ -116,7 +120,7 @@ def find_case(suite: Suite, test: str) -> Case:
     prefix = test.partition(".")[0]
     near = suite.entries(bundle for bundle in bundles if bundle.test_prefix == prefix)
     for entry in near:
-        if entry.test == test or (entry.problem and entry.test.endswith(".*")):
+        if entry.test == test or (entry.problem and entry.id == UNLISTED):
             return entry.load()
     names = [entry.test for entry in near or suite.entries(bundles)]
     holding = [name for name in names if test in name]

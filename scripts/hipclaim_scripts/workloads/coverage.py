@@ -17,7 +17,8 @@ from hipclaim.suite.config import EngineConfig
 from hipclaim.suite.outline import Outline
 from hipclaim.suite.suite import Suite
 from hipclaim.util.errors import FileError
-from hipclaim_scripts.claims.rules import SuiteRules, laxness, variants
+from hipclaim_scripts.claims.overrides import laxness, variants
+from hipclaim_scripts.claims.rules import SuiteRules
 from hipclaim_scripts.claims.survey import Shortlist, survey_some
 from hipclaim_scripts.workloads.matching import Matches, existing_in
 from hipclaim_scripts.workloads.workload import Problem, Workload

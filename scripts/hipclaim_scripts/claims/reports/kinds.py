@@ -39,8 +39,9 @@ _READ = {
     "gz": FileKind.GZIP,
     "tgz": FileKind.GZIP,
     "bz2": FileKind.BZIP2,
+    "xz": FileKind.XZ,
+    "lzma": FileKind.XZ,
 }
-_READ |= {"xz": FileKind.XZ, "lzma": FileKind.XZ}
 _UNREAD = {"7z", "br", "cab", "cpio", "lz", "lz4", "lzo", "rar", "squashfs", "sz", "z", "zst", "zz"}
 
 

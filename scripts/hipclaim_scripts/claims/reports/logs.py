@@ -11,12 +11,8 @@ from hipclaim.claims.claimant import Claimant
 from hipclaim.engine.emulation import LOG_MARK
 from hipclaim.util.errors import FieldError, FileError
 from hipclaim.util.files import decode_text
-from hipclaim_scripts.claims.reports.summaries import (
-    GtestResults,
-    LogReport,
-    failure_of,
-    reports_of,
-)
+from hipclaim_scripts.claims.reports.gtest import GtestResults
+from hipclaim_scripts.claims.reports.summaries import LogReport, failure_of, reports_of
 
 _COLOUR = re.compile(r"(?:\x1b|\^\[)\[[0-9;?]*[A-Za-z]")  # `gh` spells the escape out, as ^[.
 _TIME = r"(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?"

@@ -2,10 +2,7 @@
 
 import hashlib
 import json
-import re
-from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Literal, get_args
 
@@ -13,45 +10,12 @@ import msgspec
 
 from hipclaim.claims.claimant import Claimant
 from hipclaim.claims.report import Report, ReportHeader, Row
-from hipclaim.claims.verdict import Outcome, Verdict
+from hipclaim.claims.verdict import PASSES, Outcome, Verdict
 from hipclaim.suite.bundle import SWEEP_FILE, name_piece
 from hipclaim.suite.suite import UPSTREAM_BUNDLES
 from hipclaim.util.errors import FieldError
 from hipclaim.util.schema import convert
-
-_RESULT = re.compile(r"\[ +(OK|FAILED|SKIPPED) +\] ([^\s,.]+\.[^\s,]+)( \(\d+ ms\))?")
-_STARTED = re.compile(r"\[ RUN +\] ([^\s,.]+\.[^\s,]+)")
-_CLOSING = re.compile(r"\[=+\] \d+ tests? from \d+ test (?:suite|case)s? ran\..*")
-
-
-@dataclass
-class GtestResults:
-    """Those of one test program, since its last summary."""
-
-    statuses: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
-    times: dict[str, str] = field(default_factory=dict)
-    closing: str = ""
-    unfinished: Counter[str] = field(default_factory=Counter)  # Starts, less results.
-
-    def note(self, line: str) -> None:
-        if "[" not in line:  # Most lines, and much quicker than the patterns.
-            return
-        if result := _RESULT.search(line):
-            status, test, time = result.groups()
-            self.statuses[test].add(status)
-            if time:
-                self.times[test] = time
-            self.unfinished[test] = max(self.unfinished[test] - 1, 0)
-        elif started := _STARTED.search(line):
-            self.unfinished[started[1]] += 1
-        elif closing := _CLOSING.search(line):
-            self.closing = closing[0]
-
-    def failed(self) -> set[str]:
-        """A test that crashes or hangs prints no result."""
-        failed = {test for test, statuses in self.statuses.items() if "FAILED" in statuses}
-        return failed | {test for test, count in self.unfinished.items() if count}
-
+from hipclaim_scripts.claims.reports.gtest import GtestResults
 
 UNNAMED = ""  # The bundle of a row that is known by its test's name alone.
 
@@ -123,7 +87,7 @@ def reports_of(text: str, results: GtestResults, path: Path) -> list[LogReport]:
         row.test
         for rows in by_lane.values()
         for row in rows
-        if row.outcome not in _PASS_AT.values() and not row.bundle.startswith("/")
+        if row.outcome not in PASSES and not row.bundle.startswith("/")
     }
     by_lane[own] += [
         failure_of(test, "its test failed") for test in sorted(results.failed() - vetoed)

@@ -36,6 +36,8 @@ from hipclaim_scripts.workloads.wanted import Conversion, Unconverted, Wanted
 from hipclaim_scripts.workloads.workload import Workload
 from hipclaim_scripts.workloads.writing import write_cases
 
+_SOURCES = ("op", "log", "trace", "graph", "inputs")
+
 
 class _EachSourceOnce(click.Command):
     """Of a repeated flag click keeps the last, which would lose the others' problems."""
@@ -43,9 +45,7 @@ class _EachSourceOnce(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         _, _, given = self.make_parser(ctx).parse_args(list(args))
         typed = {word.partition("=")[0] for word in args}
-        for source in (
-            one for one in given if one.name in ("op", "log", "trace", "graph", "inputs")
-        ):
+        for source in (one for one in given if one.name in _SOURCES):
             if given.count(source) > 1 and not ctx.resilient_parsing:
                 flag = " or ".join(flag for flag in source.opts if flag in typed)
                 ctx.fail(f"{flag} is given twice; run `add` once for each.")

@@ -160,12 +160,8 @@ def _random(
         reason = "the settings that are given leave no more to draw"
         for _ in range(_TRIES):
             conversions = list(_crossed(form, form.draw(dice) | given, storages))
-            ids = {
-                conversion.draft.id for conversion in conversions if isinstance(conversion, Wanted)
-            }
-            if refusals := [
-                conversion for conversion in conversions if isinstance(conversion, Unconverted)
-            ]:
+            ids = {each.draft.id for each in conversions if isinstance(each, Wanted)}
+            if refusals := [each for each in conversions if isinstance(each, Unconverted)]:
                 reason = reason if made else refusals[0].reason
             elif not ids <= seen:
                 seen |= ids
@@ -177,7 +173,7 @@ def _random(
 
 
 def _stored(problem: Problem, dtype: str, layout: str, strides: str) -> list[Draft]:
-    if dtype in ("double", "fp64"):  # Else a kernel that works in fp32 would be right.
+    if dtype == "double":  # Else a kernel that works in fp32 would be right.
         problem = problem.computed_in("double")
     operands = problem.operands.items()
     names = [name for name, each in operands if prod(each.dims) > 1 and not each.strides]

@@ -26,9 +26,9 @@ class Additions:
         for problem in map(_noted, workload.problems):
             if by_size and is_too_large(problem.graph):
                 large.add(problem)
-            by_tier[max(tier, GPU_TIER, key=TIERS.index) if problem in large else tier].append(
-                problem
-            )
+                by_tier[max(tier, GPU_TIER, key=TIERS.index)].append(problem)
+            else:
+                by_tier[tier].append(problem)
         quick = by_tier.pop(_QUICK, [])
         additions = cls([Placer(suite, name, problems) for name, problems in by_tier.items()])
         additions.large = [one for one in additions.placed if one.problem in large]

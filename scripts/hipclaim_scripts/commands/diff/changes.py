@@ -2,42 +2,29 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from msgspec import structs
-
 from hipclaim.claims.claimant import Claimant
-from hipclaim.claims.sidecar import Claim, Sidecar
-from hipclaim.suite.bundle import SWEEP_FILE, UNLISTED, Entry
-from hipclaim.suite.case import Case
+from hipclaim.claims.sidecar import Claim
+from hipclaim.suite.bundle import SWEEP_FILE, Entry
 from hipclaim.suite.config import ConfigEntry
 from hipclaim.suite.suite import Suite, is_sidecar
-from hipclaim.util.errors import FileError, shown
-from hipclaim.util.schema import FrozenMap
-from hipclaim_scripts.claims.rules import essence
+from hipclaim.util.errors import FileError
+from hipclaim_scripts.claims.overrides import essence
 from hipclaim_scripts.commands.diff.setups import SuiteSetup
-from hipclaim_scripts.commands.diff.traits import Traits, traits_of
+from hipclaim_scripts.commands.diff.sides import Cases, NotCompared, Side
+from hipclaim_scripts.commands.diff.traits import traits_of
 from hipclaim_scripts.commands.diff.trees import Commit
-from hipclaim_scripts.commands.diff.unchecked import Version, newly_unchecked
+from hipclaim_scripts.commands.diff.unchecked import CaseVersion, newly_unchecked
 from hipclaim_scripts.commands.diff.versions import (
-    BUNDLES,
     SIDECARS,
     Files,
     Versions,
     bundles_among,
 )
-
-Cases = dict[str, Traits]  # By test name.
-
-
-@dataclass(frozen=True)
-class NotCompared:
-    path: str
-    cause: str
-    at_commit: bool
 
 
 @dataclass
@@ -92,8 +79,8 @@ def changes_since(commit: Commit, suite: Suite) -> Changes:
             for label, side in (("before", before), ("now", now))
         )
         for name in names:
-            old = _Side(old_suite, name, name in were, changes.doubts, at_commit=True)
-            new = _Side(new_suite, name, name in are, changes.doubts, at_commit=False)
+            old = Side(old_suite, name, name in were, changes.doubts, at_commit=True)
+            new = Side(new_suite, name, name in are, changes.doubts, at_commit=False)
             same_files = _shared(before.get(name, {})) == _shared(now.get(name, {}))
             for claims, is_altered in _compare(old, new, same_files, changes):
                 if is_altered is not None or setups_differ:
@@ -137,72 +124,8 @@ def _shared(files: Files) -> Files:
     }
 
 
-class _Side:
-    """One version of a bundle. A case is loaded only when it is asked for."""
-
-    def __init__(
-        self, suite: Suite, name: str, exists: bool, doubts: list[NotCompared], at_commit: bool
-    ) -> None:
-        self._root, self._doubts, self._at_commit = suite.root, doubts, at_commit
-        self._loaded: dict[str, Case | None] = {}
-        bundle = suite.bundle(name)
-        self.entries = {entry.id: entry for entry in suite.entries([bundle] if exists else [])}
-        self.is_listed = not (UNLISTED in self.entries and self.entries[UNLISTED].problem)
-        self.claims: set[Claim] | None = None
-        try:
-            self.claims = set(Sidecar.read(bundle.sidecar))
-        except FileError as error:
-            self._doubt(error)
-        if not self.is_listed:
-            self.case(UNLISTED)
-            self.entries = {}
-        self._test_prefix = bundle.test_prefix
-
-    def keep_claims_on(self, case_ids: Container[str]) -> None:
-        if self.claims and self.is_listed:
-            self.claims = {claim for claim in self.claims if claim.case in case_ids}
-
-    def case(self, case_id: str) -> Case | None:
-        if case_id not in self._loaded:
-            self._loaded[case_id] = None
-            try:
-                if entry := self.entries.get(case_id):
-                    self._loaded[case_id] = entry.load()
-            except FileError as error:
-                self._doubt(error)
-        return self._loaded[case_id]
-
-    def with_untracked_data(self, case_id: str, suite: Suite) -> Case:
-        """The case as a lane would load it from the working tree."""
-        entry = self.entries[case_id]
-        return replace(entry, bundle=suite.bundle(entry.bundle.name)).load()
-
-    def described(self, case_ids: set[str]) -> dict[str, Cases]:
-        return {i: {self._test(i): traits_of(self.case(i))} for i in sorted(case_ids)}
-
-    def fingerprint(self, case_id: str) -> object:
-        """The digest, and the metadata that decides whether and how a lane checks the case."""
-        try:
-            if case := self.case(case_id):
-                return case.digest(), structs.replace(
-                    case.metadata, format_version=1, provenance=FrozenMap()
-                )
-        except FileError as error:
-            self._doubt(error)
-        return None
-
-    def _test(self, case_id: str) -> str:
-        entry = self.entries.get(case_id)
-        return entry.test if entry else f"{self._test_prefix}.{case_id}"
-
-    def _doubt(self, error: FileError) -> None:
-        path = "/".join(error.path.relative_to(self._root).parts[1:])
-        cause = error.cause.replace(shown(self._root / BUNDLES), BUNDLES)
-        self._doubts.append(NotCompared(path, cause, self._at_commit))
-
-
 def _compare(
-    old: _Side, new: _Side, same_files: bool, changes: Changes
+    old: Side, new: Side, same_files: bool, changes: Changes
 ) -> Iterator[tuple[list[Claim], bool | None]]:
     """Yields the claims that stand on each case, and whether it was altered: None if its files
     were not even touched."""
@@ -220,10 +143,8 @@ def _compare(
     if not (old.is_listed and new.is_listed):
         changes.may_hide_loss |= any(new.case(case_id) is None for case_id in sorted(standing))
         return
-    for case in old.described(old.entries.keys() - new.entries.keys()).values():
-        changes.removed |= case
-    for case in new.described(new.entries.keys() - old.entries.keys()).values():
-        changes.added |= case
+    changes.removed |= old.described(old.entries.keys() - new.entries.keys())
+    changes.added |= new.described(new.entries.keys() - old.entries.keys())
     by_case = defaultdict(list)
     for claim in (old.claims or set()) & (new.claims or set()):
         by_case[claim.case].append(claim)
@@ -243,7 +164,7 @@ def _compare(
 
 def _compare_checks(
     claims: list[Claim],
-    sides: tuple[_Side, _Side],
+    sides: tuple[Side, Side],
     setups: tuple[SuiteSetup, SuiteSetup],
     is_altered: bool,
     suite: Suite,
@@ -257,19 +178,19 @@ def _compare_checks(
         return  # No lane checked it; or it does not load now, which is a doubt already.
     try:
         new = sides[1].with_untracked_data(claims[0].case, suite) if new.golden.is_named() else new
-        versions = Version(old, setups[0]), Version(new, setups[1])
+        versions = CaseVersion(old, setups[0]), CaseVersion(new, setups[1])
         for claim, obstacle in newly_unchecked(claims, *versions, is_altered):
-            reason = obstacle.reason
-            changes.unchecked[reason][Claimant.of(claim)][new.test] = traits_of(new)
+            changes.unchecked[obstacle.reason][Claimant.of(claim)][new.test] = traits_of(new)
     except FileError as error:
         changes.doubts.append(NotCompared(error.path.name, error.cause, at_commit=False))
         changes.may_hide_loss = True
 
 
-def _note_claims(claims: set[Claim], side: _Side, by_lane: dict[Claimant, Cases]) -> None:
+def _note_claims(claims: set[Claim], side: Side, by_lane: dict[Claimant, Cases]) -> None:
     described = side.described({claim.case for claim in claims})
     for claim in claims:
-        by_lane[Claimant.of(claim)] |= described[claim.case]
+        test = side.test(claim.case)
+        by_lane[Claimant.of(claim)][test] = described[test]
 
 
 def _reads_the_same(old: Entry, new: Entry) -> bool:

@@ -15,6 +15,8 @@ from hipclaim.util.files import read_bytes, write_bytes
 from hipclaim_scripts.claims.rules import RULE_FILES, SuiteRules
 from hipclaim_scripts.commands.diff.trees import Commit
 
+_SETUP_FILES = [f"/{pattern}" for pattern in (PROJECT_FILE, *RULE_FILES)]
+
 
 @dataclass
 class SuiteSetup:
@@ -40,9 +42,7 @@ class SuiteSetup:
 
         for below in ("", "config/"):
             for name in (below + leaf for leaf in commit.names_in(f"{folder}/{below}")):
-                if any(
-                    PurePosixPath("/", name).match(f"/{p}") for p in (PROJECT_FILE, *RULE_FILES)
-                ):
+                if any(map(PurePosixPath("/", name).match, _SETUP_FILES)):
                     write_bytes(scratch / name, content(name))
         return cls._read(scratch, content)
 

@@ -10,7 +10,8 @@ from hipclaim.claims.claimant import Claimant
 from hipclaim.suite.config import ConfigEntry
 from hipclaim.util.printing import counted, first_few
 from hipclaim_scripts.claims.markdown import literal
-from hipclaim_scripts.commands.diff.changes import Cases, Changes, NotCompared
+from hipclaim_scripts.commands.diff.changes import Changes
+from hipclaim_scripts.commands.diff.sides import Cases, NotCompared
 from hipclaim_scripts.commands.diff.traits import in_common
 
 _MAX_ITEMS = 8  # In a section.

@@ -14,12 +14,12 @@ from hipclaim.suite.case import Case
 from hipclaim.suite.categories import Categories
 from hipclaim.suite.config import EngineConfig
 from hipclaim.suite.suite import PROJECT_FILE
-from hipclaim_scripts.claims.rules import essence, laxness, variants
+from hipclaim_scripts.claims.overrides import essence, laxness, variants
 from hipclaim_scripts.commands.diff.setups import SuiteSetup
 
 
 @dataclass(frozen=True)
-class Version:
+class CaseVersion:
     """A case on one side, with the files around it."""
 
     case: Case
@@ -46,7 +46,7 @@ class Version:
 
 
 def newly_unchecked(
-    claims: list[Claim], old: Version, new: Version, is_altered: bool
+    claims: list[Claim], old: CaseVersion, new: CaseVersion, is_altered: bool
 ) -> Iterator[tuple[Claim, Obstacle]]:
     """Those of one case's claims that have an obstacle now, and had none as great."""
     # Most targets share their overrides, and each answer takes a reference.
@@ -87,7 +87,7 @@ def _op_was_loaded(obstacle: Obstacle, old: SuiteSetup) -> bool:
     return obstacle.gap is Gap.JUDGE and bool(name) and is_named
 
 
-def _in_choice_of_lanes(claim: Claim, old: Version, new: Version) -> Iterator[Obstacle]:
+def _in_choice_of_lanes(claim: Claim, old: CaseVersion, new: CaseVersion) -> Iterator[Obstacle]:
     before, now = old.setup, new.setup
     for name in before.rules.other_categories.keys() & now.rules.other_categories.keys():
         if (obstacle := new.left_out(name, claim)) and not old.left_out(name, claim):

@@ -4,15 +4,14 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from hipclaim.claims.report import ReportHeader, Row
-from hipclaim.claims.verdict import Outcome, is_deep_enough
+from hipclaim.claims.verdict import PASSES, Outcome, is_deep_enough
 from hipclaim.ops.registry import HOW_TO_LOAD
 from hipclaim.suite.case import DIGEST_VERSION, Case
 from hipclaim.suite.config import EngineConfig
 from hipclaim.util.printing import counted
+from hipclaim_scripts.claims.overrides import laxness
 from hipclaim_scripts.claims.reports.listing import Refusal
-from hipclaim_scripts.claims.rules import laxness
 
-PASSES = frozenset({Outcome.VERIFIED, Outcome.BUILT, Outcome.ACCEPTED})
 # Any other outcome is a veto, so that one which is added later errs on the safe side.
 _HARMLESS = PASSES | {Outcome.SKIPPED, Outcome.NOT_RUN}
 

@@ -32,7 +32,7 @@ class LaneHarvest:
     standing: int = 0
 
 
-class Additions:
+class NewClaims:
     """The new claims of one sidecar. A first harvest may have millions, so each takes one slot."""
 
     def __init__(self) -> None:
@@ -46,7 +46,7 @@ class Additions:
 @dataclass
 class Harvest:
     lanes: dict[Claimant, LaneHarvest] = field(default_factory=lambda: defaultdict(LaneHarvest))
-    additions: dict[Path, Additions] = field(default_factory=lambda: defaultdict(Additions))
+    additions: dict[Path, NewClaims] = field(default_factory=lambda: defaultdict(NewClaims))
     unread: set[Path] = field(default_factory=set)  # The files that do not load, whole or in part.
     cases_named: int = 0
     cases_found: int = 0

@@ -14,14 +14,14 @@ from msgspec.structs import replace
 
 from hipclaim.claims.claimant import Claimant
 from hipclaim.claims.report import Report, Row
-from hipclaim.claims.verdict import FAILED_IN_USE
+from hipclaim.claims.verdict import FAILED_IN_USE, PASSES
 from hipclaim.engine.architectures import PLATFORMS
 from hipclaim.suite.bundle import Bundle
 from hipclaim.suite.config import EngineConfig, config_path
 from hipclaim.suite.suite import Suite
 from hipclaim.util.errors import FileError, shown
 from hipclaim_scripts.claims.reports.summaries import UNNAMED, LogReport
-from hipclaim_scripts.commands.harvest.evidence import PASSES, RowSource, objection_to
+from hipclaim_scripts.commands.harvest.evidence import RowSource, objection_to
 
 # What the reports say of one case, by lane.
 RowsByLane = dict[Claimant, list[tuple[Row, RowSource]]]

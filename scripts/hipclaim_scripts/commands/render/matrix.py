@@ -59,7 +59,7 @@ def _union(one: Support, other: Support) -> Support:
 
 
 @dataclass
-class Coverage:
+class Tally:
     """What a set of cases exercises."""
 
     total: int = 0
@@ -72,7 +72,7 @@ class Coverage:
         for node_type in profile.types:
             self.cases[node_type] += count
 
-    def merge(self, other: "Coverage") -> None:
+    def merge(self, other: "Tally") -> None:
         self.total += other.total
         self.options |= other.options
         self.cases.update(other.cases)
@@ -83,29 +83,29 @@ class ClaimedCases:
 
     def __init__(self) -> None:
         # Thousands of cases share a few sets of targets.
-        self.by_support: dict[Support, Coverage] = defaultdict(Coverage)
+        self.by_support: dict[Support, Tally] = defaultdict(Tally)
         # By unknown node type and bundle: the targets on which all such cases are claimed.
         self.whole: dict[tuple[str, str], Support] = {}
 
     @cached_property
-    def by_target(self) -> dict[TargetName, Coverage]:
-        by_target: dict[TargetName, Coverage] = defaultdict(Coverage)
-        for support, coverage in self.by_support.items():
+    def by_target(self) -> dict[TargetName, Tally]:
+        by_target: dict[TargetName, Tally] = defaultdict(Tally)
+        for support, tally in self.by_support.items():
             for target in support:
-                by_target[target].merge(coverage)
+                by_target[target].merge(tally)
         return dict(by_target)
 
     @cached_property
-    def anywhere(self) -> Coverage:
-        anywhere = Coverage()
-        for coverage in self.by_support.values():
-            anywhere.merge(coverage)
+    def anywhere(self) -> Tally:
+        anywhere = Tally()
+        for tally in self.by_support.values():
+            anywhere.merge(tally)
         return anywhere
 
 
 class Matrix:
     def __init__(self) -> None:
-        self.tested = Coverage()
+        self.tested = Tally()
         self.engines: dict[str, ClaimedCases] = defaultdict(ClaimedCases)
         self.pooled = ClaimedCases()
         self.bundles: dict[str, set[str]] = defaultdict(set)  # Names, by unknown node type.
@@ -172,14 +172,14 @@ def count_offered(ops: Iterable[Op]) -> int:
     return sum(len(options_of(op)) for op in ops)
 
 
-def options_used(coverage: Coverage, op: Op) -> set[Option]:
+def options_used(tally: Tally, op: Op) -> set[Option]:
     node_type = op.type
-    return {option for option in options_of(op) if (node_type, option) in coverage.options}
+    return {option for option in options_of(op) if (node_type, option) in tally.options}
 
 
-def count_used(coverage: Coverage, ops: Iterable[Op]) -> int:
-    return sum(len(options_used(coverage, op)) for op in ops)
+def count_used(tally: Tally, ops: Iterable[Op]) -> int:
+    return sum(len(options_used(tally, op)) for op in ops)
 
 
-def types_without_op(coverage: Coverage) -> list[str]:
-    return sorted(coverage.cases.keys() - known_ops().keys())
+def types_without_op(tally: Tally) -> list[str]:
+    return sorted(tally.cases.keys() - known_ops().keys())

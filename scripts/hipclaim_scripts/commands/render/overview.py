@@ -21,8 +21,8 @@ from hipclaim_scripts.commands.render.gaps import (
 )
 from hipclaim_scripts.commands.render.matrix import (
     ClaimedCases,
-    Coverage,
     Matrix,
+    Tally,
     TargetName,
     count_offered,
     count_used,
@@ -149,7 +149,7 @@ def _grid(
     return table(header, rows, centred=len(targets))
 
 
-def _options_cell(claimed: Coverage, ops: list[Op], heading: str) -> str:
+def _options_cell(claimed: Tally, ops: list[Op], heading: str) -> str:
     if not any(claimed.cases[op.type] for op in ops):
         return NO_CLAIMS
     used, offered = count_used(claimed, ops), count_offered(ops)

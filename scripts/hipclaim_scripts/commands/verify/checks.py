@@ -1,6 +1,5 @@
 """What `verify` looks for, beyond the faults that keep a bundle or a sidecar from loading."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,37 +7,32 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hipclaim.claims.claimant import Claimant
-from hipclaim.claims.ledger import is_hidden, strays_in
 from hipclaim.claims.obstacles import obstacles_to
 from hipclaim.claims.sidecar import Sidecar, spaced
 from hipclaim.claims.verdict import Gap
-from hipclaim.suite.bundle import METADATA_SUFFIX
 from hipclaim.suite.case import Case
 from hipclaim.suite.categories import Categories
 from hipclaim.suite.golden import Absence
 from hipclaim.suite.suite import (
-    CATEGORIES_FILE,
-    SIDECAR_SUFFIX,
-    SWEEP_SIDECAR,
     TIERS,
     Suite,
-    is_sidecar,
 )
 from hipclaim.util.errors import FileError, shown
-from hipclaim.util.files import is_present, parse_json, read_text
+from hipclaim.util.files import parse_json, read_text
 from hipclaim.util.patterns import matches_any
 from hipclaim.util.printing import counted, first_few
 from hipclaim.util.spelling import did_you_mean
 from hipclaim_scripts.claims.rules import SuiteRules, known_engines
-from hipclaim_scripts.claims.survey import RUN_FIX, RUN_STALE, LoadedBundle, SuiteProblem, survey
+from hipclaim_scripts.claims.survey import RUN_FIX, LoadedBundle, SuiteProblem, survey
 from hipclaim_scripts.commands.verify.misspelt import (
     Listing,
     listings_in,
     misspelt_archs,
     misspelt_engines,
 )
+from hipclaim_scripts.commands.verify.unread import unread_files
 
-_ALMOST_JSON = re.compile(r"(.+)\.json(\.txt)?", re.IGNORECASE)  # Notepad adds the .txt.
+_NAMED_OTHERWISE = (Gap.REJECTION, Gap.STORED_DATA)  # Each has a problem of its own.
 
 
 @dataclass
@@ -66,15 +60,11 @@ def audit(suite: Suite) -> Audit:
     found = Audit([SuiteProblem(error.path, error.cause, remedy) for error in rules.errors])
     for loaded in survey(suite):
         _audit_bundle(found, rules, loaded)
-    unread = {problem.path: problem for problem in _unread_files(suite)}
-    strays = (stray.path for stray in strays_in(suite, found.sidecars))
     found.problems += [
         *misspelt_engines(found.listings, known_engines(suite)),
         *misspelt_archs(found.listings),
         *(SuiteProblem(path, "is not in canonical form", RUN_FIX) for path in found.not_canonical),
-        *(_stray(suite, path) for path in strays if path not in unread),
-        *_orphaned_metadata(suite),
-        *unread.values(),
+        *unread_files(suite, found.sidecars),
     ]
     return found
 
@@ -87,7 +77,7 @@ def _audit_bundle(found: Audit, rules: SuiteRules, loaded: LoadedBundle) -> None
         *_outside_tiers(loaded, rules.categories),
         *_unused_values(loaded),
         *_unknown_keys(loaded),
-        *unchecked_claims(rules, loaded),
+        *_unchecked_claims(rules, loaded),
     ]
     for case_id, case in loaded.cases.items():
         found.unknown_types.update(node.type for node in case.graph.nodes if not node.op)
@@ -108,10 +98,6 @@ def _is_canonical(sidecar: Sidecar) -> bool:
     return is_tidy and b"\0" not in sidecar.path.read_bytes()
 
 
-def _warning(path: Path, cause: str, remedy: str) -> SuiteProblem:
-    return SuiteProblem(path, cause, remedy, is_error=False)
-
-
 def _outside_tiers(loaded: LoadedBundle, categories: Categories) -> Iterator[SuiteProblem]:
     tier = loaded.bundle.tier
     if categories.path:
@@ -119,10 +105,14 @@ def _outside_tiers(loaded: LoadedBundle, categories: Categories) -> Iterator[Sui
         tests = [case.test for case in loaded.cases.values()]
         if tests and not any(matches_any(test, patterns) for test in tests):
             cause = "no tier's test_patterns match any of its cases"
-            yield _warning(loaded.bundle.path, cause, "move it, or add a pattern to a tier")
+            yield SuiteProblem.warning(
+                loaded.bundle.path, cause, "move it, or add a pattern to a tier"
+            )
     elif tier not in TIERS:
         cause = f"is in no tier's folder{did_you_mean(tier, TIERS)}"
-        yield _warning(loaded.bundle.path, cause, f"move it below one of {', '.join(TIERS)}")
+        yield SuiteProblem.warning(
+            loaded.bundle.path, cause, f"move it below one of {', '.join(TIERS)}"
+        )
 
 
 def _unused_values(loaded: LoadedBundle) -> Iterator[SuiteProblem]:
@@ -133,13 +123,17 @@ def _unused_values(loaded: LoadedBundle) -> Iterator[SuiteProblem]:
                 cases_by_value[name].append(entry.id)
     for name, ids in cases_by_value.items():
         cause = f"the template never reads values.{name} (in {first_few(ids, 3)})"
-        yield _warning(loaded.bundle.path, cause, "remove the value, or give it a placeholder")
+        yield SuiteProblem.warning(
+            loaded.bundle.path, cause, "remove the value, or give it a placeholder"
+        )
 
 
 def _unknown_keys(loaded: LoadedBundle) -> Iterator[SuiteProblem]:
     for place in dict.fromkeys(key for c in loaded.cases.values() for key in c.unknown_keys()):
         cause = f"{place}: is an unknown key, so hipclaim ignores it"
-        yield _warning(loaded.bundle.path, cause, "correct its spelling or its place, or remove it")
+        yield SuiteProblem.warning(
+            loaded.bundle.path, cause, "correct its spelling or its place, or remove it"
+        )
 
 
 def _golden_data(bundle: Path, case_id: str, case: Case) -> Iterator[SuiteProblem]:
@@ -151,56 +145,15 @@ def _golden_data(bundle: Path, case_id: str, case: Case) -> Iterator[SuiteProble
         return
     if absence and absence[0] is Absence.INCOMPLETE:
         cause = f"case {case_id!r}: its golden outputs are not used without {shown(absence[1])}"
-        yield _warning(bundle, cause, "fetch or add the missing files")
+        yield SuiteProblem.warning(bundle, cause, "fetch or add the missing files")
     elif metadata.no_cpu_reference and metadata.no_gpu_reference:
         must_run = metadata.enforcement_level == "full" and not metadata.expected_rejection
         if must_run and not golden.may_have_outputs():
             cause = f"case {case_id!r} refuses both references, and has no golden data"
-            yield _warning(bundle, cause, "add golden data, or allow a reference")
+            yield SuiteProblem.warning(bundle, cause, "add golden data, or allow a reference")
 
 
-def _stray(suite: Suite, path: Path) -> SuiteProblem:
-    if is_hidden(suite, path):
-        cause = "has claims that are never checked, since a name that begins with a dot is ignored"
-        return _warning(path, cause, "remove the dot, or delete it")
-    if not is_sidecar(path.name):
-        cause = "is not named as a sidecar is, so any claims in it are never checked"
-        remedy = f"call it {SWEEP_SIDECAR} for a sweep, or NAME{SIDECAR_SUFFIX} for NAME.json"
-        return SuiteProblem(path, cause, remedy, is_error=path.suffix == ".json")
-    if path.is_relative_to(suite.sidecars_folder):
-        cause = "is the sidecar of no bundle, so its claims are never checked"
-        return SuiteProblem(path, cause, f"move it to follow its bundle, or {RUN_STALE}")
-    place = suite.sidecars_folder / path.relative_to(suite.bundles_folder)
-    cause = "lies among the bundles, where this suite's layout does not read it"
-    return SuiteProblem(path, cause, f"move it to {shown(place)}")
-
-
-def _orphaned_metadata(suite: Suite) -> Iterator[SuiteProblem]:
-    for path in suite.metadata_files():
-        graph = path.with_name(path.name.removesuffix(METADATA_SUFFIX) + ".json")
-        if not graph.exists():
-            cause = f"has no effect, since there is no {graph.name} beside it"
-            yield _warning(path, cause, "name it after its graph, or delete it")
-
-
-def _unread_files(suite: Suite) -> Iterator[SuiteProblem]:
-    for top in filter(Path.is_dir, dict.fromkeys((suite.bundles_folder, suite.sidecars_folder))):
-        for folder, names in suite.walk(top):
-            for name in names:
-                if not name.endswith(".json") and (near := _ALMOST_JSON.fullmatch(name)):
-                    cause = "is never read, since its name does not end in .json"
-                    yield _warning(top / (folder + name), cause, f"call it {near[1]}.json")
-    if not is_present(suite.root / CATEGORIES_FILE):
-        try:
-            Categories.find(suite.root)
-        except FileError as error:
-            yield _warning(error.path, error.cause, "rename it, or give each lane --categories")
-
-
-_NAMED_OTHERWISE = (Gap.REJECTION, Gap.STORED_DATA)  # Each has a problem of its own.
-
-
-def unchecked_claims(rules: SuiteRules, loaded: LoadedBundle) -> Iterator[SuiteProblem]:
+def _unchecked_claims(rules: SuiteRules, loaded: LoadedBundle) -> Iterator[SuiteProblem]:
     """One warning for each engine, target and cause."""
     if (sidecar := loaded.sidecar) is None:
         return
@@ -217,10 +170,9 @@ def unchecked_claims(rules: SuiteRules, loaded: LoadedBundle) -> Iterator[SuiteP
         for claimant, cause in causes.items():
             ids[claimant, cause].append(case_id)
     for ((engine, arch, platform), cause), case_ids in sorted(ids.items()):
-        yield SuiteProblem(
+        claims = f"{counted(len(case_ids), 'claim')} ({first_few(sorted(case_ids), 3)})"
+        yield SuiteProblem.warning(
             sidecar.path,
-            f"claims.{engine}: no lane on {arch} {platform} checks "
-            f"{counted(len(case_ids), 'claim')} ({first_few(sorted(case_ids), 3)}): {cause}",
+            f"claims.{engine}: no lane on {arch} {platform} checks {claims}: {cause}",
             "let the case run there, or remove the claim with `hipclaim retract`",
-            is_error=False,
         )

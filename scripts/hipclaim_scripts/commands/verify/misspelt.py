@@ -50,7 +50,7 @@ def misspelt_engines(listings: list[Listing], known: set[str]) -> Iterator[Suite
         if likely := meant.get(listing.engine):
             cause = f"claims: unknown engine {listing.engine!r} (did you mean {likely!r}?)"
             remedy = f"{_RETRACT}; if not, give the engine a file in config/"
-            yield SuiteProblem(listing.path, cause, remedy, is_error=False)
+            yield SuiteProblem.warning(listing.path, cause, remedy)
 
 
 def misspelt_archs(listings: list[Listing]) -> Iterator[SuiteProblem]:
@@ -60,7 +60,7 @@ def misspelt_archs(listings: list[Listing]) -> Iterator[SuiteProblem]:
             if likely := meant.get(arch):
                 unknown = f"unknown architecture {arch!r} (did you mean {likely!r}?)"
                 cause = f"claims.{listing.engine}: {unknown}"
-                yield SuiteProblem(listing.path, cause, _RETRACT, is_error=False)
+                yield SuiteProblem.warning(listing.path, cause, _RETRACT)
 
 
 def unknown_archs(listings: list[Listing]) -> set[str]:

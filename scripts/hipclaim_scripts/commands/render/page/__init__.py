@@ -15,8 +15,8 @@ from hipclaim_scripts.commands.render.matrix import in_order
 from hipclaim_scripts.commands.render.page.facets import Facets
 from hipclaim_scripts.commands.render.page.numbered import Numbered
 from hipclaim_scripts.commands.render.page.outcomes import Outcomes
+from hipclaim_scripts.commands.render.page.results import CaseKey
 from hipclaim_scripts.commands.render.page.vocabulary import vocabulary
-from hipclaim_scripts.commands.render.results import CaseKey
 
 # Joined in this order. The scripts become one module, so they share their top-level names.
 _STYLES = ["page", "find", "compare", "failure"]

@@ -11,10 +11,10 @@ from hipclaim.claims.claimant import Claimant
 from hipclaim.claims.report import Report
 from hipclaim.suite.case import Case
 from hipclaim_scripts.claims.reports.summaries import LogReport
-from hipclaim_scripts.commands.render.failures import ShownPicture, source_of
+from hipclaim_scripts.commands.render.page.failures import ShownPicture, source_of
 from hipclaim_scripts.commands.render.page.numbered import Numbered
 from hipclaim_scripts.commands.render.page.repeating import repeating
-from hipclaim_scripts.commands.render.results import CaseKey, Results, ShownRow
+from hipclaim_scripts.commands.render.page.results import CaseKey, Results, ShownRow
 
 _MOST_PICTURES = 2000  # A lane in which all fails must not make the page slow to open.
 

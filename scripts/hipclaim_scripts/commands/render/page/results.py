@@ -9,7 +9,7 @@ from hipclaim.claims.claimant import Claimant
 from hipclaim.claims.report import Report, ReportHeader, Row
 from hipclaim.claims.verdict import FAILED_IN_USE, Outcome
 from hipclaim.engine.solver import with_parameters
-from hipclaim_scripts.commands.render import failures
+from hipclaim_scripts.commands.render.page import failures
 
 CaseKey = tuple[str, str | None]  # A bundle's name and a case's id.
 Form = tuple[str, str | None]  # A case's digest and its formula's fingerprint.
