@@ -14,7 +14,9 @@ MAX_SWEEP_CASES = 200_000
 MAX_FOLDER_LINKS = 1000  # Followed in one walk: a few links can lead to a folder in many ways.
 MAX_ADDED_PROBLEMS = 20_000  # By one `add --op`.
 MAX_DRIVER_COMMANDS = 100_000  # Distinct ones, in one text.
+MAX_LOG_LINES = 5_000_000
 MAX_LOG_LINE_CHARACTERS = 16 * MIB  # A notebook has each picture on one line.
+MAX_TRACE_BYTES = 8 * GIB  # Unpacked.
 MAX_STORED_TENSOR_BYTES = GIB  # That `add` copies into a suite.
 
 MAX_EXPANDED_BYTES = 16 * MIB  # Of JSON, that one case puts in a template's placeholders.

@@ -11,8 +11,8 @@ from typing import Any, BinaryIO, Literal
 import filetype
 
 from hipclaim.util.errors import FileError
-from hipclaim.util.files import decode_text
-from hipclaim.util.limits import MIB
+from hipclaim.util.files import check_size, decode_text
+from hipclaim.util.limits import MAX_TRACE_BYTES, MIB
 from hipclaim_scripts.workloads.logs import from_log
 from hipclaim_scripts.workloads.traces import from_trace
 from hipclaim_scripts.workloads.workload import Workload
@@ -56,6 +56,8 @@ def read_workload(
         if is_trace and kind == "log":
             raise FileError(path, "is a profiler's trace, not a log; give it to --from-trace")
         read = from_trace if is_trace or kind == "trace" else from_log
+        if read is from_trace and path.is_file():  # Reading up to the limit takes a minute.
+            check_size(path.stat().st_size, path, MAX_TRACE_BYTES)
         try:
             workload = Workload.of(read(io.BufferedReader(stream)), leave_out)
         except FileError as error:

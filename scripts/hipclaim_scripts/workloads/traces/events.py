@@ -5,16 +5,19 @@ a file that no JSON parser takes. msgspec decodes each piece that it can, and an
 cannot is read by the template.
 """
 
-import codecs
 import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import BinaryIO
 
 import msgspec
+import webencodings
 
 from hipclaim.util.errors import HipclaimError
+from hipclaim.util.files import check_size
+from hipclaim.util.limits import MAX_TRACE_BYTES
 
 PIECE = 2**17  # Bytes.
 LONGEST_EVENT = 2**24  # Characters, as is the next.
@@ -91,10 +94,9 @@ def read_events(file: BinaryIO) -> Iterator[Event]:
 
 class _Text:
     def __init__(self, file: BinaryIO) -> None:
-        self._file = file
-        start = file.read(4)
-        self._decoder = codecs.getincrementaldecoder(json.detect_encoding(start))("replace")
-        self.ahead = self._decoder.decode(start)
+        self._file, self._bytes = file, 0
+        self._decoder = webencodings.IncrementalDecoder("utf-8", "replace")
+        self.ahead = ""
         self.at = 0  # In `ahead`.
         self.passed = 0  # Characters before `ahead`.
 
@@ -102,6 +104,8 @@ class _Text:
         """Forget what is before `at`, and read on. False at the file's end."""
         rest = self.ahead[self.at :]
         piece = self._file.read(PIECE)
+        self._bytes += len(piece)
+        check_size(self._bytes, Path(getattr(self._file, "name", "-")), MAX_TRACE_BYTES)
         self.passed += self.at
         self.ahead, self.at = rest + self._decoder.decode(piece, final=not piece), 0
         return bool(piece)

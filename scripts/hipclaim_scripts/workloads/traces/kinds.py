@@ -72,10 +72,17 @@ def only_wraps(name: str) -> bool:
 
 
 def is_redispatched(call: Call) -> bool:
-    """Autocast, vmap and tensor subclasses call the op again, with the tensors that it runs on."""
-    kinds = [type(argument) for argument in call.args]
-    return any(
-        inner.name in _REDIRECTIONS
-        or (inner.name == call.name and [type(argument) for argument in inner.args] == kinds)
-        for inner in call.inner
+    """Autocast, vmap and tensor subclasses call the op again, with the tensors that it runs on.
+
+    So does an op that is given a dim's name, which a trace records as None, with its number.
+    """
+    return any(inner.name in _REDIRECTIONS or _repeats(inner, call) for inner in call.inner)
+
+
+def _repeats(inner: Call, outer: Call) -> bool:
+    if inner.name != outer.name or len(inner.args) != len(outer.args):
+        return False
+    return all(
+        type(one) is type(other) or (other is None and isinstance(one, int | tuple))
+        for one, other in zip(inner.args, outer.args, strict=True)
     )

@@ -1,5 +1,6 @@
 """The file's format, and which of its calls count."""
 
+import gzip
 import io
 import json
 import random
@@ -10,6 +11,7 @@ from itertools import chain
 import pytest
 
 from hipclaim.util.errors import FileError
+from hipclaim_scripts.workloads.reading import read_workload
 from hipclaim_scripts.workloads.traces import events, from_trace, kinds, nesting
 from hipclaim_scripts.workloads.traces.counting import NO_STRIDES, converters
 from hipclaim_scripts.workloads.wanted import Ignored, Unconverted, Wanted
@@ -241,6 +243,32 @@ def test_the_limits_are_kept(monkeypatch, small_pieces):
         read(trace(event("a" * 2**15, 0)))
     with pytest.raises(FileError, match="more than 5 distinct"):
         read(trace(*(event(f"op{at}", at) for at in range(6))))
+
+
+def test_a_trace_past_the_limit_is_refused_at_once_if_its_size_is_known(monkeypatch, tmp_path):
+    content = trace(*(event("aten::mm", 10 * at, 5, MM) for at in range(8000)))
+    with (tmp_path / "trace.json").open("w+b") as file:
+        file.write(content)
+        file.truncate(2**33 + 1)
+        file.seek(0)
+        with pytest.raises(FileError, match="limit of 8192 MiB"):
+            read_workload(file)
+        assert file.tell() < len(content)
+    monkeypatch.setattr(events, "MAX_TRACE_BYTES", 2**20)
+    with pytest.raises(FileError, match="limit of 1 MiB"):
+        read_workload(io.BytesIO(gzip.compress(content)))
+
+
+def test_a_dim_given_by_name_is_read_from_the_call_with_its_number():
+    def summed(kind, dims):
+        types, values = ["float", kind, "Scalar", ""], ["", dims, "False", ""]
+        lists = [[2, 3], [], [], []], [[3, 1], [], [], []], types, values
+        return dict(zip(MM, lists, strict=True))
+
+    outer, inner = summed("", ""), summed("ScalarList", "[1]")
+    found = read(trace(event("aten::sum", 0, 9, outer), event("aten::sum", 1, 5, inner)))
+    [case] = (one for one in found if isinstance(one, Wanted))
+    assert case.draft.id.startswith("sum_2x3_to_2x1")
 
 
 def test_endless_space_is_refused(monkeypatch, small_pieces):

@@ -8,6 +8,7 @@ from typing import Literal
 
 from hipclaim.authoring.ops.attention import attention
 from hipclaim.authoring.problem import sizes
+from hipclaim.graph.dtypes import DATA_TYPES
 from hipclaim.graph.tensor import strides_for
 from hipclaim.util.errors import HipclaimError
 from hipclaim_scripts.workloads.traces.calls import Call, Converter, Tensor
@@ -65,6 +66,8 @@ def _attention(schema: _Schema, call: Call) -> Iterator[Assuming]:
         n: _by_head(call.tensor(at[n]), schema) for n in ("q", "k", "v", "o", "do") if n in at
     }
     q, k, v = (tensors[name] for name in "qkv")
+    if DATA_TYPES[q.dtype].is_small_float:
+        raise HipclaimError("attention in fp8 is not converted")
     is_backward, rows = "do" in at, (*q.dims[:3], 1)
     if is_backward:
         tensors["stats"] = _saved_stats(call.tensor(at["stats"]), q)
