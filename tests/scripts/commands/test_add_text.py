@@ -229,7 +229,7 @@ def test_what_has_one_reading_is_read(text):
         ("hipblaslt-bench|\n-m 8", "line 3 may give it '-m 8'"),
         ("hipblaslt-bench; -m 8 -n 4", "line 2 may give it '-m 8'"),
         ("hipblaslt-bench>log -m 8 -n 4", "line 2 may give it '-m 8'"),
-        ("rocblas-bench;\n-f gemm -m 4", "rocblas-bench: "),
+        ("rocblas-bench;\n-f gemm -m 4", "line 3 may give it '-f gemm'"),
         ("${BENCH} -m 3 -n 4 -k 5", "follow no command"),
         ('MIOpenDriver "$@"', "not a command that can be converted"),
         ("hipblaslt-bench $line", "does not show"),
@@ -283,6 +283,12 @@ def test_a_call_in_the_api_log_is_named_unless_a_command_follows(records, named)
     found = refusals("\n".join(log))
     assert [refusal.split(": ")[1] for refusal in found] == [f"miopen{one}" for one in named]
     assert all("MIOPEN_ENABLE_LOGGING_CMD=1" in refusal for refusal in found)
+
+
+@pytest.mark.parametrize("end", ["\n", "\\n", "<br>"])
+def test_too_many_lines_are_refused(end):
+    with pytest.raises(FileError, match="limit of 5,000,000 lines"):
+        refusals(end * 5_000_001)
 
 
 def test_an_endless_line_is_refused():

@@ -4,13 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from math import isfinite, isnan
-from typing import Any, Union
+from typing import Any, TypeVar, Union
 
 from hipclaim.authoring.problem import Operand, Problem, Step, scalar
 from hipclaim.graph.dtypes import DATA_TYPES
 from hipclaim.graph.node import Dims
 
 Value = Union["Term", float]
+_Scalable = TypeVar("_Scalable", "Term", Value)
 
 
 def broadcast(shapes: Iterable[Dims]) -> Dims:
@@ -142,6 +143,11 @@ class Term:
 
     def __and__(self, other: Value) -> "Term":
         return self.apply("logical_and", other)
+
+
+def scaled(x: _Scalable, factor: float) -> _Scalable:
+    """With no node for a factor of 1."""
+    return x if factor == 1 else x * factor
 
 
 def standardised(x: Term, axes: Dims, epsilon: float) -> tuple[Term, dict[str, Term]]:

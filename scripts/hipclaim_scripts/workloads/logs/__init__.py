@@ -10,49 +10,55 @@ from typing import BinaryIO
 from hipclaim.authoring.problem import Draft
 from hipclaim.util.errors import FileError, HipclaimError
 from hipclaim.util.files import decode_text, read_stream
-from hipclaim.util.limits import MAX_DRIVER_COMMANDS, MAX_LOG_LINE_CHARACTERS
+from hipclaim.util.limits import MAX_DRIVER_COMMANDS, MAX_LOG_LINE_CHARACTERS, MAX_LOG_LINES
+from hipclaim_scripts.workloads.logs.cuts import doubts_at_end
 from hipclaim_scripts.workloads.logs.flags import NoSuchSetting
 from hipclaim_scripts.workloads.logs.lines import Command, find_commands
 from hipclaim_scripts.workloads.logs.passage import Doubt
+from hipclaim_scripts.workloads.logs.text import most_lines
 from hipclaim_scripts.workloads.wanted import Assuming, Conversion, Refused, Unconverted, Wanted
 
 _NOTHING = (
     "has no MIOpenDriver line, and none of hipBLASLt or rocBLAS; MIOPEN_ENABLE_LOGGING_CMD=1, "
     "HIPBLASLT_LOG_MASK=32 and ROCBLAS_LAYER=2 log them"
 )
+# The words that a command may have been meant to have, each with why it is then refused.
+_Readings = dict[tuple[str, ...], str]
 
 
 def from_log(file: BinaryIO) -> Iterator[Conversion]:
     path = Path(getattr(file, "name", "-"))
-    commands: dict[Command, tuple[int, dict[Doubt, int]]] = {}
+    text = _text_of(file, path)
+    commands: dict[Command, tuple[int, _Readings]] = {}
     calls: Counter[Command] = Counter()
-    for found in find_commands(_text_of(file, path)):
-        _, doubts = commands.setdefault(found.command, (found.line, {}))
+    for found in find_commands(text):
+        _, readings = commands.setdefault(found.command, (found.line, {}))
         calls[found.command] += found.calls
         for doubt, line in found.doubts.items():
-            doubts.setdefault(doubt, line)
+            readings.setdefault(doubt.words, _nearby(doubt, line))
         if len(commands) > MAX_DRIVER_COMMANDS:
             raise FileError(path, f"has more than the limit of {MAX_DRIVER_COMMANDS:,} commands")
     if not commands:
         raise FileError(path, _NOTHING)
-    for command, (line, doubts) in commands.items():
-        origin, text, count = f"line {line}", str(command).strip(), calls[command]
-        try:
-            made = _converted(command)
-            _settle(doubts, command, made)
-        except HipclaimError as error:
-            made = [Refused(str(error))]
-        for one in made:
+    for command, words, reason in doubts_at_end(text, commands):
+        commands[command][1].setdefault(words, reason)
+    for command, (line, readings) in commands.items():
+        origin, shown, count = f"line {line}", str(command).strip(), calls[command]
+        for one in _settled(command, readings):
             if isinstance(one, Refused):
-                yield Unconverted(f"{origin}: {text}", one.reason, count, command.name)
+                yield Unconverted(f"{origin}: {shown}", one.reason, count, command.name)
             else:
-                metadata = one.draft.metadata | {command.tool.metadata_key: text}
+                metadata = one.draft.metadata | {command.tool.metadata_key: shown}
                 draft = replace(one.draft, metadata=metadata)
                 yield Wanted(draft, origin, count, one.assumed, command.name)
 
 
 def _text_of(file: BinaryIO, path: Path) -> str:
     text = decode_text(read_stream(file, path), path, errors="replace")
+    if most_lines(text) > MAX_LOG_LINES:
+        raise FileError(
+            path, f"has more than the limit of {MAX_LOG_LINES:,} lines; grep for its commands first"
+        )
     if found := re.search(rf"^.{{{MAX_LOG_LINE_CHARACTERS + 1}}}", text, re.MULTILINE):
         line = text.count("\n", 0, found.start()) + 1
         raise FileError(
@@ -60,6 +66,13 @@ def _text_of(file: BinaryIO, path: Path) -> str:
             f"has more than the limit of {MAX_LOG_LINE_CHARACTERS:,} characters in line {line}",
         )
     return text
+
+
+def _nearby(doubt: Doubt, line: int) -> str:
+    return (
+        f"line {line} may give it '{doubt.text}'; if so, put that with its other flags, and if "
+        "not, delete it"
+    )
 
 
 def _converted(command: Command) -> list[Assuming | Refused]:
@@ -73,17 +86,20 @@ def _converted(command: Command) -> list[Assuming | Refused]:
     return [Assuming(one) if isinstance(one, Draft) else one for one in made]
 
 
-def _settle(doubts: Mapping[Doubt, int], command: Command, made: list[Assuming | Refused]) -> None:
-    """Text that might belong to a command does no harm if the cases are the same either way."""
-    for doubt, line in doubts.items():
+def _settled(command: Command, readings: Mapping[tuple[str, ...], str]) -> list[Assuming | Refused]:
+    """Another reading does no harm if the cases are the same either way.
+
+    If only that reading converts, it is the likelier cause of the refusal.
+    """
+    try:
+        made, is_refused = _converted(command), False
+    except HipclaimError as error:
+        made, is_refused = [Refused(str(error))], True
+    for words, reason in readings.items():
         try:
-            if _converted(command._replace(words=doubt.words)) == made:
-                continue
-        except NoSuchSetting:
-            continue
-        except HipclaimError:
-            pass
-        raise HipclaimError(
-            f"line {line} may give it '{doubt.text}'; if so, put that with its other flags, and if "
-            "not, delete it"
-        )
+            matters = _converted(command._replace(words=words)) != made
+        except HipclaimError as error:
+            matters = not (is_refused or isinstance(error, NoSuchSetting))
+        if matters:
+            return [Refused(reason)]
+    return made

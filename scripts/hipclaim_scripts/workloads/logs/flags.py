@@ -19,6 +19,7 @@ from hipclaim_scripts.workloads.logs.words import (
 
 T = TypeVar("T")
 
+FEWEST_LOGGED = 7  # People seldom type so many flags in the very order of a logger.
 _FLAG = re.compile(r"--?[^\d\s.-].*")
 _STORAGE = re.compile(r"NCD?HW|ND?HWC|b?fp?(?:16|32|64)(?:_r)?|int8|trans", re.IGNORECASE)
 _OTHER_NAMES = ("batch", "channel", "filter", "group", "kernel", "padding", "stride", "window")
@@ -106,6 +107,15 @@ class Flags:
             name, value = joined(word) or ("", "")
             if "=" in word and value and name in names and names[name] not in self.given:
                 raise HipclaimError(f"{word!r} is no flag (did you mean '{spelt(name)} {value}'?)")
+
+    def require_rest_of(self, logged: Sequence[str]) -> None:
+        """Refuses a line that has many of these in their order, but not the last of them."""
+        own = [name for name in self.given if name in logged]
+        if FEWEST_LOGGED <= len(own) < len(logged) and own == list(logged[: len(own)]):
+            raise HipclaimError(
+                "it has the flags that the library logs, but stops before "
+                f"{spelt(logged[len(own)])}, so it is cut off; if it is not, add the rest"
+            )
 
     def text(self, name: str) -> str:
         return self.given.get(name, self._known[name].default)

@@ -44,7 +44,10 @@ _SIZE_FLAGS = (
 _SIZE_FLAG = re.compile("-[Hk]|--in|--lda")
 _GEMM_SIGN = re.compile(r"\$\{?\w+\}?\"? +-|--trans(?:pose)?[AB]|-f gemm")  # Beside -m, -n and -k.
 _TRACE_EVENT = re.compile(r'"cat": ?"cpu_op"')
-_LOGGER = "[LogCmd"
+_RECORDS = [*((log.pattern, log) for log in LOGS), (_TRACE_EVENT, None), (_CALL, None)]
+# Each record has one of these, and most lines have none.
+_RECORD_SIGN = re.compile("roc|function|a_type|cpu_op")
+_LOGGER = re.compile(r"\[(?:LogCmd|Pooling_logging_cmd)")
 _NUMBERED_FLAG = re.compile(r"(?<![-\w])(--?[A-Za-z_][-\w]*)[\"',\s]+\d")
 _NEARBY = 200  # How many characters before a command can tell something of it.
 _NO_PROBLEM = ("-h", "--help", "--version", "-j")  # The last is `make`'s.
@@ -91,7 +94,8 @@ def find_commands(text: str) -> Iterator[Found]:
         is_taken = passage is not None and passage.read(number, shown)
         if not is_taken and _has_sizes(before):
             yield Found(number, Command(Tool(""), tuple(before.split())), {})
-        yield from _logged_calls(number, line)
+        if _RECORD_SIGN.search(line):
+            yield from _logged_calls(number, line)
         recent = (recent + before)[-_NEARBY:]
         for start, following in zip(starts, [*starts[1:], None], strict=False):
             yield from _commands_of(passage)
@@ -108,7 +112,7 @@ def find_commands(text: str) -> Iterator[Found]:
             recent = line[start.words_at : following.at if following else None]
             passage.add(number, recent)
     yield from _commands_of(passage)
-    if f"Command {_LOGGER}" in recent:
+    if re.search(f"Command {_LOGGER.pattern}", recent):
         yield Found(number, Command(MIOPEN, (), fault="the log is cut off in this line"), {})
     for number, function in api_calls.without_command():
         yield Found(number, Command(Tool(function), (), fault=NO_COMMAND), {})
@@ -116,8 +120,7 @@ def find_commands(text: str) -> Iterator[Found]:
 
 def _logged_calls(number: int, line: str) -> Iterator[Found]:
     """Processes that share a log may write several on one line."""
-    patterns = [*((log.pattern, log) for log in LOGS), (_TRACE_EVENT, None), (_CALL, None)]
-    matches = [(found, log) for pattern, log in patterns for found in pattern.finditer(line)]
+    matches = [(found, log) for pattern, log in _RECORDS for found in pattern.finditer(line)]
     records: list[tuple[re.Match[str], Log | None]] = []
     for found, log in sorted(matches, key=lambda match: match[0].start()):
         if not records or found.start() >= records[-1][0].end():
@@ -182,7 +185,7 @@ def _is_command(passage: Passage, words: Sequence[str]) -> bool:
     if not passage.tool.convert:
         return bool(_ARGUMENTS.match(" ".join(words)))
     is_variable = bool(words) and words[0][0] in "$%" and not passage.is_in_sentence
-    if passage.is_named and (is_variable or any(_LOGGER in word for word in passage.prefix)):
+    if passage.is_named and (is_variable or any(map(_LOGGER.search, passage.prefix))):
         return True
     if not words and not passage.tool.bases:  # Something may part it from all its flags.
         return len(passage.doubts) > 1 or passage.number + 1 in passage.doubts.values()

@@ -47,6 +47,11 @@ def lines(text: str) -> Iterator[tuple[int, str]]:
     yield first, "".join(held)
 
 
+def most_lines(text: str) -> int:
+    """How many `lines` may find."""
+    return sum(map(text.count, ("\n", "\\n", '\\r"', "<br")))
+
+
 def without_prefix(line: str, prefix: Sequence[str]) -> str:
     """Without the words that it shares with an earlier line: a time, a rank, a comment's mark."""
     words, shared = line.split(maxsplit=len(prefix)), 0
@@ -59,7 +64,9 @@ def without_prefix(line: str, prefix: Sequence[str]) -> str:
 
 def _clean_lines(text: str) -> Iterator[tuple[int, str]]:
     for number, written in enumerate(text.split("\n"), start=1):
-        line = _NOISE.sub("", _ENTITY.sub(lambda found: html.unescape(found[0]), written))
+        if "&" in written:
+            written = _ENTITY.sub(lambda found: html.unescape(found[0]), written)
+        line = _NOISE.sub("", written)
         plain = line if line.isascii() else line.translate(_TYPOGRAPHY)
         for part in _WRITTEN_END.split(plain) if "\\" in plain or "<" in plain else [plain]:
             yield number, part.rstrip()

@@ -15,6 +15,7 @@ _BOLD = re.compile(r"(?<!\S)\*\*(?=-|[^*]{1,80}\*\*)")  # Its opening. `**flags`
 _CLOSING = re.compile(r"(?:(?<=\w)[!?:]|[\"']}|[\"'.,)\]*])+$")
 # `k=4`, `k: 4`, `-k4` and `c8`, in brackets or not.
 _JOINED = re.compile(r"\W*([A-Za-z_]+|[A-Za-z]\w+)[=:](\S*)|\W*([A-Za-z_]+)(\d[-+\d.,xe]*[NCDHW]*)")
+_UNUSUAL = re.compile(r"""["'*\\]|\.\.\.""")
 _LINKS = ("and", "with", "then", "plus")
 
 
@@ -28,6 +29,8 @@ class FlagValue(NamedTuple):
 
 def split(text: str) -> list[str]:
     """Without opening quotes. What closes a word stays, since a wrap may have cut it there."""
+    if not _UNUSUAL.search(text):  # For speed.
+        return text.split()
     words = _DOTS.sub("\N{HORIZONTAL ELLIPSIS}", _BOLD.sub("", text)).replace("-\\", "-").split()
     return [bare for word in words if (bare := word.lstrip("\"'"))]
 

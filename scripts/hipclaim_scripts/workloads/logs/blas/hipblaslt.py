@@ -50,6 +50,13 @@ FLAGS = {
 _ONCE_SWITCHES = ("-v", "--verify", "--grouped_gemm", *(f"--scale{name}" for name in "ABCD"))
 # The bench log prints all of these, and few people type them all.
 _LOGGED = {"api_method", "scale_type", "bias_type", *(f"stride_{name}" for name in "abcd")}
+# In the order of that log, without those that it prints only at times.
+_LOG_ORDER = (
+    *("api_method", "sizem", "sizen", "sizek"),
+    *(f"{part}{name}" for part in ("ld", "stride_") for name in "abcd"),
+    *("alpha", "beta", "transA", "transB", "batch_count"),
+    *(f"{name}_type" for name in ("a", "b", "c", "d", "scale", "bias", "compute")),
+)
 # Each with whether the library may round the operands first.
 _COMPUTE = {
     **{name: (dtype, False) for name, dtype in TYPES.items()},
@@ -87,6 +94,7 @@ _STRIDES_KEPT = "the line was logged, so its batch strides hold, as if it had --
 
 def convert(words: Sequence[str], is_logged: bool) -> Iterator[Assuming]:
     flags = Flags(list(shared.with_values(words, _ONCE_SWITCHES)), FLAGS)
+    flags.require_rest_of(_LOG_ORDER)
     named = {(flags.text(f"{name}_type") or flags.text("precision")).lower() for name in "abcd"}
     if named.isdisjoint(("f8_r", "bf8_r")):
         yield _Matmul(flags, _FP8, is_logged).converted()

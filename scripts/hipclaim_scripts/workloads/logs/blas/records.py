@@ -26,21 +26,6 @@ _PREFIXES = {
     "hss": {"r": "f16_r", "c_type": "f32_r"},
     "tss": {"r": "bf16_r", "c_type": "f32_r"},
 }
-# The arguments in rocBLAS's trace log. A capital stands for an address.
-_TRACED = {
-    "gemm": "transposeA transposeB m n k alpha A lda stride_a B ldb stride_b beta C ldc stride_c "
-    "batch_count",
-    "gemm_ex": "transposeA transposeB m n k alpha A a_type lda stride_a B b_type ldb stride_b beta "
-    "C c_type ldc stride_c D d_type ldd stride_d batch_count compute_type algo "
-    "solution_index flags",
-    "gemv": "transposeA m n alpha A lda stride_a X incx stride_x beta Y incy stride_y batch_count",
-    "ger": "m n alpha X incx stride_x Y incy stride_y A lda stride_a batch_count",
-    "dot": "n X incx stride_x Y incy stride_y batch_count",
-    "axpy": "n alpha X incx stride_x Y incy stride_y batch_count",
-    "scal": "n alpha X incx stride_x batch_count",
-    "geam": "transposeA transposeB m n alpha A lda stride_a beta B ldb stride_b C ldc stride_c "
-    "batch_count",
-}
 _GEMM_FLAGS = {
     "none": "0",
     "pack_int": "1",
@@ -104,12 +89,9 @@ def _rocblas_words(values: dict[str, str]) -> list[str]:
 def _rocblas_trace(line: str) -> Words:
     name, *fields = re.split(r"[\s\"']", line, maxsplit=1)[0].split(",")
     values = _function(name)
-    function = values["f"]
-    keys = _TRACED.get(re.sub("_strided|_batched", "", function), "").split()
+    keys = rocblas.arguments_of(values["f"])
     if not keys or values.get("r") in ("c", "z"):
         return _rocblas_words(values), 1  # The program's table has the reason.
-    left_out = ("stride_",) * ("strided" not in function) + ("batch",) * ("batched" not in function)
-    keys = [key for key in keys if not key.startswith(left_out)]
     if len([field for field in fields if not field.startswith("atomics")]) != len(keys):
         raise HipclaimError("the record is cut off, or has other arguments than rocBLAS logs")
     given = dict(zip(keys, fields, strict=False))

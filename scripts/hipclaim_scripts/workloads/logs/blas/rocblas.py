@@ -9,7 +9,7 @@ from hipclaim.authoring.problem import Operand, Problem
 from hipclaim.util.errors import HipclaimError
 from hipclaim_scripts.workloads.logs.blas import shared
 from hipclaim_scripts.workloads.logs.blas.shared import TRANSPOSES, TYPES, Call, Shape
-from hipclaim_scripts.workloads.logs.flags import Flag, Flags, switches, without_effect
+from hipclaim_scripts.workloads.logs.flags import Flag, Flags, long_names, switches, without_effect
 from hipclaim_scripts.workloads.logs.tool import Tool
 from hipclaim_scripts.workloads.wanted import Assuming
 
@@ -34,7 +34,23 @@ FLAGS = {
     **switches(outofplace="", atomics_allowed="", atomics_not_allowed=""),
     **switches(fortran="", log_datatype="", z=""),
 }
+_NAMES = long_names(FLAGS)
 _FUNCTION = re.compile(r"(?:testing_)?([a-z]+)(|_batched|_strided_batched)(|_ex)")
+# In the order of rocBLAS's logs. A capital stands for an address, which only its trace log has.
+_ARGUMENTS = {
+    "gemm": "transposeA transposeB m n k alpha A lda stride_a B ldb stride_b beta C ldc stride_c "
+    "batch_count",
+    "gemm_ex": "transposeA transposeB m n k alpha A a_type lda stride_a B b_type ldb stride_b beta "
+    "C c_type ldc stride_c D d_type ldd stride_d batch_count compute_type algo "
+    "solution_index flags",
+    "gemv": "transposeA m n alpha A lda stride_a X incx stride_x beta Y incy stride_y batch_count",
+    "ger": "m n alpha X incx stride_x Y incy stride_y A lda stride_a batch_count",
+    "dot": "n X incx stride_x Y incy stride_y batch_count",
+    "axpy": "n alpha X incx stride_x Y incy stride_y batch_count",
+    "scal": "n alpha X incx stride_x batch_count",
+    "geam": "transposeA transposeB m n alpha A lda stride_a beta B ldb stride_b C ldc stride_c "
+    "batch_count",
+}
 _VERIFY = ("-v", "--verify")
 _LOGGED = {"algo", "solution_index", "flags"}  # The log prints these for each gemm_ex.
 # Bits of --flags.
@@ -190,12 +206,22 @@ _ROUTINES: dict[str, Callable[[_Routine], Problem]] = {
 }
 
 
+def arguments_of(function: str) -> list[str]:
+    """Empty, if it is not converted."""
+    names = _ARGUMENTS.get(re.sub("_strided|_batched", "", function), "").split()
+    left_out = ("stride_",) * ("strided" not in function) + ("batch",) * ("batched" not in function)
+    return [name for name in names if not name.startswith(left_out)]
+
+
 def convert(words: Sequence[str], is_logged: bool) -> Iterator[Assuming]:
     flags = Flags(list(shared.with_values(words, _VERIFY)), FLAGS)
     found = _FUNCTION.fullmatch(flags.text("function"))
     if not found or found[1] not in _ROUTINES or (found[3] and found[1] != "gemm"):
         converted = f"gemm_ex, {', '.join(_ROUTINES)} and their batched forms"
         raise flags.refusal("function", f"only {converted} are converted")
+    if not is_logged:  # Else it is a record, whose reader knows where that ends.
+        names = (_NAMES.get(name, name) for name in arguments_of(flags.text("function")))
+        flags.require_rest_of([n for n in names if not n.isupper() and n not in _LOGGED])
     call = _Routine(flags, found[2], bool(found[3]), is_logged)
     yield call.stored(_ROUTINES[found[1]](call))
 

@@ -65,5 +65,6 @@ LOGGERS = (
     *("LogCmdActivation", "LogCmdSoftmax", "LogCmdFusion", "LogCmdRedux", "LogCmdTensorOp"),
     *("LogCmdLayerNorm", "LogCmdAddLayerNorm", "LogCmdT5LayerNorm", "LogCmdGroupNorm"),
     *("LogCmdSum", "LogCmdArgmax", "LogCmdReduceExtreme", "LogCmdRoPE", "LogCmdPReLU"),
+    *("LogCmdLRN", "Pooling_logging_cmd"),
     "miopenBatchNormalizationForwardTraining",
 )

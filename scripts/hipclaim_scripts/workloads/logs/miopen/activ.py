@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from hipclaim.authoring.ops.composing import Composer, Term
+from hipclaim.authoring.ops.composing import Composer, Term, scaled
 from hipclaim.authoring.problem import Operand, sizes
 from hipclaim.util.errors import HipclaimError
 from hipclaim_scripts.workloads.logs.flags import Flag
-from hipclaim_scripts.workloads.logs.miopen.graphs import label, scaled
+from hipclaim_scripts.workloads.logs.miopen.graphs import label
 from hipclaim_scripts.workloads.logs.miopen.shared import (
     COMMON,
     PASSES,

@@ -5,7 +5,7 @@ from math import prod
 
 from hipclaim.authoring.ops import batchnorm
 from hipclaim.authoring.ops.composing import Composer
-from hipclaim.authoring.problem import Draft, Problem
+from hipclaim.authoring.problem import Problem
 from hipclaim_scripts.workloads.logs.flags import Flag, without_effect
 from hipclaim_scripts.workloads.logs.miopen.activ import Activation
 from hipclaim_scripts.workloads.logs.miopen.graphs import embedded
@@ -16,7 +16,9 @@ from hipclaim_scripts.workloads.logs.miopen.shared import (
     Driver,
     DriverFlags,
     input_sizes,
+    packed_if,
 )
+from hipclaim_scripts.workloads.logs.tool import Made
 
 _MIXED = "fp32"
 _SWITCH = {"0": False, "1": True}
@@ -43,9 +45,11 @@ FLAGS = {
 }
 
 
-def _drafts(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[Draft]:
+def _drafts(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[Made]:
     flags = DriverFlags(words, FLAGS)
-    flags.require_whole(is_logged, "forw")
+    flags.require_whole(is_logged, "back")
+    # Older loggers have neither of these flags.
+    flags.require_whole(is_logged and "inverse_variance" in flags.given, "layout")
     axes = 3 if flags.integer("in_d") else 2
     x = flags.input_dims(axes)
     if not flags.choice("mode", _SWITCH):  # Each activation is then a channel of its own.
@@ -74,7 +78,8 @@ def _drafts(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[Draf
         problem = _fused(problem, activation)
         mixed |= {"bias": dtype}
     own_types = mixed if suffix.endswith(_MIXED) else {}
-    yield problem.stored(f"{dtype} {flags.layout('layout', axes)}", **own_types)
+    draft = problem.stored(f"{dtype} {flags.layout('layout', axes)}", **own_types)
+    yield packed_if(is_logged and "layout" not in flags.given, draft)
 
 
 def _fused(norm: Problem, activation: Activation) -> Problem:

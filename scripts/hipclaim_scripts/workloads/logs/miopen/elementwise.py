@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from math import prod
 
 from hipclaim.authoring.form import dims, positive
-from hipclaim.authoring.ops.composing import Composer, Term
+from hipclaim.authoring.ops.composing import Composer, Term, scaled
 from hipclaim.authoring.problem import Operand, sizes
 from hipclaim.util.errors import HipclaimError
 from hipclaim_scripts.workloads.logs.flags import Flag, without_effect
-from hipclaim_scripts.workloads.logs.miopen.graphs import blend, label, positions, scaled
+from hipclaim_scripts.workloads.logs.miopen.graphs import blend, label, positions
 from hipclaim_scripts.workloads.logs.miopen.shared import (
     COMMON,
     FORWARD,
@@ -48,6 +48,7 @@ def _tensorop(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[Ma
     composer = Composer()
     a, b = composer.given("a", operand), composer.given("b", operand)
     if operation in ("set", "scale"):
+        flags.require_whole(is_logged, "tensor_val")
         numbers = {"value": (value := flags.number("tensor_val"))}
         composer.keep(value if operation == "set" else a * value, "out", operand)
     elif is_logged:
@@ -65,6 +66,7 @@ def _tensorop(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[Ma
 
 def _prelu(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[Made]:
     flags = DriverFlags(words, _PRELU)
+    flags.require_whole(is_logged, "forw")
     if not flags.choice("forw", PASSES)[1]:
         raise flags.refusal("forw", "MIOpen has only PReLU's backward pass, -F 2")
     # The logger prints {2,3,4} for 2x3x4.
@@ -86,6 +88,7 @@ def _prelu(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[Made]
 def _rope(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[Made]:
     """The op `Rope` pairs halves and takes angles. MIOpen pairs neighbours and takes tables."""
     flags = DriverFlags(words, _ROPE)
+    flags.require_whole(is_logged, "forw")
     if len(shape := flags.tensor("input")) != 4 or shape[-1] % 2:
         raise flags.refusal("input", "needs 4 sizes, of which the last is even")
     pairs = (*shape[:-1], shape[-1] // 2, 2)

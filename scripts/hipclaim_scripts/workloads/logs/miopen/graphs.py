@@ -1,6 +1,6 @@
 """Pieces of the graphs that several of MIOpenDriver's operations need."""
 
-from hipclaim.authoring.ops.composing import Composer, Term
+from hipclaim.authoring.ops.composing import Composer, Term, scaled
 from hipclaim.authoring.problem import Operand, Problem, in_id
 
 
@@ -17,10 +17,6 @@ def embedded(composer: Composer, problem: Problem, result: str = "", **inputs: T
     } | inputs
     composer.node(step.op, {port: terms[name] for port, name in step.ports.items()}, **step.attrs)
     return terms[result or "x"]
-
-
-def scaled(term: Term, factor: float) -> Term:
-    return term if factor == 1 else term * factor
 
 
 def blend(result: Term, alpha: float, beta: float) -> Term:

@@ -30,6 +30,7 @@ FLAGS = {
 
 def _drafts(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[Draft]:
     flags = DriverFlags(words, FLAGS)
+    flags.require_whole(is_logged, "batchsize")
     # The driver takes the mode's name, and the logger prints its number.
     mode = flags.choice(
         "mode", {"within": "within", "cross": "across", "0": "within", "1": "across"}

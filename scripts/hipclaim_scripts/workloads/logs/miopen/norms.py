@@ -104,6 +104,8 @@ def _call(
 ) -> _Call:
     """The logger prints only the sizes that x has, and neither epsilon nor the normalised dims."""
     flags = DriverFlags(words, known)
+    for name in ("forw", "mode"):  # The loggers differ in which is the last.
+        flags.require_whole(is_logged, name)
     if is_logged := is_logged or list(words[::2]) in _LOGGED:
         x = tuple(flags.read(name, positive) for name in _SIZES if name in flags.given)
     elif "input" in flags.given:

@@ -56,6 +56,7 @@ _Memory = str | Dims
 def _drafts(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[Draft]:
     has_sizes = any(flag in _SIZE_FLAGS and value.isdigit() for flag, value in pairwise(words))
     flags = DriverFlags(words, _BY_SIZES if has_sizes else _BY_TENSORS)
+    flags.require_whole(is_logged, "forw", "time")
     if has_sizes:
         axes = flags.choice("spatial_dim", {"2": 2, "3": 3})
         if axes == 3 and not flags.text("in_d"):

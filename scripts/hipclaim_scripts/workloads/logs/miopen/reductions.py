@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from math import prod
 
 from hipclaim.authoring.form import dims, integers
-from hipclaim.authoring.ops.composing import Composer, Term
+from hipclaim.authoring.ops.composing import Composer, Term, scaled
 from hipclaim.authoring.problem import Operand, Problem, sizes
 from hipclaim.graph.node import Dims
 from hipclaim.util.errors import HipclaimError
 from hipclaim_scripts.workloads.logs.flags import Flag, data_files, without_effect
-from hipclaim_scripts.workloads.logs.miopen.graphs import blend, label, positions, scaled
+from hipclaim_scripts.workloads.logs.miopen.graphs import blend, label, positions
 from hipclaim_scripts.workloads.logs.miopen.shared import (
     COMMON,
     FORWARD,
@@ -118,6 +118,7 @@ def _sum(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[Made]:
 
 def _extreme(suffix: str, words: Sequence[str], is_logged: bool) -> Iterator[Made]:
     flags = _forward(words, _EXTREME)
+    flags.require_whole(is_logged, "ReduceExtremeOp")
     modes = {"1": ("min", False), "2": ("max", False), "3": ("min", True), "4": ("max", True)}
     (mode, has_values), x = flags.choice("ReduceExtremeOp", modes), flags.tensor("input")
     problem = _with_index(mode, x, (flags.axis("DimToReduce", x),), has_values=has_values)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from math import inf, log, pi
 from typing import Any, Literal
 
-from hipclaim.authoring.ops.composing import Term, Value
+from hipclaim.authoring.ops.composing import Term, Value, scaled
 from hipclaim.authoring.problem import Operand, between
 from hipclaim.graph.dtypes import DATA_TYPES
 from hipclaim.util.errors import HipclaimError
@@ -43,10 +43,6 @@ def _unary(operation: str) -> Formula:
 
 def _binary(operation: str) -> Formula:
     return lambda x, y: _of(operation, x, y)
-
-
-def _times(x: Value, factor: float) -> Value:
-    return x if factor == 1 else x * factor
 
 
 def _in_floats(x: Term) -> Term:
@@ -119,17 +115,17 @@ def _quotient(x: Value, y: Value) -> Term:
 
 
 def _elu(x: Term, alpha: float, scale: float, input_scale: float) -> Value:
-    negative = x.composer.apply("elu_fwd", _times(x, input_scale), elu_alpha=float(alpha))
-    return _times(negative if input_scale == 1 else (x > 0).choose(x, negative), scale)
+    negative = x.composer.apply("elu_fwd", scaled(x, input_scale), elu_alpha=float(alpha))
+    return scaled(negative if input_scale == 1 else (x > 0).choose(x, negative), scale)
 
 
 def _elu_backward(
     dy: Term, alpha: float, scale: float, input_scale: float, is_result: bool, x: Term
 ) -> Value:
     if not is_result and input_scale == 1:
-        return _times(dy.apply("elu_bwd", x, elu_alpha=float(alpha)), scale)
+        return scaled(dy.apply("elu_bwd", x, elu_alpha=float(alpha)), scale)
     slope = x + alpha * scale if is_result else (x * input_scale).apply("exp") * (alpha * scale)
-    return dy * (x <= 0).choose(_times(slope, input_scale), scale)
+    return dy * (x <= 0).choose(scaled(slope, input_scale), scale)
 
 
 def _softplus(x: Term, beta: float, threshold: float) -> Term:
@@ -187,17 +183,17 @@ RULES: dict[str, Rule] = {
     **{name: Rule(_unary(name)) for name in ("abs", "neg")},
     **{name: Rule(_unary(name), ranges=_WIDE) for name in ("ceil", "floor")},
     # Arithmetic.
-    "add": Rule(lambda x, y, alpha=1: _of("add", x, _times(y, alpha))),
-    "sub": Rule(lambda x, y, alpha=1: _of("sub", x, _times(y, alpha))),
-    "rsub": Rule(lambda x, y, alpha=1: _of("sub", y, _times(x, alpha)), layout="last"),
+    "add": Rule(lambda x, y, alpha=1: _of("add", x, scaled(y, alpha))),
+    "sub": Rule(lambda x, y, alpha=1: _of("sub", x, scaled(y, alpha))),
+    "rsub": Rule(lambda x, y, alpha=1: _of("sub", y, scaled(x, alpha)), layout="last"),
     "mul": Rule(_binary("mul")),
     "div": Rule(_binary("div"), "float"),
     "floor_divide": Rule(lambda x, y: _quotient(x, y).apply("floor")),
     "remainder": Rule(lambda x, y: x - _quotient(x, y).apply("floor") * y),
     "fmod": Rule(lambda x, y: x - _trunc(_quotient(x, y)) * y),
     "pow": Rule(_pow),
-    "addcmul": Rule(lambda x, y, z, value=1: x + _times(y * z, value)),
-    "addcdiv": Rule(lambda x, y, z, value=1: x + _times(y / z, value)),
+    "addcmul": Rule(lambda x, y, z, value=1: x + scaled(y * z, value)),
+    "addcdiv": Rule(lambda x, y, z, value=1: x + scaled(y / z, value)),
     "lerp": Rule(lambda x, y, weight: x + (y - x) * weight),
     "maximum": Rule(_binary("max_op")),
     "minimum": Rule(_binary("min_op")),

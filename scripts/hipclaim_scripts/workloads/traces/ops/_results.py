@@ -8,7 +8,7 @@ from hipclaim.graph.node import Dims
 from hipclaim.graph.tensor import Tensor as GraphTensor
 from hipclaim.graph.tensor import channels_last, strides_for
 from hipclaim.util.errors import HipclaimError
-from hipclaim_scripts.workloads.traces.calls import Scalar, Tensor
+from hipclaim_scripts.workloads.traces.calls import Call, Scalar, Tensor
 
 STRIDES_ASSUMED = "the output has the strides that PyTorch's rule gives it"
 BOOLEAN, INT64, FLOAT = "bool", "long int", "float"
@@ -16,11 +16,16 @@ BOOLEAN, INT64, FLOAT = "bool", "long int", "float"
 _TYPES = {
     **dict(enumerate(("unsigned char", "signed char", "short int", "int", INT64))),
     **{5: "c10::Half", 6: FLOAT, 7: "double", 11: BOOLEAN, 15: "c10::BFloat16"},
+    **{23: "c10::Float8_e5m2", 24: "c10::Float8_e4m3fn"},
+    **{25: "c10::Float8_e5m2fnuz", 26: "c10::Float8_e4m3fnuz"},
 }
 
 
-def type_numbered(number: int) -> str:
-    if number not in _TYPES:
+def type_asked(call: Call, index: int, default: str) -> str:
+    """By an optional argument such as `dtype`, in whose place another form has `out`."""
+    if index >= len(call.args) or isinstance(call.args[index], Tensor | None):
+        return default
+    if (number := call.integer(index)) not in _TYPES:
         raise HipclaimError(f"no conversion to PyTorch's type number {number}")
     return _TYPES[number]
 

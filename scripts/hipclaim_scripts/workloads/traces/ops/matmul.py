@@ -11,25 +11,9 @@ from hipclaim.authoring.problem import Operand
 from hipclaim.util.errors import HipclaimError
 from hipclaim_scripts.workloads.traces.calls import UNRECORDED, Call, Converter, Tensor, Wrapper
 from hipclaim_scripts.workloads.traces.memory import packed
-from hipclaim_scripts.workloads.traces.ops._products import (
-    case,
-    check_floats,
-    no_tf32,
-)
-from hipclaim_scripts.workloads.traces.ops._results import STRIDES_ASSUMED
+from hipclaim_scripts.workloads.traces.ops._products import case, check_floats, no_tf32
+from hipclaim_scripts.workloads.traces.ops._results import STRIDES_ASSUMED, type_asked
 from hipclaim_scripts.workloads.wanted import Assuming
-
-# The types that a product may be asked for, by their numbers in c10::ScalarType.
-_OUT_TYPES = {
-    5: "c10::Half",
-    6: "float",
-    7: "double",
-    15: "c10::BFloat16",
-    23: "c10::Float8_e5m2",
-    24: "c10::Float8_e4m3fn",
-    25: "c10::Float8_e5m2fnuz",
-    26: "c10::Float8_e4m3fnuz",
-}
 
 
 def _column(vector: Tensor) -> Tensor:
@@ -47,12 +31,6 @@ def _factors(call: Call, first: int) -> tuple[Tensor, Tensor]:
     if not 2 <= len(a.dims) == len(b.dims):
         raise HipclaimError("its factors are no matrices of one rank")
     return a, b
-
-
-def _out_type(call: Call, index: int, default: str) -> str:
-    if (number := call.integer(index, -1)) != -1 and number not in _OUT_TYPES:
-        raise HipclaimError("a graph has no type for its out_dtype")
-    return _OUT_TYPES.get(number, default)
 
 
 def _out(call: Call, inputs: int) -> Tensor | None:
@@ -104,8 +82,7 @@ def _product(call: Call) -> Iterator[Assuming]:
         raise Wrapper  # vmap's, which has the sizes of one entry of the batch.
     a, b = _factors(call, 0)
     check_floats(a, b)
-    has_type = len(call.args) > 2 and not isinstance(call.args[2], Tensor)
-    yield _gemm(a, b, _out_type(call, 2, a.type) if has_type else a.type, _out(call, 2))
+    yield _gemm(a, b, type_asked(call, 2, a.type), _out(call, 2))
 
 
 def _integer_product(call: Call) -> Iterator[Assuming]:
@@ -118,7 +95,7 @@ def _added_product(call: Call, *, is_activated: bool = False) -> Iterator[Assumi
     check_floats(a, b)
     scalars = [argument for argument in call.args[3:] if not isinstance(argument, Tensor)]
     has_type = len(scalars) == 3 and not is_activated
-    type = _out_type(call, 3, a.type) if has_type else a.type
+    type = type_asked(call, 3, a.type) if has_type else a.type
     assumed: tuple[str, ...] = ()
     if call.name == "aten::addmm" and scalars == [UNRECORDED] * 2:
         beta, alpha, assumed = 1.0, 1.0, ("alpha and beta are 1, as in a linear layer",)
@@ -160,7 +137,7 @@ def _scaled_product(call: Call) -> Iterator[Assuming]:
         if scale and (scale.type != "float" or (prod(scale.dims) > 1 and scale.dims != whole)):
             raise HipclaimError("only fp32 scales for a whole matrix, row or column are converted")
     sums = "fp8 products are summed in fp32"
-    yield _gemm(a, b, _out_type(call, type, a.type), _out(call, 8), sums, others=others)
+    yield _gemm(a, b, type_asked(call, type, a.type), _out(call, 8), sums, others=others)
 
 
 CONVERTERS: dict[str, Converter] = {

@@ -45,16 +45,10 @@ def _case(call: Call, formula: Formula, dims: Dims, type: str, word: str = "") -
     return Assuming(stored(problem, x=x, y=y), (_results.STRIDES_ASSUMED,) * assumed)
 
 
-def _type(call: Call, index: int, usual: str) -> str:
-    """That which a `dtype` argument asks for."""
-    is_given = index < len(call.args) and not isinstance(call.args[index], Tensor | None)
-    return _results.type_numbered(call.integer(index)) if is_given else usual
-
-
 def _accumulation(mode: str, call: Call) -> Iterator[Assuming]:
     """(x, dtype) or (x, dims, keepdim, dtype)."""
     x, has_dims = call.tensor(0), len(call.args) > 3
-    type = _type(call, 3 if has_dims else 1, x.type if is_float(x.type) else INT64)
+    type = _results.type_asked(call, 3 if has_dims else 1, x.type if is_float(x.type) else INT64)
     yield _case(call, _mode(mode), call.integers(1, ()) if has_dims else (), type)
 
 
@@ -91,7 +85,7 @@ def vector_norm(call: Call) -> Iterator[Assuming]:
     if (order := call.number(1, 2)) not in _NORMS:
         raise HipclaimError("a reduction has norms of the orders 1, 2 and infinity alone")
     has_dims = len(call.args) > 3
-    type = _type(call, 4 if has_dims else 2, call.tensor(0).type)
+    type = _results.type_asked(call, 4 if has_dims else 2, call.tensor(0).type)
     dims = call.integers(2, ()) if has_dims else ()
     yield _case(call, _mode(_NORMS[order]), dims, type, f"{order:g}")
 

@@ -15,7 +15,7 @@ from hipclaim_scripts.workloads.traces.ops._results import (
     STRIDES_ASSUMED,
     axis_of,
     permuted,
-    type_numbered,
+    type_asked,
     unsqueezed,
     working_type,
 )
@@ -42,8 +42,7 @@ def _softmax(call: Call, *, log: bool) -> Iterator[Assuming]:
 def _safe_softmax(call: Call) -> Iterator[Assuming]:
     """It gives zeros for a row of -inf, as the `Softmax` op does."""
     x = _tensor(call, 0)
-    number = call.integer(2, -1)
-    yield _forward(call, x, x.type if number < 0 else type_numbered(number), log=False)
+    yield _forward(call, x, type_asked(call, 2, x.type), log=False)
 
 
 def _forward(call: Call, x: Tensor, type: str, log: bool) -> Assuming:
@@ -58,7 +57,7 @@ def _forward(call: Call, x: Tensor, type: str, log: bool) -> Assuming:
 def _backward(call: Call, *, log: bool) -> Iterator[Assuming]:
     dy, y = _tensor(call, 0), _tensor(call, 1)
     # A GPU's kernel narrows fp32 to an fp16 input's type. Any other cast is a call of its own.
-    input_type = type_numbered(call.integer(3))
+    input_type = type_asked(call, 3, dy.type)
     type = input_type if (dy.dtype, input_type) == ("float", "c10::Half") else dy.type
     dx, assumed = _output(call, 4, packed(y.dims, type))
     axes = (axis_of(call.integer(2), y),)
