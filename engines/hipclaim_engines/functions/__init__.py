@@ -3,11 +3,11 @@
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from importlib.util import find_spec
 from inspect import unwrap
 
 from hipclaim import Buffer, Declined, Device, Graph, Node, Numerics, Plan, Target
 from hipclaim.engine.supervision import DeclinedOnSight, Workspace
+from hipclaim.util.pytorch import why_unusable
 from hipclaim.util.spelling import did_you_mean
 from hipclaim_engines.functions import triton_kernels
 from hipclaim_engines.functions.binding import Binding, Function, bind
@@ -32,8 +32,8 @@ class FunctionEngine:
 
     def open(self, device: Device) -> None:
         # Most modules here import PyTorch, which is optional and slow to load.
-        if find_spec("torch") is None:
-            raise ModuleNotFoundError("a FunctionEngine needs PyTorch: pip install torch")
+        if why := why_unusable():
+            raise ModuleNotFoundError(why)
         from hipclaim_engines.pytorch import backend
 
         self._require_valid()

@@ -1,8 +1,7 @@
 """TORCH_ENGINE: the vendors' libraries, through PyTorch."""
 
-from importlib.util import find_spec
-
 from hipclaim import Device, Graph, Plan, Target
+from hipclaim.util.pytorch import why_unusable
 
 __all__ = ["Engine"]
 
@@ -12,11 +11,8 @@ class Engine:
 
     def __init__(self) -> None:
         # Every other module here imports PyTorch, which is optional and slow to load.
-        if find_spec("torch") is None:
-            raise ModuleNotFoundError(
-                "PyTorch is not installed: pip install torch, "
-                "or for an AMD GPU its ROCm build (see pytorch.org/get-started)"
-            )
+        if why := why_unusable():
+            raise ModuleNotFoundError(why)
         from hipclaim_engines.pytorch import backend, sequence
 
         self._backend, self._sequence = backend, sequence

@@ -23,7 +23,6 @@ from hipclaim.authoring.ops.resample import pooling, pooling_gradient
 from hipclaim.authoring.ops.rmsnorm import rmsnorm
 from hipclaim.claims.verdict import Outcome
 from hipclaim.suite.case import Case
-from hipclaim_engines import pytorch
 from hipclaim_runner.case.case import run_case
 from hipclaim_runner.case.settings import Settings
 from hipclaim_runner.engines.loading import load_engine
@@ -159,12 +158,6 @@ def test_it_names_its_architecture_and_its_libraries(engine, host, torch):
     assert [engine.arch(target) for target in (HOST, NVIDIA, AMD)] == ["cpu", "sm_90", "gfx1100"]
     engine.open(host)
     assert engine.versions()["torch"] == torch.__version__
-
-
-def test_without_pytorch_it_says_how_to_install_it(monkeypatch):
-    monkeypatch.setattr(pytorch, "find_spec", lambda name: None)
-    with pytest.raises(ModuleNotFoundError, match="pip install torch"):
-        pytorch.Engine()
 
 
 def test_the_bounds_pass_the_library_and_fail_it_when_scaled(torch):

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
-from importlib.util import find_spec
 from inspect import Parameter, isfunction
 from typing import Any, get_args
 
@@ -13,6 +12,7 @@ from hipclaim.graph.node import PORT_SUFFIX
 from hipclaim.ops.user.calls import Adapter, OpError, parameters_of, type_name
 from hipclaim.ops.user.domains import GENERATOR, Domain, Given, as_range
 from hipclaim.ops.user.op import INDEX_TYPES, Bound, Definition, UserOp, Using
+from hipclaim.util.pytorch import why_unusable
 from hipclaim.util.spelling import did_you_mean
 
 # Keys to which a node's JSON gives a meaning of its own.
@@ -69,8 +69,8 @@ def _defined(
         raise ValueError("a name is letters and digits, such as MyOp, with no 'Attributes' last")
     if definition.using not in get_args(Using):
         raise ValueError(f'using must be "numpy" or "torch", not {definition.using!r}')
-    if definition.using == "torch" and not find_spec("torch"):
-        raise ValueError('using="torch" needs PyTorch, which is not installed: pip install torch')
+    if definition.using == "torch" and (why := why_unusable()):
+        raise ValueError(f'using="torch": {why}')
     if not isfunction(function) and not isinstance(function, Adapter):
         raise ValueError(f"define_op decorates a Python function, not {function!r}")
     parameters = parameters_of(function).values()
