@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hipclaim.engine.device import Buffer, Device, Target
-from hipclaim.engine.plan import KnobValue, Plan
+from hipclaim.engine.plan import KnobValue, Numerics, Plan
 from hipclaim.engine.supervision import Workspace
 from hipclaim.graph.arrays import numpy_type
 from hipclaim.graph.graph import Graph
@@ -26,6 +26,8 @@ from hipclaim_runner.engines.shared_library import fit_to_device
 
 _OVERRIDES = "hipdnnEnginePluginExecuteOpGraphWithOverrides"
 _LONGEST_CAUSE = 300
+# The numerical notes that say enough to widen a bound. The transforms are FFT and Winograd's.
+_NARROW_SUMS, _NONDETERMINISTIC, _TRANSFORMS = 2, 4, {3, 5, 6, 7, 8}
 
 
 class PluginEngine:
@@ -70,16 +72,11 @@ class PluginEngine:
 
     def knobs_for(self, graph: Graph, configured: Mapping[str, KnobValue]) -> Knobs:
         """For a graph that it accepts. Raises `BadKnob`."""
-        # Even with no knobs to set: hipDNN cannot use an engine for which this fails.
-        details = self._api.details(self._handle, self._id, self._message(graph))
-        try:
-            listed = decode("EngineDetails", details).get("knobs", [])
-        except ValueError as error:
-            raise LibraryError(f"GetEngineDetails gave {len(details)} bytes, and {error}") from None
-        return checked({**configured, **self.knobs}, listed)
+        return checked({**configured, **self.knobs}, self._details(graph).get("knobs", []))
 
     def build(self, graph: Graph, device: Device, knobs: Knobs | None = None) -> Plan:
         api, handle, size = self._api, self._handle, c_size_t()
+        notes = set(self._details(graph).get("numerical_notes", ()))
         settings = {"engine_id": self._id, "knobs": (knobs or Knobs()).settings()}
         config, message = Data.of(encode("EngineConfig", settings)), self._message(graph)
         # hipDNN builds no plan if this fails. The answer is only an estimate.
@@ -98,13 +95,23 @@ class PluginEngine:
             address = workspace.address and workspace.address ^ self._disguise
             api.call("ExecuteOpGraph", handle, context, address, last.entries, len(last.entries))
 
-        return Plan(run, size.value)
+        numerics = Numerics(
+            narrow_partial_sums=_NARROW_SUMS in notes, transform=bool(_TRANSFORMS & notes)
+        )
+        return Plan(run, size.value, None, _NONDETERMINISTIC not in notes, numerics)
 
     def release_plans(self) -> None:
         """None of those built so far may be run again."""
         while self._contexts:
             kept = self._contexts.pop()
             self._api.call("DestroyExecutionContext", self._handle, kept[0])
+
+    def _details(self, graph: Graph) -> dict[str, Any]:
+        details = self._api.details(self._handle, self._id, self._message(graph))
+        try:
+            return decode("EngineDetails", details)
+        except ValueError as error:
+            raise LibraryError(f"GetEngineDetails gave {len(details)} bytes, and {error}") from None
 
     def _message(self, graph: Graph) -> Data:
         if self._last is None or self._last[0] is not graph:

@@ -120,7 +120,9 @@ TABLES = {
     "Node": "name:str compute_data_type:DataType attributes:NodeAttributes",
     "EngineConfig": "engine_id:i64 knobs:[KnobSetting]",
     "KnobSetting": "knob_id:str value:KnobValue",
-    "EngineDetails": "engine_id:i64 knobs:[Knob]",
+    "EngineDetails": """engine_id:i64 knobs:[Knob] behavior_notes:Unread name:Unread
+        candidates:Unread numerical_notes:[i32]""",
+    "Unread": "",
     "Knob": "knob_id:str description:str default_value:KnobValue constraint:KnobConstraint",
     "IntValue": "value:i64",
     "FloatValue": "value:f64",

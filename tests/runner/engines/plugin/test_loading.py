@@ -167,6 +167,27 @@ def test_a_knob_that_the_engine_does_not_allow_is_refused(toy, name, value, mess
         knobs_of(load_engine(f"{toy}:{NAME}"), graph_of(abs_json()), {name: value})
 
 
+@pytest.mark.parametrize(
+    ("note", "declared", "is_deterministic"),
+    [
+        (None, [], True),
+        (1, [], True),  # It does not say to which type the inputs are rounded.
+        (2, ["narrow_partial_sums"], True),
+        (3, ["transform"], True),
+        (4, [], False),
+        (7, ["transform"], True),
+        (99, [], True),
+    ],
+)
+def test_numerical_notes_are_declarations(toy, monkeypatch, note, declared, is_deterministic):
+    if note:
+        monkeypatch.setenv("TOY_NOTE", str(note))
+    engine = load_engine(f"{toy}:{NAME}")
+    plan = engine.build(graph_of(abs_json()), HOST)
+    engine.release_plans()
+    assert (list(plan.numerics.declared()), plan.deterministic) == (declared, is_deterministic)
+
+
 def test_other_engines_have_no_knobs():
     with pytest.raises(EngineError, match="only the engines of a hipDNN plug-in have knobs"):
         load_engine("HIP_ENGINE", knobs={"a": "1"})

@@ -206,7 +206,9 @@ int hipdnnEnginePluginGetApplicableEngineIds(void*, const Data* data, int64_t* i
 int hipdnnEnginePluginGetEngineDetails(void*, int64_t id, const Data* graph, Data* details) {
   if (breaks("no details")) return 0;
   Writer out;
-  int root = out.table(0, 2), knobs = out.vector(root + 8, 3), value, limits;
+  const char* numerical_note = getenv("TOY_NOTE");
+  int root = out.table(0, numerical_note ? 6 : 2), knobs = out.vector(root + 8, 3), value, limits;
+  if (numerical_note) out.put(out.vector(root + 40, 1), atoi(numerical_note));
   out.put(root, id);
   out.knob(knobs, "toy.tile", 1, 3, value, limits);
   out.put<int64_t>(value, 16), out.put<int64_t>(limits, 8), out.put<int64_t>(limits + 8, 64);
