@@ -60,6 +60,7 @@ class _Strays:
         self._is_finite = bool(xp.isfinite(value).all())
         self.sides = Sides(xp, value) if may_jump else None
         self.by_tie = xp.zeros_like(value, dtype=xp.bool)
+        self.nearest: Array = inf  # The squared distance of the nearest noisy run, with `sides`.
         self._half: Array | None = None
         self._least: Array = inf  # Of the draws, as `_most` is: one in which nothing jumped.
         self._most = xp.zeros_like(value)
@@ -69,6 +70,8 @@ class _Strays:
         """Two in a row make a draw."""
         square = self._from(value)
         square *= square
+        if self.sides:
+            self.nearest = self._xp.where(square < self.nearest, square, self.nearest)
         if self._half is None:
             self._half = square
             return
@@ -255,7 +258,11 @@ def _bounded(
         error = xp.where((error > 0) | is_tiny, error + UNDERFLOW, error)
     error = xp.where(_is_swamped(xp, value, error), inf, error)
     if sides:
-        is_split = (sides.above - sides.below > _GAP * sides.width) & is_steady
+        gap = sides.above - sides.below
+        is_split = (gap > _GAP * sides.width) & is_steady
+        if dtype.is_float:
+            # If no run is on the reference's side, noise may only have pushed it into a clamp.
+            is_split &= strays.nearest < gap * gap
         size = xp.maximum(abs(sides.least), abs(sides.greatest))
         near = _SIDE_MARGIN * (sides.width + setting.accumulator.roundoff * size) * dtype.is_float
         span = xp.maximum(sides.greatest - value, value - sides.least)

@@ -443,6 +443,19 @@ def test_a_long_sum_of_few_distinct_terms_may_drift():
     assert known.share(lambda x: in_order((x - x.mean(-1, keepdims=True)) ** 2) / F(4096)) <= 0.5
 
 
+def test_a_clamp_that_all_noise_reaches_is_no_step():
+    """The largest of many noisy thresholds is always too high, so each run gives 0."""
+
+    def sparsemax(x):
+        ranks = np.arange(1, x.shape[-1] + 1).astype(x.dtype)
+        ordered = np.take_along_axis(x, np.argsort(-x, -1), -1)
+        return np.maximum(x - ((np.cumsum(ordered, -1) - 1) / ranks).max(-1, keepdims=True), 0)
+
+    known = judged(graph_for(sparsemax, {"x": (5, 1000)}), "same-sign")
+    assert known.share(sparsemax) <= 1
+    assert known.share(lambda x: sparsemax(x * F(1.1))) > 1
+
+
 def test_either_side_of_a_step_is_right_but_not_what_lies_between():
     def quantised(x):
         return np.round(x / F(0.1)) * F(0.1)
