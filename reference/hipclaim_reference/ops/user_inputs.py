@@ -95,7 +95,8 @@ def structured(node: Node, fill: Fill, inputs: Inputs) -> dict[str, Values]:
             continue
         random = inputs.random(tensor)
         if isinstance(domain, Domain):
-            found[port] = _structure(node, port, style, random)
+            is_sparse = domain.kind == "probabilities" and fill == "edges"
+            found[port] = _structure(node, port, "sparse" if is_sparse else style, random)
         elif tensor.type.is_float or tensor.size > MOST_PLANTED or not tensor.nested:
             continue
         elif domain is not None and style in (("ends",) if op.bounds else ("ends", "even")):

@@ -255,7 +255,8 @@ STRUCTURES = [
     (Domain.slots(20), are_slots, lambda a: {-1, 0, 19} & set(a) == {-1}),
     (Domain.offsets(20), is_offsets, lambda a: (np.diff(a) == 0).any()),
     (Domain.lengths(20, least=1), lambda a: a.min() >= 1, lambda a: {1, 20} <= set(a)),
-    (Domain.probabilities(), lambda a: abs(a.sum() - 1) < 1e-6, lambda a: a.min() < 0.01),
+    (Domain.probabilities(), lambda a: abs(a.sum() - 1) < 1e-6, lambda a: 0 < a.min() < 0.01),
+    (Domain.probabilities(), lambda a: a.min() >= 0, lambda a: a.min() == 0),
     (Domain.drawn(lambda rng, i: 2 * rng.integers(0, 9, i)), lambda a: not (a % 2).any(), any),
     ((0, 5000), lambda a: 0 <= a.min() <= a.max() <= 5000, lambda a: {0, 5000} <= set(a)),
 ]

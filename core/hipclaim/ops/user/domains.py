@@ -45,7 +45,7 @@ class Domain:
 
     @classmethod
     def probabilities(cls, axis: Count = -1) -> "Domain":
-        """Positive, and summing to 1 along an axis."""
+        """They sum to 1 along an axis, and may be 0."""
         return cls("probabilities", (axis,))
 
     @classmethod

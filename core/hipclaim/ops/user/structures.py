@@ -14,7 +14,8 @@ from hipclaim.ops.user.domains import GENERATOR, Domain
 from hipclaim.ops.user.op import UserOp
 
 # Evenly spread and in order; at random; or at random with the ends of the range and empty parts.
-Style = Literal["even", "random", "ends"]
+# Only probabilities are sparse.
+Style = Literal["even", "random", "ends", "sparse"]
 Array = NDArray[Any]
 
 
@@ -100,8 +101,10 @@ def lengths(dims: Dims, style: Style, random: Generator, most: int, least: int) 
 
 
 def _probabilities(dims: Dims, style: Style, random: Generator, axis: int) -> Array:
-    spread = {"even": 0.25, "random": 2, "ends": 8}[style]
+    spread = {"even": 0.25, "random": 2, "ends": 8, "sparse": 2}[style]
     weights = np.exp(random.uniform(-spread, 0, dims))
+    if style == "sparse":  # Of each row, at least the largest stays.
+        weights *= (random.random(dims) < 0.5) | (weights == weights.max(axis, keepdims=True))
     weights /= weights.sum(axis, keepdims=True)
     return weights
 
