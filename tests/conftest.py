@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -56,6 +57,15 @@ def corpus():
     if not CORPUS.is_dir():
         pytest.skip("the upstream corpus is absent")
     return CORPUS
+
+
+@pytest.fixture
+def upstream(tmp_path, corpus):
+    """A copy of the corpus, which a test may change."""
+    copy = shutil.copytree(corpus, tmp_path / "upstream", copy_function=shutil.copyfile)
+    for path in (copy, *copy.rglob("*")):
+        path.chmod(0o755)
+    return copy
 
 
 @pytest.fixture(scope="session", params=["host-wave64", "host-wave32", *BESIDE_THE_HOST])

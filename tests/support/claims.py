@@ -64,6 +64,10 @@ def claims_of(root):
     return {claim for path in Suite.find(root).sidecar_files() for claim in Sidecar.read(path)}
 
 
+def claimed(root):
+    return {claim.case for claim in claims_of(root)}
+
+
 def snapshot(root):
     """Every file's bytes, but for the lock's folder."""
     files = (path for path in root.rglob("*") if path.is_file() and ".hipclaim" not in path.parts)

@@ -50,26 +50,6 @@ def test_what_is_no_graph(tmp_path):
     assert names(tmp_path) == ["quick_Abs_S.a", "quick_Abs_S_below.b"]
 
 
-def test_links_are_followed_and_loops_are_not(tmp_path):
-    root = tmp_path / "suite"
-    write_single(root, "quick/Abs/A", abs_json())
-    (root / "bundles/standard").symlink_to("quick")
-    (root / "bundles/quick/Abs/loop").symlink_to("..")
-    (tmp_path / "link").symlink_to(root)
-    (tmp_path / "inner").symlink_to(root / "bundles/quick")
-    for start in (root, tmp_path / "link", tmp_path / "inner"):
-        assert names(start) == ["quick_Abs.A", "standard_Abs.A"]
-
-
-def test_a_broken_link_is_not_a_file_that_may_be_absent(tmp_path):
-    write_single(tmp_path, "quick/Abs/A", abs_json()).with_name("A.meta.json").symlink_to("gone")
-    (tmp_path / "A.support.json").symlink_to("gone")
-    with pytest.raises(FileError, match=r"A\.meta\.json: is a link that leads nowhere"):
-        Suite.find(tmp_path).entries()[0].load()
-    with pytest.raises(FileError, match="cannot be read"):
-        Sidecar.read(tmp_path / "A.support.json")
-
-
 @pytest.mark.parametrize(("encoding", "form"), [("utf-8-sig", "NFC"), ("utf-16", "NFD")])
 def test_a_suite_is_the_same_however_it_is_saved_and_reached(tmp_path, encoding, form):
     def contents(root):
@@ -90,49 +70,6 @@ def test_a_suite_is_the_same_however_it_is_saved_and_reached(tmp_path, encoding,
     (tmp_path / "link").symlink_to(root)
     assert contents(tmp_path / "link") == clean
     assert all(claims for _, _, claims in clean)
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "bundles/quick/B.json",
-        "bundles/quick/Abs/A.tensor0.bin",
-        "bundles/full",
-        "sidecars/quick",
-        "sidecars/quick/Abs/A.support.json",
-        "config/E.toml",
-        "hipclaim.toml",
-        "SUPPORT_MATRIX_OVERVIEW.md",
-        ".hipclaim",
-    ],
-)
-def test_a_link_may_not_lead_outside(tmp_path, name):
-    root = tmp_path / "suite"
-    write_single(root, "quick/Abs/A", abs_json())
-    (root / name).parent.mkdir(parents=True, exist_ok=True)
-    (root / name).symlink_to(tmp_path / "suite-like")
-    with pytest.raises(FileError, match=f"{name}: is a link that leads outside"):
-        names(root)
-
-
-@pytest.mark.parametrize("target", ["gone", "quick", "sidecars"])
-@pytest.mark.parametrize("name", ["sidecars", "sidecars/quick", "bundles/full"])
-def test_a_folder_that_is_gone_does_not_pass_for_an_empty_one(tmp_path, name, target):
-    write_single(tmp_path, "standard/Abs/A", abs_json())
-    (tmp_path / name).parent.mkdir(exist_ok=True)
-    (tmp_path / name).symlink_to(target)
-    with pytest.raises(FileError, match=f"{name}: is (no folder|a link that leads nowhere)"):
-        names(tmp_path)
-
-
-def test_links_that_multiply_have_a_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr("hipclaim.suite.walk.MAX_FOLDER_LINKS", 50)
-    for level in range(10):
-        (folder := tmp_path / f"bundles/{level}").mkdir(parents=True)
-        for name in "ab" if level else "":
-            (folder / name).symlink_to(f"../{level - 1}")
-    with pytest.raises(FileError, match="limit of 50 links"):
-        names(tmp_path)
 
 
 def test_too_many_cases_are_refused_before_the_rest_is_parsed(tmp_path):

@@ -208,7 +208,14 @@ def test_content_tells_a_trace_from_a_log(suite, claimed, pack):
 
 @pytest.mark.parametrize(
     "content",
-    [b"", b"hello", b"{}", trace_of(), trace_of([2], [3])[:-40], gzip.compress(CONV.encode())[:-4]],
+    [
+        b"",
+        b"hello",
+        b"{}",
+        trace_of(),
+        trace_of([2], [3])[:-40],
+        gzip.compress(CONV.encode(), mtime=0)[:-4],
+    ],
 )
 def test_a_file_that_is_empty_or_cut_short_has_no_verdict(suite, claimed, content):
     assert "COVERED" not in call(suite, "covers", content, 2).output

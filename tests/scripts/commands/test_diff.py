@@ -9,6 +9,7 @@ import pytest
 from hipclaim.claims.sidecar import Claim, Sidecar
 from hipclaim.graph.tensor import channels_last, strides_for
 from hipclaim.suite.bundle import Entry
+from support.claimed import replace_in
 from support.claims import add_claim, entries_of, hipclaim
 from support.graphs import abs_json, conv_json, write_abs_sweep, write_json, write_single
 from support.repositories import Repository, write_sweep
@@ -43,11 +44,6 @@ def diff(*args, status=0):
     result = hipclaim("diff", "HEAD", "--fail-on-loss", *args)
     assert result.exit_code == status, result.output
     return result.stdout
-
-
-def edit(path, old, new):
-    assert old in path.read_text()
-    path.write_text(path.read_text().replace(old, new))
 
 
 def test_every_kind_of_change(root):
@@ -94,7 +90,7 @@ def test_cases_are_described_by_what_they_share(repository):
     ],
 )
 def test_what_alters_a_case(root, file, old, new, altered):
-    edit(root / "bundles/quick" / file, old, new)
+    replace_in(root / "bundles/quick" / file, old, new)
     assert NOTHING.replace("0 altered", f"{altered} altered") in diff()
 
 
@@ -223,17 +219,19 @@ def test_golden_data_outside_git_counts_by_its_pointer(root, repository, folder,
         return hashlib.md5(data).hexdigest()
 
     golden = (root / SWEEP).parent / folder
-    edit(root / SWEEP, '"id": "a",', f'"id": "a", "golden": {{"path": "{folder}/tensors.dvc"}},')
+    replace_in(
+        root / SWEEP, '"id": "a",', f'"id": "a", "golden": {{"path": "{folder}/tensors.dvc"}},'
+    )
     (root / SWEEP).write_text((root / SWEEP).read_text(), encoding=encoding)
     repository.commit()
     md5 = store(b"1234")
-    edit(root / SWEEP.replace("sweep", "graph.template"), "\n", "\n ")
+    replace_in(root / SWEEP.replace("sweep", "graph.template"), "\n", "\n ")
     assert NOTHING in diff()
 
     (golden / "tensors.dvc").write_text(f"outs:\n- {{path: tensor0.bin, md5: {md5}}}\n")
     (root / ".gitignore").write_text("*.bin\n")
     repository.commit()
-    edit(golden / "tensors.dvc", md5, store(b"5678"))
+    replace_in(golden / "tensors.dvc", md5, store(b"5678"))
     assert ONE_ALTERED in diff()
 
     (root / ".gitignore").unlink()
@@ -244,7 +242,7 @@ def test_golden_data_outside_git_counts_by_its_pointer(root, repository, folder,
 
 def test_only_what_changed_is_loaded(root, repository, monkeypatch):
     repository.git("config", "core.autocrlf", "true")
-    edit(root / "bundles/quick/Abs/One.json", "\n", "\r\n")
+    replace_in(root / "bundles/quick/Abs/One.json", "\n", "\r\n")
     write_sweep(root, {"a": 1, "b": 9, "c": 3})
     loaded, load = [], Entry.load
     monkeypatch.setattr(Entry, "load", lambda entry: loaded.append(entry.id) or load(entry))

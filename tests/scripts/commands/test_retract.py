@@ -1,5 +1,3 @@
-import shutil
-
 import pytest
 
 from hipclaim.claims.sidecar import Claim
@@ -149,9 +147,8 @@ def test_a_file_that_does_not_load_makes_nothing_stale(suite, file):
     assert snapshot(suite) == before
 
 
-def test_in_upstreams_layout(corpus, tmp_path):
-    suite = shutil.copytree(corpus, tmp_path / "copy", copy_function=shutil.copyfile)
-    before = claims_of(suite)
-    retract(suite, "--arch", "gfx942")
-    assert claims_of(suite) == {claim for claim in before if claim.arch != "gfx942"} != before
-    assert hipclaim("verify", "--suite", suite).exit_code == 0
+def test_in_upstreams_layout(upstream):
+    before = claims_of(upstream)
+    retract(upstream, "--arch", "gfx942")
+    assert claims_of(upstream) == {claim for claim in before if claim.arch != "gfx942"} != before
+    assert hipclaim("verify", "--suite", upstream).exit_code == 0

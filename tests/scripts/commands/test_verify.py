@@ -1,10 +1,10 @@
 import json
-import shutil
 import subprocess
 import sys
 
 import pytest
 
+from support.claimed import replace_in
 from support.claims import add_claim, claims_of, entries_of, hipclaim, row, snapshot, write_report
 from support.graphs import abs_json, write_abs_sweep, write_json, write_single
 
@@ -29,10 +29,6 @@ def edit(path, change):
     document = json.loads(path.read_text())
     change(document)
     write_json(path, document)
-
-
-def replace(path, old, new):
-    path.write_text(path.read_text().replace(old, new))
 
 
 def test_a_sound_suite_passes(suite):
@@ -86,7 +82,7 @@ def test_outside_a_suite_it_cannot_work(tmp_path):
 
 
 def test_every_problem_comes_in_one_run_with_its_file_and_a_remedy(suite):
-    replace(suite / SIDECAR, "beta", "betta")
+    replace_in(suite / SIDECAR, "beta", "betta")
     write_single(suite, "quick/Abs/One", abs_json(), {"expected_rejection": True})
     write_single(suite, "quick/Abs/a-b", abs_json())
     write_single(suite, "quick/Abs/a_b", abs_json())
@@ -157,7 +153,7 @@ def test_fix_restores_the_form_and_keeps_every_claim(suite):
 
 
 def test_fix_drops_no_claim_to_get_green(suite):
-    replace(suite / SIDECAR, '"beta"', ' "gone"')
+    replace_in(suite / SIDECAR, '"beta"', ' "gone"')
     claims = claims_of(suite)
     assert verify(suite, "--fix").exit_code == 1
     assert claims_of(suite) == claims
@@ -283,13 +279,12 @@ def test_names_cannot_steer_the_terminal(suite):
     assert "claims.\\x1b[2J\\nerror\\ud800: " in verify(suite).output
 
 
-def test_the_corpus_passes_and_its_sidecars_are_rewritten_byte_for_byte(corpus, tmp_path):
+def test_the_corpus_passes_and_its_sidecars_are_rewritten_byte_for_byte(corpus, upstream):
     assert "100 cases in 21 bundles, 277 claims: 0 errors, 0 warnings" in verify(corpus).output
-    copy = shutil.copytree(corpus, tmp_path / "copy", copy_function=shutil.copyfile)
-    for path in copy.rglob("*support.json"):
+    for path in upstream.rglob("*support.json"):
         path.write_text(json.dumps(json.loads(path.read_text())))
-    assert verify(copy, "--fix").exit_code == 0
-    assert snapshot(copy) == snapshot(corpus)
+    assert verify(upstream, "--fix").exit_code == 0
+    assert snapshot(upstream) == snapshot(corpus)
 
 
 @pytest.mark.slow

@@ -1,3 +1,5 @@
+"""`hipclaim harvest` on upstream's CI logs."""
+
 import random
 import zipfile
 from pathlib import Path
@@ -10,7 +12,7 @@ from hipclaim.util.errors import FileError
 from hipclaim_scripts.claims.reports.logs import Log
 from hipclaim_scripts.commands.harvest.new_claims import weigh
 from hipclaim_scripts.commands.harvest.rows_by_case import GatheredRows
-from support.claims import claims_of, entries_of, hipclaim, row, snapshot, write_report
+from support.claims import claimed, claims_of, entries_of, hipclaim, row, snapshot, write_report
 from support.graphs import abs_json, write_abs_sweep, write_single
 from support.logs import SINGLE, SWEEP, output, support, write_log
 
@@ -46,10 +48,6 @@ def harvest(suite, *arguments):
         for at, each in enumerate(arguments)
     ]
     return hipclaim("harvest", "--suite", suite, "--write", *given)
-
-
-def claimed(suite):
-    return {claim.case for claim in claims_of(suite)}
 
 
 def test_verified_is_claimed_only_if_its_test_passed(suite):

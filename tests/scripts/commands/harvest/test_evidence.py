@@ -1,4 +1,5 @@
-import shutil
+"""`hipclaim harvest`: which rows of lane reports prove a claim."""
+
 import subprocess
 import sys
 import zipfile
@@ -9,6 +10,7 @@ from hipclaim.claims.sidecar import Claim
 from hipclaim.claims.verdict import Outcome
 from support.claims import (
     add_claim,
+    claimed,
     claims_of,
     entries_of,
     hipclaim,
@@ -56,10 +58,6 @@ def lane(tmp_path):
 def harvest(suite, *arguments):
     given = arguments or [suite.parent / "reports"]
     return hipclaim("harvest", "--suite", suite, "--write", *given)
-
-
-def claimed(suite):
-    return {claim.case for claim in claims_of(suite)}
 
 
 def test_it_prints_and_only_write_applies(suite, cases, lane):
@@ -303,13 +301,12 @@ def test_harvests_at_once_lose_nothing(tmp_path, lane):
     assert len(claims_of(suite)) == 5 * 40
 
 
-def test_in_upstreams_layout_claims_go_beside_their_bundles(corpus, tmp_path, lane):
-    suite = shutil.copytree(corpus, tmp_path / "copy", copy_function=shutil.copyfile)
-    before, entries = claims_of(suite), entries_of(suite).values()
+def test_in_upstreams_layout_claims_go_beside_their_bundles(upstream, lane):
+    before, entries = claims_of(upstream), entries_of(upstream).values()
     lane(*map(row, entries))
-    harvest(suite)
+    harvest(upstream)
     proved = [e for e in entries if "golden" not in (e.document or {})]  # The data is not there.
     assert len(proved) == len(entries) - 5
-    assert claims_of(suite) == before | {Claim("E", e.id, "gfx942", "linux") for e in proved}
-    assert not (suite / "sidecars").exists()
-    assert hipclaim("verify", "--suite", suite).exit_code == 0
+    assert claims_of(upstream) == before | {Claim("E", e.id, "gfx942", "linux") for e in proved}
+    assert not (upstream / "sidecars").exists()
+    assert hipclaim("verify", "--suite", upstream).exit_code == 0

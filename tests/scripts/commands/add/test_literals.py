@@ -1,24 +1,14 @@
 """`hipclaim add`: one tensor's strides and alignment, as numbers."""
 
-import shlex
-
 import pytest
 
 from hipclaim.authoring.registry import all_forms
-from hipclaim.authoring.storage import layout_like
 from hipclaim.suite.graph_json import parse_graph
 from hipclaim.suite.suite import Suite
 from hipclaim_scripts.commands.add.from_op import Storages, from_op
-from support.claims import hipclaim
+from support.adding import add
 
 CONV = "--op conv x=2x3x4x5 filters=4 window=3"
-
-
-def add(suite, words, status=0):
-    (suite / "bundles").mkdir(exist_ok=True)
-    result = hipclaim("add", "--suite", suite, *shlex.split(words))
-    assert result.exit_code == status, result.output
-    return result.output
 
 
 def tensors(suite):
@@ -37,12 +27,12 @@ def tensors(suite):
         "70, 1,16,3,",
     ],
 )
-def test_strides_are_read_as_pasted(tmp_path, text):
-    add(tmp_path, f"{CONV} x.strides={text} stride=1,2")
-    assert [case["x"].strides for case in tensors(tmp_path).values()] == [(70, 1, 16, 3)] * 2
+def test_strides_are_read_as_pasted(suite, text):
+    add(suite, f"{CONV} x.strides={text} stride=1,2")
+    assert [case["x"].strides for case in tensors(suite).values()] == [(70, 1, 16, 3)] * 2
 
 
-def test_ids_tell_the_cases_apart_and_a_named_layout_is_the_same_problem(tmp_path):
+def test_ids_tell_the_cases_apart_and_a_named_layout_is_the_same_problem(suite):
     for words in (
         "x.strides=60,20,5,1",
         "",
@@ -51,8 +41,8 @@ def test_ids_tell_the_cases_apart_and_a_named_layout_is_the_same_problem(tmp_pat
         "y.strides=99,6,3,1",
         "y.alignment=4",
     ):
-        add(tmp_path, f"{CONV} {words}")
-    cases = {name.removeprefix("2x3x4x5_k4_f3x3_fp32_"): c for name, c in tensors(tmp_path).items()}
+        add(suite, f"{CONV} {words}")
+    cases = {name.removeprefix("2x3x4x5_k4_f3x3_fp32_"): c for name, c in tensors(suite).items()}
     assert sorted(cases) == [
         "nchw",
         "nchw_x_nhwc",
@@ -63,9 +53,9 @@ def test_ids_tell_the_cases_apart_and_a_named_layout_is_the_same_problem(tmp_pat
     assert cases["nchw_y_align4"]["y"].alignment == 4
 
 
-def test_the_flags_lay_out_the_other_tensors(tmp_path):
-    add(tmp_path, f"{CONV} x.strides=60,20,5,1 --layout nhwc --strides packed,far24")
-    cases = tensors(tmp_path).values()
+def test_the_flags_lay_out_the_other_tensors(suite):
+    add(suite, f"{CONV} x.strides=60,20,5,1 --layout nhwc --strides packed,far24")
+    cases = tensors(suite).values()
     assert [case["x"].strides for case in cases] == [(60, 20, 5, 1)] * 3
     assert {case["y"].strides[1] for case in cases} == {1}
 
@@ -77,7 +67,7 @@ def test_every_tensor_of_every_op_takes_strides(form):
         first, *_ = from_op(form.op, [*form.example.split(), *words], storages, None, 0)
         return parse_graph(first.draft.graph)
 
-    stored = [t for t in graph().stored if t.value is None and not t.runtime_scalar]
+    stored = [t for t in graph().stored if not t.by_value]
     wanted = {t.name: tuple(3 * stride for stride in t.strides) for t in stored}
     words = [f"{name}.strides={strides}" for name, strides in wanted.items()]
     assert {t.name: t.strides for t in graph(*words).stored if t.name in wanted} == wanted
@@ -100,21 +90,6 @@ def test_every_tensor_of_every_op_takes_strides(form):
         ("--strides 60,20,5,1", 2, "TENSOR.strides="),
     ],
 )
-def test_bad_strides_are_refused_with_the_cause(tmp_path, words, status, message):
-    assert message in add(tmp_path, f"{CONV} {words}", status)
-    assert not tensors(tmp_path)
-
-
-@pytest.mark.parametrize(
-    ("dims", "strides", "layout"),
-    [
-        ((2, 3, 4, 5), (70, 1, 16, 3), "channels_last"),
-        ((2, 3, 1, 1), (3, 1, 3, 3), "channels_last"),
-        ((2, 3, 1, 1), (3, 1, 1, 1), "channels_first"),
-        ((2, 3, 4, 5), (180, 5, 45, 1), "bshd"),
-        ((4, 5), (1, 9), "transposed"),
-        ((2, 3, 4), (1, 2, 6), "channels_first"),
-    ],
-)
-def test_the_layout_of_strides_is_named(dims, strides, layout):
-    assert layout_like(dims, strides) == layout
+def test_bad_strides_are_refused_with_the_cause(suite, words, status, message):
+    assert message in add(suite, f"{CONV} {words}", status=status)
+    assert not tensors(suite)

@@ -22,7 +22,16 @@ from hipclaim.util.errors import FileError
 from hipclaim.util.limits import MIB
 from hipclaim_scripts.claims.reports import zips
 from hipclaim_scripts.claims.reports.inputs import ReportFiles
-from support.claims import claims_of, entries_of, hipclaim, row, snapshot, write_report, zipped
+from support.claims import (
+    claimed,
+    claims_of,
+    entries_of,
+    hipclaim,
+    row,
+    snapshot,
+    write_report,
+    zipped,
+)
 from support.graphs import abs_json, write_abs_sweep, write_single
 from support.logs import SINGLE, output, support
 
@@ -50,7 +59,7 @@ def report(suite, tmp_path):
 def harvested(suite, *inputs):
     result = hipclaim("harvest", "--suite", suite, "--write", *inputs)
     assert result.exit_code == 0, result.output
-    return {claim.case for claim in claims_of(suite)}
+    return claimed(suite)
 
 
 def with_field(archive, field, value):

@@ -8,24 +8,16 @@ import pytest
 from hipclaim.suite.bundle import Entry
 from hipclaim.suite.suite import Suite
 from hipclaim_scripts.workloads import shortlist
-from support.claims import hipclaim
+from support.adding import add
 from support.paths import PROJECT
 
 
 @pytest.fixture
-def sweep(tmp_path, monkeypatch):
+def sweep(suite, monkeypatch):
     """Too large to be loaded whole."""
-    (tmp_path / "bundles").mkdir()
-    monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(shortlist, "CASES_COMPARED", 2)
-    add("x=3,5,9")
-    return next(tmp_path.rglob("sweep.json"))
-
-
-def add(*words):
-    result = hipclaim("add", "--op", "abs", *words)
-    assert result.exit_code == 0, result.output
-    return result.output
+    add(suite, "--op abs x=3,5,9")
+    return next(suite.rglob("sweep.json"))
 
 
 def by_hand(template, case):
@@ -72,27 +64,27 @@ def beside_a_nan(template, case):
         beside_a_nan,
     ],
 )
-def test_a_repeat_is_found_however_it_was_written(sweep, edit, encoding):
-    assert "1 with no case" in add("x=7", "--dry-run")
+def test_a_repeat_is_found_however_it_was_written(suite, sweep, edit, encoding):
+    assert "1 with no case" in add(suite, "--op abs x=7 --dry-run")
     paths = (sweep.with_name("graph.template.json"), sweep)
     template, listed = (json.loads(path.read_text()) for path in paths)
     edit(template, listed["cases"][1])
     for path, document in zip(paths, (template, listed), strict=True):
         path.write_text(json.dumps(document), encoding)
-    assert "Added 0 cases; 1 there already" in add("x=7", "--tier", "full")
+    assert "Added 0 cases; 1 there already" in add(suite, "--op abs x=7 --tier full")
 
 
-def test_only_likely_cases_and_a_small_sweep_are_loaded(sweep, monkeypatch):
-    assert "_Variant2.abs_4" in add("x=4")
+def test_only_likely_cases_and_a_small_sweep_are_loaded(suite, sweep, monkeypatch):
+    assert "_Variant2.abs_4" in add(suite, "--op abs x=4")
     loaded, load = [], Entry.load
     monkeypatch.setattr(Entry, "load", lambda entry: loaded.append(entry.id[:5]) or load(entry))
-    assert "_Variant2.abs_6" in add("x=5,6")
+    assert "_Variant2.abs_6" in add(suite, "--op abs x=5,6")
     assert sorted(loaded) == ["abs_4", "abs_5"]
 
 
-def test_a_broken_sweep_that_might_hide_a_repeat_is_named(sweep):
+def test_a_broken_sweep_that_might_hide_a_repeat_is_named(suite, sweep):
     sweep.write_text(sweep.read_text()[:-9])
-    assert "finds faults in quick/Pointwise/Default" in add("x=5")
+    assert "finds faults in quick/Pointwise/Default" in add(suite, "--op abs x=5")
 
 
 def test_every_quick_case_of_the_project_is_shortlisted_for_its_own_graph(tmp_path):
