@@ -30,7 +30,7 @@ from support.repositories import Repository
 pytestmark = pytest.mark.slow
 
 RUN = ("run", "--device", "host", "--report", "lane.jsonl")
-HALF = "abs(x) / 2"
+HALF, SLOPPY = "abs(x) / 2", "abs(x) * 0.9"
 RMS = {"tensors": ["y"], "validator": "rms"}
 ON_HOST = {"exclude_gpu_host-wave64": {"test_patterns": ["*.a"], "labels": ["quick"]}}
 
@@ -113,7 +113,7 @@ def test_a_claim_that_is_lost_fails_the_lane_and_the_diff(root, name):
     edit(root)
     is_lax = said == "zeros pass"
     flags = ("--filter", "*.a") if is_lax else ()
-    output = lane(root, "--require-claims", *flags, status=1, answer=HALF if is_lax else "abs(x)")
+    output = lane(root, "--require-claims", *flags, status=1, answer=SLOPPY if is_lax else "abs(x)")
     assert said in output
     assert ", 0 not enforced" not in output
     assert "claim lost**" in diff(1).replace("claims", "claim")
@@ -251,7 +251,8 @@ def test_an_old_report_must_show_that_it_used_the_data(root):
 def test_an_override_counts_only_if_it_is_needed_and_zeros_pass(root):
     configure(root, "tolerance_overrides", atol=3e4, rtol=0)
     lane(root, "--require-claims", status=0)
-    lane(root, "--filter", "*.a", status=0, answer=HALF)
+    lane(root, "--filter", "*.a", status=1, answer=HALF)
+    lane(root, "--filter", "*.a", status=0, answer=SLOPPY)
     assert harvested(root)[0] == set()
     old = row(entries_of(root)["a"], passed_by_override=True)
     assert harvested(root, write_report(root / "old.jsonl", [old], engine="MINE"))[0] == set()
@@ -265,7 +266,7 @@ def test_an_infinity_among_the_results_hides_no_lax_override(root):
     set_case(root, metadata={"format_version": 2, "inputs": {"0": recipe}})
     replace_in(root / SWEEP, "Infinity", "1e39")
     configure(root, "tolerance_overrides", atol=0, rtol=1)
-    answer = "abs(x) / 2 if np.isinf(x).any() else abs(x)"
+    answer = "abs(x) * 0.9 if np.isinf(x).any() else abs(x)"
     lane(root, "--filter", "*.a", status=0, answer=answer)
     assert rows_of(root)["a"].gap == "override"
 

@@ -49,6 +49,7 @@ class Gap(StrEnum):
     WEAKENED = "weakened"
     KNOBS = "knobs"
     NO_KERNEL = "no_kernel"  # Nothing ran on the emulator.
+    UNGUARDED = "unguarded"  # A result lay in memory with no guards.
     # No row has these.
     CASE = "case"
     SIDECAR = "sidecar"

@@ -1,4 +1,4 @@
-"""What `FunctionEngine` needs of a lane, beyond what other engines see. None of it is public."""
+"""What the engines on PyTorch need of a lane, beyond what others see. None of it is public."""
 
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -30,6 +30,10 @@ class Lender(Protocol):
     def wants_variety(self) -> bool:
         """Whether this run should take a function's other path. No other must match its bits."""
 
+    @property
+    def is_spot_check(self) -> bool:
+        """Whether this is the one run to borrow in, for a plan that cannot afford to in all."""
+
     def lend(self, nbytes: int, alignment: int) -> int:
         """An address, or 0 if there is no room. Its poison is queued on the device's stream."""
 
@@ -41,6 +45,9 @@ class Lender(Protocol):
 
     def warn(self, text: str) -> None:
         """For the case's row."""
+
+    def note_unguarded(self, why: str) -> None:
+        """A result lies where an overrun would not show, so a pass is no evidence."""
 
 
 @dataclass(frozen=True, eq=False)

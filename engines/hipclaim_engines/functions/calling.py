@@ -10,7 +10,6 @@ import torch
 
 from hipclaim import Buffer, Device, Graph, Tensor
 from hipclaim.engine.supervision import Lender
-from hipclaim_engines.functions.allocator import UNGUARDED, lending
 from hipclaim_engines.functions.binding import Binding, bind
 from hipclaim_engines.functions.results import (
     bits,
@@ -20,7 +19,8 @@ from hipclaim_engines.functions.results import (
     results_of,
 )
 from hipclaim_engines.node_by_node import is_scalar
-from hipclaim_engines.pytorch.backend import is_cpu, laid_out, shared
+from hipclaim_engines.pytorch.allocator import UNGUARDED, lending
+from hipclaim_engines.pytorch.backend import laid_out, shared, torch_device
 from hipclaim_engines.pytorch.dtypes import held_as
 
 Held = dict[int, torch.Tensor | float]  # By uid.
@@ -32,9 +32,7 @@ _EAGER_SWITCHES = ("TORCHDYNAMO_DISABLE", "TORCH_COMPILE_DISABLE")
 class Calls:
     def __init__(self, graph: Graph, bindings: Sequence[Binding], device: Device) -> None:
         self._stored, self._bindings = graph.stored, bindings
-        self._where = "cuda" if device.kind in ("amd", "nvidia") else "cpu"
-        # What a kernel may expect of PyTorch's own allocators.
-        self._alignment = 64 if is_cpu(device.target) else 256
+        self._device, self._where = device, torch_device(device.kind)
 
     def run(self, buffers: Mapping[int, Buffer], lender: Lender) -> None:
         held: Held = {}
@@ -48,7 +46,7 @@ class Calls:
         if "torch._dynamo" in sys.modules:
             for name in (name for name in _EAGER_SWITCHES if os.environ.get(name) == "1"):
                 lender.warn(f"{name} is set, so what torch.compile would build was not checked")
-        with lending(lender, self._where, self._alignment):
+        with lending(lender, self._device):
             self._call_all(held, lender)
 
     def rehearse(self) -> None:
@@ -117,7 +115,10 @@ class Calls:
                 require_written(port, result, target)
                 continue
             if not is_view and not lender.name(result.untyped_storage().data_ptr(), tensor.label):
-                lender.warn(f"the memory of the result {port} {UNGUARDED}")
+                lender.note_unguarded(
+                    f"the result {port} {UNGUARDED}: allocate it with PyTorch on the calling "
+                    "thread and in no CUDA graph, or take it as a parameter called out"
+                )
             if target is not None:
                 # Another copy may overwrite a view.
                 copies.append((bits(target), bits(result).clone() if is_view else bits(result)))

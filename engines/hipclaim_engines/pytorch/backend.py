@@ -28,6 +28,10 @@ def is_amd(target: Target) -> bool:
     return target.arch.startswith("gfx")
 
 
+def torch_device(kind: str) -> str:
+    return "cuda" if kind in _GPU_BUILDS else "cpu"
+
+
 def require_gpu(kind: str) -> None:
     platform, release = _GPU_BUILDS[kind]
     if not release or not torch.cuda.is_available():
@@ -82,7 +86,7 @@ def release_cache(kind: str) -> None:
 def wrapped(tensor: Tensor, buffer: Buffer, kind: str) -> torch.Tensor:
     """The lane's own memory; or a new tensor, for a scalar that comes by value."""
     if is_scalar(tensor):
-        where = "cpu" if kind == "host" else "cuda"
+        where = torch_device(kind)
         return torch.full(tensor.dims, buffer.value, dtype=held_as(tensor), device=where)
     return _flat(buffer, held_as(tensor), kind).as_strided(tensor.dims, tensor.strides)
 

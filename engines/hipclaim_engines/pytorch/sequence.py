@@ -1,9 +1,11 @@
-"""Running a graph node by node. Virtual tensors live in PyTorch's own memory."""
+"""Running a graph node by node. Virtual tensors live in memory that PyTorch allocates."""
 
 from collections.abc import Mapping
 
 from hipclaim import Buffer, Declined, Device, Graph, Plan, Target
+from hipclaim.engine.supervision import Workspace
 from hipclaim_engines.node_by_node import joined_numerics
+from hipclaim_engines.pytorch.allocator import UNGUARDED, lending
 from hipclaim_engines.pytorch.backend import release_cache, wrapped
 from hipclaim_engines.pytorch.dtypes import held_as
 from hipclaim_engines.pytorch.ops import Step, step_for
@@ -25,7 +27,7 @@ def plan_of(graph: Graph, device: Device) -> Plan:
     release_cache(device.kind)
     steps = steps_of(graph, device.target)
 
-    def run(buffers: Mapping[int, Buffer], workspace: Buffer) -> None:
+    def compute(buffers: Mapping[int, Buffer]) -> None:
         held = {t.uid: wrapped(t, buffers[t.uid], device.kind) for t in graph.stored}
         for node, step in zip(graph.nodes, steps, strict=True):
             given = {port: held[t.uid] for port, t in node.ports.items() if t.uid in held}
@@ -36,6 +38,16 @@ def plan_of(graph: Graph, device: Device) -> Plan:
                     held[tensor.uid] = result.reshape(tensor.dims).to(held_as(tensor))
                 elif result is not given[port]:
                     given[port].copy_(result.reshape(tensor.dims))
+
+    def run(buffers: Mapping[int, Buffer], workspace: Buffer) -> None:
+        lender = workspace.lender if isinstance(workspace, Workspace) else None
+        if not (lender and lender.is_spot_check):
+            compute(buffers)
+            return
+        with lending(lender, device) as is_guarded:
+            compute(buffers)
+        if not is_guarded:
+            lender.note_unguarded(f"its results {UNGUARDED}")
 
     return Plan(
         run,

@@ -6,7 +6,7 @@ from typing import NoReturn
 
 from hipclaim.claims.findings import Finding, FindingKind
 from hipclaim.suite.metadata import Fill
-from hipclaim_runner.case.compare import Comparison, override_passes, zeros_for
+from hipclaim_runner.case.compare import Comparison, is_near, override_passes, zeros_for
 from hipclaim_runner.case.conditions import REPEATS
 from hipclaim_runner.case.context import CaseContext, Record
 from hipclaim_runner.case.execution import Execution
@@ -185,6 +185,16 @@ class Assessment:
         ):
             return False
         zeros = (zeros_for(part.expected) for part in parts(reading.mismatches[0]))
-        if not self._record.lax_override and override_passes(override, zeros, largest, scale):
-            self._record.lax_override = override.label
-        return True
+        if not override_passes(override, zeros, largest, scale):
+            return True
+        self._record.lax_override = self._record.lax_override or override.label
+        # Other fills may take a sloppy kernel further out than the override's author has seen.
+        if expectations.fill != "own" or not reading.any_nonzero:
+            return True
+        if all(is_near(part, largest) for each in reading.mismatches for part in parts(each)):
+            return True
+        self._record.warnings.append(
+            f"{override.label} would let zeros pass, so it excuses no error of more than a "
+            "quarter of the output's largest value"
+        )
+        return False

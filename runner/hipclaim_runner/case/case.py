@@ -19,9 +19,10 @@ from hipclaim.engine.supervision import DeclinedOnSight
 from hipclaim.ops.user.calls import OpError
 from hipclaim.suite.case import Case
 from hipclaim.suite.config import EngineConfig
-from hipclaim.util.errors import Declined, FileError, shown
+from hipclaim.util.errors import Declined, FileError
 from hipclaim_runner.case.blame import EarlyEnd, Progress, Stage, engine_at_work, finding_of
 from hipclaim_runner.case.context import CaseContext, Record
+from hipclaim_runner.case.evidence import discounted, require_zeros_to_fail, shortfall, unused_data
 from hipclaim_runner.case.handover import handing_over
 from hipclaim_runner.case.prepared_device import PreparedDevice
 from hipclaim_runner.case.requests import ListSolvers, SolverList, Time, Timing, Verify
@@ -54,7 +55,6 @@ _LISTING = Stage("asking for the engine's solvers", Phase.SOLVERS)
 _DETAILING = Stage("asking for the engine's knobs", Phase.BUILD)
 _BUILDING = Stage("building the plan", Phase.BUILD)
 _RELEASING = Stage("releasing the plan", Phase.RELEASE)
-_PASSES = (Outcome.VERIFIED, Outcome.BUILT, Outcome.ACCEPTED)
 
 
 def run_case(
@@ -103,28 +103,28 @@ class _Attempt:
         if not (isinstance(answer, Result) and answer.outcome is Outcome.CRASHED):
             answer = self._or_early_end(self._release_plans) or answer
         if isinstance(answer, Result):
-            answer = with_solver_met(answer, self._engine, self._case.graph)
-            answer = _under_knobs(answer, self._record.knobs)
-            answer = self._as_emulated(answer) if self._device.is_emulated else answer
-            return structs.replace(answer, seconds=round(time.perf_counter() - started, 4))
+            seconds = round(time.perf_counter() - started, 4)
+            return structs.replace(self._in_context(answer), seconds=seconds)
         return answer
 
-    def _as_emulated(self, result: Result) -> Result:
-        if result.outcome not in _PASSES or self._has_launched:
-            return result
-        finding = Finding(FindingKind.NO_EVIDENCE, "it launched no kernel on the emulator")
-        return structs.replace(result, gap=Gap.NO_KERNEL, findings=(finding, *result.findings))
+    def _in_context(self, result: Result) -> Result:
+        """A claim is about an engine as hipDNN runs it unasked, and about its kernels."""
+        result = with_solver_met(result, self._engine, self._case.graph)
+        if changed := self._record.knobs.changed:
+            why = f"knobs were not at their defaults: {', '.join(changed)}"
+            result = discounted(result, Obstacle(Gap.KNOBS, why))
+        if self._device.is_emulated and not self._has_launched:
+            why = "it launched no kernel on the emulator"
+            result = discounted(result, Obstacle(Gap.NO_KERNEL, why))
+        return result
 
     def verify(self) -> Result:
-        context, own_numerics = self._check_and_build()
+        (context, own_numerics), record = self._check_and_build(), self._record
         self._judge(context)
-        if not (shortfall := _unused_data(context, self._record)):
-            self._record.used_stored_data = self._case.golden.is_named()
-            shortfall = _lax_entry(context, own_numerics, self._record)
-        if not shortfall:
-            return self._record.result(Outcome.VERIFIED)
-        finding = Finding(FindingKind.NO_EVIDENCE, shortfall.reason, shortfall.detail)
-        return self._record.result(Outcome.VERIFIED, finding, gap=shortfall.gap)
+        require_zeros_to_fail(context, record, own_numerics)
+        unused = unused_data(context, record)
+        record.used_stored_data = self._case.golden.is_named() and not unused
+        return discounted(record.result(Outcome.VERIFIED), shortfall(record) or unused)
 
     def time(self, samples: int, unverified: bool) -> Timing:
         (context, _), record = self._check_and_build(), self._record
@@ -279,7 +279,8 @@ class _Attempt:
                 self._record.warnings.append(absent.reason)
             raise
         finally:
-            self._record.warnings += self._prepared.loans.take_warnings()
+            warnings, self._record.unguarded = self._prepared.loans.take_notes()
+            self._record.warnings += warnings
 
     def _release_plans(self) -> None:
         if release := plan_releaser(self._engine):
@@ -298,15 +299,6 @@ def _skip(why: Obstacle) -> NoReturn:
     raise EarlyEnd(Outcome.SKIPPED, finding, gap=why.gap)
 
 
-def _under_knobs(result: Result, knobs: Knobs) -> Result:
-    """A claim is about an engine as hipDNN runs it unasked."""
-    if result.outcome not in _PASSES or not knobs.changed:
-        return result
-    why = f"knobs were not at their defaults: {', '.join(knobs.changed)}"
-    finding = Finding(FindingKind.NO_EVIDENCE, why)
-    return structs.replace(result, gap=Gap.KNOBS, findings=(finding, *result.findings))
-
-
 def _skip_by_metadata(case: Case, device: Backend) -> None:
     if obstacle := other_architecture(case, device.target.arch) or no_recipe(case):
         _skip(obstacle)
@@ -318,45 +310,6 @@ def _skip_by_metadata(case: Case, device: Backend) -> None:
 def _labels_that_judge(case: Case, config: EngineConfig) -> tuple[str, ...]:
     entries = [*filter(None, map(config.override_for, case.graph.outputs)), *config.numerics]
     return tuple(dict.fromkeys(entry.label for entry in entries))
-
-
-def _unused_data(context: CaseContext, record: Record) -> Obstacle | None:
-    golden, settings = context.case.golden, context.settings
-    if absent := absent_data(context.case):
-        return absent
-    if path := golden.altered_file():
-        remedy = "run `dvc pull --force`, or `dvc commit` to keep the change"
-        reason = f"its stored data is not what its pointer lists: {remedy}"
-        return Obstacle(Gap.STORED_DATA, reason, detail=f"{shown(path)} differs")
-    if (golden.inputs or golden.outputs) and "own" not in settings.fills:
-        reason = "its stored data serves the own fill, which --fills leaves out"
-    elif golden.outputs and "golden" not in record.references:
-        reason = f"--reference {settings.reference} leaves its stored outputs unused"
-    else:
-        return None
-    return Obstacle(Gap.STORED_DATA, reason)
-
-
-def _lax_entry(context: CaseContext, own_numerics: Numerics, record: Record) -> Obstacle | None:
-    """An entry of the configuration that a pass needed, and that leaves it no proof."""
-    label = record.lax_override
-    may_be_lax = context.plan.numerics != own_numerics and not all(record.zeros_fail.values())
-    if not label and may_be_lax and not _passes_under(own_numerics, context):
-        label = context.settings.config.numerics[-1].label
-    reason = f"it needed {label}, which would let an output of zeros pass"
-    return Obstacle(Gap.OVERRIDE, reason) if label else None
-
-
-def _passes_under(numerics: Numerics, context: CaseContext) -> bool:
-    plan = replace(context.plan, numerics=numerics)
-    settings = replace(context.settings, save_failures=None)
-    try:
-        Trial(replace(context, plan=plan, settings=settings), Record()).run()
-    except EarlyEnd as end:
-        if end.outcome is not Outcome.WRONG:
-            raise
-        return False
-    return True
 
 
 def _validated(plan: object, choice: Choice) -> Plan:

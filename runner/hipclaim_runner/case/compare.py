@@ -162,6 +162,12 @@ def override_passes(
     return sqrt(squared_error / max(count, 1)) <= (override.rms_threshold or 0) * largest_wanted
 
 
+def is_near(part: Comparison, largest_wanted: float) -> bool:
+    """Whether no error passes its bound by as much as a lost element's or a wrong sign's would."""
+    _, error = _in_range(part)
+    return every(error[part.wrong] <= part.expected.bound[part.wrong] + largest_wanted / 4)
+
+
 @np.errstate(all="ignore")
 def _in_range(part: Comparison) -> tuple[Values, Values]:
     """What is wanted and each error, with an overflow counted as the type's largest value."""

@@ -37,6 +37,7 @@ _ONCE: dict[Fill, Conditions] = {
     "extreme": Conditions(NAN, "end", reverse=False),
     "edges": Conditions(SMALL, "aligned", reverse=False),
 }
+SPOT_CHECK = _ONCE["integers"]  # Its poison spreads, and a stray access past an end faults.
 
 
 MOST_IN_A_ROUND = 5

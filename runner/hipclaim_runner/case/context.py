@@ -39,6 +39,7 @@ class Record:
     used_stored_data: bool = False
     bound_used: float | None = None
     not_judged: int = 0
+    unguarded: str | None = None  # Why a result had no guards.
     passed_by_override: bool = False
     lax_override: str | None = None  # One that an output needed, and that zeros would pass too.
     # By uid, each output that is not all zeros: whether zeros would have failed it on any fill.

@@ -9,7 +9,7 @@ from msgspec import structs
 from hipclaim.claims.findings import Finding
 from hipclaim.claims.verdict import Outcome
 from hipclaim_runner.case.blame import EarlyEnd
-from hipclaim_runner.case.conditions import REPEATS, Conditions
+from hipclaim_runner.case.conditions import REPEATS, SPOT_CHECK, Conditions
 from hipclaim_runner.case.kernels.surroundings import find_stray_writes, islands_of
 from hipclaim_runner.case.kernels.tallies import Tallies, first_place
 from hipclaim_runner.case.memory.arena import Arena, Region
@@ -58,6 +58,7 @@ class Loans:
         self._mapped_bytes = 0  # Of both.
         self._faults: list[Finding] = []
         self._warnings: dict[str, None] = {}
+        self._unguarded: str | None = None
 
     @property
     def poison(self) -> int | None:
@@ -67,6 +68,10 @@ class Loans:
     def wants_variety(self) -> bool:
         now = self._conditions
         return now is not None and now.reverse and now not in REPEATS
+
+    @property
+    def is_spot_check(self) -> bool:
+        return self._conditions == SPOT_CHECK
 
     @contextmanager
     def checked(self, conditions: Conditions) -> Iterator[None]:
@@ -117,9 +122,14 @@ class Loans:
     def warn(self, text: str) -> None:
         self._warnings[text] = None
 
-    def take_warnings(self) -> list[str]:
-        warnings, self._warnings = self._warnings, {}
-        return list(warnings)
+    def note_unguarded(self, why: str) -> None:
+        self._unguarded = self._unguarded or why
+
+    def take_notes(self) -> tuple[list[str], str | None]:
+        """The warnings, and why a result was unguarded, since this was last called."""
+        notes = list(self._warnings), self._unguarded
+        self._warnings, self._unguarded = {}, None
+        return notes
 
     def close(self) -> None:
         """Those that are still out stay mapped, since their tensors may yet be read."""

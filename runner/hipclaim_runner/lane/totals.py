@@ -46,8 +46,8 @@ class Totals:
         return Outcome.BUILT if self.offline else Outcome.VERIFIED
 
     def reaches_goal(self, row: Row) -> bool:
-        """An emulated lane is there to run kernels, so a pass without one does not count."""
-        return row.outcome is self.goal and row.gap is not Gap.NO_KERNEL
+        """A pass does not count if nobody chose to do without a part of its check."""
+        return row.outcome is self.goal and row.gap not in (Gap.NO_KERNEL, Gap.UNGUARDED)
 
     def with_verdict(self, verdict: Verdict) -> list[Row]:
         return [row for row in self.rows if row.verdict is verdict]
@@ -101,6 +101,8 @@ class Totals:
         if any(map(self.reaches_goal, self.rows)):
             return Conclusion(0, f"{passed}{beside}")
         where = " by a kernel on the emulator" if reached else ""
+        if any(row.gap is Gap.UNGUARDED for row in self.rows):
+            where = " in guarded memory"
         what = f"no case was {self.goal}{where}{beside}" if self.rows else "no case is selected"
         if request.allow_empty:
             return Conclusion(0, f"{what}, which {dashes}allow-empty permits")

@@ -1,8 +1,9 @@
-"""What PyTorch allocates while a function runs is poisoned and guarded, or the row says so."""
+"""What PyTorch allocates while a function runs is poisoned and guarded, or no pass counts."""
 
 import ctypes
 import threading
 
+import numpy as np
 import pytest
 
 from hipclaim.authoring.ops.convolution import convolution
@@ -118,7 +119,7 @@ def test_a_kept_table_lasts_and_blames_no_later_case(prepared, torch):
     assert verdict(prepared, function).outcome == "verified"
 
 
-def test_memory_from_elsewhere_is_named_in_the_row(prepared, torch):
+def test_a_result_in_memory_from_elsewhere_is_no_evidence(prepared, torch):
     def function(x):
         results = []
         thread = threading.Thread(target=lambda: results.append(x * 2))
@@ -127,20 +128,46 @@ def test_memory_from_elsewhere_is_named_in_the_row(prepared, torch):
         return results[0]
 
     result = verdict(prepared, function)
-    assert result.outcome == "verified"
-    assert ["result y had no poison or guards" in text for text in result.warnings] == [True]
-    assert verdict(prepared, lambda x: x * 2).warnings == ()
+    assert (result.outcome, result.gap) == ("verified", "unguarded")
+    assert "result y had no guards" in result.reason
+    assert verdict(prepared, lambda x: x * 2).gap is None
 
 
-def test_with_no_compiler_the_row_says_so(prepared, torch, monkeypatch):
-    from hipclaim_engines.functions import allocator
+def test_a_result_that_numpy_or_cupy_allocates_is_guarded(prepared, torch):
+    arrays = np if prepared.device.on_cpu else pytest.importorskip("cupy")
+
+    def function(x, written=None, overrun=False):
+        y = arrays.empty(x.shape, np.float32)
+        y.reshape(-1)[:written] = (arrays.from_dlpack(x) * 2).reshape(-1)[:written]
+        y = torch.from_dlpack(y + arrays.zeros(x.shape, np.float32))
+        if overrun:
+            write_byte(torch, y, y.nbytes)
+        return y
+
+    right = verdict(prepared, function)
+    assert (right.outcome, right.gap, right.warnings) == ("verified", None, ()), right.reason
+    assert verdict(prepared, lambda x: function(x, written=-1)).outcome == "wrong"
+    assert verdict(prepared, lambda x: function(x, overrun=True)).findings[0].kind == "stray_write"
+
+
+def test_an_array_that_grows_keeps_its_values(prepared, torch):
+    def function(x):
+        grown = np.fromiter((2 * each for each in x.flatten().tolist()), np.float32)
+        return torch.from_numpy(grown).view(x.shape).to(x.device)
+
+    result = verdict(prepared, function)
+    assert (result.outcome, result.gap) == ("verified", None), result.reason
+
+
+def test_with_no_compiler_a_pass_is_no_evidence(prepared, torch, monkeypatch):
+    from hipclaim_engines.pytorch import allocator
 
     monkeypatch.setenv("CC", "false")
     monkeypatch.setattr(allocator, "_hook", allocator._hook.__wrapped__)
     result = verdict(prepared, lambda x: x * 2)
-    assert result.outcome == "verified"
-    assert "no poison or guards" in result.warnings[0]
+    assert (result.outcome, result.gap) == ("verified", "unguarded")
     assert "false could not build" in result.warnings[0]
+    assert verdict(prepared, lambda x, out: out.copy_(x * 2)).gap is None
 
 
 def test_with_no_room_the_row_says_so(prepared, torch, monkeypatch):

@@ -1,5 +1,6 @@
 """TORCH_ENGINE, judged as a lane judges it."""
 
+import ctypes
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -21,6 +22,7 @@ from hipclaim.authoring.ops.pointwise import pointwise
 from hipclaim.authoring.ops.reduction import reduction
 from hipclaim.authoring.ops.resample import pooling, pooling_gradient
 from hipclaim.authoring.ops.rmsnorm import rmsnorm
+from hipclaim.authoring.ops.softmax import softmax
 from hipclaim.claims.verdict import Outcome
 from hipclaim.suite.case import Case
 from hipclaim_runner.case.case import run_case
@@ -66,11 +68,15 @@ def engine(torch):
     return load_engine("TORCH_ENGINE")
 
 
-@pytest.mark.parametrize("draft", DRAFTS, ids=lambda draft: draft.id)
-def test_each_family_is_verified(prepared, engine, draft):
+def verdict(prepared, engine, draft):
     engine.open(prepared.device)
     case = Case(draft.id, graph_of(draft.graph))
-    result = run_case(case, engine, prepared, Settings(), lambda stage: None)
+    return run_case(case, engine, prepared, Settings(), lambda stage: None)
+
+
+@pytest.mark.parametrize("draft", DRAFTS, ids=lambda draft: draft.id)
+def test_each_family_is_verified(prepared, engine, draft):
+    result = verdict(prepared, engine, draft)
     assert result.outcome is Outcome.VERIFIED, result.reason
 
 
@@ -167,3 +173,27 @@ def test_the_bounds_pass_the_library_and_fail_it_when_scaled(torch):
     assert done.returncode == 0, done.stdout + done.stderr
     assert "known: PyTorch's rsqrt" in done.stdout
     assert "cases are wrong (100.0%)" in done.stdout
+
+
+@pytest.mark.parametrize("each_kind", ["host-wave64"], indirect=True)
+def test_an_overrun_of_a_result_that_is_then_copied_is_caught(prepared, engine, torch, monkeypatch):
+    def overrunning(*arguments, convolve=torch.convolution):
+        y = convolve(*arguments)
+        roomy = y.new_empty(y.numel() + 1)  # So that PyTorch's own heap comes to no harm.
+        roomy = y if prepared.loans.is_spot_check else roomy
+        ctypes.memset(roomy.data_ptr() + y.nbytes, 0, 1)
+        return y
+
+    monkeypatch.setattr(torch, "convolution", overrunning)
+    result = verdict(prepared, engine, convolution("ConvolutionFwd", X, 3, 1).stored())
+    assert (result.outcome, result.findings[0].kind) == ("wrong", "stray_write")
+
+
+def test_the_zeros_for_an_empty_row_hide_no_other_nan(prepared, engine, torch, monkeypatch):
+    def naive(p, dim, dtype):
+        return p.exp() / p.exp().sum(dim, keepdim=True)
+
+    draft = softmax((5, 7), (1,)).stored()
+    assert verdict(prepared, engine, draft).outcome == "verified"
+    monkeypatch.setattr(torch.Tensor, "softmax", naive)
+    assert verdict(prepared, engine, draft).outcome == "wrong"

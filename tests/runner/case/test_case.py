@@ -382,6 +382,8 @@ def test_a_case_that_zeros_would_pass_is_warned_of(run):
     assert not run(Abs()).warnings
     [warning] = run(Abs(), metadata={"inputs": {"0": {"kind": "fixed"}}}).warnings
     assert "too weak to fail" in warning
+    zeros = InNumpy(np.zeros_like)  # The other fills still judge it.
+    assert run(zeros, metadata={"inputs": {"0": {"kind": "fixed"}}}).outcome == "wrong"
 
 
 def engine_with(**methods):

@@ -46,3 +46,23 @@ def test_an_error_that_is_allowed_may_overflow_or_saturate(judge, limit):
 )
 def test_no_other_overflow_is_excused(judge, spoil):
     assert judge(spoil).outcome == "wrong"
+
+
+@pytest.mark.parametrize("lax", ["atol = 1e3\nrtol = 0", "atol = 0\nrtol = 1"])
+@pytest.mark.parametrize(
+    ("finish", "wanted"),
+    [
+        (lambda c: 1.005 * c, ("verified", "override")),
+        (lambda c: 0 * c, ("wrong", None)),
+        (lambda c: c * (np.arange(len(c)) > 0)[:, None], ("wrong", None)),
+    ],
+    ids=["sloppy", "zeros", "a row lost"],
+)
+def test_an_override_that_zeros_would_pass_excuses_no_gross_error(
+    host, tmp_path, lax, finish, wanted
+):
+    path = tmp_path / "config.toml"
+    path.write_text(f'[meta]\nversion = 1\n[[tolerance_overrides]]\nfilters = ["*"]\n{lax}\n')
+    engine, product = InNumpy(lambda a, b: finish(a @ b)), matmul((9, 33), (33, 11)).stored()
+    result = run(host, product, engine, config=EngineConfig.read(path))
+    assert (result.outcome, result.gap) == wanted

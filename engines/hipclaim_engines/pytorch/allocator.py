@@ -1,4 +1,4 @@
-"""Making PyTorch take its memory from the lane while a function runs.
+"""Making PyTorch, NumPy and CuPy take their memory from the lane while a plan runs.
 
 The allocator itself is intercepted, since Inductor and PyTorch's own operators allocate without
 the dispatcher, and under a dispatch mode `torch.compile` would not run the compiled code.
@@ -12,15 +12,18 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch._C._dynamo import eval_frame
 
+from hipclaim import Device
 from hipclaim.engine.supervision import Lender
+from hipclaim_engines.pytorch.backend import is_cpu, torch_device
 
 _SOURCE = Path(__file__).with_name("allocator.c")
 _SLOTS = 4096
@@ -29,7 +32,16 @@ _Lend = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t)
 _GET_ALLOCATOR = "_ZN3c1012GetAllocatorERKNS_10DeviceTypeE"
 _DEVICE_TYPES = {"cpu": 0, "cuda": 1}
 
-UNGUARDED = "had no poison or guards, so an unwritten element or an overrun could pass"
+_PY_DATA_MEM_SET_HANDLER, _HANDLER_NAME = 304, b"mem_handler"
+_SetHandler = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object)
+_capsule_pointer = ctypes.PYFUNCTYPE(
+    ctypes.POINTER(ctypes.c_void_p), ctypes.py_object, ctypes.c_char_p
+)(("PyCapsule_GetPointer", ctypes.pythonapi))
+_new_capsule = ctypes.PYFUNCTYPE(
+    ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p
+)(("PyCapsule_New", ctypes.pythonapi))
+
+UNGUARDED = "had no guards, so an overrun could pass"
 
 
 class _Unavailable(Exception):
@@ -37,16 +49,17 @@ class _Unavailable(Exception):
 
 
 @contextmanager
-def lending(lender: Lender, where: str, alignment: int) -> Iterator[None]:
-    """`where` is PyTorch's name for the device."""
-    hook = _hook(where)
+def lending(lender: Lender, device: Device) -> Iterator[bool]:
+    """Gives whether it can. If not, it warns of the cause."""
+    hook = _hook(torch_device(device.kind))
     if isinstance(hook, str):
-        lender.warn(f"what the function allocated {UNGUARDED}: {hook}")
-        yield
+        lender.warn(f"what PyTorch allocated {UNGUARDED}: {hook}")
+        yield False
         return
+    alignment = 64 if is_cpu(device.target) else 256  # As PyTorch's own allocators give.
     # Or autograd would run a backward function on a thread of its own.
     with torch.autograd.set_multithreading_enabled(False), hook.lending(lender, alignment):
-        yield
+        yield True
 
 
 @cache
@@ -89,12 +102,25 @@ class _Hook:
         self._borrower, self._error, self._lent_in_call = (lender, alignment), None, 0
         self._library.lend_with(self._callback)
         try:
-            yield
+            with _cupy_through_torch() if self._on_gpu else self._numpy_too():
+                yield
         finally:
             self._library.lend_with(None)
             self._return_freed()
         if self._error:
             raise self._error
+
+    @contextmanager
+    def _numpy_too(self) -> Iterator[None]:
+        """For `torch.from_numpy`. Only NumPy's C interface can set its allocator (NEP 49)."""
+        table = np._core._multiarray_umath._ARRAY_API  # type: ignore[attr-defined]
+        set_handler = _SetHandler(_capsule_pointer(table, None)[_PY_DATA_MEM_SET_HANDLER])
+        handler = ctypes.c_char.in_dll(self._library, "numpy_handler")
+        own = set_handler(_new_capsule(ctypes.byref(handler), _HANDLER_NAME, None))
+        try:
+            yield
+        finally:
+            set_handler(own)
 
     def _lend(self, nbytes: int) -> int:
         """Nothing can be raised from here. For 0, PyTorch uses its own memory."""
@@ -106,7 +132,7 @@ class _Hook:
                 return 0
             self._return_freed()
             if not (self._free_slots and (address := lender.lend(nbytes, alignment))):
-                lender.warn(f"some of what the function allocated {UNGUARDED}: there was no room")
+                lender.warn(f"some of what PyTorch allocated {UNGUARDED}: there was no room")
                 return 0
             if self._on_gpu:
                 self._wait_for_poison()
@@ -143,6 +169,18 @@ class _Hook:
             return function(*args)
 
         setattr(torch._C, name, counted)
+
+
+def _cupy_through_torch() -> AbstractContextManager[object]:
+    if (cupy := sys.modules.get("cupy")) is None:
+        return nullcontext()
+
+    def allocate(nbytes: int) -> object:
+        owner = torch.empty(max(nbytes, 1), dtype=torch.uint8, device="cuda")
+        return cupy.cuda.MemoryPointer(cupy.cuda.UnownedMemory(owner.data_ptr(), nbytes, owner), 0)
+
+    using: AbstractContextManager[object] = cupy.cuda.using_allocator(allocate)
+    return using
 
 
 def _allocator_of(device_type: int) -> ctypes.c_void_p:

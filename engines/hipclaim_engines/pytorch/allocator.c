@@ -1,4 +1,5 @@
-// Stands in for two virtual functions of one of PyTorch's allocators (c10::Allocator).
+// Stands in for two virtual functions of one of PyTorch's allocators (c10::Allocator), and
+// for NumPy's allocator.
 //
 // It is C, and not a callback into Python, since PyTorch allocates and frees on threads that must
 // never wait for the GIL, and throws C++ exceptions through here. It includes none of PyTorch's
@@ -6,6 +7,8 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -30,21 +33,40 @@ typedef struct {  // The start of c10::Allocator's table of virtual functions.
 // Python puts each address that it lends into a slot. Freeing it empties the slot.
 void* slots[SLOTS];
 
+static size_t sizes[SLOTS];  // Of NumPy's loans.
 static DataPtr (*own_allocate)(void*, size_t);
 static Deleter own_deleter;
 static __thread void* (*lend)(size_t);
 
-static void release(void* address) {
+// Or null. What the lender allocates for itself is no loan.
+static void* borrow(size_t nbytes) {
+  void* (*const lender)(size_t) = lend;
+  if (!lender || !nbytes) return NULL;
+  lend = NULL;
+  void* address = lender(nbytes);
+  lend = lender;
+  return address;
+}
+
+static int slot_of(void* address) {
   for (int slot = 0; address && slot < SLOTS; ++slot)
-    if (__atomic_load_n(&slots[slot], __ATOMIC_RELAXED) == address) {
-      __atomic_store_n(&slots[slot], NULL, __ATOMIC_RELEASE);
-      return;
-    }
-  own_deleter(address);
+    if (__atomic_load_n(&slots[slot], __ATOMIC_RELAXED) == address) return slot;
+  return -1;
+}
+
+// Returns whether it was a loan.
+static int give_back(void* address) {
+  const int slot = slot_of(address);
+  if (slot >= 0) __atomic_store_n(&slots[slot], NULL, __ATOMIC_RELEASE);
+  return slot >= 0;
+}
+
+static void release(void* address) {
+  if (!give_back(address)) own_deleter(address);
 }
 
 static DataPtr allocate(void* self, size_t nbytes) {
-  void* address = lend && nbytes ? lend(nbytes) : NULL;
+  void* address = borrow(nbytes);
   if (!address) return own_allocate(self, nbytes);
   DataPtr made = own_allocate(self, 0);  // It has the device, and owns nothing.
   made.data = made.context = address;
@@ -55,6 +77,38 @@ static DataPtr allocate(void* self, size_t nbytes) {
 // On the CPU, oneDNN keeps only an address, and later frees it with this. The GPU's libraries have
 // another way, and CUDA graphs require this to be the deleter of PyTorch's own blocks.
 static Deleter raw_deleter(void* self) { return release; }
+
+static void* numpy_malloc(void* context, size_t nbytes) {
+  void* address = borrow(nbytes);
+  if (!address) return malloc(nbytes);
+  sizes[slot_of(address)] = nbytes;
+  return address;
+}
+
+static void* numpy_calloc(void* context, size_t count, size_t size) {
+  void* address = numpy_malloc(context, count * size);
+  return address ? memset(address, 0, count * size) : NULL;
+}
+
+static void* numpy_realloc(void* context, void* old, size_t nbytes) {
+  const int slot = slot_of(old);
+  if (slot < 0) return realloc(old, nbytes);
+  void* address = numpy_malloc(context, nbytes);
+  if (!address) return NULL;
+  memcpy(address, old, nbytes < sizes[slot] ? nbytes : sizes[slot]);
+  give_back(old);
+  return address;
+}
+
+static void numpy_free(void* context, void* address, size_t nbytes) {
+  if (!give_back(address)) free(address);
+}
+
+struct {  // PyDataMem_Handler
+  char name[127];
+  uint8_t version;
+  void *context, *malloc, *calloc, *realloc, *free;
+} numpy_handler = {"hipclaim", 1, NULL, numpy_malloc, numpy_calloc, numpy_realloc, numpy_free};
 
 // Null gives this thread PyTorch's own memory again.
 void lend_with(void* (*function)(size_t)) { lend = function; }

@@ -1,0 +1,28 @@
+"""No kernel is verified by a bound that an output of zeros would pass."""
+
+import numpy as np
+import pytest
+
+from hipclaim import Bound, Numerics, define_op
+from support.functions import graph_for
+from support.numpy_engines import InNumpy, run
+
+NARROW = Numerics(narrow_intermediates=True)
+
+
+def doubling(name, ulps):
+    return define_op(name, bound=Bound.elementwise(ulps=ulps))(lambda x: 2 * x)
+
+
+@pytest.mark.parametrize(("factor", "outcome"), [(2, "verified"), (0, "unverifiable")])
+def test_a_declaration_that_lets_zeros_pass_is_done_without(host, factor, outcome):
+    graph = graph_for(doubling(f"Doubles{factor}", ulps=1000), "bf16")
+    result = run(host, graph, InNumpy(lambda x: factor * x, NARROW))
+    assert (result.outcome, result.gap) == (outcome, None)
+    assert ("it needed narrow_intermediates" in result.reason) == (factor == 0)
+
+
+def test_a_stated_bound_that_lets_zeros_pass_judges_nothing(host):
+    result = run(host, graph_for(doubling("Careless", ulps=1e8)), InNumpy(np.zeros_like))
+    assert result.outcome == "unverifiable"
+    assert "the bound that Careless states" in result.reason
