@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import shlex
 import subprocess
 
@@ -223,6 +224,16 @@ def test_a_file_that_is_empty_or_cut_short_has_no_verdict(suite, claimed, conten
 
 def test_a_device_means_nothing_without_a_run(suite, claimed):
     assert "--device needs --run" in call(suite, "covers --device nvidia", CONV, 2).output
+
+
+def test_the_cpu_does_not_stand_in_for_a_gpu(suite):
+    (suite / "log").write_text(LRN)
+    hidden = os.environ | {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": "-1"}
+    engine = PROJECT / "examples/lrn_port/after.py"
+    command = [*HIPCLAIM, "covers", "log", "--run", "--engine", engine]
+    done = subprocess.run(command, cwd=suite, env=hidden, capture_output=True, text=True)
+    assert done.returncode == 1, done.stderr
+    assert "1 of 1 problem verified" in done.stdout and "give --device host" in done.stdout
 
 
 @pytest.mark.slow

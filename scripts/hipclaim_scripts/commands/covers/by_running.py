@@ -84,7 +84,8 @@ def by_running(
     by_test = {row.test: row for row in totals.rows}
     rows = {problem: by_test[entries[problem].test] for problem in workload.problems}
     weakened = weaknesses(identity, lane.request.settings)
-    return _verdict(workload, lane.claims.claimant, rows, weakened, in_full)
+    is_stand_in = runs_on_cpu(identity.kind) and device == "auto" and not arch
+    return _verdict(workload, lane.claims.claimant, rows, weakened, is_stand_in, in_full)
 
 
 @contextmanager
@@ -112,6 +113,7 @@ def _verdict(
     lane: Claimant,
     rows: dict[Problem, Row],
     weakened: tuple[str, ...],
+    is_stand_in: bool,
     in_full: bool,
 ) -> Verdict:
     results = {problem: _result(row, weakened) for problem, row in rows.items()}
@@ -141,10 +143,12 @@ def _verdict(
     if failed:
         details.append("To study a failure, make it a case with `hipclaim add`, and run that.")
     verified = counts[Outcome.VERIFIED]
-    is_covered = verified == workload.size
+    is_covered = verified == workload.size and not is_stand_in
     why = f"{verified:,} of {counted(workload.size, 'problem')} verified by {lane_name(lane)}"
+    if is_stand_in:
+        why += ", but no GPU opened; to accept the CPU, give --device host"
     listed = {p: {"outcome": outcome, "note": note} for p, (outcome, note) in results.items()}
-    described = lane_json(lane, counts, listed, covered=is_covered, judged=True)
+    described = lane_json(lane, counts, listed, covered=is_covered, judged=not is_stand_in)
     return Verdict(is_covered, why, details, [described])
 
 
