@@ -34,7 +34,7 @@ class Options:
     arch: str | None = None
     seed: int | None = None
     timeout: float | None = None
-    budget: float = 60
+    budget: float = inf
 
     def __post_init__(self) -> None:
         wanted: Mapping[str, tuple[Any, str]] = {

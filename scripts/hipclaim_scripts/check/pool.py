@@ -13,7 +13,7 @@ from typing import Any
 
 from hipclaim.claims.findings import Finding
 from hipclaim.claims.report import Result
-from hipclaim.claims.verdict import FAILED_IN_USE
+from hipclaim.claims.verdict import FAILED_IN_USE, Gap
 from hipclaim.util.errors import HipclaimError
 from hipclaim_runner.case.requests import ListSolvers, SolverList
 from hipclaim_runner.worker import Spec, Worker
@@ -23,6 +23,8 @@ from hipclaim_scripts.check.sending.parcel import Parcel, pack
 from hipclaim_scripts.check.served import Content, Delivery, Engine, Missed, NotSent, Verified
 
 _ENGINE = f"{Engine.__module__}:{Engine.__name__}"
+# A lane only warns of these in a solver that the engine does not choose. A check owes them all.
+_GAPS = (Gap.EMULATOR, Gap.MEMORY, Gap.UNGUARDED)
 
 Place = tuple[str, str | None]  # A device and an architecture, as a lane's flags have them.
 
@@ -72,7 +74,7 @@ class KeptWorker(Worker):
             self._solvers, answer = answer.solvers, answer.result
         if isinstance(answer, NotSent):
             raise not_sent(answer.why)
-        if isinstance(answer, Result) and answer.outcome in FAILED_IN_USE:
+        if isinstance(answer, Result) and (answer.outcome in FAILED_IN_USE or answer.gap in _GAPS):
             raise Fault(answer)
         return answer
 

@@ -99,10 +99,12 @@ class Problems:
                 if each.default is each.empty and name not in given and not is_variadic:
                     raise TypeError(f"the formula needs {name}: give its dims, or its value")
 
+    def elements(self, sizes: Sizes) -> int:
+        return sum(prod(dims) for dims in self.space.dims(sizes).values())
+
     def cost(self, sizes: Sizes) -> int:
         """The sizes' product stands for outputs and sums, which only the formula knows."""
-        elements = sum(prod(dims) for dims in self.space.dims(sizes).values())
-        return max(elements, prod(sizes.values()))
+        return max(self.elements(sizes), prod(sizes.values()))
 
     def attributes(self, sizes: Sizes) -> dict[str, Any]:
         return {

@@ -6,8 +6,6 @@ from importlib.util import find_spec
 from inspect import Parameter
 from typing import Any
 
-from msgspec import structs
-
 from hipclaim.claims.findings import FindingKind
 from hipclaim.claims.report import Result
 from hipclaim.claims.verdict import Gap, Outcome
@@ -27,8 +25,8 @@ from hipclaim_scripts.check.verdict import NoDevice
 
 _EMULATED = "gfx942"
 _ONLY_CPU = (
-    "the kernel reaches code that may use Triton on a GPU, and only its code for the CPU ran: "
-    'run `hipclaim setup` for the emulator, or pass device="cpu"'
+    "Only its code for the CPU ran, and it reaches code that may use Triton on a GPU. "
+    'If the code for the CPU is what is to be checked, pass device="cpu".'
 )
 
 
@@ -73,9 +71,8 @@ class Runner:
         try:
             if (emulated := self._run_in_place(case)).gap is not Gap.NO_KERNEL:
                 return emulated
-        except NoDevice:
-            self._may_have_triton = False
-            on_cpu = structs.replace(on_cpu, warnings=(*on_cpu.warnings, _ONLY_CPU))
+        except NoDevice as error:
+            raise NoDevice(f"{error}\n{_ONLY_CPU}") from None
         self._identity, self._has_triton = identity, False
         return on_cpu
 

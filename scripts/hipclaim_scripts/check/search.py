@@ -3,12 +3,13 @@
 import time
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from math import inf
 from random import Random
 from typing import NamedTuple
 
-from hipclaim.claims.findings import Phase
+from hipclaim.claims.findings import FindingKind, Phase
 from hipclaim.claims.report import Result
-from hipclaim.claims.verdict import FAILED_IN_USE, Outcome
+from hipclaim.claims.verdict import FAILED_IN_USE, Gap, Outcome
 from hipclaim.graph.dtypes import DATA_TYPES
 from hipclaim_scripts.check.options import Options
 from hipclaim_scripts.check.problem import Problems, Unsuitable, spelt
@@ -19,7 +20,14 @@ from hipclaim_scripts.check.verdict import Checked, CheckFailed, explanation, he
 _FAULTS = FAILED_IN_USE | {Outcome.QUERY_ERROR}
 # Ranges are tried far below what a device could hold, to keep a search short.
 _MOST_COST = 2**20
-_NEVER_PAST = 2**24
+_MOST_ELEMENTS = 2**26
+_LEAST_SOUND = 8
+_SECONDS_TO_REDUCE = 60
+_NOTHING_TO_JUDGE = (
+    FindingKind.ALL_UNDEFINED,
+    FindingKind.UNSTABLE_FORMULA,
+    FindingKind.NO_UPDATE_SHOWS,
+)
 
 
 class _Try(NamedTuple):
@@ -48,20 +56,16 @@ class _Search:
         self._deadline: float | None = None  # The budget starts once a worker has.
 
     def run(self, started: float) -> Checked:
-        notes = []
-        for done, sizes in enumerate(self._planned):
-            is_huge = done and self._problems.cost(sizes) > _NEVER_PAST and self._has_ranges
-            if is_huge or self._is_late:
-                why = "give so large a size by itself" if is_huge else "pass a longer budget="
-                left = f"{len(self._planned) - done} of {len(self._planned)} sizes"
-                notes.append(f"{left} were not tried, from {self._spelt(sizes)} up: {why}")
-                break
-            if (tried := self._try(sizes)).outcome in _FAULTS:
-                raise self._failure(self._smallest(tried))
-        passes = [each for each in self._tries.values() if each.outcome is Outcome.VERIFIED]
-        others = [each for each in self._tries.values() if each.outcome is not Outcome.VERIFIED]
-        if len(others) >= len(passes):
+        self._refuse_huge_ranges()
+        notes = list(self._try_planned())
+        planned = list(self._tries.values())
+        others = [each for each in planned if each.outcome is not Outcome.VERIFIED]
+        if 2 * len(others) >= len(planned):
             raise self._failure(others[0], len(others))
+        for sizes, _ in others:
+            for name, value in sizes.items():
+                self._make_up_for(name, value)
+        passes = self._passes
         notes += self._try_in_pairs([each.sizes for each in passes])
         results = tuple(each.result for each in passes if isinstance(each.result, Result))
         identity = self._runner.confirmed(results)
@@ -80,12 +84,63 @@ class _Search:
         )
 
     @property
-    def _has_ranges(self) -> bool:
-        return any(isinstance(choices, range) for choices in self._choices.values())
+    def _passes(self) -> list[_Try]:
+        return [each for each in self._tries.values() if each.outcome is Outcome.VERIFIED]
 
     @property
     def _is_late(self) -> bool:
         return self._deadline is not None and time.monotonic() > self._deadline
+
+    def _is_listed(self, name: str) -> bool:
+        """Whether the user named each of its values."""
+        return not isinstance(self._choices[name], range)
+
+    def _is_verified(self, name: str, value: int) -> bool:
+        return any(each.sizes[name] == value for each in self._passes)
+
+    def _refuse_huge_ranges(self) -> None:
+        first, *_ = counts = [self._problems.elements(sizes) for sizes in self._planned]
+        most = max(_MOST_ELEMENTS, 16 * first)
+        for sizes, count in zip(self._planned, counts, strict=True):
+            if count > most and not all(map(self._is_listed, sizes)):
+                raise ValueError(
+                    f"the ranges reach {self._spelt(sizes)}, which has more than {most:,} "
+                    "elements: end them sooner, and check so large a size by itself"
+                )
+
+    def _try_planned(self) -> Iterator[str]:
+        left = []
+        for sizes in self._planned:
+            is_owed = (self._is_listed(n) and not self._is_verified(n, v) for n, v in sizes.items())
+            if self._is_late and not any(is_owed):
+                left.append(sizes)
+            else:
+                self._require_no_fault(sizes)
+        if left:
+            share = f"{len(left)} of {len(self._planned)} sizes"
+            yield f"{share} were not tried, from {self._spelt(left[0])} up: the budget ran out"
+
+    def _make_up_for(self, name: str, value: int) -> None:
+        """A value of a size that went unverified gets another try, beside values that passed."""
+        passes = sorted((each.sizes for each in self._passes), key=self._problems.cost)
+        for base in passes[:2]:
+            if self._is_verified(name, value):
+                return
+            tried = self._require_no_fault({**base, name: value})
+        if self._is_verified(name, value):
+            return
+        # Over so few elements a norm, say, cancels to nothing. A refusal is no wrong result.
+        is_degenerate = value < min(_LEAST_SOUND, *(each[name] for each in passes))
+        if self._is_listed(name) or (tried.outcome is Outcome.UNVERIFIABLE and not is_degenerate):
+            raise self._failure(tried, len(self._tries) - len(passes))
+
+    def _require_no_fault(self, sizes: Sizes) -> _Try:
+        tried = self._try(sizes)
+        if tried.outcome in _FAULTS:
+            raise self._failure(self._smallest(tried))
+        if isinstance(tried.result, Result) and _was_not_checked(tried.result):
+            raise self._failure(tried)
+        return tried
 
     def _try(self, sizes: Sizes) -> _Try:
         if _key(sizes) not in self._tries:
@@ -101,11 +156,9 @@ class _Search:
         """Each size had fresh globals, which hides a table that is wrongly kept for the next."""
         for first, second in self._pairs(passes):
             if self._is_late:
-                yield "not every dim was tried after another size: pass a longer budget="
+                yield "not every dim was tried after another size: the budget ran out"
                 return
-            if self._try(second).outcome in _FAULTS:
-                raise self._failure(self._smallest(self._try(second)))
-            if self._try(second).outcome is not Outcome.VERIFIED:
+            if self._require_no_fault(second).outcome is not Outcome.VERIFIED:
                 continue
             result = self._runner.run_after(*map(self._problems.case, (first, second)))
             if result.outcome in _FAULTS:
@@ -129,6 +182,7 @@ class _Search:
     def _smallest(self, failure: _Try) -> _Try:
         """Each try of a kernel that hangs would take the whole time limit."""
         before = None
+        self._deadline = min(self._deadline or inf, time.monotonic() + _SECONDS_TO_REDUCE)
         while failure is not before and failure.outcome is not Outcome.TIMED_OUT:
             before = failure
             for name in sorted(self._choices, key=before.sizes.__getitem__):
@@ -181,10 +235,9 @@ class _Search:
                 "does the kernel keep a table or a buffer from one size to the next?"
             )
         elif is_search and alike:
-            lines.append(f"{share} were not verified.")
-        elif is_search:
-            passes = sum(each.outcome is Outcome.VERIFIED for each in self._tries.values())
-            counts = f"{passes} of {len(self._tries)} passed"
+            lines.append(f"{share} were not verified. To do without a size, leave it out.")
+        elif is_search and result.outcome in _FAULTS:
+            counts = f"{len(self._passes)} of {len(self._tries)} passed"
             lines.append(f"This is the smallest size that was found to fail: {counts}.")
         return CheckFailed("\n".join(lines), result, self._dims(tried.sizes))
 
@@ -200,6 +253,13 @@ class _Search:
 
     def _spelt(self, sizes: Sizes) -> str:
         return spelt({**self._dims(sizes), **self._problems.attributes(sizes)})
+
+
+def _was_not_checked(result: Result) -> bool:
+    """Whether it fell short for another reason than the kernel's refusal or the formula's."""
+    if result.outcome is Outcome.UNVERIFIABLE:
+        return result.findings[0].kind not in _NOTHING_TO_JUDGE
+    return result.outcome not in (Outcome.VERIFIED, Outcome.DECLINED) or result.gap is Gap.UNGUARDED
 
 
 def _key(sizes: Sizes) -> object:

@@ -9,6 +9,7 @@ from hipclaim.claims.verdict import Outcome
 from hipclaim.graph.node import Dims
 
 _HEADLINES = {
+    Outcome.VERIFIED: "was not checked in full",
     Outcome.WRONG: "is wrong",
     Outcome.CRASHED: "crashed",
     Outcome.TIMED_OUT: "did not finish",

@@ -241,6 +241,46 @@ def test_sizes_that_were_left_out_are_told():
         check(functools.partial(kernel, most=9), same, x=range(1, 4), budget=1e-9)
 
 
+def test_a_size_that_was_named_is_always_judged():
+    def kernel(x):
+        if len(x) == 3:
+            raise Declined("not three")
+        return x * (len(x) < 5)
+
+    assert failure(kernel, same, x=([1, 2, 3, 4],)).outcome == "declined"
+    assert failure(kernel, same, x=([1, 2, 5],), budget=1e-9).outcome == "wrong"
+    with pytest.raises(ValueError, match="check so large a size by itself"):
+        check(kernel, same, x=range(1, 2**30))
+
+
+def test_a_size_that_cannot_be_judged_fails_unless_it_is_degenerate():
+    def formula(x, blind):
+        return (x + 1e30) - 1e30 + x if len(x) == blind else x
+
+    kernel = lambda x, blind: x * (len(x) != blind)  # noqa: E731
+    assert failure(kernel, formula, x=range(1, 5), blind=4).outcome == "unverifiable"
+    with pytest.warns(CheckWarning, match="could not be judged"):
+        check(kernel, formula, x=range(1, 5), blind=1)
+
+
+def test_a_declined_size_hides_none_of_its_other_dims():
+    def kernel(x):
+        if len(x) == 4:
+            raise Declined("not four rows")
+        return x * (x.shape[1] != 6)
+
+    for seed in range(3):
+        assert failure(kernel, same, x=(range(1, 5), range(3, 7)), seed=seed).sizes["x"][1] == 6
+
+
+def test_a_result_with_no_guards_is_no_pass():
+    def kernel(x):
+        return torch.frombuffer(bytearray(x.numpy().tobytes()), dtype=x.dtype)
+
+    assert "had no guards" in str(failure(kernel, same, x=(9,)))
+    check(lambda x: torch.from_numpy(x.numpy().copy()), same, x=(9,))
+
+
 def test_the_readme_as_a_newcomer_runs_it(tmp_path):
     example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
     wrong = """

@@ -14,7 +14,7 @@ from weakref import WeakKeyDictionary
 
 from hipclaim.util.origins import package_of
 from hipclaim_scripts.check.sending import arrival
-from hipclaim_scripts.check.sending.origins import FOUNDATIONS, names_in
+from hipclaim_scripts.check.sending.origins import FOUNDATIONS, is_users, names_in
 
 _IMPORT = re.compile(rb"(?:import|from) (?:.*, *)?triton\b")
 # What an autotuner has learnt in the user's process.
@@ -37,14 +37,25 @@ def may_be_behind(libraries: Collection[str], imported_later: Collection[str]) -
         return False
     later, tops = set(map(package_of, imported_later)), set(map(package_of, libraries))
     known = FOUNDATIONS | sys.stdlib_module_names
-    return "triton" in later or bool(later - known) or any(map(_imports_triton, tops - known))
+    if "triton" in later or any(is_users(_names_of(top)) for top in later - known):
+        return True  # The user's module may import any of its neighbours.
+    return any(map(_imports_triton, (tops | later) - known))
+
+
+def _names_of(top: str) -> dict[str, Any]:
+    """Those that say where a module lies. It need not have been imported."""
+    if module := sys.modules.get(top):
+        return names_in(module)
+    if not (spec := top and find_spec(top)):
+        return {"__name__": top}
+    folders = spec.submodule_search_locations or ()
+    return {"__name__": top, "__file__": spec.origin, "__path__": folders}
 
 
 @cache
 def _imports_triton(library: str) -> bool:
     """By its source, since many import their kernels only once they meet a GPU's tensor."""
-    module = sys.modules.get(library)
-    names = names_in(module) if module else {}
+    names = _names_of(library)
     files = [file for folder in names.get("__path__", ()) for file in Path(folder).rglob("*.py")]
     files = files or [Path(names.get("__file__") or "")]
     return any(_IMPORT.search(file.read_bytes()) for file in files if _is_source(file))
