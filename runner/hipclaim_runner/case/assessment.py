@@ -63,6 +63,11 @@ class Assessment:
     def has_all_repeats(self) -> bool:
         return len(self.repeats) == len(REPEATS)
 
+    @property
+    def always_zero(self) -> set[int]:
+        """The outputs of which no fill has wanted anything but zeros."""
+        return self._largest_wanted.keys() - self._record.zeros_fail.keys()
+
     def judge(self, runs: Sequence[PlanCall], may_leave_sample: bool = False) -> None:
         """Raises `Wrong` for the first that is wrong. A sample that is left is judged next time.
 

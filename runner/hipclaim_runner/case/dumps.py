@@ -10,12 +10,11 @@ from math import sqrt
 import numpy as np
 
 from hipclaim.claims.findings import Finding, FindingKind
-from hipclaim.graph.arrays import Values, every
+from hipclaim.graph.arrays import every
 from hipclaim.graph.node import Node
 from hipclaim_runner.case.execution import Execution
 from hipclaim_runner.case.judges import Expectations
 from hipclaim_runner.case.kernels.generator import InputSource
-from hipclaim_runner.case.prepared_device import PreparedDevice
 
 _DEVIATIONS = 6
 _LEAST_CHANCE = 2.0**-40
@@ -23,50 +22,36 @@ _LEAST_CHANCE = 2.0**-40
 _FAR = 4100
 
 
-class Dumps:
-    def __init__(self, prepared: PreparedDevice) -> None:
-        self._prepared = prepared
-        self._first: dict[int, tuple[float, Values]] = {}  # By uid: a seed, and its mask.
-
-    def take(self, execution: Execution, expectations: Expectations) -> list[Finding]:
-        """Once the plan has run on a new fill. Returns what is wrong with its masks."""
-        faults = []
-        for node in expectations.awaited:
-            tensor = node.ports["rng_dump"]
-            dump = self._prepared.download(execution.merged[tensor.uid], range(tensor.size))
-            mask = expectations.dumps[tensor.uid] = np.where(dump == 0, 0.0, 1.0)
-            if every(dump == mask):
-                faults += [
-                    Finding(FindingKind.BAD_RESULT, f"{tensor.label} {fault}", tensor=tensor.label)
-                    for fault in self._faults(node, mask, expectations)
-                ]
-        return faults
-
-    def _faults(self, node: Node, mask: Values, expectations: Expectations) -> Iterator[str]:
-        p, count = node.attrs["dropout_probability"], mask.size
-        allowed = _DEVIATIONS * sqrt(p * (1 - p) / count) + 1 / count
-        if abs(mask.mean() - (1 - p)) > allowed:
+def take_dumps(execution: Execution, expectations: Expectations) -> list[Finding]:
+    """Once the plan has run on a new fill. Returns what is wrong with its masks."""
+    faults = []
+    for node in expectations.awaited:
+        tensor, p = node.ports["rng_dump"], node.attrs["dropout_probability"]
+        dump = expectations.prepared.download(execution.merged[tensor.uid], range(tensor.size))
+        mask = expectations.dumps[tensor.uid] = np.where(dump == 0, 0.0, 1.0)
+        allowed = _DEVIATIONS * sqrt(p * (1 - p) / mask.size) + 1 / mask.size
+        if every(dump == mask) and abs(mask.mean() - (1 - p)) > allowed:
             wanted = f"a dropout_probability of {p:.4g} keeps {1 - p:.4g} within {allowed:.2g}"
-            yield f"keeps {mask.mean():.4g} of its elements, but {wanted}"
-        if "seed" in node.ports and (source := expectations.sources.get(node.ports["seed"].uid)):
-            seed = source.values().item()
-            other, first = self._first.setdefault(node.ports["rng_dump"].uid, (seed, mask))
-            if seed != other and _never_recurs(node) and every(mask == first):
-                yield f"is the same for the seeds {other:.0f} and {seed:.0f}"
+            fault = f"{tensor.label} keeps {mask.mean():.4g} of its elements, but {wanted}"
+            faults.append(Finding(FindingKind.BAD_RESULT, fault, tensor=tensor.label))
+    return faults
 
 
-def other_counters(expectations: Expectations) -> Iterator[tuple[Node, str, InputSource]]:
-    """Another value for each seed and offset. Fills change both at once, so one hides the other."""
+def other_counters(expectations: Expectations) -> Iterator[tuple[Node, str, list[InputSource]]]:
+    """Values for each seed and offset, each of which must give another mask than the one before.
+
+    Fills change both at once, so one hides the other.
+    """
     for node in expectations.case.graph.nodes:
         dump = node.ports.get("rng_dump")
-        if dump and dump.uid in expectations.dumps and _never_recurs(node):
-            for port in ("seed", "offset"):
-                source = (
-                    expectations.sources.get(node.ports[port].uid) if port in node.ports else None
-                )
-                if source and source.tensor.value is None:
-                    other = _FAR if abs(source.values().item()) < _FAR / 2 else 0
-                    yield node, port, InputSource(source.tensor, np.array([other], float))
+        if not (dump and dump.uid in expectations.dumps and _never_recurs(node)):
+            continue
+        for port in (port for port in ("seed", "offset") if port in node.ports):
+            tensor = node.ports[port]
+            if (source := expectations.sources.get(tensor.uid)) and tensor.value is None:
+                far = _FAR if abs(source.values().item()) < _FAR / 2 else 0
+                values = (far, far + 1) if port == "seed" and not tensor.type.is_float else (far,)
+                yield node, port, [InputSource(tensor, np.array([v], float)) for v in values]
 
 
 def unchanged(node: Node, port: str, *both: Expectations) -> Finding | None:

@@ -70,9 +70,9 @@ def require_zeros_to_fail(context: CaseContext, record: Record, own_numerics: Nu
                 f"{graph.tensors[min(judged)].label}: try a smaller size, or a wider type"
             )
         weak, wider = weak - judged, narrower
-    for node in (node for node in graph.nodes if weak and isinstance(node.op, UserOp)):
-        for port in (port for port in node.op.bounds if port in node.outputs):
-            if node.outputs[port].uid in weak:
+    for node in graph.nodes:
+        for port, tensor in node.outputs.items():
+            if tensor.uid in weak and isinstance(node.op, UserOp) and port in node.op.bounds:
                 raise Unverifiable(
                     f"the bound that {node.op.name} states would let an output of zeros pass for "
                     f"{port} on every fill: tighten it, or leave it to be derived"

@@ -1,6 +1,6 @@
 """Making a case's executions ready, a round at a time: their buffers, and what is wanted."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from msgspec import structs
@@ -22,6 +22,8 @@ from hipclaim_runner.case.inputs import has_edges, sources_for
 from hipclaim_runner.case.judges import Expectations, ReferenceSelection, Unverifiable
 from hipclaim_runner.case.kernels.generator import InputSource
 from hipclaim_runner.devices.errors import OutOfMemory
+
+Sources = Mapping[int, InputSource]  # By uid.
 
 # For each element that a node writes, the GPU reference keeps an fp64 value and an fp32 bound.
 _REFERENCE_BYTES = 12
@@ -68,16 +70,21 @@ class Preparation:
         self._prepared.device.synchronize()
         return other
 
-    def alone(self, fill: Fill, conditions: Conditions) -> PlanCall:
-        """A round of one, on any fill."""
-        self._latest = None
-        return self._round([(fill, conditions)])[0]
+    def can_judge(self, fill: Fill) -> bool:
+        return self._selection.can_judge(fill)
 
-    def with_input(self, run: PlanCall, source: InputSource) -> PlanCall:
-        """A round of one, as `run` but for one input. Its values are not for judging."""
+    def alone(self, fill: Fill, conditions: Conditions, sources: Sources) -> PlanCall:
+        """A round of one, on any inputs."""
+        self._latest = None
+        # Without what each has cached, which includes addresses on the device.
+        fresh = {uid: replace(source) for uid, source in sources.items()}
+        return self._round([(fill, conditions)], fresh)[0]
+
+    def with_inputs(self, run: PlanCall, sources: Sources) -> PlanCall:
+        """A round of one, as `run` but for some inputs. Its values are not for judging."""
         self._latest = None
         self._prepared.next_fill()
-        sources = {**run.expectations.sources, source.tensor.uid: source}
+        sources = {uid: replace(source) for uid, source in sources.items()}
         selection = replace(self._selection, golden=False)
         expectations = replace(run.expectations, selection=selection, sources=sources, dumps={})
         other = self._run(expectations, run.execution.conditions, beside_others=False)
@@ -104,7 +111,7 @@ class Preparation:
             prepared.arena.drop_idle()
         return needed
 
-    def _round(self, steps: Sequence[PlannedCall]) -> list[PlanCall]:
+    def _round(self, steps: Sequence[PlannedCall], given: Sources | None = None) -> list[PlanCall]:
         """All the device's work is queued first, so that NumPy's goes on beside it."""
         case, prepared, plan = self._context.case, self._prepared, self._context.plan
         numerics = plan.numerics
@@ -118,7 +125,7 @@ class Preparation:
             if self._latest and self._latest.fill == fill:
                 runs.append(self._run(self._latest, conditions, beside_others=bool(runs)))
                 continue
-            sources = sources_for(case, fill, self._context.settings.seed, numerics)
+            sources = given or sources_for(case, fill, self._context.settings.seed, numerics)
             expectations = Expectations(prepared, case, self._selection, fill, sources, numerics)
             if self._latest is None:
                 expectations.start_sample()

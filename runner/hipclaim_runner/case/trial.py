@@ -15,14 +15,15 @@ from hipclaim.ops.user.op import UserOp
 from hipclaim.suite.case import Case
 from hipclaim_runner.case.assessment import Assessment, Repeat, Wrong
 from hipclaim_runner.case.blame import EarlyEnd, Stage, engine_at_work, finding_of
-from hipclaim_runner.case.conditions import NAN, SMALL
+from hipclaim_runner.case.conditions import NAN, REPEATS, SMALL
 from hipclaim_runner.case.context import CaseContext, Record
-from hipclaim_runner.case.dumps import Dumps, other_counters, unchanged
+from hipclaim_runner.case.dumps import other_counters, take_dumps, unchanged
 from hipclaim_runner.case.explain import Declaration, holds_poison, wrong_values
 from hipclaim_runner.case.judges import Unverifiable
 from hipclaim_runner.case.marks import settle
 from hipclaim_runner.case.outputs import OutputReading, checksums, is_right_already
 from hipclaim_runner.case.preparation import PlanCall, Preparation
+from hipclaim_runner.case.thresholds import past_thresholds
 from hipclaim_runner.case.updates import Updates
 from hipclaim_runner.devices.base import Schedule
 from hipclaim_runner.devices.errors import DeviceError, DeviceFault, OutOfMemory
@@ -36,7 +37,6 @@ class Trial:
         self._context, self._prepared = context, context.prepared
         self._assessment = Assessment(context, record, explains)
         self._record, self._has_run = record, False
-        self._dumps = Dumps(context.prepared)
         self._never_changed = list(context.case.graph.updated)  # By what any fill wants.
 
     def run(self) -> None:
@@ -60,13 +60,14 @@ class Trial:
                     for later in others:
                         self._require_same_bits(preparation, first, later)
             self._require_other_masks(preparation, runs[-1])
+            assessment.require_every_output_judged()
+            self._try_larger_inputs(preparation)
         except OutOfMemory as error:
             # A case that was begun may have gone wrong already, so it cannot be skipped.
             if self._has_run:
                 why = f"no memory was left to judge it: {error}"
                 raise Unverifiable(Finding(FindingKind.OUT_OF_MEMORY, why)) from None
             raise
-        assessment.require_every_output_judged()
         for tensor in self._never_changed:
             raise Unverifiable(Finding(FindingKind.NO_UPDATE_SHOWS, tensor=tensor.label))
 
@@ -143,7 +144,7 @@ class Trial:
         execution.collect()
         if run.expectations.awaited:
             self._context.progress(Stage(f"computing the references for the {fill} fill"))
-            if faults := self._dumps.take(execution, run.expectations):
+            if faults := take_dumps(execution, run.expectations):
                 raise EarlyEnd(Outcome.WRONG, *run.stamped(*faults))
             if run.expectations.fill == self._context.settings.fills[0]:
                 run.expectations.start_sample()
@@ -171,7 +172,9 @@ class Trial:
             return PatternKind.NAN
         try:
             small = replace(conditions, poison=SMALL)
-            again = Preparation(self._context).alone(run.expectations.fill, small)
+            again = Preparation(self._context).alone(
+                run.expectations.fill, small, run.expectations.sources
+            )
             self._execute(again)
         except (EarlyEnd, OutOfMemory) as error:
             _raise_if_crashed(error)
@@ -196,11 +199,28 @@ class Trial:
         return True
 
     def _require_other_masks(self, preparation: Preparation, run: PlanCall) -> None:
-        for node, port, source in other_counters(run.expectations):
-            other = preparation.with_input(run, source)
-            self._execute(other)
-            if fault := unchanged(node, port, run.expectations, other.expectations):
-                raise EarlyEnd(Outcome.WRONG, *other.stamped(fault))
+        for node, port, counters in other_counters(run.expectations):
+            last = run
+            for counter in counters:
+                sources = {**run.expectations.sources, counter.tensor.uid: counter}
+                other = preparation.with_inputs(run, sources)
+                self._execute(other)
+                if fault := unchanged(node, port, last.expectations, other.expectations):
+                    raise EarlyEnd(Outcome.WRONG, *other.stamped(fault))
+                last = other
+
+    def _try_larger_inputs(self, preparation: Preparation) -> None:
+        """A formula with a threshold that no fill has reached would let zeros pass."""
+        context, assessment = self._context, self._assessment
+        if "extreme" not in context.settings.fills or not preparation.can_judge("extreme"):
+            return
+        case, numerics = context.case, context.plan.numerics
+        if sources := past_thresholds(
+            case, assessment.always_zero, context.settings.seed, numerics
+        ):
+            run = preparation.alone("extreme", REPEATS[0], sources)
+            self._execute(run)
+            assessment.judge([run])
 
     def _require_same_bits(self, preparation: Preparation, first: Repeat, later: Repeat) -> None:
         """A library may choose its kernel by a buffer's alignment, and by nothing else."""

@@ -26,3 +26,19 @@ def test_a_stated_bound_that_lets_zeros_pass_judges_nothing(host):
     result = run(host, graph_for(doubling("Careless", ulps=1e8)), InNumpy(np.zeros_like))
     assert result.outcome == "unverifiable"
     assert "the bound that Careless states" in result.reason
+
+
+@pytest.mark.parametrize("storage", ["fp32", "fp16"])
+@pytest.mark.parametrize("threshold", [2e3, 5e4])
+def test_a_threshold_that_no_fill_reaches_is_passed(host, storage, threshold):
+    def spikes(x):
+        return np.where(x > threshold, x, 0)
+
+    graph = graph_for(define_op("Spikes")(spikes), storage)
+    assert run(host, graph, InNumpy(spikes)).outcome == "verified"
+    assert run(host, graph, InNumpy(np.zeros_like)).outcome == "wrong"
+
+
+def test_zeros_are_right_where_the_formula_has_nothing_else(host):
+    centred = define_op("Centred")(lambda x: x - x.max(-1, keepdims=True))
+    assert run(host, graph_for(centred, x=(5, 1)), InNumpy(np.zeros_like)).outcome == "verified"
