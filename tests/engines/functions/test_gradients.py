@@ -4,7 +4,7 @@ from functools import cache
 
 import pytest
 
-from hipclaim import backward, check, define_op
+from hipclaim import Domain, backward, check, define_op
 from support.functions import DIMS, scale, verdict
 
 pytestmark = pytest.mark.usefixtures("torch")
@@ -87,3 +87,19 @@ def test_a_mistake_is_named(prepared, function, words):
 
 def test_it_is_for_no_other_op(prepared):
     assert "an op of gradient()" in verdict(prepared, backward(affine), scale).reason
+
+
+@pytest.mark.parametrize(("least", "outcome"), [(1, "verified"), (0, "error")])
+def test_a_loss_meets_a_batch_whose_labels_are_all_ignored(prepared, torch, least, outcome):
+    loss = torch.nn.functional.cross_entropy
+    domains = {"target": Domain.labels(lambda x: x[1])}
+    op = define_op("Loss", using="torch", domains=domains)(lambda x, target: loss(x, target))
+
+    def kernel(x, target):
+        return loss(x, target, reduction="sum") * (1 / max(least, int((target >= 0).sum())))
+
+    results = (
+        verdict(prepared, kernel, op, target=(3,)),
+        verdict(prepared, backward(kernel), op.gradient("Backward"), target=(3,), dy=(1,)),
+    )
+    assert [each.outcome for each in results] == [outcome] * 2, [each.reason for each in results]

@@ -256,6 +256,8 @@ STRUCTURES = [
     (Domain.offsets(20), is_offsets, lambda a: (np.diff(a) == 0).any()),
     (Domain.lengths(20, least=1), lambda a: a.min() >= 1, lambda a: {1, 20} <= set(a)),
     (Domain.probabilities(), lambda a: abs(a.sum() - 1) < 1e-6, lambda a: 0 < a.min() < 0.01),
+    (Domain.labels(3), lambda a: set(a) <= {-100, 0, 1, 2}, lambda a: set(a) == {-100}),
+    (Domain.labels(3, ignored=9), lambda a: set(a) <= {0, 1, 2, 9}, lambda a: 9 not in a),
     (Domain.probabilities(), lambda a: a.min() >= 0, lambda a: a.min() == 0),
     (Domain.drawn(lambda rng, i: 2 * rng.integers(0, 9, i)), lambda a: not (a % 2).any(), any),
     ((0, 5000), lambda a: 0 <= a.min() <= a.max() <= 5000, lambda a: {0, 5000} <= set(a)),

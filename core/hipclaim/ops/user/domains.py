@@ -11,7 +11,7 @@ from hipclaim.ops.user.calls import OpError, resolved
 
 Range = tuple[float, float]
 Count = int | Callable[..., int]
-Kind = Literal["distinct", "slots", "offsets", "lengths", "probabilities", "drawn"]
+Kind = Literal["distinct", "slots", "offsets", "lengths", "labels", "probabilities", "drawn"]
 GENERATOR = "rng"
 
 
@@ -42,6 +42,11 @@ class Domain:
     def lengths(cls, most: Count, *, least: Count = 0) -> "Domain":
         """Whole numbers from `least` to `most`, with both ends among them."""
         return cls("lengths", (most, least))
+
+    @classmethod
+    def labels(cls, below: Count, *, ignored: Count = -100) -> "Domain":
+        """Classes from 0 up to `below`, of which none, some or all are `ignored` instead."""
+        return cls("labels", (below, ignored))
 
     @classmethod
     def probabilities(cls, axis: Count = -1) -> "Domain":
@@ -81,6 +86,10 @@ class Domain:
             raise ValueError(f"there are no slots below {first}, for {prod(dims)} indices")
         if self.kind == "offsets" and dims[-1] < 2:
             raise ValueError("offsets hold both 0 and the total, so there are two or more")
+        if self.kind == "labels":
+            if first < 1:
+                raise ValueError(f"there are no labels below {first}")
+            return as_range((min(0, *rest), max(first - 1, *rest)))
         lowest = rest[0] if rest else 0
         if self.kind == "slots" and lowest >= 0:
             raise ValueError(f"the lowest number for no slot must be negative, not {lowest}")

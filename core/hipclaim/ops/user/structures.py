@@ -14,7 +14,7 @@ from hipclaim.ops.user.domains import GENERATOR, Domain
 from hipclaim.ops.user.op import UserOp
 
 # Evenly spread and in order; at random; or at random with the ends of the range and empty parts.
-# Only probabilities are sparse.
+# Only labels and probabilities are sparse.
 Style = Literal["even", "random", "ends", "sparse"]
 Array = NDArray[Any]
 
@@ -100,6 +100,15 @@ def lengths(dims: Dims, style: Style, random: Generator, most: int, least: int) 
     return values
 
 
+def _labels(dims: Dims, style: Style, random: Generator, below: int, ignored: int) -> Array:
+    share = {"even": 0, "random": 0.25, "ends": 0.25, "sparse": 1}[style]
+    is_ignored = random.random(dims) < share
+    if style != "sparse":  # A mean over no label has no value.
+        is_ignored.flat[random.integers(prod(dims))] = False
+    labels = lengths(dims, "ends" if style == "ends" else "random", random, below - 1, 0)
+    return np.where(is_ignored, ignored, labels)
+
+
 def _probabilities(dims: Dims, style: Style, random: Generator, axis: int) -> Array:
     spread = {"even": 0.25, "random": 2, "ends": 8, "sparse": 2}[style]
     weights = np.exp(random.uniform(-spread, 0, dims))
@@ -114,5 +123,6 @@ _DRAWS: Mapping[str, Any] = {
     "slots": _slots,
     "offsets": _offsets,
     "lengths": lengths,
+    "labels": _labels,
     "probabilities": _probabilities,
 }
