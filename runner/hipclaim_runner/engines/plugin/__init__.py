@@ -63,9 +63,8 @@ class PluginEngine:
         api.log_from(INFO)
         api.log.lines.clear()
         message = self._message(graph)
-        if graph.to_dict().get("is_override_shape_enabled") and not hasattr(
-            api.library, _OVERRIDES
-        ):
+        is_overridable = graph.to_dict().get("is_override_shape_enabled")
+        if is_overridable and not hasattr(api.library, _OVERRIDES):
             raise Declined(f"is_override_shape_enabled needs {_OVERRIDES}, which is not exported")
         if self._id not in api.applicable_ids(self._handle, message):
             raise Declined(self._reason(list(api.log.lines)))
