@@ -1,5 +1,6 @@
 """The owner's end of a fork server and its current worker: sockets, output and deadlines."""
 
+import ctypes
 import math
 import os
 import select
@@ -22,6 +23,7 @@ from hipclaim_runner.devices.errors import DeviceError
 from hipclaim_runner.devices.suspicions import Fault
 from hipclaim_runner.worker.messages import BOARD_BYTES, StageBoard
 
+_MFD_CLOEXEC = 1
 _KEPT_OUTPUT_BYTES = 16 * 1024
 _SECONDS_TO_DIE = 30  # A driver may take this long to give up a kernel that never ends.
 _SECONDS_BETWEEN_LOOKS = 0.5
@@ -220,7 +222,8 @@ class WorkerConnection:
 def _file_in_memory() -> BinaryIO:
     """A GPU cannot be given the pages of a file on a disk."""
     if sys.platform == "linux":
-        return os.fdopen(os.memfd_create("board"), "r+b")
+        # conda's Python is built for an old glibc, and so has no `os.memfd_create`.
+        return os.fdopen(ctypes.CDLL(None).memfd_create(b"board", _MFD_CLOEXEC), "r+b")
     return tempfile.TemporaryFile()
 
 

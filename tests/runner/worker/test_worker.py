@@ -39,6 +39,12 @@ def test_one_process_serves_until_it_is_closed(worker, tmp_path):
     assert not is_running(pid)
 
 
+def test_it_needs_nothing_that_condas_python_lacks(tmp_path, monkeypatch):
+    monkeypatch.delattr(os, "memfd_create", raising=False)
+    with Worker(Spec(str(copy_moody(tmp_path)), "host")) as worker:
+        assert run(worker, "fine").outcome == "verified"
+
+
 def test_each_way_of_dying_costs_one_case(worker):
     endings = {
         "segfaults": ("crashed", "worker_died", {"exit_code": -signal.SIGSEGV}),
