@@ -1,5 +1,6 @@
 """Checking the knobs that a user sets against those that an engine lists for a graph."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -58,7 +59,9 @@ def checked(wanted: Mapping[str, KnobValue], listed: list[dict[str, Any]]) -> Kn
 def _converted(given: KnobValue, kind: type[KnobValue]) -> KnobValue | None:
     """The command line gives only text."""
     if kind is str:
-        return given if isinstance(given, str) else None
+        # Bytes that are no UTF-8 reach Python's command line as surrogates.
+        is_text = isinstance(given, str) and not re.search("[\ud800-\udfff]", given)
+        return given if is_text else None
     try:
         value = kind({"true": "1", "false": "0"}.get(text := str(given).lower(), text))
     except ValueError:
@@ -75,7 +78,7 @@ def _objection(value: Any, constraint: Mapping[str, Any] | None) -> str | None:
         return None if value in choices else f"one of {', '.join(map(str, choices))}"
     if isinstance(value, str):
         most = constraint.get("max_length", 0)
-        return f"at most {most} bytes" if 0 < most < len(value.encode(errors="replace")) else None
+        return f"at most {most} bytes" if 0 < most < len(value.encode()) else None
     low, high = constraint.get("min_value", 0), constraint.get("max_value", 0)
     step = constraint.get("step", 1)
     if low <= value <= high and (step <= 1 or (value - low) % step == 0):
