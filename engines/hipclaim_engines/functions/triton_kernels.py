@@ -40,8 +40,10 @@ class Launches:
         if self._solver and not _has_triton():
             raise Declined("its solvers are Triton's configurations, and Triton is not installed")
         with ExitStack() as stack:
-            interpreter = sys.modules.get("triton.runtime.interpreter")
-            if interpreter and not self._is_plain_host:
+            # One run of Triton 3.5's interpreter breaks its compiler for the rest of the process.
+            if "triton" in sys.modules and not self._is_plain_host:
+                from triton.runtime import interpreter
+
                 stack.enter_context(patch.object(interpreter.GridExecutor, "__call__", _refuse))
             if self._solver or "triton.runtime.autotuner" in sys.modules:
                 from hipclaim_engines.functions.autotuning import Tuning

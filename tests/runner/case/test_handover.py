@@ -27,6 +27,9 @@ def judged(prepared, run, dtype="float", strides=(40, 1, 5)):
 
 @pytest.mark.parametrize("dtype", ["float", "half", "bfloat16", "int32", "fp8_e4m3"])
 def test_pytorch_reads_and_writes_them_in_place(prepared, torch, dtype):
+    if dtype == "fp8_e4m3" and torch.__version__ < "2.10":
+        pytest.skip("PyTorch 2.9 takes no fp8 through DLPack")
+
     def run(x, y, workspace):
         assert torch.from_dlpack(workspace).shape == (24,)
         assert torch.from_dlpack(x.as_bytes()).shape == (x.nbytes,)

@@ -43,7 +43,8 @@ def for_emulator(ir: str, file: str | None) -> str:
         return '{} = !DIFile(filename: {}", directory: ""'.format(found[1], text[: -len('\\00"')])
 
     ir = _SHARED_ACCESS.sub(r"\g<1>1", _FILE.sub(with_whole_path, ir))
-    ending = "llvm.trap" if "s_trap 2" in ir else "llvm.triton.device_print"
+    asserts = "s_trap 2" in ir or "@llvm.trap" in ir  # The second is Triton 3.5's.
+    ending = "llvm.trap" if asserts else "llvm.triton.device_print"
     ir = _HOST_CALL.sub(rf"  call void @{ending}()\1\n\g<0>", ir)
     ir = _DIVISION.sub(_never_by_zero, ir)
     return "\n".join(map(_with_plain_reals, ir.split("\n")))

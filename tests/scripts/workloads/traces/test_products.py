@@ -232,8 +232,6 @@ def test_what_no_graph_describes_is_refused(torch, F, draw):
 
 
 def test_a_memory_format_is_the_one_that_pytorch_suggests(torch):
-    from torch._prims_common import suggest_memory_format
-
     from hipclaim_scripts.workloads.traces.calls import Tensor
     from hipclaim_scripts.workloads.traces.memory import suggests_channels_last
 
@@ -242,5 +240,6 @@ def test_a_memory_format_is_the_one_that_pytorch_suggests(torch):
         rank = pick(random, (3, 4, 4, 5))
         x = torch.empty(sizes(random, rank, 1, 3)).permute(*random.permutation(rank).tolist())
         x = pick(random, (x, torch.empty(x.shape).movedim(-1, 1)))
-        wanted = suggest_memory_format(x) != torch.contiguous_format
+        layout = torch.channels_last_3d if rank == 5 else torch.channels_last
+        wanted = torch.ops.aten.is_strides_like_format(x, layout)
         assert suggests_channels_last(Tensor(tuple(x.shape), x.stride(), "float")) == wanted
