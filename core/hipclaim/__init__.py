@@ -9,9 +9,9 @@ from hipclaim.engine.solver import Parameters, Solver, SolverEngine
 from hipclaim.graph.graph import Graph
 from hipclaim.graph.node import Node
 from hipclaim.graph.tensor import Tensor
+from hipclaim.ops.user.bound import Bound
 from hipclaim.ops.user.define import define_op
 from hipclaim.ops.user.domains import Domain
-from hipclaim.ops.user.op import Bound
 from hipclaim.ops.user.results import undefined, unwritten
 from hipclaim.util.errors import Declined
 

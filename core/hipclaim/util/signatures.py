@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+from collections.abc import Mapping
 from contextlib import suppress
 from inspect import Parameter
 from typing import Any
@@ -9,7 +10,15 @@ from typing import Any
 _ARGS, _MORE = Parameter("args", Parameter.VAR_POSITIONAL), Parameter("more", Parameter.VAR_KEYWORD)
 
 
+def declared_parameters(function: Any) -> Mapping[str, Parameter]:
+    """As Python knows them. Many built-in functions declare none."""
+    with suppress(ValueError, TypeError):
+        return inspect.signature(function).parameters
+    return {}
+
+
 def parameters_of(function: Any) -> list[Parameter]:
+    """A kernel's, wherever it keeps them."""
     function = getattr(function, "_orig_mod", function)  # A compiled module.
     owner = getattr(function, "__self__", None)
     if found := _in_schema(function):

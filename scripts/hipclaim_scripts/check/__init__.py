@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from hipclaim.engine.plan import Numerics
-from hipclaim.ops.user.op import Bound, UserOp, Using
+from hipclaim.ops.user.bound import Bound
+from hipclaim.ops.user.op import UserOp, Using
 from hipclaim_scripts.check.options import Options, refuse_clashes
 from hipclaim_scripts.check.problem import Problems
 from hipclaim_scripts.check.runner import Runner

@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from math import inf
 from numbers import Integral, Real
@@ -10,8 +9,10 @@ from typing import Any
 
 from hipclaim.engine.plan import Numerics
 from hipclaim.graph.dtypes import ALIASES, DATA_TYPES
+from hipclaim.ops.user.bound import Bound
 from hipclaim.ops.user.calls import type_name
-from hipclaim.ops.user.op import Bound, UserOp, Using
+from hipclaim.ops.user.op import UserOp, Using
+from hipclaim.util.signatures import declared_parameters
 from hipclaim.util.spelling import did_you_mean
 from hipclaim_runner.devices import KINDS
 
@@ -77,10 +78,7 @@ def _data_type(dtype: Any) -> str:
 
 
 def parameters_in(formula: object) -> Mapping[str, inspect.Parameter]:
-    function: Any = formula.function if isinstance(formula, UserOp) else formula
-    with suppress(TypeError, ValueError):  # Many built-in functions do not tell.
-        return inspect.signature(function).parameters
-    return {}
+    return declared_parameters(formula.function if isinstance(formula, UserOp) else formula)
 
 
 def refuse_clashes(

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from hipclaim.graph.graph import Graph
+from hipclaim.graph.node import Dims
 from hipclaim.suite.bundle import Bundle
-from hipclaim.suite.outline import Dims, Outline
+from hipclaim.suite.outline import Outline
 from hipclaim_scripts.claims.survey import Shortlist
 
 # Of each sequence of ops, to choose a sweep for a new case. A larger sweep gets no more.

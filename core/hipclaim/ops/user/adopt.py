@@ -1,17 +1,18 @@
 """Making an op of any callable, for a caller that names its inputs and has no ops file."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
-from inspect import Parameter, Signature, signature
+from inspect import Parameter, Signature
 from typing import Any
 
 from hipclaim.graph.node import Dims
+from hipclaim.ops.user.bound import Bound
 from hipclaim.ops.user.calls import Adapter, OpError
 from hipclaim.ops.user.define import op_from
 from hipclaim.ops.user.domains import Given
-from hipclaim.ops.user.op import Bound, Definition, UserOp, Using
+from hipclaim.ops.user.op import Definition, UserOp, Using
 from hipclaim.ops.user.shapes import returned_by
+from hipclaim.util.signatures import declared_parameters
 from hipclaim.util.spelling import did_you_mean
 
 _NAMED = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
@@ -85,10 +86,7 @@ def _names(returned: Any, inputs: Mapping[str, Dims]) -> list[str] | None:
 
 
 def _named_parameters(function: Callable[..., Any]) -> dict[str, Parameter]:
-    with suppress(ValueError, TypeError):  # Many built-in functions do not tell.
-        parameters = signature(function).parameters
-        return {name: each for name, each in parameters.items() if each.kind in _NAMED}
-    return {}
+    return {name: p for name, p in declared_parameters(function).items() if p.kind in _NAMED}
 
 
 def _is_plain(parameter: Parameter) -> bool:

@@ -9,9 +9,10 @@ import msgspec
 
 from hipclaim.graph.dtypes import ALIASES, DATA_TYPES
 from hipclaim.graph.node import PORT_SUFFIX
+from hipclaim.ops.user.bound import Bound
 from hipclaim.ops.user.calls import Adapter, OpError, parameters_of, type_name
 from hipclaim.ops.user.domains import GENERATOR, Domain, Given, as_range
-from hipclaim.ops.user.op import INDEX_TYPES, Bound, Definition, UserOp, Using
+from hipclaim.ops.user.op import INDEX_TYPES, Definition, UserOp, Using
 from hipclaim.util.pytorch import why_unusable
 from hipclaim.util.spelling import did_you_mean
 

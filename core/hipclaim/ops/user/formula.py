@@ -179,10 +179,7 @@ class _Description:
 def _as_array(value: Any) -> Any:
     try:
         return value.__array__()
-    except (
-        TypeError,
-        RuntimeError,
-    ):  # A tensor of PyTorch's on a GPU, in bf16, or with a gradient.
+    except (TypeError, RuntimeError):  # PyTorch's, on a GPU, in bf16 or with a gradient.
         return value.detach().cpu().double().numpy()
 
 

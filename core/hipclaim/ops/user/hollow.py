@@ -13,6 +13,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 # An array with no more elements is simply made.
 FEW = 2**12
 _NOTHING = np.dtype([])  # An array of these takes no memory, and NumPy still checks its shape.
+_METHODS = "mean var std argmax argmin argsort cumsum round repeat dot take".split()  # noqa: SIM905
 Shape = tuple[int, ...]
 
 
@@ -51,12 +52,7 @@ class Hollow(np.ndarray[Any, Any]):
         if name not in _SHAPES:  # Most others are made of views and of the operations here.
             return _kept(super().__array_function__(function, types, given, options))
         shape = _SHAPES[name](*given, **options)
-        if name in (
-            "take",
-            "pad",
-            "partition",
-            "argpartition",
-        ):  # One element is too few for these.
+        if name in ("take", "pad", "partition", "argpartition"):  # One element is too few.
             return hollow(shape, np.int64(0) if name == "argpartition" else given[0].dtype.type(1))
         corners = {key: _corner(value) for key, value in options.items()}
         return _like(function(*map(_corner, given), **corners), shape)
@@ -84,19 +80,7 @@ def _as_function(name: str) -> Callable[..., Any]:
     return lambda *given, **options: getattr(np, name)(*given, **options)
 
 
-for _name in (
-    "mean",
-    "var",
-    "std",
-    "argmax",
-    "argmin",
-    "argsort",
-    "cumsum",
-    "round",
-    "repeat",
-    "dot",
-    "take",
-):
+for _name in _METHODS:
     setattr(Hollow, _name, _as_function(_name))
 
 

@@ -1,61 +1,20 @@
-"""A user's op and its stock bounds, as the rest of hipclaim sees them."""
+"""A user's op, as the rest of hipclaim sees it."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, zip_longest
-from math import inf
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from hipclaim.graph.dtypes import DATA_TYPES
 from hipclaim.graph.node import Catalogue, Dims, Node, Op, require_dims
 from hipclaim.ops._options import FLOATS, MEMORY, memory_options, type_option
+from hipclaim.ops.user.bound import Bound
 from hipclaim.ops.user.calls import OpError, blamed, resolved
 from hipclaim.ops.user.domains import Domain, Given, Range, as_range
 from hipclaim.ops.user.results import Marks, results_of
 from hipclaim.util.errors import FieldError
-
-Terms = int | Callable[..., int]
-Scale = float | Callable[..., Any]
-
-
-@dataclass(frozen=True)
-class Bound:
-    """How far a correct kernel may be from an op's function. docs/internals/ops/user.md has why."""
-
-    kind: Literal["exact", "elementwise", "sum"]
-    terms: Terms = 1
-    ulps: float = 0
-    scale: Scale = 0
-
-    def __post_init__(self) -> None:
-        if self.kind not in ("exact", "elementwise", "sum"):
-            raise OpError("Bound", "use Bound.exact(), Bound.elementwise() or Bound.sum(terms)")
-        for name, value in (("ulps", self.ulps), ("scale", self.scale)):
-            is_function = name == "scale" and callable(value)
-            if not is_function and not (isinstance(value, Real) and 0 <= float(value) < inf):
-                raise OpError("Bound", f"{name} must be finite and not negative, not {value!r}")
-
-    @classmethod
-    def exact(cls) -> "Bound":
-        """For an op that moves, picks or counts values."""
-        return cls("exact")
-
-    @classmethod
-    def elementwise(cls, ulps: float = 4, *, scale: Scale = 0) -> "Bound":
-        """For a short formula, whose steps together lose `ulps` units in the last place.
-
-        `scale` is the size of a value that cancels, such as the 1 in `exp(x) - 1`: a number, or a
-        function of the inputs. Inputs that cancel each other need none.
-        """
-        return cls("elementwise", 1, ulps, scale)
-
-    @classmethod
-    def sum(cls, terms: Terms, *, ulps: float = 4, scale: Scale = 0) -> "Bound":
-        """For a formula around a sum in any order. `terms` may be a function of the dims."""
-        return cls("sum", terms, ulps, scale)
-
 
 Using = Literal["numpy", "torch"]
 INDEX_TYPES: Mapping[Using, str] = {"numpy": "int32", "torch": "int64"}
@@ -94,7 +53,7 @@ class UserOp(Op):
         self.definition = definition
         self.function, self.using = definition.function, definition.using
         self.bounds = bounds  # An output that is not here has its bound derived.
-        self._results: dict[object, Mapping[str, Result]] = {}
+        self._results: dict[object, Mapping[str, TrialOutput]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         from hipclaim.ops.user.define import op_from
@@ -262,7 +221,7 @@ class UserOp(Op):
 
     def _run(
         self, inputs: Mapping[str, Dims], attrs: Mapping[str, Any], dtypes: Mapping[str, str]
-    ) -> Mapping[str, "Result"]:
+    ) -> Mapping[str, "TrialOutput"]:
         from hipclaim.ops.user.shapes import tried  # It needs NumPy.
 
         dtypes = {port: self.types[port] for port in inputs if port in self.types} | dict(dtypes)
@@ -277,7 +236,7 @@ class UserOp(Op):
         return self._results[key]
 
 
-class Result(NamedTuple):
+class TrialOutput(NamedTuple):
     """What the function gave for an output."""
 
     dims: Dims

@@ -14,7 +14,7 @@ from hipclaim.graph.node import Dims
 from hipclaim.ops.user.calls import OpError, blamed, type_name
 from hipclaim.ops.user.domains import Domain
 from hipclaim.ops.user.hollow import FEW, Hollow, hollow
-from hipclaim.ops.user.op import INDEX_TYPES, Result, UserOp
+from hipclaim.ops.user.op import INDEX_TYPES, TrialOutput, UserOp
 from hipclaim.ops.user.structures import Array, drawn
 
 # NumPy never makes the whole of an input with more elements.
@@ -38,7 +38,7 @@ def tried(
     attrs: Mapping[str, Any],
     dtypes: Types,
     advises: bool = True,
-) -> dict[str, Result]:
+) -> dict[str, TrialOutput]:
     """An input that is not in `dtypes` is floating. Raises `OpError`."""
     trial, given = _Trial(op, op.call, inputs, attrs), dict.fromkeys(inputs, "float") | dict(dtypes)
     try:
@@ -199,7 +199,7 @@ def _widened(dtype: str) -> str:
     return "int64" if _is_integer(dtype) else "float" if DATA_TYPES[dtype].is_small_float else dtype
 
 
-def _result(op: UserOp, port: str, returned: Any, stand_ins: Collection[str]) -> Result:
+def _result(op: UserOp, port: str, returned: Any, stand_ins: Collection[str]) -> TrialOutput:
     if isinstance(returned, bool | int | float):
         returned = np.asarray(returned)
     name = type_name(getattr(returned, "dtype", None))
@@ -208,6 +208,6 @@ def _result(op: UserOp, port: str, returned: Any, stand_ins: Collection[str]) ->
         raise OpError(op.label, f"for {port}, its function returned {found}, not real numbers")
     if 0 in returned.shape:
         raise OpError(op.label, f"for {port}, its function returned no element")
-    return Result(
+    return TrialOutput(
         tuple(map(int, returned.shape)) or (1,), ALIASES[name], ALIASES[name] in stand_ins
     )
