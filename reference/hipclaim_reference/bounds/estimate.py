@@ -121,10 +121,12 @@ def stored(result: Estimate, tensor: Tensor, storing: Storing) -> Estimate:
     flushed_below = 0.0 if storing.keeps_subnormals else dtype.smallest_normal
     bound = error + storing.roundoff * (held + error) + dtype.smallest_normal
     if storing.is_only:
-        above, below = (storing.roundoff * _binade(held + by, dtype) for by in (error, -error))
+        power = _binade(held + error, dtype)
+        above = storing.roundoff * power
+        below = storing.roundoff * np.maximum(power / 2, dtype.smallest_normal)
         flushed = np.where(size - error < flushed_below, flushed_below, 0.0)
         # Just above a power of two, nothing is rounded by more than its distance from that.
-        bound = error + np.minimum(above, np.maximum(below, 2 * error)) + flushed
+        bound = error + np.minimum(above, np.maximum(below, held + error - power)) + flushed
     is_exact = error == 0
     if np.count_nonzero(is_exact):
         nearest = rounded(value, tensor.dtype)

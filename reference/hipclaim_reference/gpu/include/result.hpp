@@ -40,11 +40,11 @@ struct Result {
       if (nearest == exact || (rounds_to_even && float(exact) == exact)) return {nearest, 0};
     }
     if (is_only_rounding) {
-      const double held = fmin(size, format.largest);
-      const double above = format.roundoff * binade(held + error);
-      const double below = format.roundoff * binade(held - error);
+      const double most = fmin(size, format.largest) + error, power = binade(most);
+      const double above = format.roundoff * power;
+      const double below = format.roundoff * fmax(power / 2, format.smallest_normal);
       const double flushed = size - error < format.smallest_normal ? format.smallest_normal : 0;
-      return {exact, error + fmin(above, fmax(below, 2 * error)) + flushed};
+      return {exact, error + fmin(above, fmax(below, most - power)) + flushed};
     }
     return rounded({exact, error});
   }
