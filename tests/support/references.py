@@ -81,8 +81,8 @@ def assert_references_agree(prepared, graph, fill="own", numerics=PLAIN, seed=No
     assert_expectations_agree(prepared, Case("test", graph), fill, numerics, seed)
 
 
-def assert_expectations_agree(prepared, case, fill="own", numerics=PLAIN, seed=None):
-    """In values, to far within the bound; and in the bounds themselves."""
+def by_both(prepared, case, fill="own", numerics=PLAIN, seed=None):
+    """What NumPy and the GPU reference want of each output, in pairs; and the execution."""
     graph = case.graph
     prepared.next_fill()
     sources = sources_for(case, fill, seed, numerics)
@@ -94,9 +94,17 @@ def assert_expectations_agree(prepared, case, fill="own", numerics=PLAIN, seed=N
         fill_tensor(prepared, execution.merged[dump.uid], mask.generator)
         expectations.dumps[dump.uid] = mask.values().ravel()
     expectations.compute(execution)
-    assert len(expectations.on_host) == len(graph.outputs)
-    for cpu in expectations.on_host:
-        gpu = expectations.from_device(cpu.tensor, cpu.indices)
+    pairs = [
+        (cpu, expectations.from_device(cpu.tensor, cpu.indices)) for cpu in expectations.on_host
+    ]
+    return pairs, execution
+
+
+def assert_expectations_agree(prepared, case, fill="own", numerics=PLAIN, seed=None):
+    """In values, to far within the bound; and in the bounds themselves."""
+    graph, (pairs, execution) = case.graph, by_both(prepared, case, fill, numerics, seed)
+    assert len(pairs) == len(graph.outputs)
+    for cpu, gpu in pairs:
         context = f"{cpu.tensor.label} on the {fill} fill, {numerics}, of {graph.to_json()}"
         judged = np.isfinite(cpu.bound)
         if any(isinstance(node.op, UserOp) for node in graph.nodes):  # Its bound comes from draws.

@@ -39,8 +39,9 @@ struct Rules {
 // coarse.
 struct Power {
   double gap = -infinity(), value = 0;
-  double fine = 0, coarse = 0;  // Of the exponent, and so relative.
-  double lost = 0;              // By rounding the power to 16 bits.
+  double fine = 0, shift = 0;  // Of the exponent, and so relative.
+  double lost = 0;             // By rounding the power to 16 bits.
+  double coarse = 0;           // How far those last two may make it grow.
 
   __device__ Power(Estimate x, double largest, const Rules& rules) {
     if (x.value == -infinity()) return;
@@ -48,39 +49,47 @@ struct Power {
     value = exp(gap);
     const double shifting = kOperation * (fabs(x.value) + fabs(largest));
     fine = rules.unit * hypot(shifting, kFunction - 2 * gap);
-    coarse = x.error + rules.of_input(x.value) + rules.narrowed(-gap, rules.narrow);
-    coarse += rules.approximate;
+    shift = x.error + rules.of_input(x.value) + rules.narrowed(-gap, rules.narrow);
+    shift += rules.approximate;
     lost = rules.narrowed(value, rules.narrow);
+    coarse = grown(shift) + lost;
   }
 
   // How far it may grow if its exponent is off by `error`. The value itself may have underflowed.
   __device__ double grown(double error) const {
     return error < 1 ? value * expm1(error) : exp(gap + error) - value;
   }
-  __device__ double coarse_error() const { return grown(coarse) + lost; }
+  // It grows by more than it shrinks, so even errors that cancel raise a total by up to this.
+  __device__ double bias() const { return coarse ? coarse / (1 + value / coarse) / 2 : 0; }
   __device__ double fine_square() const { return value * fine * value * fine; }
 };
 
 struct Row {
   double largest, total;
-  double fine_squares, coarse, coarse_squares;  // What the powers bring to the total.
-  double summing, coarse_summing;               // The sum's own errors, as shares of it.
+  double fine_squares, coarse, coarse_squares, bias;  // What the powers bring to the total.
+  double summing, coarse_summing;                     // The sum's own errors, as shares of it.
+  // Where values repeat, the count of the greatest powers and their coarse errors. Equal values
+  // round alike, so these move as one.
+  Sum leaders;
 
   __device__ Row(const View& p, Index first, Index terms, const Rules& rules) {
     double most = -infinity();
     FOR_EACH_IN_BLOCK(at, terms) most = larger(most, p.at(first + at).value);
     largest = across_block(most, [](double a, double b) { return larger(a, b); });
-    Sum own, own_coarse;
+    Sum own, own_coarse, own_leaders;
     FOR_EACH_IN_BLOCK(at, terms) {
       const Power power(p.at(first + at), largest, rules);
       own.add({power.value, power.fine_square()});
-      own_coarse.add({power.coarse_error(), 0});
+      own_coarse.add({power.coarse, power.bias()});
+      if (rules.has_few_values && power.gap == 0) own_leaders.add({1, power.coarse});
     }
     const Sum sum = block_total(own);
     total = sum.total;
     fine_squares = sum.carried;
     coarse = block_total(own_coarse.total);
     coarse_squares = block_total(own_coarse.squares);
+    bias = block_total(own_coarse.carried);
+    if (rules.has_few_values) leaders = block_total(own_leaders);
     set_summing(sqrt(sum.squares) / total, double(terms), rules);
   }
 
@@ -96,32 +105,57 @@ struct Row {
   }
 
   // The relative error of the total, but for one power, with `more` of the accumulator's. A long
-  // sum's error keeps its whole margin, less the most that the other steps can cancel of it.
-  __device__ double fine_without(double square, double more) const {
+  // sum's error keeps its whole margin, less the most that the other steps can cancel of it. Beside
+  // coarse errors the formula drops that margin.
+  __device__ double fine_without(double square, double more, const Rules& rules) const {
     const double others = fmax(fine_squares - square, 0.0) / (total * total);
     const double rest = sqrt(others + more * more);
-    return fmax(kMargin * hypot(rest, summing), kReach * (summing - 2 * rest));
+    const double reach = coarse > 0 || rules.operand ? 0 : kReach;
+    return fmax(kMargin * hypot(rest, summing), reach * (summing - 2 * rest));
   }
 
-  // The same for the declared errors. Unless values repeat, many of them partly cancel.
-  __device__ double coarse_without(double own, const Rules& rules) const {
+  // What coarse errors add to the total, but for `own`. Unless values repeat, many partly cancel.
+  __device__ double coarse_without(double own, double leaning, const Rules& rules) const {
     const double at_worst = fmax(coarse - own, 0.0);
     const double likely = kCoarseMargin * sqrt(fmax(coarse_squares - own * own, 0.0));
-    return (rules.has_few_values ? at_worst : fmin(at_worst, likely)) / total + coarse_summing;
+    return rules.has_few_values ? at_worst : fmin(at_worst, likely + leaning);
+  }
+
+  // How far they move the share of a power that is one of `count` equals.
+  __device__ double coarse_share(const Power& power, double count, const Rules& rules) const {
+    const double grown = count > 1 ? leaders.carried : power.coarse;
+    const double own = count * power.value, others = fmax(total - own, 0.0);
+    const double others_grown = coarse_without(grown, bias, rules);
+    // Each side may shrink by the factor by which it may grow.
+    const auto shrunk = [](double size, double by) { return size ? size / (1 + by / size) : 0; };
+    const double most = (own + grown) / (own + grown + shrunk(others, others_grown));
+    const double least = shrunk(own, grown) / (shrunk(own, grown) + others + others_grown);
+    const double together = fmax(most - own / total, own / total - least) / count;
+    return together + fabs(power.coarse - grown / count) / total;
+  }
+
+  // The same to first order, with `relative` of other errors. The lesser of the two counts.
+  __device__ double linear_share(const Power& power, double relative, const Rules& rules) const {
+    const double rest = 1 - power.value / total;
+    relative += rest * power.shift + coarse_without(power.coarse, 0, rules) / total;
+    return (power.grown(relative) + rest * power.lost) / total;
   }
 
   __device__ Estimate share(const Power& power, const Rules& rules) const {
     if (!is_finite(total)) return undefined_if(!rules.is_special, {total, 0});
     if (power.gap == -infinity()) return {0, 0};
     // A power is above the line and below it, so its error cancels by its share.
-    const double value = power.value / total, rest = 1 - value;
+    const double count = power.gap == 0 && leaders.carried > 0 ? leaders.total : 1;
+    const double value = power.value / total, rest = 1 - count * value;
     const double own = hypot(rest * power.fine, kFunction * rules.unit);
-    double relative = fine_without(power.fine_square(), own) + rest * power.coarse;
-    relative += coarse_without(power.coarse_error(), rules) + 1.5 * rules.approximate;
-    double error = (power.grown(relative) + rest * power.lost) / total;
+    const double fine = fine_without(count * power.fine_square(), own, rules);
+    const double relative = fine + coarse_summing + 1.5 * rules.approximate;
+    const double moved = coarse > 0 ? coarse_share(power, count, rules) : 0;
+    double error = power.grown(relative) / total + moved * (1 + relative);
+    if (coarse > 0) error = fmin(error, linear_share(power, relative, rules));
     error += rules.narrowed(value, rules.narrow);
     if (error > 0 || value > 0) error += rules.underflow;
-    return undefined_if(!(error < 1) || may_overflow(rules), {value, error});
+    return undefined_if(!(error < 1) || is_lost(rules), {value, error});
   }
 
   __device__ Estimate logarithm(const Rules& rules) const {
@@ -130,16 +164,18 @@ struct Row {
     const double ln = log(total), size = fabs(largest + ln), steps = rules.base == 1 ? 0 : 1;
     const double adding = kOperation * (fabs(largest) + ln);
     const double own = hypot(hypot(adding, kFunction * ln + 2), steps * kFunction * size);
-    double error = fine_without(0, rules.unit * own) + coarse_without(0, rules);
+    double error = fine_without(0, rules.unit * own, rules);
+    const double linear = coarse_without(0, 0, rules) / total;
+    error += fmin(log1p(coarse_without(0, bias, rules) / total), linear) + coarse_summing;
     error += rules.approximate * (0.5 + 1.5 * (ln + steps * size)) + rules.approximate_floor;
     error +=
         rules.narrowed(ln, rules.narrow) + (1 + 2 * steps) * rules.narrowed(size, rules.narrow);
-    const bool is_lost = !is_finite(error) || may_overflow(rules);
-    return undefined_if(is_lost, {(largest + ln) / rules.base, error / rules.base});
+    return undefined_if(is_lost(rules), {(largest + ln) / rules.base, error / rules.base});
   }
 
-  __device__ bool may_overflow(const Rules& rules) const {
-    return (total + coarse) * (1 + coarse_summing) > rules.narrow_largest;
+  // An input is undefined, or the total may overflow.
+  __device__ bool is_lost(const Rules& rules) const {
+    return !((total + coarse) * (1 + coarse_summing) < rules.narrow_largest);
   }
 };
 

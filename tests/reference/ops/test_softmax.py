@@ -7,16 +7,18 @@ import pytest
 
 from hipclaim import Numerics
 from hipclaim.authoring.registry import form_named
+from hipclaim.graph.arrays import rounded
+from hipclaim.ops.registry import op_named
+from hipclaim.suite.graph_json import graph_json
 from hipclaim.suite.metadata import FILLS
 from hipclaim_reference.ops import softmax as softmax_module
 from hipclaim_reference.sample import sample_of
 from hipclaim_runner.case.case import run_case
-from hipclaim_runner.case.conditions import NAN, Conditions
-from hipclaim_runner.case.execution import Execution
-from hipclaim_runner.case.inputs import sources_for
-from hipclaim_runner.case.judges import Expectations, ReferenceSelection
+from hipclaim_runner.case.judges import ReferenceSelection
 from hipclaim_runner.case.settings import Settings
+from support.graphs import tensor
 from support.on_arrays import OnArrays, case_from, judged
+from support.references import PLAIN, by_both
 
 LOG2_E = np.float32(np.log2(np.e))
 
@@ -39,20 +41,52 @@ def softmax_case(dims, storage="fp32", **settings):
 )
 def test_it_has_the_formulas_values_and_no_wider_bounds(prepared, dims, storage, numerics):
     case = softmax_case(dims, storage, stats_use_log2=len(dims) == 3)
+    assert_no_wider(prepared, case, numerics)
+
+
+def assert_no_wider(prepared, case, numerics, most=1.001):
     for fill in FILLS:
-        prepared.next_fill()
-        sources = sources_for(case, fill, None, numerics)
-        judges = ReferenceSelection(golden=False, gpu=True, cpu=True, has_bounds=True)
-        both = Expectations(prepared, case, judges, fill, sources, numerics)
-        both.compute(Execution(prepared, case.graph, sources, 0, Conditions(NAN, "end", False)))
-        assert len(both.on_host) == 2
-        for cpu in both.on_host:
-            gpu, known = both.from_device(cpu.tensor, cpu.indices), np.isfinite(cpu.bound)
+        pairs, _ = by_both(prepared, case, fill, numerics)
+        assert len(pairs) == 2
+        for cpu, gpu in pairs:
+            known = np.isfinite(cpu.bound)
             assert np.isfinite(gpu.bound[known]).all()
             np.testing.assert_allclose(gpu.wanted[known], cpu.wanted[known], 1e-9, 1e-40)
-            # Just above a power of two, a smaller error may allow a 16-bit output more rounding.
-            is_above_power = (np.frexp(cpu.wanted)[0] < 0.502) & (cpu.tensor.type.bits == 16)
-            assert (gpu.bound <= 1.001 * cpu.bound)[~is_above_power].all()
+            assert (gpu.bound <= most * cpu.bound).all(), fill
+
+
+SCORES = {"product": lambda a, b: a @ b, "sum": lambda a, b: a + b, "tanh": lambda a: np.tanh(a)}
+
+
+def fused_case(scores, dims, dtype):
+    """In fp32, but for the virtual tensor of scores, which has this type."""
+    p, a = tensor(2, "p", dims, dtype, virtual=True), tensor(0, "a", dims)
+    factors = {"a": tensor(0, "a", (dims[0], 32)), "b": tensor(1, "b", (32, dims[1]))}
+    first, ports, attrs = {
+        "product": ("Matmul", factors | {"c": p}, {}),
+        "sum": (
+            "Pointwise",
+            {"in_0": a, "in_1": tensor(1, "b", dims), "out_0": p},
+            {"operation": "add"},
+        ),
+        "tanh": ("Pointwise", {"in_0": a, "out_0": p}, {"operation": "tanh_fwd"}),
+    }[scores]
+    outputs = {"s": tensor(3, "s", dims), "stats": tensor(4, "stats", (dims[0], 1))}
+    nodes = [(op_named(first), ports, attrs), (op_named("Softmax"), {"p": p, **outputs}, {})]
+    return case_from(graph_json(nodes), {})
+
+
+@pytest.mark.parametrize("dims", [(500, 3), (4, 2000)])
+@pytest.mark.parametrize(
+    ("scores", "dtype"), [("product", "float"), ("product", "half"), ("tanh", "float")]
+)
+def test_nor_are_they_wider_if_another_node_computes_the_input(prepared, scores, dtype, dims):
+    assert_no_wider(prepared, fused_case(scores, dims, dtype), PLAIN, most=1.1)
+
+
+@pytest.mark.parametrize("dims", [(500, 3), (4, 2000)])
+def test_nor_if_the_plan_rounds_it(prepared, dims):
+    assert_no_wider(prepared, softmax_case(dims), Numerics(rounded_operands="half"), most=1.1)
 
 
 def shifted(p):
@@ -86,10 +120,42 @@ def online(p, s, stats):
     s[:], stats[:] = np.exp(p - largest) / np.where(total == 0, 1, total), largest + np.log(total)
 
 
+KERNELS = [in_series, in_base_two, from_the_logarithm, online]
+
+
 @pytest.mark.parametrize("dims", [(3000, 2), (300, 37), (8, 3000)])
-@pytest.mark.parametrize("kernel", [in_series, in_base_two, from_the_logarithm, online])
+@pytest.mark.parametrize("kernel", KERNELS)
 def test_it_passes_right_kernels(prepared, kernel, dims):
     result = judged(prepared, softmax_case(dims), kernel, reference="gpu")
+    assert (result.outcome, result.not_judged) == ("verified", 0), result.reason
+
+
+@pytest.mark.parametrize("dims", [(2000, 2), (4, 2000)])
+@pytest.mark.parametrize("dtype", ["float", "half", "bfloat16"])
+@pytest.mark.parametrize("scores", SCORES)
+def test_it_passes_right_fused_kernels(prepared, scores, dtype, dims):
+    for softmax in KERNELS:
+
+        def kernel(s, stats, softmax=softmax, **inputs):
+            softmax(rounded(SCORES[scores](**inputs), dtype).astype(np.float32), s, stats)
+
+        result = judged(prepared, fused_case(scores, dims, dtype), kernel, reference="gpu")
+        assert (result.outcome, result.not_judged) == ("verified", 0), result.reason
+
+
+def with_rounded_operands(prepared, case, kernel, dtype, **settings):
+    engine = OnArrays(kernel)
+    plain, numerics = engine.build, Numerics(rounded_operands=dtype)
+    engine.build = lambda *given: replace(plain(*given), numerics=numerics)
+    return run_case(case, engine, prepared, Settings(**settings), lambda _: None)
+
+
+@pytest.mark.parametrize("dims", [(4000, 50), (8, 3000)])
+def test_it_passes_a_right_kernel_that_rounds_its_input(prepared, dims):
+    def kernel(p, s, stats):
+        in_series(rounded(p, "half").astype(np.float32), s, stats)
+
+    result = with_rounded_operands(prepared, softmax_case(dims), kernel, "half", reference="gpu")
     assert (result.outcome, result.not_judged) == ("verified", 0), result.reason
 
 
@@ -120,11 +186,9 @@ def test_the_formula_alone_bounds_only_what_it_is_needed_for(dims, choice, numer
 def test_a_sample_leaves_what_the_gpu_has_not_judged(prepared, monkeypatch):
     """Those elements have been zeroed by then."""
     monkeypatch.setattr(softmax_module, "UNAFFORDABLE", 1)
-    engine = OnArrays(in_series)
-    plain, numerics = engine.build, Numerics(rounded_operands="bfloat16")
-    engine.build = lambda *given: replace(plain(*given), numerics=numerics)
+    monkeypatch.setattr(softmax_module, "inf", 2.5)  # A greater total then counts as an overflow.
     case = softmax_case((20_000, 3))
-    result = run_case(case, engine, prepared, Settings(fills=("same-sign",)), lambda _: None)
+    result = with_rounded_operands(prepared, case, in_series, "bfloat16", fills=("same-sign",))
     assert (result.outcome, result.references) == ("verified", ("gpu", "cpu")), result.reason
     assert result.not_judged
 
