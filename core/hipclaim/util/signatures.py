@@ -17,14 +17,14 @@ def declared_parameters(function: Any) -> Mapping[str, Parameter]:
     return {}
 
 
-def parameters_of(function: Any) -> list[Parameter]:
+def kernel_parameters(function: Any) -> list[Parameter]:
     """A kernel's, wherever it keeps them."""
     function = getattr(function, "_orig_mod", function)  # A compiled module.
     owner = getattr(function, "__self__", None)
     if found := _in_schema(function):
         return found
     if isinstance(owner, type) and hasattr(owner, "backward"):  # An autograd function's `apply`.
-        return [p for p in parameters_of(owner) if p.name != "ctx"]
+        return [p for p in kernel_parameters(owner) if p.name != "ctx"]
     with suppress(ValueError, TypeError):
         return list(inspect.signature(getattr(function, "forward", function)).parameters.values())
     documented = _in_docstring(function.__doc__ or "")

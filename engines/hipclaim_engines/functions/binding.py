@@ -10,7 +10,7 @@ from msgspec import structs
 
 from hipclaim import Declined, Node
 from hipclaim.engine.supervision import Mismatch
-from hipclaim.util.signatures import parameters_of
+from hipclaim.util.signatures import kernel_parameters
 
 Function = Callable[..., Any]
 
@@ -68,7 +68,7 @@ class _Call:
         # What a partial has bound is part of the kernel, and is not for a case to replace.
         inner = unwrap(function, stop=lambda each: isinstance(each, partial))
         self._bound = inner.keywords if isinstance(inner, partial) else {}
-        parameters = [p for p in parameters_of(function) if p.name not in self._bound]
+        parameters = [p for p in kernel_parameters(function) if p.name not in self._bound]
         self._named = {p.name: p for p in parameters if p.kind not in _VARIADIC}
         self._takes_args = any(p.kind is p.VAR_POSITIONAL for p in parameters)
         self._takes_keywords = any(p.kind is p.VAR_KEYWORD for p in parameters)

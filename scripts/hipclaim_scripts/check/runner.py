@@ -11,7 +11,7 @@ from hipclaim.claims.report import Result
 from hipclaim.claims.verdict import Gap, Outcome
 from hipclaim.suite.case import Case
 from hipclaim.util.errors import HipclaimError
-from hipclaim.util.signatures import parameters_of
+from hipclaim.util.signatures import kernel_parameters
 from hipclaim_runner.case.settings import ALL_SOLVERS, Settings
 from hipclaim_runner.lane.solvers import run_as_asked
 from hipclaim_runner.worker import Identity
@@ -37,7 +37,7 @@ class Runner:
         _refuse_misuse(kernel)
         self.name = f"the kernel {_name_of(kernel)}".strip()
         self._kernel, self._options = bound_to(kernel, problems.constants), options
-        self._parameters = {each.name: each for each in parameters_of(self._kernel)}
+        self._parameters = {each.name: each for each in kernel_parameters(self._kernel)}
         self._attributes = problems.attribute_names
         parcel = packed(self._kernel)
         self._has_triton, self._may_have_triton = parcel.has_triton, parcel.may_have_triton

@@ -97,7 +97,7 @@ def test_an_attribute_reaches_a_function_that_takes_it(prepared, function):
 
 
 def test_operators_and_autograd_functions_show_their_parameters(prepared, torch):
-    from hipclaim.util.signatures import parameters_of
+    from hipclaim.util.signatures import kernel_parameters
 
     class Scale(torch.autograd.Function):
         @staticmethod
@@ -111,7 +111,7 @@ def test_operators_and_autograd_functions_show_their_parameters(prepared, torch)
         passes(verdict(prepared, function))
     library._destroy()
     made_by_pybind11 = torch._C._set_print_stack_traces_on_fatal_signal
-    assert [p.name for p in parameters_of(made_by_pybind11)] == ["arg0"]
+    assert [p.name for p in kernel_parameters(made_by_pybind11)] == ["arg0"]
 
 
 def test_a_result_of_one_element_may_have_no_dims(prepared, torch):
