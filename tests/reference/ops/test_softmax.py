@@ -186,7 +186,7 @@ def test_the_formula_alone_bounds_only_what_it_is_needed_for(dims, choice, numer
 def test_a_sample_leaves_what_the_gpu_has_not_judged(prepared, monkeypatch):
     """Those elements have been zeroed by then."""
     monkeypatch.setattr(softmax_module, "UNAFFORDABLE", 1)
-    monkeypatch.setattr(softmax_module, "inf", 2.5)  # A greater total then counts as an overflow.
+    monkeypatch.setattr(softmax_module, "inf", 6)  # A greater total then counts as an overflow.
     case = softmax_case((20_000, 3))
     result = with_rounded_operands(prepared, case, in_series, "bfloat16", fills=("same-sign",))
     assert (result.outcome, result.references) == ("verified", ("gpu", "cpu")), result.reason
