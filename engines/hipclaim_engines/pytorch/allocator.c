@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 enum { CPU };  // c10::DeviceType
+enum { MOST_ARRAYS_ALIKE = 512 };
 
 typedef void (*Deleter)(void*);
 
@@ -34,6 +35,7 @@ typedef struct {  // The start of c10::Allocator's table of virtual functions.
 void* slots[SLOTS];
 
 static size_t sizes[SLOTS];  // Of NumPy's loans.
+static __thread size_t arrays_by_order[64];
 static DataPtr (*own_allocate)(void*, size_t);
 static Deleter own_deleter;
 static __thread void* (*lend)(size_t);
@@ -78,8 +80,11 @@ static DataPtr allocate(void* self, size_t nbytes) {
 // another way, and CUDA graphs require this to be the deleter of PyTorch's own blocks.
 static Deleter raw_deleter(void* self) { return release; }
 
+// A loan costs as much as a hundred of NumPy's small steps, so a long loop's later arrays of each
+// order of size get none. Its result is mostly of another.
 static void* numpy_malloc(void* context, size_t nbytes) {
-  void* address = borrow(nbytes);
+  const int order = __builtin_clzll(nbytes | 1);
+  void* address = arrays_by_order[order]++ < MOST_ARRAYS_ALIKE ? borrow(nbytes) : NULL;
   if (!address) return malloc(nbytes);
   sizes[slot_of(address)] = nbytes;
   return address;
@@ -111,7 +116,10 @@ struct {  // PyDataMem_Handler
 } numpy_handler = {"hipclaim", 1, NULL, numpy_malloc, numpy_calloc, numpy_realloc, numpy_free};
 
 // Null gives this thread PyTorch's own memory again.
-void lend_with(void* (*function)(size_t)) { lend = function; }
+void lend_with(void* (*function)(size_t)) {
+  lend = function;
+  memset(arrays_by_order, 0, sizeof arrays_by_order);
+}
 
 // Returns whether it worked. It is never undone, since a loan may be freed at any time.
 int attach(Table** allocator, int device_type) {

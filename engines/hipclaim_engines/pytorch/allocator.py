@@ -82,7 +82,10 @@ class _Hook:
         device_type = _DEVICE_TYPES[where]
         if not self._library.attach(_allocator_of(device_type), device_type):
             raise _Unavailable(f"the allocator of PyTorch {torch.__version__} is not as expected")
-        self._slots = (ctypes.c_void_p * _SLOTS).in_dll(self._library, "slots")
+        self._slots = np.ctypeslib.as_array(
+            (ctypes.c_size_t * _SLOTS).in_dll(self._library, "slots")
+        )
+        self._is_lent = np.zeros(_SLOTS, bool)
         self._free_slots = list(reversed(range(_SLOTS)))
         self._loans: dict[int, tuple[int, Lender]] = {}  # By slot.
         self._borrower: tuple[Lender, int] | None = None
@@ -140,7 +143,7 @@ class _Hook:
             self._error = self._error or error
             return 0
         slot = self._free_slots.pop()
-        self._slots[slot], self._loans[slot] = address, (address, lender)
+        self._slots[slot], self._is_lent[slot], self._loans[slot] = address, True, (address, lender)
         return address
 
     def _wait_for_poison(self) -> None:
@@ -155,7 +158,8 @@ class _Hook:
             default.synchronize()
 
     def _return_freed(self) -> None:
-        for slot in [slot for slot in self._loans if not self._slots[slot]]:
+        for slot in np.flatnonzero(self._is_lent & (self._slots == 0)).tolist():
+            self._is_lent[slot] = False
             address, lender = self._loans.pop(slot)
             lender.take_back(address)
             self._free_slots.append(slot)

@@ -150,6 +150,17 @@ def test_a_result_that_numpy_or_cupy_allocates_is_guarded(prepared, torch):
     assert verdict(prepared, lambda x: function(x, overrun=True)).findings[0].kind == "stray_write"
 
 
+def test_a_result_is_guarded_after_a_long_loop_in_numpy(prepared, torch):
+    def function(x):
+        values = x.cpu().numpy()
+        for _ in range(600):
+            values[0] + 1
+        return torch.from_numpy(values * 2).to(x.device)
+
+    result = verdict(prepared, function)
+    assert (result.outcome, result.gap) == ("verified", None), result.reason
+
+
 def test_an_array_that_grows_keeps_its_values(prepared, torch):
     def function(x):
         grown = np.fromiter((2 * each for each in x.flatten().tolist()), np.float32)

@@ -290,6 +290,20 @@ def test_a_triton_kernel_is_not_hidden_by_a_fallback_for_the_cpu(tmp_path, toolc
     assert hipclaim.check(kernel, lambda x: 2 * x, x=(3,), device="host").arch == "cpu"
 
 
+def test_a_fallback_for_the_cpu_alone_is_no_pass(tmp_path, monkeypatch):
+    pytest.importorskip("triton", reason="Triton is not installed")
+    monkeypatch.setenv("HIPCLAIM_TOOLCHAIN", str(tmp_path))
+
+    def kernel(x):
+        if x.is_cuda:
+            import triton  # noqa: F401
+        return x * 2
+
+    with pytest.raises(NoDevice, match='pass device="cpu"'):
+        hipclaim.check(kernel, lambda x: 2 * x, x=(3,), device="host")
+    assert not may_be_behind([], ["yaml"])
+
+
 @pytest.mark.parametrize("line", ["import os, triton", "from triton import jit", "import tritonic"])
 def test_a_library_that_has_yet_to_import_its_kernels(tmp_path, monkeypatch, line):
     pytest.importorskip("triton", reason="Triton is not installed")
