@@ -244,7 +244,9 @@ def test_a_partial_cell_leads_to_an_op_that_its_target_lacks_altogether(suite):
     assert "shortened" not in text
 
 
-def test_an_op_that_is_not_loaded_gets_a_hint(suite):
+@pytest.mark.parametrize("name", ["Warp", "Softmax"])  # A stock op has that name, with other ports.
+def test_an_op_that_is_not_loaded_gets_a_hint(suite, name):
     assert "--ops" not in render(suite).output
-    write_single(suite, "quick/Warp/A", unknown_json("WarpAttributes"))
-    assert "no op is loaded for 'Warp'; if that is an op of your own" in render(suite).stderr
+    write_single(suite, "quick/Warp/A", unknown_json(f"{name}Attributes"))
+    assert f"no op is loaded for '{name}'; if that is an op of your own" in render(suite).stderr
+    assert "0 cases" in section(page(suite), "Softmax")

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import click
 
 from hipclaim.claims.sidecar import Sidecar
-from hipclaim.graph.node import name_in_type
 from hipclaim.ops.registry import HOW_TO_LOAD
 from hipclaim.suite.suite import OVERVIEW_FILE, Suite
 from hipclaim.util.errors import shown
@@ -81,7 +80,7 @@ def command(
     page = _page(suite, reports) if html else None
     errors = _fill([view for view in (matrix, page) if view], survey(suite))
     say((line for error in errors for line in error.lines()), err=True)
-    if matrix and (unknown := [name_in_type(node_type) for node_type in sorted(matrix.bundles)]):
+    if matrix and (unknown := sorted(matrix.bundles)):
         names = first_few([repr(name) for name in unknown], 3)
         say(f"note: no op is loaded for {names}; {HOW_TO_LOAD}", err=True)
     is_piped = _STANDARD_OUTPUT in (output, html)

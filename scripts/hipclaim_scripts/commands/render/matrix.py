@@ -31,9 +31,12 @@ class Profile(NamedTuple):
 
     @classmethod
     def of(cls, case: Case) -> "Profile":
-        # A CustomOp node counts for the op that takes it.
-        nodes = case.graph.nodes
-        return _profile(*[((node.op or node).type, _exercised(node)) for node in nodes])
+        return _profile(*[(_counted_as(node), _exercised(node)) for node in case.graph.nodes])
+
+
+def _counted_as(node: Node) -> str:
+    """Not by its own type: that may be CustomOp, or a stock op's though a user's is meant."""
+    return node.op.type if node.op else node.op_name
 
 
 def _exercised(node: Node) -> tuple[Option, ...]:

@@ -7,7 +7,7 @@ from itertools import groupby
 
 from hipclaim.engine.architectures import ARCHITECTURES
 from hipclaim.engine.emulation import CLAIMABLE
-from hipclaim.graph.node import Op, name_in_type
+from hipclaim.graph.node import Op
 from hipclaim.util.printing import counted, first_few
 from hipclaim_scripts.claims.markdown import link, literal, table
 from hipclaim_scripts.commands.render.gaps import (
@@ -143,7 +143,7 @@ def _grid(
     for node_type in unknown_types:
         tested = matrix.tested.cases[node_type]
         cells = (_cases_cell(column.cases[node_type], tested) for column in columns)
-        rows.append([_type_name(node_type), *cells])
+        rows.append([literal(node_type), *cells])
     rows.append(["**Claimed cases**", *(f"{column.total:,}" for column in columns)])
     header = ["Op", *(f"{literal(arch)}<br>{platform}" for arch, platform in targets)]
     return table(header, rows, centred=len(targets))
@@ -187,7 +187,7 @@ def _options(matrix: Matrix, detail: Detail) -> Iterator[str]:
 def _unknown(matrix: Matrix, unknown: list[str], detail: Detail) -> Iterator[str]:
     rows = [
         [
-            _type_name(node_type),
+            literal(node_type),
             f"{matrix.tested.cases[node_type]:,}",
             f"{matrix.pooled.anywhere.cases[node_type]:,}",
             first_few([literal(name) for name in sorted(matrix.bundles[node_type])], 3),
@@ -200,9 +200,7 @@ def _unknown(matrix: Matrix, unknown: list[str], detail: Detail) -> Iterator[str
     gaps = []
     for node_type in unknown:
         lacked = partial(lacked_bundles, node_type, sorted(matrix.bundles[node_type]))
-        gaps += [
-            [_type_name(node_type), *row] for row in gap_rows(matrix, node_type, lacked, detail)
-        ]
+        gaps += [[literal(node_type), *row] for row in gap_rows(matrix, node_type, lacked, detail)]
     if gaps:
         yield table(["Node type", "Engine", "Targets", "Bundles with unclaimed cases"], gaps)
 
@@ -221,10 +219,6 @@ def _targets(matrix: Matrix) -> Iterator[str]:
 
 def _group_heading(group: str) -> str:
     return f"{group} ops"  # A group may have the name of its only op.
-
-
-def _type_name(node_type: str) -> str:
-    return literal(name_in_type(node_type))
 
 
 def _product_line(target: TargetName) -> str:
