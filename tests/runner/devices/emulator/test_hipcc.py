@@ -102,6 +102,23 @@ def test_precompiled_code_is_an_error_that_names_it(hipcc, toolchain, tmp_path):
         assert "rocblas is a library of precompiled" in refusal("blas.c", *more, cwd=tmp_path)
 
 
+@slow
+def test_a_program_that_links_hipblas_runs_until_it_needs_its_kernels(hipcc, tmp_path):
+    (tmp_path / "blas.c").write_text("""
+        #include <hipblas/hipblas.h>
+        #include <stdio.h>
+        int main(int count, char** words) {
+          hipblasHandle_t handle;
+          if (hipblasCreate(&handle) || hipblasSetStream(handle, 0)) return 3;
+          if (count > 1) hipblasSscal(handle, 0, 0, 0, 1);  // Even with its status ignored.
+          return hipblasDestroy(handle);
+        }""")
+    hipcc("blas.c", "-lhipblas", "-lrocblas", "-o", "blas", cwd=tmp_path)
+    assert execute(tmp_path / "blas").returncode == 0
+    done = execute(tmp_path / "blas", "scale")
+    assert done.returncode == 2 and "hipblasSscal, which is precompiled GPU code" in done.stderr
+
+
 def test_without_the_toolchain_it_says_how_to_get_it(tmp_path):
     absent = {**os.environ, "HIPCLAIM_TOOLCHAIN": str(tmp_path)}
     assert "run: hipclaim setup" in refusal("k.hip", env=absent)

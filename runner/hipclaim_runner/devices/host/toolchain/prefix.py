@@ -131,8 +131,9 @@ def _build_library(toolchain: Toolchain, folder: Path) -> None:
         "-o",
         library,
     )
-    for name in (toolchain.library.name, "libhiprtc.so"):  # As in ROCm 6, it has hiprtc too.
-        (lib / name).symlink_to(library.name)
+    # As in ROCm 6, it has hiprtc too. For the precompiled libraries it is only a stand-in.
+    for name in ("amdhip64", "hiprtc", "MIOpen", *lacking.PRECOMPILED):
+        (lib / f"lib{name}.so").symlink_to(library.name)
     (folder / "operations.json").write_text(json.dumps(_operations_in(library), indent=0))
     shutil.rmtree(work)
 
@@ -154,9 +155,12 @@ def _exports_of(library: Path) -> list[str]:
 
 def _write_cmake_packages(tools: Tools, folder: Path) -> None:
     version = ".".join(map(str, tools.hip_version))
-    templates = {path.name: path for path in (_HERE / "cmake").glob("*-config*")}
-    templates |= {f"{name}-config.cmake": _HERE / "cmake" / "library.cmake" for name in _LIBRARIES}
+    templates = {path.name: path.read_text() for path in (_HERE / "cmake").iterdir()}
+    of_headers, precompiled = templates.pop("library.cmake"), templates.pop("precompiled.cmake")
+    templates |= {f"{name}-config.cmake": of_headers for name in _LIBRARIES}
+    for name, target in lacking.PRECOMPILED.items():
+        templates[f"{name}-config.cmake"] = precompiled.replace("@TARGET@", target)
     for name, template in templates.items():
         path = folder / name.partition("-config")[0] / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(template.read_text().replace("@HIP_VERSION@", version))
+        path.write_text(template.replace("@HIP_VERSION@", version))

@@ -9,5 +9,11 @@ target_compile_options(program PRIVATE $<$<COMPILE_LANGUAGE:${LANGUAGE}>:-fgpu-r
 
 find_package(hip 6 REQUIRED)
 find_package(hipcub REQUIRED)
-target_link_libraries(parts PUBLIC hip::device hip::hipcub)
+find_package(hipblas REQUIRED)
+find_package(rocblas REQUIRED)
+find_package(hipblaslt QUIET)
+if(hipblaslt_FOUND)
+  message(FATAL_ERROR "A precompiled library was found by a project that can do without it")
+endif()
+target_link_libraries(parts PUBLIC hip::device hip::hipcub PRIVATE roc::hipblas roc::rocblas)
 target_link_libraries(program PRIVATE parts)
