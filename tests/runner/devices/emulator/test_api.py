@@ -17,6 +17,10 @@ TARGETS = {"api.hip": "gfx942", "images.hip": "gfx1100", "hiprtc.hip": "gfx1100"
 CASES = [(name, case) for name in TARGETS for case in case_names(name)]
 # The exit status, and what is reported.
 FAULTS = {
+    "fault_destroyed_stream": (1, r"api.hip:\d+: error: use after free: a stream"),
+    "fault_race_far_into_a_launch": (1, r"race: .* of block \(8319, 0, 0\)"),
+    "fault_too_large_to_check": (2, "to look for races in only 8 MiB"),
+    "fault_narrow_scope": (1, r"\A256\n.*race: .* whose scope is only its own block"),
     "fault_lacking_function": (2, r"api.hip:\d+: error: .* does not support hipIpcGetMemHandle"),
     "fault_unmapped_page": (1, "illegal read of 4 bytes at offset 8192 of the 8192 bytes"),
     "fault_freed_by_graph": (1, "use after free"),

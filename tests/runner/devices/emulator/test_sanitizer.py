@@ -40,6 +40,15 @@ def test_legal_code_passes(hipcc, build, case):
     hipcc.passes("legal.hip", case, *build)
 
 
+@pytest.mark.parametrize("case", case_names("streams.hip"))
+def test_work_in_streams_passes_with_all_its_waits_and_with_no_fewer(hipcc, case):
+    hipcc.passes("streams.hip", case)
+    for line, words in marks_of("streams.hip").get(case, {}).items():
+        done = execute(hipcc.program("streams.hip"), case, env=os.environ | {"WITHOUT": str(line)})
+        assert done.returncode == 1, (line, done.stderr)
+        assert re.search(f"error: race: {words}", done.stderr)
+
+
 @pytest.mark.parametrize(
     ("ignored", "case", "status"),
     [

@@ -18,7 +18,7 @@ from hipclaim_runner.devices.host.rewrite.values import Array, Storage, Values
 
 # The kinds of access in runtime/checks/shadow.hpp.
 READS, WRITES, ATOMIC, ACCUMULATES = 1, 2, 4, 8
-ACQUIRES, MERGES, AS_DATA, MAY_STRAY, HAS_PADDING = 64, 128, 256, 512, 1024
+ACQUIRES, MERGES, AS_DATA, MAY_STRAY, HAS_PADDING, FOR_BLOCK = 64, 128, 256, 512, 1024, 2048
 
 _MEMORY_BY_SPACE = {1: steps.GLOBAL, 3: steps.SHARED, 4: 0, 5: 0}
 _LARGEST_STAGED_COPY = 256
@@ -104,7 +104,8 @@ class Accesses:
             return WRITES | (ATOMIC if is_signal else 0) | (ACCUMULATES if accumulates else 0)
         if instruction.opcode != "load":
             is_used = self._values.users_of(instruction.result)
-            return READS | WRITES | ATOMIC | (ACQUIRES if is_used else 0)
+            scope = 0 if reaches_grid(access.scope) else FOR_BLOCK
+            return READS | WRITES | ATOMIC | scope | (ACQUIRES if is_used else 0)
         if access.ordering:
             return READS | ATOMIC | ACQUIRES
         if access.is_volatile and not (update and update.accumulates):

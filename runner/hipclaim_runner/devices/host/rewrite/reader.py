@@ -121,8 +121,8 @@ class Module:
 
     def attribute(self, function: Function, name: str) -> str | None:
         groups = (self.attributes.get(word, word) for word in function.header.suffix)
-        found = re.search(rf'"{name}" ?= ?"([^"]*)"', " ".join(groups))
-        return found[1] if found else None
+        found = re.search(rf'"{name}"(?: ?= ?"([^"]*)")?', " ".join(groups))
+        return found and (found[1] or "")
 
 
 def read_module(text: str) -> Module:

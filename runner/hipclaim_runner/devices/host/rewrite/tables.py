@@ -10,7 +10,7 @@ from hipclaim_runner.devices.host.targets import CodeTarget
 
 MODULE = "@hipclaim.module"
 
-_KERNEL_TYPE = "{ptr, ptr, ptr, i32, i32, i32}"
+_KERNEL_TYPE = "{ptr, ptr, ptr, i32, i32, i32, i32}"
 _MODULE_TYPE = "{i64, ptr, ptr, ptr, i32, i32, i32}"
 
 
@@ -41,10 +41,13 @@ def kernel_row(kernel: Function, shared_bytes: int, context: Context) -> str:
     output.add(f"define internal void {launcher}(ptr %arguments) #0 {{", *lines, call, "ret void }")
 
     sizes = context.module.attribute(kernel, "amdgpu-flat-work-group-size") or "1,1024"
+    # LLVM 23 gives this attribute no value.
+    is_uniform = context.module.attribute(kernel, "uniform-work-group-size") in ("true", "")
     listed = output.array(f"{launcher}.parameters", "{i32, i32}", parameters)
     return (
         f"{{ptr {output.string(unquoted(header.callee[1:]))}, ptr {launcher}, ptr {listed}, "
-        f"i32 {len(parameters)}, i32 {sizes.partition(',')[2]}, i32 {shared_bytes}}}"
+        f"i32 {len(parameters)}, i32 {sizes.partition(',')[2]}, i32 {shared_bytes}, "
+        f"i32 {int(not is_uniform)}}}"
     )
 
 

@@ -2,6 +2,8 @@
 #include <hip/hip_cooperative_groups.h>
 #include <hip/hip_ext.h>
 
+#include <unistd.h>
+
 #include <cstring>
 #include <numeric>
 #include <thread>
@@ -48,6 +50,57 @@ CASE(errors) {
   EXPECT(hipGetLastError() == hipErrorInvalidConfiguration);
 }
 
+CASE(the_last_error_stands_and_the_last_result_does_not) {
+  EXPECT(hipSetDevice(1) == hipErrorInvalidDevice && hipExtGetLastError() == hipErrorInvalidDevice);
+  EXPECT(hipSetDevice(1) == hipErrorInvalidDevice);
+  OK(hipDeviceSynchronize());
+  OK(hipExtGetLastError());
+  EXPECT(hipGetLastError() == hipErrorInvalidDevice);
+}
+
+__device__ int lone;
+
+CASE(what_amds_runtime_refuses) {
+  int from = 1, to = 0, *managed;
+  size_t limit;
+  EXPECT(hipMemcpy(&to, &from, 4, hipMemcpyHostToDevice) == hipErrorInvalidValue && !to);
+  OK(hipMemcpy(&to, &from, 4, hipMemcpyHostToHost));
+  EXPECT(hipMemcpyToSymbol(lone, &from, 4, 0, hipMemcpyDeviceToHost) ==
+         hipErrorInvalidMemcpyDirection);
+  EXPECT(hipMemcpyFromSymbol(&to, lone, 4, 0, hipMemcpyHostToDevice) ==
+         hipErrorInvalidMemcpyDirection);
+  EXPECT(hipMallocManaged(&managed, 0) == hipErrorInvalidValue);
+  EXPECT(hipDeviceGetLimit(&limit, hipLimitPrintfFifoSize) == hipErrorUnsupportedLimit);
+  OK(hipDeviceSetLimit(hipLimitStackSize, 4096));
+  OK(hipDeviceGetLimit(&limit, hipLimitStackSize));
+  EXPECT(limit == 4096);
+}
+
+__global__ void count_threads(int* data) { atomicAdd(data, 1); }
+
+CASE(limits_of_each_way_to_launch) {
+  hipFunction_t function;
+  int* data = zeros(1);
+  void* each[] = {&data};
+  size_t size = sizeof data;
+  void* size_first[] = {HIP_LAUNCH_PARAM_BUFFER_SIZE, &size, HIP_LAUNCH_PARAM_BUFFER_POINTER, &data,
+                        HIP_LAUNCH_PARAM_END};
+  OK(hipGetFuncBySymbol(&function, reinterpret_cast<void*>(count_threads)));
+  const auto in_rows = [&](unsigned rows, void** arguments, void** extra) {
+    return hipModuleLaunchKernel(function, 1, rows, 1, 1, 1, 1, 0, nullptr, arguments, extra);
+  };
+  const auto in_threads = [&](unsigned all) {
+    return hipExtModuleLaunchKernel(function, all, 1, 1, 64, 1, 1, 0, nullptr, each, nullptr);
+  };
+  EXPECT(in_rows(65537, each, nullptr) == hipErrorInvalidValue);
+  EXPECT(in_rows(1, nullptr, size_first) == hipErrorInvalidValue);
+  EXPECT(in_threads(100) == hipErrorInvalidValue);
+  OK(in_rows(65536, each, nullptr));
+  OK(in_threads(10));
+  OK(hipLaunchKernel(function, {1, 65537}, 1, each));
+  EXPECT(fetched(data, 1)[0] == 65536 + 10 + 65537);
+}
+
 CASE(copies) {
   const char rows[] = "abcdef";
   char *pitched, back[7] = "......";
@@ -79,13 +132,14 @@ CASE(streams_and_events) {
   OK(hipEventCreate(&stop));
   OK(hipEventRecord(start, stream));
   EXPECT(hipEventElapsedTime(&milliseconds, start, stop) == hipErrorInvalidHandle);
-  name_target<<<1, 1, 0, stream>>>(zeros(2));
+  int* data = zeros(2);
+  OK(hipStreamSynchronize(nullptr));
+  name_target<<<1, 1, 0, stream>>>(data);
   OK(hipEventRecord(stop, stream));
   OK(hipStreamWaitEvent(nullptr, stop, 0));
   OK(hipEventElapsedTime(&milliseconds, start, stop));
   EXPECT(milliseconds > 0);
   OK(hipStreamDestroy(stream));
-  EXPECT(hipStreamSynchronize(stream) == hipErrorContextIsDestroyed);
 }
 
 __constant__ int factors[2] = {2, 3};
@@ -518,6 +572,48 @@ CASE(cooperative_launch) {
 }
 
 // Each of these ends the program, and test_api.py knows with what.
+
+CASE(fault_destroyed_stream) {
+  const hipStream_t stream = new_stream();
+  OK(hipStreamDestroy(stream));
+  (void)hipMemsetAsync(zeros(1), 0, 4, stream);
+}
+
+size_t machines_bytes;
+
+// In place of the C library's, for the runtime too.
+extern "C" long sysconf(int name) noexcept {
+  return name == _SC_PHYS_PAGES && machines_bytes ? machines_bytes / 4096 : __sysconf(name);
+}
+
+// It uses a word of each 64 KiB, and the last two blocks race.
+__global__ void skim(int* data) { data[min(blockIdx.x, gridDim.x - 2) << 14] = blockIdx.x; }
+
+void skim_on(size_t machine, size_t mebibytes) {
+  machines_bytes = machine;
+  int* data;
+  OK(hipMalloc(&data, mebibytes << 20));
+  skim<<<mebibytes * 16, 1>>>(data);
+}
+
+CASE(fault_race_far_into_a_launch) { skim_on(size_t{16} << 30, 520); }
+CASE(fault_too_large_to_check) { skim_on(96 << 20, 16); }
+
+__global__ void count_in_block(int* data) {
+  __hip_atomic_fetch_add(data + blockIdx.x, 1, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
+}
+
+__global__ void count_beyond_block(int* data) {
+  __hip_atomic_fetch_add(data, 1, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
+}
+
+CASE(fault_narrow_scope) {
+  int* data = zeros(2);
+  count_in_block<<<2, 128>>>(data);
+  count_beyond_block<<<1, 128>>>(data);
+  printf("%d\n", fetched(data, 1)[0]);
+  count_beyond_block<<<2, 1>>>(data);
+}
 
 CASE(fault_lacking_function) {
   hipIpcMemHandle_t handle;

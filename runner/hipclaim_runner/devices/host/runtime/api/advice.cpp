@@ -64,6 +64,7 @@ hipError_t hipMemPrefetchAsync(const void* pointer, size_t size, int device, hip
 
 hipError_t hipMemAdvise(const void* pointer, size_t size, hipMemoryAdvise advice, int device) {
   return api([&] {
+    if (const hipError_t error = unsafe_in_capture()) return error;
     const auto keep = [&](int named, hipMemRangeAttribute attribute, int value) {
       const hipError_t error = check_hint(pointer, size, named, "advice on");
       if (!error) keep_advice(pointer, size, attribute, value);

@@ -10,6 +10,7 @@
 #include "device.hpp"
 #include "reports.hpp"
 #include "settings.hpp"
+#include "stream_order.hpp"
 
 namespace hipclaim {
 namespace {
@@ -38,9 +39,13 @@ void unreserve(uintptr_t begin, size_t size) {
 
 char* bytes_for(Memory kind, char* address, size_t size) {
   if (kind != Memory::device) {
-    if (mprotect(address, size, PROT_READ | PROT_WRITE)) return nullptr;
+    void* const bytes = mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                             MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (bytes == MAP_FAILED) return nullptr;
+    if (mremap(bytes, 0, size, MREMAP_MAYMOVE | MREMAP_FIXED, address) == MAP_FAILED)
+      return munmap(bytes, size), nullptr;
     memset(address + size, past_the_end, in_pages(size) - size);
-    return address;
+    return static_cast<char*>(bytes);
   }
   auto* bytes = static_cast<char*>(aligned_alloc(256, rounded_up(size, 256)));
   if (bytes) poison_bytes(bytes, size);
@@ -95,11 +100,10 @@ void* allocate(Memory kind, size_t size, unsigned flags) {
 }
 
 hipError_t check_end(const Allocation& allocation) {
-  const bool is_hosts = allocation.kind == Memory::managed || allocation.kind == Memory::pinned;
-  if (!is_hosts || allocation.is_freed() || allocation.owner != Owner::program) return hipSuccess;
+  if (!allocation.is_for_both_sides() || allocation.is_freed()) return hipSuccess;
   const Region& region = allocation.region;
   for (size_t at = region.size; at < in_pages(region.size); ++at)
-    if (reinterpret_cast<const char*>(region.begin)[at] != past_the_end)
+    if (reinterpret_cast<const char*>(region.begin + region.shift)[at] != past_the_end)
       return host_fault(
           Status::illegal_access,
           text("overrun: before this, the host wrote at offset %zu of a %s "
@@ -110,10 +114,15 @@ hipError_t check_end(const Allocation& allocation) {
 
 void release(Allocation& allocation) {
   Region& region = allocation.region;
-  if (allocation.kind == Memory::device)
-    free(reinterpret_cast<void*>(region.begin + region.shift));
-  else
+  void* const bytes = reinterpret_cast<void*>(region.begin + region.shift);
+  if (allocation.is_for_both_sides()) {
+    host_waits_for_all();
+    munmap(bytes, region.size);
     reserve(reinterpret_cast<void*>(region.begin), in_pages(region.size));
+  } else {
+    free(bytes);
+  }
+  forget_uses(region.begin, region.begin + region.size);
   region.space = Space::freed;
   heap().bytes -= region.size;
   if (allocation.usage) allocation.usage->bytes -= region.size;
@@ -140,6 +149,7 @@ bool revive(Allocation& allocation) {
 }
 
 void release_all() {
+  host_waits_for_all();
   std::vector<Allocation*> live;
   for (auto& [address, allocation] : heap().by_address)
     if (allocation.is_guarded() && !allocation.is_freed() && allocation.owner != Owner::mapping)
@@ -152,7 +162,10 @@ Allocation& add_region(const Region& region, Memory kind, unsigned flags) {
                                             ++heap().regions_made};
 }
 
-void remove_region(uintptr_t begin) { heap().by_address.erase(begin); }
+void remove_region(uintptr_t begin) {
+  if (const auto removed = heap().by_address.extract(begin))
+    forget_uses(begin, begin + removed.mapped().region.size);
+}
 
 Allocation* allocation_near(uintptr_t address) {
   auto& all = heap().by_address;

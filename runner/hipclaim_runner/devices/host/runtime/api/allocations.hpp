@@ -1,7 +1,8 @@
 // All the memory that kernels may use.
 //
 // The address of device memory is one that the host cannot touch. Its bytes are elsewhere, and only
-// checked accesses and copies are led there.
+// checked accesses and copies are led there. Managed and pinned memory is mapped twice, so that its
+// pages can be closed to the host alone.
 #pragma once
 
 #include "api.hpp"
@@ -36,6 +37,7 @@ struct Allocation {
   bool is_freed() const { return region.space == Space::freed; }
   void count_in(const std::shared_ptr<Usage>& wanted);
 
+  bool is_for_both_sides() const { return kind == Memory::managed || kind == Memory::pinned; }
   // Whether addresses that fault lie on both sides.
   bool is_guarded() const { return kind <= Memory::pinned; }
   size_t surroundings() const { return is_guarded() ? guard_bytes : region.slack; }

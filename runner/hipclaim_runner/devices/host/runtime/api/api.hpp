@@ -31,7 +31,7 @@ T& lasting() {
 using Lock = std::lock_guard<std::recursive_mutex>;
 inline std::recursive_mutex& api_mutex() { return lasting<std::recursive_mutex>(); }
 
-// errors.cpp: keeps an error for hipGetLastError.
+// errors.cpp: keeps the result of a call for hipGetLastError and its kin.
 hipError_t remember(hipError_t error);
 
 // The fault of asking for what a GPU has and the emulator lacks.
@@ -43,7 +43,7 @@ hipError_t api(Body body) {
   const Lock lock(api_mutex());
   if constexpr (std::is_void_v<decltype(body())>) {
     body();
-    return hipSuccess;
+    return remember(hipSuccess);
   } else {
     return remember(body());
   }
@@ -104,11 +104,13 @@ hipError_t refused_in_capture(hipError_t error);
 
 // streams.cpp
 bool is_stream(hipStream_t stream);
+// The fault of using one that is not. HIP 7 no longer checks, and crashes.
+hipError_t stale_stream();
 
 // The body of an API function that takes a stream.
 template <class Body>
 hipError_t on_stream(hipStream_t stream, Body body) {
-  return api([&] { return is_stream(stream) ? body() : hipErrorContextIsDestroyed; });
+  return api([&] { return is_stream(stream) ? body() : stale_stream(); });
 }
 
 }  // namespace hipclaim

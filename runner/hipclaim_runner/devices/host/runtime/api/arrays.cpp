@@ -2,6 +2,7 @@
 
 #include "allocations.hpp"
 #include "device.hpp"
+#include "stream_order.hpp"
 #include "work.hpp"
 
 namespace hipclaim {
@@ -90,6 +91,7 @@ hipError_t hipMallocArray(hipArray_t* array, const hipChannelFormatDesc* channel
 hipError_t hipFreeArray(hipArray_t array) {
   return api([&] {
     if (!Arrays::has(array)) return array ? hipErrorInvalidValue : hipSuccess;
+    host_waits_for_all();
     if (Allocation* allocation = live_allocation_at(array->address)) release(*allocation);
     return Arrays::destroy(array);
   });

@@ -5,17 +5,25 @@
 struct ihipCtx_t {
   unsigned flags = hipDeviceScheduleAuto;
   hipFuncCache_t cache = hipFuncCachePreferNone;
-  size_t limits[hipLimitRange] = {1024, 1 << 20, 8 << 20};
+  std::map<hipLimit_t, size_t> limits{{hipLimitStackSize, 1024}, {hipLimitMallocHeapSize, 8 << 20}};
 };
 
 namespace hipclaim {
 namespace {
 
-ihipCtx_t primary;
+ihipCtx_t& primary = lasting<ihipCtx_t>();
 thread_local std::vector<hipCtx_t> pushed_contexts;
 
 hipError_t check_context(hipCtx_t context) {
   return remember(context == &primary ? hipSuccess : hipErrorInvalidContext);
+}
+
+template <class Body>
+hipError_t on_limit(hipLimit_t limit, Body body) {
+  return api([&] {
+    if (unsigned(limit) >= hipLimitRange) return hipErrorInvalidValue;
+    return primary.limits.count(limit) ? body(primary.limits[limit]) : hipErrorUnsupportedLimit;
+  });
 }
 
 }  // namespace
@@ -38,6 +46,7 @@ hipError_t hipGetDeviceFlags(unsigned* flags) {
 
 hipError_t hipDeviceSetCacheConfig(hipFuncCache_t cache) {
   return api([&] {
+    if (const hipError_t error = unsafe_in_capture()) return error;
     return unsigned(cache) <= hipFuncCachePreferEqual ? give(&primary.cache, cache)
                                                       : hipErrorInvalidValue;
   });
@@ -58,17 +67,11 @@ hipError_t hipDeviceGetSharedMemConfig(hipSharedMemConfig* banks) {
 }
 
 hipError_t hipDeviceSetLimit(hipLimit_t limit, size_t value) {
-  return api([&] {
-    return unsigned(limit) < hipLimitRange ? give(primary.limits + limit, value)
-                                           : hipErrorUnsupportedLimit;
-  });
+  return on_limit(limit, [&](size_t& kept) { return give(&kept, value); });
 }
 
 hipError_t hipDeviceGetLimit(size_t* value, hipLimit_t limit) {
-  return api([&] {
-    return unsigned(limit) < hipLimitRange ? give(value, primary.limits[limit])
-                                           : hipErrorUnsupportedLimit;
-  });
+  return on_limit(limit, [&](size_t kept) { return give(value, kept); });
 }
 
 hipError_t hipDevicePrimaryCtxRetain(hipCtx_t* context, hipDevice_t device) {

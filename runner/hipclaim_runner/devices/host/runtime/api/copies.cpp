@@ -1,9 +1,10 @@
-// Copying memory. As on a GPU, the pointers tell where it is, whatever the kind says.
+// Copying memory. As on a GPU, the pointers tell where it is, unless both are the host's own.
 #include <string.h>
 
 #include "allocations.hpp"
 #include "arrays.hpp"
 #include "reports.hpp"
+#include "stream_order.hpp"
 #include "work.hpp"
 
 namespace hipclaim {
@@ -83,6 +84,13 @@ hipMemcpy3DParms drivers_copy(const hip_Memcpy2D& all) {
                                    1});
 }
 
+void add_rows(std::vector<UsedBytes>& used, const hipPitchedPtr& end, hipExtent extent, Use use) {
+  if (!live_allocation_at(end.ptr)) return;
+  for (size_t z = 0; z < extent.depth; ++z)
+    for (size_t y = 0; y < extent.height; ++y)
+      add_use(used, moved(end, {0, y, z}).ptr, extent.width, use);
+}
+
 // HIP 7 made this constant.
 using HostSource = std::conditional_t<(HIP_VERSION_MAJOR < 7), void*, const void*>;
 
@@ -103,13 +111,17 @@ hipError_t check_copy(const hipMemcpy3DParms& wanted) {
   const Box box = box_of(wanted);
   if (box.is_empty()) return hipSuccess;
   if (!box.to.ptr || !box.from.ptr) return hipErrorInvalidValue;
+  const auto is_known = [](void* at) { return allocation_near(reinterpret_cast<uintptr_t>(at)); };
+  const bool names_device = wanted.kind != hipMemcpyHostToHost && wanted.kind != hipMemcpyDefault;
+  if (names_device && box.extent.height == 1 && !is_known(box.to.ptr) && !is_known(box.from.ptr))
+    return hipErrorInvalidValue;
   if (box.extent.width > std::min(box.to.pitch, box.from.pitch)) return hipErrorInvalidPitchValue;
   const bool slices_overlap =
       box.extent.depth > 1 && box.extent.height > std::min(box.to.ysize, box.from.ysize);
   return slices_overlap ? hipErrorInvalidValue : hipSuccess;
 }
 
-hipError_t copy(const hipMemcpy3DParms& wanted) {
+hipError_t copy(const hipMemcpy3DParms& wanted, hipStream_t stream) {
   const Box box = box_of(wanted);
   if (box.is_empty()) return standing_fault();
   const auto [width, height, depth] = box.extent;
@@ -120,7 +132,15 @@ hipError_t copy(const hipMemcpy3DParms& wanted) {
   hipPitchedPtr from = box.from, to = box.to;
   from.ptr = bytes_at(from.ptr, span(from), "a copy reads");
   to.ptr = bytes_at(to.ptr, span(to), "a copy writes");
-  for (size_t z = 0; from.ptr && to.ptr && z < depth; ++z)
+  if (!from.ptr || !to.ptr) return standing_fault();
+  std::vector<UsedBytes> used;
+  add_rows(used, box.from, box.extent, Use::read);
+  add_rows(used, box.to, box.extent, Use::write);
+  if (const hipError_t race = note_work(stream, "a copy", used)) return race;
+  // A copy to or from the host's own memory is done before the call returns.
+  if (!live_allocation_at(box.from.ptr) || !live_allocation_at(box.to.ptr))
+    host_waits_for(progress_of(stream));
+  for (size_t z = 0; z < depth; ++z)
     for (size_t y = 0; y < height; ++y)
       memmove(moved(to, {0, y, z}).ptr, moved(from, {0, y, z}).ptr, width);
   return standing_fault();
@@ -178,7 +198,8 @@ hipError_t hipMemcpyPeerAsync(void* to, int to_device, const void* from, int fro
 }
 
 hipError_t hipMemcpyPeer(void* to, int to_device, const void* from, int from_device, size_t size) {
-  return hipMemcpyPeerAsync(to, to_device, from, from_device, size, nullptr);
+  const hipError_t error = hipMemcpyPeerAsync(to, to_device, from, from_device, size, nullptr);
+  return error ? error : hipStreamSynchronize(nullptr);
 }
 
 hipError_t hipMemcpy2D(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width,

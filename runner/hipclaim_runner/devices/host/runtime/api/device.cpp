@@ -9,6 +9,7 @@
 #include "modules.hpp"
 #include "reports.hpp"
 #include "settings.hpp"
+#include "stream_order.hpp"
 
 namespace hipclaim {
 namespace {
@@ -131,6 +132,7 @@ hipError_t hipChooseDevice(int* device, const hipDeviceProp_t* wanted) {
 hipError_t hipDeviceSynchronize() {
   return api([] {
     const hipError_t error = refused_in_capture(hipErrorStreamCaptureUnsupported);
+    if (!error) host_waits_for_all();
     return error ? error : standing_fault();
   });
 }

@@ -1,10 +1,10 @@
-// Error codes. Each thread's last error stands until the thread asks for it.
+// Error codes. Each thread's last error stands until the thread asks for it, as in HIP 7.
 #include "reports.hpp"
 
 namespace hipclaim {
 namespace {
 
-thread_local hipError_t last_error;
+thread_local hipError_t last_error, last_result;
 
 struct ErrorText {
   hipError_t error;
@@ -101,7 +101,7 @@ const ErrorText& text_of(hipError_t error) {
 
 hipError_t remember(hipError_t error) {
   if (error) last_error = error;
-  return error;
+  return last_result = error;
 }
 
 hipError_t unsupported(const std::string& what) {
@@ -124,7 +124,13 @@ hipError_t hipGetLastError() {
   return error;
 }
 
-hipError_t hipExtGetLastError() { return hipGetLastError(); }
+// That of the last call alone.
+hipError_t hipExtGetLastError() {
+  const Lock lock(api_mutex());
+  if (last_result) forget_unchecked_launch();
+  return std::exchange(last_result, hipSuccess);
+}
+
 const char* hipGetErrorName(hipError_t error) { return text_of(error).name; }
 const char* hipGetErrorString(hipError_t error) { return text_of(error).meaning; }
 

@@ -42,14 +42,18 @@ hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned is_
     if (!Events::has(event)) return hipErrorInvalidHandle;
     if (is_external > 1) return hipErrorInvalidValue;
     if (is_external) return submit(stream, EventWait{event});
-    return event->is_captured() ? wait_in_capture(stream_of(stream), *event) : hipSuccess;
+    if (event->is_captured()) return wait_in_capture(stream_of(stream), *event);
+    stream_waits_for(stream, event->progress);
+    return hipSuccess;
   });
 }
 
 hipError_t hipEventSynchronize(hipEvent_t event) {
   return api([&] {
     if (!Events::has(event)) return hipErrorInvalidHandle;
-    return event->is_captured() ? event->capture->spoil(hipErrorCapturedEvent) : standing_fault();
+    if (event->is_captured()) return event->capture->spoil(hipErrorCapturedEvent);
+    host_waits_for(event->progress);
+    return standing_fault();
   });
 }
 
@@ -61,6 +65,7 @@ hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t
     for (const hipEvent_t event : {start, stop})
       if (!Events::has(event) || !event->recorded || event->flags & hipEventDisableTiming)
         return hipErrorInvalidHandle;
+    for (const hipEvent_t event : {start, stop}) host_waits_for(event->progress);
     const std::chrono::duration<float, std::milli> elapsed = *stop->recorded - *start->recorded;
     return give(milliseconds, elapsed.count());
   });

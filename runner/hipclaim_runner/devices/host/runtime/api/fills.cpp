@@ -3,18 +3,24 @@
 
 #include "allocations.hpp"
 #include "reports.hpp"
+#include "stream_order.hpp"
 #include "work.hpp"
 
 namespace hipclaim {
 namespace {
 
+// By name, since HIP 7 has these members in another order.
 template <class Word>
-hipMemsetParams linear_fill(void* to, Word value, size_t count) {
-  return {to, sizeof value, 1, 0, value, count};
+hipMemsetParams fill_of_rows(void* to, size_t pitch, Word value, size_t width, size_t height) {
+  hipMemsetParams made{};
+  made.dst = to, made.pitch = pitch, made.value = value, made.elementSize = sizeof value;
+  made.width = width, made.height = height;
+  return made;
 }
 
-hipMemsetParams fill_of_rows(void* to, size_t pitch, uint8_t value, size_t width, size_t height) {
-  return {to, 1, height, pitch, value, width};
+template <class Word>
+hipMemsetParams linear_fill(void* to, Word value, size_t count) {
+  return fill_of_rows(to, 0, value, count, 1);
 }
 
 }  // namespace
@@ -29,18 +35,22 @@ hipError_t check_fill(const hipMemsetParams& wanted) {
                                                                   : hipErrorInvalidValue;
 }
 
-hipError_t fill(const hipMemsetParams& wanted) {
+hipError_t fill(const hipMemsetParams& wanted, hipStream_t stream) {
   if (!wanted.width || !wanted.height) return standing_fault();
   const size_t unit = wanted.elementSize, row_bytes = wanted.width * unit;
   const size_t span = span_of(wanted.height, wanted.pitch, row_bytes);
   auto* const bytes = static_cast<char*>(bytes_at(wanted.dst, span, "a memset writes"));
-  for (size_t y = 0; bytes && y < wanted.height; ++y) {
+  if (!bytes) return standing_fault();
+  std::vector<UsedBytes> used;
+  for (size_t y = 0; y < wanted.height; ++y) {
+    add_use(used, static_cast<char*>(wanted.dst) + y * wanted.pitch, row_bytes, Use::write);
     char* const row = bytes + y * wanted.pitch;
     if (unit == 1) memset(row, wanted.value, row_bytes);
     if (unit == 2) std::fill_n(reinterpret_cast<uint16_t*>(row), wanted.width, wanted.value);
     if (unit == 4) std::fill_n(reinterpret_cast<uint32_t*>(row), wanted.width, wanted.value);
   }
-  return standing_fault();
+  const hipError_t race = note_work(stream, "a memset", used);
+  return race ? race : standing_fault();
 }
 
 }  // namespace hipclaim
@@ -78,12 +88,12 @@ hipError_t hipMemsetD32Async(hipDeviceptr_t to, int value, size_t count, hipStre
 }
 
 hipError_t hipMemset2D(void* to, size_t pitch, int value, size_t width, size_t height) {
-  return submit_and_wait(fill_of_rows(to, pitch, value, width, height));
+  return submit_and_wait(fill_of_rows<uint8_t>(to, pitch, value, width, height));
 }
 
 hipError_t hipMemset2DAsync(void* to, size_t pitch, int value, size_t width, size_t height,
                             hipStream_t stream) {
-  return submit(stream, fill_of_rows(to, pitch, value, width, height));
+  return submit(stream, fill_of_rows<uint8_t>(to, pitch, value, width, height));
 }
 
 hipError_t hipMemset3DAsync(hipPitchedPtr to, int value, hipExtent extent, hipStream_t stream) {
@@ -98,6 +108,7 @@ hipError_t hipMemset3DAsync(hipPitchedPtr to, int value, hipExtent extent, hipSt
 }
 
 hipError_t hipMemset3D(hipPitchedPtr to, int value, hipExtent extent) {
-  const hipError_t error = refused_in_capture(hipErrorStreamCaptureImplicit);
-  return error ? error : hipMemset3DAsync(to, value, extent, nullptr);
+  hipError_t error = refused_in_capture(hipErrorStreamCaptureImplicit);
+  if (!error) error = hipMemset3DAsync(to, value, extent, nullptr);
+  return error ? error : hipStreamSynchronize(nullptr);
 }

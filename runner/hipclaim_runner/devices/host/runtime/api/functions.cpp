@@ -21,7 +21,7 @@ hipError_t on_function(hipFunction_t function, Body body) {
 template <class Body>
 hipError_t on_kernel(const void* host, Body body) {
   return api([&] {
-    const hipFunction_t function = registered_function(host);
+    const hipFunction_t function = function_named(host);
     return function ? on_function(function, body) : hipErrorInvalidDeviceFunction;
   });
 }
@@ -95,17 +95,14 @@ hipError_t hipFuncGetAttribute(int* value, hipFunction_attribute wanted, hipFunc
 }
 
 hipError_t hipFuncSetAttribute(const void* host, hipFuncAttribute attribute, int value) {
-  const auto set = [&](ihipModuleSymbol_t& function) {
+  return on_kernel(host, [&](ihipModuleSymbol_t& function) {
     if (attribute == hipFuncAttributeMaxDynamicSharedMemorySize && value >= 0 &&
         value <= room_for_dynamic_shared(function))
       return give(&function.most_dynamic_shared, value);
     if (attribute == hipFuncAttributePreferredSharedMemoryCarveout && value >= -1 && value <= 100)
       return give(&function.carveout, value);
     return hipErrorInvalidValue;
-  };
-  const auto handle = static_cast<hipFunction_t>(const_cast<void*>(host));
-  return api(
-      [&] { return Functions::has(handle) ? on_function(handle, set) : on_kernel(host, set); });
+  });
 }
 
 // AMD's GPUs have nothing that these two could set.

@@ -117,21 +117,23 @@ hipError_t hipGraphExecGetFlags(hipGraphExec_t executable, unsigned long long* f
 }
 
 hipError_t hipGraphUpload(hipGraphExec_t executable, hipStream_t stream) {
-  return on_executable(executable,
-                       [&] { return is_stream(stream) ? hipSuccess : hipErrorContextIsDestroyed; });
+  return on_executable(executable, [&] { return is_stream(stream) ? hipSuccess : stale_stream(); });
 }
 
 hipError_t hipGraphLaunch(hipGraphExec_t executable, hipStream_t stream) {
   std::vector<Work> ordered;
   hipError_t error = on_executable(executable, [&] {
-    if (!is_stream(stream)) return hipErrorContextIsDestroyed;
+    if (!is_stream(stream)) return stale_stream();
+    stream_waits_for(stream, executable->last_launch);
     if (!put_in_order(*executable->graph, ordered)) return hipErrorInvalidValue;
     if (executable->flags & hipGraphInstantiateFlagAutoFreeOnLaunch) free_leftovers(ordered);
     return hipSuccess;
   });
   for (auto work = ordered.begin(); work != ordered.end() && !error; ++work)
     error = submit(stream, *work);
-  return error;
+  if (error) return error;
+  return on_executable(executable,
+                       [&] { return give(&executable->last_launch, progress_of(stream)); });
 }
 
 hipError_t hipGraphExecUpdate(hipGraphExec_t executable, hipGraph_t graph, hipGraphNode_t* culprit,

@@ -18,9 +18,7 @@ Described described(const Parameters* given) {
 Described described(const hipKernelNodeParams* given) {
   if (!given) return {hipErrorInvalidValue};
   const Lock lock(api_mutex());
-  const hipFunction_t function = Functions::has(given->func)
-                                     ? static_cast<hipFunction_t>(given->func)
-                                     : registered_function(given->func);
+  const hipFunction_t function = function_named(given->func);
   if (!function) return {hipErrorInvalidDeviceFunction};
   KernelLaunch made;
   const hipError_t error =

@@ -1,6 +1,7 @@
 // Graphs. One that has been instantiated is a copy, whose nodes remember what they were made from.
 #pragma once
 
+#include "stream_order.hpp"
 #include "work.hpp"
 
 struct hipGraphNode {
@@ -23,6 +24,7 @@ struct ihipGraph {
 struct hipGraphExec {
   std::shared_ptr<ihipGraph> graph;
   unsigned long long flags;
+  hipclaim::Progress last_launch;  // The next comes after it, in whatever stream.
 };
 
 namespace hipclaim {

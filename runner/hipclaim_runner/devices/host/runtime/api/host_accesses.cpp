@@ -1,9 +1,11 @@
-// The host's code using device memory, or memory that it has freed. Both lie in pages that fault.
+// The host's code using device memory, memory that it has freed, or the results of work for which
+// it has not waited. All lie in pages that fault.
 #include <signal.h>
 #include <ucontext.h>
 
 #include "allocations.hpp"
 #include "reports.hpp"
+#include "stream_order.hpp"
 
 namespace hipclaim {
 namespace {
@@ -15,17 +17,20 @@ void on_host_fault(int number, siginfo_t* info, void* context) {
   const Lock lock(api_mutex());
   if (const Allocation* near = allocation_near(address); near && near->is_guarded()) {
     const greg_t* registers = static_cast<ucontext_t*>(context)->uc_mcontext.gregs;
-    constexpr greg_t was_write = 2;
+    const bool writes = registers[REG_ERR] & 2;
+    void* const instruction = reinterpret_cast<void*>(registers[REG_RIP]);
+    if (near->is_for_both_sides() && live_allocation_at(info->si_addr))
+      return note_early_access(address, writes, instruction);
     const char* what =
         near->region.space == Space::freed ? "use after free: the host %s a freed allocation"
         : near->kind == Memory::device
             ? "the host %s device memory, which needs hipMemcpy or a managed allocation"
             : "the host %s outside an allocation";
-    const std::string cause = text(what, registers[REG_ERR] & was_write ? "writes" : "reads");
+    const std::string cause = text(what, writes ? "writes" : "reads");
     host_fault(Status::illegal_access,
                text("%s, at offset %td of its %zu bytes", cause.c_str(),
                     ptrdiff_t(address - near->region.begin), near->region.size),
-               reinterpret_cast<void*>(registers[REG_RIP]));
+               instruction);
   }
   // The instruction is repeated, and faults for whoever handled that before.
   sigaction(number, &earlier_action, nullptr);

@@ -7,6 +7,7 @@
 #include "ir/launch_data.hpp"
 #include "reports.hpp"
 #include "settings.hpp"
+#include "stream_order.hpp"
 #include "work.hpp"
 
 namespace hipclaim {
@@ -21,6 +22,7 @@ struct Pushed {
 thread_local std::vector<Pushed> pushed;
 thread_local bool is_from_stub;
 size_t dynamic_shared_bytes;
+constexpr unsigned most_rows_of_blocks = 65536;
 
 Region locate(uintptr_t address) {
   const Allocation* near = allocation_near(address);
@@ -49,8 +51,10 @@ Refusal refusal_of(const KernelLaunch& work) {
   if (strcmp(function.module->arch, arch.name))
     return {hipErrorNoBinaryForGpu,
             text("it was built for %s, and the device is %s", function.module->arch, arch.name)};
+  const hipError_t bad_shape =
+      work.is_from_module ? hipErrorInvalidValue : hipErrorInvalidConfiguration;
   if (!threads || threads > max_block_threads)
-    return {hipErrorInvalidConfiguration,
+    return {bad_shape,
             text("its block has %.0f threads, and must have 1 to %d", threads, max_block_threads)};
   if (threads > kernel.most_threads)
     return {hipErrorLaunchFailure,
@@ -58,9 +62,17 @@ Refusal refusal_of(const KernelLaunch& work) {
                  kernel.most_threads)};
   for (const auto& [blocks, each] : {std::pair{grid.x, size.x}, {grid.y, size.y}, {grid.z, size.z}})
     if (!blocks || blocks > INT_MAX || uint64_t{blocks} * each > UINT32_MAX)
-      return {hipErrorInvalidConfiguration,
+      return {bad_shape,
               text("its grid is (%u, %u, %u) blocks, and each axis must have 1 to 2^32 - 1 threads",
                    grid.x, grid.y, grid.z)};
+  const bool limits_rows = work.is_from_module || !strncmp(arch.name, "gfx12", 5);
+  if (limits_rows && std::max(grid.y, grid.z) > most_rows_of_blocks)
+    return {bad_shape, text("its grid is (%u, %u, %u) blocks, and y and z may be at most %u",
+                            grid.x, grid.y, grid.z, most_rows_of_blocks)};
+  if (const auto [x, y, z] = wanted.remainder; x | y | z && !kernel.takes_partial_blocks)
+    return {hipErrorInvalidValue,
+            "its threads leave a partial block, and it was not compiled with "
+            "-fno-offload-uniform-block"};
   if (wanted.shared_bytes > arch.shared_bytes - kernel.shared_bytes)
     return {hipErrorInvalidValue,
             text("it asks for %zu bytes of shared memory beside its static %u, and %s has %zu",
@@ -122,14 +134,13 @@ void describe_grid_barrier(const KernelLaunch& work) {
   add_region({given, sizeof barrier, Space::global, "the grid's barrier"}, Memory::variable);
 }
 
-// `extra` lists pairs of a key and a value: one buffer with all the arguments, and its size.
+// `extra` has one buffer with all the arguments, and then its size. AMD takes no other order.
 hipError_t read_buffer(const Kernel& kernel, void** extra, std::vector<char>& bytes) {
-  const char* buffer = nullptr;
-  size_t size = 0;
-  for (; *extra && *extra != HIP_LAUNCH_PARAM_END; extra += 2) {
-    if (*extra == HIP_LAUNCH_PARAM_BUFFER_POINTER) buffer = static_cast<char*>(extra[1]);
-    if (*extra == HIP_LAUNCH_PARAM_BUFFER_SIZE) size = *static_cast<size_t*>(extra[1]);
-  }
+  if (extra[0] != HIP_LAUNCH_PARAM_BUFFER_POINTER || extra[2] != HIP_LAUNCH_PARAM_BUFFER_SIZE ||
+      extra[4] != HIP_LAUNCH_PARAM_END)
+    return hipErrorInvalidValue;
+  const auto* const buffer = static_cast<const char*>(extra[1]);
+  const size_t size = *static_cast<size_t*>(extra[3]);
   if (bytes.size() > (buffer ? size : 0))
     return host_fault(Status::illegal_access,
                       text("the parameters of %s take %zu bytes, and the launch's buffer has %zu",
@@ -139,10 +150,8 @@ hipError_t read_buffer(const Kernel& kernel, void** extra, std::vector<char>& by
 }
 
 hipError_t launch_function(hipFunction_t function, const Configuration& wanted, hipStream_t stream,
-                           void** arguments, void** extra, bool is_cooperative = false) {
+                           void** arguments, void** extra, KernelLaunch made = {}) {
   return api([&] {
-    KernelLaunch made;
-    made.is_cooperative = is_cooperative;
     const hipError_t error = pack_launch(made, function, wanted, arguments, extra);
     return error ? error : submit(stream, made);
   });
@@ -153,7 +162,7 @@ hipError_t launch_symbol(const void* host, const Configuration& wanted, hipStrea
   const bool is_result_dropped = std::exchange(is_from_stub, false);
   return api([&] {
     KernelLaunch made;
-    const hipFunction_t function = registered_function(host);
+    const hipFunction_t function = function_named(host);
     made.is_cooperative = is_cooperative;
     made.named_by = host;
     hipError_t error = function ? pack_launch(made, function, wanted, arguments, nullptr)
@@ -162,8 +171,7 @@ hipError_t launch_symbol(const void* host, const Configuration& wanted, hipStrea
     if (is_packed) error = submit(stream, made);
     if (!error || !is_result_dropped || standing_fault()) return error;
     std::string cause = is_packed ? refusal_of(made).cause : "the device's side has no such kernel";
-    if (cause.empty())
-      cause = is_stream(stream) ? hipGetErrorString(error) : "its stream does not exist";
+    if (cause.empty()) cause = hipGetErrorString(error);
     note_unchecked_launch(refusal_message(function, cause));
     return error;
   });
@@ -213,7 +221,7 @@ hipError_t check_launch(const KernelLaunch& wanted) {
   return refusal.error;
 }
 
-hipError_t run(const KernelLaunch& work) {
+hipError_t run(const KernelLaunch& work, hipStream_t stream) {
   const ihipModuleSymbol_t& function = *work.function;
   const Configuration& wanted = work.configuration;
   const Launch made = launch_of(function, wanted, const_cast<void**>(work.arguments.data()));
@@ -222,11 +230,9 @@ hipError_t run(const KernelLaunch& work) {
   describe_grid_barrier(work);
   ++settings().launches;
   Report outcome;
-  outcome.note[0] = 0;
   if (const Status status = run_launch(made, outcome); status != Status::done)
     return kernel_fault(status, outcome, made.name);
-  if (outcome.note[0]) warn(text("in %s, %s", made.name, outcome.note));
-  return hipSuccess;
+  return note_kernel(stream, made.name);
 }
 
 }  // namespace hipclaim
@@ -273,7 +279,7 @@ hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned grid_x, unsign
                                  unsigned shared_bytes, hipStream_t stream, void** arguments,
                                  void** extra) {
   const Configuration wanted{{grid_x, grid_y, grid_z}, {size_x, size_y, size_z}, shared_bytes};
-  return launch_function(function, wanted, stream, arguments, extra);
+  return launch_function(function, wanted, stream, arguments, extra, {.is_from_module = true});
 }
 
 hipError_t hipModuleLaunchCooperativeKernel(hipFunction_t function, unsigned grid_x,
@@ -281,7 +287,7 @@ hipError_t hipModuleLaunchCooperativeKernel(hipFunction_t function, unsigned gri
                                             unsigned size_y, unsigned size_z, unsigned shared_bytes,
                                             hipStream_t stream, void** arguments) {
   const Configuration wanted{{grid_x, grid_y, grid_z}, {size_x, size_y, size_z}, shared_bytes};
-  return launch_function(function, wanted, stream, arguments, nullptr, true);
+  return launch_function(function, wanted, stream, arguments, nullptr, {.is_cooperative = true});
 }
 
 // This one counts the grid in threads.
@@ -291,6 +297,8 @@ HIPCLAIM_API hipError_t hipExtModuleLaunchKernel(hipFunction_t function, unsigne
                                                  size_t shared_bytes, hipStream_t stream,
                                                  void** arguments, void** extra, hipEvent_t start,
                                                  hipEvent_t stop, unsigned) {
+  size_x = std::min(size_x, all_x), size_y = std::min(size_y, all_y);
+  size_z = std::min(size_z, all_z);
   if (!size_x || !size_y || !size_z) return remember(hipErrorInvalidConfiguration);
   const auto blocks = [](unsigned all, unsigned size) { return all / size + (all % size != 0); };
   const Configuration wanted{{blocks(all_x, size_x), blocks(all_y, size_y), blocks(all_z, size_z)},

@@ -1,6 +1,7 @@
 // Allocating and freeing memory.
 #include "allocations.hpp"
 #include "reports.hpp"
+#include "stream_order.hpp"
 
 namespace hipclaim {
 namespace {
@@ -14,8 +15,10 @@ hipError_t allocate_now(void** pointer, Memory kind, size_t size, unsigned flags
 
 hipError_t free_now(void* pointer) {
   return api([&] {
-    const hipError_t error = pointer ? unsafe_in_capture() : hipSuccess;
-    return error ? error : free_allocation(pointer);
+    if (!pointer) return hipSuccess;
+    if (const hipError_t error = unsafe_in_capture()) return error;
+    host_waits_for_all();
+    return free_allocation(pointer);
   });
 }
 
@@ -51,13 +54,14 @@ hipError_t hipMalloc(void** pointer, size_t size) {
 }
 
 hipError_t hipExtMallocWithFlags(void** pointer, size_t size, unsigned flags) {
-  if (flags > hipDeviceMallocContiguous) return remember(hipErrorInvalidValue);
+  if (flags > hipDeviceMallocContiguous || (flags == hipMallocSignalMemory && size != 8))
+    return remember(hipErrorInvalidValue);
   return allocate_now(pointer, flags == hipMallocSignalMemory ? Memory::pinned : Memory::device,
                       size, flags);
 }
 
 hipError_t hipMallocManaged(void** pointer, size_t size, unsigned flags) {
-  if (flags != hipMemAttachGlobal && flags != hipMemAttachHost)
+  if (!size || (flags != hipMemAttachGlobal && flags != hipMemAttachHost))
     return remember(hipErrorInvalidValue);
   return allocate_now(pointer, Memory::managed, size, flags);
 }
@@ -118,6 +122,7 @@ hipError_t hipHostUnregister(void* pointer) {
     if (!pointer) return hipErrorInvalidValue;
     const Allocation* found = live_allocation_at(pointer);
     if (!found || found->kind != Memory::registered) return hipErrorHostMemoryNotRegistered;
+    host_waits_for_all();
     remove_region(found->region.begin);
     return hipSuccess;
   });

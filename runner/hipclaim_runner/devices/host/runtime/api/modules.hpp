@@ -27,6 +27,8 @@ std::vector<const Module*>& modules();
 
 // registration.cpp: what a program's host side stands for by this address; or null.
 hipFunction_t registered_function(const void* host);
+// The same, unless the address is that of a function itself.
+hipFunction_t function_named(const void* address);
 const Variable* registered_variable(const void* host);
 void forget_registrations(const Module* module);
 

@@ -56,6 +56,14 @@ hipError_t allocate_planned(const hipMemAllocNodeParams& planned) {
   return revive(allocation) ? hipSuccess : hipErrorOutOfMemory;
 }
 
+hipError_t free_in_stream(void* pointer, hipStream_t stream) {
+  std::vector<UsedBytes> used;
+  if (const Allocation* allocation = live_allocation_at(pointer))
+    add_use(used, pointer, allocation->region.size, Use::write);
+  const hipError_t race = note_work(stream, "hipFreeAsync", used);
+  return race ? race : free_allocation(pointer);
+}
+
 }  // namespace hipclaim
 
 using namespace hipclaim;
@@ -92,7 +100,7 @@ hipError_t hipMallocAsync(void** pointer, size_t size, hipStream_t stream) {
 hipError_t hipFreeAsync(void* pointer, hipStream_t stream) {
   return on_stream(stream, [&] {
     return pointer && stream_of(stream).capture ? submit(stream, hipMemFreeNodeParams{pointer})
-                                                : free_allocation(pointer);
+                                                : free_in_stream(pointer, stream);
   });
 }
 
@@ -105,12 +113,15 @@ hipError_t hipDeviceGetMemPool(hipMemPool_t* pool, int device) {
 }
 
 hipError_t hipDeviceSetMemPool(int device, hipMemPool_t pool) {
-  return on_pool(pool,
-                 [&] { return device ? hipErrorInvalidValue : give(&pools().current, pool); });
+  return on_pool(pool, [&] {
+    if (const hipError_t error = unsafe_in_capture()) return error;
+    return device ? hipErrorInvalidValue : give(&pools().current, pool);
+  });
 }
 
 hipError_t hipMemPoolCreate(hipMemPool_t* pool, const hipMemPoolProps* wanted) {
   return api([&] {
+    if (const hipError_t error = unsafe_in_capture()) return error;
     if (!pool || !wanted || wanted->allocType != hipMemAllocationTypePinned ||
         !is_own(wanted->location))
       return hipErrorInvalidValue;
@@ -120,6 +131,7 @@ hipError_t hipMemPoolCreate(hipMemPool_t* pool, const hipMemPoolProps* wanted) {
 
 hipError_t hipMemPoolDestroy(hipMemPool_t pool) {
   return on_pool(pool, [&] {
+    if (const hipError_t error = unsafe_in_capture()) return error;
     if (pool == pools().first) return hipErrorInvalidValue;
     if (pool == pools().current) pools().current = pools().first;
     return Pools::destroy(pool);

@@ -39,6 +39,11 @@ hipFunction_t registered_function(const void* host) {
   return found == functions().end() ? nullptr : found->second;
 }
 
+hipFunction_t function_named(const void* address) {
+  return Functions::has(address) ? static_cast<hipFunction_t>(const_cast<void*>(address))
+                                 : registered_function(address);
+}
+
 const Variable* registered_variable(const void* host) {
   const auto found = variables().find(host);
   return found == variables().end() ? nullptr : found->second.variable;

@@ -44,6 +44,7 @@ hipError_t wait_for_value(hipStream_t stream, void* address, Word wanted, unsign
     if (test > hipStreamWaitValueNor) return hipErrorInvalidValue;
     if (stream_of(stream).capture) return unsupported("waiting for a value in a captured stream");
     Word found;
+    host_waits_for_all();  // Any stream may have written it.
     if (const hipError_t error =
             submit(stream, linear_copy(&found, address, sizeof found, hipMemcpyDefault)))
       return error;
@@ -61,6 +62,11 @@ hipError_t wait_for_value(hipStream_t stream, void* address, Word wanted, unsign
 bool is_stream(hipStream_t stream) {
   return !stream || stream == hipStreamPerThread || stream == hipStreamLegacy ||
          Streams::has(stream);
+}
+
+hipError_t stale_stream() {
+  return host_fault(Status::illegal_access,
+                    "use after free: a stream is used that was destroyed, or never created");
 }
 
 ihipStream_t& stream_of(hipStream_t handle) {
@@ -111,7 +117,8 @@ hipError_t hipExtStreamGetCUMask(hipStream_t stream, uint32_t words, uint32_t* m
 
 hipError_t hipStreamDestroy(hipStream_t stream) {
   return api([&] {
-    if (Streams::has(stream)) leave_capture(*stream);
+    if (!is_stream(stream)) return stale_stream();
+    if (Streams::has(stream)) leave_capture(*stream), host_waits_for(stream->progress);
     return Streams::destroy(stream);
   });
 }
@@ -142,6 +149,7 @@ int hipGetStreamDeviceId(hipStream_t stream) {
 hipError_t hipStreamSynchronize(hipStream_t stream) {
   return on_stream(stream, [&] {
     const hipError_t error = stream && stream != hipStreamLegacy ? unsafe_in_capture() : hipSuccess;
+    if (!error) host_waits_for(progress_of(stream));
     return error ? error : outside_capture(stream);
   });
 }

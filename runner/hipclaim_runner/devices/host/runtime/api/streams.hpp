@@ -1,10 +1,11 @@
-// Streams and events. Work is done as it is queued, so there is never anything to wait for.
+// Streams and events. Work is done as it is queued, so a wait is only noted.
 #pragma once
 
 #include <chrono>
 #include <optional>
 #include <thread>
 
+#include "stream_order.hpp"
 #include "work.hpp"
 
 namespace hipclaim {
@@ -34,14 +35,22 @@ struct ihipStream_t : hipclaim::CapturePoint {
   unsigned flags = hipStreamDefault;
   int priority = 0;
   std::vector<uint32_t> unit_mask;  // Empty for all compute units.
+  uint64_t number = 0;              // Given at its first work.
+  hipclaim::Progress progress;
 };
 
 struct ihipEvent_t : hipclaim::CapturePoint {
   unsigned flags;
   std::optional<std::chrono::steady_clock::time_point> recorded;
+  hipclaim::Progress progress;
 
   bool is_captured() const { return capture && !capture->streams.empty(); }
-  void record() { capture.reset(), recorded = std::chrono::steady_clock::now(); }
+
+  void record(hipStream_t stream) {
+    capture.reset();
+    recorded = std::chrono::steady_clock::now();
+    progress = hipclaim::progress_of(stream);
+  }
 };
 
 namespace hipclaim {

@@ -97,6 +97,8 @@ void note_fence(bool for_grid) {
   raise_to(times.by_all, own.horizon);
 }
 
+bool has_published() { return published.size(); }
+
 void note_atomic(const Touch& found, Access access, bool shared) {
   WaveTimes& own = block.waves[block.wave];
   if ((found.access & (access::atomic | access::fenced)) && !is_own_wave(found, shared)) {

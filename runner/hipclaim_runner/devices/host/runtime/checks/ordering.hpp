@@ -34,6 +34,8 @@ void begin_ordering();
 void note_run();
 void note_barrier();
 void note_fence(bool for_grid);
+// Whether any thread of the launch has made a fence that reaches beyond its block.
+bool has_published();
 // An atomic has come upon this write.
 void note_atomic(const Touch& found, Access access, bool shared);
 

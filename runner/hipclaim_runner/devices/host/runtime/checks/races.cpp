@@ -32,7 +32,9 @@ void describe_place(char* text, size_t size, const Touch& touch) {
     snprintf(text, size, " in %s", site->function);
 }
 
-const char* advice_on(const Touch& earlier, bool shared) {
+const char* advice_on(const Touch& earlier, Access access, bool shared) {
+  if (access & access::for_block && block_of(earlier, shared) != block.number)
+    return "with an atomic whose scope is only its own block";
   if (launch.has_replicas && block_of(earlier, shared) != block.number)
     return "and nothing orders the programs of a launch";
   if (block_of(earlier, shared) != block.number)
@@ -45,8 +47,9 @@ const char* advice_on(const Touch& earlier, bool shared) {
   return "with no barrier between them (is a __syncthreads() missing?)";
 }
 
-void report_race(const Touch& earlier, bool writes, bool shared, const Site* site) {
+void report_race(const Touch& earlier, Access access, bool shared, const Site* site) {
   if (launch.races == Policy::ignored) return;
+  const bool writes = access & access::writes;
   const uint64_t number = block_of(earlier, shared);
   const bool both_write = writes && earlier.access & access::writes;
   // Every lane stores its copy of a reduction's result. Copies may differ, by a tie or a rounding.
@@ -63,7 +66,7 @@ void report_race(const Touch& earlier, bool writes, bool shared, const Site* sit
   snprintf(what, sizeof what, "%s %s memory that thread (%u, %u, %u)%s %s%s, %s",
            writes ? "writes" : "reads", shared ? "shared" : "global", other.x, other.y, other.z,
            of_block, earlier.access & access::writes ? "wrote" : "read", place,
-           advice_on(earlier, shared));
+           advice_on(earlier, access, shared));
   if (launch.races == Policy::fatal && !may_be_unused)
     fail(Status::race, {site}, "race: a thread %s", what);
   snprintf(launch.suspicions->race, sizeof launch.suspicions->race,
@@ -77,7 +80,7 @@ void judge_suspects() {
   for (const Suspect& suspect : suspects)
     for (size_t byte = 0; byte < word_bytes; ++byte)
       if (suspect.bytes >> byte & 1 && suspect.word[byte] != suspect.before[byte])
-        return report_race(suspect.earlier, true, suspect.shared, suspect.site);
+        return report_race(suspect.earlier, access::writes, suspect.shared, suspect.site);
 }
 
 void suspect(const Touch& earlier, const WordAccess& taken) {
@@ -100,7 +103,10 @@ bool conflicts(const Touch& earlier, const WordAccess& taken) {
   const Access signals = access::atomic | access::fenced;
   const bool are_signals = ((earlier.access | taken.access) & access::atomic) &&
                            (earlier.access & signals) && (taken.access & signals);
-  if (are_signals && !are_both(access::accumulates, earlier, taken)) return false;
+  const bool is_out_of_scope = taken.access & access::for_block && earlier.time >= launch_began &&
+                               block_of(earlier, taken.shared) != block.number;
+  if (are_signals && !is_out_of_scope && !are_both(access::accumulates, earlier, taken))
+    return false;
   return !is_ordered(earlier, taken.shared);
 }
 
@@ -108,12 +114,12 @@ void check_read(const WordAccess& taken) {
   Cell& cell = taken.cell;
   const bool is_harmless = (taken.access & access::merges) || (cell.write.access & access::repeats);
   if (!is_harmless && conflicts(cell.write, taken))
-    report_race(cell.write, false, taken.shared, taken.site);
+    report_race(cell.write, taken.access, taken.shared, taken.site);
   if (taken.access & access::atomic) return note_atomic(cell.write, taken.access, taken.shared);
   const bool is_displaced = cell.other.bytes & taken.bytes & ~cell.write.bytes;
   if (is_displaced && !is_harmless && !(cell.other.access & access::repeats) &&
       conflicts(cell.other, taken))
-    report_race(cell.other, false, taken.shared, taken.site);
+    report_race(cell.other, taken.access, taken.shared, taken.site);
   record_read(cell, taken.access, taken.bytes, taken.shared, taken.site);
 }
 
@@ -128,14 +134,15 @@ void check_write(WordAccess taken) {
   if (conflicts(last, taken)) {
     is_suspect = may_be_equal;
     repeats |= may_be_equal && !is_own_wave(last, taken.shared);
-    may_be_equal ? suspect(last, taken) : report_race(last, true, taken.shared, taken.site);
+    may_be_equal ? suspect(last, taken) : report_race(last, taken.access, taken.shared, taken.site);
   }
   if (conflicts(cell.other, taken)) {
     const bool is_displaced = (cell.other.access & access::writes) && is_plain &&
                               !are_both(access::accumulates, cell.other, taken);
     repeats |= is_displaced;
     is_suspect |= repeats;
-    repeats ? suspect(cell.other, taken) : report_race(cell.other, true, taken.shared, taken.site);
+    repeats ? suspect(cell.other, taken)
+            : report_race(cell.other, taken.access, taken.shared, taken.site);
   }
   if (repeats && is_suspect) taken.access |= access::repeats;
   if (taken.access & access::atomic) {

@@ -98,7 +98,7 @@ const View& open_view(const Region& region, uintptr_t address) {
   View& view = view_slot(address);
   if (!view.size) open_views.push(&view);
   return view = {begin, static_cast<uint32_t>(size), region.space, region.shift,
-                 is_shadowed ? cell_of(begin, region.is_shared()) : nullptr};
+                 is_shadowed ? cells_of(begin, size, region.is_shared()) : nullptr};
 }
 
 }  // namespace hipclaim

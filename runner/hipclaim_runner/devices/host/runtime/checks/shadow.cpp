@@ -1,25 +1,33 @@
 #include "shadow.hpp"
 
-#include <stdio.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "scheduler/block.hpp"
-#include "scheduler/list.hpp"
 
 namespace hipclaim {
+
+List<Shadowed> shadowed;
+
 namespace {
 
-// Their cells take six times as much.
-constexpr size_t most_shadowed_bytes = size_t{512} << 20;
-constexpr int chunk_table_bits = 15;
+// Cells take six times as much as their bytes, and may have half of the machine's memory.
+size_t most_chunks() {
+  return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / (12 * chunk_bytes);
+}
+
+constexpr size_t most_chunks_for_hints = 8192, most_shared_chunks = 4096;
 
 struct ChunkEntry {
   uint64_t launch;  // An entry of an earlier launch is free.
   uintptr_t number;
   Cell* cells;
+  uintptr_t last_asked;
 };
 
-ChunkEntry chunk_table[1 << chunk_table_bits];
+ChunkEntry* chunk_table;
+int chunk_table_bits;
+size_t chunk_limit;
 // Each launch takes them again from the start, and need not clear them.
 List<Cell*> chunks;
 size_t chunks_in_use;
@@ -43,22 +51,36 @@ void add_chunks() {
 
 }  // namespace
 
-void begin_shadow() { chunks_in_use = 0; }
+void begin_shadow() {
+  if (!chunk_table) {
+    chunk_limit = most_chunks();
+    chunk_table_bits = 65 - __builtin_clzll(chunk_limit + most_shared_chunks);
+    chunk_table =
+        static_cast<ChunkEntry*>(or_fail(calloc(1 << chunk_table_bits, sizeof(ChunkEntry))));
+  }
+  chunks_in_use = 0;
+  shadowed.clear();
+}
 
-Cell* cell_of(uintptr_t address, bool shared) {
+Cell* cells_of(uintptr_t address, size_t size, bool shared) {
   ChunkEntry& entry = chunk_entry(address / chunk_bytes);
   if (entry.launch != launch_began) {
-    if (!shared && chunks_in_use * chunk_bytes >= most_shadowed_bytes) {
-      if (!report.note[0])
-        snprintf(report.note, sizeof report.note,
-                 "races were sought only in the first %zu MiB that the launch used",
-                 most_shadowed_bytes >> 20);
+    const bool is_full = chunks_in_use >= chunk_limit;
+    if (!shared && launch.races != Policy::fatal &&
+        (is_full || chunks_in_use >= most_chunks_for_hints))
       return nullptr;
-    }
+    if (!shared && is_full)
+      fail(Status::out_of_memory, {},
+           "this machine's memory is enough to look for races in only %zu MiB, and the launch uses "
+           "more (make it smaller, or set HIPCLAIM_IGNORE=races)",
+           chunk_limit * chunk_bytes >> 20);
     if (chunks_in_use == chunks.size()) add_chunks();
     entry = {launch_began, address / chunk_bytes, chunks[chunks_in_use++]};
   }
-  return entry.cells + address % chunk_bytes / word_bytes;
+  Cell* const cells = entry.cells + address % chunk_bytes / word_bytes;
+  if (!shared && entry.last_asked != address) shadowed.push({address, address + size, cells});
+  entry.last_asked = address;
+  return cells;
 }
 
 }  // namespace hipclaim

@@ -1,7 +1,7 @@
 // What is remembered of each word of memory that a launch uses.
 #pragma once
 
-#include "scheduler/launch.hpp"
+#include "scheduler/list.hpp"
 
 namespace hipclaim {
 
@@ -19,6 +19,7 @@ constexpr Access merges = 128;   // A read for a maximum or the like, whose writ
 constexpr Access as_data = 256;  // A volatile read on which no branch depends: no flag, if shared.
 constexpr Access may_stray = 512;     // A read that finds poison just past a shared array.
 constexpr Access has_padding = 1024;  // A copy of a structure, parts of which nothing ever writes.
+constexpr Access for_block = 2048;    // An atomic whose scope is no more than the block.
 }  // namespace access
 
 constexpr size_t word_bytes = 4;
@@ -44,8 +45,16 @@ constexpr size_t chunk_bytes = 64 << 10;
 
 void begin_shadow();
 
-// Null if the launch has used more global memory than there is room to shadow.
-Cell* cell_of(uintptr_t address, bool shared);
+// Of bytes within one chunk. Null only where races are not fatal, once a launch has used much.
+Cell* cells_of(uintptr_t address, size_t size, bool shared);
+
+// The parts of global memory for which the launch has had cells.
+struct Shadowed {
+  uintptr_t begin, end;
+  const Cell* cells;
+};
+
+extern List<Shadowed> shadowed;
 
 inline size_t left_in_chunk(uintptr_t address, size_t size) {
   const size_t left = chunk_bytes - address % chunk_bytes;
@@ -58,7 +67,7 @@ void for_each_shadow(uintptr_t address, size_t size, Visit visit) {
   for (size_t piece; size; address += piece, size -= piece) {
     piece = left_in_chunk(address, size);
     const size_t words = (address % word_bytes + piece + word_bytes - 1) / word_bytes;
-    visit(cell_of(address, true), words * sizeof(Cell));
+    visit(cells_of(address, piece, true), words * sizeof(Cell));
   }
 }
 

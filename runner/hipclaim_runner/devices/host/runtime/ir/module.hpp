@@ -16,6 +16,7 @@ struct Kernel {
   uint32_t parameter_count;
   uint32_t most_threads;
   uint32_t shared_bytes;  // Those of its static arrays.
+  uint32_t takes_partial_blocks;
 };
 
 struct Variable {

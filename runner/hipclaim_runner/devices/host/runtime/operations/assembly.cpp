@@ -17,4 +17,10 @@ LANE_OPERATION(assembly_require) {
   if (!call[0].is_true()) call.refuse(call[1].as<const char*>());
 }
 
+LANE_OPERATION(assembly_early_use) {
+  fail(Status::race, {call.site()},
+       "race: the result of a load in assembly is used before any wait for it (is an s_waitcnt "
+       "missing?)");
+}
+
 }  // namespace hipclaim::assembly

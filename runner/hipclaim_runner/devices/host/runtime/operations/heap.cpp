@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "api/allocations.hpp"
+#include "api/stream_order.hpp"
 #include "checks/regions.hpp"
 #include "checks/unwritten.hpp"
 #include "operation.hpp"
@@ -70,7 +71,8 @@ class KernelHeap {
   static void forget_accesses(uintptr_t address, size_t size) {
     for (size_t piece; size; address += piece, size -= piece) {
       piece = left_in_chunk(address, size);
-      if (Cell* cells = cell_of(address, false))
+      forget_uses(address, address + piece);
+      if (Cell* cells = cells_of(address, piece, false))
         std::fill_n(cells, (piece + word_bytes - 1) / word_bytes, Cell{});
     }
   }

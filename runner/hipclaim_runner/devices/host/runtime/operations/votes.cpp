@@ -1,6 +1,8 @@
 // One result from all the active lanes of a wave.
 #include <math.h>
 
+#include <functional>
+
 #include "operation.hpp"
 
 namespace hipclaim {
@@ -40,6 +42,15 @@ void reduce(Wave wave, T total, Combine combine) {
   for (const int lane : wave) wave[lane].result().as<T>() = total;
 }
 
+// Each step is rounded to the operand's type.
+template <class Combine>
+void reduce_reals(Wave wave, double start, Combine combine) {
+  const Value total = wave.first().result();
+  total.set_real(start);
+  for (const int lane : wave) total.set_real(combine(total.real(), wave[lane][0].real()));
+  for (const int lane : wave) wave[lane].result().set_real(total.real());
+}
+
 }  // namespace
 
 WAVE_OPERATION(ballot) {
@@ -64,21 +75,21 @@ LANE_OPERATION(inverse_ballot) { call.result().as<bool>() = call[0].natural() >>
     });                                               \
   }
 
+// clang-format off
 REDUCTION(add, uint64_t{0}, natural, total + x)
 REDUCTION(sub, uint64_t{0}, natural, total - x)
-REDUCTION(and, UINT64_MAX, natural, total& x)
+REDUCTION(and, UINT64_MAX, natural, total & x)
 REDUCTION(or, uint64_t{0}, natural, total | x)
-REDUCTION(xor,
-          uint64_t{
-              0},
-          natural, total ^ x)
+REDUCTION(xor, uint64_t{0}, natural, total ^ x)
 REDUCTION(umin, UINT64_MAX, natural, x < total ? x : total)
 REDUCTION(umax, uint64_t{0}, natural, x > total ? x : total)
 REDUCTION(min, INT64_MAX, with_sign, x < total ? x : total)
 REDUCTION(max, INT64_MIN, with_sign, x > total ? x : total)
-REDUCTION(fadd, -0.f, as<float>, total + x)
-REDUCTION(fsub, 0.f, as<float>, total - x)
-REDUCTION(fmin, NAN, as<float>, fminf(total, x))
-REDUCTION(fmax, NAN, as<float>, fmaxf(total, x))
+// clang-format on
+
+WAVE_OPERATION(wave_reduce_fadd) { reduce_reals(wave, -0.0, std::plus()); }
+WAVE_OPERATION(wave_reduce_fsub) { reduce_reals(wave, 0, std::minus()); }
+WAVE_OPERATION(wave_reduce_fmin) { reduce_reals<double(double, double)>(wave, NAN, fmin); }
+WAVE_OPERATION(wave_reduce_fmax) { reduce_reals<double(double, double)>(wave, NAN, fmax); }
 
 }  // namespace hipclaim

@@ -126,7 +126,7 @@ Status run_launch(const Launch& wanted, Report& outcome) {
   end_wait();
   restore_signals();
   fflush(stdout);
-  if (status != Status::done || report.note[0]) outcome = report;
+  if (status != Status::done) outcome = report;
   pthread_mutex_unlock(&one_launch);
   return status;
 }

@@ -90,7 +90,7 @@ struct Report {
   uintptr_t address;
   char where[512];  // FILE:LINE, if that is known.
   char message[1024];
-  char note[512];  // What may explain a fault; or, with none, what went unchecked.
+  char note[512];  // What may explain the fault.
 };
 
 extern Launch launch;
