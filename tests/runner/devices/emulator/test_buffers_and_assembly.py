@@ -25,6 +25,7 @@ REPORTS = {
         "bad_exec_left": "after which `exec` is not restored",
         "bad_exec_set": "sets `exec` to other lanes than it began with",
         "bad_shared_address": "counts on where shared memory starts",
+        "bad_wait": "used before any wait for it",
         "bad_overrun": "illegal write of 4 bytes",
     },
 }

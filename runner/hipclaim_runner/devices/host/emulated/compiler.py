@@ -8,7 +8,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from hipclaim.engine.architectures import Architecture
-from hipclaim.util.errors import HipclaimError
 from hipclaim_runner.devices.compile.cache import cached
 from hipclaim_runner.devices.compile.dependencies import (
     dependencies,
@@ -135,16 +134,13 @@ def _write_headers(source: Source, folder: Path) -> None:
 
 
 def _code_object(compiler: DeviceCompiler, ir: str, work: Path) -> bytes:
-    """Clang has taken the source by now, so most of what goes wrong here is the emulator's."""
     built, linked = work / "rewritten.o", work / "module.co"
+    compiler.to_object(ir, built)
     try:
-        compiler.to_object(ir, built)
         compiler.to_code_object([built], linked)
-    except Exception as error:
-        if isinstance(error, HipclaimError) and built.stem not in str(error):
-            raise
-        cause = f"{type(error).__name__}: {error}".replace(f"{work}/", "")
-        raise Unsupported(f"the emulator cannot translate this code\n{cause}") from None
+    except CompileError as error:  # It needs a helper of the compiler's that this machine lacks.
+        cause = str(error).replace(f"{work}/", "")
+        raise Unsupported(f"the emulator cannot link this code\n{cause}") from None
     return linked.read_bytes()
 
 

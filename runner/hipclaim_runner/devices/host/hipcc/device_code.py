@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hipclaim_runner.devices.errors import CompileError
+from hipclaim.util.errors import HipclaimError
+from hipclaim_runner.devices.errors import CompileError, Unsupported
 from hipclaim_runner.devices.host.compiler import processor_flags
 from hipclaim_runner.devices.host.hipcc import relocatable
 from hipclaim_runner.devices.host.hipcc.mnemonics import lacked_mnemonics
@@ -69,10 +70,25 @@ class DeviceCompiler:
         run([self.toolchain.tools.opt, bitcode, "-S", "-o", ir, passes, guarded, *kept])
         return log
 
+    def checked_ir(self, source: Path, ir: Path) -> str:
+        """Someone's own IR as LLVM prints it, which is all that the rewriter reads."""
+        run([self.toolchain.tools.opt, source, "-S", "-o", ir, "-passes=verify"])
+        return ir.read_text(encoding="utf-8")
+
     def to_object(
         self, ir: str, output: Path, *, is_relocatable: bool = False
     ) -> Mapping[str, SourceLine]:
         """Returns what the emulator lacks, with where it is first used."""
+        try:
+            return self._translate(ir, output, is_relocatable)
+        except Exception as error:
+            # LLVM has taken the code by now, so what the rewriter does not blame on it is ours.
+            if isinstance(error, HipclaimError) and ".cpu.ll" not in str(error):
+                raise
+            cause = f"{type(error).__name__}: {error}".replace(f"{output.parent}/", "")
+            raise Unsupported(f"the emulator cannot translate this code\n{cause}") from None
+
+    def _translate(self, ir: str, output: Path, is_relocatable: bool) -> Mapping[str, SourceLine]:
         toolchain, rewritten_ir = self.toolchain, output.with_suffix(".cpu.ll")
         lacked = lacked_mnemonics(ir, self.target.architecture.name, toolchain.tools)
         rewritten = rewrite(

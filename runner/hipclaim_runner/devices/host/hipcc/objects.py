@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from pathlib import Path
 
-from hipclaim.util.files import read_text, write_bytes
+from hipclaim.util.files import write_bytes
 from hipclaim_runner.devices.host.hipcc.arguments import Arguments, Source, is_switched_on
 from hipclaim_runner.devices.host.hipcc.device_code import DeviceCompiler, run
 from hipclaim_runner.devices.host.rewrite.source_lines import SourceLine
@@ -64,7 +64,7 @@ class ObjectBuilder:
             log = self._compiler.to_ir(self._source.path, flags, ir := self._work / "device.ll")
             text = ir.read_text(encoding="utf-8")
         else:
-            log, text = "", read_text(Path(self._source.path))
+            log, text = "", self._compiler.checked_ir(Path(self._source.path), self._work / "ir.ll")
         is_relocatable = is_switched_on(self._flags, "-f", "gpu-rdc")
         self.lacking = self._compiler.to_object(text, output, is_relocatable=is_relocatable)
         if "-w" in self._flags:

@@ -1,6 +1,7 @@
 """What the functions of a module share while they are rewritten."""
 
 from collections.abc import Container, Mapping
+from functools import cached_property
 
 from hipclaim_runner.devices.host.rewrite.layout import Layout
 from hipclaim_runner.devices.host.rewrite.operations import Operations
@@ -29,6 +30,12 @@ class Context:
         self.layout = Layout(module.types)
         self.lines = SourceLines(module.metadata)
         self.operations = Operations(kinds, self.output, self.layout)
+
+    @cached_property
+    def has_waits(self) -> bool:
+        """Whether any of its code waits for the loads that assembly begins."""
+        lines = (line for function in self.module.functions.values() for line in function.lines)
+        return any("s_wait" in line.lower() or "@llvm.amdgcn.s.wait" in line for line in lines)
 
     def linkage(self, keywords: list[str]) -> str:
         """Of a definition."""

@@ -16,26 +16,9 @@ _ACCUMULATING = frozenset(
     ["add", "sub", "mul", "xor", "shl", "fadd", "fsub", "fmul", "fdiv", "fma", "fmuladd"]
 )
 _MERGING = frozenset(
-    [
-        "and",
-        "or",
-        "select",
-        "smin",
-        "smax",
-        "umin",
-        "umax",
-        "minnum",
-        "maxnum",
-        "minimum",
-        "maximum",
-        "zext",
-        "sext",
-        "trunc",
-        "fpext",
-        "fptrunc",
-        "bitcast",
-        "freeze",
-    ]
+    {"and", "or", "select", "zext", "sext", "trunc", "fpext", "fptrunc", "bitcast", "freeze"}
+    | {"smin", "smax", "umin", "umax", "minnum", "maxnum", "minimum", "maximum"}
+    | {"minimumnum", "maximumnum"}
 )
 # A value that only decides something, or that other lanes pass on, is no term of a sum.
 _NO_ARITHMETIC = frozenset(["icmp", "fcmp", "amdgcn"])

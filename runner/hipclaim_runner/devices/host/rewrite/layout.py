@@ -1,7 +1,8 @@
-"""The sizes of types in memory, which are the same on the GPU and the CPU."""
+"""The sizes of types in memory. Only an integer of over 64 bits is aligned otherwise on a GPU."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from hipclaim_runner.devices.host.rewrite.syntax import address_space, inside
 
@@ -46,20 +47,30 @@ def bits_of(type_: str) -> int | None:
 
 
 class Layout:
-    def __init__(self, named_types: Mapping[str, str]) -> None:
-        self._named = named_types
+    def __init__(self, named_types: Mapping[str, str], integer_alignment: int = 16) -> None:
+        self._named, self._integer_alignment = named_types, integer_alignment
         self._shapes = {"void": Shape(0, 1), "opaque": Shape(0, 1)}
+        self.fields, self._members = cache(self._fields), cache(self._laid_out)
 
     def __getitem__(self, type_: str) -> Shape:
         if type_ not in self._shapes:
             self._shapes[type_] = self._shape(self._named.get(type_, type_))
         return self._shapes[type_]
 
-    def fields(self, type_: str) -> list[str]:
+    def _fields(self, type_: str) -> list[str]:
         """Of a structure. Any other type is its own one field."""
         body = self._named.get(type_, type_)
         body = body[1:-1] if body.startswith("<{") else body
         return [part[0] for part in inside(body)] if body[0] == "{" else [type_]
+
+    def unlike_the_gpus(self) -> list[str]:
+        """The named types whose size or offsets differ there."""
+        gpu = Layout(self._named, integer_alignment=8)
+        return [
+            name
+            for name in self._named
+            if (self[name].size, self._members(name)) != (gpu[name].size, gpu._members(name))
+        ]
 
     def offset_of(self, type_: str, indices: Sequence[str]) -> int:
         """Of a member, as `getelementptr` names it; but of the first element of each array."""
@@ -83,14 +94,14 @@ class Layout:
         if not (members := self._members(type_)):
             return offset >= shape.stored
         if _ends_in_padding(self.fields(type_)):
-            members.pop()
+            members = members[:-1]
         return all(
             self.is_padding(member, offset - start)
             for start, member in members
             if 0 <= offset - start < self[member].size
         )
 
-    def _members(self, type_: str) -> list[tuple[int, str]]:
+    def _laid_out(self, type_: str) -> list[tuple[int, str]]:
         """The offset and type of each, if it is a structure."""
         body = self._named.get(type_, type_)
         members, end = [], 0
@@ -114,7 +125,8 @@ class Layout:
         else:
             size = -(-(bits_of(type_) or 0) // 8)
         alignment = 1 << (size - 1).bit_length()
-        return Shape(size, alignment if type_[0] == "<" else min(alignment, 16), size != alignment)
+        most = self._integer_alignment if type_[0] == "i" else alignment
+        return Shape(size, min(alignment, most), size != alignment)
 
     def _structure(self, type_: str) -> Shape:
         members = self._members(type_)

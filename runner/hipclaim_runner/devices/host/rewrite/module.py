@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 
-from hipclaim_runner.devices.errors import CompileError
+from hipclaim_runner.devices.errors import CompileError, Unsupported
 from hipclaim_runner.devices.host.rewrite import tables, variables
 from hipclaim_runner.devices.host.rewrite.context import Context
 from hipclaim_runner.devices.host.rewrite.functions import FunctionRewriter
@@ -14,6 +14,7 @@ from hipclaim_runner.devices.host.rewrite.source_lines import SourceLine
 from hipclaim_runner.devices.host.rewrite.steps import Step
 from hipclaim_runner.devices.host.targets import CodeTarget
 
+MOST_CHARACTERS = 1 << 28
 _UNIT_MARK = "@__hip_cuid_"
 
 
@@ -34,14 +35,23 @@ def rewrite(
     is_relocatable: bool = False,
 ) -> Rewritten:
     """`operations` and `stamp` are those of the runtime on which the result will run."""
-    context = Context(
-        read_module(with_narrow_memory(text)), target, operations, lacked_mnemonics, is_relocatable
-    )
-    module, output = context.module, context.output
+    if len(text) > MOST_CHARACTERS:
+        raise Unsupported(
+            f"the device's code is {len(text) >> 20} MiB of LLVM IR, and the emulator takes "
+            f"{MOST_CHARACTERS >> 20}; split the source, or instantiate fewer kernels"
+        )
+    module = read_module(with_narrow_memory(text))
+    context = Context(module, target, operations, lacked_mnemonics, is_relocatable)
+    output = context.output
     kernels = [function for function in module.functions.values() if function.is_kernel]
     wanted = _reached(_roots(context), context)
 
     _check_constructors(context)
+    if " i128" in text and (unlike := context.layout.unlike_the_gpus()):
+        raise Unsupported(
+            f"the emulator does not support {unlike[0][1:]}, "
+            "which packs a 128-bit integer to an alignment of 8 bytes"
+        )
     output.add(f"@hipclaim.wave_size = private constant i32 {target.wave_size}")
     output.add(*(f"{name} = type {body}" for name, body in module.types.items()))
     rows = [variables.write_dynamic_shared(context)]
@@ -130,7 +140,7 @@ def _write_functions(names: list[str], context: Context) -> None:
     has_grown = True
     while has_grown:
         has_grown = False
-        for caller, call in calls:
+        for caller, call in reversed(calls):  # Callees mostly come after their callers.
             call.touches = touches[call.callee or ""]
             has_grown |= bool(call.touches & ~touches[caller])
             touches[caller] |= call.touches

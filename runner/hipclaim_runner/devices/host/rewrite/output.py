@@ -6,10 +6,10 @@ from itertools import count
 from pathlib import Path
 
 from hipclaim_runner.devices.host.rewrite.layout import BUFFER_RESOURCE
-from hipclaim_runner.devices.host.rewrite.syntax import c_string
+from hipclaim_runner.devices.host.rewrite.syntax import NAME, c_string
 
 _PRELUDE = Path(__file__).with_name("prelude.ll")
-_DATA = re.compile(r'(\] c"[^"]*")')
+_DATA = re.compile(r'( x i8\] c"[^"]*")')
 # These let an optimiser assume that a kernel has no overflow, stray index or NaN.
 _PROMISES = "nsw|nuw|nusw|inbounds|exact|disjoint|nneg|samesign|fast|nnan|ninf|nsz|arcp|contract"
 _FOR_CPU = [
@@ -66,8 +66,8 @@ class Output:
     def text(self) -> str:
         pieces = _DATA.split("\n".join(self._parts))
         code = "\0".join(pieces[::2])
-        for name, new_name in self._new_names.items():
-            code = re.sub(rf"{re.escape(name)}(?![-\w.$])", new_name, code)
+        if self._new_names:
+            code = re.sub(f"@{NAME}", lambda name: self._new_names.get(name[0], name[0]), code)
         for pattern, replacement in _FOR_CPU:
             code = pattern.sub(replacement, code)
         pieces[::2] = code.split("\0")

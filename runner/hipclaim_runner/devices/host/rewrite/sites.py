@@ -5,14 +5,17 @@ its own site. A function adds to its caller's key. A function's sites lie in one
 in which a wave comes to them, so keys compare as plain words.
 """
 
+import re
 from collections.abc import Mapping
 
 from hipclaim_runner.devices.host.rewrite.flow import Flow
 from hipclaim_runner.devices.host.rewrite.output import Output
 from hipclaim_runner.devices.host.rewrite.source_lines import SourceLines
 from hipclaim_runner.devices.host.rewrite.steps import SITE, Role, Step, Steps
+from hipclaim_runner.devices.host.rewrite.syntax import NAME
 
 _SITE_TYPE, _SITE_BYTES = "{ptr, ptr, i32, i32}", 24  # `Site` in runtime/scheduler/launch.hpp.
+_PHI = re.compile(rf"%{NAME} = phi ")
 _KEY = "ptr %hipclaim.thread, ptr %hipclaim.key"
 _PROLOGUE = (
     "%hipclaim.thread = load ptr, ptr @hipclaim_thread",
@@ -90,5 +93,5 @@ def _has_barrier(steps: Steps) -> bool:
 
 
 def _split(steps: Steps) -> tuple[list[str], Steps, str]:
-    count = next(at for at, s in enumerate(steps) if not (isinstance(s, str) and " = phi " in s))
+    count = next(at for at, s in enumerate(steps) if not (isinstance(s, str) and _PHI.match(s)))
     return [str(step) for step in steps[:count]], steps[count:-1], str(steps[-1])

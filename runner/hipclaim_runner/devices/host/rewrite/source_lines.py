@@ -32,8 +32,11 @@ class SourceLines:
         self._lines: dict[str | None, SourceLine] = {None: SourceLine()}
 
     def __getitem__(self, location: str | None) -> SourceLine:
-        if location not in self._lines:
-            self._lines[location] = self._resolve(self._node(location or ""))
+        callers = [location]
+        while (last := callers[-1]) not in self._lines:
+            callers.append(self._node(last or "").get("inlinedAt"))
+        for each in reversed(callers[:-1]):
+            self._lines[each] = self._resolve(self._node(each or ""))
         return self._lines[location]
 
     def _resolve(self, location: dict[str, str]) -> SourceLine:

@@ -15,22 +15,8 @@ _WORD = re.compile(
     rf'ptr addrspace\(\d+\)|[@%!$c]?"[^"]*"|,|[^][(){{}}<>,\s"]+|{_BRACKETS}',
 )
 _CONSTANT_EXPRESSIONS = frozenset(
-    [
-        "getelementptr",
-        "addrspacecast",
-        "bitcast",
-        "inttoptr",
-        "ptrtoint",
-        "ptrtoaddr",
-        "trunc",
-        "add",
-        "sub",
-        "xor",
-        "splat",
-        "extractelement",
-        "insertelement",
-        "shufflevector",
-    ]
+    {"getelementptr", "addrspacecast", "bitcast", "inttoptr", "ptrtoint", "ptrtoaddr", "trunc"}
+    | {"add", "sub", "xor", "splat", "extractelement", "insertelement", "shufflevector"}
 )
 _ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|\\)")
 
@@ -116,7 +102,7 @@ class Call:
         at = next(
             at
             for at, word in enumerate(words)
-            if word[0] == "(" and words[at - 1][0] in '@%"' and not _names_callee(words, at + 1)
+            if word[0] == "(" and _is_callee(words[at - 1]) and not _names_callee(words, at + 1)
         )
         callee, assembly = at - 1, None
         if words[callee][0] == '"':
@@ -135,6 +121,10 @@ class Call:
             assembly,
             returns != callee - 1 or ["..."] in listed,
         )
+
+
+def _is_callee(word: str) -> bool:
+    return word[0] in '@%"' or word in ("null", "undef", "poison")
 
 
 def _names_callee(words: list[str], at: int) -> bool:

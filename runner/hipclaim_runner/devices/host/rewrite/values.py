@@ -1,7 +1,7 @@
 """Where a function's values come from, and where they go."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
@@ -15,23 +15,15 @@ CONSTANT_SPACE = 4
 _LAUNCH_DATA = ("@llvm.amdgcn.implicitarg.ptr(", "@llvm.amdgcn.dispatch.ptr(")
 _SAME_ARRAY = ("getelementptr", "addrspacecast", "bitcast")
 _NO_USE = ("@llvm.lifetime.",)
-_KEEPS_ALIVE = ("@llvm.fake.use",)
-_BETWEEN_LANES = tuple(
-    f"@llvm.amdgcn.{name}"
-    for name in [
-        "ballot",
-        "ds.bpermute",
-        "ds.permute",
-        "ds.swizzle",
-        "mov.dpp",
-        "update.dpp",
-        "permlane",
-        "readlane",
-        "readfirstlane",
-        "wave.reduce",
-    ]
+_LANE_OPERATIONS = (
+    "ballot ds.bpermute ds.permute ds.swizzle mov.dpp update.dpp permlane readlane readfirstlane "
+    "wave.reduce"
 )
+_BETWEEN_LANES = tuple(f"@llvm.amdgcn.{name}" for name in _LANE_OPERATIONS.split())
 _COPIES = ("@llvm.memcpy", "@llvm.memmove", "@llvm.memset")
+
+_Place = tuple[str, int]
+_Test = Callable[[Instruction], bool]
 
 
 class Storage(Enum):
@@ -65,34 +57,30 @@ class Values:
             name: Array(name, Storage.LOCAL, layout[type_].size)
             for name, type_ in local_types.items()
         }
+        self._places: dict[str, _Place | None] = {}
 
     def array_of(self, pointer: str) -> Array | None:
-        if pointer not in self._arrays:
-            self._arrays[pointer] = None  # Code that cannot be reached may be circular.
-            self._arrays[pointer] = self._find_array(pointer)
+        chain = self._chain(pointer, self._arrays)
+        if (root := chain[-1]) not in self._arrays:
+            self._arrays[root] = self._array_at(root)
+        self._arrays.update(dict.fromkeys(chain, self._arrays[root]))
         return self._arrays[pointer]
 
-    def place_of(self, pointer: str) -> tuple[str, int] | None:
+    def place_of(self, pointer: str) -> _Place | None:
         """The type of what a pointer leads into, and the offset there, if the code says.
 
         An array's first element stands for any.
         """
-        if pointer in self._variables:
-            return self._variables[pointer].type, 0
-        opcode, parts = self._expression(pointer)
-        if opcode not in _SAME_ARRAY:
-            return None
-        if opcode != "getelementptr":
-            return self.place_of(_source(opcode, parts))
-        type_, indices = parts[0][-1], [Operand.of(part).value for part in parts[2:]]
-        if type_ == "i8" and len(indices) == 1 and indices[0].isdigit():
-            base = self.place_of(_source(opcode, parts))
-            return base and (base[0], base[1] + int(indices[0]))
-        return type_, self._layout.offset_of(type_, indices[1:])
+        place = None
+        for each in reversed(self._chain(pointer, self._places)):
+            if each not in self._places:
+                self._places[each] = self._place_after(each, place)
+            place = self._places[each]
+        return place
 
     def is_dropped_member(self, value: str | None) -> bool:
         """Whether it is a part of a structure's copy, as LLVM names those, that nothing uses."""
-        return ".copyload" in (value or "") and self._is_dropped(value)
+        return ".copyload" in (value or "") and value not in self._kept
 
     def users_of(self, value: str | None) -> list[Instruction]:
         return self._users.get(value or "", [])
@@ -113,28 +101,41 @@ class Values:
 
     def decides(self, value: str) -> bool:
         """Whether a branch may depend on it. A comparison that only picks a value is none."""
-        return any(
-            user.opcode in ("br", "switch", "ret")
-            or (user.opcode in ("icmp", "fcmp") and not self._only_picks(user))
-            for each in self._made_of([value])
-            for user in self.users_of(each)
-        )
+        return value in self._deciding
 
     @cached_property
     def from_other_lanes(self) -> set[str]:
         """All that is made of what a shuffle, a vote or the like returns."""
-        shared = (each.result for each in self._instructions if _calls(each, _BETWEEN_LANES))
-        return self._made_of(filter(None, shared))
+        return _closure(
+            (each.result or "" for each in self._instructions if _calls(each, _BETWEEN_LANES)),
+            lambda value: (u.result or "" for u in self.users_of(value) if u.opcode != "load"),
+        )
 
-    def _made_of(self, values: Iterable[str]) -> set[str]:
-        pending = list(values)
-        reached = set(pending)
-        while pending:
-            for user in self.users_of(pending.pop()):
-                if user.result and user.result not in reached and user.opcode != "load":
-                    reached.add(user.result)
-                    pending.append(user.result)
-        return reached
+    @cached_property
+    def _deciding(self) -> set[str]:
+        return self._taken_by(
+            lambda each: (
+                each.opcode in ("br", "switch", "ret")
+                or (each.opcode in ("icmp", "fcmp") and not self._only_picks(each))
+            ),
+            through=lambda each: each.opcode != "load",
+        )
+
+    @cached_property
+    def _kept(self) -> set[str]:
+        return self._taken_by(
+            lambda each: each.opcode != "insertvalue", through=lambda e: e.opcode == "insertvalue"
+        )
+
+    def _taken_by(self, is_wanted: _Test, through: _Test) -> set[str]:
+        """The values that go into such instructions, at once or by way of others."""
+
+        def sources(value: str) -> list[str]:
+            definition = self.definitions.get(value)
+            return definition.inputs() if definition and through(definition) else []
+
+        wanted = filter(is_wanted, self._instructions)
+        return _closure((value for each in wanted for value in each.inputs()), sources)
 
     def _only_picks(self, comparison: Instruction) -> bool:
         return all(user.opcode == "select" for user in self.users_of(comparison.result))
@@ -148,14 +149,14 @@ class Values:
                     users[name].append(instruction)
         return users
 
-    def _is_dropped(self, value: str | None) -> bool:
-        return all(
-            _calls(user, _KEEPS_ALIVE)
-            or (user.opcode == "insertvalue" and self._is_dropped(user.result))
-            for user in self.users_of(value)
-        )
+    def _chain(self, pointer: str, known: Container[str]) -> list[str]:
+        """The pointer, and those of which it is made in turn, as far as one that is known."""
+        chain = [pointer]
+        while pointer not in known and (made := self._expression(pointer))[0] in _SAME_ARRAY:
+            chain.append(pointer := _source(*made))
+        return chain
 
-    def _find_array(self, pointer: str) -> Array | None:
+    def _array_at(self, pointer: str) -> Array | None:
         if variable := self._variables.get(pointer):
             is_constant = variable.address_space == CONSTANT_SPACE and variable.value
             size = self._layout[variable.type].size
@@ -163,10 +164,21 @@ class Values:
         definition = self.definitions.get(pointer)
         if definition and _calls(definition, _LAUNCH_DATA):
             return Array(pointer, Storage.LAUNCH_DATA)
+        if definition and definition.opcode == "alloca":
+            return Array(pointer, Storage.LOCAL, self._layout[definition.parts()[0][0]].size)
+        return None
+
+    def _place_after(self, pointer: str, base: _Place | None) -> _Place | None:
+        """`base` is that of the pointer of which it is made."""
+        if pointer in self._variables:
+            return self._variables[pointer].type, 0
         opcode, parts = self._expression(pointer)
-        if opcode == "alloca":
-            return Array(pointer, Storage.LOCAL, self._layout[parts[0][0]].size)
-        return self.array_of(_source(opcode, parts)) if opcode in _SAME_ARRAY else None
+        if opcode != "getelementptr":
+            return base
+        type_, indices = parts[0][-1], [Operand.of(part).value for part in parts[2:]]
+        if type_ == "i8" and len(indices) == 1 and indices[0].isdigit():
+            return base and (base[0], base[1] + int(indices[0]))
+        return type_, self._layout.offset_of(type_, indices[1:])
 
     def _expression(self, value: str) -> tuple[str, list[list[str]]]:
         """The opcode and operands of an instruction, or of a constant expression."""
@@ -174,6 +186,15 @@ class Values:
             return definition.opcode, definition.parts()
         words = words_of(value)
         return (words[0], inside(words[-1])) if len(words) > 1 else ("", [])
+
+
+def _closure(start: Iterable[str], after: Callable[[str], Iterable[str]]) -> set[str]:
+    pending, reached = list(start), set()
+    while pending:
+        if (value := pending.pop()) not in reached:
+            reached.add(value)
+            pending += after(value)
+    return reached
 
 
 def _source(opcode: str, parts: list[list[str]]) -> str:

@@ -241,4 +241,5 @@ WAVE_CASE(bad_register) { asm volatile("v_mov_b32 %0, v7" : "=v"(data[SELF])); }
 WAVE_CASE(bad_exec_left) { asm volatile("v_cmpx_lt_i32 exec, 1, %0" : : "v"(SELF)); }
 WAVE_CASE(bad_exec_set) { asm volatile("s_mov_b64 exec, 1"); }
 WAVE_CASE(bad_shared_address) { asm volatile("ds_write_b32 %0, %0" : : "v"(4 * SELF)); }
+WAVE_CASE(bad_wait) { GIVES(0, "ds_bpermute_b32 %0, %1, %2\n v_not_b32 %0, %0", 0, 0, -1, 0); }
 WAVE_CASE(bad_overrun) { asm volatile("flat_store_dword %0, %1" : : "v"(data + 1024), "v"(1)); }

@@ -1,5 +1,6 @@
 """Translates a block, statement by statement. If any is unsupported, so is all of it."""
 
+import re
 from collections.abc import Iterator
 
 from hipclaim_runner.devices.host.rewrite.assembly import arithmetic, control, matrices, memory
@@ -19,6 +20,7 @@ from hipclaim_runner.devices.host.rewrite.syntax import Call
 
 UNSUPPORTED = "unsupported"  # The opcode of an instruction whose text says what is.
 
+_LOAD = re.compile(r"(?:buffer|global|flat|ds|s)_(?:load(?!_lds)|read|b?permute|swizzle).*")
 _PATTERNS = [
     pattern
     for module in (control, memory, matrices, arithmetic)
@@ -57,7 +59,8 @@ def _translated(
         if registers.is_enabled:
             raise Unsupported("after which `exec` is not restored")
         if instruction.result:
-            _assign(code, instruction.result, call.returns, registers.results())
+            results = registers.results(may_wait_later=context.has_waits)
+            _assign(code, instruction.result, call.returns, results)
     except Unsupported as error:
         code.instructions.clear()
         what = ", ".join([f"the assembly `{shown.replace('$', '%')}`", *error.args])
@@ -81,7 +84,10 @@ def _with_immediates(text: str, call: Call, constraints: list[str]) -> str:
 def _translate(block: Block, statement: Statement) -> None:
     for pattern, translate in _PATTERNS:
         if match := pattern.fullmatch(statement.mnemonic):
+            is_load = _LOAD.fullmatch(statement.mnemonic) and "lds" not in statement.modifiers
             translate(block, statement, *match.groups())
+            if is_load:
+                block.registers.begin_load(statement.operands[0])
             if statement.modifiers:
                 raise Unsupported(f"because of `{next(iter(statement.modifiers))}`")
             return

@@ -14,7 +14,9 @@ translates = Instructions()
 
 @translates(r"s_wait(?:cnt)?(?:_\w+)?|[sv]_nop|s_(?:setprio|delay_alu|clause|icache_inv)")
 def _wait(block: Block, statement: Statement) -> None:
-    """Every access ends at once, so these have nothing left to do."""
+    """Every access ends at once, so it is only noted that the block has waited."""
+    if statement.mnemonic.startswith("s_wait"):
+        block.registers.awaited.clear()
     statement.modifiers.clear()
 
 

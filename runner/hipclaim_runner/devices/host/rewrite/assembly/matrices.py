@@ -11,10 +11,16 @@ def _operands(block: Block, words: list[str]) -> list[Term]:
     """A, B and C, from the words for D and for them."""
     registers, (to, a, b, c) = block.registers, words
     registers.need_whole_exec()
-    sum_type = f"<{registers.width_of(to) // 32} x i32>"
+    sum_type = _sum_type(block, to)
     is_zero = c in ("0", "0.0")
     start = Term(block.code, sum_type, "zeroinitializer") if is_zero else registers.whole(c)
     return [_as_vector(each) for each in (registers.whole(a), registers.whole(b), start)]
+
+
+def _sum_type(block: Block, to: str) -> str:
+    if (words := block.registers.width_of(to) // 32) < 2:
+        raise Unsupported("whose result takes more registers")
+    return f"<{words} x i32>"
 
 
 def _as_vector(value: Term) -> Term:
@@ -24,9 +30,8 @@ def _as_vector(value: Term) -> Term:
 def _multiply(block: Block, to: str, names: list[str], *operands: Term | int) -> None:
     if not (name := next((each for each in names if each in block.operations), None)):
         raise Unsupported
-    sum_type = f"<{block.registers.width_of(to) // 32} x i32>"
     intrinsic = f"amdgcn.{name.replace('_', '.')}"
-    block.registers.write(to, block.code.call(sum_type, intrinsic, *operands))
+    block.registers.write(to, block.code.call(_sum_type(block, to), intrinsic, *operands))
 
 
 @translates(r"v_mfma_(scale_)?(f32_\w+_f8f6f4)")

@@ -1,6 +1,7 @@
 """What one lane's registers hold as a block of assembly goes on."""
 
 import struct
+from collections.abc import Iterable
 from functools import reduce
 from operator import add, mul
 
@@ -27,6 +28,7 @@ class Registers:
         self._types: list[str] = []
         self._held: dict[int | str, Term] = {}  # By number, or a dword by its name.
         self._output_count = 0
+        self.awaited: set[int | str] = set()  # Those that a load is yet to fill.
 
     def bind(self, call: Call, constraints: list[str], outputs: list[str]) -> None:
         """`outputs` has the types of the block's results."""
@@ -43,7 +45,9 @@ class Registers:
             if register is not None:
                 self._held[register] = Term(self.code, argument.type, argument.value)
 
-    def results(self) -> list[Term]:
+    def results(self, may_wait_later: bool) -> list[Term]:
+        if not may_wait_later:
+            self._check_filled(range(self._output_count))
         return [self._bound(at).viewed(self._types[at]) for at in range(self._output_count)]
 
     def width_of(self, word: str) -> int:
@@ -54,6 +58,7 @@ class Registers:
     def whole(self, word: str) -> Term:
         """All of a register, of whatever type it was last given."""
         if (register := self._register_in(word)) is not None:
+            self._check_filled([register])
             return self._bound(register)
         if word == "m0":
             return self.code.call("i32", "amdgcn.assembly.read.m0")
@@ -62,6 +67,7 @@ class Registers:
         names = self._dwords_in(word)
         if not all(name in self._held for name in names):
             raise Unsupported("which reads a register that this block has not written")
+        self._check_filled(names)
         return self.code.joined([self._held[name] for name in names])
 
     def read(self, word: str, suffix: str) -> Term:
@@ -102,6 +108,14 @@ class Registers:
             for at, name in enumerate(self._dwords_in(word)):
                 self._held[name] = value.field(32 * at, 32)
 
+    def begin_load(self, word: str) -> None:
+        register = self._register_in(word)
+        self.awaited.update(self._dwords_in(word) if register is None else [register])
+
+    def _check_filled(self, registers: Iterable[int | str]) -> None:
+        if self.awaited.intersection(registers):
+            self.code.call("void", "amdgcn.assembly.early.use")
+
     def ballot(self, condition: Term) -> Term:
         votes = condition & self.is_enabled if self.is_enabled else condition
         return self.code.call(f"i{self.wave_size}", "amdgcn.ballot", votes)
@@ -132,6 +146,8 @@ class Registers:
     def _register_in(self, word: str) -> int | None:
         if not (reference := REFERENCE.fullmatch(word)):
             return None
+        if int(reference[1]) >= len(self._registers):
+            raise Unsupported("which names an operand that it does not have")
         if (register := self._registers[int(reference[1])]) is None:
             raise Unsupported("whose operand is in memory")
         return register

@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass, field
 
-INTEGER = re.compile(r"-?(?:0x[0-9a-f]+|0b[01]+|0|[1-9]\d*)")
+INTEGER = re.compile(r"-?(?:0x[0-9a-f]{1,16}|0b[01]{1,64}|0|[1-9]\d{0,19})")
 REAL = re.compile(r"-?\d+\.\d*(?:e[-+]?\d+)?")
-REFERENCE = re.compile(r"\$\{?(\d+)(?::\w+)?\}?")  # To one of the block's operands.
-NAMED = re.compile(r"([vsa])(?:(\d+)|\[(\d+)(?::(\d+))?\])")
+REFERENCE = re.compile(r"\$\{?(\d{1,3})(?::\w+)?\}?")  # To one of the block's operands.
+NAMED = re.compile(r"([vsa])(?:(\d{1,3})|\[(\d{1,3})(?::(\d{1,3}))?\])")
 
 _COMMENT = re.compile(r"/\*(?s:.*?)\*/|(?:;|//).*")
 _WORD = re.compile(r"(?:[^\s,[(]|\[[^]]*\]|\([^)]*\))+|[^\s,]")
