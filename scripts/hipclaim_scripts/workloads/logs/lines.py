@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from hipclaim.util.errors import HipclaimError
+from hipclaim.util.limits import MAX_COMMAND_WORDS
 from hipclaim_scripts.workloads.logs.api_calls import NO_COMMAND, ApiCalls
 from hipclaim_scripts.workloads.logs.miopen import LOGGERS, MIOPEN
 from hipclaim_scripts.workloads.logs.passage import Doubt, Passage
@@ -50,6 +51,7 @@ _RECORD_SIGN = re.compile("roc|function|a_type|cpu_op")
 _LOGGER = re.compile(r"\[(?:LogCmd|Pooling_logging_cmd)")
 _NUMBERED_FLAG = re.compile(r"(?<![-\w])(--?[A-Za-z_][-\w]*)[\"',\s]+\d")
 _NEARBY = 200  # How many characters before a command can tell something of it.
+_WORDS_SHOWN = 9
 _NO_PROBLEM = ("-h", "--help", "--version", "-j")  # The last is `make`'s.
 _ARGUMENTS = re.compile(r"--?[A-Za-z]\S*[= ]\S|(?:\w+ ){1,3}\d+ ?\d")
 
@@ -147,6 +149,9 @@ def _logged_call(record: re.Match[str], log: Log | None, text: str) -> tuple[Com
 def _commands_of(passage: Passage | None) -> Iterator[Found]:
     if passage and _is_command(passage, words := cleaned(passage.words)):
         command = Command(passage.tool, tuple(words), passage.is_logged)
+        if passage.is_too_long:
+            fault = f"it has more than the limit of {MAX_COMMAND_WORDS:,} words"
+            command = Command(passage.tool, command.words[:_WORDS_SHOWN], fault=fault)
         yield Found(passage.number, command, passage.doubts)
 
 

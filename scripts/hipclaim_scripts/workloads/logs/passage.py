@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from hipclaim.util.limits import MAX_COMMAND_WORDS
 from hipclaim_scripts.workloads.logs.text import without_prefix
 from hipclaim_scripts.workloads.logs.tool import Tool
 from hipclaim_scripts.workloads.logs.words import (
@@ -74,6 +75,11 @@ class Passage:
         return self._is_open and not self.words
 
     @property
+    def is_too_long(self) -> bool:
+        """It then takes no more, since each doubt holds a copy of its words."""
+        return len(self.words) > MAX_COMMAND_WORDS
+
+    @property
     def _first_flag(self) -> int:
         """Where it stands among the words."""
         return 1 if self.tool.bases else 0
@@ -98,12 +104,12 @@ class Passage:
         self._cut = self.words[-1] if self.words and is_at_line_end else ""
         rest = _REDIRECTION.sub("", code[end.end() :]) if end else ""
         is_parted = not self.words and FLAG.match(rest.lstrip())  # No next command starts so.
-        if end and (is_parted or not end["next"]):
+        if end and not self.is_too_long and (is_parted or not end["next"]):
             self._doubt_flags(number, cleaned(self.tool.split(_before_end(rest, "next"))))
 
     def read(self, number: int, line: str) -> bool:
         """Look at a later line, and say whether it was taken."""
-        if not (self._is_open or self._cut or _MAY_HAVE_FLAG.search(line)):
+        if self.is_too_long or not (self._is_open or self._cut or _MAY_HAVE_FLAG.search(line)):
             self._is_continued = line.endswith("\\")
             return False  # Most of a long log.
         own = without_prefix(line, self.prefix)

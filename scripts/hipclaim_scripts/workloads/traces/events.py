@@ -136,16 +136,20 @@ def _next_event(text: _Text) -> Event | None:
         if text.ahead.startswith("]", start):
             text.at += 1
             return None
-        with suppress(*_NO_JSON):
+        try:
             _, end = json.JSONDecoder().raw_decode(text.ahead, start)
             event = _ONE.decode(text.ahead[start:end])
+        except _NO_JSON as error:
+            cause = error.msg if isinstance(error, json.JSONDecodeError) else str(error)
+        else:
             text.at = end
             return event
         if found := _END_OF_EVENT.search(text.ahead, start):
             text.at = found.end()
             if salvaged := _by_template(text.ahead[start : text.at]):
                 return salvaged
-            raise HipclaimError(f"is damaged: no event starts at character {text.passed + start}")
+            place = text.passed + start
+            raise HipclaimError(f"is damaged in the event at character {place}: {cause}")
         if text.passed + len(text.ahead) - began > LONGEST_EVENT:
             raise HipclaimError(
                 f"is damaged at character {began}, or has an event there of more "

@@ -100,6 +100,7 @@ def test_which_entries_are_hip_and_what_is_kept_of_nvccs_options(tmp_path):
         ({"file": "a.hip"}, "missing required field `directory`"),
         ({"file": "a.hip", "directory": "."}, "no command or arguments for a.hip"),
         ({"file": "a.hip", "directory": ".", "command": "hipcc 'a"}, "No closing quotation"),
+        ({"file": "a.hip", "directory": ".", "command": "x" * 2**18}, "over 131,072 characters"),
     ],
 )
 def test_a_bad_entry(tmp_path, entry, cause):

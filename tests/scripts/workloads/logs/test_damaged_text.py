@@ -291,6 +291,11 @@ def test_too_many_lines_are_refused(end):
         refusals(end * 5_000_001)
 
 
+def test_an_endless_command_is_refused():
+    [refusal] = refusals("MIOpenDriver conv" + " -n 1" * 10_000 + "\ndone\n-i 2" * 10_000)
+    assert refusal.endswith("-n 1: it has more than the limit of 1,000 words")
+
+
 def test_an_endless_line_is_refused():
     with pytest.raises(FileError, match="limit of 16,777,216 characters in line 2"):
         refusals("a" * (2**24 + 1))

@@ -226,6 +226,7 @@ def test_a_trace_cut_anywhere_is_refused():
         (trace(event("aten::mm", 0, 1, MM)) * 2, "its own file"),
         (trace(event("aten::mm", 0, 1, MM)[:90] + event("aten::mm", 5, 1, MM)), "damaged"),
         (trace(event("aten::mm", 0, 1, MM | {"Input Dims": [["a"], []]})), "damaged"),
+        (trace(event("aten::mm", "null", 1, MM)), r"damaged .* got `null` - at `\$.ts`"),
         (trace(event("aten::mm", 1e30, 1, MM)), "damaged"),
         (trace(*(event("f", at, 999 - 2 * at, MM) for at in range(300))), "nested more than"),
     ],

@@ -11,6 +11,7 @@ from pathlib import Path
 from hipclaim.engine.architectures import likely_arch
 from hipclaim.util.errors import HipclaimError
 from hipclaim.util.files import read_text
+from hipclaim.util.limits import MAX_ARGUMENT_CHARACTERS
 from hipclaim_runner.devices.host.targets import DEFAULT_ARCH, EMULATED, CodeTarget
 
 ARCH_VARIABLE = "HIPCLAIM_ARCH"
@@ -141,6 +142,8 @@ def from_environment() -> list[str]:
 
 
 def split_words(text: str, origin: str) -> list[str]:
+    if any(len(word) > MAX_ARGUMENT_CHARACTERS for word in text.split()):  # shlex is quadratic.
+        raise HipclaimError(f"{origin}: an argument is over {MAX_ARGUMENT_CHARACTERS:,} characters")
     try:
         return shlex.split(text.replace("\\\r\n", "").replace("\\\n", ""))
     except ValueError as error:
