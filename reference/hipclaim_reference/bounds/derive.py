@@ -258,14 +258,15 @@ def _bounded(
         error = xp.where((error > 0) | is_tiny, error + UNDERFLOW, error)
     error = xp.where(_is_swamped(xp, value, error), inf, error)
     if sides:
-        gap = sides.above - sides.below
-        is_split = (gap > _GAP * sides.width) & is_steady
-        if dtype.is_float:
-            # If no run is on the reference's side, noise may only have pushed it into a clamp.
-            is_split &= strays.nearest < gap * gap
+        is_split = (sides.above - sides.below > _GAP * sides.width) & is_steady
         size = xp.maximum(abs(sides.least), abs(sides.greatest))
         near = _SIDE_MARGIN * (sides.width + setting.accumulator.roundoff * size) * dtype.is_float
         span = xp.maximum(sides.greatest - value, value - sides.least)
+        if dtype.is_float:
+            # No run came near the reference: it is on a kink, or noise took it into a clamp.
+            is_alone = (4 * strays.nearest > span * span) & is_steady
+            error = xp.where(is_alone, xp.maximum(error, span + span / _GAP), error)
+            is_split &= ~is_alone
         # Of three or more answers to a tie, the runs may have missed any.
         error = xp.where(is_split, span + near, xp.where(strays.by_tie, inf, error))
         if is_split.any():

@@ -456,6 +456,17 @@ def test_a_clamp_that_all_noise_reaches_is_no_step():
     assert known.share(lambda x: sparsemax(x * F(1.1))) > 1
 
 
+def test_a_jump_from_a_kink_is_not_scaled_as_a_rounding_is():
+    """In 16 bits a kernel finds 0.1 * x on either side of its equal, and the reference on it."""
+
+    def formula(x):
+        return np.sign((x * 0.1).astype(np.float16) - x * 0.1) + 4 * x
+
+    known = judged(graph_for(formula, ROWS))
+    assert known.share(lambda x: np.sign(through(x * F(0.1)) - x * F(0.1)) + 4 * x) <= 1
+    assert known.share(lambda x: 2 + 4 * x) > 1
+
+
 def test_either_side_of_a_step_is_right_but_not_what_lies_between():
     def quantised(x):
         return np.round(x / F(0.1)) * F(0.1)
