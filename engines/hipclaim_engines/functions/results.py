@@ -14,9 +14,10 @@ _INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 def results_of(binding: Binding, returned: object, where: str) -> dict[str, torch.Tensor]:
     """By port. An output that the function was given is here only if it was returned as well."""
-    tensors = binding.node.outputs
+    tensors, op = binding.node.outputs, binding.node.op
+    assert op is not None
     found = by_port(binding, returned)
-    return {port: _checked(port, found[port], tensors[port], where) for port in found}
+    return {port: _checked(port, found[port], tensors[port], where, op.is_users) for port in found}
 
 
 def require_same_layout(port: str, given: torch.Tensor, lanes: torch.Tensor) -> None:
@@ -75,7 +76,7 @@ def _miscounted(what: str, owed: tuple[str, ...]) -> BadResult:
     return BadResult(f"the function returned {what}, but {wanted}")
 
 
-def _checked(port: str, result: object, tensor: Tensor, where: str) -> torch.Tensor:
+def _checked(port: str, result: object, tensor: Tensor, where: str, is_users: bool) -> torch.Tensor:
     if not isinstance(result, torch.Tensor):
         kind = "None" if result is None else f"of type {type(result).__name__}"
         raise BadResult(f"{port} is {kind}, but must be a PyTorch tensor")
@@ -84,7 +85,9 @@ def _checked(port: str, result: object, tensor: Tensor, where: str) -> torch.Ten
     if result.device.type != where:
         raise BadResult(f"{port} is on the device {result.device}, but must be on {where}")
     if result.dtype != held_as(tensor):
-        raise BadResult(f"{port} has the type {result.dtype}, but must have {held_as(tensor)}")
+        found = f"{port} has the type {result.dtype}, but must have {held_as(tensor)}"
+        meant = f'if that type is meant, give the op types={{"{port}": {result.dtype}}}'
+        raise BadResult(f"{found}\n{meant}" if is_users else found)
     # A graph has no tensor of rank 0.
     if (result.shape or (1,)) != tensor.dims:
         raise BadResult(f"{port} has dims {list(result.shape)}, but must have {list(tensor.dims)}")

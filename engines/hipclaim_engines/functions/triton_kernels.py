@@ -54,7 +54,13 @@ class Launches:
         self.has_run = True
 
     def advice_on(self, error: Exception) -> str | None:
-        """Launch code often asks for a GPU, and fails, before it reaches its kernel."""
+        errors = sys.modules.get("triton.compiler.errors")
+        if errors and isinstance(error, errors.CompilationError) and not error.error_message:
+            # Triton shows only the call of a helper that does not compile.
+            while isinstance(error.__cause__, errors.CompilationError):
+                error = error.__cause__
+            return f"in the function that this calls, {error}"
+        # Launch code often asks for a GPU, and fails, before it reaches its kernel.
         if self._is_plain_host and "triton" in sys.modules and not isinstance(error, Declined):
             return "with no GPU, a Triton kernel needs the emulator: --device host --arch gfx942"
         return None

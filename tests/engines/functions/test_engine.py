@@ -174,6 +174,7 @@ def test_tensors_have_the_strides_of_the_case(prepared):
     ("function", "words"),
     [
         (lambda x: (x * 2).double(), "y has the type torch.float64, but must have torch.float32"),
+        (lambda x: (x * 2).half(), 'give the op types={"y": torch.float16}'),
         (lambda x: (x * 2)[None], "y has dims [1, 3, 37], but must have [3, 37]"),
         (lambda x: (x * 2)[:1], "y has dims [1, 37]"),
         (lambda x: (x * 2).to("meta"), "y is on the device meta"),

@@ -273,3 +273,18 @@ def test_under_pytest_the_driver_answers_before_hipclaim_is_imported(tmp_path):
         "def test_it(): assert TARGET.warp_size\n"
     )
     subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=tmp_path, check=True)
+
+
+@triton.jit
+def odd_range():
+    return tl.arange(0, 3)
+
+
+@triton.jit
+def calling(x, y, n):
+    tl.store(y + odd_range(), 0)
+
+
+def test_the_reason_why_a_helper_does_not_compile_is_shown():
+    with pytest.raises(CheckFailed, match="power of 2"):
+        check(launching(calling), lambda x: x, x=(3,))
