@@ -75,9 +75,13 @@ _THREAD_COUNTS = (
 _KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**27)}
 _SHOWN_OUTPUT_LINES = 12
 _FORMULA_ELEMENTS_PER_SECOND, _MOST_FORMULA_ELEMENTS = 1e5, 2e7
-# The parts of Python's crash dump that say nothing of the engine.
+# The parts of a crash dump that would crowd out its cause: Python's; then gdb's and glibc's, with
+# which a library may follow the message of a failed assertion.
 _DUMP_NOISE = re.compile(
-    r'Extension modules:|Fatal Python error:|  File "(<frozen |.*hipclaim_runner).*, line \d+ in '
+    r"Extension modules:|Fatal Python error:"
+    r'|  File "(<frozen |.*hipclaim_runner|.*hipclaim_engines/functions).*, line \d+ in '
+    r"| *#([3-9]|\d\d+) +(0x|\S+ \()|\d+\t.*No such file|Using host libthread_db"
+    r"|\[(New LWP|Thread debugging|Inferior) |\S+\(\S*\) ?\[0x[0-9a-f]+\]$"
 )
 
 
