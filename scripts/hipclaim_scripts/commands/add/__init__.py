@@ -72,6 +72,11 @@ class _EachSourceOnce(click.Command):
     help="packed (default), padded, mixed, spread, oddunit, unaligned, far23, far24, far31, far32.",
 )
 @click.option(
+    "--variants",
+    is_flag=True,
+    help="Also add each problem with each size 1, each size past 65,535, and other layouts.",
+)
+@click.option(
     "--random",
     "count",
     type=click.IntRange(min=1),
@@ -125,6 +130,7 @@ def command(
     dtypes: tuple[str, ...],
     layouts: tuple[str, ...],
     strides: tuple[str, ...],
+    variants: bool,
     count: int | None,
     seed: int | None,
     log: BinaryIO | None,
@@ -146,6 +152,8 @@ def command(
         raise click.UsageError("Give one of --op, --from-log, --from-trace and --from-graph.")
     if op is None and (settings or dtypes or layouts or strides or count):
         raise click.UsageError("NAME=VALUE, --dtype, --layout, --strides and --random need --op.")
+    if variants and (op is None or count):
+        raise click.UsageError("--variants needs --op with sizes, and does not go with --random.")
     if seed is not None and not count:
         raise click.UsageError("--seed needs --random.")
     if file := log or trace:
@@ -160,7 +168,8 @@ def command(
         workload = Workload.of([conversion])
     else:
         storages = Storages.read(dtypes, layouts, strides)
-        workload = Workload.of(from_op(str(op), settings, storages, count, seed or 0))
+        made = from_op(str(op), settings, storages, count, seed or 0, with_variants=variants)
+        workload = Workload.of(made)
     if inputs:
         workload = _with_inputs(workload, inputs)
     suite = Suite.find(suite_folder)

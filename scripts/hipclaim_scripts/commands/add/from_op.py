@@ -11,6 +11,7 @@ from hipclaim.authoring.form import Arguments, Dice, Form, data_type, one_of
 from hipclaim.authoring.problem import Draft, Problem, sizes
 from hipclaim.authoring.registry import form_named, usage
 from hipclaim.authoring.storage import ELEMENT_ALIGNED, LAYOUTS, STRIDE_PATTERNS
+from hipclaim.authoring.variants import variants
 from hipclaim.util.errors import HipclaimError
 from hipclaim.util.limits import MAX_ADDED_PROBLEMS
 from hipclaim.util.spelling import did_you_mean
@@ -18,6 +19,7 @@ from hipclaim_scripts.commands.add.literals import Literals, split_literals
 from hipclaim_scripts.workloads.wanted import Unconverted, Wanted
 
 _TRIES = 300  # For each random problem.
+_USUAL_VARIANTS = 40
 _MIXED = "mixed"
 _LAYOUT_ALIASES = dict.fromkeys(("ncw", "nchw", "ncdhw", "bhsd"), "channels_first") | dict.fromkeys(
     ("nwc", "nhwc", "ndhwc"), "channels_last"
@@ -56,7 +58,13 @@ class Storages:
 
 
 def from_op(
-    name: str, words: Sequence[str], storages: Storages, count: int | None, seed: int
+    name: str,
+    words: Sequence[str],
+    storages: Storages,
+    count: int | None,
+    seed: int,
+    *,
+    with_variants: bool = False,
 ) -> Iterator[Wanted | Unconverted]:
     form, implied = form_named(name)
     try:
@@ -68,6 +76,7 @@ def from_op(
         raise HipclaimError("\n".join([str(error), "", *usage(form)])) from None
     storages = replace(storages, literals=literals)
     total = prod(map(len, choices.values())) * len(storages.each()) * (count or 1)
+    total *= _USUAL_VARIANTS if with_variants else 1
     if total > MAX_ADDED_PROBLEMS:
         limit = f"the limit is {MAX_ADDED_PROBLEMS:,} at a time"
         raise HipclaimError(f"that makes {total:,} cases; {limit}")
@@ -77,6 +86,7 @@ def from_op(
             yield from _random(form, given, storages, count, seed)
         else:
             yield from _crossed(form, given, storages)
+            yield from _variants(form, given, storages) if with_variants else ()
 
 
 def _choices(form: Form, words: Sequence[str]) -> dict[str, list[Any]]:
@@ -142,6 +152,14 @@ def _crossed(
             yield from map(Wanted, _stored(problem, *storage))
         except HipclaimError as error:
             yield Unconverted(f"{origin} ({', '.join(storage)})", str(error))
+
+
+def _variants(form: Form, given: Arguments, storages: Storages) -> Iterator[Wanted]:
+    """Those that the op takes. Strides that were given in numbers fit only the given sizes."""
+    asked = replace(storages, literals=Literals())
+    for arguments, own in variants(form, given):
+        stored = replace(asked, layouts=own[:1], strides=own[1:]) if own else asked
+        yield from (each for each in _crossed(form, arguments, stored) if isinstance(each, Wanted))
 
 
 def _require_valid(problem: Problem, dtype: str) -> None:

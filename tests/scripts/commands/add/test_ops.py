@@ -1,6 +1,7 @@
 """`hipclaim add --op`."""
 
 import shlex
+from math import prod
 
 import pytest
 
@@ -21,6 +22,21 @@ def test_the_cross_product_with_its_outputs_inferred(suite):
     y = case.graph.nodes[0].ports["y"]
     assert (y.dims, y.strides, y.dtype) == ((2, 4, 3, 4), (48, 1, 16, 4), "half")
     assert_verifies(suite)
+
+
+def test_variants_have_each_size_one_and_long_and_a_single_batch_in_each_layout(suite):
+    add(suite, "--op matmul a=2x3x7 b=2x7x7 --variants --dtype fp16")
+    nodes = [case.graph.nodes[0] for case in cases(suite).values()]
+    assert {node.ports["a"].dtype for node in nodes} == {"half"}
+    sizes = {(*node.ports["a"].dims, node.ports["b"].dims[2]) for node in nodes}
+    for axis in range(4):
+        assert {1, 65_537} <= {each[axis] for each in sizes}
+    assert max(map(prod, sizes)) <= 8 * 65_537
+    stored = {(node.ports["a"].dims, node.ports["a"].strides) for node in nodes}
+    assert {((2, 3, 7), (21, 1, 3)), ((1, 3, 7), (21, 1, 3)), ((2, 3, 7), (47, 1, 6))} <= stored
+    assert any(node.ports["b"].span > 2**31 for node in nodes)
+    assert "Added 0 cases" in add(suite, "--op matmul a=2x3x7 b=2x7x7 --variants --dtype fp16")
+    assert "--variants needs" in add(suite, "--op matmul --random 2 --variants", status=2)
 
 
 def test_mixed_far_and_unaligned_storage(suite):
