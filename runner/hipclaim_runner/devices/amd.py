@@ -33,6 +33,7 @@ from hipclaim_runner.devices.errors import DeviceError, DeviceFault, DeviceUnava
 from hipclaim_runner.devices.gpu import Function, Gpu, Image
 from hipclaim_runner.devices.launch import Dim3, Shape
 
+_OLDEST_HIP = 6  # It changed the layout of the device's properties.
 _FAULTS = {"hipErrorIllegalAddress": FindingKind.ILLEGAL_ACCESS, "hipErrorAssert": FindingKind.TRAP}
 # On RDNA 4 a kernel is reported to read zeros, and lose its writes, this soon after a mapping.
 _SECONDS_TO_SETTLE = {"gfx1200": 0.002, "gfx1201": 0.002}
@@ -95,7 +96,11 @@ class Driver:
                 "(in a container: docker run --device /dev/kfd --device /dev/dri)"
             )
         self.check("hipGetDeviceCount", status)
-        self.forget_error()
+        if (major := self("hipRuntimeGetVersion") // 10**7) < _OLDEST_HIP:
+            raise DeviceUnavailable(
+                f"the runtime is HIP {major}: install ROCm {_OLDEST_HIP} or later"
+            )
+        self._stray_error = None  # Whatever was left before the device was opened.
 
     def __call__(self, name: str, *args: object) -> Any:
         status, *results = self.unchecked(name, *args)

@@ -70,6 +70,12 @@ def test_times_between_events(amd, monkeypatch, record):
     assert (work, asked) == ("work", ("hipEventElapsedTime", start, stop))
 
 
+def test_too_old_a_runtime(monkeypatch):
+    monkeypatch.setattr(hip, "hipRuntimeGetVersion", lambda: (hip.hipError_t.hipSuccess, 50731921))
+    with pytest.raises(DeviceUnavailable, match="the runtime is HIP 5: install ROCm 6 or later"):
+        open_device("amd")
+
+
 def test_no_device(fail):
     fail("hipGetDeviceCount", "hipErrorNoDevice")
     with pytest.raises(DeviceUnavailable, match=r"finds no device.*rocminfo"):

@@ -18,7 +18,7 @@ import msgspec
 
 from hipclaim.util.errors import HipclaimError
 from hipclaim_runner.devices.compile.dependencies import device_listing_flags
-from hipclaim_runner.devices.errors import CompileError
+from hipclaim_runner.devices.errors import CompileError, Unsupported
 from hipclaim_runner.devices.host.emulated.runtime import load_runtime
 from hipclaim_runner.devices.host.hipcc.arguments import (
     Arguments,
@@ -52,6 +52,8 @@ def main(folder: Path, callers_prefix: Path) -> None:
         ir = _to_ir(compiler, folder, arguments, has_builtins=_NO_BUILTINS not in options)
         ir, symbols = take_holders(ir)
         code = _code_object(compiler, ir, folder)
+    except Unsupported:  # No fault of the source, for which a library might fall back on another.
+        raise
     except HipclaimError as error:
         _log(f"{str(error).rstrip()}\n", folder)
         (folder / "refused").touch()

@@ -33,6 +33,7 @@ FAULTS = {
     ),
     "fault_freed_texels": (1, r"images.hip:\d+: error: use after free"),
     "fault_in_the_second_launch": (1, r"\A1135\ngiven.cu:4: error: illegal write"),
+    "fault_untranslatable": (2, "does not support struct.P"),
     "fault_relocatable": (2, "does not support -fgpu-rdc in hiprtc"),
 }
 

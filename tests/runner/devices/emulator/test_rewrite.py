@@ -117,6 +117,21 @@ def test_long_chains_need_no_deep_stack(rewritten):
     )
 
 
+def test_a_reduction_of_doubles_is_made_in_doubles(hipcc, tmp_path):
+    sum_ = "%sum = call double @llvm.amdgcn.wave.reduce.fadd(double 0.1, i32 0)"
+    (tmp_path / "k.ll").write_text(kernel(f"{sum_}\nstore double %sum, ptr %p0"))
+    (tmp_path / "main.cpp").write_text(
+        "#include <hip/hip_runtime_api.h>\n"
+        "int main() { hipModule_t m; hipFunction_t k; double* p; int x; void* all[] = {&p, &x, &x};"
+        'hipModuleLoad(&m, "k.co"), hipModuleGetFunction(&k, m, "k"), hipMallocManaged(&p, 8);'
+        "hipModuleLaunchKernel(k, 1, 1, 1, 2, 1, 1, 0, 0, all, 0), hipDeviceSynchronize();"
+        "return *p != 0.2; }"
+    )
+    hipcc("--genco", "k.ll", cwd=tmp_path)
+    hipcc("-x", "c++", "main.cpp", cwd=tmp_path)
+    assert execute(tmp_path / "a.out", cwd=tmp_path).returncode == 0
+
+
 def test_code_past_the_limit_is_refused_unread(rewritten, monkeypatch):
     monkeypatch.setattr(module, "MOST_CHARACTERS", 1 << 20)
     with pytest.raises(Unsupported, match="is 2 MiB of LLVM IR, and the emulator takes 1"):

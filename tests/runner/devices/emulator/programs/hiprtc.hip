@@ -69,6 +69,11 @@ CASE(errors_are_in_the_log) {
   EXPECT(hiprtcCompileProgram(program, 0, nullptr) == HIPRTC_ERROR_INVALID_PROGRAM);
 }
 
+CASE(fault_untranslatable) {
+  const char* packed = "#pragma pack(8)\nstruct P { long a; __int128 b; };\n__device__ P p{1, 2};";
+  hiprtcCompileProgram(program_of(packed), 0, nullptr);
+}
+
 CASE(fault_relocatable) {
   const char* option = "-fgpu-rdc";
   hiprtcCompileProgram(program_of(source), 1, &option);

@@ -175,6 +175,8 @@ KERNEL_CASE(reals, 1, 1) {
          __builtin_amdgcn_frexp_expf(12 * x) == 4);
   assert(__builtin_amdgcn_frexp_expf(INFINITY * x) == 0);
   assert(__builtin_amdgcn_fmed3f(5, x, 3) == 3 && __builtin_amdgcn_fmed3f(5, NAN, 3 * x) == 3);
+  assert(signbit(__builtin_amdgcn_fmed3f(0, -0.f, -x)) && !signbit(__builtin_amdgcn_sinf(-x)));
+  assert(!signbit(__builtin_amdgcn_fmed3f(-0.f, x, 0)) && signbit(__builtin_amdgcn_sinf(-0.f * x)));
   const float classes[] = {
       __builtin_nansf(""), NAN, -INFINITY, -1, -tiny, -0.f, 0, tiny, 1, INFINITY};
   for (int at = 0; at < 10; ++at)

@@ -9,7 +9,7 @@
 namespace hipclaim {
 namespace {
 
-// By name, since HIP 7 has these members in another order.
+// By name, since HIP 7's guide announces another order for these members.
 template <class Word>
 hipMemsetParams fill_of_rows(void* to, size_t pitch, Word value, size_t width, size_t height) {
   hipMemsetParams made{};

@@ -24,11 +24,15 @@ double flushed(double x, const Value& like) {
   return like.type().bytes == 4 && fabs(x) < FLT_MIN ? copysign(0, x) : x;
 }
 
-// Exact at each quarter of a turn.
+// Exact at each quarter of a turn. Only -0 gives -0.
 double sine_of_turns(double turns) {
-  const double part = remainder(turns, 1);
+  const double part = turns ? remainder(turns, 1) + 0.0 : turns;
   return sin(2 * M_PI * (fabs(part) > 0.25 ? copysign(0.5, part) - part : part));
 }
+
+// As `fmin` and `fmax`, which leave it open whether -0 is less than 0.
+double least(double a, double b) { return a == b && signbit(a) ? a : a == b ? b : fmin(a, b); }
+double greatest(double a, double b) { return -least(-a, -b); }
 
 int precision_of(const Value& value) {
   return value.type().bytes == 2 ? 11 : value.type().bytes == 4 ? FLT_MANT_DIG : DBL_MANT_DIG;
@@ -83,7 +87,8 @@ LANE_OPERATION(class) { call.result().as<bool>() = call[1].as() >> class_of(call
 LANE_OPERATION(fmed3) {
   const double a = call[0].real(), b = call[1].real(), c = call[2].real();
   const bool has_nan = isnan(a) || isnan(b) || isnan(c);
-  call.result().set_real(has_nan ? fmin(fmin(a, b), c) : fmax(fmin(a, b), fmin(fmax(a, b), c)));
+  call.result().set_real(has_nan ? least(least(a, b), c)
+                                 : greatest(least(a, b), least(greatest(a, b), c)));
 }
 
 // One of the 53-bit pieces of 2 / pi with which a large angle is reduced.
