@@ -224,6 +224,8 @@ class Entry:
         path = Path(os.path.normpath(self.bundle.path.parent.joinpath(*given.parts)))
         if given.anchor or "\0" in written or not path.parent.is_relative_to(self.bundle.root):
             raise FieldError("golden.path", f"{written!r} leads outside the suite's bundles")
+        with suppress(FileNotFoundError, NotADirectoryError):
+            path.stat()  # From Python 3.14, `is_dir` hides every other error too.
         folder = path if path.is_dir() else path.parent
         # A suite ignores such a folder, so its links are not checked.
         if any(name.startswith(".") for name in folder.relative_to(self.bundle.root).parts):

@@ -105,6 +105,8 @@ class Engine:
 
 @pytest.mark.usefixtures("on_emulator")
 def test_the_device_shares_the_runtime_that_an_engine_brings(bundled, tmp_path):
+    pytest.importorskip("rocm.bindings", reason="hip-python 7 needs LD_LIBRARY_PATH for that")
+
     def opened(when):
         (tmp_path / "engine.py").write_text(BRINGS_A_RUNTIME.format(library=bundled, when=when))
         with Worker(Spec(str(tmp_path / "engine.py"), "amd")) as worker:

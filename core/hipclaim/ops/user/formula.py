@@ -25,6 +25,7 @@ from hipclaim.util.origins import is_installed, package_of
 _FORMULA_VERSION = 1
 # A helper's decorators and defaults count by the values that they gave.
 _IGNORED_FIELDS = {"annotation", "returns", "decorator_list", "defaults", "kw_defaults", "kind"}
+_IGNORED_FIELDS |= {"is_lazy"}  # Python 3.15 gives every import one.
 
 
 def fingerprint(function: Callable[..., Any], *more: object) -> str:

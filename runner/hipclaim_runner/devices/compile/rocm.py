@@ -62,7 +62,8 @@ def refuse_second_runtime() -> None:
         raise HipclaimError(
             f"the engine has loaded a second HIP runtime: {' and '.join(map(str, runtimes))}.\n"
             "hipclaim shares the one that an engine loads as it is imported or created. Import "
-            "PyTorch or your library by then, or set ROCM_PATH to the ROCm that it uses."
+            "PyTorch or your library by then, or set ROCM_PATH to the ROCm that it uses. "
+            "hip-python 7 cannot share one: upgrade it, or set LD_LIBRARY_PATH too."
         )
 
 

@@ -30,6 +30,11 @@ _DIVISION = re.compile(
 _HOST_CALL = re.compile(
     r'^  %\S+ = load atomic i64, .* syncscope\("one-as"\) acquire, align 8(.*)', re.MULTILINE
 )
+# Triton 3.5 does not inline those. Only the trap after an assertion's message has its line.
+_ASSERTION = re.compile(
+    r"^  .* @__ockl_fprintf_stderr_begin\(\)(?=(?s:.*?)@llvm\.trap\(\)(.*))", re.MULTILINE
+)
+_PRINTING = re.compile(r"^  .* @__ockl_printf_begin\(.*?\)(.*)", re.MULTILINE)
 _UNIT = re.compile(r"!DICompileUnit\(.*?file: (!\d+)")
 
 
@@ -43,8 +48,9 @@ def for_emulator(ir: str, file: str | None) -> str:
         return '{} = !DIFile(filename: {}", directory: ""'.format(found[1], text[: -len('\\00"')])
 
     ir = _SHARED_ACCESS.sub(r"\g<1>1", _FILE.sub(with_whole_path, ir))
-    asserts = "s_trap 2" in ir or "@llvm.trap" in ir  # The second is Triton 3.5's.
-    ending = "llvm.trap" if asserts else "llvm.triton.device_print"
+    ir = _ASSERTION.sub(r"  call void @llvm.trap()\1\n\g<0>", ir)
+    ir = _PRINTING.sub(r"  call void @llvm.triton.device_print()\1\n\g<0>", ir)
+    ending = "llvm.trap" if "s_trap 2" in ir else "llvm.triton.device_print"
     ir = _HOST_CALL.sub(rf"  call void @{ending}()\1\n\g<0>", ir)
     ir = _DIVISION.sub(_never_by_zero, ir)
     return "\n".join(map(_with_plain_reals, ir.split("\n")))
