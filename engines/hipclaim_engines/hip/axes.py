@@ -1,5 +1,8 @@
 """A tensor's axes, as kernels step along them."""
 
+from collections.abc import Sequence
+from math import prod
+
 from hipclaim import Tensor
 
 MAX_RANK = 8
@@ -14,3 +17,7 @@ def axes_of(tensor: Tensor) -> list[tuple[int, int]]:
 def strides_at_rank(tensor: Tensor, rank: int) -> list[int]:
     """Its stride along each axis of a shape that it is broadcast over."""
     return [0] * (rank - len(tensor.dims)) + [stride for _, stride in axes_of(tensor)]
+
+
+def packed_strides(dims: Sequence[int]) -> tuple[int, ...]:
+    return tuple(prod(dims[axis + 1 :]) for axis in range(len(dims)))

@@ -23,11 +23,6 @@ MAX_PARTS = 1024
 Launch = Callable[[Sequence[object]], None]
 
 
-@cache
-def source_beside(module_file: str | Path) -> Path:
-    return Path(module_file).with_suffix(".hip")
-
-
 def tiles_in(size: int, tile: int) -> int:
     """The last may be partial."""
     return -(-size // tile)
@@ -36,23 +31,34 @@ def tiles_in(size: int, tile: int) -> int:
 class Kernels:
     """The kernels of a .hip file, or of the one beside a module."""
 
-    def __init__(self, device: Device, module_file: str | Path, **defines: str) -> None:
+    def __init__(self, device: Device, module_file: str | Path, **defines: object) -> None:
         self._target = device.target
-        self._module = device.compile(source_beside(module_file), defines, [INCLUDE])
+        self._module = device.compile(_source_beside(module_file), defines, [INCLUDE])
 
     def over(self, name: str, items: int) -> Launch:
         """A launch of a kernel that loops over this many items, given its arguments."""
-        kernel = self._module.kernel(name)
         threads = min(BLOCK_THREADS, self._target.max_block_threads, self._target.max_block[0])
-        blocks = min(tiles_in(items, threads), MAX_BLOCKS, self._target.max_grid[0])
-        return lambda args: kernel.launch((blocks,), (threads,), args)
+        return self._looping(name, tiles_in(items, threads), threads)
 
     def over_rows(self, name: str, rows: int, columns: int) -> Launch:
         """A launch of a kernel in which each block loops over rows, and its threads share one."""
-        kernel = self._module.kernel(name)
         threads = SMALL_BLOCK_THREADS if columns <= BLOCK_THREADS else BLOCK_THREADS
-        blocks = min(rows, MAX_BLOCKS, self._target.max_grid[0])
-        return lambda args: kernel.launch((blocks,), (threads,), args)
+        return self._looping(name, rows, threads)
+
+    def in_grid(
+        self, name: str, grid: Sequence[int], threads: int, shared_bytes: int = 0
+    ) -> Launch:
+        """A launch of a kernel that needs just these blocks."""
+        kernel = self._module.kernel(name)
+        return lambda args: kernel.launch(grid, (threads,), args, shared_bytes)
+
+    def _looping(self, name: str, blocks: int, threads: int) -> Launch:
+        return self.in_grid(name, (min(blocks, MAX_BLOCKS, self._target.max_grid[0]),), threads)
+
+
+@cache
+def _source_beside(module_file: str | Path) -> Path:
+    return Path(module_file).with_suffix(".hip")
 
 
 def parts_for(outputs: int, terms: int) -> int:

@@ -3,10 +3,9 @@
 import ctypes
 from collections.abc import Mapping, Sequence
 
-from hipclaim import Buffer, Plan, Tensor
+from hipclaim import Buffer, Tensor
 from hipclaim_engines.hip.axes import MAX_RANK, strides_at_rank
 from hipclaim_engines.hip.elements import type_code
-from hipclaim_engines.hip.launch import Launch
 
 _PerAxis = ctypes.c_int64 * MAX_RANK
 
@@ -47,23 +46,6 @@ def rows_of(tensor: Tensor | None, dims: Sequence[int] | None = None) -> Operand
     """Its last axis counts the columns. It is broadcast to `dims`, if they are given."""
     dims = dims or (tensor.dims if tensor else ())
     return Operand(tensor, dims, range(len(dims) - 1))
-
-
-def plan_of(*steps: tuple[Launch, Sequence[object]]) -> Plan:
-    """Launches in turn. Among their arguments, an int is an `Index` and a float is a `float`."""
-
-    def passed(argument: object, buffers: Mapping[int, Buffer]) -> object:
-        if isinstance(argument, Operand):
-            return argument.within(buffers)
-        if isinstance(argument, int):
-            return ctypes.c_int64(argument)
-        return ctypes.c_float(argument) if isinstance(argument, float) else argument
-
-    def run(buffers: Mapping[int, Buffer], workspace: Buffer) -> None:
-        for launch, arguments in steps:
-            launch([passed(argument, buffers) for argument in arguments])
-
-    return Plan(run)
 
 
 def _walk(axes: Sequence[tuple[int, int]]) -> _Walk:

@@ -2,12 +2,12 @@
 kernels see nothing but ordinary tensors."""
 
 from collections.abc import Mapping
-from math import prod
 
 import msgspec
 import numpy as np
 
 from hipclaim import Buffer, Device, Graph, Node, Plan, Tensor
+from hipclaim_engines.hip.axes import packed_strides
 from hipclaim_engines.hip.launch import Kernels, tiles_in
 from hipclaim_engines.memo import remembering_last
 from hipclaim_engines.node_by_node import is_scalar, joined_numerics
@@ -76,6 +76,6 @@ def sequence_of(graph: Graph) -> Sequence:
 def _as_held(tensor: Tensor) -> Tensor:
     """Packed, and in fp32 if it is a float that fp32 can stand in for."""
     widens = tensor.type.is_float and (tensor.type.bits <= 32 or not tensor.virtual)
-    strides = tuple(prod(tensor.dims[axis + 1 :]) for axis in range(len(tensor.dims)))
+    strides = packed_strides(tensor.dims)
     dtype = "float" if widens else tensor.dtype
     return Tensor(tensor.uid, tensor.name, tensor.dims, strides, dtype, alignment=_ALIGNMENT)

@@ -7,10 +7,12 @@ from itertools import accumulate
 from math import prod
 
 from hipclaim import Buffer, Declined, Device, Node, Plan, Target, Tensor
+from hipclaim_engines.hip.axes import packed_strides
+from hipclaim_engines.hip.calls import Call
 from hipclaim_engines.hip.elements import FLOAT_BYTES, check_floats
 from hipclaim_engines.hip.encoding import FP8, Encoding, encoding_of
 from hipclaim_engines.hip.launch import Kernels, tiles_in
-from hipclaim_engines.hip.ops.attention_staging import AMAXES, Call, Staging, staged_sizes
+from hipclaim_engines.hip.ops.attention_staging import AMAXES, Staging, staged_sizes
 from hipclaim_engines.hip.ops.attention_tensors import (
     SIDES,
     Buffers,
@@ -71,8 +73,7 @@ def _has_older_dims(node: Node) -> bool:
     """Such a tensor is row-major, and its offsets count elements or steps of dim 1."""
     ragged = [t for t in node.ports.values() if t.ragged and t.dims[3:] > (1,)]
     return any(t.dims[1] > 1 and t.strides[1] > t.strides[2] for t in ragged) and all(
-        t.strides == tuple(prod(t.dims[axis + 1 :]) for axis in range(4))
-        and t.ragged_multiplier in (1, t.strides[1])
+        t.strides == packed_strides(t.dims) and t.ragged_multiplier in (1, t.strides[1])
         for t in ragged
     )
 

@@ -1,13 +1,15 @@
 """Copies between attention's tensors and packed fp32 ones in the workspace."""
 
 import ctypes
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from math import prod
 
 from hipclaim import Device, Node
+from hipclaim_engines.hip.axes import packed_strides
+from hipclaim_engines.hip.calls import Call
 from hipclaim_engines.hip.elements import FLOATS
 from hipclaim_engines.hip.encoding import Encoding, encoding_of
-from hipclaim_engines.hip.launch import Kernels, Launch, tiles_in
+from hipclaim_engines.hip.launch import Kernels, tiles_in
 from hipclaim_engines.hip.ops.attention_tensors import (
     SIDES,
     Buffers,
@@ -21,8 +23,6 @@ from hipclaim_engines.hip.ops.attention_tensors import (
     strided,
 )
 from hipclaim_engines.hip.sequence import offsets_port
-
-Call = tuple[Launch, Sequence[object]]  # With its arguments.
 
 _RUN = 8  # `kRun`
 _SIDE_OF = {port: side for side, ports in SIDES.items() for port in ports}
@@ -85,7 +85,7 @@ class Staging:
     def seen(self, port: str, buffers: Buffers, held: Mapping[str, int]) -> Strided:
         """The port's copy, or else its own tensor."""
         if dims := self.dims.get(port):
-            return Strided(held[port], dims, tuple(prod(dims[axis + 1 :]) for axis in range(4)))
+            return Strided(held[port], dims, packed_strides(dims))
         return strided(self._node, port, buffers)
 
     def _stored(self, port: str, buffers: Buffers) -> _Stored:

@@ -1,9 +1,10 @@
 """Dequantizing block-scaled values."""
 
 import ctypes
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from hipclaim import Buffer, Declined, Device, Node, Plan, Target, Tensor
+from hipclaim import Declined, Device, Node, Plan, Target, Tensor
+from hipclaim_engines.hip.calls import plan_of
 from hipclaim_engines.hip.elements import FLOATS, check_floats
 from hipclaim_engines.hip.encoding import NARROW_FLOATS, Encoding, encoding_of
 from hipclaim_engines.hip.launch import Kernels
@@ -30,16 +31,10 @@ def build(node: Node, device: Device) -> Plan:
     x, scale, y = (node.ports[port] for port in ("x", "scale", "y"))
     given = node.attrs["block_size"] or ()
     blocks = [min(size, x.size) for size in (*[1] * (len(x.dims) - len(given)), *given)]
-    x_source, scale_source = _source(x, y, None), _source(scale, y, blocks)
-    out = Operand(y, y.dims, [])
-    is_negative, count = ctypes.c_int32(bool(node.attrs["is_negative_scale"])), y.size
-    dequantize = Kernels(device, __file__).over("dequantize", count)
-
-    def run(buffers: Mapping[int, Buffer], workspace: Buffer) -> None:
-        inputs = [x_source, buffers[x.uid], scale_source, buffers[scale.uid], is_negative]
-        dequantize([*inputs, out.within(buffers), ctypes.c_int64(count)])
-
-    return Plan(run)
+    inputs = [_source(x, y, None), x, _source(scale, y, blocks), scale]
+    is_negative = ctypes.c_int32(bool(node.attrs["is_negative_scale"]))
+    dequantize = Kernels(device, __file__).over("dequantize", y.size)
+    return plan_of((dequantize, [*inputs, is_negative, Operand(y, y.dims, []), y.size]))
 
 
 def _source(tensor: Tensor, y: Tensor, blocks: Sequence[int] | None) -> _Source:

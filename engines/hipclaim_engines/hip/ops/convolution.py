@@ -1,11 +1,11 @@
 """Direct convolution, and its gradients for the data and for the weights."""
 
 import ctypes
-from collections.abc import Mapping
 from dataclasses import dataclass
 from math import gcd, prod
 
-from hipclaim import Buffer, Declined, Device, Node, Plan, Target, Tensor
+from hipclaim import Declined, Device, Node, Plan, Target, Tensor
+from hipclaim_engines.hip.calls import Workspace, plan_of
 from hipclaim_engines.hip.elements import (
     HIP_TYPES,
     LARGEST_INT8,
@@ -109,18 +109,13 @@ def build(node: Node, device: Device) -> Plan:
         SUM_TYPE=sum_type(left),
     )
     parts = parts_for(output.size, problem.terms)
-    convolve = kernels.over(problem.direction, output.size * parts)
-    add_parts = kernels.over("add_parts", output.size)
-    geometry, part_count = _geometry(problem), ctypes.c_int64(parts)
     output_view = view_of(output, flipped=problem.direction == "weight_gradient" and problem.flips)
-
-    def run(buffers: Mapping[int, Buffer], workspace: Buffer) -> None:
-        results = [output_view, part_count, workspace, buffers[output.uid]]
-        convolve([geometry, buffers[left.uid], buffers[right.uid], *results])
-        if parts > 1:
-            add_parts(results)
-
-    return Plan(run, workspace_bytes(problem))
+    results = [output_view, parts, Workspace(), output]
+    convolve = kernels.over(problem.direction, output.size * parts)
+    calls = [(convolve, [_geometry(problem), left, right, *results])]
+    if parts > 1:
+        calls.append((kernels.over("add_parts", output.size), results))
+    return plan_of(*calls, workspace_bytes=workspace_bytes(problem))
 
 
 def workspace_bytes(problem: Problem) -> int:

@@ -5,8 +5,9 @@ from math import prod
 
 from hipclaim import Device, Node, Plan, Tensor
 from hipclaim_engines.hip.axes import MAX_RANK
+from hipclaim_engines.hip.calls import plan_of
 from hipclaim_engines.hip.launch import Kernels
-from hipclaim_engines.hip.matrix import Operand, plan_of
+from hipclaim_engines.hip.matrix import Operand
 
 
 class _Geometry(ctypes.Structure):

@@ -3,9 +3,10 @@
 import ctypes
 
 from hipclaim import Declined, Device, Node, Plan, Target
+from hipclaim_engines.hip.calls import plan_of
 from hipclaim_engines.hip.elements import check_floats, check_indices
 from hipclaim_engines.hip.launch import Kernels
-from hipclaim_engines.hip.matrix import Operand, plan_of, rows_of
+from hipclaim_engines.hip.matrix import Operand, rows_of
 
 NODE_TYPES = ("GdnAttributes", "KdaAttributes")
 

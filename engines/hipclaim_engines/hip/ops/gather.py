@@ -1,9 +1,10 @@
 """Picking slices along one axis."""
 
 from hipclaim import Device, Node, Plan, Target
+from hipclaim_engines.hip.calls import plan_of
 from hipclaim_engines.hip.elements import check_floats, check_indices
 from hipclaim_engines.hip.launch import Kernels
-from hipclaim_engines.hip.matrix import Operand, plan_of
+from hipclaim_engines.hip.matrix import Operand
 
 NODE_TYPES = ("GatherAttributes",)
 

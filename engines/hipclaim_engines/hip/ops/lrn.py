@@ -1,9 +1,9 @@
 """Local response normalisation, forward and backward."""
 
 import ctypes
-from collections.abc import Mapping
 
-from hipclaim import Buffer, Declined, Device, Node, Plan, Target, Tensor
+from hipclaim import Declined, Device, Node, Plan, Target, Tensor
+from hipclaim_engines.hip.calls import Workspace, plan_of
 from hipclaim_engines.hip.elements import check_floats
 from hipclaim_engines.hip.launch import Kernels
 from hipclaim_engines.hip.spatial import View, view_of
@@ -39,15 +39,12 @@ def build(node: Node, device: Device) -> Plan:
         within_channel=within_channel,
     )
     if dy is None:
-        forward = kernels.over("lrn_forward", x.size)
-        return Plan(lambda buffers, _: forward([problem, buffers[x.uid], buffers[out.uid]]))
-    save_terms, backward = (kernels.over(n, x.size) for n in ("lrn_save_terms", "lrn_backward"))
-
-    def run(buffers: Mapping[int, Buffer], workspace: Buffer) -> None:
-        save_terms([problem, buffers[x.uid], buffers[dy.uid], workspace])
-        backward([problem, buffers[x.uid], workspace, buffers[out.uid]])
-
-    return Plan(run, workspace_bytes=x.size * _SAVED_BYTES)
+        return plan_of((kernels.over("lrn_forward", x.size), [problem, x, out]))
+    return plan_of(
+        (kernels.over("lrn_save_terms", x.size), [problem, x, dy, Workspace()]),
+        (kernels.over("lrn_backward", x.size), [problem, x, Workspace(), out]),
+        workspace_bytes=x.size * _SAVED_BYTES,
+    )
 
 
 class _Lrn(ctypes.Structure):

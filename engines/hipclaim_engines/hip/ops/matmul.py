@@ -1,9 +1,9 @@
 """Batched products of matrices."""
 
 import ctypes
-from collections.abc import Mapping
 
-from hipclaim import Buffer, Device, Node, Plan, Target, Tensor
+from hipclaim import Device, Node, Plan, Target, Tensor
+from hipclaim_engines.hip.calls import Workspace, plan_of
 from hipclaim_engines.hip.elements import (
     LARGEST_INT8,
     SUM_BYTES,
@@ -48,8 +48,6 @@ def build(node: Node, device: Device) -> Plan:
     a, b, c = (node.ports[port] for port in "abc")
     parts = parts_for(c.size, a.dims[-1])
     kernels = Kernels(device, __file__, SUM_TYPE=sum_type(a))
-    multiply = kernels.over("multiply", c.size * parts)
-    add_parts = kernels.over("add_parts", c.size)
     product = _Product(
         a=_factor(a, c, summed_axis=-1),
         b=_factor(b, c, summed_axis=-2),
@@ -59,13 +57,10 @@ def build(node: Node, device: Device) -> Plan:
         parts=parts,
         c_encoding=encoding_of(c),
     )
-
-    def run(buffers: Mapping[int, Buffer], workspace: Buffer) -> None:
-        multiply([product, buffers[a.uid], buffers[b.uid], workspace, buffers[c.uid]])
-        if parts > 1:
-            add_parts([product, workspace, buffers[c.uid]])
-
-    return Plan(run, workspace_bytes(node))
+    calls = [(kernels.over("multiply", c.size * parts), [product, a, b, Workspace(), c])]
+    if parts > 1:
+        calls.append((kernels.over("add_parts", c.size), [product, Workspace(), c]))
+    return plan_of(*calls, workspace_bytes=workspace_bytes(node))
 
 
 def workspace_bytes(node: Node) -> int:

@@ -3,10 +3,11 @@
 from msgspec.structs import replace
 
 from hipclaim import Device, Node, Plan, Target
+from hipclaim_engines.hip.calls import plan_of
 from hipclaim_engines.hip.elements import check_floats, check_indices
 from hipclaim_engines.hip.encoding import FP8, encoding_of
 from hipclaim_engines.hip.launch import Kernels
-from hipclaim_engines.hip.matrix import Operand, plan_of, rows_of
+from hipclaim_engines.hip.matrix import Operand, rows_of
 
 NODE_TYPES = ("PagedCacheStoreAttributes",)
 IN_PLACE = True

@@ -1,10 +1,10 @@
 """Max and average pooling."""
 
 import ctypes
-from collections.abc import Mapping
 from math import prod
 
-from hipclaim import Buffer, Declined, Device, Node, Plan, Target, Tensor
+from hipclaim import Declined, Device, Node, Plan, Target, Tensor
+from hipclaim_engines.hip.calls import Workspace, plan_of
 from hipclaim_engines.hip.elements import (
     HIP_TYPES,
     INT32_MAX,
@@ -44,8 +44,6 @@ def build(node: Node, device: Device) -> Plan:
     x, y, index = node.ports["x"], node.ports["y"], node.ports.get("index")
     kernels = Kernels(device, __file__, INPUT_TYPE=HIP_TYPES[x.dtype], SUM_TYPE=sum_type(x))
     kind, parts = _kind(node), parts_for(y.size, _terms(node))
-    pool = kernels.over(f"{kind}_pool", y.size * parts)
-    join_parts = kernels.over(f"{kind}_of_parts", y.size)
     geometry = _Geometry(
         x=view_of(x),
         y=view_of(y),
@@ -56,14 +54,12 @@ def build(node: Node, device: Device) -> Plan:
         parts=parts,
         padding_counts=_padding_counts(node),
     )
-
-    def run(buffers: Mapping[int, Buffer], workspace: Buffer) -> None:
-        results = [workspace, buffers[y.uid], buffers[index.uid] if index else ctypes.c_void_p()]
-        pool([geometry, buffers[x.uid], *results])
-        if parts > 1:
-            join_parts([geometry, *results])
-
-    return Plan(run, workspace_bytes=y.size * parts * _PARTIAL_BYTES[kind] if parts > 1 else 0)
+    results = [Workspace(), y, index]
+    pool = kernels.over(f"{kind}_pool", y.size * parts), [geometry, x, *results]
+    if parts == 1:
+        return plan_of(pool)
+    join_parts = kernels.over(f"{kind}_of_parts", y.size), [geometry, *results]
+    return plan_of(pool, join_parts, workspace_bytes=y.size * parts * _PARTIAL_BYTES[kind])
 
 
 class _Geometry(ctypes.Structure):

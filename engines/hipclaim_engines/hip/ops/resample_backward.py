@@ -1,10 +1,10 @@
 """The gradients of max and average pooling."""
 
 import ctypes
-from collections.abc import Mapping
 from math import prod
 
-from hipclaim import Buffer, Device, Node, Plan, Target
+from hipclaim import Device, Node, Plan, Target
+from hipclaim_engines.hip.calls import Workspace, plan_of
 from hipclaim_engines.hip.elements import check_floats
 from hipclaim_engines.hip.launch import Kernels
 from hipclaim_engines.hip.ops.resample import check_pooling
@@ -32,21 +32,16 @@ def build(node: Node, device: Device) -> Plan:
         padding_counts=mode == "avgpool_include_padding",
     )
     if mode != "maxpool":
-        average = kernels.over("average_gradient", dx.size)
-        return Plan(lambda buffers, _: average([geometry, buffers[dy.uid], buffers[dx.uid]]))
+        return plan_of((kernels.over("average_gradient", dx.size), [geometry, dy, dx]))
 
     index, planes = node.ports["index"], prod(dx.dims[:2])
     geometry.index = view_of(index)
-    clear_strays = kernels.over("clear_strays", planes)
-    find_strays = kernels.over("find_strays", index.size)
-    maximum = kernels.over("max_gradient", dx.size)
-
-    def run(buffers: Mapping[int, Buffer], workspace: Buffer) -> None:
-        clear_strays([geometry, workspace])
-        find_strays([geometry, buffers[index.uid], workspace])
-        maximum([geometry, buffers[dy.uid], buffers[index.uid], workspace, buffers[dx.uid]])
-
-    return Plan(run, workspace_bytes=planes * _FLAG_BYTES)
+    return plan_of(
+        (kernels.over("clear_strays", planes), [geometry, Workspace()]),
+        (kernels.over("find_strays", index.size), [geometry, index, Workspace()]),
+        (kernels.over("max_gradient", dx.size), [geometry, dy, index, Workspace(), dx]),
+        workspace_bytes=planes * _FLAG_BYTES,
+    )
 
 
 class _Geometry(ctypes.Structure):

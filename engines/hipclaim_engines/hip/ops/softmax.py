@@ -3,9 +3,10 @@
 from math import log
 
 from hipclaim import Device, Node, Plan, Target
+from hipclaim_engines.hip.calls import plan_of
 from hipclaim_engines.hip.elements import check_floats
 from hipclaim_engines.hip.launch import Kernels
-from hipclaim_engines.hip.matrix import plan_of, rows_of
+from hipclaim_engines.hip.matrix import rows_of
 
 NODE_TYPES = ("SoftmaxAttributes",)
 IN_PLACE = True

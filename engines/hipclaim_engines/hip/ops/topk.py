@@ -1,9 +1,10 @@
 """The k best of each row."""
 
 from hipclaim import Declined, Device, Node, Plan, Target
+from hipclaim_engines.hip.calls import plan_of
 from hipclaim_engines.hip.elements import check_floats, check_indices
 from hipclaim_engines.hip.launch import Kernels
-from hipclaim_engines.hip.matrix import plan_of, rows_of
+from hipclaim_engines.hip.matrix import rows_of
 
 NODE_TYPES = ("TopkAttributes",)
 

@@ -3,7 +3,8 @@
 import math
 
 from hipclaim import Declined, Device, Parameters, Run, Target
-from hipclaim_engines.hip.launch import INCLUDE, source_beside, tiles_in
+from hipclaim_engines.hip.calls import run_of
+from hipclaim_engines.hip.launch import Kernels, tiles_in
 from hipclaim_engines.hip.ops.convolution import Problem
 from hipclaim_engines.hip.solvers import ConvolutionSolver
 from hipclaim_engines.hip.solvers.planar import Planar, as_forward
@@ -40,11 +41,8 @@ class Assembly3x3(ConvolutionSolver):
 
     def launcher(self, problem: Problem, device: Device, parameters: Parameters) -> Run:
         p = _with_taps_in_order(problem)
-        kernel = device.compile(source_beside(__file__), {}, [INCLUDE]).kernel(self.name)
-        grid, uids = _grid(p), [tensor.uid for tensor in (*problem.inputs, problem.output)]
-        return lambda buffers, workspace: kernel.launch(
-            grid, (_LANES,), [p, *(buffers[uid] for uid in uids)]
-        )
+        convolve = Kernels(device, __file__).in_grid(self.name, _grid(p), _LANES)
+        return run_of((convolve, [p, *problem.inputs, problem.output]))
 
 
 def _with_taps_in_order(problem: Problem) -> Planar:

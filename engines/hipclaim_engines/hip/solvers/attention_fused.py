@@ -1,12 +1,12 @@
 """Attention's forward pass in one kernel, on matrix cores."""
 
 import ctypes
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from math import prod
 
-from hipclaim import Buffer, Declined, Device, Node, Parameters, Run, Target, Tensor
+from hipclaim import Declined, Device, Node, Parameters, Run, Target, Tensor
 from hipclaim_engines.hip.elements import HIP_TYPES
-from hipclaim_engines.hip.launch import INCLUDE, source_beside, tiles_in
+from hipclaim_engines.hip.launch import Kernels, tiles_in
 from hipclaim_engines.hip.matrix_cores import CHUNK_BYTES, check_matrix_cores
 from hipclaim_engines.hip.ops.attention import has_extras
 from hipclaim_engines.hip.ops.attention_tensors import (
@@ -94,14 +94,10 @@ class FusedAttention(AttentionSolver):
             "ALIGNED": 1,
             **{name.upper(): value for name, value in parameters.items()},
         }
-        kernel = device.compile(source_beside(__file__), defines, [INCLUDE]).kernel("attend")
-        grid, block = (_blocks(node, parameters),), (parameters["waves"] * device.target.wave_size,)
-        shared_bytes = _shared_bytes(node, parameters)
-
-        def run(buffers: Mapping[int, Buffer], workspace: Buffer) -> None:
-            kernel.launch(grid, block, [_attention(node, buffers)], shared_bytes)
-
-        return run
+        grid, threads = (_blocks(node, parameters),), parameters["waves"] * device.target.wave_size
+        kernels = Kernels(device, __file__, **defines)
+        attend = kernels.in_grid("attend", grid, threads, _shared_bytes(node, parameters))
+        return lambda buffers, _: attend([_attention(node, buffers)])
 
 
 def _in_tiles(size: int) -> int:

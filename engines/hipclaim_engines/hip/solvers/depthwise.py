@@ -3,6 +3,7 @@
 import ctypes
 
 from hipclaim import Declined, Device, Parameters, Run, Target
+from hipclaim_engines.hip.calls import run_of
 from hipclaim_engines.hip.launch import Kernels, tiles_in
 from hipclaim_engines.hip.ops.convolution import Problem
 from hipclaim_engines.hip.solvers import BYTES_PER_SECOND, LAUNCH_SECONDS, ConvolutionSolver
@@ -30,9 +31,7 @@ class Depthwise(ConvolutionSolver):
     def launcher(self, problem: Problem, device: Device, parameters: Parameters) -> Run:
         p = as_forward(problem)
         launch = Kernels(device, __file__).over("depthwise", _strips(p))
-        strips = ctypes.c_int32(_strips(p))
-        uids = [tensor.uid for tensor in (*problem.inputs, problem.output)]
-        return lambda buffers, workspace: launch([p, strips, *(buffers[uid] for uid in uids)])
+        return run_of((launch, [p, ctypes.c_int32(_strips(p)), *problem.inputs, problem.output]))
 
 
 def _strips(p: Planar) -> int:

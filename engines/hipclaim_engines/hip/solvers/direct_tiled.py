@@ -4,12 +4,13 @@ import ctypes
 from math import prod
 
 from hipclaim import Device, Parameters, Run, Target
+from hipclaim_engines.hip.calls import Call, run_of
 from hipclaim_engines.hip.elements import FLOAT_BYTES
-from hipclaim_engines.hip.launch import Launch, tiles_in
+from hipclaim_engines.hip.launch import Kernels, tiles_in
 from hipclaim_engines.hip.ops.convolution import Problem
 from hipclaim_engines.hip.solvers import LAUNCH_SECONDS, ConvolutionSolver
 from hipclaim_engines.hip.solvers.planar import Planar, forward
-from hipclaim_engines.hip.solvers.resources import check_launch, shared_limit, tiled_launch
+from hipclaim_engines.hip.solvers.resources import check_launch, shared_limit
 
 _SIDE, _FILTERS, _FILTER_PITCH, _THREADS = 8, 32, 36, 64
 # More would leave room for too few blocks at once.
@@ -37,13 +38,13 @@ class Tiling:
         work = self._blocks * _SIDE**2 * _FILTERS * terms / _MULTIPLY_ADDS_PER_SECOND
         return LAUNCH_SECONDS + _FIRST_LOAD_SECONDS + max(work, terms * _SECONDS_PER_TERM)
 
-    def launch(self, device: Device, module_file: str, name: str) -> Launch:
-        """It takes the arguments that follow `staged_channels`."""
+    def call(self, device: Device, module_file: str, name: str, *arguments: object) -> Call:
+        """Given the kernel's arguments that follow `staged_channels`."""
         room = min(_WANTED_SHARED_BYTES, shared_limit(device.target))
         staged = max(1, min(self._p.channels, room // self._channel_bytes))
         shared_bytes = staged * self._channel_bytes
-        launch = tiled_launch(device, module_file, name, self._blocks, _THREADS, shared_bytes)
-        return lambda args: launch([self._p, ctypes.c_int32(staged), *args])
+        launch = Kernels(device, module_file).in_grid(name, (self._blocks,), _THREADS, shared_bytes)
+        return launch, [self._p, ctypes.c_int32(staged), *arguments]
 
 
 class DirectTiled(ConvolutionSolver):
@@ -56,9 +57,8 @@ class DirectTiled(ConvolutionSolver):
         return Tiling(forward(problem)).seconds()
 
     def launcher(self, problem: Problem, device: Device, parameters: Parameters) -> Run:
-        launch = Tiling(forward(problem)).launch(device, __file__, "direct_tiled")
-        uids = problem.x.uid, problem.w.uid, problem.y.uid
-        return lambda buffers, workspace: launch([buffers[uid] for uid in uids])
+        tensors = problem.x, problem.w, problem.y
+        return run_of(Tiling(forward(problem)).call(device, __file__, self.name, *tensors))
 
 
 SOLVERS = (DirectTiled(),)

@@ -1,19 +1,14 @@
 """Convolution by FFTs of overlapping tiles, whose cost hardly grows with the filter."""
 
 import ctypes
-from collections.abc import Mapping
 
-from hipclaim import Buffer, Declined, Device, Numerics, Parameters, Run, Target
-from hipclaim_engines.hip.launch import tiles_in
+from hipclaim import Declined, Device, Numerics, Parameters, Run, Target
+from hipclaim_engines.hip.calls import Workspace, run_of
+from hipclaim_engines.hip.launch import Kernels, tiles_in
 from hipclaim_engines.hip.ops.convolution import Problem
 from hipclaim_engines.hip.solvers import BYTES_PER_SECOND, LAUNCH_SECONDS, ConvolutionSolver
 from hipclaim_engines.hip.solvers.planar import Axis, Planar, check_transformable, forward
-from hipclaim_engines.hip.solvers.resources import (
-    check_launch,
-    check_workspace,
-    parts_of,
-    tiled_launch,
-)
+from hipclaim_engines.hip.solvers.resources import check_launch, check_workspace
 
 _SHORTEST_FILTER, _LONGEST_SIDE, _THREADS = 5, 32, 64
 _COMPLEX_BYTES = 16
@@ -83,17 +78,15 @@ class Fft(ConvolutionSolver):
         p = forward(problem)
         spectra = _Spectra(p)
         of_inputs, of_filters, to_outputs = (
-            tiled_launch(device, __file__, name, blocks, _THREADS)
+            Kernels(device, __file__).in_grid(name, (blocks,), _THREADS)
             for name, blocks in zip(_KERNELS, spectra.counts, strict=True)
         )
-
-        def run(buffers: Mapping[int, Buffer], workspace: Buffer) -> None:
-            inputs, filters = parts_of(workspace, spectra.part_bytes)
-            of_inputs([p, spectra.tiling, buffers[problem.x.uid], inputs])
-            of_filters([p, spectra.tiling, buffers[problem.w.uid], filters])
-            to_outputs([p, spectra.tiling, inputs, filters, buffers[problem.y.uid]])
-
-        return run
+        inputs, filters = Workspace.parts(spectra.part_bytes)
+        return run_of(
+            (of_inputs, [p, spectra.tiling, problem.x, inputs]),
+            (of_filters, [p, spectra.tiling, problem.w, filters]),
+            (to_outputs, [p, spectra.tiling, inputs, filters, problem.y]),
+        )
 
 
 SOLVERS = (Fft(),)

@@ -6,6 +6,7 @@ import msgspec
 
 from hipclaim import Declined, Device, Graph, Node, Parameters, Run, Solver, Target, Tensor
 from hipclaim_engines.hip.axes import strides_at_rank
+from hipclaim_engines.hip.calls import run_of
 from hipclaim_engines.hip.elements import FLOATS
 from hipclaim_engines.hip.functions import Function
 from hipclaim_engines.hip.ops.convolution import Problem
@@ -70,10 +71,9 @@ class FusedBiasActivation(Solver):
     def build(self, graph: Graph, device: Device, parameters: Parameters) -> Run:
         fusion = _Fusion.of(graph)
         problem, layout = fusion.problem, fusion.bias_layout()
-        launch = Tiling(forward(problem)).launch(device, __file__, "fused_bias_activation")
         function = Function.of(fusion.activation) if fusion.activation else Function.identity()
-        uids = problem.x.uid, problem.w.uid, fusion.bias.uid, problem.y.uid
-        return lambda buffers, workspace: launch([layout, function, *(buffers[u] for u in uids)])
+        arguments = layout, function, problem.x, problem.w, fusion.bias, problem.y
+        return run_of(Tiling(forward(problem)).call(device, __file__, self.name, *arguments))
 
 
 SOLVERS = (FusedBiasActivation(),)

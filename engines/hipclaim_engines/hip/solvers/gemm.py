@@ -1,11 +1,12 @@
 """The tiled matrix product that solvers share. It is given as a convolution with a 1x1 filter."""
 
 from hipclaim import Device, Target
+from hipclaim_engines.hip.calls import Call
 from hipclaim_engines.hip.elements import FLOAT_BYTES
-from hipclaim_engines.hip.launch import Launch, tiles_in
+from hipclaim_engines.hip.launch import Kernels, tiles_in
 from hipclaim_engines.hip.solvers import LAUNCH_SECONDS
 from hipclaim_engines.hip.solvers.planar import Planar
-from hipclaim_engines.hip.solvers.resources import check_launch, tiled_launch
+from hipclaim_engines.hip.solvers.resources import check_launch
 
 _SIDE, _DEPTH, _PITCH, _THREADS = 64, 16, 68, 256
 
@@ -27,7 +28,6 @@ class Gemm:
         # Storing a tile takes about as long as a step.
         return LAUNCH_SECONDS + (tiles_in(self._p.channels, _DEPTH) + 1) * step
 
-    def launch(self, device: Device) -> Launch:
-        """It takes the buffers of x, w and y."""
-        launch = tiled_launch(device, __file__, "gemm", self._blocks, _THREADS)
-        return lambda buffers: launch([self._p, *buffers])
+    def call(self, device: Device, x: object, w: object, y: object) -> Call:
+        multiply = Kernels(device, __file__).in_grid("gemm", (self._blocks,), _THREADS)
+        return multiply, [self._p, x, w, y]

@@ -1,6 +1,7 @@
 """A convolution with a 1x1 filter is a matrix product, on the tensors as they lie."""
 
 from hipclaim import Declined, Device, Parameters, Run, Target
+from hipclaim_engines.hip.calls import run_of
 from hipclaim_engines.hip.ops.convolution import Problem
 from hipclaim_engines.hip.solvers import ConvolutionSolver
 from hipclaim_engines.hip.solvers.gemm import Gemm
@@ -20,9 +21,7 @@ class Gemm1x1(ConvolutionSolver):
         return Gemm(as_forward(problem)).seconds()
 
     def launcher(self, problem: Problem, device: Device, parameters: Parameters) -> Run:
-        multiply = Gemm(as_forward(problem)).launch(device)
-        uids = [tensor.uid for tensor in (*problem.inputs, problem.output)]
-        return lambda buffers, workspace: multiply([buffers[uid] for uid in uids])
+        return run_of(Gemm(as_forward(problem)).call(device, *problem.inputs, problem.output))
 
 
 SOLVERS = (Gemm1x1(),)

@@ -1,15 +1,14 @@
 """Copies every window to the workspace, which makes the convolution a matrix product."""
 
-from collections.abc import Mapping
-
-from hipclaim import Buffer, Declined, Device, Parameters, Run, Target
+from hipclaim import Declined, Device, Parameters, Run, Target
+from hipclaim_engines.hip.calls import Workspace, run_of
 from hipclaim_engines.hip.elements import FLOAT_BYTES
 from hipclaim_engines.hip.launch import Kernels
 from hipclaim_engines.hip.ops.convolution import Problem
 from hipclaim_engines.hip.solvers import BYTES_PER_SECOND, LAUNCH_SECONDS, ConvolutionSolver
 from hipclaim_engines.hip.solvers.gemm import Gemm
 from hipclaim_engines.hip.solvers.planar import Axis, Layout, Planar, forward
-from hipclaim_engines.hip.solvers.resources import check_workspace, parts_of
+from hipclaim_engines.hip.solvers.resources import check_workspace
 
 
 class Im2colGemm(ConvolutionSolver):
@@ -33,16 +32,12 @@ class Im2colGemm(ConvolutionSolver):
     def launcher(self, problem: Problem, device: Device, parameters: Parameters) -> Run:
         p, kernels = forward(problem), Kernels(device, __file__)
         unfold = kernels.over("unfold_windows", p.groups * p.channels * p.pixels)
-        pack = kernels.over("pack_filters", problem.w.size)
-        multiply, sizes = Gemm(_product(p)).launch(device), _part_bytes(p)
-
-        def run(buffers: Mapping[int, Buffer], workspace: Buffer) -> None:
-            windows, filters = parts_of(workspace, sizes)
-            unfold([p, buffers[problem.x.uid], windows])
-            pack([p, buffers[problem.w.uid], filters])
-            multiply([windows, filters, buffers[problem.y.uid]])
-
-        return run
+        windows, filters = Workspace.parts(_part_bytes(p))
+        return run_of(
+            (unfold, [p, problem.x, windows]),
+            (kernels.over("pack_filters", problem.w.size), [p, problem.w, filters]),
+            Gemm(_product(p)).call(device, windows, filters, problem.y),
+        )
 
 
 def _part_bytes(p: Planar) -> tuple[int, int]:

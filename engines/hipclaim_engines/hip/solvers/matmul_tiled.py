@@ -1,14 +1,15 @@
 """Products of 16-bit or fp8 matrices on matrix cores."""
 
 import ctypes
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from math import prod
 from typing import ClassVar, NamedTuple
 
-from hipclaim import Buffer, Declined, Device, Node, Parameters, Run, Target, Tensor
+from hipclaim import Declined, Device, Node, Parameters, Run, Target, Tensor
 from hipclaim_engines.hip.block_tile import Tile, tiles_that_fit
+from hipclaim_engines.hip.calls import Workspace, run_of
 from hipclaim_engines.hip.elements import FLOAT_BYTES, HIP_TYPES, type_code
-from hipclaim_engines.hip.launch import INCLUDE, Kernels, source_beside, tiles_in
+from hipclaim_engines.hip.launch import Kernels, tiles_in
 from hipclaim_engines.hip.matrix_cores import CHUNK_BYTES, OPERAND_TYPES, check_matrix_cores
 from hipclaim_engines.hip.solvers import BYTES_PER_SECOND, LAUNCH_SECONDS, MatmulSolver
 from hipclaim_engines.hip.solvers.resources import check_launch
@@ -197,22 +198,17 @@ class MatmulTiled(MatmulSolver):
             "SHAPE": _listed(shape._replace(depth=depth)),
             "ALIGNED_RUNS": str(int(in_runs)),
         }
-        module = device.compile(source_beside(__file__), defines, [INCLUDE])
-        multiply = module.kernel("multiply_tiles")
-        add_parts = Kernels(device, __file__, **defines).over("add_parts", p.c.size)
-        grid, block = (p.tiles(shape) * parts,), (shape.threads(device.target),)
+        kernels, grid = Kernels(device, __file__, **defines), (p.tiles(shape) * parts,)
+        threads = shape.threads(device.target)
+        multiply = kernels.in_grid("multiply_tiles", grid, threads, shape.staged())
         whole = p.product(p.operand(p.c), parts, depth)
-        first = p.product(p.packed_output(), parts, depth) if parts > 1 else whole
+        if parts == 1:
+            return run_of((multiply, [whole, p.a, p.b, p.c]))
         c_type = ctypes.c_int32(type_code(p.c))
-
-        def run(buffers: Mapping[int, Buffer], workspace: Buffer) -> None:
-            a, b, c = buffers[p.a.uid], buffers[p.b.uid], buffers[p.c.uid]
-            args = [first, a, b, workspace if parts > 1 else c]
-            multiply.launch(grid, block, args, shape.staged())
-            if parts > 1:
-                add_parts([whole, workspace, c, c_type])
-
-        return run
+        return run_of(
+            (multiply, [p.product(p.packed_output(), parts, depth), p.a, p.b, Workspace()]),
+            (kernels.over("add_parts", p.c.size), [whole, Workspace(), p.c, c_type]),
+        )
 
 
 class MatmulTiledFp8(MatmulTiled):

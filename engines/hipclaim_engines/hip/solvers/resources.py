@@ -1,7 +1,6 @@
 """What a solver may take of a GPU: blocks, shared memory and workspace."""
 
-from hipclaim import Buffer, Declined, Device, Target
-from hipclaim_engines.hip.launch import INCLUDE, Launch, source_beside
+from hipclaim import Declined, Target
 
 _MOST_WORKSPACE_BYTES = 2**30
 # What CUDA gives a kernel that does not ask for more.
@@ -24,15 +23,3 @@ def check_launch(target: Target, blocks: int, threads: int, shared_bytes: int) -
 def check_workspace(nbytes: int) -> None:
     if nbytes > _MOST_WORKSPACE_BYTES:
         raise Declined("a workspace of more than 1 GiB")
-
-
-def tiled_launch(
-    device: Device, module_file: str, name: str, blocks: int, threads: int, shared_bytes: int = 0
-) -> Launch:
-    """A launch, with a block for each tile, of a kernel in the .hip file beside a module."""
-    kernel = device.compile(source_beside(module_file), {}, [INCLUDE]).kernel(name)
-    return lambda args: kernel.launch((blocks,), (threads,), args, shared_bytes)
-
-
-def parts_of(workspace: Buffer, sizes: tuple[int, ...]) -> list[Buffer]:
-    return [Buffer(workspace.address + sum(sizes[:at]), size) for at, size in enumerate(sizes)]

@@ -1,9 +1,9 @@
 """Winograd's F(2x2, 3x3): 16 products for a tile of four outputs, in place of 36."""
 
-from collections.abc import Mapping
 from math import prod
 
-from hipclaim import Buffer, Declined, Device, Numerics, Parameters, Run, Target
+from hipclaim import Declined, Device, Numerics, Parameters, Run, Target
+from hipclaim_engines.hip.calls import Workspace, run_of
 from hipclaim_engines.hip.elements import FLOAT_BYTES
 from hipclaim_engines.hip.launch import Kernels, tiles_in
 from hipclaim_engines.hip.ops.convolution import Problem
@@ -16,7 +16,7 @@ from hipclaim_engines.hip.solvers.planar import (
     as_forward,
     check_transformable,
 )
-from hipclaim_engines.hip.solvers.resources import check_workspace, parts_of
+from hipclaim_engines.hip.solvers.resources import check_workspace
 
 _TILE_SIDE, _POINTS = 2, 16
 
@@ -49,17 +49,13 @@ class Winograd3x3(ConvolutionSolver):
         p, kernels = as_forward(problem), Kernels(device, __file__)
         names = "transform_inputs", "transform_filters", "transform_outputs"
         of_inputs, of_filters, to_outputs = map(kernels.over, names, _transforms(p))
-        multiply, sizes = Gemm(_product(p)).launch(device), _part_bytes(p)
-        x, w, y = (tensor.uid for tensor in (*problem.inputs, problem.output))
-
-        def run(buffers: Mapping[int, Buffer], workspace: Buffer) -> None:
-            inputs, filters, products = parts_of(workspace, sizes)
-            of_inputs([p, buffers[x], inputs])
-            of_filters([p, buffers[w], filters])
-            multiply([inputs, filters, products])
-            to_outputs([p, products, buffers[y]])
-
-        return run
+        (x, w), (inputs, filters, products) = problem.inputs, Workspace.parts(_part_bytes(p))
+        return run_of(
+            (of_inputs, [p, x, inputs]),
+            (of_filters, [p, w, filters]),
+            Gemm(_product(p)).call(device, inputs, filters, products),
+            (to_outputs, [p, products, problem.output]),
+        )
 
 
 def _tiles(p: Planar) -> int:

@@ -1,10 +1,11 @@
 """Convolution in any direction as a tiled product of matrices, gathered as it is read."""
 
-from collections.abc import Iterator, Mapping
-from itertools import product
+from collections.abc import Iterator
+from itertools import chain, product
 from math import prod
 
-from hipclaim import Buffer, Declined, Device, Parameters, Run, Target
+from hipclaim import Declined, Device, Parameters, Run, Target
+from hipclaim_engines.hip.calls import run_of
 from hipclaim_engines.hip.elements import FLOATS, SUM_BYTES
 from hipclaim_engines.hip.launch import tiles_in
 from hipclaim_engines.hip.ops.convolution import Problem
@@ -15,7 +16,7 @@ from hipclaim_engines.hip.solvers.implicit_gemm.launch import (
     THREADS,
     TILE_TERMS,
     Tile,
-    product_launcher,
+    product_calls,
     table_bytes,
 )
 from hipclaim_engines.hip.solvers.implicit_gemm.spaces import check_spaces, gemms_of
@@ -87,16 +88,11 @@ class ImplicitGemm(ConvolutionSolver):
 
     def launcher(self, problem: Problem, device: Device, parameters: Parameters) -> Run:
         tile = Tile(**parameters)
-        phases = [
-            product_launcher(problem, gemm, tile, device, self.deterministic)
+        phases = (
+            product_calls(problem, gemm, tile, device, self.deterministic)
             for gemm in gemms_of(problem)
-        ]
-
-        def run(buffers: Mapping[int, Buffer], workspace: Buffer) -> None:
-            for phase in phases:
-                phase(buffers, workspace)
-
-        return run
+        )
+        return run_of(*chain.from_iterable(phases))
 
 
 class AtomicImplicitGemm(ImplicitGemm):

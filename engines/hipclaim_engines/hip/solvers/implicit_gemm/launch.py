@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from hipclaim import Buffer, Device, Run
+from hipclaim import Device
+from hipclaim_engines.hip.calls import Call, Workspace
 from hipclaim_engines.hip.elements import HIP_TYPES, type_code
-from hipclaim_engines.hip.launch import INCLUDE, Kernels, tiles_in
+from hipclaim_engines.hip.launch import Kernels, tiles_in
 from hipclaim_engines.hip.ops.convolution import Problem
 from hipclaim_engines.hip.solvers.implicit_gemm.spaces import Gemm, Space, Step
 
@@ -38,21 +39,19 @@ def table_bytes(gemm: Gemm) -> int:
     return _PLACE_BYTES * (rows + columns + tiles_in(terms, TILE_TERMS) * TILE_TERMS)
 
 
-def product_launcher(
+def product_calls(
     problem: Problem, gemm: Gemm, tile: Tile, device: Device, in_order: bool
-) -> Run:
+) -> list[Call]:
     """Unless `in_order`, split sums are added atomically."""
     (gathered, plain), output = problem.inputs, problem.output
     splits = tile.splits
     source, defines = _variant(gemm, plain.dtype, tile)
-    multiply = device.compile(source, defines, [INCLUDE]).kernel("multiply")
-    blocks = tile.blocks(gemm, problem.groups)
+    grid = (tile.blocks(gemm, problem.groups),)
+    multiply = Kernels(device, source, **defines).in_grid("multiply", grid, THREADS)
     rows, columns, terms = gemm.sizes
     helpers = Kernels(device, TABLES_SOURCE)
     tabulate = helpers.over("tabulate", table_bytes(gemm) // _PLACE_BYTES)
     by_atomics = splits > 1 and not in_order
-    finishing = "clear_result" if by_atomics else "add_splits"
-    finish = helpers.over(finishing, problem.groups * rows * columns)
     spaces = [*map(_space, (gemm.rows, gemm.columns, gemm.terms)), _step(gemm.origin)]
     shape = _Product(
         rows=rows,
@@ -67,18 +66,14 @@ def product_launcher(
         result_along_rows=gemm.result_runs_along_rows(),
         by_atomics=by_atomics,
     )
-
-    def run(buffers: Mapping[int, Buffer], workspace: Buffer) -> None:
-        results = [shape, workspace, buffers[output.uid]]
-        tabulate([shape, workspace, *spaces])
-        if by_atomics:
-            finish(results)
-        operands = [buffers[plain.uid], buffers[gathered.uid]]
-        multiply.launch((blocks,), (THREADS,), [*results, *operands])
-        if splits > 1 and not by_atomics:
-            finish(results)
-
-    return run
+    results, outputs = [shape, Workspace(), output], problem.groups * rows * columns
+    tables = tabulate, [shape, Workspace(), *spaces]
+    product = multiply, [*results, plain, gathered]
+    if by_atomics:
+        return [tables, (helpers.over("clear_result", outputs), results), product]
+    if splits > 1:
+        return [tables, product, (helpers.over("add_splits", outputs), results)]
+    return [tables, product]
 
 
 def _variant(gemm: Gemm, dtype: str, tile: Tile) -> tuple[Path, Mapping[str, object]]:

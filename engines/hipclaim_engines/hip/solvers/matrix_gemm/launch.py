@@ -1,20 +1,20 @@
 """The launches of a convolution: copies of its operands, the product, and the adding of splits."""
 
 import ctypes
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from hipclaim import Buffer, Device, Run
+from hipclaim import Device, Run
 from hipclaim_engines.hip.block_tile import Tile
+from hipclaim_engines.hip.calls import Call, Workspace, run_of
 from hipclaim_engines.hip.elements import type_code
-from hipclaim_engines.hip.launch import INCLUDE, tiles_in
+from hipclaim_engines.hip.launch import Kernels, tiles_in
 from hipclaim_engines.hip.matrix_cores import OPERAND_TYPES
 from hipclaim_engines.hip.solvers.implicit_gemm.spaces import gemms_over, planes_of
 from hipclaim_engines.hip.solvers.matrix_gemm.layout import Layout, shared_bytes
 from hipclaim_engines.hip.solvers.matrix_gemm.packing import AROUND_SOURCE
 from hipclaim_engines.hip.solvers.matrix_gemm.walks import Divisor, Product
-from hipclaim_engines.hip.solvers.resources import parts_of
 
 SOURCE = Path(__file__).with_name("product.hip")
 
@@ -28,25 +28,16 @@ _Phases = Product * _PHASES_AT_ONCE
 def launcher(layout: Layout, tile: Tile, splits: int, device: Device) -> Run:
     products = _products(layout, tile, splits)
     rounds = [products[at:][:_PHASES_AT_ONCE] for at in range(0, len(products), _PHASES_AT_ONCE)]
-    operands, output = (layout.a, layout.b), layout.c.tensor.uid
-    copiers = [None if each.in_chunks else each.copier(device) for each in operands]
+    operands = layout.a, layout.b
     sizes = (*(each.copy_bytes for each in operands), layout.sums_bytes(splits))
-    multipliers = [_multiplier(layout, phases, tile, device) for phases in rounds]
-    adders = [_adder(layout, phases, device) for phases in rounds] if sizes[-1] else []
-
-    def run(buffers: Mapping[int, Buffer], workspace: Buffer) -> None:
-        *copies, sums = parts_of(workspace, sizes)
-        read = []
-        for operand, copier, copy in zip(operands, copiers, copies, strict=True):
-            if copier:
-                copier(buffers[operand.tensor.uid], copy)
-            read.append(copy if copier else buffers[operand.tensor.uid])
-        for multiply in multipliers:
-            multiply(*read, buffers[output], sums if adders else ctypes.c_void_p())
-        for add in adders:
-            add(sums, buffers[output])
-
-    return run
+    *copies, sums = Workspace.parts(sizes)
+    pairs = list(zip(operands, copies, strict=True))
+    calls = [operand.copying(device, copy) for operand, copy in pairs if not operand.in_chunks]
+    read = (operand.tensor if operand.in_chunks else copy for operand, copy in pairs)
+    buffers = [*read, layout.c.tensor, sums if sizes[-1] else None]
+    calls += [_multiplying(layout, phases, tile, device, buffers) for phases in rounds]
+    calls += [_adding(layout, phases, device, sums) for phases in rounds if sizes[-1]]
+    return run_of(*calls)
 
 
 def _products(layout: Layout, tile: Tile, splits: int) -> list[Product]:
@@ -73,32 +64,33 @@ def _products(layout: Layout, tile: Tile, splits: int) -> list[Product]:
     return sorted(products, key=lambda p: -p.a.terms.count)
 
 
-def _multiplier(
-    layout: Layout, phases: Sequence[Product], tile: Tile, device: Device
-) -> Callable[..., None]:
+def _multiplying(
+    layout: Layout,
+    phases: Sequence[Product],
+    tile: Tile,
+    device: Device,
+    buffers: Sequence[object],
+) -> Call:
     direction = layout.problem.direction
     defines = {
         "INPUT_TYPE": OPERAND_TYPES[layout.a.tensor.dtype],
         "SHAPE": ",".join(map(str, tile)),
         "DIRECTION": direction,
     }
-    kernel = device.compile(SOURCE, defines, [INCLUDE]).kernel("convolve_tiles")
     blocks = layout.groups * max(
         p.row_tiles.value * p.column_tiles.value * p.splits for p in phases
     )
-    grid, block = (blocks, len(phases)), (tile.threads(device.target),)
+    grid, threads = (blocks, len(phases)), tile.threads(device.target)
     shared = shared_bytes(tile, max(p.split_steps for p in phases))
     first = _Phases(*phases) if direction == "data_gradient" else phases[0]
-    return lambda *pointers: kernel.launch(grid, block, [first, *pointers], shared)
+    multiply = Kernels(device, SOURCE, **defines).in_grid("convolve_tiles", grid, threads, shared)
+    return multiply, [first, *buffers]
 
 
-def _adder(
-    layout: Layout, phases: Sequence[Product], device: Device
-) -> Callable[[Buffer, Buffer], None]:
-    kernel = device.compile(AROUND_SOURCE, {}, [INCLUDE]).kernel("add_splits")
+def _adding(layout: Layout, phases: Sequence[Product], device: Device, sums: Workspace) -> Call:
     sharers = min(2 ** (phases[0].splits // _SPLITS_FOR_A_SHARER).bit_length(), _MOST_SHARERS)
     quads = layout.groups * max(p.c.rows.count * p.c.columns.count for p in phases) // _QUAD
     grid = (tiles_in(quads * sharers, _ADDING_THREADS), len(phases))
-    first, count = _Phases(*phases), ctypes.c_int32(sharers)
-    kind = ctypes.c_int32(type_code(layout.c.tensor))
-    return lambda sums, c: kernel.launch(grid, (_ADDING_THREADS,), [first, sums, c, kind, count])
+    add = Kernels(device, AROUND_SOURCE).in_grid("add_splits", grid, _ADDING_THREADS)
+    c = layout.c.tensor
+    return add, [_Phases(*phases), sums, c, ctypes.c_int32(type_code(c)), ctypes.c_int32(sharers)]

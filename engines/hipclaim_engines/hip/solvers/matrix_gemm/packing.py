@@ -1,7 +1,6 @@
 """The product reads channels 16 bytes at a time. Other tensors are first copied so that it can."""
 
 import ctypes
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import gcd, prod
@@ -9,8 +8,9 @@ from pathlib import Path
 
 import msgspec
 
-from hipclaim import Buffer, Device, Tensor
+from hipclaim import Device, Tensor
 from hipclaim_engines.hip.axes import axes_of
+from hipclaim_engines.hip.calls import Call, Workspace
 from hipclaim_engines.hip.launch import Kernels
 from hipclaim_engines.hip.matrix_cores import CHUNK_BYTES
 from hipclaim_engines.hip.solvers.implicit_gemm.spaces import Planes
@@ -68,7 +68,7 @@ class Channels:
         group = self.padded if self.groups > 1 else planes.group
         return replace(planes, group=group, channels_last=True)
 
-    def copier(self, device: Device) -> Callable[[Buffer, Buffer], None]:
+    def copying(self, device: Device, copy: Workspace) -> Call:
         outer, (channels, stride), *spatial = axes_of(self.tensor)
         pixels = Walk.of((size, step, 0, 0) for size, step in (outer, *spatial))
         chunks = self.groups * self.padded // CHUNK_SIZE
@@ -76,4 +76,4 @@ class Channels:
         divisors = map(Divisor.of, (together, pixels.count, self.padded // CHUNK_SIZE))
         unpacked = _Unpacked(pixels, *divisors, chunks, channels // self.groups, stride)
         pack = Kernels(device, AROUND_SOURCE).over("pack_channels", pixels.count * chunks)
-        return lambda source, target: pack([unpacked, source, target])
+        return pack, [unpacked, self.tensor, copy]
