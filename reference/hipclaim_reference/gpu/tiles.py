@@ -32,8 +32,6 @@ from hipclaim_reference.gpu.packing import (
 )
 from hipclaim_reference.gpu.structures import DeviceSumRule, Gpu, Result, View
 
-__all__ = ["Contraction", "Loop", "Padded", "Tiling", "is_large"]
-
 SOURCE = Path(__file__).with_suffix(".hip")
 
 _WALK_RANK = 4

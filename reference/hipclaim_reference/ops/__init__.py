@@ -9,5 +9,6 @@ An op that outgrows one file gives up the same two parts:
     NAME_numpy.py  The CPU reference, and the figures that decide the bounds of both.
 
 The three norms are thin modules over `norm`. `user` serves every op that is a formula, and
-`softmax` adds a GPU reference to it.
+`softmax` adds a GPU reference to it. `user_bounds` and `user_fills` are for an op that states its
+`Bound`; `formula_fills`, with `bands` and `user_trial`, is for one whose bound is derived.
 """

@@ -22,7 +22,7 @@ from hipclaim_reference.gpu.structures import (
     View,
 )
 from hipclaim_reference.ops import attention_fills, attention_numpy
-from hipclaim_reference.ops.attention_numpy import LENGTHS, Rules, attribute_scale, output_rule
+from hipclaim_reference.ops.attention_numpy import Rules, attribute_scale, output_rule
 from hipclaim_reference.ops.base import Batch, Inputs, Problem, Reference
 from hipclaim_reference.ragged import SIDES
 
@@ -115,7 +115,7 @@ def _splits_of_scores(node: Node) -> dict[int, Batch]:
     ports, dims = node.ports, score_dims(node)
     head_groups = gcd(ports["k"].dims[_HEAD], ports["v"].dims[_HEAD])
     splits = {_HEAD: Batch(head_groups, _along(node, _PER_HEAD, _HEAD))}
-    lengths = {port: ports[port] for port in LENGTHS if port in ports}
+    lengths = {port: ports[port] for port in SIDES if port in ports}
     if all(tensor.size == dims[_BATCH] for tensor in lengths.values()):
         axes = {port: tensor.dims.index(tensor.size) for port, tensor in lengths.items()}
         splits[_BATCH] = Batch(dims[_BATCH], _along(node, _PER_HEAD, _BATCH) | axes)
@@ -180,7 +180,7 @@ class _Matrices(ctypes.Structure):
 class _Attention(ctypes.Structure):
     _fields_ = (
         *((port, _Matrices) for port in _MATRICES),
-        *((port, View) for port in ("attn_mask", "scale", *LENGTHS, "stats", "rng_dump")),
+        *((port, View) for port in ("attn_mask", "scale", *SIDES, "stats", "rng_dump")),
         ("deltas", ctypes.c_void_p),
         ("attribute_scale", ctypes.c_double),
         *((name, ctypes.c_int64) for name in ("batches", "heads", "queries", "keys")),

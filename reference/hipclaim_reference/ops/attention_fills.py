@@ -30,6 +30,7 @@ from hipclaim_reference.ops.attention_features import Dropout, alibi, kept_keys,
 from hipclaim_reference.ops.attention_numpy import attribute_scale, log_sum_exp, probabilities
 from hipclaim_reference.ops.attention_structures import changeable, structures
 from hipclaim_reference.ops.base import Inputs
+from hipclaim_reference.ragged import SIDES
 
 # Its exponential is 0 in fp32, so a score of 0 that does not belong takes all the weight.
 _EXTREME_SCORE = -120
@@ -199,7 +200,7 @@ def _alternating_keys(node: Node, inputs: Inputs) -> dict[str, Values]:
 def _lengths(node: Node, fill: Fill, inputs: Inputs) -> dict[str, Values]:
     if "seq_len_q" not in node.ports:
         return {}
-    longest = dict(zip(("seq_len_q", "seq_len_kv"), score_dims(node)[2:], strict=True))
+    longest = dict(zip(SIDES, score_dims(node)[2:], strict=True))
     if node.ports["seq_len_q"] == node.ports["seq_len_kv"]:
         longest = dict.fromkeys(longest, min(longest.values()))
     made = {}

@@ -14,12 +14,7 @@ from hipclaim.graph.node import Node
 from hipclaim.ops.attention import score_dims
 from hipclaim_reference.bounds.arithmetic import Precision
 from hipclaim_reference.bounds.estimate import Estimate, Texture, exact, narrowing_roundoff
-from hipclaim_reference.bounds.sums import (
-    SumRule,
-    operand_roundoff,
-    sum_of_products,
-    sum_rule,
-)
+from hipclaim_reference.bounds.sums import SumRule, operand_roundoff, sum_of_products, sum_rule
 from hipclaim_reference.ops.attention_features import (
     Dropout,
     alibi,
@@ -42,7 +37,6 @@ from hipclaim_reference.ops.attention_sums import (
 )
 from hipclaim_reference.ops.base import Problem
 
-LENGTHS = ("seq_len_q", "seq_len_kv")
 _FACTORS = ("q", "k", "v", "do")
 _LATE_SCALES = ("scale_s", "descale_s", "scale_o", "dropout_scale", "dropout_scale_inv")
 

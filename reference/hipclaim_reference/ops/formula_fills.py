@@ -1,4 +1,4 @@
-"""The fills of an op whose bounds are derived. docs/internals/ops/user.md says what each finds.
+"""The fills of an op whose bounds are derived. See docs/internals/ops/formula-fills.md.
 
 One fill tries several ranges at once, each in a band of its own: a row, or a batch of rows.
 """

@@ -14,8 +14,9 @@ from hipclaim.suite.metadata import Fill
 from hipclaim_reference.bounds.estimate import Estimate
 from hipclaim_reference.bounds.sums import SumRule, sum_of_products, sum_rule
 from hipclaim_reference.fills import Recipe, factor_recipes
+from hipclaim_reference.gpu.packing import Padded
 from hipclaim_reference.gpu.structures import DeviceSumRule, Gpu, Result, View
-from hipclaim_reference.gpu.tiles import Contraction, Loop, Padded, Tiling, is_large
+from hipclaim_reference.gpu.tiles import Contraction, Loop, Tiling, is_large
 from hipclaim_reference.ops.base import Batch, Problem, Reference
 
 SOURCE = Path(__file__).with_suffix(".hip")
