@@ -24,19 +24,26 @@ from hipclaim.ops.registry import op_named
 from hipclaim.suite.case import Case
 from hipclaim.suite.metadata import FILLS, parse_metadata
 from hipclaim.suite.suite import Suite
-from hipclaim_engines.hip import Engine
 from hipclaim_reference import evaluate
 from hipclaim_reference.bounds.estimate import Texture, exact
 from hipclaim_reference.ops.base import Problem
 from hipclaim_reference.sample import sample_of
-from hipclaim_runner.case.case import run_case
 from hipclaim_runner.case.compare import shares_of_bound
 from hipclaim_runner.case.inputs import sources_for
-from hipclaim_runner.case.settings import Settings
 from support.bounds import passes
 from support.graphs import graph_of
+from support.hip_engine import assert_verified
 from support.paths import PROJECT
-from support.references import DECLARATIONS, FLOATS, PLAIN, assert_references_agree, pick, sizes
+from support.references import (
+    DECLARATIONS,
+    FLOATS,
+    PLAIN,
+    assert_references_agree,
+    by_numpy,
+    on_case,
+    pick,
+    sizes,
+)
 
 ACTIVATIONS = [mode for mode in ARITY if mode.endswith("_fwd")] + ["abs", "neg", "erf", "sin"]
 BINARY = [mode for mode in ARITY if mode.endswith("_bwd")]
@@ -87,13 +94,6 @@ def random_chain(seed):
     return graph_of(problem.stored(f"{dtype} {layout}", **types).graph)
 
 
-def wanted(case, fill):
-    sources = sources_for(case, fill, None, PLAIN)
-    inputs = {uid: source.values() for uid, source in sources.items()}
-    textures = {uid: source.texture for uid, source in sources.items()}
-    return inputs, evaluate.on_cpu(case.graph, inputs, textures, PLAIN)
-
-
 def node_by_node(graph, inputs):
     """A perfect engine, which rounds between nodes to the declared types."""
     known = dict(inputs)
@@ -116,7 +116,7 @@ def assert_bounds_are_fair_and_tight(case):
     """Rounding between nodes passes, and so does none; 1.03 times any one output does not."""
     graph, unnoticed = case.graph, set(case.graph.outputs)
     for fill in FILLS:
-        inputs, outputs = wanted(case, fill)
+        inputs, outputs = on_case(case, fill)
         narrow = node_by_node(graph, inputs)
         for tensor in graph.outputs:
             estimate = outputs[tensor.uid]
@@ -131,9 +131,7 @@ def assert_bounds_are_fair_and_tight(case):
 def test_a_random_chain_is_judged_alike_by_both_references(prepared, seed):
     graph = random_chain(seed)
     assert_references_agree(prepared, graph, numerics=DECLARATIONS[seed % len(DECLARATIONS)])
-    result = run_case(Case("test", graph), Engine(), prepared, Settings(), lambda stage: None)
-    assert (result.outcome, result.reason) == ("verified", "")
-    assert result.references == ("gpu", "cpu")
+    assert assert_verified(prepared, Case("test", graph)).references == ("gpu", "cpu")
 
 
 @pytest.mark.parametrize("seed", range(CHAINS))
@@ -164,7 +162,7 @@ def test_a_kernel_may_start_its_sum_from_the_bias(dtype, bias):
     case = Case("test", graph, parse_metadata(draft.metadata, graph, ""))
     (out,) = graph.outputs
     for fill in FILLS:
-        inputs, outputs = wanted(case, fill)
+        inputs, outputs = on_case(case, fill)
         x, w, start = (values.astype(np.float32) for values in inputs.values())
         total = np.broadcast_to(start, y).copy()
         for channel in range(600):
@@ -176,7 +174,7 @@ def test_rounding_a_virtual_tensor_below_its_declared_type_fails():
     conv = convolution("ConvolutionFwd", (2, 5, 9, 7), 7, 3)
     problem = conv.then(pointwise("add", (2, 7, 7, 5), (7, 1, 1)), in_0="y")
     declared, narrower = (graph_of(problem.stored("fp16", y=y).graph) for y in ("fp32", "fp16"))
-    inputs, outputs = wanted(Case("test", declared), "own")
+    inputs, outputs = by_numpy(declared, "own")
     (out,) = declared.outputs
     got = node_by_node(narrower, inputs)[out.uid]
     assert worst_share(got, outputs[out.uid], out) > 1
@@ -254,9 +252,7 @@ def test_virtual_tensors_need_no_type_and_no_sensible_strides(prepared):
     document = problem.then(pointwise("relu_fwd", dims), in_0="y").stored("fp16").graph
     for tensor in filter(lambda tensor: tensor["virtual"], document["tensors"]):
         tensor.update(data_type="unset", strides=[0, 1, 0, 1])
-    case = Case("test", graph_of(document))
-    result = run_case(case, Engine(), prepared, Settings(), lambda stage: None)
-    assert (result.outcome, result.reason) == ("verified", "")
+    assert_verified(prepared, Case("test", graph_of(document)))
 
 
 def test_a_norm_ahead_of_other_nodes_gets_extreme_inputs():
@@ -282,7 +278,7 @@ def test_a_shared_input_stays_in_the_domain_of_a_later_node():
     first = pointwise("neg", dims).keeping("out_0")
     graph = graph_of(first.then(pointwise("log", dims), in_0="in_0").stored().graph)
     for fill in FILLS:
-        (values,) = wanted(Case("test", graph), fill)[0].values()
+        (values,) = by_numpy(graph, fill)[0].values()
         assert values.min() > 0, fill
 
 
@@ -294,7 +290,7 @@ def test_a_sample_of_a_fused_graph_equals_the_whole():
     graph = graph_of(biased.then(pointwise("gelu_fwd", y), in_0="out_0").stored().graph)
     sources = sources_for(Case("test", graph), "own", None, PLAIN)
     textures = {uid: source.texture for uid, source in sources.items()}
-    inputs, whole = wanted(Case("test", graph), "own")
+    inputs, whole = by_numpy(graph, "own")
     sample, (out,) = sample_of(graph, 0), graph.outputs
     assert sample.graph.outputs[0].size < out.size
     for uid in inputs.keys() & sample.picks.keys():

@@ -10,18 +10,15 @@ import pytest
 from benchmarks.zoo.cases import quick_cases
 from hipclaim import Declined
 from hipclaim.authoring.ops.pointwise import pointwise
-from hipclaim.graph.arrays import every_code, numpy_type, strided_view
-from hipclaim.suite.case import Case
-from hipclaim.suite.golden import Golden
+from hipclaim.graph.arrays import every_code, numpy_type
 from hipclaim_engines.hip import Engine
 from hipclaim_reference import evaluate
 from hipclaim_runner.case.case import run_case
 from hipclaim_runner.case.compare import is_judged, shares_of_bound
-from hipclaim_runner.case.inputs import sources_for
 from hipclaim_runner.case.settings import Settings
 from support.attention_graphs import attention_graph
 from support.graphs import graph_of
-from support.references import PLAIN, assert_expectations_agree
+from support.references import assert_expectations_agree, by_numpy, on_case, stored_case
 from support.results import kinds_in
 
 MOST_ELEMENTS = 20_000
@@ -90,24 +87,6 @@ def meets_masked_keys(node):
     return has_band or node.op.name == "SdpaBackward" or len(node.inputs) > 3
 
 
-def stored_case(folder, graph, inputs):
-    paths = {}
-    for tensor in (t for t in graph.inputs if t.value is None):
-        memory = np.zeros(tensor.span * tensor.type.item_bytes, np.uint8)
-        with np.errstate(all="ignore"):
-            strided_view(memory, tensor)[...] = inputs[tensor.uid].astype(numpy_type(tensor.dtype))
-        paths[tensor.uid] = folder / f"{tensor.uid}.bin"
-        memory.tofile(paths[tensor.uid])
-    return Case("test", graph, golden=Golden(paths))
-
-
-def wanted_of(case):
-    sources = sources_for(case, "own", None, PLAIN)
-    inputs = {uid: source.values() for uid, source in sources.items()}
-    textures = {uid: source.texture for uid, source in sources.items()}
-    return inputs, evaluate.on_cpu(case.graph, inputs, textures, PLAIN)
-
-
 class Spoiling(Engine):
     """Writes one element of one output anew."""
 
@@ -145,14 +124,14 @@ def test_what_it_reaches_is_judged(name, prepared, tmp_path):
     graph, port = examples()[name]
     [node] = graph.nodes
     tensor, random = node.ports[port], np.random.default_rng(zlib.crc32(name.encode()))
-    inputs, before = wanted_of(Case("test", graph))
+    inputs, before = by_numpy(graph)
     for value in specials_of(tensor.type):
         planted = inputs[tensor.uid].copy()
         planted.flat[random.integers(tensor.size)] = value
         case = stored_case(tmp_path, graph, inputs | {tensor.uid: planted})
         if not np.isfinite(value) and not evaluate.missing_kernels(graph, "host"):
             assert_expectations_agree(prepared, case)
-        for uid, (wanted, bound) in wanted_of(case)[1].items():
+        for uid, (wanted, bound) in on_case(case)[1].items():
             out = graph.tensors[uid]
             judged = is_judged(wanted, bound, out.type)
             is_huge_score = (
@@ -174,7 +153,7 @@ def test_what_it_reaches_is_judged(name, prepared, tmp_path):
 
 
 def planted_first(folder, graph, port, value=np.nan):
-    inputs, _ = wanted_of(Case("test", graph))
+    inputs, _ = by_numpy(graph)
     uid = graph.nodes[0].ports[port].uid
     planted = inputs[uid].copy()
     planted.flat[0] = value
@@ -185,7 +164,7 @@ def planted_first(folder, graph, port, value=np.nan):
 def test_a_masked_key_may_get_the_nan_of_a_row_s_gradient(prepared, tmp_path, port):
     case = planted_first(tmp_path, CAUSAL_GRADIENT, port)
     assert_expectations_agree(prepared, case)
-    dk = wanted_of(case)[1][case.graph.nodes[0].ports["dk"].uid]
+    dk = on_case(case)[1][case.graph.nodes[0].ports["dk"].uid]
     assert np.isnan(dk.value[0, 0, 0]).all()
     assert dk.is_undefined[0, 0, 1:].all()
     assert not dk.is_undefined[0, 1].any()
@@ -194,7 +173,7 @@ def test_a_masked_key_may_get_the_nan_of_a_row_s_gradient(prepared, tmp_path, po
 def test_infinite_stats_may_have_been_nan(prepared, tmp_path):
     case = planted_first(tmp_path, CAUSAL_GRADIENT, "stats", np.inf)
     assert_expectations_agree(prepared, case)
-    dv = wanted_of(case)[1][case.graph.nodes[0].ports["dv"].uid]
+    dv = on_case(case)[1][case.graph.nodes[0].ports["dv"].uid]
     assert (dv.is_undefined[0, 0].all(), dv.is_undefined[0, 1].any()) == (True, False)
 
 
@@ -203,7 +182,7 @@ def test_exp_is_judged_in_all_of_fp64_s_range(prepared, tmp_path):
         tmp_path, graph_of(pointwise("exp", (9,)).stored("fp64").graph), "in_0", 300
     )
     assert_expectations_agree(prepared, case)
-    [wanted] = wanted_of(case)[1].values()
+    [wanted] = on_case(case)[1].values()
     assert wanted.value[0] == np.exp(300)
 
 

@@ -19,15 +19,16 @@ def passes(graph, fill, kernel, numerics=PLAIN):
         return bool((shares_of_bound(rounded(got, out.dtype), *wanted, out.type) <= 1).all())
 
 
-def assert_a_sample_equals_the_whole(graph):
+def assert_a_sample_equals_the_whole(graph, most_cost=1 / 3, rtol=1e-7, atol=1e-12):
     sample = sample_of(graph, seed=3)
-    assert cost(sample.graph) < cost(graph) / 3
+    assert cost(sample.graph) < most_cost * cost(graph)
     inputs, _ = by_numpy(graph)
-    part = {
-        uid: values[np.ix_(*sample.picks[uid])] if uid in sample.picks else values
-        for uid, values in inputs.items()
-    }
+
+    def picked(uid, values):
+        return values[np.ix_(*sample.picks[uid])] if uid in sample.picks else values
+
+    part = {uid: picked(uid, values) for uid, values in inputs.items()}
     whole = on_inputs(graph, inputs)
     for uid, result in on_inputs(sample.graph, part).items():
         for sampled, full in zip(result, whole[uid], strict=True):
-            np.testing.assert_allclose(sampled, full[np.ix_(*sample.picks[uid])], atol=1e-12)
+            np.testing.assert_allclose(sampled, picked(uid, full), rtol, atol)

@@ -3,9 +3,10 @@
 import numpy as np
 
 from hipclaim import Numerics
-from hipclaim.graph.arrays import rounded
+from hipclaim.graph.arrays import numpy_type, rounded, strided_view
 from hipclaim.ops.user.op import UserOp
 from hipclaim.suite.case import Case
+from hipclaim.suite.golden import Golden
 from hipclaim.suite.metadata import FILLS
 from hipclaim_reference import evaluate
 from hipclaim_reference.bounds.estimate import Texture
@@ -53,11 +54,27 @@ def any_strides(random, uid, name, dims, dtype, **fields):
 
 
 def by_numpy(graph, fill="own", numerics=PLAIN, seed=None):
+    return on_case(Case("test", graph), fill, numerics, seed)
+
+
+def on_case(case, fill="own", numerics=PLAIN, seed=None):
     """The inputs by uid, and the outputs' estimates by uid."""
-    sources = sources_for(Case("test", graph), fill, seed, numerics)
+    sources = sources_for(case, fill, seed, numerics)
     inputs = {uid: source.values() for uid, source in sources.items()}
     textures = {uid: source.texture for uid, source in sources.items()}
-    return inputs, evaluate.on_cpu(graph, inputs, textures, numerics)
+    return inputs, evaluate.on_cpu(case.graph, inputs, textures, numerics)
+
+
+def stored_case(folder, graph, inputs):
+    """A case that reads these inputs from files."""
+    paths = {}
+    for each in (t for t in graph.inputs if t.value is None):
+        memory = np.zeros(each.span * each.type.item_bytes, np.uint8)
+        with np.errstate(all="ignore"):
+            strided_view(memory, each)[...] = inputs[each.uid].astype(numpy_type(each.dtype))
+        paths[each.uid] = folder / f"{each.uid}.bin"
+        memory.tofile(paths[each.uid])
+    return Case("test", graph, golden=Golden(paths))
 
 
 def on_inputs(graph, inputs):

@@ -11,9 +11,8 @@ from hipclaim.authoring.ops.attention import attention
 from hipclaim.authoring.problem import Operand
 from hipclaim_engines.hip import Engine
 from hipclaim_engines.hip.encoding import FP8
-from hipclaim_runner.case.case import run_case
-from hipclaim_runner.case.settings import Settings
 from support.graphs import graph_of
+from support.hip_engine import assert_verified
 from support.on_arrays import case_from
 
 
@@ -56,9 +55,7 @@ def test_random_combinations_are_verified(prepared, op):
                 tensor["alignment"] = 1
             starts = [{"uid": tensor["uid"], "start_offset": 1} for tensor in tensors]
             metadata = {**metadata, "format_version": 2, "start_offsets": starts}
-        case = case_from(draft.graph, metadata)
-        result = run_case(case, Engine(), prepared, Settings(), lambda stage: None)
-        assert (result.outcome, result.reason) == ("verified", ""), draft.id
+        assert_verified(prepared, case_from(draft.graph, metadata), draft.id)
 
 
 def test_the_rarer_forms_of_ports_are_verified(prepared):
@@ -69,9 +66,7 @@ def test_the_rarer_forms_of_ports_are_verified(prepared):
         descale_q=Operand((1, 2, 2, 1), "float"),
         descale_v=Operand((1, 1, keys, 1), "float"),
     ).stored(attn_mask="fp8_e5m2")
-    case = case_from(draft.graph, draft.metadata)
-    result = run_case(case, Engine(), prepared, Settings(), lambda stage: None)
-    assert (result.outcome, result.reason) == ("verified", "")
+    assert_verified(prepared, case_from(draft.graph, draft.metadata))
 
 
 def test_a_ragged_tensor_keeps_its_layout():

@@ -15,7 +15,7 @@ from hipclaim_runner.devices.errors import DeviceUnavailable
 from hipclaim_runner.worker import Spec, Worker
 from support.graphs import graph_of
 from support.on_arrays import case_from
-from tests.reference.test_special_values import stored_case
+from support.references import stored_case
 
 [SOLVER] = SOLVERS
 EMULATED = ["gfx942", "gfx1100", "gfx1201"]

@@ -1,12 +1,17 @@
 import pytest
 
-from hipclaim import Declined, Target
+from hipclaim import Declined, Target, define_op
+from hipclaim.authoring.ops.batchnorm import batchnorm_backward, batchnorm_training
 from hipclaim.authoring.ops.convolution import convolution
 from hipclaim.authoring.ops.pointwise import pointwise
 from hipclaim.authoring.ops.resample import pooling
+from hipclaim.authoring.ops.rmsnorm import rmsnorm_backward
+from hipclaim.ops.registry import knowing
 from hipclaim.suite.graph_json import parse_graph
 from hipclaim.suite.suite import Suite
 from hipclaim_engines.hip import Engine
+from support import drawn_problems
+from support.graphs import graph_of
 from support.paths import PROJECT
 
 TARGET = Target("gfx942", "linux", 64)
@@ -96,3 +101,30 @@ def test_the_projects_cases_are_declined_only_on_purpose():
     for entry in Suite.find(PROJECT).entries():
         meant = any(word in entry.bundle.name for word in ("Unsupported", "Invalid"))
         assert (reason_for(entry.load().graph) is not None) == meant, entry.test
+
+
+@pytest.mark.parametrize(
+    ("form", "port", "uid"),
+    [
+        (batchnorm_training, "peer_stats", [0]),
+        (batchnorm_backward, "peer_stats", [0]),
+        (rmsnorm_backward, "inv_rms", None),
+    ],
+)
+def test_a_norm_that_has_no_kernel_is_declined_by_name(form, port, uid):
+    document = form((2, 3, 4, 5)).stored().graph
+    Engine().check(graph_of(document), TARGET)
+    document["nodes"][0]["inputs"][f"{port}_tensor_uid"] = uid
+    with pytest.raises(Declined, match=port):
+        Engine().check(graph_of(document), TARGET)
+
+
+def test_a_users_op_of_the_same_name_and_ports_is_declined():
+    @define_op("Rope")
+    def rope(x, freqs):
+        return x * freqs
+
+    with knowing(rope):
+        graph = graph_of(drawn_problems.document("Rope", x=(3, 5), freqs=(3, 5)))
+    with pytest.raises(Declined, match="a user's own Rope"):
+        Engine().check(graph, TARGET)

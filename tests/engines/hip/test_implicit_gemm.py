@@ -11,7 +11,7 @@ from hipclaim.engine.solver import ONLY_VARIABLE
 from hipclaim_engines.hip.solvers.implicit_gemm import ImplicitGemm
 from hipclaim_engines.hip.solvers.implicit_gemm.spaces import Gemm
 from support.graphs import graph_of
-from tests.engines.hip.test_engine import assert_right, random_window, randomly_stored
+from support.hip_engine import assert_right, random_window, randomly_stored
 
 FORWARD, BACKWARD, WEIGHTS = "ConvolutionFwd", "ConvolutionBwd", "ConvolutionWrw"
 TARGET = Target("gfx942", "linux", 64)

@@ -18,7 +18,7 @@ from hipclaim_engines.hip.solvers.matrix_gemm.walks import Divisor
 from hipclaim_runner.case.settings import Settings
 from hipclaim_runner.worker import Spec, Worker
 from support.graphs import graph_of
-from tests.engines.hip.test_engine import random_window, randomly_stored
+from support.hip_engine import random_window, randomly_stored
 
 [SOLVER] = matrix_gemm.SOLVERS
 FORWARD, BACKWARD, WEIGHTS = DIRECTIONS

@@ -13,12 +13,7 @@ from hipclaim.engine.solver import ONLY_VARIABLE
 from hipclaim.graph.arrays import rounded
 from hipclaim_engines.hip import Engine
 from support.graphs import graph_of
-from tests.engines.hip.test_engine import (
-    convolved_by_torch,
-    execute,
-    random_window,
-    randomly_stored,
-)
+from support.hip_engine import convolved_by_torch, execute, random_window, randomly_stored
 
 FORWARD, BACKWARD = "ConvolutionFwd", "ConvolutionBwd"
 FUSED = "fused_bias_activation"

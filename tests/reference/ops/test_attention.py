@@ -9,8 +9,8 @@ from hipclaim.authoring.ops.attention import attention
 from hipclaim.graph.arrays import rounded
 from hipclaim.suite.metadata import FILLS
 from hipclaim.suite.suite import Suite
-from hipclaim_reference.sample import cost, sample_of
 from support.attention_graphs import OPS, attention_graph, random_attention
+from support.bounds import assert_a_sample_equals_the_whole
 from support.graphs import graph_of
 from support.numpy_engines import InNumpy, run
 from support.paths import PROJECT
@@ -298,18 +298,7 @@ def test_a_row_with_no_key_is_exactly_0_and_minus_infinity():
 def test_a_sample_gives_what_the_whole_gives_there(op, options):
     dbias = op == "SdpaBackward" and "mask" in options
     graph = attention_graph(op, (7, 16, 20, 4), 24, stats=True, dbias=dbias, **options)
-    sample = sample_of(graph, seed=3)
-    assert cost(sample.graph) < cost(graph)
-    inputs, whole = by_numpy(graph)
-
-    def picked(uid, values):
-        return values[np.ix_(*sample.picks[uid])] if uid in sample.picks else values
-
-    part = {uid: picked(uid, values) for uid, values in inputs.items()}
-    results = on_inputs(sample.graph, part)
-    for uid, result in results.items():
-        for sampled, full in zip(result, whole[uid], strict=True):
-            np.testing.assert_allclose(sampled, picked(uid, full), atol=1e-12)
+    assert_a_sample_equals_the_whole(graph, most_cost=1)
 
 
 @pytest.mark.parametrize("fill", ["extreme", "edges"])

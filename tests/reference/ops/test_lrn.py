@@ -7,7 +7,7 @@ from hipclaim.ops.registry import op_named
 from hipclaim.suite.graph_json import graph_json, parse_graph
 from hipclaim.suite.metadata import FILLS
 from hipclaim_reference import evaluate
-from hipclaim_reference.sample import cost, sample_of
+from support.bounds import assert_a_sample_equals_the_whole
 from support.graphs import graph_of, single, tensor
 from support.references import (
     FLOATS,
@@ -225,12 +225,7 @@ def test_the_extreme_fill_overflows_a_square_in_fp16(op):
 @pytest.mark.parametrize("mode", MODES)
 def test_a_sample_gives_what_the_whole_gives_there(mode):
     graph = graph_of(lrn_json("LrnBwd", (4, 30, 21, 19), lrn_mode=mode))
-    sample = sample_of(graph, seed=3)
-    assert cost(sample.graph) < cost(graph) / 3
-    inputs, whole = by_numpy(graph)
-    part = {uid: values[np.ix_(*sample.picks[uid])] for uid, values in inputs.items()}
-    for sampled, full in zip(computed(sample.graph, part), whole[OUT], strict=True):
-        np.testing.assert_allclose(sampled, full[np.ix_(*sample.picks[OUT])], rtol=1e-9)
+    assert_a_sample_equals_the_whole(graph, rtol=1e-9, atol=0)
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,9 @@ from hipclaim.ops.resample import pooled_dims
 from hipclaim.suite.case import Case
 from hipclaim.suite.graph_json import graph_json, parse_graph
 from hipclaim.suite.metadata import FILLS
-from hipclaim_reference.sample import cost, sample_of
 from hipclaim_runner.case.compare import shares_of_bound
 from hipclaim_runner.case.inputs import sources_for
+from support.bounds import assert_a_sample_equals_the_whole
 from support.graphs import graph_of, pool_json, single, tensor
 from support.references import (
     FLOATS,
@@ -159,12 +159,7 @@ def test_a_maximum_too_close_to_call_leaves_only_its_window_undefined(prepared):
 @pytest.mark.parametrize("mode", MODES[:2])
 def test_a_sample_gives_what_the_whole_gives_there(mode):
     graph = graph_of(gradient_json((9, 40, 21, 19), attrs_of(mode)))
-    sample = sample_of(graph, seed=3)
-    assert cost(sample.graph) < cost(graph) / 3
-    inputs, whole = by_numpy(graph)
-    part = {uid: values[np.ix_(*sample.picks[uid])] for uid, values in inputs.items()}
-    for sampled, full in zip(on_inputs(sample.graph, part)[DX], whole[DX], strict=True):
-        np.testing.assert_allclose(sampled, full[np.ix_(*sample.picks[DX])], rtol=1e-12)
+    assert_a_sample_equals_the_whole(graph, rtol=1e-12, atol=0)
 
 
 def test_a_maximum_needs_its_index():

@@ -3,14 +3,9 @@
 import numpy as np
 import pytest
 
-from hipclaim import Declined, Target, define_op
-from hipclaim.ops.registry import knowing
 from hipclaim.ops.user.calls import OpError
 from hipclaim.ops.user.results import UNWRITTEN
 from hipclaim.util.errors import HipclaimError
-from hipclaim_engines.hip import Engine
-from hipclaim_runner.case.case import run_case
-from hipclaim_runner.case.settings import Settings
 from support.drawn_problems import assert_close, document, problems
 from support.graphs import graph_of
 from support.on_arrays import case_from, judged
@@ -142,26 +137,3 @@ def test_indices_that_upstream_refuses_have_no_result(op, settings, indices, mes
     inputs = {t.uid: np.ones(t.dims) for t in graph.inputs} | {1: np.array(indices, float)}
     with pytest.raises(OpError, match=message):
         on_inputs(graph, inputs)
-
-
-@pytest.mark.parametrize(
-    ("op", "settings", "output"),
-    [("Rope", {"x": (3, 70), "freqs": (1, 70)}, "y"), ("Softmax", {"p": (3, 70)}, "s")],
-)
-def test_the_engine_may_write_over_the_input(prepared, op, settings, output):
-    graph = document(op, **settings)
-    graph["nodes"][0]["outputs"][f"{output}_tensor_uid"] = 0
-    del graph["tensors"][-1]
-    result = run_case(case_from(graph, {}), Engine(), prepared, Settings(), lambda _: None)
-    assert result.outcome == "verified"
-
-
-def test_the_engine_declines_a_users_op_of_the_same_name_and_ports():
-    @define_op("Rope")
-    def rope(x, freqs):
-        return x * freqs
-
-    with knowing(rope):
-        graph = graph_of(document("Rope", x=(3, 5), freqs=(3, 5)))
-    with pytest.raises(Declined, match="a user's own Rope"):
-        Engine().check(graph, Target("gfx942", "linux", 64))
