@@ -370,3 +370,34 @@ def test_the_self_test(tmp_path):
     assert done.returncode == 0, done.stdout
     assert "Device: host, host-gfx1100" in done.stdout
     assert "32 lanes" in done.stdout
+
+
+COPIES_ROWS = """
+from ctypes import CDLL, c_size_t as word
+from hipclaim import Plan
+
+class Engine:
+    name = "ROWS"
+
+    def check(self, graph, target): ...
+
+    def build(self, graph, device):
+        hip, [x], [y] = CDLL("libamdhip64.so.6"), graph.inputs, graph.outputs
+        rows, width = x.dims[0], 4 * x.dims[1]
+
+        def run(buffers, workspace):
+            to, source = ((word(buffers[t.uid].address), word(4 * t.strides[0])) for t in (y, x))
+            hip.hipMemset2D(*to, 0, word(width), word(rows))
+            hip.hipMemcpy2D(*to, *source, word(width), word(rows), 3)
+
+        return Plan(run)
+"""
+
+
+def test_rows_that_lie_far_apart_can_be_copied_and_set(toolchain, tmp_path):
+    library = str(toolchain.library)
+    (tmp_path / "engine.py").write_text(COPIES_ROWS.replace("libamdhip64.so.6", library))
+    (tmp_path / "bundles").mkdir()
+    hipclaim(tmp_path, "add", "--op", "identity", "x=3x5", "--strides", "far24")
+    hipclaim(tmp_path, *EMULATED, "--engine", "engine.py")
+    assert [row.outcome for row in Report.read(tmp_path / "lane.jsonl").rows] == ["verified"] * 2

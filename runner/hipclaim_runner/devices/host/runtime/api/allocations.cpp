@@ -210,4 +210,15 @@ void* bytes_at(const void* pointer, size_t size, const char* use) {
   return nullptr;
 }
 
+void* row_at(const void* row, size_t size, const void* first, size_t span, const char* use) {
+  // Of a tensor with far strides a lane maps only the pages in use, so its rows lie apart.
+  const auto is_mapped = [](const void* pointer) {
+    const Allocation* holder = live_allocation_at(pointer);
+    return holder && holder->owner == Owner::mapping;
+  };
+  if (is_mapped(first) && is_mapped(row)) return bytes_at(row, size, use);
+  auto* const bytes = static_cast<char*>(bytes_at(first, span, use));
+  return bytes ? bytes + (static_cast<const char*>(row) - static_cast<const char*>(first)) : nullptr;
+}
+
 }  // namespace hipclaim

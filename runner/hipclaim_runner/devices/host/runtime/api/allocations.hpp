@@ -68,6 +68,8 @@ Allocation* live_allocation_at(const void* pointer);
 
 // Where the bytes are that the host means by a pointer; or null, after a fault.
 void* bytes_at(const void* pointer, size_t size, const char* use);
+// The same for one row of several, which take `span` bytes from `first` on.
+void* row_at(const void* row, size_t size, const void* first, size_t span, const char* use);
 
 // memory.cpp
 hipError_t allocate_into(void** pointer, Memory kind, size_t size, unsigned flags);

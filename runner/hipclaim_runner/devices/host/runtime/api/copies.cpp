@@ -129,10 +129,17 @@ hipError_t copy(const hipMemcpy3DParms& wanted, hipStream_t stream) {
     return span_of(span_of(box.extent.depth, end.ysize, box.extent.height), end.pitch,
                    box.extent.width);
   };
-  hipPitchedPtr from = box.from, to = box.to;
-  from.ptr = bytes_at(from.ptr, span(from), "a copy reads");
-  to.ptr = bytes_at(to.ptr, span(to), "a copy writes");
-  if (!from.ptr || !to.ptr) return standing_fault();
+  const auto row = [&](const hipPitchedPtr& end, size_t y, size_t z, const char* use) {
+    return row_at(moved(end, {0, y, z}).ptr, box.extent.width, end.ptr, span(end), use);
+  };
+  std::vector<std::pair<void*, void*>> rows;
+  for (size_t z = 0; z < depth; ++z)
+    for (size_t y = 0; y < height; ++y) {
+      void* const from = row(box.from, y, z, "a copy reads");
+      void* const to = from ? row(box.to, y, z, "a copy writes") : nullptr;
+      if (!to) return standing_fault();
+      rows.emplace_back(to, from);
+    }
   std::vector<UsedBytes> used;
   add_rows(used, box.from, box.extent, Use::read);
   add_rows(used, box.to, box.extent, Use::write);
@@ -140,9 +147,7 @@ hipError_t copy(const hipMemcpy3DParms& wanted, hipStream_t stream) {
   // A copy to or from the host's own memory is done before the call returns.
   if (!live_allocation_at(box.from.ptr) || !live_allocation_at(box.to.ptr))
     host_waits_for(progress_of(stream));
-  for (size_t z = 0; z < depth; ++z)
-    for (size_t y = 0; y < height; ++y)
-      memmove(moved(to, {0, y, z}).ptr, moved(from, {0, y, z}).ptr, width);
+  for (const auto& [to, from] : rows) memmove(to, from, width);
   return standing_fault();
 }
 

@@ -39,12 +39,12 @@ hipError_t fill(const hipMemsetParams& wanted, hipStream_t stream) {
   if (!wanted.width || !wanted.height) return standing_fault();
   const size_t unit = wanted.elementSize, row_bytes = wanted.width * unit;
   const size_t span = span_of(wanted.height, wanted.pitch, row_bytes);
-  auto* const bytes = static_cast<char*>(bytes_at(wanted.dst, span, "a memset writes"));
-  if (!bytes) return standing_fault();
   std::vector<UsedBytes> used;
   for (size_t y = 0; y < wanted.height; ++y) {
-    add_use(used, static_cast<char*>(wanted.dst) + y * wanted.pitch, row_bytes, Use::write);
-    char* const row = bytes + y * wanted.pitch;
+    char* const meant = static_cast<char*>(wanted.dst) + y * wanted.pitch;
+    void* const row = row_at(meant, row_bytes, wanted.dst, span, "a memset writes");
+    if (!row) return standing_fault();
+    add_use(used, meant, row_bytes, Use::write);
     if (unit == 1) memset(row, wanted.value, row_bytes);
     if (unit == 2) std::fill_n(reinterpret_cast<uint16_t*>(row), wanted.width, wanted.value);
     if (unit == 4) std::fill_n(reinterpret_cast<uint32_t*>(row), wanted.width, wanted.value);
