@@ -16,7 +16,7 @@ _LONG = (65_537, 65_538, 65_664)
 _MOST_ELEMENTS = 2**21
 _STORAGES = (
     *product(("channels_first", "transposed", "channels_last", "bshd"), ("packed", "padded")),
-    *(("channels_first", strides) for strides in ("spread", "unaligned", "far31", "far31dim1")),
+    *(("channels_first", strides) for strides in ("spread", "unaligned")),
 )
 
 
@@ -30,6 +30,10 @@ def variants(form: Form, given: Arguments) -> Iterator[tuple[Arguments, tuple[st
     # Launchers often have a path of their own for a batch of one.
     single = resizer.with_size(given, resizer.places[0], 1) if resizer.places else None
     yield from product(filter(None, (given, single)), _STORAGES)
+    # Offsets that overflow an `int`, and an `unsigned`, along the first dim that is long enough.
+    for strides, least in (("far31", 3), ("far32", 4)):
+        for axis in [axis for name, axis in resizer.places if given[name][axis] >= least][:1]:
+            yield given, ("channels_first", f"{strides}dim{axis}")
 
 
 class _Resizer:

@@ -34,7 +34,7 @@ def test_variants_have_each_size_one_and_long_and_a_single_batch_in_each_layout(
     assert max(map(prod, sizes)) <= 8 * 65_537
     stored = {(node.ports["a"].dims, node.ports["a"].strides) for node in nodes}
     assert {((2, 3, 7), (21, 1, 3)), ((1, 3, 7), (21, 1, 3)), ((2, 3, 7), (47, 1, 6))} <= stored
-    assert any(node.ports["b"].span > 2**31 for node in nodes)
+    assert {31, 32} <= {node.ports["a"].span.bit_length() - 1 for node in nodes}
     assert "Added 0 cases" in add(suite, "--op matmul a=2x3x7 b=2x7x7 --variants --dtype fp16")
     assert "--variants needs" in add(suite, "--op matmul --random 2 --variants", status=2)
 
