@@ -55,7 +55,7 @@ def require_zeros_to_fail(context: CaseContext, record: Record, own_numerics: Nu
     Zeros that pass a derived bound with no declaration are the right result, to within rounding.
     """
     graph, wider = context.case.graph, context.plan.numerics
-    weak = {uid for uid, zeros_fail in record.zeros_fail.items() if not zeros_fail}
+    weak = {tensor.uid for tensor in graph.outputs if not record.zeros_fail.get(tensor.uid)}
     for narrower in (own_numerics, Numerics()):
         if not weak or narrower == wider:
             continue
@@ -70,6 +70,7 @@ def require_zeros_to_fail(context: CaseContext, record: Record, own_numerics: Nu
                 f"{graph.tensors[min(judged)].label}: try a smaller size, or a wider type"
             )
         weak, wider = weak - judged, narrower
+    weak &= record.zeros_fail.keys()  # The others are all zeros.
     for node in graph.nodes:
         for port, tensor in node.outputs.items():
             if tensor.uid in weak and isinstance(node.op, UserOp) and port in node.op.bounds:

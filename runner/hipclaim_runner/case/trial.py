@@ -160,7 +160,7 @@ class Trial:
             found = wrong_values(reading, poison, self._origin_of_nans(wrong.run, reading))
             others = (each for each in found.patterns if not causes or each.kind not in _GUESSED)
             yield structs.replace(found, patterns=(*causes, *others))
-        passing = () if wrong.faults else filter(self._passes_under, wrong.declarations)
+        passing = () if wrong.faults else filter(partial(self._explains, wrong), wrong.declarations)
         if declaration := next(iter(passing), None):
             yield Finding(FindingKind.COVERING_NUMERICS, numerics=declaration)
         yield from wrong.hints
@@ -187,16 +187,18 @@ class Trial:
             return PatternKind.NAN_UNWRITTEN
         return PatternKind.NAN_FROM_UNWRITTEN
 
-    def _passes_under(self, declaration: Declaration) -> bool:
-        """The whole case, since a declaration changes the fills, and another may still fail."""
-        plan = self._context.plan
+    def _explains(self, wrong: Wrong, declaration: Declaration) -> bool:
+        """The whole case must pass, since a declaration changes the fills; and zeros must not."""
+        plan, record = self._context.plan, Record()
         plan = replace(plan, numerics=replace(plan.numerics, **declaration))
         try:
-            Trial(replace(self._context, plan=plan), Record(), explains=False)._run_all()
+            Trial(replace(self._context, plan=plan), record, explains=False)._run_all()
         except (Wrong, EarlyEnd, OutOfMemory) as error:
             _raise_if_crashed(error)
             return False
-        return True
+        return all(
+            record.zeros_fail.get(each.tensor.uid, not each.any_nonzero) for each in wrong.outputs
+        )
 
     def _require_other_masks(self, preparation: Preparation, run: PlanCall) -> None:
         for node, port, counters in other_counters(run.expectations):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from importlib.util import find_spec
 from inspect import Parameter
 from typing import Any
 
@@ -11,6 +10,7 @@ from hipclaim.claims.report import Result
 from hipclaim.claims.verdict import Gap, Outcome
 from hipclaim.suite.case import Case
 from hipclaim.util.errors import HipclaimError
+from hipclaim.util.pytorch import why_unusable
 from hipclaim.util.signatures import kernel_parameters
 from hipclaim_runner.case.settings import ALL_SOLVERS, Settings
 from hipclaim_runner.lane.solvers import run_as_asked
@@ -189,5 +189,5 @@ def _refuse_misuse(kernel: object) -> None:
     if not callable(kernel):
         hint = ": check calls it, on inputs of its own" * hasattr(kernel, "shape")
         raise TypeError(f"the kernel must be a function, not a {type(kernel).__name__}{hint}")
-    if find_spec("torch") is None:
-        raise NoDevice("A kernel is given PyTorch's tensors, so check needs it: pip install torch")
+    if why := why_unusable():
+        raise NoDevice(f"check gives a kernel PyTorch's tensors. {why}")

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from hipclaim import Bound, Numerics, define_op
+from hipclaim.authoring.ops.reduction import reduction
 from support.functions import graph_for
 from support.numpy_engines import InNumpy, run
 
@@ -42,3 +43,11 @@ def test_a_threshold_that_no_fill_reaches_is_passed(host, storage, threshold):
 def test_zeros_are_right_where_the_formula_has_nothing_else(host):
     centred = define_op("Centred")(lambda x: x - x.max(-1, keepdims=True))
     assert run(host, graph_for(centred, x=(5, 1)), InNumpy(np.zeros_like)).outcome == "verified"
+
+
+def test_a_long_product_of_zero_is_neither_excused_nor_given_a_hint(host):
+    product = reduction("mul", (5, 4099), (1,)).stored("fp16")
+    plain = run(host, product, InNumpy(lambda x: 0 * x[:, :1]))
+    assert (plain.outcome, "would cover" in plain.reason) == ("wrong", False)
+    declared = InNumpy(lambda x: 0 * x[:, :1], Numerics(rounded_operands="bfloat16"))
+    assert run(host, product, declared).outcome in ("wrong", "unverifiable")

@@ -24,8 +24,16 @@ _SWITCHES = (
     "mkldnn_enabled",
     "mkldnn_deterministic",
     "math_sdp_allow_fp16_bf16_reduction",
+    "sdp_priority_order",
+    "blas_preferred_backend",
+    "linalg_preferred_backend",
+    "rocm_fa_preferred_backend",
+    "miopen_immediate",
+    "cpu_allow_fp16_reduced_precision_reduction",
+    "cudnn_depthwise_kernel",
+    "cublaslt_prefer_grouped_gemm",
 )
-_ATTENTION = ("flash", "mem_efficient", "math", "cudnn")
+_ATTENTION = ("flash", "mem_efficient", "math", "cudnn", "overrideable")
 # Each overrides those before it, and all of them the older switches for TF32.
 _PRECISIONS = (
     ("generic", "all"),
