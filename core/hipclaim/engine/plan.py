@@ -14,7 +14,8 @@ KnobValue = int | float | str
 # The unit round-off of each type to which a plan may round its operands. TF32 may truncate.
 OPERAND_ROUNDOFF = {"tf32": 2.0**-10, "half": 2.0**-11, "bfloat16": 2.0**-8}
 # "nearest" lets a tie go either way, and "truncate" lets any value go to either neighbour.
-Rounding = Literal["nearest", "truncate"]
+# With "twice", a result is rounded, scaled and rounded again.
+Rounding = Literal["nearest", "truncate", "twice"]
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, get_args
 import msgspec
 
 from hipclaim.engine.architectures import part_meant
-from hipclaim.engine.plan import KnobValue, Numerics
+from hipclaim.engine.plan import KnobValue, Numerics, Rounding
 from hipclaim.graph.tensor import Tensor
 from hipclaim.util.errors import FieldError, in_file
 from hipclaim.util.files import read_toml
@@ -85,7 +85,7 @@ class DeclaredNumerics(ConfigEntry, frozen=True, kw_only=True):
     rounded_operands: Literal["tf32", "half", "bfloat16"] | None = None
     approximate_functions: bool = False
     one_pass_variance: bool = False
-    rounding: Literal["nearest", "truncate"] | None = None
+    rounding: Rounding | None = None
     narrow_intermediates: bool = False
     truncated_sums: bool = False
     deterministic: bool = True

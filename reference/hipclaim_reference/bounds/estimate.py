@@ -98,7 +98,9 @@ class Storing(NamedTuple):
     def of(cls, tensor: Tensor, numerics: Numerics, is_final: bool = True) -> "Storing":
         """A result is final if nothing else is made from it, or moved into it."""
         to_even = is_final and not numerics.rounding and tensor.type.precision > 1
-        return cls(narrowing_roundoff(tensor.type, numerics), to_even)
+        # Scaling can take a first rounding from the foot of one binade to the top of another.
+        times = 3 if numerics.rounding == "twice" else 1
+        return cls(times * narrowing_roundoff(tensor.type, numerics), to_even)
 
 
 def narrowing_roundoff(dtype: DataType, numerics: Numerics) -> float:

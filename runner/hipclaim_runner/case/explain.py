@@ -240,8 +240,10 @@ def covering(
         return list(filter(covers, fitting)) or list(filter(covers, last))
     # Eager PyTorch is the likeliest cause, and looser declarations would cover it by chance.
     if is_narrow and covers(_NARROW_STEPS):
-        finer = (each for each in fitting if each.keys() & {"rounding", "rounded_operands"})
-        return [_NARROW_STEPS, *filter(covers, finer)]
+        # Another rounding of the result alone excuses less: no cancellation of rounded values.
+        first = [*(each for each in fitting if "rounding" in each), {"rounding": "twice"}]
+        last = [each for each in fitting if "rounded_operands" in each]
+        return [*filter(covers, first), _NARROW_STEPS, *filter(covers, last)]
     # A formula's fills have large rows beside small ones, whose faults a transform would excuse.
     return [each for each in fitting if "transform" not in each and covers(each)]
 

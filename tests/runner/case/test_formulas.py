@@ -28,6 +28,22 @@ def test_eager_pytorch_is_told_the_one_declaration_that_it_needs():
     assert not check(eager, formula, x=(9, 65), dtype="bf16", numerics=numerics).not_judged
 
 
+def test_a_second_rounding_is_declared_without_excusing_a_rounded_value_that_cancels():
+    def formula(x, dy):
+        return (1 / (1 + np.exp(-x)) - 1) * dy
+
+    def kernel(x, dy):
+        return (x.float().sigmoid() - 1).to(x.dtype) * dy
+
+    given = {"x": (9, 65), "dy": (9, 1), "dtype": "bf16"}
+    with pytest.raises(CheckFailed, match="rounding='twice'"):
+        check(kernel, formula, **given)
+    given["numerics"] = hipclaim.Numerics(rounding="twice")
+    check(kernel, formula, **given)
+    with pytest.raises(CheckFailed, match="is wrong"):
+        check(lambda x, dy: (x.sigmoid() - 1) * dy, formula, **given)
+
+
 @pytest.mark.parametrize("offset", [1e12, 1e20])
 def test_an_unstable_formula_is_blamed_and_verifies_nothing(offset):
     with pytest.raises(CheckFailed, match=r"the formula of .* cannot judge most of y") as failed:
