@@ -95,9 +95,10 @@ class Scalar:
     def source(self):
         name = self.name
         body = "\n".join(self.block(3) for _ in range(2))
+        packing = 16 if set(WIDE) & set(self.members) else self.draw.choice([1, 2, 4, 8])
         members = " ".join(f"{type_} m{at};" for at, type_ in enumerate(self.members))
         return f"""
-#pragma pack(push, {self.draw.choice([1, 2, 4, 16])})
+#pragma pack(push, {packing})
 struct {name}_s {{ {members} unsigned few : 5; }};
 #pragma pack(pop)
 BOTH __attribute__((noinline)) U {name}_call({name}_s s, const U* a, int n) {{

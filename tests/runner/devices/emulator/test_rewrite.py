@@ -132,6 +132,13 @@ def test_a_reduction_of_doubles_is_made_in_doubles(hipcc, tmp_path):
     assert execute(tmp_path / "a.out", cwd=tmp_path).returncode == 0
 
 
+def test_an_array_made_in_a_branch_is_refused_at_its_line(hipcc, tmp_path):
+    made = "%a = alloca i8, addrspace(5)\nstore ptr addrspace(5) %a, ptr %p0"
+    code = f"br i1 %c, label %yes, label %no\nyes:\n{made}\nbr label %no\nno:"
+    (tmp_path / "k.ll").write_text(kernel(code))
+    assert "does not support an array on the stack" in hipcc("--genco", "k.ll", cwd=tmp_path).stderr
+
+
 def test_code_past_the_limit_is_refused_unread(rewritten, monkeypatch):
     monkeypatch.setattr(module, "MOST_CHARACTERS", 1 << 20)
     with pytest.raises(Unsupported, match="is 2 MiB of LLVM IR, and the emulator takes 1"):

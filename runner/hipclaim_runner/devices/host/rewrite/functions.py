@@ -46,6 +46,7 @@ class FunctionRewriter:
         self._idioms = Idioms(self._flow, source, self._values)
         self._accesses = Accesses(self._output, context.layout, self._values, self._idioms)
         self._first_local: str | None = None
+        self._on_entry = set(source[self._flow.order[0]])
         entry = [line for name in copies for line in self._announced(name)]
         self._labels = list(source)
         self.blocks = {label: self._block(source[label]) for label in self._flow.order}
@@ -138,7 +139,8 @@ class FunctionRewriter:
 
     def _alloca(self, instruction: Instruction) -> Steps:
         parts, name = instruction.parts(), instruction.result or ""
-        if any(part[0][0] == "i" and part[1] != "1" for part in parts[1:]):
+        is_counted = any(part[0][0] == "i" and part[1] != "1" for part in parts[1:])
+        if is_counted or instruction not in self._on_entry:
             what = "an array on the stack whose size is not fixed"
             return [self._operations.refuse(what, name, "ptr", instruction.location)]
         alignment = after(words_of(instruction.text), "align") or 16

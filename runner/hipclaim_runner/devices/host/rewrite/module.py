@@ -50,7 +50,7 @@ def rewrite(
     if " i128" in text and (unlike := context.layout.unlike_the_gpus()):
         raise Unsupported(
             f"the emulator does not support {unlike[0][1:]}, "
-            "which packs a 128-bit integer to an alignment of 8 bytes"
+            "which packs a 128-bit integer where the CPU would not"
         )
     output.add(f"@hipclaim.wave_size = private constant i32 {target.wave_size}")
     output.add(*(f"{name} = type {body}" for name, body in module.types.items()))
