@@ -34,6 +34,7 @@ from hipclaim_runner.engines.loading import (
     open_engine,
     versions_of,
 )
+from hipclaim_runner.worker.board import StageBoard
 from hipclaim_runner.worker.gpu_lock import SECONDS_BETWEEN_TRIES, GpuLock
 from hipclaim_runner.worker.leaks import Leaks
 from hipclaim_runner.worker.messages import (
@@ -44,7 +45,6 @@ from hipclaim_runner.worker.messages import (
     Identity,
     Last,
     Spec,
-    StageBoard,
     WorkerError,
 )
 

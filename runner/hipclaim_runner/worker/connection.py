@@ -21,7 +21,7 @@ from hipclaim.util.time_limits import stage_seconds
 from hipclaim_runner.case.blame import Stage
 from hipclaim_runner.devices.errors import DeviceError
 from hipclaim_runner.devices.suspicions import Fault
-from hipclaim_runner.worker.messages import BOARD_BYTES, StageBoard
+from hipclaim_runner.worker.board import BOARD_BYTES, StageBoard
 
 _MFD_CLOEXEC = 1
 _KEPT_OUTPUT_BYTES = 16 * 1024
@@ -39,6 +39,7 @@ class Silence:
     timed_out: bool
     gave_up: bool  # It was killed sooner, since its kernel could never end.
     exit_code: int | None  # Minus the number of a signal. None if it is not known.
+    fault: DeviceError | None  # What the emulator reported, and the worker never took up.
 
 
 class WorkerConnection:
@@ -134,15 +135,13 @@ class WorkerConnection:
         except BaseException:
             self.kill_worker()  # Its answer would be taken for that of the next request.
             raise
-        return Silence(stage, not in_time, self._waits_in_vain(), self.kill_worker())
+        gave_up, exit_code = self._waits_in_vain(), self.kill_worker()
+        fault = Fault.error(self._board.suspicions().fault)
+        return Silence(stage, not in_time, gave_up, exit_code, fault)
 
     def hints(self) -> list[Finding]:
         """What the device saw during the last request that may explain a failure."""
         return self._board.suspicions().hints()
-
-    def fault(self) -> DeviceError | None:
-        """What the emulator reported during the last request, if the worker never took it up."""
-        return Fault.error(self._board.suspicions().fault)
 
     def take_output(self) -> str:
         """The end of what was printed, on either stream, since the last call."""

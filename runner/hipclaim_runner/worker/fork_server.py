@@ -16,7 +16,7 @@ from multiprocessing.connection import Connection
 
 from hipclaim_runner.devices import head_start
 from hipclaim_runner.worker import processes
-from hipclaim_runner.worker.messages import StageBoard
+from hipclaim_runner.worker.board import StageBoard
 
 _CHILD = "hipclaim_runner.worker.child"
 

@@ -10,7 +10,7 @@ from hipclaim_runner.case.blame import Stage
 from hipclaim_runner.case.settings import Settings
 from hipclaim_runner.devices.errors import DeviceUnavailable
 from hipclaim_runner.worker import Spec, Worker
-from hipclaim_runner.worker.messages import BOARD_BYTES, StageBoard
+from hipclaim_runner.worker.board import BOARD_BYTES, StageBoard
 from support.graphs import abs_json, graph_of
 from support.results import assert_finds
 
