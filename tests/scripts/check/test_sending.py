@@ -177,6 +177,18 @@ def test_pytorchs_switches_and_the_folder(monkeypatch, tmp_path):
     assert not doubles(kernel)
 
 
+def test_the_choice_among_pytorchs_libraries_is_the_callers():
+    from torch.nn.attention import SDPBackend, sdpa_kernel
+
+    def kernel(x, first=SDPBackend.MATH):
+        is_first = SDPBackend(torch._C._get_sdp_priority_order()[0]) == first
+        return x * (2 + (is_first and torch.backends.miopen.immediate))
+
+    with sdpa_kernel([SDPBackend.MATH], set_priority=True), torch.backends.miopen.flags(True):
+        assert not doubles(kernel)
+    assert doubles(kernel)
+
+
 def test_what_a_kernel_changes_in_the_worker_does_not_last():
     def meddles(x):
         os.environ["USERS_FACTOR"] = "2"

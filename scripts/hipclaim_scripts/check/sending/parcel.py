@@ -144,6 +144,10 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
             return arrival.member, (module, kind.__qualname__)
         if not is_users_module(kind.__module__):
             self.libraries.add(kind.__module__)
+            # pickle would not find one that was renamed, as PyTorch's `SDPBackend` is.
+            is_renamed = kind.__name__ != kind.__qualname__
+            if is_renamed and module and names_in(module).get(kind.__name__) is kind:
+                return arrival.member, (module, kind.__name__)
             return super().reducer_override(kind)
         if kind.__module__ in cloudpickle.list_registry_pickle_by_value():
             return super().reducer_override(kind)
