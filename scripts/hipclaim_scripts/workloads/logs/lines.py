@@ -12,7 +12,7 @@ from hipclaim_scripts.workloads.logs.miopen import LOGGERS, MIOPEN
 from hipclaim_scripts.workloads.logs.passage import Doubt, Passage
 from hipclaim_scripts.workloads.logs.text import lines, without_prefix
 from hipclaim_scripts.workloads.logs.tool import Log, Tool
-from hipclaim_scripts.workloads.logs.tools import LOGS, OTHER_PROGRAMS, TOOLS
+from hipclaim_scripts.workloads.logs.tools import LOG_SIGNS, LOGS, OTHER_PROGRAMS, TOOLS
 from hipclaim_scripts.workloads.logs.words import (
     FLAG,
     NUMERIC,
@@ -46,8 +46,7 @@ _SIZE_FLAG = re.compile("-[Hk]|--in|--lda")
 _GEMM_SIGN = re.compile(r"\$\{?\w+\}?\"? +-|--trans(?:pose)?[AB]|-f gemm")  # Beside -m, -n and -k.
 _TRACE_EVENT = re.compile(r'"cat": ?"cpu_op"')
 _RECORDS = [*((log.pattern, log) for log in LOGS), (_TRACE_EVENT, None), (_CALL, None)]
-# Each record has one of these, and most lines have none.
-_RECORD_SIGN = re.compile("roc|function|a_type|cpu_op")
+_RECORD_SIGN = re.compile(f"{LOG_SIGNS}|cpu_op")  # Most lines have none, and so cost little.
 _LOGGER = re.compile(r"\[(?:LogCmd|Pooling_logging_cmd)")
 _NUMBERED_FLAG = re.compile(r"(?<![-\w])(--?[A-Za-z_][-\w]*)[\"',\s]+\d")
 _NEARBY = 200  # How many characters before a command can tell something of it.

@@ -21,12 +21,12 @@ from hipclaim_scripts.workloads.logs.miopen.shared import (
     Driver,
     DriverFlags,
     input_sizes,
+    per_axis_flags,
 )
 
 _TYPES = TYPES | {"fp32": "fp32", "int8": "int8"}
 _VECTORS = "strides cannot describe a vectorised layout"
 _CASTS = "a graph has no cast between a tensor's type and the one that it is computed in"
-# Each has a flag for the depth, the height and the width.
 _PER_AXIS = {
     "fil": ("@yx", "3"),
     "conv_stride": ("#uv", "1"),
@@ -36,11 +36,7 @@ _PER_AXIS = {
 # What `CBAInfer` has too.
 GEOMETRY = {
     **PAD_VALUE,
-    **{
-        f"{name}_{axis}": Flag(short, default)
-        for name, (shorts, default) in _PER_AXIS.items()
-        for axis, short in zip("dhw", shorts, strict=True)
-    },
+    **per_axis_flags(_PER_AXIS),
     "spatial_dim": Flag("_", "2"),
     "out_channels": Flag("k", "32"),
     "group_count": Flag("g", "1"),
@@ -58,10 +54,7 @@ FLAGS = {
     # `math_type` permits TF32. Here an engine declares that for itself, in its numerics.
     **without_effect(gpualloc="G", init_output_nan="N", math_type="M"),
     **data_files(in_data="d", weights="e", in_bias="a", dout_data="D"),
-    **{
-        f"trans_output_pad_{axis}": Flag(short, "0")
-        for axis, short in zip("dhw", "%YX", strict=True)
-    },
+    **per_axis_flags({"trans_output_pad": ("%YX", "0")}),
     "forw": Flag("F", "0"),
     "in_d": Flag("!", "32"),
     "mode": Flag("m", "conv"),

@@ -19,6 +19,7 @@ from hipclaim_scripts.workloads.logs.miopen.shared import (
     DriverFlags,
     input_sizes,
     layouts,
+    per_axis_flags,
 )
 
 # Unlike in `conv`, -v is the height's stride and -u the width's.
@@ -29,11 +30,7 @@ _SHARED = {
     # The first two describe MIOpen's workspace, where it keeps a maximum's index for itself.
     **without_effect(index_position="M", index_type="I", print="P", dump_root="l", mt="U"),
     **data_files(in_data="j", out_data="k"),
-    **{
-        f"{name}_{axis}": Flag(short, default)
-        for name, (shorts, default) in _PER_AXIS.items()
-        for axis, short in zip("dhw", shorts, strict=True)
-    },
+    **per_axis_flags(_PER_AXIS),
     "forw": Flag("F", "0"),
     "mode": Flag("m", "max"),
     "pad_mode": Flag("z", "default", "give the padding itself, with -p and -q"),

@@ -42,6 +42,15 @@ def input_sizes(batch: int) -> dict[str, Flag]:
     }
 
 
+def per_axis_flags(named: Mapping[str, tuple[str, str]]) -> dict[str, Flag]:
+    """From the letters for the depth, the height and the width, and the default of all three."""
+    return {
+        f"{name}_{axis}": Flag(short, default)
+        for name, (shorts, default) in named.items()
+        for axis, short in zip("dhw", shorts, strict=True)
+    }
+
+
 class DriverFlags(Flags):
     def per_axis(self, prefix: str, axes: int) -> Dims:
         return tuple(self.integer(f"{prefix}_{axis}") for axis in "dhw"[-axes:])
