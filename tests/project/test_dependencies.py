@@ -20,6 +20,7 @@ def absolute(x):
 USES = {
     "TORCH_ENGINE": Engine,
     "FunctionEngine": lambda: hipclaim.FunctionEngine().open(None),
+    "check": lambda: hipclaim.check(absolute, absolute, x=(3,)),
     "define_op": lambda: hipclaim.define_op("Absolute", using="torch")(absolute),
 }
 

@@ -171,7 +171,8 @@ def test_the_bounds_pass_the_library_and_fail_it_when_scaled(torch):
     command = (sys.executable, PROJECT / "benchmarks" / "bounds.py", *options)
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "known: PyTorch's rsqrt" in done.stdout
+    if torch.__version__ < "2.15":  # 2.16 has mended it.
+        assert "known: PyTorch's rsqrt" in done.stdout
     assert "cases are wrong (100.0%)" in done.stdout
 
 
