@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 from typing import Any, Self
 
 from hipclaim.claims.report import Result
@@ -13,8 +14,11 @@ from hipclaim.suite.categories import Categories
 from hipclaim.suite.suite import Suite
 from hipclaim.util.errors import FileError, HipclaimError
 from hipclaim.util.printing import say
+from hipclaim_runner.case.requests import Timing
 from hipclaim_runner.lane.selection import Selection, select
 from hipclaim_runner.worker import Identity, Spec
+
+SHORTEST_SECONDS = 1e-9
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,10 @@ def cases_to_time(
             left_out["not to be run"] += 1
         else:
             yield case
+
+
+def median_of(timing: Timing) -> float:
+    return max(median(timing.seconds), SHORTEST_SECONDS)
 
 
 def show_failure(what: str, result: Result) -> None:

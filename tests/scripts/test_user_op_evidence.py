@@ -68,10 +68,11 @@ def test_declared_numerics_that_let_zeros_pass_prove_nothing(repository):
     replace_in(root / "ops.py", "elementwise()", 'elementwise(), domains={"x": (1e-10, 1e-9)}')
     repository.commit()
     configure(root, "numerics", filters=["*Twice*"], approximate_functions=True)
-    flags = ("--device", "host", "--filter", "*Twice*", "--require-claims")
-    assert hipclaim(root, "run", *flags, ANSWER="2 * x").returncode == 0
+    flags = ("--device", "host", "--filter", "*Twice*")
+    assert hipclaim(root, "run", *flags, "--require-claims", ANSWER="2 * x").returncode == 0
     for done in (
-        hipclaim(root, "run", *flags, ANSWER="x"),
+        hipclaim(root, "run", *flags, "--require-claims", ANSWER="x"),
+        hipclaim(root, "bench", *flags, ANSWER="x"),
         hipclaim(root, "diff", "HEAD", "--fail-on-loss"),
     ):
         assert done.returncode == 1, done.stdout

@@ -120,17 +120,18 @@ class _Attempt:
 
     def verify(self) -> Result:
         (context, own_numerics), record = self._check_and_build(), self._record
-        self._judge(context)
-        require_zeros_to_fail(context, record, own_numerics)
+        self._judge(context, own_numerics)
         unused = unused_data(context, record)
         record.used_stored_data = self._case.golden.is_named() and not unused
         return discounted(record.result(Outcome.VERIFIED), shortfall(record) or unused)
 
     def time(self, samples: int, unverified: bool) -> Timing:
-        (context, _), record = self._check_and_build(), self._record
+        (context, own_numerics), record = self._check_and_build(), self._record
         key = repr((self._case.digest(), record.solver, context.settings))
         if not unverified and key not in self._prepared.verified:
-            self._judge(context)
+            self._judge(context, own_numerics)
+            if why := shortfall(record):
+                record.warnings.append(f"its pass is no evidence for a claim: {why.reason}")
             self._prepared.verified.add(key)
         seconds = take_samples(context, samples)
         return Timing(seconds, record.solver, record.parameters, tuple(record.warnings))
@@ -269,7 +270,7 @@ class _Attempt:
             self._record.overrides = (skip.label,)
             _skip(Obstacle(Gap.CONFIGURATION, skip.reason))
 
-    def _judge(self, context: CaseContext) -> None:
+    def _judge(self, context: CaseContext, own_numerics: Numerics) -> None:
         launches = self._device.emulated_launches()
         try:
             Trial(context, self._record).run()
@@ -281,6 +282,7 @@ class _Attempt:
         finally:
             warnings, self._record.unguarded = self._prepared.loans.take_notes()
             self._record.warnings += warnings
+        require_zeros_to_fail(context, self._record, own_numerics)
 
     def _release_plans(self) -> None:
         if release := plan_releaser(self._engine):

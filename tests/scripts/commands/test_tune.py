@@ -1,9 +1,11 @@
 """The store, the search, and `hipclaim tune`."""
 
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
+from hipclaim.claims.findings import Finding, FindingKind
 from hipclaim.claims.report import Result
 from hipclaim.claims.verdict import Outcome
 from hipclaim.engine.tuning import Store
@@ -12,7 +14,7 @@ from hipclaim.util.errors import FileError
 from hipclaim_runner.case.requests import Candidate, Time, Timing
 from hipclaim_runner.case.settings import Settings
 from hipclaim_scripts.commands.tune.search import CandidateSearch
-from support.graphs import abs_json, conv_json, graph_of, single, tensor
+from support.graphs import abs_json, conv_json, graph_of, single, tensor, write_abs_sweep
 
 TUNE = ("tune", "--device", "host", "--store", "tuning.jsonl", "--samples", "1")
 
@@ -81,6 +83,13 @@ def test_the_fastest_candidate_cannot_win_if_it_is_wrong():
     assert searched(1000) == (["tile=2"], ["tile=1"])
 
 
+def test_a_candidate_that_is_declined_as_it_runs_is_no_fault():
+    declined = Result(outcome=Outcome.DECLINED, findings=(Finding(FindingKind.DECLINED, "large"),))
+    search = CandidateSearch(lambda _: declined, Time(None, Settings(), samples=1), budget=1)
+    search.search([Candidate("tiled")], ())
+    assert (search.faults, search.notes) == ({}, {Candidate("tiled"): ("skipped: large",)})
+
+
 def test_with_no_budget_the_default_and_the_stored_are_still_timed():
     assert searched(0) == (["tile=4"], [])
     assert searched(0, {("tiled", "tile=3")}) == (["tile=3"], [])
@@ -102,6 +111,26 @@ def test_tune_stores_each_verified_solver_and_reports_the_wrong(toys):
     )
     assert "the fastest in the store" in told.output
     assert "Warning" not in told.output
+
+
+@pytest.mark.slow
+def test_a_pass_by_an_override_that_lets_zeros_pass_is_pointed_out(toys):
+    lax = "meta.version = 1\n[[tolerance_overrides]]\nfilters = ['*']\natol = 1e30\nrtol = 0"
+    Path("lax.toml").write_text(lax)
+    flags = ("--filter", "*n9", "--config", "lax.toml", "--solver", "sloppy")
+    for command in (TUNE, ("bench", "--device", "host", "--rounds", "5")):
+        done = toys.hipclaim(*command, *flags, engine="WithSloppy")
+        assert "no evidence for a claim: it needed tolerance_overrides #1" in done.output
+
+
+@pytest.mark.slow
+def test_a_case_that_cannot_be_judged_costs_the_store_nothing(toys):
+    unjudged = {"no_cpu_reference": True, "no_gpu_reference": True}
+    write_abs_sweep(Path(), "quick/Pointwise/Abs", {"n9": ((9,), "float", unjudged)})
+    toys.remember(9, "general", 1, "", 1.0)
+    before, done = toys.store.read_text(), toys.hipclaim(*TUNE)
+    assert (done.exit_code, "with general: unverifiable" in done.output) == (1, True), done.output
+    assert toys.store.read_text() == before
 
 
 @pytest.mark.slow

@@ -9,9 +9,9 @@ from hipclaim.util.errors import FieldError, FileError
 from hipclaim.util.files import read_json, write_bytes
 from hipclaim.util.outputs import OutputKind
 from hipclaim.util.schema import convert
+from hipclaim_scripts.timed_cases import SHORTEST_SECONDS
 
 VERSION = 1
-SHORTEST_SECONDS = 1e-9
 _VERSION_KEY = "bench_run_version"
 
 _Seconds = Annotated[float, msgspec.Meta(ge=SHORTEST_SECONDS, le=1e9)]

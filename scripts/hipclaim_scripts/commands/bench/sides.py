@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from statistics import median
 
 from hipclaim.claims.report import Result
 from hipclaim.claims.verdict import FAILED_IN_USE, Outcome
@@ -12,8 +11,8 @@ from hipclaim.util.printing import first_line, say
 from hipclaim_runner.case.requests import Time, Timing
 from hipclaim_runner.case.settings import Settings
 from hipclaim_runner.worker import Worker
-from hipclaim_scripts.commands.bench.saved import SHORTEST_SECONDS, SavedTimes, Timed
-from hipclaim_scripts.timed_cases import show_failure
+from hipclaim_scripts.commands.bench.saved import SavedTimes, Timed
+from hipclaim_scripts.timed_cases import median_of, show_failure
 
 
 class Side:
@@ -35,7 +34,7 @@ class Side:
 
     def take_turn(self, case: Case, samples: int) -> None:
         if case.test in self._timed and (timing := self._time(case, samples)):
-            self._timed[case.test].seconds.append(max(median(timing.seconds), SHORTEST_SECONDS))
+            self._timed[case.test].seconds.append(median_of(timing))
 
     def as_run(self) -> SavedTimes:
         identity = self.identity

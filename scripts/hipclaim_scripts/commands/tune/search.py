@@ -4,16 +4,18 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, zip_longest
-from statistics import median
 
 from hipclaim.claims.report import Result
 from hipclaim.claims.verdict import Outcome
 from hipclaim.engine.solver import parse_parameters
+from hipclaim.util.errors import HipclaimError
+from hipclaim.util.printing import first_line
 from hipclaim_runner.case.requests import Candidate, Time, Timing
+from hipclaim_runner.lane.solvers import as_forced
+from hipclaim_scripts.timed_cases import median_of
 
 # Once the budget is spent, a solver with this many wrong candidates gets no more tries.
 _MOST_FAULTS = 3
-_SHORTEST_SECONDS = 1e-9
 
 
 @dataclass
@@ -24,6 +26,7 @@ class CandidateSearch:
     timed: dict[Candidate, float] = field(default_factory=dict)  # Unverified.
     best: dict[Candidate, float] = field(default_factory=dict)  # Verified: one for each solver.
     faults: dict[Candidate, Result] = field(default_factory=dict)
+    notes: dict[Candidate, tuple[str, ...]] = field(default_factory=dict)  # Warnings, or a skip.
     untried: int = 0
 
     def search(self, candidates: Sequence[Candidate], stored: Collection[tuple[str, str]]) -> None:
@@ -57,7 +60,13 @@ class CandidateSearch:
         settings = replace(self.request.settings, solver=candidate.solver, parameters=parameters)
         answer = self.ask(replace(self.request, settings=settings, unverified=unverified))
         if isinstance(answer, Timing):
-            return max(float(f"{median(answer.seconds):.4g}"), _SHORTEST_SECONDS)
-        if answer.outcome is not Outcome.SKIPPED:
-            self.faults[candidate] = answer
+            self.notes[candidate] = answer.warnings
+            return float(f"{median_of(answer):.4g}")
+        result = as_forced(answer)
+        if result.outcome is Outcome.NOT_RUN:
+            raise HipclaimError(result.reason)
+        if result.outcome is Outcome.SKIPPED:
+            self.notes[candidate] = (f"skipped: {first_line(result.findings[0].text)}",)
+        else:
+            self.faults[candidate] = result
         return None

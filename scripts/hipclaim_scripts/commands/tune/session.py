@@ -15,6 +15,7 @@ from hipclaim.util.errors import HipclaimError, shown
 from hipclaim.util.printing import counted, duration, first_line, say
 from hipclaim_runner.case.requests import Candidate, ListSolvers, Time
 from hipclaim_runner.case.settings import ALL_SOLVERS, Settings
+from hipclaim_runner.lane.claims import weaknesses
 from hipclaim_runner.lane.interruption import signals_as_interrupt
 from hipclaim_runner.lane.selection import Selection
 from hipclaim_runner.lane.start import Configuration
@@ -65,7 +66,7 @@ class _Session:
         self._faults = 0
         self._tuned = tuned
         say(f"Tuning {identity.engine} on {identity.target.arch} ({identity.device}).")
-        doubts = (*identity.weakened, *(f"{name}={value}" for name, value in switches().items()))
+        doubts = weaknesses(identity, Settings())
         say((f"Warning: the search is weakened: {why}" for why in doubts), err=True)
 
     def tune(self, selection: Selection) -> int:
@@ -115,8 +116,9 @@ class _Session:
         identity, problem = self._identity, problem_text(case.graph)
         place = (identity.engine, identity.target.arch, identity.target.platform, problem)
         found = [Tuned(*place, c.solver, c.id, c.parameters, s) for c, s in search.best.items()]
-        # An entry of a solver that has failed since is no longer known to be right.
-        judged = {candidate.solver for candidate in (*search.best, *search.faults)}
+        # A solver that now fails loses its entry. One that could not be judged keeps it.
+        failed = (one for one, result in search.faults.items() if result.outcome in FAILED_IN_USE)
+        judged = {candidate.solver for candidate in (*search.best, *failed)}
         saw_all = self._settings.solver is None and not switches()
 
         def is_superseded(old: Tuned) -> bool:
@@ -133,6 +135,8 @@ class _Session:
         say(f"{case.test}: {counted(len(search.timed), 'candidate')} timed{untried}")
         for candidate, seconds in sorted(search.best.items(), key=lambda pair: pair[1]):
             say(f"  {duration(seconds):>10}  {_named(candidate)}")
+        for candidate, notes in search.notes.items():
+            say(f"  {_named(candidate)}: {note}" for note in notes)
         for candidate, result in search.faults.items():
             known = self._settings.config.known_failure(case.test, candidate.solver)
             if known and result.outcome in FAILED_IN_USE:

@@ -99,6 +99,17 @@ class WithBadParameters(Engine):
     all_solvers = (BadlyTuned(),)
 
 
+class Sloppy(General):
+    name, id = "sloppy", 7
+
+    def build(self, graph, device, parameters):
+        return launcher(graph, device, scale=0.9)
+
+
+class WithSloppy(Engine):
+    all_solvers = (General(), Sloppy())
+
+
 class OneName(Engine):
     def arch(self, target):
         return "any"
