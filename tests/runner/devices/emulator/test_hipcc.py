@@ -119,6 +119,16 @@ def test_a_program_that_links_hipblas_runs_until_it_needs_its_kernels(hipcc, tmp
     assert done.returncode == 2 and "hipblasSscal, which is precompiled GPU code" in done.stderr
 
 
+@slow
+def test_a_report_leaves_out_a_long_list_of_parameters(hipcc, tmp_path):
+    types, nulls = ", ".join(["const unsigned long*"] * 9), ", ".join(["nullptr"] * 10)
+    (tmp_path / "k.hip").write_text(f"""#include <hip/hip_runtime.h>
+        template <int N> __global__ void many(int* data, void (*)(int), {types}) {{ *data = N; }}
+        int main() {{ many<3><<<1, 1>>>(nullptr, {nulls}); }}""")
+    hipcc("k.hip", "-o", "k", cwd=tmp_path)
+    assert "in the kernel void many<3>(...), on" in execute(tmp_path / "k").stderr
+
+
 def test_without_the_toolchain_it_says_how_to_get_it(tmp_path):
     absent = {**os.environ, "HIPCLAIM_TOOLCHAIN": str(tmp_path)}
     assert "run: hipclaim setup" in refusal("k.hip", env=absent)

@@ -53,11 +53,19 @@ std::string text(const char* format, ...) {
   return made;
 }
 
+// They would push the cause out of a message.
+static std::string without_long_parameters(const std::string& name) {
+  if (name.size() <= 100 || name.back() != ')') return name;
+  size_t start = name.size();
+  for (int depth = 0; start-- && (depth += (name[start] == ')') - (name[start] == '('));) continue;
+  return start < name.size() ? name.substr(0, start) + "(...)" : name;
+}
+
 const char* demangled(const char* symbol) {
   auto [known, is_new] = lasting<std::map<std::string, std::string>>().emplace(symbol, symbol);
   if (is_new && known->first.rfind("_Z", 0) == 0)
     if (char* plain = abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr)) {
-      known->second = plain;
+      known->second = without_long_parameters(plain);
       free(plain);
     }
   return known->second.c_str();
