@@ -4,6 +4,7 @@ import os
 from ctypes import CDLL, POINTER, byref, c_char_p, c_size_t, c_void_p
 from pathlib import Path
 
+from hipclaim_runner.devices.compile.rocm import loaded_runtimes
 from hipclaim_runner.engines.errors import LibraryError
 
 # A name is also sought in what a library needs. Only the emulator's runtime has this one.
@@ -18,18 +19,37 @@ def fit(library: CDLL, arch: str, is_emulated: bool) -> int:
         if is_emulated and hasattr(library, "hipGetDeviceCount"):
             raise LibraryError("it is linked to a GPU's HIP runtime: build it with hipclaim hipcc")
         return 0
-    library.hipclaim_lane_targets.restype = c_char_p
-    library.hipclaim_lane_hide_memory.restype = c_size_t
-    targets = sorted(set(library.hipclaim_lane_targets().decode().split()))
-    if not targets and not _loads_kernels(library, set()):
+    if targets := _targets_in(library):
+        _require_among(targets, arch, is_emulated)
+    elif not _loads_kernels(library, set()):
         return 0
-    if is_emulated and (arch in targets or not targets):
-        return int(library.hipclaim_lane_hide_memory())
-    if not targets:
+    elif not is_emulated:
         raise LibraryError(
             f"it loads kernels into hipclaim's emulator as it runs, and this lane is {arch}: "
             "run it with --device host and the GPU to emulate, such as --arch gfx942"
         )
+    library.hipclaim_lane_hide_memory.restype = c_size_t
+    return int(library.hipclaim_lane_hide_memory())
+
+
+def refuse_other_targets(arch: str, is_emulated: bool) -> None:
+    """For libraries that an engine has loaded by its own means, such as ctypes."""
+    for runtime in (CDLL(str(path)) for path in loaded_runtimes()):
+        if hasattr(runtime, _EMULATORS_OWN) and (targets := _targets_in(runtime)):
+            try:
+                _require_among(targets, arch, is_emulated)
+            except LibraryError as error:
+                raise LibraryError(f"the engine has loaded a library: {error}") from None
+
+
+def _targets_in(library: CDLL) -> list[str]:
+    library.hipclaim_lane_targets.restype = c_char_p
+    return sorted(set(library.hipclaim_lane_targets().decode().split()))
+
+
+def _require_among(targets: list[str], arch: str, is_emulated: bool) -> None:
+    if is_emulated and arch in targets:
+        return
     again = f", or build it with --offload-arch={arch}" if is_emulated else ""
     raise LibraryError(
         f"hipclaim hipcc built it for {' and '.join(targets)}, and this lane is {arch}: "

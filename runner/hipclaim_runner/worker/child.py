@@ -27,6 +27,7 @@ from hipclaim_runner.devices.compile import rocm
 from hipclaim_runner.devices.discovery import place
 from hipclaim_runner.devices.errors import DeviceUnavailable
 from hipclaim_runner.devices.triton import stand_in_for_gpu
+from hipclaim_runner.engines.hip_runtime import refuse_other_targets
 from hipclaim_runner.engines.loading import (
     arch_of,
     close_engine,
@@ -114,6 +115,8 @@ def _serve(channel: Connection, board: StageBoard, engine: Engine | None = None)
         _open(engine, device)
         if device.kind == "amd":
             rocm.refuse_second_runtime()
+        elif device.kind != OFFLINE:
+            refuse_other_targets(device.target.arch, device.is_emulated)
         device.settle()
         board.post(Stage(f"asking engine {spec.engine} for its arch", Phase.OPEN))
         identity = identity.named(arch_of(engine, device.target), device.is_emulated)

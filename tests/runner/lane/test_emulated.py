@@ -124,8 +124,12 @@ def test_a_librarys_own_calls_are_checked(library_lane):
 
 
 @pytest.mark.parametrize("arch", ["host-gfx1100", "host-wave64"])
-def test_a_library_for_another_target_is_refused(tmp_path, library, arch):
-    done = hipclaim(suite_of(tmp_path, "fine", engine=library), *LANE, "--arch", arch)
+@pytest.mark.parametrize("by_ctypes", [False, True])
+def test_a_library_for_another_target_is_refused(tmp_path, library, arch, by_ctypes):
+    engine = tmp_path / "engine.py" if by_ctypes else library
+    loading = f"import ctypes\nctypes.CDLL({str(library)!r})\n"
+    (tmp_path / "engine.py").write_text(loading + COPIES_ROWS)
+    done = hipclaim(suite_of(tmp_path, "fine", engine=engine), *LANE, "--arch", arch)
     assert done.returncode == 2
     assert "built it for gfx942" in done.stdout
     assert "--device host --arch gfx942" in done.stdout
