@@ -50,7 +50,8 @@ def runtime_says(words):
         except DeviceUnavailable as error:
             pytest.skip(str(error))
         script = (
-            f"import ctypes; runtime = ctypes.CDLL({str(library)!r}); runtime.hipclaim_settings()\n"
+            f"import ctypes; runtime = ctypes.CDLL({str(library)!r})\n"
+            "runtime.hipclaim_lane_checks_all()\n"
             "runtime.hipGetDevicePropertiesR0600(ctypes.create_string_buffer(4096), 0)"
         )
         done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

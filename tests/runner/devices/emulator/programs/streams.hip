@@ -85,6 +85,13 @@ CASE(the_host_fills_a_buffer_again) {
   EXPECT(fwrite(back, 1, bytes, tmpfile()) == bytes);
 }
 
+CASE(a_copy_within_the_hosts_memory_needs_no_wait) {
+  int *from = pinned(), *to = pinned();
+  from[0] = 3;
+  OK(hipMemcpyAsync(to, from, bytes, hipMemcpyDefault, new_stream()));
+  EXPECT(to[0] == 3);
+}
+
 CASE(memory_is_freed_in_another_stream) {
   const hipStream_t user = new_stream(), owner = new_stream();
   int* data;

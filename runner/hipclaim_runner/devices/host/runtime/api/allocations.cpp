@@ -54,7 +54,7 @@ char* bytes_for(Memory kind, char* address, size_t size) {
 
 __attribute__((destructor)) void check_ends() {
   const std::unique_lock lock(api_mutex(), std::try_to_lock);
-  if (!lock || settings().report) return;
+  if (!lock || settings().on_fault) return;
   for (const auto& [address, allocation] : heap().by_address) (void)check_end(allocation);
 }
 
@@ -218,7 +218,8 @@ void* row_at(const void* row, size_t size, const void* first, size_t span, const
   };
   if (is_mapped(first) && is_mapped(row)) return bytes_at(row, size, use);
   auto* const bytes = static_cast<char*>(bytes_at(first, span, use));
-  return bytes ? bytes + (static_cast<const char*>(row) - static_cast<const char*>(first)) : nullptr;
+  return bytes ? bytes + (static_cast<const char*>(row) - static_cast<const char*>(first))
+               : nullptr;
 }
 
 }  // namespace hipclaim

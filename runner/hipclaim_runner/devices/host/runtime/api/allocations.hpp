@@ -38,6 +38,7 @@ struct Allocation {
   void count_in(const std::shared_ptr<Usage>& wanted);
 
   bool is_for_both_sides() const { return kind == Memory::managed || kind == Memory::pinned; }
+  bool is_on_host() const { return is_for_both_sides() || kind == Memory::registered; }
   // Whether addresses that fault lie on both sides.
   bool is_guarded() const { return kind <= Memory::pinned; }
   size_t surroundings() const { return is_guarded() ? guard_bytes : region.slack; }

@@ -144,8 +144,10 @@ hipError_t copy(const hipMemcpy3DParms& wanted, hipStream_t stream) {
   add_rows(used, box.from, box.extent, Use::read);
   add_rows(used, box.to, box.extent, Use::write);
   if (const hipError_t race = note_work(stream, "a copy", used)) return race;
-  // A copy to or from the host's own memory is done before the call returns.
-  if (!live_allocation_at(box.from.ptr) || !live_allocation_at(box.to.ptr))
+  // A copy within the host's memory, or with a pageable end, is done before the call returns.
+  const Allocation *source = live_allocation_at(box.from.ptr),
+                   *target = live_allocation_at(box.to.ptr);
+  if (!source || !target || (source->is_on_host() && target->is_on_host()))
     host_waits_for(progress_of(stream));
   for (const auto& [to, from] : rows) memmove(to, from, width);
   return standing_fault();

@@ -88,7 +88,6 @@ HIPCLAIM_API const char* hipclaim_lane_become(const char* arch) {
 HIPCLAIM_API void hipclaim_lane_watch(LaneFault* place) {
   const Lock lock(api_mutex());
   lane_fault = place;
-  settings().report = &lasting<Report>();
   settings().on_fault = record_fault;
 }
 

@@ -20,11 +20,10 @@ constexpr int found_wrong = 1, could_not_work = 2;
 }
 
 hipError_t deliver(Status status, const Report& fault, const char* kernel) {
-  if (Settings& now = settings(); now.report) {
+  if (Settings& now = settings(); now.on_fault) {
     if (now.status == Status::done) {
-      *now.report = fault;
       now.status = status;
-      if (now.on_fault) now.on_fault(status, fault, kernel);
+      now.on_fault(status, fault, kernel);
     }
     return standing_fault();
   }

@@ -15,7 +15,7 @@ void warn(const std::string& message);
 // For what makes it impossible to go on at all.
 [[noreturn]] void give_up(const std::string& message);
 
-// These end the process, unless the settings have a report. They then return an error.
+// These end the process, unless the settings have `on_fault`. They then return an error.
 hipError_t kernel_fault(Status status, const Report& fault, const char* kernel);
 hipError_t host_fault(Status status, const std::string& message, void* instruction = nullptr);
 

@@ -30,5 +30,3 @@ Settings& settings() {
 }
 
 }  // namespace hipclaim
-
-hipclaim::Settings* hipclaim_settings() { return &hipclaim::settings(); }

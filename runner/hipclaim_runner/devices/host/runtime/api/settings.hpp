@@ -5,12 +5,10 @@
 
 namespace hipclaim {
 
-// A process that judges kernels, as a lane's worker does, sets these through `hipclaim_settings`.
+// A lane's worker sets these through lane.cpp.
 struct Settings {
-  // Without one, a fault is printed and ends the process. With one, the first fault is left there
-  // and in `status`, and calls fail until `status` is cleared.
-  Report* report = nullptr;
-  // Told of the fault that is left in `report`. The kernel is null if the host's code made it.
+  // Without one, a fault is printed and ends the process. With one, it is told of the first fault,
+  // and calls fail until `status` is cleared. The kernel is null if the host's code made it.
   void (*on_fault)(Status status, const Report& fault, const char* kernel) = nullptr;
   Suspicions* suspicions = nullptr;
   double patience = 10;
@@ -26,6 +24,5 @@ Settings& settings();
 
 }  // namespace hipclaim
 
-// Only this runtime has these two.
-HIPCLAIM_API hipclaim::Settings* hipclaim_settings();
+// Only this runtime has it.
 HIPCLAIM_API const char* hipclaim_emulated_arch();
