@@ -59,10 +59,8 @@ class SeededRun:
     @property
     def op_and_type(self) -> tuple[str, str]:
         graph = self.case.graph
-        first = graph.nodes[0]
-        op = first.op_name
         narrowest = min((t.type for t in graph.outputs), key=lambda t: t.precision or 99)
-        return op + ("+fused" if graph.nodes[1:] else ""), narrowest.label
+        return graph.nodes[0].op_name + ("+fused" if graph.nodes[1:] else ""), narrowest.label
 
 
 @dataclass(frozen=True)
@@ -184,12 +182,11 @@ def bounds(
 ) -> None:
     """Run TORCH_ENGINE on each seed, then once with its floating outputs scaled.
 
-    Exits 1 if a run fails that is no known failure.
+    Exits 1 if a run fails that is no known failure, and 2 if none is judged.
     """
     suite = Suite.find(folder)
     selection = select(suite, tier, filters)
-    if not selection.entries:
-        raise HipclaimError("\n".join(selection.notes))
+    selection.require_cases()
     loaded = (entry.load() for entry in selection.entries)
     cases = [case for case in loaded if not case.metadata.expected_rejection]
     experiment = Experiment(suite, device, workers, budget, rows)
@@ -200,6 +197,8 @@ def bounds(
     click.echo(f"{len(judged)} runs of {len({run.case.test for run in judged})} cases were judged")
     click.echo(", ".join(f"{count} {outcome}" for outcome, count in outcomes.most_common()))
     unexplained = print_failures(runs)
+    if not judged:
+        raise HipclaimError("no case was judged")
     print_bounds_used(runs)
 
     click.echo(f"\nWith each floating output scaled by {SCALE}, for the cases that passed")

@@ -9,7 +9,7 @@ from typing import cast
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from hipclaim.graph.node import Dims, Node
+from hipclaim.graph.node import Node
 from hipclaim.graph.tensor import Tensor
 from hipclaim.ops.convolution import Convolution
 
@@ -30,23 +30,19 @@ def vendor_calls(node: Node, place: str = "cuda") -> dict[str, Call]:
     if node.type == "SdpaAttributes":
         q, k, v = (like(node.ports[port]) for port in "qkv")
         return _attentions(q, k, v, node.attrs["causal_mask"])
+    call: Call
     if node.type == "MatmulAttributes":
         name, call = "BLAS", partial(torch.matmul, like(node.ports["a"]), like(node.ports["b"]))
     else:
-        operands = cast(Convolution, node.op).operands(node)
-        name, call = "DNN", _convolution(node, *map(like, operands))
+        name, call = "DNN", vendor_convolution(node, like)
     call()
     return {name: call}
 
 
-def vendor_convolution(node: Node, draw: Callable[[Dims], torch.Tensor]) -> Call:
-    """The call to time, on tensors from `draw`."""
-    return _convolution(node, *(draw(t.dims) for t in cast(Convolution, node.op).operands(node)))
-
-
-def _convolution(node: Node, x: torch.Tensor, w: torch.Tensor, dy: torch.Tensor) -> partial[object]:
-    """It is 2D, with no groups or dilation."""
-    name = cast(Convolution, node.op).name
+def vendor_convolution(node: Node, like: Callable[[Tensor], torch.Tensor]) -> Call:
+    """The call to time, on tensors from `like`. It is 2D, with no groups or dilation."""
+    op = cast(Convolution, node.op)
+    name, (x, w, dy) = op.name, map(like, op.operands(node))
     geometry = (node.attrs["stride"], node.attrs["pre_padding"], (1, 1), False, (0, 0), 1)
     if name == "ConvolutionFwd":
         return partial(torch.ops.aten.convolution, x, w, None, *geometry)

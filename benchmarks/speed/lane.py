@@ -55,18 +55,8 @@ def run_lane(
     """Leaves NAME.jsonl and NAME.log in the suite's root."""
     report = root / f"{name}.jsonl"
     count = "auto" if workers is None else str(workers)
-    command = (
-        *HIPCLAIM,
-        "run",
-        "--device",
-        device,
-        "-n",
-        count,
-        "--report",
-        str(report),
-        *arguments,
-    )
-    process = timed(command, root, environment, watch_memory)
+    flags = ("--device", device, "-n", count, "--report", str(report), *arguments)
+    process = timed((*HIPCLAIM, "run", *flags), root, environment, watch_memory)
     report.with_suffix(".log").write_text(process.output)
     if not report.exists() or not (written := Report.read(report)).rows:
         raise process.failure("ran no case")

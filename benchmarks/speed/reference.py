@@ -1,6 +1,7 @@
 """The GPU reference's convolution: tiled, against its plain kernel and the vendor's fp64."""
 
 from collections.abc import Callable, Iterable
+from contextlib import closing
 from functools import partial
 from math import inf
 from statistics import fmean, geometric_mean, median
@@ -26,9 +27,10 @@ SMALL_SCALE = 1 / 32
 
 def measure(options: Options) -> Iterable[Figure]:
     """Speeds are geometric means. Ours include packing, the bounds, and the time to launch."""
-    device = open_device(options.device)
-    prepared = PreparedDevice(device)
-    try:
+    with (
+        closing(open_device(options.device)) as device,
+        closing(PreparedDevice(device)) as prepared,
+    ):
         shapes = layers(SMALL_SCALE if options.small else 1)
         graphs = [_graph(layer, direction) for layer in shapes for direction in DIRECTIONS]
         noise = np.random.default_rng(0).random(max(_largest(g) for g in graphs), np.float32)
@@ -39,9 +41,6 @@ def measure(options: Options) -> Iterable[Figure]:
         plain = [own_seconds(prepared, graph, address, 1) for graph in graphs]
         device.free(address)
         vendor = [vendor_seconds(prepared, graph, options.repeats) for graph in graphs]
-    finally:
-        prepared.close()
-        device.close()
 
     work = geometric_mean(2e-12 * _multiply_adds(graph) for graph in graphs)
     speed, of_plain, of_vendor = (work / geometric_mean(each) for each in (tiled, plain, vendor))
@@ -63,7 +62,7 @@ def own_seconds(prepared: PreparedDevice, graph: Graph, address: int, repeats: i
 def vendor_seconds(prepared: PreparedDevice, graph: Graph, repeats: int) -> float:
     """Through cuDNN or MIOpen, with the quickest algorithm that its search finds."""
     [node], place = graph.nodes, "cpu" if prepared.device.kind == "host" else "cuda"
-    run = vendor_convolution(node, partial(torch.rand, dtype=torch.float64, device=place))
+    run = vendor_convolution(node, lambda t: torch.rand(t.dims, dtype=torch.float64, device=place))
     with torch.backends.cudnn.flags(enabled=True, benchmark=True):
         return _seconds(prepared, run, repeats)
 

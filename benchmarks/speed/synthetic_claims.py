@@ -101,9 +101,8 @@ def _write_sidecars(subjects: list[Subject]) -> None:
     by_path: dict[Path, dict[str, dict[str, Support]]] = defaultdict(lambda: defaultdict(dict))
     for subject, engine in product(subjects, ENGINES):
         if subject.is_claimed:
-            by_path[subject.entry.bundle.sidecar][engine][subject.entry.id] = subject.support[
-                engine
-            ]
+            entry = subject.entry
+            by_path[entry.bundle.sidecar][engine][entry.id] = subject.support[engine]
     for path, claims in by_path.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(Sidecar(path, claims).canonical_text())

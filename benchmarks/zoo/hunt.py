@@ -95,6 +95,6 @@ def _shows_the_fault(result: Result, fault: Specimen) -> bool:
     if result.outcome is Outcome.TIMED_OUT:
         return fault.change.time_limit is not None and cause.phase is Phase.RUN
     if result.outcome is Outcome.ERROR:
-        is_slip = cause.exception or cause.kind is FindingKind.COMPILE_ERROR
-        return cause.phase is Phase.RUN and not is_slip
+        is_typo = cause.exception or cause.kind is FindingKind.COMPILE_ERROR
+        return cause.phase is Phase.RUN and not is_typo
     return result.outcome in (Outcome.WRONG, Outcome.CRASHED, Outcome.DECLINED)

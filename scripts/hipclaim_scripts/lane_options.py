@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
+from click.core import ParameterSource
 
+from hipclaim.engine.architectures import PLATFORMS
 from hipclaim.engine.naming import DEFAULT_ENGINE
 from hipclaim.engine.tuning import Store
 from hipclaim.suite.metadata import FILLS, Fill
@@ -17,6 +19,9 @@ from hipclaim.util.time_limits import stages_within
 from hipclaim_runner.case.settings import ReferenceChoice, Settings, parse_knobs
 from hipclaim_runner.devices import KINDS, OFFLINE
 from hipclaim_scripts.options import Command, path_option, suite_option
+
+if TYPE_CHECKING:
+    from hipclaim_runner.worker import Spec
 
 # What other tools call a device.
 _DEVICES_ELSEWHERE = {"cpu": "host", "cuda": "nvidia", "hip": "amd", "rocm": "amd", "gpu": "auto"}
@@ -118,7 +123,7 @@ device_or_offline_option = click.option(
 )
 platform_option = click.option(
     "--platform",
-    type=_Choice(["linux", "windows"]),
+    type=_Choice(PLATFORMS),
     help="Whose claims an offline lane enforces (default: linux). Another device must be on it.",
 )
 arch_option = click.option(
@@ -232,10 +237,24 @@ def starter_suite() -> Suite:
     raise HipclaimError(f"the starter suite is missing from {package}; install hipclaim again")
 
 
+def suite_or_starter(ctx: click.Context, folder: Path, starter: bool) -> Suite:
+    if starter and ctx.get_parameter_source("suite_folder") is not ParameterSource.DEFAULT:
+        raise click.UsageError("--starter and --suite each name a suite; give one of them")
+    return starter_suite() if starter else Suite.find(folder)
+
+
 def read_store(path: Path, *, may_be_absent: bool = False) -> Store:
     store = Store.read_or_empty(path) if may_be_absent else Store.read(path)
     say((f"Warning: {warning}" for warning in store.warnings), err=True)
     return store
+
+
+def take_spec(options: dict[str, Any], suite: Suite) -> "Spec":
+    """From those of a command's options that say what a worker opens, which it removes."""
+    from hipclaim_runner.worker import Spec
+
+    names = ("engine", "knobs", "device", "arch", "platform", "gpus")
+    return Spec(**{name: options.pop(name) for name in names if name in options}, suite=suite.root)
 
 
 def take_settings(options: dict[str, Any]) -> Settings:

@@ -12,11 +12,12 @@ from hipclaim.claims.verdict import Outcome
 from hipclaim.suite.case import Case
 from hipclaim.suite.categories import Categories
 from hipclaim.suite.suite import Suite
-from hipclaim.util.errors import FileError, HipclaimError
+from hipclaim.util.errors import FileError
 from hipclaim.util.printing import say
 from hipclaim_runner.case.requests import Timing
 from hipclaim_runner.lane.selection import Selection, select
 from hipclaim_runner.worker import Identity, Spec
+from hipclaim_scripts.lane_options import take_spec
 
 SHORTEST_SECONDS = 1e-9
 
@@ -33,26 +34,16 @@ class TimingRequest:
     timeout: float | None
 
     @classmethod
-    def of(
-        cls,
-        suite_folder: Path,
-        engine: str,
-        knobs: tuple[tuple[str, str], ...],
-        device: str,
-        arch: str | None,
-        gpus: tuple[int, ...],
-        **fields: Any,
-    ) -> Self:
+    def of(cls, suite_folder: Path, **options: Any) -> Self:
         """From a command's options. Any other option goes to the field of its name."""
         suite = Suite.find(suite_folder)
-        spec = Spec(engine, device, arch, suite=suite.root, knobs=knobs, gpus=gpus)
-        return cls(suite, spec, **fields)
+        spec = take_spec(options, suite)
+        return cls(suite, spec, **options)
 
     def select(self) -> Selection:
         categories = Categories.find(self.suite.root, self.categories)
         selection = select(self.suite, self.tier, self.filters, categories)
-        if not selection.entries:
-            raise HipclaimError("\n  ".join(["no case is selected:", *selection.notes]))
+        selection.require_cases()
         say((f"Note: {note}" for note in selection.notes), err=True)
         return selection
 

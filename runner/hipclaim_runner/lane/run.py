@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from hipclaim.claims.report import Result, Row
 from hipclaim.claims.verdict import Gap, Outcome
 from hipclaim.suite.bundle import Entry
+from hipclaim.suite.tier import Tier
 from hipclaim.util.errors import FileError
 from hipclaim.util.printing import storable
 from hipclaim_runner.devices import has_gpus
@@ -46,7 +47,7 @@ def run_lane(request: LaneRequest, worker: Worker) -> int:
         selection = select_for(request)
         lane = start_lane(request, worker)
         request, claims, identity = lane.request, lane.claims, lane.claims.identity
-        to_run, excluded = _after_exclusions(selection, selection.entries, claims)
+        to_run, excluded = _after_exclusions(selection.tier, selection.entries, claims)
         remotes = _remote_workers(request, worker, to_run)
         local = local_workers(request, identity, len(to_run), has_remotes=bool(remotes))
 
@@ -119,13 +120,13 @@ def _default_workers(identity: Identity, cases: int) -> int:
 
 
 def _after_exclusions(
-    selection: Selection, entries: Sequence[Entry], claims: Claims
+    tier: Tier, entries: Sequence[Entry], claims: Claims
 ) -> tuple[list[Entry], list[Row]]:
     """The cases to run, and the rows of those that the tier leaves out on this target."""
     _, arch, platform = claims.claimant
     kept, rows = [], []
     for entry in entries:
-        exclusion = selection.tier.excluding(entry.test, arch, platform)
+        exclusion = tier.excluding(entry.test, arch, platform)
         if exclusion and not claims.problem(entry):
             reason = f"left out of the tier by {exclusion.label}"
             result = Result.of(Outcome.SKIPPED, reason, Gap.TIER)
@@ -138,7 +139,7 @@ def _after_exclusions(
 def _conclude(writer: LaneWriter, selection: Selection, runner: CaseRunner) -> Conclusion:
     """A shard may prove nothing and hold no claim, so long as the whole selection does."""
     request, claims, totals = runner.request, runner.claims, writer.totals
-    others, _ = _after_exclusions(selection, selection.of_other_shards, claims)
+    others, _ = _after_exclusions(selection.tier, selection.of_other_shards, claims)
     claimed_elsewhere = any(claims.holds(entry) or claims.problem(entry) for entry in others)
 
     def witness() -> str | None:
@@ -150,8 +151,5 @@ def _conclude(writer: LaneWriter, selection: Selection, runner: CaseRunner) -> C
         return None
 
     return totals.conclusion(
-        writer.account,
-        request,
-        claimed_elsewhere=claimed_elsewhere,
-        witness=witness,
+        writer.account, request, claimed_elsewhere=claimed_elsewhere, witness=witness
     )

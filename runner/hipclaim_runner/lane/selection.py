@@ -31,6 +31,10 @@ class Selection:
     tiers: tuple[Categories, ...] = ()  # All by which another lane could select a case.
     of_other_shards: tuple[Entry, ...] = ()  # From the cheapest up.
 
+    def require_cases(self) -> None:
+        if not self.entries:
+            raise HipclaimError("\n  ".join(["no case is selected:", *self.notes]))
+
 
 def select_for(request: LaneRequest, *, to_load: bool = True) -> Selection:
     """Cases that are not `to_load` may come without their content, which is most of a suite."""
@@ -42,8 +46,8 @@ def select_for(request: LaneRequest, *, to_load: bool = True) -> Selection:
         categories,
         to_load=to_load or bool(request.shard),
     )
-    if not whole.entries and not request.allow_empty:
-        raise HipclaimError("\n  ".join(["no case is selected:", *whole.notes]))
+    if not request.allow_empty:
+        whole.require_cases()
     own = request.suite.root / CATEGORIES_FILE
     has_both = request.categories and own.exists() and not own.samefile(request.categories)
     whole = replace(whole, tiers=(categories, Categories.read(own)) if has_both else (categories,))

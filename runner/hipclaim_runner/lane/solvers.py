@@ -10,7 +10,7 @@ from msgspec import structs
 from hipclaim.claims.finding_words import solver_words
 from hipclaim.claims.findings import Finding, FindingKind
 from hipclaim.claims.report import Result
-from hipclaim.claims.verdict import FAILED_IN_USE, Gap, Outcome
+from hipclaim.claims.verdict import FAILED_IN_USE, PASSES, Gap, Outcome
 from hipclaim.suite.case import Case
 from hipclaim.suite.config import EngineConfig
 from hipclaim_runner.case.requests import ListSolvers
@@ -18,7 +18,7 @@ from hipclaim_runner.case.settings import ALL_SOLVERS, Settings
 from hipclaim_runner.worker import Worker
 
 T = TypeVar("T")
-_FINE = (Outcome.VERIFIED, Outcome.BUILT, Outcome.ACCEPTED, Outcome.SKIPPED)
+_FINE = PASSES | {Outcome.SKIPPED}
 
 
 def run_as_asked(

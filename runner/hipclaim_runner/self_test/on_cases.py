@@ -10,6 +10,7 @@ from hipclaim.engine.plan import Numerics
 from hipclaim.suite.case import Case
 from hipclaim.suite.metadata import FILLS
 from hipclaim.suite.suite import Suite
+from hipclaim.util.printing import counted
 from hipclaim_reference.evaluate import missing_kernels, missing_reference
 from hipclaim_reference.sample import CHEAP, cost
 from hipclaim_runner.case.blame import Progress, Stage
@@ -80,4 +81,4 @@ def agreement(prepared: PreparedDevice, progress: Progress, *, cases: Sequence[C
                     wanted.require_agreement(output, (0,) * len(output.dims))
             except Unverifiable as error:
                 raise ProbeFailed(f"{case.test}, on the {fill} fill: {error}") from None
-    return f"GPU and CPU agree on every fill of {len(cases)} case{'s' * (len(cases) != 1)}"
+    return f"GPU and CPU agree on every fill of {counted(len(cases), 'case')}"

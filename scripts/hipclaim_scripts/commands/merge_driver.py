@@ -16,6 +16,10 @@ from hipclaim.util.git import git, git_line, run_git, top_of
 from hipclaim.util.printing import first_few, say
 
 _VERSION = click.Path(exists=True, dir_okay=False, path_type=Path)
+ATTRIBUTES = [
+    f"{name} merge=hipclaim" for name in (SWEEP_FILE, SWEEP_SIDECAR, f"*{SIDECAR_SUFFIX}")
+]
+TEXT_MERGE = ("merge-file", "-L", "ours", "-L", "base", "-L", "theirs")
 
 
 @click.command("merge-driver")
@@ -78,12 +82,6 @@ def _merge_as_text(base: Path, ours: Path, theirs: Path, marker_size: int) -> bo
     done = run_git(Path.cwd(), *TEXT_MERGE, f"--marker-size={marker_size}", *files)
     say(done.stderr.decode(errors="replace").splitlines(), err=True)
     return done.returncode == 0
-
-
-ATTRIBUTES = [
-    f"{name} merge=hipclaim" for name in (SWEEP_FILE, SWEEP_SIDECAR, f"*{SIDECAR_SUFFIX}")
-]
-TEXT_MERGE = ("merge-file", "-L", "ours", "-L", "base", "-L", "theirs")
 
 
 def install_driver(folder: Path) -> list[str]:

@@ -7,11 +7,9 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
-from hipclaim.suite.suite import Suite
 from hipclaim.util.printing import say
 from hipclaim_runner.lane.shards import Shard
 from hipclaim_scripts import lane_options
-from hipclaim_scripts.lane_options import starter_suite
 from hipclaim_scripts.options import path_option, suite_option
 
 if TYPE_CHECKING:
@@ -86,36 +84,18 @@ def _shard(ctx: click.Context, param: click.Parameter, value: str | None) -> Sha
     help="Write the inputs, results and bounds of each case with wrong numbers there, as .npz.",
 )
 @click.pass_context
-def command(ctx: click.Context, /, only_list: bool, **options: Any) -> None:
+def command(
+    ctx: click.Context, /, suite_folder: Path, starter: bool, only_list: bool, **options: Any
+) -> None:
     """Run an engine's kernels, check their results, and enforce its claims."""
-    named_suite = ctx.get_parameter_source("suite_folder") is not ParameterSource.DEFAULT
-    if options["starter"] and named_suite:
-        raise click.UsageError("--starter and --suite each name a suite; give one of them")
-    is_named = ctx.get_parameter_source("engine") is not ParameterSource.DEFAULT
-    request = _request(**options, engine_is_named=is_named)
-    ctx.exit(_list(request) if only_list else _run(request))
-
-
-def _request(
-    *,
-    suite_folder: Path,
-    starter: bool,
-    engine: str,
-    knobs: tuple[tuple[str, str], ...],
-    device: str,
-    arch: str | None,
-    platform: str | None,
-    gpus: tuple[int, ...],
-    **fields: Any,
-) -> "LaneRequest":
-    """Any other option goes to the field of its name."""
     from hipclaim_runner.lane.request import LaneRequest
-    from hipclaim_runner.worker import Spec
 
-    suite = starter_suite() if starter else Suite.find(suite_folder)
-    spec = Spec(engine, device, arch, platform=platform, suite=suite.root, gpus=gpus, knobs=knobs)
-    settings = lane_options.take_settings(fields)
-    return LaneRequest(suite=suite, spec=spec, starter=starter, settings=settings, **fields)
+    suite = lane_options.suite_or_starter(ctx, suite_folder, starter)
+    spec, settings = lane_options.take_spec(options, suite), lane_options.take_settings(options)
+    is_named = ctx.get_parameter_source("engine") is not ParameterSource.DEFAULT
+    # Any other option goes to the field of its name.
+    request = LaneRequest(suite, spec, is_named, starter, settings=settings, **options)
+    ctx.exit(_list(request) if only_list else _run(request))
 
 
 def _run(request: "LaneRequest") -> int:
@@ -134,10 +114,8 @@ def _list(request: "LaneRequest") -> int:
 
     selection = select_for(request, to_load=False)
     say(names_to_run(request, selection))
-    notes = list(selection.notes)
-    if (arch := request.spec.arch) and (
-        meant := likely_arch(arch, CLAIMABLE)
-    ):  # No device will refuse it.
+    notes, arch = list(selection.notes), request.spec.arch
+    if arch and (meant := likely_arch(arch, CLAIMABLE)):  # No device will refuse it.
         notes.append(f"hipclaim does not know {arch} by name{meant}")
     say((f"Note: {note}" for note in notes), err=True)
     return 0

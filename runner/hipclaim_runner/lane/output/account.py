@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator
 
 from hipclaim.claims.account import Account, ClaimStanding, Fate
-from hipclaim.claims.verdict import Gap, Outcome
+from hipclaim.claims.verdict import PASSES, Gap
 from hipclaim.util.errors import shown
 from hipclaim.util.printing import first_line
 
@@ -20,8 +20,8 @@ def unchecked_lines(account: Account) -> list[str]:
 
 def label_of(standing: ClaimStanding) -> str:
     """The case's outcome, unless it has none or passed."""
-    row, has_passed = standing.row, (Outcome.VERIFIED, Outcome.BUILT, Outcome.ACCEPTED)
-    return row.outcome if row and row.outcome not in has_passed else str(standing.gap)
+    row = standing.row
+    return row.outcome if row and row.outcome not in PASSES else str(standing.gap)
 
 
 def ways_out(account: Account, suite_words: list[str]) -> Iterator[str]:

@@ -73,8 +73,8 @@ class Summary:
     def show(self, conclusion: Conclusion) -> None:
         rows = sorted(self.totals.rows, key=lambda row: row.test)
         for title, outcome in (("Declined", Outcome.DECLINED), ("Skipped", Outcome.SKIPPED)):
-            harmless = (row for row in rows if row.outcome is outcome and not fails_lane(row))
-            _by_reason(title, _causes(row for row in harmless if row.gap is not Gap.EMULATOR))
+            allowed = (row for row in rows if row.outcome is outcome and not fails_lane(row))
+            _by_reason(title, _causes(row for row in allowed if row.gap is not Gap.EMULATOR))
         beyond = (row for row in rows if row.gap is Gap.EMULATOR)
         _by_reason("Not checked, since the emulator cannot run them", _causes(beyond))
         _by_reason("Warnings", ((warning, row) for row in rows for warning in row.warnings))

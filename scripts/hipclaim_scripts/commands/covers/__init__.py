@@ -8,7 +8,7 @@ import click
 from click.core import ParameterSource
 
 from hipclaim.engine.architectures import PLATFORMS
-from hipclaim.suite.suite import Suite
+from hipclaim.engine.naming import DEFAULT_ENGINE
 from hipclaim.util.printing import say
 from hipclaim_scripts import lane_options
 from hipclaim_scripts.commands.covers.by_claims import by_claims
@@ -72,17 +72,18 @@ def command(
     the flags select, which without --arch are those of GPUs; or, with --run, is verified.
     """
     typed = {n for n in ctx.params if ctx.get_parameter_source(n) is ParameterSource.COMMANDLINE}
-    if starter and "suite_folder" in typed:
-        raise click.UsageError("--starter and --suite each name a suite; give one of them")
     for param in ctx.command.params:
         if not run and param.name in typed.intersection(_FOR_RUNS):
             raise click.UsageError(f"{param.opts[0]} needs --run; --arch names a claim's target.")
-    suite = lane_options.starter_suite() if starter else Suite.find(suite_folder)
+    suite = lane_options.suite_or_starter(ctx, suite_folder, starter)
     workload = read_workload(file, leave_out=leave_out)
     if run:
+        from hipclaim_runner.lane.request import LaneRequest
         from hipclaim_scripts.commands.covers.by_running import by_running  # It loads pytest.
 
-        verdict = by_running(suite, workload, in_full=in_full, **lane)
+        is_named, lane["engine"] = bool(lane["engine"]), lane["engine"] or DEFAULT_ENGINE
+        spec = lane_options.take_spec(lane, suite)
+        verdict = by_running(LaneRequest(suite, spec, is_named, **lane), workload, in_full)
     else:
         # The suite's default engine is one to load, and claims know only its name.
         engine = lane["engine"] if "engine" in typed else None

@@ -11,7 +11,6 @@ from tempfile import TemporaryDirectory
 from hipclaim.claims.claimant import Claimant
 from hipclaim.claims.report import Row
 from hipclaim.claims.verdict import FAILED_IN_USE, Outcome
-from hipclaim.engine.naming import DEFAULT_ENGINE
 from hipclaim.suite.bundle import Entry
 from hipclaim.suite.suite import TIERS, Suite
 from hipclaim.util.printing import aligned, counted, first_line, say
@@ -26,7 +25,7 @@ from hipclaim_runner.lane.rows import CaseRunner
 from hipclaim_runner.lane.run import local_workers
 from hipclaim_runner.lane.start import start_lane
 from hipclaim_runner.lane.totals import Totals
-from hipclaim_runner.worker import Spec, Worker
+from hipclaim_runner.worker import Worker
 from hipclaim_scripts.commands.covers.verdict import Verdict, lane_json
 from hipclaim_scripts.workloads.coverage_text import (
     Line,
@@ -43,26 +42,8 @@ _NOT_COUNTED = "not_counted"  # It passed, but not by the check that a claim sta
 
 
 @signals_as_interrupt()
-def by_running(
-    suite: Suite,
-    workload: Workload,
-    *,
-    in_full: bool,
-    engine: str | None,
-    knobs: tuple[tuple[str, str], ...],
-    device: str,
-    arch: str | None,
-    platform: str | None,
-    gpus: tuple[int, ...],
-    config_file: Path | None,
-    timeout: float | None,
-    workers: int | None,
-) -> Verdict:
-    name = engine or DEFAULT_ENGINE
-    spec = Spec(name, device, arch, platform=platform, suite=suite.root, gpus=gpus, knobs=knobs)
-    request = LaneRequest(
-        suite, spec, bool(engine), config_file=config_file, timeout=timeout, workers=workers
-    )
+def by_running(request: LaneRequest, workload: Workload, in_full: bool) -> Verdict:
+    spec = request.spec
     # Standard output is for the answer, which may be JSON.
     with redirect_stdout(sys.stderr), Worker(spec) as worker, _scratch_suite() as scratch:
         entries = _as_cases(workload, scratch)
@@ -84,7 +65,7 @@ def by_running(
     by_test = {row.test: row for row in totals.rows}
     rows = {problem: by_test[entries[problem].test] for problem in workload.problems}
     weakened = weaknesses(identity, lane.request.settings)
-    is_stand_in = runs_on_cpu(identity.kind) and device == "auto" and not arch
+    is_stand_in = runs_on_cpu(identity.kind) and spec.device == "auto" and not spec.arch
     return _verdict(workload, lane.claims.claimant, rows, weakened, is_stand_in, in_full)
 
 

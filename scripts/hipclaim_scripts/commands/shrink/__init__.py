@@ -44,16 +44,13 @@ def _budget(ctx: click.Context, param: click.Parameter, value: float) -> float:
     metavar="SECONDS",
     help="When to stop searching, and save the best so far.",
 )
-def command(
-    test_name: str, suite_folder: Path, engine: str, device: str, arch: str | None, **options: Any
-) -> None:
+def command(test_name: str, suite_folder: Path, **options: Any) -> None:
     """Reduce a failing case while it fails the same way, and save it as a bundle.
 
     Exits 0 once that is saved, and 2 if the case does not fail.
     """
-    from hipclaim_runner.worker import Spec
     from hipclaim_scripts.commands.shrink.session import ShrinkRequest, shrink
 
-    suite, settings = Suite.find(suite_folder), lane_options.take_settings(options)
-    spec = Spec(engine, device, arch, suite=suite.root, knobs=options.pop("knobs"))
+    suite = Suite.find(suite_folder)
+    spec, settings = lane_options.take_spec(options, suite), lane_options.take_settings(options)
     shrink(ShrinkRequest(test_name, suite, spec, settings, **options))

@@ -7,6 +7,7 @@ import click
 from click.core import ParameterSource
 
 from hipclaim.suite.suite import Suite
+from hipclaim.util.printing import say
 from hipclaim_scripts import lane_options
 from hipclaim_scripts.claims.survey import find_case
 from hipclaim_scripts.options import path_option, suite_option
@@ -56,18 +57,16 @@ def command(
     would be lost. If any would, it exits 1 and writes nothing.
     """
     from hipclaim.engine.solver import SolverEngine
-    from hipclaim.util.printing import say
     from hipclaim_runner.engines.loading import load_engine
     from hipclaim_scripts.commands.solvers import describe
     from hipclaim_scripts.commands.solvers.retire import retire
-    from hipclaim_scripts.lane_options import read_store
 
     if action and not name:
         raise click.UsageError(f"{action} needs a {_ARGUMENTS[action]}")
     for flag, actions in _ACTIONS_BY_FLAG.items():
         if action not in actions and ctx.get_parameter_source(flag) is not ParameterSource.DEFAULT:
             raise click.UsageError(f"--{flag} has no bearing on {action or 'the list of solvers'}")
-    loaded, tuned = load_engine(engine), read_store(store) if store else None
+    loaded, tuned = load_engine(engine), lane_options.read_store(store) if store else None
     describe.require_solvers(loaded)
     if action == "retire":
         ctx.exit(retire(loaded, name, Suite.find(suite_folder), tuned, write))
