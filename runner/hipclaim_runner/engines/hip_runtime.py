@@ -4,7 +4,7 @@ import os
 from ctypes import CDLL, POINTER, byref, c_char_p, c_size_t, c_void_p
 from pathlib import Path
 
-from hipclaim_runner.devices.compile.rocm import loaded_runtimes
+from hipclaim_runner.devices.compile.rocm import loaded_emulators
 from hipclaim_runner.engines.errors import LibraryError
 
 # A name is also sought in what a library needs. Only the emulator's runtime has this one.
@@ -34,8 +34,8 @@ def fit(library: CDLL, arch: str, is_emulated: bool) -> int:
 
 def refuse_other_targets(arch: str, is_emulated: bool) -> None:
     """For libraries that an engine has loaded by its own means, such as ctypes."""
-    for runtime in (CDLL(str(path)) for path in loaded_runtimes()):
-        if hasattr(runtime, _EMULATORS_OWN) and (targets := _targets_in(runtime)):
+    for path in loaded_emulators():
+        if targets := _targets_in(CDLL(str(path))):
             try:
                 _require_among(targets, arch, is_emulated)
             except LibraryError as error:

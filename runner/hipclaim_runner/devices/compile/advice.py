@@ -12,6 +12,10 @@ _NOT_IN_THE_HEADER = (
     r"|(hip|roc|amd_)\w+\.h(pp)?(: No such file|' file not found)"
     r"|\b(asm|__asm|__asm__)\b|no such instruction|Assembler messages"
 )
+_FOR_AMDS_OWN = (
+    "Run this kernel with --device amd, or on the emulator with --device host --arch gfx942, "
+    "or add a portable path under #ifndef __AMDGCN__."
+)
 
 # What the compiler's log shows, the devices that can take it, and what to do.
 _ADVICE = (
@@ -25,14 +29,12 @@ _ADVICE = (
     (
         r"__builtin_amdgcn_(mfma|smfmac|wmma|swmmac)|\brocwmma\b",
         ("amd",),
-        "cannot take AMD's matrix instructions. Run this kernel with --device amd, "
-        "or add a portable path under #ifndef __AMDGCN__.",
+        f"cannot take AMD's matrix instructions. {_FOR_AMDS_OWN}",
     ),
     (
         r"__builtin_amdgcn_(?!mfma|smfmac|wmma|swmmac)",
         ("amd",),
-        "cannot take this builtin of AMD's. Run this kernel with --device amd, "
-        "or add a portable path under #ifndef __AMDGCN__.",
+        f"cannot take this builtin of AMD's. {_FOR_AMDS_OWN}",
     ),
     (
         r"\bnvcuda\b|\bmma\.h\b|\b__[hdib]mma_",

@@ -1,6 +1,5 @@
 """HIP source to AMD code, through hiprtc."""
 
-import ctypes
 import os
 import re
 import time
@@ -16,7 +15,7 @@ import msgspec
 from hipclaim.claims.report import KernelUse
 from hipclaim_runner.devices.compile.dependencies import dependencies, listed_in, listing_flags
 from hipclaim_runner.devices.compile.includes import search_folders
-from hipclaim_runner.devices.compile.rocm import direct_hip_python, loaded_runtimes
+from hipclaim_runner.devices.compile.rocm import direct_hip_python, loaded_emulators
 from hipclaim_runner.devices.compile.rtc import LibraryCompiler, Program, elf_file, variables_in
 from hipclaim_runner.devices.compile.source import Source
 from hipclaim_runner.devices.errors import CompileError, DeviceUnavailable
@@ -54,7 +53,7 @@ class Hiprtc(LibraryCompiler):
         appended = os.environ.get("HIPRTC_COMPILE_OPTIONS_APPEND", "")
         settings = [f"{name}={os.environ[name]}" for name in _SETTINGS if name in os.environ]
         # Each version of the emulator's runtime loads only the code that was made for it.
-        emulators = [f"(hipclaim's {path.parents[1].name})" for path in _emulators()]
+        emulators = [f"(hipclaim's {path.parents[1].name})" for path in loaded_emulators()]
         self.is_emulators = bool(emulators)
         words = ["hiprtc", self.release, *emulators, appended, *settings]
         self.version = " ".join(filter(None, words))
@@ -92,11 +91,6 @@ def bindings() -> tuple[Any, Any]:
         raise DeviceUnavailable(f"hip-python is not installed: {INSTALL}") from error
     direct_hip_python()
     return hip, hiprtc
-
-
-def _emulators() -> list[Path]:
-    mark = "hipclaim_emulated_arch"
-    return [path for path in loaded_runtimes() if hasattr(ctypes.CDLL(str(path)), mark)]
 
 
 def unloadable(library: str, error: RuntimeError) -> DeviceUnavailable:

@@ -3,6 +3,7 @@
 import os
 import re
 from contextlib import suppress
+from ctypes import CDLL
 from functools import wraps
 from importlib import import_module
 from pathlib import Path
@@ -54,6 +55,13 @@ def loaded_runtimes() -> list[Path]:
         found = _RUNTIME.findall(Path("/proc/self/maps").read_bytes())
         return [Path(os.fsdecode(path)) for path in dict.fromkeys(found)]
     return []
+
+
+def loaded_emulators() -> list[Path]:
+    """Those of them that are hipclaim's."""
+    return [
+        path for path in loaded_runtimes() if hasattr(CDLL(str(path)), "hipclaim_emulated_arch")
+    ]
 
 
 def refuse_second_runtime() -> None:

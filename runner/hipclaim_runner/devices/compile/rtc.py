@@ -5,7 +5,7 @@ import io
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
@@ -72,6 +72,14 @@ class Program(msgspec.Struct, frozen=True):
         return [match[2][: int(match[1])] if match else kernel for kernel, match in matches]
 
 
+def cached_program(source: Source, context: Sequence[str], build: Callable[[], Program]) -> Program:
+    decode, encode = msgspec.msgpack.Decoder(Program).decode, msgspec.msgpack.encode
+    stored = cached(
+        source, context, lambda: encode(build()), lambda old: are_current(decode(old).dependencies)
+    )
+    return decode(stored)
+
+
 class Compiler(ABC):
     """Compiles HIP source for one architecture."""
 
@@ -85,12 +93,7 @@ class Compiler(ABC):
         """Compile `source`, and with it the named instances of its templates."""
         options, headers = self._options(source), headers_for(source)
         context = [self.version, self.prelude, _our_digest(), repr((options, names, [*headers]))]
-
-        def build() -> bytes:
-            return msgspec.msgpack.encode(self._build_somehow(source, names))
-
-        decode = msgspec.msgpack.Decoder(Program).decode
-        return decode(cached(source, context, build, lambda c: are_current(decode(c).dependencies)))
+        return cached_program(source, context, lambda: self._build_somehow(source, names))
 
     def _build_somehow(self, source: Source, names: Sequence[str]) -> Program:
         """What we add to a compiler must never cost a source that it takes by itself."""

@@ -85,10 +85,8 @@ class EmulatorCompiler(Compiler):
 
     def translate(self, source: Source) -> Program:
         """A source whose text is the target's LLVM IR."""
-        ir, target = (
-            str(source.origin),
-            CodeTarget(self._architecture, self._architecture.wave_size),
-        )
+        ir = str(source.origin)
+        target = CodeTarget(self._architecture, self._architecture.wave_size)
 
         def build() -> bytes:
             with TemporaryDirectory(prefix="hipclaim-") as work:
@@ -106,7 +104,7 @@ class EmulatorCompiler(Compiler):
     ) -> str:
         unit, include, ir = work / "unit.hip", work / "include", work / "unit.ll"
         _write_headers(source, include)
-        text = f'{self.prelude}{source.unit()}#line 1 "(the kernel asked for)"\n{holders(names)}'
+        text = self.prelude + source.unit() + holders(names)
         unit.write_text(text, encoding="utf-8", errors="surrogateescape")
         # A fault in a function of ours is then laid at the line that calls it, as in one of HIP's.
         as_hips = f"-fdebug-prefix-map={include}=/include/hip/amd_detail"

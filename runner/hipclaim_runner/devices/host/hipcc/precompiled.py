@@ -5,8 +5,9 @@ import re
 from pathlib import Path
 
 from hipclaim_runner.devices.errors import CompileError
+from hipclaim_runner.devices.host.toolchain.lacking import PRECOMPILED
 
-_LIBRARY = r"(?:roc|hip)(?:blaslt|blas|fft|rand|solver|sparse|tensor)|miopen|rccl"
+_LIBRARY = "|".join(sorted([*PRECOMPILED, "hiptensor"], key=len, reverse=True))
 _WANTED = re.compile(
     rf"undefined reference to `({_LIBRARY})|cannot find -l({_LIBRARY})"
     rf"|'({_LIBRARY})[^']*' file not found",

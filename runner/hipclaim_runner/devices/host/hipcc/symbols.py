@@ -11,7 +11,7 @@ _VARIABLE = re.compile(r'^@"?([^"\s]+)"? = [^@\n]*addrspace\(1\) ', re.MULTILINE
 
 def holders(addresses: Iterable[str]) -> str:
     """Source that makes clang instantiate each expression, and show its symbol in the IR."""
-    return "".join(
+    return '\n#line 1 "(the kernel asked for)"\n' + "".join(
         f'extern "C" {{ __attribute__((device)) void* {HOLDER}{at} = (void*)({address}); }}\n'
         for at, address in enumerate(addresses)
     )

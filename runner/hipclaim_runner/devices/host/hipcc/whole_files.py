@@ -7,18 +7,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import msgspec
-
-from hipclaim_runner.devices.compile.cache import cached
 from hipclaim_runner.devices.compile.dependencies import (
-    are_current,
     dependencies,
     device_listing_flags,
     listed_in,
 )
 from hipclaim_runner.devices.compile.hiprtc import kernel_notes
 from hipclaim_runner.devices.compile.includes import search_folders
-from hipclaim_runner.devices.compile.rtc import Program, elf_file
+from hipclaim_runner.devices.compile.rtc import Program, cached_program, elf_file
 from hipclaim_runner.devices.compile.source import COMMON_INCLUDE, Source
 from hipclaim_runner.devices.errors import CompileError
 from hipclaim_runner.devices.host.hipcc import gpu_code
@@ -40,24 +36,21 @@ def has_host_code(source: Source) -> bool:
 
 
 def compile_whole(toolchain: Toolchain, arch: str, source: Source, names: Sequence[str]) -> Program:
-    def build() -> bytes:
+    def build() -> Program:
         with TemporaryDirectory(prefix="hipclaim-") as work:
             try:
-                return msgspec.msgpack.encode(_build(toolchain, arch, source, names, Path(work)))
+                return _build(toolchain, arch, source, names, Path(work))
             except CompileError as error:
                 raise source.failure("offline", str(error).replace(f"{work}/", "")) from None
 
-    decode = msgspec.msgpack.Decoder(Program).decode
-    context = ["hipcc", toolchain.prefix.name, arch, *names]
-    return decode(cached(source, context, build, lambda c: are_current(decode(c).dependencies)))
+    return cached_program(source, ["hipcc", toolchain.prefix.name, arch, *names], build)
 
 
 def _build(
     toolchain: Toolchain, arch: str, source: Source, names: Sequence[str], work: Path
 ) -> Program:
     unit, listing = work / "unit.hip", work / "unit.d"
-    text = f'{source.unit()}#line 1 "(the kernel asked for)"\n{holders(names)}'
-    unit.write_text(text, encoding="utf-8", errors="surrogateescape")
+    unit.write_text(source.unit() + holders(names), encoding="utf-8", errors="surrogateescape")
     began, covered = time.time_ns(), source.covered_paths()
     arguments = parse([f"-I{COMMON_INCLUDE}", *source.flags(), *device_listing_flags(listing)])
     read = []
