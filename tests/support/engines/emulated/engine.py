@@ -10,7 +10,7 @@ import numpy as np
 from hipclaim import Buffer, Declined, Plan
 
 FIRST_LENGTH = 20
-TRANSLATOR = "hipclaim_runner.devices.host.hipcc.device_code.DeviceCompiler.to_object"
+TRANSLATOR = "hipclaim_runner.devices.host.hipcc.device_code.rewrite"
 # Those of kernels.hip, in its order; then this file's own; then library.hip's.
 MOODS = (
     *("fine", "wrong", "overruns", "races", "unwritten", "barrier", "traps", "unsupported"),
