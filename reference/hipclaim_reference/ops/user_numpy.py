@@ -17,7 +17,7 @@ from hipclaim_reference.bounds.noise import Noise
 from hipclaim_reference.bounds.setting import Setting
 from hipclaim_reference.ops.base import Problem
 from hipclaim_reference.tracing.array import NOISE, Traced, plain
-from hipclaim_reference.tracing.origins import note_narrow
+from hipclaim_reference.tracing.narrow import note_narrow
 from hipclaim_reference.tracing.scope import Scope
 
 ByPort = Mapping[str, Values]

@@ -93,10 +93,9 @@ class Tape(Mode):
         self._slots = WeakIdKeyDictionary()
         self._count = 0
         self._opened: set[Any] = set()  # Some decompositions lead back to their own operator.
-        self._noisy: dict[int, bool] = {}  # By storage.
-        self._narrow: dict[
-            int, bool
-        ] = {}  # The same, if it is made from values of 16 bits or less.
+        # By storage: whether noise can change it, and whether it is made from 16 bits or fewer.
+        self._noisy: dict[int, bool] = {}
+        self._narrow: dict[int, bool] = {}
         self._outputs: Mapping[str, Any] = {}
 
     def __contains__(self, tensor: Tensor) -> bool:

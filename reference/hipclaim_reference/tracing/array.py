@@ -15,7 +15,7 @@ from hipclaim_reference.bounds.phases import Array
 from hipclaim_reference.tracing import ufuncs
 from hipclaim_reference.tracing.composites import COMPOSITES, OF_FLOATS
 from hipclaim_reference.tracing.functions import EXACT, STEPS, rule_for
-from hipclaim_reference.tracing.origins import is_narrow, note_narrow
+from hipclaim_reference.tracing.narrow import is_narrow, note_narrow
 from hipclaim_reference.tracing.ufuncs import is_real
 
 NOISE: ContextVar[Noise] = ContextVar("noise")
@@ -377,8 +377,8 @@ def _held(x: Any) -> Any:
 
 def _traced(found: Any, kind: str = "double") -> Any:
     if isinstance(found, _NUMPYS):
-        is_narrow = found.dtype.char in "efg"
-        return Traced(found.astype(np.float64) if is_narrow else found, kind)
+        is_other_float = found.dtype.char in "efg"
+        return Traced(found.astype(np.float64) if is_other_float else found, kind)
     if isinstance(found, tuple | list):
         items = [_traced(item, kind) for item in found]
         return type(found)(*items) if hasattr(found, "_fields") else type(found)(items)
