@@ -116,6 +116,10 @@ def covering(
     yield lowest
     if cost(highest := {name: each[-1] for name, each in values.items()}) <= most:
         yield highest
+    # A dim of 1 among larger ones may have any stride, even in a tensor that is contiguous.
+    second = {name: each[:2][-1] for name, each in values.items()}
+    lone_ones = (second | {name: 1} for name in values if lowest[name] == 1)
+    yield from (sizes for sizes in lone_ones if cost(sizes) <= most)
     pending = {name: list(each) for name, each in values.items()}
     while any(pending.values()):
         lead = max(pending, key=lambda name: max(pending[name], default=0))

@@ -31,6 +31,13 @@ def test_each_awkward_value_is_tried_within_its_range_and_in_few_cases(seed):
     assert len(cases) <= 40
 
 
+def test_each_dim_is_once_the_only_one_that_is_1():
+    values = {name: awkward(range(1, 70), Random(0)) for name in "bhtd"}
+    cases = list(covering(values, lambda sizes: prod(sizes.values()), 2**20, Random(0)))
+    lone = ([name for name in sizes if sizes[name] == 1] for sizes in cases)
+    assert {names[0] for names in lone if len(names) == 1} == set("bhtd")
+
+
 def test_dims_are_shared_by_name_or_by_one_range_and_may_follow_others():
     rows, other = range(1, 9), range(1, 9)
     space = Space({"x": (rows, "n"), "y": (rows, other, lambda n: n // 2)}, {"n": (4, 8)})
