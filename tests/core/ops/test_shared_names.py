@@ -68,3 +68,4 @@ def test_fingerprints_are_those_that_stored_reports_hold(load):
     load()
     assert op_named("Softmax").formula == "1:da7b1340d57b0afba795f914"
     assert op_named("Embedding").formula == "1:a2126555f4bf63e17cc1b69a"
+    assert op_named("PagedCacheStore").formula == "1:17bbdb060d176eb114c16801"  # It has a Domain.

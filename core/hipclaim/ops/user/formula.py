@@ -19,6 +19,7 @@ from typing import Any
 
 from hipclaim.graph.node import Op
 from hipclaim.ops.user.calls import Adapter, innermost
+from hipclaim.ops.user.domains import Domain
 from hipclaim.util.files import is_present
 from hipclaim.util.origins import is_installed, package_of
 
@@ -146,7 +147,7 @@ class _Description:
                         yield import_module(whole)
 
     def _class(self, kind: type) -> object:
-        if not self._is_own(kind):
+        if not self._is_own(kind) or kind is Domain:  # It gains kinds that an op does not use.
             return kind.__name__
         members = {
             name: member

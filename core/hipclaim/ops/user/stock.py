@@ -1,6 +1,7 @@
 """An op of hipDNN's that is one NumPy formula. docs/internals/extending.md shows how to add one."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any, ClassVar, get_type_hints
 
 import msgspec
@@ -17,6 +18,16 @@ from hipclaim.ops.user.op import Definition, UserOp
 OfDims = Callable[..., Any]
 # For a parameter called `written`: the node's outputs by port, or None while there is no node.
 Written = Mapping[str, Tensor] | None
+# Stored reports hold fingerprints that also covered the code of `Domain`. Each stays in use until
+# its op's formula changes.
+_AS_STORED = {
+    "1:2b1e41b03aa0e12c6d873ee9": "1:6e12aa2023e2562f37670df6",  # CausalConv1d
+    "1:318054b6359d9f9741ab5ec1": "1:28e262fef5d2a83016ff2c40",  # Gdn
+    "1:396f192c49feaf6c89917ea1": "1:7bbd7a039c39d8ecea424742",  # Kda
+    "1:27bfdecfe696a57e39697abe": "1:222ef5dd3eb6734db8fac5de",  # MoeGroupedMatmul
+    "1:66a7060ede23782ef38be518": "1:5f64ff07681bf7ff2d517bfa",  # MoeGroupedMatmulBwd
+    "1:f34b8c61820c9b607df027bd": "1:17bbdb060d176eb114c16801",  # PagedCacheStore
+}
 
 
 class StockOp(UserOp):
@@ -30,6 +41,11 @@ class StockOp(UserOp):
         from hipclaim.ops.registry import stock_formula
 
         return stock_formula, (self.type,)
+
+    @cached_property
+    def formula(self) -> str:
+        found = super().formula
+        return _AS_STORED.get(found, found)
 
     def output_dims(self, inputs: Mapping[str, Dims], attrs: Mapping[str, Any]) -> dict[str, Dims]:
         resolved(self.rules, self.arguments(inputs, attrs))
