@@ -71,10 +71,10 @@ def test_a_fault_is_caught_by_a_case_that_the_unedited_kernel_passes(name, unedi
         Edit("absolute.py", "*sizes]", "*no_such_name]"),
     ],
 )
-def test_a_slip_in_an_edit_is_no_catch(edit):
-    slip = Specimen("absolute", Change("slip", (edit,)))
-    with edited_worker(slip, "host") as edited, pytest.raises(BrokenZoo, match="no_such_"):
-        first_catch(slip, edited)
+def test_a_typo_in_an_edit_is_no_catch(edit):
+    typo = Specimen("absolute", Change("typo", (edit,)))
+    with edited_worker(typo, "host") as edited, pytest.raises(BrokenZoo, match="no_such_"):
+        first_catch(typo, edited)
 
 
 @pytest.mark.parametrize("old", ["fabsf", "no such text"])

@@ -34,10 +34,21 @@ def moody_suite(folder, *ids, claimed=()):
     copy_moody(folder)
     write_abs_sweep(folder, SWEEP, {i: (dims_for(i.rstrip("0123456789")), "float") for i in ids})
     if claimed:
-        group = {"cases": list(claimed), "support": {"host-wave64": ["linux"]}}
-        sidecar = {"version": 1, "claims": {"MOODY": [group]}}
-        write_json(folder / "sidecars" / SWEEP / "support.json", sidecar)
+        write_claims(folder, "MOODY", claimed, "host-wave64")
     return folder
+
+
+def write_claims(folder, engine, cases, *archs):
+    """The whole sidecar of `SWEEP`."""
+    group = {"cases": list(cases), "support": {arch: ["linux"] for arch in archs}}
+    sidecar = {"version": 1, "claims": {engine: [group]}}
+    write_json(folder / "sidecars" / SWEEP / "support.json", sidecar)
+
+
+def add_to_engine(folder, text, name="engine.py"):
+    """At the end of the moody engine's file."""
+    with (folder / "moody" / name).open("a") as file:
+        print(text, file=file)
 
 
 def hipclaim(folder, *arguments, **variables):

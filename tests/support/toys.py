@@ -2,15 +2,12 @@
 
 from pathlib import Path
 
-from click.testing import CliRunner
-
 from hipclaim.engine.tuning import Tuned, update
 from hipclaim.graph.identity import problem_text
-from hipclaim_scripts.cli import main
-from support.graphs import abs_json, graph_of, write_abs_sweep, write_json
+from support.claims import hipclaim
+from support.graphs import abs_json, graph_of, write_abs_sweep
+from support.lanes import SWEEP, write_claims
 from support.paths import TEST_ENGINES
-
-SWEEP = "quick/Pointwise/Abs"
 
 
 class Toys:
@@ -23,13 +20,10 @@ class Toys:
         write_abs_sweep(Path(), SWEEP, {f"n{n}": ((n,), "float") for n in (8, 9, 11, 13, 128)})
 
     def hipclaim(self, *arguments, engine="Engine"):
-        words = [*map(str, arguments), "--engine", f"{self.engine}:{engine}"]
-        return CliRunner().invoke(main, words, catch_exceptions=False)
+        return hipclaim(*arguments, "--engine", f"{self.engine}:{engine}")
 
     def claim(self, cases, *archs):
-        group = {"cases": cases, "support": {arch: ["linux"] for arch in archs}}
-        sidecar = {"version": 1, "claims": {"TOY": [group]}}
-        write_json(Path("sidecars", SWEEP, "support.json"), sidecar)
+        write_claims(Path(), "TOY", cases, *archs)
 
     def remember(self, length, solver, id, parameters, seconds, arch="host-wave64"):
         problem = problem_text(graph_of(abs_json((length,))))

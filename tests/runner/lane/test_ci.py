@@ -8,7 +8,7 @@ import pytest
 from hipclaim.util.printing import harmless
 from hipclaim_runner.lane.totals import Totals
 from support.claims import entries_of, row
-from support.lanes import ON_MOODY, SWEEP, hipclaim, moody_suite
+from support.lanes import ON_MOODY, SWEEP, add_to_engine, hipclaim, moody_suite
 
 REASON = (
     "100% <b>&|[x](y)\x00\x1b\ufffe ##[error]a\n::error::b\r::stop-commands::c\n\u2003::notice::d"
@@ -20,8 +20,7 @@ def commands_in(output):
 
 
 def give_engine(folder, method, error):
-    with (folder / "moody/engine.py").open("a") as file:
-        print(f"\ndef refuse(*_): raise {error}({REASON!a})\nEngine.{method} = refuse", file=file)
+    add_to_engine(folder, f"def refuse(*_): raise {error}({REASON!a})\nEngine.{method} = refuse")
 
 
 @pytest.mark.slow

@@ -9,8 +9,6 @@ from support.emulated_amd import variables_for
 from support.lanes import hipclaim, moody_suite, noted, rows_of
 from support.paths import PROJECT
 
-pytestmark = pytest.mark.slow
-
 ON_AMD = ("run", "--engine", "moody/hungry.py", "--device", "amd", "--report", "lane.jsonl")
 MACHINE = [
     VisibleGpu(0, "gfx1103", integrated=True),

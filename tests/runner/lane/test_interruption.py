@@ -9,7 +9,15 @@ import pytest
 
 from hipclaim.claims.report import Report
 from hipclaim_runner.lane.interruption import signals_as_interrupt, signals_held_back
-from support.lanes import HIPCLAIM, ON_MOODY, is_running, moody_suite, noted, wait_until
+from support.lanes import (
+    HIPCLAIM,
+    ON_MOODY,
+    add_to_engine,
+    is_running,
+    moody_suite,
+    noted,
+    wait_until,
+)
 
 
 def test_a_request_to_end_that_comes_twice_interrupts_once():
@@ -42,8 +50,7 @@ def test_a_signal_that_is_held_back_comes_later_and_spares_a_new_process():
 @pytest.mark.parametrize("command", [("bench", "--save", "new"), ("tune", "--store", "new")])
 def test_a_terminated_timing_leaves_no_file_and_no_process(tmp_path, command):
     moody_suite(tmp_path, "spawns")
-    with (tmp_path / "moody/engine.py").open("a") as engine:
-        print("Engine.solvers = lambda *_: misbehave('spawns')", file=engine)
+    add_to_engine(tmp_path, "Engine.solvers = lambda *_: misbehave('spawns')")
     words = [*HIPCLAIM, *command, "--engine", "moody/engine.py", "--device", "host"]
     with subprocess.Popen(words, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
         try:

@@ -19,6 +19,7 @@ from support.lanes import (
     HIPCLAIM,
     ON_MOODY,
     SWEEP,
+    add_to_engine,
     dims_for,
     hipclaim,
     moody_suite,
@@ -70,12 +71,8 @@ def test_remote_workers_feed_one_report(servers, checkouts):
     assert {path.name for path in theirs[0].iterdir()} == {"bundles", "sidecars", "moody"}
 
 
-def add_to_engine(line, name="engine.py"):
-    def change(folder):
-        with (folder / "moody" / name).open("a") as file:
-            print(line, file=file)
-
-    return change
+def adding(text, name="engine.py"):
+    return lambda folder: add_to_engine(folder, text, name)
 
 
 def resize(folder):
@@ -85,9 +82,9 @@ def resize(folder):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (add_to_engine("Engine.arch = lambda *_: 'gfx90a'"), "its architecture is 'gfx90a'"),
-        (add_to_engine("Engine.versions = lambda _: {'moody': 8}"), "of moody is '8', not '7'"),
-        (add_to_engine("// An edit.", "kernels.hip"), "its copy of moody/kernels.hip differs"),
+        (adding("Engine.arch = lambda *_: 'gfx90a'"), "its architecture is 'gfx90a'"),
+        (adding("Engine.versions = lambda _: {'moody': 8}"), "of moody is '8', not '7'"),
+        (adding("// An edit.", "kernels.hip"), "its copy of moody/kernels.hip differs"),
         (resize, "its suite differs, in the content or the claim of quick_Pointwise_Abs.doubled"),
         (lambda folder: shutil.rmtree(folder / "sidecars"), "claim of quick_Pointwise_Abs.fine1"),
         (lambda folder: shutil.rmtree(folder / "bundles"), "it has no suite at"),
@@ -141,7 +138,7 @@ def test_the_others_take_the_cases_of_a_worker_that_is_lost(tmp_path, host):
     with serving(there) as (server, spec):
         dying = f"os.getcwd() == {str(there)!r} and (os.kill({server.pid}, 9), os._exit(0))"
         for folder in (here, there):
-            add_to_engine(f"def misbehave(mood): {dying}")(folder)
+            add_to_engine(folder, f"def misbehave(mood): {dying}")
         done = hipclaim(here, *ON_MOODY, "-n", 1, "--tx", spec)
     rows = Report.read(here / "lane.jsonl").rows
     assert sorted(row.case for row in rows) == sorted(ids), done.stdout

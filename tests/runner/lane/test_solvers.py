@@ -26,8 +26,8 @@ def test_a_forced_solver_weakens_the_lane(toys):
     assert done.returncode == 0, done.stdout
     assert run.weakened == ("a forced solver (wide_only)", "HIPCLAIM_DISABLE_SOLVERS=dying")
     assert (rows["n128"].outcome, rows["n8"].outcome) == ("verified", "skipped")
-    slip = lane(toys, "--solver", "generl", "--allow-empty")
-    assert (slip.returncode, "did you mean 'general'" in slip.stdout) == (2, True)
+    typo = lane(toys, "--solver", "generl", "--allow-empty")
+    assert (typo.returncode, "did you mean 'general'" in typo.stdout) == (2, True)
 
 
 def test_every_solver_and_a_store_leave_the_lane_strong(toys):

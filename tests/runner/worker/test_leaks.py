@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from support.lanes import HIPCLAIM, ON_MOODY, moody_suite, noted, rows_of
+from support.lanes import HIPCLAIM, ON_MOODY, add_to_engine, moody_suite, noted, rows_of
 from support.results import assert_finds
 
 pytestmark = pytest.mark.slow
@@ -23,8 +23,7 @@ Engine.build = leaky
 
 def lane(suite, leak, cases, limits=()):
     moody_suite(suite, *(f"fine{number}" for number in range(cases)))
-    with (suite / "moody/engine.py").open("a") as file:
-        file.write(LEAKY.format(leak=leak))
+    add_to_engine(suite, LEAKY.format(leak=leak))
 
     def restrict():
         for kind, value in limits:

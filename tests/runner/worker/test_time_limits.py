@@ -15,7 +15,16 @@ from hipclaim_runner.case.settings import Settings
 from hipclaim_runner.worker import Spec, Worker, WorkerError, gpu_lock
 from support.claims import hipclaim as in_process
 from support.graphs import abs_json, graph_of, write_single
-from support.lanes import ON_MOODY, copy_moody, dims_for, hipclaim, moody_suite, noted, rows_of
+from support.lanes import (
+    ON_MOODY,
+    add_to_engine,
+    copy_moody,
+    dims_for,
+    hipclaim,
+    moody_suite,
+    noted,
+    rows_of,
+)
 from support.results import assert_finds
 
 SHORT = {SECONDS_VARIABLE: "3"}
@@ -28,11 +37,6 @@ def same(x):
     return x
 """
 pytestmark = pytest.mark.usefixtures("host")
-
-
-def add_to_engine(suite, text):
-    with (suite / "moody/engine.py").open("a") as file:
-        print(text, file=file)
 
 
 def add_ops(suite, first_line, shapes="x"):

@@ -70,8 +70,8 @@ def test_explain(toys):
     assert ["blocked", "1", "us", "0", "B", "block=32", "never", "measured"] in rows(done)
     assert "needs a wavefront of 64" in done.output
     assert "Chosen: blocked, by its estimate" in done.output
-    slip = toys.hipclaim("solvers", "explain", "n128", "--arch", "gfx1100")
-    assert (slip.exit_code, "did you mean" in slip.output) == (2, True)
+    typo = toys.hipclaim("solvers", "explain", "n128", "--arch", "gfx1100")
+    assert (typo.exit_code, "did you mean" in typo.output) == (2, True)
 
 
 def test_retiring_a_solver_from_start_to_end(toys):

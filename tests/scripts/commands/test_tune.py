@@ -1,6 +1,5 @@
-"""The store, the search, and `hipclaim tune`."""
+"""`hipclaim tune` and its search."""
 
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -9,54 +8,13 @@ from hipclaim.claims.findings import Finding, FindingKind
 from hipclaim.claims.report import Result
 from hipclaim.claims.verdict import Outcome
 from hipclaim.engine.tuning import Store
-from hipclaim.graph.identity import problem_text
 from hipclaim.util.errors import FileError
 from hipclaim_runner.case.requests import Candidate, Time, Timing
 from hipclaim_runner.case.settings import Settings
 from hipclaim_scripts.commands.tune.search import CandidateSearch
-from support.graphs import abs_json, conv_json, graph_of, single, tensor, write_abs_sweep
+from support.graphs import write_abs_sweep
 
 TUNE = ("tune", "--device", "host", "--store", "tuning.jsonl", "--samples", "1")
-
-
-def test_the_key_holds_the_problem_and_no_names():
-    ports = {"in_0": tensor(7, "a", (3, 5, 7)), "out_0": tensor(4, "b", (3, 5, 7))}
-    renamed = single("Pointwise", ports, {"operation": "abs"})
-    assert problem_text(graph_of(renamed)) == problem_text(graph_of(abs_json()))
-    different = [
-        abs_json(),
-        abs_json((3, 5, 8)),
-        abs_json(dtype="half"),
-        abs_json(strides=(40, 8, 1)),
-        abs_json(strides=(80, 8, 1)),
-        abs_json(alignment=4),
-        single("Pointwise", ports, {"operation": "neg"}),
-        conv_json(),
-        conv_json("ConvolutionBwd"),
-    ]
-    assert len({problem_text(graph_of(each)) for each in different}) == len(different)
-
-
-def test_writers_at_once_lose_nothing_and_keep_a_bad_line(toys):
-    toys.store.write_text('{"tuning_store_version": 1}\n=======\n')
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda n: toys.remember(n, "general", 1, "", 1.0), range(1, 13)))
-    store, (_, *lines, last) = Store.read(toys.store), toys.store.read_text().splitlines()
-    assert (len(store.entries()), lines, last) == (12, sorted(lines), "=======")
-    assert "tuning.jsonl: line 14 is passed over" in store.warnings[0]
-
-
-@pytest.mark.parametrize(
-    ("right", "slip"), [("linux", "Linux"), ("gfx942", "MI300X"), ("gfx942", "gfx942:xnack-")]
-)
-def test_a_misspelt_target_is_named_and_its_line_kept(toys, right, slip):
-    toys.remember(8, "general", 1, "", 1.0, arch="gfx942")
-    toys.store.write_text(toys.store.read_text().replace(right, slip))
-    toys.remember(8, "general", 1, "", 1.0, arch="gfx1250")
-    store = Store.read(toys.store)
-    [warning] = store.warnings
-    assert f"{slip!r} (did you mean {right!r}?)" in warning
-    assert [entry.arch for entry in store.entries()] == ["gfx1250"]
 
 
 @pytest.mark.parametrize("text", ["notes\n", '{"tuning_store_version": 2}\n', "[]"])
@@ -140,6 +98,6 @@ def test_tune_takes_one_solver_and_any_engine(toys, monkeypatch):
     assert done.exit_code == 0, done.output
     assert "weakened: HIPCLAIM_DISABLE_SOLVERS=dying" in done.output
     assert [(e.solver, e.id) for e in Store.read(toys.store).entries()] == [("one", None)]
-    slip = toys.hipclaim(*TUNE, "--solver", "bloked")
-    assert (slip.exit_code, "did you mean 'blocked'" in slip.output) == (2, True)
+    typo = toys.hipclaim(*TUNE, "--solver", "bloked")
+    assert (typo.exit_code, "did you mean 'blocked'" in typo.output) == (2, True)
     assert toys.hipclaim(*TUNE, "--filter", "*n128", engine="Plain").exit_code == 2

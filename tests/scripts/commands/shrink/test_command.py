@@ -1,30 +1,22 @@
+"""`hipclaim shrink`, as a user runs it."""
+
 import json
 import mmap
 import os
-import runpy
 import signal
 import subprocess
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from hipclaim import Declined, Plan
-from hipclaim.ops.registry import op_named
 from hipclaim.suite.case import Case
-from hipclaim.suite.graph_json import graph_json
 from hipclaim.suite.suite import Suite
-from hipclaim_runner.case.case import run_case
-from hipclaim_runner.case.prepared_device import PreparedDevice
-from hipclaim_runner.case.settings import Settings
 from hipclaim_scripts.commands.shrink.saving import save, suite_at
-from hipclaim_scripts.commands.shrink.search import Search
-from hipclaim_scripts.commands.shrink.sketch import Sketch
-from hipclaim_scripts.commands.shrink.symptom import Symptom
-from support.graphs import abs_json, conv_json, graph_of, pool_json, single, tensor, write_single
+from support.graphs import abs_json, graph_of, write_single
 from support.interruptions import interruptions
 from support.lanes import HIPCLAIM, hipclaim, printed_arguments
 from support.paths import TEST_ENGINES
+from support.shrinking import CONVOLUTION, dims_of, fused
 
 pytestmark = pytest.mark.slow
 
@@ -32,8 +24,6 @@ ENGINE = TEST_ENGINES / "flawed" / "engine.py"
 FAULTY = TEST_ENGINES / "faulty" / "engine.py"
 NAME = "standard_Big.case"
 SHRINK = ("shrink", NAME, "--engine", ENGINE, "--device", "host")
-WINDOW = {"pre_padding": (2,), "post_padding": (3,), "stride": (2,), "dilation": (3,)}
-CONVOLUTION = conv_json(x=(3, 12, 41), w=(18, 4, 6), **WINDOW)
 
 
 def shrunk(folder, flaw, document, *flags, metadata=None):
@@ -43,21 +33,6 @@ def shrunk(folder, flaw, document, *flags, metadata=None):
     assert "Warning" not in done.stdout
     [entry] = Suite.find(folder / "shrunk").entries()
     return entry.load(), done.stdout
-
-
-def dims_of(graph):
-    return [tensor.dims for tensor in graph.tensors.values()]
-
-
-def fused(first, result, **attrs):
-    """`first`, whose output is `result`, then an abs, or an add of `in_1`."""
-    graph = graph_of(first)
-    [node], [output] = graph.nodes, graph.outputs
-    between = tensor(output.uid, "between", output.dims, virtual=True)
-    last = {"in_0": between, "out_0": tensor(9, "out", output.dims), **attrs}
-    operation = {"operation": "add" if attrs else "abs"}
-    ports = {**node.ports, result: between}
-    return graph_json([(node.op, ports, node.attrs), (op_named("Pointwise"), last, operation)])
 
 
 def test_the_saved_case_is_minimal_and_ready_to_commit(tmp_path):
@@ -197,135 +172,6 @@ def test_nothing_to_shrink(tmp_path, arguments, message):
     done = hipclaim(tmp_path, *arguments, FLAW="none")
     assert (done.returncode, message in done.stdout) == (2, True), done.stdout
     assert not (tmp_path / "shrunk").exists()
-
-
-def searched(document, fails):
-    def checked(graph):
-        assert graph.contradiction() is None
-        return fails(graph)
-
-    search = Search(graph_of(document), checked)
-    search.run()
-    return search.steps[-1]
-
-
-@pytest.mark.parametrize("op", ["ConvolutionFwd", "ConvolutionBwd", "ConvolutionWrw"])
-def test_a_filter_shrinks_though_its_output_grows(op):
-    document = conv_json(op, x=(8, 64, 56, 56), w=(64, 16, 7, 7), stride=(2, 2))
-    graph = searched(document, lambda graph: graph.tensors[0].dims[3] > 32)
-    assert dims_of(graph) == [(1, 1, 1, 33), (1, 1, 1, 1), (1, 1, 1, 33)]
-
-
-def test_a_window_shrinks_with_its_index():
-    document = pool_json(x=(4, 6, 30, 30), window=(5, 5), index="int32", stride=(3, 3))
-    graph = searched(document, lambda graph: graph.nodes[0].attrs["window"][1] > 2)
-    assert dims_of(graph) == [(1, 1, 1, 3), (1, 1, 1, 1), (1, 1, 1, 1)]
-
-
-def test_sizes_are_carried_through_a_fused_graph():
-    def fails(graph):
-        if len(graph.nodes) < 2:
-            return False
-        return graph.outputs[0].dims[1] >= 5
-
-    graph = searched(fused(CONVOLUTION, "y", in_1=tensor(5, "bias", (1, 18, 1))), fails)
-    assert dims_of(graph) == [(1, 1, 1), (5, 1, 1), *[(1, 5, 1)] * 3]
-
-
-def test_no_broadcast_or_groups_are_brought_in():
-    graph = searched(abs_json((4, 9, 7)), lambda graph: graph.outputs[0].dims[1] > 2)
-    assert dims_of(graph) == [(1, 3, 1)] * 2
-    document = conv_json(x=(2, 8, 9), w=(8, 8, 3))
-    graph = searched(document, lambda graph: min(graph.tensors[uid].dims[1] for uid in (0, 2)) > 3)
-    assert dims_of(graph) == [(1, 4, 1), (4, 4, 1), (1, 4, 1)]
-
-
-@pytest.mark.parametrize("strides", [(35, 1, 5, 5), (0, 7, 1, 1009), (1, 1, 1, 1), (99, 2, 11, 0)])
-def test_any_strides_are_described_exactly(strides):
-    dims = (3, 5, 7, 1)
-    ports = {"in_0": tensor(0, "x", dims, strides=strides), "out_0": tensor(1, "y", dims)}
-    graph = graph_of(single("Pointwise", ports, {"operation": "abs"}))
-    assert Sketch.of(graph).graph.document == graph.document
-
-
-class Raising:
-    name = "RAISING"
-
-    def __init__(self, error, in_check=False):
-        self.error, self.in_check = error, in_check
-
-    def check(self, graph, target):
-        if self.in_check:
-            raise self.error
-
-    def build(self, graph, device):
-        raise self.error
-
-
-@pytest.fixture
-def result_of(host):
-    prepared = PreparedDevice(host)
-
-    def run(engine, document):
-        return run_case(
-            Case("test", graph_of(document)), engine, prepared, Settings(), lambda _: None
-        )
-
-    yield run
-    prepared.close()
-
-
-def is_alike(result, other):
-    symptom = Symptom.of(result.outcome, result.findings[0])
-    return symptom.shows_in(other, graph_of(abs_json()))
-
-
-def test_a_fault_is_itself_at_another_size_and_no_other(result_of):
-    engine = runpy.run_path(str(FAULTY))["Engine"]()
-    kernels = ("scaled", "overwrites_input", "writes_past_end")
-    large, small = (
-        {kernel: result_of(engine, abs_json(dims) | {"name": kernel}) for kernel in kernels}
-        for dims in ((3, 5), (7,))
-    )
-    alike = {(a, b) for a in kernels for b in kernels if is_alike(large[a], small[b])}
-    assert alike == {(kernel, kernel) for kernel in kernels}
-
-
-def test_exceptions_are_told_apart_by_type_and_place(result_of):
-    class Elsewhere(Raising):
-        def build(self, graph, device):
-            raise self.error
-
-    def shows(engine):
-        return is_alike(first, result_of(engine, abs_json()))
-
-    first = result_of(Raising(KeyError("wide")), abs_json())
-    assert shows(Raising(KeyError("narrow")))
-    assert not shows(Raising(TypeError("wide")))
-    assert not shows(Elsewhere(KeyError("wide")))
-    assert not shows(Raising(KeyError("wide"), in_check=True))
-
-
-def test_late_declines_are_told_apart_by_their_words_and_not_their_numbers(result_of):
-    causes = ("wider than 64", "wider than 8", "taller than 64")
-    first, narrower, other = (result_of(Raising(Declined(why)), abs_json()) for why in causes)
-    assert (is_alike(first, narrower), is_alike(first, other)) == (True, False)
-
-
-def test_refused_launches_are_told_apart_by_kernel_and_kind(result_of):
-    def refused(name, grid, block):
-        def build(graph, device):
-            module = device.compile(
-                "template <int N> __global__ void a() {} __global__ void b() {}"
-            )
-            return Plan(lambda *_: module.kernel(name).launch((grid,), (block,), []))
-
-        return result_of(SimpleNamespace(check=lambda *_: None, build=build), abs_json())
-
-    first = refused("a<2>", 1, 4096)
-    assert is_alike(first, refused("a<1>", 1, 2048))
-    assert not is_alike(first, refused("a<2>", 0, 64))
-    assert not is_alike(first, refused("b", 1, 4096))
 
 
 def test_a_save_that_was_cut_short_is_finished_under_the_same_name(tmp_path, monkeypatch):
