@@ -40,7 +40,7 @@ class Figure:
     def target(self) -> str:
         unit = self.unit if self.ratio is None else "x"
         limits = (("at least", self.at_least), ("at most", self.at_most))
-        return ", ".join(f"{word} {at:.3g} {unit}" for word, at in limits if at is not None)
+        return ", ".join(f"{word} {at:.4g} {unit}" for word, at in limits if at is not None)
 
     @property
     def met(self) -> bool | None:

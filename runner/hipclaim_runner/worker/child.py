@@ -24,7 +24,7 @@ from hipclaim_runner.case.solving import why_unknown
 from hipclaim_runner.devices import OFFLINE, has_gpus, head_start, open_device
 from hipclaim_runner.devices.base import Backend
 from hipclaim_runner.devices.compile import rocm
-from hipclaim_runner.devices.discovery import place
+from hipclaim_runner.devices.discovery import Placement, place
 from hipclaim_runner.devices.errors import DeviceUnavailable
 from hipclaim_runner.devices.triton import stand_in_for_gpu
 from hipclaim_runner.engines.hip_runtime import refuse_other_targets
@@ -65,36 +65,29 @@ def serve(channel: Connection, board: StageBoard) -> None:
         os._exit(1)  # A thread of the engine's must not keep a broken worker alive.
 
 
-def _serve(channel: Connection, board: StageBoard, engine: Engine | None = None) -> None:
+def _serve(channel: Connection, board: StageBoard) -> None:
     spec: Spec = channel.recv()
-    placement, gpu_lock = spec.placement, None
-    if placement:
-        placement.apply(spec.device)
-    # An engine may bring its own HIP runtime, as PyTorch does, which the device must then take.
-    if spec.engine and spec.device == "amd" and (not spec.is_guess or rocm.has_driver()):
-        engine = engine or _loaded_early(spec, channel, board)
-        if engine is None:
-            return
+    engine, gpu_lock = None, None
     try:
-        if placement:
-            if placement.sharers > 1:
-                gpu_lock = GpuLock(spec.device, placement.gpu)
-                gpu_lock.move_in()
-        elif has_gpus(spec.device):
-            placement = place(spec.device, spec.arch, spec.gpus, spec.seat)
-            if placement.hides_others or placement.sharers > 1:
-                channel.send(placement)
-                if not placement.hides_others:
-                    _serve(channel, board, engine)
+        if spec.placement:
+            spec.placement.apply(spec.device)
+        # An engine may bring its own HIP runtime, as PyTorch does, which the device must then take.
+        if spec.engine and spec.device == "amd" and (not spec.is_guess or rocm.has_driver()):
+            engine = _load_early(spec, board)
+        placement = spec.placement or _place(spec)
+        if placement and not spec.placement and (placement.hides_others or placement.sharers > 1):
+            channel.send(placement)
+            if placement.hides_others:
                 return
-        elif spec.gpus:
-            raise DeviceUnavailable("--gpu was given, and it is no GPU")
+            spec = channel.recv()  # Once the owner has its turn.
+        if placement and placement.sharers > 1:
+            gpu_lock = GpuLock(spec.device, placement.gpu)
+            gpu_lock.move_in()
         # A compiled library is promised a current context, even as it is asked for its name.
         may_go_ahead = spec.device == head_start.KIND and not gpu_lock
         if spec.engine and may_go_ahead and not library_in(spec.engine):
             head_start.begin()
-            if (engine := _loaded_early(spec, channel, board)) is None:
-                return
+            engine = _load_early(spec, board)
         with gpu_lock.turn_to_open(spec.seat.number) if gpu_lock else nullcontext():
             device = open_device(spec.device, spec.arch, spec.platform)
         stand_in_for_gpu(device)
@@ -102,7 +95,7 @@ def _serve(channel: Connection, board: StageBoard, engine: Engine | None = None)
             raise DeviceUnavailable(f"its runtime is {device.name}; only --device amd takes that")
         identity = replace(_identity_of(device), gpus=placement.gpus if placement else 1)
     except (HipclaimError, OSError) as error:
-        channel.send(DeviceUnavailable(str(error)))
+        channel.send(error if isinstance(error, WorkerError) else DeviceUnavailable(str(error)))
         return
     if spec.engine is None:
         channel.send(identity)
@@ -134,6 +127,14 @@ def _serve(channel: Connection, board: StageBoard, engine: Engine | None = None)
     leaks = Leaks(spec.seat.count)
     channel.send(identity)
     _serve_cases(channel, board, gpu_lock, engine, prepared, leaks)
+
+
+def _place(spec: Spec) -> Placement | None:
+    if has_gpus(spec.device):
+        return place(spec.device, spec.arch, spec.gpus, spec.seat)
+    if spec.gpus:
+        raise DeviceUnavailable("--gpu was given, and it is no GPU")
+    return None
 
 
 def _serve_cases(
@@ -207,13 +208,12 @@ def _load(spec: Spec, board: StageBoard) -> Engine:
         gc.enable()
 
 
-def _loaded_early(spec: Spec, channel: Connection, board: StageBoard) -> Engine | None:
-    """Before the device is open. None once the owner has been told why it does not load."""
+def _load_early(spec: Spec, board: StageBoard) -> Engine:
+    """Before the device is open. Its failure is no reason for `auto` to try another device."""
     try:
         engine = _load(spec, board)
     except HipclaimError as error:
-        channel.send(WorkerError(str(error)))
-        return None
+        raise WorkerError(str(error)) from None
     board.post(Stage("opening the device"))
     return engine
 

@@ -6,8 +6,9 @@ from hipclaim.claims.report import Report
 from hipclaim_runner.devices.discovery import VisibleGpu, choose
 from hipclaim_runner.devices.errors import DeviceUnavailable
 from support.emulated_amd import variables_for
-from support.lanes import hipclaim, moody_suite, noted, rows_of
+from support.lanes import add_to_engine, hipclaim, moody_suite, noted, rows_of
 from support.paths import PROJECT
+from support.results import assert_finds
 
 ON_AMD = ("run", "--engine", "moody/hungry.py", "--device", "amd", "--report", "lane.jsonl")
 MACHINE = [
@@ -70,3 +71,14 @@ def test_a_large_case_gets_the_gpu_to_itself(tmp_path, variables):
     outcomes = {case: row.outcome for case, row in rows_of(tmp_path).items()}
     assert outcomes.pop("exits") == "error"  # Even alone, it runs out.
     assert list(outcomes.values()) == ["verified"] * 5, done.stdout
+
+
+@pytest.mark.slow
+def test_an_error_of_hipclaims_own_on_a_shared_gpu_is_told_as_on_any_other(tmp_path, variables):
+    moody_suite(tmp_path, "fine1", "fine2")
+    failing = "from hipclaim_runner.worker import child; child.answer = lambda *_: open('absent')"
+    add_to_engine(tmp_path, failing)
+    hipclaim(tmp_path, *ON_AMD, "-n", 2, **variables)
+    for row in rows_of(tmp_path).values():
+        assert row.outcome == "unverifiable", row.reason
+        assert "'absent'" in assert_finds(row, "worker_output").text
