@@ -69,6 +69,8 @@ CASE(what_amds_runtime_refuses) {
          hipErrorInvalidMemcpyDirection);
   EXPECT(hipMemcpyFromSymbol(&to, lone, 4, 0, hipMemcpyHostToDevice) ==
          hipErrorInvalidMemcpyDirection);
+  void* signal;
+  EXPECT(hipExtMallocWithFlags(&signal, 4, hipMallocSignalMemory) == hipErrorInvalidValue);
   EXPECT(hipMallocManaged(&managed, 0) == hipErrorInvalidValue);
   EXPECT(hipDeviceGetLimit(&limit, hipLimitPrintfFifoSize) == hipErrorUnsupportedLimit);
   OK(hipDeviceSetLimit(hipLimitStackSize, 4096));
@@ -416,6 +418,10 @@ CASE(what_a_capture_forbids) {
   EXPECT(spoils(hipErrorStreamCaptureUnsupported, [&] { return hipMalloc(&data, 4); }));
   EXPECT(spoils(hipErrorStreamCaptureUnsupported, [&] { return hipStreamSynchronize(side); }));
   EXPECT(spoils(hipErrorStreamCaptureUnsupported, hipDeviceSynchronize));
+  EXPECT(spoils(hipErrorStreamCaptureUnsupported,
+                [&] { return hipMemAdvise(data, 4, hipMemAdviseSetReadMostly, 0); }));
+  EXPECT(spoils(hipErrorStreamCaptureUnsupported,
+                [] { return hipDeviceSetCacheConfig(hipFuncCachePreferNone); }));
   EXPECT(spoils(hipErrorStreamCaptureImplicit, [&] { return hipMemset(data, 0, 4); }));
   OK(ending(hipStreamCaptureModeRelaxed, [&] { OK(hipMalloc(&data, 4)); }));
   EXPECT(hipErrorStreamCaptureUnjoined == ending(hipStreamCaptureModeGlobal, [&] {

@@ -95,3 +95,14 @@ KERNEL_CASE(overrun_by_a_read_that_is_dropped, 1, 64) {
   const int last = data[1000 + SELF];  // ! illegal read
   if (SELF == 0) data[0] = last;
 }
+
+__global__ void idle() {}
+
+CASE(has_too_many_rows_of_blocks) {
+  idle<<<dim3(1, 65537), 1>>>();  // ! y and z may be at most 65536
+}
+
+// No assembly in this file may wait.
+KERNEL_CASE(never_waits_for_a_load, 1, 1) {
+  asm volatile("global_load_b32 %0, %1, off" : "=v"(data[1]) : "v"(data));  // ! s_waitcnt missing
+}
