@@ -15,8 +15,8 @@ class Engine:
 
     def check(self, graph: Graph, target: Target) -> None:
         node, *others = graph.nodes
-        if others or node.type != "SoftmaxAttributes":
-            raise Declined("only a lone softmax")
+        if others or node.type != "SoftmaxAttributes" or "x" not in node.ports:
+            raise Declined("only a lone softmax, as ops.py defines it")
         x, y = node.ports["x"], node.ports["y"]
         if x.dtype not in TYPES or y.dtype != x.dtype:
             raise Declined("only fp32, fp16 or bf16, in and out")

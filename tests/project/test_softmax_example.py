@@ -42,6 +42,11 @@ def succeeds(suite, *arguments):
     return done.stdout
 
 
+def test_the_engine_declines_hipdnns_own_softmax(suite):
+    succeeds(suite, *RUN, "--starter", "--filter", "quick_Softmax_PlainStats.*", "--allow-empty")
+    assert {row.outcome for row in rows_of(suite).values()} == {"declined"}
+
+
 def test_the_right_kernel_is_verified_claimed_and_shown(suite):
     succeeds(suite, *RUN, *OPS, "-n", "2")
     rows = rows_of(suite)
