@@ -13,10 +13,10 @@ from hipclaim_scripts.workloads.tally import times
 def list_additions(placed: Sequence[Placed]) -> Iterator[str]:
     for one in placed:
         if one.test:
-            yield f"+ {one.test}{times(one.problem.calls)}"
+            yield f"+ {one.test}{_calls(one)}"
         else:
             there = f"is there already, as {_name(one.existing[0])}"
-            yield f"= {one.problem.subject} {there}{times(one.problem.calls)}"
+            yield f"= {one.problem.subject} {there}{_calls(one)}"
 
 
 def list_support(placed: Sequence[Placed]) -> Iterator[str]:
@@ -24,7 +24,7 @@ def list_support(placed: Sequence[Placed]) -> Iterator[str]:
         problem = one.problem
         kin = "a small relative for " if RELATIVE_OF in problem.draft.metadata else ""
         origin = f"  ({kin}{problem.origin})" if problem.origin else ""
-        yield f"{problem.subject}{origin}{times(problem.calls)}"
+        yield f"{problem.subject}{origin}{_calls(one)}"
         if one.test:
             yield f"    has no case; add would write {one.test}"
         for existing in one.existing:
@@ -60,6 +60,11 @@ def list_large(additions: Additions) -> Iterator[str]:
         )
     for problem, reason in additions.without_relative.items():
         yield f"  {problem.subject} has no relative: {reason}"
+
+
+def _calls(one: Placed) -> str:
+    """Only a log or a trace has calls. Two settings of `--op` may just give one problem."""
+    return times(one.problem.calls) if one.problem.origin else ""
 
 
 def _name(existing: Existing) -> str:

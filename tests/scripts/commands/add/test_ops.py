@@ -81,6 +81,11 @@ def test_random_cases_follow_the_seed_and_keep_what_is_given(suite):
     assert "1 of 2 random problems" in add(suite, "--op abs x=3 --random 2", status=1)
 
 
+def test_settings_that_give_one_problem_are_not_counted_as_calls(suite):
+    said = add(suite, "--op abs x=3 --strides packed,padded")
+    assert "Added 1 case" in said and "calls" not in said
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [
