@@ -11,6 +11,7 @@ from urllib.parse import unquote, urlsplit
 
 import click
 import pytest
+from click.testing import CliRunner
 from markdown_it import MarkdownIt
 
 from docs import command_reference
@@ -141,6 +142,19 @@ def test_the_source_files_that_a_page_names_exist(name):
 
 def test_the_command_reference_is_current():
     assert command_reference.PAGE.read_text() == command_reference.markdown(), "run `make docs`"
+
+
+@pytest.mark.slow
+def test_every_op_that_a_page_defines_loads(tmp_path, torch):
+    (tmp_path / "bundles").mkdir()
+    blocks = [t.content for page in PAGES for t in tokens_of(page) if t.info == "python"]
+    ops = [block for block in blocks if "@define_op" in block]
+    assert len(ops) > 5
+    for number, block in enumerate(ops):
+        imports = "import numpy as np, torch\nfrom hipclaim import Domain, define_op\n"
+        (file := tmp_path / f"ops_{number}.py").write_text(imports + block)
+        done = CliRunner().invoke(main, ["verify", "--suite", str(tmp_path), "--ops", str(file)])
+        assert done.exit_code == 0, done.output
 
 
 def engines_in_the_guide():

@@ -40,7 +40,7 @@ _USUAL_ARCHS = ("gfx942", "gfx1100")
 )
 @click.option("-I", "folders", multiple=True, metavar="FOLDER", help="Look for headers here too.")
 @click.option("-D", "macros", multiple=True, metavar="NAME[=VALUE]", help="Define a macro.")
-@click.option("--flags", default="", help="More of hipcc's options, as in --flags=-std=c++20.")
+@click.option("--flags", default="", help="More of hipcc's options, as in `--flags=-std=c++20`.")
 @click.pass_context
 def command(
     ctx: click.Context,

@@ -51,9 +51,9 @@ def command(
 ) -> None:
     """List an engine's solvers, explain the choice among them, or retire one.
 
-    `explain TEST_NAME` says who applies, why the others do not, and who is chosen.
+    `explain TEST_NAME` says which apply to that case, why the others do not, and which is chosen.
 
-    `retire NAME` says where that solver is the fastest, who would succeed it, and which claims
+    `retire NAME` says where that solver is the fastest, which would replace it, and which claims
     would be lost. If any would, it exits 1 and writes nothing.
     """
     from hipclaim.engine.solver import SolverEngine
