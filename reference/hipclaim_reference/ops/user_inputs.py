@@ -95,7 +95,7 @@ def structured(node: Node, fill: Fill, inputs: Inputs) -> dict[str, Values]:
             continue
         random = inputs.random(tensor)
         if isinstance(domain, Domain):
-            is_sparse = domain.kind in ("labels", "probabilities") and fill == "edges"
+            is_sparse = domain.may_be_sparse and fill == "edges"
             found[port] = _structure(node, port, "sparse" if is_sparse else style, random)
         elif tensor.type.is_float or tensor.size > MOST_PLANTED or not tensor.nested:
             continue

@@ -14,6 +14,8 @@ from hipclaim.graph.node import Node
 from hipclaim.graph.ragged import with_offsets
 from hipclaim.graph.tensor import Tensor
 from hipclaim.ops.gather import gather
+from hipclaim.ops.user.domains import Domain
+from hipclaim.ops.user.op import UserOp
 from hipclaim.suite.case import Case
 from hipclaim.suite.metadata import Fill, InputRecipe
 from hipclaim_reference.declared import nodes_as_declared
@@ -33,7 +35,10 @@ _TYPE_DEFAULTS = {
 
 
 def has_edges(case: Case, seed: int | None, numerics: Numerics) -> bool:
-    return bool(_edges(case, seed, numerics))
+    ops = (node.op for node in case.graph.nodes if isinstance(node.op, UserOp))
+    domains = (each for op in ops for each in op.definition.domains.values())
+    has_sparse = any(isinstance(each, Domain) and each.may_be_sparse for each in domains)
+    return has_sparse or bool(_edges(case, seed, numerics))
 
 
 def sources_for(

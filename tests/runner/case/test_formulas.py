@@ -44,6 +44,16 @@ def test_a_second_rounding_is_declared_without_excusing_a_rounded_value_that_can
         check(lambda x, dy: (x.sigmoid() - 1) * dy, formula, **given)
 
 
+def test_a_probability_of_0_is_tried_though_no_other_input_has_edges():
+    def entropy(p):
+        return -(p * p.clamp(min=1e-30).log()).sum(-1)
+
+    given = {"p": (3, 37), "using": "torch", "domains": {"p": hipclaim.Domain.probabilities()}}
+    check(entropy, entropy, **given)
+    with pytest.raises(CheckFailed, match="on the edges fill"):
+        check(lambda p: -(p * p.log()).sum(-1), entropy, **given)
+
+
 @pytest.mark.parametrize("offset", [1e12, 1e20])
 def test_an_unstable_formula_is_blamed_and_verifies_nothing(offset):
     with pytest.raises(CheckFailed, match=r"the formula of .* cannot judge most of y") as failed:

@@ -64,6 +64,10 @@ class Domain:
     def is_whole(self) -> bool:
         return self.kind not in ("probabilities", "drawn")
 
+    @property
+    def may_be_sparse(self) -> bool:
+        return self.kind in ("labels", "probabilities")
+
     def numbers(self, arguments: Mapping[str, Any]) -> list[int]:
         found = [resolved(given, arguments) for given in self.given]
         for number in found:

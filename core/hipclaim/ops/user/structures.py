@@ -103,8 +103,8 @@ def lengths(dims: Dims, style: Style, random: Generator, most: int, least: int) 
 def _labels(dims: Dims, style: Style, random: Generator, below: int, ignored: int) -> Array:
     share = {"even": 0, "random": 0.25, "ends": 0.25, "sparse": 1}[style]
     is_ignored = random.random(dims) < share
-    if style != "sparse":  # A mean over no label has no value.
-        is_ignored.flat[random.integers(prod(dims))] = False
+    # A mean over no label has no value, and the first row shows whether a formula mixes its rows.
+    is_ignored.flat[0] = style == "sparse"
     labels = lengths(dims, "ends" if style == "ends" else "random", random, below - 1, 0)
     return np.where(is_ignored, ignored, labels)
 
