@@ -277,8 +277,8 @@ def test_a_result_with_no_guards_is_no_pass():
     def kernel(x):
         return torch.frombuffer(bytearray(x.numpy().tobytes()), dtype=x.dtype)
 
-    assert "had no guards" in str(failure(kernel, same, x=(9,)))
-    check(lambda x: torch.from_numpy(x.numpy().copy()), same, x=(9,))
+    assert "had no guards" in str(failure(kernel, same, x=(9,), device="cpu"))
+    check(lambda x: torch.from_numpy(x.numpy().copy()), same, x=(9,), device="cpu")
 
 
 def test_the_readme_as_a_newcomer_runs_it(tmp_path):
