@@ -3,6 +3,7 @@
 import re
 import signal
 from functools import partial
+from itertools import groupby
 
 from hipclaim.claims.findings import Finding, FindingKind, Phase
 from hipclaim.claims.report import Result
@@ -63,7 +64,8 @@ def lacked_memory(answer: object) -> bool:
 def output_findings(printed: str) -> list[Finding]:
     lines = [line for line in printed.splitlines() if line.strip() and not _DUMP_NOISE.match(line)]
     logged = [line.removeprefix(LOG_PREFIX) for line in lines if line.startswith(LOG_PREFIX)]
-    others = [line for line in lines if not line.startswith(LOG_PREFIX)]
+    # A library may print the same at each call.
+    others = [line for line, _ in groupby(lines) if not line.startswith(LOG_PREFIX)]
     if others and others[-1].startswith("Stack (most recent"):
         others.pop()  # The heading of a dump that was all noise.
     tails = {

@@ -70,6 +70,7 @@ def misbehave(mood):
         os._exit(0)
     elif mood == "segfaults":
         print("last words", file=sys.stderr)
+        print("once more\n" * 20, file=sys.stderr)
         for frame in range(20):  # As gdb and glibc print a stack.
             print(f"#{frame:<2} 0x00007f3a in run () from lib.so", file=sys.stderr)
             print("/lib/lib.so(run+0x1f)[0x7f3a]", file=sys.stderr)
