@@ -39,9 +39,8 @@ struct Rules {
 // coarse.
 struct Power {
   double gap = -infinity(), value = 0;
-  double fine = 0, shift = 0;  // Of the exponent, and so relative.
-  double lost = 0;             // By rounding the power to 16 bits.
-  double coarse = 0;           // How far those last two may make it grow.
+  double fine = 0;    // Relative.
+  double coarse = 0;  // How far the power may grow.
 
   __device__ Power(Estimate x, double largest, const Rules& rules) {
     if (x.value == -infinity()) return;
@@ -49,10 +48,9 @@ struct Power {
     value = exp(gap);
     const double shifting = kOperation * (fabs(x.value) + fabs(largest));
     fine = rules.unit * hypot(shifting, kFunction - 2 * gap);
-    shift = x.error + rules.of_input(x.value) + rules.narrowed(-gap, rules.narrow);
-    shift += rules.approximate;
-    lost = rules.narrowed(value, rules.narrow);
-    coarse = grown(shift) + lost;
+    const double input = x.error + rules.of_input(x.value);
+    coarse = grown(input + rules.narrowed(-gap, rules.narrow) + rules.approximate);
+    coarse += rules.narrowed(value, rules.narrow);
   }
 
   // How far it may grow if its exponent is off by `error`. The value itself may have underflowed.
@@ -115,30 +113,23 @@ struct Row {
   }
 
   // What coarse errors add to the total, but for `own`. Unless values repeat, many partly cancel.
-  __device__ double coarse_without(double own, double leaning, const Rules& rules) const {
+  __device__ double coarse_without(double own, const Rules& rules) const {
     const double at_worst = fmax(coarse - own, 0.0);
     const double likely = kCoarseMargin * sqrt(fmax(coarse_squares - own * own, 0.0));
-    return rules.has_few_values ? at_worst : fmin(at_worst, likely + leaning);
+    return rules.has_few_values ? at_worst : fmin(at_worst, likely + bias);
   }
 
   // How far they move the share of a power that is one of `count` equals.
   __device__ double coarse_share(const Power& power, double count, const Rules& rules) const {
     const double grown = count > 1 ? leaders.carried : power.coarse;
     const double own = count * power.value, others = fmax(total - own, 0.0);
-    const double others_grown = coarse_without(grown, bias, rules);
+    const double others_grown = coarse_without(grown, rules);
     // Each side may shrink by the factor by which it may grow.
     const auto shrunk = [](double size, double by) { return size ? size / (1 + by / size) : 0; };
     const double most = (own + grown) / (own + grown + shrunk(others, others_grown));
     const double least = shrunk(own, grown) / (shrunk(own, grown) + others + others_grown);
     const double together = fmax(most - own / total, own / total - least) / count;
     return together + fabs(power.coarse - grown / count) / total;
-  }
-
-  // The same to first order, with `relative` of other errors. The lesser of the two counts.
-  __device__ double linear_share(const Power& power, double relative, const Rules& rules) const {
-    const double rest = 1 - power.value / total;
-    relative += rest * power.shift + coarse_without(power.coarse, 0, rules) / total;
-    return (power.grown(relative) + rest * power.lost) / total;
   }
 
   __device__ Estimate share(const Power& power, const Rules& rules) const {
@@ -152,7 +143,6 @@ struct Row {
     const double relative = fine + coarse_summing + 1.5 * rules.approximate;
     const double moved = coarse > 0 ? coarse_share(power, count, rules) : 0;
     double error = power.grown(relative) / total + moved * (1 + relative);
-    if (coarse > 0) error = fmin(error, linear_share(power, relative, rules));
     error += rules.narrowed(value, rules.narrow);
     if (error > 0 || value > 0) error += rules.underflow;
     return undefined_if(!(error < 1) || is_lost(rules), {value, error});
@@ -165,8 +155,7 @@ struct Row {
     const double adding = kOperation * (fabs(largest) + ln);
     const double own = hypot(hypot(adding, kFunction * ln + 2), steps * kFunction * size);
     double error = fine_without(0, rules.unit * own, rules);
-    const double linear = coarse_without(0, 0, rules) / total;
-    error += fmin(log1p(coarse_without(0, bias, rules) / total), linear) + coarse_summing;
+    error += log1p(coarse_without(0, rules) / total) + coarse_summing;
     error += rules.approximate * (0.5 + 1.5 * (ln + steps * size)) + rules.approximate_floor;
     error +=
         rules.narrowed(ln, rules.narrow) + (1 + 2 * steps) * rules.narrowed(size, rules.narrow);

@@ -151,11 +151,14 @@ def with_rounded_operands(prepared, case, kernel, dtype, **settings):
 
 
 @pytest.mark.parametrize("dims", [(4000, 50), (8, 3000)])
-def test_it_passes_a_right_kernel_that_rounds_its_input(prepared, dims):
-    def kernel(p, s, stats):
-        in_series(rounded(p, "half").astype(np.float32), s, stats)
+@pytest.mark.parametrize("dtype", ["half", "bfloat16"])
+def test_it_passes_a_right_kernel_that_rounds_its_input(prepared, dtype, dims):
+    """Near 512 that moves a power by a factor, which no first-order rule covers."""
 
-    result = with_rounded_operands(prepared, softmax_case(dims), kernel, "half", reference="gpu")
+    def kernel(p, s, stats):
+        in_series(rounded(p, dtype).astype(np.float32), s, stats)
+
+    result = with_rounded_operands(prepared, softmax_case(dims), kernel, dtype, reference="gpu")
     assert (result.outcome, result.not_judged) == ("verified", 0), result.reason
 
 
