@@ -226,6 +226,21 @@ WAVE_CASE(m0_lasts_from_block_to_block) {
 #endif
 }
 
+WAVE_CASE(lanes_load_one_register_in_turn) {
+#ifdef __GFX9__
+  data[0] = 5, data[1] = 7;
+  int got = 0;
+  asm volatile(
+      "v_cmpx_gt_u32 vcc, 32, %2\n global_load_dword %0, %1, off\n s_mov_b64 exec, -1\n"
+      "v_cmpx_le_u32 vcc, 32, %2\n global_load_dword %0, %1, off offset:4\n s_mov_b64 exec, -1\n"
+      "s_waitcnt vmcnt(0)"
+      : "+v"(got)
+      : "v"(data), "v"(SELF)
+      : "vcc", "memory");
+  assert(got == (SELF < 32 ? 5 : 7));
+#endif
+}
+
 KERNEL_CASE(coherent_accesses_are_atomic, 2, 1) {
   Words flag = int(blockIdx.x);
   if (blockIdx.x) asm volatile("global_store_dwordx4 %0, %1, off sc1" : : "v"(data), "v"(flag));

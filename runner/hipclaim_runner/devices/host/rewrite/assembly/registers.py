@@ -80,7 +80,11 @@ class Registers:
         """What a destination holds, for an instruction that may write only a part of it."""
         if self._register_in(word) is None and self._dwords_in(word)[0] not in self._held:
             return self.code.constant(_UNWRITTEN, f"i{width}")
-        return self.whole(word).bits(width)
+        # The part that is kept is not used, so a load may yet be filling it.
+        awaited, self.awaited = self.awaited, set()
+        kept = self.whole(word).bits(width)
+        self.awaited = awaited
+        return kept
 
     def sum_in(self, expression: str) -> Term:
         """An offset. Loops are not unrolled here, so an immediate operand may still vary."""
