@@ -141,6 +141,31 @@ CASE(a_flag_or_a_callback_tells_the_host) {
   OK(hipLaunchHostFunc(nullptr, [](void* data) { EXPECT(!*static_cast<int*>(data)); }, result));
 }
 
+__global__ void set(volatile int* flag) { *flag = 1; }
+
+CASE(a_later_kernel_tells_the_host) {
+  int *result = pinned(), *flag = pinned();
+  number<<<count / 64, 64>>>(result);
+  WAIT((set<<<1, 1>>>(flag), hipGetLastError()));  // ! the host reads .* number
+  EXPECT(*static_cast<volatile int*>(flag) == 1 || getenv("WITHOUT"));
+  EXPECT(result[9] == 9);
+}
+
+__global__ void mark(int* flag, int value) { *flag = value; }
+
+CASE(streams_store_one_value) {
+  int* flag = on_device();
+  for (int at = 0; at < 2; ++at) mark<<<1, 1, 0, new_stream()>>>(flag, 1);
+  WAIT(hipDeviceSynchronize());  // ! mark.* writes .* mark.* writes
+  mark<<<1, 1, 0, new_stream()>>>(flag, 2);
+}
+
+CASE(a_thread_ends_after_its_own_stream) {
+  int* result = pinned();
+  std::thread([=] { number<<<count / 64, 64, 0, hipStreamPerThread>>>(result); }).join();
+  EXPECT(result[9] == 9);
+}
+
 CASE(a_graph_follows_its_own_last_launch) {
   const hipStream_t first = new_stream(), second = new_stream();
   int* data = on_device();

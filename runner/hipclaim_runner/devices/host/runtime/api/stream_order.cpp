@@ -1,5 +1,6 @@
 #include "stream_order.hpp"
 
+#include <string.h>
 #include <sys/mman.h>
 
 #include <deque>
@@ -21,6 +22,7 @@ struct Run {
   uintptr_t begin, end;
   uint64_t work;
   const char* what;
+  Flag flag;
 };
 
 // Bytes, each with the last work of one stream to use it in one way.
@@ -83,6 +85,10 @@ Progress& before_next_work(ihipStream_t& stream) {
 
 const char* verb_for(Use use) { return use == Use::read ? "reads" : "writes"; }
 
+bool sets_flag_again(const Run& run, const UsedBytes& used) {
+  return used.flag && used.flag == run.flag && used.begin == run.begin && used.end == run.end;
+}
+
 hipError_t check_order(const Progress& before, const char* what, const UsedBytes& used) {
   for (const auto& [stream, other] : unfinished())
     for (const Use use : all_uses) {
@@ -90,7 +96,8 @@ hipError_t check_order(const Progress& before, const char* what, const UsedBytes
       const auto known = before.find(stream);
       const uint64_t done = std::max(other.awaited, known == before.end() ? 0 : known->second);
       if (done >= other.last) break;
-      if (const Run* run = other.runs[int(use)].later_than(done, used.begin, used.end))
+      const Run* run = other.runs[int(use)].later_than(done, used.begin, used.end);
+      if (run && !sets_flag_again(*run, used))
         return host_fault(Status::race,
                           text("race: %s %s memory that %s %s in another stream, and nothing "
                                "orders the two (is a hipStreamWaitEvent missing?)",
@@ -125,6 +132,22 @@ void add_runs(const Shadowed& part, std::vector<UsedBytes>& used) {
                                                     : Use::write;
     if (used.size() < most_runs) add_use(used, reinterpret_cast<void*>(at), word_bytes, use);
   }
+}
+
+Flag flag_in(const UsedBytes& bytes) {
+  uint64_t value = 0;
+  if (bytes.use != Use::write || bytes.end - bytes.begin > sizeof value) return {};
+  const Region& region = allocation_near(bytes.begin)->region;
+  memcpy(&value, reinterpret_cast<void*>(bytes.begin + region.shift), bytes.end - bytes.begin);
+  return value;
+}
+
+// Whether the kernel has done nothing but set one flag.
+bool is_signal() {
+  std::vector<UsedBytes> used;
+  if (shadowed.size() == 1) add_runs(*shadowed.begin(), used);
+  return used.size() == 1 && used[0].use == Use::atomic &&
+         used[0].end - used[0].begin <= sizeof(uint64_t);
 }
 
 }  // namespace
@@ -164,7 +187,7 @@ hipError_t note_work(hipStream_t handle, const char* what, const std::vector<Use
   Unfinished& own = unfinished()[stream.number];
   progress[stream.number] = own.last = ++count;
   for (const UsedBytes& bytes : used) {
-    const Run run{bytes.begin, bytes.end, own.last, what};
+    const Run run{bytes.begin, bytes.end, own.last, what, bytes.flag};
     own.runs[int(bytes.use)].add(run);
     close_to_host(own, run, bytes.use);
   }
@@ -182,6 +205,9 @@ hipError_t note_kernel(hipStream_t stream, const char* name) {
     if (allocation && (allocation->is_for_both_sides() || !Streams::all().empty()))
       add_runs(part, used);
   }
+  for (UsedBytes& bytes : used) bytes.flag = flag_in(bytes);
+  // Whoever sees the flag knows that the stream's earlier work is done.
+  if (is_signal()) host_waits_for(progress_of(stream));
   return note_work(stream, name, used);
 }
 

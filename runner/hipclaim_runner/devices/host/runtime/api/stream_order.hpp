@@ -5,6 +5,8 @@
 // Whatever may be a wait counts as one, which can hide a race and never invents one.
 #pragma once
 
+#include <optional>
+
 #include "api.hpp"
 
 namespace hipclaim {
@@ -14,9 +16,13 @@ using Progress = std::map<uint64_t, uint64_t>;
 
 enum class Use { read, write, atomic };
 
+// What a kernel has left in a lone word or two. As within a launch, another may store the same.
+using Flag = std::optional<uint64_t>;
+
 struct UsedBytes {
   uintptr_t begin, end;
   Use use;
+  Flag flag;
 };
 
 inline void add_use(std::vector<UsedBytes>& used, const void* pointer, size_t size, Use use) {

@@ -22,6 +22,16 @@ void call_back(void* data) {
   callback.function(callback.stream, hipSuccess, callback.data);
 }
 
+// AMD's runtime waits for it when its thread ends.
+struct ThreadsStream {
+  const hipStream_t stream = Streams::create({});
+
+  ~ThreadsStream() {
+    const Lock lock(api_mutex());
+    if (Streams::has(stream)) host_waits_for(stream->progress);
+  }
+};
+
 hipError_t outside_capture(hipStream_t stream) {
   return on_stream(stream, [&] {
     Capture* const capture = stream_of(stream).capture.get();
@@ -72,8 +82,8 @@ hipError_t stale_stream() {
 ihipStream_t& stream_of(hipStream_t handle) {
   if (!handle || handle == hipStreamLegacy) return lasting<ihipStream_t>();
   if (handle != hipStreamPerThread) return *handle;
-  thread_local const hipStream_t own = Streams::create({});
-  return *own;
+  thread_local const ThreadsStream own;
+  return *own.stream;
 }
 
 }  // namespace hipclaim
