@@ -162,6 +162,9 @@ class Backend(ABC):
     def share(self) -> None:  # noqa: B027
         """Other workers use the device too, and need the cores while this one waits for it."""
 
+    def keep_within(self, host_bytes: int) -> None:  # noqa: B027
+        """This is the worker's share of the host's memory, in which a device's checks must fit."""
+
     def watch(self, suspicions: Suspicions) -> None:  # noqa: B027
         """A case begins. A device that can see into its kernels notes there what may explain it."""
 

@@ -125,6 +125,7 @@ def _serve(channel: Connection, board: StageBoard) -> None:
         channel.send(WorkerError(str(error)))
         return
     leaks = Leaks(spec.seat.count)
+    device.keep_within(leaks.memory_share)
     channel.send(identity)
     _serve_cases(channel, board, gpu_lock, engine, prepared, leaks)
 

@@ -25,11 +25,12 @@ class Leaks:
     def __init__(self, workers: int) -> None:
         """So many workers share the machine."""
         memory = _least(os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE, *_MEMORY_LIMITS)
+        self.memory_share = int(memory / workers)
         tasks = min(_limit(resource.RLIMIT_NPROC), _least(float("inf"), *_TASK_LIMITS))
         self._limits = {
             "file descriptors": _limit(resource.RLIMIT_NOFILE),
             "threads": min(tasks / workers, _MOST_THREADS),
-            "memory": memory / workers,
+            "memory": self.memory_share,
             "address space": _limit(resource.RLIMIT_AS),
             "private memory": _limit(resource.RLIMIT_DATA),
             "memory mappings": _least(_MOST_MAPPINGS, "/proc/sys/vm/max_map_count"),

@@ -11,7 +11,10 @@ from xml.etree import ElementTree
 import pytest
 
 from hipclaim.claims.report import Report
+from hipclaim_runner.case.settings import Settings
+from hipclaim_runner.devices.discovery import Seat
 from hipclaim_runner.engines import INCLUDE_FOLDER
+from hipclaim_runner.worker import Spec, Worker
 from support.claims import add_claim, claims_of, entries_of
 from support.emulated_amd import variables_for
 from support.graphs import abs_json, write_json, write_single
@@ -405,3 +408,10 @@ def test_rows_that_lie_far_apart_can_be_copied_and_set(toolchain, tmp_path):
     hipclaim(tmp_path, "add", "--op", "identity", "x=3x5", "--strides", "far24")
     hipclaim(tmp_path, *EMULATED, "--engine", "engine.py")
     assert [row.outcome for row in Report.read(tmp_path / "lane.jsonl").rows] == ["verified"] * 2
+
+
+def test_workers_divide_the_memory_for_the_check_on_races(tmp_path):
+    case = entries_of(suite_of(tmp_path, "fine"))["fine"].load()
+    with Worker(Spec(str(SOURCES / "engine.py"), "host", "gfx942", seat=Seat(0, 2**30))) as worker:
+        result = worker.run(case, Settings())
+    assert result.outcome == "skipped" and "races in only 0 MiB" in str(result.findings)

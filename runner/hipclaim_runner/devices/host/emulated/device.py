@@ -53,6 +53,9 @@ class EmulatedDevice(Gpu):
         self._schedule = schedule
         self._runtime.hipclaim_lane_schedule(schedule.reverse, schedule.shared_poison)
 
+    def keep_within(self, host_bytes: int) -> None:
+        self._runtime.hipclaim_lane_keep_within(host_bytes)
+
     def watch(self, suspicions: Suspicions) -> None:
         self._raised, self._suspicions, self._fault = None, suspicions, suspicions.fault
         self._runtime.hipclaim_lane_watch(self._fault)

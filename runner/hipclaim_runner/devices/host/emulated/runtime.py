@@ -13,6 +13,7 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "hipclaim_lane_become": (c_char_p, c_char_p),
     "hipclaim_lane_watch": (None, POINTER(Fault)),
     "hipclaim_lane_checks_all": (ctypes.c_bool,),
+    "hipclaim_lane_keep_within": (None, c_size_t),
     "hipclaim_lane_schedule": (None, c_int, c_int),
     "hipclaim_lane_add_memory": (None, c_void_p, c_size_t, ctypes.c_bool),
     "hipclaim_lane_remove_memory": (None, c_void_p),

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "allocations.hpp"
+#include "checks/shadow.hpp"
 #include "modules.hpp"
 #include "reports.hpp"
 #include "settings.hpp"
@@ -109,6 +110,8 @@ HIPCLAIM_API void hipclaim_lane_settle() {
 HIPCLAIM_API bool hipclaim_lane_checks_all() {
   return settings().races == Policy::fatal && settings().unwritten == Policy::fatal;
 }
+
+HIPCLAIM_API void hipclaim_lane_keep_within(size_t memory_bytes) { limit_shadow(memory_bytes); }
 
 HIPCLAIM_API void hipclaim_lane_schedule(int reverse, int poison) {
   settings().reverse = reverse;

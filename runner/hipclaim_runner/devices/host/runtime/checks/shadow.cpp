@@ -11,10 +11,8 @@ List<Shadowed> shadowed;
 
 namespace {
 
-// Cells take six times as much as their bytes, and may have half of the machine's memory.
-size_t most_chunks() {
-  return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / (12 * chunk_bytes);
-}
+// Cells take six times as much as their bytes, and may have half of the memory.
+size_t most_chunks(size_t memory_bytes) { return memory_bytes / (12 * chunk_bytes); }
 
 constexpr size_t most_chunks_for_hints = 8192, most_shared_chunks = 4096;
 
@@ -27,7 +25,7 @@ struct ChunkEntry {
 
 ChunkEntry* chunk_table;
 int chunk_table_bits;
-size_t chunk_limit;
+size_t chunk_limit = SIZE_MAX;
 // Each launch takes them again from the start, and need not clear them.
 List<Cell*> chunks;
 size_t chunks_in_use;
@@ -51,9 +49,13 @@ void add_chunks() {
 
 }  // namespace
 
+void limit_shadow(size_t memory_bytes) {
+  if (most_chunks(memory_bytes) < chunk_limit) chunk_limit = most_chunks(memory_bytes);
+}
+
 void begin_shadow() {
   if (!chunk_table) {
-    chunk_limit = most_chunks();
+    limit_shadow(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
     chunk_table_bits = 65 - __builtin_clzll(chunk_limit + most_shared_chunks);
     chunk_table =
         static_cast<ChunkEntry*>(or_fail(calloc(1 << chunk_table_bits, sizeof(ChunkEntry))));
@@ -71,8 +73,8 @@ Cell* cells_of(uintptr_t address, size_t size, bool shared) {
       return nullptr;
     if (!shared && is_full)
       fail(Status::out_of_memory, {},
-           "this machine's memory is enough to look for races in only %zu MiB, and the launch uses "
-           "more (make it smaller, or set HIPCLAIM_IGNORE=races)",
+           "there is memory to look for races in only %zu MiB, and the launch uses more (make it "
+           "smaller, give a lane fewer workers, or set HIPCLAIM_IGNORE=races)",
            chunk_limit * chunk_bytes >> 20);
     if (chunks_in_use == chunks.size()) add_chunks();
     entry = {launch_began, address / chunk_bytes, chunks[chunks_in_use++]};

@@ -43,6 +43,9 @@ struct Cell {
 // The cells of this many bytes, from a multiple of it, lie in a row.
 constexpr size_t chunk_bytes = 64 << 10;
 
+// The process has no more than this of the machine's memory.
+void limit_shadow(size_t memory_bytes);
+
 void begin_shadow();
 
 // Of bytes within one chunk. Null only where races are not fatal, once a launch has used much.
