@@ -55,6 +55,21 @@ CASE(one_stream_feeds_another) {
   EXPECT(fetched(b, count)[7] == 14);
 }
 
+__global__ void stride_and_number(int* wide, int* to) {
+  wide[2 * (blockIdx.x * 64 + SELF)] = 1;
+  if (!blockIdx.x) to[SELF] = SELF;
+}
+
+CASE(a_stride_in_one_allocation_hides_no_other) {
+  const hipStream_t stream = new_stream();
+  int *a = zeros(1 << 18), *b = zeros(1 << 18);
+  OK(hipDeviceSynchronize());
+  const auto [low, high] = std::minmax(a, b);
+  for (int at = 0; at < 2; ++at) stride_and_number<<<2048, 64, 0, stream>>>(low, high);
+  WAIT(hipStreamSynchronize(stream));  // ! a copy reads .* stride_and_number
+  EXPECT(fetched(high, 4)[3] == 3);
+}
+
 CASE(a_memset_is_not_waited_for) {
   const hipStream_t stream = new_stream();
   int* total = zeros(1);

@@ -14,7 +14,7 @@
 namespace hipclaim {
 namespace {
 
-// A kernel that strides makes a run of each word. Its first ones stand for the rest.
+// A kernel that strides makes a run of each word. An allocation's first ones stand for the rest.
 constexpr size_t most_runs = 1 << 16;
 constexpr Use all_uses[] = {Use::read, Use::write, Use::atomic};
 
@@ -29,11 +29,16 @@ struct Run {
 class Runs {
  public:
   void add(const Run& run) {
-    erase(run.begin, run.end);
-    by_end_[run.end] = run;
+    // Runs come in rising order, and are often those of the last launch. Neither needs a search.
+    const bool is_same =
+        next_ != by_end_.end() && next_->first == run.end && next_->second.begin == run.begin;
+    const bool is_last = by_end_.empty() || by_end_.rbegin()->first <= run.begin;
+    if (!is_same && !is_last) erase(run.begin, run.end);
+    next_ = std::next(by_end_.insert_or_assign(next_, run.end, run));
   }
 
   void erase(uintptr_t begin, uintptr_t end) {
+    next_ = by_end_.end();
     for (auto at = by_end_.upper_bound(begin); at != by_end_.end() && at->second.begin < end;) {
       Run& run = at->second;
       if (run.begin < begin) by_end_[begin] = {run.begin, begin, run.work, run.what};
@@ -50,6 +55,7 @@ class Runs {
 
  private:
   std::map<uintptr_t, Run> by_end_;
+  std::map<uintptr_t, Run>::iterator next_ = by_end_.end();  // After the one added last.
 };
 
 // What one stream has done that the host has not waited for.
@@ -130,7 +136,7 @@ void add_runs(const Shadowed& part, std::vector<UsedBytes>& used) {
     const Use use = !is_written                     ? Use::read
                     : touch.access & access::atomic ? Use::atomic
                                                     : Use::write;
-    if (used.size() < most_runs) add_use(used, reinterpret_cast<void*>(at), word_bytes, use);
+    add_use(used, reinterpret_cast<void*>(at), word_bytes, use);
   }
 }
 
@@ -200,10 +206,13 @@ hipError_t note_kernel(hipStream_t stream, const char* name) {
   std::vector<Shadowed> parts(shadowed.begin(), shadowed.end());
   std::sort(parts.begin(), parts.end(), [](auto& a, auto& b) { return a.begin < b.begin; });
   std::vector<UsedBytes> used;
+  std::map<const Allocation*, size_t> run_counts;
   for (const Shadowed& part : parts) {
     const Allocation* allocation = live_allocation_at(reinterpret_cast<void*>(part.begin));
-    if (allocation && (allocation->is_for_both_sides() || !Streams::all().empty()))
-      add_runs(part, used);
+    if (!allocation || (!allocation->is_for_both_sides() && Streams::all().empty())) continue;
+    const size_t before = used.size();
+    if (run_counts[allocation] < most_runs) add_runs(part, used);
+    run_counts[allocation] += used.size() - before;
   }
   for (UsedBytes& bytes : used) bytes.flag = flag_in(bytes);
   // Whoever sees the flag knows that the stream's earlier work is done.
