@@ -470,6 +470,32 @@ CASE(a_graph_from_nodes) {
   EXPECT(hipGraphInstantiateWithFlags(&cyclic, graph, 0) == hipErrorInvalidValue);
 }
 
+CASE(what_amd_refuses_of_graphs) {
+  hipStream_t stream;
+  OK(hipStreamCreate(&stream));
+  OK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+  hipStreamCaptureStatus status;
+  EXPECT(hipStreamIsCapturing(nullptr, &status) == hipErrorStreamCaptureImplicit);
+  void* data;
+  OK(hipMallocAsync(&data, 4, stream));
+  hipGraph_t graph;
+  OK(hipStreamEndCapture(stream, &graph));
+  OK(hipStreamIsCapturing(nullptr, &status));
+
+  hipGraphNode_t allocating;
+  size_t count = 1;
+  OK(hipGraphGetNodes(graph, &allocating, &count));
+  EXPECT(hipGraphDestroyNode(allocating) == hipErrorNotSupported);
+
+  hipGraphExec_t instance;
+  const auto two = hipGraphInstantiateFlagAutoFreeOnLaunch | hipGraphInstantiateFlagUseNodePriority;
+  EXPECT(hipGraphInstantiateWithFlags(&instance, graph, two) == hipErrorInvalidValue);
+  hipGraphInstantiateParams wanted{};
+  wanted.errNode_out = allocating, wanted.flags = hipGraphInstantiateFlagUpload;
+  OK(hipGraphInstantiateWithParams(&instance, graph, &wanted));
+  EXPECT(!wanted.errNode_out);
+}
+
 CASE(updating_a_graph) {
   const hipStream_t stream = new_stream();
   int* data = zeros(1);

@@ -9,6 +9,12 @@ thread_local hipStreamCaptureMode own_mode = hipStreamCaptureModeGlobal;
 
 auto& open_captures() { return lasting<std::set<Capture*>>(); }
 
+bool captures_blocking_stream() {
+  for (const Capture* capture : open_captures())
+    if (!capture->is_spoilt && capture->origin->flags != hipStreamNonBlocking) return true;
+  return false;
+}
+
 void add_missing(std::vector<hipGraphNode_t>& nodes, const std::vector<hipGraphNode_t>& more) {
   for (const hipGraphNode_t node : more)
     if (!contains(nodes, node)) nodes.push_back(node);
@@ -141,6 +147,8 @@ hipError_t hipStreamGetCaptureInfo_v2(hipStream_t handle, hipStreamCaptureStatus
                                       const hipGraphNode_t** last, size_t* count) {
   return on_stream(handle, [&] {
     const ihipStream_t& stream = stream_of(handle);
+    if (&stream == &stream_of(nullptr) && captures_blocking_stream())
+      return hipErrorStreamCaptureImplicit;
     if (!stream.capture) return give(status, hipStreamCaptureStatusNone);
     if (stream.capture->is_spoilt) return give(status, hipStreamCaptureStatusInvalidated);
     if (number) *number = stream.capture->number;

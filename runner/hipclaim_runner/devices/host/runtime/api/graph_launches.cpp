@@ -84,12 +84,11 @@ using namespace hipclaim;
 hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t* executable, hipGraph_t graph,
                                         unsigned long long flags) {
   return api([&] {
-    constexpr unsigned known = hipGraphInstantiateFlagAutoFreeOnLaunch |
-                               hipGraphInstantiateFlagUpload |
-                               hipGraphInstantiateFlagUseNodePriority;
+    // AMD's runtime takes one flag at most.
+    const bool is_known = !flags || flags == hipGraphInstantiateFlagAutoFreeOnLaunch ||
+                          flags == hipGraphInstantiateFlagUseNodePriority;
     std::vector<Work> ordered;
-    if (!executable || flags & ~uint64_t{known} || !Graphs::has(graph) ||
-        !put_in_order(*graph, ordered))
+    if (!executable || !is_known || !Graphs::has(graph) || !put_in_order(*graph, ordered))
       return hipErrorInvalidValue;
     return give(executable, Executables::create({owned_copy(graph), flags}));
   });
@@ -103,7 +102,11 @@ hipError_t hipGraphInstantiate(hipGraphExec_t* executable, hipGraph_t graph, hip
 hipError_t hipGraphInstantiateWithParams(hipGraphExec_t* executable, hipGraph_t graph,
                                          hipGraphInstantiateParams* wanted) {
   if (!wanted) return remember(hipErrorInvalidValue);
-  const hipError_t error = hipGraphInstantiateWithFlags(executable, graph, wanted->flags);
+  const bool is_hint = wanted->flags == hipGraphInstantiateFlagUpload ||
+                       wanted->flags == hipGraphInstantiateFlagDeviceLaunch;
+  const hipError_t error =
+      hipGraphInstantiateWithFlags(executable, graph, is_hint ? 0 : wanted->flags);
+  if (!error) (*executable)->flags = wanted->flags, wanted->errNode_out = nullptr;
   wanted->result_out = error ? hipGraphInstantiateError : hipGraphInstantiateSuccess;
   return error;
 }

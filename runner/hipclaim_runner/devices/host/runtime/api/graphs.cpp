@@ -105,6 +105,9 @@ hipError_t hipGraphNodeFindInClone(hipGraphNode_t* copy, hipGraphNode_t node, hi
 
 hipError_t hipGraphDestroyNode(hipGraphNode_t node) {
   return on_node(node, [&] {
+    if (std::holds_alternative<hipMemAllocNodeParams>(node->work) ||
+        std::holds_alternative<hipMemFreeNodeParams>(node->work))
+      return hipErrorNotSupported;
     erase_node(node->graph->nodes, node);
     for (const hipGraphNode_t other : node->graph->nodes) erase_node(other->dependencies, node);
     return Nodes::destroy(node);
