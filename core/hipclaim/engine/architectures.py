@@ -25,12 +25,13 @@ class Architecture:
 
     def target(self, platform: str) -> Target:
         """Its limits, for use where there is no device to ask."""
-        deepest_block = 1024 if self.name.startswith("gfx") else 64
+        deepest_block, most_rows = (1024, 65536) if self.name.startswith("gfx") else (64, 65535)
         return Target(
             self.name,
             platform,
             self.wave_size,
             max_block=(1024, 1024, deepest_block),
+            max_grid=(2**31 - 1, most_rows, most_rows),
             max_shared_bytes=self.shared_kib * 1024,
         )
 

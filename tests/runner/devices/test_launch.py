@@ -1,10 +1,12 @@
 import ctypes
+from copy import copy
 from types import SimpleNamespace
 
 import ml_dtypes
 import numpy as np
 import pytest
 
+from hipclaim.engine.architectures import ARCHITECTURES
 from hipclaim.engine.device import Buffer, Target
 from hipclaim_runner.devices.base import Backend
 from hipclaim_runner.devices.errors import DeviceError
@@ -24,6 +26,15 @@ def checked(grid, block, shared_bytes=0):
 
 def test_an_axis_may_have_one_thread_short_of_32_bits():
     assert checked((2**32 // 255, 65535), (255, 4)) == ((16843009, 65535, 1), (255, 4, 1))
+
+
+@pytest.mark.parametrize(("arch", "most"), [("gfx942", 65536), ("sm_90", 65535)])
+def test_amd_allows_one_more_block_in_y_and_z_than_nvidia(arch, most):
+    device = copy(DEVICE)
+    device.target = ARCHITECTURES[arch].target("linux")
+    assert check_launch("k", Needs(0, None), device, (1, most, most), (1,), 0)[0] == (1, most, most)
+    with pytest.raises(DeviceError, match="must lie between"):
+        check_launch("k", Needs(0, None), device, (1, 1, most + 1), (1,), 0)
 
 
 def test_sizes_are_padded_to_three_dimensions():
