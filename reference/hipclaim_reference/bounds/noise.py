@@ -4,12 +4,14 @@ A front end runs the formula in fp64, hands each step's result to a `Noise`, and
 that returns. The arrays are NumPy's or PyTorch's, and none is changed in place.
 """
 
+from collections.abc import Callable
 from math import inf, prod
 from types import ModuleType
 
 import numpy as np
 
 from hipclaim.graph.dtypes import DATA_TYPES, DataType
+from hipclaim_reference.bounds.drift import SHORT_SUM, Addends
 from hipclaim_reference.bounds.estimate import narrowing_roundoff
 from hipclaim_reference.bounds.functions import FUNCTIONS
 from hipclaim_reference.bounds.moves import Moves
@@ -67,7 +69,7 @@ class Noise:
     ) -> None:
         self._xp, self._setting, self._numerics = xp, setting, setting.numerics
         self.is_silent, self._accumulator = turn is None, setting.accumulator
-        self._unit = self._accumulator.roundoff
+        self._unit, self._draw = self._accumulator.roundoff, turn.draw if turn else 0
         self.moves = Moves(xp, turn or Turn(0), wheel or Wheel(xp), setting.has_few_values)
         self.may_be_single = setting.accumulator.bits > SINGLE.bits and not self.is_silent
         self.may_narrow = self._numerics.narrow_intermediates and not self.is_silent
@@ -191,10 +193,15 @@ class Noise:
             error = error + self._narrowing(spelt, self._narrow)
         return self._result(out, xp.where(error < inf, error, 0.0))
 
-    def contracted(self, out: Array, squares: Array, terms: int) -> Array:
-        """A product of matrices. Eager PyTorch lets cuBLAS add a long one's parts in 16 bits."""
+    def contracted(
+        self, out: Array, squares: Array, terms: int, count: Callable[[], Array]
+    ) -> Array:
+        """A product of matrices. `count` gives how many of each sum's terms are not 0."""
+        # Eager PyTorch lets cuBLAS add a long one's parts in 16 bits.
         is_split = self._narrow is not None and terms > _LONGEST_UNSPLIT
-        return self.summed(out, squares, terms, is_split=is_split)
+        may_drift = terms > SHORT_SUM and not self._setting.has_few_values
+        present = count() if may_drift and (out * out > SHORT_SUM * squares).any() else None
+        return self.summed(out, squares, terms, is_split=is_split, present=present)
 
     def summed(
         self,
@@ -203,8 +210,11 @@ class Noise:
         terms: Array,
         is_signed: bool = True,
         is_split: bool = False,
+        addends: Addends | None = None,
+        present: Array | None = None,
     ) -> Array:
-        """`squares` is the sum of the squared terms. Unless `is_signed`, none is negative."""
+        """`squares` is the sum of the squared terms. Unless `is_signed`, none is negative.
+        The terms themselves, or else how many are not 0, show whether their roundings cancel."""
         if self.is_silent:
             return out
         xp, texture, narrow = self._xp, self._setting.texture, self._setting.narrow
@@ -219,6 +229,12 @@ class Noise:
         drift = terms * (self._unit / 2)
         drift = root * (terms**0.5 * drift) if is_signed else size * drift  # Of the largest sum.
         error = error + (drift if texture.repeats else drift * self._are_alike(out, squares, terms))
+        if addends and not self._setting.has_few_values:  # Those have been allowed for.
+            lost = addends.drift(xp, xp.maximum(root, size), self._unit, self._draw)
+            error = error if lost is None else xp.maximum(error, xp.minimum(lost, drift))
+        if present is not None:
+            lost = size * present * (self._unit / 2)
+            error = xp.maximum(error, xp.where(self._are_alike(out, squares, present), lost, 0.0))
         if texture.ordered:
             error = error + root * (terms * self._unit)
         if (is_split or self._numerics.narrow_partial_sums) and narrow:

@@ -9,6 +9,8 @@
 constexpr double kReach = 3, kMargin = 1, kCoarseMargin = 2.25;
 constexpr double kOperation = 3, kFunction = 4;  // In unit round-offs.
 constexpr double kAlike = 0.99;
+constexpr double kShortSum = 256, kLongestChain = 1 << 18;  // As in bounds/drift.py.
+constexpr int kGrids = 8;
 
 // What the plan has not declared is 0.
 struct Rules {
@@ -88,15 +90,41 @@ struct Row {
     coarse_squares = block_total(own_coarse.squares);
     bias = block_total(own_coarse.carried);
     if (rules.has_few_values) leaders = block_total(own_leaders);
-    set_summing(sqrt(sum.squares) / total, double(terms), rules);
+    const bool may_drift = terms > kShortSum && !rules.has_few_values;
+    const double lost = may_drift ? drift(p, first, terms, rules) : 0;
+    set_summing(sqrt(sum.squares) / total, double(terms), lost, rules);
   }
 
-  __device__ void set_summing(double root, double terms, const Rules& rules) {
+  // In round-offs of the total: the net error of rounding each power to its last place, on the
+  // worst of several grids.
+  __device__ double drift(const View& p, Index first, Index terms, const Rules& rules) const {
+    const double exponent = log2(total * fmin(1.0, kLongestChain / double(terms)));
+    double per_place[kGrids], lost[kGrids] = {}, most = 0;
+    for (int grid = 0; grid < kGrids; ++grid) {
+      const double shift = (grid + 0.5) / kGrids;
+      per_place[grid] = exp2(shift - floor(exponent + shift)) / (2 * rules.unit);
+    }
+    FOR_EACH_IN_BLOCK(at, terms) {
+      const double power = exp(p.at(first + at).value - largest);
+      for (int grid = 0; grid < kGrids; ++grid) {
+        const double places = power * per_place[grid];
+        lost[grid] += places - rint(places);
+      }
+    }
+    // A row with no finite total gives NaN, which fmax passes over.
+    for (int grid = 0; grid < kGrids; ++grid) {
+      most = fmax(most, fabs(block_total(lost[grid])) / per_place[grid] / (total * rules.unit));
+    }
+    return most;
+  }
+
+  __device__ void set_summing(double root, double terms, double lost, const Rules& rules) {
     const double scatter = root * root * terms - 1, last_place = 2 * rules.unit * terms;
     const bool is_coarse = rules.is_narrow_case || rules.has_few_values;
     const bool are_alike = scatter < 1 - kAlike && (is_coarse || scatter < last_place * last_place);
-    double roundoffs = kOperation * ((1 + root) * sqrt(terms) + fabs(largest));
+    double roundoffs = kOperation * (1 + root) * sqrt(terms);
     if (rules.repeats || are_alike) roundoffs += terms / 2;
+    roundoffs = fmax(roundoffs, fmin(lost, terms / 2)) + kOperation * fabs(largest);
     roundoffs += terms * (rules.has_few_values * (1 + root) / 4 + rules.is_ordered * root);
     summing = rules.unit * roundoffs;
     coarse_summing = rules.narrow_sums * (1 + root) + rules.narrow + rules.truncation;

@@ -10,7 +10,9 @@ from hipclaim.graph.arrays import Values
 from hipclaim.ops.user.calls import OpError
 from hipclaim_reference.bounds.arithmetic import Precision
 from hipclaim_reference.bounds.derive import UNDERFLOW
+from hipclaim_reference.bounds.drift import LONGEST_CHAIN
 from hipclaim_reference.bounds.estimate import Estimate, Texture
+from hipclaim_reference.bounds.setting import Setting
 from hipclaim_reference.bounds.sums import (
     SumRule,
     accumulator,
@@ -33,6 +35,7 @@ _CARRIED_MARGIN = 4
 # The response is linear, and a rounded operand's error is not quite.
 _OPERAND_MARGIN = 2
 _SHORT = 16
+_DRIFT = 0.75  # Round-offs of the sum for each term, as a derived bound has for whole numbers.
 
 
 def _reach(
@@ -126,6 +129,11 @@ def _rounding(problem: Problem, port: str, values: ByPort, result: Values, root:
     root = np.maximum(root, size / sqrt(function.op.terms(node, port)))
     scale = np.nan_to_num(function.scale(port, values), posinf=0)
     error = rule.per_root * root + rule.per_value * (size + scale)
+    if bound.kind == "sum" and Setting.of(node, numerics, problem.textures).has_few_values:
+        # Whole numbers have a few images, each of which always rounds the same way.
+        chain = min(function.op.terms(node, port), LONGEST_CHAIN)
+        drift = size * (_DRIFT * chain * accumulator(node).roundoff)
+        error = np.maximum(error, np.where(result == np.round(result), 0.0, drift))
     error += Precision.of(node, numerics).function_floor + UNDERFLOW
     largest = max(
         np.abs(v).max(initial=0, where=np.isfinite(v)) for v in (result, *values.values())

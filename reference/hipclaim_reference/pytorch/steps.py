@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from hipclaim_reference.bounds.drift import Addends
 from hipclaim_reference.bounds.noise import FUNCTIONS, Noise, Unseen
 from hipclaim_reference.pytorch.dtypes import NAMES, widened
 
@@ -120,7 +121,11 @@ def _terms(op: Any, x: Tensor, out: Tensor, args: tuple[Any, ...]) -> Any:
 @_rounding
 def _sum(noise: Noise, op: Any, out: Tensor, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     squares = op(x.double().square(), *args, **kwargs)
-    return noise.summed(out, squares, _terms(op, x, out, args), bool((x < 0).any()))
+    dims = args[0] if args else kwargs.get("dim")
+    is_scan = isinstance(dims, int)  # A sum is given a list of them, or none.
+    addends = Addends(x.double(), (dims,) if is_scan else tuple(dims or range(x.ndim)), is_scan)
+    terms = _terms(op, x, out, args)
+    return noise.summed(out, squares, terms, bool((x < 0).any()), addends=addends)
 
 
 @_rounding
@@ -180,15 +185,20 @@ def _products(terms: Callable[..., tuple[int, ...]], noise: Noise, op: Any, *arg
     if noise.is_silent:
         return out
 
-    def summed(total: Tensor | None, squares: Tensor, count: int) -> Tensor | None:
-        if total is None or not (total.numel() and count):
-            return total
-        return laid_out(noise.contracted(total, squares.abs_(), count), total)
+    def again(change: Callable[[Tensor], Tensor]) -> Any:
+        results = op(*(change(arg) if isinstance(arg, Tensor) else arg for arg in given))
+        return (results,) if isinstance(results, Tensor) else results
 
-    squares = op(*(arg.square() if isinstance(arg, Tensor) else arg for arg in given))
-    if isinstance(out, Tensor):
-        return summed(out, squares, *terms(*args))
-    return tuple(map(summed, out, squares, terms(*args)))
+    def summed(at: int, total: Tensor | None) -> Tensor | None:
+        if total is None or not (total.numel() and counts[at]):
+            return total
+        noisy = noise.contracted(
+            total, squares[at].abs_(), counts[at], lambda: again(lambda x: x.sign().abs_())[at]
+        )
+        return laid_out(noisy, total)
+
+    squares, counts = again(torch.square), terms(*args)
+    return summed(0, out) if isinstance(out, Tensor) else tuple(summed(*o) for o in enumerate(out))
 
 
 def _convolution_terms(x: Tensor, w: Tensor, _: None, *options: Any) -> tuple[int]:

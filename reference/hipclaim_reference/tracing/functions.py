@@ -67,7 +67,8 @@ def _multiplied(function: Callable[..., Any], noise: Noise, *args: Any, **how: A
     out = function(noise.operand(a), noise.operand(b))
     if noise.is_silent:
         return out
-    return noise.contracted(out, function(a * a, b * b), max(a.shape[-1], 1))
+    squares, terms = function(a * a, b * b), max(a.shape[-1], 1)
+    return noise.contracted(out, squares, terms, lambda: function(a != 0, (b != 0) * 1.0))
 
 
 def _contracted(function: Callable[..., Any], noise: Noise, *args: Any, **how: Any) -> Array:
@@ -100,7 +101,8 @@ def _contracted(function: Callable[..., Any], noise: Noise, *args: Any, **how: A
         terms = int(np.max(of([np.ones(x.shape) for x in arrays]), initial=1))
     if terms == 1 and len(arrays) == 1:
         return out
-    return noise.contracted(out, of([x * x for x in arrays]), max(terms, 1))
+    squares, terms = of([x * x for x in arrays]), max(terms, 1)
+    return noise.contracted(out, squares, terms, lambda: of([(x != 0) * 1.0 for x in arrays]))
 
 
 def _transformed(

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from hipclaim_reference.bounds.drift import Addends
 from hipclaim_reference.bounds.noise import FUNCTIONS, Noise, Unseen
 from hipclaim_reference.bounds.phases import Array
 
@@ -81,7 +82,16 @@ def reduced(noise: Noise, ufunc: np.ufunc, method: str, x: Array, *args: Any, **
         terms = getattr(np.add, method)(np.ones(x.shape), *args, **how)
     if name == "multiply":
         return noise.product(out, terms)
-    return noise.summed(out, apply(x * x, *args, **how), terms, bool((x < 0).any()))
+    squares = apply(x * x, *args, **how)
+    addends = None if method == "reduceat" else _addends(method, x, *args, **how)
+    return noise.summed(out, squares, terms, bool((x < 0).any()), addends=addends)
+
+
+def _addends(method: str, x: Array, axis: Any = 0, *_: Any, **how: Any) -> Addends:
+    if "where" in how:
+        x = np.where(how["where"], x, 0.0)
+    axes = tuple(range(x.ndim)) if axis is None else tuple(np.atleast_1d(axis).tolist())
+    return Addends(x, axes, method == "accumulate")
 
 
 def scatter(noise: Noise, ufunc: np.ufunc, target: Array, at: Any, *values: Array) -> None:

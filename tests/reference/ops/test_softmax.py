@@ -33,6 +33,7 @@ def softmax_case(dims, storage="fp32", **settings):
     [
         ((4000, 3), "fp32", Numerics()),
         ((2, 6, 700), "fp32 padded", Numerics()),
+        ((3, 20_000), "fp32", Numerics()),
         ((24, 100), "bf16", Numerics()),
         ((24, 100), "fp32", Numerics(approximate_functions=True)),
         ((24, 100), "fp16", Numerics(narrow_intermediates=True)),
@@ -128,6 +129,18 @@ KERNELS = [in_series, in_base_two, from_the_logarithm, online]
 def test_it_passes_right_kernels(prepared, kernel, dims):
     result = judged(prepared, softmax_case(dims), kernel, reference="gpu")
     assert (result.outcome, result.not_judged) == ("verified", 0), result.reason
+
+
+@pytest.mark.parametrize("reference", ["cpu", "gpu"])
+@pytest.mark.parametrize(("factor", "outcome"), [(1, "verified"), (1.01, "wrong")])
+def test_masked_keys_do_not_hide_that_the_others_round_alike(prepared, reference, factor, outcome):
+    def kernel(p, s, stats):
+        in_series(p, s, stats)
+        s[0] *= factor
+
+    case = softmax_case((5, 30_000))
+    result = judged(prepared, case, kernel, reference=reference, fills=("edges",))
+    assert result.outcome == outcome, result.reason
 
 
 @pytest.mark.parametrize("dims", [(2000, 2), (4, 2000)])
