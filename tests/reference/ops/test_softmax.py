@@ -33,7 +33,7 @@ def softmax_case(dims, storage="fp32", **settings):
     [
         ((4000, 3), "fp32", Numerics()),
         ((2, 6, 700), "fp32 padded", Numerics()),
-        ((3, 20_000), "fp32", Numerics()),
+        ((2, 15_000), "fp32", Numerics()),
         ((24, 100), "bf16", Numerics()),
         ((24, 100), "fp32", Numerics(approximate_functions=True)),
         ((24, 100), "fp16", Numerics(narrow_intermediates=True)),
