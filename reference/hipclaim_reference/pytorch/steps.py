@@ -122,8 +122,8 @@ def _terms(op: Any, x: Tensor, out: Tensor, args: tuple[Any, ...]) -> Any:
 def _sum(noise: Noise, op: Any, out: Tensor, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     squares = op(x.double().square(), *args, **kwargs)
     dims = args[0] if args else kwargs.get("dim")
-    is_scan = isinstance(dims, int)  # A sum is given a list of them, or none.
-    addends = Addends(x.double(), (dims,) if is_scan else tuple(dims or range(x.ndim)), is_scan)
+    axes = (dims,) if isinstance(dims, int) else tuple(dims or range(x.ndim))
+    addends = Addends(x.double(), axes, is_scan="cum" in op.overloadpacket.__name__)
     terms = _terms(op, x, out, args)
     return noise.summed(out, squares, terms, bool((x < 0).any()), addends=addends)
 
