@@ -218,11 +218,12 @@ extern "C" __global__ void attend(Attention a, SumRule rule, Inexact* lines, Res
     FOR_EACH_IN_BLOCK(key, a.keys) total += a.weight_of(weights[key].value, lse);
     total = block_total(total);
 
-    double kept = 0, moved = 0, scatter_squares = 0;
+    double kept = 0, moved = 0, lesser = 0, scatter_squares = 0;
     FOR_EACH_IN_BLOCK(key, a.keys) {
       const Inexact p = a.probability(weights[key], {lse, 0}, true, total);
       kept += weights[key].value != -infinity();
       moved += p.carried + p.bias;
+      lesser += p.value > 0.5 ? 0 : p.value + p.carried;
       scatter_squares += p.scatter * p.scatter;
       const double shared =
           p.value == 0 ? 0 : p.carried / sqrt(p.value) + kScatterMargin * p.scatter;
@@ -233,6 +234,9 @@ extern "C" __global__ void attend(Attention a, SumRule rule, Inexact* lines, Res
     const double divisor = precision.operation * block_total(kept) + 2 * precision.function;
     moved = block_total(moved);
     moved += kScatterMargin * sqrt(block_total(scatter_squares));
+    // Parts of a row may be joined by rounded stats, which are exact if one key has all the weight.
+    const double joining =
+        expm1(fmin(precision.operation * fabs(lse), block_total(lesser) * (1 + moved)));
 
     FOR_EACH_IN_BLOCK(column, a.v.size) {
       const Estimate* v = a.head_for(at, a.v) + column;
@@ -245,8 +249,9 @@ extern "C" __global__ void attend(Attention a, SumRule rule, Inexact* lines, Res
         const double at_most = a.dropout_scale * fabs(own) + fabs(mean.value);
         reach = fmax(reach, a.has_dropout ? at_most : fabs(apart));
       }
+      const double scaled = (divisor + joining) * fabs(mean.value);
       o.store(row * a.v.size + column,
-              {mean.value, mean.error + fmin(sqrt(spread), reach) + divisor * fabs(mean.value)});
+              {mean.value, mean.error + fmin(sqrt(spread), reach) + scaled});
     }
     if (stats.value && threadIdx.x == 0) {
       const double logarithm = precision.function * log(double(a.keys)) + precision.function_floor;

@@ -123,9 +123,13 @@ def forward(problem: Problem, given: Mapping[str, Estimate]) -> dict[str, Estima
     reach = np.fmax(v.value.max(2, keepdims=True) - o, o - v.value.min(2, keepdims=True))
     if factors is not None:
         reach = np.abs(factors).max() * np.abs(v.value).max(2, keepdims=True) + np.abs(o)
-    error = error + np.minimum(np.sqrt(np.maximum(spread, 0)), reach) + divisor * np.abs(o)
-
     moved = row_sums(p.carried + p.bias) + SCATTER_MARGIN * np.sqrt(row_sums(p.scatter**2))
+    # Parts of a row may be joined by rounded stats, which are exact if one key has all the weight.
+    lesser = row_sums(np.where(p.value > 0.5, 0, p.value + p.carried))
+    joining = np.expm1(np.fmin(operation * np.abs(stats), lesser * (1 + moved)))
+    error = error + np.minimum(np.sqrt(np.maximum(spread, 0)), reach)
+    error = error + (divisor + joining) * np.abs(o)
+
     logarithm = function * np.log(scores.value.shape[3]) + function_floor
     stats_error = moved + divisor + rules.operand + logarithm + 2 * operation * np.abs(stats)
     results = {

@@ -243,6 +243,28 @@ def test_undeclared_rounding_fails(dtype, fault, fill, port):
     assert not passes(graph.nodes[0], port, got[port], wanted[port])
 
 
+def split_by_keys(node, x, parts=4):
+    """Flash-decoding: the parts are joined by their own stats, in fp32."""
+    blocks = zip(*(np.array_split(x[port], parts, axis=2) for port in "kv"), strict=True)
+    found = [flash(node, x | {"k": k, "v": v}) for k, v in blocks]
+    o, stats = (np.stack([part[port] for part in found]) for port in ("o", "stats"))
+    top = stats.max(0)
+    whole = top + np.log(np.exp(stats - top).sum(0))
+    return (np.exp(stats - whole) * o).sum(0)
+
+
+@pytest.mark.parametrize("dtype", ["fp32", "fp16"])
+def test_a_kernel_that_splits_the_keys_passes_and_3_percent_more_fails(dtype):
+    """Beside deep scores, the rounding of the whole's stats scales a row of o."""
+    graph = attention_graph("Sdpa", (1, 4, 512, 64), 256, dtype)
+    [node] = graph.nodes
+    for fill in FILLS:
+        x, wanted = by_port(graph, fill)
+        o = split_by_keys(node, x)
+        assert passes(node, "o", o, wanted["o"]), fill
+        assert not passes(node, "o", 1.03 * o, wanted["o"]), fill
+
+
 def test_a_window_in_the_quick_tier_shows_nan_from_a_tile_with_no_key():
     sweep = Suite.find(PROJECT).bundle("quick/Sdpa/PlainStats/sweep.json")
     found = []
