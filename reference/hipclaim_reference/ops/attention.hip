@@ -235,8 +235,8 @@ extern "C" __global__ void attend(Attention a, SumRule rule, Inexact* lines, Res
     moved = block_total(moved);
     moved += kScatterMargin * sqrt(block_total(scatter_squares));
     // Parts of a row may be joined by rounded stats, which are exact if one key has all the weight.
-    const double joining =
-        expm1(fmin(precision.operation * fabs(lse), block_total(lesser) * (1 + moved)));
+    const double others = fmin(block_total(lesser), 1.0) * fmin(1 + moved, double(a.keys));
+    const double joining = fmin(expm1(precision.operation * fabs(lse)), others);
 
     FOR_EACH_IN_BLOCK(column, a.v.size) {
       const Estimate* v = a.head_for(at, a.v) + column;

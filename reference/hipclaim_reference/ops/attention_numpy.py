@@ -126,7 +126,8 @@ def forward(problem: Problem, given: Mapping[str, Estimate]) -> dict[str, Estima
     moved = row_sums(p.carried + p.bias) + SCATTER_MARGIN * np.sqrt(row_sums(p.scatter**2))
     # Parts of a row may be joined by rounded stats, which are exact if one key has all the weight.
     lesser = row_sums(np.where(p.value > 0.5, 0, p.value + p.carried))
-    joining = np.expm1(np.fmin(operation * np.abs(stats), lesser * (1 + moved)))
+    others = np.fmin(lesser, 1) * np.fmin(1 + moved, scores.value.shape[3])
+    joining = np.fmin(np.expm1(operation * np.abs(stats)), others)
     error = error + np.minimum(np.sqrt(np.maximum(spread, 0)), reach)
     error = error + (divisor + joining) * np.abs(o)
 
