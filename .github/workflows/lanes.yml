@@ -57,7 +57,8 @@ jobs:
     env:
       # PyTorch's faults vary with the CPU. Hosted runners' CPUs vary too, but all have AVX2.
       ATEN_CPU_CAPABILITY: avx2
-      ONEDNN_MAX_CPU_ISA: AVX2
+      # No 16-bit arithmetic. Without VNNI, which PyTorch counts on if the CPU has it, int8 saturates.
+      ONEDNN_MAX_CPU_ISA: AVX512_CORE_VNNI
       MKL_ENABLE_INSTRUCTIONS: AVX2
     steps:
       - uses: actions/checkout@v6
