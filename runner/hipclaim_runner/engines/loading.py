@@ -14,18 +14,24 @@ from hipclaim_runner.engines.errors import EngineError, LibraryError, blamed, is
 from hipclaim_runner.engines.plugin import PluginEngine
 from hipclaim_runner.engines.plugin.api import is_plugin
 from hipclaim_runner.engines.plugin.knobs import BadKnob, Knobs
+from hipclaim_runner.engines.plugin.names import likely_names
 from hipclaim_runner.engines.python_class import load_class
 from hipclaim_runner.engines.shared_library import open_library
 
 _NO_KNOBS = "only the engines of a hipDNN plug-in have knobs"
 
 
-def load_engine(given: str, knobs: Mapping[str, KnobValue] | None = None) -> Engine:
-    """An instance of the engine with this registered name, `module:Class` or file."""
+def load_engine(
+    given: str, knobs: Mapping[str, KnobValue] | None = None, suite: Path | None = None
+) -> Engine:
+    """An instance of the engine with this registered name, `module:Class` or file.
+
+    The suite has names for the engines of a plug-in that gives only their ids.
+    """
     if library := library_in(given):
         with blamed(given, "loading it"):
             try:
-                engine = _in_library(Path(library[0]), library[1])
+                engine = _in_library(Path(library[0]), library[1], suite)
             except LibraryError as error:
                 raise EngineError(given, str(error)) from None
     else:
@@ -37,12 +43,12 @@ def load_engine(given: str, knobs: Mapping[str, KnobValue] | None = None) -> Eng
     return engine
 
 
-def _in_library(path: Path, name: str | None) -> Engine:
+def _in_library(path: Path, name: str | None, suite: Path | None) -> Engine:
     library = open_library(path)
     # One that wraps a plug-in in hipclaim's interface has the symbols of both.
     is_ours = hasattr(library, f"{PREFIX}abi_version")
     if is_plugin(library) and not (is_ours and name is None):
-        plugin = PluginEngine(library, path, name)
+        plugin = PluginEngine(library, name, likely_names(path, suite))
         if not is_name(plugin.name):
             raise LibraryError(f"{plugin.name!r} is no name under which to keep claims")
         return plugin

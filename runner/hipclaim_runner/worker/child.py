@@ -203,7 +203,7 @@ def _load(spec: Spec, board: StageBoard) -> Engine:
     board.post(Stage(f"loading engine {spec.engine}", Phase.OPEN))
     gc.disable()  # Imports make little garbage, and PyTorch's would be searched again and again.
     try:
-        return load_engine(spec.engine, dict(spec.knobs))
+        return load_engine(spec.engine, dict(spec.knobs), spec.suite)
     finally:
         gc.freeze()
         gc.enable()

@@ -28,7 +28,7 @@ class Spec:
     arch: str | None = None
     shares_cores: bool = False  # Other workers run beside it.
     platform: str | None = None
-    suite: Path | None = None  # It may have a `.rocm`.
+    suite: Path | None = None  # It may have a `.rocm`, and names for a plug-in's engines.
     knobs: tuple[tuple[str, str], ...] = ()  # As `--knob` gives them.
     gpus: tuple[int, ...] = ()  # Those picked, by their numbers among the visible ones.
     seat: Seat = field(default_factory=Seat)

@@ -1,9 +1,8 @@
 """An engine in a hipDNN plug-in, called as hipDNN's backend calls it."""
 
 import ctypes
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from ctypes import c_size_t, c_void_p
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -31,9 +30,9 @@ _NARROW_SUMS, _NONDETERMINISTIC, _TRANSFORMS = 2, 4, {3, 5, 6, 7, 8}
 
 
 class PluginEngine:
-    def __init__(self, library: ctypes.CDLL, path: Path, wanted: str | None) -> None:
+    def __init__(self, library: ctypes.CDLL, wanted: str | None, names: Iterable[str]) -> None:
         self._api = Api(library)
-        self._id, self.name = choose_engine(self._api.ids, self._api.engine_name, path, wanted)
+        self._id, self.name = choose_engine(self._api.ids, self._api.engine_name, names, wanted)
         self.knobs: Mapping[str, KnobValue] = {}  # For every graph, over those of `knobs_for`.
         self._handle = c_void_p()
         self._disguise = 0  # The bits to flip in a buffer's address.

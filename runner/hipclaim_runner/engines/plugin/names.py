@@ -1,19 +1,24 @@
 """Which of a plug-in's engines is meant, and the name under which its claims are kept."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from itertools import combinations
 from pathlib import Path
 
+from hipclaim.claims.sidecar import Sidecar
 from hipclaim.engine.naming import engine_id, hex_name, is_hex_name
+from hipclaim.suite.suite import Suite
+from hipclaim.util.errors import FileError
 from hipclaim.util.spelling import did_you_mean
 from hipclaim_runner.engines.errors import LibraryError
 
+_MOST_COLONS = 3
 _LAST_WORD = re.compile(rb"(?<![\w:.-])([\w:.-]{1,200}+)\0")
 
 
 def choose_engine(
-    ids: list[int], name_of: Callable[[int], str | None], library: Path, wanted: str | None
+    ids: list[int], name_of: Callable[[int], str | None], likely: Iterable[str], wanted: str | None
 ) -> tuple[int, str]:
     """Its id and its name. `name_of` asks the plug-in."""
     names: dict[int, str | None] = dict.fromkeys(ids)
@@ -24,12 +29,12 @@ def choose_engine(
     if len(chosen) == 1:
         [id] = chosen
         given = None if wanted is None or is_hex_name(wanted) else wanted
-        [name] = _named({id: name_of(id) or given}, library)
+        [name] = _named({id: name_of(id) or given}, likely)
         if engine_id(name) != id:
             cause = f"the id of {name} is {hex_name(id)}, and not the hash of that name"
             raise LibraryError(f"{cause}, so hipDNN would drop the engine")
         return id, name
-    known = _named(names, library)
+    known = _named(names, likely)
     if wanted is None:
         cause = f"it has {len(known)} engines, so name one after a colon"
     else:
@@ -40,9 +45,20 @@ def choose_engine(
     raise LibraryError(f"{cause}:{listed}")
 
 
-def _named(names: dict[int, str | None], library: Path) -> list[str]:
-    """A plug-in that gives only ids has most likely hashed texts that are still in its file."""
-    words = () if all(names.values()) else _words_in(library)
+def likely_names(library: Path, root: Path | None) -> Iterator[str]:
+    """What a plug-in that gives only ids may have hashed. Its compiler may have left no text."""
+    yield from _words_in(library)
+    if root is None or (suite := Suite.at(root)) is None:
+        return
+    for path in sorted((root / "config").glob("*.toml")):
+        yield from _with_colons(path.stem)
+    for bundle in suite.bundles():
+        with suppress(FileError):  # The lane reports it.
+            yield from Sidecar.read(bundle.sidecar).claims
+
+
+def _named(names: dict[int, str | None], likely: Iterable[str]) -> list[str]:
+    words = () if all(names.values()) else likely
     found = {engine_id(word): word for word in words if not is_hex_name(word)}
     return [name or found.get(id) or hex_name(id) for id, name in names.items()]
 
@@ -57,3 +73,11 @@ def _words_in(library: Path) -> Iterator[str]:
         # The linker keeps MY_ENGINE only as the end of FAST_MY_ENGINE, if it has both.
         for start in re.finditer(rb"^|(?<=[_:])(?=.)", word):
             yield word[start.end() :].decode()
+
+
+def _with_colons(stem: str) -> Iterator[str]:
+    """The names that a file may be for, since it has an underscore in place of each colon."""
+    places = [at for at, letter in enumerate(stem) if letter == "_"][:16]
+    for count in range(_MOST_COLONS + 1):
+        for colons in combinations(places, count):
+            yield "".join(":" if at in colons else letter for at, letter in enumerate(stem))

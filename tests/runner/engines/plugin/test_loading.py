@@ -17,7 +17,7 @@ from hipclaim_runner.engines.errors import EngineError, LibraryError
 from hipclaim_runner.engines.loading import knobs_of, load_engine, open_engine
 from hipclaim_runner.engines.plugin.knobs import BadKnob
 from hipclaim_runner.engines.plugin.names import choose_engine
-from support.claims import entries_of
+from support.claims import add_claim, entries_of
 from support.graphs import abs_json, graph_of, write_single
 
 NAME = "toy:pointwise"
@@ -54,9 +54,23 @@ def test_bare_ids_take_their_names_from_the_file(toy, monkeypatch):
     assert load_engine(f"{toy}:0x7").name == "0x0000000000000007"
 
 
-def test_a_name_that_is_not_its_ids_is_refused(toy):
+@pytest.mark.parametrize("name", ["hashed:early", "CLAIMED"])
+def test_a_name_that_the_file_lacks_is_taken_from_the_suite(toy, tmp_path, monkeypatch, name):
+    """Under its id, the engine's claims would not be enforced."""
+    its_id = hex_name(engine_id(name))
+    monkeypatch.setenv("TOY_IDS_ONLY", "1")
+    monkeypatch.setenv("TOY_ID", its_id)
+    write_single(tmp_path, "quick/Abs/Case", abs_json())
+    assert load_engine(f"{toy}:{its_id}", suite=tmp_path).name == its_id
+    (tmp_path / "config").mkdir()
+    (tmp_path / "config/hashed_early.toml").touch()
+    add_claim(entries_of(tmp_path)["Case"], "CLAIMED", "gfx942")
+    assert load_engine(f"{toy}:{its_id}", suite=tmp_path).name == name
+
+
+def test_a_name_that_is_not_its_ids_is_refused():
     with pytest.raises(LibraryError, match="hipDNN would drop"):
-        choose_engine([7], lambda _: "SEVEN", toy, "SEVEN")
+        choose_engine([7], lambda _: "SEVEN", [], "SEVEN")
 
 
 def test_a_project_names_an_engine_from_its_own_folder(toy):

@@ -173,6 +173,7 @@ int hipdnnEnginePluginGetAllEngineIds(int64_t* ids, uint32_t room, uint32_t* cou
   if (room && breaks("all twice")) ids[1] = ids[0];
   if (room && breaks("all fewer")) --*count;
   if (room && breaks("no name")) ids[0] = 7;
+  if (room && getenv("TOY_ID")) ids[0] = strtoull(getenv("TOY_ID"), nullptr, 16);
   return reach("ids", setting("TOY_MOOD", ""));
 }
 
