@@ -55,6 +55,7 @@ def probed_target(name: str, platform: str, compiler: Hiprtc) -> Target:
         platform,
         facts.wave_size,
         max_block=(1024, 1024, 1024),
+        max_grid=(2**31 - 1, 65536, 65536),
         max_shared_bytes=facts.shared_bytes,
     )
 
