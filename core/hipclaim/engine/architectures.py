@@ -25,15 +25,20 @@ class Architecture:
 
     def target(self, platform: str) -> Target:
         """Its limits, for use where there is no device to ask."""
-        deepest_block, most_rows = (1024, 65536) if self.name.startswith("gfx") else (64, 65535)
-        return Target(
-            self.name,
-            platform,
-            self.wave_size,
-            max_block=(1024, 1024, deepest_block),
-            max_grid=(2**31 - 1, most_rows, most_rows),
-            max_shared_bytes=self.shared_kib * 1024,
-        )
+        return gpu_target(self.name, platform, self.wave_size, self.shared_kib * 1024)
+
+
+def gpu_target(name: str, platform: str, wave_size: int, shared_bytes: int) -> Target:
+    """With its vendor's limits on a launch."""
+    deepest_block, most_rows = (1024, 65536) if name.startswith("gfx") else (64, 65535)
+    return Target(
+        name,
+        platform,
+        wave_size,
+        max_block=(1024, 1024, deepest_block),
+        max_grid=(2**31 - 1, most_rows, most_rows),
+        max_shared_bytes=shared_bytes,
+    )
 
 
 ARCHITECTURES = {

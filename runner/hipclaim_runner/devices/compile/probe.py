@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from hipclaim.engine.architectures import ARCHITECTURES, likely_arch
+from hipclaim.engine.architectures import ARCHITECTURES, gpu_target, likely_arch
 from hipclaim.engine.device import Target
 from hipclaim_runner.devices.compile.cache import cached
 from hipclaim_runner.devices.compile.hiprtc import Hiprtc, kernel_notes
@@ -50,14 +50,7 @@ def probed_target(name: str, platform: str, compiler: Hiprtc) -> Target:
         raise _refusal(name, compiler, [])
     answered = cached(Source.of(_SOURCE), ("probe", compiler.version, name), ask)
     facts = msgspec.json.decode(answered, type=_Facts)
-    return Target(
-        name.partition(":")[0],
-        platform,
-        facts.wave_size,
-        max_block=(1024, 1024, 1024),
-        max_grid=(2**31 - 1, 65536, 65536),
-        max_shared_bytes=facts.shared_bytes,
-    )
+    return gpu_target(name.partition(":")[0], platform, facts.wave_size, facts.shared_bytes)
 
 
 def _probe(name: str) -> subprocess.CompletedProcess[bytes]:
