@@ -23,10 +23,10 @@ def past_thresholds(
 ) -> dict[int, InputSource] | None:
     """The least that are found on which zeros would be wrong for one of these outputs."""
     node, *others = case.graph.nodes
-    is_formula = isinstance(node.op, UserOp) and node.op.is_users
-    if not outputs or others or not is_formula or cost(case.graph) > UNAFFORDABLE:
+    if not (isinstance(node.op, UserOp) and node.op.is_users):
         return None
-    assert isinstance(node.op, UserOp)
+    if not outputs or others or cost(case.graph) > UNAFFORDABLE:
+        return None
     sources = sources_for(case, "own", seed, numerics)
     bounded = {node.inputs[port].uid for port in node.op.definition.domains if port in node.inputs}
     free = [t for t in node.inputs.values() if t.uid not in bounded and t.type.is_float]
